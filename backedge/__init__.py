@@ -1,0 +1,1 @@
+"""Backedge, a terminal debugger for LangGraph."""

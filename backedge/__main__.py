@@ -1,0 +1,3 @@
+from backedge.cli import main
+
+main()

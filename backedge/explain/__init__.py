@@ -1,0 +1,1 @@
+"""Pure functions from stored checkpoints to what a person wants to know."""

@@ -1,0 +1,1 @@
+"""Lays a topology out on a grid of terminal cells."""

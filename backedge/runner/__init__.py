@@ -1,0 +1,1 @@
+"""Runs the user's graph in a child process."""

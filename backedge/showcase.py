@@ -1,0 +1,89 @@
+"""How a bundled graph presents itself: sample inputs, settings, its outcome and its review.
+
+This is all that the debugger knows about the bundled agent and the examples. The screen's process imports showcases,
+so a module that defines one must not import LangGraph.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+Settings = Mapping[str, Any]
+"""Setting values by key, as JSON. They are stored with each thread, so they never hold a secret."""
+
+
+@dataclass(frozen=True)
+class Setting:
+    key: str
+    label: str
+    default: bool | int | float | str
+    help: str = ""
+    minimum: float | None = None
+    maximum: float | None = None
+
+
+@dataclass(frozen=True)
+class Sample:
+    title: str
+    input: Any
+    why: str = ""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    label: str
+    tone: Literal["good", "neutral", "bad"]
+    text: str
+    citations: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Passage:
+    title: str
+    text: str
+    marks: tuple[tuple[int, int], ...] = ()
+    """Spans of `text` to emphasise."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    key: str
+    label: str
+    answer: Callable[[str], Any]
+    """Makes the resume value from the typed text, which is empty unless the choice `asks`."""
+    asks: str | None = None
+    initial: str = ""
+
+
+@dataclass(frozen=True)
+class Review:
+    title: str
+    facts: tuple[tuple[str, str], ...]
+    passages: tuple[Passage, ...]
+    choices: tuple[Choice, ...]
+
+
+def _nothing(_: object) -> None:
+    return None
+
+
+@dataclass(frozen=True)
+class Showcase:
+    name: str
+    summary: str
+    factory: str
+    """`module:function`. The runner calls it with the settings, and gets a graph or its builder."""
+    samples: Callable[[Settings], Sequence[Sample]]
+    from_text: Callable[[str], Any] | None = None
+    """Makes a graph input from a typed line."""
+    prompt: str = "Ask a question"
+    settings: tuple[Setting, ...] = ()
+    outcome: Callable[[Mapping[str, Any]], Outcome | None] = _nothing
+    """Reads the result from a state, if it holds one."""
+    review: Callable[[Any], Review | None] = _nothing
+    """Presents an interrupt's value, if it recognises it."""
+    badge: Callable[[Settings], str | None] = _nothing
+    """A few words that must stay on screen, such as "scripted model"."""
+
+    def with_defaults(self, chosen: Settings) -> dict[str, Any]:
+        return {setting.key: setting.default for setting in self.settings} | dict(chosen)

@@ -1,0 +1,1 @@
+"""Where threads and their checkpoints come from."""

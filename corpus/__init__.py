@@ -1,0 +1,1 @@
+"""Documents, chunks and the index that the bundled agent searches."""

@@ -1,0 +1,1 @@
+"""Small graphs to open and learn from."""
