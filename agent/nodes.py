@@ -1,0 +1,131 @@
+"""The graph's nodes. Each returns only the fields that it writes."""
+
+from dataclasses import dataclass
+
+from langgraph.types import interrupt
+
+from backedge.agent.parts import Answer, Parts, Search
+from backedge.agent.review import ANSWERS, ReviewRequest, UnclearAnswerError, parse_answer
+from backedge.agent.state import Decision, Ending, Grade, State, Turn
+from backedge.corpus.evidence import citation, sources_of
+from backedge.errors import BackedgeError
+from backedge.text import plural
+
+
+@dataclass(frozen=True)
+class Nodes:
+    parts: Parts
+
+    def retrieve(self, state: State) -> State:
+        fresh = State() if _is_retry(state) else _new_question(state)
+        current = state | fresh
+        attempt = current["attempt"] + 1
+        docs = self.parts.retrieve(current["query"])
+        sources = sources_of(docs)
+        return fresh | State(
+            attempt=attempt,
+            docs=docs,
+            sources=sources,
+            status="working",
+            retrievals=1,
+            trace=[f"retrieve {attempt}: “{current['query']}” found {', '.join(sources) or 'nothing'}"],
+        )
+
+    def grade(self, state: State) -> State:
+        grade = self.parts.grade(_search(state), state["docs"])
+        return State(grade=grade, grades=1, trace=[f"grade: {grade['verdict']}, {grade['reason']}"])
+
+    def rewrite(self, state: State) -> State:
+        search = self.parts.rewrite(_search(state), latest_grade(state))
+        if search.query == state["query"]:
+            return State(rewrites=1, trace=["rewrite: nothing new to try"])
+        return State(
+            query=search.query,
+            replacements=dict(search.replacements),
+            status="retrying",
+            rewrites=1,
+            trace=[f"rewrite: “{search.query}”"],
+        )
+
+    def review(self, state: State) -> State:
+        decision, query = _ask_reviewer(state)
+        if decision != "edit":
+            return State(decision=decision, trace=[f"review: {decision}"])
+        return State(
+            decision=decision,
+            wording=query,
+            query=query,
+            replacements={},
+            status="retrying",
+            trace=[f"review: edit to “{query}”"],
+        )
+
+    def generate(self, state: State) -> State:
+        answer = self.parts.generate(state["question"], state["docs"])
+        return _end(state, "answered", answer, f"generate: answered from {', '.join(answer.sources)}")
+
+    def abstain(self, state: State) -> State:
+        attempts = plural(state["attempt"], "attempt")
+        text = f"No answer: the evidence was too weak after {attempts} ({latest_grade(state)['reason']})."
+        return _end(state, "abstained", Answer(text, []), f"abstain: after {attempts}")
+
+    def veto(self, state: State) -> State:
+        return _end(state, "vetoed", Answer("No answer: the reviewer vetoed the evidence.", []), "veto: no answer")
+
+
+def latest_grade(state: State) -> Grade:
+    grade = state.get("grade")
+    if grade is None:
+        raise BackedgeError("The state has no grade. Go back to a checkpoint before the grade node.")
+    return grade
+
+
+def _is_retry(state: State) -> bool:
+    # A new question can arrive on a thread that was left in the middle of a loop.
+    return state.get("status") == "retrying" and state.get("asked") == state.get("question")
+
+
+def _new_question(state: State) -> State:
+    """Clears what an earlier question on this thread left behind."""
+    question = state.get("question")
+    if not isinstance(question, str) or not question.strip():
+        raise BackedgeError('The agent needs a question, as text that is not blank: {"question": "…"}.')
+    return State(
+        asked=question,
+        wording=question,
+        query=question,
+        replacements={},
+        attempt=0,
+        grade=None,
+        decision=None,
+        answer="",
+    )
+
+
+def _search(state: State) -> Search:
+    return Search(state["wording"], state["query"], state["replacements"])
+
+
+def _ask_reviewer(state: State) -> tuple[Decision, str]:
+    """LangGraph runs this again from the top on every resume, so it must do nothing but ask."""
+    request = ReviewRequest(
+        question=state["question"],
+        query=state["query"],
+        attempts=state["attempt"],
+        grade=latest_grade(state),
+        citations=[citation(passage) for passage in state["docs"]],
+        evidence=state["docs"],
+        answers=list(ANSWERS),
+    )
+    while True:
+        try:
+            return parse_answer(interrupt(request))
+        except UnclearAnswerError as error:
+            request["problem"] = str(error)
+
+
+def _end(state: State, status: Ending, answer: Answer, note: str) -> State:
+    turn = Turn(
+        question=state["question"], status=status, answer=answer.text, sources=answer.sources, attempts=state["attempt"]
+    )
+    return State(status=status, answer=answer.text, sources=answer.sources, turns=[turn], trace=[note])

@@ -1,0 +1,62 @@
+"""The agent's command-line flags. Light to import, because the command that opens the screen uses them."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from backedge.agent.settings import AgentSettings
+
+_Returned = TypeVar("_Returned")
+
+EXISTING_FILE = click.Path(exists=True, dir_okay=False, resolve_path=True)
+
+# No option has a default of its own: what the user leaves out must stay out of the settings.
+_OPTIONS = {
+    "docs": click.option(
+        "--docs",
+        type=click.Path(exists=True, file_okay=False, resolve_path=True),
+        metavar="DIR",
+        help="Search this folder instead of the sample documents.",
+    ),
+    "glossary": click.option(
+        "--glossary", type=EXISTING_FILE, help="A JSON object from readers' words to the documents' words."
+    ),
+    "top_k": click.option(
+        "--top-k",
+        type=click.IntRange(min=1),
+        metavar="N",
+        help=f"Passages to retrieve (default {AgentSettings.top_k}).",
+    ),
+    "threshold": click.option(
+        "--threshold",
+        type=click.FloatRange(0, 1),
+        metavar="SHARE",
+        help=f"Share of the question's terms that the evidence must hold (default {AgentSettings.threshold}).",
+    ),
+    "max_attempts": click.option(
+        "--max-attempts",
+        type=click.IntRange(min=1),
+        metavar="N",
+        help=f"Retrievals before the agent abstains (default {AgentSettings.max_attempts}).",
+    ),
+    "rewrite": click.option(
+        "--no-rewrite", "rewrite", flag_value=False, default=None, help="Abstain on weak evidence instead of retrying."
+    ),
+}
+
+
+def agent_options(command: Callable[..., _Returned]) -> Callable[..., _Returned]:
+    """Add the agent's flags to a command, which gets those that were given as one JSON dict, `settings`."""
+
+    @functools.wraps(command)
+    def with_settings(*args: Any, **params: Any) -> _Returned:
+        settings = {key: value for key in _OPTIONS if (value := params.pop(key)) is not None}
+        AgentSettings.parse(settings)  # Fail here, before a screen opens or a runner starts.
+        return command(*args, settings=settings, **params)
+
+    decorated: Callable[..., _Returned] = with_settings
+    for option in reversed(_OPTIONS.values()):
+        decorated = option(decorated)
+    return decorated

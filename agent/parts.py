@@ -1,0 +1,48 @@
+"""What a retriever, a grader, a rewriter and a generator each take and give."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+from backedge.agent.state import Grade
+from backedge.corpus.evidence import Evidence
+
+
+@dataclass(frozen=True)
+class Search:
+    """A query, and what it stands for. A rewrite changes the query but never the wording, so nothing is forgotten."""
+
+    wording: str
+    query: str
+    replacements: Mapping[str, str] = field(default_factory=dict)
+    """Phrases of the wording, each with the words that stand for it in the query."""
+
+    @classmethod
+    def verbatim(cls, wording: str) -> Self:
+        return cls(wording, query=wording)
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str
+    sources: list[str]
+
+
+Retriever = Callable[[str], list[Evidence]]
+"""Finds the passages for a query, best first."""
+
+Grader = Callable[[Search, Sequence[Evidence]], Grade]
+
+Rewriter = Callable[[Search, Grade], Search]
+"""Leaves the query as it was when it has nothing better to try."""
+
+Generator = Callable[[str, Sequence[Evidence]], Answer]
+"""Answers the question from the evidence."""
+
+
+@dataclass(frozen=True)
+class Parts:
+    retrieve: Retriever
+    grade: Grader
+    rewrite: Rewriter
+    generate: Generator

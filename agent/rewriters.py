@@ -1,0 +1,51 @@
+"""Turns a query that found weak evidence into a better one."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from backedge.agent.parts import Search
+from backedge.agent.state import Grade
+from backedge.corpus.glossary import Glossary
+from backedge.corpus.terms import Word, terms, words
+
+_Phrases = Mapping[tuple[str, ...], str]
+"""Replacements by the stems of the phrase that they replace, stop words included: "start over" is not "start"."""
+
+
+class GlossaryRewriter:
+    """Swaps missing terms for the documents' words. Terms that the glossary lacks stay in the query."""
+
+    def __init__(self, glossary: Glossary) -> None:
+        self._glossary: _Phrases = {_stems(phrase): replacement for phrase, replacement in glossary.items()}
+
+    def __call__(self, search: Search, grade: Grade) -> Search:
+        missing = set(terms(" ".join(grade["missing"])))
+        replacements: dict[str, str] = {}
+        keywords: list[str] = []
+        for run, replacement in _segments(list(words(search.wording)), self._glossary):
+            phrase = " ".join(word.text.lower() for word in run)
+            content = [word for word in run if word.is_content]
+            if replacement and (phrase in search.replacements or any(word.stem in missing for word in content)):
+                replacements[phrase] = replacement
+                keywords.append(replacement)
+            else:
+                keywords.extend(word.text for word in content)
+        if replacements == search.replacements:
+            return search
+        return Search(search.wording, " ".join(dict.fromkeys(keywords)), replacements)
+
+
+def _stems(phrase: str) -> tuple[str, ...]:
+    return tuple(word.stem for word in words(phrase))
+
+
+def _segments(sentence: Sequence[Word], phrases: _Phrases) -> Iterator[tuple[Sequence[Word], str | None]]:
+    """Cut a sentence into the longest known phrases, each with its replacement, and the single words between."""
+    longest = max(map(len, phrases), default=1)
+    start = 0
+    while start < len(sentence):
+        for length in range(longest, 0, -1):
+            run = sentence[start : start + length]
+            if replacement := phrases.get(tuple(word.stem for word in run)):
+                break
+        yield run, replacement
+        start += len(run)

@@ -1,0 +1,93 @@
+"""Scores the arms against the expected sources. No part of the agent ever sees those."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Literal, Self
+
+from backedge.agent.arms import Arm, Result
+from backedge.corpus.questions import Question
+
+Mark = Literal["correct", "wrong", "refused", "abstained", "unfounded"]
+"""The first three are for questions that have an answer, the last two for those that have none."""
+
+
+@dataclass(frozen=True)
+class Row:
+    question: Question
+    results: Mapping[str, Result]
+
+    def top_source(self, arm: str) -> str | None:
+        answer = self.results[arm].answer
+        return answer.sources[0] if answer and answer.sources else None
+
+    def mark(self, arm: str) -> Mark:
+        answered = self.results[arm].answer is not None
+        if self.question.expect is None:
+            return "unfounded" if answered else "abstained"
+        if not answered:
+            return "refused"
+        return "correct" if self.top_source(arm) == self.question.expect else "wrong"
+
+
+@dataclass(frozen=True)
+class Totals:
+    correct: int
+    wrong: int
+    refused: int
+    abstained: int
+    retrievals: int
+    grades: int
+    rewrites: int
+
+
+@dataclass(frozen=True)
+class Scorecard:
+    arms: tuple[str, ...]
+    rows: tuple[Row, ...]
+
+    @classmethod
+    def run(cls, arms: Mapping[str, Arm], questions: Sequence[Question]) -> Self:
+        rows = (Row(question, {name: arm(question.ask) for name, arm in arms.items()}) for question in questions)
+        return cls(tuple(arms), tuple(rows))
+
+    @property
+    def answerable(self) -> int:
+        return sum(row.question.expect is not None for row in self.rows)
+
+    @property
+    def unanswerable(self) -> int:
+        return len(self.rows) - self.answerable
+
+    @property
+    def disagreements(self) -> list[str]:
+        """The questions on which the loop and the graph differ, in their answer or in the work done."""
+        return [row.question.id for row in self.rows if row.results["loop"] != row.results["graph"]]
+
+    def totals(self, arm: str) -> Totals:
+        marks = [row.mark(arm) for row in self.rows]
+        results = [row.results[arm] for row in self.rows]
+        return Totals(
+            correct=marks.count("correct"),
+            wrong=marks.count("wrong"),
+            refused=marks.count("refused"),
+            abstained=marks.count("abstained"),
+            retrievals=sum(result.retrievals for result in results),
+            grades=sum(result.grades for result in results),
+            rewrites=sum(result.rewrites for result in results),
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "answerable": self.answerable,
+            "unanswerable": self.unanswerable,
+            "loop_equals_graph": not self.disagreements,
+            "arms": {arm: asdict(self.totals(arm)) for arm in self.arms},
+            "questions": [self._row_json(row) for row in self.rows],
+        }
+
+    def _row_json(self, row: Row) -> dict[str, Any]:
+        arms = {
+            arm: {"mark": row.mark(arm), "source": row.top_source(arm), "attempts": row.results[arm].retrievals}
+            for arm in self.arms
+        }
+        return {"id": row.question.id, "ask": row.question.ask, "expect": row.question.expect, "arms": arms}

@@ -1,0 +1,86 @@
+"""How the agent presents itself to the debugger. The screen's process imports this, so it stays free of LangGraph."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, cast
+
+from backedge.agent.review import APPROVE, EDIT, VETO, ReviewRequest
+from backedge.agent.settings import AgentSettings
+from backedge.corpus.evidence import Evidence, citation
+from backedge.corpus.questions import load_questions
+from backedge.corpus.terms import content_words, terms
+from backedge.showcase import Choice, Outcome, Passage, Review, Sample, Setting, Settings, Showcase
+
+_TONES: dict[str, Literal["good", "neutral", "bad"]] = {"answered": "good", "abstained": "neutral", "vetoed": "bad"}
+
+
+def _from_text(question: str) -> dict[str, str]:
+    return {"question": question}
+
+
+def _samples(settings: Settings) -> list[Sample]:
+    path = AgentSettings.parse(settings).questions
+    questions = load_questions(path) if path else []
+    return [Sample(question.ask, _from_text(question.ask), question.why) for question in questions]
+
+
+def _outcome(state: Mapping[str, Any]) -> Outcome | None:
+    status = str(state.get("status"))
+    # A thread's next question arrives one step before the last one's answer is cleared.
+    if status not in _TONES or state.get("asked") != state.get("question"):
+        return None
+    return Outcome(status, _TONES[status], state.get("answer", ""), tuple(state.get("sources", ())))
+
+
+def _review(value: object) -> Review | None:
+    if not isinstance(value, Mapping) or not ReviewRequest.__required_keys__ <= value.keys():
+        return None
+    request = cast(ReviewRequest, value)
+    grade = request["grade"]
+    matched = set(terms(" ".join(grade["matched"])))
+    problem = [("Not accepted", request["problem"])] if "problem" in request else []
+    return Review(
+        title="Answer from this evidence?",
+        facts=(
+            *problem,
+            ("Question", request["question"]),
+            ("Query", request["query"]),
+            ("Attempts", str(request["attempts"])),
+            ("Grade", f"{grade['score']:.2f}, {grade['reason']}"),
+        ),
+        passages=tuple(_marked(passage, matched) for passage in request["evidence"]),
+        choices=(
+            Choice("a", "Approve", lambda _: APPROVE),
+            Choice("v", "Veto", lambda _: VETO),
+            Choice("e", "Edit the query", lambda query: EDIT + query, asks="New query", initial=request["query"]),
+        ),
+    )
+
+
+def _marked(passage: Evidence, stems: set[str]) -> Passage:
+    marks = tuple(word.span for word in content_words(passage["text"]) if word.stem in stems)
+    return Passage(citation(passage), passage["text"], marks)
+
+
+SHOWCASE = Showcase(
+    name="rag",
+    summary="A corrective-RAG agent: it grades its evidence, rewrites weak queries and asks before it answers.",
+    factory="backedge.agent.graph:create_graph",
+    samples=_samples,
+    from_text=_from_text,
+    settings=(
+        Setting("top_k", "Top k", AgentSettings.top_k, "Passages to retrieve.", minimum=1),
+        Setting(
+            "threshold",
+            "Threshold",
+            AgentSettings.threshold,
+            "Share of the question's terms that the evidence must hold.",
+            minimum=0,
+            maximum=1,
+        ),
+        Setting("max_attempts", "Attempts", AgentSettings.max_attempts, "Retrievals before it abstains.", minimum=1),
+        Setting("rewrite", "Rewrite", AgentSettings.rewrite, "Retry weak evidence in the glossary's words."),
+        Setting("review", "Review", AgentSettings.review, "Ask a person before answering."),
+    ),
+    outcome=_outcome,
+    review=_review,
+)
