@@ -1,0 +1,22 @@
+import pytest
+
+from backedge.corpus.terms import content_words, terms
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("What's the device’s status?", ["devic", "status"]),
+        ("It won't connect, and I'm not CONNECTING", ["connect", "connect"]),
+        ("5GHz factory-reset max_attempts", ["5ghz", "factori", "reset", "max", "attempt"]),
+        ("caf\u00e9 cafe\u0301", ["café", "café"]),
+        ("Could you please tell me how?", []),
+    ],
+)
+def test_terms(text, expected):
+    assert terms(text) == expected
+
+
+def test_spans_point_into_the_original_text():
+    text = "Die Straße is 'ﬁne'"
+    assert [text[slice(*word.span)] for word in content_words(text)] == ["Die", "Straße", "ﬁne"]
