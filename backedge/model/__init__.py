@@ -1,5 +1,58 @@
 """Plain, typed, immutable data. Imports neither Textual nor LangGraph."""
 
+from backedge.model.checkpoint import UNNAMED, Entry, Interrupt, Join, Kind, Namespace, Record, Task, TaskOutline
+from backedge.model.finding import Finding
+from backedge.model.graph import ChannelInfo, GraphInfo, NodeInfo, SourceSpan
+from backedge.model.messages import Message, ToolCall
+from backedge.model.notes import Call, Edited, Ending, Failure, Launch, LogLine, Note, Rebuilt, TaskRun
+from backedge.model.step import Change, Crossing, Effect, Step, Write
+from backedge.model.thread import Status, Thread, ThreadPage, ThreadQuery
 from backedge.model.topology import END, START, Edge, Link, Topology
+from backedge.model.values import ABSENT, Object, Path, Unknown, Value
 
-__all__ = ["END", "START", "Edge", "Link", "Topology"]
+__all__ = [
+    "UNNAMED",
+    "Entry",
+    "Interrupt",
+    "Join",
+    "Kind",
+    "Namespace",
+    "Record",
+    "Task",
+    "TaskOutline",
+    "Finding",
+    "ChannelInfo",
+    "GraphInfo",
+    "NodeInfo",
+    "SourceSpan",
+    "Message",
+    "ToolCall",
+    "Call",
+    "Edited",
+    "Ending",
+    "Failure",
+    "Launch",
+    "LogLine",
+    "Note",
+    "Rebuilt",
+    "TaskRun",
+    "Change",
+    "Crossing",
+    "Effect",
+    "Step",
+    "Write",
+    "Status",
+    "Thread",
+    "ThreadPage",
+    "ThreadQuery",
+    "END",
+    "START",
+    "Edge",
+    "Link",
+    "Topology",
+    "ABSENT",
+    "Object",
+    "Path",
+    "Unknown",
+    "Value",
+]

@@ -1,0 +1,1 @@
+"""The debugger that a screen drives: intents go in, and immutable views come out."""

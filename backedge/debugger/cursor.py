@@ -1,0 +1,95 @@
+"""Which thread, branch and step is shown."""
+
+from collections.abc import Callable
+
+from backedge.debugger.mailbox import Mailbox, intent
+from backedge.explain.history import History
+from backedge.explain.timeline import Line, Waypoint
+
+
+class Cursor:
+    def __init__(self, mailbox: Mailbox, on_read: Callable[[History, list[Waypoint]], None]) -> None:
+        self.mailbox = mailbox
+        self._on_read = on_read
+        self.history: History | None = None
+        self.branch = 0
+        self.line: Line = ()
+        self.position = 0
+        self.following = True
+        self.compared_id: str | None = None
+
+    @intent
+    def scrub(self, by: int) -> None:
+        self.seek(max(self.position + by, 0))
+
+    @intent
+    def seek(self, position: int, branch: int | None = None) -> None:
+        """A negative position counts from the end."""
+        if branch is not None:
+            self._choose(branch)
+        if self.line:
+            self.position = min(position, len(self.line) - 1) if position >= 0 else max(len(self.line) + position, 0)
+            self.following = self.at_head and self.position == len(self.line) - 1
+
+    @intent
+    def switch_branch(self, by: int) -> None:
+        self.seek(self.position, self.branch + by)
+
+    @intent
+    def go_to(self, checkpoint_id: str) -> None:
+        """Stays on the shown branch if that holds the checkpoint."""
+        if self.history and self._position_of(checkpoint_id) is None:
+            self._choose(self.history.timeline.branch_of(checkpoint_id))
+        if (position := self._position_of(checkpoint_id)) is not None:
+            self.seek(position)
+
+    @intent
+    def follow(self) -> None:
+        """Go to the end of the newest branch, and stay at its end."""
+        self.following = True
+        if self.history and (head := self.history.timeline.head):
+            self._choose(self.history.timeline.branch_of(head.entry.id))
+        self.position = max(len(self.line) - 1, 0)
+
+    @intent
+    def compare_with(self, checkpoint_id: str | None) -> None:
+        self.compared_id = checkpoint_id
+
+    @property
+    def waypoint(self) -> Waypoint | None:
+        return self.line[self.position] if self.line else None
+
+    @property
+    def leaf(self) -> Waypoint | None:
+        """The shown branch's last checkpoint in the root graph."""
+        return next((waypoint for waypoint in reversed(self.line) if not waypoint.entry.ns), None)
+
+    @property
+    def at_head(self) -> bool:
+        return self.history is None or self.leaf is self.history.timeline.head
+
+    def show(self, history: History | None) -> None:
+        self.history, self.branch, self.line, self.compared_id = history, 0, (), None
+        self.follow()
+        if history:
+            self._on_read(history, list(history.timeline.waypoints.values()))
+
+    def refresh(self) -> None:
+        if self.history is None:
+            return
+        changed = self.history.refresh()
+        self._on_read(self.history, changed)
+        if changed and self.following:
+            self.follow()
+        elif changed and self.line:
+            # A new branch may have taken the shown one's index.
+            shown = self.line[self.position].entry.id
+            self._choose(self.history.timeline.branch_of(self.line[-1].entry.id))
+            self.position = self._position_of(shown) or 0
+
+    def _choose(self, branch: int | None) -> None:
+        if self.history and branch is not None and 0 <= branch < len(self.history.timeline.branches):
+            self.branch, self.line = branch, self.history.timeline.line(branch)
+
+    def _position_of(self, checkpoint_id: str) -> int | None:
+        return next((index for index, each in enumerate(self.line) if each.entry.id == checkpoint_id), None)

@@ -1,0 +1,115 @@
+"""Everything that a screen shows at one moment, as one immutable value."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from backedge.explain.timeline import Branch, Line
+from backedge.explain.usage import Usage
+from backedge.layout.marks import GraphMarks
+from backedge.model import Failure, Finding, GraphInfo, Interrupt, Path, Step, Topology, Value
+from backedge.protocol import Ability, Breakpoint, NodePath, Program
+
+Phase = Literal["empty", "running", "held", "paused", "finished", "failed", "unfinished"]
+"""Of the branch that is shown. `running` and `held` are a live run; `paused` waits for an answer or a static
+breakpoint; `unfinished` was stopped or killed between steps; `empty` has no checkpoint yet."""
+
+
+@dataclass(frozen=True)
+class Loading:
+    state: Literal["none", "loading", "ready", "failed"] = "none"
+    """`none` where there is no code to load."""
+    message: str = ""
+    """While loading, the last line of output. After a failure, why; an earlier load may still be in use."""
+    choices: tuple[str, ...] = ()
+    stale: bool = False
+    """The user's source has changed since it was loaded."""
+
+
+@dataclass(frozen=True)
+class Pin:
+    path: Path
+    """A channel, then the keys within it."""
+    value: Value
+    """At the step that is shown."""
+    series: tuple[float, ...] = ()
+    """Its numbers in the steps up to that one, oldest first."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    other: Step
+    """The step that the shown one is compared with."""
+    split_id: str | None
+    """Where the shown branch first differs from the other's, if it does."""
+
+
+@dataclass(frozen=True)
+class View:
+    source: str
+    """The source's label."""
+    abilities: frozenset[Ability] = frozenset()
+    """What can be done on this thread."""
+    program: Program | None = None
+    loading: Loading = Loading()
+    graph: GraphInfo | None = None
+    """The code that is loaded or, failing that, the code that last ran on this thread."""
+    topology: Topology = field(default_factory=Topology)
+    marks: GraphMarks = field(default_factory=GraphMarks)
+
+    thread_id: str | None = None
+    branches: tuple[Branch, ...] = ()
+    reasons: tuple[str, ...] = ()
+    """Why each branch began."""
+    branch: int = 0
+    line: Line = ()
+    position: int = 0
+    step: Step | None = None
+    """The step at `line[position]`."""
+    following: bool = True
+    """The position moves with the run."""
+    at_head: bool = True
+    """The shown branch is the thread's newest: the only one that LangGraph can resume."""
+    lap: int | None = None
+    """None in a graph with no cycle."""
+    step_usage: Usage = field(default_factory=Usage)
+    run_usage: Usage | None = None
+    """From the run's input to the shown step. None until the steps between have been read."""
+
+    phase: Phase = "empty"
+    reason: str = ""
+    """Why the run is held or paused, where there is more to say than that."""
+    running: Mapping[NodePath, int] = field(default_factory=dict)
+    """How many tasks of each node run now."""
+    streaming: tuple[tuple[str, str], ...] = ()
+    """(node, text so far) for each model reply that has not reached a checkpoint."""
+    waiting: tuple[Interrupt, ...] = ()
+    """The interrupts that wait at the end of the shown branch."""
+    failure: Failure | None = None
+    """What ended the shown branch."""
+    output: tuple[str, ...] = ()
+    """The last lines printed outside any node."""
+
+    delay: float = 0.0
+    breakpoints: tuple[Breakpoint, ...] = ()
+    pins: tuple[Pin, ...] = ()
+    comparison: Comparison | None = None
+    findings: tuple[Finding, ...] = ()
+    scanning: bool = False
+    """Steps are still being read for findings, totals and pins."""
+
+    @property
+    def at_end(self) -> bool:
+        return self.position >= len(self.line) - 1
+
+    @property
+    def live(self) -> bool:
+        return self.phase in ("running", "held")
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something to tell the user once."""
+
+    text: str
+    severity: Literal["information", "warning", "error"] = "information"

@@ -1,0 +1,142 @@
+"""The differences between two values, in place: nested parts by path, and text by word."""
+
+import re
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
+from typing import Literal
+
+from backedge.model import ABSENT, Object, Path, Value
+from backedge.model.values import MAX_DEPTH, at, fingerprint, parts, same
+
+_MAX_ALIGNED = 2_000
+"""Aligning takes quadratic time, so longer stretches of change are paired by position."""
+_WORDS = re.compile(r"\s+|\w+|.", re.DOTALL)
+
+Opcode = tuple[str, int, int, int, int]
+
+
+@dataclass(frozen=True, slots=True)
+class Delta:
+    """A part that was added (`old` is ABSENT), removed (`new` is ABSENT) or replaced.
+
+    An index in the path counts in the list as it is once the deltas before this one are applied.
+    """
+
+    path: Path
+    old: Value
+    new: Value
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    kind: Literal["same", "removed", "added"]
+    text: str
+
+
+def diff(old: Value, new: Value, path: Path = ()) -> Iterator[Delta]:
+    """Lazy, so that a caller can stop after a screenful."""
+    if same(old, new):
+        return
+    old_parts, new_parts = parts(old), parts(new)
+    if len(path) >= MAX_DEPTH or not _alike(old, new):
+        yield Delta(path, old, new)
+    elif isinstance(old_parts, dict) and isinstance(new_parts, dict):
+        for key in {**new_parts, **old_parts}:
+            yield from diff(old_parts.get(key, ABSENT), new_parts.get(key, ABSENT), (*path, key))
+    else:
+        yield from _diff_lists(old, new, path)
+
+
+def apply(value: Value, delta: Delta) -> Value:
+    """A copy of `value` with one delta applied."""
+    if not delta.path:
+        return delta.new
+    key, *rest = delta.path
+    if isinstance(value, Object):
+        return replace(value, fields=apply(value.fields, delta))
+    changed = value.copy()
+    if rest:
+        changed[key] = apply(value[key], replace(delta, path=tuple(rest)))
+    elif delta.new is ABSENT:
+        del changed[key]
+    elif delta.old is ABSENT and isinstance(changed, list):
+        changed.insert(key, delta.new)
+    else:
+        changed[key] = delta.new
+    return changed
+
+
+def pair_items(old: Sequence[Value], new: Sequence[Value]) -> Iterator[tuple[int | None, int | None]]:
+    """Index pairs for the items that are not unchanged. None on one side means added or removed."""
+    start = _shared_start(old, new)
+    for tag, i1, i2, j1, j2 in _align([_identity(v) for v in old[start:]], [_identity(v) for v in new[start:]]):
+        olds, news = range(start + i1, start + i2), range(start + j1, start + j2)
+        if tag == "equal":
+            yield from ((i, j) for i, j in zip(olds, news, strict=True) if not same(old[i], new[j]))
+        elif len(olds) == len(news) and not any(_id_of(old[i]) for i in olds):
+            yield from zip(olds, news, strict=True)
+        else:
+            yield from ((i, None) for i in olds)
+            yield from ((None, j) for j in news)
+
+
+def diff_words(old: str, new: str) -> list[Span]:
+    olds, news = _WORDS.findall(old), _WORDS.findall(new)
+    spans: list[Span] = []
+    for tag, i1, i2, j1, j2 in _align(olds, news):
+        if tag == "equal":
+            spans.append(Span("same", "".join(olds[i1:i2])))
+        else:
+            spans += [Span("removed", "".join(olds[i1:i2])), Span("added", "".join(news[j1:j2]))]
+    return [span for span in spans if span.text]
+
+
+def _diff_lists(old: list[Value], new: list[Value], path: Path) -> Iterator[Delta]:
+    shift = 0
+    for i, j in pair_items(old, new):
+        if i is not None and j is not None:
+            yield from diff(old[i], new[j], (*path, j))
+        elif i is not None:
+            yield Delta((*path, i + shift), old[i], ABSENT)
+            shift -= 1
+        elif j is not None:
+            yield Delta((*path, j), ABSENT, new[j])
+            shift += 1
+
+
+def _alike(old: Value, new: Value) -> bool:
+    if isinstance(old, Object) and isinstance(new, Object):
+        return (old.module, old.name) == (new.module, new.name)
+    return type(old) is type(new) and isinstance(old, dict | list)
+
+
+def _shared_start(old: Sequence[Value], new: Sequence[Value]) -> int:
+    shortest = min(len(old), len(new))
+    if same(old[:shortest], new[:shortest]):
+        return shortest
+    return next(index for index in range(shortest) if not same(old[index], new[index]))
+
+
+def _id_of(item: Value) -> str | None:
+    id_ = at(item, ("id",))
+    return id_ if isinstance(id_, str) and id_ else None
+
+
+def _identity(item: Value) -> Hashable:
+    return _id_of(item) or fingerprint(item)
+
+
+def _align(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[Opcode]:
+    shortest = min(len(old), len(new))
+    start = next((i for i in range(shortest) if old[i] != new[i]), shortest)
+    end = next((i for i in range(shortest - start) if old[-1 - i] != new[-1 - i]), shortest - start)
+    old_end, new_end = len(old) - end, len(new) - end
+    middle: Sequence[Opcode] = [("replace", 0, old_end - start, 0, new_end - start)]
+    if max(old_end, new_end) - start <= _MAX_ALIGNED:
+        middle = SequenceMatcher(None, old[start:old_end], new[start:new_end]).get_opcodes()
+    return [
+        ("equal", 0, start, 0, start),
+        *((tag, start + i1, start + i2, start + j1, start + j2) for tag, i1, i2, j1, j2 in middle),
+        ("equal", old_end, len(old), new_end, len(new)),
+    ]

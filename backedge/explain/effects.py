@@ -1,0 +1,71 @@
+"""What a step's writes did to each channel."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+
+from backedge.model import ABSENT, Change, ChannelInfo, Effect, Object, Task, Unknown, Value, Write
+from backedge.model.values import same
+
+_OVERWRITE = "__overwrite__"
+Values = Mapping[str, Value]
+
+
+def changes(
+    before: Values, after: Values, tasks: Iterable[Task], channels: Mapping[str, ChannelInfo] | None
+) -> tuple[Change, ...]:
+    """One change for each channel that was written or differs. With no `channels`, effects are inferred."""
+    written: dict[str, list[Write]] = {}
+    for task in tasks:
+        for channel, value in task.writes:
+            written.setdefault(channel, []).append(Write(task.node, value))
+    found = []
+    for channel in dict.fromkeys([*after, *before, *written]):
+        old, new, writes = before.get(channel, ABSENT), after.get(channel, ABSENT), tuple(written.get(channel, ()))
+        if not writes and (isinstance(old, Unknown) or isinstance(new, Unknown) or same(old, new)):
+            continue
+        info = channels.get(channel) if channels else None
+        effect = _effect(old, new, [write.value for write in writes], info)
+        guessed = info is None or isinstance(old, Unknown) or isinstance(new, Unknown)
+        found.append(Change(channel, effect, old, new, writes, info and info.reducer, inferred=guessed))
+    return tuple(found)
+
+
+def is_overwrite(value: Value) -> bool:
+    if isinstance(value, Object):
+        return (value.module, value.name) == ("langgraph.types", "Overwrite")
+    return isinstance(value, dict) and (
+        value.keys() == {_OVERWRITE} or (value.get("type") == _OVERWRITE and "value" in value)
+    )
+
+
+def extends(old: Value, new: Value) -> bool:
+    """Whether `new` is `old` with more at its end."""
+    sequences = isinstance(old, list | str) and type(old) is type(new)
+    return sequences and len(new) > len(old) and same(old, new[: len(old)])
+
+
+def _effect(old: Value, new: Value, writes: Sequence[Value], info: ChannelInfo | None) -> Effect:
+    reduced = info is None or info.reducer is not None
+    if reduced and any(map(is_overwrite, writes)):
+        return "overwrite"
+    if isinstance(old, Unknown) or isinstance(new, Unknown):
+        return "merge" if reduced else "replace"
+    if same(old, new):
+        return "unchanged"
+    if not reduced or not writes or (info is None and len(writes) == 1 and same(writes[0], new)):
+        return "set" if old is ABSENT else "replace"
+    if old is ABSENT and isinstance(new, list | str):
+        old = type(new)()
+    if extends(old, new) and (isinstance(new, list) or new == old + "".join(map(str, writes))):
+        return "append"
+    # From zero, a sum looks like a maximum, and like much else.
+    if _is_sum(old, new, writes) and (old != 0 or (info is not None and info.reducer == "operator.add")):
+        return "add"
+    return "merge"
+
+
+def _is_sum(old: Value, new: Value, writes: Sequence[Value]) -> bool:
+    terms = [0 if old is ABSENT else old, *writes]
+    if not all(type(number) in (int, float) for number in (*terms, new)):
+        return False
+    return bool(math.isclose(sum(terms), new, rel_tol=1e-12) if isinstance(new, float) else sum(terms) == new)

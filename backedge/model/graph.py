@@ -1,0 +1,65 @@
+"""What only a graph's code can tell: its declared edges, its reducers, its schemas and its source."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from backedge.model.topology import Edge, Topology
+
+
+@dataclass(frozen=True)
+class SourceSpan:
+    """A function's text as it was when the graph was loaded."""
+
+    path: str
+    line: int
+    text: str
+
+
+@dataclass(frozen=True)
+class NodeInfo:
+    source: SourceSpan | None = None
+    routers: tuple[SourceSpan, ...] = ()
+    triggers: tuple[str, ...] = ()
+    """The channels that start the node. Given only for graphs with no builder, where names do not tell."""
+    reads: tuple[str, ...] = ()
+    """The channels that make up its input."""
+
+
+@dataclass(frozen=True)
+class ChannelInfo:
+    kind: str
+    """The name of its LangGraph class, such as `LastValue`."""
+    reducer: str | None = None
+    initial: Any = None
+    """What a reducer starts from, as JSON; None where the channel starts with no value."""
+
+
+@dataclass(frozen=True)
+class GraphInfo:
+    name: str
+    nodes: dict[str, NodeInfo] = field(default_factory=dict)
+    edges: tuple[Edge, ...] = ()
+    channels: dict[str, ChannelInfo] | None = None
+    """The state's channels in the schema's order, or None where they are not known."""
+    subgraphs: dict[str, GraphInfo] = field(default_factory=dict)
+    input_schema: dict[str, Any] | None = None
+    context_schema: dict[str, Any] | None = None
+    interrupt_before: tuple[str, ...] = ()
+    interrupt_after: tuple[str, ...] = ()
+
+    @cached_property
+    def topology(self) -> Topology:
+        return Topology(tuple(self.nodes), self.edges, {name: sub.topology for name, sub in self.subgraphs.items()})
+
+    def at(self, namespace: Iterable[str]) -> GraphInfo | None:
+        """The subgraph at a path of nodes, if it is known."""
+        graph = self
+        for node in namespace:
+            if node not in graph.subgraphs:
+                return None
+            graph = graph.subgraphs[node]
+        return graph

@@ -1,0 +1,104 @@
+"""Chat messages, read from the shapes in which LangChain stores and accepts them."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from backedge.model.values import Object, Value, parts, to_json
+
+_ROLES = {
+    **{role: role for role in ("human", "ai", "system", "tool", "function", "remove")},
+    **{"user": "human", "assistant": "ai", "developer": "system", "AIMessageChunk": "ai"},
+}
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    id: str | None
+    name: str
+    args: str
+    """As JSON text."""
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    role: str
+    text: str
+    id: str | None = None
+    name: str | None = None
+    tool_calls: tuple[ToolCall, ...] = ()
+    answers: str | None = None
+    """The id of the tool call whose result this is."""
+    failed: bool = False
+
+
+def is_message(value: Value) -> bool:
+    return _role(value) is not None
+
+
+def is_conversation(value: Value) -> bool:
+    return isinstance(value, list) and bool(value) and is_message(value[0]) and is_message(value[-1])
+
+
+def as_message(value: Value) -> Message | None:
+    role, fields = _role(value), parts(value)
+    if role is None or not isinstance(fields, dict):
+        return None
+    calls = [call for key in ("tool_calls", "invalid_tool_calls") for call in _items(fields.get(key))]
+    return Message(
+        role=role,
+        text=_text(fields.get("content")),
+        id=_string(fields.get("id")),
+        name=_string(fields.get("name")),
+        tool_calls=tuple(_tool_call(call) for call in calls if isinstance(call, dict)),
+        answers=_string(fields.get("tool_call_id")),
+        failed=fields.get("status") == "error",
+    )
+
+
+def _role(value: Value) -> str | None:
+    fields = parts(value)
+    if not isinstance(fields, dict) or "content" not in fields:
+        return None
+    named = _string(fields.get("role")) or _string(fields.get("type"))
+    if named in _ROLES:
+        return _ROLES[named]
+    return named if isinstance(value, Object) and value.name.endswith("Message") else None
+
+
+def _text(content: Value) -> str:
+    if content is None or isinstance(content, str):
+        return content or ""
+    if not isinstance(content, list):
+        return _as_json(content)
+    return "\n".join(filter(None, map(_block, content)))
+
+
+def _block(block: Value) -> str:
+    if not isinstance(block, dict):
+        return _text(block) if isinstance(block, str) else _as_json(block)
+    kind = block.get("type", "block")
+    if kind in ("tool_use", "tool_call", "function_call"):
+        return ""  # Repeats an entry of `tool_calls`.
+    if kind in ("thinking", "reasoning") and (thought := _string(block.get(kind))):
+        return f"[{kind}] {thought}"
+    return block["text"] if isinstance(block.get("text"), str) else f"[{kind}]"
+
+
+def _tool_call(call: dict[str, Any]) -> ToolCall:
+    openai_style = call.get("function")
+    details = openai_style if isinstance(openai_style, dict) else call
+    args = details.get("args", details.get("arguments", {}))
+    return ToolCall(_string(call.get("id")), str(details.get("name")), _string(args) or _as_json(args))
+
+
+def _as_json(value: Value) -> str:
+    return json.dumps(to_json(value), ensure_ascii=False)
+
+
+def _string(value: Value) -> str | None:
+    return value if isinstance(value, str) else None
+
+
+def _items(value: Value) -> list[Value]:
+    return value if isinstance(value, list) else []

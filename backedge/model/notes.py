@@ -1,0 +1,97 @@
+"""What only Backedge knows about a run. Notes are stored, so a field may be added (with a default) but never changed.
+
+A note belongs to a checkpoint. Notes about a task belong to the checkpoint that the task started from.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+from backedge.model.graph import GraphInfo
+from backedge.model.messages import Message
+
+
+@dataclass(frozen=True)
+class Launch:
+    """The code that ran, from this checkpoint until the next launch."""
+
+    target: str
+    graph: GraphInfo
+    settings: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Failure:
+    message: str
+    """The exception's type and text."""
+    traceback: str = ""
+    node: str | None = None
+    """Inside a subgraph, its path: `team/writer`."""
+
+
+@dataclass(frozen=True)
+class Ending:
+    """How a run that had reached this checkpoint ended."""
+
+    status: Literal["finished", "paused", "failed", "stopped"]
+    failure: Failure | None = None
+
+
+@dataclass(frozen=True)
+class TaskRun:
+    """One try of a task. A task that is resumed or retried has several."""
+
+    task_id: str
+    node: str
+    started_at: float
+    seconds: float
+    """Without the time that the debugger held it."""
+    outcome: Literal["finished", "interrupted", "failed", "cancelled"] = "finished"
+    failure: Failure | None = None
+
+
+@dataclass(frozen=True)
+class LogLine:
+    task_id: str
+    node: str
+    stream: str
+    """stdout, stderr, custom, a logging level, or backedge for a remark of our own."""
+    text: str
+    at: float
+
+
+@dataclass(frozen=True)
+class Call:
+    """A call that a task made to a model, a tool or a `@task`."""
+
+    task_id: str
+    node: str
+    kind: Literal["model", "tool", "task"]
+    name: str
+    started_at: float
+    seconds: float
+    prompt: tuple[Message, ...] = ()
+    reply: tuple[Message, ...] = ()
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Rebuilt:
+    """The value of a channel that LangGraph stores as deltas, which only the graph's code can put together."""
+
+    channel: str
+    encoding: str
+    data: bytes
+
+
+@dataclass(frozen=True)
+class Edited:
+    """A person made this checkpoint by editing the state."""
+
+    channels: tuple[str, ...]
+    routes: tuple[tuple[str, str], ...] = ()
+    """The edges that lead on from the edit."""
+
+
+Note: TypeAlias = Launch | Ending | TaskRun | LogLine | Call | Rebuilt | Edited

@@ -1,0 +1,295 @@
+"""What a front end tells a driver, and what it hears back.
+
+A driver runs graphs: the runner in its child process, or an Agent Server. Steps do not travel this way. A driver says
+that one is stored, and the front end reads it from its source, so nothing is shown that is not stored.
+"""
+
+import enum
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Final, Literal, Protocol, TypeAlias
+
+from backedge.model import Change, Ending, GraphInfo, Namespace, Value
+
+NodePath: TypeAlias = tuple[str, ...]
+
+ANY_DEPTH: Final = sys.maxsize
+
+
+class Ability(enum.Enum):
+    RUN = enum.auto()
+    """Start, resume, step, and replay from a checkpoint."""
+    EDIT = enum.auto()
+    STEP_INTO = enum.auto()
+    WATCH = enum.auto()
+    """Breakpoints on a channel, a condition or a visit."""
+    RELOAD = enum.auto()
+    STORE = enum.auto()
+
+
+@dataclass(frozen=True)
+class Program:
+    """What to run, and with what."""
+
+    target: str
+    db: str
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    config: Mapping[str, Any] = field(default_factory=dict)
+    context: Any = None
+
+
+@dataclass(frozen=True)
+class Breakpoint:
+    when: Literal["before", "after", "change", "condition"]
+    subject: NodePath = ()
+    """A node's path, or a channel's (its subgraph's nodes, then its name). Empty for a bare condition."""
+    condition: str = ""
+    """A Python expression over the state. On its own, it holds the run when it becomes true."""
+    visit: int | None = None
+
+    def __str__(self) -> str:
+        subject = "/".join(self.subject)
+        words = {"change": f"when {subject} changes", "condition": ""}.get(self.when, f"{self.when} {subject}")
+        visit = f", visit {self.visit}" if self.visit else ""
+        return f"{words}{visit}{f' if {self.condition}' if self.condition else ''}".strip()
+
+
+@dataclass(frozen=True)
+class Stride:
+    """How far a run goes before it is held."""
+
+    depth: int = -1
+    """Hold at the next checkpoint that is nested no deeper than this. The root is 0, so -1 runs on."""
+    delay: float = 0.0
+    """Seconds to linger at each checkpoint."""
+
+
+@dataclass(frozen=True)
+class Place:
+    """A checkpoint to fork from."""
+
+    checkpoint_id: str
+    ns: str = ""
+    parents: Mapping[str, str] = field(default_factory=dict)
+    """For a subgraph's checkpoint, the id of each enclosing graph's, by its `ns`."""
+
+
+@dataclass(frozen=True)
+class Edit:
+    channel: str
+    value: Value
+    overwrite: bool = False
+    """Bypass the channel's reducer."""
+
+
+@dataclass(frozen=True)
+class Start:
+    input: Any
+
+
+@dataclass(frozen=True)
+class Resume:
+    """Go on from the thread's head, unless something else has moved it."""
+
+    head_id: str
+    answers: Mapping[str, Any] = field(default_factory=dict)
+    """By interrupt id."""
+
+
+@dataclass(frozen=True)
+class Fork:
+    place: Place
+    edits: tuple[Edit, ...] = ()
+    authors: tuple[str, ...] = ()
+    """The nodes that produced the checkpoint. Edits count as their writes, and their edges are decided again."""
+    written_on: str | None = None
+    """The checkpoint that holds the authors' writes, and with them the routes that their `Command`s chose."""
+
+
+# Commands
+
+
+@dataclass(frozen=True)
+class Run:
+    thread_id: str
+    action: Start | Resume | Fork
+    stride: Stride = Stride()
+    visits: Mapping[NodePath, int] = field(default_factory=dict)
+    """How often each node has run before the point that this goes on from."""
+
+
+@dataclass(frozen=True)
+class Proceed:
+    """Release a held run with a new stride. To a run that is moving, it gives only the stride."""
+
+    stride: Stride
+    release: bool = True
+
+
+@dataclass(frozen=True)
+class SetBreakpoints:
+    breakpoints: tuple[Breakpoint, ...]
+    stop_when_stuck: bool = True
+    """Hold a run whose cycle comes round with its state unchanged."""
+
+
+@dataclass(frozen=True)
+class Stop:
+    """End the run now, even in a node that hangs."""
+
+
+@dataclass(frozen=True)
+class Reload:
+    """Load the program afresh. If that fails, the old one stays."""
+
+    program: Program
+
+
+@dataclass(frozen=True)
+class PreviewEdit:
+    ticket: int
+    thread_id: str
+    fork: Fork
+
+
+@dataclass(frozen=True)
+class ListStore:
+    ticket: int
+
+
+@dataclass(frozen=True)
+class GrantTerminal:
+    device: str | None
+    """None when there is no terminal to give."""
+
+
+Command: TypeAlias = Run | Proceed | SetBreakpoints | Stop | Reload | PreviewEdit | ListStore | GrantTerminal
+
+# Events
+
+
+@dataclass(frozen=True)
+class Loaded:
+    program: Program
+    graph: GraphInfo
+    notices: tuple[str, ...] = ()
+    files: Mapping[str, int] = field(default_factory=dict)
+    """The user's source files, each with its time of change in nanoseconds."""
+
+
+@dataclass(frozen=True)
+class LoadFailed:
+    message: str
+    choices: tuple[str, ...] = ()
+    """Targets to choose from, where the one given holds several graphs."""
+
+
+@dataclass(frozen=True)
+class Output:
+    """Text from outside any node, such as what a module prints as it is imported."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Stored:
+    """The source has something new."""
+
+
+@dataclass(frozen=True)
+class TaskStarted:
+    task_id: str
+    path: NodePath
+
+
+@dataclass(frozen=True)
+class TaskEnded:
+    task_id: str
+
+
+@dataclass(frozen=True)
+class Token:
+    task_id: str
+    node: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Hold:
+    checkpoint_id: str
+    namespace: Namespace
+    reason: str = ""
+    """Empty for a plain step or pause."""
+
+
+@dataclass(frozen=True)
+class Held:
+    """Where the run is held: at several places in parallel subgraphs, and at none once it moves again."""
+
+    holds: tuple[Hold, ...]
+
+
+@dataclass(frozen=True)
+class Ended:
+    """Every `Run` is answered by one `Ended` or one `Refused`."""
+
+    ending: Ending
+
+
+@dataclass(frozen=True)
+class Refused:
+    """A run did not start, and stored nothing."""
+
+    message: str
+
+
+@dataclass(frozen=True)
+class StoreItem:
+    namespace: tuple[str, ...]
+    key: str
+    value: Value
+
+
+@dataclass(frozen=True)
+class Reply:
+    ticket: int
+    changes: tuple[Change, ...] = ()
+    items: tuple[StoreItem, ...] = ()
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class TerminalWanted:
+    """A node called `breakpoint()`; `wanted` is False when pdb has finished."""
+
+    wanted: bool
+
+
+Event: TypeAlias = (
+    Loaded
+    | LoadFailed
+    | Output
+    | Stored
+    | TaskStarted
+    | TaskEnded
+    | Token
+    | Held
+    | Ended
+    | Refused
+    | Reply
+    | TerminalWanted
+)
+Listener: TypeAlias = Callable[[Event], None]
+
+
+class Driver(Protocol):
+    abilities: frozenset[Ability]
+
+    def start(self, listener: Listener) -> None:
+        """Begin loading, and return at once. Any thread may call the listener."""
+
+    def send(self, command: Command) -> None:
+        """Any thread may call this. A run that is sent while the graph loads starts when it has loaded."""
+
+    def close(self) -> None: ...

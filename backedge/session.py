@@ -1,0 +1,52 @@
+"""Opens a source and a driver for what the user named. Both front ends start here."""
+
+from collections.abc import Mapping
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+from backedge import targets
+from backedge.protocol import Driver, Program
+from backedge.runner.client import RunnerDriver
+from backedge.showcase import Showcase
+from backedge.sources.address import open_database, open_notebook, prepare
+from backedge.sources.base import Source
+
+
+@dataclass(frozen=True)
+class Session:
+    source: Source
+    driver: Driver | None = None
+    program: Program | None = None
+    showcase: Showcase | None = None
+
+
+def run_session(
+    target: str,
+    db: str | None = None,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    config: Mapping[str, Any] | None = None,
+    context: Any = None,
+) -> Session:
+    """A graph, and the database that its runs are stored in."""
+    target = targets.normalise(target)
+    showcase = targets.showcase_of(target)
+    chosen = showcase.with_defaults(settings or {}) if showcase else dict(settings or {})
+    program = Program(target, prepare(db), chosen, config or {}, context)
+    return Session(open_database(program.db), RunnerDriver(program), program, showcase)
+
+
+def recent_inputs(target: str) -> list[Any]:
+    """Newest first."""
+    notebook = open_notebook(prepare(None))
+    if notebook is None:
+        return []
+    with closing(notebook):
+        return notebook.recent_inputs(target)
+
+
+def remember_input(target: str, value: Any) -> None:
+    if notebook := open_notebook(prepare(None), writable=True):
+        with closing(notebook):
+            notebook.remember_input(target, value)

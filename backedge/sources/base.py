@@ -1,0 +1,41 @@
+"""What every source of threads can do."""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Protocol
+
+from backedge.model import Entry, Launch, Note, Record, Thread, ThreadPage, ThreadQuery
+
+
+class Source(Protocol):
+    """Reads threads, and never changes them. Any thread may call it. Failures are `BackedgeError`s."""
+
+    label: str
+    """Says where the data is. Holds no password."""
+
+    def threads(self, query: ThreadQuery) -> ThreadPage: ...
+
+    def index(self, thread_id: str, since: str = "") -> Sequence[Entry]:
+        """The thread's checkpoints whose ids are `since` or later, in every namespace, oldest first."""
+
+    def record(self, thread_id: str, entry: Entry) -> Record: ...
+
+    def notes(self, thread_id: str, checkpoint_id: str) -> Sequence[Note]:
+        """The notes on a checkpoint in the order of writing, launches apart."""
+
+    def launches(self, thread_id: str) -> Mapping[str, Launch]:
+        """By the id of the first checkpoint that each one stored."""
+
+    def revision(self) -> Hashable:
+        """Changes when there may be something new to read. Cheap enough to ask several times a second."""
+
+    def close(self) -> None: ...
+
+
+def all_threads(source: Source, query: ThreadQuery) -> Iterator[Thread]:
+    while True:
+        page = source.threads(query)
+        yield from page.threads
+        if page.cursor is None:
+            return
+        query = replace(query, cursor=page.cursor)

@@ -1,0 +1,85 @@
+"""Decodes what LangGraph's serializer wrote. Unlike that serializer, it imports and calls nothing named in the data."""
+
+import json
+from typing import Any, Final
+
+import ormsgpack
+
+from backedge.model import Object, Unknown, Value
+from backedge.model.values import fingerprint
+
+MAX_BYTES: Final = 64 * 2**20
+"""A stored value larger than this is not read."""
+
+_ONE_ARGUMENT, _ARGUMENTS, _KEYWORDS, _METHOD, _PYDANTIC_1, _PYDANTIC_2, _ARRAY, _SNAPSHOT, _TRANSCRIPT = range(9)
+_MAX_OBJECT_NESTING = 32
+
+
+def decode(encoding: str | None, data: bytes | None) -> Value:
+    """The value in a row, or an `Unknown` that says why it cannot be had."""
+    if encoding == "null":
+        return None
+    if data is None or len(data) > MAX_BYTES:
+        return Unknown(f"missing, or larger than {MAX_BYTES // 2**20} MB")
+    if encoding in ("bytes", "bytearray"):
+        return data
+    if encoding == "pickle":
+        return Unknown("pickled: reading it would run code")
+    if encoding not in ("msgpack", "json"):
+        return Unknown(f"encrypted ({encoding})" if "+" in str(encoding) else f"in an unknown encoding ({encoding})")
+    try:
+        return _Unpacker().unpack(data) if encoding == "msgpack" else json.loads(data, object_hook=_from_json)
+    except (ValueError, TypeError, RecursionError) as error:
+        return Unknown(f"damaged or too deeply nested ({error})")
+
+
+class _Unpacker:
+    def __init__(self) -> None:
+        self._nesting = 0
+
+    def unpack(self, data: bytes) -> Value:
+        return ormsgpack.unpackb(data, ext_hook=self._extension, option=ormsgpack.OPT_NON_STR_KEYS)
+
+    def _extension(self, code: int, data: bytes) -> Value:
+        if self._nesting >= _MAX_OBJECT_NESTING:
+            return Unknown(f"objects nested deeper than {_MAX_OBJECT_NESTING} levels")
+        self._nesting += 1
+        try:
+            return _object(code, self.unpack(data))
+        except (ValueError, TypeError) as error:
+            return Unknown(f"damaged ({error})")
+        finally:
+            self._nesting -= 1
+
+
+def _object(code: int, body: Any) -> Value:
+    if code == _SNAPSHOT:
+        return body
+    if code == _TRANSCRIPT:
+        return Unknown("kept in a transcript")
+    if code == _ARRAY:
+        dtype, shape, order, data = body
+        return Object("numpy", "ndarray", {"dtype": dtype, "shape": shape, "order": order, "data": data})
+    module, name, payload, *_ = body
+    if not (isinstance(module, str) and isinstance(name, str)):
+        raise ValueError("a class has no name")
+    if code in (_KEYWORDS, _PYDANTIC_1, _PYDANTIC_2):
+        return Object(module, name, payload if isinstance(payload, dict) else {"value": payload})
+    if code == _ARGUMENTS:
+        return Object(module, name, {"args": payload})
+    if code not in (_ONE_ARGUMENT, _METHOD):
+        raise ValueError(f"unknown extension {code}")
+    if module == "builtins" and name in ("set", "frozenset"):
+        payload = sorted(payload, key=fingerprint)  # Equal sets are stored in any order.
+    return Object(module, name, {"value": payload})
+
+
+def _from_json(fields: dict[str, Any]) -> Value:
+    """Older savers wrote JSON, with objects as constructor calls."""
+    path = fields.get("id")
+    if fields.get("lc") not in (1, 2) or fields.get("type") != "constructor" or not isinstance(path, list) or not path:
+        return fields
+    args, keywords = fields.get("args") or [], fields.get("kwargs")
+    if not isinstance(keywords, dict) or not keywords:
+        keywords = {"value": args[0]} if isinstance(args, list) and len(args) == 1 else {"args": args}
+    return Object(".".join(map(str, path[:-1])), str(path[-1]), keywords)

@@ -1,0 +1,155 @@
+"""How LangGraph spells things inside checkpoints: reserved channels, triggers, task paths and ids.
+
+None of it is public API, so the tests hold each rule against the library.
+"""
+
+import hashlib
+import re
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime, timedelta
+from typing import Any, Final
+
+import xxhash
+
+from backedge.model import START, Join, Namespace, Object, Value
+from backedge.model.values import ABSENT
+
+SENDS: Final = "__pregel_tasks"
+ERROR: Final = "__error__"
+INTERRUPT: Final = "__interrupt__"
+RESUME: Final = "__resume__"
+NO_TASK: Final = "00000000-0000-0000-0000-000000000000"
+PULL: Final = "__pregel_pull"
+PUSH: Final = "__pregel_push"
+BRANCH: Final = "branch:to:"
+JOIN: Final = "join:"
+STATUS_CHANNELS: Final = frozenset({ERROR, "__error_source_node__", INTERRUPT, RESUME, "__scheduled__"})
+"""Writes that say what happened to a task. Any other write means that it finished."""
+
+_HIDDEN = STATUS_CHANNELS | {START, SENDS, PUSH, "__no_writes__", "__return__"}
+_UUID_EPOCH = datetime(1582, 10, 15, tzinfo=UTC)
+_SEND_NODE = re.compile(rb"\xa4Send[\x92\x93](?:([\xa0-\xbf])|\xd9(.))", re.DOTALL)
+
+
+def is_state(channel: str) -> bool:
+    return channel not in _HIDDEN and not channel.startswith(("branch:", JOIN, "start:"))
+
+
+def route_of(channel: str) -> str | None:
+    """The node that a write to this channel leads to."""
+    if channel.startswith(BRANCH):
+        return channel.removeprefix(BRANCH)
+    return channel.rpartition(":")[2] if channel.startswith(("branch:", JOIN, "start:")) else None
+
+
+def namespace_of(ns: str) -> Namespace:
+    """`team:<task>|1|writer:<task>` is ("team", "writer"). A bare number counts a node's calls of subgraphs."""
+    return tuple(part.partition(":")[0] for part in ns.split("|") if part and not part.isdigit())
+
+
+def anchor_of(parents: Mapping[str, str]) -> str | None:
+    """The enclosing graph's checkpoint, among the `parents` in a checkpoint's metadata."""
+    return parents[max(parents, key=lambda ns: (ns.count("|"), bool(ns)))] if parents else None
+
+
+def time_of(checkpoint_id: str) -> datetime | None:
+    """A checkpoint's id is a version 6 UUID, which starts with its time."""
+    digits = checkpoint_id.replace("-", "")
+    try:
+        ticks = int(digits[:12] + digits[13:16], 16)
+        return _UUID_EPOCH + timedelta(microseconds=ticks // 10) if digits[12:13] == "6" else None
+    except ValueError:
+        return None
+
+
+def id_at(moment: datetime) -> str:
+    """Sorts after the id of every checkpoint stored before `moment`, and before the rest."""
+    digits = f"{max(moment - _UUID_EPOCH, timedelta()) // timedelta(microseconds=1) * 10:015x}"
+    return f"{digits[:8]}-{digits[8:12]}-6{digits[12:]}"
+
+
+def task_ids(checkpoint_id: str, ns: str, step: int, node: str, *how: str) -> tuple[str, ...]:
+    """The ids that current and early releases give a task of `node` that starts from a checkpoint at `step`."""
+    try:
+        seed = bytes.fromhex(checkpoint_id.replace("-", ""))
+    except ValueError:
+        return ()
+    seed += "".join((f"{ns}|{node}" if ns else node, str(step + 1), node, *how)).encode(errors="replace")
+    digests = xxhash.xxh3_128_hexdigest(seed), hashlib.sha1(seed, usedforsecurity=False).hexdigest()
+    return tuple(f"{d[:8]}-{d[8:12]}-{d[12:16]}-{d[16:20]}-{d[20:32]}" for d in digests)
+
+
+def peek_send(head: bytes) -> str | None:
+    """The node of a stored `Send`, from its first bytes: the rest can be as large as the state."""
+    found = _SEND_NODE.search(head)
+    if found is None:
+        return None
+    length = found[1][0] - 0xA0 if found[1] else found[2][0]
+    return head[found.end() : found.end() + length].decode(errors="replace")
+
+
+def sends_of(checkpoint: Mapping[str, Any]) -> list[tuple[str, Value]]:
+    """(node, input) for each `Send` that a checkpoint holds, decoded or live."""
+    held = checkpoint["channel_values"].get(SENDS) or checkpoint.get("pending_sends")
+    return [_send(packet) for packet in held] if isinstance(held, list) else []
+
+
+def _send(packet: Any) -> tuple[str, Value]:
+    if isinstance(packet, Object):
+        node, arg, *_ = packet.fields.get("args") or (packet.fields.get("node"), packet.fields.get("arg"))
+        return str(node), arg
+    return str(getattr(packet, "node", "?")), getattr(packet, "arg", ABSENT)
+
+
+def next_nodes(checkpoint: Mapping[str, Any]) -> tuple[str, ...]:
+    """The tasks that a checkpoint triggers, by LangGraph's rule: a trigger is ready and its node has not seen it."""
+    pulled: set[str] = set()
+    for channel, value in checkpoint["channel_values"].items():
+        node = START if channel == START else route_of(channel)
+        if node is None or not _is_ready(channel, value):
+            continue
+        version = checkpoint["channel_versions"].get(channel)
+        seen = checkpoint["versions_seen"].get(node, {}).get(channel)
+        if version is not None and (seen is None or version > seen):
+            pulled.add(node)
+    return (*(node for node, _ in sends_of(checkpoint)), *sorted(pulled))
+
+
+def waiting_joins(checkpoint: Mapping[str, Any]) -> tuple[Join, ...]:
+    joins = []
+    for channel, value in checkpoint["channel_values"].items():
+        if channel.startswith(JOIN) and (arrived := _arrived(_without_defer(value)[0])):
+            missing = tuple(name for name in _awaited(channel, arrived) if name not in arrived)
+            if missing:
+                joins.append(Join(channel.rpartition(":")[2], tuple(sorted(arrived)), missing))
+    return tuple(joins)
+
+
+def _is_ready(channel: str, value: Any) -> bool:
+    if channel == START:
+        return True
+    value, released = _without_defer(value)
+    if channel.startswith(JOIN):
+        arrived = _arrived(value)
+        return released and arrived.issuperset(_awaited(channel, arrived))
+    return released
+
+
+def _without_defer(value: Any) -> tuple[Any, bool]:
+    """A deferred node's trigger is stored with a flag, which is set once nothing else is left to run."""
+    deferred = isinstance(value, list | tuple) and len(value) == 2 and isinstance(value[1], bool)
+    return (value[0], value[1]) if deferred else (value, True)
+
+
+def _arrived(value: Any) -> set[str]:
+    names = value.fields.get("value") if isinstance(value, Object) else value
+    return {str(name) for name in names} if isinstance(names, list | set) else set()
+
+
+def _awaited(channel: str, arrived: Iterable[str]) -> list[str]:
+    """The nodes in `join:a+b:target`. A name may hold a plus, so those that are known are taken out first."""
+    rest = f"+{channel.removeprefix(JOIN).rpartition(':')[0]}+"
+    known = [name for name in arrived if "+" in name]
+    for name in known:
+        rest = rest.replace(f"+{name}+", "+")
+    return [*known, *filter(None, rest.split("+"))]

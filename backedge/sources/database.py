@@ -1,0 +1,80 @@
+"""A checkpoint database as a source."""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from functools import lru_cache, partial
+from itertools import islice
+
+from backedge.explain.wording import headline
+from backedge.model import Entry, Launch, Note, Record, Thread, ThreadPage, ThreadQuery, Unknown
+from backedge.model.thread import last_ending, status_of
+from backedge.sources import records
+from backedge.sources.notebook import Notebook
+from backedge.sources.tables import HeadRow, Tables
+
+_CACHED_CHECKPOINTS = 4
+"""A step needs its checkpoint and its parent, so this serves scrubbing in either direction, and a scan beside it."""
+
+
+class DatabaseSource:
+    def __init__(self, tables: Tables, notebook: Notebook | None = None) -> None:
+        self.label = tables.label
+        self.tables = tables
+        self.notebook = notebook
+        self._checkpoint = lru_cache(_CACHED_CHECKPOINTS)(self._read_checkpoint)
+
+    def threads(self, query: ThreadQuery) -> ThreadPage:
+        found = list(islice(self._threads(query), query.limit + 1))
+        page = found[: query.limit]
+        return ThreadPage(tuple(thread for thread, _ in page), page[-1][1] if len(found) > query.limit else None)
+
+    def index(self, thread_id: str, since: str = "") -> Sequence[Entry]:
+        # Checkpoints first: a live writer stores a step's writes before the checkpoint that they lead to.
+        rows = self.tables.checkpoints(thread_id, since)
+        writes = self.tables.write_outlines(thread_id, since)
+        return records.entries(rows, writes, partial(self._readable_checkpoint, thread_id))
+
+    def record(self, thread_id: str, entry: Entry) -> Record:
+        checkpoint = self._checkpoint(thread_id, entry.ns, entry.id)
+        return records.record(entry, checkpoint, self.tables.writes(thread_id, entry.ns, entry.id))
+
+    def notes(self, thread_id: str, checkpoint_id: str) -> Sequence[Note]:
+        return self.notebook.notes(thread_id, checkpoint_id) if self.notebook else ()
+
+    def launches(self, thread_id: str) -> Mapping[str, Launch]:
+        return self.notebook.launches(thread_id) if self.notebook else {}
+
+    def revision(self) -> Hashable:
+        return self.tables.revision(), self.notebook and self.notebook.file.revision()
+
+    def close(self) -> None:
+        self.tables.close()
+        if self.notebook:
+            self.notebook.close()
+
+    def _threads(self, query: ThreadQuery) -> Iterator[tuple[Thread, str]]:
+        for row in self.tables.heads(query):
+            if thread := self._thread(row, query):
+                yield thread, row.cursor
+
+    def _thread(self, row: HeadRow, query: ThreadQuery) -> Thread | None:
+        thread_id = row.thread_id
+        entry = next((entry for entry in self.index(thread_id, row.checkpoint_id) if not entry.ns), None)
+        if entry is None:
+            return None  # Deleted since it was listed.
+        head = self.record(thread_id, entry)
+        status = status_of(head, last_ending(self.notes(thread_id, entry.id)))
+        if query.status not in (None, status):
+            return None
+        count, first_id = self.tables.extent(thread_id)
+        first = self.record(thread_id, Entry(first_id, None, -1, "input"))
+        launch = next(reversed(list(self.launches(thread_id).values())), None)
+        return Thread(
+            thread_id, status, count, head.created_at, head.next, launch and launch.target, headline(first.input)
+        )
+
+    def _read_checkpoint(self, thread_id: str, ns: str, checkpoint_id: str) -> records.Checkpoint | Unknown:
+        return records.checked(self.tables.checkpoint(thread_id, ns, checkpoint_id))
+
+    def _readable_checkpoint(self, thread_id: str, ns: str, checkpoint_id: str) -> records.Checkpoint | None:
+        checkpoint = self._checkpoint(thread_id, ns, checkpoint_id)
+        return None if isinstance(checkpoint, Unknown) else checkpoint

@@ -1,0 +1,175 @@
+"""Turns the rows of checkpoint tables into entries and records."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any, TypeVar, get_args
+
+from backedge.model import ABSENT, START, Entry, Interrupt, Kind, Record, Task, TaskOutline, Unknown, Value
+from backedge.model.values import at, parts
+from backedge.sources import conventions as lg
+from backedge.sources.naming import Name, Place, TaskNamer, is_node_task, send_index
+from backedge.sources.tables import CheckpointRow, WriteOutline, WriteRow
+
+Checkpoint = Mapping[str, Any]
+_Row = TypeVar("_Row", WriteOutline, WriteRow)
+_KINDS = get_args(Kind)
+_CANCELLED = "CancelledError("
+"""LangGraph stores this as the error of a task that it cancelled because a sibling failed."""
+_NOT_IN_CHECKPOINT = Unknown("a delta channel: only the graph's code can rebuild it from its writes")
+
+
+def checked(checkpoint: Mapping[str, Any] | Unknown) -> Checkpoint | Unknown:
+    """The checkpoint if it has the shape of one."""
+    if isinstance(checkpoint, Unknown):
+        return checkpoint
+    tables = [checkpoint.get(key) for key in ("channel_values", "channel_versions", "versions_seen")]
+    sound = all(isinstance(table, dict) and all(isinstance(key, str) for key in table) for table in tables)
+    return checkpoint if sound else Unknown("damaged")
+
+
+def entries(
+    rows: Sequence[CheckpointRow], writes: Iterable[WriteOutline], load: Callable[[str, str], Checkpoint | None]
+) -> list[Entry]:
+    """`load` reads a checkpoint by namespace and id. It is slow, and seldom needed."""
+    stored: defaultdict[str, list[WriteOutline]] = defaultdict(list)
+    namer = TaskNamer()
+    for write in writes:
+        stored[write.checkpoint_id].append(write)
+        if write.channel == lg.SENDS and (node := lg.peek_send(write.head or b"")):
+            namer.learn_sent(node)
+    found: list[Entry] = []
+    steps: dict[str | None, int] = {}
+    for row in rows:
+        step = row.metadata.get("step")
+        steps[row.id] = step = step if isinstance(step, int) else steps.get(row.parent_id, -2) + 1
+        tasks = _by_task(stored.get(row.id, ()))
+        names = namer.names(Place(row.id, row.ns, step), _paths(tasks), partial(load, row.ns, row.id))
+        outlines = tuple(_outline(task_id, name.node, tasks[task_id]) for task_id, name in _in_order(names))
+        found.append(_entry(row, step, outlines))
+    return found
+
+
+def _entry(row: CheckpointRow, step: int, tasks: tuple[TaskOutline, ...]) -> Entry:
+    kind: Any = row.metadata.get("source")
+    parents, deltas = row.metadata.get("parents"), row.metadata.get("counters_since_delta_snapshot")
+    return Entry(
+        id=row.id,
+        parent_id=row.parent_id,
+        step=step,
+        kind=kind if kind in _KINDS else "unknown",
+        tasks=tasks,
+        ns=row.ns,
+        namespace=lg.namespace_of(row.ns) if row.ns else (),
+        anchor_id=lg.anchor_of(parents) if row.ns and isinstance(parents, dict) else None,
+        deltas=tuple(deltas) if isinstance(deltas, dict) else (),
+    )
+
+
+def record(entry: Entry, checkpoint: Checkpoint | Unknown, writes: Sequence[WriteRow]) -> Record:
+    if not isinstance(checkpoint, Unknown):
+        try:
+            return _record(entry, checkpoint, writes)
+        except (TypeError, ValueError, AttributeError) as error:
+            checkpoint = Unknown(f"damaged ({error})")
+    return Record(tasks=_tasks(entry, None, writes), created_at=lg.time_of(entry.id), problem=checkpoint.reason)
+
+
+def _record(entry: Entry, checkpoint: Checkpoint, writes: Iterable[WriteRow]) -> Record:
+    stored = checkpoint["channel_values"]
+    values = {name: value for name, value in stored.items() if lg.is_state(name) and not _is_node(name, checkpoint)}
+    for name in entry.deltas:
+        if name in checkpoint["channel_versions"]:
+            values.setdefault(name, _NOT_IN_CHECKPOINT)
+    return Record(
+        values=values,
+        next=lg.next_nodes(checkpoint),
+        tasks=_tasks(entry, checkpoint, writes),
+        updated=tuple(checkpoint.get("updated_channels") or ()),
+        input=stored.get(START, ABSENT),
+        joins=lg.waiting_joins(checkpoint),
+        created_at=lg.time_of(entry.id),
+    )
+
+
+def _is_node(channel: str, checkpoint: Checkpoint) -> bool:
+    """Early releases gave each node a channel of its own name, which held that name."""
+    return checkpoint.get("v", 4) < 3 and channel in checkpoint["versions_seen"]
+
+
+def _tasks(entry: Entry, checkpoint: Checkpoint | None, writes: Iterable[WriteRow]) -> tuple[Task, ...]:
+    rows = _by_task(writes)
+    names = TaskNamer().names(Place(entry.id, entry.ns, entry.step), _paths(rows), lambda: checkpoint)
+    sends = lg.sends_of(checkpoint) if checkpoint else []
+    tasks = []
+    for task_id, name in _in_order(names):
+        index = send_index(name.order)
+        sent = sends[index][1] if index is not None and index < len(sends) else ABSENT
+        tasks.append(_task(entry, task_id, name.node, rows[task_id], sent))
+    return tuple(tasks)
+
+
+def _task(entry: Entry, task_id: str, node: str, rows: Sequence[WriteRow], sent: Value) -> Task:
+    status = {row.channel: row.value for row in rows if row.channel in lg.STATUS_CHANNELS}
+    error = status.get(lg.ERROR)
+    error = error.reason if isinstance(error, Unknown) else error
+    routes = (_sent_to(row.value) if row.channel == lg.SENDS else lg.route_of(row.channel) for row in rows)
+    return Task(
+        id=task_id,
+        node=node,
+        writes=tuple((row.channel, row.value) for row in rows if lg.is_state(row.channel)),
+        routes=tuple(dict.fromkeys(filter(None, routes))),
+        finished=any(row.channel not in lg.STATUS_CHANNELS for row in rows),
+        error=None if error is None or str(error).startswith(_CANCELLED) else str(error),
+        interrupts=tuple(_interrupt(raised, node, entry) for raised in _listed(status.get(lg.INTERRUPT, []))),
+        answers=tuple(_listed(status.get(lg.RESUME, []))),
+        sent=sent,
+    )
+
+
+def _outline(task_id: str, node: str, rows: Sequence[WriteOutline]) -> TaskOutline:
+    routes: dict[str, None] = {}
+    finished = failed = interrupted = False
+    for row in rows:
+        if row.channel in lg.STATUS_CHANNELS:
+            failed |= row.channel == lg.ERROR and _CANCELLED.encode() not in (row.head or b"")[:20]
+            interrupted |= row.channel == lg.INTERRUPT
+            continue
+        finished = True
+        if route := lg.peek_send(row.head or b"") if row.channel == lg.SENDS else lg.route_of(row.channel):
+            routes[route] = None
+    return TaskOutline(task_id, node, tuple(routes), finished, failed, interrupted)
+
+
+def _interrupt(raised: Value, node: str, entry: Entry) -> Interrupt:
+    fields = parts(raised)
+    if not isinstance(fields, dict):
+        return Interrupt("", node, raised, namespace=entry.namespace)
+    schema = fields.get("response_schema")
+    schema = schema if isinstance(schema, dict) else None
+    return Interrupt(str(fields.get("id") or ""), node, fields.get("value"), schema, entry.namespace)
+
+
+def _sent_to(packet: Value) -> str | None:
+    node = at(packet, ("args", 0))
+    return node if isinstance(node, str) else None
+
+
+def _listed(value: Value) -> list[Value]:
+    return value if isinstance(value, list) else [value]
+
+
+def _by_task(rows: Iterable[_Row]) -> dict[str, list[_Row]]:
+    tasks: dict[str, list[_Row]] = {}
+    for row in rows:
+        if row.task_id != lg.NO_TASK and is_node_task(row.task_path):
+            tasks.setdefault(row.task_id, []).append(row)
+    return tasks
+
+
+def _paths(tasks: Mapping[str, Sequence[WriteOutline | WriteRow]]) -> dict[str, str]:
+    return {task_id: rows[0].task_path for task_id, rows in tasks.items()}
+
+
+def _in_order(names: Mapping[str, Name]) -> list[tuple[str, Name]]:
+    return sorted(names.items(), key=lambda item: item[1].order)
