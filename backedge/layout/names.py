@@ -1,0 +1,50 @@
+"""Turns a node's name, which is untrusted text, into terminal cells."""
+
+import unicodedata
+
+from backedge.model.topology import END, START
+from backedge.text import ELLIPSIS, one_line
+
+TERMINALS = {START: "START", END: "END"}
+
+Cells = tuple[str, ...]
+"""One string for each column. The second column of a wide character holds the empty string."""
+
+_LONGEST_NAME = 1000
+
+
+def name_cells(name: str, limit: int) -> Cells:
+    """A name in at most `limit` columns. It is cut in the middle, as similar names tend to differ at the end."""
+    cells = _cells(one_line(TERMINALS.get(name, name), _LONGEST_NAME)) if name.strip() else _cells(ascii(name))
+    if len(cells) <= limit:
+        return cells
+    head, tail = limit // 2, len(cells) - (limit - 1) // 2
+    # Neither cut may halve a wide character.
+    head -= not cells[head]
+    tail += not cells[tail]
+    return (*cells[:head], ELLIPSIS, *cells[tail:])
+
+
+def _cells(text: str) -> Cells:
+    cells: list[str] = []
+    for character in unicodedata.normalize("NFC", text):
+        combining = unicodedata.category(character) in ("Mn", "Mc", "Me")
+        if _has_no_agreed_width(character) or (combining and not cells):
+            cells.extend(ascii(character)[1:-1])
+        elif combining:
+            cells[-1 if cells[-1] else -2] += character
+        elif unicodedata.east_asian_width(character) in "WF":
+            cells.extend((character, ""))
+        else:
+            cells.append(character)
+    return tuple(cells)
+
+
+def _has_no_agreed_width(character: str) -> bool:
+    """Terminals measure these differently, which would pull the drawing apart."""
+    return (
+        unicodedata.category(character) in ("Cf", "Cn", "Co")
+        or "\ufe00" <= character <= "\ufe0f"  # variation selectors
+        or "\U0001f1e6" <= character <= "\U0001f1ff"  # halves of flags
+        or "\U0001f3fb" <= character <= "\U0001f3ff"  # skin tones
+    )
