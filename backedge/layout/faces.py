@@ -23,8 +23,8 @@ def node_row(box: Box, y: int, marks: GraphMarks, selected: bool) -> list[Span]:
     status = _status(box, marks)
     rect = box.rect
     inside = rect.width - 2
-    top_left, top_right, bottom_left, bottom_right = glyphs.LIGHT.corners
-    horizontal, vertical = glyphs.LIGHT.solid
+    top_left, top_right, bottom_left, bottom_right = tuple(glyphs.LIGHT.corners)
+    horizontal, vertical = tuple(glyphs.LIGHT.solid)
     if y != box.label.y:
         if y == rect.y:
             return _spans(top_left + horizontal * inside + top_right, status)

@@ -16,6 +16,8 @@ def span_needed(vertex: Vertex) -> int:
 def home_ports(hop: Hop) -> tuple[int, int]:
     """Where its ports are unless they move to make it straight, counted from the `x` of each end."""
     upper, lower = hop.upper, hop.lower
+    if upper.node is None and lower.node is None:
+        return (0, 0)
     return (
         _home(upper, upper.below.index(hop), len(upper.below), _loop_ports(upper)),
         _home(lower, lower.above.index(hop), len(lower.above), 0),
@@ -25,12 +27,24 @@ def home_ports(hop: Hop) -> tuple[int, int]:
 def assign_ports(layer: Layer) -> list[Hop]:
     """Set the ports of the hops below a layer, self-loops included, and return those hops."""
     hops = [hop for vertex in layer for hop in vertex.below]
-    tops = {vertex: _Face(vertex, vertex.below, _loop_ports(vertex)) for vertex in layer}
-    bottoms = {vertex: _Face(vertex, vertex.above, 0) for vertex in dict.fromkeys(hop.lower for hop in hops)}
     for hop in hops:
         top, bottom = home_ports(hop)
         hop.top, hop.bottom = hop.upper.x + top, hop.lower.x + bottom
+    # Most hops of a large graph join two placeholders, whose ports cannot move.
+    _straighten([hop for hop in hops if hop.upper.node is not None or hop.lower.node is not None])
 
+    for vertex in layer:
+        if vertex.loop:
+            vertex.loop.bottom = vertex.x + vertex.port_span[1]
+            vertex.loop.top = vertex.loop.bottom - _PITCH
+            hops.append(vertex.loop)
+    return hops
+
+
+def _straighten(hops: list[Hop]) -> None:
+    """Slide ports along their faces until hops are straight, taking the least bent first."""
+    tops = {vertex: _Face(vertex, vertex.below, _loop_ports(vertex)) for vertex in {hop.upper for hop in hops}}
+    bottoms = {vertex: _Face(vertex, vertex.above, 0) for vertex in {hop.lower for hop in hops}}
     bent = []
     for hop in sorted(hops, key=lambda hop: abs(hop.top - hop.bottom)):
         top_face, bottom_face = tops[hop.upper], bottoms[hop.lower]
@@ -45,13 +59,6 @@ def assign_ports(layer: Layer) -> list[Hop]:
         hop.bottom = bottom_face.fix(hop, hop.top)
     for hop in bent:
         hop.top, hop.bottom = tops[hop.upper].fix(hop, hop.top), bottoms[hop.lower].fix(hop, hop.bottom)
-
-    for vertex in layer:
-        if vertex.loop:
-            vertex.loop.bottom = vertex.x + vertex.port_span[1]
-            vertex.loop.top = vertex.loop.bottom - _PITCH
-            hops.append(vertex.loop)
-    return hops
 
 
 def _loop_ports(vertex: Vertex) -> int:

@@ -20,7 +20,7 @@ from backedge.layout.drawing import Drawing, Kind
 from backedge.layout.faces import Span
 from backedge.layout.fitting import Fitter
 from backedge.model.topology import Topology
-from backedge.tui.panels.graph_style import COMPONENT_CLASSES, CSS, component_classes
+from backedge.tui.panels.graph_style import COMPONENT_CLASSES, CSS, CURSOR_CLASS, fill_class, ink_class
 
 __all__ = ["LEGEND", "GraphPanel"]
 
@@ -106,7 +106,7 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
         origin, width = self._origin, self.scrollable_content_region.width
         spans = self._canvas.row(origin.y + y, origin.x, width, self._marks, self._cursor)
         strip = Strip(Segment(span.text, self._style_of(span)) for span in spans)
-        # Rich's table of character widths may be newer than Python's; a disagreement must not shift the border.
+        # Rich's table of character widths may differ from Python's, and that must not shift the panel's border.
         return strip.adjust_cell_length(width, self.rich_style)
 
     def on_resize(self) -> None:
@@ -182,7 +182,7 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
         self._scroll_to_node(self._followed or next(iter(self.drawing.boxes), None))
 
     def _scroll_to_node(self, path: NodePath | None) -> None:
-        if path is None or path not in self.drawing.boxes:
+        if path is None or path not in self.drawing.boxes or not self._fitted_to:
             return
         # The scrollbars must match a new drawing now, not after the next layout, or the scroll would be cut short.
         self._refresh_scrollbars()
@@ -201,7 +201,12 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
         return None if path is None or self.drawing.boxes[path].kind is Kind.TERMINAL else path
 
     def _style_of(self, span: Span) -> Style:
-        return self.get_component_rich_style(*component_classes(span))
+        style = self.get_component_rich_style(ink_class(span.ink))
+        if span.fill:
+            style += self.get_component_rich_style(fill_class(span.fill)).background_style
+        if span.cursor:
+            style += self.get_component_rich_style(CURSOR_CLASS, partial=True)
+        return style
 
 
 def _active(marks: GraphMarks) -> frozenset[NodePath]:

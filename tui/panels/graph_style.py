@@ -1,15 +1,18 @@
 """The colours of the graph panel, all taken from the theme."""
 
-from collections.abc import Iterator
-
-from backedge.layout.faces import Span
 from backedge.layout.glyphs import STATUS, Ink
 
-COMPONENT_CLASSES = {
-    *(f"graph--{ink.value}" for ink in Ink),
-    *(f"graph--{status.value}-fill" for status in STATUS),
-    "graph--cursor",
-}
+
+def ink_class(ink: Ink) -> str:
+    return f"graph--{ink.value}"
+
+
+def fill_class(status: Ink) -> str:
+    return f"graph--{status.value}-fill"
+
+
+CURSOR_CLASS = "graph--cursor"
+COMPONENT_CLASSES = {*map(ink_class, Ink), *map(fill_class, STATUS), CURSOR_CLASS}
 
 CSS = """
 GraphPanel {
@@ -19,14 +22,16 @@ GraphPanel {
 
     & > .graph--edge { color: $foreground 45%; }
     & > .graph--back-edge { color: $text-accent 60%; }
+    &:light > .graph--edge { color: $foreground 55%; }
+    &:light > .graph--back-edge { color: $text-accent 85%; }
     & > .graph--taken { color: $text-primary; }
     & > .graph--taken-back { color: $text-accent; }
     & > .graph--lit { color: $text-success; text-style: bold; }
     & > .graph--lit-back { color: $text-accent; background: $accent 30%; text-style: bold; }
-    & > .graph--other { color: $text-error; }
+    & > .graph--other { color: $foreground; text-style: bold; }
 
     & > .graph--terminal { color: $foreground 65%; }
-    & > .graph--idle { color: $foreground 65%; }
+    & > .graph--idle { color: $foreground 75%; }
     & > .graph--visited { color: $text-primary; }
     & > .graph--upcoming { color: $foreground; text-style: bold; }
     & > .graph--current { color: $text-success; text-style: bold; }
@@ -48,12 +53,3 @@ GraphPanel {
     &:focus > .graph--cursor { text-style: reverse; }
 }
 """
-
-
-def component_classes(span: Span) -> Iterator[str]:
-    """The classes whose styles add up to that of a span."""
-    yield f"graph--{span.ink.value}"
-    if span.fill:
-        yield f"graph--{span.fill.value}-fill"
-    if span.cursor:
-        yield "graph--cursor"
