@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Final, Literal, Protocol, TypeAlias
 
-from backedge.model import Change, Ending, GraphInfo, Namespace, Value
+from backedge.model import Change, Ending, GraphInfo, Link, Namespace, Value
 
 NodePath: TypeAlias = tuple[str, ...]
 
@@ -103,8 +103,8 @@ class Fork:
     edits: tuple[Edit, ...] = ()
     authors: tuple[str, ...] = ()
     """The nodes that produced the checkpoint. Edits count as their writes, and their edges are decided again."""
-    written_on: str | None = None
-    """The checkpoint that holds the authors' writes, and with them the routes that their `Command`s chose."""
+    routes: tuple[Link, ...] = ()
+    """The edges that the authors took. Those that a `Command` chose cannot be decided again, and are kept."""
 
 
 # Commands
@@ -117,6 +117,7 @@ class Run:
     stride: Stride = Stride()
     visits: Mapping[NodePath, int] = field(default_factory=dict)
     """How often each node has run before the point that this goes on from."""
+    stream_tokens: bool = True
 
 
 @dataclass(frozen=True)
@@ -196,6 +197,9 @@ class Output:
 class Stored:
     """The source has something new."""
 
+    settled_id: str | None = None
+    """A root checkpoint. The steps up to it are stored whole, with their notes."""
+
 
 @dataclass(frozen=True)
 class TaskStarted:
@@ -235,6 +239,8 @@ class Ended:
     """Every `Run` is answered by one `Ended` or one `Refused`."""
 
     ending: Ending
+    noted: bool = True
+    """False where the ending could not be stored, so that this event is all that tells of it."""
 
 
 @dataclass(frozen=True)

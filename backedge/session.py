@@ -20,6 +20,11 @@ class Session:
     program: Program | None = None
     showcase: Showcase | None = None
 
+    def close(self) -> None:
+        if self.driver:
+            self.driver.close()
+        self.source.close()
+
 
 def run_session(
     target: str,

@@ -1,16 +1,28 @@
 """The command line. Each command lives in its own module, imported only when it is called."""
 
+import io
 import pkgutil
 import sys
-from typing import Any
 
 import click
 
 from backedge.errors import BackedgeError
 from backedge.text import printable
 
+DEFAULT = "start"
 COMMANDS = {
+    DEFAULT: "backedge.agent.asking:start",
+    "run": "backedge.cli.screens:run",
+    "open": "backedge.cli.screens:open_database",
+    "trace": "backedge.cli.trace:trace",
+    "graph": "backedge.cli.graph:graph",
+    "threads": "backedge.cli.threads:threads",
+    "history": "backedge.cli.history:history",
+    "blame": "backedge.cli.history:blame",
+    "diff": "backedge.cli.history:diff",
+    "ask": "backedge.agent.asking:ask",
     "eval": "backedge.agent.commands:evaluate",
+    "examples": "backedge.cli.examples:examples",
 }
 
 
@@ -21,15 +33,27 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return pkgutil.resolve_name(COMMANDS[cmd_name]) if cmd_name in COMMANDS else None
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        names_no_command = not args or (args[0].startswith("-") and args[0] not in ("-h", "--help", "--version"))
+        return super().parse_args(ctx, [DEFAULT, *args] if names_no_command else args)
+
+    def invoke(self, ctx: click.Context) -> None:
+        try:
+            super().invoke(ctx)
+        except BackedgeError as error:
+            click.echo(f"backedge: {printable(str(error))}", err=True)
+            ctx.exit(2)
+        except KeyboardInterrupt:
+            ctx.exit(130)
+
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
-def backedge(**options: Any) -> None:
-    """A terminal debugger for LangGraph."""
+@click.version_option(package_name="backedge")
+def backedge() -> None:
+    """A terminal debugger for LangGraph. With no command, it opens on the bundled agent, as `start` does."""
 
 
 def main() -> None:
-    try:
-        backedge(prog_name="backedge")
-    except BackedgeError as error:
-        click.echo(f"backedge: {printable(str(error))}", err=True)
-        sys.exit(2)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    backedge(prog_name="backedge")

@@ -1,6 +1,9 @@
 """What every headless command prints with."""
 
 import json
+import os
+import signal
+import sys
 from typing import Any
 
 import click
@@ -12,9 +15,25 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 
 def say(text: str = "", *, err: bool = False) -> None:
     """Print text that may come from a run or a user's file."""
-    click.echo(printable(text), err=err)
+    _write(printable(text) + "\n", err)
 
 
 def say_json(data: Any) -> None:
     """Print one line of strict JSON. It is ASCII, so no control sequence can pass through."""
-    click.echo(json.dumps(data, allow_nan=False).replace("\x7f", "\\u007f"))
+    _write(json.dumps(data, allow_nan=False).replace("\x7f", "\\u007f") + "\n", err=False)
+
+
+def pass_on(text: str) -> None:
+    """Show what the user's code printed, away from stdout."""
+    _write(printable(text.replace("\r", "\n")), err=True)
+
+
+def _write(text: str, err: bool) -> None:
+    stream = sys.stderr if err else sys.stdout
+    try:
+        stream.write(text)
+        stream.flush()
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. Python flushes again as it exits, and that must be quiet too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        sys.exit(128 + signal.SIGPIPE)

@@ -67,11 +67,7 @@ class Control:
         """Stops a live run on another thread; that one stays resumable."""
         if self.live and self.live.thread_id == thread_id:
             return self._cursor.follow()
-        if may_be_new:
-            history = History(self._source, thread_id)
-            history.refresh()
-        else:
-            history = History.existing(self._source, thread_id)
+        history = History.open(self._source, thread_id, may_be_new=may_be_new)
         return self._when_idle(lambda: self._cursor.show(history))
 
     @intent
@@ -151,6 +147,8 @@ class Control:
             self.live.hear(event)
         if isinstance(event, Refused):
             self._notify(Notice(event.message, "error"))
+        elif isinstance(event, Ended) and not event.noted and event.ending.failure:
+            self._notify(Notice(event.ending.failure.message, "error"))
         job = None
         if isinstance(event, Ended | Refused):
             self.live, job, self._after_run = None, self._after_run, None

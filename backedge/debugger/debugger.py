@@ -30,6 +30,7 @@ from backedge.protocol import (
     Program,
     Refused,
     Reply,
+    SetBreakpoints,
     Stored,
     TerminalWanted,
 )
@@ -81,6 +82,7 @@ class Debugger:
         self._client = client
         if self._driver:
             self._driver.start(self._listen)
+            self._driver.send(SetBreakpoints(()))
         self._mailbox.start(self._after_jobs)
 
     def close(self) -> None:

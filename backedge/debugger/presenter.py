@@ -116,7 +116,7 @@ class Presenter:
             other_line, tally = self._compared_line(history), Tally()
             tally.move(other_line, other_line.index(other), history.topology)
             split = first_difference(history, line, other_line)
-            self._compared = ((other, line), split and split.entry.id, frozenset(+tally.edges))
+            self._compared = ((other, line), split.entry.id if split else None, frozenset(+tally.edges))
         return Comparison(history.step(other), self._compared[1])
 
     def _marks(self, view: View) -> GraphMarks:

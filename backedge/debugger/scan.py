@@ -1,7 +1,5 @@
 """Reads a whole thread, a step at a time while nothing else is asked, for what no single step can tell."""
 
-from dataclasses import replace
-
 from backedge.debugger.mailbox import Mailbox, intent
 from backedge.debugger.view import Pin
 from backedge.explain.history import History
@@ -62,7 +60,7 @@ class Scan:
         if self._history and step.tasks and step.entry.parent_id:
             for inner in self._history.timeline.within(step.entry.parent_id):
                 if inner.entry.anchor_id == step.entry.parent_id:
-                    usage += replace(self._own.get(inner.entry.id, Usage()), seconds=None)
+                    usage += self._own.get(inner.entry.id, Usage()).untimed
         return usage
 
     def run_usage(self, line: Line, position: int) -> Usage | None:

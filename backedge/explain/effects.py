@@ -26,7 +26,7 @@ def changes(
         info = channels.get(channel) if channels else None
         effect = _effect(old, new, [write.value for write in writes], info)
         guessed = info is None or isinstance(old, Unknown) or isinstance(new, Unknown)
-        found.append(Change(channel, effect, old, new, writes, info and info.reducer, inferred=guessed))
+        found.append(Change(channel, effect, old, new, writes, info.reducer if info else None, inferred=guessed))
     return tuple(found)
 
 

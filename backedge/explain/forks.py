@@ -48,7 +48,7 @@ def plan_fork(history: History, wanted: Waypoint) -> ForkPlan:
         produced = timeline.waypoints[produced.entry.parent_id]
     authors = tuple(dict.fromkeys(produced.flow.nodes))
     place = Place(waypoint.entry.id, waypoint.entry.ns, parents)
-    fork = Fork(place, (), authors, produced.entry.parent_id if produced.attributable else None)
+    fork = Fork(place, (), authors, tuple(link for link in waypoint.flow.pending if link[0] in authors))
     return ForkPlan(fork, history.step(waypoint), moved, _uneditable(produced))
 
 

@@ -26,10 +26,10 @@ class History:
         self._head = Record()
 
     @classmethod
-    def existing(cls, source: Source, thread_id: str) -> "History":
+    def open(cls, source: Source, thread_id: str, *, may_be_new: bool = False) -> "History":
         history = cls(source, thread_id)
         history.refresh()
-        if history.timeline.head is None:
+        if history.timeline.head is None and not may_be_new:
             raise BackedgeError(f"{source.label} has no thread {thread_id!r}. `backedge threads` lists those it has.")
         return history
 
@@ -50,7 +50,8 @@ class History:
             launches = self.source.launches(self.thread_id)
             self._launches = (list(launches), list(launches.values()))
             self._head = self.source.record(self.thread_id, head.entry)
-            self.topology = self.topology_of(self.launch and self.launch.graph, self.timeline.waypoints.values())
+            graph = self.launch.graph if self.launch else None
+            self.topology = self.topology_of(graph, self.timeline.waypoints.values())
         return changed
 
     @property
@@ -105,7 +106,7 @@ class History:
         return next((Failure(task.error, node=task.node) for task in tasks if task.error), None)
 
     def waiting(self, leaf: Waypoint) -> tuple[Interrupt, ...]:
-        """The interrupts that wait for an answer at a branch's last root checkpoint, each with the node that raised it."""
+        """The interrupts that wait at a branch's last root checkpoint, each with the node that raised it."""
         if not any(task.interrupted and not task.finished for task in leaf.entry.tasks):
             return ()
         tasks = self.source.record(self.thread_id, leaf.entry).tasks

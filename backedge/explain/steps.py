@@ -56,7 +56,7 @@ def build_step(
         values = dict.fromkeys([*before, *(name for task in tasks for name, _ in task.writes)], Unknown(record.problem))
     if lost := _lost_past(entry, parent):
         before = dict.fromkeys(values, Unknown(lost))
-    found = changes(before, values, tasks, graph and graph.channels)
+    found = changes(before, values, tasks, graph.channels if graph else None)
     if entry.kind == "update":
         found = tuple(_edits(found, own, before, values))
 

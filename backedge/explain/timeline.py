@@ -86,7 +86,7 @@ class Timeline:
 
     @property
     def branches(self) -> tuple[Branch, ...]:
-        """Each branch is followed by those that left it, the last to leave first, so that a drawing has no crossings."""
+        """Each branch is followed by those that left it, the last to leave first: drawn so, none cross."""
         if self._branches is None:
             self._branches = tuple(self._grow())
         return self._branches
@@ -131,7 +131,8 @@ class Timeline:
         elif not entry.ns:
             self._children[None].append(entry.id)
         if entry.ns:
-            anchor = entry.anchor_id if entry.anchor_id in self.waypoints else self.head and self.head.entry.id
+            latest = self.head.entry.id if self.head else None
+            anchor = entry.anchor_id if entry.anchor_id in self.waypoints else latest
             self._nested[anchor].append(entry.id)
 
     def _waypoint(self, entry: Entry, known_routes: tuple[Link, ...]) -> Waypoint:

@@ -1,7 +1,7 @@
 """Time, tokens and cost, summed from notes."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from backedge.explain.wording import duration
 from backedge.model import Call, Step, TaskRun
@@ -18,6 +18,11 @@ class Usage:
     output_tokens: int = 0
     cost: float = 0.0
     unpriced_tokens: int = 0
+
+    @property
+    def untimed(self) -> "Usage":
+        """For a step in a subgraph, whose time is already part of the task that called it."""
+        return replace(self, seconds=None)
 
     def __add__(self, other: "Usage") -> "Usage":
         timed = [seconds for seconds in (self.seconds, other.seconds) if seconds is not None]

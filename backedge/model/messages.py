@@ -8,7 +8,10 @@ from backedge.model.values import Object, Value, parts, to_json
 
 _ROLES = {
     **{role: role for role in ("human", "ai", "system", "tool", "function", "remove")},
-    **{"user": "human", "assistant": "ai", "developer": "system", "AIMessageChunk": "ai"},
+    "user": "human",
+    "assistant": "ai",
+    "developer": "system",
+    "AIMessageChunk": "ai",
 }
 
 

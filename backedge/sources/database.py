@@ -67,10 +67,8 @@ class DatabaseSource:
             return None
         count, first_id = self.tables.extent(thread_id)
         first = self.record(thread_id, Entry(first_id, None, -1, "input"))
-        launch = next(reversed(list(self.launches(thread_id).values())), None)
-        return Thread(
-            thread_id, status, count, head.created_at, head.next, launch and launch.target, headline(first.input)
-        )
+        target = next((launch.target for launch in reversed(list(self.launches(thread_id).values()))), None)
+        return Thread(thread_id, status, count, head.created_at, head.next, target, headline(first.input))
 
     def _read_checkpoint(self, thread_id: str, ns: str, checkpoint_id: str) -> records.Checkpoint | Unknown:
         return records.checked(self.tables.checkpoint(thread_id, ns, checkpoint_id))

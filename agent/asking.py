@@ -1,0 +1,129 @@
+"""The commands that put a question to the agent: the full screen, and `ask`. Both run it as they would any graph."""
+
+import sys
+from collections.abc import Mapping
+from contextlib import closing
+from typing import Any
+
+import click
+
+from backedge.agent.options import agent_options
+from backedge.agent.showcase import SHOWCASE
+from backedge.cli.options import db_option, limit_option, pace_option, price_option, thread_option
+from backedge.cli.output import json_option, say, say_json
+from backedge.cli.screens import show
+from backedge.errors import BackedgeError
+from backedge.explain.continuing import new_thread_id
+from backedge.explain.history import History
+from backedge.explain.usage import Prices
+from backedge.model import ABSENT, Interrupt, Step
+from backedge.protocol import Start
+from backedge.session import Session, run_session
+from backedge.targets import EXAMPLE
+
+TARGET = EXAMPLE + SHOWCASE.name
+
+
+@click.command()
+@agent_options
+@thread_option
+@db_option
+@limit_option
+@pace_option
+@price_option
+def start(
+    settings: dict[str, Any],
+    thread_id: str | None,
+    db: str | None,
+    recursion_limit: int | None,
+    pace: float | None,
+    prices: Prices,
+) -> None:
+    """Open the bundled agent, full screen."""
+    show(_session(settings, db, recursion_limit), prices, thread_id=thread_id, pace=pace)
+
+
+@click.command()
+@click.argument("question")
+@agent_options
+@click.option("--trace", "traced", is_flag=True, help="Show each attempt.")
+@click.option("--review", is_flag=True, help="Ask on stdin before answering: approve, veto or edit:<query>.")
+@thread_option
+@db_option
+@limit_option
+@json_option
+def ask(
+    question: str,
+    settings: dict[str, Any],
+    traced: bool,
+    review: bool,
+    thread_id: str | None,
+    db: str | None,
+    recursion_limit: int | None,
+    as_json: bool,
+) -> None:
+    """Get one answer from the bundled agent."""
+    from backedge import headless
+    from backedge.cli.trace import start_runner
+
+    if not question.strip():
+        raise BackedgeError("The question is empty.")
+    with closing(_session(settings | {"review": review}, db, recursion_limit)) as session:
+        history = History.open(session.source, thread_id or new_thread_id(), may_be_new=True)
+        trace: list[str] = []
+        for item in headless.trace(start_runner(session), history, Start({"question": question}), _ask_reviewer):
+            if isinstance(item, Step):
+                for line in _trace_lines(item) if traced else ():
+                    trace.append(line)
+                    say(line, err=as_json)
+            elif isinstance(item, headless.Result):
+                if item.failure:
+                    say(f"backedge: {item.failure.traceback.rstrip() or item.failure.message}", err=True)
+                    sys.exit(1)
+                answer = _answer(item.values, item.status == "paused", item.thread_id)
+                say_json(answer | ({"trace": trace} if traced else {})) if as_json else _say_answer(answer, traced)
+
+
+def _session(settings: dict[str, Any], db: str | None, recursion_limit: int | None) -> Session:
+    return run_session(
+        TARGET, db, settings=settings, config={"recursion_limit": recursion_limit} if recursion_limit else {}
+    )
+
+
+def _trace_lines(step: Step) -> list[str]:
+    return [
+        line for change in step.changes if change.channel == "trace" for write in change.writes for line in write.value
+    ]
+
+
+def _ask_reviewer(interrupt: Interrupt) -> Any:
+    """The end of stdin leaves the question paused."""
+    if review := SHOWCASE.review(interrupt.value):
+        say("\n".join(f"{name}: {text}" for name, text in review.facts), err=True)
+        for passage in review.passages:
+            say(f"\n[{passage.title}]\n{passage.text}", err=True)
+    say("\napprove, veto or edit:<query>?", err=True)
+    line = sys.stdin.readline()
+    return line.strip() if line else ABSENT
+
+
+def _answer(state: Mapping[str, Any], paused: bool, thread_id: str) -> dict[str, Any]:
+    status = "paused" if paused else state["status"]
+    return {
+        "status": status,
+        "answer": "" if paused else state["answer"],
+        "sources": state["sources"] if status == "answered" else [],
+        "attempts": state["attempt"],
+        "thread_id": thread_id,
+    }
+
+
+def _say_answer(answer: Mapping[str, Any], traced: bool) -> None:
+    if traced:
+        say()
+    if answer["status"] == "paused":
+        say(f"Paused for review. `backedge --thread {answer['thread_id']}` opens it.")
+        return
+    say(answer["answer"])
+    if answer["sources"]:
+        say(f"\nSources: {', '.join(answer['sources'])}")

@@ -1,0 +1,78 @@
+"""The JSON that commands print. These fields are a public contract: add, but never remove or rename."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from backedge.model import Change, Crossing, Interrupt, Step, Thread, Topology
+from backedge.model.values import to_json
+
+Json = dict[str, Any]
+
+
+def step_json(step: Step, changes: Iterable[Change] | None = None) -> Json:
+    entry = step.entry
+    errors = [{"node": task.node, "error": task.error} for task in step.record.tasks if task.error]
+    return {
+        "type": "step",
+        "namespace": list(entry.namespace),
+        "step": entry.step,
+        "checkpoint_id": entry.id,
+        "parent_id": entry.parent_id,
+        "source": entry.kind,
+        "nodes": list(step.nodes),
+        "next": list(step.next),
+        "edges": [_crossing(edge) for edge in step.edges],
+        "changes": [_change(change) for change in (step.changes if changes is None else changes)],
+        **({"errors": errors} if errors else {}),
+        **({"caveats": list(step.caveats)} if step.caveats else {}),
+    }
+
+
+def interrupt_json(interrupt: Interrupt) -> Json:
+    return {
+        "type": "interrupt",
+        "id": interrupt.id,
+        "node": interrupt.node,
+        "namespace": list(interrupt.namespace),
+        "value": to_json(interrupt.value),
+        **({"response_schema": to_json(interrupt.response_schema)} if interrupt.response_schema else {}),
+    }
+
+
+def thread_json(thread: Thread) -> Json:
+    return {
+        "thread_id": thread.id,
+        "status": thread.status,
+        "checkpoints": thread.checkpoints,
+        "updated_at": thread.updated_at.isoformat() if thread.updated_at else None,
+        "next": list(thread.next),
+    }
+
+
+def topology_json(topology: Topology) -> Json:
+    edges = [
+        {
+            "from": edge.source,
+            "to": edge.target,
+            "conditional": edge.conditional,
+            "back": edge.link in topology.back_edges,
+        }
+        for edge in topology.edges
+    ]
+    subgraphs = {name: topology_json(sub) for name, sub in topology.subgraphs.items()}
+    return {"nodes": list(topology.nodes), "edges": edges, **({"subgraphs": subgraphs} if subgraphs else {})}
+
+
+def _crossing(edge: Crossing) -> Json:
+    return {"from": edge.source, "to": edge.target, "back": edge.back}
+
+
+def _change(change: Change) -> Json:
+    return {
+        "channel": change.channel,
+        "effect": change.effect,
+        "reducer": change.reducer,
+        "writes": [{"node": write.node, "value": to_json(write.value)} for write in change.writes],
+        **({"value": to_json(change.after)} if not change.writes else {}),
+        **({"inferred": True} if change.inferred else {}),
+    }

@@ -1,0 +1,70 @@
+"""Steps and interrupts as lines of text."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from backedge.explain.diff import Delta
+from backedge.explain.usage import Prices, usage_of
+from backedge.explain.wording import label, node_name, path_text, preview, summary, what_next
+from backedge.model import ABSENT, Change, Interrupt, LogLine, Step
+from backedge.text import one_line, plural
+
+_WIDTH = 100
+_WRITES = 8
+
+
+def step_text(step: Step, prices: Prices | None = None, changes: Iterable[Change] | None = None) -> str:
+    """With `changes`, only those, and nothing else of the step."""
+    entry = step.entry
+    where = "".join(f"{node_name(node)}/" for node in entry.namespace)
+    back = ["over the back-edge"] if any(edge.back for edge in step.edges) else []
+    title = [
+        f"step {entry.step}",
+        where + label(entry, step.nodes),
+        *back,
+        str(usage_of(step, prices or {})),
+        entry.id[-8:],
+    ]
+    body = _body(step) if changes is None else (line for change in changes for line in _change(change))
+    indent = "    " * len(entry.namespace)
+    return "\n".join([indent + " · ".join(filter(None, title)), *(f"{indent}  {line}" for line in body)])
+
+
+def interrupt_text(interrupt: Interrupt) -> str:
+    where = "/".join(map(node_name, (*interrupt.namespace, interrupt.node)))
+    return f"interrupt · {where}\n  {preview(interrupt.value, 600)}"
+
+
+def delta_text(delta: Delta) -> str:
+    sides = [(sign, value) for sign, value in (("-", delta.old), ("+", delta.new)) if value is not ABSENT]
+    return "\n".join([path_text(delta.path), *(f"  {sign} {preview(value, 400)}" for sign, value in sides)])
+
+
+def _body(step: Step) -> Iterator[str]:
+    if step.record.input is not ABSENT:
+        yield f"input: {preview(step.record.input, _WIDTH)}"
+    yield from (f"! {caveat}" for caveat in step.caveats)
+    yield from (f"[{node_name(line.node)} {line.stream}] {line.text}" for line in step.noted(LogLine))
+    for change in step.changes:
+        if change.effect != "unchanged":
+            yield from _change(change)
+    if unchanged := [change.channel for change in step.changes if change.effect == "unchanged"]:
+        yield f"written, unchanged: {one_line(', '.join(unchanged))}"
+    yield what_next(step)
+    yield from (
+        f"{node_name(task.node)} raised {one_line(task.error, 300)}" for task in step.record.tasks if task.error
+    )
+
+
+def _change(change: Change) -> Iterator[str]:
+    how = f" by {change.reducer}" if change.reducer and change.effect != "edit" else ""
+    title = f"{one_line(change.channel, 40)}: {summary(change)}{how}{' (inferred)' if change.inferred else ''}"
+    if change.effect in ("set", "replace", "edit", "overwrite"):
+        old = "" if change.before is ABSENT else f"{preview(change.before, _WIDTH // 2)} → "
+        yield f"{title}  {old}{preview(change.after, _WIDTH - len(old))}"
+        return
+    yield title
+    if change.effect != "add" or len(change.writes) > 1:
+        yield from (f"  {node_name(w.node)} wrote {preview(w.value, _WIDTH)}" for w in islice(change.writes, _WRITES))
+    if len(change.writes) > _WRITES:
+        yield f"  and {plural(len(change.writes) - _WRITES, 'more write')}"

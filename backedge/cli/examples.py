@@ -1,0 +1,31 @@
+"""`backedge examples`."""
+
+import click
+
+from backedge.cli.output import json_option, say, say_json
+from backedge.examples.catalogue import CATALOGUE
+from backedge.targets import EXAMPLE, showcase_of
+
+
+@click.command()
+@json_option
+def examples(as_json: bool) -> None:
+    """List the bundled examples."""
+    showcases = {EXAMPLE + name: showcase for name in CATALOGUE if (showcase := showcase_of(EXAMPLE + name))}
+    if not as_json:
+        width = max(map(len, showcases))
+        say("\n".join(f"{target:<{width}}  {showcase.summary}" for target, showcase in showcases.items()))
+        say("\nOpen one with `backedge run example:NAME`.")
+        return
+    listed = [
+        {
+            "name": showcase.name,
+            "target": target,
+            "summary": showcase.summary,
+            "samples": [
+                {"title": each.title, "input": each.input} for each in showcase.samples(showcase.with_defaults({}))
+            ],
+        }
+        for target, showcase in showcases.items()
+    ]
+    say_json({"examples": listed})

@@ -1,0 +1,111 @@
+"""The commands that read one stored thread: `history`, `blame` and `diff`."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from itertools import groupby
+
+import click
+
+from backedge.cli.as_json import interrupt_json, step_json
+from backedge.cli.as_text import delta_text, interrupt_text, step_text
+from backedge.cli.options import db_option, price_option
+from backedge.cli.output import json_option, say, say_json
+from backedge.errors import BackedgeError
+from backedge.explain.blame import changes_of
+from backedge.explain.diff import Delta
+from backedge.explain.diff import diff as deltas_between
+from backedge.explain.history import History
+from backedge.explain.usage import Prices
+from backedge.explain.wording import label
+from backedge.model import ABSENT, Step, Unknown
+from backedge.model.values import to_json
+from backedge.sources.address import open_database
+
+
+@contextmanager
+def _opened(db: str | None, thread_id: str) -> Iterator[History]:
+    with closing(open_database(db)) as source:
+        yield History.open(source, thread_id)
+
+
+@click.command()
+@click.argument("thread")
+@db_option
+@click.option("--last", type=click.IntRange(min=1), metavar="N", help="Only the newest N steps.")
+@price_option
+@json_option
+def history(thread: str, db: str | None, last: int | None, prices: Prices, as_json: bool) -> None:
+    """Print the stored steps of every branch, oldest first."""
+    with _opened(db, thread) as stored:
+        waypoints = sorted(stored.timeline.waypoints.values(), key=lambda waypoint: waypoint.entry.id)
+        previous = None
+        for waypoint in waypoints[-last:] if last else waypoints:
+            step, entry = stored.step(waypoint), waypoint.entry
+            if as_json:
+                say_json(step_json(step))
+                continue
+            if not entry.ns and previous not in (None, entry.parent_id):
+                say(f"── a branch from {entry.parent_id[-8:] if entry.parent_id else 'the start'}")
+            previous = previous if entry.ns else entry.id
+            say(step_text(step, prices))
+        for interrupt in stored.waiting(stored.timeline.head) if stored.timeline.head else ():
+            say_json(interrupt_json(interrupt)) if as_json else say(interrupt_text(interrupt))
+
+
+@click.command()
+@click.argument("thread")
+@click.argument("channel")
+@db_option
+@json_option
+def blame(thread: str, channel: str, db: str | None, as_json: bool) -> None:
+    """Print the steps that changed a channel, on the newest branch."""
+    with _opened(db, thread) as stored:
+        changed = False
+        for step, change in changes_of(stored, stored.line, channel):
+            changed = True
+            say_json(step_json(step, [change])) if as_json else say(step_text(step, changes=[change]))
+        if not changed:
+            _require_channel(stored, channel)
+
+
+@click.command()
+@click.argument("thread")
+@click.argument("checkpoints", nargs=2, metavar="CHECKPOINT CHECKPOINT")
+@db_option
+@json_option
+def diff(thread: str, checkpoints: tuple[str, str], db: str | None, as_json: bool) -> None:
+    """Compare two checkpoints. The start or the end of an id will do."""
+    with _opened(db, thread) as stored:
+        old, new = (stored.step(stored.find(wanted)) for wanted in checkpoints)
+    for step in (old, new):
+        if step.record.problem:
+            raise BackedgeError(f"Checkpoint {step.id} cannot be read: {step.record.problem}.")
+    unknown = sorted({name for step in (old, new) for name, value in step.values.items() if isinstance(value, Unknown)})
+    deltas = [delta for delta in deltas_between(dict(old.values), dict(new.values)) if delta.path[0] not in unknown]
+    if as_json:
+        changes = [_channel_json(name, list(group), old, new) for name, group in groupby(deltas, lambda d: d.path[0])]
+        say_json({"thread_id": thread, "from": old.id, "to": new.id, "changes": changes, "unknown": unknown})
+        return
+    for sign, step in (("---", old), ("+++", new)):
+        say(f"{sign} step {step.entry.step} · {label(step.entry, step.nodes)} · {step.id}")
+    say("\n".join(map(delta_text, deltas)) or "No difference is stored.")
+    if unknown:
+        say(f"Not compared, as their values are not known: {', '.join(unknown)}")
+
+
+def _channel_json(channel: str, deltas: list[Delta], old: Step, new: Step) -> dict[str, object]:
+    def sides(before: object, after: object) -> dict[str, object]:
+        return {side: to_json(value) for side, value in (("before", before), ("after", after)) if value is not ABSENT}
+
+    return {
+        "channel": channel,
+        **sides(old.values.get(channel, ABSENT), new.values.get(channel, ABSENT)),
+        "deltas": [{"path": to_json(list(delta.path[1:])), **sides(delta.old, delta.new)} for delta in deltas],
+    }
+
+
+def _require_channel(stored: History, channel: str) -> None:
+    last = stored.step(stored.timeline.root_of(stored.line[-1]))
+    known = dict.fromkeys([*((last.graph.channels or ()) if last.graph else ()), *last.values])
+    if channel not in known:
+        raise BackedgeError(f"The thread has no channel {channel!r}. It has: {', '.join(known) or 'none'}.")

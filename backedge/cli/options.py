@@ -1,0 +1,125 @@
+"""Options that several commands share."""
+
+import functools
+import json
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from backedge.explain.usage import Prices
+from backedge.model import ABSENT
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+class Json(click.ParamType[Any]):
+    """JSON text, or `@file`."""
+
+    name = "json"
+
+    def __init__(self, *, an_object: bool = False) -> None:
+        self._an_object = an_object
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if not isinstance(value, str):
+            return value
+        try:
+            data = json.loads(Path(value[1:]).expanduser().read_bytes() if value.startswith("@") else value)
+        except OSError as error:
+            self.fail(f"cannot read {value[1:]}: {error.strerror}.", param, ctx)
+        except (ValueError, RecursionError) as error:
+            hint = f""" A string needs quotes: '"{value}"'.""" if value[:1].isalpha() and len(value) < 60 else ""
+            self.fail(f"not JSON ({error}).{hint}", param, ctx)
+        if self._an_object and not isinstance(data, dict):
+            self.fail('must be a JSON object, such as {"key": "value"}.', param, ctx)
+        return data
+
+
+def _prices(_ctx: click.Context, _param: click.Parameter, given: tuple[str, ...]) -> Prices:
+    prices = {}
+    for each in given:
+        model, _, amounts = each.rpartition("=")
+        try:
+            sent, received = map(float, amounts.split(","))
+        except ValueError:
+            sent = received = math.nan
+        if not (model and 0 <= sent < math.inf and 0 <= received < math.inf):
+            raise click.BadParameter(f"{each!r} is not MODEL=IN,OUT, such as gpt-5=1.25,10.")
+        prices[model] = (sent, received)
+    return prices
+
+
+db_option = click.option(
+    "--db", metavar="DB", help="A SQLite file or a postgresql:// URL, instead of Backedge's own store."
+)
+thread_option = click.option("--thread", "thread_id", metavar="ID", help="The thread to go on with, or to create.")
+limit_option = click.option(
+    "--recursion-limit", type=click.IntRange(min=1), metavar="N", help="LangGraph's limit on the steps of a run."
+)
+price_option = click.option(
+    "--price",
+    "prices",
+    multiple=True,
+    callback=_prices,
+    envvar="BACKEDGE_PRICES",
+    metavar="MODEL=IN,OUT",
+    help="Dollars for a million input and output tokens, to show cost. Once for each model.",
+)
+pace_option = click.option(
+    "--pace", type=click.FloatRange(0, 60), metavar="SECONDS", help="How long to linger on each step; 0 for not at all."
+)
+
+_RUN_OPTIONS: list[Decorator] = [
+    click.argument("target"),
+    click.option("--input", "graph_input", type=Json(), help="The graph's input, or @file."),
+    thread_option,
+    db_option,
+    click.option("--config", type=Json(an_object=True), help="A RunnableConfig. Unknown keys go under `configurable`."),
+    click.option("--context", type=Json(), help="The graph's runtime context."),
+    limit_option,
+    price_option,
+    click.option("--model", metavar="PROVIDER:NAME", help="For an example: a real chat model."),
+    click.option("--base-url", metavar="URL", help="For an example: an OpenAI-compatible server for that model."),
+    click.option("--settings", type=Json(an_object=True), help="For an example: its settings."),
+]
+_CONFIG_KEYS = ("tags", "metadata", "run_name", "max_concurrency", "recursion_limit")
+
+
+def run_options(command: Callable[..., None]) -> Callable[..., None]:
+    """For `run` and `trace`, which get `session`, `graph_input` (or ABSENT), `thread_id` and `prices`."""
+
+    @functools.wraps(command)
+    def with_session(**params: Any) -> None:
+        from backedge.session import run_session
+
+        target, config = params.pop("target"), _config(params.pop("config") or {}, params.pop("recursion_limit"))
+        model = {key: value for key in ("model", "base_url") if (value := params.pop(key))}
+        settings = (params.pop("settings") or {}) | model
+        if settings and not target.startswith("example:"):
+            raise click.UsageError("--model, --base-url and --settings are for examples. Your graph takes --config.")
+        configured_thread = config["configurable"].pop("thread_id", None)
+        if params["thread_id"] is None and configured_thread is not None:
+            params["thread_id"] = str(configured_thread)
+        if params["graph_input"] is None:
+            params["graph_input"] = ABSENT
+        db, context = params.pop("db"), params.pop("context")
+        command(session=run_session(target, db, settings=settings, config=config, context=context), **params)
+
+    decorated: Callable[..., None] = with_session
+    for option in reversed(_RUN_OPTIONS):
+        decorated = option(decorated)
+    return decorated
+
+
+def _config(given: dict[str, Any], recursion_limit: int | None) -> dict[str, Any]:
+    configurable = given.pop("configurable", {})
+    if not isinstance(configurable, dict):
+        raise click.UsageError('"configurable" in --config must be a JSON object.')
+    config = {key: given.pop(key) for key in _CONFIG_KEYS if key in given}
+    config["configurable"] = given | configurable
+    if any(key.startswith("checkpoint_") for key in config["configurable"]):
+        raise click.UsageError("--config cannot name a checkpoint. `trace --from` forks at one.")
+    return config | ({"recursion_limit": recursion_limit} if recursion_limit else {})

@@ -1,0 +1,56 @@
+"""The commands that open the full screen."""
+
+import sys
+from typing import Any
+
+import click
+
+from backedge.cli.options import pace_option, price_option, run_options, thread_option
+from backedge.errors import BackedgeError
+from backedge.explain.history import History
+from backedge.explain.usage import Prices
+from backedge.model import ABSENT
+from backedge.session import Session
+from backedge.sources import address
+
+
+@click.command()
+@run_options
+@pace_option
+def run(session: Session, graph_input: Any, thread_id: str | None, prices: Prices, pace: float | None) -> None:
+    """Debug any graph, full screen.
+
+    TARGET is file.py:name, package.module:name, langgraph.json[:name], a folder that holds one, or example:NAME.
+    """
+    show(session, prices, thread_id=thread_id, graph_input=graph_input, pace=pace)
+
+
+@click.command("open")
+@click.argument("db")
+@thread_option
+@price_option
+def open_database(db: str, thread_id: str | None, prices: Prices) -> None:
+    """Read a checkpoint database, full screen, without the graph's code."""
+    session = Session(address.open_database(db))
+    if thread_id is not None:
+        History.open(session.source, thread_id)  # An unknown thread is bad input, and must not open the screen.
+    show(session, prices, thread_id=thread_id)
+
+
+def show(
+    session: Session,
+    prices: Prices,
+    *,
+    thread_id: str | None = None,
+    graph_input: Any = ABSENT,
+    pace: float | None = None,
+) -> None:
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        session.close()
+        raise BackedgeError(
+            "The full screen needs a terminal. Without one, use `trace`, `ask`, `threads` or `history`."
+        )
+    from backedge.tui import app
+    from backedge.tui.opening import Opening
+
+    app.run(session, opening=Opening(thread_id=thread_id, input=graph_input, delay=pace), prices=prices)

@@ -1,0 +1,129 @@
+"""`backedge trace`."""
+
+import os
+import sys
+from collections import deque
+from contextlib import closing
+from typing import Any
+
+import click
+
+from backedge import headless
+from backedge.cli.as_json import interrupt_json, step_json
+from backedge.cli.as_text import interrupt_text, step_text
+from backedge.cli.options import Json, run_options
+from backedge.cli.output import json_option, pass_on, say, say_json
+from backedge.explain.continuing import new_thread_id
+from backedge.explain.history import History
+from backedge.explain.usage import Prices, Usage, usage_of
+from backedge.model import ABSENT, Interrupt, LogLine, Step
+from backedge.model.values import to_json
+from backedge.protocol import Fork, Start
+from backedge.session import Session
+from backedge.text import plural
+
+
+@click.command()
+@run_options
+@click.option(
+    "--resume", "answers", type=Json(), multiple=True, help="An answer to an interrupt. Once for each, in order."
+)
+@click.option("--from", "checkpoint", metavar="CHECKPOINT", help="Fork the thread at this checkpoint.")
+@click.option("--set", "changes", type=Json(an_object=True), help="Edit the state at the fork, through its reducers.")
+@json_option
+def trace(
+    session: Session,
+    graph_input: Any,
+    thread_id: str | None,
+    prices: Prices,
+    answers: tuple[Any, ...],
+    checkpoint: str | None,
+    changes: dict[str, Any] | None,
+    as_json: bool,
+) -> None:
+    """Run a graph headless, and print each step."""
+    with closing(session):
+        history, action = _plan(session, graph_input, thread_id, checkpoint, changes or {})
+        unused = deque(answers)
+        printer = _JsonPrinter() if as_json else _TextPrinter(prices)
+        for item in headless.trace(
+            start_runner(session), history, action, lambda _: unused.popleft() if unused else ABSENT
+        ):
+            if isinstance(item, Step):
+                printer.step(item)
+            elif isinstance(item, Interrupt):
+                printer.interrupt(item)
+            else:
+                _pass_on_last_logs(history)
+                printer.result(item)
+                if unused and item.status != "failed":
+                    say(f"backedge: {plural(len(unused), 'answer')} to --resume met no interrupt.", err=True)
+                sys.exit(1 if item.status == "failed" else 0)
+
+
+def start_runner(session: Session) -> headless.HeadlessRunner:
+    assert session.driver is not None
+    return headless.HeadlessRunner(session.driver, pass_on, os.ttyname(0) if os.isatty(0) else None)
+
+
+def _plan(
+    session: Session, graph_input: Any, thread_id: str | None, checkpoint: str | None, changes: dict[str, Any]
+) -> tuple[History, Start | Fork | None]:
+    forks = checkpoint is not None or bool(changes)
+    if forks and (thread_id is None or graph_input is not ABSENT):
+        raise click.UsageError("--from and --set fork a stored thread: give --thread, and no --input.")
+    if thread_id is None and graph_input is ABSENT:
+        samples = session.showcase.samples(session.program.settings) if session.showcase and session.program else ()
+        if not samples:
+            raise click.UsageError("Give the graph's --input, such as '{}', or a --thread to continue.")
+        graph_input = samples[0].input
+    history = History.open(session.source, thread_id or new_thread_id(), may_be_new=graph_input is not ABSENT)
+    if forks:
+        return history, headless.fork_at(history, checkpoint, changes)
+    return history, None if graph_input is ABSENT else Start(graph_input)
+
+
+def _pass_on_last_logs(history: History) -> None:
+    """A task that failed or waits has produced no step, and what it printed may be the clue."""
+    if history.line:
+        for line in history.step(history.line[-1]).own_noted(LogLine):
+            pass_on(f"[{line.node} {line.stream}] {line.text}\n")
+
+
+class _JsonPrinter:
+    def step(self, step: Step) -> None:
+        for line in step.noted(LogLine):
+            pass_on(f"[{line.node} {line.stream}] {line.text}\n")
+        say_json(step_json(step))
+
+    def interrupt(self, interrupt: Interrupt) -> None:
+        say_json(interrupt_json(interrupt))
+
+    def result(self, result: headless.Result) -> None:
+        failure = result.failure
+        if failure:
+            say(failure.traceback.rstrip() or failure.message, err=True)
+        ending = {"status": result.status, "thread_id": result.thread_id, "values": to_json(result.values)}
+        say_json({"type": "end", **ending, "error": failure.message if failure else None})
+
+
+class _TextPrinter:
+    def __init__(self, prices: Prices) -> None:
+        self._prices = prices
+        self._usage = Usage()
+
+    def step(self, step: Step) -> None:
+        usage = usage_of(step, self._prices)
+        self._usage += usage.untimed if step.entry.ns else usage
+        say(step_text(step, self._prices))
+
+    def interrupt(self, interrupt: Interrupt) -> None:
+        say(interrupt_text(interrupt))
+
+    def result(self, result: headless.Result) -> None:
+        where = f" in {result.failure.node}" if result.failure and result.failure.node else ""
+        say(" · ".join(filter(None, [result.status + where, f"thread {result.thread_id}", str(self._usage)])))
+        if result.failure:
+            say(result.failure.traceback.rstrip() or result.failure.message, err=True)
+        elif result.status == "paused":
+            say("Go on with --thread, and with --resume for each interrupt.", err=True)

@@ -1,0 +1,84 @@
+"""Every use of LangGraph's private API. `tests/runner/test_internals.py` checks each assumption."""
+
+import concurrent.futures
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from typing import Any
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.runnables import RunnableConfig
+from langgraph._internal._constants import CONFIG_KEY_CHECKPOINTER, CONFIG_KEY_RUNTIME, CONFIG_KEY_STREAM
+from langgraph._internal._typing import MISSING
+from langgraph.channels.base import BaseChannel
+from langgraph.pregel import Pregel
+from langgraph.pregel._loop import PregelLoop
+from langgraph.pregel._messages import StreamMessagesHandler
+from langgraph.pregel._write import ChannelWrite, ChannelWriteEntry
+from langgraph.pregel.protocol import StreamProtocol
+from langgraph.runtime import Runtime
+from langgraph.store.base import BaseStore
+from langgraph.types import Send
+
+Graph = Pregel[Any, Any, Any, Any]
+
+
+class _Done(concurrent.futures.Future[None]):
+    def __await__(self) -> Generator[None]:
+        yield from ()
+
+
+def allow_sync_durability() -> None:
+    """With `durability="sync"`, a subgraph that has no checkpointer waits on a save that it never started."""
+    done = _Done()
+    done.set_result(None)
+    PregelLoop._put_checkpoint_fut = done
+
+
+def taps(
+    store: BaseStore | None, on_custom: Callable[[Any], None], on_checkpoint: Callable[[dict[str, Any]], None] | None
+) -> dict[str, Any]:
+    """Entries for `configurable` that make a graph and its subgraphs call us as things happen.
+
+    The public stream delivers these later and from another task: by then a custom event has lost its node, and a
+    value may have been changed in place.
+    """
+    if on_checkpoint:
+        stream = StreamProtocol(lambda chunk: on_checkpoint(chunk[2]), {"checkpoints"})
+    else:
+        stream = StreamProtocol(lambda _: None, set())
+    return {CONFIG_KEY_RUNTIME: Runtime(store=store, stream_writer=on_custom), CONFIG_KEY_STREAM: stream}
+
+
+class _StreamingRequest(StreamMessagesHandler):
+    ignore_chain = ignore_llm = ignore_chat_model = True
+
+
+def streaming_request() -> BaseCallbackHandler:
+    """A handler whose presence makes chat models stream. The `messages` mode does too, but gives ids to messages."""
+    return _StreamingRequest(lambda _: None, subgraphs=True)
+
+
+def restored(channel: BaseChannel[Any, Any, Any], values: Mapping[str, Any], name: str) -> BaseChannel[Any, Any, Any]:
+    return channel.from_checkpoint(values.get(name, MISSING))
+
+
+def with_editor(graph: Graph, authors: Sequence[str], writes: Mapping[str, Any], sends: Iterable[Send]) -> Graph:
+    """A copy of the graph in which updating the state as `authors[0]` makes `writes`, then routes as all of them do.
+
+    A plain `update_state` drops the routes of all but one node, those that a `Command` chose, and, as START, any key
+    outside the input schema.
+    """
+    first = ChannelWrite([*(ChannelWriteEntry(name, value) for name, value in writes.items()), *sends])
+    writers = [first, *(writer for author in authors for writer in graph.nodes[author].writers)]
+    return graph.copy({"nodes": {**graph.nodes, authors[0]: graph.nodes[authors[0]].copy({"writers": writers})}})
+
+
+def as_subgraph(root: Graph) -> RunnableConfig:
+    """Config with which a subgraph can be addressed directly, as its parent would address it."""
+    return {"configurable": {CONFIG_KEY_CHECKPOINTER: root.checkpointer}}
+
+
+def server_runtime(store: BaseStore, context: Any) -> object:
+    """What an Agent Server hands to a graph factory for a run."""
+    from langgraph_sdk.runtime import _ExecutionRuntime
+
+    return _ExecutionRuntime(access_context="threads.create_run", store=store, context=context)

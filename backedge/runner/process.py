@@ -1,0 +1,119 @@
+"""One runner process, as its parent sees it."""
+
+import codecs
+import multiprocessing
+import os
+import queue
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from backedge.protocol import Command, Event, Output, Program
+
+_TAIL = 4_000
+_OUTPUT_SECONDS = 0.05
+"""Output is passed on no more often than this, however fast it comes."""
+_GRACE_SECONDS = 1.0
+
+
+class RunnerProcess:
+    """It leads a session of its own, so that killing it also kills whatever its nodes have started."""
+
+    def __init__(
+        self,
+        program: Program,
+        on_event: Callable[["RunnerProcess", Event], None],
+        on_exit: Callable[["RunnerProcess", str], None],
+    ) -> None:
+        self.program = program
+        self.last_output = ""
+        self._on_event, self._on_exit = on_event, on_exit
+        self._pipe, theirs = multiprocessing.Pipe()
+        lifeline, self._lifeline = os.pipe()
+        self._process = subprocess.Popen(
+            # -P keeps the working folder off the path until the target puts it there, so it cannot shadow Backedge.
+            [
+                sys.executable,
+                "-P",
+                "-u",
+                "-X",
+                "faulthandler",
+                "-m",
+                "backedge.runner",
+                str(theirs.fileno()),
+                str(lifeline),
+            ],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            pass_fds=(theirs.fileno(), lifeline),
+            start_new_session=True,
+        )
+        theirs.close()
+        os.close(lifeline)
+        self._outbox: queue.SimpleQueue[Program | Command | None] = queue.SimpleQueue()
+        self._outbox.put(program)
+        self._gone = threading.Event()
+        self._pumps = [
+            threading.Thread(target=pump, daemon=True) for pump in (self._write, self._read, self._read_output)
+        ]
+        for thread in (*self._pumps, threading.Thread(target=self._reap, daemon=True)):
+            thread.start()
+
+    def send(self, command: Command) -> None:
+        """Never blocks, even while the runner is not reading."""
+        self._outbox.put(command)
+
+    def kill(self) -> None:
+        if not self._gone.is_set():
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+
+    def close(self, *, gently: bool) -> None:
+        """`gently` first gives the user's context managers a moment to exit."""
+        self._outbox.put(None)
+        if not (gently and self._gone.wait(_GRACE_SECONDS)):
+            self.kill()
+            self._gone.wait(_GRACE_SECONDS)
+
+    def _write(self) -> None:
+        with suppress(OSError):
+            while (command := self._outbox.get()) is not None:
+                self._pipe.send(command)
+            self._pipe.send(None)
+
+    def _read(self) -> None:
+        while True:
+            try:
+                event = self._pipe.recv()
+            except (EOFError, OSError):
+                return
+            self._on_event(self, event)
+
+    def _read_output(self) -> None:
+        assert self._process.stdout is not None
+        decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+        with self._process.stdout as stream:
+            while data := os.read(stream.fileno(), 2**20):
+                text = decoder.decode(data)
+                self.last_output = (self.last_output + text)[-_TAIL:]
+                self._on_event(self, Output(text))
+                if len(data) < _TAIL:
+                    time.sleep(_OUTPUT_SECONDS)
+
+    def _reap(self) -> None:
+        status = self._process.wait()
+        self.kill()
+        self._gone.set()
+        self._outbox.put(None)
+        os.close(self._lifeline)
+        for pump in self._pumps:
+            pump.join(_GRACE_SECONDS)
+        self._pipe.close()
+        self._on_exit(
+            self, f"exited with status {status}" if status >= 0 else f"was killed by {signal.Signals(-status).name}"
+        )

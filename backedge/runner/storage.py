@@ -1,0 +1,96 @@
+"""Where a run is kept: its checkpoints, its notes, and the graph's long-term store."""
+
+import fcntl
+import os
+import sqlite3
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.checkpoint.serde.base import SerializerProtocol
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.store.base import BaseStore, Op, Result
+
+from backedge.errors import BackedgeError
+from backedge.paths import home
+from backedge.runner.serde import SERIALIZER
+from backedge.sources.address import digest, open_notebook
+from backedge.sources.sqlite_file import BUSY_SECONDS, explain_error
+
+_QUICK_COMMITS = "PRAGMA synchronous = NORMAL"
+"""A commit then survives a killed process without waiting for the disk. A power cut may lose the last few."""
+
+
+class Storage:
+    def __init__(self, address: str, users_serde: SerializerProtocol | None) -> None:
+        """Another program's database is written as that program would: with `users_serde`, which may encrypt."""
+        notebook = open_notebook(address, writable=True)
+        if notebook is None:
+            raise BackedgeError(f"Backedge's store in {home()} is gone. Start Backedge again.")
+        notebook.file.rows(_QUICK_COMMITS)
+        self.notebook = notebook
+        self._address = address
+        with self.explained():
+            self._connection = sqlite3.connect(address, timeout=BUSY_SECONDS, check_same_thread=False)
+            if not notebook.origin:
+                self._connection.execute(_QUICK_COMMITS)
+        serde = users_serde if notebook.origin else SERIALIZER
+        self.saver: BaseCheckpointSaver[Any] = SqliteSaver(self._connection, serde=serde)
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            raise explain_error(Path(self._address), error) from error
+
+    @contextmanager
+    def claim(self, thread_id: str) -> Iterator[None]:
+        """Keeps another Backedge on this machine from running the same thread. The system lets go if we are killed."""
+        home().mkdir(mode=0o700, parents=True, exist_ok=True)
+        handle = os.open(home() / "running.lock", os.O_RDWR | os.O_CREAT, 0o600)
+        try:
+            try:
+                fcntl.lockf(
+                    handle, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, int(digest(f"{self._address} {thread_id}")[:15], 16)
+                )
+            except OSError as error:
+                raise BackedgeError(
+                    f"Another Backedge is running thread {thread_id!r}. Stop it there first."
+                ) from error
+            yield
+        finally:
+            os.close(handle)
+
+    def close(self) -> None:
+        self._connection.close()
+        self.notebook.close()
+
+
+class FileStore(BaseStore):
+    """A long-term store for one graph, in a file that is made when the graph first writes or reads."""
+
+    def __init__(self, target: str) -> None:
+        self._path = home() / "stores" / f"{digest(target)}.db"
+        self._lock = threading.Lock()
+        self._store: BaseStore | None = None
+
+    def batch(self, ops: Iterable[Op]) -> list[Result]:
+        with self._lock:
+            self._store = self._store or self._open()
+        return self._store.batch(ops)
+
+    async def abatch(self, ops: Iterable[Op]) -> list[Result]:
+        return self.batch(ops)
+
+    def _open(self) -> BaseStore:
+        from langgraph.store.sqlite import SqliteStore  # Slow to import, and most graphs use no store.
+
+        self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._path.touch(mode=0o600)
+        store = SqliteStore(sqlite3.connect(self._path, check_same_thread=False, isolation_level=None))
+        store.setup()
+        return store

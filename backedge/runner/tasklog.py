@@ -1,0 +1,58 @@
+"""One task's log, kept within bounds however much the task prints."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+
+from backedge.model import LogLine
+from backedge.text import ELLIPSIS, plural
+
+FIRST_LINES = 1_000
+LAST_LINES = 200
+LINE_CHARACTERS = 4_000
+
+
+class TaskLog:
+    def __init__(self, task_id: str, node: str, keep: Callable[[LogLine], None]) -> None:
+        self._task_id, self._node, self._keep = task_id, node, keep
+        self._lock = threading.RLock()
+        self._unfinished: dict[str, str] = {}
+        self._count = 0
+        self._last: deque[tuple[str, str, float]] = deque(maxlen=LAST_LINES)
+
+    def write(self, stream: str, text: str) -> None:
+        """Text as a file gets it: lines may come in pieces."""
+        with self._lock:
+            *lines, rest = (self._unfinished.pop(stream, "") + text).split("\n")
+            if rest:
+                self._unfinished[stream] = rest[: LINE_CHARACTERS + 1]
+            for line in lines:
+                self.add(stream, line)
+
+    def add(self, stream: str, text: str) -> None:
+        text = text if len(text) <= LINE_CHARACTERS else text[:LINE_CHARACTERS] + ELLIPSIS
+        with self._lock:
+            self._count += 1
+            if self._count > FIRST_LINES:
+                self._last.append((stream, text, time.time()))
+                return
+            self._store(stream, text, time.time())
+            if self._count == FIRST_LINES:
+                self._store(
+                    "backedge",
+                    f"Of what follows, the last {LAST_LINES} lines are kept when the task ends.",
+                    time.time(),
+                )
+
+    def close(self) -> None:
+        with self._lock:
+            while self._unfinished:
+                self.add(*self._unfinished.popitem())
+            if (dropped := self._count - FIRST_LINES - len(self._last)) > 0:
+                self._store("backedge", f"{plural(dropped, 'line')} left out.", self._last[0][2])
+            while self._last:
+                self._store(*self._last.popleft())
+
+    def _store(self, stream: str, text: str, at: float) -> None:
+        self._keep(LogLine(self._task_id, self._node, stream, text, at))
