@@ -1,0 +1,63 @@
+"""The full-screen application. Wiring only: the workbench holds the panels, and features hold the behaviour."""
+
+import asyncio
+import signal
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from textual.app import App, SystemCommand
+from textual.screen import Screen
+
+from backedge.debugger.debugger import Debugger
+from backedge.explain.usage import Prices
+from backedge.session import Session
+from backedge.tui.keys import spell_all
+from backedge.tui.opening import Opening
+from backedge.tui.themes import DARK, LIGHT
+from backedge.tui.workbench import Workbench
+
+_PLAIN_OPENING = Opening()
+
+
+class BackedgeApp(App[None]):
+    TITLE = "Backedge"
+    CSS_PATH = Path(__file__).with_name("app.tcss")
+
+    def __init__(self, session: Session, *, opening: Opening = _PLAIN_OPENING, prices: Prices | None = None) -> None:
+        super().__init__()
+        self.debugger = Debugger(session.source, session.driver, session.program, prices)
+        self._session, self._opening = session, opening
+        self.register_theme(DARK)
+        self.register_theme(LIGHT)
+        self.theme = DARK.name
+
+    def get_default_screen(self) -> Workbench:
+        self.bench = Workbench(self._session, self.debugger, self._opening)
+        return self.bench
+
+    def get_system_commands(self, screen: Screen[object]) -> Iterator[SystemCommand]:
+        if screen is not self.bench:
+            return
+        for command in self.bench.available_commands():
+            if not command.takes_key:
+                keys = f" ({spell_all(command.keys[:1])})" if command.keys else ""
+                yield SystemCommand(
+                    command.label.capitalize() + keys, command.tooltip, partial(self.bench.action_command, command.id)
+                )
+
+    def on_mount(self) -> None:
+        if not self.is_headless:
+            # Left to their defaults, these would end the process with the terminal still in raw mode.
+            for number in (signal.SIGTERM, signal.SIGHUP):
+                asyncio.get_running_loop().add_signal_handler(number, partial(self.exit, return_code=128 + number))
+
+    def on_unmount(self) -> None:
+        self.debugger.close()
+
+
+def run(session: Session, *, opening: Opening = _PLAIN_OPENING, prices: Prices | None = None) -> int:
+    """Returns the process's exit status."""
+    app = BackedgeApp(session, opening=opening, prices=prices)
+    app.run()
+    return app.return_code or 0

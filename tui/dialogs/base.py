@@ -1,0 +1,73 @@
+"""The frame that every dialog shares: a title, a body, a line for a problem, and its keys."""
+
+from collections.abc import Sequence
+from typing import ClassVar, TypeVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical
+from textual.screen import ModalScreen
+from textual.widgets import Static
+
+from backedge.text import one_line
+from backedge.tui.ink import BAD, ink
+from backedge.tui.widgets.key_bar import Hint, KeyBar
+
+_Result = TypeVar("_Result")
+
+
+class Dialog(ModalScreen[_Result | None]):
+    """Is dismissed with its result, or with None when it is cancelled. Open it with `Workbench.ask`."""
+
+    DEFAULT_CSS = """
+    Dialog {
+        align: center middle;
+        background: $background 55%;
+
+        & > #frame {
+            width: 96%;
+            max-width: 100;
+            height: 92%;
+            background: $surface;
+            border: round $primary;
+            border-title-color: $text-primary;
+            border-title-style: bold;
+        }
+        #problem { display: none; height: auto; max-height: 4; padding: 0 1; }
+    }
+    """
+    SCOPED_CSS = False
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "cancel", "Close", id="dialog.cancel")]
+
+    def __init__(self, title: str, hints: Sequence[Hint] = (), *, cancel: str = "close") -> None:
+        super().__init__()
+        self._heading = title
+        self._problem = Static(id="problem")
+        self._key_bar = KeyBar()
+        self.set_hints(hints, cancel=cancel)
+
+    def compose_body(self) -> ComposeResult:
+        raise NotImplementedError
+
+    def compose(self) -> ComposeResult:
+        with Vertical(id="frame") as frame:
+            frame.border_title = ink(one_line(self._heading))
+            yield from self.compose_body()
+            yield self._problem
+            yield self._key_bar
+
+    def set_hints(self, hints: Sequence[Hint], *, cancel: str = "close") -> None:
+        self._key_bar.set_hints([*hints, Hint("escape", cancel, essential=True)])
+
+    def complain(self, problem: str) -> None:
+        """Say what is wrong, and stay open. An empty text clears it."""
+        self._problem.update(ink((problem, BAD)))
+        self._problem.display = bool(problem)
+
+    def finish(self, result: _Result | None) -> None:
+        # Keys that were typed ahead may still arrive, and must not close the screen underneath.
+        if self.is_active:
+            self.dismiss(result)
+
+    def action_cancel(self) -> None:
+        self.finish(None)

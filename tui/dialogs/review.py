@@ -1,0 +1,100 @@
+"""Asks a person to decide on an interrupt that the showcase knows how to present."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.widgets import Input
+
+from backedge.showcase import Choice, Review
+from backedge.text import one_line
+from backedge.tui.dialogs.base import Dialog
+from backedge.tui.ink import MUTED, NAME, ink, marked
+from backedge.tui.widgets.key_bar import Hint
+from backedge.tui.widgets.row_view import RowView
+from backedge.tui.widgets.rows import Row
+
+
+@dataclass(frozen=True)
+class Answer:
+    """Wraps the resume value, which may itself be None."""
+
+    value: Any
+
+
+class ReviewDialog(Dialog[Answer]):
+    DEFAULT_CSS = """
+    ReviewDialog {
+        & > #frame { border: round $warning; border-title-color: $text-warning; }
+        Input { display: none; border: round $primary; padding: 0 1; }
+        /* Where there is room, the graph stays in sight. */
+        &.-wide { align-horizontal: right; background: $background 15%; }
+        &.-wide > #frame { width: 56%; max-width: 56%; height: 1fr; margin: 1 0 6 0; }
+    }
+    """
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]  # noqa: RUF012
+    AUTO_FOCUS = "RowView"
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("q", "app.quit")]
+
+    def __init__(self, review: Review) -> None:
+        super().__init__(review.title)
+        self._review = review
+        self._asking: Choice | None = None
+        self._evidence = RowView(has_cursor=False)
+        self._evidence.set_rows(partial(_rows, review))
+        self._line = Input()
+        for index, choice in enumerate(review.choices):
+            self._bindings.bind(choice.key, f"choose({index})")
+        self._offer_choices()
+
+    def compose_body(self) -> ComposeResult:
+        yield self._evidence
+        yield self._line
+
+    def action_choose(self, index: int) -> None:
+        choice = self._review.choices[index]
+        if self._asking:
+            return
+        if choice.asks is None:
+            self.finish(Answer(choice.answer("")))
+            return
+        self._asking = choice
+        self._line.border_title = ink(choice.asks)
+        self._line.value = one_line(choice.initial, len(choice.initial) * 6)
+        self._line.display = True
+        self.set_focus(self._line)
+        self.set_hints([Hint("enter", "send")], cancel="back")
+
+    def on_input_submitted(self) -> None:
+        if self._asking and (text := self._line.value.strip()):
+            self.finish(Answer(self._asking.answer(text)))
+        else:
+            self.complain("Type something first, or press Esc to go back.")
+
+    def action_cancel(self) -> None:
+        if self._asking is None:
+            return super().action_cancel()
+        self._asking, self._line.display = None, False
+        self.complain("")
+        self.set_focus(self._evidence)
+        return self._offer_choices()
+
+    def _offer_choices(self) -> None:
+        hints = [Hint(choice.key, choice.label.lower(), essential=True) for choice in self._review.choices]
+        self.set_hints([*hints, Hint("down", "scroll")], cancel="decide later")
+
+
+def _rows(review: Review) -> Iterator[Row]:
+    width = max((len(name) for name, _ in review.facts), default=0) + 2
+    for name, text in review.facts:
+        yield Row(ink((name.ljust(width), MUTED), one_line(text, 2000)), lines=None, hang=width)
+    for number, passage in enumerate(review.passages, 1):
+        yield Row(Content())
+        yield Row(ink((f"[{number}] {one_line(passage.title)}", NAME)), lines=None)
+        for line in marked(passage.text, passage.marks).split("\n"):
+            if line.plain.strip():
+                yield Row(line, lines=None)

@@ -1,0 +1,38 @@
+"""Reading an answer or a traceback in full."""
+
+from backedge.debugger.view import View
+from backedge.tui.commands import Feature, command
+from backedge.tui.dialogs.viewer import Viewer
+
+
+class Outcome(Feature):
+    TITLE = "Running"
+
+    def view_changed(self, before: View) -> None:
+        # Someone who has scrubbed away would not see the banner.
+        if self.view.failure and before.live and not self.view.at_end:
+            self.bench.tell("The run failed. End shows where, and v its traceback.", "error")
+
+    @command(
+        "outcome.traceback",
+        "v",
+        "traceback",
+        "Read why the run, or the loading of the graph, failed",
+        mode=None,
+        when=lambda view: view.failure is not None or view.loading.state == "failed",
+        footer=20,
+    )
+    def traceback(self) -> None:
+        if self.view.loading.state == "failed":
+            self.bench.ask(Viewer("The graph did not load", self.view.loading.message))
+        elif failure := self.view.failure:
+            self.bench.ask(Viewer("Traceback", failure.traceback or failure.message))
+
+    @command(
+        "outcome.read", "v", "read the outcome", "Read the outcome in full", when=lambda view: view.step is not None
+    )
+    def read(self) -> None:
+        if (news := self.bench.banner.news) and news.details:
+            self.bench.ask(Viewer(news.title, news.details))
+        else:
+            self.bench.tell("There is no outcome at this step.")

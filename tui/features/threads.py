@@ -1,0 +1,24 @@
+"""Opening stored threads."""
+
+from backedge.protocol import Ability
+from backedge.tui.commands import Feature, command
+from backedge.tui.dialogs.threads import ThreadsDialog
+
+
+class Threads(Feature):
+    TITLE = "History"
+
+    def started(self) -> None:
+        if Ability.RUN not in self.view.abilities and self.bench.opening.thread_id is None:
+            self.bench.call_later(self._browse)
+
+    @command("threads.list", "t", "threads", "List the stored threads, and open one", mode=None, footer=61)
+    def browse(self) -> None:
+        self._browse()
+
+    def _browse(self) -> None:
+        self.bench.ask(ThreadsDialog(self.bench.debugger.source, self.view.thread_id), self._open)
+
+    def _open(self, thread_id: str) -> None:
+        self.control.open_thread(thread_id)
+        self.bench.switch_to("thread")

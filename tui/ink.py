@@ -1,0 +1,67 @@
+"""The screen's few text styles, and the way in for text from a run: never markup, and always printable."""
+
+from collections.abc import Iterable
+
+from textual.content import Content
+
+from backedge.text import printable
+
+MUTED = "$foreground 65%"
+FAINT = "$foreground 40%"
+STRONG = "bold"
+NAME = "bold $text-primary"
+KEY = "bold $text-accent"
+INFO = "$text-primary"
+ACCENT = "$text-accent"
+GOOD = "$text-success"
+WARNING = "$text-warning"
+BAD = "$text-error"
+MATCH = "bold underline $text-accent"
+CHOSEN = "bold $text-primary on $primary 20%"
+
+STATUS = {
+    "empty": ("○", MUTED),
+    "running": ("▶", GOOD),
+    "held": ("‖", INFO),
+    "paused": ("?", WARNING),
+    "finished": ("✓", GOOD),
+    "failed": ("✗", BAD),
+    "unfinished": ("■", WARNING),
+}
+"""The glyph and style of each phase of a run, and each status of a thread."""
+
+Piece = str | tuple[str, str] | Content
+
+
+def ink(*pieces: Piece) -> Content:
+    """Joins plain strings, (text, style) pairs and finished content."""
+    return Content.assemble(*map(_content, pieces))
+
+
+def joined(pieces: Iterable[Piece], separator: str = " · ") -> Content:
+    """Leaves out the pieces that are empty."""
+    return Content.styled(separator, FAINT).join([content for content in map(_content, pieces) if content])
+
+
+def marked(text: str, spans: Iterable[tuple[int, int]], style: str = MATCH) -> Content:
+    """Cuts before it escapes, because escaping moves the offsets."""
+    pieces: list[Piece] = []
+    done = 0
+    for start, end in sorted(spans):
+        if end > done:
+            pieces += [text[done:start], (text[max(start, done) : end], style)]
+            done = end
+    return ink(*pieces, text[done:])
+
+
+def status(phase: str) -> Content:
+    glyph, style = STATUS[phase]
+    return ink((f"{glyph} {phase}", style))
+
+
+def _content(piece: Piece) -> Content:
+    if isinstance(piece, Content):
+        return piece
+    text, style = (piece, "") if isinstance(piece, str) else piece
+    text = printable(text).replace("\t", "    ")
+    return Content.styled(text, style) if style else Content(text)

@@ -1,0 +1,114 @@
+"""What a run came to, in plain view under the inspector: its outcome, its failure, or the question that waits."""
+
+from dataclasses import dataclass
+
+from textual.content import Content
+
+from backedge.debugger.view import View
+from backedge.explain.wording import node_list, node_name
+from backedge.showcase import Showcase
+from backedge.text import ELLIPSIS, one_line
+from backedge.tui.ink import ACCENT, INFO, KEY, ink
+from backedge.tui.widgets.lines import LineWidget
+
+_GLYPHS = {"good": "✓", "neutral": "○", "bad": "✗"}
+_SHOWN_CHARACTERS = 3000
+
+
+@dataclass(frozen=True)
+class News:
+    title: str
+    tone: str
+    text: str
+    citations: tuple[str, ...] = ()
+    details: str = ""
+    """All that there is to read, for the viewer."""
+    hint: tuple[str, str] = ("v", "read all")
+
+
+def news_of(view: View, showcase: Showcase | None) -> News | None:
+    """Only what is true at the step that is shown."""
+    if view.loading.state == "failed":
+        message = view.loading.message
+        return News("✗ the graph did not load", "bad", message.strip().rpartition("\n")[2], details=message)
+    if view.at_end and (failure := view.failure):
+        title = f"✗ {node_name(failure.node) if failure.node else 'the run'} failed"
+        hint = ("v", "traceback" if failure.traceback else "read all")
+        return News(title, "bad", failure.message, details=failure.traceback or failure.message, hint=hint)
+    if view.at_end and view.waiting:
+        asks = f"{node_list(each.node for each in view.waiting)} waits for an answer."
+        can_answer = view.at_head and bool(view.abilities)
+        return News("? paused", "waiting", asks, hint=("a", "answer") if can_answer else ("", ""))
+    if showcase and view.step and not view.step.entry.ns and (outcome := showcase.outcome(view.step.values)):
+        details = "\n\n".join([outcome.text, *(["Sources: " + ", ".join(outcome.citations)] * bool(outcome.citations))])
+        return News(f"{_GLYPHS[outcome.tone]} {outcome.label}", outcome.tone, outcome.text, outcome.citations, details)
+    return None
+
+
+class Banner(LineWidget):
+    DEFAULT_CSS = """
+    Banner {
+        height: auto;
+        max-height: 50%;
+        padding: 0 1;
+        border: round $warning;
+        border-title-color: $text-warning;
+        border-title-style: bold;
+        border-subtitle-color: $foreground 65%;
+
+        &.-good { border: round $success; border-title-color: $text-success; }
+        &.-bad { border: round $error; border-title-color: $text-error; }
+    }
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.news: News | None = None
+        self._wrapped: tuple[int, list[Content], list[Content]] | None = None
+
+    @property
+    def has_news(self) -> bool:
+        return self.news is not None
+
+    def show(self, view: View, showcase: Showcase | None) -> None:
+        news = news_of(view, showcase)
+        if news == self.news:
+            return
+        self.news, self._wrapped = news, None
+        if news:
+            self.set_classes(f"-{news.tone}")
+            self.border_title = ink(one_line(news.title))
+            self.border_subtitle = ink((news.hint[0], KEY), f" {news.hint[1]}") if news.hint[0] else None
+            self.refresh(layout=True)
+
+    def get_content_height(self, container: object, viewport: object, width: int) -> int:
+        return sum(map(len, self._paragraphs(width)))
+
+    def line_at(self, y: int) -> Content:
+        width, height = self.size
+        text, citations = self._paragraphs(width)
+        # The text gives way to the citations, which are what makes it checkable.
+        citations = _cut(citations, height // 2, width) if len(text) + len(citations) > height else citations
+        lines = [*_cut(text, height - len(citations), width), *citations]
+        return lines[y] if y < len(lines) else Content()
+
+    def on_click(self) -> None:
+        if self.news and self.news.hint[0]:
+            self.app.simulate_key(self.news.hint[0])
+
+    def _paragraphs(self, width: int) -> tuple[list[Content], list[Content]]:
+        if self.news is None:
+            return [], []
+        if self._wrapped is None or self._wrapped[0] != width:
+            text, room = self.news.text, max(width, 2)
+            text = text if len(text) <= _SHOWN_CHARACTERS else text[:_SHOWN_CHARACTERS] + ELLIPSIS
+            sources = ink(("Sources: " + one_line(", ".join(self.news.citations), 400), INFO))
+            lines = [line for line in ink(text).wrap(room) if line.plain.strip()]
+            self._wrapped = (width, lines, sources.wrap(room) if self.news.citations else [])
+        return self._wrapped[1:]
+
+
+def _cut(lines: list[Content], count: int, width: int) -> list[Content]:
+    if len(lines) <= count or count <= 0:
+        return lines[: max(count, 0)]
+    return [*lines[: count - 1], ink(lines[count - 1].rstrip().truncate(width - 1), (ELLIPSIS, ACCENT))]

@@ -1,0 +1,82 @@
+"""One line that says where the user is: graph, thread, step and phase."""
+
+from collections.abc import Sequence
+
+from textual.content import Content
+
+from backedge.debugger.view import View
+from backedge.explain.wording import node_list, short_id
+from backedge.showcase import Showcase
+from backedge.text import one_line
+from backedge.tui.ink import BAD, KEY, MUTED, STRONG, WARNING, ink, joined, status
+from backedge.tui.widgets.lines import LineWidget
+
+_Ranked = tuple[int, Content]
+"""When room is short, the parts with the highest numbers go first. Those with 0 stay."""
+
+
+class HeaderBar(LineWidget):
+    DEFAULT_CSS = "HeaderBar { height: 1; padding: 0 1; background: $panel; }"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._left: list[_Ranked] = []
+        self._right: list[_Ranked] = []
+
+    def show(self, view: View, showcase: Showcase | None, badges: Sequence[Content]) -> None:
+        self._left = [
+            (7, ink(("backedge", KEY))),
+            (5, ink((one_line(_graph_name(view, showcase), 40), STRONG))),
+            (4, ink((f"thread {short_id(view.thread_id)}", MUTED)) if view.thread_id else Content()),
+            (1, ink(_position(view))),
+            (0, status(view.phase) if view.phase != "empty" else Content()),
+            (3, ink((one_line(_reason(view), 60), MUTED))),
+        ]
+        self._right = [
+            (0, _loading(view)),
+            *((0, badge) for badge in badges),
+            (2, ink((f"lap {view.lap}", KEY)) if view.lap else Content()),
+            (6, ink((str(view.run_usage or ""), MUTED))),
+        ]
+        self.refresh()
+
+    def line_at(self, y: int) -> Content:
+        width = self.size.width
+        for limit in range(7, -1, -1):
+            left, right = (joined(text for rank, text in side if rank <= limit) for side in (self._left, self._right))
+            if left.cell_length + right.cell_length + 2 <= width:
+                break
+        return ink(left.truncate(max(width - right.cell_length - 1, 1), ellipsis=True, pad=True), " ", right)
+
+
+def _graph_name(view: View, showcase: Showcase | None) -> str:
+    """The showcase's name, unless the thread is another graph's."""
+    if showcase and (view.graph is None or view.graph.name == "LangGraph") and not view.line:
+        return showcase.name
+    if view.graph:
+        return view.graph.name
+    return view.program.target if view.program else view.source
+
+
+def _position(view: View) -> str:
+    if view.step is None:
+        return ""
+    entry = view.step.entry
+    if entry.ns:
+        return f"step {entry.step:,} in {one_line('/'.join(entry.namespace), 30)}"
+    last = next(waypoint.entry.step for waypoint in reversed(view.line) if not waypoint.entry.ns)
+    return f"step {entry.step:,} of {last:,}"
+
+
+def _reason(view: View) -> str:
+    if view.reason:
+        return view.reason
+    if view.waiting:
+        return f"{node_list(each.node for each in view.waiting)} asks"
+    return node_list(path[-1] for path in view.running)
+
+
+def _loading(view: View) -> Content:
+    if view.loading.state == "loading":
+        return ink(("loading…", WARNING))
+    return ink(("✗ load failed", BAD)) if view.loading.state == "failed" else Content()

@@ -1,0 +1,100 @@
+"""The panel that explains the shown step: a strip of tabs, the chosen tab, and where the run goes next."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from textual.app import ComposeResult
+from textual.containers import Vertical
+from textual.content import Content
+from textual.widgets import Static
+
+from backedge.debugger.view import View
+from backedge.explain.wording import label, short_id, what_next
+from backedge.text import one_line
+from backedge.tui.ink import ACCENT, MUTED, ink
+from backedge.tui.tabs import tab_classes
+from backedge.tui.tabs.base import Selection, Tab
+from backedge.tui.widgets.tab_strip import TabStrip
+
+if TYPE_CHECKING:
+    from backedge.tui.workbench import Workbench
+
+_NEXT_CHARACTERS = 160
+
+
+class Inspector(Vertical):
+    DEFAULT_CSS = """
+    Inspector {
+        height: 1fr;
+        & > #next { height: auto; max-height: 2; padding: 0 1; background: $surface; }
+    }
+    """
+
+    def __init__(self, bench: Workbench) -> None:
+        super().__init__(classes="panel")
+        self._view = bench.view
+        self._tabs = [tab(bench) for tab in tab_classes()]
+        self._strip = TabStrip()
+        self._next = Static(id="next")
+        self._next_text = ""
+        self._wanted = self.tab = self._tabs[0]
+
+    @property
+    def offered(self) -> list[Tab]:
+        """The tabs that apply to the view."""
+        return [tab for tab in self._tabs if tab.applies(self._view)]
+
+    @property
+    def selection(self) -> Selection | None:
+        """The part of the state under the visible tab's cursor."""
+        return self.tab.selection
+
+    def compose(self) -> ComposeResult:
+        yield self._strip
+        yield from self._tabs
+        yield self._next
+
+    def show(self, view: View) -> None:
+        self._view = view
+        offered, had_focus = self.offered, self.tab.has_focus
+        # A tab that does not apply to this step comes back at the next one where it does.
+        self.tab = self._wanted if self._wanted in offered else offered[0]
+        for tab in self._tabs:
+            tab.display = tab is self.tab
+        if had_focus:
+            self.take_focus()
+        self.tab.show(view)
+        self._strip.show([tab.caption(view) for tab in offered], offered.index(self.tab))
+        self.border_title = _title(view)
+        self.border_subtitle = ink(short_id(view.step.id)) if view.step else None
+        self._show_next(view)
+
+    def open_tab(self, kind: type[Tab]) -> None:
+        self._wanted = next(tab for tab in self._tabs if type(tab) is kind)
+        self.show(self._view)
+        self.take_focus()
+
+    def open_nth(self, index: int) -> None:
+        if index < len(offered := self.offered):
+            self.open_tab(type(offered[index]))
+
+    def take_focus(self) -> None:
+        self.screen.set_focus(self.tab)
+
+    def on_tab_strip_chosen(self, message: TabStrip.Chosen) -> None:
+        self.open_nth(message.index)
+
+    def _show_next(self, view: View) -> None:
+        text = one_line(what_next(view.step), _NEXT_CHARACTERS) if view.step else ""
+        if text != self._next_text:
+            self._next_text = text
+            goes_back = view.step is not None and any(edge.back for edge in view.step.exits)
+            self._next.update(ink((text, f"bold {ACCENT}" if goes_back else MUTED)))
+
+
+def _title(view: View) -> Content:
+    if (step := view.step) is None:
+        return ink("Step")
+    produced_by = "/".join([*step.entry.namespace, label(step.entry, step.nodes)])
+    return ink(one_line(" · ".join(filter(None, [f"Step {step.entry.step:,}", produced_by, str(view.step_usage)]))))

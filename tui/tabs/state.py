@@ -1,0 +1,29 @@
+"""The whole state at the shown step, as a tree."""
+
+from collections.abc import Iterator
+
+from backedge.debugger.view import View
+from backedge.text import one_line
+from backedge.tui.ink import INFO, MUTED, NAME, WARNING, ink
+from backedge.tui.tabs.base import Tab
+from backedge.tui.widgets.rows import Row
+from backedge.tui.widgets.values import value_row
+
+
+class StateTab(Tab):
+    TITLE = "State"
+
+    def rows(self, view: View) -> Iterator[Row]:
+        if (step := view.step) is None:
+            return
+        if step.record.problem:
+            yield Row(ink((f"This checkpoint cannot be read: {step.record.problem}.", WARNING)), lines=None)
+        elif not step.values:
+            yield Row(ink(("No channel has a value yet.", MUTED)), lines=None)
+        changed = {change.channel for change in step.changes if change.effect != "unchanged"}
+        for channel, value in step.values.items():
+            name = one_line(channel, 60)
+            label = (f"{name}* ", NAME) if channel in changed else (f"{name}  ", INFO)
+            yield value_row(label, value, key=channel, path=(channel,))
+        if changed & step.values.keys():
+            yield Row(ink(("* changed in this step", MUTED)), key=("legend",))

@@ -1,0 +1,1 @@
+"""Building blocks that panels, tabs and dialogs share."""

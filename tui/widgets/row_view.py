@@ -1,0 +1,228 @@
+"""A scrolling tree of rows with a cursor. Its cost follows the viewport, whatever the rows hold."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from typing import ClassVar
+
+from textual import events
+from textual.actions import SkipAction
+from textual.binding import Binding, BindingType
+from textual.cache import LRUCache
+from textual.content import Content
+from textual.geometry import Region, Size
+from textual.message import Message
+from textual.strip import Strip
+
+from backedge.explain.wording import path_text
+from backedge.model import ABSENT
+from backedge.text import ELLIPSIS
+from backedge.tui.ink import ACCENT, FAINT, INFO, MUTED, ink
+from backedge.tui.widgets.lines import LineWidget
+from backedge.tui.widgets.rows import Address, Placed, Row, flatten
+
+Spot = tuple[int, int]
+"""A row's index, and a line within it. Scrolling by these never needs the height of rows that are out of view."""
+
+_WHEEL_LINES = 3
+_CACHED_ROWS = 512
+
+
+class RowView(LineWidget, can_focus=True):
+    DEFAULT_CSS = "RowView { height: 1fr; }"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("up", "move(-1)", "Up", id="rows.up", tooltip="Move up a row"),
+        Binding("down", "move(1)", "Down", id="rows.down", tooltip="Move down a row"),
+        Binding("pageup", "page(-1)", "Page up", id="rows.page_up", tooltip="Move up a page"),
+        Binding("pagedown", "page(1)", "Page down", id="rows.page_down", tooltip="Move down a page"),
+        Binding("enter", "activate", "Open", id="rows.open", tooltip="Unfold the row, or show its value in full"),
+        Binding("space", "fold", "Fold", id="rows.fold", tooltip="Fold or unfold the row"),
+    ]
+
+    class CursorMoved(Message):
+        pass
+
+    def __init__(self, *, has_cursor: bool = True, id: str | None = None) -> None:
+        """With no cursor, the keys scroll, as in a page of text."""
+        super().__init__(id=id)
+        self._has_cursor = has_cursor
+        self._source: Callable[[], Iterable[Row]] = tuple
+        self._placed: list[Placed] = []
+        self._chosen: dict[Address, bool] = {}
+        self._cursor: int | None = None
+        self._wanted: Address | None = None
+        self._top: Spot = (0, 0)
+        self._is_tree = False
+        self._wrapped: LRUCache[tuple[int, int], list[Content]] = LRUCache(_CACHED_ROWS)
+        self._frame: list[Spot] | None = None
+        self._painted_size = Size()
+
+    @property
+    def current(self) -> Row | None:
+        """The row under the cursor."""
+        return None if self._cursor is None else self._placed[self._cursor].row
+
+    def set_rows(self, source: Callable[[], Iterable[Row]]) -> None:
+        """Rows keep their folding, the cursor and the scroll position by their keys."""
+        top = self._placed[self._top[0]].address if self._placed else None
+        self._source = source
+        self._placed = flatten(source(), self._chosen)
+        self._is_tree = any(each.row.children for each in self._placed)
+        self._wrapped.clear()
+        indexes = {each.address: index for index, each in enumerate(self._placed)}
+        wanted = self._wanted or ()
+        self._cursor = next((indexes[wanted[:n]] for n in range(len(wanted), 0, -1) if wanted[:n] in indexes), None)
+        self._scroll_to_spot((indexes[top], self._top[1]) if top in indexes and self._top != (0, 0) else (0, 0))
+
+    def move_to(self, index: int) -> None:
+        """Put the cursor on a row and bring it into view. A negative index counts from the end."""
+        if not self._placed:
+            return
+        index = max(len(self._placed) + index, 0) if index < 0 else min(index, len(self._placed) - 1)
+        self._cursor, self._wanted = index, self._placed[index].address
+        last_line = (index, len(self._lines(index)) - 1)
+        self._scroll_to_spot(min((index, 0), max(self._top, self._back(last_line, self.size.height - 1))))
+        self.post_message(self.CursorMoved())
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        # Not left to the resize event, which may come after the first paint at the new size.
+        if self.size != self._painted_size:
+            self._painted_size = self.size
+            self._scroll_to_spot(self._top)
+        return super().render_lines(crop)
+
+    def line_at(self, y: int) -> Content:
+        frame, width = self._visible_spots(), self.size.width
+        if y >= len(frame):
+            return Content()
+        index, line = frame[y]
+        text = self._lines(index)[line].truncate(max(width - 2, 0), pad=True)
+        if index != self._cursor:
+            return ink(" ", text, self._scrollbar_cell(y))
+        tint = "on $primary 20%" if self.has_focus else "on $foreground 7%"
+        return ink(ink(("▌", INFO), text).stylize_before(tint), self._scrollbar_cell(y))
+
+    def action_move(self, by: int) -> None:
+        frame = self._visible_spots()
+        if not self._has_cursor or not frame:
+            return self._scroll_by(by)
+        if self._cursor is None or not frame[0][0] <= self._cursor <= frame[-1][0]:
+            return self.move_to(frame[0][0])
+        edge = (self._cursor, len(self._lines(self._cursor)) - 1 if by > 0 else 0)
+        # A row that is taller than the view is read to its end first.
+        return self.move_to(max(self._cursor + by, 0)) if edge in frame else self._scroll_by(by)
+
+    def action_page(self, by: int) -> None:
+        before = self._top
+        self._scroll_by(by * max(self.size.height - 1, 1))
+        if self._has_cursor and self._placed:
+            self._cursor = self._top[0] if self._top != before or by < 0 else len(self._placed) - 1
+            self._wanted = self._placed[self._cursor].address
+            self.post_message(self.CursorMoved())
+
+    def action_activate(self) -> None:
+        row = self.current
+        if row and row.action:
+            row.action()
+        elif row and row.children:
+            self.action_fold()
+        elif row and row.value is not ABSENT:
+            from backedge.tui.dialogs.viewer import Viewer  # It is itself made of rows.
+
+            self.app.push_screen(Viewer(path_text(row.path) or "Value", row.value))
+        else:
+            raise SkipAction
+
+    def action_fold(self) -> None:
+        if (index := self._cursor) is not None and (placed := self._placed[index]).row.children:
+            self._chosen[placed.address] = not placed.is_open
+            self.set_rows(self._source)
+            self.move_to(index)
+
+    def on_click(self, event: events.Click) -> None:
+        offset, frame = event.get_content_offset(self), self._visible_spots()
+        if offset is None or offset.y >= len(frame):
+            return
+        if offset.x == self.size.width - 1 and self._overflows:
+            self._scroll_to_spot((offset.y * (len(self._placed) - 1) // max(self.size.height - 1, 1), 0))
+        elif self._has_cursor:
+            index = frame[offset.y][0]
+            row, is_second_click = self._placed[index].row, index == self._cursor
+            self.move_to(index)
+            if row.children or (is_second_click and (row.action or row.value is not ABSENT)):
+                self.action_activate()
+
+    def on_mouse_scroll_down(self) -> None:
+        self._scroll_by(_WHEEL_LINES)
+
+    def on_mouse_scroll_up(self) -> None:
+        self._scroll_by(-_WHEEL_LINES)
+
+    def _lines(self, index: int) -> list[Content]:
+        key = (index, self.size.width)
+        if (lines := self._wrapped.get(key)) is None:
+            lines = self._wrapped[key] = _wrap(self._placed[index], self.size.width - 2, self._is_tree)
+        return lines
+
+    def _spots_from(self, start: Spot) -> Iterator[Spot]:
+        for index in range(start[0], len(self._placed)):
+            for line in range(start[1] if index == start[0] else 0, len(self._lines(index))):
+                yield (index, line)
+
+    def _visible_spots(self) -> list[Spot]:
+        if self._frame is None:
+            self._frame = list(islice(self._spots_from(self._top), self.size.height))
+        return self._frame
+
+    def _back(self, spot: Spot, lines: int) -> Spot:
+        index, line = spot[0], spot[1] - lines
+        while line < 0 < index:
+            index -= 1
+            line += len(self._lines(index))
+        return (index, max(line, 0))
+
+    @property
+    def _last_spot(self) -> Spot:
+        return (len(self._placed) - 1, len(self._lines(len(self._placed) - 1)) - 1)
+
+    def _scroll_by(self, lines: int) -> None:
+        ahead = list(islice(self._spots_from(self._top), max(lines, 0) + 1))
+        self._scroll_to_spot(ahead[-1] if lines > 0 and ahead else self._back(self._top, max(-lines, 0)))
+
+    def _scroll_to_spot(self, spot: Spot) -> None:
+        self._top, self._frame = (0, 0), None
+        if self._placed and self.size.height and spot != (0, 0):
+            spot = (spot[0], min(spot[1], len(self._lines(spot[0])) - 1))
+            self._top = min(spot, self._back(self._last_spot, self.size.height - 1))
+        self.refresh()
+
+    @property
+    def _overflows(self) -> bool:
+        frame = self._visible_spots()
+        return bool(frame) and (frame[0] != (0, 0) or frame[-1] != self._last_spot)
+
+    def _scrollbar_cell(self, y: int) -> Content:
+        if not self._overflows:
+            return Content(" ")
+        frame, height, count = self._visible_spots(), self.size.height, len(self._placed)
+        length = min(max(height * (frame[-1][0] - frame[0][0] + 1) // count, 1), max(height - 1, 1))
+        start = height - length if frame[-1] == self._last_spot else min(height * frame[0][0] // count, height - length)
+        return ink(("┃", MUTED) if start <= y < start + length else ("│", FAINT))
+
+
+def _wrap(placed: Placed, width: int, is_tree: bool) -> list[Content]:
+    row = placed.row
+    indent = min(placed.depth * (2 if width > 50 else 1), max(width // 2, 0))
+    marker = ("▾ " if placed.is_open else "▸ ") if row.children else "  " if is_tree else ""
+    room = max(width - indent - len(marker), 4)
+    text = row.text() if callable(row.text) else row.text
+    head, body = (text[: row.hang], text[row.hang :]) if 0 < row.hang <= room // 2 else (Content(), text)
+    room -= len(head)
+    lines = body.split("\n") if row.lines == 1 else body.wrap(room)
+    lines = lines or [Content()]
+    if row.lines is not None and (len(lines) > row.lines or lines[0].cell_length > room):
+        lines = lines[: row.lines]
+        lines[-1] = ink(lines[-1].rstrip().truncate(room - 1), (ELLIPSIS, ACCENT))
+    margin = " " * (indent + len(marker) + len(head))
+    return [ink(" " * indent, (marker, MUTED), head, lines[0]), *(ink(margin, line) for line in lines[1:])]

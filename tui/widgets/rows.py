@@ -1,0 +1,84 @@
+"""Rows of a tree that is built only as far as it is open."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import chain, islice
+
+from textual.content import Content
+
+from backedge.model import ABSENT, Path, Value
+from backedge.tui.ink import MUTED, ink
+
+Address = tuple[Hashable, ...]
+"""The keys of a row's ancestors, then its own."""
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    text: Content | Callable[[], Content]
+    """A function is called only if the row comes into view."""
+    key: Hashable = None
+    """Tells it from its siblings, so that it stays open and under the cursor from step to step. Else, its index."""
+    children: Callable[[], Iterable[Row]] | None = None
+    opened: bool = False
+    """Until the user says otherwise."""
+    lines: int | None = 1
+    """Wrap to at most this many lines, and cut the rest. None never cuts."""
+    hang: int = 0
+    """How far its later lines are indented."""
+    value: Value = ABSENT
+    """What Enter opens in the viewer."""
+    path: Path = ()
+    """The part of the state that the row is about: a channel, then keys."""
+    action: Callable[[], object] | None = None
+    """What Enter does, in place of opening anything."""
+    gives_way: bool = False
+    """Once open, its children stand in its place."""
+
+
+@dataclass(frozen=True, slots=True)
+class Placed:
+    row: Row
+    address: Address
+    depth: int
+    is_open: bool
+
+
+def paged(rows: Iterable[Row], size: int = 100, total: int | None = None) -> Iterator[Row]:
+    """The first rows, and then one that brings more. No row past a page is built."""
+    remaining = iter(rows)
+    yield from islice(remaining, size)
+    if (following := next(remaining, None)) is None:
+        return
+    left = None if total is None else total - size
+    rest: list[Row] = []
+
+    def next_page() -> list[Row]:
+        # The source can be read only once, while a tree is flattened again whenever a row opens.
+        if not rest:
+            rest.extend(paged(chain([following], remaining), size * 2, left))
+        return rest
+
+    text = ink((f"… {left:,} more" if left else "… more", MUTED))
+    yield Row(text, key="…", children=next_page, gives_way=True)
+
+
+def flatten(rows: Iterable[Row], chosen: Mapping[Address, bool]) -> list[Placed]:
+    """The rows that show, in order. `chosen` says which ones the user has opened or closed."""
+    placed: list[Placed] = []
+    stack: list[tuple[Iterator[tuple[int, Row]], Address, int]] = [(enumerate(rows), (), 0)]
+    while stack:
+        siblings, parent, depth = stack[-1]
+        if (following := next(siblings, None)) is None:
+            stack.pop()
+            continue
+        index, row = following
+        address = (*parent, index if row.key is None else row.key)
+        is_open = row.children is not None and chosen.get(address, row.opened)
+        if not (is_open and row.gives_way):
+            placed.append(Placed(row, address, depth, is_open))
+        if is_open and row.children:
+            stack.append((enumerate(row.children()), address, depth if row.gives_way else depth + 1))
+    return placed

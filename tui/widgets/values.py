@@ -1,0 +1,67 @@
+"""Rows for values from a run: containers unfold, and long text is cut until Enter opens it."""
+
+from collections.abc import Hashable, Iterator
+from functools import partial
+
+from textual.content import Content
+
+from backedge.explain.wording import preview
+from backedge.model import ABSENT, Path, Unknown, Value
+from backedge.model.values import parts
+from backedge.text import one_line
+from backedge.tui.ink import INFO, MUTED, WARNING, Piece, ink
+from backedge.tui.widgets.rows import Row, paged
+
+PREVIEW_CHARACTERS = 600
+TEXT_LINES = 3
+
+
+def value_text(value: Value, style: str = "") -> Content:
+    if value is ABSENT or isinstance(value, Unknown):
+        style = MUTED if value is ABSENT else WARNING
+    return ink((preview(value, PREVIEW_CHARACTERS), style))
+
+
+def value_row(
+    label: Piece,
+    value: Value,
+    *,
+    key: Hashable = None,
+    path: Path = (),
+    in_state: bool = True,
+    style: str = "",
+    opened: bool = False,
+    hang: int = 0,
+) -> Row:
+    """Unless the value is `in_state` at `path`, its parts have no paths of their own, and take this one."""
+    held = parts(value)
+
+    def text() -> Content:
+        count = (f"({len(value):,}) ", MUTED) if held and isinstance(value, list) else ""
+        return ink(label, count, value_text(value, style))
+
+    children = partial(part_rows, value, path, in_state=in_state, style=style) if held else None
+    return Row(text, key, children, opened, lines=1 if held else TEXT_LINES, hang=hang, value=value, path=path)
+
+
+def part_rows(value: Value, path: Path = (), *, in_state: bool = True, style: str = "") -> Iterator[Row]:
+    """One row for each key or item of a container."""
+    held = parts(value) or []
+    rows = (
+        value_row(
+            _label(key, is_index=isinstance(held, list)),
+            part,
+            key=("part", key if isinstance(key, str | int) else repr(key)),
+            path=(*path, key) if path and in_state else path,
+            in_state=in_state,
+            style=style,
+        )
+        for key, part in (held.items() if isinstance(held, dict) else enumerate(held))
+    )
+    return paged(rows, total=len(held))
+
+
+def _label(key: Value, *, is_index: bool) -> Piece:
+    if is_index:
+        return (f"[{key}] ", MUTED)
+    return (f"{one_line(key, 60) if isinstance(key, str) else preview(key, 60)}: ", INFO)
