@@ -17,7 +17,7 @@ lint: $(INSTALLED)
 
 # Rewrites the development pins from what is installed.
 pins:
-	$(BIN)/pip list --format=freeze --exclude-editable --exclude pip --exclude setuptools > constraints.txt
+	$(BIN)/pip list --format=freeze --exclude-editable --exclude pip > constraints.txt
 
 $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Backedge needs Python 3.11 or newer: set PYTHON=")'

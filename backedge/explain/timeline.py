@@ -131,9 +131,19 @@ class Timeline:
         elif not entry.ns:
             self._children[None].append(entry.id)
         if entry.ns:
-            latest = self.head.entry.id if self.head else None
-            anchor = entry.anchor_id if entry.anchor_id in self.waypoints else latest
-            self._nested[anchor].append(entry.id)
+            self._nested[self._anchor(entry)].append(entry.id)
+        elif entry.kind == "fork":
+            # An edit inside a subgraph is stored just before the fork of the root graph that runs it.
+            inner = self._nested.get(entry.parent_id, [])
+            if inner and self.waypoints[inner[-1]].entry.kind == "update":
+                self._nested[entry.id].append(inner.pop())
+
+    def _anchor(self, entry: Entry) -> str | None:
+        """A fork inside a subgraph forks the root graph too, yet still names the root checkpoint that it left."""
+        head = self.head.entry if self.head else None
+        if head and (entry.anchor_id not in self.waypoints or (head.kind, head.parent_id) == ("fork", entry.anchor_id)):
+            return head.id
+        return entry.anchor_id
 
     def _waypoint(self, entry: Entry, known_routes: tuple[Link, ...]) -> Waypoint:
         parent = self.waypoints.get(entry.parent_id or "")

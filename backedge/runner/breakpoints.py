@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from backedge.model import GraphInfo, Namespace
+from backedge.model import START, GraphInfo, Namespace
 from backedge.protocol import Breakpoint, NodePath, SetBreakpoints
 
 
@@ -33,8 +33,10 @@ class Breakpoints:
         self._stuck: set[str] = set()
 
     def reason(self, arrival: Arrival) -> str:
-        """Why the run must be held here, or an empty string."""
+        """Why the run must be held here, or an empty string. Ask once for each arrival."""
         self._visits.update((*arrival.namespace, node) for node in arrival.ran)
+        if arrival.next == (START,):
+            return ""
         reasons = [reason for each in self.wanted.breakpoints if (reason := self._check(each, arrival))]
         if arrival.repeats and self.wanted.stop_when_stuck and arrival.ns not in self._stuck:
             self._stuck.add(arrival.ns)  # Once: a user who continues means it.

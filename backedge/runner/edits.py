@@ -22,7 +22,7 @@ from backedge.runner.describe import reducer_name, reducer_of
 from backedge.runner.failures import failure_of
 from backedge.runner.internals import Graph, as_subgraph, restored, with_editor
 from backedge.runner.serde import plain
-from backedge.sources.conventions import BRANCH, SENDS, is_state, namespace_of
+from backedge.sources.conventions import BRANCH, JOIN, SENDS, is_state, namespace_of, next_nodes, route_of
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,6 +64,11 @@ async def store_edits(
     stored = saved.checkpoint["channel_values"]
     kept = {target for source, target in fork.routes if _chosen_by_command(graph, source, target)}
     routes = {BRANCH + target: None for target in kept if BRANCH + target in stored}
+    # Writing to a complete join again changes nothing, and LangGraph would take that as time to run deferred nodes.
+    joined = {route_of(channel) for channel in stored if channel.startswith(JOIN)}
+    routes |= {
+        BRANCH + node: None for node in next_nodes(saved.checkpoint) if node in joined and BRANCH + node not in stored
+    }
     sends = [send for send in stored.get(SENDS, ()) if isinstance(send, Send) and send.node in kept]
     editor = with_editor(graph, fork.authors, {**writes, **routes}, sends)
     address = config if graph is root else merge_configs(config, as_subgraph(root))

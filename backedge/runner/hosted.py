@@ -18,7 +18,7 @@ from backedge.model import GraphInfo
 from backedge.protocol import Place, Program
 from backedge.runner.describe import describe
 from backedge.runner.internals import Graph
-from backedge.runner.loader import load_graph
+from backedge.runner.loader import find, to_graph
 from backedge.runner.storage import FileStore, Storage
 from backedge.targets import locate
 
@@ -55,14 +55,17 @@ class Hosted:
         return cast(RunnableConfig, {**given, "configurable": {**given.get("configurable", {}), **address}})
 
 
-async def host(program: Program, resources: AsyncExitStack) -> Hosted:
+async def host(program: Program, resources: AsyncExitStack, given: object = None) -> Hosted:
     """Whatever the user's code would write to outside its process is swapped for something of ours."""
-    location, store = locate(program.target), FileStore(program.target)
-    graph = await load_graph(program, location, store, resources)
+    store, notices = FileStore(program.target), list[str]()
+    if given is None:
+        location = locate(program.target)
+        given = find(program, location)
+        notices += location.notices
+    graph = await to_graph(given, program, store, resources)
     if any(type(each).__name__ == "TranscriptChannel" for level in _levels(graph) for each in level.channels.values()):
         raise BackedgeError("This graph has a TranscriptChannel, which LangGraph's database savers cannot store.")
     own_saver = graph.checkpointer if isinstance(graph.checkpointer, BaseCheckpointSaver) else None
-    notices = list(location.notices)
     replacements: dict[str, Any] = {"checkpointer": None}
     if own_saver and not isinstance(own_saver, InMemorySaver):
         notices.append(f"The graph's own {type(own_saver).__name__} is not used. --db chooses where runs are stored.")

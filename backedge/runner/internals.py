@@ -67,7 +67,7 @@ def with_editor(graph: Graph, authors: Sequence[str], writes: Mapping[str, Any],
     A plain `update_state` drops the routes of all but one node, those that a `Command` chose, and, as START, any key
     outside the input schema.
     """
-    first = ChannelWrite([*(ChannelWriteEntry(name, value) for name, value in writes.items()), *sends])
+    first = ChannelWrite((*(ChannelWriteEntry(name, value) for name, value in writes.items()), *sends))
     writers = [first, *(writer for author in authors for writer in graph.nodes[author].writers)]
     return graph.copy({"nodes": {**graph.nodes, authors[0]: graph.nodes[authors[0]].copy({"writers": writers})}})
 

@@ -16,13 +16,15 @@ from backedge.runner.internals import Graph, server_runtime
 from backedge.targets import AmbiguousTargetError, Location, showcase_of
 
 
-async def load_graph(program: Program, location: Location, store: BaseStore, resources: AsyncExitStack) -> Graph:
-    """A context manager that gives the graph stays open until `resources` is closed."""
+def find(program: Program, location: Location) -> object:
     environment.set_variables(location)
     found = _pick(environment.import_module(location), location)
-    if showcase_of(program.target):
-        found = found(program.settings)
-    elif callable(found) and not isinstance(found, AbstractContextManager | AbstractAsyncContextManager):
+    return found(program.settings) if showcase_of(program.target) else found
+
+
+async def to_graph(found: object, program: Program, store: BaseStore, resources: AsyncExitStack) -> Graph:
+    """A context manager that gives the graph stays open until `resources` is closed."""
+    if callable(found) and not isinstance(found, AbstractContextManager | AbstractAsyncContextManager):
         found = found(**_arguments(found, program, store))
     if inspect.isawaitable(found):
         found = await found
@@ -34,7 +36,7 @@ async def load_graph(program: Program, location: Location, store: BaseStore, res
         found = found.compile()
     if not isinstance(found, Pregel):
         raise BackedgeError(
-            f"{location.name} in {location.module} gives a {type(found).__name__}, not a graph. "
+            f"{program.target} gives a {type(found).__name__}, not a graph. "
             "Name a compiled graph, a StateGraph, or a function that returns one."
         )
     return found

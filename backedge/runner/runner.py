@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Coroutine
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from typing import Any
 
 from backedge.errors import BackedgeError
@@ -42,8 +42,9 @@ _STORE_ITEMS = 1_000
 
 
 class Runner:
-    def __init__(self, program: Program, emit: Listener) -> None:
-        self._program, self._emit = program, emit
+    def __init__(self, program: Program, emit: Listener, graph: object = None) -> None:
+        """`graph` stands in for what the program's target names."""
+        self._program, self._emit, self._given = program, emit, graph
         self._commands: asyncio.Queue[Command | None] = asyncio.Queue()
         self._loop = asyncio.get_running_loop()
         self._terminal = Terminal(emit)
@@ -54,7 +55,8 @@ class Runner:
         """Any thread may call this. None ends `serve`."""
         if isinstance(command, GrantTerminal):
             self._terminal.grant(command.device)  # The loop's own thread may be the one that waits for it.
-        else:
+            return
+        with suppress(RuntimeError):  # The loop has closed, after a load that failed.
             self._loop.call_soon_threadsafe(self._commands.put_nowait, command)
 
     async def serve(self) -> None:
@@ -74,7 +76,7 @@ class Runner:
     async def _load(self, resources: AsyncExitStack) -> Hosted | None:
         began_ns = time.time_ns()
         try:
-            hosted = await host(self._program, resources)
+            hosted = await host(self._program, resources, self._given)
         except AmbiguousTargetError as error:
             self._emit(LoadFailed(str(error), error.choices))
         except (Exception, SystemExit) as error:

@@ -47,9 +47,10 @@ def namespace_of(ns: str) -> Namespace:
     return tuple(part.partition(":")[0] for part in ns.split("|") if part and not part.isdigit())
 
 
-def anchor_of(parents: Mapping[str, str]) -> str | None:
-    """The enclosing graph's checkpoint, among the `parents` in a checkpoint's metadata."""
-    return parents[max(parents, key=lambda ns: (ns.count("|"), bool(ns)))] if parents else None
+def anchor_of(ns: str, parents: Mapping[str, str]) -> str | None:
+    """The enclosing graph's checkpoint, among the `parents` in a checkpoint's metadata. A fork lists itself too."""
+    outer = [each for each in parents if each != ns]
+    return str(parents[max(outer, key=lambda each: (each.count("|"), bool(each)))]) if outer else None
 
 
 def time_of(checkpoint_id: str) -> datetime | None:

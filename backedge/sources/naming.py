@@ -28,9 +28,7 @@ class Name(NamedTuple):
 
 def is_node_task(task_path: str) -> bool:
     """False for the writes of `update_state` and of `@task` calls, which share the table with those of nodes."""
-    return not (
-        task_path.startswith("~__interrupt__") or (task_path.startswith(f"~{PUSH}") and task_path.endswith(", True"))
-    )
+    return not task_path.startswith(("~__interrupt__", f"~{PUSH}, ~"))
 
 
 def send_index(order: str) -> int | None:

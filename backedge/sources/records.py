@@ -61,7 +61,7 @@ def _entry(row: CheckpointRow, step: int, tasks: tuple[TaskOutline, ...]) -> Ent
         tasks=tasks,
         ns=row.ns,
         namespace=lg.namespace_of(row.ns) if row.ns else (),
-        anchor_id=lg.anchor_of(parents) if row.ns and isinstance(parents, dict) else None,
+        anchor_id=lg.anchor_of(row.ns, parents) if row.ns and isinstance(parents, dict) else None,
         deltas=tuple(deltas) if isinstance(deltas, dict) else (),
     )
 

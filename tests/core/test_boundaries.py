@@ -1,0 +1,31 @@
+"""What each part may import, checked in a fresh interpreter."""
+
+import subprocess
+import sys
+
+import pytest
+
+IMPORT_ALL = """
+import importlib, pkgutil, sys
+for name in sys.argv[1:]:
+    module = importlib.import_module(name)
+    for found in pkgutil.walk_packages(getattr(module, "__path__", []), name + "."):
+        importlib.import_module(found.name)
+print(*{name.partition(".")[0] for name in sys.modules})
+"""
+CORE = ["model", "explain", "sources", "layout", "debugger", "cli", "session", "headless"]
+
+
+@pytest.mark.parametrize(
+    ("parts", "banned"),
+    [
+        (CORE, {"textual", "langgraph", "langchain_core"}),
+        (["runner"], {"textual"}),
+        (["tui", "agent.asking"], {"langgraph", "langchain_core", "numpy"}),
+    ],
+)
+def test_imports(parts, banned):
+    command = [sys.executable, "-P", "-c", IMPORT_ALL, *(f"backedge.{part}" for part in parts)]
+    imported = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+    assert "backedge" in imported
+    assert banned.isdisjoint(imported)

@@ -1,0 +1,121 @@
+"""Explanations of real runs."""
+
+from dataclasses import replace
+
+import pytest
+
+from backedge.explain.blame import origin_of
+from backedge.explain.branches import first_difference, reason_for
+from backedge.explain.forks import plan_fork
+from backedge.explain.search import search
+from backedge.explain.tally import Tally
+from backedge.explain.wording import summary, what_next
+from backedge.protocol import Edit
+from support import graphs
+from support.running import running
+
+
+@pytest.fixture
+def ran(request):
+    build, graph_input = graphs.GRAPHS[request.param]
+    with running(build()) as rig:
+        rig.start(graph_input)
+        yield rig
+
+
+def on(name):
+    return pytest.mark.parametrize("ran", [name], indirect=True)
+
+
+def effects(rig, node):
+    return {c.channel: (c.effect, c.reducer, summary(c)) for c in rig.history.step(rig.after(node)).changes}
+
+
+@on("channels")
+def test_the_effect_of_each_kind_of_channel(ran):
+    assert effects(ran, "a")["best"] == ("merge", "lambda", "merged")
+    assert effects(ran, "b") == {
+        "log": ("append", "extend", "appended 1 to 1 → 2 items"),
+        "merged": ("merge", "operator.or_", "merged: 1 → 2 keys"),
+        "best": ("unchanged", "lambda", "written, unchanged"),
+        "items": ("overwrite", "operator.add", "overwritten: 1 → 1 item"),
+        "topic": ("replace", "Topic", "cleared"),
+        "flash": ("replace", None, "cleared"),
+    }
+
+
+@on("chat")
+def test_the_effects_of_add_messages(ran):
+    assert [effects(ran, node)["messages"] for node in ("reply", "fix", "trim")] == [
+        ("append", "add_messages", "appended 2 to 1 → 3 messages"),
+        ("merge", "add_messages", "merged: 1 replaced by id → 3 messages"),
+        ("merge", "add_messages", "merged: 1 removed → 2 messages"),
+    ]
+
+
+@on("sends")
+def test_sent_tasks_show_in_the_order_of_reduction_with_their_inputs(ran):
+    step = ran.steps[-1]
+    assert [(task.node, task.sent) for task in step.tasks] == [*(("slow", {"n": n}) for n in range(3)), ("other", {})]
+    assert [write.value for write in step.changes[0].writes] == [[0], [1], [2], ["other"]]
+    assert {edge.link for edge in ran.history.topology.edges if edge.observed} >= {("plan", "slow"), ("plan", "other")}
+
+
+@on("diamond")
+def test_joins_and_deferred_nodes_name_the_edges_that_led_to_them(ran):
+    def edges(node):
+        return [(edge.source, edge.target) for edge in ran.history.step(ran.after(node)).edges]
+
+    assert edges("join") == [("z", "join"), ("a2", "join")]
+    assert edges("last") == [("split", "last")]
+    (join,) = ran.history.step(ran.after("z")).record.joins
+    assert (join.node, join.arrived, join.missing) == ("join", ("z",), ("a2",))
+
+
+@on("loop")
+def test_a_tally_is_the_same_however_it_got_there(ran):
+    ran.start({"n": 2})
+    line, topology, moving = ran.history.line, ran.history.topology, Tally()
+    for position in [7, 2, 9, 3, 11, 0, 7]:
+        fresh = Tally()
+        for tally in (moving, fresh):
+            tally.move(line, position, topology)
+        assert (+moving.visits, +moving.edges, moving.lap("")) == (fresh.visits, fresh.edges, fresh.lap(""))
+    assert (moving.visits["work",], moving.lap("")) == (3, 3)
+    assert what_next(ran.steps[3]) == "next: work, by the back-edge from check"
+
+
+@on("chat")
+def test_blame_follows_a_message(ran):
+    def author(*path):
+        return origin_of(ran.history, ran.history.line, len(ran.history.line) - 1, path).nodes
+
+    assert author("messages") == ("trim",)
+    assert author("messages", 0) == ("__start__",)
+    assert author("messages", 1) == author("messages", 1, "content") == ("fix",)
+    assert author("messages", 1, "id") == ("reply",)
+
+
+@on("sends")
+def test_blame_tells_parallel_writers_apart(ran):
+    line = ran.history.line
+    authors = [origin_of(ran.history, line, len(line) - 1, ("log", index)).nodes for index in range(5)]
+    assert authors == [("plan",), ("slow",), ("slow",), ("slow",), ("other",)]
+
+
+@on("chat")
+def test_search_finds_a_value_where_it_was_written(ran):
+    found = [match for step in search(ran.history, ran.history.line, "DRAFT") for match in step]
+    assert [(match.waypoint.flow.nodes, match.path) for match in found] == [(("reply",), ("messages", 1, "content"))]
+
+
+@on("asks")
+def test_branches_say_why_they_began_and_where_they_part(ran):
+    ran.run(ran.resuming("yes"))
+    original, replay = ran.history.line, plan_fork(ran.history, ran.after("draft")).fork
+    ran.run(replay)
+    ran.run(ran.resuming("no"))
+    assert first_difference(ran.history, ran.history.line, original) == ran.after("ask")
+    ran.run(replace(replay, edits=(Edit("n", 5),)))
+    reasons = [reason_for(ran.history, branch.waypoints[0]) for branch in ran.history.timeline.branches]
+    assert reasons == ["original", "answer no", "edit n"]

@@ -1,0 +1,36 @@
+"""What LangGraph itself says about a run, to hold Backedge against."""
+
+import asyncio
+import sqlite3
+from contextlib import closing
+
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.graph import StateGraph
+from langgraph.types import Command
+
+from backedge.runner.serde import plain
+
+
+def with_saver(graph, saver):
+    return (graph.compile() if isinstance(graph, StateGraph) else graph).copy({"checkpointer": saver})
+
+
+def plain_history(graph, graph_input, answer, **options):
+    """The snapshots of an undebugged run, oldest first. `answer` takes an interrupt's value."""
+    graph, config = with_saver(graph, InMemorySaver()), {"configurable": {"thread_id": "t"}}
+    asyncio.run(graph.ainvoke(graph_input, config, **options))
+    while waiting := graph.get_state(config).interrupts:
+        asyncio.run(graph.ainvoke(Command(resume={each.id: answer(each.value) for each in waiting}), config, **options))
+    return list(graph.get_state_history(config))[::-1]
+
+
+def stored_history(graph, db, thread_id="t"):
+    """The snapshots that the stock saver reads from a database, oldest first."""
+    with closing(sqlite3.connect(db, check_same_thread=False)) as connection:
+        config = {"configurable": {"thread_id": thread_id}}
+        return list(with_saver(graph, SqliteSaver(connection)).get_state_history(config))[::-1]
+
+
+def outline(snapshots):
+    return [(each.metadata["step"], each.metadata["source"], each.next, plain(each.values)) for each in snapshots]

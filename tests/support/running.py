@@ -1,0 +1,112 @@
+"""Drives the real runner, in this process, against a real SQLite store."""
+
+import queue
+from contextlib import contextmanager
+
+from backedge.explain.continuing import visits_before
+from backedge.explain.history import History
+from backedge.model import ABSENT
+from backedge.protocol import (
+    ANY_DEPTH,
+    Ended,
+    Held,
+    Loaded,
+    LoadFailed,
+    Proceed,
+    Program,
+    Refused,
+    Resume,
+    Run,
+    Start,
+    Stride,
+)
+from backedge.runner.inprocess import InProcessDriver
+from backedge.sources.address import open_database, prepare
+
+RUN_ON = Stride()
+STEP = Stride(depth=0)
+STEP_INTO = Stride(depth=ANY_DEPTH)
+
+
+class Rig:
+    def __init__(self, driver, program, thread_id="t"):
+        self.driver, self.program = driver, program
+        self.events = []
+        self._unheard = queue.SimpleQueue()
+        self.source = open_database(program.db)
+        self.history = History(self.source, thread_id)
+        driver.start(self._unheard.put)
+        self.loaded = self.until(Loaded | LoadFailed)
+
+    def until(self, kinds, where=lambda event: True):
+        while True:
+            event = self._unheard.get(timeout=120)
+            self.events.append(event)
+            if isinstance(event, kinds) and where(event):
+                self.history.refresh()
+                return event
+
+    def rest(self):
+        """The next event at which the run is held or over."""
+        return self.until(Held | Ended | Refused, lambda event: event != Held(()))
+
+    def send(self, action, stride=RUN_ON):
+        self.driver.send(Run(self.history.thread_id, action, stride, visits_before(self.history, action)))
+
+    def run(self, action, stride=RUN_ON):
+        self.send(action, stride)
+        return self.rest()
+
+    def start(self, graph_input, stride=RUN_ON):
+        return self.run(Start(graph_input), stride)
+
+    def proceed(self, stride=RUN_ON):
+        self.driver.send(Proceed(stride))
+        return self.rest()
+
+    def step_through(self, action):
+        """Step into everything until the run ends."""
+        event = self.run(action, STEP_INTO)
+        while isinstance(event, Held):
+            event = self.proceed(STEP_INTO)
+        return event
+
+    def resuming(self, answer=ABSENT):
+        answers = {} if answer is ABSENT else {each.id: answer for each in self.waiting}
+        return Resume(self.head.entry.id, answers)
+
+    @property
+    def head(self):
+        return self.history.timeline.head
+
+    @property
+    def waiting(self):
+        return self.history.waiting(self.head)
+
+    @property
+    def values(self):
+        return self.history.step(self.head).values
+
+    @property
+    def steps(self):
+        """Those of the newest branch."""
+        return [self.history.step(waypoint) for waypoint in self.history.line]
+
+    def after(self, node):
+        """The last waypoint on the newest branch that `node` produced."""
+        return next(waypoint for waypoint in reversed(self.history.line) if node in waypoint.flow.nodes)
+
+    def close(self):
+        self.driver.close()
+        self.source.close()
+
+
+@contextmanager
+def running(graph=None, *, target="test", db=None, thread_id="t", **program_fields):
+    """A `Rig` on a graph object, or on a target."""
+    program = Program(target, prepare(db), **program_fields)
+    rig = Rig(InProcessDriver(program, graph), program, thread_id)
+    try:
+        yield rig
+    finally:
+        rig.close()
