@@ -50,7 +50,7 @@ def show(
         raise BackedgeError(
             "The full screen needs a terminal. Without one, use `trace`, `ask`, `threads` or `history`."
         )
-    from backedge.tui import app
+    from backedge.tui.app import run as run_app
     from backedge.tui.opening import Opening
 
-    app.run(session, opening=Opening(thread_id=thread_id, input=graph_input, delay=pace), prices=prices)
+    sys.exit(run_app(session, opening=Opening(thread_id=thread_id, input=graph_input, delay=pace), prices=prices))

@@ -53,7 +53,7 @@ class _StreamingRequest(StreamMessagesHandler):
 
 
 def streaming_request() -> BaseCallbackHandler:
-    """A handler whose presence makes chat models stream. The `messages` mode does too, but also searches every state."""
+    """Its presence makes chat models stream. The `messages` mode does too, but also searches every state."""
     return _StreamingRequest(lambda _: None, subgraphs=True)
 
 
