@@ -185,6 +185,10 @@ class Control:
         history = self._cursor.history
         if history is None:
             return
+        if self._code.loading.state == "loading" and self._code.graph is not None:
+            # Sent now, it would run on the code that is being replaced, and be stopped when the new code is ready.
+            self._after_load = lambda: self._run(action, depth) if self._cursor.history is history else None
+            return
         if problem := wrong_graph(history, self._code.program, self._code.graph):
             raise BackedgeError(problem)
         self._depth = depth
