@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 from typing import Literal
 
@@ -26,6 +26,13 @@ class Delta:
     path: Path
     old: Value
     new: Value
+    old_index: int | None = field(default=None, compare=False)
+    """For an item that was removed from a list, where it stood before any delta."""
+
+    @property
+    def place(self) -> Path:
+        """The path to show to a reader, who knows a removed item by its old index."""
+        return self.path if self.old_index is None else (*self.path[:-1], self.old_index)
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,7 +105,7 @@ def _diff_lists(old: list[Value], new: list[Value], path: Path) -> Iterator[Delt
         if i is not None and j is not None:
             yield from diff(old[i], new[j], (*path, j))
         elif i is not None:
-            yield Delta((*path, i + shift), old[i], ABSENT)
+            yield Delta((*path, i + shift), old[i], ABSENT, old_index=i)
             shift -= 1
         elif j is not None:
             yield Delta((*path, j), ABSENT, new[j])
