@@ -138,6 +138,9 @@ class Workbench(Screen[None]):
         # After the closed dialog's own callback, which may open another.
         self.call_later(lambda: self._show(self.view))
 
+    def on_screen_suspend(self) -> None:
+        self._paint_footer()
+
     def on_resize(self) -> None:
         self._arrange()
 
@@ -164,7 +167,8 @@ class Workbench(Screen[None]):
         self.painted.publish(view)
 
     def _paint_footer(self) -> None:
-        self.footer.show(self.available_commands(), self.focused)
+        # Under a dialog, none of these keys would work.
+        self.footer.show(self.available_commands() if self.is_active else (), self.focused)
 
     def _arrange(self) -> None:
         width, height = self.app.size

@@ -54,7 +54,7 @@ class Screen:
         if widget is not None:
             region = widget.region
             strips = [strip.crop(region.x, region.right) for strip in strips[region.y : region.bottom]]
-        return "\n".join(strip.text.rstrip().replace("\N{NO-BREAK SPACE}", " ") for strip in strips)
+        return "\n".join(strip.text.rstrip() for strip in strips)
 
     async def press(self, *keys):
         """Each key is carried out, and its view painted, before the next. A run that it starts goes on."""

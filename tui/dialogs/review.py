@@ -29,11 +29,12 @@ class Answer:
 class ReviewDialog(Dialog[Answer]):
     DEFAULT_CSS = """
     ReviewDialog {
+        & > #frame { width: 100%; height: 1fr; margin-top: 1; }
         & > #frame { border: round $warning; border-title-color: $text-warning; }
         Input { display: none; border: round $primary; padding: 0 1; }
         /* Where there is room, the graph stays in sight. */
         &.-wide { align-horizontal: right; background: $background 15%; }
-        &.-wide > #frame { width: 56%; max-width: 56%; height: 1fr; margin: 1 0 6 0; }
+        &.-wide > #frame { width: 57%; max-width: 57%; margin: 1 0 6 0; }
     }
     """
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]  # noqa: RUF012

@@ -14,6 +14,7 @@ from backedge.showcase import Setting, Settings
 from backedge.tui.dialogs.base import Dialog
 from backedge.tui.ink import MUTED, ink
 from backedge.tui.widgets.key_bar import Hint
+from backedge.tui.widgets.toggle import Toggle
 
 
 class SettingsDialog(Dialog[Settings]):
@@ -78,7 +79,7 @@ def parse(setting: Setting, text: str) -> Any:
 
 def _field(setting: Setting, value: Any) -> Input | Checkbox:
     if isinstance(setting.default, bool):
-        return Checkbox(_on_or_off(value), bool(value), compact=True)
+        return Toggle(_on_or_off(value), bool(value))
     return Input(str(value), compact=True, classes="-text" if isinstance(setting.default, str) else "")
 
 

@@ -15,11 +15,16 @@ ALWAYS_SHOWN = 1000
 class CommandFooter(KeyBar):
     def show(self, available: Iterable[Command], focused: Widget | None) -> None:
         placed = sorted((each for each in available if each.footer is not None), key=lambda each: each.footer or 0)
-        self.set_hints(
-            [
-                Hint(each.keys[0], each.label, each.tooltip, essential=(each.footer or 0) >= ALWAYS_SHOWN)
-                for each in placed
-                # While a text field has the focus, letters are text.
-                if not (focused and focused.check_consume_key(each.keys[0], key_to_character(each.keys[0])))
+        hints = []
+        for command in placed:
+            keys = [
+                key for key in command.keys if not (focused and focused.check_consume_key(key, key_to_character(key)))
             ]
-        )
+            if keys:
+                hints.append(Hint(keys[0], command.label, command.tooltip, (command.footer or 0) >= ALWAYS_SHOWN))
+        self.set_hints(hints)
+
+
+def _is_typed(key: str, focused: Widget | None) -> bool:
+    """While a text field has the focus, letters are text."""
+    return focused is not None and focused.check_consume_key(key, key_to_character(key))

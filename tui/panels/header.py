@@ -29,7 +29,7 @@ class HeaderBar(LineWidget):
             (5, ink((one_line(_graph_name(view, showcase), 40), STRONG))),
             (4, ink((f"thread {short_id(view.thread_id)}", MUTED)) if view.thread_id else Content()),
             (1, ink(_position(view))),
-            (0, status(view.phase) if view.phase != "empty" else Content()),
+            (0, _phase(view)),
             (3, ink((one_line(_reason(view), 60), MUTED))),
         ]
         self._right = [
@@ -50,12 +50,11 @@ class HeaderBar(LineWidget):
 
 
 def _graph_name(view: View, showcase: Showcase | None) -> str:
-    """The showcase's name, unless the thread is another graph's."""
-    if showcase and (view.graph is None or view.graph.name == "LangGraph") and not view.line:
-        return showcase.name
     if view.graph:
         return view.graph.name
-    return view.program.target if view.program else view.source
+    if view.program is None or view.line:
+        return view.source
+    return showcase.name if showcase else view.program.target
 
 
 def _position(view: View) -> str:
@@ -66,6 +65,13 @@ def _position(view: View) -> str:
         return f"step {entry.step:,} in {one_line('/'.join(entry.namespace), 30)}"
     last = next(waypoint.entry.step for waypoint in reversed(view.line) if not waypoint.entry.ns)
     return f"step {entry.step:,} of {last:,}"
+
+
+def _phase(view: View) -> Content:
+    """The phase is the branch's, and must not be taken for that of an earlier step."""
+    if view.phase == "empty":
+        return Content()
+    return status(view.phase) if view.at_end else ink(("now ", MUTED), status(view.phase))
 
 
 def _reason(view: View) -> str:

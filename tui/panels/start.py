@@ -8,7 +8,7 @@ from typing import Any
 from textual import events
 from textual.app import ComposeResult
 from textual.containers import Vertical
-from textual.widgets import Checkbox, Input, Static
+from textual.widgets import Input, Static
 
 from backedge.debugger.view import View
 from backedge.errors import BackedgeError
@@ -19,7 +19,9 @@ from backedge.text import one_line
 from backedge.tui.ink import BAD, FAINT, MUTED, WARNING, ink
 from backedge.tui.widgets.row_view import RowView
 from backedge.tui.widgets.rows import Row
+from backedge.tui.widgets.toggle import Toggle
 
+_REPORT_LINES = 20
 _ROOMY = 30
 """From this height, every sample says why it is there. Below it, only the selected one does."""
 
@@ -28,13 +30,15 @@ class StartPanel(Vertical):
     DEFAULT_CSS = """
     StartPanel {
         height: 1fr;
-        & > Static { height: auto; padding: 0 1; }
-        & > #summary { margin-bottom: 1; }
-        & > #why { height: 3; background: $surface; }
-        & > #status { max-height: 60%; }
-        & > Input { border: round $foreground 25%; background: $background; padding: 0 1; }
-        & > Input:focus { border: round $primary; background-tint: $background 0%; }
-        & > Checkbox { margin: 0 1; background: $background; }
+        #report, &.-failed #form { display: none; }
+        &.-failed #report { display: block; }
+        Static { height: auto; padding: 0 1; }
+        #summary { margin-bottom: 1; }
+        #why { height: 5; background: $surface; }
+        #status { max-height: 60%; }
+        Input { border: round $foreground 25%; background: $background; padding: 0 1; }
+        Input:focus { border: round $primary; background-tint: $background 0%; }
+        Checkbox { margin: 0 1; background: $background; }
     }
     """
 
@@ -43,11 +47,13 @@ class StartPanel(Vertical):
         self._showcase: Showcase | None = None
         self._samples: Sequence[Sample] = ()
         self._basis: object = None
-        self._problem = ""
+        self._problem = self._failure = ""
+        self._report = RowView(id="report")
         self._summary, self._why, self._status = Static(id="summary"), Static(id="why"), Static(id="status")
         self._list = RowView()
         self._line = Input(select_on_focus=False)
-        self._next_turn = Checkbox(compact=True)
+        self._next_turn = Toggle()
+        self._next_turn.can_focus = False  # A click on it must not change what Enter does.
         self.border_title = ink("Start a run")
 
     @property
@@ -55,7 +61,8 @@ class StartPanel(Vertical):
         return self._next_turn.display and self._next_turn.value
 
     def compose(self) -> ComposeResult:
-        yield from (self._summary, self._list, self._why, self._status, self._line, self._next_turn)
+        yield Vertical(self._summary, self._list, self._why, self._status, self._line, self._next_turn, id="form")
+        yield self._report
 
     def show(self, view: View, showcase: Showcase | None) -> None:
         settings = view.program.settings if view.program else {}
@@ -71,16 +78,20 @@ class StartPanel(Vertical):
         self._next_turn.display = view.thread_id is not None
         self._next_turn.label = ink(f"Next turn of thread {short_id(view.thread_id or '')}")
         self._show_status(view)
+        self._show_failure(view.loading.message if view.loading.state == "failed" and view.graph is None else "")
 
     def reset(self, *, same_thread: bool) -> None:
         self._next_turn.value = same_thread
         self._line.clear()
 
     def take_focus(self) -> None:
-        self.screen.set_focus(self._list if self._samples else self._line)
+        self.screen.set_focus(self._report if self._failure else self._list if self._samples else self._line)
 
     def swap_focus(self) -> None:
-        self.screen.set_focus(self._list if self._line.has_focus and self._samples else self._line)
+        if self._list.has_focus:
+            self.screen.set_focus(self._line)
+        else:
+            self.take_focus()
 
     def toggle_thread(self) -> None:
         self._next_turn.toggle()
@@ -122,7 +133,7 @@ class StartPanel(Vertical):
     def _fill(self) -> None:
         roomy = self.size.height >= _ROOMY
         self._summary.display = roomy or not self._samples
-        self._why.display = bool(self._samples) and not roomy and self.size.height >= 12
+        self._why.display = bool(self._samples) and not roomy and self.size.height >= 16
         self._list.can_focus = bool(self._samples)
         self._list.set_rows(partial(self._rows, roomy))
         if self._list.current is None:
@@ -137,13 +148,23 @@ class StartPanel(Vertical):
 
     def _show_status(self, view: View) -> None:
         loading = view.loading
-        if loading.state == "failed":
-            choices = f"\nGraphs there: {', '.join(loading.choices)}" if loading.choices else ""
+        if loading.state == "failed" and view.graph is not None:
             cause = one_line(loading.message.strip().rpartition("\n")[2], 400)
-            text = ink((f"✗ The graph did not load: {cause}{choices}", BAD))
+            text = ink((f"✗ Loading failed, so the earlier code and settings are in use: {cause}", BAD))
         elif loading.state == "loading" and loading.message:
             text = ink((one_line(loading.message), WARNING))
         else:
             text = ink((self._problem, BAD))
         self._status.display = bool(text)
         self._status.update(text)
+
+    def _show_failure(self, message: str) -> None:
+        """With no graph there is nothing to start, so the cause takes the whole panel."""
+        if message == self._failure:
+            return
+        self._failure = message
+        self.set_class(bool(message), "-failed")
+        self.border_title = ink("✗ The graph did not load" if message else "Start a run")
+        self._report.set_rows(lambda: (Row(ink(line), lines=_REPORT_LINES) for line in message.splitlines()))
+        self._report.move_to(-1)
+        self.take_focus()

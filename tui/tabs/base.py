@@ -48,7 +48,9 @@ class Tab(RowView):
 
     def basis(self, view: View) -> tuple[object, ...]:
         """What the rows depend on. They are built again only when it changes."""
-        return (view.step and (view.step.entry, view.step.graph),)
+        step = view.step
+        # A task that asks or fails again leaves the entry as it was, so the notes and the phase count too.
+        return (view.phase, step and (step.entry, step.graph, len(step.notes), len(step.own_notes)))
 
     @property
     def selection(self) -> Selection | None:

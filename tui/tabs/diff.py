@@ -40,7 +40,8 @@ class DiffTab(Tab):
                 key=change.channel,
                 children=partial(_details, change) if _has_details(change) else None,
                 opened=True,
-                lines=4,
+                lines=3,
+                aside=_origin(change),
                 value=change.after,
                 path=(change.channel,),
             )
@@ -49,14 +50,18 @@ class DiffTab(Tab):
 
 
 def _headline(change: Change) -> Content:
-    reducer = change.reducer or ("inferred" if change.inferred else "" if change.effect == "edit" else "no reducer")
-    if change.reducer and change.inferred:
-        reducer += ", inferred"
-    writers = one_line(node_list(write.node for write in change.writes), 80)
-    # The spaces that do not break keep the reducer and its writers together when the line wraps.
-    origin = " ← ".join(filter(None, [one_line(reducer, 60), writers])).replace(" ", "\N{NO-BREAK SPACE}")
     effect = (summary(change), _EFFECT_STYLES.get(change.effect, WARNING))
-    return ink((one_line(change.channel, 60), NAME), " ", effect, "  ", (origin, MUTED))
+    return ink((one_line(change.channel, 60), NAME), " ", effect)
+
+
+def _origin(change: Change) -> Content:
+    """The reducer, and the nodes whose writes went through it."""
+    if change.inferred:
+        reducer = f"{change.reducer}, inferred" if change.reducer else "inferred"
+    else:
+        reducer = change.reducer or ("" if change.effect == "edit" else "no reducer")
+    writers = one_line(node_list(write.node for write in change.writes), 80)
+    return ink((" ← ".join(filter(None, [one_line(reducer, 60), writers])), MUTED))
 
 
 def _has_details(change: Change) -> bool:

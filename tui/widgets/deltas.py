@@ -29,7 +29,7 @@ def delta_rows(old: Value, new: Value, path: Path) -> Iterator[Row]:
 
 def _rows(delta: Delta, root: Path) -> Iterator[Row]:
     old, new, path = delta.old, delta.new, (*root, *delta.path)
-    place = (f"{path_text(delta.path)} " if delta.path else "", MUTED)
+    place = (f"{path_text(delta.place)} " if delta.path else "", MUTED)
     if ABSENT not in (old, new) and _is_short(old) and _is_short(new):
         text = ink(("~ ", MUTED), place, (preview(old), BAD), " → ", (preview(new), GOOD))
         yield Row(text, lines=2, hang=2, value=new, path=path)

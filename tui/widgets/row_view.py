@@ -17,10 +17,9 @@ from textual.strip import Strip
 
 from backedge.explain.wording import path_text
 from backedge.model import ABSENT
-from backedge.text import ELLIPSIS
-from backedge.tui.ink import ACCENT, FAINT, INFO, MUTED, ink
+from backedge.tui.ink import FAINT, INFO, MUTED, ink
 from backedge.tui.widgets.lines import LineWidget
-from backedge.tui.widgets.rows import Address, Placed, Row, flatten
+from backedge.tui.widgets.rows import Address, Placed, Row, flatten, wrap
 
 Spot = tuple[int, int]
 """A row's index, and a line within it. Scrolling by these never needs the height of rows that are out of view."""
@@ -162,7 +161,7 @@ class RowView(LineWidget, can_focus=True):
     def _lines(self, index: int) -> list[Content]:
         key = (index, self.size.width)
         if (lines := self._wrapped.get(key)) is None:
-            lines = self._wrapped[key] = _wrap(self._placed[index], self.size.width - 2, self._is_tree)
+            lines = self._wrapped[key] = wrap(self._placed[index], self.size.width - 2, self._is_tree)
         return lines
 
     def _spots_from(self, start: Spot) -> Iterator[Spot]:
@@ -209,20 +208,3 @@ class RowView(LineWidget, can_focus=True):
         length = min(max(height * (frame[-1][0] - frame[0][0] + 1) // count, 1), max(height - 1, 1))
         start = height - length if frame[-1] == self._last_spot else min(height * frame[0][0] // count, height - length)
         return ink(("┃", MUTED) if start <= y < start + length else ("│", FAINT))
-
-
-def _wrap(placed: Placed, width: int, is_tree: bool) -> list[Content]:
-    row = placed.row
-    indent = min(placed.depth * (2 if width > 50 else 1), max(width // 2, 0))
-    marker = ("▾ " if placed.is_open else "▸ ") if row.children else "  " if is_tree else ""
-    room = max(width - indent - len(marker), 4)
-    text = row.text() if callable(row.text) else row.text
-    head, body = (text[: row.hang], text[row.hang :]) if 0 < row.hang <= room // 2 else (Content(), text)
-    room -= len(head)
-    lines = body.split("\n") if row.lines == 1 else body.wrap(room)
-    lines = lines or [Content()]
-    if row.lines is not None and (len(lines) > row.lines or lines[0].cell_length > room):
-        lines = lines[: row.lines]
-        lines[-1] = ink(lines[-1].rstrip().truncate(room - 1), (ELLIPSIS, ACCENT))
-    margin = " " * (indent + len(marker) + len(head))
-    return [ink(" " * indent, (marker, MUTED), head, lines[0]), *(ink(margin, line) for line in lines[1:])]

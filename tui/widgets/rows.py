@@ -9,7 +9,8 @@ from itertools import chain, islice
 from textual.content import Content
 
 from backedge.model import ABSENT, Path, Value
-from backedge.tui.ink import MUTED, ink
+from backedge.text import ELLIPSIS
+from backedge.tui.ink import ACCENT, MUTED, ink
 
 Address = tuple[Hashable, ...]
 """The keys of a row's ancestors, then its own."""
@@ -28,6 +29,8 @@ class Row:
     """Wrap to at most this many lines, and cut the rest. None never cuts."""
     hang: int = 0
     """How far its later lines are indented."""
+    aside: Content | None = None
+    """Stands at the right edge: beside the text if there is room, and else under it."""
     value: Value = ABSENT
     """What Enter opens in the viewer."""
     path: Path = ()
@@ -82,3 +85,26 @@ def flatten(rows: Iterable[Row], chosen: Mapping[Address, bool]) -> list[Placed]
         if is_open and row.children:
             stack.append((enumerate(row.children()), address, depth if row.gives_way else depth + 1))
     return placed
+
+
+def wrap(placed: Placed, width: int, is_tree: bool) -> list[Content]:
+    """A row's lines. In a tree, rows with no children leave room for the marker too."""
+    row = placed.row
+    indent = min(placed.depth * (2 if width > 50 else 1), max(width // 2, 0))
+    marker = ("▾ " if placed.is_open else "▸ ") if row.children else "  " if is_tree else ""
+    room = max(width - indent - len(marker), 4)
+    text = row.text() if callable(row.text) else row.text
+    head, body = (text[: row.hang], text[row.hang :]) if 0 < row.hang <= room // 2 else (Content(), text)
+    room -= len(head)
+    lines = body.split("\n") if row.lines == 1 else body.wrap(room)
+    lines = lines or [Content()]
+    if row.lines is not None and (len(lines) > row.lines or lines[0].cell_length > room):
+        lines = lines[: row.lines]
+        lines[-1] = ink(lines[-1].rstrip().truncate(room - 1), (ELLIPSIS, ACCENT))
+    if row.aside:
+        if lines[-1].rstrip().cell_length + 2 + row.aside.cell_length > room:
+            lines = [*lines, Content()]
+        aside = row.aside.truncate(room, ellipsis=True)
+        lines[-1] = ink(lines[-1].truncate(room - aside.cell_length, pad=True), aside)
+    margin = " " * (indent + len(marker) + len(head))
+    return [ink(" " * indent, (marker, MUTED), head, lines[0]), *(ink(margin, line) for line in lines[1:])]

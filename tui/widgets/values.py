@@ -37,7 +37,7 @@ def value_row(
     held = parts(value)
 
     def text() -> Content:
-        count = (f"({len(value):,}) ", MUTED) if held and isinstance(value, list) else ""
+        count = (f"({len(value):,}) ", MUTED) if isinstance(value, list) and len(value) > 1 else ""
         return ink(label, count, value_text(value, style))
 
     children = partial(part_rows, value, path, in_state=in_state, style=style) if held else None

@@ -1,0 +1,78 @@
+"""The screen's parts that need no run."""
+
+import itertools
+import subprocess
+import sys
+
+from backedge.debugger.view import View
+from backedge.explain.timeline import Branch, Flow, Waypoint
+from backedge.model import Entry
+from backedge.tui.features import commands_by_title
+from backedge.tui.ink import ink, marked
+from backedge.tui.panels.history_tracks import Tracks
+from backedge.tui.widgets.deltas import delta_rows
+from backedge.tui.widgets.rows import Row, flatten, paged, wrap
+
+
+def waypoints(prefix, count):
+    return tuple(Waypoint(Entry(f"{prefix}{n}", None, n, "loop"), Flow((), ("go",)), True) for n in range(count))
+
+
+def test_the_screen_does_not_import_langgraph():
+    code = (
+        "import sys, backedge.tui.app, backedge.tui.features as f, backedge.tui.tabs as t;"
+        "f.feature_classes(); t.tab_classes(); sys.exit('langgraph' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_commands_have_their_own_ids_and_those_in_the_footer_have_keys():
+    commands = [command for section in commands_by_title().values() for command in section]
+    assert len({command.id for command in commands}) == len(commands)
+    assert all(command.keys for command in commands if command.footer is not None)
+
+
+def test_rows_are_built_only_as_far_as_they_are_open():
+    rows = list(paged((Row(ink(str(number))) for number in itertools.count()), 3))
+    assert [placed.row.text.plain for placed in flatten(rows, {})] == ["0", "1", "2", "… more"]
+    for _ in range(2):
+        assert [placed.row.text.plain for placed in flatten(rows, {("…",): True})] == [*"012345678", "… more"]
+
+
+def test_a_change_deep_in_a_long_text_is_in_sight():
+    filler = "word " * 200_000
+    rows = flatten(delta_rows(f"{filler}old {filler}", f"{filler}new {filler}", ("text",)), {})
+    removed, added = (wrap(row, 60, is_tree=False)[0].plain for row in rows)
+    assert removed.startswith("- …")
+    assert " old " in removed
+    assert " new " in added
+
+
+def test_removed_items_keep_their_old_indexes():
+    rows = flatten(delta_rows(["a", "b", "c"], ["x", "y", "a"], ("list",)), {})
+    assert [wrap(row, 60, is_tree=False)[0].plain for row in rows][2:] == ['- [1] "b"', '- [2] "c"']
+
+
+def test_marks_stay_on_their_words_when_text_is_escaped():
+    content = marked("\x1b amber", [(2, 7)])
+    assert [content.plain[span.start : span.end] for span in content.spans] == ["amber"]
+
+
+def test_branches_are_drawn_as_a_tree():
+    trunk = waypoints("a", 4)
+    branches = (Branch(trunk), Branch(waypoints("b", 1), 0, 3), Branch(waypoints("c", 2), 0, 1))
+    view = View("", branches=branches, reasons=("original", "edit", "replay"), line=trunk, position=1)
+    tracks = Tracks.around_cursor(view, 30, 0)
+    assert [tracks.track(index).plain.rstrip() for index in range(3)] == [
+        " ●━━━◉━━━○━━━○ original",
+        " │       ╰───○ edit",
+        " ╰───○───○ replay",
+    ]
+
+
+def test_the_history_window_holds_the_cursor_and_no_more_than_fits():
+    line = waypoints("a", 10_000)
+    for position in (0, 5000, 9999):
+        tracks = Tracks.around_cursor(View("", branches=(Branch(line),), line=line, position=position), 40, 7000)
+        assert len(tracks.columns) == 10
+        assert tracks.position_at(tracks.names().plain.index("[go]")) == position
