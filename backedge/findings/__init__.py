@@ -1,0 +1,1 @@
+"""Names the mistakes that raise nothing."""
