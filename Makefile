@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: run test lint pins
+.PHONY: run test lint test-oldest test-models server-env pins
 
 run: $(INSTALLED)
 	@$(BIN)/backedge $(ARGS)
@@ -15,6 +15,17 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+# The runner's tests on the oldest LangGraph that Backedge supports.
+test-oldest: .venv-oldest/.installed
+	.venv-oldest/bin/pytest -n auto tests/runner tests/core $(ARGS)
+
+# Downloads models, and runs the agent on them.
+test-models:
+	scripts/test-models $(ARGS)
+
+# `langgraph dev`, for the tests of `attach`. Its packages are under the Elastic License, so they are kept apart.
+server-env: .venv-server/.installed
+
 # Rewrites the development pins from what is installed.
 pins:
 	$(BIN)/pip list --format=freeze --exclude-editable --exclude pip > constraints.txt
@@ -23,4 +34,14 @@ $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Backedge needs Python 3.11 or newer: set PYTHON=")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@touch $@
+
+.venv-oldest/.installed: pyproject.toml tests/oldest.txt
+	test -x .venv-oldest/bin/pip || $(PYTHON) -m venv .venv-oldest
+	.venv-oldest/bin/pip install --quiet --requirement tests/oldest.txt --editable .
+	@touch $@
+
+.venv-server/.installed: tests/server/requirements.txt
+	test -x .venv-server/bin/pip || $(PYTHON) -m venv .venv-server
+	.venv-server/bin/pip install --quiet --requirement $<
 	@touch $@

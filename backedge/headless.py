@@ -30,6 +30,7 @@ from backedge.protocol import (
     Start,
     Stored,
     TerminalWanted,
+    Token,
 )
 
 Answer: TypeAlias = Callable[[Interrupt], Any]
@@ -47,9 +48,15 @@ class Result:
 class HeadlessRunner:
     """A driver whose events are read in the caller's own thread."""
 
-    def __init__(self, driver: Driver, on_output: Callable[[str], None], terminal: str | None = None) -> None:
-        """Waits until the graph has loaded. `terminal` is the device for pdb."""
-        self._driver, self._on_output, self._terminal = driver, on_output, terminal
+    def __init__(
+        self,
+        driver: Driver,
+        on_output: Callable[[str], None],
+        terminal: str | None = None,
+        on_token: Callable[[Token], None] | None = None,
+    ) -> None:
+        """Waits until the graph has loaded. `terminal` is the device for pdb. Models stream only with `on_token`."""
+        self._driver, self._on_output, self._terminal, self._on_token = driver, on_output, terminal, on_token
         self._events: queue.SimpleQueue[Event] = queue.SimpleQueue()
         driver.start(self._events.put)
         loaded = next(event for event in self._listen() if isinstance(event, Loaded))
@@ -63,7 +70,7 @@ class HeadlessRunner:
             raise BackedgeError(problem)
         unshown: dict[str, Waypoint] = {}
         known = set(history.timeline.waypoints)
-        self._driver.send(Run(history.thread_id, action, stream_tokens=False))
+        self._driver.send(Run(history.thread_id, action, stream_tokens=self._on_token is not None))
         for event in self._listen():
             if isinstance(event, Ended):
                 settled = "~"
@@ -86,6 +93,8 @@ class HeadlessRunner:
                     raise BackedgeError(message)
                 case Output(text):
                     self._on_output(text)
+                case Token() if self._on_token:
+                    self._on_token(event)
                 case TerminalWanted(True):
                     self._driver.send(GrantTerminal(self._terminal))
                 case _:

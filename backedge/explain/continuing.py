@@ -1,6 +1,6 @@
 """How a thread goes on from where it stands. The screen and `trace` decide this in the same way."""
 
-import secrets
+import uuid
 
 from backedge.errors import BackedgeError
 from backedge.explain.history import History
@@ -10,7 +10,8 @@ from backedge.protocol import Fork, NodePath, Place, Program, Resume, Start
 
 
 def new_thread_id() -> str:
-    return secrets.token_hex(4)
+    """A UUID, which an Agent Server insists on."""
+    return str(uuid.uuid4())
 
 
 def continuation(history: History) -> Resume | Fork:
