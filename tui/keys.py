@@ -10,6 +10,8 @@ _SPELLINGS = {
     "up": "↑",
     "down": "↓",
     "escape": "Esc",
+    "plus": "+",
+    "minus": "-",
     "space": "Space",
     "pageup": "PgUp",
     "pagedown": "PgDn",

@@ -25,7 +25,7 @@ class Dialog(ModalScreen[_Result | None]):
         background: $background 55%;
 
         & > #frame {
-            width: 96%;
+            width: 100%;
             max-width: 100;
             height: 92%;
             background: $surface;

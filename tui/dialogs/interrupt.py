@@ -27,7 +27,7 @@ class InterruptDialog(Dialog[Answer]):
     DEFAULT_CSS = """
     InterruptDialog {
         & > #frame { max-height: 22; border: round $warning; border-title-color: $text-warning; }
-        Input { border: round $primary; padding: 0 1; }
+        Input, Input:focus { border: round $primary; padding: 0 1; }
     }
     """
     AUTO_FOCUS = "Input"

@@ -29,9 +29,10 @@ class Answer:
 class ReviewDialog(Dialog[Answer]):
     DEFAULT_CSS = """
     ReviewDialog {
-        & > #frame { width: 100%; height: 1fr; margin-top: 1; }
+        & > #frame { height: 1fr; margin-top: 1; }
         & > #frame { border: round $warning; border-title-color: $text-warning; }
-        Input { display: none; border: round $primary; padding: 0 1; }
+        Input { display: none; padding: 0 1; }
+        Input, Input:focus { border: round $primary; }
         /* Where there is room, the graph stays in sight. */
         &.-wide { align-horizontal: right; background: $background 15%; }
         &.-wide > #frame { width: 57%; max-width: 57%; margin: 1 0 6 0; }

@@ -1,5 +1,6 @@
 """What the screen can do. To add a feature, write a `Feature` in a module of its own and list it here."""
 
+from importlib.util import find_spec
 from pkgutil import resolve_name
 
 from backedge.tui.commands import Command, Feature
@@ -11,6 +12,17 @@ FEATURES = (
     "reviewing:Reviewing",
     "outcome:Outcome",
     "scrubbing:Scrubbing",
+    "breakpoints:Breakpoints",
+    "forking:Forking",
+    "reloading:Reloading",
+    "comparing:Comparing",
+    "values:Values",
+    "searching:Searching",
+    "source:Source",
+    "findings:Findings",
+    "graphs:Graphs",
+    "scorecard:Scorecard",
+    "exporting:Exporting",
     "threads:Threads",
     "settings:Settings",
     "terminal:Terminal",
@@ -20,7 +32,7 @@ FEATURES = (
 
 
 def feature_classes() -> list[type[Feature]]:
-    return [resolve_name(f"{__name__}.{name}") for name in FEATURES]
+    return [resolve_name(f"{__name__}.{name}") for name in FEATURES if find_spec(f"{__name__}.{name.partition(':')[0]}")]
 
 
 def commands_by_title() -> dict[str, list[Command]]:

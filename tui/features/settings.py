@@ -34,7 +34,14 @@ class Settings(Feature):
             self.bench.run_worker(self._adopt(view.thread_id), group="adopt", exclusive=True)
 
     @command(
-        "settings.edit", "comma", "settings", "Change the graph's settings", needs=Ability.RELOAD, mode=None, footer=70
+        "settings.edit",
+        "comma",
+        "settings",
+        "Change the graph's settings",
+        needs=Ability.RELOAD,
+        when=lambda view: bool(view.program and view.program.settings),
+        mode=None,
+        footer=70,
     )
     def edit(self) -> None:
         shown, program = self.bench.showcase, self.view.program

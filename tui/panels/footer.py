@@ -17,10 +17,7 @@ class CommandFooter(KeyBar):
         placed = sorted((each for each in available if each.footer is not None), key=lambda each: each.footer or 0)
         hints = []
         for command in placed:
-            keys = [
-                key for key in command.keys if not (focused and focused.check_consume_key(key, key_to_character(key)))
-            ]
-            if keys:
+            if keys := [key for key in command.keys if not _is_typed(key, focused)]:
                 hints.append(Hint(keys[0], command.label, command.tooltip, (command.footer or 0) >= ALWAYS_SHOWN))
         self.set_hints(hints)
 

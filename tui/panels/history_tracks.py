@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 
 from textual.content import Content
 
@@ -38,6 +39,10 @@ def name_at(view: View, position: int) -> str:
 
 def _column_width(view: View, position: int) -> int:
     return max(ink(name_at(view, position)).cell_length + 2, _BARE_COLUMN)
+
+
+def _runs(cells: list[_Cell]) -> Content:
+    return ink(*((text * len(list(run)), style) for (text, style), run in groupby(cells)))
 
 
 def _first_that_fits(view: View, last: int, width: int) -> int:
@@ -132,11 +137,11 @@ class Tracks:
 
     def _with_reason(self, cells: list[_Cell], index: int, last: int) -> Content:
         if len(self.view.branches) == 1 or last > max(self.columns, default=0):
-            return ink(*cells)
+            return _runs(cells)
         reason = (one_line(self.view.reasons[index], 40), ACCENT if index == self.view.branch else MUTED)
         if last < self.first:
             return ink(("‹ ", MUTED), reason)
-        return ink(*cells[: self._centre(last) + 2], reason).truncate(self.width, ellipsis=True)
+        return ink(_runs(cells[: self._centre(last) + 2]), reason).truncate(self.width, ellipsis=True)
 
     def _draw_passing_forks(self, cells: list[_Cell], index: int) -> None:
         for branch in self.view.branches[index + 1 :]:

@@ -1,5 +1,6 @@
 """The inspector's tabs, in the order of the strip. To add one, write a `Tab` and list it here."""
 
+from importlib.util import find_spec
 from pkgutil import resolve_name
 
 from backedge.tui.tabs.base import Tab
@@ -7,8 +8,16 @@ from backedge.tui.tabs.base import Tab
 TABS = (
     "diff:DiffTab",
     "state:StateTab",
+    "messages:MessagesTab",
+    "tasks:TasksTab",
+    "calls:CallsTab",
+    "log:LogTab",
+    "source:SourceTab",
+    "store:StoreTab",
+    "findings:FindingsTab",
+    "compare:CompareTab",
 )
 
 
 def tab_classes() -> list[type[Tab]]:
-    return [resolve_name(f"{__name__}.{name}") for name in TABS]
+    return [resolve_name(f"{__name__}.{name}") for name in TABS if find_spec(f"{__name__}.{name.partition(':')[0]}")]
