@@ -3,6 +3,7 @@
 import os
 import sys
 from collections import deque
+from collections.abc import Callable
 from contextlib import closing
 from typing import Any
 
@@ -18,7 +19,7 @@ from backedge.explain.history import History
 from backedge.explain.usage import Prices, Usage, usage_of
 from backedge.model import ABSENT, Interrupt, LogLine, Step
 from backedge.model.values import to_json
-from backedge.protocol import Fork, Start
+from backedge.protocol import Fork, Start, Token
 from backedge.session import Session
 from backedge.text import plural
 
@@ -61,9 +62,9 @@ def trace(
                 sys.exit(1 if item.status == "failed" else 0)
 
 
-def start_runner(session: Session) -> headless.HeadlessRunner:
+def start_runner(session: Session, on_token: Callable[[Token], None] | None = None) -> headless.HeadlessRunner:
     assert session.driver is not None
-    return headless.HeadlessRunner(session.driver, pass_on, os.ttyname(0) if os.isatty(0) else None)
+    return headless.HeadlessRunner(session.driver, pass_on, os.ttyname(0) if os.isatty(0) else None, on_token)
 
 
 def _plan(
