@@ -10,6 +10,7 @@ from backedge.explain.continuing import continuation, wrong_graph
 from backedge.explain.effects import is_overwrite
 from backedge.explain.forks import plan_fork
 from backedge.explain.history import History
+from backedge.explain.interrupts import check_answer
 from backedge.explain.timeline import Waypoint
 from backedge.model import ABSENT, END, Ending, Failure, GraphInfo, Interrupt, Status, Step, Value
 from backedge.model.values import at, from_json
@@ -115,6 +116,7 @@ def trace(
         for interrupt in waiting:
             yield interrupt
             if (value := answer(interrupt)) is not ABSENT:
+                check_answer(interrupt, value)
                 answers[interrupt.id] = value
         if head is None or not answers:
             yield _result(history, ending)

@@ -15,6 +15,8 @@ from backedge.model import Change, Ending, GraphInfo, Link, Namespace, Value
 NodePath: TypeAlias = tuple[str, ...]
 
 ANY_DEPTH: Final = sys.maxsize
+STORE_ITEMS: Final = 1_000
+"""The most that a listing of the store gives."""
 
 
 class Ability(enum.Enum):

@@ -17,11 +17,8 @@ class NoticeReady(Message):
     notice: Notice
 
 
-@dataclass
 class TerminalRequest(Message):
-    """A node called `breakpoint()` or, when `wanted` is false, pdb has ended."""
-
-    wanted: bool
+    """A node called `breakpoint()`."""
 
 
 class Relay:
@@ -46,5 +43,5 @@ class Relay:
     def show_notice(self, notice: Notice) -> None:
         self._receiver.post_message(NoticeReady(notice))
 
-    def lend_terminal(self, wanted: bool) -> None:
-        self._receiver.post_message(TerminalRequest(wanted))
+    def lend_terminal(self) -> None:
+        self._receiver.post_message(TerminalRequest())

@@ -144,6 +144,10 @@ class Workbench(Screen[None]):
     def on_resize(self) -> None:
         self._arrange()
 
+    def on_graph_panel_selection_moved(self) -> None:
+        if self.mode == "thread":
+            self.inspector.show(self.view)
+
     @on(GraphPanel.NodeClicked)
     @on(TerminalRequest)
     def _pass_to_features(self, message: Message) -> None:

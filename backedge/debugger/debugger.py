@@ -1,6 +1,7 @@
 """Joins a source and a driver, and publishes a view whenever something has changed."""
 
 import itertools
+import threading
 import time
 import traceback
 from collections.abc import Callable, Hashable
@@ -50,8 +51,8 @@ class Client(Protocol):
 
     def show_notice(self, notice: Notice) -> None: ...
 
-    def lend_terminal(self, wanted: bool) -> None:
-        """A node called `breakpoint()`: answer with `grant_terminal`. Called again, with False, when pdb has ended."""
+    def lend_terminal(self) -> None:
+        """A node called `breakpoint()`: answer with `grant_terminal`."""
 
 
 class Debugger:
@@ -65,7 +66,8 @@ class Debugger:
         self._client: Client | None = None
         self._mailbox = Mailbox(self._report)
         self._code = Code(program, self._notify)
-        self.scan = Scan(self._mailbox, prices or {})
+        self.prices = prices or {}
+        self.scan = Scan(self._mailbox, self.prices)
         self.cursor = Cursor(self._mailbox, self.scan.enqueue)
         self.control = Control(self._mailbox, source, driver, self.cursor, self._code, self._notify)
         self._presenter = Presenter(source.label, self._code, self.cursor, self.control, self.scan)
@@ -73,6 +75,7 @@ class Debugger:
         self._tickets = itertools.count()
         self._replies: dict[int, Future[Reply]] = {}
         self._settling: list[Future[View]] = []
+        self._terminal_returned = threading.Event()
         self._revision: Hashable = None
         self._unread = self._unshown = False
         self._shown_at = self._polled_at = 0.0
@@ -107,9 +110,12 @@ class Debugger:
     def list_store(self) -> Future[Reply]:
         return self._ask(ListStore)
 
-    def grant_terminal(self, device: str | None) -> None:
+    def grant_terminal(self, device: str | None) -> threading.Event:
+        """The event is set when pdb has finished with the terminal, or its process has ended."""
+        returned = self._terminal_returned
         if self._driver:
             self._driver.send(GrantTerminal(device))
+        return returned
 
     def _ask(self, command: Callable[[int], Command]) -> Future[Reply]:
         ticket, reply = next(self._tickets), Future[Reply]()
@@ -124,8 +130,11 @@ class Debugger:
         if isinstance(event, Reply):
             if (reply := self._replies.pop(event.ticket, None)) and reply.set_running_or_notify_cancel():
                 reply.set_result(event)
+        elif event == TerminalWanted(False):
+            self._terminal_returned.set()
         elif isinstance(event, TerminalWanted) and (client := self._client):
-            client.lend_terminal(event.wanted)
+            self._terminal_returned = threading.Event()
+            client.lend_terminal()
         else:
             self._mailbox.post(partial(self._hear, event))
 

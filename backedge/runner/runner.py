@@ -8,6 +8,7 @@ from typing import Any
 
 from backedge.errors import BackedgeError
 from backedge.protocol import (
+    STORE_ITEMS,
     Command,
     GrantTerminal,
     Listener,
@@ -37,8 +38,6 @@ from backedge.runner.serde import plain
 from backedge.runner.tasklog import TaskLog
 from backedge.runner.terminal import Terminal
 from backedge.targets import AmbiguousTargetError
-
-_STORE_ITEMS = 1_000
 
 
 class Runner:
@@ -138,7 +137,7 @@ async def _preview(hosted: Hosted, command: PreviewEdit) -> Reply:
 async def _list_store(hosted: Hosted, ticket: int) -> Reply:
     if hosted.graph.store is None:
         raise BackedgeError("The graph has no store.")
-    found = await hosted.graph.store.asearch((), limit=_STORE_ITEMS)
+    found = await hosted.graph.store.asearch((), limit=STORE_ITEMS)
     items = sorted(
         (StoreItem(item.namespace, item.key, plain(item.value)) for item in found),
         key=lambda item: (item.namespace, item.key),

@@ -10,6 +10,11 @@ def can_go_on(view: View) -> bool:
     return view.live or (view.at_head and view.phase in ("paused", "unfinished", "failed") and not view.waiting)
 
 
+def _subgraph_is_next(view: View) -> bool:
+    step = view.step
+    return step is not None and not view.topology.at(step.entry.namespace).subgraphs.keys().isdisjoint(step.next)
+
+
 class Stepping(Feature):
     TITLE = "Running"
 
@@ -52,3 +57,50 @@ class Stepping(Feature):
     )
     def retry(self) -> None:
         self.control.run_on()
+
+    @command(
+        "run.step_into",
+        "i",
+        "into",
+        "Step into the subgraph that runs next",
+        needs=Ability.STEP_INTO,
+        when=lambda view: can_go_on(view) and _subgraph_is_next(view),
+        footer=12,
+    )
+    def step_into(self) -> None:
+        self.control.step_into()
+
+    @command(
+        "run.step_into_unknown",
+        "i",
+        "into any graph",
+        "Step, and stop inside any graph that the next node calls",
+        needs=Ability.STEP_INTO,
+        when=lambda view: can_go_on(view) and not _subgraph_is_next(view),
+    )
+    def step_into_unknown(self) -> None:
+        self.control.step_into()
+
+    @command(
+        "run.step_out",
+        "o",
+        "out",
+        "Run to the end of this subgraph",
+        needs=Ability.STEP_INTO,
+        when=lambda view: can_go_on(view) and bool(view.line and view.line[-1].entry.ns),
+        footer=13,
+    )
+    def step_out(self) -> None:
+        self.control.step_out()
+
+    @command(
+        "run.stop",
+        "x",
+        "stop",
+        "End the run now, even in a node that hangs. The thread can be resumed",
+        needs=Ability.RUN,
+        when=lambda view: view.live,
+        footer=14,
+    )
+    def stop(self) -> None:
+        self.control.stop()

@@ -53,6 +53,9 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
     class NodeClicked(Message):
         path: NodePath
 
+    class SelectionMoved(Message):
+        pass
+
     def __init__(self, *, name: str | None = None, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(name=name, id=id, classes=classes)
         self._fitter = Fitter(Topology())
@@ -76,6 +79,7 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
         self._cursor = self._selectable(path)
         self._scroll_to_node(self._cursor)
         self.refresh()
+        self.post_message(self.SelectionMoved())
 
     def show(self, topology: Topology, marks: GraphMarks | None = None) -> None:
         """Draw a graph under a run's marks. With the same graph as before, this is only a repaint."""

@@ -1,0 +1,100 @@
+"""Lists the breakpoints, and sets or clears one: picked from the list, or typed."""
+
+from contextlib import suppress
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.widgets import Input, OptionList, Static
+
+from backedge.debugger.view import View
+from backedge.errors import BackedgeError
+from backedge.explain.breakpoints import parse_breakpoint, simple_breakpoints
+from backedge.protocol import Ability, Breakpoint
+from backedge.text import one_line
+from backedge.tui.dialogs.base import Dialog
+from backedge.tui.ink import BAD, MUTED, ink
+from backedge.tui.widgets.key_bar import Hint
+
+_HELP = """\
+before NODE · after NODE, visit 3 · before NODE if EXPRESSION
+when FIELD changes · if EXPRESSION (Python, over the state's fields)"""
+
+
+class BreakpointsDialog(Dialog[Breakpoint]):
+    """Its result is the breakpoint to toggle."""
+
+    DEFAULT_CSS = """
+    BreakpointsDialog {
+        & > #frame { max-width: 76; max-height: 26; }
+        Input { margin: 0 1; background: $panel; }
+        #forms { height: auto; padding: 0 1 1 1; }
+        OptionList { height: 1fr; border: none; padding: 0 1; background: $surface; }
+    }
+    """
+    AUTO_FOCUS = "Input"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("up", "move(-1)", priority=True),
+        Binding("down", "move(1)", priority=True),
+        Binding("tab", "complete", priority=True),
+    ]
+
+    def __init__(self, view: View) -> None:
+        super().__init__(
+            "Breakpoints", [Hint("enter", "set or clear"), Hint("down", "choose"), Hint("tab", "complete")]
+        )
+        self._view = view
+        self._can_watch = Ability.WATCH in view.abilities
+        self._simple = simple_breakpoints(view.topology, view.graph if self._can_watch else None)
+        self._offered: list[Breakpoint] = []
+        self._line = Input(placeholder="Type to filter, or write one", compact=True, select_on_focus=False)
+        self._list = OptionList()
+        self._list.can_focus = False
+
+    def compose_body(self) -> ComposeResult:
+        yield self._line
+        yield Static(ink((_HELP if self._can_watch else "before NODE · after NODE", MUTED)), id="forms")
+        yield self._list
+
+    def on_mount(self) -> None:
+        self._offer("")
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        self.complain("")
+        self._offer(event.value)
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        if self._list.highlighted is not None:
+            return self.finish(self._offered[self._list.highlighted])
+        try:
+            return self.finish(self._parse(event.value))
+        except BackedgeError as error:
+            return self.complain(str(error))
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        self.finish(self._offered[event.option_index])
+
+    def action_move(self, by: int) -> None:
+        self._list.action_cursor_down() if by > 0 else self._list.action_cursor_up()
+
+    def action_complete(self) -> None:
+        if self._list.highlighted is not None:
+            self._line.value = f"{self._offered[self._list.highlighted]} "
+            self._line.action_end()
+
+    def _parse(self, text: str) -> Breakpoint:
+        parsed = parse_breakpoint(text, self._view.topology, self._view.graph)
+        if not self._can_watch and parsed not in self._simple:
+            raise BackedgeError("This source can only break before or after a node.")
+        return parsed
+
+    def _offer(self, text: str) -> None:
+        chosen, words = self._view.breakpoints, text.lower().split()
+        matching = [each for each in (*chosen, *self._simple) if all(word in str(each).lower() for word in words)]
+        with suppress(BackedgeError):  # It may be half typed.
+            matching.insert(0, self._parse(text))
+        self._offered = list(dict.fromkeys(matching))
+        self._list.set_options(
+            ink(("● ", BAD) if each in chosen else ("○ ", MUTED), one_line(str(each))) for each in self._offered
+        )
+        self._list.highlighted = 0 if self._offered else None

@@ -1,0 +1,65 @@
+"""What the step's nodes printed, logged and streamed, by node."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from textual.content import Content
+
+from backedge.debugger.view import View
+from backedge.explain.wording import node_name
+from backedge.model import LogLine
+from backedge.text import one_line
+from backedge.tui.ink import ACCENT, BAD, MUTED, NAME, STRONG, WARNING, ink
+from backedge.tui.tabs.tail import TailTab
+from backedge.tui.widgets.rows import Row, paged
+
+_STREAM_STYLES = {"stderr": WARNING, "warning": WARNING, "error": BAD, "critical": BAD, "custom": ACCENT}
+
+
+class LogTab(TailTab):
+    TITLE = "Log"
+
+    def applies(self, view: View) -> bool:
+        return view.graph is not None and view.graph.channels is not None
+
+    def caption(self, view: View) -> str:
+        return self.TITLE + ("•" if any(_lines(view)) else "")
+
+    def basis(self, view: View) -> tuple[object, ...]:
+        return (*super().basis(view), view.at_end, view.output)
+
+    def rows(self, view: View) -> Iterator[Row]:
+        if view.output:
+            heading = ink(("Outside any node", STRONG), (" not stored", MUTED))
+            yield Row(
+                heading, "output", lambda: (Row(ink(one_line(text, 600)), lines=4, value=text) for text in view.output)
+            )
+        written, since = _lines(view)
+        if not written:
+            yield Row(ink(("Nothing was printed or logged in this step.", MUTED)), key="nothing", lines=None)
+        yield from paged(_by_task(written, ""))
+        yield from _by_task(since, " since this checkpoint")
+
+
+def _lines(view: View) -> tuple[list[LogLine], list[LogLine]]:
+    """Those of the tasks that produced the step, and of tasks that have produced none: they run, wait or failed."""
+    if view.step is None:
+        return [], []
+    return view.step.noted(LogLine), view.step.own_noted(LogLine) if view.at_end else []
+
+
+def _by_task(lines: Sequence[LogLine], remark: str) -> Iterator[Row]:
+    tasks: dict[str, list[LogLine]] = {}
+    for line in lines:
+        tasks.setdefault(line.task_id, []).append(line)
+    for number, own in enumerate(tasks.values()):
+        heading = ink((node_name(own[0].node), NAME), (remark, MUTED))
+        yield Row(heading, (remark, number), partial(map, _row, own), opened=len(tasks) <= 20)
+
+
+def _row(line: LogLine) -> Row:
+    def text() -> Content:
+        source = "" if line.stream == "stdout" else f"{line.stream}: "
+        return ink((source, _STREAM_STYLES.get(line.stream, MUTED)), line.text)
+
+    return Row(text, lines=8, value=line.text)

@@ -1,0 +1,96 @@
+"""The code of the step's nodes and their routers, as it was when they ran."""
+
+import re
+import textwrap
+from collections.abc import Iterator
+from functools import lru_cache, partial
+from pathlib import Path
+
+from textual.content import Content
+
+from backedge.debugger.view import View
+from backedge.explain.wording import node_name
+from backedge.model import NodeInfo, SourceSpan
+from backedge.protocol import NodePath
+from backedge.text import one_line, printable
+from backedge.tui.ink import BAD, FAINT, MUTED, NAME, WARNING, ink
+from backedge.tui.tabs.base import Tab
+from backedge.tui.widgets.rows import Row
+
+_FRAME = re.compile(r'File "(.+)", line (\d+)')
+_MAX_NODES = 8
+
+
+class SourceTab(Tab):
+    TITLE = "Source"
+
+    def applies(self, view: View) -> bool:
+        return view.graph is not None and view.graph.channels is not None
+
+    def basis(self, view: View) -> tuple[object, ...]:
+        return (*super().basis(view), view.graph, view.failure, nodes_in_view(view, self.bench.graph.selected))
+
+    def rows(self, view: View) -> Iterator[Row]:
+        frames = _FRAME.findall(view.failure.traceback) if view.failure and view.at_end else []
+        raised_at = {(path, int(line)) for path, line in frames}
+        shown = False
+        for path in nodes_in_view(view, self.bench.graph.selected):
+            now = node_now(view, path)
+            step = view.step
+            ran = step.graph.nodes.get(path[-1]) if step and step.graph and path[:-1] == step.entry.namespace else None
+            node = ran if ran and step and path[-1] in step.nodes else now or ran
+            if node is None:
+                continue
+            remark = " as it ran; it has changed since" if now and _texts(node) != _texts(now) else ""
+            for kind, span in (("", node.source), *(("router of ", router) for router in node.routers)):
+                if span:
+                    shown = True
+                    heading = ink((kind, MUTED), (node_name(path[-1]), NAME), (remark, WARNING))
+                    place = ink((one_line(f"{Path(span.path).name}:{span.line}", 60), MUTED))
+                    lines = partial(_lines, span, raised_at)
+                    yield Row(
+                        heading, (path, kind, span.line), lines, opened=True, lines=2, aside=place, value=span.text
+                    )
+        if not shown:
+            yield Row(ink(("No source is known here. Select a node in the graph to see its own.", MUTED)), lines=None)
+
+
+def nodes_in_view(view: View, selected: NodePath | None) -> list[NodePath]:
+    """The node that failed, those that produced the step, the one selected in the graph, or else those to come."""
+    failed = [tuple(view.failure.node.split("/"))] if view.at_end and view.failure and view.failure.node else []
+    namespace = view.step.entry.namespace if view.step else ()
+    ran = [(*namespace, node) for node in (view.step.nodes if view.step else ())]
+    upcoming = [(*namespace, node) for node in (view.step.next if view.step else ())]
+    wanted = [*failed, *ran, *([selected] if selected else [])]
+    has_code = any((node := node_now(view, path)) and (node.source or node.routers) for path in wanted)
+    return list(dict.fromkeys(wanted if has_code else [*wanted, *upcoming]))[:_MAX_NODES]
+
+
+def node_now(view: View, path: NodePath) -> NodeInfo | None:
+    graph = view.graph.at(path[:-1]) if view.graph else None
+    return graph.nodes.get(path[-1]) if graph else None
+
+
+def _texts(node: NodeInfo) -> list[str]:
+    return [span.text for span in (node.source, *node.routers) if span]
+
+
+def _lines(span: SourceSpan, raised_at: set[tuple[str, int]]) -> Iterator[Row]:
+    lines = _highlighted(span.text)
+    width = len(str(span.line + len(lines)))
+    for number, line in enumerate(lines, span.line):
+        gutter = (
+            (f"{number:>{width}}✗", f"bold {BAD}")
+            if (span.path, number) in raised_at
+            else (f"{number:>{width}} ", FAINT)
+        )
+        yield Row(ink(gutter, line), lines=6, hang=width + 1, value=span.text)
+
+
+@lru_cache(maxsize=64)
+def _highlighted(text: str) -> list[Content]:
+    from textual.highlight import highlight  # It loads Pygments.
+
+    return highlight(printable(textwrap.dedent(text).rstrip()), language="python", tab_size=4).split(
+        "\n", allow_blank=True
+    )

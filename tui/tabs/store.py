@@ -1,0 +1,61 @@
+"""The graph's long-term store. It is no part of a checkpoint, so it is shown as it is now."""
+
+import asyncio
+from collections.abc import Iterator
+from functools import partial
+from itertools import groupby
+
+from backedge.debugger.view import View
+from backedge.protocol import STORE_ITEMS, Ability, Reply, StoreItem
+from backedge.text import one_line
+from backedge.tui.ink import BAD, INFO, MUTED, NAME, ink
+from backedge.tui.tabs.base import Tab
+from backedge.tui.widgets.rows import Row, paged
+from backedge.tui.widgets.values import value_row
+
+
+class StoreTab(Tab):
+    TITLE = "Store"
+    _reply: Reply | None = None
+    _asking = False
+
+    def applies(self, view: View) -> bool:
+        return Ability.STORE in view.abilities and view.graph is not None
+
+    def basis(self, view: View) -> tuple[object, ...]:
+        return (view.program, view.thread_id, view.phase, len(view.line), len(view.branches))
+
+    def show(self, view: View) -> None:
+        before = self._built_from
+        super().show(view)
+        if self._built_from is not before and not self._asking:
+            self._asking = True
+            self.run_worker(self._ask())
+
+    def rows(self, view: View) -> Iterator[Row]:
+        if self._reply is None:
+            yield Row(ink(("Reading the store…", MUTED)))
+        elif self._reply.error:
+            yield Row(ink((self._reply.error, BAD)), lines=None)
+        else:
+            items = self._reply.items
+            extent = f"Its first {STORE_ITEMS:,} items" if len(items) == STORE_ITEMS else "The store"
+            text = f"{extent} now, whichever step is shown." if items else "The store is empty."
+            yield Row(ink((text, MUTED)), key="about", lines=None)
+            for namespace, group in groupby(items, lambda item: item.namespace):
+                heading = ink((one_line(" / ".join(namespace)), NAME))
+                yield Row(heading, namespace, partial(_items, list(group)), opened=True)
+
+    async def _ask(self) -> None:
+        """One request at a time, however fast the run goes, and always one after its last step."""
+        answered = None
+        while answered is not self._built_from:
+            answered = self._built_from
+            self._reply = await asyncio.wrap_future(self.bench.debugger.list_store())
+            self.set_rows(partial(self.rows, self.bench.view))
+        self._asking = False
+
+
+def _items(items: list[StoreItem]) -> Iterator[Row]:
+    rows = (value_row((f"{one_line(item.key, 60)} ", INFO), item.value, key=item.key) for item in items)
+    return paged(rows, total=len(items))

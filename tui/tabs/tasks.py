@@ -1,0 +1,112 @@
+"""The step's tasks in the order of reduction: each one's input, writes and time, and how they overlapped."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from textual.content import Content
+
+from backedge.debugger.view import View
+from backedge.explain.wording import duration, node_list, node_name
+from backedge.model import ABSENT, START, Step, Task, TaskRun, Value
+from backedge.text import one_line, plural
+from backedge.tui.ink import BAD, FAINT, GOOD, INFO, MUTED, NAME, STRONG, WARNING, ink
+from backedge.tui.tabs.base import Tab
+from backedge.tui.widgets.rows import Row, paged
+from backedge.tui.widgets.values import value_row
+
+_BAR_CELLS = 10
+_OPEN_UP_TO = 4
+
+
+class TasksTab(Tab):
+    TITLE = "Tasks"
+
+    def basis(self, view: View) -> tuple[object, ...]:
+        return (*super().basis(view), view.at_end, view.following and dict(view.running))
+
+    def rows(self, view: View) -> Iterator[Row]:
+        if (step := view.step) is None:
+            return
+        if step.tasks:
+            together = " ran together; their writes were reduced in this order" if len(step.tasks) > 1 else ""
+            yield Row(ink((plural(len(step.tasks), "task") + together, MUTED)), key="ran", lines=None)
+            yield from _Tasks(step, step.tasks, step.noted(TaskRun), step.before).rows()
+        else:
+            yield Row(ink(("No task is stored for this checkpoint.", MUTED)), key="ran", lines=None)
+        running = view.running if view.following else {}
+        if running or (view.at_end and step.record.tasks):
+            yield Row(ink(("Since this checkpoint", STRONG)), key="since")
+            for path, count in running.items():
+                tasks = f" ×{count:,}" if count > 1 else ""
+                yield Row(ink((f"▶ {one_line('/'.join(path))}{tasks} running", GOOD)), key=("running", path))
+            yield from _Tasks(step, step.record.tasks, step.own_noted(TaskRun), step.values).rows()
+
+
+class _Tasks:
+    def __init__(self, step: Step, tasks: Sequence[Task], runs: Sequence[TaskRun], state: Value) -> None:
+        self._step, self._tasks, self._state = step, tasks, state
+        self._tries: dict[str, list[TaskRun]] = {}
+        for run in runs:
+            self._tries.setdefault(run.task_id, []).append(run)
+        last = [self._tries[task.id][-1] for task in tasks if task.id in self._tries]
+        self._began = min((run.started_at for run in last), default=0.0)
+        self._span = max((run.started_at + run.seconds - self._began for run in last), default=0.0)
+
+    def rows(self) -> Iterator[Row]:
+        rows = (self._row(number, task) for number, task in enumerate(self._tasks, 1))
+        return paged(rows, total=len(self._tasks))
+
+    def _row(self, number: int, task: Task) -> Row:
+        mark = (
+            ("✓", GOOD)
+            if task.finished
+            else ("✗", BAD)
+            if task.error
+            else ("?", WARNING)
+            if task.interrupts
+            else ("■", MUTED)
+        )
+        order = f" {number}." if len(self._tasks) > 1 else ""
+        text = ink(
+            mark,
+            (order, MUTED),
+            " ",
+            (node_name(task.node), NAME),
+            (" by Send" if task.sent is not ABSENT else "", MUTED),
+        )
+        key = ("task", self._tasks is self._step.tasks, number)
+        return Row(text, key, partial(self._details, task), len(self._tasks) <= _OPEN_UP_TO, aside=self._time(task))
+
+    def _time(self, task: Task) -> Content | None:
+        if task.id not in self._tries:
+            return None
+        run = self._tries[task.id][-1]
+        if len(self._tasks) == 1 or not self._span:
+            return ink((duration(run.seconds), MUTED))
+        start = min(int((run.started_at - self._began) / self._span * _BAR_CELLS), _BAR_CELLS - 1)
+        length = min(max(round(run.seconds / self._span * _BAR_CELLS), 1), _BAR_CELLS - start)
+        bar = ink(("·" * start, FAINT), ("━" * length, INFO), ("·" * (_BAR_CELLS - start - length), FAINT))
+        return ink(bar, (f" {duration(run.seconds):>6}", MUTED))
+
+    def _details(self, task: Task) -> Iterator[Row]:
+        if task.node != START:
+            yield value_row(("input ", MUTED), self._input(task), key="input")
+        for index, (channel, value) in enumerate(task.writes):
+            label = ink(("wrote ", MUTED), (f"{one_line(channel, 60)} ", INFO))
+            yield value_row(label, value, key=("write", index), path=(channel,), in_state=False)
+        if task.routes:
+            yield Row(ink(("led to ", MUTED), node_list(task.routes)), key="routes", lines=3)
+        tries = self._tries.get(task.id, [])
+        for number, run in enumerate(tries, 1):
+            if run.outcome != "finished":
+                why = f": {one_line(run.failure.message, 300)}" if run.failure else ""
+                text = ink((f"try {number} {run.outcome} after {duration(run.seconds)}{why}", BAD if why else WARNING))
+                yield Row(text, ("try", number), lines=3, value=run.failure.traceback if run.failure else ABSENT)
+        if task.error and not tries:
+            yield value_row(("raised ", BAD), task.error, key="error")
+
+    def _input(self, task: Task) -> Value:
+        if task.sent is not ABSENT:
+            return task.sent
+        node = self._step.graph.nodes.get(task.node) if self._step.graph else None
+        return {name: value for name, value in self._state.items() if not (node and node.reads) or name in node.reads}
