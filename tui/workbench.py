@@ -156,7 +156,7 @@ class Workbench(Screen[None]):
 
     def _show(self, view: View) -> None:
         before, self.view = self.view, view
-        self.header.show(view, self.showcase, [badge for feature in self.features if (badge := feature.badge())])
+        self.header.show(view, [badge for feature in self.features if (badge := feature.badge())])
         self.graph.show(view.topology, view.marks)
         self.history.show(view)
         self.banner.show(view, self.showcase)

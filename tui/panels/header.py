@@ -6,7 +6,7 @@ from textual.content import Content
 
 from backedge.debugger.view import View
 from backedge.explain.wording import node_list, short_id
-from backedge.showcase import Showcase
+from backedge.targets import display_name
 from backedge.text import one_line
 from backedge.tui.ink import BAD, KEY, MUTED, STRONG, WARNING, ink, joined, status
 from backedge.tui.widgets.lines import LineWidget
@@ -23,10 +23,10 @@ class HeaderBar(LineWidget):
         self._left: list[_Ranked] = []
         self._right: list[_Ranked] = []
 
-    def show(self, view: View, showcase: Showcase | None, badges: Sequence[Content]) -> None:
+    def show(self, view: View, badges: Sequence[Content]) -> None:
         self._left = [
             (7, ink(("backedge", KEY))),
-            (5, ink((one_line(_graph_name(view, showcase), 40), STRONG))),
+            (5, ink((one_line(_graph_name(view), 40), STRONG))),
             (4, ink((f"thread {short_id(view.thread_id)}", MUTED)) if view.thread_id else Content()),
             (1, ink(_position(view))),
             (0, _phase(view)),
@@ -49,12 +49,10 @@ class HeaderBar(LineWidget):
         return ink(left.truncate(max(width - right.cell_length - 1, 1), ellipsis=True, pad=True), " ", right)
 
 
-def _graph_name(view: View, showcase: Showcase | None) -> str:
-    if view.graph:
+def _graph_name(view: View) -> str:
+    if view.graph and view.graph.name != "LangGraph":  # The name of every graph that was given none.
         return view.graph.name
-    if view.program is None or view.line:
-        return view.source
-    return showcase.name if showcase else view.program.target
+    return display_name(view.program.target) if view.program else view.source.rpartition("/")[2] or view.source
 
 
 def _position(view: View) -> str:
