@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from backedge.debugger.view import Loading, Notice
+from backedge.explain.wording import node_list
 from backedge.model import GraphInfo
 from backedge.protocol import Event, Loaded, LoadFailed, Output, Program
 
@@ -19,18 +20,33 @@ class Code:
         self.loading = Loading("loading" if program else "none")
         self.output: deque[str] = deque(maxlen=_OUTPUT_LINES)
         self._notify = notify
-        self._files: Mapping[str, int] = {}
+        self._files: Mapping[str, int | None] = {}
         self._noticed: set[str] = set()
+        self._tried: Mapping[str, int | None] | None = None
+        """While the same program loads again, its files as they were when that began."""
+
+    def begin_loading(self, program: Program) -> None:
+        self.loading = replace(self.loading, state="loading", message="")
+        again = program == self.program and self.graph is not None
+        self._tried = {path: _changed_at(path) for path in self._files} if again else None
 
     def hear(self, event: Event) -> None:
         match event:
             case Loaded(program, graph, notices, files):
-                self.program, self.graph, self._files = program, graph, files
+                if self._tried is not None and self.graph:
+                    self._notify(Notice(_what_is_new(self.graph, graph)))
+                self.program, self.graph, self._files, self._tried = program, graph, files, None
                 self.loading = Loading("ready")
                 for notice in notices:
                     if notice not in self._noticed:
                         self._noticed.add(notice)
                         self._notify(Notice(notice, "warning"))
+            case LoadFailed(message, choices) if self._tried is not None:
+                # These files have had their try, and are stale again only once they change again.
+                self._files, self._tried = self._tried, None
+                self.loading = Loading("failed", message, choices)
+                cause = message.strip().rpartition("\n")[2]
+                self._notify(Notice(f"The reload failed, and the old code still runs.\n{cause}", "error"))
             case LoadFailed(message, choices):
                 self.loading = Loading("failed", message, choices, self.loading.stale)
             case Output(text) if lines := [line for line in text.splitlines() if line.strip()]:
@@ -40,10 +56,20 @@ class Code:
 
     def check_files(self) -> bool:
         """Says whether the source has just become stale."""
-        if self.loading.stale or all(_changed_at(path) == at for path, at in self._files.items()):
+        if self.loading.stale or self.loading.state == "loading":
+            return False
+        if all(_changed_at(path) == at for path, at in self._files.items()):
             return False
         self.loading = replace(self.loading, stale=True)
         return True
+
+
+def _what_is_new(old: GraphInfo, new: GraphInfo) -> str:
+    nodes = {
+        "New": [node for node in new.nodes if node not in old.nodes],
+        "Gone": [node for node in old.nodes if node not in new.nodes],
+    }
+    return " ".join(["Reloaded.", *(f"{word}: {node_list(names)}." for word, names in nodes.items() if names)])
 
 
 def _changed_at(path: str) -> int | None:

@@ -1,14 +1,13 @@
 """Starts, steps, answers, forks and stops runs."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import Any
 
 from backedge.debugger.code import Code
 from backedge.debugger.cursor import Cursor
 from backedge.debugger.live import LiveRun
 from backedge.debugger.mailbox import Job, Mailbox, intent
-from backedge.debugger.view import Loading, Notice
+from backedge.debugger.view import Notice
 from backedge.errors import BackedgeError
 from backedge.explain.continuing import continuation, new_thread_id, visits_before, wrong_graph
 from backedge.explain.history import History
@@ -120,15 +119,22 @@ class Control:
     def fork(self, fork: Fork, *, stepping: bool = False) -> None:
         """Loads changed source first, so that the fork runs the code that the user sees."""
         depth = len(fork.place.parents) if stepping else _RUN_ON
-        self._when_idle(lambda: self._when_loaded(lambda: self._run(fork, depth)))
+        history = self._cursor.history
+
+        def start() -> None:
+            if self._cursor.history is history:
+                self._run(fork, depth)
+
+        # In this order, source that does not load leaves a live run alone.
+        self._when_loaded(lambda: self._when_idle(start))
 
     @intent
     def reload(self, program: Program | None = None) -> None:
         """Load the code afresh, or another program. The thread, position and breakpoints stay."""
         program = program or self._code.program
         if program is not None:
-            self._code.loading = replace(self._code.loading, state="loading", message="")
             self._send(Reload(program))
+            self._code.begin_loading(program)
 
     @intent
     def set_delay(self, seconds: float) -> None:
@@ -147,13 +153,17 @@ class Control:
             self.live.hear(event)
         if isinstance(event, Refused):
             self._notify(Notice(event.message, "error"))
+            self._cursor.seek(self._cursor.position)  # There is no new branch to follow.
         elif isinstance(event, Ended) and not event.noted and event.ending.failure:
             self._notify(Notice(event.ending.failure.message, "error"))
         job = None
         if isinstance(event, Ended | Refused):
             self.live, job, self._after_run = None, self._after_run, None
-        elif isinstance(event, Loaded | LoadFailed):
-            job, self._after_load = self._after_load if isinstance(event, Loaded) else None, None
+        elif isinstance(event, Loaded):
+            job, self._after_load = self._after_load, None
+        elif isinstance(event, LoadFailed) and self._after_load:
+            self._after_load = None
+            self._notify(Notice("Nothing was run or stored.", "warning"))
         if job:
             self._cursor.refresh()
             job()
@@ -207,7 +217,7 @@ class Control:
 
     def _when_loaded(self, job: Job) -> None:
         self._code.check_files()
-        if self._code.loading == Loading("ready", stale=True):
+        if self._code.loading.stale and self._code.loading.state != "loading":
             self.reload()
         if self._code.loading.state != "loading":
             return job()

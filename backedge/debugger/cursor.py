@@ -33,7 +33,8 @@ class Cursor:
 
     @intent
     def switch_branch(self, by: int) -> None:
-        self.seek(self.position, self.branch + by)
+        """From the end of one branch to the end of the next, since that is where outcomes differ."""
+        self.seek(-1 if self.position == len(self.line) - 1 else self.position, self.branch + by)
 
     @intent
     def go_to(self, checkpoint_id: str) -> None:

@@ -31,23 +31,30 @@ def origin_of(history: History, line: Line, position: int, path: Path) -> Origin
 
     `path` is a channel, then keys within it. None where there is no such part.
     """
+    return next(filter(None, trace_origin(history, line, position, path)), None)
+
+
+def trace_origin(history: History, line: Line, position: int, path: Path) -> Iterator[Origin | None]:
+    """`origin_of`, for a caller that may stop at any time: None for each step that is not it, and then the origin."""
     channel, *keys = path
-    inside: Path | None = tuple(keys)
+    inside = tuple(keys)
     ns = line[position].entry.ns
     step = history.step(line[position])
     if at(dict(step.values), path) is ABSENT:
-        return None
+        return
     for waypoint in reversed(line[: position + 1]):
-        if waypoint.entry.ns != ns or inside is None:
+        yield None
+        if waypoint.entry.ns != ns:
             continue
         step = history.step(waypoint)
         if (change := _change(step, channel)) is None or change.effect == "unchanged":
             continue
         earlier = _path_before(change, inside)
         if earlier is None:
-            return Origin(step, _writers(change, inside))
+            yield Origin(step, _writers(change, inside))
+            return
         inside = earlier
-    return Origin(step, ())
+    yield Origin(step, ())
 
 
 def _change(step: Step, channel: str) -> Change | None:

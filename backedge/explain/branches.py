@@ -1,9 +1,10 @@
 """Why a branch began, and where two branches part."""
 
+from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
 from backedge.explain.history import History
-from backedge.explain.timeline import Line, Waypoint
+from backedge.explain.timeline import Branch, Line, Waypoint
 from backedge.explain.wording import headline
 from backedge.model.values import same
 from backedge.text import one_line
@@ -19,22 +20,45 @@ def reason_for(history: History, first: Waypoint) -> str:
     if first.entry.kind == "input":
         return f"input {headline(step.record.input, 34)}"
     answers = [task.answers[-1] for task in step.record.tasks if task.answers]
-    if first.entry.kind == "fork":
-        return f"answer {headline(answers[0], 33)}" if answers else "replay"
-    return "resumed again"
+    if first.entry.kind != "fork":
+        return "resumed again"
+    if answers:
+        return f"answer {headline(answers[0], 33)}"
+    parent = history.timeline.waypoints.get(first.entry.parent_id)
+    earlier = history.step(parent).graph if parent else None
+    return "replay on new code" if earlier and step.graph and earlier != step.graph else "replay"
+
+
+def line_of(branches: Sequence[Branch], index: int) -> Line:
+    """A branch from the thread's start, out of a view's branches, which no other thread changes."""
+    branch = branches[index]
+    shared = () if branch.parent is None else line_of(branches, branch.parent)[: branch.offset]
+    return shared + branch.waypoints
 
 
 def first_difference(history: History, line: Line, other: Line) -> Waypoint | None:
-    """The first waypoint of `line` whose nodes or state differ from the other branch's.
+    """The first waypoint of `line` whose nodes or state differ from the other branch's."""
+    return next((own for own, _ in filter(None, trace_parting(history, line, other))), None)
+
+
+def trace_parting(history: History, line: Line, other: Line) -> Iterator[tuple[Waypoint, Waypoint] | None]:
+    """None for each pair of steps that was read and is alike, and then a waypoint of each where they first differ.
 
     A replay begins with a copy of the checkpoint that it left, which shifts its step numbers, so copies are skipped.
+    An edit, or a step past the other branch's end, has no counterpart, and is paired with the last step before it.
     """
     own_steps, other_steps = ([each for each in steps if each.entry.kind != "fork"] for steps in (line, other))
+    if not own_steps or not other_steps:
+        return
+    last_own, last_theirs = own_steps[0], other_steps[0]
     for own, theirs in zip_longest(own_steps, other_steps):
         if own is None or theirs is None:
-            return own
-        if own is theirs:
-            continue
-        if own.flow.nodes != theirs.flow.nodes or not same(history.step(own).values, history.step(theirs).values):
-            return own
-    return None
+            yield own or last_own, theirs or last_theirs
+            return
+        if own is not theirs:
+            if own.flow.nodes != theirs.flow.nodes or not same(history.step(own).values, history.step(theirs).values):
+                own_edit, their_edit = (each.entry.kind == "update" for each in (own, theirs))
+                yield last_own if their_edit > own_edit else own, last_theirs if own_edit > their_edit else theirs
+                return
+            yield None
+        last_own, last_theirs = own, theirs

@@ -13,6 +13,7 @@ from backedge.text import one_line
 from backedge.tui.ink import ACCENT, BAD, CHOSEN, FAINT, INFO, MUTED, WARNING, Piece, ink
 
 _KIND_GLYPHS = {"input": "◇", "update": "✎", "fork": "↺", "unknown": "·"}
+MARK = "▣"
 LEGEND = (
     ("◇", "input"),
     ("● ○", "a step up to the shown one, and after it"),
@@ -23,6 +24,7 @@ LEGEND = (
     ("✎", "edit"),
     ("↺", "fork"),
     ("!", "has a finding"),
+    (MARK, "marked, to compare with"),
     ("━━ ──", "the shown branch, and others"),
 )
 _LABEL_CHARACTERS = 16
@@ -158,6 +160,8 @@ class Tracks:
     def _glyph(self, position: int, waypoint: Waypoint) -> _Cell:
         view, entry = self.view, waypoint.entry
         is_shown = self._is_on_line(position, waypoint)
+        if view.comparison and view.comparison.other.id == entry.id:
+            return (MARK, f"bold {ACCENT}")
         if any(task.failed for task in entry.tasks) or (view.failure and waypoint is view.line[-1]):
             return ("✗", f"bold {BAD}")
         if entry.id in self._flagged:

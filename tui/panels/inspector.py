@@ -1,4 +1,4 @@
-"""The panel that explains the shown step: a strip of tabs, the chosen tab, and where the run goes next."""
+"""The panel that explains the shown step: a strip of tabs, the chosen tab, pins, and where the run goes next."""
 
 from __future__ import annotations
 
@@ -11,10 +11,13 @@ from textual.widgets import Static
 
 from backedge.debugger.view import View
 from backedge.explain.wording import label, short_id, what_next
+from backedge.model import Path
 from backedge.text import one_line
 from backedge.tui.ink import ACCENT, MUTED, ink
 from backedge.tui.tabs import tab_classes
 from backedge.tui.tabs.base import Selection, Tab
+from backedge.tui.tabs.revealing import RevealingTab
+from backedge.tui.widgets.pins import PinBar
 from backedge.tui.widgets.tab_strip import TabStrip
 
 if TYPE_CHECKING:
@@ -36,6 +39,8 @@ class Inspector(Vertical):
         self._view = bench.view
         self._tabs = [tab(bench) for tab in tab_classes()]
         self._strip = TabStrip()
+        self._pins = PinBar(bench.debugger.scan.toggle_pin)
+        self._to_reveal: tuple[str, Path] | None = None
         self._next = Static(id="next")
         self._next_text = ""
         self._wanted = self.tab = self._tabs[0]
@@ -53,6 +58,7 @@ class Inspector(Vertical):
     def compose(self) -> ComposeResult:
         yield self._strip
         yield from self._tabs
+        yield self._pins
         yield self._next
 
     def show(self, view: View) -> None:
@@ -65,6 +71,11 @@ class Inspector(Vertical):
         if had_focus:
             self.take_focus()
         self.tab.show(view)
+        if self._to_reveal and view.step and view.step.id == self._to_reveal[0]:
+            if isinstance(self.tab, RevealingTab):
+                self.call_after_refresh(self.tab.reveal, self._to_reveal[1])  # A tab just opened has no size yet.
+            self._to_reveal = None
+        self._pins.show(view.pins)
         self._strip.show([tab.caption(view) for tab in offered], offered.index(self.tab))
         self.border_title = _title(view)
         self.border_subtitle = ink(short_id(view.step.id)) if view.step else None
@@ -74,6 +85,11 @@ class Inspector(Vertical):
         self._wanted = next(tab for tab in self._tabs if type(tab) is kind)
         self.show(self._view)
         self.take_focus()
+
+    def reveal(self, kind: type[RevealingTab], checkpoint_id: str, path: Path) -> None:
+        """Open a tab and, once that checkpoint is shown, put its cursor on a part of the state."""
+        self._to_reveal = (checkpoint_id, path)
+        self.open_tab(kind)
 
     def open_nth(self, index: int) -> None:
         if index < len(offered := self.offered):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
+from rich.cells import cell_len
 from textual.content import Content
 
 from backedge.debugger.view import View
@@ -11,7 +12,7 @@ from backedge.model import ABSENT, Change, Step, Unknown
 from backedge.model.values import same
 from backedge.text import one_line
 from backedge.tui.ink import BAD, GOOD, INFO, MUTED, NAME, STRONG, WARNING, ink
-from backedge.tui.tabs.base import Tab
+from backedge.tui.tabs.revealing import RevealingTab
 from backedge.tui.widgets.deltas import delta_rows
 from backedge.tui.widgets.rows import Row, paged
 from backedge.tui.widgets.values import value_row
@@ -19,9 +20,11 @@ from backedge.tui.widgets.values import value_row
 _EFFECT_STYLES = {"append": GOOD, "add": GOOD, "merge": GOOD, "set": "", "unchanged": MUTED}
 """What may have lost the old value is in the warning colour."""
 _WRITES_PAGE = 10
+_MARGINS = 6
+"""The cursor, the scrollbar, the marker, and the gap before an aside."""
 
 
-class DiffTab(Tab):
+class DiffTab(RevealingTab):
     TITLE = "Diff"
 
     def rows(self, view: View) -> Iterator[Row]:
@@ -41,12 +44,22 @@ class DiffTab(Tab):
                 children=partial(_details, change) if _has_details(change) else None,
                 opened=True,
                 lines=3,
-                aside=_origin(change),
+                aside=self._fitting_origin(change, step),
                 value=change.after,
                 path=(change.channel,),
             )
         yield from _rest_of_state(step, {change.channel for change in changes})
         yield from paged(_stops(step))
+
+    def on_resize(self) -> None:
+        self.set_rows(partial(self.rows, self.bench.view))
+
+    def _fitting_origin(self, change: Change, step: Step) -> Content | None:
+        """The fullest form that fits beside the headline. The shortest takes a line of its own if it must."""
+        room = self.size.width - _MARGINS - _headline(change).cell_length
+        forms = _origins(change, step)
+        form = next((form for form in forms if cell_len(form) <= room), forms[-1])
+        return ink((form, MUTED)) if form else None
 
 
 def _headline(change: Change) -> Content:
@@ -54,14 +67,21 @@ def _headline(change: Change) -> Content:
     return ink((one_line(change.channel, 60), NAME), " ", effect)
 
 
-def _origin(change: Change) -> Content:
-    """The reducer, and the nodes whose writes went through it."""
+def _origins(change: Change, step: Step) -> list[str]:
+    """The reducer, and the nodes whose writes went through it; then the same without what goes without saying."""
     if change.inferred:
         reducer = f"{change.reducer}, inferred" if change.reducer else "inferred"
     else:
         reducer = change.reducer or ("" if change.effect == "edit" else "no reducer")
     writers = one_line(node_list(write.node for write in change.writes), 80)
-    return ink((" ← ".join(filter(None, [one_line(reducer, 60), writers])), MUTED))
+    reducer = one_line(reducer, 60)
+    forms = [" ← ".join(filter(None, [reducer, writers]))]
+    is_only_node = len(step.tasks) == 1  # The panel's title names it.
+    if is_only_node:
+        forms.append(reducer)
+    if not change.reducer and not change.inferred:
+        forms.append("" if is_only_node or not writers else f"← {writers}")
+    return forms
 
 
 def _has_details(change: Change) -> bool:

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from backedge.debugger.view import View
 from backedge.text import one_line
 from backedge.tui.ink import INFO, MUTED, NAME, WARNING, ink
-from backedge.tui.tabs.base import Tab
+from backedge.tui.tabs.revealing import RevealingTab
 from backedge.tui.widgets.rows import Row
 from backedge.tui.widgets.values import value_row
 
 
-class StateTab(Tab):
+class StateTab(RevealingTab):
     TITLE = "State"
 
     def rows(self, view: View) -> Iterator[Row]:

@@ -12,7 +12,7 @@ from backedge.model.values import parts
 from backedge.text import ELLIPSIS
 from backedge.tui.ink import BAD, GOOD, MUTED, Piece, ink
 from backedge.tui.widgets.rows import Row, paged
-from backedge.tui.widgets.values import TEXT_LINES, value_row
+from backedge.tui.widgets.values import TEXT_LINES, value_row, value_text
 
 _PAGE = 12
 _SHORT = 24
@@ -25,6 +25,14 @@ _SIDES = {"removed": ("- ", BAD, "on $error 22%"), "added": ("+ ", GOOD, "on $su
 def delta_rows(old: Value, new: Value, path: Path) -> Iterator[Row]:
     """`path` is where `new` stands in the state."""
     return paged((row for delta in diff(old, new) for row in _rows(delta, path)), _PAGE)
+
+
+def both_sides(old: Value, new: Value) -> tuple[Content, Content]:
+    """Two values to stand beside each other. In text, the words that differ stand out."""
+    if isinstance(old, str) and isinstance(new, str) and old and new:
+        spans = _word_spans(old, new)
+        return _words(spans, "removed"), _words(spans, "added")
+    return value_text(old, BAD), value_text(new, GOOD)
 
 
 def _rows(delta: Delta, root: Path) -> Iterator[Row]:
@@ -73,9 +81,14 @@ def _shared_length(old: str, new: str) -> int:
 
 
 def _one_side(spans: Callable[[], list[Span]], side: str, place: Piece) -> Content:
-    sign, colour, tint = _SIDES[side]
-    pieces: list[Piece] = [(sign, colour), place]
-    for span in spans():
+    sign, colour, _ = _SIDES[side]
+    return ink((sign, colour), place, _words(spans(), side))
+
+
+def _words(spans: list[Span], side: str) -> Content:
+    _, colour, tint = _SIDES[side]
+    pieces: list[Piece] = []
+    for span in spans:
         text = span.text.replace("\n", "↵")
         if span.kind == side:
             pieces.append((text, f"bold {colour} {tint}"))

@@ -1,0 +1,114 @@
+"""Says which step and node wrote a value, and lists its channel's changes over the run."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import ClassVar, NamedTuple
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.content import Content
+
+from backedge.explain.blame import Origin, changes_of, trace_origin
+from backedge.explain.history import History
+from backedge.explain.timeline import Line
+from backedge.explain.wording import label, node_list, path_text, preview, summary
+from backedge.model import Change, Entry, Path, Step
+from backedge.text import one_line, plural
+from backedge.tui.dialogs.base import Dialog
+from backedge.tui.ink import INFO, MUTED, NAME, STRONG, ink, joined
+from backedge.tui.reading import Reader
+from backedge.tui.widgets.key_bar import Hint
+from backedge.tui.widgets.row_view import RowView
+from backedge.tui.widgets.rows import Row, paged
+
+_PAGE = 200
+_PREVIEW_CHARACTERS = 120
+
+
+class _Written(NamedTuple):
+    """A change in words alone: to keep the values of a long run would take gigabytes."""
+
+    entry: Entry
+    who: str
+    what: str
+    value: str
+
+
+class BlameDialog(Dialog[str]):
+    """Its result is the checkpoint to show."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("q", "cancel")]
+
+    def __init__(self, history: History, line: Line, position: int, path: Path) -> None:
+        super().__init__(f"Who wrote {path_text(path)}", [Hint("enter", "go to the step"), Hint("down", "move")])
+        self._history, self._line, self._position, self._path = history, line, position, path
+        self._shown = line[position].entry
+        # A subgraph's channel is not the one of the same name outside it.
+        self._run = [waypoint for waypoint in line if waypoint.entry.ns == self._shown.ns]
+        self._origin = Reader[Origin](self, self._paint)
+        self._changes = Reader[_Written](self, self._paint)
+        self._list = RowView()
+
+    def compose_body(self) -> ComposeResult:
+        yield self._list
+
+    def on_mount(self) -> None:
+        history, channel = self._history, self._path[0]
+        tracing = trace_origin(history, self._line, self._position, self._path)
+        self._origin.read([origin] if origin else [] for origin in tracing)
+        self._changes.read(
+            [_in_words(*found) for found in changes_of(history, [waypoint], channel)] for waypoint in self._run
+        )
+        self._list.move_to(0)
+
+    def _paint(self) -> None:
+        self._list.set_rows(self._rows)
+        self.complain(self._origin.progress.problem or self._changes.progress.problem)
+
+    def _rows(self) -> Iterator[Row]:
+        found, changes = self._origin.found, self._changes.found
+        if found:
+            yield Row(_verdict(found[0]), key="origin", lines=None, action=partial(self.finish, found[0].step.id))
+        else:
+            progress = self._origin.progress
+            words = progress.of(self._position) or ("Not known." if progress.problem else "It has no value here.")
+            yield Row(ink((words, MUTED)), key="origin")
+        yield Row(Content(), key="gap")
+        heading = ink((one_line(self._path[0], 60), NAME), f": {plural(len(changes), 'change')} on this branch")
+        yield Row(joined([heading, (self._changes.progress.of(len(self._run)), MUTED)]), key="heading")
+        yield from paged(map(self._change_row, changes), _PAGE, len(changes))
+
+    def _change_row(self, written: _Written) -> Row:
+        entry = written.entry
+        is_origin = any(origin.step.id == entry.id for origin in self._origin.found)
+
+        def text() -> Content:
+            step = (
+                f"{'→' if is_origin else ' '} step {entry.step:<3,} ",
+                INFO if entry.id <= self._shown.id else MUTED,
+            )
+            later = ("later", MUTED) if entry.id > self._shown.id else ""
+            return ink(step, joined([(written.who, STRONG), written.what, later, (written.value, MUTED)]))
+
+        return Row(text, key=entry.id, action=partial(self.finish, entry.id))
+
+
+def _in_words(step: Step, change: Change) -> _Written:
+    who = node_list(write.node for write in change.writes) or _unattributed(step)
+    value = change.writes[-1].value if change.writes and change.effect in ("append", "merge") else change.after
+    shown = "" if change.effect == "add" else preview(value, _PREVIEW_CHARACTERS)
+    return _Written(step.entry, one_line(who, 60), summary(change), shown)
+
+
+def _unattributed(step: Step) -> str:
+    return "an edit" if step.entry.kind == "update" else "no stored write"
+
+
+def _verdict(origin: Origin) -> Content:
+    step = origin.step
+    where = (f"step {step.entry.step:,}", NAME)
+    if origin.nodes:
+        return ink("Written by ", (one_line(node_list(origin.nodes)), NAME), " at ", where)
+    if step.entry.kind == "update":
+        return ink("Written by ", ("an edit", NAME), " at ", where)
+    return ink("There since ", where, f" ({label(step.entry, step.nodes)}), with no stored write to explain it")

@@ -1,0 +1,181 @@
+"""Edits one part of the state, and shows as it is typed what the graph's own reducer makes of it."""
+
+import asyncio
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.widgets import TextArea
+
+from backedge.errors import BackedgeError
+from backedge.explain.drafts import Draft, Mode
+from backedge.explain.wording import path_text, summary
+from backedge.model import ABSENT, Change
+from backedge.protocol import Edit, Reply
+from backedge.text import one_line, plural
+from backedge.tui.dialogs.base import Dialog
+from backedge.tui.editor import edit_text
+from backedge.tui.ink import MUTED, NAME, ink
+from backedge.tui.widgets.deltas import delta_rows
+from backedge.tui.widgets.key_bar import Hint
+from backedge.tui.widgets.row_view import RowView
+from backedge.tui.widgets.rows import Row
+from backedge.tui.widgets.tab_strip import TabStrip
+
+_MODES: dict[Mode, tuple[str, str]] = {
+    "replace": ("Replace", "The field has no reducer, so this becomes its value."),
+    "by id": ("Replace by id", "The reducer puts this in place of the message with the same id."),
+    "append": ("Append", "This goes through the reducer, as a node's write would."),
+    "overwrite": ("Overwrite", "This bypasses the reducer."),
+}
+_INLINE_CHARACTERS = 50_000
+"""The text area wraps all of its text at once, which for more than this would hold up the screen."""
+_TYPING_SECONDS = 0.12
+
+
+@dataclass(frozen=True)
+class CheckedEdit:
+    draft: Draft
+    edit: Edit
+    changes: tuple[Change, ...]
+
+
+class EditDialog(Dialog[CheckedEdit]):
+    """Closes only with an edit that the graph has accepted. It stores nothing."""
+
+    DEFAULT_CSS = """
+    EditDialog {
+        TextArea, TextArea:focus { height: 1fr; min-height: 3; border: round $primary; background: $background; }
+        RowView { height: 1fr; }
+    }
+    """
+    AUTO_FOCUS = "TextArea"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("ctrl+s", "accept", priority=True),
+        Binding("enter", "accept_line", priority=True),
+        Binding("ctrl+j", "break_line", priority=True),
+        Binding("ctrl+r", "next_mode", priority=True),
+        Binding("ctrl+t", "switch_format", priority=True),
+        Binding("ctrl+o", "open_editor", priority=True),
+    ]
+
+    def __init__(self, title: str, drafts: Sequence[Draft], preview: Callable[[Edit], Future[Reply]]) -> None:
+        super().__init__(title)
+        self._drafts, self._chosen, self._preview = list(drafts), 0, preview
+        self._modes = TabStrip()
+        self._area = TextArea(highlight_cursor_line=False)
+        self._result = RowView()
+
+    @property
+    def _draft(self) -> Draft:
+        """With the text as it stands."""
+        draft = self._drafts[self._chosen]
+        return draft if self._area.read_only else replace(draft, text=self._area.text)
+
+    def compose_body(self) -> ComposeResult:
+        if len(self._drafts) > 1:
+            yield self._modes
+        yield self._area
+        yield self._result
+
+    def on_mount(self) -> None:
+        self._load(self._drafts[0])
+
+    def on_text_area_changed(self) -> None:
+        self._offer_keys()
+        self._check(accepting=False)
+
+    def on_tab_strip_chosen(self, message: TabStrip.Chosen) -> None:
+        self._choose(message.index)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "accept_line" or (self._area.has_focus and self._is_one_line)
+
+    def action_accept(self) -> None:
+        self._check(accepting=True)
+
+    action_accept_line = action_accept
+
+    def action_break_line(self) -> None:
+        if not self._area.read_only:
+            self._area.insert("\n")
+
+    def action_next_mode(self) -> None:
+        self._choose((self._chosen + 1) % len(self._drafts))
+
+    def action_switch_format(self) -> None:
+        self._revise(Draft.in_other_format)
+
+    def action_open_editor(self) -> None:
+        self._revise(
+            lambda draft: draft.typed(edit_text(self.app, draft.text, ".json" if draft.text_at is None else ".txt"))
+        )
+
+    @property
+    def _is_one_line(self) -> bool:
+        return self._area.document.line_count == 1
+
+    def _revise(self, change: Callable[[Draft], Draft]) -> None:
+        try:
+            self._load(change(self._draft))
+        except BackedgeError as error:
+            self.complain(str(error))
+
+    def _choose(self, index: int) -> None:
+        """Each mode keeps its own text."""
+        self._drafts[self._chosen], self._chosen = self._draft, index
+        self._load(self._drafts[index])
+
+    def _load(self, draft: Draft) -> None:
+        area = self._area
+        self._drafts[self._chosen] = draft
+        area.read_only = len(draft.text) > _INLINE_CHARACTERS
+        too_long = f"{plural(len(draft.text), 'character')}: too long to edit here. Ctrl+O opens it in $EDITOR."
+        area.text = too_long if area.read_only else draft.text
+        if self._is_one_line:
+            area.move_cursor(area.document.end)
+        subject = path_text(draft.path) if draft.mode != "append" else f"To add to {path_text(draft.path)}"
+        area.border_title = ink(one_line(f"{subject}, as {'JSON' if draft.text_at is None else 'text'}"))
+        self._modes.show([_MODES[each.mode][0] for each in self._drafts], self._chosen)
+
+    def _offer_keys(self) -> None:
+        hints = [Hint("enter" if self._is_one_line else "ctrl+s", "done", essential=True)]
+        if len(self._drafts) > 1:
+            following = self._drafts[(self._chosen + 1) % len(self._drafts)]
+            hints.append(Hint("ctrl+r", _MODES[following.mode][0].lower()))
+        hints += [Hint("ctrl+o", "$EDITOR"), Hint("ctrl+t", "as text" if self._draft.text_at is None else "as JSON")]
+        self.set_hints([*hints, Hint("ctrl+j", "new line")], cancel="cancel")
+
+    def _check(self, *, accepting: bool) -> None:
+        group = "accepting" if accepting else "previewing"
+        self.run_worker(partial(self._ask_graph, self._draft, accepting=accepting), group=group, exclusive=True)
+
+    async def _ask_graph(self, draft: Draft, *, accepting: bool) -> None:
+        self._result.styles.text_opacity = 0.5  # What it shows is about the text as it was.
+        if not accepting:
+            await asyncio.sleep(_TYPING_SECONDS)
+        try:
+            edit = draft.edit()
+            reply = await asyncio.wrap_future(self._preview(edit))
+        except BackedgeError as error:
+            edit, reply = None, Reply(0, error=str(error))
+        if draft.text != self._draft.text or draft.mode != self._draft.mode:
+            return
+        self._result.styles.text_opacity = 1
+        self._result.set_rows(partial(_preview_rows, draft.mode, reply.changes))
+        self.complain(f"✗ {reply.error}" if reply.error else "")
+        if accepting and edit and not reply.error:
+            self.finish(CheckedEdit(draft, edit, reply.changes))
+
+
+def _preview_rows(mode: Mode, changes: Sequence[Change]) -> Iterator[Row]:
+    yield Row(ink((_MODES[mode][1], MUTED)), lines=None)
+    for change in changes:
+        reducer = ink((one_line(change.reducer, 60), MUTED)) if change.reducer else None
+        yield Row(ink("Preview: ", (one_line(change.channel, 60), NAME), " ", summary(change)), lines=2, aside=reducer)
+        before = [] if change.before is ABSENT and change.effect == "append" else change.before
+        yield from delta_rows(before, change.after, (change.channel,))

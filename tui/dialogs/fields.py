@@ -1,0 +1,44 @@
+"""Picks a part of the state, for a command that was given with no row under the cursor."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import partial
+
+from textual.app import ComposeResult
+
+from backedge.errors import BackedgeError
+from backedge.model import Path, Value
+from backedge.text import one_line
+from backedge.tui.dialogs.base import Dialog
+from backedge.tui.ink import INFO
+from backedge.tui.widgets.key_bar import Hint
+from backedge.tui.widgets.row_view import RowView
+from backedge.tui.widgets.rows import Row
+from backedge.tui.widgets.values import value_row
+
+
+class FieldsDialog(Dialog[Path]):
+    DEFAULT_CSS = "FieldsDialog > #frame { max-height: 24; }"
+
+    def __init__(self, title: str, values: Mapping[str, Value]) -> None:
+        if not values:
+            raise BackedgeError("No field has a value at this step. → shows the next one.")
+        super().__init__(title, [Hint("enter", "choose"), Hint("space", "unfold"), Hint("down", "move")], cancel="back")
+        self._list = RowView()
+        self._list.set_rows(partial(self._choosable, partial(_fields, values)))
+
+    def compose_body(self) -> ComposeResult:
+        yield self._list
+
+    def on_mount(self) -> None:
+        self._list.move_to(0)
+
+    def _choosable(self, rows: Callable[[], Iterable[Row]]) -> Iterator[Row]:
+        for row in rows():
+            children = partial(self._choosable, row.children) if row.children else None
+            yield replace(row, lines=1, children=children, action=partial(self.finish, row.path) if row.path else None)
+
+
+def _fields(values: Mapping[str, Value]) -> Iterator[Row]:
+    for channel, value in values.items():
+        yield value_row((f"{one_line(channel, 60)}  ", INFO), value, key=channel, path=(channel,))

@@ -1,0 +1,128 @@
+"""Searches every branch of a thread as the text is typed."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import ClassVar, NamedTuple
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.widgets import Input, Static
+
+from backedge.debugger.view import View
+from backedge.explain.history import History
+from backedge.explain.search import Match, search
+from backedge.explain.wording import label, path_text
+from backedge.text import one_line, plural
+from backedge.tui.dialogs.base import Dialog
+from backedge.tui.ink import ACCENT, INFO, MUTED, STRONG, ink, joined, marked
+from backedge.tui.reading import Reader
+from backedge.tui.widgets.key_bar import Hint
+from backedge.tui.widgets.row_view import RowView
+from backedge.tui.widgets.rows import Row
+
+_MOST_MATCHES = 1_000
+
+
+class Found(NamedTuple):
+    text: str
+    match: Match
+
+
+class SearchDialog(Dialog[Found]):
+    DEFAULT_CSS = """
+    SearchDialog {
+        Input, Input:focus { margin: 0 1; background: $background; }
+        #count { height: 1; padding: 0 1; }
+    }
+    """
+    AUTO_FOCUS = "Input"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("up", "move(-1)"),
+        Binding("down", "move(1)"),
+        Binding("pageup", "page(-1)", priority=True),
+        Binding("pagedown", "page(1)", priority=True),
+    ]
+
+    def __init__(self, history: History, view: View, last: Found | None) -> None:
+        """Given what was chosen last time, it opens with that text, and the cursor on that match."""
+        super().__init__("Search this thread", [Hint("enter", "go to the step"), Hint("down", "move")])
+        self._history, self._view, self._wanted = history, view, last.match if last else None
+        shown = {waypoint.entry.id for waypoint in view.line}
+        self._elsewhere = {
+            waypoint.entry.id: index
+            for index, branch in enumerate(view.branches)
+            for waypoint in branch.waypoints
+            if waypoint.entry.id not in shown
+        }
+        others = (each for branch in view.branches for each in branch.waypoints if each.entry.id in self._elsewhere)
+        self._waypoints = [*view.line, *others]
+        self._text = last.text if last else ""
+        self._line = Input(self._text, placeholder="A value or a node's name", compact=True)
+        self._count = Static(id="count")
+        self._list = RowView()
+        self._list.can_focus = False
+        self._reader = Reader[Match](self, self._paint)
+        self._goes_to_first = False
+
+    def compose_body(self) -> ComposeResult:
+        yield self._line
+        yield self._count
+        yield self._list
+
+    def on_input_changed(self) -> None:
+        if self._line.value != self._text:
+            self._text, self._wanted = self._line.value, None
+        self._goes_to_first = False
+        self._reader.read(search(self._history, self._waypoints if self._text else (), self._text))
+
+    def on_input_submitted(self) -> None:
+        if (row := self._list.current) and row.action:
+            row.action()
+        else:
+            self._goes_to_first = not self._reader.progress.done
+
+    def action_move(self, by: int) -> None:
+        self._wanted = None
+        self._list.action_move(by)
+
+    def action_page(self, by: int) -> None:
+        self._wanted = None
+        self._list.action_page(by)
+
+    def _paint(self) -> None:
+        reader = self._reader
+        matches, is_cut = reader.found[:_MOST_MATCHES], len(reader.found) > _MOST_MATCHES
+        if is_cut:
+            reader.stop()
+        count = f"The first {_MOST_MATCHES:,} matches" if is_cut else plural(len(matches), "match", "matches")
+        progress = reader.progress.of(len(self._waypoints))
+        self._count.update(joined([(count, MUTED), (progress, ACCENT)]) if self._text else "")
+        self.complain(reader.progress.problem)
+        self._list.set_rows(partial(self._rows, matches))
+        if self._wanted in matches:
+            self._list.move_to(matches.index(self._wanted))
+            self._wanted = None
+        elif self._list.current is None:
+            self._list.move_to(0)
+        if self._goes_to_first and matches:
+            self.finish(Found(self._text, matches[0]))
+
+    def _rows(self, matches: list[Match]) -> Iterator[Row]:
+        for index, match in enumerate(matches):
+            action = partial(self.finish, Found(self._text, match))
+            yield Row(partial(self._describe, match), key=(self._text, index), lines=2, hang=2, action=action)
+
+    def _describe(self, match: Match) -> Content:
+        entry, branch = match.waypoint.entry, self._elsewhere.get(match.waypoint.entry.id)
+        start = match.excerpt.lower().find(self._text.lower())
+        excerpt = marked(match.excerpt, [(start, start + len(self._text))] if start >= 0 else [])
+        produced_by = "/".join([*entry.namespace, label(entry, match.waypoint.flow.nodes)])
+        place = path_text(match.path) if match.place == "state" else f"{match.place} {path_text(match.path)}".strip()
+        facts = [
+            (f"branch {branch + 1}" if branch is not None else "", ACCENT),
+            (f"step {entry.step:,}", INFO),
+            (one_line(produced_by, 40), STRONG),
+            (one_line(place, 60), MUTED),
+        ]
+        return ink(joined(facts), "  ", excerpt)

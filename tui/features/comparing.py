@@ -1,0 +1,93 @@
+"""Comparing the shown checkpoint with a marked one, on any branch."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from textual.content import Content
+
+from backedge.debugger.view import View
+from backedge.explain.branches import line_of, trace_parting
+from backedge.explain.timeline import Waypoint
+from backedge.tui.commands import Feature, command
+from backedge.tui.ink import ACCENT, ink
+from backedge.tui.panels.history_tracks import MARK
+from backedge.tui.reading import Reader
+from backedge.tui.tabs.compare import CompareTab
+
+
+def _is_on_mark(view: View) -> bool:
+    return view.comparison is not None and view.step is not None and view.comparison.other.id == view.step.id
+
+
+class Comparing(Feature):
+    TITLE = "Time travel"
+
+    _length = 0
+
+    @command(
+        "compare.mark",
+        "m",
+        "mark",
+        "Mark this checkpoint, to compare any other with it",
+        when=lambda view: view.step is not None and not _is_on_mark(view),
+        footer=70,
+    )
+    def mark(self) -> None:
+        if self.view.step:
+            self.cursor.compare_with(self.view.step.id)
+            self.bench.inspector.open_tab(CompareTab)
+
+    @command("compare.clear", "M m", "unmark", "Stop comparing", when=lambda view: bool(view.comparison), footer=70)
+    def unmark(self) -> None:
+        self.cursor.compare_with(None)
+
+    @command(
+        "compare.difference",
+        "d",
+        "first difference",
+        "Go to where this branch first differs from the marked one, or else from the one that it left",
+        when=lambda view: len(view.branches) > 1,
+        footer=50,
+    )
+    def first_difference(self) -> None:
+        view, history = self.view, self.cursor.history
+        if history and history.thread_id == view.thread_id:
+            self._length = len(view.line)
+            tracing = trace_parting(history, view.line, line_of(view.branches, _other_branch(view)))
+            self._reader.read([pair] if pair else [] for pair in tracing)
+
+    def view_changed(self, before: View) -> None:
+        if self.view.thread_id != before.thread_id:
+            self._reader.stop()
+
+    def badge(self) -> Content | None:
+        if progress := self._reader.progress.of(self._length):
+            return ink((progress, ACCENT))
+        comparison = self.view.comparison
+        return ink((f"{MARK} step {comparison.other.entry.step:,}", ACCENT)) if comparison else None
+
+    @cached_property
+    def _reader(self) -> Reader[Sequence[Waypoint]]:
+        return Reader(self.bench, self._hear_progress)
+
+    def _hear_progress(self) -> None:
+        progress = self._reader.progress
+        if self._reader.found and progress.done:
+            own, theirs = self._reader.found[0]
+            self.cursor.compare_with(theirs.entry.id)
+            self.cursor.go_to(own.entry.id)
+            self.bench.inspector.open_tab(CompareTab)
+        elif progress.problem:
+            self.bench.tell(progress.problem, "error")
+        elif progress.done:
+            self.bench.tell("The two branches ran the same nodes, to the same states.")
+        self.bench.debugger.settled()  # Brings a view, and with it the badge.
+
+
+def _other_branch(view: View) -> int:
+    marked = view.comparison.other.id if view.comparison else None
+    for index, branch in enumerate(view.branches):
+        if index != view.branch and any(waypoint.entry.id == marked for waypoint in branch.waypoints):
+            return index
+    parent = view.branches[view.branch].parent
+    return (view.branch + 1) % len(view.branches) if parent is None else parent

@@ -1,0 +1,198 @@
+"""Starting a new branch from a stored checkpoint: as it was, with an edited state, or with another answer."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from backedge.debugger.view import Loading, View
+from backedge.explain.drafts import Draft, drafts_for
+from backedge.explain.forks import ForkPlan, plan_fork
+from backedge.explain.wording import headline, label, node_list, path_text, summary
+from backedge.model import ABSENT, ChannelInfo, Path, Step
+from backedge.protocol import Ability, Edit, Fork
+from backedge.text import one_line
+from backedge.tui.commands import Feature, command
+from backedge.tui.dialogs.edit import CheckedEdit, EditDialog
+from backedge.tui.dialogs.fields import FieldsDialog
+from backedge.tui.dialogs.fork import Decision, ForkDialog, Remark
+from backedge.tui.ink import GOOD, INFO, MUTED, WARNING
+
+
+@dataclass(frozen=True)
+class _Proposal:
+    """A fork that has yet to be confirmed."""
+
+    thread_id: str
+    plan: ForkPlan
+    title: str
+    verb: str = "Replay"
+    edits: Mapping[str, CheckedEdit] = field(default_factory=dict)
+    """By channel."""
+
+    def fork(self, *another: Edit) -> Fork:
+        edits = {channel: each.edit for channel, each in self.edits.items()} | {each.channel: each for each in another}
+        return replace(self.plan.fork, edits=tuple(edits.values()))
+
+
+def _has_step(view: View) -> bool:
+    return view.step is not None
+
+
+class Forking(Feature):
+    TITLE = "Time travel"
+
+    _unstored: tuple[tuple[str, Path], Draft] | None = None
+    """The last text that was accepted, with its checkpoint and path, in case its fork is refused or put off."""
+
+    def view_changed(self, before: View) -> None:
+        if self.view.line[-1:] != before.line[-1:] and self.view.live:
+            self._unstored = None
+
+    @command(
+        "fork.here", "f", "fork", "Start a new branch from this step", needs=Ability.RUN, when=_has_step, footer=40
+    )
+    def fork(self) -> None:
+        if self.view.step and (proposal := self._propose(self.view.step.id)):
+            self._confirm(proposal)
+
+    @command(
+        "fork.edit",
+        "e",
+        "edit",
+        "Edit the field or message under the cursor, and fork from there",
+        needs=Ability.EDIT,
+        when=_has_step,
+        footer=45,
+    )
+    def edit(self) -> None:
+        if self.view.step is None or (proposal := self._propose(self.view.step.id)) is None:
+            return
+        if proposal.plan.moved or proposal.plan.uneditable:
+            self._confirm(proposal)  # It says why, and offers what does work.
+        elif selection := self.bench.inspector.selection:
+            self._edit(proposal, selection.path)
+        else:
+            self._choose_field(proposal)
+
+    @command(
+        "fork.rerun",
+        "R",
+        "rerun the step",
+        "Run this step, or the one that failed, again on the code as it is now",
+        needs=Ability.RUN,
+        when=_has_step,
+    )
+    def rerun(self) -> None:
+        if (step := self.view.step) is None:
+            return
+        # A step that failed stored no checkpoint, so the one that is shown is already the one before it.
+        failed = self.view.at_end and self.view.failure is not None
+        start = step.entry.parent_id if step.nodes and not failed else None
+        if proposal := self._propose(start or step.id):
+            nodes = one_line(node_list(proposal.plan.step.next), 40)
+            self._confirm(replace(proposal, title=f"Rerun {nodes} from", verb="Rerun") if nodes else proposal)
+
+    def _propose(self, checkpoint_id: str) -> _Proposal | None:
+        history = self.cursor.history
+        if history is None or history.thread_id != self.view.thread_id:
+            return None
+        return _Proposal(history.thread_id, plan_fork(history, history.find(checkpoint_id)), "Fork at")
+
+    def _confirm(self, proposal: _Proposal) -> None:
+        dialog = ForkDialog(
+            f"{proposal.title} {_name(proposal.plan.step)}", [*_remarks(proposal, self.view)], self._choices(proposal)
+        )
+        self.bench.ask(dialog, partial(self._decide, proposal))
+
+    def _choices(self, proposal: _Proposal) -> dict[Decision, str]:
+        step, verb = proposal.plan.step, "Store the edit" if proposal.edits else proposal.verb
+        choices: dict[Decision, str] = {"run": f"{verb}, and run on", "step": f"{verb}, one step at a time"}
+        if Ability.EDIT in self.view.abilities and not proposal.plan.uneditable:
+            choices["edit"] = "Edit more…" if proposal.edits else "Edit the state first…"
+        if not proposal.edits and (asking := [t for t in step.record.tasks or () if t.interrupts or t.answers]):
+            choices["answer"] = f"Answer {node_list(task.node for task in asking)} again"
+        elif not proposal.edits and (asking := [task for task in step.tasks if task.answers]):
+            choices["answer"] = f"Go back a step, and answer {node_list(task.node for task in asking)} again…"
+        if "answer" in choices and (answers := [answer for task in asking for answer in task.answers]):
+            choices["answer"] += f" (it was told {headline(answers[0], 30)})"
+        return choices
+
+    def _decide(self, proposal: _Proposal, decision: Decision) -> None:
+        step = proposal.plan.step
+        if decision == "edit":
+            self._choose_field(proposal)
+        elif decision == "answer" and not any(task.interrupts or task.answers for task in step.record.tasks):
+            if earlier := self._propose(step.entry.parent_id or step.id):
+                self._confirm(earlier)
+        else:
+            # A replay asks its questions anew. To resume with another answer would silently reuse the first.
+            self.control.fork(proposal.fork(), stepping=decision == "step")
+
+    def _choose_field(self, proposal: _Proposal) -> None:
+        step = proposal.plan.step
+        values = dict.fromkeys(self._channels(step), ABSENT) | dict(step.values)
+        values |= {change.channel: change.after for each in proposal.edits.values() for change in each.changes}
+        self.bench.app.push_screen(
+            FieldsDialog(f"Edit which field of {_name(step)}?", values),
+            lambda path: self._edit(proposal, path) if path else self._back_to(proposal),
+        )
+
+    def _edit(self, proposal: _Proposal, path: Path) -> None:
+        step, channel = proposal.plan.step, path[0]
+        drafts = drafts_for(step.values.get(channel, ABSENT), path, self._channels(step).get(channel))
+        # A fork takes one write to a channel, so a second edit of it starts from what the first one made.
+        if (earlier := proposal.edits.get(channel)) and earlier.changes:
+            drafts = drafts_for(earlier.changes[0].after, path, self._channels(step).get(channel))
+            drafts = [draft for draft in drafts if draft.mode in ("replace", "overwrite")]
+        elif self._unstored and self._unstored[0] == (step.id, path):
+            drafts = [self._unstored[1], *(draft for draft in drafts if draft.mode != self._unstored[1].mode)]
+
+        def closed(checked: CheckedEdit | None) -> None:
+            self._unstored = ((step.id, path), checked.draft) if checked and not earlier else None
+            self._back_to(replace(proposal, edits={**proposal.edits, channel: checked}) if checked else proposal)
+
+        dialog = EditDialog(
+            f"Edit {path_text(path)} at {_name(step)}",
+            drafts,
+            lambda edit: self.bench.debugger.preview_edit(proposal.thread_id, proposal.fork(edit)),
+        )
+        self.bench.app.push_screen(dialog, closed)
+
+    def _back_to(self, proposal: _Proposal) -> None:
+        if proposal.edits:
+            self._confirm(proposal)
+
+    def _channels(self, step: Step) -> Mapping[str, ChannelInfo]:
+        """Those of the code that will take the edit, which may be newer than the code that ran the step."""
+        graph = self.view.graph.at(step.entry.namespace) if self.view.graph else None
+        return (graph.channels if graph else None) or {}
+
+
+def _name(step: Step) -> str:
+    return f"step {step.entry.step:,} · {'/'.join([*step.entry.namespace, label(step.entry, step.nodes)])}"
+
+
+def _remarks(proposal: _Proposal, view: View) -> Iterator[Remark]:
+    plan = proposal.plan
+    if plan.moved:
+        yield Remark("↑", plan.moved, INFO)
+    yield Remark("!", plan.warning, WARNING)
+    for channel, checked in proposal.edits.items():
+        effect = summary(checked.changes[0]) if checked.changes else "written"
+        yield Remark("✎", f"{one_line(channel, 60)} {effect}", GOOD)
+    if proposal.edits:
+        authors = node_list(plan.fork.authors)
+        yield Remark("·", f"An edit counts as a write by {authors}, so it may change what runs next.", "")
+    if plan.uneditable:
+        yield Remark("·", plan.uneditable, MUTED)
+    if code := _which_code(view.loading):
+        yield Remark("↻", code, INFO)
+    if view.live:
+        yield Remark("■", "The run that is going now stops first.", WARNING)
+    yield Remark("·", "This starts a new branch. Older branches stay as they are.", MUTED)
+
+
+def _which_code(loading: Loading) -> str:
+    if loading.stale:
+        return "The source has changed, and is reloaded first."
+    return "The last reload failed, so this runs the old code." if loading.state == "failed" else ""

@@ -1,0 +1,48 @@
+"""Restarting the runner on the user's changed source."""
+
+from textual.content import Content
+
+from backedge.debugger.view import View
+from backedge.protocol import Ability
+from backedge.tui.commands import Feature, command
+from backedge.tui.ink import KEY, WARNING, ink
+
+
+class Reloading(Feature):
+    TITLE = "Time travel"
+
+    _has_loaded = False
+
+    @command(
+        "code.reload_changed",
+        "r",
+        "reload",
+        "Load the source that has changed",
+        needs=Ability.RELOAD,
+        mode=None,
+        when=lambda view: view.loading.stale,
+        footer=15,
+    )
+    def reload_changed(self) -> None:
+        self.control.reload()
+
+    @command(
+        "code.reload",
+        "r",
+        "restart the runner",
+        "Load the code afresh. The thread, position and breakpoints stay",
+        needs=Ability.RELOAD,
+        mode=None,
+        when=lambda view: not view.loading.stale,
+    )
+    def reload(self) -> None:
+        self.control.reload()
+
+    def view_changed(self, before: View) -> None:
+        self._has_loaded |= self.view.loading.state == "ready"
+
+    def badge(self) -> Content | None:
+        loading = self.view.loading
+        if loading.stale and loading.state != "loading":
+            return ink(("source changed: ", WARNING), ("r", KEY))
+        return ink(("old code runs", WARNING)) if loading.state == "failed" and self._has_loaded else None
