@@ -1,27 +1,22 @@
 """Three ways to answer with the same parts: one pass, a plain loop, and the graph."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
+from typing import TypeVar
 
+from backedge.agent.baselines import Result, run_linear, run_loop
 from backedge.agent.graph import AgentGraph, build_graph
-from backedge.agent.parts import Answer, Parts, Search
+from backedge.agent.parts import Answer, Parts
 from backedge.agent.settings import AgentSettings
 
-
-@dataclass(frozen=True)
-class Result:
-    answer: Answer | None
-    """None where the arm abstained."""
-    retrievals: int
-    grades: int
-    rewrites: int
-
-
+_Returned = TypeVar("_Returned")
 Arm = Callable[[str], Result]
 
 
 def build_arms(parts: Parts, settings: AgentSettings) -> dict[str, Arm]:
+    """The arms share each reply, so that a model is paid once and its chance variation is not taken for theirs."""
+    parts = Parts(_once(parts.retrieve), _once(parts.grade), _once(parts.rewrite), _once(parts.generate))
     return {
         "linear": partial(run_linear, parts),
         "loop": partial(run_loop, parts, settings),
@@ -29,33 +24,19 @@ def build_arms(parts: Parts, settings: AgentSettings) -> dict[str, Arm]:
     }
 
 
-def run_linear(parts: Parts, question: str) -> Result:
-    """With no grader it cannot abstain: it answers from whatever came back, even if that is nothing."""
-    return Result(parts.generate(question, parts.retrieve(question)), retrievals=1, grades=0, rewrites=0)
-
-
-def run_loop(parts: Parts, settings: AgentSettings, question: str) -> Result:
-    """The graph's logic with no LangGraph, and so with no checkpoints, review or history."""
-    search = Search.verbatim(question)
-    answer = None
-    attempts = rewrites = 0
-    while True:
-        evidence = parts.retrieve(search.query)
-        grade = parts.grade(search, evidence)
-        attempts += 1
-        if grade["verdict"] == "grounded":
-            answer = parts.generate(question, evidence)
-            break
-        if not settings.rewrite or attempts >= settings.max_attempts:
-            break
-        previous, search = search, parts.rewrite(search, grade)
-        rewrites += 1
-        if search.query == previous.query:
-            break
-    return Result(answer, retrievals=attempts, grades=attempts, rewrites=rewrites)
-
-
 def run_graph(graph: AgentGraph, question: str) -> Result:
     state = graph.invoke({"question": question})
     answer = Answer(state["answer"], state["sources"]) if state["status"] == "answered" else None
-    return Result(answer, state["retrievals"], state["grades"], state["rewrites"])
+    return Result(answer, state["retrievals"], state["grades"], state["rewrites"], len(state.get("fallbacks", ())))
+
+
+def _once(part: Callable[..., _Returned]) -> Callable[..., _Returned]:
+    replies: dict[str, _Returned] = {}
+
+    def remembered(*arguments: object) -> _Returned:
+        key = repr(arguments)  # They hold lists and dicts, which cannot be hashed.
+        if key not in replies:
+            replies[key] = part(*arguments)
+        return replies[key]
+
+    return remembered

@@ -17,9 +17,10 @@ from backedge.explain.continuing import new_thread_id
 from backedge.explain.history import History
 from backedge.explain.usage import Prices
 from backedge.model import ABSENT, Interrupt, Step
-from backedge.protocol import Start
+from backedge.protocol import Start, Token
 from backedge.session import Session, run_session
 from backedge.targets import EXAMPLE
+from backedge.text import printable
 
 TARGET = EXAMPLE + SHOWCASE.name
 
@@ -71,7 +72,10 @@ def ask(
     with closing(_session(settings | {"review": review}, db, recursion_limit)) as session:
         history = History.open(session.source, thread_id or new_thread_id(), may_be_new=True)
         trace: list[str] = []
-        for item in headless.trace(start_runner(session), history, Start({"question": question}), _ask_reviewer):
+        draft = _Draft()
+        # Trace lines and tokens reach us by different ways, so only one of the two can be printed as it comes.
+        runner = start_runner(session, on_token=None if as_json or traced else draft.show)
+        for item in headless.trace(runner, history, Start({"question": question}), _ask_reviewer):
             if isinstance(item, Step):
                 for line in _trace_lines(item) if traced else ():
                     trace.append(line)
@@ -81,7 +85,20 @@ def ask(
                     say(f"backedge: {item.failure.traceback.rstrip() or item.failure.message}", err=True)
                     sys.exit(1)
                 answer = _answer(item.values, item.status == "paused", item.thread_id)
-                say_json(answer | ({"trace": trace} if traced else {})) if as_json else _say_answer(answer, traced)
+                say_json(answer | ({"trace": trace} if traced else {})) if as_json else _say_answer(
+                    answer, traced, draft
+                )
+
+
+class _Draft:
+    """The model's answer, printed as it is written, and so before its citations can be checked."""
+
+    text = ""
+
+    def show(self, token: Token) -> None:
+        if token.node == "generate" and (piece := token.text if self.text else token.text.lstrip()):
+            self.text += piece
+            click.echo(printable(piece), nl=False)
 
 
 def _session(settings: dict[str, Any], db: str | None, recursion_limit: int | None) -> Session:
@@ -115,15 +132,22 @@ def _answer(state: Mapping[str, Any], paused: bool, thread_id: str) -> dict[str,
         "sources": state["sources"] if status == "answered" else [],
         "attempts": state["attempt"],
         "thread_id": thread_id,
-    }
+    } | {key: list(state[key]) for key in ("fallbacks", "skipped") if state.get(key)}
 
 
-def _say_answer(answer: Mapping[str, Any], traced: bool) -> None:
+def _say_answer(answer: Mapping[str, Any], traced: bool, draft: _Draft) -> None:
     if traced:
         say()
+    text, written = answer["answer"], draft.text.rstrip()
+    if written and text.startswith(written):
+        text = text.removeprefix(written)
+    elif written:
+        say("\n\n(The text above was a draft. What follows replaces it.)\n")
+    for fallback in () if traced else dict.fromkeys(answer.get("fallbacks", ())):
+        say(f"backedge: fell back in {fallback}.", err=True)
     if answer["status"] == "paused":
         say(f"Paused for review. `backedge --thread {answer['thread_id']}` opens it.")
         return
-    say(answer["answer"])
+    say(text)
     if answer["sources"]:
         say(f"\nSources: {', '.join(answer['sources'])}")

@@ -1,12 +1,12 @@
 """Judges whether the evidence bears on the question."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from backedge.agent.parts import Search
 from backedge.agent.state import Grade
 from backedge.corpus.evidence import Evidence, searchable_text
-from backedge.corpus.terms import content_words, terms
+from backedge.corpus.terms import Word, content_words, passage_terms, terms, words
 from backedge.text import plural
 
 
@@ -15,10 +15,11 @@ class CoverageGrader:
     """Scores the share of the question's terms that the evidence holds, in those words or in their replacements."""
 
     threshold: float
+    in_documents: Callable[[str], bool] = lambda stem: True
 
     def __call__(self, search: Search, evidence: Sequence[Evidence]) -> Grade:
-        passages = [set(terms(searchable_text(passage["headings"], passage["text"]))) for passage in evidence]
-        wanted = _wanted_terms(search)
+        passages = [set(passage_terms(searchable_text(passage["headings"], passage["text"]))) for passage in evidence]
+        wanted = _wanted_terms(search, set().union(*passages))
         matched: list[str] = []
         missing: list[str] = []
         for term in wanted:
@@ -31,13 +32,54 @@ class CoverageGrader:
         score = round(len(matched) / len(wanted), 2) if wanted else 0.0
         threshold = round(self.threshold, 2)
         grounded = bool(matched) and score >= threshold
+        reason = _reason(len(matched), len(wanted), missing)
+        # The glossary assumes that a question is about the documents. For the "light" of an "orange tree" it is wrong.
+        on_trust = not any(term.found_as_asked(passages) for term in wanted)
+        if grounded and on_trust and not all(map(self.in_documents, terms(" ".join(missing)))):
+            grounded, reason = False, f"{reason}; only the glossary's words matched, and no document has the rest"
         return Grade(
             verdict="grounded" if grounded else "weak",
             score=score,
             matched=matched,
             missing=missing,
-            reason=_reason(len(matched), len(wanted), missing),
+            reason=reason,
         )
+
+
+@dataclass(frozen=True)
+class RelevanceGrader:
+    """Scores the best passage with a cross-encoder. The terms are still counted, since the rewriter works from them."""
+
+    relevance: Callable[[str, str], float]
+    threshold: float
+    coverage: CoverageGrader
+
+    def __call__(self, search: Search, evidence: Sequence[Evidence]) -> Grade:
+        counted = self.coverage(search, evidence)
+        question = _in_documents_words(search)
+        texts = [searchable_text(passage["headings"], passage["text"]) for passage in evidence]
+        score = round(max((self.relevance(question, text) for text in texts), default=0.0), 2)
+        missing = f"; missing {', '.join(counted['missing'])}" if counted["missing"] else ""
+        return Grade(
+            verdict="grounded" if evidence and score >= round(self.threshold, 2) else "weak",
+            score=score,
+            matched=counted["matched"],
+            missing=counted["missing"],
+            reason=f"the best passage has relevance {score:.2f}{missing}",
+        )
+
+
+def _in_documents_words(search: Search) -> str:
+    """The whole question with the glossary's replacements made, since a cross-encoder reads sentences."""
+    question = search.wording
+    for phrase, replacement in search.replacements.items():
+        found, wanted = list(words(question)), phrase.split()
+        for at in range(len(found)):
+            run = found[at : at + len(wanted)]
+            if [word.text.lower() for word in run] == wanted:
+                question = question[: run[0].span[0]] + replacement + question[run[-1].span[1] :]
+                break
+    return question
 
 
 @dataclass
@@ -48,6 +90,9 @@ class _Term:
     spellings: dict[str, str] = field(default_factory=dict)
     """The question's words for it, by stem."""
 
+    def found_as_asked(self, passages: Sequence[set[str]]) -> bool:
+        return any(self.spellings.keys() <= passage for passage in passages)
+
     def found_in(self, passages: Sequence[set[str]]) -> str | None:
         """The words under which it was found. Those of a phrase must share a passage, or any long text would do."""
         for phrase in (" ".join(self.spellings.values()), self.replacement):
@@ -57,19 +102,25 @@ class _Term:
         return None
 
 
-def _wanted_terms(search: Search) -> list[_Term]:
+def _wanted_terms(search: Search, found: set[str]) -> list[_Term]:
     """Words with the same replacement make one term.
 
     Otherwise "wipe my laptop and start over" would pass on "factory reset" twice, with the laptop forgotten.
     """
     replaced = {stem: new for old, new in search.replacements.items() for stem in terms(old)}
     wanted: dict[frozenset[str], _Term] = {}
-    for word in content_words(search.wording):
+    for word in _without_seams(content_words(search.wording), found | replaced.keys()):
         replacement = replaced.get(word.stem, "")
         term = wanted.setdefault(frozenset(terms(replacement) or [word.stem]), _Term())
         term.replacement = term.replacement or replacement
         term.spellings.setdefault(word.stem, word.text.lower())
     return list(wanted.values())
+
+
+def _without_seams(asked: Sequence[Word], found: set[str]) -> list[Word]:
+    """In an unspaced script, the pair of characters that straddles two found words is no word, and is not missed."""
+    covered = {at for word in asked if word.stem in found for at in range(*word.span)}
+    return [word for word in asked if word.stem in found or not covered.issuperset(range(*word.span))]
 
 
 def _reason(found: int, wanted: int, missing: Sequence[str]) -> str:

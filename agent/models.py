@@ -2,6 +2,9 @@
 
 import os
 import re
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import contextmanager
+from functools import partial, update_wrapper
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
@@ -18,6 +21,14 @@ _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL", re.IGNORECASE
 # Providers also quote a key with its middle starred out, which no comparison with the real one would catch.
 _SECRET_SHAPE = re.compile(r"\bsk-[\w*.-]{6,}|(?<=Bearer )\S+")
 _SHORTEST_SECRET = 6
+
+
+class ProviderError(Exception):
+    """Stands in for a provider's error that quoted a key."""
+
+    def __init__(self, error: object) -> None:
+        super().__init__(redact(str(error)))
+        self.status_code = getattr(error, "status_code", None)
 
 
 def chat_model(model: str, base_url: str | None = None) -> "BaseChatModel":
@@ -38,7 +49,10 @@ def chat_model(model: str, base_url: str | None = None) -> "BaseChatModel":
     except BackedgeError:
         raise
     except Exception as error:  # Each provider has its own types for a missing key or a bad name.
-        raise BackedgeError(f"Cannot open --model {model}: {one_line(redact(str(error)), 600)}") from None
+        raise BackedgeError(
+            f"Cannot open --model {model}: {one_line(' '.join(redact(str(error)).split()), 600)}"
+        ) from None
+    _keep_keys_out_of_errors(opened)
     return opened
 
 
@@ -67,6 +81,43 @@ def redact(text: str) -> str:
     return _SECRET_SHAPE.sub("[key]", text)
 
 
+def _keep_keys_out_of_errors(model: "BaseChatModel") -> None:
+    """Callbacks, and so logs, see an error before its caller does. Only the provider's own methods come earlier."""
+
+    def call(method: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        with _redacting():
+            return method(*args, **kwargs)
+
+    async def acall(method: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        with _redacting():
+            return await method(*args, **kwargs)
+
+    def stream(method: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Iterator[Any]:
+        with _redacting():
+            yield from method(*args, **kwargs)
+
+    async def astream(method: Callable[..., Any], /, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
+        with _redacting():
+            async for chunk in method(*args, **kwargs):
+                yield chunk
+
+    guards: dict[str, Callable[..., Any]]
+    guards = {"_generate": call, "_agenerate": acall, "_stream": stream, "_astream": astream}
+    for name, guard in guards.items():
+        method = getattr(model, name)
+        object.__setattr__(model, name, update_wrapper(partial(guard, method), method))
+
+
+@contextmanager
+def _redacting() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if redact(str(error)) == str(error):
+            raise
+        raise ProviderError(error) from None
+
+
 def _split(model: str, base_url: str | None) -> tuple[str, str]:
     provider, _, name = model.partition(":")
     # A server's own names may hold a colon, as "llama3.2:1b" does.
@@ -79,6 +130,10 @@ def _split(model: str, base_url: str | None) -> tuple[str, str]:
 
 def _arguments(provider: str, base_url: str | None) -> dict[str, Any]:
     arguments: dict[str, Any] = {"base_url": base_url} if base_url else {}
+    if provider == "ollama":
+        arguments["client_kwargs"] = {"timeout": _timeout()}
+    if provider == "openai":
+        arguments["stream_usage"] = True
     key = _KEYS.get(provider)
     if key is None:
         return arguments

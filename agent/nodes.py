@@ -17,7 +17,7 @@ class Nodes:
     parts: Parts
 
     def retrieve(self, state: State) -> State:
-        fresh = State() if _is_retry(state) else _new_question(state)
+        fresh = State() if _is_retry(state) else _new_question(state) | self._fresh_caveats(state)
         current = state | fresh
         attempt = current["attempt"] + 1
         docs = self.parts.retrieve(current["query"])
@@ -33,19 +33,22 @@ class Nodes:
 
     def grade(self, state: State) -> State:
         grade = self.parts.grade(_search(state), state["docs"])
-        return State(grade=grade, grades=1, trace=[f"grade: {grade['verdict']}, {grade['reason']}"])
+        update = State(grade=grade, grades=1, trace=[f"grade: {grade['verdict']}, {grade['reason']}"])
+        return _owning_up(state, update, "grade", grade.get("fallback", ""))
 
     def rewrite(self, state: State) -> State:
         search = self.parts.rewrite(_search(state), latest_grade(state))
         if search.query == state["query"]:
-            return State(rewrites=1, trace=["rewrite: nothing new to try"])
-        return State(
-            query=search.query,
-            replacements=dict(search.replacements),
-            status="retrying",
-            rewrites=1,
-            trace=[f"rewrite: “{search.query}”"],
-        )
+            update = State(rewrites=1, trace=["rewrite: nothing new to try"])
+        else:
+            update = State(
+                query=search.query,
+                replacements=dict(search.replacements),
+                status="retrying",
+                rewrites=1,
+                trace=[f"rewrite: “{search.query}”"],
+            )
+        return _owning_up(state, update, "rewrite", search.fallback)
 
     def review(self, state: State) -> State:
         decision, query = _ask_reviewer(state)
@@ -62,7 +65,10 @@ class Nodes:
 
     def generate(self, state: State) -> State:
         answer = self.parts.generate(state["question"], state["docs"])
-        return _end(state, "answered", answer, f"generate: answered from {', '.join(answer.sources)}")
+        if answer.declined:
+            return _end(state, "abstained", answer, "generate: the model found no answer in the evidence")
+        update = _end(state, "answered", answer, f"generate: answered from {', '.join(answer.sources)}")
+        return _owning_up(state, update, "generate", answer.fallback)
 
     def abstain(self, state: State) -> State:
         attempts = plural(state["attempt"], "attempt")
@@ -72,12 +78,28 @@ class Nodes:
     def veto(self, state: State) -> State:
         return _end(state, "vetoed", Answer("No answer: the reviewer vetoed the evidence.", []), "veto: no answer")
 
+    def _fresh_caveats(self, state: State) -> State:
+        """Written only when there is something to say or to clear, so that an ordinary run's diffs stay short."""
+        caveats = State(fallbacks=[]) if state.get("fallbacks") else State()
+        if self.parts.skipped or state.get("skipped"):
+            caveats["skipped"] = list(self.parts.skipped)
+        return caveats
+
 
 def latest_grade(state: State) -> Grade:
     grade = state.get("grade")
     if grade is None:
         raise BackedgeError("The state has no grade. Go back to a checkpoint before the grade node.")
     return grade
+
+
+def _owning_up(state: State, update: State, node: str, fallback: str) -> State:
+    if not fallback:
+        return update
+    return update | State(
+        fallbacks=[*state.get("fallbacks", []), f"{node}: {fallback}"],
+        trace=[f"{node} fell back: {fallback}", *update["trace"]],
+    )
 
 
 def _is_retry(state: State) -> bool:
@@ -117,6 +139,8 @@ def _ask_reviewer(state: State) -> tuple[Decision, str]:
         evidence=state["docs"],
         answers=list(ANSWERS),
     )
+    if fallbacks := state.get("fallbacks"):
+        request["fallbacks"] = fallbacks
     while True:
         try:
             return parse_answer(interrupt(request))

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import click
 
 from backedge.agent.settings import AgentSettings
+from backedge.showcase import Settings
 
 _Returned = TypeVar("_Returned")
 
@@ -44,7 +45,31 @@ _OPTIONS = {
     "rewrite": click.option(
         "--no-rewrite", "rewrite", flag_value=False, default=None, help="Abstain on weak evidence instead of retrying."
     ),
+    "rerank": click.option(
+        "--rerank", is_flag=True, default=None, help="Also search by meaning, and rank and grade with a cross-encoder."
+    ),
+    "relevance": click.option(
+        "--relevance",
+        type=click.FloatRange(0, 1),
+        metavar="SCORE",
+        help=f"With --rerank, the score that the best passage must reach (default {AgentSettings.relevance}).",
+    ),
+    "embedder": click.option("--embedder", metavar="NAME|DIR", help="The embedding model for --rerank."),
+    "reranker": click.option("--reranker", metavar="NAME|DIR", help="The cross-encoder for --rerank."),
+    "model": click.option("--model", metavar="PROVIDER:NAME", help="A LangChain chat model, to write the answer."),
+    "base_url": click.option("--base-url", metavar="URL", help="An OpenAI-compatible server that has the --model."),
+    "llm_grade": click.option("--llm-grade", is_flag=True, default=None, help="Have the model grade the evidence."),
+    "llm_rewrite": click.option("--llm-rewrite", is_flag=True, default=None, help="Have the model rewrite the query."),
 }
+
+
+def as_flags(settings: Settings) -> list[str]:
+    """The flags that give these settings. Those that no flag sets are left out."""
+    flags = ["--no-rewrite"] if settings.get("rewrite") is False else []
+    for key, value in settings.items():
+        if key in _OPTIONS and key != "rewrite" and value is not None and value is not False:
+            flags.append(f"--{key.replace('_', '-')}" + ("" if value is True else f"={value}"))
+    return flags
 
 
 def agent_options(command: Callable[..., _Returned]) -> Callable[..., _Returned]:

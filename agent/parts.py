@@ -16,6 +16,8 @@ class Search:
     query: str
     replacements: Mapping[str, str] = field(default_factory=dict)
     """Phrases of the wording, each with the words that stand for it in the query."""
+    fallback: str = field(default="", compare=False, repr=False)
+    """Why the model's rewrite was not used, if it was not."""
 
     @classmethod
     def verbatim(cls, wording: str) -> Self:
@@ -26,6 +28,10 @@ class Search:
 class Answer:
     text: str
     sources: list[str]
+    declined: bool = False
+    """The model read the evidence and found no answer in it."""
+    fallback: str = field(default="", compare=False)
+    """Why the model's answer was not used, if it was not."""
 
 
 Retriever = Callable[[str], list[Evidence]]
@@ -46,3 +52,5 @@ class Parts:
     grade: Grader
     rewrite: Rewriter
     generate: Generator
+    skipped: tuple[str, ...] = ()
+    """The files that `retrieve` cannot see, each with the reason."""

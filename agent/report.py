@@ -1,11 +1,8 @@
 """A scorecard as text."""
 
-from collections.abc import Sequence
-
-from rich.cells import cell_len, set_cell_size
-
 from backedge.agent.scorecard import Row, Scorecard
-from backedge.text import one_line
+from backedge.agent.tables import table
+from backedge.text import one_line, plural
 
 _QUESTION_WIDTH = 37  # The sample's rows then fit in 80 columns.
 
@@ -13,7 +10,10 @@ _QUESTION_WIDTH = 37  # The sample's rows then fit in 80 columns.
 def render_scorecard(card: Scorecard) -> str:
     differing = ", ".join(card.disagreements)
     agreement = f"differ on: {differing}" if differing else "agree on every question"
-    return f"{_questions(card)}\n\n{_totals(card)}\n\nThe loop and the graph {agreement}."
+    lines = [_questions(card), "", _totals(card), "", f"The loop and the graph {agreement}."]
+    if card.fallbacks:
+        lines.append(f"The model failed on {plural(card.fallbacks, 'question')}; `backedge ask --trace` shows how.")
+    return "\n".join(lines)
 
 
 def _questions(card: Scorecard) -> str:
@@ -22,7 +22,7 @@ def _questions(card: Scorecard) -> str:
         for row in card.rows
     ]
     legend = "×N: it took N attempts. unfounded: it answered a question that has no answer."
-    return f"{_table([['', 'Question', *card.arms], *rows])}\n\n{legend}"
+    return f"{table([['', 'Question', *card.arms], *rows])}\n\n{legend}"
 
 
 def _cell(row: Row, arm: str) -> str:
@@ -32,7 +32,7 @@ def _cell(row: Row, arm: str) -> str:
 
 def _totals(card: Scorecard) -> str:
     arms = [card.totals(arm) for arm in card.arms]
-    return _table(
+    return table(
         [
             ["", *card.arms],
             ["Top source right", *(f"{arm.correct}/{card.answerable}" for arm in arms)],
@@ -44,9 +44,3 @@ def _totals(card: Scorecard) -> str:
             ["Rewrites", *(str(arm.rewrites) for arm in arms)],
         ]
     )
-
-
-def _table(rows: Sequence[Sequence[str]]) -> str:
-    """One line a row at any terminal width, so that the output can be searched and compared."""
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(set_cell_size, row, widths)).rstrip() for row in rows)

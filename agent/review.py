@@ -20,6 +20,7 @@ class ReviewRequest(TypedDict):
     citations: list[str]
     evidence: list[Evidence]
     answers: list[str]
+    fallbacks: NotRequired[list[str]]
     problem: NotRequired[str]
     """Why the previous answer was not accepted."""
 

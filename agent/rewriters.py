@@ -30,7 +30,7 @@ class GlossaryRewriter:
             else:
                 keywords.extend(word.text for word in content)
         if replacements == search.replacements:
-            return search
+            return Search(search.wording, search.query, search.replacements)
         return Search(search.wording, " ".join(dict.fromkeys(keywords)), replacements)
 
 

@@ -4,7 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Literal, Self
 
-from backedge.agent.arms import Arm, Result
+from backedge.agent.arms import Arm
+from backedge.agent.baselines import Result
+from backedge.corpus.progress import counted
 from backedge.corpus.questions import Question
 
 Mark = Literal["correct", "wrong", "refused", "abstained", "unfounded"]
@@ -47,7 +49,8 @@ class Scorecard:
 
     @classmethod
     def run(cls, arms: Mapping[str, Arm], questions: Sequence[Question]) -> Self:
-        rows = (Row(question, {name: arm(question.ask) for name, arm in arms.items()}) for question in questions)
+        asked = counted(questions, "Scoring question")
+        rows = (Row(question, {name: arm(question.ask) for name, arm in arms.items()}) for question in asked)
         return cls(tuple(arms), tuple(rows))
 
     @property
@@ -62,6 +65,16 @@ class Scorecard:
     def disagreements(self) -> list[str]:
         """The questions on which the loop and the graph differ, in their answer or in the work done."""
         return [row.question.id for row in self.rows if row.results["loop"] != row.results["graph"]]
+
+    @property
+    def passed(self) -> int:
+        """The questions that the graph answered from the right file, or rightly left unanswered."""
+        return sum(row.mark("graph") in ("correct", "abstained") for row in self.rows)
+
+    @property
+    def fallbacks(self) -> int:
+        """The questions on which the graph's model failed, and a deterministic part stood in."""
+        return sum(bool(row.results["graph"].fallbacks) for row in self.rows)
 
     def totals(self, arm: str) -> Totals:
         marks = [row.mark(arm) for row in self.rows]
@@ -81,6 +94,8 @@ class Scorecard:
             "answerable": self.answerable,
             "unanswerable": self.unanswerable,
             "loop_equals_graph": not self.disagreements,
+            "passed": self.passed,
+            "fallbacks": self.fallbacks,
             "arms": {arm: asdict(self.totals(arm)) for arm in self.arms},
             "questions": [self._row_json(row) for row in self.rows],
         }

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+from backedge.agent.models import check_base_url
 from backedge.corpus.bundled import SAMPLE_DOCS, SAMPLE_GLOSSARY, SAMPLE_QUESTIONS
 from backedge.errors import BackedgeError
 from backedge.showcase import Settings
@@ -20,6 +21,14 @@ class AgentSettings:
     max_attempts: int = 3
     rewrite: bool = True
     review: bool = True
+    rerank: bool = False
+    relevance: float = 0.5
+    embedder: str = "sentence-transformers/all-MiniLM-L6-v2"
+    reranker: str = "cross-encoder/ms-marco-MiniLM-L6-v2"
+    model: str | None = None
+    base_url: str | None = None
+    llm_grade: bool = False
+    llm_rewrite: bool = False
 
     @classmethod
     def parse(cls, given: Settings) -> Self:
@@ -30,6 +39,11 @@ class AgentSettings:
             own_questions = chosen["docs"] / "questions.json"
             chosen.setdefault("glossary", None)
             chosen.setdefault("questions", own_questions if own_questions.is_file() else None)
+        if "base_url" in chosen:
+            check_base_url(chosen["base_url"])
+        for key, needed in _NEEDS.items():
+            if chosen.get(key) and not chosen.get(needed):
+                raise BackedgeError(f"--{key.replace('_', '-')} needs --{needed}.")
         return cls(**chosen)
 
 
@@ -44,6 +58,8 @@ _COUNT = _Kind("a whole number of at least 1", lambda value: type(value) is int 
 _SHARE = _Kind("a number from 0 to 1", lambda value: type(value) in (int, float) and 0 <= value <= 1, float)
 _SWITCH = _Kind("true or false", lambda value: type(value) is bool, bool)
 _PATH = _Kind("a path", lambda value: isinstance(value, str) and value != "", lambda value: Path(value).resolve())
+_NAME = _Kind("a name", lambda value: isinstance(value, str) and value.strip() != "", str.strip)
+_NAME_OR_FOLDER = _NAME._replace(convert=lambda value: str(Path(value).resolve()) if Path(value).is_dir() else value)
 
 _KINDS = {
     "docs": _PATH,
@@ -54,7 +70,17 @@ _KINDS = {
     "max_attempts": _COUNT,
     "rewrite": _SWITCH,
     "review": _SWITCH,
+    "rerank": _SWITCH,
+    "relevance": _SHARE,
+    "embedder": _NAME_OR_FOLDER,
+    "reranker": _NAME_OR_FOLDER,
+    "model": _NAME,
+    "base_url": _NAME,
+    "llm_grade": _SWITCH,
+    "llm_rewrite": _SWITCH,
 }
+_NEEDS = dict.fromkeys(["base_url", "llm_grade", "llm_rewrite"], "model")
+_NEEDS |= dict.fromkeys(["relevance", "embedder", "reranker"], "rerank")
 
 
 def _convert(key: str, value: object) -> Any:

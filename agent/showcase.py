@@ -3,12 +3,14 @@
 from collections.abc import Mapping
 from typing import Any, Literal, cast
 
+from backedge.agent.evaluation import EVALUATION
 from backedge.agent.review import APPROVE, EDIT, VETO, ReviewRequest
 from backedge.agent.settings import AgentSettings
 from backedge.corpus.evidence import Evidence, citation
 from backedge.corpus.questions import load_questions
 from backedge.corpus.terms import content_words, terms
 from backedge.showcase import Choice, Outcome, Passage, Review, Sample, Setting, Settings, Showcase
+from backedge.text import plural
 
 _TONES: dict[str, Literal["good", "neutral", "bad"]] = {"answered": "good", "abstained": "neutral", "vetoed": "bad"}
 
@@ -28,7 +30,23 @@ def _outcome(state: Mapping[str, Any]) -> Outcome | None:
     # A thread's next question arrives one step before the last one's answer is cleared.
     if status not in _TONES or state.get("asked") != state.get("question"):
         return None
-    return Outcome(status, _TONES[status], state.get("answer", ""), tuple(state.get("sources", ())))
+    fallbacks, skipped = state.get("fallbacks", ()), state.get("skipped", ())
+    label = [
+        status,
+        *["model fell back"] * bool(fallbacks),
+        *[f"{plural(len(skipped), 'file')} skipped"] * bool(skipped),
+    ]
+    paragraphs = [
+        "\n".join(f"Fell back in {each}." for each in dict.fromkeys(fallbacks)),
+        state.get("answer", ""),
+        "\n".join(f"Skipped {each}." for each in skipped),
+    ]
+    text = "\n\n".join(filter(None, paragraphs))
+    return Outcome(" · ".join(label), _TONES[status], text, tuple(state.get("sources", ())))
+
+
+def _badge(settings: Settings) -> str | None:
+    return " + ".join(filter(None, [settings.get("rerank") and "rerank", settings.get("model")])) or None
 
 
 def _review(value: object) -> Review | None:
@@ -46,6 +64,7 @@ def _review(value: object) -> Review | None:
             ("Query", request["query"]),
             ("Attempts", str(request["attempts"])),
             ("Grade", f"{grade['score']:.2f}, {grade['reason']}"),
+            *(("Fell back", each) for each in dict.fromkeys(request.get("fallbacks", ()))),
         ),
         passages=tuple(_marked(passage, matched) for passage in request["evidence"]),
         choices=(
@@ -83,4 +102,6 @@ SHOWCASE = Showcase(
     ),
     outcome=_outcome,
     review=_review,
+    badge=_badge,
+    evaluation=EVALUATION,
 )

@@ -1,7 +1,7 @@
 """The graph's state. Every value is plain JSON, so it reads well in a diff and needs no code to load."""
 
 import operator
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NotRequired
 
 # Pydantic, which LangGraph builds schemas with, refuses typing.TypedDict before Python 3.12.
 from typing_extensions import TypedDict
@@ -19,6 +19,8 @@ class Grade(TypedDict):
     """The words found in the evidence: the question's own, or those that replaced them."""
     missing: list[str]
     reason: str
+    fallback: NotRequired[str]
+    """Why the model's grade was not used."""
 
 
 class Turn(TypedDict):
@@ -49,6 +51,10 @@ class State(TypedDict, total=False):
     decision: Decision | None
     answer: str
     status: Literal["working", "retrying"] | Ending
+    fallbacks: list[str]
+    """Each time that the model failed on this question, and what stood in. Absent until one does."""
+    skipped: list[str]
+    """The files that were not searched. Absent if there are none."""
 
     # Reduced. These add up over the whole thread.
     trace: Annotated[list[str], operator.add]

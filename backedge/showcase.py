@@ -63,6 +63,33 @@ class Review:
     choices: tuple[Choice, ...]
 
 
+@dataclass(frozen=True)
+class Trial:
+    """One input, and how the graph did on it."""
+
+    title: str
+    input: Any
+    passed: bool
+    verdict: str
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Scores:
+    summary: tuple[str, ...]
+    trials: tuple[Trial, ...]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Scores a graph in a process of its own, which reports its progress as lines on stderr."""
+
+    arguments: Callable[[Settings], Sequence[str]]
+    """For the `backedge` command."""
+    read: Callable[[str], Scores]
+    """Is given what the command printed."""
+
+
 def _nothing(_: object) -> None:
     return None
 
@@ -84,6 +111,7 @@ class Showcase:
     """Presents an interrupt's value, if it recognises it."""
     badge: Callable[[Settings], str | None] = _nothing
     """A few words that must stay on screen, such as "scripted model"."""
+    evaluation: Evaluation | None = None
 
     def with_defaults(self, chosen: Settings) -> dict[str, Any]:
         return {setting.key: setting.default for setting in self.settings} | dict(chosen)

@@ -1,6 +1,7 @@
 """A retrieved passage, as the agent's state holds it."""
 
 from collections.abc import Iterable
+from typing import NotRequired
 
 # Pydantic, which LangGraph builds schemas with, refuses typing.TypedDict before Python 3.12.
 from typing_extensions import TypedDict
@@ -11,6 +12,7 @@ class Evidence(TypedDict):
     headings: list[str]
     score: float
     text: str
+    page: NotRequired[int]
 
 
 def searchable_text(headings: Iterable[str], text: str) -> str:
@@ -19,7 +21,8 @@ def searchable_text(headings: Iterable[str], text: str) -> str:
 
 
 def citation(passage: Evidence) -> str:
-    return " › ".join([passage["source"], *passage["headings"][-1:]])
+    place = [f"page {passage['page']}"] if "page" in passage else passage["headings"][-1:]
+    return " › ".join([passage["source"], *place])
 
 
 def sources_of(passages: Iterable[Evidence]) -> list[str]:

@@ -1,22 +1,46 @@
 """Reads the user's files, with errors that name the file and the cause."""
 
 import json
+import re
+import unicodedata
 from pathlib import Path
+from typing import Any
 
 from backedge.errors import BackedgeError
 
+_OTHER_SCRIPT = re.compile(rb"(?:([\x81-\xff])(?!\1)){6}")
 
-def read_text(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise BackedgeError(f"Cannot read {path}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise BackedgeError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+
+class UnreadableError(Exception):
+    """A file cannot be turned into text. The message says why, and does not name it."""
+
+
+def decode(data: bytes) -> str:
+    """Text with one spelling for line ends and accents, however it was saved."""
+    from bs4 import UnicodeDammit
+
+    # Detectors misread short Western text, so they are left only what cannot be that.
+    likely = ["utf-8"] if _OTHER_SCRIPT.search(data) else ["utf-8", "windows-1252"]
+    text = UnicodeDammit(data, user_encodings=likely, is_html=True).unicode_markup if data else ""
+    if text is None or "\0" in text:
+        raise UnreadableError("it is not text in a known encoding; save it as UTF-8")
+    return unicodedata.normalize("NFC", text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
 def read_json(path: Path) -> object:
+    def without_conflicts(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        entries: dict[str, Any] = {}
+        for key, value in pairs:
+            if entries.setdefault(key, value) != value:
+                raise BackedgeError(f"{path}: {key!r} is given twice, as {entries[key]!r} and {value!r}. Keep one.")
+        return entries
+
     try:
-        return json.loads(read_text(path))
+        return json.loads(decode(path.read_bytes()), object_pairs_hook=without_conflicts)
+    except OSError as error:
+        raise BackedgeError(f"Cannot read {path}: {error.strerror}.") from error
+    except UnreadableError as error:
+        raise BackedgeError(f"Cannot read {path}: {error}.") from error
     except json.JSONDecodeError as error:
-        raise BackedgeError(f"{path} is not valid JSON: {error}.") from error
+        near = error.doc[max(error.pos - 30, 0) : error.pos + 30]
+        raise BackedgeError(f"{path} is not valid JSON: {error}, near {' '.join(near.split())!r}.") from error

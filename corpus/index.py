@@ -1,17 +1,23 @@
 """BM25 search over chunks."""
 
 import math
-from collections.abc import Mapping, Sequence
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Self
 
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
 from rank_bm25 import BM25Okapi
 
 from backedge.corpus.evidence import Evidence, searchable_text
 from backedge.corpus.loading import Section
-from backedge.corpus.terms import terms
+from backedge.corpus.terms import passage_terms, terms
 from backedge.errors import BackedgeError
 
 
-class _PositiveBM25(BM25Okapi):  # type: ignore[misc]  # rank-bm25 ships no types
+class PositiveBM25(BM25Okapi):  # type: ignore[misc]  # rank-bm25 ships no types
     """BM25 with Lucene's idf.
 
     Okapi's is zero or negative for a term in half of the chunks or more, which in a tiny folder ranks matches last.
@@ -21,20 +27,64 @@ class _PositiveBM25(BM25Okapi):  # type: ignore[misc]  # rank-bm25 ships no type
         self.idf = {term: math.log1p((self.corpus_size - count + 0.5) / (count + 0.5)) for term, count in nd.items()}
 
 
-class Index:
-    def __init__(self, chunks: Sequence[Section]) -> None:
-        chunk_terms = [terms(searchable_text(chunk.headings, chunk.text)) for chunk in chunks]
+class Postings(msgspec.Struct, frozen=True):
+    """rank-bm25's scores, filed by term: they load without being counted again, and a query visits only its matches."""
+
+    by_term: dict[str, tuple[bytes, bytes]]
+    """The numbers of the chunks that hold a term (int32), and its score in each (float32)."""
+
+    @classmethod
+    def build(cls, chunk_terms: Sequence[Sequence[str]]) -> Self:
         if not any(chunk_terms):
             raise BackedgeError("The documents hold no words to search for. Give --docs a folder with some text in it.")
-        self._chunks = chunks
-        self._bm25 = _PositiveBM25(chunk_terms)
+        bm25 = PositiveBM25(chunk_terms)
+        found: defaultdict[str, array[int]] = defaultdict(lambda: array("i"))
+        for number, counts in enumerate(bm25.doc_freqs):
+            for term, count in counts.items():
+                found[term].extend((number, count))
+        damping = bm25.k1 * (1 - bm25.b + bm25.b * np.array(bm25.doc_len) / bm25.avgdl)
+        by_term = {}
+        for term, pairs in found.items():
+            numbers, times = np.frombuffer(pairs, np.int32).reshape(-1, 2).T
+            scores = bm25.idf[term] * times * (bm25.k1 + 1) / (times + damping[numbers])
+            by_term[term] = (numbers.tobytes(), scores.astype(np.float32).tobytes())
+        return cls(by_term)
+
+
+class Index:
+    def __init__(self, chunks: Sequence[Section], postings: Postings | None = None) -> None:
+        self.chunks = chunks
+        self._by_term = (postings or Postings.build([terms_of(chunk) for chunk in chunks])).by_term
+
+    def knows(self, term: str) -> bool:
+        return term in self._by_term
+
+    def scores(self, wanted: Iterable[str]) -> NDArray[np.float64]:
+        scores = np.zeros(len(self.chunks))
+        for term in filter(self.knows, dict.fromkeys(wanted)):
+            numbers, weights = self._by_term[term]
+            scores[np.frombuffer(numbers, np.int32)] += np.frombuffer(weights, np.float32)
+        return scores
 
     def search(self, query: str, top_k: int) -> list[Evidence]:
-        """The best chunks that share a term with `query`. Ties keep the documents' order."""
-        scores = self._bm25.get_scores(list(dict.fromkeys(terms(query))))
-        best = (-scores).argsort(kind="stable")[:top_k]
-        return [_as_evidence(self._chunks[at], float(scores[at])) for at in best if scores[at] > 0]
+        """The best chunks that share a term with `query`."""
+        scores = self.scores(terms(query))
+        return [as_evidence(self.chunks[at], float(scores[at])) for at in best(scores, top_k)]
 
 
-def _as_evidence(chunk: Section, score: float) -> Evidence:
-    return Evidence(source=chunk.source, headings=list(chunk.headings), score=round(score, 2), text=chunk.text)
+def best(scores: NDArray[np.floating[Any]], count: int) -> list[int]:
+    """Where the highest positive scores are. Ties keep the documents' order."""
+    least = np.partition(scores, -count)[-count] if count < len(scores) else 0
+    contenders = np.flatnonzero((scores >= least) & (scores > 0))
+    return [int(at) for at in contenders[np.argsort(-scores[contenders], kind="stable")[:count]]]
+
+
+def terms_of(chunk: Section) -> list[str]:
+    return passage_terms(searchable_text(chunk.headings, chunk.text))
+
+
+def as_evidence(chunk: Section, score: float) -> Evidence:
+    passage = Evidence(source=chunk.source, headings=list(chunk.headings), score=round(score, 2), text=chunk.text)
+    if chunk.page is not None:
+        passage["page"] = chunk.page
+    return passage

@@ -1,59 +1,97 @@
-"""Reads a folder of documents into sections. File formats are known here and nowhere else."""
+"""Finds the documents in a folder tree, and reads one into sections."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+import os
+import stat
+import unicodedata
+from collections.abc import Iterator
 from pathlib import Path
 
-from langchain_text_splitters import MarkdownHeaderTextSplitter
+import msgspec
 
-from backedge.corpus.files import read_text
-from backedge.errors import BackedgeError
+from backedge.corpus.files import UnreadableError
+from backedge.corpus.formats import READERS, UNSUPPORTED, Part
+from backedge.text import one_line, plural, printable
+
+LARGEST_FILE = 50 * 2**20
+_DEPENDENCY_NAMES = frozenset({"__pycache__", "__MACOSX", "bower_components", "node_modules", "site-packages", "venv"})
+_DEPENDENCY_MARKS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
+# A handbook may well have a folder called "vendor" that is about vendors.
+_VENDOR_MARKS = ("modules.txt", "autoload.php", "bundle")
 
 
-@dataclass(frozen=True)
-class Section:
+class Section(msgspec.Struct, frozen=True, array_like=True, gc=False):
     source: str
     """The file's path under the documents folder."""
     headings: tuple[str, ...]
     """The headings above the text, outermost first."""
     text: str
+    page: int | None = None
 
 
-def _read_markdown(path: Path, source: str) -> Iterator[Section]:
-    splitter = MarkdownHeaderTextSplitter([("#" * level, f"h{level}") for level in range(1, 7)])
-    for part in splitter.split_text(read_text(path)):
-        # The splitter joins paragraphs with a Markdown line break; chunking prefers to cut at a blank line.
-        yield Section(source, tuple(part.metadata.values()), part.page_content.replace("  \n", "\n\n"))
+def source_name(path: str) -> str:
+    """One spelling for a relative path, whichever system wrote it."""
+    return unicodedata.normalize("NFC", printable(Path(path.replace("\\", "/")).as_posix()))
 
 
-def _read_plain(path: Path, source: str) -> Iterator[Section]:
-    yield Section(source, (), read_text(path))
+def find_documents(folder: Path) -> Iterator[Path]:
+    """In path order. A folder that cannot be listed is among them, so that it too gets named."""
+    seen: set[Path] = set()
+
+    def walk(parent: Path) -> Iterator[Path]:
+        if (real := parent.resolve()) in seen:
+            return
+        seen.add(real)
+        try:
+            paths = sorted(path for path in parent.iterdir() if not path.name.startswith((".", "~$")))
+            is_folder = [os.path.isdir(path) for path in paths]  # noqa: PTH112  # Path.is_dir raises when refused.
+        except OSError:
+            yield parent
+            return
+        for path, descend in zip(paths, is_folder, strict=True):
+            if descend and not _holds_dependencies(path):
+                yield from walk(path)
+            elif not descend and path.suffix.lower() in (*READERS, *UNSUPPORTED):
+                yield path
+
+    return walk(folder)
 
 
-READERS: dict[str, Callable[[Path, str], Iterator[Section]]] = {
-    ".md": _read_markdown,
-    ".markdown": _read_markdown,
-    ".txt": _read_plain,
-}
-
-
-def load_sections(folder: Path) -> list[Section]:
-    """The text of every document under `folder`, in path order."""
-    if not folder.is_dir():
-        raise BackedgeError(f"{folder} is not a folder. Give --docs a folder of documents.")
+def read_document(path: Path, source: str) -> tuple[list[Section], str]:
+    """Its sections, and why it or a part of it was left out, if anything was."""
+    try:
+        parts = _parts(path)
+    except OSError as error:
+        return [], (error.strerror or str(error)).lower()
+    except UnreadableError as error:
+        return [], str(error)
+    except Exception as error:  # Parsers meet a damaged file with errors of every type.
+        return [], f"it is damaged or is not a {path.suffix.lower()} file ({one_line(str(error), 80)})"
+    # A PDF's broken font map can give lone surrogates, which nothing downstream could store.
     sections = [
-        section
-        for path in _documents(folder)
-        for section in READERS[path.suffix.lower()](path, path.relative_to(folder).as_posix())
-        if section.text.strip()
+        Section(source, part.headings, part.text.encode(errors="replace").decode(), part.page)
+        for part in parts
+        if part.text
     ]
+    scanned = [str(part.page) for part in parts if not part.text]
     if not sections:
-        raise BackedgeError(f"{folder} holds no text to search. Backedge reads {', '.join(READERS)} files.")
-    return sections
+        return [], "it is scanned, with no text; run OCR on it" if scanned else "it holds no text"
+    pages = f"{plural(len(scanned), 'scanned page')} with no text ({one_line(', '.join(scanned), 40)})"
+    return sections, f"{pages}; the rest is searched" if scanned else ""
 
 
-def _documents(folder: Path) -> Iterator[Path]:
-    for path in sorted(folder.rglob("*")):
-        hidden = any(part.startswith(".") for part in path.relative_to(folder).parts)
-        if path.suffix.lower() in READERS and path.is_file() and not hidden:
-            yield path
+def _parts(path: Path) -> list[Part]:
+    status = path.stat()
+    if not stat.S_ISREG(status.st_mode):
+        raise UnreadableError("the folder cannot be listed" if path.is_dir() else "it is not a regular file")
+    if path.suffix.lower() not in READERS:
+        raise UnreadableError(f"{path.suffix.lower()} files are not read; save it as PDF or DOCX")
+    if status.st_size > LARGEST_FILE:
+        raise UnreadableError(f"it is larger than {LARGEST_FILE // 2**20} MB; split it")
+    return list(READERS[path.suffix.lower()](path.read_bytes()))
+
+
+def _holds_dependencies(folder: Path) -> bool:
+    if folder.name in _DEPENDENCY_NAMES or folder.suffix in (".egg-info", ".dist-info"):
+        return True
+    marks = _DEPENDENCY_MARKS + (_VENDOR_MARKS if folder.name == "vendor" else ())
+    return any(os.path.lexists(folder / mark) for mark in marks)

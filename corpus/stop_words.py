@@ -1,4 +1,4 @@
-"""English words that say nothing about a question's subject.
+"""Words that say nothing about a question's subject.
 
 A grade is a share of the question's terms, so one stray "please" or "possible" can turn a pass into a refusal.
 That is why the list goes beyond grammar, to the words with which people frame a request.
@@ -34,3 +34,11 @@ _FRAMING = """
 """
 
 STOP_WORDS = frozenset(f"{_GRAMMAR} {_CONTRACTIONS_WITHOUT_APOSTROPHES} {_FRAMING}".split())
+
+_CHINESE_AND_JAPANESE = """
+    为什么 為什麼 怎么样 怎麼樣 什么时候 什么 什麼 怎么 怎麼 怎样 怎樣 如何 多少 多久 哪里 哪裡 哪些 哪个 请问 請問
+    可以 是否 需要 应该 應該 我们 我們 方法 的 是 了 吗 嗎 呢 我 你 几 幾 何
+"""
+
+UNSPACED_STOP_WORDS = tuple(sorted(_CHINESE_AND_JAPANESE.split(), key=len, reverse=True))
+"""Longest first, since they are found inside unbroken text."""

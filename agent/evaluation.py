@@ -1,0 +1,42 @@
+"""`backedge eval`, as the screen asks for it and reads it."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from backedge.agent.options import as_flags
+from backedge.showcase import Evaluation, Scores, Settings, Trial
+from backedge.text import plural
+
+_ARMS = {"linear": "One pass", "loop": "Plain loop", "graph": "Graph"}
+
+
+def _arguments(settings: Settings) -> list[str]:
+    questions = [f"--questions={settings['questions']}"] if settings.get("questions") else []
+    return ["eval", "--json", *questions, *as_flags(settings)]
+
+
+def _read(printed: str) -> Scores:
+    card = json.loads(printed)
+    summary = [
+        f"{_ARMS[arm]:<12}{totals['correct']}/{card['answerable']} correct, {totals['wrong']} wrong, "
+        f"{totals['refused']} refused · {totals['abstained']}/{card['unanswerable']} rightly abstained"
+        for arm, totals in card["arms"].items()
+    ]
+    if card["fallbacks"]:
+        summary.append(f"The model failed on {plural(card['fallbacks'], 'question')}.")
+    return Scores(tuple(summary), tuple(map(_trial, card["questions"])))
+
+
+def _trial(row: Mapping[str, Any]) -> Trial:
+    result = row["arms"]["graph"]
+    passed = result["mark"] in ("correct", "abstained")
+    facts = [
+        "" if passed else f"expected {row['expect'] or 'no answer'}",
+        f"answered from {result['source']}" if result["source"] else "",
+        plural(result["attempts"], "attempt"),
+    ]
+    return Trial(row["ask"], {"question": row["ask"]}, passed, result["mark"], " · ".join(filter(None, facts)))
+
+
+EVALUATION = Evaluation(_arguments, _read)
