@@ -5,9 +5,9 @@ import os
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.serde.base import SerializerProtocol
@@ -17,11 +17,50 @@ from langgraph.store.base import BaseStore, Op, Result
 from backedge.errors import BackedgeError
 from backedge.paths import home
 from backedge.runner.serde import SERIALIZER
-from backedge.sources.address import digest, open_notebook
+from backedge.sources.address import digest, is_postgres, open_notebook
 from backedge.sources.sqlite_file import BUSY_SECONDS, explain_error
 
 _QUICK_COMMITS = "PRAGMA synchronous = NORMAL"
 """A commit then survives a killed process without waiting for the disk. A power cut may lose the last few."""
+
+
+class _Database(Protocol):
+    @property
+    def saver(self) -> BaseCheckpointSaver[Any]: ...
+
+    def explained(self) -> AbstractContextManager[None]:
+        """Turns the driver's errors into ours."""
+
+    def reconnect(self) -> None:
+        """Does nothing while the connection is sound."""
+
+    def close(self) -> None: ...
+
+
+class _SqliteDatabase:
+    def __init__(self, address: str, serde: SerializerProtocol | None, *, ours: bool) -> None:
+        self._path = Path(address)
+        with self.explained():
+            self._connection = sqlite3.connect(address, timeout=BUSY_SECONDS, check_same_thread=False)
+            if ours:
+                self._connection.execute(_QUICK_COMMITS)
+        self.saver = SqliteSaver(self._connection, serde=SERIALIZER if ours else serde)
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            raise explain_error(self._path, error) from error
+
+    def reconnect(self) -> None:
+        pass
+
+    def close(self) -> None:
+        # The reader is the last to close, and may not write. Without this, a copy of the file alone would lack the run.
+        with suppress(sqlite3.Error):
+            self._connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
+        self._connection.close()
 
 
 class Storage:
@@ -32,20 +71,22 @@ class Storage:
             raise BackedgeError(f"Backedge's store in {home()} is gone. Start Backedge again.")
         notebook.file.rows(_QUICK_COMMITS)
         self.notebook = notebook
-        self._address = address
-        with self.explained():
-            self._connection = sqlite3.connect(address, timeout=BUSY_SECONDS, check_same_thread=False)
-            if not notebook.origin:
-                self._connection.execute(_QUICK_COMMITS)
-        serde = users_serde if notebook.origin else SERIALIZER
-        self.saver: BaseCheckpointSaver[Any] = SqliteSaver(self._connection, serde=serde)
+        self._identity = notebook.origin or address
+        self._running = False
+        self._database: _Database
+        if is_postgres(address):
+            from backedge.runner.postgres import PostgresDatabase
 
-    @contextmanager
-    def explained(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.Error as error:
-            raise explain_error(Path(self._address), error) from error
+            self._database = PostgresDatabase(address, users_serde)
+        else:
+            self._database = _SqliteDatabase(address, users_serde, ours=not notebook.origin)
+        self.saver = self._database.saver
+
+    def explained(self) -> AbstractContextManager[None]:
+        # Never in mid-run: a write may have gone with the connection, and the run must not carry on past the gap.
+        if not self._running:
+            self._database.reconnect()
+        return self._database.explained()
 
     @contextmanager
     def claim(self, thread_id: str) -> Iterator[None]:
@@ -55,18 +96,21 @@ class Storage:
         try:
             try:
                 fcntl.lockf(
-                    handle, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, int(digest(f"{self._address} {thread_id}")[:15], 16)
+                    handle, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, int(digest(f"{self._identity} {thread_id}")[:15], 16)
                 )
             except OSError as error:
                 raise BackedgeError(
                     f"Another Backedge is running thread {thread_id!r}. Stop it there first."
                 ) from error
+            self._database.reconnect()
+            self._running = True
             yield
         finally:
+            self._running = False
             os.close(handle)
 
     def close(self) -> None:
-        self._connection.close()
+        self._database.close()
         self.notebook.close()
 
 

@@ -1,55 +1,124 @@
-"""From what the user typed for a database to the things that read it."""
+"""From what the user typed for a database to the things that read it.
+
+The address of a Postgres database or a server may hold a password. Show a source's label, never its address.
+"""
 
 import hashlib
-from contextlib import closing
+import re
+from contextlib import ExitStack, closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from backedge.errors import BackedgeError
 from backedge.paths import default_store
+from backedge.sources.base import Source
 from backedge.sources.database import DatabaseSource
 from backedge.sources.notebook import Notebook
 from backedge.sources.sqlite import SqliteTables
 from backedge.sources.sqlite_file import SqliteFile
 from backedge.sources.store import create_store, is_store
+from backedge.sources.tables import Tables
+
+if TYPE_CHECKING:
+    from backedge.sources.postgres_link import PostgresLink
+
+_POSTGRES = re.compile(r"postgres(ql)?(\+\w+)?:|\s*(host|hostaddr|port|dbname|user|password|service|sslmode)\s*=")
+_PASSWORD = re.compile(r"(://[^\s:/]*:)\S*(?=@)|(password=)[^\s&]*")
+
+
+def is_postgres(address: str) -> bool:
+    """A URL, or libpq's `host=… dbname=…`."""
+    return bool(_POSTGRES.match(address))
+
+
+def is_server(address: str) -> bool:
+    return address.startswith(("http://", "https://"))
+
+
+def hide_passwords(text: str) -> str:
+    """For a message that may quote what the user typed."""
+    return _PASSWORD.sub(r"\1\2***", text)
 
 
 def resolve(db: str | None) -> str:
     """The address of a database, whatever the working folder. With no `db`, that of Backedge's own store."""
     if db is None:
         return str(default_store())
-    if "://" in db:
-        raise BackedgeError("A database is the path of a SQLite file.")
-    return str(Path(db).expanduser().resolve())
+    if is_postgres(db) or is_server(db):
+        return db
+    db = db.removeprefix("sqlite:///")
+    if not db or "://" in db or "password=" in db.lower():
+        raise BackedgeError("A database is the path of a SQLite file, a postgresql:// URL, or a server's http(s) URL.")
+    try:
+        return str(Path(db).expanduser().resolve())
+    except (OSError, RuntimeError) as error:
+        raise BackedgeError(f"{db} cannot be opened: {error}") from error
 
 
 def prepare(db: str | None) -> str:
-    """As `resolve`, for a run: creates the file if it is new, and the store that will hold the notes about it."""
+    """As `resolve`, for a run: creates the tables if they are new, and the store that will hold the notes about it."""
     address = resolve(db)
-    create_store(Path(address))
-    with closing(SqliteFile(Path(address))) as file:
-        if not is_store(file):
-            create_store(default_store())
+    if is_server(address):
+        raise BackedgeError("A local graph cannot store its runs on a server. `backedge attach URL` runs the server's.")
+    if is_postgres(address):
+        from backedge.sources.postgres import prepare_tables
+
+        with closing(connect_postgres(address)) as link:
+            prepare_tables(link)
+    else:
+        create_store(Path(address))
+    if origin_of(address):
+        create_store(default_store())
     return address
 
 
-def open_database(db: str | None) -> DatabaseSource:
+def open_database(db: str | None) -> Source:
     """Read-only. Creates nothing, but for Backedge's own store."""
     address = resolve(db)
+    if is_server(address):
+        from backedge.server.source import open_server
+
+        return open_server(address)
     if db is None:
         create_store(Path(address))
-    return DatabaseSource(SqliteTables(SqliteFile(Path(address))), open_notebook(address))
+    with ExitStack() as on_failure:
+        tables: Tables
+        if is_postgres(address):
+            from backedge.sources.postgres import PostgresTables
+
+            tables = PostgresTables(on_failure.enter_context(closing(connect_postgres(address))))
+        else:
+            tables = SqliteTables(on_failure.enter_context(closing(SqliteFile(Path(address)))))
+        source = DatabaseSource(tables, open_notebook(address))
+        on_failure.pop_all()
+    return source
+
+
+def connect_postgres(address: str) -> "PostgresLink":
+    from backedge.sources.postgres_link import PostgresAddress, PostgresLink
+
+    return PostgresLink(PostgresAddress(address))
 
 
 def open_notebook(address: str, *, writable: bool = False) -> Notebook | None:
     """Notes live in the database that they are about if Backedge made it, and otherwise in Backedge's own store."""
-    with closing(SqliteFile(Path(address))) as file:
-        ours = is_store(file)
-    if ours:
+    origin = origin_of(address)
+    if not origin:
         return Notebook(SqliteFile(Path(address), writable=writable))
     if not default_store().is_file():
         return None
     file = SqliteFile(default_store(), writable=writable)
-    return Notebook(file, digest(address)) if is_store(file) else None
+    return Notebook(file, origin) if is_store(file) else None
+
+
+def origin_of(address: str) -> str:
+    """What the notes about a database are filed under. Empty for a file that holds its own."""
+    if is_postgres(address):
+        from backedge.sources.postgres_link import PostgresAddress
+
+        return digest(PostgresAddress(address).identity)
+    with closing(SqliteFile(Path(address))) as file:
+        return "" if is_store(file) else digest(address)
 
 
 def digest(text: str) -> str:

@@ -4,7 +4,10 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Protocol
 
+from backedge.errors import BackedgeError
 from backedge.model import Entry, Launch, Note, Record, Thread, ThreadPage, ThreadQuery
+
+_LARGEST_PAGE = 1_000
 
 
 class Source(Protocol):
@@ -32,10 +35,15 @@ class Source(Protocol):
     def close(self) -> None: ...
 
 
+def no_such_thread(source: Source, thread_id: str) -> BackedgeError:
+    return BackedgeError(f"{source.label} has no thread {thread_id!r}. `backedge threads` lists those it has.")
+
+
 def all_threads(source: Source, query: ThreadQuery) -> Iterator[Thread]:
     while True:
         page = source.threads(query)
         yield from page.threads
         if page.cursor is None:
             return
-        query = replace(query, cursor=page.cursor)
+        # Pages grow, since each may cost a database a sort.
+        query = replace(query, cursor=page.cursor, limit=max(query.limit, min(query.limit * 2, _LARGEST_PAGE)))

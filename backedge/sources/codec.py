@@ -3,6 +3,7 @@
 import json
 from typing import Any, Final
 
+import msgspec
 import ormsgpack
 
 from backedge.model import Object, Unknown, Value
@@ -11,7 +12,9 @@ from backedge.model.values import fingerprint
 MAX_BYTES: Final = 64 * 2**20
 """A stored value larger than this is not read."""
 
-_ONE_ARGUMENT, _ARGUMENTS, _KEYWORDS, _METHOD, _PYDANTIC_1, _PYDANTIC_2, _ARRAY, _SNAPSHOT, _TRANSCRIPT = range(9)
+ONE_ARGUMENT, ARGUMENTS, KEYWORDS, _METHOD, _PYDANTIC_1, _PYDANTIC_2, _ARRAY, _SNAPSHOT, _TRANSCRIPT = range(9)
+PLACEHOLDER: Final = ("backedge.model", "Unknown")
+"""The class under which an export stores a value that it could not read."""
 _MAX_OBJECT_NESTING = 32
 
 
@@ -31,6 +34,15 @@ def decode(encoding: str | None, data: bytes | None) -> Value:
         return _Unpacker().unpack(data) if encoding == "msgpack" else json.loads(data, object_hook=_from_json)
     except (ValueError, TypeError, RecursionError) as error:
         return Unknown(f"damaged or too deeply nested ({error})")
+
+
+def decode_metadata(data: bytes | None) -> dict[str, Any]:
+    """Empty where it cannot be read."""
+    try:
+        metadata = msgspec.json.decode(data or b"")
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        metadata = decode("json", data)  # Python's JSON, which allows NaN.
+    return metadata if isinstance(metadata, dict) else {}
 
 
 class _Unpacker:
@@ -63,12 +75,14 @@ def _object(code: int, body: Any) -> Value:
     module, name, payload, *_ = body
     if not (isinstance(module, str) and isinstance(name, str)):
         raise ValueError("a class has no name")
-    if code in (_KEYWORDS, _PYDANTIC_1, _PYDANTIC_2):
+    if code in (KEYWORDS, _PYDANTIC_1, _PYDANTIC_2):
         return Object(module, name, payload if isinstance(payload, dict) else {"value": payload})
-    if code == _ARGUMENTS:
+    if code == ARGUMENTS:
         return Object(module, name, {"args": payload})
-    if code not in (_ONE_ARGUMENT, _METHOD):
+    if code not in (ONE_ARGUMENT, _METHOD):
         raise ValueError(f"unknown extension {code}")
+    if (module, name) == PLACEHOLDER:
+        return Unknown(str(payload))
     if module == "builtins" and name in ("set", "frozenset"):
         payload = sorted(payload, key=fingerprint)  # Equal sets are stored in any order.
     return Object(module, name, {"value": payload})

@@ -18,6 +18,7 @@ SENDS: Final = "__pregel_tasks"
 ERROR: Final = "__error__"
 INTERRUPT: Final = "__interrupt__"
 RESUME: Final = "__resume__"
+NO_WRITES: Final = "__no_writes__"
 NO_TASK: Final = "00000000-0000-0000-0000-000000000000"
 PULL: Final = "__pregel_pull"
 PUSH: Final = "__pregel_push"
@@ -26,7 +27,7 @@ JOIN: Final = "join:"
 STATUS_CHANNELS: Final = frozenset({ERROR, "__error_source_node__", INTERRUPT, RESUME, "__scheduled__"})
 """Writes that say what happened to a task. Any other write means that it finished."""
 
-_HIDDEN = STATUS_CHANNELS | {START, SENDS, PUSH, "__no_writes__", "__return__"}
+_HIDDEN = STATUS_CHANNELS | {START, SENDS, PUSH, NO_WRITES, "__return__"}
 _UUID_EPOCH = datetime(1582, 10, 15, tzinfo=UTC)
 _SEND_NODE = re.compile(rb"\xa4Send[\x92\x93](?:([\xa0-\xbf])|\xd9(.))", re.DOTALL)
 

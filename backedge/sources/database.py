@@ -1,18 +1,27 @@
 """A checkpoint database as a source."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache, partial
 from itertools import islice
 
 from backedge.explain.wording import headline
-from backedge.model import Entry, Launch, Note, Record, Thread, ThreadPage, ThreadQuery, Unknown
-from backedge.model.thread import last_ending, status_of
+from backedge.model import Entry, Interrupt, Launch, Note, Record, Thread, ThreadPage, ThreadQuery, Unknown
+from backedge.model.thread import is_waiting, last_ending, status_of
 from backedge.sources import records
+from backedge.sources.base import Source
+from backedge.sources.conventions import id_at
 from backedge.sources.notebook import Notebook
-from backedge.sources.tables import HeadRow, Tables
+from backedge.sources.tables import HeadRow, Order, Tables
 
 _CACHED_CHECKPOINTS = 4
 """A step needs its checkpoint and its parent, so this serves scrubbing in either direction, and a scan beside it."""
+_LARGEST_BATCH = 20_000
+
+
+def default_order(source: Source) -> Order:
+    """The order in which to list threads when the user has not chosen one."""
+    return source.tables.default_order() if isinstance(source, DatabaseSource) else "newest"
 
 
 class DatabaseSource:
@@ -43,6 +52,16 @@ class DatabaseSource:
     def launches(self, thread_id: str) -> Mapping[str, Launch]:
         return self.notebook.launches(thread_id) if self.notebook else {}
 
+    def waiting(self, thread: Thread) -> tuple[Interrupt, ...]:
+        """What a listed thread asks, from its head alone."""
+        heads = (
+            [entry for entry in self.index(thread.id, id_at(thread.updated_at)) if not entry.ns]
+            if thread.updated_at
+            else []
+        )
+        tasks = self.record(thread.id, heads[-1]).tasks if heads else ()
+        return tuple(interrupt for task in tasks if is_waiting(task) for interrupt in task.interrupts)
+
     def revision(self) -> Hashable:
         return self.tables.revision(), self.notebook and self.notebook.file.revision()
 
@@ -52,21 +71,30 @@ class DatabaseSource:
             self.notebook.close()
 
     def _threads(self, query: ThreadQuery) -> Iterator[tuple[Thread, str]]:
-        for row in self.tables.heads(query):
-            if thread := self._thread(row, query):
-                yield thread, row.cursor
+        count = min(query.limit + 1, _LARGEST_BATCH)
+        while True:
+            rows = self.tables.heads(query, count)
+            for row in rows:
+                if thread := self._thread(row, query):
+                    yield thread, row.cursor
+            if len(rows) < count:
+                return
+            query, count = replace(query, cursor=rows[-1].cursor), min(count * 8, _LARGEST_BATCH)
 
     def _thread(self, row: HeadRow, query: ThreadQuery) -> Thread | None:
         thread_id = row.thread_id
+        ending = last_ending(self.notes(thread_id, row.checkpoint_id))
+        if query.status in ("paused", "failed") and not row.raised and not (ending and ending.status == query.status):
+            return None  # An inbox passes over most threads, so it must not read them.
         entry = next((entry for entry in self.index(thread_id, row.checkpoint_id) if not entry.ns), None)
         if entry is None:
             return None  # Deleted since it was listed.
         head = self.record(thread_id, entry)
-        status = status_of(head, last_ending(self.notes(thread_id, entry.id)))
+        status = status_of(head, ending)
         if query.status not in (None, status):
             return None
         count, first_id = self.tables.extent(thread_id)
-        first = self.record(thread_id, Entry(first_id, None, -1, "input"))
+        first = records.record(Entry(first_id, None, -1, "input"), self._checkpoint(thread_id, "", first_id), ())
         target = next((launch.target for launch in reversed(list(self.launches(thread_id).values()))), None)
         return Thread(thread_id, status, count, head.created_at, head.next, target, headline(first.input))
 

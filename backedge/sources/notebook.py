@@ -48,6 +48,12 @@ class Notebook:
         with self.file.transaction() as connection:
             connection.executemany("INSERT INTO backedge_notes VALUES (?, ?, ?, ?, ?)", rows)
 
+    def forget(self, thread_id: str) -> None:
+        with self.file.transaction() as connection:
+            connection.execute(
+                "DELETE FROM backedge_notes WHERE origin = ? AND thread_id = ?", (self.origin, thread_id)
+            )
+
     def recent_inputs(self, target: str) -> list[Any]:
         rows = self.file.rows("SELECT input FROM backedge_inputs WHERE target = ? ORDER BY rowid DESC", (target,))
         return [json.loads(text) for (text,) in rows]

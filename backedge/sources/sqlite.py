@@ -1,18 +1,47 @@
 """Reads the tables of LangGraph's SQLite saver. The saver itself would write to the file when it reads."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
-
-import msgspec
 
 from backedge.errors import BackedgeError
 from backedge.model import ThreadQuery, Unknown
-from backedge.sources.codec import MAX_BYTES, decode
-from backedge.sources.conventions import ERROR, SENDS, id_at
+from backedge.sources.codec import MAX_BYTES, decode, decode_metadata
+from backedge.sources.conventions import ERROR, INTERRUPT, SENDS
 from backedge.sources.sqlite_file import SqliteFile
-from backedge.sources.tables import CheckpointRow, HeadRow, WriteOutline, WriteRow
+from backedge.sources.tables import (
+    SORTABLE_ROWS,
+    CheckpointRow,
+    HeadRow,
+    Order,
+    RawCheckpoint,
+    RawWrite,
+    WriteOutline,
+    WriteRow,
+    bounds,
+)
 
-_BATCH = 200
+_AT = "thread_id = ? AND checkpoint_ns = ? AND checkpoint_id = ?"
+# A column takes any type, so a damaged row may hold bytes where text belongs.
+_SOUND_KEY = "typeof(thread_id) = 'text' AND typeof(checkpoint_ns) = 'text' AND typeof(checkpoint_id) = 'text'"
+_ROW_CURSOR = "row"
+
+_SORTED_HEADS = f"""
+SELECT thread_id, max(checkpoint_id) AS head, max(checkpoint_id) || ' ' || thread_id AS cursor FROM checkpoints
+WHERE checkpoint_ns = '' AND {_SOUND_KEY} AND instr(thread_id, :text) AND {{start}} GROUP BY thread_id
+HAVING head >= :newer AND (:older IS NULL OR head < :older) AND {{after}} ORDER BY {{order}} LIMIT :count
+"""
+# Rows are numbered as they are written, so the last ones belong to the newest threads.
+_LAST_WRITTEN_HEADS = f"""
+SELECT thread_id, checkpoint_id AS head, '{_ROW_CURSOR} ' || rowid AS cursor FROM checkpoints c NOT INDEXED
+WHERE rowid < coalesce(CAST(:thread AS INTEGER), {2**63 - 1}) AND checkpoint_ns = '' AND {_SOUND_KEY} AND NOT EXISTS (
+    SELECT 1 FROM checkpoints WHERE thread_id = c.thread_id AND checkpoint_ns = '' AND checkpoint_id > c.checkpoint_id
+        AND {_SOUND_KEY}
+) ORDER BY rowid DESC LIMIT :count
+"""
+_RAISED = f"""EXISTS (
+    SELECT 1 FROM writes WHERE thread_id = page.thread_id AND checkpoint_ns = '' AND checkpoint_id = page.head
+        AND channel IN ('{INTERRUPT}', '{ERROR}')
+)"""
 
 
 def _blob(column: str) -> str:
@@ -26,27 +55,23 @@ class SqliteTables:
         writes = file.columns("writes")
         if "checkpoint_ns" not in file.columns("checkpoints") or "task_id" not in writes:
             raise BackedgeError(f"{file.path} has no checkpoint tables: LangGraph's SQLite saver did not write it.")
-        self._task_path = "task_path" if "task_path" in writes else "''"
+        self._task_path = "CAST(task_path AS TEXT)" if "task_path" in writes else "''"
 
-    def heads(self, query: ThreadQuery) -> Iterator[HeadRow]:
-        key = "thread_id" if query.order == "id" else "head"
-        after, direction = ("<", "DESC") if query.order == "newest" else (">", "ASC")
-        newer = id_at(query.newer_than) if query.newer_than else ""
-        older = id_at(query.older_than) if query.older_than else "~"
-        cursor = query.cursor
-        while True:
-            rows = self._file.rows(
-                "SELECT thread_id, max(checkpoint_id) AS head FROM checkpoints"
-                " WHERE checkpoint_ns = '' AND instr(thread_id, ?1) GROUP BY thread_id"
-                f" HAVING head >= ?2 AND head < ?3 AND (?4 IS NULL OR {key} {after} ?4)"
-                f" ORDER BY {key} {direction} LIMIT {_BATCH}",
-                (query.text, newer, older, cursor),
-            )
-            for thread_id, head in rows:
-                cursor = thread_id if query.order == "id" else head
-                yield HeadRow(thread_id, head, cursor)
-            if len(rows) < _BATCH:
-                return
+    def default_order(self) -> Order:
+        return "newest"
+
+    def heads(self, query: ThreadQuery, count: int) -> Sequence[HeadRow]:
+        if self._lists_by_row(query):
+            page = _LAST_WRITTEN_HEADS
+        elif query.order == "id":
+            start = "thread_id > :thread" if query.cursor else "1"
+            page = _SORTED_HEADS.format(start=start, after="1", order="thread_id")
+        else:
+            sign, direction = ("<", "DESC") if query.order == "newest" else (">", "ASC")
+            after = f"(head, thread_id) {sign} (:head, :thread)" if query.cursor else "1"
+            page = _SORTED_HEADS.format(start="1", after=after, order=f"head {direction}, thread_id {direction}")
+        rows = self._file.rows(f"SELECT thread_id, head, {_RAISED}, cursor FROM ({page}) page", bounds(query, count))
+        return list(map(HeadRow._make, rows))
 
     def extent(self, thread_id: str) -> tuple[int, str]:
         sql = "SELECT count(*), min(checkpoint_id) FROM checkpoints WHERE thread_id = ? AND checkpoint_ns = ''"
@@ -55,16 +80,16 @@ class SqliteTables:
 
     def checkpoints(self, thread_id: str, since: str) -> Sequence[CheckpointRow]:
         rows = self._file.rows(
-            "SELECT checkpoint_ns, checkpoint_id, parent_checkpoint_id, CAST(metadata AS BLOB) FROM checkpoints"
-            " WHERE thread_id = ? AND checkpoint_id >= ?",
+            "SELECT checkpoint_ns, checkpoint_id, CAST(parent_checkpoint_id AS TEXT), CAST(metadata AS BLOB)"
+            f" FROM checkpoints WHERE thread_id = ? AND checkpoint_id >= ? AND {_SOUND_KEY}",
             (thread_id, since),
         )
         rows.sort(key=lambda row: row[1])
-        return [CheckpointRow(ns, id_, parent, _metadata(metadata)) for ns, id_, parent, metadata in rows]
+        return [CheckpointRow(ns, id_, parent, decode_metadata(metadata)) for ns, id_, parent, metadata in rows]
 
     def write_outlines(self, thread_id: str, since: str) -> Sequence[WriteOutline]:
         rows = self._file.rows(
-            f"SELECT checkpoint_id, task_id, {self._task_path}, channel,"
+            f"SELECT checkpoint_id, CAST(task_id AS TEXT), {self._task_path}, CAST(channel AS TEXT),"
             " CASE WHEN channel IN (?, ?) THEN substr(CAST(value AS BLOB), 1, 320) END"
             " FROM writes WHERE thread_id = ? AND checkpoint_id >= ?"
             " ORDER BY checkpoint_ns, checkpoint_id, task_id, idx",
@@ -73,32 +98,42 @@ class SqliteTables:
         return list(map(WriteOutline._make, rows))
 
     def checkpoint(self, thread_id: str, ns: str, checkpoint_id: str) -> dict[str, Any] | Unknown:
-        rows = self._file.rows(
-            f"SELECT type, {_blob('checkpoint')} FROM checkpoints"
-            " WHERE thread_id = ? AND checkpoint_ns = ? AND checkpoint_id = ?",
-            (thread_id, ns, checkpoint_id),
-        )
+        sql = f"SELECT type, {_blob('checkpoint')} FROM checkpoints WHERE {_AT}"
+        rows = self._file.rows(sql, (thread_id, ns, checkpoint_id))
         checkpoint = decode(*rows[0]) if rows else Unknown("no longer stored")
         return checkpoint if isinstance(checkpoint, dict | Unknown) else Unknown("damaged")
 
     def writes(self, thread_id: str, ns: str, checkpoint_id: str) -> Sequence[WriteRow]:
-        rows = self._file.rows(
-            f"SELECT task_id, {self._task_path}, channel, type, {_blob('value')} FROM writes"
-            " WHERE thread_id = ? AND checkpoint_ns = ? AND checkpoint_id = ? ORDER BY task_id, idx",
-            (thread_id, ns, checkpoint_id),
-        )
-        return [WriteRow(task, path, channel, decode(encoding, data)) for task, path, channel, encoding, data in rows]
+        rows = self._writes((thread_id, ns, checkpoint_id), _blob("value"))
+        return [
+            WriteRow(task, path, channel, decode(encoding, data)) for task, path, _, channel, encoding, data in rows
+        ]
 
-    def revision(self) -> int:
+    def raw(self, thread_id: str, ns: str, checkpoint_id: str) -> RawCheckpoint | None:
+        at = (thread_id, ns, checkpoint_id)
+        sql = f"SELECT type, CAST(checkpoint AS BLOB), CAST(metadata AS BLOB) FROM checkpoints WHERE {_AT}"
+        for encoding, data, metadata in self._file.rows(sql, at):
+            writes = list(map(RawWrite._make, self._writes(at, "CAST(value AS BLOB)")))
+            return RawCheckpoint(encoding, data, metadata, writes)
+        return None
+
+    def revision(self) -> Hashable:
         return self._file.revision()
 
     def close(self) -> None:
         self._file.close()
 
+    def _lists_by_row(self, query: ThreadQuery) -> bool:
+        """A large file is listed in the order of writing. A filter may pass over most rows, so it uses the index."""
+        if query.cursor:
+            return query.cursor.startswith(f"{_ROW_CURSOR} ")
+        if query.order != "newest" or query.text or query.newer_than or query.older_than:
+            return False
+        return bool(self._file.rows(f"SELECT 1 FROM checkpoints LIMIT 1 OFFSET {SORTABLE_ROWS}"))
 
-def _metadata(data: bytes | None) -> dict[str, Any]:
-    try:
-        metadata = msgspec.json.decode(data or b"")
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
-        metadata = decode("json", data)  # Python's JSON, which allows NaN.
-    return metadata if isinstance(metadata, dict) else {}
+    def _writes(self, at: tuple[str, str, str], value: str) -> list[Any]:
+        return self._file.rows(
+            f"SELECT CAST(task_id AS TEXT), {self._task_path}, idx, CAST(channel AS TEXT), type, {value} FROM writes"
+            f" WHERE {_AT} ORDER BY task_id, idx",
+            at,
+        )

@@ -1,9 +1,15 @@
 """The rows of LangGraph's checkpoint tables, whichever database holds them."""
 
-from collections.abc import Hashable, Iterator, Sequence
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Hashable, Sequence
+from typing import Any, Final, Literal, NamedTuple, Protocol
 
 from backedge.model import ThreadQuery, Unknown, Value
+from backedge.sources.conventions import id_at
+
+Order = Literal["newest", "oldest", "id"]
+
+SORTABLE_ROWS: Final = 10_000
+"""LangGraph's tables have no index by time. Up to this many checkpoints, sorting them all takes no time to speak of."""
 
 
 class CheckpointRow(NamedTuple):
@@ -30,11 +36,46 @@ class WriteRow(NamedTuple):
     value: Value
 
 
+class RawWrite(NamedTuple):
+    task_id: str
+    task_path: str
+    idx: int
+    channel: str
+    encoding: str | None
+    data: bytes | None
+
+
+class RawCheckpoint(NamedTuple):
+    """A checkpoint and its writes, as LangGraph's SQLite saver stores them."""
+
+    encoding: str | None
+    data: bytes | None
+    metadata: bytes | None
+    writes: Sequence[RawWrite]
+    lost: int = 0
+    """How many of its values had to give way to a placeholder."""
+
+
 class HeadRow(NamedTuple):
     thread_id: str
     checkpoint_id: str
+    raised: bool
+    """Whether a task that started from it stored an interrupt or an error."""
     cursor: str
-    """Continues the listing after this thread."""
+    """Continues the listing after this thread. Copies of a thread share their checkpoints' ids, so it names both."""
+
+
+def bounds(query: ThreadQuery, count: int) -> dict[str, Any]:
+    """A query as the parameters of SQL."""
+    head, _, thread_id = (query.cursor or "").partition(" ")
+    return {
+        "text": query.text,
+        "newer": id_at(query.newer_than) if query.newer_than else "",
+        "older": id_at(query.older_than) if query.older_than else None,
+        "head": head if query.cursor else None,
+        "thread": thread_id if query.cursor else None,
+        "count": count,
+    }
 
 
 class Tables(Protocol):
@@ -42,8 +83,11 @@ class Tables(Protocol):
 
     label: str
 
-    def heads(self, query: ThreadQuery) -> Iterator[HeadRow]:
-        """Each thread's newest root checkpoint, lazily. Applies all of the query but its status and limit."""
+    def default_order(self) -> Order:
+        """Newest first, unless a first page in that order would be slow."""
+
+    def heads(self, query: ThreadQuery, count: int) -> Sequence[HeadRow]:
+        """The newest root checkpoint of up to `count` threads. Applies all of the query but its status and limit."""
 
     def extent(self, thread_id: str) -> tuple[int, str]:
         """How many root checkpoints a thread has, and the id of the first."""
@@ -59,6 +103,9 @@ class Tables(Protocol):
 
     def writes(self, thread_id: str, ns: str, checkpoint_id: str) -> Sequence[WriteRow]:
         """Each task's writes are in their order."""
+
+    def raw(self, thread_id: str, ns: str, checkpoint_id: str) -> RawCheckpoint | None:
+        """Undecoded, and of any size. None if it is no longer stored."""
 
     def revision(self) -> Hashable: ...
 

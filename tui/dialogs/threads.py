@@ -1,101 +1,232 @@
-"""Lists a source's threads, newest first, to open one."""
+"""Browses a source's threads, to open one. Filtered to paused ones, it is an inbox."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from datetime import UTC, datetime
+import asyncio
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
 from functools import partial
-from typing import ClassVar
+from typing import ClassVar, TypeVar, get_args
 
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
-from textual.message import Message
+from textual.widgets import Input
 
 from backedge.errors import BackedgeError
-from backedge.explain.wording import node_list, short_id
-from backedge.model import Thread, ThreadPage, ThreadQuery
+from backedge.explain.wording import headline, node_list, short_id
+from backedge.model import Interrupt, Status, Thread, ThreadQuery
 from backedge.sources.base import Source
+from backedge.sources.database import default_order
+from backedge.sources.listing import Listing
+from backedge.sources.tables import Order
 from backedge.text import one_line, plural
 from backedge.tui.dialogs.base import Dialog
-from backedge.tui.ink import INFO, MUTED, STRONG, ink, joined, status
-from backedge.tui.widgets.key_bar import Hint
+from backedge.tui.ink import INFO, MUTED, STRONG, WARNING, ink, joined, status
+from backedge.tui.widgets.key_bar import Hint, KeyBar
 from backedge.tui.widgets.row_view import RowView
 from backedge.tui.widgets.rows import Row
 
+_Choice = TypeVar("_Choice")
 _STATUS_WIDTH = 14
+_POLL_SECONDS = 0.5
+_REST_PER_READ = 4
+"""Following a busy database waits this many times as long as it read, to leave the database to its writer."""
+_MORE = "more"
+_STATUSES: tuple[Status | None, ...] = (None, "paused", "failed", "unfinished", "finished")
+_AGES = {
+    "any age": (None, None),
+    "last hour": (timedelta(hours=1), None),
+    "last day": (timedelta(days=1), None),
+    "last week": (timedelta(weeks=1), None),
+    "over a week": (None, timedelta(weeks=1)),
+}
+_ORDERS = {"newest": "newest first", "oldest": "oldest first", "id": "by id", None: "order"}
+
+
+@dataclass(frozen=True)
+class Filters:
+    text: str = ""
+    status: Status | None = None
+    age: str = "any age"
+    order: Order | None = None
+    """None leaves it to the source."""
+
+    def query(self) -> ThreadQuery:
+        newer, older = (datetime.now(UTC) - span if span else None for span in _AGES[self.age])
+        return ThreadQuery(self.text, self.status, newer, older, self.order or "newest")
 
 
 class ThreadsDialog(Dialog[str]):
     """Its result is a thread's id."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("q", "app.quit")]
+    DEFAULT_CSS = "ThreadsDialog Input { display: none; padding: 0 1; }"
+    AUTO_FOCUS = "RowView"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("slash", "find", id="threads.find", tooltip="Filter by a part of the id"),
+        Binding("s", "next_status", id="threads.status", tooltip="Filter by status; paused is the inbox"),
+        Binding("a", "next_age", id="threads.age", tooltip="Filter by age"),
+        Binding("o", "next_order", id="threads.order", tooltip="Change the order"),
+        Binding("down", "leave_input", show=False),
+        Binding("q", "app.quit"),
+    ]
 
-    @dataclass
-    class PageRead(Message):
-        page: ThreadPage | BackedgeError
-
-    def __init__(self, source: Source, shown: str | None) -> None:
+    def __init__(self, source: Source, shown: str | None, filters: Filters) -> None:
         super().__init__(f"Threads · {source.label}", [Hint("enter", "open"), Hint("down", "move")])
+        self.filters = filters
         self._source, self._shown = source, shown
-        self._threads: list[Thread] = []
-        self._more: str | None = None
+        self._listing: Listing | None = None
+        self._pages = 1
+        self._wants_more = asyncio.Event()
+        self._filter_bar = KeyBar()
+        self._line = Input(filters.text, placeholder="A part of the thread's id", compact=True)
         self._list = RowView()
-        self._list.set_rows(lambda: [Row(ink(("Reading…", MUTED)))])
 
     def compose_body(self) -> ComposeResult:
+        yield self._filter_bar
+        yield self._line
         yield self._list
 
     def on_mount(self) -> None:
-        self._read_page()
+        self._apply(self.filters)
 
-    def on_threads_dialog_page_read(self, message: PageRead) -> None:
-        if isinstance(message.page, BackedgeError):
-            self._list.set_rows(tuple if not self._threads else self._rows)
-            self.complain(str(message.page))
-            return
-        first_new = len(self._threads)
-        self._threads += message.page.threads
-        self._more = message.page.cursor
-        self._list.set_rows(self._rows)
-        self._list.move_to(first_new)
+    def action_find(self) -> None:
+        self._line.display = True
+        self._line.focus()
+
+    def action_leave_input(self) -> None:
+        self.set_focus(self._list)
+        self._line.display = False
+
+    def action_cancel(self) -> None:
+        if self._line.has_focus:
+            self._line.value = ""
+            self.action_leave_input()
+        else:
+            super().action_cancel()
+
+    def action_next_status(self) -> None:
+        self._apply(replace(self.filters, status=_after(self.filters.status, _STATUSES)))
+
+    def action_next_age(self) -> None:
+        self._apply(replace(self.filters, age=_after(self.filters.age, list(_AGES))))
+
+    def action_next_order(self) -> None:
+        self._apply(replace(self.filters, order=_after(self.filters.order or "newest", get_args(Order))))
+
+    def on_input_changed(self, message: Input.Changed) -> None:
+        if message.value.strip() != self.filters.text:
+            self._apply(replace(self.filters, text=message.value.strip()))
+
+    def on_input_submitted(self) -> None:
+        self.action_leave_input()
+
+    def on_mouse_down(self, event: events.MouseDown) -> None:
+        if isinstance(event.widget, KeyBar):  # A click there presses a key, which the input must not take.
+            self.action_leave_input()
+
+    def on_row_view_cursor_moved(self) -> None:
+        if (row := self._list.current) and row.key == _MORE:
+            self._read_more()
 
     def _read_more(self) -> None:
-        if self._more:  # Not while that page is on its way.
-            self._read_page()
+        if self._listing:
+            self._pages = self._listing.pages + 1
+            self._wants_more.set()
 
-    def _read_page(self) -> None:
-        query, self._more = ThreadQuery(cursor=self._more), None
+    def _apply(self, filters: Filters) -> None:
+        self.filters, self._listing, self._pages = filters, None, 1
+        self._paint_filters()
+        self._list.set_rows(lambda: [Row(ink(("Reading…", MUTED)))])
+        self.run_worker(self._follow, exclusive=True)
 
-        def read() -> None:
+    async def _follow(self) -> None:
+        while True:
+            began = time.monotonic()
+            self._wants_more.clear()
             try:
-                self.post_message(self.PageRead(self._source.threads(query)))
+                await self._read()
+                self.complain("")
             except BackedgeError as error:
-                self.post_message(self.PageRead(error))
+                self.complain(str(error))
+                if self._listing is None:
+                    self._list.set_rows(tuple)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(max(_POLL_SECONDS, (time.monotonic() - began) * _REST_PER_READ)):
+                    await self._wants_more.wait()
 
-        self.run_worker(read, thread=True, exit_on_error=False)
+    async def _read(self) -> None:
+        if self.filters.order is None:
+            self.filters = replace(self.filters, order=await asyncio.to_thread(default_order, self._source))
+        before = self._listing
+        listing = before or Listing(self.filters.query())
+        self._listing = listing = await asyncio.to_thread(listing.updated, self._source, self._pages)
+        if listing is before:
+            return
+        was_on_more = (row := self._list.current) and row.key == _MORE
+        self._list.set_rows(partial(self._rows, listing))
+        if before and was_on_more:
+            self._list.move_to(len(before.threads))
+        elif before is None or self._list.current is None:
+            self._list.move_to(0)
+        self._paint_filters()
 
-    def _rows(self) -> Iterator[Row]:
-        if not self._threads:
-            yield Row(ink(("No threads are stored yet.", MUTED)), lines=None)
-        for thread in self._threads:
-            text = partial(_describe, thread, is_shown=thread.id == self._shown)
+    def _paint_filters(self) -> None:
+        filters = self.filters
+        self._filter_bar.set_hints(
+            [
+                Hint("s", filters.status or "any status", "Filter by status; paused is the inbox"),
+                Hint("slash", f"id has {one_line(filters.text, 16)}" if filters.text else "any id", "Filter by id"),
+                Hint("a", filters.age, "Filter by age"),
+                Hint("o", _ORDERS[filters.order], "Change the order"),
+            ]
+        )
+        if listing := self._listing:
+            count = plural(len(listing.threads), "thread")
+            self.query_one("#frame").border_subtitle = ink(f"the first {count}" if listing.cursor else count)
+
+    def _rows(self, listing: Listing) -> Iterator[Row]:
+        if not listing.threads:
+            yield Row(ink((_why_empty(self.filters), MUTED)), lines=None)
+        for thread in listing.threads:
+            text = partial(_describe, thread, listing.waiting.get(thread.id, ()), is_shown=thread.id == self._shown)
             yield Row(
-                text, key=("thread", thread.id), lines=3, hang=_STATUS_WIDTH, action=partial(self.finish, thread.id)
+                text, key=("thread", thread.id), lines=5, hang=_STATUS_WIDTH, action=partial(self.finish, thread.id)
             )
-        if self._more:
-            yield Row(ink(("… older threads", MUTED)), action=self._read_more)
+        if listing.cursor:
+            yield Row(ink(("… more threads", MUTED)), key=_MORE, action=self._read_more)
 
 
-def _describe(thread: Thread, *, is_shown: bool) -> Content:
+def _after(current: _Choice, choices: Sequence[_Choice]) -> _Choice:
+    return choices[(choices.index(current) + 1) % len(choices)]
+
+
+def _why_empty(filters: Filters) -> str:
+    if filters == Filters(order=filters.order):
+        return "No threads are stored yet."
+    return (
+        "Nothing waits for a person."
+        if filters == Filters(status="paused", order=filters.order)
+        else "No threads match."
+    )
+
+
+def _describe(thread: Thread, waiting: Sequence[Interrupt], *, is_shown: bool) -> Content:
     facts = [
         (short_id(thread.id) + (" (shown)" if is_shown else ""), INFO),
         (_age(thread.updated_at), MUTED),
         (plural(thread.checkpoints, "checkpoint"), MUTED),
-        (f"next: {one_line(node_list(thread.next), 40)}" if thread.next else "", MUTED),
+        (f"next: {one_line(node_list(thread.next), 40)}" if thread.next and not waiting else "", MUTED),
         (one_line(thread.target or "", 40), MUTED),
     ]
     title = (one_line(thread.title or thread.id, 70), STRONG)
-    return ink(status(thread.status).truncate(_STATUS_WIDTH, pad=True), title, "\n", joined(facts))
+    text = ink(status(thread.status).truncate(_STATUS_WIDTH, pad=True), title, "\n", joined(facts))
+    if not waiting:
+        return text
+    others = f" (and {len(waiting) - 1} more)" if len(waiting) > 1 else ""
+    return ink(text, "\n", (f"{one_line(waiting[0].node, 30)} asks: ", WARNING), headline(waiting[0].value, 60), others)
 
 
 def _age(moment: datetime | None) -> str:

@@ -2,11 +2,12 @@
 
 from backedge.protocol import Ability
 from backedge.tui.commands import Feature, command
-from backedge.tui.dialogs.threads import ThreadsDialog
+from backedge.tui.dialogs.threads import Filters, ThreadsDialog
 
 
 class Threads(Feature):
     TITLE = "History"
+    _dialog: ThreadsDialog | None = None
 
     def started(self) -> None:
         if Ability.RUN not in self.view.abilities and self.bench.opening.thread_id is None:
@@ -17,7 +18,9 @@ class Threads(Feature):
         self._browse()
 
     def _browse(self) -> None:
-        self.bench.ask(ThreadsDialog(self.bench.debugger.source, self.view.thread_id), self._open)
+        filters = self._dialog.filters if self._dialog else Filters()  # So that an inbox stays one.
+        self._dialog = ThreadsDialog(self.bench.debugger.source, self.view.thread_id, filters)
+        self.bench.ask(self._dialog, self._open)
 
     def _open(self, thread_id: str) -> None:
         self.control.open_thread(thread_id)

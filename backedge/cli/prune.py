@@ -1,0 +1,56 @@
+"""`backedge prune`."""
+
+from contextlib import closing
+from datetime import datetime
+
+import click
+
+from backedge.cli.ages import Ago
+from backedge.cli.as_json import thread_json
+from backedge.cli.options import db_option
+from backedge.cli.output import json_option, say, say_json
+from backedge.cli.threads import thread_row
+from backedge.errors import BackedgeError
+from backedge.model import Thread
+from backedge.sources.address import is_server, open_database, resolve
+from backedge.sources.pruning import delete_threads, idle_threads
+from backedge.text import plural
+
+
+@click.command()
+@click.option("--older-than", "cutoff", type=Ago(), required=True, help="Idle for this long, such as 30d or 12h.")
+@click.option("--include-paused", is_flag=True, help="Threads that wait for a person, too.")
+@click.option("--yes", is_flag=True, help="Delete. Without it, only say what would go.")
+@db_option
+@json_option
+def prune(cutoff: datetime, include_paused: bool, yes: bool, db: str | None, as_json: bool) -> None:
+    """Delete whole threads that have been idle for a time."""
+    address = resolve(db)
+    if is_server(address):
+        raise BackedgeError("`prune` works on a database. An Agent Server expires threads by its own TTL setting.")
+    with closing(open_database(db)) as source:
+        idle = list(idle_threads(source, cutoff))
+    spared = [thread for thread in idle if thread.status == "paused" and not include_paused]
+    chosen = [thread for thread in idle if thread.status != "paused" or include_paused]
+    if yes and chosen:
+        chosen = _delete(address, chosen, cutoff)
+    if as_json:
+        say_json({"deleted": yes, "threads": [*map(thread_json, chosen)], "spared": [*map(thread_json, spared)]})
+        return
+    for thread in chosen:
+        say(thread_row(thread))
+    amount = f"{plural(len(chosen), 'thread')} from {source.label}"
+    say(f"Deleted {amount}." if yes else f"Would delete {amount}.{' --yes deletes them.' if chosen else ''}")
+    if spared:
+        say(f"Spared {plural(len(spared), 'paused thread')}. --include-paused takes those too.")
+    if not yes and any(thread.status == "unfinished" for thread in chosen):
+        say("An unfinished thread may have crashed, or may wait at an interrupt_before: LangGraph stores both alike.")
+
+
+def _delete(address: str, threads: list[Thread], cutoff: datetime) -> list[Thread]:
+    gone: list[Thread] = []
+    try:
+        gone.extend(delete_threads(address, threads, cutoff))
+    except BackedgeError as error:
+        raise BackedgeError(f"{error} {len(gone):,} of {plural(len(threads), 'thread')} had been deleted.") from error
+    return gone

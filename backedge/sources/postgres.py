@@ -1,0 +1,199 @@
+"""Reads the tables of LangGraph's Postgres saver, which keeps each version of a large value once, in a third table."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from backedge.errors import BackedgeError
+from backedge.model import ThreadQuery, Unknown
+from backedge.sources.codec import MAX_BYTES, decode, decode_metadata
+from backedge.sources.conventions import ERROR, INTERRUPT, SENDS
+from backedge.sources.encoder import encode, spliced
+from backedge.sources.postgres_link import PostgresLink
+from backedge.sources.tables import (
+    SORTABLE_ROWS,
+    CheckpointRow,
+    HeadRow,
+    Order,
+    RawCheckpoint,
+    RawWrite,
+    WriteOutline,
+    WriteRow,
+    bounds,
+)
+
+_AT = "thread_id = %(thread)s AND checkpoint_ns = %(ns)s AND checkpoint_id = %(id)s"
+_SINCE = "thread_id = %(thread)s AND checkpoint_id >= %(since)s"
+_BLOB = "CASE WHEN octet_length(blob) <= %(most)s THEN blob END"
+_UNLIMITED = 2**31
+_SENDS_IN_STATE = 4
+"""Before this version of the checkpoint, its `Send`s were kept only as writes on its parent."""
+
+# As the saver's own `setup` makes them, which can still be called afterwards. It would need LangGraph imported.
+_KEY = "thread_id TEXT NOT NULL, checkpoint_ns TEXT NOT NULL DEFAULT ''"
+_SCHEMA = f"""
+CREATE TABLE IF NOT EXISTS checkpoints (
+    {_KEY}, checkpoint_id TEXT NOT NULL, parent_checkpoint_id TEXT, type TEXT, checkpoint JSONB NOT NULL,
+    metadata JSONB NOT NULL DEFAULT '{{}}', PRIMARY KEY (thread_id, checkpoint_ns, checkpoint_id)
+);
+CREATE TABLE IF NOT EXISTS checkpoint_blobs (
+    {_KEY}, channel TEXT NOT NULL, version TEXT NOT NULL, type TEXT NOT NULL, blob BYTEA,
+    PRIMARY KEY (thread_id, checkpoint_ns, channel, version)
+);
+CREATE TABLE IF NOT EXISTS checkpoint_writes (
+    {_KEY}, checkpoint_id TEXT NOT NULL, task_id TEXT NOT NULL, idx INTEGER NOT NULL, channel TEXT NOT NULL,
+    type TEXT, blob BYTEA NOT NULL, task_path TEXT NOT NULL DEFAULT '',
+    PRIMARY KEY (thread_id, checkpoint_ns, checkpoint_id, task_id, idx)
+);
+"""
+
+# Hops from one thread to the next in the primary key, and stops when the page is full.
+_HEADS_BY_ID = """
+WITH RECURSIVE ids (id) AS (
+    (SELECT thread_id FROM checkpoints WHERE %(thread)s IS NULL OR thread_id > %(thread)s ORDER BY 1 LIMIT 1)
+    UNION ALL
+    SELECT (SELECT thread_id FROM checkpoints WHERE thread_id > id ORDER BY 1 LIMIT 1) FROM ids WHERE id IS NOT NULL
+)
+SELECT id AS thread_id, head FROM ids, LATERAL (
+    SELECT checkpoint_id AS head FROM checkpoints WHERE thread_id = id AND checkpoint_ns = '' ORDER BY 1 DESC LIMIT 1
+) newest
+WHERE strpos(id, %(text)s) > 0 AND head >= %(newer)s AND (%(older)s IS NULL OR head < %(older)s) LIMIT %(count)s
+"""
+_HEADS_BY_TIME = """
+SELECT * FROM (
+    SELECT thread_id, max(checkpoint_id COLLATE "C") AS head FROM checkpoints
+    WHERE checkpoint_ns = '' AND strpos(thread_id, %(text)s) > 0 GROUP BY thread_id
+) heads
+WHERE head >= %(newer)s AND (%(older)s IS NULL OR head < %(older)s)
+    AND (%(head)s IS NULL OR (head, thread_id) {after} (%(head)s, %(thread)s))
+ORDER BY head {direction}, thread_id {direction} LIMIT %(count)s
+"""
+_RAISED = f"""(
+    SELECT count(*) > 0 FROM checkpoint_writes w WHERE w.thread_id = page.thread_id AND w.checkpoint_ns = ''
+        AND w.checkpoint_id = page.head COLLATE "default" AND w.channel IN ('{INTERRUPT}', '{ERROR}')
+)"""
+_CHECKPOINT = f"""
+SELECT NULL, 'json', CASE WHEN octet_length(body) <= %(most)s THEN body END
+FROM checkpoints, convert_to(checkpoint::text, 'UTF8') body WHERE {_AT}
+UNION ALL
+SELECT stored.* FROM checkpoints, jsonb_each_text(
+    CASE jsonb_typeof(checkpoint -> 'channel_versions') WHEN 'object' THEN checkpoint -> 'channel_versions' END
+) versions, LATERAL (
+    SELECT channel, type, {_BLOB} FROM checkpoint_blobs WHERE thread_id = %(thread)s AND checkpoint_ns = %(ns)s
+        AND channel = versions.key AND version = versions.value AND type != 'empty' LIMIT 1
+) stored WHERE {_AT}
+"""
+
+
+def prepare_tables(link: PostgresLink) -> None:
+    """Readies a database for a run. An empty one gets the tables; tables that are there are never altered."""
+    if not link.columns("checkpoints"):
+        with link.transaction() as connection:
+            connection.execute(_SCHEMA)
+    if not PostgresTables(link).has_task_paths:
+        raise BackedgeError(
+            f"{link.address.label} has an older schema than this LangGraph writes, and Backedge does not migrate it. "
+            "`backedge open` reads it as it is; `PostgresSaver.setup()` upgrades it."
+        )
+
+
+class PostgresTables:
+    def __init__(self, link: PostgresLink) -> None:
+        self._link = link
+        self.label = link.address.label
+        writes = link.columns("checkpoint_writes")
+        if "checkpoint_id" not in link.columns("checkpoints") or "task_id" not in writes:
+            raise BackedgeError(
+                f"{self.label} has no checkpoint tables of LangGraph's Postgres saver. If they are in another schema, "
+                "add ?options=-csearch_path%3DNAME to the address."
+            )
+        self.has_task_paths = "task_path" in writes
+        self._task_path = "task_path" if self.has_task_paths else "''::text"
+
+    def default_order(self) -> Order:
+        """The saver keeps no index by time, so only the order of ids is quick in a large database."""
+        beyond = self._link.rows(f"SELECT 1 FROM checkpoints OFFSET {SORTABLE_ROWS} LIMIT 1")
+        return "id" if beyond else "newest"
+
+    def heads(self, query: ThreadQuery, count: int) -> Sequence[HeadRow]:
+        after, direction = ("<", "DESC") if query.order == "newest" else (">", "ASC")
+        page = _HEADS_BY_ID if query.order == "id" else _HEADS_BY_TIME.format(after=after, direction=direction)
+        rows = self._link.rows(
+            f"SET LOCAL jit = off; SELECT thread_id, head, {_RAISED} FROM ({page}) page", bounds(query, count)
+        )
+        return [HeadRow(thread_id, head, raised, f"{head} {thread_id}") for thread_id, head, raised in rows]
+
+    def extent(self, thread_id: str) -> tuple[int, str]:
+        # Told apart from the index's order, or the planner may walk every thread to find the least.
+        sql = """SELECT count(*), min(checkpoint_id COLLATE "C") FROM checkpoints
+                 WHERE thread_id = %(thread)s AND checkpoint_ns = ''"""
+        count, first = self._link.rows(sql, {"thread": thread_id})[0]
+        return count, first or ""
+
+    def checkpoints(self, thread_id: str, since: str) -> Sequence[CheckpointRow]:
+        # Early releases put a copy of every write in the metadata.
+        rows = self._link.rows(
+            "SELECT checkpoint_ns, checkpoint_id, parent_checkpoint_id,"
+            " CASE jsonb_typeof(metadata) WHEN 'object' THEN (metadata - 'writes')::text ELSE '' END"
+            f" FROM checkpoints WHERE {_SINCE}",
+            {"thread": thread_id, "since": since},
+        )
+        rows.sort(key=lambda row: row[1])
+        return [CheckpointRow(ns, id_, parent, decode_metadata(text.encode())) for ns, id_, parent, text in rows]
+
+    def write_outlines(self, thread_id: str, since: str) -> Sequence[WriteOutline]:
+        rows = self._link.rows(
+            f"SELECT checkpoint_id, task_id, {self._task_path}, channel,"
+            f" CASE WHEN channel IN ('{SENDS}', '{ERROR}') THEN substring(blob FROM 1 FOR 320) END"
+            f" FROM checkpoint_writes WHERE {_SINCE} ORDER BY checkpoint_ns, checkpoint_id, task_id, idx",
+            {"thread": thread_id, "since": since},
+        )
+        return list(map(WriteOutline._make, rows))
+
+    def checkpoint(self, thread_id: str, ns: str, checkpoint_id: str) -> dict[str, Any] | Unknown:
+        return self._assemble({"thread": thread_id, "ns": ns, "id": checkpoint_id, "most": MAX_BYTES}, decode)
+
+    def writes(self, thread_id: str, ns: str, checkpoint_id: str) -> Sequence[WriteRow]:
+        rows = self._writes({"thread": thread_id, "ns": ns, "id": checkpoint_id, "most": MAX_BYTES})
+        return [WriteRow(row.task_id, row.task_path, row.channel, decode(row.encoding, row.data)) for row in rows]
+
+    def raw(self, thread_id: str, ns: str, checkpoint_id: str) -> RawCheckpoint | None:
+        at = {"thread": thread_id, "ns": ns, "id": checkpoint_id, "most": _UNLIMITED}
+        checkpoint = self._assemble(at, spliced)
+        found = self._link.rows(f"SELECT metadata::text FROM checkpoints WHERE {_AT}", at)
+        if not found:
+            return None
+        values = [checkpoint] if isinstance(checkpoint, Unknown) else checkpoint["channel_values"].values()
+        lost = sum(isinstance(value, Unknown) for value in values)
+        return RawCheckpoint("msgpack", encode(checkpoint), found[0][0].encode(), self._writes(at), lost)
+
+    def revision(self) -> str:
+        """Changes with any commit on the server, and needs no privilege."""
+        return str(self._link.rows("SELECT txid_current_snapshot()::text")[0][0])
+
+    def close(self) -> None:
+        self._link.close()
+
+    def _assemble(self, at: dict[str, Any], read: Any) -> dict[str, Any] | Unknown:
+        """`read` makes a value of an encoding and its bytes."""
+        stored = {channel: (encoding, data) for channel, encoding, data in self._link.rows(_CHECKPOINT, at)}
+        if None not in stored:
+            return Unknown("no longer stored")
+        checkpoint = decode(*stored.pop(None))
+        if isinstance(checkpoint, Unknown):
+            return checkpoint
+        if not isinstance(checkpoint, dict) or not isinstance(checkpoint.setdefault("channel_values", {}), dict):
+            return Unknown("damaged")
+        checkpoint["channel_values"] |= {channel: read(*blob) for channel, blob in stored.items()}
+        if checkpoint.get("v") in range(_SENDS_IN_STATE):
+            sends = self._link.rows(
+                f"SELECT type, {_BLOB} FROM checkpoint_writes WHERE thread_id = %(thread)s AND checkpoint_ns = %(ns)s"
+                f" AND checkpoint_id = (SELECT parent_checkpoint_id FROM checkpoints WHERE {_AT})"
+                f""" AND channel = '{SENDS}' ORDER BY {self._task_path} COLLATE "C", task_id, idx""",
+                at,
+            )
+            checkpoint["pending_sends"] = [read(*send) for send in sends]
+        return checkpoint
+
+    def _writes(self, at: dict[str, Any]) -> list[RawWrite]:
+        sql = f"SELECT task_id, {self._task_path}, idx, channel, type, {_BLOB} FROM checkpoint_writes WHERE {_AT}"
+        return list(map(RawWrite._make, self._link.rows(f"{sql} ORDER BY task_id, idx", at)))

@@ -1,0 +1,64 @@
+"""Deletes whole threads past a retention age. Nothing else in this package changes a user's checkpoints."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from backedge.model import Thread, ThreadQuery
+from backedge.sources.address import connect_postgres, is_postgres, open_notebook
+from backedge.sources.base import Source, all_threads
+from backedge.sources.conventions import id_at
+from backedge.sources.sqlite_file import SqliteFile
+
+if TYPE_CHECKING:
+    from backedge.sources.postgres_link import PostgresLink
+
+
+def idle_threads(source: Source, cutoff: datetime) -> Iterator[Thread]:
+    """Those with no checkpoint since `cutoff`, in any subgraph. One whose age cannot be read is not among them."""
+    for thread in all_threads(source, ThreadQuery(older_than=cutoff, order="id")):
+        if thread.updated_at and not source.index(thread.id, id_at(cutoff)):
+            yield thread
+
+
+def delete_threads(address: str, threads: list[Thread], cutoff: datetime) -> Iterator[Thread]:
+    """Yields each thread once it is gone, with its notes. One that has moved on since it was listed stays."""
+    with ExitStack() as resources:
+        if is_postgres(address):
+            delete = partial(_delete_in_postgres, resources.enter_context(closing(connect_postgres(address))))
+        else:
+            file = resources.enter_context(closing(SqliteFile(Path(address), writable=True)))
+            delete = partial(_delete_in_sqlite, file)
+        if notebook := open_notebook(address, writable=True):
+            resources.callback(notebook.close)
+        for thread in threads:
+            if delete(thread.id, id_at(cutoff)):
+                if notebook:
+                    notebook.forget(thread.id)
+                yield thread
+
+
+def _delete_in_sqlite(file: SqliteFile, thread_id: str, since: str) -> bool:
+    with file.transaction() as connection:
+        connection.execute("BEGIN IMMEDIATE")
+        newer = "SELECT 1 FROM checkpoints WHERE thread_id = ? AND checkpoint_id >= ?"
+        if connection.execute(newer, (thread_id, since)).fetchall():
+            return False
+        for table in ("checkpoints", "writes"):
+            connection.execute(f"DELETE FROM {table} WHERE thread_id = ?", (thread_id,))
+    return True
+
+
+def _delete_in_postgres(link: "PostgresLink", thread_id: str, since: str) -> bool:
+    with link.transaction() as connection:
+        # One snapshot, so that the rows which go are the ones that were checked.
+        connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+        newer = "SELECT 1 FROM checkpoints WHERE thread_id = %s AND checkpoint_id >= %s"
+        if connection.execute(newer, (thread_id, since)).fetchall():
+            return False
+        for table in ("checkpoints", "checkpoint_blobs", "checkpoint_writes"):
+            connection.execute(f"DELETE FROM {table} WHERE thread_id = %s", (thread_id,))
+    return True

@@ -1,0 +1,84 @@
+"""Makes rows that read back as a given entry and record, for a source that has no rows of its own."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from backedge.model import ABSENT, START, Entry, Object, Record, Task, Unknown, Value
+from backedge.sources import conventions as lg
+from backedge.sources.encoder import encode
+from backedge.sources.tables import RawCheckpoint, RawWrite
+
+
+def restate(entry: Entry, record: Record) -> RawCheckpoint:
+    sent = _sent_nodes(record)
+    paths = {task.id: (task.id, f"~{lg.PULL}, {task.node}") for task in record.tasks}
+    packets: list[Value] = []
+    unmatched = list(record.tasks)
+    for index, node in enumerate(sent):
+        task = next((task for task in unmatched if task.node == node), None)
+        packets.append(Object("langgraph.types", "Send", {"args": [node, task.sent if task else ABSENT]}))
+        # Such a task is named by its id, which is a hash of where it started.
+        if task and (ids := lg.task_ids(entry.id, entry.ns, entry.step, node, lg.PUSH, str(index))):
+            unmatched.remove(task)
+            paths[task.id] = ids[0], f"~{lg.PUSH}, {index:010d}, False"
+    writes = [
+        RawWrite(*paths[task.id], index, channel, "msgpack", encode(value))
+        for task in record.tasks
+        for index, (channel, value) in enumerate(_writes(task))
+    ]
+    checkpoint = Unknown(record.problem) if record.problem else _checkpoint(entry, record, sent, packets)
+    return RawCheckpoint("msgpack", encode(checkpoint), json.dumps(_metadata(entry)).encode(), writes)
+
+
+def _sent_nodes(record: Record) -> list[str]:
+    """The tasks that `Send` started come first, and the others follow by name, once each."""
+    nodes = list(record.next)
+    given_input = {task.node for task in record.tasks if task.sent is not ABSENT}
+    for count in range(len(nodes)):
+        rest = nodes[count:]
+        if rest == sorted(set(rest)) and given_input.isdisjoint(rest) and set(nodes[:count]).isdisjoint(rest):
+            return nodes[:count]
+    return nodes
+
+
+def _checkpoint(entry: Entry, record: Record, sent: list[str], packets: list[Value]) -> dict[str, Any]:
+    values = dict(record.values)
+    for node in record.next[len(sent) :]:
+        values[START if node == START else lg.BRANCH + node] = record.input if node == START else None
+    for join in record.joins:
+        values[f"{lg.JOIN}{'+'.join((*join.arrived, *join.missing))}:{join.node}"] = list(join.arrived)
+    if packets:
+        values[lg.SENDS] = packets
+    return {
+        "v": 4,
+        "id": entry.id,
+        "ts": record.created_at.isoformat() if record.created_at else "",
+        "channel_values": values,
+        "channel_versions": dict.fromkeys(values, "1"),
+        "versions_seen": {},
+        "updated_channels": record.updated,
+    }
+
+
+def _metadata(entry: Entry) -> dict[str, Any]:
+    parents = {"": entry.anchor_id} if entry.anchor_id else {}
+    return {"source": entry.kind, "step": entry.step, "parents": parents}
+
+
+def _writes(task: Task) -> Iterator[tuple[str, Value]]:
+    yield from task.writes
+    yield from ((lg.BRANCH + route, None) for route in task.routes)
+    if task.finished and not task.writes and not task.routes:
+        yield lg.NO_WRITES, None
+    if task.error is not None:
+        yield lg.ERROR, task.error
+    if task.answers:
+        yield lg.RESUME, task.answers
+    if task.interrupts:
+        fields = [
+            {"value": each.value, "id": each.id}
+            | ({"response_schema": schema} if (schema := each.response_schema) else {})
+            for each in task.interrupts
+        ]
+        yield lg.INTERRUPT, [Object("langgraph.types", "Interrupt", each) for each in fields]

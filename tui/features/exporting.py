@@ -1,0 +1,77 @@
+"""Writing the shown thread to a file."""
+
+import asyncio
+import os
+import re
+from pathlib import Path
+
+from textual.app import ComposeResult
+from textual.widgets import Input, Static
+
+from backedge.errors import BackedgeError
+from backedge.sources.base import Source
+from backedge.sources.export import Exported, export_thread
+from backedge.text import one_line, plural
+from backedge.tui.commands import Feature, command
+from backedge.tui.dialogs.base import Dialog
+from backedge.tui.ink import MUTED, ink
+from backedge.tui.widgets.key_bar import Hint
+
+_ABOUT = "A SQLite file that `backedge open` reads anywhere. It holds every state, prompt and log line of the thread."
+
+
+class ExportDialog(Dialog[Exported]):
+    DEFAULT_CSS = """
+    ExportDialog > #frame { height: auto; max-height: 100%; max-width: 72; }
+    ExportDialog #about { padding: 0 1; }
+    """
+
+    def __init__(self, source: Source, thread_id: str) -> None:
+        super().__init__(f"Export thread {one_line(thread_id, 40)}", [Hint("enter", "write")], cancel="cancel")
+        self._source, self._thread_id = source, thread_id
+        self._about = Static(ink((_ABOUT, MUTED)), id="about")
+        self._line = Input(re.sub(r"[^\w-]+", "-", f"thread-{thread_id[:36]}") + ".db")
+        self._writing = False
+
+    def compose_body(self) -> ComposeResult:
+        yield self._about
+        yield self._line
+
+    def on_input_submitted(self, message: Input.Submitted) -> None:
+        if message.value.strip() and not self._writing:
+            self._writing = True
+            self.run_worker(self._write(Path(os.path.expanduser(message.value.strip()))))  # noqa: PTH111 (never raises)
+
+    def action_cancel(self) -> None:
+        if not self._writing:  # The file would still appear.
+            super().action_cancel()
+
+    async def _write(self, path: Path) -> None:
+        self._about.update(ink("Writing…"))
+        try:
+            self.finish(await asyncio.to_thread(export_thread, self._source, self._thread_id, path))
+        except BackedgeError as error:
+            self._about.update(ink((_ABOUT, MUTED)))
+            self.complain(str(error))
+        finally:
+            self._writing = False
+
+
+class Exporting(Feature):
+    TITLE = "History"
+
+    @command(
+        "threads.export",
+        "",
+        "export thread",
+        "Write this thread to a SQLite file that opens elsewhere",
+        when=lambda view: view.step is not None,
+    )
+    def export(self) -> None:
+        if self.view.thread_id is not None:
+            self.bench.ask(ExportDialog(self.bench.debugger.source, self.view.thread_id), self._announce)
+
+    def _announce(self, done: Exported) -> None:
+        self.bench.tell(f"Wrote {plural(done.checkpoints, 'checkpoint')} to {done.path.absolute()}.")
+        if done.caveat:
+            self.bench.tell(done.caveat, "warning")
