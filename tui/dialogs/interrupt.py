@@ -1,70 +1,193 @@
-"""Asks for the answer to any interrupt, as text or as JSON."""
+"""Asks for the answer to any interrupt: a decision on a tool call, a form, text, or raw JSON."""
 
-import json
-from collections.abc import Iterable
-from functools import partial
-from typing import ClassVar
+from collections.abc import Iterator
+from typing import Any, ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.widgets import Input
+from textual.content import Content
 
-from backedge.explain.wording import node_name
-from backedge.model import Interrupt, Value
+from backedge.errors import BackedgeError
+from backedge.explain.agenda import Answer, Question
+from backedge.explain.forms import arguments_forms, forms_of, line_form
+from backedge.explain.interrupts import Call, Decision, check_answer, node_path
+from backedge.model import ABSENT, Value
 from backedge.model.values import parts
-from backedge.tui.dialogs.base import Dialog
-from backedge.tui.dialogs.review import Answer
-from backedge.tui.ink import ink
+from backedge.text import one_line
+from backedge.tui.dialogs.asking import AskingDialog, Turn
+from backedge.tui.ink import INFO, MUTED, NAME, ink
+from backedge.tui.widgets.entries import Submitted
 from backedge.tui.widgets.key_bar import Hint
 from backedge.tui.widgets.row_view import RowView
-from backedge.tui.widgets.rows import Row
+from backedge.tui.widgets.rows import Row, paged
+from backedge.tui.widgets.schema_form import SchemaForm
 from backedge.tui.widgets.values import part_rows, value_row
 
+_KEYS = {"approve": "a", "edit": "e", "reject": "v", "respond": "r"}
 _QUESTION_CHARACTERS = 4000
+_SHORT_TEXT = 80
 
 
-class InterruptDialog(Dialog[Answer]):
-    DEFAULT_CSS = """
-    InterruptDialog {
-        & > #frame { max-height: 22; border: round $warning; border-title-color: $text-warning; }
-        Input, Input:focus { border: round $primary; padding: 0 1; }
-    }
-    """
-    AUTO_FOCUS = "Input"
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+t", "switch_format")]
+class InterruptDialog(AskingDialog):
+    DEFAULT_CSS = "InterruptDialog > #frame { max-height: 26; } InterruptDialog RowView { min-height: 1; }"
+    AUTO_FOCUS = "RowView"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *(Binding(key, f"decide({verb!r})") for verb, key in _KEYS.items()),
+        Binding("ctrl+t", "raw"),
+        Binding("ctrl+o", "insist"),
+    ]
 
-    def __init__(self, interrupt: Interrupt) -> None:
-        hints = [Hint("enter", "send"), Hint("ctrl+t", "text or JSON")]
-        super().__init__(f"{node_name(interrupt.node)} asks", hints, cancel="decide later")
+    def __init__(self, turn: Turn) -> None:
+        interrupt, self._call = turn.question.interrupt, turn.question.call
+        super().__init__(f"{node_path(interrupt)} asks", turn)
         self._question = RowView()
-        self._question.set_rows(partial(_rows, interrupt.value))
-        self._line = Input()
-        # The format is never guessed: to a graph, "false" and false are opposite answers.
-        self._as_json = False
-        self._name_format()
+        self._question.set_rows(lambda: _rows(turn.question, with_schema=bool(turn.refusal)))
+        # One for each decision that was begun, and for None, the resume value itself. Going back loses nothing typed.
+        self._editors: dict[str | None, SchemaForm] = {}
+        self._editor: SchemaForm | None = None
+        self._decision: Decision | None = None
+        self._refused = False
+        if self._call is None and not turn.refusal:
+            schema = interrupt.response_schema
+            forms = forms_of(schema) if schema else [line_form("Type an answer")]
+            self._editor = self._editors[None] = SchemaForm("Answer", forms, turn.given, defaults=True)
+        self._show_keys()
 
     def compose_body(self) -> ComposeResult:
-        yield self._question
-        yield self._line
+        yield from (self._question, self.notes, *self._editors.values())
 
-    def action_switch_format(self) -> None:
-        self._as_json = not self._as_json
-        self._name_format()
+    def on_mount(self) -> None:
+        if self._editor:
+            self._editor.take_focus()
 
-    def on_input_submitted(self) -> None:
-        text = self._line.value
-        if not text:
+    async def action_decide(self, verb: str) -> None:
+        call = self._call
+        if call is None or self._editor or self.turn.refusal:
+            return
+        decision = next((each for each in call.decisions if each.verb == verb), None)
+        if decision is None:
+            self.complain(f"This call allows only: {', '.join(each.label for each in call.decisions)}.")
+        elif decision.takes == "nothing":
+            self.finish(Answer(decision.answer(), whole=False))
+        else:
+            await self._open(decision, _editor_for(call, decision))
+
+    async def action_raw(self) -> None:
+        if self._editor:
+            self._editor.action_switch_format()
+        elif not self.turn.refusal:
+            await self._open(None, SchemaForm("Answer to the whole interrupt", (), self.turn.draft))
+
+    def on_submitted(self, _: Submitted) -> None:
+        self._send(checked=True)
+
+    def action_insist(self) -> None:
+        """A payload may only look like a known shape, and its node may want something else."""
+        if self._refused:
+            self._send(checked=False)
+
+    def on_schema_form_format_changed(self) -> None:
+        self._start_afresh()
+
+    def action_cancel(self) -> None:
+        if self._call is None or self._editor is None:
+            return super().action_cancel()
+        self.set_focus(self._question)
+        self._editor.display, self._editor, self._decision = False, None, None
+        return self._start_afresh()
+
+    async def _open(self, decision: Decision | None, fresh: SchemaForm) -> None:
+        self._decision = decision
+        editor = self._editor = self._editors.setdefault(decision.verb if decision else None, fresh)
+        if editor is fresh:
+            await self.query_one("#frame").mount(editor, after=self.notes)
+        editor.display = True
+        editor.take_focus()
+        self._start_afresh()
+
+    def _send(self, *, checked: bool) -> None:
+        editor, decision = self._editor, self._decision
+        if editor is None:
+            return None
+        if editor.is_blank and decision is None and (editor.form is None or editor.form.is_plain_text):
             return self.complain('Type an answer first. An empty text is "" in JSON.')
         try:
-            return self.finish(Answer(json.loads(text) if self._as_json else text))
-        except (ValueError, RecursionError) as error:
-            return self.complain(f"This is not JSON: {error}.")
+            value = editor.read()
+        except BackedgeError as error:
+            return self.complain(str(error))
+        answer = Answer(decision.answer(None if value is ABSENT else value), whole=False) if decision else Answer(value)
+        try:
+            if checked:
+                self._check(answer)
+        except BackedgeError as error:
+            self._refused = answer.whole
+            self._show_keys()
+            return self.complain(str(error))
+        return self.finish(answer)
 
-    def _name_format(self) -> None:
-        self._line.border_title = ink(f"Answer, as {'JSON' if self._as_json else 'text'}")
+    def _check(self, answer: Answer) -> None:
+        if self._call and not answer.whole:
+            self._call.check(answer.value)
+        else:
+            check_answer(self.turn.question.interrupt, answer.value)
+
+    def _start_afresh(self) -> None:
+        self._refused = False
+        self.complain("")
+        self._show_keys()
+
+    def _show_keys(self) -> None:
+        if self.turn.refusal:
+            return self.offer([Hint("down", "move"), Hint("enter", "open")])
+        if self._editor is None:
+            decisions = self._call.decisions if self._call else ()
+            keys = [Hint(_KEYS[each.verb], each.label, essential=True) for each in decisions]
+            return self.offer([*keys, Hint("ctrl+t", "JSON")])
+        hints = [Hint("enter", self._decision.label if self._decision else "answer", essential=True)]
+        hints += [Hint("ctrl+o", "send unchecked")] * self._refused
+        hints += self._editor.hints
+        return self.set_hints(hints, cancel="back") if self._call else self.offer(hints)
 
 
-def _rows(value: Value) -> Iterable[Row]:
-    if isinstance(value, str) and len(value) <= _QUESTION_CHARACTERS:
-        return [Row(ink(value), lines=None)]
-    return part_rows(value) if parts(value) else [value_row("", value)]
+def _editor_for(call: Call, decision: Decision) -> SchemaForm:
+    if decision.takes == "arguments":
+        forms = arguments_forms(call.arguments, call.arguments_schema)
+        return SchemaForm(f"Arguments of {call.name}", forms, call.arguments)
+    if decision.takes == "message":
+        return SchemaForm("Response", [line_form("Stands in for the tool's result")])
+    return SchemaForm("Reason", [line_form("Tell the model why, or leave it blank", required=False)])
+
+
+def _rows(question: Question, *, with_schema: bool) -> Iterator[Row]:
+    interrupt, call = question.interrupt, question.call
+    if call:
+        yield Row(ink(("Tool call ", MUTED), (one_line(call.name), NAME)))
+        yield from _value_rows(dict(call.arguments))
+        if call.description:
+            yield Row(Content())
+            yield from _value_rows(call.description)
+        return
+    yield from _value_rows(interrupt.value)
+    if with_schema and interrupt.response_schema:
+        yield value_row(("expects: ", MUTED), interrupt.response_schema)
+
+
+def _value_rows(value: Value) -> Iterator[Row]:
+    """What is to be decided on is shown whole, within reason."""
+    if _is_readable(value):
+        yield Row(ink(value), lines=None)
+    elif isinstance(value, dict) and value:
+        yield from paged((_named_row(name, part) for name, part in value.items()), total=len(value))
+    else:
+        yield from part_rows(value) if parts(value) else [value_row("", value)]
+
+
+def _named_row(name: Any, value: Value) -> Row:
+    label = f"{one_line(str(name), 60)}: "
+    if _is_readable(value) and ("\n" in value or len(value) > _SHORT_TEXT):
+        return Row(ink((label, INFO), value), lines=None, hang=len(label))
+    return value_row((label, INFO), value, hang=len(label))
+
+
+def _is_readable(value: Value) -> bool:
+    return isinstance(value, str) and 0 < len(value) <= _QUESTION_CHARACTERS

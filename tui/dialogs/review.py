@@ -1,36 +1,30 @@
 """Asks a person to decide on an interrupt that the showcase knows how to present."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widgets import Input
 
+from backedge.errors import BackedgeError
+from backedge.explain.agenda import Answer
+from backedge.explain.interrupts import check_answer
 from backedge.showcase import Choice, Review
 from backedge.text import one_line
-from backedge.tui.dialogs.base import Dialog
+from backedge.tui.dialogs.asking import AskingDialog, Turn
 from backedge.tui.ink import MUTED, NAME, ink, marked
 from backedge.tui.widgets.key_bar import Hint
 from backedge.tui.widgets.row_view import RowView
 from backedge.tui.widgets.rows import Row
 
 
-@dataclass(frozen=True)
-class Answer:
-    """Wraps the resume value, which may itself be None."""
-
-    value: Any
-
-
-class ReviewDialog(Dialog[Answer]):
+class ReviewDialog(AskingDialog):
     DEFAULT_CSS = """
     ReviewDialog {
         & > #frame { height: 1fr; margin-top: 1; }
-        & > #frame { border: round $warning; border-title-color: $text-warning; }
         Input { display: none; padding: 0 1; }
         Input, Input:focus { border: round $primary; }
         /* Where there is room, the graph stays in sight. */
@@ -40,10 +34,10 @@ class ReviewDialog(Dialog[Answer]):
     """
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]  # noqa: RUF012
     AUTO_FOCUS = "RowView"
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("q", "app.quit")]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+t", "raw")]
 
-    def __init__(self, review: Review) -> None:
-        super().__init__(review.title)
+    def __init__(self, review: Review, turn: Turn) -> None:
+        super().__init__(review.title, turn)
         self._review = review
         self._asking: Choice | None = None
         self._evidence = RowView(has_cursor=False)
@@ -55,14 +49,15 @@ class ReviewDialog(Dialog[Answer]):
 
     def compose_body(self) -> ComposeResult:
         yield self._evidence
+        yield self.notes
         yield self._line
 
     def action_choose(self, index: int) -> None:
         choice = self._review.choices[index]
-        if self._asking:
+        if self._asking or self.turn.refusal:
             return
         if choice.asks is None:
-            self.finish(Answer(choice.answer("")))
+            self._send(choice.answer(""))
             return
         self._asking = choice
         self._line.border_title = ink(choice.asks)
@@ -73,9 +68,13 @@ class ReviewDialog(Dialog[Answer]):
 
     def on_input_submitted(self) -> None:
         if self._asking and (text := self._line.value.strip()):
-            self.finish(Answer(self._asking.answer(text)))
+            self._send(self._asking.answer(text))
         else:
             self.complain("Type something first, or press Esc to go back.")
+
+    def action_raw(self) -> None:
+        if self._asking is None:
+            self.finish("raw")
 
     def action_cancel(self) -> None:
         if self._asking is None:
@@ -85,9 +84,17 @@ class ReviewDialog(Dialog[Answer]):
         self.set_focus(self._evidence)
         return self._offer_choices()
 
+    def _send(self, value: object) -> None:
+        try:
+            check_answer(self.turn.question.interrupt, value)
+        except BackedgeError as error:
+            return self.complain(str(error))
+        return self.finish(Answer(value))
+
     def _offer_choices(self) -> None:
-        hints = [Hint(choice.key, choice.label.lower(), essential=True) for choice in self._review.choices]
-        self.set_hints([*hints, Hint("down", "scroll")], cancel="decide later")
+        choices = () if self.turn.refusal else self._review.choices
+        hints = [Hint(choice.key, choice.label.lower(), essential=True) for choice in choices]
+        self.offer([*hints, Hint("down", "scroll"), Hint("ctrl+t", "raw")])
 
 
 def _rows(review: Review) -> Iterator[Row]:

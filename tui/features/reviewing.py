@@ -1,15 +1,26 @@
-"""Answering interrupts. The dialog opens by itself once for each, and can be put aside."""
+"""Answering interrupts. The dialog opens by itself, asks each question in turn, and can be put aside."""
 
 from collections.abc import Hashable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from textual.content import Content
 
 from backedge.debugger.view import View
-from backedge.model import Interrupt
+from backedge.explain.agenda import Agenda, Answer, Question
+from backedge.model import Finding, Interrupt
 from backedge.model.values import fingerprint
 from backedge.protocol import Ability
 from backedge.tui.commands import Feature, command
-from backedge.tui.dialogs.base import Dialog
+from backedge.tui.dialogs.asking import AskingDialog, Reply, Turn
 from backedge.tui.dialogs.interrupt import InterruptDialog
-from backedge.tui.dialogs.review import Answer, ReviewDialog
+from backedge.tui.dialogs.review import ReviewDialog
+from backedge.tui.ink import WARNING, ink
+
+if TYPE_CHECKING:
+    from backedge.tui.workbench import Workbench
+
+_REPEATED = "repeated-on-resume"
 
 
 def can_answer(view: View) -> bool:
@@ -19,16 +30,35 @@ def can_answer(view: View) -> bool:
 class Reviewing(Feature):
     TITLE = "Running"
 
-    _offered: Hashable = None
+    def __init__(self, bench: "Workbench") -> None:
+        super().__init__(bench)
+        self._agendas: dict[Hashable, Agenda] = {}
+        """Answers that are not yet sent outlast a look at another thread."""
+        self._offered: Hashable = None
+        self._dialog: AskingDialog | None = None
+        self._asked_on: Hashable = None
 
     def view_changed(self, before: View) -> None:
         view, bench = self.view, self.bench
         if view.live or view.thread_id != before.thread_id:
             self._offered = None
+        if self._dialog and self._dialog.is_active:
+            if _occasion(view) != self._asked_on:
+                self._dialog.finish(None)
+                self._say_moved_on()
+            elif view.findings != before.findings:
+                self._dialog.warn(_warnings(view, self._dialog.turn.question.interrupt))
+            return
         # A person who is reading the past, or is in another dialog, is not broken in on.
         is_watching = view.at_end and bench.is_active and bench.mode == "thread"
         if is_watching and can_answer(view) and _occasion(view) != self._offered:
             self._open()
+
+    def badge(self) -> Content | None:
+        agenda = self._agendas.get(_occasion(self.view))
+        if agenda is None or not agenda.answered:
+            return None
+        return ink((f"{agenda.answered} of {len(agenda.questions)} answered", WARNING))
 
     @command(
         "review.open",
@@ -43,22 +73,63 @@ class Reviewing(Feature):
         self.cursor.follow()
         self._open()
 
-    def _open(self) -> None:
-        view = self.view
-        self._offered = _occasion(view)
-        interrupt = view.waiting[0]
-        head_id = next(waypoint.entry.id for waypoint in reversed(view.line) if not waypoint.entry.ns)
-        self.bench.ask(
-            self._dialog_for(interrupt), lambda answer: self.control.answer(head_id, {interrupt.id: answer.value})
-        )
+    @command(
+        "review.read",
+        "v",
+        "read the question",
+        "Read a question that cannot be answered here",
+        when=lambda view: bool(view.waiting) and view.at_end and not can_answer(view),
+        footer=6,
+    )
+    def read(self) -> None:
+        self._open()
 
-    def _dialog_for(self, interrupt: Interrupt) -> Dialog[Answer]:
-        showcase = self.bench.showcase
-        review = showcase.review(interrupt.value) if showcase else None
-        return ReviewDialog(review) if review else InterruptDialog(interrupt)
+    def _open(self) -> None:
+        self._offered = occasion = _occasion(self.view)
+        agenda = self._agendas.setdefault(occasion, Agenda(self.view.waiting))
+        self._ask(agenda, agenda.unanswered() or agenda.questions[0])
+
+    def _ask(self, agenda: Agenda, question: Question, *, raw: bool = False) -> None:
+        view, showcase = self.view, self.bench.showcase
+        number, count = agenda.questions.index(question) + 1, len(agenda.questions)
+        turn = Turn(question, number, count, agenda.given(question), agenda.resume_value(question), _refusal(view))
+        review = showcase.review(question.interrupt.value) if showcase and not raw else None
+        self._dialog = ReviewDialog(review, turn) if review else InterruptDialog(turn)
+        self._dialog.warn(_warnings(view, question.interrupt))
+        self._asked_on = _occasion(view)
+        self.bench.ask(self._dialog, partial(self._replied, agenda, question))
+
+    def _replied(self, agenda: Agenda, question: Question, reply: Reply) -> None:
+        view = self.view
+        if self._agendas.get(_occasion(view)) is not agenda:
+            return self._say_moved_on()
+        if not isinstance(reply, Answer):
+            return self._ask(agenda, agenda.following(question) if reply == "next" else question, raw=reply == "raw")
+        agenda.give(question, reply)
+        if following := agenda.unanswered(after=question):
+            return self._ask(agenda, following)
+        del self._agendas[_occasion(view)]
+        head_id = next(waypoint.entry.id for waypoint in reversed(view.line) if not waypoint.entry.ns)
+        return self.control.answer(head_id, agenda.resume_values())
+
+    def _say_moved_on(self) -> None:
+        self.bench.tell("The thread has moved on, so that question no longer waits. Nothing was sent.", "warning")
 
 
 def _occasion(view: View) -> Hashable:
     """A node that asks again does so at the same checkpoint and with the same id."""
-    interrupt = view.waiting[0]
-    return (view.line[-1].entry.id, interrupt.id, fingerprint(interrupt.value))
+    if not view.waiting:
+        return None
+    asked = tuple((each.id, fingerprint(each.value)) for each in view.waiting)
+    return (view.thread_id, view.line[-1].entry.id, view.at_head, asked)
+
+
+def _refusal(view: View) -> str:
+    if Ability.RUN not in view.abilities:
+        return "Read-only. To answer, join the graph's code: backedge run TARGET --db DB --thread ID."
+    return "" if view.at_head else "Only a thread's newest branch can be answered. Fork this one to be asked again."
+
+
+def _warnings(view: View, interrupt: Interrupt) -> list[Finding]:
+    asker = (_REPEATED, interrupt.namespace, interrupt.node)
+    return [each for each in view.findings if (each.code, each.namespace, each.node) == asker]

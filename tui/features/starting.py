@@ -1,10 +1,16 @@
 """Starting runs: from the command line, and from the start view."""
 
+import asyncio
+from dataclasses import replace
+from typing import Any
+
 from backedge.debugger.view import View
 from backedge.errors import BackedgeError
 from backedge.model import ABSENT
 from backedge.protocol import Ability
+from backedge.session import recent_inputs, remember_input
 from backedge.tui.commands import Feature, command
+from backedge.tui.dialogs.context import ContextDialog
 
 
 class Starting(Feature):
@@ -12,26 +18,32 @@ class Starting(Feature):
 
     _awaits_thread = False
     """A thread was named on the command line, and it is not yet known whether it is new."""
+    _awaits_graph = False
+    """No graph has loaded yet. The command line's input waits for one, through a choice or a fix."""
 
     def started(self) -> None:
         opening, can_run = self.bench.opening, Ability.RUN in self.view.abilities
         self._awaits_thread = opening.thread_id is not None and opening.input is ABSENT and can_run
         if opening.thread_id is not None:
             self.control.open_thread(opening.thread_id, may_be_new=can_run)
-        if opening.input is not ABSENT:
-            self.control.begin(opening.input, same_thread=opening.thread_id is not None)
-        elif opening.thread_id is None and can_run:
-            self._open_start_view()
+        self._awaits_graph = True
+        if opening.input is ABSENT and opening.thread_id is None and can_run:
+            self.bench.switch_to("start")
+        self._follow_first_load()
+        self._read_recent()
 
     def view_changed(self, before: View) -> None:
+        self._follow_first_load()
+        if _target(self.view) != _target(before):
+            self._read_recent()
         if self._awaits_thread and self.view.thread_id is not None:
             self._awaits_thread = False
             if not self.view.line:
-                self._open_start_view()
+                self.bench.switch_to("start")
 
     @command("start.new", "n", "new", "Start a run with a new question or input", needs=Ability.RUN, footer=60)
     def new(self) -> None:
-        self._open_start_view()
+        self.bench.switch_to("start")
 
     @command("start.run", "enter", "run", "Run the chosen input", mode="start", footer=10)
     def run(self) -> None:
@@ -41,11 +53,32 @@ class Starting(Feature):
     def step(self) -> None:
         self._begin(stepping=True)
 
-    @command(
-        "start.type", "tab n", "type or pick", "Move between the samples and your own input", mode="start", footer=12
-    )
+    @command("start.type", "tab n", "type or pick", "Move between the list and the fields", mode="start", footer=12)
     def swap(self) -> None:
         self.bench.start.swap_focus()
+
+    @command("start.json", "ctrl+t", "JSON", "Switch between the form and raw JSON", mode="start", footer=15)
+    def switch_format(self) -> None:
+        self.bench.start.editor.action_switch_format()
+
+    @command("start.edit", "e", "edit", "Change the selected input before it runs", mode="start", footer=45)
+    def edit(self) -> None:
+        self.bench.start.edit_selected()
+
+    @command(
+        "start.context",
+        "ctrl+o",
+        "context",
+        "Set the context that runs are given",
+        needs=Ability.RELOAD,
+        mode="start",
+        when=lambda view: bool(view.graph and view.graph.context_schema),
+        footer=16,
+    )
+    def edit_context(self) -> None:
+        if (graph := self.view.graph) and (program := self.view.program):
+            dialog = ContextDialog(graph.context_schema, program.context)
+            self.bench.ask(dialog, lambda given: self.control.reload(replace(program, context=given[0])))
 
     @command("start.pick", "1 2 3 4 5 6 7 8 9", "pick", "Select a sample by its number", mode="start", takes_key=True)
     def pick(self, key: str) -> None:
@@ -57,7 +90,7 @@ class Starting(Feature):
         "same thread",
         "Choose between a new thread and the next turn of the shown one",
         mode="start",
-        when=lambda view: view.thread_id is not None,
+        when=lambda view: bool(view.line),
         footer=13,
     )
     def toggle_thread(self) -> None:
@@ -75,14 +108,52 @@ class Starting(Feature):
     def back(self) -> None:
         self.bench.switch_to("thread")
 
-    def _open_start_view(self) -> None:
-        # A thread that was named but has no run yet is waiting for this one.
-        self.bench.start.reset(same_thread=self.view.thread_id is not None and not self.view.line)
-        self.bench.switch_to("start")
+    def _follow_first_load(self) -> None:
+        view, bench, opening = self.view, self.bench, self.bench.opening
+        if not self._awaits_graph or view.loading.state == "loading":
+            return
+        if view.loading.state == "failed":
+            if bench.mode != "start" and (view.loading.choices or view.graph is None):
+                self.bench.switch_to("start")
+            return
+        self._awaits_graph = False
+        if bench.showcase is not bench.session.showcase:
+            return  # An example was opened instead.
+        if opening.input is not ABSENT:
+            self._start(opening.input, stepping=False, same_thread=opening.thread_id is not None)
+        elif opening.thread_id is not None and view.line and bench.mode == "start":
+            bench.switch_to("thread")
 
     def _begin(self, *, stepping: bool) -> None:
-        if self.view.loading.state == "failed" and self.view.graph is None:
-            raise BackedgeError("The graph did not load, so there is nothing to run.")
-        if (chosen := self.bench.start.chosen_input()) is not ABSENT:
-            self.control.begin(chosen, stepping=stepping, same_thread=self.bench.start.same_thread)
-            self.bench.switch_to("thread")
+        start = self.bench.start
+        if self.view.loading.state == "failed" and self._awaits_graph:
+            raise BackedgeError("No graph is loaded, so there is nothing to run.")
+        if start.switching_to:
+            raise BackedgeError("Another graph is loading. Its inputs will be here in a moment.")
+        if (chosen := start.chosen_input()) is not ABSENT:
+            self._start(chosen, stepping=stepping, same_thread=start.same_thread)
+            start.reset()
+
+    def _start(self, chosen: Any, *, stepping: bool, same_thread: bool) -> None:
+        self.control.begin(chosen, stepping=stepping, same_thread=same_thread)
+        self.bench.switch_to("thread")
+        self._read_recent(ABSENT if self.bench.start.is_sample(chosen) else chosen)
+
+    def _read_recent(self, newest: Any = ABSENT) -> None:
+        if target := _target(self.view):
+            self.bench.run_worker(self._keep_and_read(target, newest), group="recent")
+
+    async def _keep_and_read(self, target: str, newest: Any) -> None:
+        try:
+            if newest is not ABSENT:
+                await asyncio.to_thread(remember_input, target, newest)
+            inputs = await asyncio.to_thread(recent_inputs, target)
+        except BackedgeError as error:
+            self.bench.tell(f"Recent inputs cannot be kept: {error}", "warning")
+            return
+        if _target(self.view) == target:
+            self.bench.start.show_recent(inputs)
+
+
+def _target(view: View) -> str | None:
+    return view.program.target if view.program else None

@@ -1,27 +1,28 @@
-"""The start view: pick a sample or type an input, on a new thread or as the shown thread's next turn."""
+"""The start view: pick an input or give one, on a new thread or as the shown thread's next turn."""
 
-import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from textual import events
 from textual.app import ComposeResult
 from textual.containers import Vertical
-from textual.widgets import Input, Static
+from textual.widgets import Static
 
-from backedge.debugger.view import View
+from backedge.debugger.view import Loading, View
 from backedge.errors import BackedgeError
+from backedge.explain.forms import Form, input_forms, is_chat, line_form
 from backedge.explain.wording import short_id
 from backedge.model import ABSENT
-from backedge.showcase import Sample, Showcase
+from backedge.showcase import Showcase
+from backedge.targets import display_name
 from backedge.text import one_line
-from backedge.tui.ink import BAD, FAINT, MUTED, WARNING, ink
+from backedge.tui.ink import BAD, MUTED, WARNING, ink
+from backedge.tui.panels.start_offers import Offer, example_offers, recent_offers, report_rows, sample_offers
 from backedge.tui.widgets.row_view import RowView
 from backedge.tui.widgets.rows import Row
+from backedge.tui.widgets.schema_form import SchemaForm
 from backedge.tui.widgets.toggle import Toggle
 
-_REPORT_LINES = 20
 _ROOMY = 30
 """From this height, every sample says why it is there. Below it, only the selected one does."""
 
@@ -32,139 +33,229 @@ class StartPanel(Vertical):
         height: 1fr;
         #report, &.-failed #form { display: none; }
         &.-failed #report { display: block; }
-        Static { height: auto; padding: 0 1; }
+        #summary, #why, #status { height: auto; padding: 0 1; }
         #summary { margin-bottom: 1; }
         #why { height: 5; background: $surface; }
         #status { max-height: 60%; }
-        Input { border: round $foreground 25%; background: $background; padding: 0 1; }
-        Input:focus { border: round $primary; background-tint: $background 0%; }
+        &.-own SchemaForm { max-height: 75%; }
         Checkbox { margin: 0 1; background: $background; }
     }
     """
 
     def __init__(self) -> None:
         super().__init__(classes="panel")
+        self.choose_graph: Callable[[str], object] = lambda _: None
+        self.switching_to = ""
+        """The target that is being loaded in place of this one."""
+        self._view = View("")
         self._showcase: Showcase | None = None
-        self._samples: Sequence[Sample] = ()
-        self._basis: object = None
-        self._problem = self._failure = ""
+        self._samples: list[Offer] = []
+        self._recent: list[Offer] = []
+        self._examples: list[Offer] = []
+        self._forms: Sequence[Form] = ()
+        self._samples_basis: object = None
+        self._form_basis: object = None
+        self._problem = ""
+        self._failure: Loading | None = None
+        self._turn_chosen: bool | None = None
+        """The user's own choice, which outranks the default."""
         self._report = RowView(id="report")
         self._summary, self._why, self._status = Static(id="summary"), Static(id="why"), Static(id="status")
         self._list = RowView()
-        self._line = Input(select_on_focus=False)
+        self.editor = SchemaForm("Input", ())
         self._next_turn = Toggle()
         self._next_turn.can_focus = False  # A click on it must not change what Enter does.
+        self._body = Vertical(
+            self._summary, self._list, self._why, self._status, self.editor, self._next_turn, id="form"
+        )
         self.border_title = ink("Start a run")
 
     @property
     def same_thread(self) -> bool:
-        return self._next_turn.display and self._next_turn.value
+        """A thread that has no run yet is waiting for this one."""
+        return self._continues if self._view.line else self._view.thread_id is not None
+
+    @property
+    def is_picking(self) -> bool:
+        return self._list.has_focus
 
     def compose(self) -> ComposeResult:
-        yield Vertical(self._summary, self._list, self._why, self._status, self._line, self._next_turn, id="form")
-        yield self._report
+        yield from (self._body, self._report)
 
     def show(self, view: View, showcase: Showcase | None) -> None:
-        settings = view.program.settings if view.program else {}
-        if (showcase, settings) != self._basis:
-            self._basis, self._showcase, self._problem = (showcase, settings), showcase, ""
-            try:
-                self._samples = showcase.samples(settings) if showcase else ()
-            except BackedgeError as error:
-                self._samples, self._problem = (), str(error)
-            self._summary.update(ink((showcase.summary if showcase else "Give the graph's input as JSON.", MUTED)))
-            self._line.placeholder = showcase.prompt if showcase and showcase.from_text else '{"key": "value"}'
-            self._fill()
-        self._next_turn.display = view.thread_id is not None
-        self._next_turn.label = ink(f"Next turn of thread {short_id(view.thread_id or '')}")
-        self._show_status(view)
-        self._show_failure(view.loading.message if view.loading.state == "failed" and view.graph is None else "")
+        self._view, self._showcase = view, showcase
+        self._show_samples()
+        self._show_form()
+        self._show_turn()
+        self._show_status()
+        self._show_failure()
 
-    def reset(self, *, same_thread: bool) -> None:
-        self._next_turn.value = same_thread
-        self._line.clear()
+    def show_recent(self, inputs: Sequence[Any]) -> None:
+        self._recent = recent_offers(inputs)
+        self._fill()
+
+    def reset(self) -> None:
+        """After a run has started. Going back to the thread without one keeps what was typed."""
+        self._turn_chosen = None
+        self._edit(ABSENT)
 
     def take_focus(self) -> None:
-        self.screen.set_focus(self._report if self._failure else self._list if self._samples else self._line)
+        if self._failure:
+            self.screen.set_focus(self._report)
+        elif self._samples:
+            self.screen.set_focus(self._list)
+        else:
+            self.editor.take_focus()
 
     def swap_focus(self) -> None:
-        if self._list.has_focus:
-            self.screen.set_focus(self._line)
+        if self.is_picking:
+            self.editor.take_focus()
         else:
-            self.take_focus()
+            self.screen.focus_next("StartPanel *")
 
     def toggle_thread(self) -> None:
-        self._next_turn.toggle()
+        self._turn_chosen = not self._continues
+        self._show_turn()
 
     def select(self, index: int) -> None:
         if index < len(self._samples):
             self._list.move_to(index)
 
-    def chosen_input(self) -> Any:
-        """The typed line if it has the focus, and else the selected sample. ABSENT if there is neither."""
-        if not self._line.has_focus and (sample := self._sample):
-            return sample.input
-        if not (text := self._line.value.strip()):
-            return ABSENT
-        if self._showcase and self._showcase.from_text:
-            return self._showcase.from_text(text)
-        try:
-            return json.loads(text)
-        except (ValueError, RecursionError) as error:
-            raise BackedgeError(f"The input is not JSON: {error}.") from error
+    def edit_selected(self) -> None:
+        if self.is_picking and (offer := self._offer) and offer.input is not ABSENT:
+            self._edit(offer.input)
+            self.editor.take_focus()
 
-    def on_input_submitted(self) -> None:
+    def chosen_input(self) -> Any:
+        """The selected one if the list has the focus, and else what was typed. ABSENT if there is neither."""
+        if self.is_picking or (self._samples and not self.editor.has_focus_within):
+            return self._offer.input if self._offer else ABSENT
+        form = self.editor.form
+        return ABSENT if self.editor.is_blank and (form is None or form.is_line) else self.editor.read()
+
+    def is_sample(self, value: Any) -> bool:
+        return any(value == each.input for each in self._samples)
+
+    def on_submitted(self) -> None:
         self._submit()
 
     def on_row_view_cursor_moved(self) -> None:
-        self._why.update(ink((self._sample.why if self._sample else "", MUTED)))
+        self._why.update(ink((self._offer.why if self._offer else "", MUTED)))
 
-    def on_resize(self, _: events.Resize) -> None:
+    def on_checkbox_changed(self) -> None:
+        self._turn_chosen = self._next_turn.value
+
+    def on_descendant_focus(self) -> None:
+        self._show_turn()
+
+    def on_schema_form_format_changed(self) -> None:
+        self._show_turn()
+
+    def on_resize(self) -> None:
         self._fill()
 
     @property
-    def _sample(self) -> Sample | None:
+    def _offers(self) -> list[Offer]:
+        return [*self._samples, *self._recent, *self._examples]
+
+    @property
+    def _offer(self) -> Offer | None:
         row = self._list.current
-        return self._samples[row.key] if row and isinstance(row.key, int) else None
+        return next((each for each in self._offers if row and each.key == row.key), None)
+
+    @property
+    def _continues(self) -> bool:
+        if self._turn_chosen is not None:
+            return self._turn_chosen
+        form, graph = self.editor.form, self._view.graph
+        return bool(form and graph and not self.is_picking and is_chat(form, graph.input_schema))
 
     def _submit(self) -> None:
         self.call_later(self.run_action, "screen.command('start.run')")
 
+    def _show_samples(self) -> None:
+        showcase, program = self._showcase, self._view.program
+        settings = program.settings if program else {}
+        if (showcase, settings) == self._samples_basis:
+            return
+        self._samples_basis, self._problem = (showcase, settings), ""
+        try:
+            self._samples = sample_offers(showcase.samples(settings) if showcase else ())
+        except BackedgeError as error:
+            self._samples, self._problem = [], str(error)
+        # Beside someone's own graph they would be clutter; the graphs dialog has them.
+        self._examples = [e for e in example_offers() if e.target != program.target] if showcase and program else []
+        self._summary.update(ink((showcase.summary if showcase else "", MUTED)))
+        self._fill()
+
+    def _show_form(self) -> None:
+        showcase, graph = self._showcase, self._view.graph
+        schema = graph.input_schema if graph and not (showcase and showcase.from_text) else None
+        if (showcase, schema) == self._form_basis:
+            return
+        self._form_basis = (showcase, schema)
+        has_line = showcase and showcase.from_text
+        self._forms = [line_form(showcase.prompt, showcase.from_text)] if showcase and has_line else input_forms(schema)
+        self.set_class(showcase is None, "-own")
+        self._edit(self.editor.draft())
+
+    def _edit(self, value: Any) -> None:
+        old, had_focus = self.editor, self.editor.has_focus_within or self.editor.wants_focus
+        self.editor = SchemaForm("Input", self._forms, value)
+        # Someone's own graph has no samples, so its form comes first.
+        self._body.mount(self.editor, after=self._status if self._showcase else self._summary)
+        self._body.move_child(self._next_turn, after=self.editor)
+        if had_focus:
+            self.screen.set_focus(None)
+            self.editor.take_focus()
+        old.remove()
+
     def _fill(self) -> None:
         roomy = self.size.height >= _ROOMY
-        self._summary.display = roomy or not self._samples
+        self._summary.display = bool(self._showcase) and (roomy or not self._samples)
         self._why.display = bool(self._samples) and not roomy and self.size.height >= 16
-        self._list.can_focus = bool(self._samples)
+        self._list.can_focus = bool(self._offers)
         self._list.set_rows(partial(self._rows, roomy))
         if self._list.current is None:
             self._list.move_to(0)
+        self.on_row_view_cursor_moved()
 
     def _rows(self, roomy: bool) -> Iterator[Row]:
-        for index, sample in enumerate(self._samples):
-            number = f"{index + 1} "
-            why = f"\n{sample.why}" if roomy and sample.why else ""
-            text = ink((number, FAINT), one_line(sample.title), (why, MUTED))
-            yield Row(text, key=index, lines=4, hang=len(number), action=self._submit)
+        for offer in self._offers:
+            action = partial(self.choose_graph, offer.target) if offer.target else self._submit
+            yield offer.row(action, with_why=roomy and not offer.target)
 
-    def _show_status(self, view: View) -> None:
-        loading = view.loading
+    def _show_turn(self) -> None:
+        view = self._view
+        self._next_turn.display = bool(view.line)
+        cost = " (drops its question)" if view.waiting else ""
+        self._next_turn.label = ink(f"Next turn of thread {short_id(view.thread_id or '')}", (cost, WARNING))
+        with self._next_turn.prevent(Toggle.Changed):
+            self._next_turn.value = self._continues
+
+    def _show_status(self) -> None:
+        view, loading = self._view, self._view.loading
         if loading.state == "failed" and view.graph is not None:
             cause = one_line(loading.message.strip().rpartition("\n")[2], 400)
             text = ink((f"✗ Loading failed, so the earlier code and settings are in use: {cause}", BAD))
-        elif loading.state == "loading" and loading.message:
-            text = ink((one_line(loading.message), WARNING))
+        elif loading.state == "loading" and (loading.message or self.switching_to):
+            text = ink((one_line(loading.message or f"Loading {display_name(self.switching_to)}…"), WARNING))
         else:
             text = ink((self._problem, BAD))
         self._status.display = bool(text)
         self._status.update(text)
 
-    def _show_failure(self, message: str) -> None:
+    def _show_failure(self) -> None:
         """With no graph there is nothing to start, so the cause takes the whole panel."""
-        if message == self._failure:
+        loading = self._view.loading
+        failure = loading if loading.state == "failed" and (self._view.graph is None or loading.choices) else None
+        if failure == self._failure:
             return
-        self._failure = message
-        self.set_class(bool(message), "-failed")
-        self.border_title = ink("✗ The graph did not load" if message else "Start a run")
-        self._report.set_rows(lambda: (Row(ink(line), lines=_REPORT_LINES) for line in message.splitlines()))
-        self._report.move_to(-1)
+        self._failure = failure
+        self.set_class(failure is not None, "-failed")
+        title = "Choose a graph" if loading.choices else "✗ The graph did not load"
+        self.border_title = ink(title if failure else "Start a run")
+        if failure:
+            self._report.set_rows(partial(report_rows, failure, self.choose_graph))
+            self._report.move_to(1 if failure.choices else -1)
         self.take_focus()

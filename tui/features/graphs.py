@@ -1,0 +1,89 @@
+"""Switching to another of the project's graphs, or to a bundled example."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from backedge import targets
+from backedge.debugger.view import View
+from backedge.errors import BackedgeError
+from backedge.explain.continuing import new_thread_id
+from backedge.protocol import Ability, Program
+from backedge.tui.commands import Feature, command
+from backedge.tui.dialogs.graphs import GraphsDialog
+from backedge.tui.panels.start_offers import example_offers, graph_offers
+
+
+class Graphs(Feature):
+    TITLE = "Starting a run"
+
+    _choices: tuple[str, ...] = ()
+    """Kept, because the loader names them only while none is chosen."""
+    _has_loaded = False
+
+    def started(self) -> None:
+        self.bench.start.choose_graph = self._switch
+
+    def view_changed(self, before: View) -> None:
+        view, start = self.view, self.bench.start
+        self._choices = view.loading.choices or self._choices
+        if start.switching_to and view.loading.state == "ready" and view.program != before.program:
+            start.switching_to = ""
+            if self._has_loaded or self.bench.showcase:
+                self._leave_old_graph()
+        elif view.loading.state == "failed" and view.loading is not before.loading:
+            start.switching_to = ""
+        self._has_loaded |= view.loading.state == "ready"
+
+    @command(
+        "graphs.choose",
+        "g ctrl+g",
+        "graphs",
+        "Open another of the project's graphs, or an example",
+        needs=Ability.RELOAD,
+        mode="start",
+        footer=40,
+    )
+    def choose(self) -> None:
+        if program := self.view.program:
+            offers = [*graph_offers(self._own_targets()), *example_offers()]
+            self.bench.ask(GraphsDialog(offers, program.target), self._switch)
+
+    def _own_targets(self) -> tuple[str, ...]:
+        first = self.bench.session.program
+        if self._choices or first is None or self.bench.session.showcase:
+            return self._choices
+        return _project_graphs(first.target) or (first.target,)
+
+    def _switch(self, target: str) -> None:
+        first, now = self.bench.session.program, self.view.program
+        if first is None or now is None or (target == now.target and self.view.loading.state == "ready"):
+            return
+        self.bench.start.switching_to = target
+        self.control.reload(_program_for(target, first))
+
+    def _leave_old_graph(self) -> None:
+        """Its thread and its breakpoints mean nothing to the new one."""
+        for breakpoint in self.view.breakpoints:
+            self.control.toggle_breakpoint(breakpoint)
+        if self.view.line:
+            self.control.open_thread(new_thread_id(), may_be_new=True)
+        self.bench.start.reset()
+        self.bench.start.take_focus()
+
+
+def _program_for(target: str, first: Program) -> Program:
+    """What the command line gave is for the graph that it named, and for that graph's neighbours."""
+    if target != first.target and (showcase := targets.showcase_of(target)):
+        return Program(target, first.db, showcase.with_defaults({}))
+    return replace(first, target=target)
+
+
+def _project_graphs(target: str) -> tuple[str, ...]:
+    file = target.rpartition(":")[0]
+    if file.endswith(".json"):
+        with suppress(BackedgeError):
+            try:
+                targets.locate(file)
+            except targets.AmbiguousTargetError as several:
+                return several.choices
+    return ()

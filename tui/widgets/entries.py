@@ -1,0 +1,113 @@
+"""The two ways to fill in a field: by typing, and by picking. Both hold their value as `text`."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.message import Message
+from textual.style import Style
+from textual.widget import Widget
+from textual.widgets import TextArea
+
+from backedge.text import one_line
+from backedge.tui.ink import CHOSEN, MUTED, ink
+
+
+class Submitted(Message):
+    """Enter was pressed in an entry."""
+
+
+class TextEntry(TextArea):
+    """One line, which grows with its text."""
+
+    DEFAULT_CSS = """
+    TextEntry, TextEntry:focus {
+        height: auto;
+        max-height: 8;
+        padding: 0 1;
+        border: none;
+        background: $foreground 7%;
+    }
+    TextEntry:focus { background: $primary 20%; }
+    """
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "submit", priority=True),
+        Binding("ctrl+j,shift+enter", "new_line", "New line", id="entry.new_line", tooltip="Start a new line"),
+    ]
+
+    def __init__(self, text: str = "", placeholder: str = "") -> None:
+        super().__init__(text, placeholder=ink(one_line(placeholder)), highlight_cursor_line=False)
+        self.cursor_blink = False
+
+    def on_mount(self) -> None:
+        self.move_cursor(self.document.end)
+
+    def action_submit(self) -> None:
+        self.post_message(Submitted())
+
+    def action_new_line(self) -> None:
+        self.insert("\n")
+
+    def action_cursor_up(self, select: bool = False) -> None:
+        if select or not self.navigator.is_first_wrapped_line(self.cursor_location):
+            super().action_cursor_up(select)
+        else:
+            self.screen.focus_previous()
+
+    def action_cursor_down(self, select: bool = False) -> None:
+        if select or not self.navigator.is_last_wrapped_line(self.cursor_location):
+            super().action_cursor_down(select)
+        else:
+            self.screen.focus_next()
+
+
+class Picker(Widget, can_focus=True):
+    """Radio buttons in a row. With none chosen, its text is empty."""
+
+    ALLOW_SELECT = False
+    DEFAULT_CSS = """
+    Picker { height: auto; padding: 0 1; }
+    Picker:focus { background: $primary 20%; }
+    """
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("right,space", "move(1)", "Next", id="picker.next", tooltip="Choose the next option"),
+        Binding("left", "move(-1)", "Previous", id="picker.previous", tooltip="Choose the option before"),
+        Binding("up", "app.focus_previous"),
+        Binding("down", "app.focus_next"),
+        Binding("enter", "submit"),
+    ]
+
+    class Changed(Message):
+        pass
+
+    def __init__(self, options: Sequence[tuple[str, str]], text: str = "") -> None:
+        """Each option is a label and its text."""
+        super().__init__()
+        self._options = options
+        self.text = text
+
+    def render(self) -> Content:
+        buttons = []
+        for index, (label, text) in enumerate(self._options):
+            glyph, style = ("●", CHOSEN) if text == self.text else ("○", MUTED)
+            button = ink((f"{glyph}\N{NO-BREAK SPACE}{one_line(label, 60)}", style))
+            buttons.append(button.stylize(Style.from_meta({"option": index})))
+        return Content("  ").join(buttons)
+
+    def on_click(self, event: events.Click) -> None:
+        if (index := event.style.meta.get("option")) is not None:
+            self._choose(index)
+
+    def action_move(self, by: int) -> None:
+        texts = [text for _, text in self._options]
+        self._choose((texts.index(self.text) + by) % len(texts) if self.text in texts else min(by, 0))
+
+    def action_submit(self) -> None:
+        self.post_message(Submitted())
+
+    def _choose(self, index: int) -> None:
+        self.text = self._options[index][1]
+        self.refresh()
+        self.post_message(self.Changed())
