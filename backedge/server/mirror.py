@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import count
 
+from backedge.errors import BackedgeError
 from backedge.server.connection import Connection, Json, RejectedError
 from backedge.server.snapshots import Snapshot, snapshot_of
 from backedge.sources.conventions import namespace_of
@@ -16,7 +17,9 @@ def history(connection: Connection, thread_id: str, ns: str = "", *, size: int =
     """One namespace's checkpoints, newest first, in pages that grow from `size`."""
     checkpoint: Json = {"checkpoint_ns": ns} if ns else None
 
-    def page(limit: int, before: str | None) -> list[Snapshot]:
+    def page(limit: int, before_id: str | None) -> list[Snapshot]:
+        # The API's schema describes a checkpoint here, and the server reads a config.
+        before: Json = before_id and {"checkpoint_id": before_id, "configurable": {"checkpoint_id": before_id}}
         return connection.read(
             lambda client: [
                 snapshot_of(state)
@@ -27,8 +30,10 @@ def history(connection: Connection, thread_id: str, ns: str = "", *, size: int =
     found = page(size, None)
     yield from found
     while len(found) >= size:
-        size = min(size * 4, _LARGEST_PAGE)
-        found = page(size, found[-1].entry.id)
+        size, oldest_id = min(size * 4, _LARGEST_PAGE), found[-1].entry.id
+        found = page(size, oldest_id)
+        if found and found[0].entry.id >= oldest_id:
+            raise BackedgeError(f"{connection.label} does not page a thread's history. Is it an old release?")
         yield from found
 
 
@@ -59,6 +64,15 @@ class Mirror:
             if each.entry.parent_id and each.entry.kind == "loop"
         }
         self.snapshots, self.head = snapshots, self._heads.get("")
+
+    def earlier_steps(self, snapshot: Snapshot) -> Iterator[set[str]]:
+        """The nodes that ran in each step of the run that led to a checkpoint, latest first."""
+        while snapshot.entry.kind != "input" and (parent := self.snapshots.get(snapshot.entry.parent_id or "")):
+            if parent.entry.id >= snapshot.entry.id:
+                return
+            if snapshot.entry.kind == "loop":
+                yield {task.node for task in parent.entry.tasks}
+            snapshot = parent
 
     def _fetch(self, ns: str, fresh: dict[str, Snapshot], finished: set[str]) -> bool:
         """Says whether the namespace has any checkpoint."""

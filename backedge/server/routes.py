@@ -1,6 +1,6 @@
 """Which edges a step took. The server tells only which nodes ran, and which came next."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 
 from backedge.model import END, UNNAMED, Edge
@@ -14,22 +14,26 @@ class Routes:
     """By node: those that it may or may not have led to."""
 
 
-def deduce(ran: Iterable[str], upcoming: Collection[str], edges: Collection[Edge]) -> Routes:
-    """A plain edge is always taken. Any other is claimed only where no other node can account for its target."""
-    nodes = list(dict.fromkeys(ran))
+def deduce(
+    ran: Iterable[str],
+    upcoming: Collection[str],
+    edges: Collection[Edge],
+    earlier: Callable[[], Iterable[Collection[str]]] = tuple,
+) -> Routes:
+    """A plain edge is always taken. Any other is claimed only where nothing else can account for its target.
+
+    `earlier` gives the nodes of each step before this one, latest first.
+    """
     plain = [edge.link for edge in edges if not edge.conditional and edge.target != END]
-    taken = {node: [target for source, target in plain if source == node] for node in nodes}
+    taken = {node: [target for source, target in plain if source == node] for node in ran}
     doubtful: dict[str, list[str]] = {}
     for target in dict.fromkeys(upcoming):
-        certain = [node for node in nodes if (node, target) in plain]
-        possible = [
-            edge.source for edge in edges if edge.conditional and edge.target == target and edge.source in taken
-        ]
-        if not certain and not possible:
-            # An undeclared route from this step, unless the target is a deferred node that an earlier step led to.
-            possible = nodes if len(nodes) > 1 or not any(edge.target == target for edge in edges) else []
-            possible = possible or [node for node in nodes if not taken[node] and not _leads_on(node, edges)]
-        if len(possible) == 1 and not certain:
+        sources = {source for source, end in plain if end == target}
+        accounted = not sources.isdisjoint(taken) or (target not in taken and _was_awaited(target, sources, earlier()))
+        declared = [edge.source for edge in edges if edge.conditional and edge.target == target and edge.source in taken]
+        # A Command or a router need not declare where it leads.
+        possible = declared or ([] if accounted else list(taken))
+        if len(possible) == 1 and not accounted:
             taken[possible[0]].append(target)
         else:
             for node in possible:
@@ -40,5 +44,11 @@ def deduce(ran: Iterable[str], upcoming: Collection[str], edges: Collection[Edge
     )
 
 
-def _leads_on(node: str, edges: Collection[Edge]) -> bool:
-    return any(edge.source == node and edge.target != END for edge in edges)
+def _was_awaited(target: str, sources: set[str], earlier: Iterable[Collection[str]]) -> bool:
+    """Whether a plain edge has led to a node since it last ran, as to one that is deferred."""
+    for nodes in earlier if sources else ():
+        if not sources.isdisjoint(nodes):
+            return True
+        if target in nodes:
+            break
+    return False

@@ -4,7 +4,7 @@ import threading
 import uuid
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from backedge.errors import BackedgeError
 from backedge.explain.wording import node_list
@@ -149,7 +149,8 @@ class ServerSource:
     def _routes(self, mirror: Mirror, snapshot: Snapshot) -> Routes:
         successor, graph = mirror.successors.get(snapshot.entry.id), self._graph(snapshot)
         ran = [task.node for task in snapshot.entry.tasks if task.finished]
-        return deduce(ran, successor.next if successor else (), graph.edges if graph else ())
+        earlier = partial(mirror.earlier_steps, snapshot)
+        return deduce(ran, successor.next if successor else (), graph.edges if graph else (), earlier)
 
     def _graph(self, snapshot: Snapshot) -> GraphInfo | None:
         described = self.assistants.known(snapshot.assistant_id)

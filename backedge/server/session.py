@@ -1,0 +1,41 @@
+"""Opens a source and a driver for a server."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from backedge.errors import BackedgeError
+from backedge.explain.history import History
+from backedge.protocol import Program
+from backedge.server.driver import ServerDriver
+from backedge.server.source import ServerSource, is_thread_id, open_server
+from backedge.session import Session
+
+
+def attach_session(
+    url: str,
+    assistant: str | None = None,
+    thread_id: str | None = None,
+    *,
+    starts: bool = False,
+    config: Mapping[str, Any] | None = None,
+    context: Any = None,
+) -> Session:
+    """Bad input is refused here, before a screen opens. With `starts`, a run is to begin at once."""
+    source = open_server(url)
+    try:
+        target = _target(source, assistant, thread_id, starts=starts)
+    except BackedgeError:
+        source.close()
+        raise
+    program = Program(target, source.label, config=config or {}, context=context)
+    return Session(source, ServerDriver(source, program), program)
+
+
+def _target(source: ServerSource, assistant: str | None, thread_id: str | None, *, starts: bool) -> str:
+    if thread_id is not None:
+        if not is_thread_id(thread_id):
+            raise BackedgeError(f"A server's threads are named by UUIDs, and {thread_id!r} is not one.")
+        History.open(source, thread_id, may_be_new=starts)
+        if assistant is None and (owner := source.owner(thread_id)):
+            return owner.assistant.target
+    return source.assistants.choose(assistant).target if assistant is not None or starts else source.label

@@ -1,0 +1,64 @@
+"""The graphs that the test server serves. It imports this file in its own environment, which has no Backedge."""
+
+import asyncio
+from pathlib import Path
+
+from langchain_core.language_models import GenericFakeChatModel
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.types import interrupt
+
+from support import graphs
+
+
+class Gated(graphs.Log):
+    folder: str
+
+
+def gated():
+    """Two of its nodes wait until the test creates a file in the folder."""
+
+    def waits(name, file):
+        async def node(state):
+            while not await asyncio.to_thread(Path(state["folder"], file).exists):
+                await asyncio.sleep(0.02)
+            return {"log": [name]}
+
+        return node
+
+    return graphs.chain(Gated, first=graphs.says("first"), wait=waits("wait", "open"), last=waits("last", "again"))
+
+
+def talks():
+    async def reply(state):
+        return {"messages": [await GenericFakeChatModel(messages=iter(["one two three"])).ainvoke("hi")]}
+
+    return graphs.chain(MessagesState, reply=reply)
+
+
+def fails():
+    return graphs.chain(fine=graphs.says("fine"), divide=lambda state: {"n": 6 // state["n"]})
+
+
+def asks_twice():
+    return graphs.chain(ask=lambda state: {"log": [interrupt("first?"), interrupt("second?")]})
+
+
+def stops_itself():
+    return graphs.chain(**{name: graphs.says(name) for name in "abc"}).compile(interrupt_before=["c"])
+
+
+def configured():
+    def read(state, config, runtime):
+        return {"log": [config["configurable"].get("colour"), runtime.context]}
+
+    return graphs.chain(read=read)
+
+
+def conflict():
+    builder = StateGraph(graphs.Log).add_node("a", lambda state: {"n": 1}).add_node("b", lambda state: {"n": 2})
+    return builder.add_edge(START, "a").add_edge(START, "b")
+
+
+MAKERS = {name: make for name, (make, _) in graphs.GRAPHS.items()}
+MAKERS |= {make.__name__: make for make in (gated, talks, fails, asks_twice, stops_itself, configured, conflict)}
+globals().update({f"{name}_graph": make() for name, make in MAKERS.items()})

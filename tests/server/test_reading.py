@@ -1,0 +1,88 @@
+"""What a server's API gives, held against the same run in a database."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from backedge.model import END, START, UNNAMED, Edge
+from backedge.model.messages import as_message, is_conversation
+from backedge.model.values import to_json
+from backedge.protocol import Start
+from backedge.server.routes import deduce
+from support.graphs import GRAPHS
+from support.running import running
+from support.server import attached
+
+COMPARED = [name for name in GRAPHS if name not in ("functional", "pydantic", "channels", "asks_within")]
+
+
+def finish(rig, graph_input):
+    ended = rig.start(graph_input)
+    while ended.ending.status == "paused":
+        ended = rig.run(rig.resuming("yes"))
+    assert ended.ending.status == "finished"
+    return [told(step) for step in rig.steps]
+
+
+def told(step):
+    def plain(value):
+        return [as_message(each) for each in value] if is_conversation(value) else to_json(value)
+
+    values = {name: plain(value) for name, value in step.values.items()}
+    writes = [(change.channel, write.node) for change in step.changes for write in change.writes]
+    return step.entry.namespace, step.entry.step, step.nodes, step.next, values, writes, {*step.edges}, {*step.exits}
+
+
+@pytest.mark.parametrize("name", COMPARED)
+def test_steps_equal_those_of_a_local_run(server_url, name):
+    make, graph_input = GRAPHS[name]
+    with attached(server_url, name) as remote, running(make()) as local, ThreadPoolExecutor() as pool:
+        there = pool.submit(finish, remote, graph_input)
+        assert finish(local, graph_input) == there.result()
+
+
+def test_effects_are_marked_as_inferred(server_url):
+    with attached(server_url, "channels") as rig:
+        rig.start({"best": 1})
+        changes = {change.channel: change for change in rig.history.step(rig.after("b")).changes}
+    assert [changes[name].effect for name in ("log", "merged", "items")] == ["append", "merge", "overwrite"]
+    assert all(change.inferred and change.reducer is None for change in changes.values())
+
+
+def test_an_entrypoint_shows_its_result(server_url):
+    with attached(server_url, "functional") as rig:
+        assert rig.start({"n": 1}).ending.status == "finished"
+        assert (rig.steps[-1].nodes, rig.values) == (("main",), {"n": 8})
+
+
+def test_the_topology_has_subgraphs_and_no_invented_end(server_url):
+    with attached(server_url, "nested") as nested, attached(server_url, "commands") as commands:
+        inner = nested.loaded.graph.subgraphs["inner"]
+        assert {edge.link for edge in inner.edges} == {(START, "one"), ("one", "two"), ("two", END)}
+        assert [edge.link for edge in commands.loaded.graph.edges] == [(START, "decide")]
+        assert "done" in commands.loaded.notices[0]
+
+
+def test_a_route_that_either_of_two_nodes_may_have_taken_is_not_claimed():
+    edges = [Edge("a", "c", conditional=True), Edge("b", "c", conditional=True), Edge("b", "d", conditional=True)]
+    routes = deduce(["a", "b"], ["c", "d"], edges)
+    assert routes.taken == {"a": (UNNAMED,), "b": ("d",)}
+    assert routes.doubtful == {"a": ("c",), "b": ("c",)}
+
+
+def test_a_long_thread_is_paged_and_then_not_read_again(server_url, proxy):
+    with attached(server_url, "loop") as writer:
+        writer.start({"n": -60})
+        with attached(proxy.url, "loop", writer.history.thread_id) as rig:
+            assert sum("/history" in line for line in proxy.requests) == 2
+            proxy.requests.clear()
+            assert [step.entry.step for step in rig.steps] == list(range(-1, 127))
+            assert proxy.requests == []
+            assert rig.history.refresh() == []
+            assert proxy.requests == ["POST /threads/search"]
+
+            writer.run(Start({"n": 2}))
+            proxy.requests.clear()
+            rig.history.refresh()
+            assert rig.head.entry.step == 130
+            assert sum("/history" in line for line in proxy.requests) == 2
