@@ -130,7 +130,7 @@ def _typed(annotation: Any, value: Any, current: Any, *, insist: bool) -> Any:
             return typed
         if insist and typed != value and type(typed) is not type(value):
             adapter.validate_python(value, strict=True)  # It passed only by conversion, as "3" does for an int.
-    except ValidationError:
+    except (ValidationError, TypeError):  # LangChain's message union raises TypeError for {"role": …, "content": …}.
         if insist and value is not None:
             raise
     return value
