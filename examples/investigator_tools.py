@@ -11,8 +11,8 @@ from backedge.examples.records import DOCS, ISSUES, best_matches
 class ToolError(ToolException):
     kind: ClassVar[str]
 
-    def __str__(self) -> str:
-        return json.dumps({"error": self.kind, "message": self.args[0]})
+    def __init__(self, message: str) -> None:
+        super().__init__(json.dumps({"error": self.kind, "message": message}))
 
 
 class NotFoundError(ToolError):

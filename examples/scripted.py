@@ -38,13 +38,13 @@ class ScriptedModel(BaseChatModel):
     def _stream(self, messages: list[BaseMessage], *args: Any, **kwargs: Any) -> Iterator[ChatGenerationChunk]:
         reply = self._reply(messages)
         for word in re.findall(r"\s*\S+|\s+", reply.text):
-            yield ChatGenerationChunk(message=AIMessageChunk(word, id=reply.id))
+            yield ChatGenerationChunk(message=AIMessageChunk(content=word, id=reply.id))
         calls = [
             tool_call_chunk(name=each["name"], args=json.dumps(each["args"]), id=each["id"], index=index)
             for index, each in enumerate(reply.tool_calls)
         ]
         last = AIMessageChunk(
-            "", id=reply.id, tool_call_chunks=calls, usage_metadata=reply.usage_metadata, chunk_position="last"
+            content="", id=reply.id, tool_call_chunks=calls, usage_metadata=reply.usage_metadata, chunk_position="last"
         )
         yield ChatGenerationChunk(message=last)
 

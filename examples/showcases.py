@@ -179,7 +179,7 @@ def _fanout_outcome(state: State) -> Outcome | None:
 
 FANOUT = Showcase(
     name="fanout",
-    summary="Asks three sources in parallel by Send, for a verdict that survives one being down.",
+    summary="Asks three made-up sources at once by Send, for a verdict that survives one being down.",
     factory="backedge.examples.factories:create_fanout",
     samples=_samples(
         _link,
@@ -191,7 +191,7 @@ FANOUT = Showcase(
         },
     ),
     from_text=_link,
-    prompt="Name a domain (the sources are made up)",
+    prompt="Name a domain",
     settings=tuple(
         Setting(f"{source}_down", f"{source.title()} down", False, "This source times out on every query.")
         for source in ("blocklist", "registry", "complaints")
