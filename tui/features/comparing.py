@@ -44,7 +44,7 @@ class Comparing(Feature):
     @command(
         "compare.difference",
         "d",
-        "first difference",
+        "difference",
         "Go to where this branch first differs from the marked one, or else from the one that it left",
         when=lambda view: len(view.branches) > 1,
         footer=50,

@@ -8,7 +8,7 @@ from backedge.debugger.view import Loading, View
 from backedge.explain.drafts import Draft, drafts_for
 from backedge.explain.forks import ForkPlan, plan_fork
 from backedge.explain.wording import headline, label, node_list, path_text, summary
-from backedge.model import ABSENT, ChannelInfo, Path, Step
+from backedge.model import ABSENT, ChannelInfo, Entry, Path, Step
 from backedge.protocol import Ability, Edit, Fork
 from backedge.text import one_line
 from backedge.tui.commands import Feature, command
@@ -109,20 +109,29 @@ class Forking(Feature):
         choices: dict[Decision, str] = {"run": f"{verb}, and run on", "step": f"{verb}, one step at a time"}
         if Ability.EDIT in self.view.abilities and not proposal.plan.uneditable:
             choices["edit"] = "Edit more…" if proposal.edits else "Edit the state first…"
-        if not proposal.edits and (asking := [t for t in step.record.tasks or () if t.interrupts or t.answers]):
-            choices["answer"] = f"Answer {node_list(task.node for task in asking)} again"
-        elif not proposal.edits and (asking := [task for task in step.tasks if task.answers]):
-            choices["answer"] = f"Go back a step, and answer {node_list(task.node for task in asking)} again…"
-        if "answer" in choices and (answers := [answer for task in asking for answer in task.answers]):
-            choices["answer"] += f" (it was told {headline(answers[0], 30)})"
+        if not proposal.edits and (asked := self._last_question(step)):
+            nodes = one_line(node_list(task.node for task in asked.tasks if task.interrupted), 30)
+            answers = [answer for task in step.record.tasks for answer in task.answers]
+            told = f" (it was told {headline(answers[0], 30)})" if answers else ""
+            choices["answer"] = (
+                f"Answer {nodes} again{told}"
+                if asked.id == step.id
+                else f"Go back to step {asked.step:,}, and answer {nodes} again…"
+            )
         return choices
+
+    def _last_question(self, step: Step) -> Entry | None:
+        """The latest checkpoint, up to this one, from which a node asked something."""
+        earlier = (each.entry for each in reversed(self.view.line) if each.entry.id <= step.id)
+        level = (entry for entry in earlier if entry.ns in ("", step.entry.ns))
+        return next((entry for entry in level if any(task.interrupted for task in entry.tasks)), None)
 
     def _decide(self, proposal: _Proposal, decision: Decision) -> None:
         step = proposal.plan.step
         if decision == "edit":
             self._choose_field(proposal)
-        elif decision == "answer" and not any(task.interrupts or task.answers for task in step.record.tasks):
-            if earlier := self._propose(step.entry.parent_id or step.id):
+        elif decision == "answer" and (asked := self._last_question(step)) and asked.id != step.id:
+            if earlier := self._propose(asked.id):
                 self._confirm(earlier)
         else:
             # A replay asks its questions anew. To resume with another answer would silently reuse the first.
@@ -189,7 +198,9 @@ def _remarks(proposal: _Proposal, view: View) -> Iterator[Remark]:
         yield Remark("↻", code, INFO)
     if view.live:
         yield Remark("■", "The run that is going now stops first.", WARNING)
-    yield Remark("·", "This starts a new branch. Older branches stay as they are.", MUTED)
+    leaf = next(each.entry.id for each in reversed(view.line) if not each.entry.ns)
+    begins = "goes on from the branch's end" if plan.step.id == leaf else "starts a new branch"
+    yield Remark("·", f"This {begins}. Stored steps stay as they are.", MUTED)
 
 
 def _which_code(loading: Loading) -> str:

@@ -67,7 +67,8 @@ class Tracks:
         last = len(view.line) - 1
         if len(view.branches) > 1:
             last += 3  # Room for the reasons.
-        first = max(min(first, view.position - 1), _first_that_fits(view, min(view.position + 1, last), width))
+        ahead = last if view.at_end else view.position + 1
+        first = max(min(first, view.position - 1), _first_that_fits(view, ahead, width))
         return cls(view, width, max(min(first, view.position, _first_that_fits(view, last, width)), 0))
 
     @cached_property
@@ -138,11 +139,21 @@ class Tracks:
         return self._with_reason(cells, index, end - 1)
 
     def _with_reason(self, cells: list[_Cell], index: int, last: int) -> Content:
-        if len(self.view.branches) == 1 or last > max(self.columns, default=0):
+        """Why a branch began stands where it begins or, with no room there, where it ends."""
+        if len(self.view.branches) == 1:
             return _runs(cells)
-        reason = (one_line(self.view.reasons[index], 40), ACCENT if index == self.view.branch else MUTED)
+        branch, right = self.view.branches[index], max(self.columns, default=0)
+        reason = ink((one_line(self.view.reasons[index], 40), ACCENT if index == self.view.branch else MUTED))
         if last < self.first:
             return ink(("‹ ", MUTED), reason)
+        if branch.offset - 1 > right:
+            reason = ink(reason, (" ›", MUTED))
+        fork = self._centre(branch.offset - 1) if branch.parent is not None else 0
+        start = fork - reason.cell_length - 1
+        if start >= 0 and all(text == " " for text, _ in cells[start:fork]):
+            return ink(_runs(cells[:start]), reason, _runs(cells[fork - 1 :]))
+        if last > right:
+            return _runs(cells)
         return ink(_runs(cells[: self._centre(last) + 2]), reason).truncate(self.width, ellipsis=True)
 
     def _draw_passing_forks(self, cells: list[_Cell], index: int) -> None:
