@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from backedge.model import Change, Crossing, Interrupt, Step, Thread, Topology
+from backedge.model import Change, Crossing, Finding, Interrupt, Step, Thread, Topology
 from backedge.model.values import to_json
 
 Json = dict[str, Any]
@@ -36,6 +36,21 @@ def interrupt_json(interrupt: Interrupt) -> Json:
         "namespace": list(interrupt.namespace),
         "value": to_json(interrupt.value),
         **({"response_schema": to_json(interrupt.response_schema)} if interrupt.response_schema else {}),
+    }
+
+
+def finding_json(finding: Finding) -> Json:
+    return {
+        "type": "finding",
+        "code": finding.code,
+        "node": finding.node,
+        "namespace": list(finding.namespace),
+        "step": finding.step,
+        "checkpoint_id": finding.checkpoint_id,
+        "message": finding.message,
+        "fix": finding.fix,
+        "evidence": list(finding.evidence),
+        "location": {"file": finding.location[0], "line": finding.location[1]} if finding.location else None,
     }
 
 

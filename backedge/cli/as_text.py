@@ -1,4 +1,4 @@
-"""Steps and interrupts as lines of text."""
+"""Steps, interrupts and findings as lines of text."""
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -6,7 +6,8 @@ from itertools import islice
 from backedge.explain.diff import Delta
 from backedge.explain.usage import Prices, usage_of
 from backedge.explain.wording import label, node_name, path_text, preview, summary, what_next
-from backedge.model import ABSENT, Change, Interrupt, LogLine, Step
+from backedge.findings.wording import source_line, where
+from backedge.model import ABSENT, Change, Finding, Interrupt, LogLine, Step
 from backedge.text import one_line, plural
 
 _WIDTH = 100
@@ -16,11 +17,11 @@ _WRITES = 8
 def step_text(step: Step, prices: Prices | None = None, changes: Iterable[Change] | None = None) -> str:
     """With `changes`, only those, and nothing else of the step."""
     entry = step.entry
-    where = "".join(f"{node_name(node)}/" for node in entry.namespace)
+    within = "".join(f"{node_name(node)}/" for node in entry.namespace)
     back = ["over the back-edge"] if any(edge.back for edge in step.edges) else []
     title = [
         f"step {entry.step}",
-        where + label(entry, step.nodes),
+        within + label(entry, step.nodes),
         *back,
         str(usage_of(step, prices or {})),
         entry.id[-8:],
@@ -31,8 +32,14 @@ def step_text(step: Step, prices: Prices | None = None, changes: Iterable[Change
 
 
 def interrupt_text(interrupt: Interrupt) -> str:
-    where = "/".join(map(node_name, (*interrupt.namespace, interrupt.node)))
-    return f"interrupt · {where}\n  {preview(interrupt.value, 600)}"
+    path = "/".join(map(node_name, (*interrupt.namespace, interrupt.node)))
+    return f"interrupt · {path}\n  {preview(interrupt.value, 600)}"
+
+
+def finding_text(finding: Finding) -> str:
+    title = " · ".join(filter(None, [f"! {finding.code}", where(finding), source_line(finding)]))
+    body = [finding.message, *(f"  {line}" for line in finding.evidence), f"fix: {finding.fix}"]
+    return "\n".join([title, *(f"  {one_line(line, 600)}" for line in body)])
 
 
 def delta_text(delta: Delta) -> str:

@@ -8,6 +8,7 @@ import click
 
 from backedge.cli.as_json import interrupt_json, step_json
 from backedge.cli.as_text import delta_text, interrupt_text, step_text
+from backedge.cli.findings import ignore_option, say_findings
 from backedge.cli.options import db_option, price_option
 from backedge.cli.output import json_option, say, say_json
 from backedge.errors import BackedgeError
@@ -17,6 +18,7 @@ from backedge.explain.diff import diff as deltas_between
 from backedge.explain.history import History
 from backedge.explain.usage import Prices
 from backedge.explain.wording import label
+from backedge.findings.detector import Report, left_behind
 from backedge.model import ABSENT, Step, Unknown
 from backedge.model.values import to_json
 from backedge.sources.address import open_database
@@ -32,22 +34,26 @@ def _opened(db: str | None, thread_id: str) -> Iterator[History]:
 @click.argument("thread")
 @db_option
 @click.option("--last", type=click.IntRange(min=1), metavar="N", help="Only the newest N steps.")
+@ignore_option
 @price_option
 @json_option
-def history(thread: str, db: str | None, last: int | None, prices: Prices, as_json: bool) -> None:
-    """Print the stored steps of every branch, oldest first."""
+def history(
+    thread: str, db: str | None, last: int | None, ignore: frozenset[str], prices: Prices, as_json: bool
+) -> None:
+    """Print the stored steps of every branch, oldest first, with their findings."""
     with _opened(db, thread) as stored:
         waypoints = sorted(stored.timeline.waypoints.values(), key=lambda waypoint: waypoint.entry.id)
-        previous = None
+        report, continued, previous = Report(ignore), left_behind(waypoints), None
         for waypoint in waypoints[-last:] if last else waypoints:
             step, entry = stored.step(waypoint), waypoint.entry
             if as_json:
                 say_json(step_json(step))
-                continue
-            if not entry.ns and previous not in (None, entry.parent_id):
-                say(f"── a branch from {entry.parent_id[-8:] if entry.parent_id else 'the start'}")
-            previous = previous if entry.ns else entry.id
-            say(step_text(step, prices))
+            else:
+                if not entry.ns and previous not in (None, entry.parent_id):
+                    say(f"── a branch from {entry.parent_id[-8:] if entry.parent_id else 'the start'}")
+                previous = previous if entry.ns else entry.id
+                say(step_text(step, prices))
+            say_findings(report.after(step, dead_end=entry.id not in continued), as_json)
         for interrupt in stored.waiting(stored.timeline.head) if stored.timeline.head else ():
             say_json(interrupt_json(interrupt)) if as_json else say(interrupt_text(interrupt))
 

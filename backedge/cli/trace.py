@@ -12,12 +12,14 @@ import click
 from backedge import headless
 from backedge.cli.as_json import interrupt_json, step_json
 from backedge.cli.as_text import interrupt_text, step_text
+from backedge.cli.findings import ignore_option, say_findings
 from backedge.cli.options import Json, run_options
 from backedge.cli.output import json_option, pass_on, say, say_json
 from backedge.explain.continuing import new_thread_id
 from backedge.explain.history import History
 from backedge.explain.usage import Prices, Usage, usage_of
-from backedge.model import ABSENT, Interrupt, LogLine, Step
+from backedge.findings.live import with_findings
+from backedge.model import ABSENT, Finding, Interrupt, LogLine, Step
 from backedge.model.values import to_json
 from backedge.protocol import Fork, Start, Token
 from backedge.session import Session
@@ -31,6 +33,8 @@ from backedge.text import plural
 )
 @click.option("--from", "checkpoint", metavar="CHECKPOINT", help="Fork the thread at this checkpoint.")
 @click.option("--set", "changes", type=Json(an_object=True), help="Edit the state at the fork, through its reducers.")
+@click.option("--strict", is_flag=True, help="Exit with status 1 if there is any finding.")
+@ignore_option
 @json_option
 def trace(
     session: Session,
@@ -40,26 +44,33 @@ def trace(
     answers: tuple[Any, ...],
     checkpoint: str | None,
     changes: dict[str, Any] | None,
+    strict: bool,
+    ignore: frozenset[str],
     as_json: bool,
 ) -> None:
-    """Run a graph headless, and print each step."""
+    """Run a graph headless, and print each step and finding."""
     with closing(session):
         history, action = _plan(session, graph_input, thread_id, checkpoint, changes or {})
         unused = deque(answers)
         printer = _JsonPrinter() if as_json else _TextPrinter(prices)
-        for item in headless.trace(
-            start_runner(session), history, action, lambda _: unused.popleft() if unused else ABSENT
-        ):
+        items = headless.trace(start_runner(session), history, action, lambda _: unused.popleft() if unused else ABSENT)
+        found = 0
+        for item in with_findings(items, history, ignore):
             if isinstance(item, Step):
                 printer.step(item)
+            elif isinstance(item, Finding):
+                found += 1
+                say_findings([item], as_json)
             elif isinstance(item, Interrupt):
                 printer.interrupt(item)
             else:
                 _pass_on_last_logs(history)
-                printer.result(item)
+                printer.result(item, found)
                 if unused and item.status != "failed":
                     say(f"backedge: {plural(len(unused), 'answer')} to --resume met no interrupt.", err=True)
-                sys.exit(1 if item.status == "failed" else 0)
+                if strict and found:
+                    say(f"backedge: --strict met {plural(found, 'finding')}. --ignore CODE silences one.", err=True)
+                sys.exit(1 if item.status == "failed" or (strict and found) else 0)
 
 
 def start_runner(session: Session, on_token: Callable[[Token], None] | None = None) -> headless.HeadlessRunner:
@@ -100,7 +111,7 @@ class _JsonPrinter:
     def interrupt(self, interrupt: Interrupt) -> None:
         say_json(interrupt_json(interrupt))
 
-    def result(self, result: headless.Result) -> None:
+    def result(self, result: headless.Result, findings: int) -> None:
         failure = result.failure
         if failure:
             say(failure.traceback.rstrip() or failure.message, err=True)
@@ -121,9 +132,10 @@ class _TextPrinter:
     def interrupt(self, interrupt: Interrupt) -> None:
         say(interrupt_text(interrupt))
 
-    def result(self, result: headless.Result) -> None:
+    def result(self, result: headless.Result, findings: int) -> None:
         where = f" in {result.failure.node}" if result.failure and result.failure.node else ""
-        say(" · ".join(filter(None, [result.status + where, f"thread {result.thread_id}", str(self._usage)])))
+        found = plural(findings, "finding") if findings else ""
+        say(" · ".join(filter(None, [result.status + where, f"thread {result.thread_id}", str(self._usage), found])))
         if result.failure:
             say(result.failure.traceback.rstrip() or result.failure.message, err=True)
         elif result.status == "paused":

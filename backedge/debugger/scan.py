@@ -5,7 +5,8 @@ from backedge.debugger.view import Pin
 from backedge.explain.history import History
 from backedge.explain.timeline import Line, Waypoint
 from backedge.explain.usage import Prices, Usage, usage_of
-from backedge.model import Path, Step
+from backedge.findings.detector import Detector, frontier, left_behind
+from backedge.model import Finding, Path, Step
 from backedge.model.values import at
 
 _SPARKLINE_STEPS = 200
@@ -19,6 +20,8 @@ class Scan:
         self._unread: dict[str, None] = {}
         self._own: dict[str, Usage] = {}
         self._so_far: dict[str, Usage] = {}
+        self._detector = Detector()
+        self._left_behind: set[str | None] = set()
         self._numbers: dict[Path, dict[str, float]] = {}
 
     @property
@@ -35,9 +38,9 @@ class Scan:
         if history is not self._history:
             self._history, self._unread, self._own, self._so_far = history, {}, {}, {}
             self._numbers = {path: {} for path in self._numbers}
-        self._unread |= dict.fromkeys(waypoint.entry.id for waypoint in changed)
-        if head := history.timeline.head:
-            self._unread[head.entry.id] = None  # It may have new notes.
+            self._detector, self._left_behind = Detector(), set()
+        self._left_behind |= left_behind(changed)
+        self._unread |= dict.fromkeys(waypoint.entry.id for waypoint in (*changed, *frontier(history.timeline)))
 
     def read_one(self) -> None:
         if self._history is None or not self._unread:
@@ -45,6 +48,7 @@ class Scan:
         checkpoint_id = next(iter(self._unread))
         del self._unread[checkpoint_id]
         step = self._history.step(self._history.timeline.waypoints[checkpoint_id])
+        self._detector.read(step, dead_end=step.id not in self._left_behind)
         self._own[step.id] = self.step_usage(step)
         if not step.entry.ns:
             earlier = self._so_far.get(step.entry.parent_id or "", Usage())
@@ -53,6 +57,10 @@ class Scan:
             value = at(dict(step.values), path)
             if type(value) in (int, float):
                 numbers[step.id] = value
+
+    def findings(self, line: Line) -> tuple[Finding, ...]:
+        """Those in the steps of a branch that have been read so far."""
+        return self._detector.on(line)
 
     def step_usage(self, step: Step) -> Usage:
         """With the tokens that its subgraphs spent; their time is already in its tasks'."""

@@ -2,9 +2,23 @@
 
 from backedge.model.checkpoint import UNNAMED, Entry, Interrupt, Join, Kind, Namespace, Record, Task, TaskOutline
 from backedge.model.finding import Finding
-from backedge.model.graph import ChannelInfo, GraphInfo, NodeInfo, SourceSpan
+from backedge.model.graph import ChannelInfo, GraphInfo, IgnoredReducer, NodeInfo, SourceSpan
 from backedge.model.messages import Message, ToolCall
-from backedge.model.notes import Call, Edited, Ending, Failure, Launch, LogLine, Note, Rebuilt, TaskRun
+from backedge.model.notes import (
+    Call,
+    Edited,
+    Ending,
+    Failure,
+    Launch,
+    LogLine,
+    LossyValue,
+    Mutation,
+    Note,
+    OutOfSteps,
+    Rebuilt,
+    Returned,
+    TaskRun,
+)
 from backedge.model.step import Change, Crossing, Effect, Step, Write
 from backedge.model.thread import Status, Thread, ThreadPage, ThreadQuery
 from backedge.model.topology import END, START, Edge, Link, Topology
@@ -27,20 +41,25 @@ __all__ = [
     "Failure",
     "Finding",
     "GraphInfo",
+    "IgnoredReducer",
     "Interrupt",
     "Join",
     "Kind",
     "Launch",
     "Link",
     "LogLine",
+    "LossyValue",
     "Message",
+    "Mutation",
     "Namespace",
     "NodeInfo",
     "Note",
     "Object",
+    "OutOfSteps",
     "Path",
     "Rebuilt",
     "Record",
+    "Returned",
     "SourceSpan",
     "Status",
     "Step",

@@ -17,3 +17,9 @@ class Finding:
     namespace: Namespace = ()
     location: tuple[str, int] | None = None
     """The file and line of the code at fault."""
+    subject: tuple[str, ...] = ()
+    """What it is about. Findings with the same code and subject are one mistake, made again."""
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        return (self.code, *self.subject)

@@ -30,12 +30,23 @@ class NodeInfo:
 
 
 @dataclass(frozen=True)
+class IgnoredReducer:
+    """A reducer in a channel's annotation that LangGraph does not apply."""
+
+    name: str
+    nested: bool
+    """It is inside another type, such as `Optional`. Otherwise other metadata follows it."""
+    declaration: SourceSpan | None = None
+
+
+@dataclass(frozen=True)
 class ChannelInfo:
     kind: str
     """The name of its LangGraph class, such as `LastValue`."""
     reducer: str | None = None
     initial: Any = None
     """What a reducer starts from, as JSON; None where the channel starts with no value."""
+    ignored: IgnoredReducer | None = None
 
 
 @dataclass(frozen=True)
@@ -50,6 +61,8 @@ class GraphInfo:
     context_schema: dict[str, Any] | None = None
     interrupt_before: tuple[str, ...] = ()
     interrupt_after: tuple[str, ...] = ()
+    validates: bool = False
+    """Its state is a Pydantic model, which turns stored values back into their declared types."""
 
     @cached_property
     def topology(self) -> Topology:

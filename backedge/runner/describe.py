@@ -15,8 +15,9 @@ from langgraph.graph import StateGraph
 from langgraph.graph.message import add_messages
 from langgraph.pregel import Pregel
 
-from backedge.model import END, START, ChannelInfo, Edge, GraphInfo, NodeInfo, SourceSpan
+from backedge.model import END, START, ChannelInfo, Edge, GraphInfo, IgnoredReducer, NodeInfo, SourceSpan
 from backedge.model.values import to_json
+from backedge.runner.annotations import stray_reducer
 from backedge.runner.internals import Graph, restored
 from backedge.runner.schemas import context_schema, input_schema
 from backedge.runner.serde import plain
@@ -33,7 +34,7 @@ def describe(graph: Graph, nesting: int = 0) -> GraphInfo:
     if any(edge.target == END for edge in edges):
         nodes[END] = NodeInfo()
     channels = {
-        name: _channel(name, each)
+        name: _channel(name, each, builder)
         for name, each in graph.channels.items()
         if is_state(name) and isinstance(each, BaseChannel)
     }
@@ -50,6 +51,7 @@ def describe(graph: Graph, nesting: int = 0) -> GraphInfo:
         context_schema=None if nesting else context_schema(graph),
         interrupt_before=_static_breakpoints(graph, graph.interrupt_before_nodes),
         interrupt_after=_static_breakpoints(graph, graph.interrupt_after_nodes),
+        validates=builder is not None and hasattr(builder.state_schema, "model_validate"),
     )
 
 
@@ -99,8 +101,10 @@ def _node(graph: Graph, name: str) -> NodeInfo:
     )
 
 
-def _channel(name: str, channel: BaseChannel[Any, Any, Any]) -> ChannelInfo:
+def _channel(name: str, channel: BaseChannel[Any, Any, Any], builder: StateGraph[Any] | None) -> ChannelInfo:
     kind, reducer = type(channel).__name__, reducer_of(channel)
+    if kind == "LastValue" and builder and (stray := stray_reducer(builder.schemas, name)):
+        return ChannelInfo(kind, ignored=IgnoredReducer(reducer_name(stray.reducer), stray.nested, stray.declaration))
     if reducer is None:
         # Any other kind that is not LangGraph's own decides for itself what to make of writes.
         collects = kind == "Topic" or not type(channel).__module__.startswith("langgraph.")

@@ -15,6 +15,7 @@ from backedge.sources.conventions import JOIN, SENDS, is_state, namespace_of, ne
 class Position:
     checkpoint_id: str = ""
     next: tuple[str, ...] = ()
+    values: Mapping[str, Any] = field(default_factory=dict)
     digests: dict[str, bytes] = field(default_factory=dict)
     seen: set[bytes] = field(default_factory=set)
 
@@ -26,6 +27,10 @@ class Positions:
     def checkpoint_id(self, ns: str) -> str | None:
         """The checkpoint that the tasks now running in a namespace started from."""
         return self._by_ns[ns].checkpoint_id if ns in self._by_ns else None
+
+    def values(self, ns: str) -> Mapping[str, Any]:
+        """The live objects in that checkpoint's state."""
+        return self._by_ns[ns].values if ns in self._by_ns else {}
 
     def load(self, ns: str, checkpoint: Mapping[str, Any]) -> None:
         self._by_ns[ns] = Position()
@@ -49,6 +54,7 @@ class Positions:
         repeats = mark in position.seen
         position.seen.add(mark)
         values = {name: value for name, value in stored.items() if is_state(name)}
+        position.values = values if position.next else {}
         return Arrival(checkpoint["id"], ns, namespace_of(ns), ran, position.next, values, changed, repeats)
 
 

@@ -12,9 +12,9 @@ from uuid import UUID
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.outputs import LLMResult
 from langgraph.config import get_config
-from langgraph.errors import GraphBubbleUp, GraphInterrupt
+from langgraph.errors import GraphBubbleUp, GraphInterrupt, GraphRecursionError, ParentCommand
 
-from backedge.model import START, Call, Failure, Message, TaskRun
+from backedge.model import START, Call, Failure, Message, OutOfSteps, TaskRun
 from backedge.model.messages import as_message
 from backedge.model.values import to_json
 from backedge.protocol import Listener, NodePath, TaskEnded, TaskStarted, Token
@@ -22,9 +22,10 @@ from backedge.runner.failures import failure_of
 from backedge.runner.gate import Gate
 from backedge.runner.journal import Journal
 from backedge.runner.positions import Positions
+from backedge.runner.probes import Probes
 from backedge.runner.serde import plain
 from backedge.runner.tasklog import TaskLog
-from backedge.sources.conventions import namespace_of
+from backedge.sources.conventions import PUSH, namespace_of
 
 _TASK_NS = "langgraph_checkpoint_ns"
 Metadata = dict[str, Any] | None
@@ -48,12 +49,14 @@ class ActiveTask:
 class Recorder(BaseCallbackHandler):
     run_inline = True
 
-    def __init__(self, journal: Journal, positions: Positions, gate: Gate, emit: Listener) -> None:
+    def __init__(self, journal: Journal, positions: Positions, gate: Gate, probes: Probes, emit: Listener) -> None:
+        self._probes = probes
         self._journal, self._positions, self._gate, self._emit = journal, positions, gate, emit
         self._by_ns: dict[str, ActiveTask] = {}
         self._tasks: dict[UUID, ActiveTask] = {}
         self._calls: dict[UUID, tuple[ActiveTask, Call]] = {}
         self._function_ns: dict[UUID, str] = {}
+        self._graph_runs: dict[UUID | None, tuple[str, ActiveTask | None]] = {}
         self._failures: list[tuple[BaseException, Failure]] = []
         self.any_started = False
 
@@ -69,7 +72,14 @@ class Recorder(BaseCallbackHandler):
         return next((failure for raised, failure in self._failures if raised is error), None) or failure_of(error)
 
     def on_chain_start(
-        self, serialized: Any, inputs: Any, *, run_id: UUID, metadata: Metadata = None, **_: Any
+        self,
+        serialized: Any,
+        inputs: Any,
+        *,
+        run_id: UUID,
+        parent_run_id: UUID | None = None,
+        metadata: Metadata = None,
+        **_: Any,
     ) -> None:
         # Everything that runs within a task carries its namespace, so the first run to carry one is the task.
         if not metadata or (ns := metadata.get(_TASK_NS)) is None or ns in self._by_ns:
@@ -88,22 +98,34 @@ class Recorder(BaseCallbackHandler):
         task = ActiveTask(task_id, ns, path, checkpoint_id, log, self._gate.waited_within(ns))
         self._by_ns[ns] = self._tasks[run_id] = task
         self.any_started = True
+        self._graph_runs[parent_run_id] = graph_ns, outer
+        sent = metadata.get("langgraph_path", (None,))[0] == PUSH
+        self._probes.task_started(task, inputs, sent=sent)
         if task.node != START:
             self._emit(TaskStarted(task_id, path))
 
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **_: Any) -> None:
         if task := self._tasks.pop(run_id, None):
+            self._probes.task_returned(task, outputs)
             self._end_task(task, "finished")
+        elif run_id in self._graph_runs:
+            if caller := self._graph_runs.pop(run_id)[1]:
+                self._probes.subgraph_returned(caller, outputs)
         elif ns := self._function_ns.pop(run_id, None):
             del self._by_ns[ns]
             self._end_call(run_id, reply=(_said("output", outputs),))
 
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
-        if ns := self._function_ns.pop(run_id, None):
+        if run_id in self._graph_runs:
+            self._note_limit(self._graph_runs.pop(run_id)[0], error)
+        elif ns := self._function_ns.pop(run_id, None):
             del self._by_ns[ns]
             self._fail_call(error, run_id=run_id)
         elif (task := self._tasks.pop(run_id, None)) is None:
             return
+        elif isinstance(error, ParentCommand):
+            self._probes.task_returned(task, error.args[0])
+            self._end_task(task, "finished")
         elif isinstance(error, GraphBubbleUp):
             self._end_task(task, "interrupted" if isinstance(error, GraphInterrupt) else "finished")
         elif isinstance(error, asyncio.CancelledError):
@@ -154,6 +176,13 @@ class Recorder(BaseCallbackHandler):
 
     on_llm_error = on_tool_error = _fail_call
 
+    def _note_limit(self, graph_ns: str, error: BaseException) -> None:
+        """Only in the graph that met the limit: in those around it, a task has already failed with this error."""
+        checkpoint_id = self._positions.checkpoint_id(graph_ns)
+        passed_on = any(raised is error for raised, _ in self._failures)
+        if isinstance(error, GraphRecursionError) and checkpoint_id and not passed_on:
+            self._journal.add(checkpoint_id, OutOfSteps())
+
     def _task_of(self, metadata: Metadata) -> ActiveTask | None:
         ns = (metadata or {}).get(_TASK_NS, "")
         while ns and ns not in self._by_ns:
@@ -168,6 +197,7 @@ class Recorder(BaseCallbackHandler):
     ) -> None:
         del self._by_ns[task.ns]
         task.log.close()
+        self._probes.task_ended(task)
         held = self._gate.waited_within(task.ns) - task.waited_before
         seconds = max(time.time() - task.started_at - held, 0.0)
         self._journal.add(task.checkpoint_id, TaskRun(task.id, task.node, task.started_at, seconds, outcome, failure))
@@ -183,7 +213,9 @@ class Recorder(BaseCallbackHandler):
         prompt: Iterable[Message],
     ) -> None:
         if task := self._task_of(metadata):
-            self._calls[run_id] = task, Call(task.id, task.node, kind, name, time.time(), 0.0, tuple(prompt))
+            durable = kind != "task" and (metadata or {}).get(_TASK_NS) != task.ns
+            call = Call(task.id, task.node, kind, name, time.time(), 0.0, tuple(prompt), durable=durable)
+            self._calls[run_id] = task, call
 
     def _end_call(self, run_id: UUID, **results: Any) -> None:
         if run_id in self._calls:

@@ -23,6 +23,7 @@ from backedge.runner.hosted import Hosted
 from backedge.runner.journal import Journal
 from backedge.runner.positions import Positions
 from backedge.runner.preconditions import check_fork, check_resume
+from backedge.runner.probes import Probes
 from backedge.runner.recorder import Recorder, as_text
 from backedge.runner.saver import WatchedSaver
 from backedge.runner.serde import SERIALIZER
@@ -38,7 +39,8 @@ class GraphRun:
         self.breakpoints = Breakpoints(breakpoints, hosted.info, command.visits)
         self._positions = Positions()
         self._journal = Journal(hosted.storage.notebook, command.thread_id, lambda: emit(Stored()))
-        self.recorder = Recorder(self._journal, self._positions, self.gate, emit)
+        self._probes = Probes(hosted.info, self._positions, self._journal.add)
+        self.recorder = Recorder(self._journal, self._positions, self.gate, self._probes, emit)
         self._graph = hosted.graph.copy({"checkpointer": WatchedSaver(hosted.storage.saver, self)})
         self._stored_ids: set[str] = set()
         self._root_arrival: Arrival | None = None
@@ -77,6 +79,7 @@ class GraphRun:
         fork = self._command.action
         if isinstance(fork, Fork) and metadata.get("source") == "update" and not self._stored_ids:
             self._journal.add(checkpoint["id"], self._edited(fork, next_nodes(checkpoint)))
+        self._probes.storing(config["configurable"], checkpoint)
         self._journal.flush()
 
     def stored(

@@ -1,0 +1,24 @@
+"""What `trace` and `history` share to report findings."""
+
+from collections.abc import Iterable
+
+import click
+
+from backedge.cli.as_json import finding_json
+from backedge.cli.as_text import finding_text
+from backedge.cli.output import say, say_json
+from backedge.findings.rules import checked_codes
+from backedge.model import Finding
+
+ignore_option = click.option(
+    "--ignore",
+    multiple=True,
+    metavar="CODE",
+    callback=lambda _context, _parameter, codes: checked_codes(codes),
+    help="Leave out the findings with this code. Once for each.",
+)
+
+
+def say_findings(findings: Iterable[Finding], as_json: bool) -> None:
+    for finding in findings:
+        say_json(finding_json(finding)) if as_json else say(finding_text(finding))

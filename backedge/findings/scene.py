@@ -1,0 +1,84 @@
+"""What a rule is given, and how it reports."""
+
+import difflib
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from backedge.explain.wording import node_name
+from backedge.findings.trail import Trail
+from backedge.model import START, ChannelInfo, Finding, SourceSpan, Step
+
+_MAX_EVIDENCE = 12
+
+
+@dataclass(frozen=True)
+class Scene:
+    step: Step
+    trail: Trail
+    """Ends with this step."""
+    code: str
+    """Of the rule that is looking."""
+
+    def channel(self, name: str) -> ChannelInfo | None:
+        """None without the graph's code."""
+        return (self.step.graph.channels or {}).get(name) if self.step.graph else None
+
+    def sources(self, node: str | None) -> tuple[SourceSpan, ...]:
+        """The node's function and then its routers, where those are the user's own."""
+        info = self.step.graph.nodes.get(node or "") if self.step.graph else None
+        spans = (info.source, *info.routers) if info else ()
+        return tuple(span for span in spans if span and "site-packages" not in span.path)
+
+    def finding(
+        self,
+        node: str | None,
+        message: str,
+        fix: str,
+        evidence: Iterable[str] = (),
+        *,
+        about: Iterable[str] = (),
+        shared: bool = False,
+        clue: str = "",
+        source: SourceSpan | None = None,
+    ) -> Finding:
+        """`about` tells it from the node's other findings or, if `shared`, from those of every node and subgraph.
+
+        Its line is the first that matches the pattern `clue`, in `source` or else in the node's own code.
+        """
+        entry, lines = self.step.entry, list(evidence)
+        if len(lines) > _MAX_EVIDENCE:
+            lines[_MAX_EVIDENCE - 1 :] = [f"and {len(lines) - _MAX_EVIDENCE + 1:,} more"]
+        subject = (*about,) if shared else (*entry.namespace, node or "", *about)
+        location = _locate((source,) if source else self.sources(node), clue)
+        return Finding(
+            self.code, node, entry.step, entry.id, message, fix, tuple(lines), entry.namespace, location, subject
+        )
+
+
+def who(node: str) -> str:
+    return "The input" if node == START else node_name(node)
+
+
+def mention(name: str) -> str:
+    """A pattern for a key or a node's name in code: quoted, as an attribute, or as a keyword."""
+    name = re.escape(name)
+    return rf"""["']{name}["']|\.{name}\b|\b{name}=(?!=)"""
+
+
+def written(name: str) -> str:
+    """A pattern for a key where a dict is built."""
+    return rf"""["']{re.escape(name)}["']\s*:|\b{re.escape(name)}=(?!=)"""
+
+
+def nearest(name: str, known: Iterable[str]) -> str | None:
+    spellings = {each.lower(): each for each in known if not each.startswith("__")}
+    return next((spellings[each] for each in difflib.get_close_matches(name.lower(), spellings, n=1)), None)
+
+
+def _locate(spans: tuple[SourceSpan, ...], clue: str) -> tuple[str, int] | None:
+    for span in spans if clue else ():
+        for number, line in enumerate(span.text.splitlines(), span.line):
+            if re.search(clue, line):
+                return span.path, number
+    return (spans[0].path, spans[0].line) if spans else None

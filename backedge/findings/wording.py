@@ -1,0 +1,19 @@
+"""The words for a finding's place, which both front ends use."""
+
+from pathlib import Path
+
+from backedge.explain.wording import node_name
+from backedge.model import Finding
+
+
+def where(finding: Finding) -> str:
+    path = "/".join(map(node_name, (*finding.namespace, *([finding.node] if finding.node else []))))
+    return " · ".join(filter(None, [path, f"step {finding.step}"]))
+
+
+def source_line(finding: Finding) -> str:
+    """`graph.py:12`, from the working folder if the file is under it. Empty where there is no line."""
+    if finding.location is None:
+        return ""
+    path, line = Path(finding.location[0]), finding.location[1]
+    return f"{path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path}:{line}"

@@ -1,0 +1,61 @@
+"""Finds reducers that a state's annotations hold where LangGraph does not look for them."""
+
+import inspect
+import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import Annotated, Any, NamedTuple, NotRequired, Required, get_args, get_origin, get_type_hints
+
+from backedge.model import SourceSpan
+
+
+class StrayReducer(NamedTuple):
+    reducer: Any
+    nested: bool
+    declaration: SourceSpan | None
+
+
+def stray_reducer(schemas: Iterable[type], channel: str) -> StrayReducer | None:
+    """For a channel that ended up with no reducer."""
+    for schema in schemas:
+        for reducer, nested in _reducers(_hints(schema).get(channel), nested=False):
+            return StrayReducer(reducer, nested, _declaration(schema, channel))
+    return None
+
+
+@lru_cache(maxsize=16)
+def _hints(schema: type) -> dict[str, Any]:
+    try:
+        return get_type_hints(schema, include_extras=True)
+    except (NameError, TypeError):
+        return {}
+
+
+def _reducers(hint: Any, *, nested: bool) -> Iterator[tuple[Any, bool]]:
+    origin, arguments = get_origin(hint), get_args(hint)
+    if origin is Annotated:
+        yield from ((item, nested) for item in arguments[1:] if _is_reducer(item))
+        arguments = arguments[:1]
+    for argument in arguments:
+        yield from _reducers(argument, nested=nested or origin not in (Required, NotRequired))
+
+
+def _is_reducer(item: Any) -> bool:
+    """By LangGraph's test, but for classes: as metadata, those are markers."""
+    if isinstance(item, type) or not callable(item):
+        return False
+    try:
+        parameters = inspect.signature(item).parameters.values()
+    except (TypeError, ValueError):
+        return False
+    return sum(each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD) for each in parameters) == 2
+
+
+def _declaration(schema: type, channel: str) -> SourceSpan | None:
+    try:
+        lines, first = inspect.getsourcelines(schema)
+    except (OSError, TypeError, SyntaxError):
+        return None
+    field = re.compile(rf"\s+{re.escape(channel)}\s*:")
+    spans = (SourceSpan(inspect.getfile(schema), n, line) for n, line in enumerate(lines, first) if field.match(line))
+    return next(spans, None)

@@ -1,0 +1,86 @@
+"""`backedge.trace`: what `backedge trace` does, for a graph that a test holds. docs/findings.md says what is promised."""
+
+import os
+import sys
+import tempfile
+import threading
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+from unittest.mock import patch
+
+from backedge import headless
+from backedge.errors import BackedgeError
+from backedge.explain.continuing import new_thread_id
+from backedge.explain.history import History
+from backedge.findings.live import with_findings
+from backedge.findings.rules import checked_codes
+from backedge.model import ABSENT, Finding, Interrupt, Status, Step, Value
+from backedge.protocol import Program, Start
+from backedge.runner.inprocess import InProcessDriver
+from backedge.sources.address import open_database, prepare
+
+_ONE_AT_A_TIME = threading.Lock()
+"""A runner borrows what the whole process shares, such as `sys.stdout`."""
+
+
+@dataclass(frozen=True)
+class Trace:
+    status: Status
+    error: str | None
+    findings: list[Finding]
+    values: Value
+    interrupts: list[Interrupt]
+    steps: list[Step] = field(repr=False)
+
+
+def trace(
+    graph: object,
+    input: Any,
+    *,
+    resume: Iterable[Any] = (),
+    config: Mapping[str, Any] | None = None,
+    context: Any = None,
+    ignore: Iterable[str] = (),
+) -> Trace:
+    """Run a compiled graph or a `StateGraph` on a new thread, and return its steps and findings.
+
+    `resume` holds one answer for each interrupt, in order. `ignore` holds the codes of findings to leave out.
+    An exception in the graph is not raised: it gives the status "failed", and the `error`.
+    """
+    if isinstance(resume, str | bytes | Mapping) or not isinstance(resume, Iterable):
+        raise BackedgeError(f"resume is a list with one answer for each interrupt: write resume=[{resume!r}].")
+    if graph is None or isinstance(graph, str):
+        raise BackedgeError("Give the graph itself: a compiled graph or a StateGraph.")
+    codes, answers = checked_codes([ignore] if isinstance(ignore, str) else ignore), deque(resume)
+    config = dict(config or {})
+    thread_id = str(config.get("configurable", {}).get("thread_id") or new_thread_id())
+    with _ONE_AT_A_TIME, _leaving_no_trace():
+        program = Program("backedge.trace", prepare(None), config=config, context=context)
+        with closing(open_database(program.db)) as source, closing(InProcessDriver(program, graph)) as driver:
+            runner = headless.HeadlessRunner(driver, lambda text: print(text, end="", file=sys.stderr))
+            history = History(source, thread_id)
+            run = headless.trace(runner, history, Start(input), lambda _: answers.popleft() if answers else ABSENT)
+            *items, result = with_findings(run, history, codes)
+    assert isinstance(result, headless.Result)
+    return Trace(
+        status=result.status,
+        error=result.failure.message if result.failure else None,
+        findings=[item for item in items if isinstance(item, Finding)],
+        values=result.values,
+        interrupts=[item for item in items if isinstance(item, Interrupt)],
+        steps=[item for item in items if isinstance(item, Step)],
+    )
+
+
+@contextmanager
+def _leaving_no_trace() -> Iterator[None]:
+    """Backedge's files go to a folder that is then deleted, and what the runner sets on LangGraph is taken off."""
+    with (
+        tempfile.TemporaryDirectory(prefix="backedge-") as folder,
+        patch.dict(os.environ, BACKEDGE_HOME=folder),
+        patch("backedge.runner.internals.PregelLoop._put_checkpoint_fut", None, create=True),
+    ):
+        yield

@@ -1,0 +1,50 @@
+"""The silent mistakes on the shown branch, each with its evidence and its fix."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from textual.content import Content
+
+from backedge.debugger.view import View
+from backedge.findings.wording import source_line, where
+from backedge.model import Finding
+from backedge.tui.ink import GOOD, INFO, MUTED, WARNING, ink, joined
+from backedge.tui.tabs.base import Tab
+from backedge.tui.widgets.rows import Row
+
+
+class FindingsTab(Tab):
+    TITLE = "Findings"
+
+    def applies(self, view: View) -> bool:
+        return bool(view.findings)
+
+    def basis(self, view: View) -> tuple[object, ...]:
+        return (view.findings,)
+
+    def rows(self, view: View) -> Iterator[Row]:
+        for finding in view.findings:
+            yield Row(_text(finding), finding.key, lines=None, hang=2, action=partial(self._go_to, finding))
+
+    @property
+    def selected(self) -> Finding | None:
+        row = self.current
+        return next((finding for finding in self.bench.view.findings if row and finding.key == row.key), None)
+
+    def on_row_view_cursor_moved(self) -> None:
+        if finding := self.selected:
+            self._go_to(finding)
+
+    def _go_to(self, finding: Finding) -> None:
+        self.bench.debugger.cursor.go_to(finding.checkpoint_id)
+
+
+def _text(finding: Finding) -> Content:
+    lines = [
+        joined([(f"! {finding.code}", f"bold {WARNING}"), where(finding)]),
+        ink(finding.message),
+        ink(("Fix: ", f"bold {GOOD}"), finding.fix),
+        *(ink((f"│ {line}", MUTED)) for line in finding.evidence),
+        ink((source_line(finding), INFO)),
+    ]
+    return Content("\n").join([line for line in lines if line])
