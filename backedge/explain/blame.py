@@ -38,14 +38,11 @@ def trace_origin(history: History, line: Line, position: int, path: Path) -> Ite
     """`origin_of`, for a caller that may stop at any time: None for each step that is not it, and then the origin."""
     channel, *keys = path
     inside = tuple(keys)
-    ns = line[position].entry.ns
     step = history.step(line[position])
     if at(dict(step.values), path) is ABSENT:
         return
-    for waypoint in reversed(line[: position + 1]):
+    for waypoint in _ancestry(history, line[position]):
         yield None
-        if waypoint.entry.ns != ns:
-            continue
         step = history.step(waypoint)
         if (change := _change(step, channel)) is None or change.effect == "unchanged":
             continue
@@ -55,6 +52,15 @@ def trace_origin(history: History, line: Line, position: int, path: Path) -> Ite
             return
         inside = earlier
     yield Origin(step, ())
+
+
+def _ancestry(history: History, last: Waypoint) -> Iterator[Waypoint]:
+    """Not the line, since after a fork inside a subgraph that subgraph's earlier steps are on another branch."""
+    waypoint: Waypoint | None = last
+    while waypoint:
+        yield waypoint
+        parent = history.timeline.waypoints.get(waypoint.entry.parent_id or "")
+        waypoint = parent if parent and parent.entry.id < waypoint.entry.id else None
 
 
 def _change(step: Step, channel: str) -> Change | None:

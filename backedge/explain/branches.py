@@ -1,7 +1,7 @@
 """Why a branch began, and where two branches part."""
 
 from collections.abc import Iterator, Sequence
-from itertools import zip_longest
+from itertools import islice, zip_longest
 
 from backedge.explain.history import History
 from backedge.explain.timeline import Branch, Line, Waypoint
@@ -9,17 +9,22 @@ from backedge.explain.wording import headline
 from backedge.model.values import same
 from backedge.text import one_line
 
+_SOON = 100
+
 
 def reason_for(history: History, first: Waypoint) -> str:
     """A few words on a branch, from its first checkpoint."""
     if first.entry.parent_id is None:
         return "original"
     step = history.step(first)
-    if first.entry.kind == "update":
-        return one_line(f"edit {', '.join(change.channel for change in step.changes)}".strip(), 40)
+    # An edit or an answer inside a subgraph shows in the root graph only as a fork.
+    inner = history.timeline.within(first.entry.id) if first.entry.kind == "fork" else []
+    if edit := next((each for each in (first, *inner[:1]) if each.entry.kind == "update"), None):
+        return one_line(f"edit {', '.join(change.channel for change in history.step(edit).changes)}".strip(), 40)
     if first.entry.kind == "input":
         return f"input {headline(step.record.input, 34)}"
-    answers = [task.answers[-1] for task in step.record.tasks if task.answers]
+    asking = [history.step(each) for each in inner if any(task.interrupted for task in each.entry.tasks)]
+    answers = [task.answers[-1] for each in (step, *asking) for task in each.record.tasks if task.answers]
     if first.entry.kind != "fork":
         return "resumed again"
     if answers:
@@ -37,8 +42,11 @@ def line_of(branches: Sequence[Branch], index: int) -> Line:
 
 
 def first_difference(history: History, line: Line, other: Line) -> Waypoint | None:
-    """The first waypoint of `line` whose nodes or state differ from the other branch's."""
-    return next((own for own, _ in filter(None, trace_parting(history, line, other))), None)
+    """The first waypoint of `line` whose nodes or state differ from the other branch's, if that is soon after the fork.
+
+    Views wait for this. `trace_parting` reads on to the end.
+    """
+    return next((own for own, _ in filter(None, islice(trace_parting(history, line, other), _SOON))), None)
 
 
 def trace_parting(history: History, line: Line, other: Line) -> Iterator[tuple[Waypoint, Waypoint] | None]:

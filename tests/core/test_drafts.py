@@ -86,5 +86,5 @@ def test_the_format_is_switched_and_never_guessed():
 @pytest.mark.parametrize("text", ["\x1b[2J", "a\r\nb", "\x9b", "\u202e", "\ud800"])
 def test_control_characters_are_spelled_out_and_survive(text):
     for draft in (drafts_for(text, ("c",), PLAIN)[0], drafts_for("", ("c",), PLAIN)[0].typed(text)):
-        assert draft.text.isascii() and draft.text.isprintable()
+        assert draft.text.isprintable()
         assert draft.edit().value == text

@@ -1,7 +1,7 @@
 """Edits one part of the state, and shows as it is typed what the graph's own reducer makes of it."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Coroutine, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from functools import partial
@@ -22,9 +22,9 @@ from backedge.tui.editor import edit_text
 from backedge.tui.ink import MUTED, NAME, ink
 from backedge.tui.widgets.deltas import delta_rows
 from backedge.tui.widgets.key_bar import Hint
+from backedge.tui.widgets.mode_strip import ModeStrip
 from backedge.tui.widgets.row_view import RowView
 from backedge.tui.widgets.rows import Row
-from backedge.tui.widgets.tab_strip import TabStrip
 
 _MODES: dict[Mode, tuple[str, str]] = {
     "replace": ("Replace", "The field has no reducer, so this becomes its value."),
@@ -49,8 +49,8 @@ class EditDialog(Dialog[CheckedEdit]):
 
     DEFAULT_CSS = """
     EditDialog {
+        & > #frame { max-height: 32; }
         TextArea, TextArea:focus { height: 1fr; min-height: 3; border: round $primary; background: $background; }
-        RowView { height: 1fr; }
     }
     """
     AUTO_FOCUS = "TextArea"
@@ -66,7 +66,7 @@ class EditDialog(Dialog[CheckedEdit]):
     def __init__(self, title: str, drafts: Sequence[Draft], preview: Callable[[Edit], Future[Reply]]) -> None:
         super().__init__(title)
         self._drafts, self._chosen, self._preview = list(drafts), 0, preview
-        self._modes = TabStrip()
+        self._modes = ModeStrip([_MODES[draft.mode][0] for draft in drafts], self._choose)
         self._area = TextArea(highlight_cursor_line=False)
         self._result = RowView()
 
@@ -88,9 +88,6 @@ class EditDialog(Dialog[CheckedEdit]):
     def on_text_area_changed(self) -> None:
         self._offer_keys()
         self._check(accepting=False)
-
-    def on_tab_strip_chosen(self, message: TabStrip.Chosen) -> None:
-        self._choose(message.index)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "accept_line" or (self._area.has_focus and self._is_one_line)
@@ -140,7 +137,7 @@ class EditDialog(Dialog[CheckedEdit]):
             area.move_cursor(area.document.end)
         subject = path_text(draft.path) if draft.mode != "append" else f"To add to {path_text(draft.path)}"
         area.border_title = ink(one_line(f"{subject}, as {'JSON' if draft.text_at is None else 'text'}"))
-        self._modes.show([_MODES[each.mode][0] for each in self._drafts], self._chosen)
+        self._modes.show(self._chosen)
 
     def _offer_keys(self) -> None:
         hints = [Hint("enter" if self._is_one_line else "ctrl+s", "done", essential=True)]
@@ -152,7 +149,9 @@ class EditDialog(Dialog[CheckedEdit]):
 
     def _check(self, *, accepting: bool) -> None:
         group = "accepting" if accepting else "previewing"
-        self.run_worker(partial(self._ask_graph, self._draft, accepting=accepting), group=group, exclusive=True)
+        # Not a coroutine yet: one that is cancelled before it starts would warn that it was never awaited.
+        work: Callable[[], Coroutine[None, None, None]] = partial(self._ask_graph, self._draft, accepting=accepting)
+        self.run_worker(work, group=group, exclusive=True)
 
     async def _ask_graph(self, draft: Draft, *, accepting: bool) -> None:
         self._result.styles.text_opacity = 0.5  # What it shows is about the text as it was.

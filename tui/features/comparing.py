@@ -37,6 +37,10 @@ class Comparing(Feature):
             self.cursor.compare_with(self.view.step.id)
             self.bench.inspector.open_tab(CompareTab)
 
+    @command("compare.show", "0", "compare", "Show the Compare tab", when=lambda view: bool(view.comparison))
+    def show(self) -> None:
+        self.bench.inspector.open_tab(CompareTab)
+
     @command("compare.clear", "M m", "unmark", "Stop comparing", when=lambda view: bool(view.comparison), footer=70)
     def unmark(self) -> None:
         self.cursor.compare_with(None)

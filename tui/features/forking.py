@@ -7,8 +7,8 @@ from functools import partial
 from backedge.debugger.view import Loading, View
 from backedge.explain.drafts import Draft, drafts_for
 from backedge.explain.forks import ForkPlan, plan_fork
-from backedge.explain.wording import headline, label, node_list, path_text, summary
-from backedge.model import ABSENT, ChannelInfo, Entry, Path, Step
+from backedge.explain.wording import headline, label, node_list, path_text, preview, summary
+from backedge.model import ABSENT, Change, ChannelInfo, Entry, Path, Step
 from backedge.protocol import Ability, Edit, Fork
 from backedge.text import one_line
 from backedge.tui.commands import Feature, command
@@ -187,8 +187,7 @@ def _remarks(proposal: _Proposal, view: View) -> Iterator[Remark]:
         yield Remark("↑", plan.moved, INFO)
     yield Remark("!", plan.warning, WARNING)
     for channel, checked in proposal.edits.items():
-        effect = summary(checked.changes[0]) if checked.changes else "written"
-        yield Remark("✎", f"{one_line(channel, 60)} {effect}", GOOD)
+        yield Remark("✎", " ".join([one_line(channel, 60), *map(_effect, checked.changes)]), GOOD)
     if proposal.edits:
         authors = node_list(plan.fork.authors)
         yield Remark("·", f"An edit counts as a write by {authors}, so it may change what runs next.", "")
@@ -201,6 +200,11 @@ def _remarks(proposal: _Proposal, view: View) -> Iterator[Remark]:
     leaf = next(each.entry.id for each in reversed(view.line) if not each.entry.ns)
     begins = "goes on from the branch's end" if plan.step.id == leaf else "starts a new branch"
     yield Remark("·", f"This {begins}. Stored steps stay as they are.", MUTED)
+
+
+def _effect(change: Change) -> str:
+    words = summary(change)
+    return words if "→" in words else f"{words}: {preview(change.before, 30)} → {preview(change.after, 30)}"
 
 
 def _which_code(loading: Loading) -> str:
