@@ -16,7 +16,7 @@ from textual.widget import Widget
 from backedge import targets
 from backedge.debugger.debugger import Debugger
 from backedge.debugger.view import View
-from backedge.errors import BackedgeError
+from backedge.errors import BackedgeError, internal_error
 from backedge.session import Session
 from backedge.showcase import Showcase
 from backedge.text import printable
@@ -129,7 +129,7 @@ class Workbench(Screen[None]):
             self._guarded(lambda: command.handler(feature, key) if command.takes_key else command.handler(feature))
 
     def on_view_ready(self, _: ViewReady) -> None:
-        self._show(self._relay.take_view())
+        self._guarded(lambda: self._show(self._relay.take_view()))
 
     def on_notice_ready(self, message: NoticeReady) -> None:
         self.tell(message.notice.text, message.notice.severity)
@@ -194,3 +194,5 @@ class Workbench(Screen[None]):
             job()
         except BackedgeError as error:
             self.tell(str(error), "error")
+        except Exception as error:  # A run may be live, and must not end because a panel failed.
+            self.tell(internal_error(error), "error")

@@ -3,7 +3,6 @@
 import itertools
 import threading
 import time
-import traceback
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future
 from functools import partial
@@ -16,7 +15,7 @@ from backedge.debugger.mailbox import Mailbox
 from backedge.debugger.presenter import Presenter
 from backedge.debugger.scan import Scan
 from backedge.debugger.view import Notice, View
-from backedge.errors import BackedgeError
+from backedge.errors import BackedgeError, internal_error
 from backedge.explain.usage import Prices
 from backedge.protocol import (
     Command,
@@ -37,7 +36,7 @@ from backedge.protocol import (
 )
 from backedge.sources.base import Source
 
-_FRAME_SECONDS = 1 / 20
+_FRAME_SECONDS = 1 / 10
 """A fast run is shown no more often than this. Frames are skipped; steps never are."""
 _POLL_SECONDS = 0.25
 _QUIET_SECONDS = 0.3
@@ -186,9 +185,7 @@ class Debugger:
             client.show_notice(notice)
 
     def _report(self, error: Exception) -> None:
-        text = str(error)
-        if not isinstance(error, BackedgeError):
-            text = f"Internal error, please report it:\n{''.join(traceback.format_exception(error, limit=-2))}"
+        text = str(error) if isinstance(error, BackedgeError) else internal_error(error)
         if text != self._last_error:
             self._last_error = text
             self._notify(Notice(text, "error"))

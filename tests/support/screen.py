@@ -101,7 +101,8 @@ class Screen:
         return self.dialog
 
     def check_notices(self):
-        assert not [notice for notice in self.notices if "Internal error" in notice]
+        faults = [notice for notice in self.notices if "Internal error" in notice]
+        assert not faults, faults[0]
 
 
 @asynccontextmanager

@@ -24,7 +24,7 @@ class Terminal:
         self._master, self._slave = pty.openpty()
         fcntl.ioctl(self._slave, termios.TIOCSWINSZ, struct.pack("HHHH", size[1], size[0], 0, 0))
         self._modes = termios.tcgetattr(self._slave)
-        self._output = b""
+        self._output = bytearray()
         self._seen = 0
         inherited = {name: value for name, value in os.environ.items() if name not in ("COLUMNS", "LINES")}
         self.process = subprocess.Popen(
@@ -50,6 +50,10 @@ class Terminal:
         return self._output.decode(errors="replace")
 
     @property
+    def plain_output(self):
+        return _ESCAPES.sub("", self.output)
+
+    @property
     def is_restored(self):
         return termios.tcgetattr(self._slave) == self._modes and LEAVE_ALTERNATE_SCREEN in self.output
 
@@ -59,23 +63,23 @@ class Terminal:
 
     def expect(self, text):
         """Wait until a text has been drawn since the last keys were sent."""
-        self._read_until(lambda: text in self._drawn(), repr(text))
+        self.read_until(lambda: text in self._drawn(), repr(text))
 
     def wait(self):
         """The exit status."""
-        self._read_until(lambda: self.process.poll() is not None, "the exit")
+        self.read_until(lambda: self.process.poll() is not None, "the exit")
         while self._read(0):
             pass
         return self.process.returncode
 
-    def _drawn(self):
-        return _ESCAPES.sub("", self._output[self._seen :].decode(errors="replace"))
-
-    def _read_until(self, holds, what):
+    def read_until(self, holds, what):
         deadline = time.monotonic() + PATIENCE
         while not holds():
             assert time.monotonic() < deadline, f"Gave up waiting for {what}:\n{self._drawn()[-3000:]}"
             self._read(0.1)
+
+    def _drawn(self):
+        return _ESCAPES.sub("", self._output[self._seen :].decode(errors="replace"))
 
     def _read(self, timeout):
         if select.select([self._master], [], [], timeout)[0]:

@@ -21,6 +21,7 @@ from backedge.layout.faces import Span
 from backedge.layout.fitting import Fitter
 from backedge.model.topology import Topology
 from backedge.tui.panels.graph_style import COMPONENT_CLASSES, CSS, CURSOR_CLASS, fill_class, ink_class
+from backedge.tui.widgets.lines import refresh_rows
 
 __all__ = ["LEGEND", "GraphPanel"]
 
@@ -63,6 +64,7 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
         self._opened: frozenset[NodePath] = frozenset()
         self._cursor: NodePath | None = None
         self._fitted_to = Size()
+        self._painted: dict[int, list[Span]] = {}
         self._canvas = self._fitter.fit(0, 0, self._opened)
 
     @property
@@ -93,7 +95,8 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
             self._opened |= _holders([*self._marks.current, *self._marks.running])
             self._refit()
             self._follow()
-        self.refresh()
+        if before != self._marks:
+            refresh_rows(self, [y for y in range(self.size.height) if self._painted.get(y) != self._spans(y)])
 
     def open(self, path: NodePath) -> None:
         """Show a subgraph's nodes inside it, opening the subgraphs that hold it too."""
@@ -107,11 +110,10 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
         self._scroll_to_node(path)
 
     def render_line(self, y: int) -> Strip:
-        origin, width = self._origin, self.scrollable_content_region.width
-        spans = self._canvas.row(origin.y + y, origin.x, width, self._marks, self._cursor)
+        self._painted[y] = spans = self._spans(y)
         strip = Strip(Segment(span.text, self._style_of(span)) for span in spans)
         # Rich's table of character widths may differ from Python's, and that must not shift the panel's border.
-        return strip.adjust_cell_length(width, self.rich_style)
+        return strip.adjust_cell_length(self.scrollable_content_region.width, self.rich_style)
 
     def on_resize(self) -> None:
         # Opening a subgraph is announced as a resize too, and must not send the view back to the run.
@@ -176,11 +178,16 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
         active = {self._visible(path) for path in _active(self._marks)}
         return max((path for path in self.drawing.boxes if path in active), key=len, default=None)
 
+    def _spans(self, y: int) -> list[Span]:
+        origin, width = self._origin, self.scrollable_content_region.width
+        return self._canvas.row(origin.y + y, origin.x, width, self._marks, self._cursor)
+
     def _refit(self) -> None:
-        self._canvas = self._fitter.fit(*self._room, self._opened)
-        self._cursor = self._selectable(self._cursor)
-        self.virtual_size = Size(self.drawing.width, self.drawing.height)
-        self.refresh()
+        before, self._canvas = self._canvas, self._fitter.fit(*self._room, self._opened)
+        if self._canvas is not before:
+            self._cursor = self._selectable(self._cursor)
+            self.virtual_size = Size(self.drawing.width, self.drawing.height)
+            self.refresh()
 
     def _follow(self) -> None:
         self._scroll_to_node(self._followed or next(iter(self.drawing.boxes), None))

@@ -38,7 +38,7 @@ class HeaderBar(LineWidget):
             (2, ink((f"lap {view.lap}", KEY)) if view.lap else Content()),
             (6, ink((str(view.run_usage or ""), MUTED))),
         ]
-        self.refresh()
+        self.repaint()
 
     def line_at(self, y: int) -> Content:
         width = self.size.width

@@ -1,6 +1,9 @@
-"""The base of every widget that draws itself line by line."""
+"""Drawing line by line, and only the lines that changed. That keeps scrubbing quick, over SSH above all."""
+
+from collections.abc import Iterable
 
 from textual.content import Content
+from textual.geometry import Region
 from textual.strip import Strip
 from textual.visual import Visual
 from textual.widget import Widget
@@ -10,10 +13,34 @@ class LineWidget(Widget):
     ALLOW_SELECT = False
     DEFAULT_CSS = "LineWidget { text-wrap: nowrap; text-overflow: clip; }"
 
+    def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
+        super().__init__(id=id, classes=classes)
+        self._painted: dict[int, Content] = {}
+
     def line_at(self, y: int) -> Content:
         raise NotImplementedError
 
+    def repaint(self) -> None:
+        """Call this when `line_at` may give something new."""
+        rows = range(self.size.height)
+        refresh_rows(self, [y for y in rows if y not in self._painted or not self._painted[y].is_same(self.line_at(y))])
+
     def render_line(self, y: int) -> Strip:
         width, style = self.size.width, self.visual_style
-        strips = Visual.to_strips(self, self.line_at(y), width, 1, style, apply_selection=False)
+        self._painted[y] = line = self.line_at(y)
+        strips = Visual.to_strips(self, line, width, 1, style, apply_selection=False)
         return (strips[0] if strips else Strip([])).adjust_cell_length(width, style.rich_style)
+
+
+def refresh_rows(widget: Widget, rows: Iterable[int]) -> None:
+    if not widget.size:
+        widget.refresh()
+    elif regions := [Region(0, y, widget.size.width, 1) for y in rows]:
+        widget.refresh(*regions)
+
+
+def retitle(widget: Widget, title: Content | None, subtitle: Content | None) -> None:
+    """Textual's own setters repaint the whole widget, and with it all that it holds."""
+    if (title, subtitle) != (widget._border_title, widget._border_subtitle):
+        widget._border_title, widget._border_subtitle = title, subtitle
+        refresh_rows(widget, (-1, widget.size.height))

@@ -194,7 +194,7 @@ class RowView(LineWidget, can_focus=True):
         if self._placed and self.size.height and spot != (0, 0):
             spot = (spot[0], min(spot[1], len(self._lines(spot[0])) - 1))
             self._top = min(spot, self._back(self._last_spot, self.size.height - 1))
-        self.refresh()
+        self.repaint()
 
     @property
     def _overflows(self) -> bool:
