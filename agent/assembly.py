@@ -20,7 +20,7 @@ def assemble(settings: AgentSettings) -> Parts:
     model = chat_model(settings.model, settings.base_url) if settings.model else None
     glossary = load_glossary(settings.glossary) if settings.glossary else {}
     library = open_library(settings.docs)
-    coverage = CoverageGrader(settings.threshold, library.index.knows)
+    coverage = CoverageGrader(settings.threshold)
     parts = Parts(
         retrieve=partial(library.index.search, top_k=settings.top_k),
         grade=coverage,

@@ -1,6 +1,7 @@
 """Judges whether the evidence bears on the question."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from backedge.agent.parts import Search
@@ -9,13 +10,16 @@ from backedge.corpus.evidence import Evidence, searchable_text
 from backedge.corpus.terms import Word, content_words, passage_terms, terms, words
 from backedge.text import plural
 
+_TOGETHER = 0.5
+"""The share of the terms that one sentence must hold. A threshold this low asks for a plain count."""
+_SENTENCE_END = re.compile(r"[.!?]\s|[。！？]|\n\n")
+
 
 @dataclass(frozen=True)
 class CoverageGrader:
     """Scores the share of the question's terms that the evidence holds, in those words or in their replacements."""
 
     threshold: float
-    in_documents: Callable[[str], bool] = lambda stem: True
 
     def __call__(self, search: Search, evidence: Sequence[Evidence]) -> Grade:
         passages = [set(passage_terms(searchable_text(passage["headings"], passage["text"]))) for passage in evidence]
@@ -31,12 +35,10 @@ class CoverageGrader:
         # Compared as they are shown, to two places, so that two terms of three meet a threshold of 0.67.
         score = round(len(matched) / len(wanted), 2) if wanted else 0.0
         threshold = round(self.threshold, 2)
-        grounded = bool(matched) and score >= threshold
-        reason = _reason(len(matched), len(wanted), missing)
-        # The glossary assumes that a question is about the documents. For the "light" of an "orange tree" it is wrong.
-        on_trust = not any(term.found_as_asked(passages) for term in wanted)
-        if grounded and on_trust and not all(map(self.in_documents, terms(" ".join(missing)))):
-            grounded, reason = False, f"{reason}; only the glossary's words matched, and no document has the rest"
+        enough = bool(matched) and score >= threshold
+        doubt = _doubt(wanted, evidence, passages) if enough and threshold > _TOGETHER else ""
+        grounded = enough and not doubt
+        reason = _reason(len(matched), len(wanted), missing) + (f"; {doubt}" if doubt else "")
         return Grade(
             verdict="grounded" if grounded else "weak",
             score=score,
@@ -90,9 +92,6 @@ class _Term:
     spellings: dict[str, str] = field(default_factory=dict)
     """The question's words for it, by stem."""
 
-    def found_as_asked(self, passages: Sequence[set[str]]) -> bool:
-        return any(self.spellings.keys() <= passage for passage in passages)
-
     def found_in(self, passages: Sequence[set[str]]) -> str | None:
         """The words under which it was found. Those of a phrase must share a passage, or any long text would do."""
         for phrase in (" ".join(self.spellings.values()), self.replacement):
@@ -100,6 +99,25 @@ class _Term:
             if stems and any(stems <= passage for passage in passages):
                 return phrase
         return None
+
+
+def _doubt(wanted: Sequence[_Term], evidence: Sequence[Evidence], passages: Sequence[set[str]]) -> str:
+    """Why enough terms are still no sign that the documents are about the question, if they are not."""
+    if any(all(term.found_in([passage]) for term in wanted) for passage in passages):
+        return ""
+    # The glossary assumes that a question is about the documents. For the "light" of an "orange tree" it is wrong.
+    replaced, own = [term for term in wanted if term.replacement], [term for term in wanted if not term.replacement]
+    by_glossary = [passage for passage in passages if any(term.found_in([passage]) for term in replaced)]
+    if own and by_glossary and not any(term.found_in(by_glossary) for term in own):
+        return "the glossary's words are not near any of the question's own"
+    together = max(sum(bool(term.found_in([sentence])) for term in wanted) for sentence in _sentences(evidence))
+    return "" if together >= _TOGETHER * len(wanted) else "they are scattered, and no sentence holds half"
+
+
+def _sentences(evidence: Sequence[Evidence]) -> Iterator[set[str]]:
+    for passage in evidence:
+        for sentence in _SENTENCE_END.split(passage["text"]):
+            yield set(passage_terms(searchable_text(passage["headings"], sentence)))
 
 
 def _wanted_terms(search: Search, found: set[str]) -> list[_Term]:

@@ -22,7 +22,7 @@ class AgentSettings:
     rewrite: bool = True
     review: bool = True
     rerank: bool = False
-    relevance: float = 0.5
+    relevance: float = 0.25
     embedder: str = "sentence-transformers/all-MiniLM-L6-v2"
     reranker: str = "cross-encoder/ms-marco-MiniLM-L6-v2"
     model: str | None = None

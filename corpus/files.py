@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from backedge.errors import BackedgeError
+from backedge.text import printable
 
 _OTHER_SCRIPT = re.compile(rb"(?:([\x81-\xff])(?!\1)){6}")
 
@@ -25,6 +26,11 @@ def decode(data: bytes) -> str:
     if text is None or "\0" in text:
         raise UnreadableError("it is not text in a known encoding; save it as UTF-8")
     return unicodedata.normalize("NFC", text.replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def source_name(path: str) -> str:
+    """One spelling for a relative path, whichever system wrote it."""
+    return unicodedata.normalize("NFC", printable(Path(path.replace("\\", "/")).as_posix()))
 
 
 def read_json(path: Path) -> object:

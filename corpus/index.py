@@ -56,13 +56,10 @@ class Index:
         self.chunks = chunks
         self._by_term = (postings or Postings.build([terms_of(chunk) for chunk in chunks])).by_term
 
-    def knows(self, term: str) -> bool:
-        return term in self._by_term
-
     def scores(self, wanted: Iterable[str]) -> NDArray[np.float64]:
         scores = np.zeros(len(self.chunks))
-        for term in filter(self.knows, dict.fromkeys(wanted)):
-            numbers, weights = self._by_term[term]
+        for term in dict.fromkeys(wanted):
+            numbers, weights = self._by_term.get(term, (b"", b""))
             scores[np.frombuffer(numbers, np.int32)] += np.frombuffer(weights, np.float32)
         return scores
 

@@ -2,7 +2,6 @@
 
 import os
 import stat
-import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,7 +9,7 @@ import msgspec
 
 from backedge.corpus.files import UnreadableError
 from backedge.corpus.formats import READERS, UNSUPPORTED, Part
-from backedge.text import one_line, plural, printable
+from backedge.text import one_line, plural
 
 LARGEST_FILE = 50 * 2**20
 _DEPENDENCY_NAMES = frozenset({"__pycache__", "__MACOSX", "bower_components", "node_modules", "site-packages", "venv"})
@@ -26,11 +25,6 @@ class Section(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """The headings above the text, outermost first."""
     text: str
     page: int | None = None
-
-
-def source_name(path: str) -> str:
-    """One spelling for a relative path, whichever system wrote it."""
-    return unicodedata.normalize("NFC", printable(Path(path.replace("\\", "/")).as_posix()))
 
 
 def find_documents(folder: Path) -> Iterator[Path]:

@@ -4,8 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from backedge.corpus.files import read_json
-from backedge.corpus.loading import source_name
+from backedge.corpus.files import read_json, source_name
 from backedge.errors import BackedgeError
 
 

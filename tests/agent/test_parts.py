@@ -23,6 +23,12 @@ def test_two_thirds_passes(threshold, verdict):
     }
 
 
+def test_scattered_terms_do_not_make_up_for_a_missing_one():
+    search = Search.verbatim("Do cats chase zebras?")
+    assert "scattered" in grade(search, [passage("A cat sleeps. Dogs chase cars.")])["reason"]
+    assert grade(search, [passage("A cat sleeps. Dogs chase cars. Zebras graze.")])["verdict"] == "grounded"
+
+
 def test_a_replacement_counts_only_when_one_passage_holds_all_of_it():
     search = Search("RMA", "warranty claim", {"rma": "warranty claim"})
     assert grade(search, [passage("Claims under warranty")])["matched"] == ["warranty claim"]

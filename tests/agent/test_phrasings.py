@@ -91,6 +91,9 @@ OFF_TOPIC = [
     "Why do crabs walk sideways?",
     "Which charities has the king supported?",
     "What is the MTBF of a jet engine?",
+    "How much light does an orange tree need?",
+    "Is yellow light bad for sleep?",
+    "Which paperwork and receipts does my accountant need?",
     "What is it?",
 ]
 

@@ -1,6 +1,6 @@
 import pytest
 
-from backedge.corpus.index import Index
+from backedge.corpus.index import Index, PositiveBM25
 from backedge.corpus.loading import Section
 from backedge.errors import BackedgeError
 
@@ -16,6 +16,12 @@ def search(texts, query, top_k=3):
 )
 def test_tiny_folders_rank_matches_first_and_return_nothing_else(texts, found):
     assert search(texts, "teas") == found
+
+
+def test_scores_are_those_of_rank_bm25():
+    texts = ["tea tea milk", "milk", "tea rum gin salt", "salt salt"]
+    scores = Index([Section("a.md", (), text) for text in texts]).scores(["tea", "salt"])
+    assert scores == pytest.approx(PositiveBM25([text.split() for text in texts]).get_scores(["tea", "salt"]))
 
 
 def test_top_k():

@@ -4,33 +4,9 @@ import pytest
 
 from backedge.corpus.chunking import split_into_chunks
 from backedge.corpus.glossary import load_glossary
-from backedge.corpus.loading import Section, load_sections
+from backedge.corpus.loading import Section
 from backedge.corpus.questions import load_questions
 from backedge.errors import BackedgeError
-
-
-def test_a_folder_tree_is_read_by_heading(tmp_path):
-    files = {
-        "guides/tea.MD": "\ufeff# Tea\n\n## Brewing\n\nBoil.\n\nWait.\n\n## Serving\n\nPour.",
-        "notes.txt": "# Not a heading",
-        "photo.png": "not a document",
-        ".git/hidden.md": "hidden",
-    }
-    for name, text in files.items():
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).write_text(text, encoding="utf-8")
-    assert load_sections(tmp_path) == [
-        Section("guides/tea.MD", ("Tea", "Brewing"), "Boil.\n\nWait."),
-        Section("guides/tea.MD", ("Tea", "Serving"), "Pour."),
-        Section("notes.txt", (), "# Not a heading"),
-    ]
-
-
-@pytest.mark.parametrize(("content", "cause"), [(b" \n", "holds no text"), (b"caf\xe9", "a.md is not UTF-8")])
-def test_a_folder_that_cannot_be_searched_is_a_clear_error(tmp_path, content, cause):
-    (tmp_path / "a.md").write_bytes(content)
-    with pytest.raises(BackedgeError, match=cause):
-        load_sections(tmp_path)
 
 
 def test_chunks_are_short_overlap_and_lose_nothing():
@@ -45,6 +21,8 @@ def test_chunks_are_short_overlap_and_lose_nothing():
     ("load", "content", "cause"),
     [
         (load_glossary, "{", "not valid JSON"),
+        (load_glossary, '{"a": "b", "a": "c"}', "'a' is given twice"),
+        (load_questions, '[{"ask": "A", "expect": null}, {"id": 1, "ask": "B", "expect": null}]', "have the id 1"),
         (load_glossary, "[]", "one JSON object"),
         (load_glossary, '{"orange": 1}', "'orange' must map to a string"),
         (load_glossary, '{"orange": "the"}', "'orange' needs a word"),
@@ -59,3 +37,12 @@ def test_a_bad_file_names_the_entry(tmp_path, load, content, cause):
     path.write_text(content)
     with pytest.raises(BackedgeError, match=cause):
         load(path)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_glossaries_and_questions_as_windows_saves_them(tmp_path, encoding):
+    path = tmp_path / "file.json"
+    path.write_text('{"crème":\r\n"café"}', encoding=encoding)
+    assert load_glossary(path) == {"crème": "café"}
+    path.write_text(r'{"questions": [{"ask": "Thé?", "expect": ".\\menus\\thé.md"}]}', encoding=encoding)
+    assert [(each.ask, each.expect) for each in load_questions(path)] == [("Thé?", "menus/thé.md")]

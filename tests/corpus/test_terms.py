@@ -1,4 +1,6 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from backedge.corpus.terms import content_words, terms
 
@@ -9,12 +11,17 @@ from backedge.corpus.terms import content_words, terms
         ("What's the device’s status?", ["devic", "status"]),
         ("It won't connect, and I'm not CONNECTING", ["connect", "connect"]),
         ("5GHz factory-reset max_attempts", ["5ghz", "factori", "reset", "max", "attempt"]),
-        ("caf\u00e9 cafe\u0301", ["café", "café"]),
+        ("caf\u00e9 cafe\u0301", ["cafe", "cafe"]),
         ("Could you please tell me how?", []),
     ],
 )
 def test_terms(text, expected):
     assert terms(text) == expected
+
+
+@given(st.text(st.characters(codec="ascii")) | st.text("an't _-1"))
+def test_the_fast_path_for_ascii_changes_nothing(text):
+    assert terms(text) == [word.stem for word in content_words(text)]
 
 
 def test_spans_point_into_the_original_text():

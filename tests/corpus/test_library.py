@@ -1,0 +1,212 @@
+"""Folders as people keep them."""
+
+import io
+import os
+import unicodedata
+
+import docx
+import pypdf
+import pytest
+from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
+
+from backedge.agent.graph import create_graph
+from backedge.agent.showcase import SHOWCASE
+from backedge.corpus import library, loading, progress
+from backedge.corpus.cache import Cache
+from backedge.corpus.evidence import citation
+from backedge.corpus.library import open_library
+from backedge.errors import BackedgeError
+
+PICTURE = None
+
+
+@pytest.fixture
+def folder(tmp_path):
+    def write(files):
+        for name, content in files.items():
+            path = tmp_path / "docs" / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / "docs"
+
+    return write
+
+
+def read(folder):
+    return [(chunk.headings, chunk.text) for chunk in open_library(folder).index.chunks]
+
+
+def saved(write):
+    write(buffer := io.BytesIO())
+    return buffer.getvalue()
+
+
+def pdf(*pages, password=None):
+    writer = pypdf.PdfWriter()
+    font = DictionaryObject(
+        {NameObject("/Subtype"): NameObject("/Type1"), NameObject("/BaseFont"): NameObject("/Courier")}
+    )
+    for text in pages:
+        page, content = writer.add_blank_page(200, 200), DecodedStreamObject()
+        page[NameObject("/Resources")][NameObject("/Font")] = DictionaryObject({NameObject("/F"): font})
+        picture = b"BI /W 1 /H 1 /CS /G /BPC 8 ID \x00 EI\n"
+        content.set_data(picture if text is PICTURE else f"BT /F 12 Tf ({text}) Tj ET".encode())
+        page.replace_contents(content)
+    if password:
+        writer.encrypt(password)
+    return saved(writer.write)
+
+
+def word_document():
+    document = docx.Document()
+    document.add_heading("Tea", 1)
+    document.add_heading("Brewing", 2)
+    document.add_paragraph("Boil.")
+    document.add_table(1, 1).cell(0, 0).text = "Wait."
+    document.add_heading("Serving", 2)
+    document.add_paragraph("Pour.")
+    return saved(document.save)
+
+
+FORMATS = {
+    "a.MD": "---\ntitle: x\n---\nTea\n===\n\n## Brewing ##\n\nBoil.\n\nWait.\n\n## Serving\n\nPour.",
+    "a.rst": "===\nTea\n===\n\nBrewing\n-------\n\nBoil.\n\nWait.\n\nServing\n-------\n\nPour.",
+    "a.HTML": "<nav>Home</nav><h1>Tea</h1><script>x()</script><h2>Brewing</h2><p>B<b>oil</b>.<p>Wait.<!-- no -->"
+    "<h2>Serving</h2>Pour&period;",
+    "a.docx": word_document(),
+}
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_every_format_is_read_by_heading(folder, name):
+    assert read(folder({name: FORMATS[name]})) == [
+        (("Tea", "Brewing"), "Boil.\n\nWait."),
+        (("Tea", "Serving"), "Pour."),
+    ]
+
+
+def test_code_keeps_its_shape_and_holds_no_headings(folder):
+    code = "```python\n# Not a heading\nif x:\n    y()\n```"
+    assert read(folder({"a.md": f"# Code\n\n{code}"})) == [(("Code",), code)]
+
+
+def test_a_pdf_is_cited_by_page_and_its_scanned_pages_are_named(folder):
+    opened = open_library(folder({"a/b.PDF": pdf("Coffee", PICTURE, "", "Green tea")}))
+    assert [citation(passage) for passage in opened.index.search("tea", 3)] == ["a/b.PDF › page 4"]
+    assert opened.skipped == ("a/b.PDF: 1 scanned page with no text (2); the rest is searched",)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_encodings_and_line_ends(folder, encoding, newline):
+    data = "# Café\n\nIt’s 5 €.\n\nCrème".replace("\n", newline).encode(encoding)
+    assert read(folder({"a.md": data})) == [(("Café",), "It’s 5 €.\n\nCrème")]
+
+
+SCRIPTS = {
+    "fr.md": unicodedata.normalize("NFD", "La crème brûlée est servie froide."),
+    "zh.md": "# 休假\n\n员工每年有二十天带薪年假。请向经理提交申请。".encode("gb18030"),
+    "ja.md": "# パスワード\n\nパスワードを忘れた場合は、設定画面から変更できます。水も飲む。".encode("cp932"),
+    "ru.md": "Отпуск составляет двадцать дней.",
+    "hi.md": "छुट्टी बीस दिन की है।",
+    "ko.md": "주차장은 지하에 있습니다.",
+}
+
+
+@pytest.mark.parametrize(
+    ("question", "source"),
+    [
+        ("creme brulee", "fr.md"),
+        ("员工年假有多少天？", "zh.md"),
+        ("如何申请年假？", "zh.md"),
+        ("パスワードの変更方法は？", "ja.md"),
+        ("水", "ja.md"),
+        ("ОТПУСК", "ru.md"),
+        ("छुट्टी", "hi.md"),
+        ("주차장", "ko.md"),
+        ("法国的首都是哪里？", None),
+    ],
+)
+def test_other_scripts(folder, question, source):
+    state = create_graph({"docs": str(folder(SCRIPTS)), "review": False}).invoke({"question": question})
+    assert state["sources"][:1] == ([source] if source else [])
+
+
+def test_hidden_and_dependency_folders_are_left_out(folder):
+    names = [
+        ".git/a.md",
+        ".a.md",
+        "~$a.docx",
+        "node_modules/a.md",
+        "env/pyvenv.cfg",
+        "env/a.md",
+        "a.png",
+        "vendor/a.md",
+    ]
+    docs = folder(dict.fromkeys(names, "tea"))
+    (docs / "vendor/loop").symlink_to(docs)
+    opened = open_library(docs)
+    assert ([chunk.source for chunk in opened.index.chunks], opened.skipped) == (["vendor/a.md"], ())
+
+
+def test_what_cannot_be_read_is_named_on_every_start_and_beside_the_answer(folder, capsys, monkeypatch):
+    monkeypatch.setattr(loading, "LARGEST_FILE", 5000)
+    bad = {
+        "big.txt": ("tea " * 2000, "larger than"),
+        "binary.txt": (b"\x89PNG\0\0", "not text"),
+        "broken.docx": ("tea", "damaged"),
+        "broken.pdf": ("tea", "damaged"),
+        "empty.md": ("", "no text"),
+        "locked.pdf": (pdf("tea", password="x"), "password"),
+        "old.doc": ("tea", "not read"),
+        "scan.pdf": (pdf(PICTURE), "scanned"),
+    }
+    docs = folder({"good.md": "tea"} | {name: content for name, (content, _) in bad.items()})
+    os.mkfifo(docs / "tap.txt")
+    (docs / "void.md").symlink_to("nowhere")
+    causes = {name: cause for name, (_, cause) in bad.items()} | {"tap.txt": "regular", "void.md": "no such file"}
+    for _ in range(2):
+        state = create_graph({"docs": str(docs), "review": False}).invoke({"question": "tea"})
+        for line, (name, cause) in zip(capsys.readouterr().err.splitlines(), causes.items(), strict=True):
+            assert line.startswith(f"backedge: skipped {name}: ")
+            assert cause in line
+    assert SHOWCASE.outcome(state).label == "answered · 10 files skipped"
+
+
+def test_an_empty_folder_is_a_clear_error(tmp_path):
+    with pytest.raises(BackedgeError, match="holds no text"):
+        open_library(tmp_path)
+
+
+def test_only_changed_files_are_read_again(folder, monkeypatch):
+    docs = folder({"a.md": "apple", "b.md": "berry", "c.md": "cherry"})
+    open_library(docs)
+    reads = []
+    monkeypatch.setattr(library, "read_document", lambda *args: reads.append(args[1]) or loading.read_document(*args))
+    assert open_library(docs).index.search("berry", 1)[0]["source"] == "b.md"
+    (docs / "a.md").unlink()
+    assert open_library(docs).index.search("berry", 1)[0]["source"] == "b.md"
+    index = open_library(folder({"b.md": "banana", "d.md": "date"})).index
+    assert reads == ["b.md", "d.md"]
+    assert [each["text"] for each in index.search("apple berry banana cherry date", 9)] == ["banana", "cherry", "date"]
+
+
+def test_the_cache_is_private_and_a_damaged_one_is_rebuilt(folder):
+    docs = folder({"a.md": "apple"})
+    open_library(docs)
+    path = Cache(docs, "terms").path
+    assert path.stat().st_mode & 0o077 == 0
+    path.write_bytes(path.read_bytes().replace(b"apple", b"ample"))
+    assert read(docs) == [((), "apple")]
+
+
+def test_a_cache_that_cannot_be_written_only_warns(folder, home, capsys):
+    home.write_text("in the way")
+    assert read(folder({"a.md": "apple"})) == [((), "apple")]
+    assert "cannot be kept" in capsys.readouterr().err
+
+
+def test_slow_reading_shows_progress(folder, monkeypatch, capsys):
+    monkeypatch.setattr(progress, "SECONDS_BETWEEN_LINES", 0)
+    open_library(folder({"a.md": "apple", "b.md": "berry"}))
+    assert capsys.readouterr().err.splitlines() == ["Reading file 1 of 2", "Reading file 2 of 2"]

@@ -1,0 +1,88 @@
+"""A server on loopback that speaks the OpenAI chat protocol, with its errors.
+
+with OpenAIServer(lambda request: "Hello [1]") as server:
+    chat_model("any", server.url)
+
+`reply` is given each request's JSON, and returns a text, an `HttpError`, a `Broken` stream or `HANG`.
+"""
+
+import json
+import re
+import threading
+from contextlib import suppress
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+HANG = object()
+
+
+@dataclass
+class HttpError:
+    status: int
+    message: str = "Something went wrong."
+
+
+@dataclass
+class Broken:
+    """A stream that ends in an error after its text."""
+
+    text: str
+    message: str = "The server gave up."
+
+
+class OpenAIServer(ThreadingHTTPServer):
+    def __init__(self, reply):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.reply, self.requests, self.closing = reply, [], threading.Event()
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.closing.set()
+        self.shutdown()
+        self.server_close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.requests.append(request)
+        reply = self.server.reply(request)
+        with suppress(ConnectionError):
+            if reply is HANG:
+                self.server.closing.wait()
+            elif isinstance(reply, HttpError):
+                self._send(reply.status, json.dumps({"error": {"message": reply.message}}))
+            elif request.get("stream"):
+                self._send(200, "".join(f"data: {event}\n\n" for event in _events(reply)), "text/event-stream")
+            else:
+                self._send(200, _completion("message", reply, "stop"))
+
+    def _send(self, status, body, kind="application/json"):
+        self.send_response(status)
+        self.send_header("Content-Type", kind)
+        self.send_header("Retry-After-Ms", "1")
+        self.end_headers()
+        self.wfile.write(body.encode())
+
+    def log_message(self, *_):
+        pass
+
+
+def _events(reply):
+    for token in re.findall(r"\s*\S+", getattr(reply, "text", reply)):
+        yield _completion("delta", token, None)
+    if isinstance(reply, Broken):
+        yield json.dumps({"error": {"message": reply.message}})
+    else:
+        yield _completion("delta", "", "stop")
+        yield "[DONE]"
+
+
+def _completion(field, text, finish):
+    choice = {"index": 0, field: {"role": "assistant", "content": text}, "finish_reason": finish}
+    kind = "chat.completion.chunk" if field == "delta" else "chat.completion"
+    return json.dumps({"id": "chatcmpl-1", "object": kind, "created": 0, "model": "local", "choices": [choice]})
