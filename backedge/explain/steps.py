@@ -71,7 +71,7 @@ def build_step(
         changes=found,
         edges=crossings(flow.edges),
         exits=crossings(exits),
-        caveats=tuple(_caveats(waypoint, record, lost)),
+        caveats=(*_caveats(waypoint, record, lost), *(() if graph or record.problem else _unknowns(found))),
         graph=graph,
         notes=tuple(note for note in task_notes if hasattr(note, "task_id")),
         own_notes=tuple(own.notes),
@@ -125,6 +125,12 @@ def _edits(found: Sequence[Change], own: Stored, before: dict[str, Value], after
         yield replace(change, effect="edit", inferred=False)
     for channel in sorted(edited):
         yield Change(channel, "unchanged", before.get(channel, ABSENT), after.get(channel, ABSENT))
+
+
+def _unknowns(found: Sequence[Change]) -> Iterator[str]:
+    for change in found:
+        if isinstance(change.after, Unknown):
+            yield f"The value of {change.channel} is not known ({change.after.reason})."
 
 
 def _caveats(waypoint: Waypoint, record: Record, lost: str | None) -> Iterator[str]:

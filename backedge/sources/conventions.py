@@ -43,6 +43,18 @@ def route_of(channel: str) -> str | None:
     return channel.rpartition(":")[2] if channel.startswith(("branch:", JOIN, "start:")) else None
 
 
+def is_early(checkpoint: Mapping[str, Any]) -> bool:
+    """Early on, a plain edge left no route: a node wrote to a channel of its own name, which its successors heard."""
+    return checkpoint.get("v") in (1, 2)
+
+
+def just_ran(checkpoint: Mapping[str, Any]) -> list[str]:
+    """In an early checkpoint, the channels that stand for nodes."""
+    if not is_early(checkpoint):
+        return []
+    return [name for name in checkpoint["channel_values"] if name != START and name in checkpoint["versions_seen"]]
+
+
 def namespace_of(ns: str) -> Namespace:
     """`team:<task>|1|writer:<task>` is ("team", "writer"). A bare number counts a node's calls of subgraphs."""
     return tuple(part.partition(":")[0] for part in ns.split("|") if part and not part.isdigit())
@@ -98,7 +110,9 @@ def sends_of(checkpoint: Mapping[str, Any]) -> list[tuple[str, Value]]:
 
 def _send(packet: Any) -> tuple[str, Value]:
     if isinstance(packet, Object):
-        node, arg, *_ = packet.fields.get("args") or (packet.fields.get("node"), packet.fields.get("arg"))
+        args = packet.fields.get("args")
+        is_positional = isinstance(args, list) and len(args) >= 2
+        node, arg, *_ = args if args and is_positional else (packet.fields.get("node", "?"), packet.fields.get("arg"))
         return str(node), arg
     return str(getattr(packet, "node", "?")), getattr(packet, "arg", ABSENT)
 
@@ -114,6 +128,9 @@ def next_nodes(checkpoint: Mapping[str, Any]) -> tuple[str, ...]:
         seen = checkpoint["versions_seen"].get(node, {}).get(channel)
         if version is not None and (seen is None or version > seen):
             pulled.add(node)
+    for ran in just_ran(checkpoint):  # Only a node that has heard it before is known to listen.
+        version = checkpoint["channel_versions"].get(ran)
+        pulled.update(node for node, seen in checkpoint["versions_seen"].items() if seen.get(ran, version) != version)
     return (*(node for node, _ in sends_of(checkpoint)), *sorted(pulled))
 
 

@@ -2,14 +2,25 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import combinations
 from typing import Any, NamedTuple
 
 from backedge.model import START, UNNAMED
-from backedge.sources.conventions import JOIN, PULL, PUSH, route_of, sends_of, task_ids
+from backedge.sources.conventions import BRANCH, JOIN, PULL, PUSH, is_early, just_ran, route_of, sends_of, task_ids
 
 _PULLED = f"~{PULL}, "
 _SENT = re.compile(rf"~{PUSH}, (\d+)(, False)?")
 _HANDLER = ", node_error_handler, False"
+_MOST_PLAIN_EDGES = 3
+"""In an early checkpoint, a task is recognised if this many plain edges led to it at once, or all that could."""
+
+
+class Stub(NamedTuple):
+    """What a task's rows say of it, values apart."""
+
+    path: str
+    first_channel: str
+    raised: bool
 
 
 class Place(NamedTuple):
@@ -24,6 +35,8 @@ class Name(NamedTuple):
     node: str
     order: str
     """Sorts tasks as their writes were reduced."""
+    after: tuple[str, ...] = ()
+    """The nodes whose plain edges led to it, where they stored no route."""
 
 
 def is_node_task(task_path: str) -> bool:
@@ -45,39 +58,48 @@ class TaskNamer:
 
     def __init__(self) -> None:
         self._sent: dict[str, None] = {}
+        self._routed: dict[str, None] = {}
+
+    def learn_routed(self, node: str) -> None:
+        self._routed[node] = None
 
     def learn_sent(self, node: str) -> None:
         self._sent[node] = None
 
     def names(
-        self, place: Place, paths: Mapping[str, str], load: Callable[[], Mapping[str, Any] | None]
+        self, place: Place, stubs: Mapping[str, Stub], load: Callable[[], Mapping[str, Any] | None]
     ) -> dict[str, Name]:
-        """Names for tasks, given their paths by id. A task with no path that proves to be no node's is left out."""
-        names: dict[str, Name] = {}
-        for task_id, path in paths.items():
-            if node := self._from_path(place, task_id, path):
-                names[task_id] = Name(node, path)
-        if len(names) == len(paths):
+        """Names for tasks, by id. A task with no path that proves to be no node's is left out."""
+        names = {task_id: name for task_id, stub in stubs.items() if (name := self._recall(place, task_id, stub.path))}
+        if len(names) == len(stubs):
             return names
         checkpoint = load()
         possible = dict(_possible_tasks(place, checkpoint)) if checkpoint else {}
-        for task_id, path in paths.items():
+        early = checkpoint is not None and is_early(checkpoint)
+        if checkpoint and early:
+            possible |= _early_tasks(place, checkpoint, {stub.first_channel for stub in stubs.values()})
+        explained = bool(names) or not possible.keys().isdisjoint(stubs)
+        for task_id, stub in stubs.items():
             if task_id in names:
                 continue
-            if path.endswith(_HANDLER):
-                names[task_id] = Name(_handler(place, task_id, names.items()), path)
+            if stub.path.endswith(_HANDLER):
+                names[task_id] = Name(_handler(place, task_id, names.items()), stub.path)
             elif task_id in possible:
                 names[task_id] = possible[task_id]
-            elif path or not checkpoint:
-                names[task_id] = Name(UNNAMED, path)
+            elif stub.path or not checkpoint or (stub.raised and (early or not explained)):
+                names[task_id] = Name(UNNAMED, stub.path)
         return names
 
-    def _from_path(self, place: Place, task_id: str, path: str) -> str | None:
+    def _recall(self, place: Place, task_id: str, path: str) -> Name | None:
         if path.startswith(_PULLED) and not path.endswith(_HANDLER):
-            return path.removeprefix(_PULLED)
+            return Name(path.removeprefix(_PULLED), path)
+        if not path:
+            pulled = (node for node in self._routed if task_id in task_ids(*place, node, PULL, BRANCH + node))
+            return next((Name(node, _PULLED + node) for node in pulled), None)
         if (index := send_index(path)) is None:
             return None
-        return next((node for node in self._sent if task_id in task_ids(*place, node, PUSH, str(index))), None)
+        sent = (node for node in self._sent if task_id in task_ids(*place, node, PUSH, str(index)))
+        return next((Name(node, path) for node in sent), None)
 
 
 def _possible_tasks(place: Place, checkpoint: Mapping[str, Any]) -> Iterator[tuple[str, Name]]:
@@ -93,6 +115,18 @@ def _possible_tasks(place: Place, checkpoint: Mapping[str, Any]) -> Iterator[tup
         joined = all(channel.startswith(JOIN) for channel in channels)
         for task_id in task_ids(*place, node, PULL, *sorted(channels | {f"branch:to:{node}"} if joined else channels)):
             yield task_id, Name(node, f"{_PULLED}{node}")
+
+
+def _early_tasks(place: Place, checkpoint: Mapping[str, Any], written: set[str]) -> Iterator[tuple[str, Name]]:
+    """An early task's id covers the triggers that fired, and its first write is to the channel of its node's name."""
+    ran = sorted(just_ran(checkpoint))
+    causes = {tuple(ran), *(some for count in range(_MOST_PLAIN_EDGES + 1) for some in combinations(ran, count))}
+    fired = {channel: node for channel in checkpoint["channel_values"] if (node := route_of(channel))}
+    for node in {*written, *fired.values(), *checkpoint["versions_seen"]}:
+        own = [channel for channel in fired if fired[channel] == node]
+        for after in causes:
+            for task_id in task_ids(*place, node, PULL, *sorted([*own, *after])):
+                yield task_id, Name(node, _PULLED + node, after)
 
 
 def _handler(place: Place, task_id: str, failed: Iterable[tuple[str, Name]]) -> str:

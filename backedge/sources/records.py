@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar, get_args
 
 from backedge.model import ABSENT, START, Entry, Interrupt, Kind, Record, Task, TaskOutline, Unknown, Value
 from backedge.model.values import at, parts
 from backedge.sources import conventions as lg
-from backedge.sources.naming import Name, Place, TaskNamer, is_node_task, send_index
+from backedge.sources.naming import Name, Place, Stub, TaskNamer, is_node_task, send_index
 from backedge.sources.tables import CheckpointRow, WriteOutline, WriteRow
 
 Checkpoint = Mapping[str, Any]
@@ -25,6 +26,7 @@ def checked(checkpoint: Mapping[str, Any] | Unknown) -> Checkpoint | Unknown:
         return checkpoint
     tables = [checkpoint.get(key) for key in ("channel_values", "channel_versions", "versions_seen")]
     sound = all(isinstance(table, dict) and all(isinstance(key, str) for key in table) for table in tables)
+    sound = sound and all(isinstance(seen, dict) for seen in checkpoint["versions_seen"].values())
     return checkpoint if sound else Unknown("damaged")
 
 
@@ -38,16 +40,29 @@ def entries(
         stored[write.checkpoint_id].append(write)
         if write.channel == lg.SENDS and (node := lg.peek_send(write.head or b"")):
             namer.learn_sent(node)
-    found: list[Entry] = []
+        elif not write.task_path and write.channel.startswith(lg.BRANCH):
+            namer.learn_routed(write.channel.removeprefix(lg.BRANCH))
+    found: dict[str, Entry] = {}
     steps: dict[str | None, int] = {}
     for row in rows:
         step = row.metadata.get("step")
         steps[row.id] = step = step if isinstance(step, int) else steps.get(row.parent_id, -2) + 1
         tasks = _by_task(stored.get(row.id, ()))
-        names = namer.names(Place(row.id, row.ns, step), _paths(tasks), partial(load, row.ns, row.id))
+        names = namer.names(Place(row.id, row.ns, step), _stubs(tasks), partial(load, row.ns, row.id))
         outlines = tuple(_outline(task_id, name.node, tasks[task_id]) for task_id, name in _in_order(names))
-        found.append(_entry(row, step, outlines))
-    return found
+        found[row.id] = _entry(row, step, outlines)
+        if row.parent_id in found and any(name.after for name in names.values()):
+            found[row.parent_id] = _with_plain_edges(found[row.parent_id], list(names.values()))
+    return list(found.values())
+
+
+def _with_plain_edges(parent: Entry, started: Sequence[Name]) -> Entry:
+    """Early releases show a plain edge only in the task that it started."""
+
+    def routes(task: TaskOutline) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([*task.routes, *(name.node for name in started if task.node in name.after)]))
+
+    return replace(parent, tasks=tuple(replace(task, routes=routes(task)) for task in parent.tasks))
 
 
 def _entry(row: CheckpointRow, step: int, tasks: tuple[TaskOutline, ...]) -> Entry:
@@ -77,14 +92,19 @@ def record(entry: Entry, checkpoint: Checkpoint | Unknown, writes: Sequence[Writ
 
 def _record(entry: Entry, checkpoint: Checkpoint, writes: Iterable[WriteRow]) -> Record:
     stored = checkpoint["channel_values"]
-    values = {name: value for name, value in stored.items() if lg.is_state(name) and not _is_node(name, checkpoint)}
+    nodes = lg.just_ran(checkpoint)
+    values = {name: value for name, value in stored.items() if lg.is_state(name) and name not in nodes}
     for name in entry.deltas:
         if name in checkpoint["channel_versions"]:
             values.setdefault(name, _NOT_IN_CHECKPOINT)
+    tasks, upcoming = _tasks(entry, checkpoint, writes), lg.next_nodes(checkpoint)
+    if lg.is_early(checkpoint):
+        tasks = tuple(replace(task, writes=tuple(w for w in task.writes if w[0] != task.node)) for task in tasks)
+        upcoming += tuple(task.node for task in tasks if task.node not in upcoming)
     return Record(
         values=values,
-        next=lg.next_nodes(checkpoint),
-        tasks=_tasks(entry, checkpoint, writes),
+        next=upcoming,
+        tasks=tasks,
         updated=tuple(checkpoint.get("updated_channels") or ()),
         input=stored.get(START, ABSENT),
         joins=lg.waiting_joins(checkpoint),
@@ -92,14 +112,9 @@ def _record(entry: Entry, checkpoint: Checkpoint, writes: Iterable[WriteRow]) ->
     )
 
 
-def _is_node(channel: str, checkpoint: Checkpoint) -> bool:
-    """Early releases gave each node a channel of its own name, which held that name."""
-    return checkpoint.get("v", 4) < 3 and channel in checkpoint["versions_seen"]
-
-
 def _tasks(entry: Entry, checkpoint: Checkpoint | None, writes: Iterable[WriteRow]) -> tuple[Task, ...]:
     rows = _by_task(writes)
-    names = TaskNamer().names(Place(entry.id, entry.ns, entry.step), _paths(rows), lambda: checkpoint)
+    names = TaskNamer().names(Place(entry.id, entry.ns, entry.step), _stubs(rows), lambda: checkpoint)
     sends = lg.sends_of(checkpoint) if checkpoint else []
     tasks = []
     for task_id, name in _in_order(names):
@@ -167,8 +182,11 @@ def _by_task(rows: Iterable[_Row]) -> dict[str, list[_Row]]:
     return tasks
 
 
-def _paths(tasks: Mapping[str, Sequence[WriteOutline | WriteRow]]) -> dict[str, str]:
-    return {task_id: rows[0].task_path for task_id, rows in tasks.items()}
+def _stubs(tasks: Mapping[str, Sequence[WriteOutline | WriteRow]]) -> dict[str, Stub]:
+    return {
+        task_id: Stub(rows[0].task_path, rows[0].channel, rows[0].channel in lg.STATUS_CHANNELS)
+        for task_id, rows in tasks.items()
+    }
 
 
 def _in_order(names: Mapping[str, Name]) -> list[tuple[str, Name]]:

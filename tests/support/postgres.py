@@ -52,16 +52,16 @@ class Cluster:
         options = f"-p {self.port} -h 127.0.0.1 -c unix_socket_directories= -c fsync=off -c shared_buffers=32MB"
         self._run("pg_ctl", "start", "--wait", "--log=log", "-o", options)
 
-    def stop(self):
+    def stop(self, mode="fast"):
         if (self._folder / "data" / "postmaster.pid").exists():
-            self._run("pg_ctl", "stop", "--wait", "--mode=fast")
+            self._run("pg_ctl", "stop", "--wait", f"--mode={mode}")
 
     def restart(self):
         self.stop()
         self.start()
 
     def remove(self):
-        self.stop()
+        self.stop("immediate")
         shutil.rmtree(self._folder)
 
     def url(self, database, user=USER, password=PASSWORD):

@@ -28,7 +28,7 @@ class ExportDialog(Dialog[Exported]):
 
     def __init__(self, source: Source, thread_id: str) -> None:
         super().__init__(f"Export thread {one_line(thread_id, 40)}", [Hint("enter", "write")], cancel="cancel")
-        self._source, self._thread_id = source, thread_id
+        self._source, self._exported = source, thread_id
         self._about = Static(ink((_ABOUT, MUTED)), id="about")
         self._line = Input(re.sub(r"[^\w-]+", "-", f"thread-{thread_id[:36]}") + ".db")
         self._writing = False
@@ -49,7 +49,7 @@ class ExportDialog(Dialog[Exported]):
     async def _write(self, path: Path) -> None:
         self._about.update(ink("Writing…"))
         try:
-            self.finish(await asyncio.to_thread(export_thread, self._source, self._thread_id, path))
+            self.finish(await asyncio.to_thread(export_thread, self._source, self._exported, path))
         except BackedgeError as error:
             self._about.update(ink((_ABOUT, MUTED)))
             self.complain(str(error))

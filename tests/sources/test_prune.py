@@ -1,0 +1,61 @@
+import json
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from backedge.sources.address import is_postgres, open_database
+from backedge.sources.pruning import delete_threads, idle_threads
+from support import graphs
+from support.databases import execute, produce, put_aged, stock_saver
+from support.running import running
+
+
+def stored(db):
+    """The threads that have a row in any table."""
+    tables = ("checkpoints", "checkpoint_blobs", "checkpoint_writes") if is_postgres(db) else ("checkpoints", "writes")
+    return {thread_id for table in tables for (thread_id,) in execute(db, f"SELECT thread_id FROM {table}")}
+
+
+def test_it_deletes_whole_idle_threads_and_only_when_told(db, cli):
+    with stock_saver(db) as saver:
+        for thread_id in ("old", "revived", "busy-within"):
+            put_aged(saver, thread_id, 40)
+        put_aged(saver, "old", 35, ns="inner:1")
+        put_aged(saver, "waiting", 40, paused=True)
+        put_aged(saver, "revived", 29)
+        put_aged(saver, "busy-within", 1, ns="inner:1")
+    prune, everything = ("prune", "--older-than", "30d", "--db", db), stored(db)
+    said = cli(*prune).stdout
+    assert ("Would delete 1 thread" in said, "Spared 1 paused thread" in said, stored(db)) == (True, True, everything)
+    done = json.loads(cli(*prune, "--yes", "--json").stdout)
+    assert [[each["thread_id"] for each in done[key]] for key in ("threads", "spared")] == [["old"], ["waiting"]]
+    assert stored(db) == everything - {"old"}
+    cli(*prune, "--yes", "--include-paused")
+    assert stored(db) == {"revived", "busy-within"}
+
+
+def test_a_thread_that_moves_on_meanwhile_stays(db):
+    with stock_saver(db) as saver:
+        put_aged(saver, "t", 40)
+    cutoff = datetime.now(UTC) - timedelta(days=30)
+    with closing(open_database(db)) as source:
+        (idle,) = idle_threads(source, cutoff)
+    produce(db, graphs.chain(a=graphs.says("a")), {"n": 0})
+    assert (list(delete_threads(db, [idle], cutoff)), stored(db)) == ([], {"t"})
+
+
+def test_notes_go_with_their_thread_and_no_others(db, cli, home):
+    produce(db, graphs.loop(), {"n": 0})
+    for address in (db, None):
+        with running(graphs.loop(), db=address) as rig:
+            rig.start({"n": 0})
+    cli("prune", "--older-than", "0s", "--yes", "--db", db)
+    assert execute(home / "backedge.db", "SELECT DISTINCT origin FROM backedge_notes") == [("",)]
+    cli("prune", "--older-than", "0s", "--yes")
+    assert execute(home / "backedge.db", "SELECT * FROM backedge_notes") == []
+
+
+@pytest.mark.parametrize("age", ["30", "-1d", "1M", "1 month", "", "9" * 30 + "d", "999999d"])
+def test_an_unclear_age_is_refused(cli, age):
+    assert "--older-than" in cli("prune", f"--older-than={age}", "--yes", status=2).stderr

@@ -1,0 +1,162 @@
+"""What production wrote, on SQLite and on Postgres, read without its code."""
+
+import json
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+from langgraph.types import Command
+
+from backedge.model import ThreadQuery, Unknown
+from backedge.runner.serde import plain
+from backedge.sources.address import is_postgres, open_database
+from backedge.sources.base import all_threads
+from support import graphs
+from support.databases import config, execute, history_of, produce, put_aged, steps_of, stock_saver
+from support.oracle import with_saver
+
+
+def ids(db, **query):
+    with closing(open_database(db)) as source:
+        return [thread.id for thread in all_threads(source, ThreadQuery(limit=2, **query))]
+
+
+def writes_table(db):
+    return "checkpoint_writes" if is_postgres(db) else "writes"
+
+
+def test_every_step_agrees_with_get_state_history_with_task_paths_and_without(db):
+    names = [name for name in graphs.GRAPHS if name not in ("functional", "channels", "nested_unsaved")]
+    snapshots = {}
+    for name in names:
+        build, graph_input = graphs.GRAPHS[name]
+        produce(db, build(), graph_input, name)
+        with stock_saver(db) as saver:
+            snapshots[name] = list(with_saver(build(), saver).get_state_history(config(name)))[::-1]
+    read = {name: steps_of(db, name) for name in names}
+    for name in names:
+        steps = [step for step in read[name] if not step.entry.ns]
+        for step, snapshot, parent in zip(steps, snapshots[name], [None, *snapshots[name][:-1]], strict=True):
+            stored = {key: value for key, value in plain(snapshot.values).items() if value != [] or key in step.values}
+            assert step.values == stored
+            assert sorted(step.nodes) == sorted(parent.next if parent else ())
+            assert all(change.inferred for change in step.changes)
+    execute(db, f"ALTER TABLE {writes_table(db)} DROP COLUMN task_path")
+    assert {name: steps_of(db, name) for name in names} == read
+
+
+def test_a_paused_entrypoint_is_paused_even_with_no_task_paths(db):
+    produce(db, graphs.entrypoint()(lambda _: graphs.interrupt("ok?")), 1)
+    execute(db, f"ALTER TABLE {writes_table(db)} DROP COLUMN task_path")
+    assert ids(db, status="paused") == ["t"]
+
+
+def test_threads_are_paged_sorted_and_filtered(db):
+    with stock_saver(db) as saver:
+        for thread_id, days in {"b": 9, "e 100%": 7, "a": 5, "d": 3, "c'": 1}.items():
+            put_aged(saver, thread_id, days, paused=thread_id in "ab")
+    four_days_ago = datetime.now(UTC) - timedelta(days=4)
+    assert ids(db) == ["c'", "d", "a", "e 100%", "b"]
+    assert ids(db, order="oldest") == ["b", "e 100%", "a", "d", "c'"]
+    assert ids(db, order="id") == ["a", "b", "c'", "d", "e 100%"]
+    assert ids(db, status="paused") == ["a", "b"]
+    assert (ids(db, text="%"), ids(db, text="'", order="id")) == (["e 100%"], ["c'"])
+    assert ids(db, newer_than=four_days_ago) == ["c'", "d"]
+    assert ids(db, older_than=four_days_ago, order="id") == ["a", "b", "e 100%"]
+
+
+def test_copies_of_a_thread_share_their_ids_and_are_all_listed(db):
+    produce(db, graphs.loop(), {"n": 2})
+    columns = "checkpoint_ns, checkpoint_id, parent_checkpoint_id, type, checkpoint, metadata"
+    for copy in "abcd":
+        execute(db, f"INSERT INTO checkpoints SELECT '{copy}', {columns} FROM checkpoints WHERE thread_id = 't'")
+    assert sorted(ids(db)) == sorted(ids(db, order="oldest")) == [*"abcdt"]
+
+
+def test_a_large_database_is_listed_in_an_order_that_is_quick(db, cli, monkeypatch):
+    kind = "postgres" if is_postgres(db) else "sqlite"
+    monkeypatch.setattr(f"backedge.sources.{kind}.SORTABLE_ROWS", 3)
+    for thread_id in "badcb":
+        produce(db, graphs.nested(), {"n": 0}, thread_id)
+    listed = cli("threads", db, "--json")
+    order = "".join(json.loads(line)["thread_id"] for line in listed.stdout.splitlines())
+    assert (order, "Listed by id" in listed.stderr) == (("abcd", True) if kind == "postgres" else ("bcda", False))
+    assert ids(db) == [*"bcda"]
+
+
+def test_a_live_writer_is_followed(db):
+    produce(db, graphs.asks(), {"n": 0})
+    with history_of(db) as history:
+        revision = history.source.revision()
+        produce(db, graphs.asks(), Command(resume="yes"))
+        assert history.source.revision() != revision
+        history.refresh()
+        assert history.step(history.timeline.head).values["log"] == ["draft", "yes", "send"]
+
+
+@pytest.mark.parametrize("damage", ["checkpoint = '7'", """checkpoint = '{"channel_values": 1}'""", "metadata = '[]'"])
+def test_one_corrupt_checkpoint_costs_that_row_alone(db, damage, cli, tmp_path):
+    produce(db, graphs.loop(), {"n": 0})
+    sound = steps_of(db)
+    execute(db, f"UPDATE checkpoints SET {damage} WHERE checkpoint_id = ?", (sound[3].id,))
+    steps = steps_of(db)
+    assert "cannot be read" in steps[3].caveats[0]
+    assert [step.values for step in steps[:3] + steps[4:]] == [step.values for step in sound[:3] + sound[4:]]
+    assert ids(db) == ["t"]
+    cli("export", "t", tmp_path / "out.db", "--db", db)
+    assert len(steps_of(tmp_path / "out.db")) == len(steps)
+
+
+def test_one_corrupt_write_costs_that_value_alone(db):
+    produce(db, graphs.loop(), {"n": 2})
+    column = "blob" if is_postgres(db) else "value"
+    execute(db, f"UPDATE {writes_table(db)} SET {column} = ? WHERE channel = 'n'", (b"\xc1",))
+    (task,) = steps_of(db)[2].tasks
+    assert isinstance(dict(task.writes)["n"], Unknown)
+    assert dict(task.writes)["log"] == [2]
+
+
+@pytest.mark.parametrize("table", ["checkpoints", "writes"])
+def test_sqlite_lets_any_column_hold_anything(table, tmp_path, cli):
+    db = tmp_path / "production.db"
+    produce(db, graphs.loop(), {"n": 0})
+    for index, (_, column, *_) in enumerate(execute(db, f"PRAGMA table_info({table})")):
+        execute(db, f"UPDATE {table} SET {column} = x'ff00' WHERE rowid = ?", (index + 1,))
+    assert cli("threads", db).stdout.startswith("t ")
+    assert "step 6" in cli("history", "t", "--db", db).stdout
+    cli("export", "t", tmp_path / "out.db", "--db", db)
+
+
+def test_a_deeply_nested_value_is_cut(db, cli):
+    def deep(leaf):
+        for _ in range(200):
+            leaf = [leaf]
+        return {"n": leaf}
+
+    produce(db, graphs.chain(a=lambda _: deep(1), b=lambda _: deep(2)), {"n": 0})
+    assert "nested deeper than 64 levels" in cli("history", "t", "--db", db, "--json").stdout
+    assert "step 2" in cli("history", "t", "--db", db).stdout
+
+
+class Reversing:
+    def encrypt(self, plaintext):
+        return "reversed", plaintext[::-1]
+
+    def decrypt(self, ciphername, ciphertext):
+        return ciphertext[::-1]
+
+
+def test_what_cannot_be_known_is_said(db, cli, tmp_path):
+    produce(db, graphs.loop(), {"n": 0}, "exit", durability="exit")
+    produce(db, graphs.channels(), {"best": 1}, "delta")
+    produce(db, graphs.asks(), {"n": 0}, "secret", serde=EncryptedSerializer(Reversing()))
+    pickling = JsonPlusSerializer(pickle_fallback=True)
+    produce(db, graphs.chain(a=lambda _: {"n": range(3)}), {"n": 0}, "pickle", serde=pickling)
+    for thread_id, said in {"exit": "No writes", "delta": "delta", "secret": "encrypted", "pickle": "pickled"}.items():
+        assert said in cli("history", thread_id, "--db", db).stdout
+    assert ids(db, status="paused") == ["secret"]
+    exported = cli("export", "secret", tmp_path / "out.db", "--db", db)
+    assert ("do not resume" in exported.stderr) == is_postgres(db)
+    assert "encrypted" in cli("history", "secret", "--db", tmp_path / "out.db").stdout
