@@ -40,6 +40,8 @@ class Field:
     about: str = ""
     options: tuple[Any, ...] = ()
     """Of a choice, whose text is the chosen option as JSON."""
+    outline: str = ""
+    """What a JSON field must hold."""
 
     def read(self, text: str) -> Any:
         """ABSENT for an optional field that is left blank."""
@@ -211,9 +213,10 @@ def _field(schema: Schema, root: Schema, path: Path, *, is_required: bool) -> Fi
         kind = "choice"
     elif len(real) == 1:
         kind = _KINDS.get(str(real[0].get("type")), "json")
-    about = str(schema.get("description") or "") or (_outline(real) if kind == "json" else "")
+    about, outline = str(schema.get("description") or ""), _outline(real) if kind == "json" else ""
     chosen_from = tuple(option for each in options for option in each) if kind == "choice" else ()
-    return Field(path, kind, is_required, len(real) < len(members), schema.get("default", ABSENT), about, chosen_from)
+    nullable, default = len(real) < len(members), schema.get("default", ABSENT)
+    return Field(path, kind, is_required, nullable, default, about, chosen_from, outline)
 
 
 def _is_messages(schema: Any) -> bool:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from backedge.errors import BackedgeError
-from backedge.explain.wording import path_text, preview
+from backedge.explain.wording import path_text
 from backedge.model import Path
 from backedge.text import one_line
 
@@ -79,8 +79,12 @@ def check(value: Any, schema: Schema, at: Path = ()) -> None:
 
 
 def one_of(options: Iterable[Any]) -> str:
-    spelled = list(dict.fromkeys(preview(each, 40) for each in options))
+    spelled = list(dict.fromkeys(map(_spelled, options)))
     return " or ".join(filter(None, [", ".join(spelled[:-1]), *spelled[-1:]]))
+
+
+def _spelled(value: Any) -> str:
+    return one_line(json.dumps(value, ensure_ascii=False, default=repr), 40)
 
 
 def _finite(text: str) -> float:
@@ -123,7 +127,7 @@ def _errors(value: Any, schema: Schema) -> list[ValidationError]:
 
 
 def _explained(error: ValidationError) -> tuple[Path, str]:
-    path, got = tuple(error.absolute_path), preview(error.instance, 40)
+    path, got = tuple(error.absolute_path), _spelled(error.instance)
     rule: Any = error.validator_value
     match error.validator:
         case "required":
@@ -150,7 +154,7 @@ def _explained_union(error: ValidationError) -> tuple[Path, str]:
         wanted = one_of(each.validator_value for each in mistagged if each.path == first.path)
     else:
         wanted = "of type " + " or ".join(dict.fromkeys(name for e in mistyped for name in _listed(e.validator_value)))
-    return tuple(first.absolute_path), f"must be {wanted}, not {preview(first.instance, 40)}"
+    return tuple(first.absolute_path), f"must be {wanted}, not {_spelled(first.instance)}"
 
 
 def _options(error: ValidationError) -> list[Any]:

@@ -9,7 +9,7 @@ from textual.content import Content
 from textual.widgets import Static
 
 from backedge.explain.agenda import Answer, Question
-from backedge.explain.wording import preview
+from backedge.explain.forms import json_text
 from backedge.model import ABSENT, Finding
 from backedge.text import one_line
 from backedge.tui.dialogs.base import Dialog
@@ -52,7 +52,7 @@ class AskingDialog(Dialog[Reply]):
         """Of what the answer will cause. Findings may arrive after the dialog has opened."""
         lines = [ink((f"! {one_line(f.message, 400)} ", WARNING), one_line(f.fix, 400)) for f in findings]
         if self.turn.given is not ABSENT:
-            lines.append(ink(("✓ Answered, not yet sent: ", GOOD), preview(self.turn.given)))
+            lines.append(ink(("✓ Answered, not yet sent: ", GOOD), one_line(json_text(self.turn.given))))
         if self.turn.refusal:
             lines.append(ink((self.turn.refusal, MUTED)))
         self.notes.display = bool(lines)

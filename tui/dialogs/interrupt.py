@@ -24,6 +24,7 @@ from backedge.tui.widgets.schema_form import SchemaForm
 from backedge.tui.widgets.values import part_rows, value_row
 
 _KEYS = {"approve": "a", "edit": "e", "reject": "v", "respond": "r"}
+_SENDS = {"edit": "approve as edited", "reject": "reject"}
 _QUESTION_CHARACTERS = 4000
 _SHORT_TEXT = 80
 
@@ -143,7 +144,7 @@ class InterruptDialog(AskingDialog):
             decisions = self._call.decisions if self._call else ()
             keys = [Hint(_KEYS[each.verb], each.label, essential=True) for each in decisions]
             return self.offer([*keys, Hint("ctrl+t", "JSON")])
-        hints = [Hint("enter", self._decision.label if self._decision else "answer", essential=True)]
+        hints = [Hint("enter", _SENDS.get(self._decision.verb, "send") if self._decision else "send", essential=True)]
         hints += [Hint("ctrl+o", "send unchecked")] * self._refused
         hints += self._editor.hints
         return self.set_hints(hints, cancel="back") if self._call else self.offer(hints)

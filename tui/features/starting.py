@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from backedge.debugger.view import View
@@ -11,6 +12,14 @@ from backedge.protocol import Ability
 from backedge.session import recent_inputs, remember_input
 from backedge.tui.commands import Feature, command
 from backedge.tui.dialogs.context import ContextDialog
+
+
+def _can_start(view: View) -> bool:
+    """Otherwise the start view shows why the graph did not load."""
+    return view.loading.state != "failed" or (view.graph is not None and not view.loading.choices)
+
+
+_on_start_view = partial(command, mode="start", when=_can_start)
 
 
 class Starting(Feature):
@@ -45,23 +54,23 @@ class Starting(Feature):
     def new(self) -> None:
         self.bench.switch_to("start")
 
-    @command("start.run", "enter", "run", "Run the chosen input", mode="start", footer=10)
+    @_on_start_view("start.run", "enter", "run", "Run the chosen input", footer=10)
     def run(self) -> None:
         self._begin(stepping=False)
 
-    @command("start.step", "s ctrl+s", "step", "Start the chosen input, one step at a time", mode="start", footer=11)
+    @_on_start_view("start.step", "s ctrl+s", "step", "Start the chosen input, one step at a time", footer=11)
     def step(self) -> None:
         self._begin(stepping=True)
 
-    @command("start.type", "tab n", "type or pick", "Move between the list and the fields", mode="start", footer=12)
+    @_on_start_view("start.type", "tab n", "type or pick", "Move between the list and the fields", footer=12)
     def swap(self) -> None:
         self.bench.start.swap_focus()
 
-    @command("start.json", "ctrl+t", "JSON", "Switch between the form and raw JSON", mode="start", footer=15)
+    @_on_start_view("start.json", "ctrl+t", "JSON", "Switch between the form and raw JSON", footer=15)
     def switch_format(self) -> None:
         self.bench.start.editor.action_switch_format()
 
-    @command("start.edit", "e", "edit", "Change the selected input before it runs", mode="start", footer=45)
+    @_on_start_view("start.edit", "e", "edit", "Change the selected input before it runs", footer=45)
     def edit(self) -> None:
         self.bench.start.edit_selected()
 
@@ -80,7 +89,7 @@ class Starting(Feature):
             dialog = ContextDialog(graph.context_schema, program.context)
             self.bench.ask(dialog, lambda given: self.control.reload(replace(program, context=given[0])))
 
-    @command("start.pick", "1 2 3 4 5 6 7 8 9", "pick", "Select a sample by its number", mode="start", takes_key=True)
+    @_on_start_view("start.pick", "1 2 3 4 5 6 7 8 9", "pick", "Select a sample by its number", takes_key=True)
     def pick(self, key: str) -> None:
         self.bench.start.select(int(key) - 1)
 

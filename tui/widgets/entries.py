@@ -14,12 +14,22 @@ from textual.widgets import TextArea
 from backedge.text import one_line
 from backedge.tui.ink import CHOSEN, MUTED, ink
 
+_NEIGHBOURS = "TextEntry, Picker, RowView"
+"""Where a key in an entry may take the focus."""
+_MOVES = (Binding("tab", "leave(1)", priority=True), Binding("shift+tab", "leave(-1)", priority=True))
+"""With priority, the focus moves before the next key is delivered."""
+
 
 class Submitted(Message):
     """Enter was pressed in an entry."""
 
 
-class TextEntry(TextArea):
+class _Entry(Widget):
+    def action_leave(self, by: int) -> None:
+        (self.screen.focus_next if by > 0 else self.screen.focus_previous)(_NEIGHBOURS)
+
+
+class TextEntry(TextArea, _Entry):
     """One line, which grows with its text."""
 
     DEFAULT_CSS = """
@@ -33,7 +43,7 @@ class TextEntry(TextArea):
     TextEntry:focus { background: $primary 20%; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "submit", priority=True),
+        *_MOVES,
         Binding("ctrl+j,shift+enter", "new_line", "New line", id="entry.new_line", tooltip="Start a new line"),
     ]
 
@@ -44,8 +54,16 @@ class TextEntry(TextArea):
     def on_mount(self) -> None:
         self.move_cursor(self.document.end)
 
-    def action_submit(self) -> None:
-        self.post_message(Submitted())
+    def on_key(self, event: events.Key) -> None:
+        # A binding would run out of turn with the letters around it, when keys come in a burst.
+        if event.key == "enter":
+            self.post_message(Submitted())
+        elif event.key == "backspace":
+            self.action_delete_left()
+        else:
+            return
+        event.stop()
+        event.prevent_default()
 
     def action_new_line(self) -> None:
         self.insert("\n")
@@ -54,16 +72,16 @@ class TextEntry(TextArea):
         if select or not self.navigator.is_first_wrapped_line(self.cursor_location):
             super().action_cursor_up(select)
         else:
-            self.screen.focus_previous()
+            self.action_leave(-1)
 
     def action_cursor_down(self, select: bool = False) -> None:
         if select or not self.navigator.is_last_wrapped_line(self.cursor_location):
             super().action_cursor_down(select)
         else:
-            self.screen.focus_next()
+            self.action_leave(1)
 
 
-class Picker(Widget, can_focus=True):
+class Picker(_Entry, can_focus=True):
     """Radio buttons in a row. With none chosen, its text is empty."""
 
     ALLOW_SELECT = False
@@ -72,10 +90,13 @@ class Picker(Widget, can_focus=True):
     Picker:focus { background: $primary 20%; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("right,space", "move(1)", "Next", id="picker.next", tooltip="Choose the next option"),
-        Binding("left", "move(-1)", "Previous", id="picker.previous", tooltip="Choose the option before"),
-        Binding("up", "app.focus_previous"),
-        Binding("down", "app.focus_next"),
+        Binding("right,space", "move(1)", "Next", priority=True, id="picker.next", tooltip="Choose the next option"),
+        Binding(
+            "left", "move(-1)", "Previous", priority=True, id="picker.previous", tooltip="Choose the option before"
+        ),
+        Binding("up", "leave(-1)", priority=True),
+        Binding("down", "leave(1)", priority=True),
+        *_MOVES,
         Binding("enter", "submit"),
     ]
 

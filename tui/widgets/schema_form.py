@@ -13,14 +13,15 @@ from textual.widgets import Static
 from backedge.errors import BackedgeError
 from backedge.explain.forms import Field, Form, json_text
 from backedge.explain.validation import MisfitError, parse_json
-from backedge.explain.wording import path_text, preview
+from backedge.explain.wording import path_text
 from backedge.model import ABSENT
+from backedge.model.values import to_json
 from backedge.text import one_line
-from backedge.tui.ink import FAINT, INFO, MUTED, WARNING, ink
+from backedge.tui.ink import INFO, MUTED, WARNING, ink
 from backedge.tui.widgets.entries import Picker, TextEntry
 from backedge.tui.widgets.key_bar import Hint
 
-_KIND_NAMES = {"integer": "whole number", "json": "JSON", "message": "a user message", "choice": ""}
+_KIND_NAMES = {"integer": "whole number", "json": "JSON", "message": "Type a message"}
 _LABEL_WIDTH = 22
 _ONE_LINE_JSON = 60
 
@@ -201,10 +202,10 @@ class SchemaForm(VerticalScroll, can_focus=False, inherit_bindings=False):
     def _show_value(self) -> None:
         form = self.form
         if form and form.is_plain_text and not self.is_blank:
-            self.border_subtitle = ink(f"sends {preview(self._page.texts[0], 30)}")
+            self.border_subtitle = ink(f"sends {_brief(self._page.texts[0])}")
         elif form is None and not self.is_blank:
             try:
-                self.border_subtitle = ink(f"sends {preview(self.read(), 30)}")
+                self.border_subtitle = ink(f"sends {_brief(self.read())}")
             except BackedgeError:
                 self.border_subtitle = ink(("not JSON yet", WARNING))
         else:
@@ -213,18 +214,25 @@ class SchemaForm(VerticalScroll, can_focus=False, inherit_bindings=False):
 
 
 def _entry(field: Field, text: str) -> Picker | TextEntry:
-    default = "" if field.default is ABSENT else f"default {preview(field.default, 30)}"
+    default = "" if field.default is ABSENT else f"default {_brief(field.default)}"
     if field.kind == "choice":
-        options = [(each if isinstance(each, str) else preview(each), json_text(each)) for each in field.options]
-        blank = [] if field.required and not field.nullable else [("null" if field.required else "not set", "")]
+        options = [(each if isinstance(each, str) else _brief(each), json_text(each)) for each in field.options]
+        blank = (
+            [] if field.required and not field.nullable else [("null" if field.required else default or "not set", "")]
+        )
         return Picker([*blank, *options], text)
-    hints = [_KIND_NAMES.get(field.kind, field.kind), default, "blank for null" * (field.required and field.nullable)]
+    kind = f"{_KIND_NAMES.get(field.kind, field.kind)} {field.outline}".strip()
+    hints = [kind, default, "blank for null" * (field.required and field.nullable)]
     return TextEntry(text, field.about if field.about and not field.path else " · ".join(filter(None, hints)))
 
 
 def _label(field: Field) -> Content:
     name = one_line(path_text(field.path), _LABEL_WIDTH)
-    return ink(" ", (name, INFO), ("*", FAINT) if field.required else " ", " ") if name else Content()
+    return ink(" ", (name, INFO), ("*", WARNING) if field.required else " ", " ") if name else Content()
+
+
+def _brief(value: Any) -> str:
+    return one_line(json_text(to_json(value)), 30)
 
 
 def _spelled(value: Any) -> str:
