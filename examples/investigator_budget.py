@@ -55,7 +55,7 @@ class Budget:
         if isinstance(state["messages"][-1], AIMessage):
             return {"stopped_by": None}
         limit = self.exhausted(state)
-        apology = AIMessage(f"I stopped before I had an answer: my budget of {limit} ran out.")
+        apology = AIMessage(f"I stopped before I had an answer: I reached my limit on {limit}.")
         return {"stopped_by": limit, "messages": [apology]}
 
 

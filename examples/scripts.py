@@ -28,7 +28,7 @@ def support(messages: Messages) -> Reply:
     if channel := re.search(r"\b(?:by|prefer|via) (email|phone|text|post)\b", asked.lower()):
         return [call("save_preference", topic="contact", choice=channel[1])]
     if _mentions(asked, "prefer|contact|reach"):
-        return "I have no preferences of yours yet." if known == "none" else f"Your saved preference is {known.removeprefix('contact: ')}."
+        return f"Your saved preference: {known.removeprefix('contact: ')}."
     # "Refund it" means the order that the customer named last.
     scope = messages if _mentions(asked, r"refund|return|money|order|where|it\b") else messages[-1:]
     named = re.findall(r"\bA-\d+", " ".join(each.text for each in scope if each.type == "human").upper())

@@ -89,7 +89,7 @@ def _investigator_outcome(state: State) -> Outcome | None:
     if (reply := _final_reply(state)) is None:
         return None
     limit = state.get("stopped_by")
-    return Outcome(f"out of {limit}", "neutral", reply) if limit else Outcome("answered", "good", reply)
+    return Outcome(f"limit on {limit} reached", "neutral", reply) if limit else Outcome("answered", "good", reply)
 
 
 INVESTIGATOR = Showcase(
