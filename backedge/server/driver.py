@@ -31,7 +31,6 @@ from backedge.protocol import (
 )
 from backedge.server import edits
 from backedge.server.assistants import ChoiceError, Described
-from backedge.server.connection import Json
 from backedge.server.run import ServerRun
 from backedge.server.source import ServerSource
 

@@ -101,7 +101,7 @@ def _matches(stored: Value, wanted: Value) -> bool:
 
 
 def _said(conversation: list[Value]) -> list[tuple[str, str] | None]:
-    return [message and (message.role, message.text) for message in map(as_message, conversation)]
+    return [(message.role, message.text) if message else None for message in map(as_message, conversation)]
 
 
 def _unsendable(value: Value) -> str | None:

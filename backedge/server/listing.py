@@ -2,23 +2,21 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
 from itertools import count, islice
 
 from backedge.explain.wording import headline
-from backedge.model import Ending, Failure, GraphInfo, Status, Thread, ThreadPage, ThreadQuery
+from backedge.model import Status, Thread, ThreadPage, ThreadQuery
 from backedge.model.thread import status_of
+from backedge.server.api import Row, search
 from backedge.server.assistants import Assistants
 from backedge.server.connection import Connection, Json, RejectedError
-from backedge.server.mirror import history
-from backedge.server.snapshots import Snapshot, error_text
+from backedge.server.mirror import Mirror
 
 _PAGE = 100
 _READERS = 4
 _REMEMBERED = 2000
-_COLUMNS: Json = ["thread_id", "status", "updated_at"]
 _ORDERS: Json = {"newest": ("updated_at", "desc"), "oldest": ("updated_at", "asc"), "id": ("thread_id", "asc")}
 _STATUSES: dict[str, Status] = {"idle": "finished", "interrupted": "paused", "error": "failed"}
 _MAY_BE: dict[Status, set[str]] = {
@@ -28,39 +26,6 @@ _MAY_BE: dict[Status, set[str]] = {
     "unfinished": {"idle", "busy", "interrupted"},
 }
 """The server's statuses under which a thread can have each of ours."""
-
-
-@dataclass(frozen=True)
-class Row:
-    """What the server says of a thread without reading its checkpoints."""
-
-    id: str
-    status: str
-    updated_at: datetime
-
-
-def search(connection: Connection, **filters: Json) -> list[Row]:
-    return connection.read(
-        lambda client: [
-            Row(row["thread_id"], row["status"], datetime.fromisoformat(str(row["updated_at"])))
-            for row in client.threads.search(select=_COLUMNS, **filters)
-        ]
-    )
-
-
-def ending_of(
-    connection: Connection, row: Row, head: Snapshot, parent: Snapshot | None, graph: GraphInfo | None
-) -> Ending | None:
-    """What the server knows of how the last run ended, beyond what the head shows."""
-    if row.status == "error":
-        failed = next((Failure(task.error, node=task.node) for task in head.record.tasks if task.error), None)
-        if failed is None:
-            thread: Json = connection.read(lambda client: client.threads.get(row.id))
-            failed = Failure(error_text(thread.get("error") or "The run failed, and the server does not say why."))
-        return Ending("failed", failed)
-    ran = {task.node for task in parent.entry.tasks} if parent and head.entry.kind == "loop" else set()
-    stops = graph and (set(graph.interrupt_before) & set(head.next) or set(graph.interrupt_after) & ran)
-    return Ending("paused") if row.status == "interrupted" and head.next and stops else None
 
 
 class Listing:
@@ -112,19 +77,15 @@ class Listing:
 
     def _read(self, row: Row) -> Thread | None:
         """The API does not count checkpoints, so this reads them all. None for a thread that has none."""
-        snapshots = history(self._connection, row.id)
-        head = first = next(snapshots, None)
-        if head is None or first is None:
+        copy = Mirror(self._connection, self._assistants, row.id, deep=False).update(row)
+        if not copy.snapshots:
             return None
-        total, parent = 1, None
-        for first in snapshots:
-            total += 1
-            parent = first if first.entry.id == head.entry.parent_id else parent
+        first, head = next(iter(copy.snapshots.values())), copy.heads[""]
         described, record = self._assistants.known(head.assistant_id), head.record
-        ending = ending_of(self._connection, row, head, parent, described.graph if described else None)
         target = described.assistant.target if described else None
-        status = "unfinished" if row.status == "busy" else status_of(record, ending)
-        return Thread(row.id, status, total, record.created_at, head.next, target, headline(first.record.input))
+        status = "unfinished" if row.status == "busy" else status_of(record, copy.ending)
+        title = headline(first.record.input)
+        return Thread(row.id, status, len(copy.snapshots), record.created_at, head.next, target, title)
 
 
 def _in_time(moment: datetime | None, query: ThreadQuery) -> bool:

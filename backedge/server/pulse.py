@@ -5,8 +5,8 @@ import time
 from collections.abc import Hashable
 
 from backedge.errors import BackedgeError
+from backedge.server.api import search
 from backedge.server.connection import Connection
-from backedge.server.listing import search
 
 _INTERVAL_SECONDS = 1.0
 

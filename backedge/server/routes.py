@@ -30,7 +30,9 @@ def deduce(
     for target in dict.fromkeys(upcoming):
         sources = {source for source, end in plain if end == target}
         accounted = not sources.isdisjoint(taken) or (target not in taken and _was_awaited(target, sources, earlier()))
-        declared = [edge.source for edge in edges if edge.conditional and edge.target == target and edge.source in taken]
+        declared = [
+            edge.source for edge in edges if edge.conditional and edge.target == target and edge.source in taken
+        ]
         # A Command or a router need not declare where it leads.
         possible = declared or ([] if accounted else list(taken))
         if len(possible) == 1 and not accounted:

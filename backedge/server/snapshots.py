@@ -2,10 +2,25 @@
 
 import json
 import zlib
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import get_args
 
-from backedge.model import ABSENT, START, Entry, Interrupt, Kind, Record, Task, TaskOutline, Unknown, Value
+from backedge.model import (
+    ABSENT,
+    START,
+    UNNAMED,
+    Entry,
+    Interrupt,
+    Kind,
+    Namespace,
+    Note,
+    Record,
+    Task,
+    TaskOutline,
+    Unknown,
+    Value,
+)
 from backedge.model.values import MAX_DEPTH
 from backedge.server.connection import Json
 from backedge.sources import conventions as lg
@@ -22,7 +37,6 @@ class Snapshot:
     """One checkpoint. The API gives no outline without the values, so those are kept too, packed."""
 
     entry: Entry
-    """Without routes, which the server does not tell."""
     next: tuple[str, ...]
     subgraphs: tuple[tuple[str, bool], ...]
     """The namespace of each subgraph that starts here, and whether it has finished."""
@@ -30,10 +44,21 @@ class Snapshot:
     """In a subgraph, the checkpoint of the root graph that it descends from."""
     assistant_id: str | None
     packed: bytes
+    unlisted: tuple[Task, ...] = field(default=(), hash=False)
+    """Tasks that the server left out."""
+    notes: tuple[Note, ...] = ()
+    """What could not be worked out."""
 
     @property
     def record(self) -> Record:
-        return record_of(json.loads(zlib.decompress(self.packed)), self.entry)
+        listed = record_of(json.loads(zlib.decompress(self.packed)), self.entry)
+        routes = {task.id: tuple(route for route in task.routes if route != UNNAMED) for task in self.entry.tasks}
+        tasks = tuple(replace(task, routes=routes[task.id]) for task in (*listed.tasks, *self.unlisted))
+        return replace(listed, next=self.next, tasks=tasks)
+
+    def with_unlisted(self, nodes: Iterable[str], tasks: Sequence[Task]) -> "Snapshot":
+        entry = replace(self.entry, tasks=(*self.entry.tasks, *map(_outline, tasks)))
+        return replace(self, entry=entry, next=(*self.next, *nodes), unlisted=tuple(tasks))
 
 
 def snapshot_of(state: Json) -> Snapshot:
@@ -50,10 +75,7 @@ def snapshot_of(state: Json) -> Snapshot:
         deltas=tuple(deltas),
     )
     record = record_of(state, entry)
-    outlines = tuple(
-        TaskOutline(task.id, task.node, (), task.finished, bool(task.error), bool(task.interrupts))
-        for task in record.tasks
-    )
+    outlines = tuple(map(_outline, record.tasks))
     subgraphs = tuple(
         (task["checkpoint"]["checkpoint_ns"], task.get("result") is not None)
         for task in state["tasks"]
@@ -93,11 +115,18 @@ def _task(task: Json, entry: Entry) -> Task:
         writes=tuple((name, _bounded(each)) for name, value in written.items() for each in _each_write(value)),
         finished=result is not None,
         error=None if not error or str(error).startswith(_CANCELLED) else str(error),
-        interrupts=tuple(
-            Interrupt(each.get("id") or "", node, _bounded(each["value"]), each.get("response_schema"), entry.namespace)
-            for each in task["interrupts"]
-        ),
+        interrupts=tuple(interrupt_of(each, node, entry.namespace) for each in task["interrupts"]),
         sent=Unknown("the server does not tell what was sent") if _was_sent(task) else ABSENT,
+    )
+
+
+def _outline(task: Task) -> TaskOutline:
+    return TaskOutline(task.id, task.node, (), task.finished, bool(task.error), bool(task.interrupts))
+
+
+def interrupt_of(raised: Json, node: str, namespace: Namespace) -> Interrupt:
+    return Interrupt(
+        raised.get("id") or "", node, _bounded(raised.get("value")), raised.get("response_schema"), namespace
     )
 
 
@@ -113,7 +142,7 @@ def _each_write(value: Json) -> list[Json]:
 
 
 def _was_sent(task: Json) -> bool:
-    return (task.get("path") or [lg.PULL])[0] == lg.PUSH
+    return lg.PUSH in (task.get("path") or ())[:1]
 
 
 def _reduction_order(task: Json) -> tuple[bool, str]:

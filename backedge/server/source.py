@@ -3,20 +3,17 @@
 import threading
 import uuid
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 
 from backedge.errors import BackedgeError
-from backedge.explain.wording import node_list
-from backedge.model import Ending, Entry, GraphInfo, Launch, LogLine, Note, Record, ThreadPage, ThreadQuery
+from backedge.model import Entry, Launch, Note, Record, ThreadPage, ThreadQuery
+from backedge.server.api import search
 from backedge.server.assistants import Assistants, Described
 from backedge.server.connection import Connection, RejectedError
-from backedge.server.listing import Listing, Row, ending_of, search
-from backedge.server.mirror import Mirror
+from backedge.server.listing import Listing
+from backedge.server.mirror import Copy, Mirror
 from backedge.server.pulse import Pulse
-from backedge.server.routes import Routes, deduce
 from backedge.server.snapshots import Snapshot
-from backedge.sources.conventions import time_of
 
 _MIRRORED_THREADS = 8
 _UNPACKED_RECORDS = 8
@@ -43,15 +40,6 @@ def is_thread_id(text: str) -> bool:
         return False
 
 
-@dataclass
-class _Followed:
-    mirror: Mirror
-    row: Row | None = None
-    endings: dict[str, Ending] = field(default_factory=dict)
-    """By checkpoint id. The server knows only the head's."""
-    lock: threading.Lock = field(default_factory=threading.Lock)
-
-
 class ServerSource:
     """Only `threads` and `index` go to the server for a thread that has been indexed, so scrubbing never waits."""
 
@@ -61,45 +49,32 @@ class ServerSource:
         self.assistants = Assistants(connection)
         self._listing = Listing(connection, self.assistants)
         self._pulse = Pulse(connection)
-        self._followed = lru_cache(_MIRRORED_THREADS)(lambda thread_id: _Followed(Mirror(connection, thread_id)))
-        self._unpacked = lru_cache(_UNPACKED_RECORDS)(lambda snapshot: snapshot.record)
+        self._mirror = lru_cache(_MIRRORED_THREADS)(partial(Mirror, connection, self.assistants))
+        self._unpacked = lru_cache(_UNPACKED_RECORDS)(_unpack)
+        self._updating = threading.Lock()
 
     def threads(self, query: ThreadQuery) -> ThreadPage:
         return self._listing.page(query)
 
     def index(self, thread_id: str, since: str = "") -> Sequence[Entry]:
-        mirror = self._update(thread_id).mirror
-        snapshots = mirror.snapshots
+        snapshots = self._update(thread_id).snapshots
         # A subgraph is read after the root graph, so it may be ahead of it.
-        wanted = (each for id_, each in snapshots.items() if id_ >= since and (each.root_id or id_) in snapshots)
-        return [self._entry(mirror, snapshot) for snapshot in wanted]
+        return [each.entry for id_, each in snapshots.items() if id_ >= since and (each.root_id or id_) in snapshots]
 
     def record(self, thread_id: str, entry: Entry) -> Record:
-        mirror = self._mirror(thread_id, entry.id)
-        if entry.id not in mirror.snapshots:
-            return Record(problem="the server no longer has it")
-        snapshot = mirror.snapshots[entry.id]
-        record: Record = self._unpacked(snapshot)
-        taken = self._routes(mirror, snapshot).taken
-        return replace(record, tasks=tuple(replace(task, routes=taken.get(task.node, ())) for task in record.tasks))
+        snapshot = self._copy(thread_id, entry.id).snapshots.get(entry.id)
+        return self._unpacked(snapshot) if snapshot else Record(problem="the server no longer has it")
 
     def notes(self, thread_id: str, checkpoint_id: str) -> Sequence[Note]:
-        mirror = self._mirror(thread_id, checkpoint_id)
-        if checkpoint_id not in mirror.snapshots:
+        copy = self._copy(thread_id, checkpoint_id)
+        if (snapshot := copy.snapshots.get(checkpoint_id)) is None:
             return ()
-        snapshot = mirror.snapshots[checkpoint_id]
-        doubtful, ending = self._routes(mirror, snapshot).doubtful, self._followed(thread_id).endings.get(checkpoint_id)
-        remarks = [
-            LogLine(task.id, task.node, "backedge", _doubt(doubtful[task.node]), _seconds(snapshot))
-            for task in snapshot.entry.tasks
-            if task.node in doubtful
-        ]
-        return [*remarks, *([ending] if ending else [])]
+        return (*snapshot.notes, copy.ending) if copy.ending and snapshot is copy.heads[""] else snapshot.notes
 
     def launches(self, thread_id: str) -> Mapping[str, Launch]:
         """Each with the assistant's graph as it is now: the server keeps no earlier one."""
         launches, last = {}, None
-        for id_, snapshot in self._mirror(thread_id).snapshots.items():
+        for id_, snapshot in self._copy(thread_id).snapshots.items():
             if snapshot.assistant_id not in (None, last) and (known := self.assistants.known(snapshot.assistant_id)):
                 launches[id_], last = Launch(known.assistant.target, known.graph), snapshot.assistant_id
         return launches
@@ -112,55 +87,25 @@ class ServerSource:
 
     def owner(self, thread_id: str, checkpoint_id: str | None = None) -> Described | None:
         """The assistant that last ran on a thread, up to a checkpoint."""
-        snapshots = reversed(self._mirror(thread_id).snapshots.values())
+        snapshots = reversed([*self._copy(thread_id).snapshots.values()])
         earlier = (each for each in snapshots if checkpoint_id is None or each.entry.id <= checkpoint_id)
         return self.assistants.known(next((each.assistant_id for each in earlier if each.assistant_id), None))
 
     def is_busy(self, thread_id: str) -> bool:
         """Whether a run was going on when the thread was last indexed."""
-        row = self._followed(thread_id).row
+        row = self._mirror(thread_id).copy.row
         return row is not None and row.status == "busy"
 
-    def _update(self, thread_id: str) -> _Followed:
-        followed = self._followed(thread_id)
-        with followed.lock:
-            # The row first: if it says that the run is over, the history that follows is whole.
+    def _update(self, thread_id: str) -> Copy:
+        with self._updating:
             rows = search(self.connection, ids=[thread_id], limit=1) if is_thread_id(thread_id) else []
-            if not rows or (rows[0] == followed.row and rows[0].status != "busy"):
-                return followed
-            mirror = followed.mirror
-            mirror.update()
-            if head := mirror.head:
-                parent = mirror.snapshots.get(head.entry.parent_id or "")
-                ending = ending_of(self.connection, rows[0], head, parent, self._graph(head))
-                followed.endings = {head.entry.id: ending} if ending else {}
-            followed.row = rows[0]
-        return followed
+            return self._mirror(thread_id).update(rows[0]) if rows else Copy()
 
-    def _mirror(self, thread_id: str, checkpoint_id: str | None = None) -> Mirror:
-        mirror = self._followed(thread_id).mirror
-        has_it = checkpoint_id in mirror.snapshots if checkpoint_id else mirror.head is not None
-        return mirror if has_it else self._update(thread_id).mirror
-
-    def _entry(self, mirror: Mirror, snapshot: Snapshot) -> Entry:
-        entry, taken = snapshot.entry, self._routes(mirror, snapshot).taken
-        return replace(entry, tasks=tuple(replace(task, routes=taken.get(task.node, ())) for task in entry.tasks))
-
-    def _routes(self, mirror: Mirror, snapshot: Snapshot) -> Routes:
-        successor, graph = mirror.successors.get(snapshot.entry.id), self._graph(snapshot)
-        ran = [task.node for task in snapshot.entry.tasks if task.finished]
-        earlier = partial(mirror.earlier_steps, snapshot)
-        return deduce(ran, successor.next if successor else (), graph.edges if graph else (), earlier)
-
-    def _graph(self, snapshot: Snapshot) -> GraphInfo | None:
-        described = self.assistants.known(snapshot.assistant_id)
-        return described.graph.at(snapshot.entry.namespace) if described else None
+    def _copy(self, thread_id: str, checkpoint_id: str | None = None) -> Copy:
+        copy = self._mirror(thread_id).copy
+        has_it = checkpoint_id in copy.snapshots if checkpoint_id else bool(copy.snapshots)
+        return copy if has_it else self._update(thread_id)
 
 
-def _doubt(targets: tuple[str, ...]) -> str:
-    return f"The server does not tell whether this node led to {node_list(targets)}."
-
-
-def _seconds(snapshot: Snapshot) -> float:
-    moment = time_of(snapshot.entry.id)
-    return moment.timestamp() if moment else 0.0
+def _unpack(snapshot: Snapshot) -> Record:
+    return snapshot.record

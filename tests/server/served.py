@@ -5,7 +5,7 @@ from pathlib import Path
 
 from langchain_core.language_models import GenericFakeChatModel
 from langgraph.graph import START, MessagesState, StateGraph
-from langgraph.types import interrupt
+from langgraph.types import Send, interrupt
 
 from support import graphs
 
@@ -35,12 +35,24 @@ def talks():
     return graphs.chain(MessagesState, reply=reply)
 
 
+def fan():
+    builder = StateGraph(graphs.Log).add_node("plan", graphs.says("plan")).add_node("beside", graphs.says("beside"))
+    builder.add_node("each", lambda state: {"log": [state["n"]]}).add_edge(START, "plan").add_edge("plan", "beside")
+    return builder.add_conditional_edges("plan", lambda state: [Send("each", {"n": n}) for n in range(12)], ["each"])
+
+
 def fails():
     return graphs.chain(fine=graphs.says("fine"), divide=lambda state: {"n": 6 // state["n"]})
 
 
 def asks_twice():
     return graphs.chain(ask=lambda state: {"log": [interrupt("first?"), interrupt("second?")]})
+
+
+def asks_at_a_join():
+    builder = StateGraph(graphs.Log).add_node("a", graphs.says("a")).add_node("b", graphs.says("b"))
+    builder.add_node("review", lambda state: {"log": [interrupt("ok?")]})
+    return builder.add_edge(START, "a").add_edge(START, "b").add_edge(["a", "b"], "review")
 
 
 def stops_itself():
@@ -60,5 +72,8 @@ def conflict():
 
 
 MAKERS = {name: make for name, (make, _) in graphs.GRAPHS.items()}
-MAKERS |= {make.__name__: make for make in (gated, talks, fails, asks_twice, stops_itself, configured, conflict)}
+MAKERS |= {
+    make.__name__: make
+    for make in (gated, talks, fan, fails, asks_twice, asks_at_a_join, stops_itself, configured, conflict)
+}
 globals().update({f"{name}_graph": make() for name, make in MAKERS.items()})

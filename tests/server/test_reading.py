@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from backedge.model import END, START, UNNAMED, Edge
+from backedge.model import END, START, UNNAMED, Crossing, Edge, LogLine
 from backedge.model.messages import as_message, is_conversation
 from backedge.model.values import to_json
 from backedge.protocol import Start
@@ -38,7 +38,18 @@ def test_steps_equal_those_of_a_local_run(server_url, name):
     make, graph_input = GRAPHS[name]
     with attached(server_url, name) as remote, running(make()) as local, ThreadPoolExecutor() as pool:
         there = pool.submit(finish, remote, graph_input)
-        assert finish(local, graph_input) == there.result()
+        expected = finish(local, graph_input)
+        if name == "diamond":  # The server draws an edge from `join` to the deferred node, so its end is in doubt.
+            expected[-2][-1].remove(Crossing("join", END))
+        assert there.result() == expected
+        remarks = [line.text for step in remote.steps for line in step.noted(LogLine)]
+        assert remarks == (["The server does not tell whether this led to last."] if name == "diamond" else [])
+
+
+def test_a_state_that_the_server_cannot_read_costs_that_checkpoint_alone(server_url):
+    with attached(server_url, "pydantic") as rig:
+        assert "greater than or equal to 0" in rig.start({"n": -1}).ending.failure.message
+        assert [step.record.input for step in rig.steps] == [{"n": -1}]
 
 
 def test_effects_are_marked_as_inferred(server_url):

@@ -139,6 +139,16 @@ def test_parallel_interrupts_are_answered_by_id(server_url):
         assert rig.values == {"log": ["b"], "n": 4}
 
 
+def test_a_join_is_stepped_to_and_answered_although_the_server_does_not_list_it(server_url):
+    with attached(server_url, "asks_at_a_join") as rig:
+        rig.driver.send(SetBreakpoints((Breakpoint("before", ("review",)),)))
+        assert rig.start({"n": 0}).holds[0].reason == "breakpoint before review"
+        assert rig.proceed().ending.status == "paused"
+        assert [(each.node, each.value) for each in rig.waiting] == [("review", "ok?")]
+        assert rig.run(rig.resuming("yes")).ending.status == "finished"
+        assert (rig.steps[-1].nodes, rig.values["log"]) == (("review",), ["a", "b", "yes"])
+
+
 @pytest.mark.parametrize("graph", ["asks", "asks_twice"])
 def test_a_stale_answer_is_not_sent(server_url, graph):
     with attached(server_url, graph) as rig:
