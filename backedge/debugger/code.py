@@ -22,12 +22,14 @@ class Code:
         self._notify = notify
         self._files: Mapping[str, int | None] = {}
         self._noticed: set[str] = set()
+        self._is_running = False
+        """Whether a runner holds the code that last loaded."""
         self._tried: Mapping[str, int | None] | None = None
         """While the same program loads again, its files as they were when that began."""
 
     def begin_loading(self, program: Program) -> None:
         self.loading = replace(self.loading, state="loading", message="")
-        again = program == self.program and self.graph is not None
+        again = program == self.program and self._is_running
         self._tried = {path: _changed_at(path) for path in self._files} if again else None
 
     def hear(self, event: Event) -> None:
@@ -36,7 +38,7 @@ class Code:
                 if self._tried is not None and self.graph:
                     self._notify(Notice(_what_is_new(self.graph, graph)))
                 self.program, self.graph, self._files, self._tried = program, graph, files, None
-                self.loading = Loading("ready")
+                self.loading, self._is_running = Loading("ready"), True
                 for notice in notices:
                     if notice not in self._noticed:
                         self._noticed.add(notice)
@@ -47,6 +49,10 @@ class Code:
                 self.loading = Loading("failed", message, choices)
                 cause = message.strip().rpartition("\n")[2]
                 self._notify(Notice(f"The reload failed, and the old code still runs.\n{cause}", "error"))
+            case LoadFailed(message, choices) if self.loading.state != "loading":
+                # Nobody asked for this load: a stop or a crash ended the runner, and the old code went with it.
+                self.loading = Loading("failed", message, choices, stale=self.graph is not None)
+                self._is_running = False
             case LoadFailed(message, choices):
                 self.loading = Loading("failed", message, choices, self.loading.stale)
             case Output(text) if lines := [line for line in text.splitlines() if line.strip()]:

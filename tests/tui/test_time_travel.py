@@ -77,6 +77,13 @@ async def test_approve_go_back_veto_and_compare_the_branches():
         assert (vetoed.step.values["status"], vetoed.reasons) == ("vetoed", ("original", "answer veto"))
         assert "answer veto ╰" in screen.text(screen.bench.history)
 
+        assert "sources replaced: 2 → 0 items" in screen.text()
+        assert not [
+            line
+            for line in screen.text(screen.bench.inspector).splitlines()
+            if line.strip("│ ").startswith("no reducer")
+        ]
+
         await screen.press("left_square_bracket")
         assert screen.view.step == approved.step
         await screen.press("m", "right_square_bracket")
@@ -140,7 +147,9 @@ async def test_edits_are_previewed_checked_and_only_then_stored(tmp_path, monkey
 
         await screen.press("s")
         assert (await until_branch(screen, 2, "held")).step.entry.kind in ("update", "fork")
-        await screen.press("c")
+        await screen.press("f")
+        assert "The run that is going now stops first." in words(screen)
+        await screen.press("enter")
         values = (await screen.until_phase("finished")).step.values
         assert (values["n"], values["log"][-3:]) == (65, ["item 149", "mine", "doubled"])
         assert [(each.name, each.fields["content"]) for each in values["messages"]] == [("AIMessage", "hello [b]!")]
@@ -192,6 +201,20 @@ async def test_fix_the_node_and_rerun_in_two_keys(tmp_path):
         view = await until_branch(screen, 2)
         assert view.reasons == ("original", "replay on new code")
         assert (view.step.values["n"], "inner" in view.topology.nodes) == (-1, False)
+
+
+async def test_a_held_run_goes_on_with_reloaded_code(tmp_path):
+    async with open_graph(tmp_path) as screen:
+        await screen.until_phase("finished")
+        await go_to(screen, "greet")
+        await screen.press("f", "s")
+        held = await until_branch(screen, 2, "held")
+        (tmp_path / "mine.py").write_text(GRAPH.replace("* 2", "* 100"))
+        await screen.press("r")
+        view = await screen.until(lambda view: view.phase == "unfinished" and view.loading.state == "ready")
+        assert view.step.id == held.step.id
+        await screen.press("c")
+        assert (await screen.until_phase("finished")).step.values["n"] == 105
 
 
 async def test_blame_pin_search_and_copy(tmp_path):

@@ -106,7 +106,8 @@ def _subtitle(view: View) -> Content | None:
         return None
     parts = [f"{view.position + 1:,} of {plural(len(view.line), 'checkpoint')}"]
     if len(view.branches) > 1:
-        parts.insert(0, f"branch {view.branch + 1} of {len(view.branches)}: {one_line(view.reasons[view.branch], 30)}")
+        reason = one_line(view.reasons[view.branch], 30)
+        parts.insert(0, f"[ ] branch {view.branch + 1} of {len(view.branches)}: {reason}")
     if view.live and not view.following:
         parts.append("End follows the run")
     return ink(" · ".join(parts))
