@@ -16,7 +16,7 @@ from backedge.sources.tables import HeadRow, Order, Tables
 
 _CACHED_CHECKPOINTS = 4
 """A step needs its checkpoint and its parent, so this serves scrubbing in either direction, and a scan beside it."""
-_LARGEST_BATCH = 20_000
+_LARGEST_BATCH = 100_000
 
 
 def default_order(source: Source) -> Order:
@@ -74,23 +74,27 @@ class DatabaseSource:
         count = min(query.limit + 1, _LARGEST_BATCH)
         while True:
             rows = self.tables.heads(query, count)
-            for row in rows:
+            for row in self._candidates(rows, query):
                 if thread := self._thread(row, query):
                     yield thread, row.cursor
             if len(rows) < count:
                 return
             query, count = replace(query, cursor=rows[-1].cursor), min(count * 8, _LARGEST_BATCH)
 
+    def _candidates(self, rows: Sequence[HeadRow], query: ThreadQuery) -> Sequence[HeadRow]:
+        """An inbox passes over most threads, so it must not read them."""
+        if query.status not in ("paused", "failed"):
+            return rows
+        ended = self.notebook.ending_statuses(row[:2] for row in rows) if self.notebook else {}
+        return [row for row in rows if row.raised or ended.get(row.thread_id) == query.status]
+
     def _thread(self, row: HeadRow, query: ThreadQuery) -> Thread | None:
         thread_id = row.thread_id
-        ending = last_ending(self.notes(thread_id, row.checkpoint_id))
-        if query.status in ("paused", "failed") and not row.raised and not (ending and ending.status == query.status):
-            return None  # An inbox passes over most threads, so it must not read them.
         entry = next((entry for entry in self.index(thread_id, row.checkpoint_id) if not entry.ns), None)
         if entry is None:
             return None  # Deleted since it was listed.
         head = self.record(thread_id, entry)
-        status = status_of(head, ending)
+        status = status_of(head, last_ending(self.notes(thread_id, entry.id)))
         if query.status not in (None, status):
             return None
         count, first_id = self.tables.extent(thread_id)

@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 import msgspec
 
-from backedge.model import Launch, Note
+from backedge.model import Ending, Launch, Note
 from backedge.sources.sqlite_file import SqliteFile
 
 _KINDS: dict[str, type[Note]] = {kind.__name__: kind for kind in get_args(Note)}
@@ -39,6 +39,18 @@ class Notebook:
             (self.origin, thread_id),
         )
         return {checkpoint_id: launch for checkpoint_id, body in sorted(rows) if (launch := _decode_launch(body))}
+
+    def ending_statuses(self, heads: Iterable[tuple[str, str]]) -> dict[str, str]:
+        """By thread, how the last run ended at each of these (thread, checkpoint) pairs, where one did."""
+        rows = self.file.rows(
+            "SELECT thread_id, body FROM json_each(?) head CROSS JOIN backedge_notes"
+            " WHERE origin = ? AND thread_id = json_extract(head.value, '$[0]')"
+            " AND checkpoint_id = json_extract(head.value, '$[1]') AND kind = 'Ending' ORDER BY backedge_notes.rowid",
+            (json.dumps(list(heads)), self.origin),
+        )
+        return {
+            thread_id: note.status for thread_id, body in rows if isinstance(note := _decode("Ending", body), Ending)
+        }
 
     def add(self, thread_id: str, notes: Iterable[tuple[str, Note]]) -> None:
         """Store notes, each with the id of its checkpoint."""

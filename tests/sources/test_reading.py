@@ -16,6 +16,7 @@ from backedge.sources.base import all_threads
 from support import graphs
 from support.databases import config, execute, history_of, produce, put_aged, steps_of, stock_saver
 from support.oracle import with_saver
+from support.running import running
 
 
 def ids(db, **query):
@@ -51,6 +52,14 @@ def test_a_paused_entrypoint_is_paused_even_with_no_task_paths(db):
     produce(db, graphs.entrypoint()(lambda _: graphs.interrupt("ok?")), 1)
     execute(db, f"ALTER TABLE {writes_table(db)} DROP COLUMN task_path")
     assert ids(db, status="paused") == ["t"]
+
+
+def test_the_inbox_holds_a_static_pause_that_backedge_saw(db):
+    graph = graphs.loop().compile(interrupt_before=["check"])
+    produce(db, graph, {"n": 0}, "theirs")
+    with running(graph, db=db) as rig:
+        rig.start({"n": 0})
+    assert (ids(db, status="paused"), ids(db, status="unfinished")) == (["t"], ["theirs"])
 
 
 def test_threads_are_paged_sorted_and_filtered(db):

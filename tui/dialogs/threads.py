@@ -9,14 +9,14 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import ClassVar, TypeVar, get_args
 
-from textual import events
+from textual import events, work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widgets import Input
 
 from backedge.errors import BackedgeError
-from backedge.explain.wording import headline, node_list, short_id
+from backedge.explain.wording import headline, node_list
 from backedge.model import Interrupt, Status, Thread, ThreadQuery
 from backedge.sources.base import Source
 from backedge.sources.database import default_order
@@ -140,8 +140,9 @@ class ThreadsDialog(Dialog[str]):
         self.filters, self._listing, self._pages = filters, None, 1
         self._paint_filters()
         self._list.set_rows(lambda: [Row(ink(("Reading…", MUTED)))])
-        self.run_worker(self._follow, exclusive=True)
+        self._follow()
 
+    @work(exclusive=True)
     async def _follow(self) -> None:
         while True:
             began = time.monotonic()
@@ -215,7 +216,7 @@ def _why_empty(filters: Filters) -> str:
 
 def _describe(thread: Thread, waiting: Sequence[Interrupt], *, is_shown: bool) -> Content:
     facts = [
-        (short_id(thread.id) + (" (shown)" if is_shown else ""), INFO),
+        (one_line(thread.id, 40) + (" (shown)" if is_shown else ""), INFO),
         (_age(thread.updated_at), MUTED),
         (plural(thread.checkpoints, "checkpoint"), MUTED),
         (f"next: {one_line(node_list(thread.next), 40)}" if thread.next and not waiting else "", MUTED),
