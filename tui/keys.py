@@ -12,6 +12,7 @@ _SPELLINGS = {
     "escape": "Esc",
     "plus": "+",
     "minus": "-",
+    "slash": "/",
     "space": "Space",
     "pageup": "PgUp",
     "pagedown": "PgDn",
