@@ -139,7 +139,7 @@ class Presenter:
             upcoming=frozenset((*namespace, node) for node in step.next),
             waiting=_with_parents(waiting),
             failed=frozenset() if now and view.live else _with_parents(failed),
-            flagged=_with_parents((*each.namespace, each.node) for each in view.findings if each.node),
+            flagged=frozenset((*finding.namespace, finding.node) for finding in view.findings if finding.node),
             breakpoints=watched,
             taken=frozenset(+self._tally.edges) | _exits(step),
             lit=frozenset(edges_of(view.line[view.position])) if not running else _exits(step),

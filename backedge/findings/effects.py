@@ -3,42 +3,64 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from backedge.explain.wording import node_name
+from backedge.explain.diff import diff
+from backedge.explain.wording import node_name, path_text, preview
 from backedge.findings.scene import Scene, mention
-from backedge.model import Call, Finding, Mutation, Note, TaskRun
+from backedge.model import Call, Change, Finding, Mutation, Note, Object, TaskRun
+from backedge.model.values import parts
 from backedge.text import one_line
 
 _IN_PLACE = r".*(\.(append|extend|insert|update|add|pop|remove|clear|sort|reverse|setdefault)\(|[^=!<>]=[^=])"
 
 
 def mutated_state(scene: Scene) -> Iterator[Finding]:
-    for note in scene.step.noted(Mutation):
+    for note in scene.step.noted(Mutation) if scene.step.noted(TaskRun) else _unwritten(scene):
         evidence = [f"{note.path} was {note.before}", f"{note.path} became {note.after}"]
         channel, clue = note.channel, f"({mention(note.channel)}){_IN_PLACE}"
         if note.how == "reduced":
             info = scene.channel(channel)
-            yield scene.finding(
-                note.node,
+            message = (
                 f"The reducer {info.reducer if info else ''} changed {channel!r} in place, with a write from "
-                f"{node_name(note.node)}. After a conditional edge, such a write is applied twice.",
-                "Have the reducer build a new value, as in `left + right` or `{**left, **right}`.",
-                evidence,
-                about=[channel],
-                shared=True,
-                clue=mention(channel),
+                f"{node_name(note.node)}. After a conditional edge, such a write is applied twice."
             )
+            fix = "Have the reducer build a new value, as in `left + right` or `{**left, **right}`."
+            yield scene.finding(note.node, message, fix, evidence, about=[channel], shared=True, clue=mention(channel))
             continue
         suspects = [note.node, *note.alongside]
         likely = [node for node in suspects if any(re.search(clue, span.text) for span in scene.sources(node))]
         suspects = likely if len(likely) == 1 else suspects
         names = " or ".join(map(node_name, suspects))
-        if note.how == "assigned":
-            message = f"{names} assigned to {channel!r} in its copy of the state and did not return it, so it is lost."
-            fix = f"Return the value: {{{channel!r}: …}}."
-        else:
+        if note.how == "changed":
             message = f"{names} changed {channel!r} in place. No write records that, so a resumed run may not have it."
             fix = f"Leave the state as it is, and return the change: {{{channel!r}: …}}."
+        elif scene.is_library(note.node):
+            continue  # It uses its copy as scratch space, and the user could not change that.
+        else:
+            message = f"{names} assigned to {channel!r} in its copy of the state and did not return it, so it is lost."
+            fix = f"Return the value: {{{channel!r}: …}}."
         yield scene.finding(suspects[0], message, fix, evidence, about=[channel], clue=clue)
+
+
+def _unwritten(scene: Scene) -> Iterator[Mutation]:
+    """What stored data shows by itself: a saver that stores whole states keeps a change that no task wrote."""
+    step, previous = scene.step, scene.trail.previous
+    # Across a resume, a value also changes if it does not come back as it went in.
+    if step.caveats or not (scene.trail.unaided and previous and previous.unaided and step.record.updated):
+        return
+    node, *others = scene.trail.nodes
+    for change in step.changes:
+        if change.writes or change.channel in step.record.updated or not _both_hold_parts(change):
+            continue
+        deltas = diff({change.channel: change.before}, {change.channel: change.after})
+        # LangGraph itself gives a message its id in place.
+        if delta := next((each for each in deltas if each.path[-1] != "id" and not isinstance(each.old, Object)), None):
+            sides = preview(delta.old, 120), preview(delta.new, 120)
+            yield Mutation("", node, change.channel, "changed", path_text(delta.place), *sides, tuple(others))
+
+
+def _both_hold_parts(change: Change) -> bool:
+    """Some channels empty themselves after a step, and that is no change in place."""
+    return parts(change.before) is not None and bool(parts(change.after))
 
 
 def repeated_on_resume(scene: Scene) -> Iterator[Finding]:

@@ -18,7 +18,7 @@ def unknown_route(scene: Scene) -> Iterator[Finding]:
         if target.lower() == "end":
             fix = "To end the run, use the constant END from langgraph.graph."
         elif near := nearest(target, known):
-            fix = f"Did you mean {near!r}? A Literal return type makes LangGraph check the names when it compiles."
+            fix = f"Did you mean {near!r}? If not, add a node named {target!r}."
         else:
             fix = f"Add a node named {target!r}, or route to one that exists."
         message = f"{node_name(node)} routed to {target!r}, which is not a node, so that path ended there."
@@ -54,7 +54,7 @@ def double_route(scene: Scene) -> Iterator[Finding]:
             yield scene.finding(
                 note.node,
                 f"{name} returned Command(goto=…) to {chosen}, and its static edge to {node_list(also)} fired too.",
-                f"Remove add_edge({note.node!r}, {also[0]!r}): a goto adds to a node's edges, and does not replace them.",
+                f"Remove add_edge({note.node!r}, {also[0]!r}): a goto does not replace a node's edges.",
                 [f"by goto: {chosen}", f"by edge: {node_list(also)}"],
                 clue=r"\bgoto\b",
             )

@@ -10,6 +10,8 @@ from backedge.findings.trail import Trail
 from backedge.model import START, ChannelInfo, Finding, SourceSpan, Step
 
 _MAX_EVIDENCE = 12
+_LIBRARY = re.compile(r"(site|dist)-packages/lang")
+"""The files of LangGraph and LangChain. The user's own graph may be an installed package too."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,11 @@ class Scene:
         """The node's function and then its routers, where those are the user's own."""
         info = self.step.graph.nodes.get(node or "") if self.step.graph else None
         spans = (info.source, *info.routers) if info else ()
-        return tuple(span for span in spans if span and "site-packages" not in span.path)
+        return tuple(span for span in spans if span and not _LIBRARY.search(span.path))
+
+    def is_library(self, node: str) -> bool:
+        info = self.step.graph.nodes.get(node) if self.step.graph else None
+        return bool(info and info.source and _LIBRARY.search(info.source.path))
 
     def finding(
         self,

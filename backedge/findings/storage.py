@@ -60,8 +60,8 @@ def lossy_type(scene: Scene) -> Iterator[Finding]:
         else:
             message = f"{note.path} goes in as {note.went_in}, and comes back from a checkpoint as {note.comes_back}."
             fix = f"Store it as {note.comes_back}, or as a dataclass or model that is defined at the top of a module."
-            if note.comes_back == "None":
-                fix = "Define its class at the top of a module, where LangGraph can import it."
+            if not note.importable:
+                fix = f"Define {note.went_in} at the top of a module, where LangGraph can import it."
         evidence = [f"in this run: {note.went_in}", f"after a resume: {note.comes_back or 'not stored'}"]
         about, node = [note.channel, note.went_in], writers.get(note.channel)
         yield scene.finding(node, message, fix, evidence, about=about, shared=True, clue=written(note.channel))

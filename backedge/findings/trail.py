@@ -113,7 +113,9 @@ def _tracked(old: Tracked, data: bytes, change: Change | None, step: int) -> Tra
 
 def _mark(step: Step, channels: Mapping[str, Tracked]) -> int:
     # A loop of `Send`s may keep its progress in their payloads.
-    sent = [fingerprint(task.sent) for task in step.tasks if task.sent is not ABSENT and SENDS in step.record.updated]
+    sends_on = SENDS in step.record.updated or not step.record.updated
+    payloads = (task.sent for task in step.tasks if task.sent is not ABSENT and sends_on)
+    sent = [step.id if isinstance(payload, Unknown) else fingerprint(payload) for payload in payloads]
     return hash(
         (step.next, step.record.joins, frozenset((name, each.digest) for name, each in channels.items()), *sent)
     )

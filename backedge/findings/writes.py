@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from backedge.explain.wording import node_name, preview
 from backedge.findings.scene import Scene, mention, nearest, who, written
-from backedge.model import END, START, Change, Finding, Returned, Task, Value, Write
+from backedge.model import ABSENT, END, START, Change, Finding, Returned, Task, Value, Write
 from backedge.model.values import fingerprint, same
 from backedge.text import plural
 
@@ -34,8 +34,9 @@ def dropped_key(scene: Scene) -> Iterator[Finding]:
 def _dropped(scene: Scene, task: Task, keys: tuple[str, ...]) -> list[str]:
     step = scene.step
     # A subgraph is meant to take only part of its parent's state.
-    if task.node == START and not step.entry.ns and scene.trail.previous and (task.writes or task.routes):
-        keys = scene.trail.previous.input_keys
+    if task.node == START and not step.entry.ns and scene.trail.previous and not step.caveats:
+        # An untracked value leaves no write, and shows only among the updated channels.
+        keys = scene.trail.previous.input_keys if step.record.updated else ()
     if not keys or not {END, "__root__"}.isdisjoint(dict(task.writes)):
         return []
     kept = {*dict(task.writes), *step.record.updated}
@@ -72,7 +73,7 @@ def duplicated_items(scene: Scene) -> Iterator[Finding]:
             if not _repeats(scene, change, write.value, echoed=(write.node, change.channel) in echoed):
                 continue
             if step.graph and write.node in step.graph.subgraphs:
-                fix = f"Have the subgraph return only its new items, or give {change.channel!r} a reducer that merges by id."
+                fix = f"Have the subgraph return only new items, or merge {change.channel!r} by id in its reducer."
             else:
                 fix = f"Give only the new items for {change.channel!r}: its reducer adds them to the old ones."
             yield scene.finding(
@@ -91,7 +92,7 @@ def _appends_everything(change: Change) -> bool:
     if change.effect != "append" or not isinstance(change.before, list) or not change.before:
         return False
     added = sum(len(write.value) if isinstance(write.value, list) else 1 for write in change.writes)
-    return len(change.after) == len(change.before) + added
+    return len(change.after) >= len(change.before) + added
 
 
 def _repeats(scene: Scene, change: Change, write: Value, *, echoed: bool) -> bool:
@@ -119,9 +120,10 @@ def write_conflict(scene: Scene) -> Iterator[Finding]:
             continue
         names = list(dict.fromkeys(node_name(write.node) for write in rivals))
         wrote = f"{' and '.join(names)} each wrote" if len(names) > 1 else f"{names[0]} wrote {len(rivals):,} values to"
+        has = "has" if scene.channel(channel) else "seems to have"
         yield scene.finding(
             rivals[0].node,
-            f"{wrote} {channel!r} in one step, and it {'has' if scene.channel(channel) else 'seems to have'} no reducer.",
+            f"{wrote} {channel!r} in one step, and it {has} no reducer.",
             f"Give {channel!r} a reducer, as in Annotated[list, operator.add], or give each writer its own key.",
             (f"{node_name(write.node)} wrote {preview(write.value, 120)}" for write in rivals),
             about=[channel],
@@ -143,4 +145,4 @@ def _takes_one_write(scene: Scene, channel: str, rivals: list[Write]) -> bool:
 
 def _before_and_after(change: Change, write: Write | None = None) -> list[str]:
     sides = [("before", change.before), *([("wrote", write.value)] if write else []), ("after", change.after)]
-    return [f"{side}: {preview(value, 120)}" for side, value in sides]
+    return [f"{side}: {preview(value, 120)}" for side, value in sides if value is not ABSENT]

@@ -117,6 +117,8 @@ class LossyValue:
     went_in: str
     comes_back: str | None
     """None where LangGraph cannot store it at all."""
+    importable: bool = True
+    """Whether LangGraph can find its class by module and name."""
 
 
 @dataclass(frozen=True)

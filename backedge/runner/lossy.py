@@ -3,6 +3,7 @@
 import sys
 from collections import deque
 from collections.abc import Iterator
+from enum import Enum
 from typing import Any, NamedTuple, get_args, get_origin
 
 from pydantic import BaseModel
@@ -18,6 +19,7 @@ class Loss(NamedTuple):
     path: Path
     went_in: str
     comes_back: str | None
+    importable: bool = True
 
 
 class LossFinder:
@@ -50,7 +52,8 @@ class LossFinder:
         elif stored.name == Unstorable.__name__:
             return Loss(path, kind.__name__, None)
         elif stored.name == kind.__name__ and not hasattr(sys.modules.get(stored.module), stored.name):
-            return Loss(path, f"{kind.__name__} (not importable)", "dict" if isinstance(value, BaseModel) else "None")
+            bare = type(value.value).__name__ if isinstance(value, Enum) else "dict"
+            return Loss(path, kind.__name__, bare, importable=False)
         self._sound.add(kind)
         return None
 

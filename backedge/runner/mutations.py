@@ -108,8 +108,10 @@ class Mutations:
 
 def _is_written_back(info: ChannelInfo, snapshot: Snapshot, changed: Iterable[Part], write: Any) -> bool:
     """Whether the write makes the same change, so that the state is as the node meant and the step shows it."""
-    if info.reducer is None or write is snapshot.value:
+    if info.reducer is None:
         return True
+    if write is snapshot.value:  # A reducer that appends would then add the list to itself.
+        return info.reducer == "add_messages" or not isinstance(write, list)
     if info.reducer != "add_messages" or not isinstance(snapshot.value, list):
         return False
     written = {id(message) for message in (write if isinstance(write, list) else [write])}

@@ -17,8 +17,10 @@ from backedge.runner.snapshots import ATOMS, contents_of
 from backedge.sources.conventions import namespace_of
 
 _STORED_AS_IS = ("LastValue", "BinaryOperatorAggregate", "Topic", "EphemeralValue", "AnyValue")
+_RESULTS = (END, "__previous__")
+"""Where an entrypoint keeps what it returned."""
 _UNDISTURBED = suppress(Exception)
-"""A value may do anything when it is read, or be changed meanwhile by another thread. That costs a note, not the run."""
+"""A value may do anything when it is read, or be changed meanwhile by another thread. That only costs a note."""
 
 
 class Probed(Protocol):
@@ -92,12 +94,13 @@ class Probes:
 
     def _note_losses(self, checkpoint_id: str, graph: GraphInfo, channel: str, value: Any) -> None:
         info = (graph.channels or {}).get(channel)
-        if info is None or info.kind not in _STORED_AS_IS or channel == END:
+        if info is None or info.kind not in _STORED_AS_IS or channel in _RESULTS:
             return
-        for path, went_in, comes_back in self._losses.losses(value):
+        for path, went_in, comes_back, importable in self._losses.losses(value):
             if (channel, went_in) not in self._lost and not (graph.validates and comes_back):
                 self._lost.add((channel, went_in))
-                self._note(checkpoint_id, LossyValue(channel, path_text((channel, *path)), went_in, comes_back))
+                place = path_text((channel, *path))
+                self._note(checkpoint_id, LossyValue(channel, place, went_in, comes_back, importable))
 
     def _is_echo(self, task: Probed, watch: Watch, channel: str, value: Any) -> bool:
         given, info = watch.given.get(channel), watch.channels.get(channel)

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 from backedge.model import Path
 
 ATOMS = frozenset({str, int, float, bool, bytes, type(None)})
+_COLLECTIONS = (list, tuple, set, frozenset, deque)
 MAX_PARTS = 300
 """So many containers of a value are looked at: the outermost first, and of a list the last items."""
 
@@ -29,7 +30,7 @@ def contents_of(value: Any) -> Contents | None:
     """What a container or a record holds. Other objects, such as clients, keep their insides to themselves."""
     if isinstance(value, dict):
         return dict(dict.items(value))
-    if isinstance(value, list | tuple | set | frozenset | deque):
+    if isinstance(value, _COLLECTIONS):
         return list(value)
     if isinstance(value, BaseModel):
         held = vars(value)
@@ -58,7 +59,7 @@ class Snapshot:
             path, item = waiting.popleft()
             if id(item) not in self.parts and (contents := contents_of(item)) is not None:
                 self.parts[id(item)] = Part(path, item, contents)
-                if contents and len(waiting) < MAX_PARTS:
+                if contents and len(waiting) + len(self.parts) < MAX_PARTS:
                     waiting.extend(((*path, key), inner) for key, inner in inner_items(contents))
 
     def changed(self) -> list[Part]:

@@ -1,0 +1,195 @@
+"""The same findings reach the commands, the public function and the screen."""
+
+import json
+import logging
+import operator
+import os
+import sys
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated, TypedDict
+
+import pytest
+from click.testing import CliRunner
+from langgraph.graph import START
+from langgraph.pregel._loop import PregelLoop
+from langgraph.types import interrupt
+
+import backedge
+from backedge.cli.history import history
+from backedge.debugger.mailbox import Mailbox
+from backedge.debugger.scan import Scan
+from backedge.errors import BackedgeError
+from backedge.examples import mistakes
+from backedge.examples.mistakes_showcase import SHOWCASE
+from backedge.explain.history import History
+from backedge.findings.rules import RULES
+from backedge.headless import fork_at
+from backedge.sources.address import open_database
+from backedge.tui.tabs.findings import FindingsTab
+from support import cli
+from support.findings import foreign, gives, line, stored_findings
+from support.running import running
+from support.screen import open_screen
+
+NEED_A_LIVE_RUN = {
+    "dropped-key",
+    "ignored-reducer",
+    "double-route",
+    "repeated-on-resume",
+    "lossy-type",
+}
+
+
+def scanned(rig):
+    scan = Scan(Mailbox(pytest.fail), {})
+    scan.enqueue(rig.history, list(rig.history.timeline.waypoints.values()))
+    while scan.busy:
+        scan.read_one()
+    return scan
+
+
+def test_every_code_has_a_sample_and_a_place_in_the_docs():
+    page = (Path(__file__).parents[2] / "docs" / "findings.md").read_text()
+    assert [sample.title for sample in SHOWCASE.samples({})] == list(RULES) == list(mistakes.GRAPHS)
+    assert [code for code in RULES if f"`{code}`" not in page] == []
+
+
+@pytest.mark.parametrize("code", RULES)
+def test_a_sample_shows_its_own_mistake_alone_live_and_stored(code):
+    (live,) = backedge.trace(mistakes.build({}), {"mistake": code}).findings
+    assert (live.code, live.location[0]) == (code, mistakes.__file__)
+    assert all([live.node, live.message, live.fix, live.evidence])
+    with running(mistakes.build({})) as rig:
+        rig.start({"mistake": code})
+        (stored,) = stored_findings(rig.history)
+        assert scanned(rig).findings(rig.history.line) == (stored,)
+    assert (stored.node, stored.step, stored.message) == (live.node, live.step, live.message)
+
+
+@pytest.mark.parametrize("code", RULES)
+def test_what_stored_data_can_show_needs_no_notes(code, tmp_path):
+    codes = [finding.code for finding in foreign(mistakes.GRAPHS[code](), tmp_path / "db", durability="sync")]
+    assert codes == ([] if code in NEED_A_LIVE_RUN else [code])
+
+
+def test_each_branch_has_its_own_findings():
+    def work(state):
+        return {"log": ["done"]} if state["status"] == "sound" else {"lgo": []}
+
+    with running(line(mistakes.Order, first=gives(status="broken"), work=work)) as rig:
+        rig.start({})
+        rig.run(fork_at(rig.history, rig.after("first").entry.id, {"status": "sound"}))
+        scan, timeline = scanned(rig), rig.history.timeline
+        assert [len(scan.findings(timeline.line(branch))) for branch in (0, 1)] == [1, 0]
+
+
+def test_strict_fails_on_a_finding_unless_it_is_ignored():
+    command = ("trace", "example:mistakes", "--input", '{"mistake": "dropped-key"}', "--strict")
+    *items, end = cli.json_lines(*command, status=1)
+    (finding,) = [item for item in items if item["type"] == "finding"]
+    assert (finding["code"], finding["node"], finding["step"]) == ("dropped-key", "classify", 1)
+    assert (end["type"], end["status"]) == ("end", "finished")
+    assert "catgory" not in cli.backedge(*command, "--ignore", "dropped-key").stdout
+    assert "Did you mean dropped-key?" in cli.refusal(*command, "--ignore", "dropped-keys")
+
+
+def test_history_prints_findings_and_reads_only_the_steps_that_it_prints(tmp_path, monkeypatch):
+    db = str(tmp_path / "db")
+    foreign(mistakes.stalled_join(), db)
+
+    def printed(*options):
+        return CliRunner().invoke(history, ["t", "--db", db, *options], catch_exceptions=False).stdout
+
+    assert "! stalled-join · ship · step 2" in printed()
+    assert "stalled-join" not in printed("--ignore", "stalled-join")
+    read, step = [], History.step
+    monkeypatch.setattr(History, "step", lambda self, waypoint: read.append(waypoint) or step(self, waypoint))
+    assert [json.loads(each)["type"] for each in printed("--last", "1", "--json").splitlines()] == ["step", "finding"]
+    assert len(read) == 1
+
+
+def test_a_conflict_is_withdrawn_if_a_step_follows(tmp_path):
+    class Summed(TypedDict):
+        n: Annotated[int, operator.add]
+
+    builder = line(Summed, a=gives(n=1)).add_node("b", gives(n=2)).add_edge(START, "b")
+    assert foreign(builder, tmp_path / "db") == []
+    with closing(open_database(str(tmp_path / "db"))) as source:
+        stored, scan = History.open(source, "t"), Scan(Mailbox(pytest.fail), {})
+        for part in (stored.line[:-1], stored.line[-1:]):  # As when another program is between its two commits.
+            scan.enqueue(stored, list(part))
+            for _ in part:
+                scan.read_one()
+        assert scan.findings(stored.line) == ()
+
+
+class TestTheFunction:
+    def test_gives_steps_values_and_interrupts(self):
+        builder = line(mistakes.Order, a=gives(log=["a"]), b=lambda _: {"status": interrupt("ok?")})
+        run = backedge.trace(builder, {"price": 1}, resume=["yes"])
+        assert [step.nodes for step in run.steps] == [(), ("__start__",), ("a",), ("b",)]
+        assert [(change.channel, change.effect) for change in run.steps[2].changes] == [("log", "append")]
+        assert (run.status, run.values) == ("finished", {"price": 1, "status": "yes", "log": ["a"]})
+        assert [each.value for each in run.interrupts] == ["ok?"]
+
+    def test_leaves_nothing_behind(self, home, monkeypatch):
+        def borrowed():
+            root = logging.getLogger()
+            return (
+                sys.stdout,
+                sys.stderr,
+                sys.breakpointhook,
+                dict(os.environ),
+                root.level,
+                [*root.handlers],
+                dict(vars(PregelLoop)),
+            )
+
+        def remember(state, store):
+            store.put(("notes",), "key", {"n": 1})
+
+        monkeypatch.delattr(PregelLoop, "_put_checkpoint_fut", raising=False)
+        before = borrowed()
+        assert backedge.trace(line(mistakes.Order, remember=remember), {}).status == "finished"
+        assert borrowed() == before
+        assert not home.exists()
+
+    async def test_works_inside_an_async_test(self):
+        assert backedge.trace(mistakes.lossy_type(), {}, ignore=["lossy-type"]).findings == []
+
+    @pytest.mark.parametrize(
+        ("graph", "options", "advice"),
+        [
+            (mistakes.lossy_type(), {"ignore": ["lossy"]}, "lossy-type"),
+            (mistakes.lossy_type(), {"resume": "yes"}, "resume=\\['yes'\\]"),
+            ("graph.py:graph", {}, "the graph itself"),
+            (42, {}, "graph"),
+        ],
+    )
+    def test_refuses_bad_input(self, graph, options, advice):
+        with pytest.raises(BackedgeError, match=advice):
+            backedge.trace(graph, {}, **options)
+
+
+async def test_the_screen_marks_a_finding_and_goes_to_it():
+    async with open_screen("example:mistakes", input={"mistake": "dropped-key"}, size=(120, 36)) as screen:
+        await screen.until_phase("finished")
+        await screen.until_text("! 1 finding")
+        assert ("dropped-key", "classify") in screen.view.marks.flagged
+        await screen.press("exclamation_mark")
+        await screen.until(lambda view: view.step.id == view.findings[0].checkpoint_id)
+        await screen.until_text("Did you mean 'category'?")
+        assert screen.app.screen.query_one(FindingsTab).selected == screen.view.findings[0]
+
+
+async def test_a_repeat_is_known_while_its_interrupt_waits():
+    async with open_screen("example:mistakes", input={"mistake": "repeated-on-resume"}) as screen:
+        await screen.until(lambda view: view.waiting and view.findings)
+        assert [(each.code, each.node) for each in screen.view.findings] == [("repeated-on-resume", "checkout")]
+
+
+async def test_a_live_run_pauses_where_it_makes_no_progress():
+    async with open_screen("example:mistakes", input={"mistake": "no-progress"}) as screen:
+        await screen.until(lambda view: view.phase == "held" and view.findings)
+        assert screen.view.findings[0].checkpoint_id == screen.view.line[-1].entry.id

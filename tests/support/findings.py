@@ -1,0 +1,52 @@
+"""Runs graphs for their findings: through Backedge, and as another program would."""
+
+import sqlite3
+from contextlib import closing, suppress
+
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.errors import GraphRecursionError, InvalidUpdateError
+from langgraph.graph import START, StateGraph
+
+import backedge
+from backedge.explain.history import History
+from backedge.findings.detector import Report, left_behind
+from backedge.sources.address import open_database
+
+
+def line(state, **nodes):
+    """A builder whose nodes run one after another."""
+    return StateGraph(state).add_sequence(list(nodes.items())).add_edge(START, next(iter(nodes)))
+
+
+def gives(**update):
+    return lambda state: update
+
+
+def found(graph, graph_input=None, status="finished", **options):
+    run = backedge.trace(graph, graph_input or {}, **options)
+    assert run.status == status, run.error
+    return run.findings
+
+
+def only(code, graph, graph_input=None, status="finished", **options):
+    findings = found(graph, graph_input, status, **options)
+    assert [each.code for each in findings] == [code], findings
+    return findings[0]
+
+
+def stored_findings(history):
+    waypoints = sorted(history.timeline.waypoints.values(), key=lambda each: each.entry.id)
+    report, continued = Report(), left_behind(waypoints)
+    steps = map(history.step, waypoints)
+    return [finding for step in steps for finding in report.after(step, dead_end=step.id not in continued)]
+
+
+def foreign(builder, path, *inputs, **options):
+    """The findings in a database that plain LangGraph wrote, which has no notes."""
+    with closing(sqlite3.connect(path, check_same_thread=False)) as connection:
+        graph = builder.compile(checkpointer=SqliteSaver(connection))
+        for graph_input in inputs or [{}]:
+            with suppress(InvalidUpdateError, GraphRecursionError):
+                graph.invoke(graph_input, {"configurable": {"thread_id": "t"}, "recursion_limit": 30}, **options)
+    with closing(open_database(str(path))) as source:
+        return stored_findings(History.open(source, "t"))
