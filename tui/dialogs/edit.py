@@ -1,7 +1,7 @@
 """Edits one part of the state, and shows as it is typed what the graph's own reducer makes of it."""
 
 import asyncio
-from collections.abc import Callable, Coroutine, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,6 +10,7 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import TextArea
+from textual.worker import Worker
 
 from backedge.errors import BackedgeError
 from backedge.explain.drafts import Draft, Mode
@@ -150,8 +151,8 @@ class EditDialog(Dialog[CheckedEdit]):
     def _check(self, *, accepting: bool) -> None:
         group = "accepting" if accepting else "previewing"
         # Not a coroutine yet: one that is cancelled before it starts would warn that it was never awaited.
-        work: Callable[[], Coroutine[None, None, None]] = partial(self._ask_graph, self._draft, accepting=accepting)
-        self.run_worker(work, group=group, exclusive=True)
+        work = partial(self._ask_graph, self._draft, accepting=accepting)
+        _: Worker[None] = self.run_worker(work, group=group, exclusive=True)
 
     async def _ask_graph(self, draft: Draft, *, accepting: bool) -> None:
         self._result.styles.text_opacity = 0.5  # What it shows is about the text as it was.
