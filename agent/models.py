@@ -101,11 +101,14 @@ def _keep_keys_out_of_errors(model: "BaseChatModel") -> None:
             async for chunk in method(*args, **kwargs):
                 yield chunk
 
-    guards: dict[str, Callable[..., Any]]
-    guards = {"_generate": call, "_agenerate": acall, "_stream": stream, "_astream": astream}
-    for name, guard in guards.items():
+    def guard(name: str, around: Callable[..., Any]) -> None:
         method = getattr(model, name)
-        object.__setattr__(model, name, update_wrapper(partial(guard, method), method))
+        object.__setattr__(model, name, update_wrapper(partial(around, method), method))
+
+    guard("_generate", call)
+    guard("_agenerate", acall)
+    guard("_stream", stream)
+    guard("_astream", astream)
 
 
 @contextmanager

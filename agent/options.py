@@ -34,7 +34,8 @@ _OPTIONS = {
         "--threshold",
         type=click.FloatRange(0, 1),
         metavar="SHARE",
-        help=f"Share of the question's terms that the evidence must hold (default {AgentSettings.threshold}).",
+        help=f"Share of the question's terms that the evidence must hold (default {AgentSettings.threshold}). "
+        "--rerank uses --relevance instead.",
     ),
     "max_attempts": click.option(
         "--max-attempts",

@@ -9,6 +9,7 @@ from typing import Any
 from backedge.errors import BackedgeError
 from backedge.text import printable
 
+_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 _OTHER_SCRIPT = re.compile(rb"(?:([\x81-\xff])(?!\1)){6}")
 
 
@@ -17,7 +18,7 @@ class UnreadableError(Exception):
 
 
 def decode(data: bytes) -> str:
-    """Text with one spelling for line ends and accents, however it was saved."""
+    """Text with one spelling for line ends and accents and no terminal colours, however it was saved."""
     from bs4 import UnicodeDammit
 
     # Detectors misread short Western text, so they are left only what cannot be that.
@@ -25,7 +26,7 @@ def decode(data: bytes) -> str:
     text = UnicodeDammit(data, user_encodings=likely, is_html=True).unicode_markup if data else ""
     if text is None or "\0" in text:
         raise UnreadableError("it is not text in a known encoding; save it as UTF-8")
-    return unicodedata.normalize("NFC", text.replace("\r\n", "\n").replace("\r", "\n"))
+    return unicodedata.normalize("NFC", _COLOUR_CODE.sub("", text).replace("\r\n", "\n").replace("\r", "\n"))
 
 
 def source_name(path: str) -> str:

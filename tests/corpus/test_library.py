@@ -103,6 +103,10 @@ def test_encodings_and_line_ends(folder, encoding, newline):
     assert read(folder({"a.md": data})) == [(("Café",), "It’s 5 €.\n\nCrème")]
 
 
+def test_a_saved_terminal_log_loses_its_colours(folder):
+    assert read(folder({"a.txt": "\x1b[1;32mpassed\x1b[0m"})) == [((), "passed")]
+
+
 SCRIPTS = {
     "fr.md": unicodedata.normalize("NFD", "La crème brûlée est servie froide."),
     "zh.md": "# 休假\n\n员工每年有二十天带薪年假。请向经理提交申请。".encode("gb18030"),

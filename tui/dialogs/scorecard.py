@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import partial
 from typing import ClassVar
 
+from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
@@ -59,8 +60,9 @@ class ScorecardDialog(Dialog[Trial]):
         self.complain("")
         self._list.set_rows(tuple)
         self._show_progress("Scoring…")
-        self.run_worker(self._score, exclusive=True)
+        self._score()
 
+    @work(exclusive=True)
     async def _score(self) -> None:
         try:
             scores = self._evaluation.read(await _run(self._evaluation.arguments(self._settings), self._show_progress))
