@@ -40,7 +40,7 @@ class Notes(TypedDict):
     notes: Annotated[list[str], operator.add, "what each node saw"]  # The reducer is not last.
 
 
-def chain(state: type, *nodes: Callable[[Any], Any]) -> Builder:
+def chain(state: type, *nodes: Callable[..., Any]) -> Builder:
     builder: Builder = StateGraph(state)
     for node in nodes:
         builder.add_node(node)

@@ -21,7 +21,9 @@ def missing_reducer(scene: Scene) -> Iterator[Finding]:
         node = change.writes[0].node
         new = _messages(change.after if isinstance(change.after, list) else [change.after])
         old = _messages(change.before) if new and isinstance(change.before, list) else []
-        if old and _continues(old, new, node) and not (node == START and scene.step.entry.ns):
+        if not old or (node == START and scene.step.entry.ns):
+            continue
+        if _continues(old, new, node) and not _kept_elsewhere(scene, change.channel, old[-1]):
             yield scene.finding(
                 node,
                 f"{who(node)} replaced {change.channel!r}, which has no reducer, "
@@ -32,6 +34,12 @@ def missing_reducer(scene: Scene) -> Iterator[Finding]:
                 shared=True,
                 clue=written(change.channel),
             )
+
+
+def _kept_elsewhere(scene: Scene, channel: str, message: Message) -> bool:
+    """A channel may hold the latest turn on purpose, while another holds them all."""
+    others = (value for name, value in scene.step.values.items() if name != channel and isinstance(value, list))
+    return any((each.role, each.text) == (message.role, message.text) for value in others for each in _messages(value))
 
 
 def _continues(old: Sequence[Message], new: Sequence[Message], node: str) -> bool:

@@ -26,6 +26,8 @@ def mutated_state(scene: Scene) -> Iterator[Finding]:
             fix = "Have the reducer build a new value, as in `left + right` or `{**left, **right}`."
             yield scene.finding(note.node, message, fix, evidence, about=[channel], shared=True, clue=mention(channel))
             continue
+        if _written_back_by_sibling(scene, note):
+            continue
         suspects = [note.node, *note.alongside]
         likely = [node for node in suspects if any(re.search(clue, span.text) for span in scene.sources(node))]
         suspects = likely if len(likely) == 1 else suspects
@@ -39,6 +41,16 @@ def mutated_state(scene: Scene) -> Iterator[Finding]:
             message = f"{names} assigned to {channel!r} in its copy of the state and did not return it, so it is lost."
             fix = f"Return the value: {{{channel!r}: …}}."
         yield scene.finding(suspects[0], message, fix, evidence, about=[channel], clue=clue)
+
+
+def _written_back_by_sibling(scene: Scene, note: Mutation) -> bool:
+    """The first of several parallel tasks to end sees the change, before the one that made it has returned it."""
+    return any(
+        write.node in note.alongside
+        for change in scene.step.changes
+        if change.channel == note.channel and change.reducer is None
+        for write in change.writes
+    )
 
 
 def _unwritten(scene: Scene) -> Iterator[Mutation]:

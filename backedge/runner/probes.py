@@ -47,7 +47,8 @@ class Probes:
         with _UNDISTURBED:
             held = contents_of(state)
             given = held if isinstance(held, dict) else {}
-            self._passed_on[task.ns] = set(given)
+            inner = self._graph.at(task.path)
+            self._passed_on[task.ns] = {*given, *((inner.channels or ()) if inner else ())}
             if sent:  # The payload is the task's own, but for the objects that it shares with the state.
                 shared = self._stored(task).items()
                 state, given = None, {name: value for name, value in shared for item in given.values() if item is value}

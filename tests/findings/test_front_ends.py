@@ -25,6 +25,7 @@ from backedge.examples.mistakes_showcase import SHOWCASE
 from backedge.explain.history import History
 from backedge.findings.rules import RULES
 from backedge.headless import fork_at
+from backedge.session import Session
 from backedge.sources.address import open_database
 from backedge.tui.tabs.findings import FindingsTab
 from support import cli
@@ -181,6 +182,20 @@ async def test_the_screen_marks_a_finding_and_goes_to_it():
         await screen.until(lambda view: view.step.id == view.findings[0].checkpoint_id)
         await screen.until_text("Did you mean 'category'?")
         assert screen.app.screen.query_one(FindingsTab).selected == screen.view.findings[0]
+
+
+async def test_the_key_goes_round_the_findings_of_a_foreign_thread(tmp_path):
+    builder = line(mistakes.Order, a=gives(log=["a"]), b=lambda state: {"log": [*state["log"], "b"]})
+    foreign(builder, tmp_path / "db", {"cont": 1, "tag": 2})
+    async with open_screen(Session(open_database(str(tmp_path / "db"))), thread_id="t", size=(120, 36)) as screen:
+        await screen.until_text("! 3 findings")
+        first, second, third = screen.view.findings
+        tab = screen.app.screen.query_one(FindingsTab)
+        for finding in (third, first, second, third):
+            await screen.press("exclamation_mark")
+            await screen.until(lambda view, at=finding: tab.selected == at and view.step.id == at.checkpoint_id)
+        await screen.click("dropped-key")
+        await screen.until(lambda view: view.step.id == first.checkpoint_id)
 
 
 async def test_a_repeat_is_known_while_its_interrupt_waits():

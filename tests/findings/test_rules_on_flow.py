@@ -68,6 +68,15 @@ class TestMissingReducer:
         chat = [HumanMessage("hi"), AIMessage("hello"), HumanMessage("how are you?")]
         assert found(line(Plain, node=node), {"messages": chat}) == []
 
+    def test_not_the_latest_turn_beside_the_whole_conversation(self):
+        class Both(MessagesState):
+            latest: list
+
+        def turn(message):
+            return gives(messages=[message], latest=[message])
+
+        assert found(line(Both, ask=turn(HumanMessage("hi")), reply=turn(AIMessage("hello")))) == []
+
 
 class TestOrphanToolCall:
     def test_a_reply_past_a_call(self):

@@ -17,7 +17,7 @@ from langgraph.channels import UntrackedValue
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.graph import END, START, StateGraph
 from langgraph.managed import RemainingSteps
-from langgraph.types import Command, Overwrite, Send
+from langgraph.types import Command, Overwrite, Send, interrupt
 from pydantic import BaseModel, Field
 from typing_extensions import TypedDict
 
@@ -74,6 +74,14 @@ class TestDroppedKey:
     def test_not_a_subgraphs_private_keys(self):
         inner = line(Inner, a=gives(scratch="x")).compile()
         assert found(line(State, as_node=inner, called=lambda state: inner.invoke(state)), {"count": 1}) == []
+
+    def test_not_those_of_a_subgraph_that_had_finished_before_a_resume(self):
+        inner = line(Inner, a=gives(scratch="x")).compile()
+
+        def asks_after(state):
+            return {**inner.invoke(state), "value": interrupt("ok?")}
+
+        assert found(line(State, a=asks_after), {"count": 1}, resume=["yes"]) == []
 
     def test_not_a_key_that_steers_a_router(self):
         def route(state):
@@ -216,7 +224,8 @@ class TestMutatedState:
         finding = only("mutated-state", line(State, outer=line(State, inner=appends).compile()), {"items": [1]})
         assert (finding.namespace, finding.node) == (("outer",), "inner")
 
-    def test_not_a_sibling_that_ends_first(self):
+    @pytest.mark.parametrize("returns_it", [False, True])
+    def test_not_a_sibling_that_ends_first(self, returns_it):
         started, changed, ended = threading.Event(), threading.Event(), threading.Event()
 
         def guilty(state):
@@ -224,13 +233,15 @@ class TestMutatedState:
             state["items"].append(2)
             changed.set()
             ended.wait()
+            return state if returns_it else None
 
         def innocent(state):
             started.set()
             changed.wait()
             ended.set()
 
-        assert only("mutated-state", parallel(guilty=guilty, innocent=innocent), {"items": [1]}).node == "guilty"
+        findings = found(parallel(guilty=guilty, innocent=innocent), {"items": [1]})
+        assert [each.node for each in findings] == ([] if returns_it else ["guilty"])
 
     @pytest.mark.parametrize("routed", [False, True])
     def test_tells_a_reducer_from_a_node(self, routed):

@@ -44,7 +44,7 @@ def _text(finding: Finding) -> Content:
         joined([(f"! {finding.code}", f"bold {WARNING}"), where(finding)]),
         ink(finding.message),
         ink(("Fix: ", f"bold {GOOD}"), finding.fix),
-        *(ink((f"│ {line}", MUTED)) for line in finding.evidence),
+        *(ink(("│ ", MUTED), line) for line in finding.evidence),
         ink((source_line(finding), INFO)),
     ]
     return Content("\n").join([line for line in lines if line])
