@@ -23,7 +23,7 @@ class Loading:
     """While loading, the last line of output. After a failure, why; an earlier load may still be in use."""
     choices: tuple[str, ...] = ()
     stale: bool = False
-    """The user's source has changed since it was loaded."""
+    """The user's source has changed since it was last loaded or tried."""
 
 
 @dataclass(frozen=True)

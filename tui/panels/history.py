@@ -9,7 +9,7 @@ from backedge.debugger.view import View
 from backedge.text import one_line, plural
 from backedge.tui.ink import MUTED, ink
 from backedge.tui.panels.history_tracks import Tracks
-from backedge.tui.widgets.lines import LineWidget
+from backedge.tui.widgets.lines import LineWidget, retitle
 
 _Line = int | str
 """What a line of the pane shows: a branch's index, or `names`, `numbers` or `overview`."""
@@ -29,13 +29,15 @@ class HistoryPane(LineWidget, can_focus=True):
         self._cursor = cursor
         self._tracks = Tracks(View(""), 0, 0)
         self._dragged: _Line | None = None
-        self.border_title = ink("History")
 
     def show(self, view: View) -> None:
         before = self._tracks.view
         self._tracks = self._window(view)
-        self.border_subtitle = _subtitle(view)
-        self.refresh(layout=len(view.branches) != len(before.branches))
+        retitle(self, ink("History"), _subtitle(view))
+        if len(view.branches) != len(before.branches):
+            self.refresh(layout=True)
+        else:
+            self.repaint()
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
         if self.screen.has_class("-short"):

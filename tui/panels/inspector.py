@@ -18,6 +18,7 @@ from backedge.tui.tabs import tab_classes
 from backedge.tui.tabs.base import Selection, Tab
 from backedge.tui.tabs.revealing import RevealingTab
 from backedge.tui.widgets.pins import PinBar
+from backedge.tui.widgets.lines import retitle
 from backedge.tui.widgets.tab_strip import TabStrip
 
 if TYPE_CHECKING:
@@ -77,8 +78,7 @@ class Inspector(Vertical):
             self._to_reveal = None
         self._pins.show(view.pins)
         self._strip.show([tab.caption(view) for tab in offered], offered.index(self.tab))
-        self.border_title = _title(view)
-        self.border_subtitle = ink(short_id(view.step.id)) if view.step else None
+        retitle(self, _title(view), ink(short_id(view.step.id)) if view.step else None)
         self._show_next(view)
 
     def open_tab(self, kind: type[Tab]) -> None:
