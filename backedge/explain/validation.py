@@ -129,9 +129,10 @@ def _errors(value: Any, schema: Schema) -> list[ValidationError]:
 def _explained(error: ValidationError) -> tuple[Path, str]:
     path, got = tuple(error.absolute_path), _spelled(error.instance)
     rule: Any = error.validator_value
+    instance: Any = error.instance
     match error.validator:
         case "required":
-            return (*path, next(name for name in rule if name not in error.instance)), "is required"
+            return (*path, next(name for name in rule if name not in instance)), "is required"
         case "type":
             return path, f"must be of type {' or '.join(_listed(rule))}, not {got}"
         case "const" | "enum":

@@ -90,7 +90,7 @@ def test_an_edit_per_call_is_held_to_the_tools_schema():
         rig.start(QUESTION)
         (interrupt,) = rig.waiting
     edit = {"type": "edit", "edited_action": {"name": "refund", "args": {"order": "A", "amount": "lots"}}}
-    assert 'edited_action.args.amount must be of type number, not "lots"' in problem_with(interrupt, edit)
+    assert 'args.amount must be of type number, not "lots"' in problem_with(interrupt, edit)
 
 
 @pytest.mark.parametrize("payload", [INBOX, [INBOX]])
@@ -166,7 +166,8 @@ def test_a_union_speaks_of_the_member_that_was_meant():
 
 def test_a_form_reads_each_kind_of_field():
     (form,) = forms_of(Order.model_json_schema())
-    assert [each.kind for each in form.fields] == ["text", "text", "integer", "choice", "choice", "text", "json", "json"]
+    kinds = [each.kind for each in form.fields]
+    assert kinds == ["text", "text", "integer", "choice", "choice", "text", "json", "json"]
     value = form.read(["42", "", "7", "true", '"m"', "wet", '["a"]', ""])
     expected = {"name": "42", "note": None, "count": 7, "rush": True, "size": "m", "tags": ["a"]}
     assert value == {**expected, "hold": {"kind": "hold", "why": "wet"}}

@@ -110,4 +110,4 @@ async def test_an_example_is_opened_from_the_start_screen():
         await screen.until_text("example rag")
         assert screen.view.program.target == "example:support"
         await screen.press("1", "enter")
-        assert "messages" in (await screen.until_phase("finished")).step.values
+        assert "messages" in (await screen.until(lambda view: view.step and not view.live)).step.values

@@ -93,7 +93,7 @@ async def test_interrupts_in_a_subgraph_and_beside_it_go_in_one_resume():
 async def test_a_form_from_the_response_schema_even_on_a_tiny_screen():
     graph = asking("Ship it?", response_schema=Ship | Hold)
     async with open_screen(session_on(graph), input={"got": []}) as screen:
-        await screen.until_text("○\N{NO-BREAK SPACE}hold")
+        await screen.until_text("○ hold")
         await screen.click("hold")
         await screen.press("tab", "backspace", "0", "enter")
         assert "days does not fit: 0 is less than the minimum of 1" in screen.text()

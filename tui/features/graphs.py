@@ -19,6 +19,8 @@ class Graphs(Feature):
     _choices: tuple[str, ...] = ()
     """Kept, because the loader names them only while none is chosen."""
     _has_loaded = False
+    _replaces_graph = False
+    """The switch that is under way is not just the first choice of what the command line named."""
 
     def started(self) -> None:
         self.bench.start.choose_graph = self._switch
@@ -28,7 +30,7 @@ class Graphs(Feature):
         self._choices = view.loading.choices or self._choices
         if start.switching_to and view.loading.state == "ready" and view.program != before.program:
             start.switching_to = ""
-            if self._has_loaded or self.bench.showcase:
+            if self._replaces_graph:
                 self._leave_old_graph()
         elif view.loading.state == "failed" and view.loading is not before.loading:
             start.switching_to = ""
@@ -59,6 +61,7 @@ class Graphs(Feature):
         if first is None or now is None or (target == now.target and self.view.loading.state == "ready"):
             return
         self.bench.start.switching_to = target
+        self._replaces_graph = self._has_loaded or target.startswith(targets.EXAMPLE)
         self.control.reload(_program_for(target, first))
 
     def _leave_old_graph(self) -> None:
@@ -68,7 +71,7 @@ class Graphs(Feature):
         if self.view.line:
             self.control.open_thread(new_thread_id(), may_be_new=True)
         self.bench.start.reset()
-        self.bench.start.take_focus()
+        self.bench.switch_to("start")
 
 
 def _program_for(target: str, first: Program) -> Program:

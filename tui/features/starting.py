@@ -122,7 +122,7 @@ class Starting(Feature):
         if not self._awaits_graph or view.loading.state == "loading":
             return
         if view.loading.state == "failed":
-            if bench.mode != "start" and (view.loading.choices or view.graph is None):
+            if bench.mode != "start" and (view.loading.choices or opening.thread_id is None):
                 self.bench.switch_to("start")
             return
         self._awaits_graph = False

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from importlib.util import find_spec
 from typing import Any
 
 from textual.content import Content
@@ -53,9 +52,7 @@ def recent_offers(inputs: Sequence[Any]) -> list[Offer]:
 
 
 def example_offers() -> list[Offer]:
-    showcases = {
-        name: showcase_of(EXAMPLE + name) for name, place in CATALOGUE.items() if find_spec(place.partition(":")[0])
-    }
+    showcases = {name: showcase_of(EXAMPLE + name) for name in CATALOGUE}
     return [
         Offer("example", ink((name, NAME)), showcase.summary, target=EXAMPLE + name)
         for name, showcase in showcases.items()

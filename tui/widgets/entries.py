@@ -86,7 +86,7 @@ class Picker(_Entry, can_focus=True):
 
     ALLOW_SELECT = False
     DEFAULT_CSS = """
-    Picker { height: auto; padding: 0 1; }
+    Picker { height: auto; padding: 0 1; text-wrap: nowrap; text-overflow: ellipsis; }
     Picker:focus { background: $primary 20%; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -110,12 +110,10 @@ class Picker(_Entry, can_focus=True):
         self.text = text
 
     def render(self) -> Content:
-        buttons = []
-        for index, (label, text) in enumerate(self._options):
-            glyph, style = ("●", CHOSEN) if text == self.text else ("○", MUTED)
-            button = ink((f"{glyph}\N{NO-BREAK SPACE}{one_line(label, 60)}", style))
-            buttons.append(button.stylize(Style.from_meta({"option": index})))
-        return Content("  ").join(buttons)
+        return Content("\n").join(self._lines(self.size.width))
+
+    def get_content_height(self, container: object, viewport: object, width: int) -> int:
+        return len(self._lines(width))
 
     def on_click(self, event: events.Click) -> None:
         if (index := event.style.meta.get("option")) is not None:
@@ -132,3 +130,15 @@ class Picker(_Entry, can_focus=True):
         self.text = self._options[index][1]
         self.refresh()
         self.post_message(self.Changed())
+
+    def _lines(self, width: int) -> list[Content]:
+        """Wrapped between buttons, never within one."""
+        lines: list[Content] = []
+        for index, (label, text) in enumerate(self._options):
+            glyph, style = ("●", CHOSEN) if text == self.text else ("○", MUTED)
+            button = ink((f"{glyph} {one_line(label, 60)}", style)).stylize(Style.from_meta({"option": index}))
+            if lines and lines[-1].cell_length + 2 + button.cell_length <= width:
+                lines[-1] = ink(lines[-1], "  ", button)
+            else:
+                lines.append(button)
+        return lines

@@ -143,6 +143,8 @@ class SchemaForm(VerticalScroll, can_focus=False, inherit_bindings=False):
             return self._json.text
 
     def on_mount(self) -> None:
+        # Its panel may have been hidden meanwhile, and keys must not go into a field that nobody sees.
+        self.wants_focus &= all(each.display for each in self.ancestors)
         if self.wants_focus:
             self._focus_first()
 
