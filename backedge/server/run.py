@@ -30,7 +30,7 @@ from backedge.server.assistants import Described
 from backedge.server.connection import Json, RejectedError, UnreachableError
 from backedge.server.progress import Progress
 from backedge.server.remote_run import Patience, RemoteRun
-from backedge.server.source import ServerSource, is_thread_id
+from backedge.server.source import ServerSource, check_thread_id
 from backedge.server.stops import Stops
 
 _ROUTE_LOST = (
@@ -84,7 +84,7 @@ class ServerRun:
         if isinstance(action, Fork) and action.edits:
             if ended := self._edit(action):
                 return ended
-            action = Resume(self._head.entry.id)
+            action = self._rest()
         while not self._stopped.is_set():
             sent, start = self._stops, self._history.timeline.head
             fields = _fields(action) | _settings(program) | sent.fields(assistant.graph)
@@ -95,18 +95,13 @@ class ServerRun:
             moved = start is None or start.entry.id != self._head.entry.id
             if not cut_short and not (moved and sent.ends_run(ran, upcoming)):
                 return Ended(Ending("paused"))  # By a subgraph's own breakpoint.
-            self._wait(f"{node_list(upcoming)} may have begun, and will start again" if cut_short else "")
-            action = Resume(self._head.entry.id)
-            if not self._stopped.is_set():
-                self._patience.insist(self._history.refresh)
-                self._check_head(action)
+            action = self._rest(f"{node_list(upcoming)} may have begun, and will start again" if cut_short else "")
         return Ended(Ending("stopped"), noted=False)
 
     def _check(self, chosen: Described | None) -> Described:
         """Raises where the run must not start. A thread goes on with the assistant that it has had."""
         thread_id, action = self._command.thread_id, self._command.action
-        if not is_thread_id(thread_id):
-            raise BackedgeError(f"A server's threads are named by UUIDs, and {thread_id!r} is not one.")
+        check_thread_id(thread_id)
         if problem := self._stops.problem:
             raise BackedgeError(problem)
         self._history.refresh()
@@ -141,13 +136,10 @@ class ServerRun:
         edits.store(self._source, self._patience, self._history, fork)
         self._began = True
         self._emit(Stored(self._head.entry.id))
-        if not self._position()[1]:
-            doubt = Failure(_ROUTE_LOST.format(author=fork.authors[0])) if had_next else None
-            return Ended(Ending("finished", doubt), noted=False)
-        self._wait("")
-        if not self._stopped.is_set():
-            self._patience.insist(self._history.refresh)
-        return None
+        if self._position()[1]:
+            return None
+        doubt = Failure(_ROUTE_LOST.format(author=fork.authors[0])) if had_next else None
+        return Ended(Ending("finished", doubt), noted=False)
 
     def _follow(self, assistant: Described, fields: dict[str, Json], sent: Stops) -> tuple[str | Failure, bool]:
         """One run on the server. Returns its status or its failure, and whether it was cancelled in order to hold."""
@@ -196,13 +188,22 @@ class ServerRun:
                 return Ended(Ending(over))
         return None
 
+    def _rest(self, remark: str = "") -> Resume:
+        """Waits at the head, and says how to go on. Meanwhile the thread is free for anyone else to move."""
+        resume = Resume(self._head.entry.id)
+        self._wait(remark)
+        if not self._stopped.is_set():
+            self._patience.insist(self._history.refresh)
+            self._check_head(resume)
+        return resume
+
     def _wait(self, remark: str) -> None:
-        """Lingers and holds at the head, as the stride and the breakpoints say."""
+        """Lingers and holds, as the stride and the breakpoints say. A remark is always shown."""
         ran, upcoming = self._position()
         if not self._stops.holds(ran, upcoming):
             self._stopped.wait(self._stops.stride.delay)
         reason = "; ".join(filter(None, (self._stops.reason(ran, upcoming), remark)))
-        held = self._stops.holds(ran, upcoming)
+        held = bool(remark) or self._stops.holds(ran, upcoming)
         while held or self._stops.problem:
             self._released.clear()
             if self._stopped.is_set():

@@ -7,7 +7,7 @@ from backedge.errors import BackedgeError
 from backedge.explain.history import History
 from backedge.protocol import Program
 from backedge.server.driver import ServerDriver
-from backedge.server.source import ServerSource, is_thread_id, open_server
+from backedge.server.source import ServerSource, check_thread_id, open_server
 from backedge.session import Session
 
 
@@ -33,8 +33,7 @@ def attach_session(
 
 def _target(source: ServerSource, assistant: str | None, thread_id: str | None, *, starts: bool) -> str:
     if thread_id is not None:
-        if not is_thread_id(thread_id):
-            raise BackedgeError(f"A server's threads are named by UUIDs, and {thread_id!r} is not one.")
+        check_thread_id(thread_id)
         History.open(source, thread_id, may_be_new=starts)
         if assistant is None and (owner := source.owner(thread_id)):
             return owner.assistant.target

@@ -32,8 +32,12 @@ def open_server(url: str) -> "ServerSource":
     return ServerSource(connection)
 
 
-def is_thread_id(text: str) -> bool:
-    """A server's threads are named by UUIDs."""
+def check_thread_id(text: str) -> None:
+    if not _is_uuid(text):
+        raise BackedgeError(f"A server's threads are named by UUIDs, and {text!r} is not one.")
+
+
+def _is_uuid(text: str) -> bool:
     try:
         return str(uuid.UUID(text)) == text.lower()
     except ValueError:
@@ -98,7 +102,7 @@ class ServerSource:
 
     def _update(self, thread_id: str) -> Copy:
         with self._updating:
-            rows = search(self.connection, ids=[thread_id], limit=1) if is_thread_id(thread_id) else []
+            rows = search(self.connection, ids=[thread_id], limit=1) if _is_uuid(thread_id) else []
             return self._mirror(thread_id).update(rows[0]) if rows else Copy()
 
     def _copy(self, thread_id: str, checkpoint_id: str | None = None) -> Copy:

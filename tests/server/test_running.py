@@ -80,6 +80,15 @@ def test_stepping_holds_at_each_root_checkpoint(server_url):
         assert len(rig.history.timeline.branches) == 1
 
 
+def test_a_held_run_does_not_go_on_once_another_client_has_moved_the_thread(server_url):
+    with attached(server_url, "asks") as rig:
+        rig.start({"n": 0}, STEP)
+        with attached(server_url, "asks", rig.history.thread_id) as other:
+            other.run(other.resuming())
+        assert "moved thread" in rig.proceed().ending.failure.message
+        assert len(rig.runs) == 2
+
+
 def test_breakpoints_hold_and_keep_the_graphs_own(server_url):
     with attached(server_url, "stops_itself") as rig:
         rig.driver.send(SetBreakpoints((Breakpoint("before", ("a",)), Breakpoint("after", ("a",)))))
