@@ -7,6 +7,7 @@ import hashlib
 import re
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import Any, Final
 
 import xxhash
@@ -36,6 +37,7 @@ def is_state(channel: str) -> bool:
     return channel not in _HIDDEN and not channel.startswith(("branch:", JOIN, "start:"))
 
 
+@lru_cache(maxsize=1024)
 def route_of(channel: str) -> str | None:
     """The node that a write to this channel leads to."""
     if channel.startswith(BRANCH):
@@ -91,6 +93,13 @@ def task_ids(checkpoint_id: str, ns: str, step: int, node: str, *how: str) -> tu
     seed += "".join((f"{ns}|{node}" if ns else node, str(step + 1), node, *how)).encode(errors="replace")
     digests = xxhash.xxh3_128_hexdigest(seed), hashlib.sha1(seed, usedforsecurity=False).hexdigest()
     return tuple(f"{d[:8]}-{d[8:12]}-{d[12:16]}-{d[16:20]}-{d[20:32]}" for d in digests)
+
+
+def interrupt_id(fields: Mapping[str, Any]) -> str:
+    """Older releases stored no id, but the namespace that it is a hash of."""
+    if not fields.get("id") and isinstance(ns := fields.get("ns"), list):
+        return xxhash.xxh3_128_hexdigest("|".join(map(str, ns)).encode(errors="replace"))
+    return str(fields.get("id") or "")
 
 
 def peek_send(head: bytes) -> str | None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import lru_cache
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -39,6 +40,14 @@ class Name(NamedTuple):
     """The nodes whose plain edges led to it, where they stored no route."""
 
 
+@lru_cache(maxsize=1024)
+def pulled_node(task_path: str) -> str | None:
+    """The node of a task that an edge started, which is most tasks."""
+    is_pulled = task_path.startswith(_PULLED) and not task_path.endswith(_HANDLER)
+    return task_path.removeprefix(_PULLED) if is_pulled else None
+
+
+@lru_cache(maxsize=1024)
 def is_node_task(task_path: str) -> bool:
     """False for the writes of `update_state` and of `@task` calls, which share the table with those of nodes."""
     return not task_path.startswith(("~__interrupt__", f"~{PUSH}, ~"))
@@ -91,8 +100,8 @@ class TaskNamer:
         return names
 
     def _recall(self, place: Place, task_id: str, path: str) -> Name | None:
-        if path.startswith(_PULLED) and not path.endswith(_HANDLER):
-            return Name(path.removeprefix(_PULLED), path)
+        if named := pulled_node(path):
+            return Name(named, path)
         if not path:
             pulled = (node for node in self._routed if task_id in task_ids(*place, node, PULL, BRANCH + node))
             return next((Name(node, _PULLED + node) for node in pulled), None)

@@ -9,7 +9,7 @@ from typing import Any, TypeVar, get_args
 from backedge.model import ABSENT, START, Entry, Interrupt, Kind, Record, Task, TaskOutline, Unknown, Value
 from backedge.model.values import at, parts
 from backedge.sources import conventions as lg
-from backedge.sources.naming import Name, Place, Stub, TaskNamer, is_node_task, send_index
+from backedge.sources.naming import Name, Place, Stub, TaskNamer, is_node_task, pulled_node, send_index
 from backedge.sources.tables import CheckpointRow, WriteOutline, WriteRow
 
 Checkpoint = Mapping[str, Any]
@@ -48,6 +48,11 @@ def entries(
         step = row.metadata.get("step")
         steps[row.id] = step = step if isinstance(step, int) else steps.get(row.parent_id, -2) + 1
         tasks = _by_task(stored.get(row.id, ()))
+        if len(tasks) == 1:  # Nearly every step of a long thread, so it is worth a short cut.
+            ((task_id, own),) = tasks.items()
+            if node := pulled_node(own[0].task_path):
+                found[row.id] = _entry(row, step, (_outline(task_id, node, own),))
+                continue
         names = namer.names(Place(row.id, row.ns, step), _stubs(tasks), partial(load, row.ns, row.id))
         outlines = tuple(_outline(task_id, name.node, tasks[task_id]) for task_id, name in _in_order(names))
         found[row.id] = _entry(row, step, outlines)
@@ -162,7 +167,7 @@ def _interrupt(raised: Value, node: str, entry: Entry) -> Interrupt:
         return Interrupt("", node, raised, namespace=entry.namespace)
     schema = fields.get("response_schema")
     schema = schema if isinstance(schema, dict) else None
-    return Interrupt(str(fields.get("id") or ""), node, fields.get("value"), schema, entry.namespace)
+    return Interrupt(lg.interrupt_id(fields), node, fields.get("value"), schema, entry.namespace)
 
 
 def _sent_to(packet: Value) -> str | None:

@@ -65,7 +65,7 @@ class SqliteFile:
         with self._lock, self._explained():
             while True:
                 try:
-                    rows = self._connection.execute(sql, parameters).fetchall()
+                    rows = self._fetch(sql, parameters)
                 except sqlite3.DatabaseError as error:
                     if isinstance(error, sqlite3.ProgrammingError) or not self._was_disturbed():
                         raise
@@ -92,11 +92,20 @@ class SqliteFile:
         with self._lock:
             self._connection.close()
 
+    def _fetch(self, sql: str, parameters: Sequence[Any] | Mapping[str, Any]) -> list[Any]:
+        try:
+            return self._connection.execute(sql, parameters).fetchall()
+        except sqlite3.OperationalError as error:
+            if _code_of(error):
+                raise
+        # Not SQLite's error but Python's: a row holds damaged text. Lenient decoding is too slow to use from the start.
+        self._connection.text_factory = lambda data: data.decode(errors="replace")
+        return self._connection.execute(sql, parameters).fetchall()
+
     def _open(self) -> None:
         stamp = None if self._writable else self._stamp_at_rest()
         self._rested = stamp if stamp and self._is_wal() else None
         self._connection = self._connect("mode=rw" if self._writable else f"mode=ro&immutable={bool(self._rested):d}")
-        self._connection.text_factory = lambda data: data.decode(errors="replace")
         self._openings += 1
 
     def _connect(self, options: str) -> sqlite3.Connection:

@@ -9,8 +9,10 @@ import pytest
 
 from backedge.model import END, START, ThreadQuery
 from backedge.sources.address import open_database
+from support import graphs
 from support.databases import history_of, steps_of
 from support.postgres import execute
+from support.running import running
 
 FIXTURES = Path(__file__).parent / "fixtures"
 SAID = json.loads((FIXTURES / "history.json").read_text())
@@ -61,6 +63,13 @@ def test_sends_subgraphs_and_messages(old):
     assert [step.nodes for step in steps_of(old, "nested") if step.entry.namespace == ("team",)][-1] == ("one",)
     (message,) = steps_of(old, "chat")[-1].values["messages"]
     assert (message.name, message.fields["content"]) == ("AIMessage", "hello")
+
+
+@pytest.mark.parametrize("name", ["langgraph-0.3.db", "langgraph-0.6.db"])
+def test_an_old_interrupt_is_answered(name, tmp_path):
+    with running(graphs.asks(), db=shutil.copy(FIXTURES / name, tmp_path), thread_id="paused") as rig:
+        assert rig.run(rig.resuming("yes")).ending.status == "finished"
+        assert rig.values["log"] == ["draft", "yes", "send"]
 
 
 def test_an_export_reads_the_same(old, cli, tmp_path):

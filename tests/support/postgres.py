@@ -114,4 +114,7 @@ def postgres():
 @pytest.fixture
 def postgres_url(postgres):
     """An empty database. The address holds a password."""
-    return postgres.new_database()
+    url = postgres.new_database()
+    yield url
+    # Its hundreds of files are far quicker to remove before they have reached the disk.
+    execute(postgres.url("postgres"), f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")

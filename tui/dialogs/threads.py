@@ -62,7 +62,7 @@ class Filters:
 class ThreadsDialog(Dialog[str]):
     """Its result is a thread's id."""
 
-    DEFAULT_CSS = "ThreadsDialog Input { display: none; padding: 0 1; }"
+    DEFAULT_CSS = "ThreadsDialog Input { display: none; margin: 0 1; }"
     AUTO_FOCUS = "RowView"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("slash", "find", id="threads.find", tooltip="Filter by a part of the id"),
