@@ -38,9 +38,10 @@ class Offer:
         return (self.tag, self.target, fingerprint(self.input))
 
     def row(self, action: Callable[[], object], *, with_why: bool) -> Row:
-        why = f"\n{self.why}" if with_why and self.why else ""
+        beside = bool(self.target) and not with_why
+        why = f"  {self.why}" if beside else f"\n{self.why}" if with_why and self.why else ""
         text = ink((f"{self.tag} ", FAINT), self.title, (why, MUTED))
-        return Row(text, key=self.key, lines=4, hang=len(self.tag) + 1, action=action)
+        return Row(text, key=self.key, lines=1 if beside else 4, hang=len(self.tag) + 1, action=action)
 
 
 def sample_offers(samples: Sequence[Sample]) -> list[Offer]:
