@@ -71,7 +71,7 @@ def test_each_grade_and_rewrite_is_the_models_or_an_admitted_fallback(flags):
 
 def test_rerank_finds_what_shares_no_word_and_refuses_what_is_off_topic():
     graph = create_graph({"rerank": True, "review": False})
-    assert graph.invoke({"question": "Will the sensor survive getting wet outdoors?"})["docs"][0]["source"] == "faq.md"
+    assert graph.invoke({"question": "rainproof"})["sources"][0] == "faq.md"
     assert graph.invoke({"question": RESET})["sources"][0] == "manual.md"
     for question in ("What is the capital of France?", "How much light does an orange tree need?"):
         assert graph.invoke({"question": question})["status"] == "abstained"
