@@ -70,7 +70,7 @@ def on_sqlite(request, folder):
 
 
 def on_postgres(request, folder):
-    url = request.getfixturevalue("postgres_url")
+    url = request.getfixturevalue("postgres").new_database()  # It outlives one test.
     from langgraph.checkpoint.postgres import PostgresSaver
 
     def write(name, thread_id):
