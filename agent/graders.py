@@ -61,13 +61,18 @@ class RelevanceGrader:
         question = _in_documents_words(search)
         texts = [searchable_text(passage["headings"], passage["text"]) for passage in evidence]
         score = round(max((self.relevance(question, text) for text in texts), default=0.0), 2)
-        missing = f"; missing {', '.join(counted['missing'])}" if counted["missing"] else ""
+        relevant = bool(evidence) and score >= round(self.threshold, 2)
+        # The glossary's words make any question look relevant, so one that needed them must pass the count too.
+        overruled = relevant and bool(search.replacements) and counted["verdict"] == "weak"
+        detail = f"; missing {', '.join(counted['missing'])}" if counted["missing"] else ""
+        if overruled:
+            detail = f", but only in the glossary's words: {counted['reason']}"
         return Grade(
-            verdict="grounded" if evidence and score >= round(self.threshold, 2) else "weak",
+            verdict="grounded" if relevant and not overruled else "weak",
             score=score,
             matched=counted["matched"],
             missing=counted["missing"],
-            reason=f"the best passage has relevance {score:.2f}{missing}",
+            reason=f"the best passage has relevance {score:.2f}{detail}",
         )
 
 

@@ -92,7 +92,7 @@ SHOWCASE = Showcase(
             "threshold",
             "Threshold",
             AgentSettings.threshold,
-            "Share of the question's terms that the evidence must hold. Not used by --rerank.",
+            "Share of the question's terms that the evidence must hold.",
             minimum=0,
             maximum=1,
         ),

@@ -35,9 +35,11 @@ def test_meaning_finds_what_words_miss_and_only_new_text_is_embedded(tmp_path):
 
 def test_the_cross_encoder_grades_the_whole_question_in_the_glossarys_words():
     grade = RelevanceGrader(lambda question, _: 0.9 * (question == "Is amber juice good?"), 0.5, CoverageGrader(0.67))
-    evidence = [{"source": "a.md", "headings": [], "score": 1.0, "text": "amber"}]
+    evidence = [{"source": "a.md", "headings": [], "score": 1.0, "text": "amber juice"}]
     assert grade(Search("Is Orange juice good?", "amber", {"orange": "amber"}), evidence)["verdict"] == "grounded"
     assert grade(Search.verbatim("amber"), evidence)["verdict"] == "weak"
+    evidence[0]["text"] = "amber"
+    assert grade(Search("Is Orange juice good?", "amber", {"orange": "amber"}), evidence)["verdict"] == "weak"
 
 
 def test_a_missing_extra_is_named(monkeypatch):
