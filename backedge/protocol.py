@@ -35,7 +35,8 @@ class Program:
     """What to run, and with what."""
 
     target: str
-    db: str
+    db: str = field(repr=False)
+    """Its address, which may hold a password."""
     settings: Mapping[str, Any] = field(default_factory=dict)
     config: Mapping[str, Any] = field(default_factory=dict)
     context: Any = None

@@ -77,10 +77,9 @@ def trace(
 
 @contextmanager
 def _leaving_no_trace() -> Iterator[None]:
-    """Backedge's files go to a folder that is then deleted, and what the runner sets on LangGraph is taken off."""
+    """Backedge's files go to a folder that is then deleted."""
     with (
         tempfile.TemporaryDirectory(prefix="backedge-") as folder,
         patch.dict(os.environ, BACKEDGE_HOME=folder),
-        patch("backedge.runner.internals.PregelLoop._put_checkpoint_fut", None, create=True),
     ):
         yield

@@ -2,4 +2,10 @@
 
 CATALOGUE = {
     "rag": "backedge.agent.showcase:SHOWCASE",
+    "support": "backedge.examples.showcases:SUPPORT",
+    "investigator": "backedge.examples.showcases:INVESTIGATOR",
+    "triage": "backedge.examples.showcases:TRIAGE",
+    "fanout": "backedge.examples.showcases:FANOUT",
+    "team": "backedge.examples.showcases:TEAM",
+    "mistakes": "backedge.examples.mistakes_showcase:SHOWCASE",
 }

@@ -83,7 +83,7 @@ def build(model: BaseChatModel, down: Collection[str] = ()) -> StateGraph[State,
     def explain(state: State) -> dict[str, Any]:
         reasons = [f"{report['source']}: {report['detail']}" for report in state["reports"]]
         facts = "\n".join([f"The verdict on {state['domain']} is: {state['verdict']}", *reasons])
-        return {"explanation": str(model.invoke([SystemMessage(PROMPT), HumanMessage(facts)]).text)}
+        return {"explanation": model.invoke([SystemMessage(PROMPT), HumanMessage(facts)]).text}
 
     builder = StateGraph(State, input_schema=Question)
     builder.add_node(begin)

@@ -31,7 +31,7 @@ class State(MessagesState):
 
 
 def receive(state: State) -> dict[str, Any]:
-    return {"ticket": str(state["messages"][-1].text), "repairs": 0, "label": None, "handled_by": None}
+    return {"ticket": state["messages"][-1].text, "repairs": 0, "label": None, "handled_by": None}
 
 
 def escalate(state: State) -> dict[str, Any]:

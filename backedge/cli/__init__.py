@@ -14,16 +14,29 @@ COMMANDS = {
     DEFAULT: "backedge.agent.asking:start",
     "run": "backedge.cli.screens:run",
     "open": "backedge.cli.screens:open_database",
+    "attach": "backedge.cli.attach:attach",
     "trace": "backedge.cli.trace:trace",
     "graph": "backedge.cli.graph:graph",
     "threads": "backedge.cli.threads:threads",
     "history": "backedge.cli.history:history",
     "blame": "backedge.cli.history:blame",
     "diff": "backedge.cli.history:diff",
+    "export": "backedge.cli.export:export",
+    "prune": "backedge.cli.prune:prune",
     "ask": "backedge.agent.asking:ask",
     "eval": "backedge.agent.commands:evaluate",
+    "spread": "backedge.agent.commands:spread",
+    "stats": "backedge.agent.commands:stats",
+    "measure": "backedge.agent.commands:measure",
     "examples": "backedge.cli.examples:examples",
 }
+
+
+def _fit_to_show(message: str) -> str:
+    """A message may repeat an argument, and that may be a URL that was typed in the wrong place."""
+    from backedge.sources.address import hide_passwords
+
+    return printable(hide_passwords(message))
 
 
 class _LazyGroup(click.Group):
@@ -41,8 +54,10 @@ class _LazyGroup(click.Group):
         try:
             super().invoke(ctx)
         except BackedgeError as error:
-            click.echo(f"backedge: {printable(str(error))}", err=True)
+            click.echo(f"backedge: {_fit_to_show(str(error))}", err=True)
             ctx.exit(2)
+        except click.UsageError as error:
+            raise click.UsageError(_fit_to_show(error.format_message()), error.ctx) from error
         except KeyboardInterrupt:
             ctx.exit(130)
 

@@ -5,7 +5,7 @@ from itertools import islice
 
 from backedge.explain.diff import Delta
 from backedge.explain.usage import Prices, usage_of
-from backedge.explain.wording import label, node_name, path_text, preview, summary, what_next
+from backedge.explain.wording import departure, label, node_name, path_text, preview, summary, what_next
 from backedge.findings.wording import source_line, where
 from backedge.model import ABSENT, Change, Finding, Interrupt, LogLine, Step
 from backedge.text import one_line, plural
@@ -44,12 +44,13 @@ def finding_text(finding: Finding) -> str:
 
 def delta_text(delta: Delta) -> str:
     sides = [(sign, value) for sign, value in (("-", delta.old), ("+", delta.new)) if value is not ABSENT]
-    return "\n".join([path_text(delta.path), *(f"  {sign} {preview(value, 400)}" for sign, value in sides)])
+    return "\n".join([path_text(delta.place), *(f"  {sign} {preview(value, 400)}" for sign, value in sides)])
 
 
 def _body(step: Step) -> Iterator[str]:
     if step.record.input is not ABSENT:
         yield f"input: {preview(step.record.input, _WIDTH)}"
+    yield from map(departure, step.departed)
     yield from (f"! {caveat}" for caveat in step.caveats)
     yield from (f"[{node_name(line.node)} {line.stream}] {line.text}" for line in step.noted(LogLine))
     for change in step.changes:

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from backedge.cli.options import Json, _config, limit_option, pace_option, thread_option
+from backedge.cli.options import Json, limit_option, pace_option, runnable_config, thread_option
 from backedge.cli.screens import show
 from backedge.model import ABSENT
 
@@ -34,7 +34,7 @@ def attach(
     """
     from backedge.server.session import attach_session
 
-    config = _config(config or {}, recursion_limit)
+    config = runnable_config(config or {}, recursion_limit)
     if (configured_thread := config["configurable"].pop("thread_id", None)) is not None:
         thread_id = thread_id or str(configured_thread)
     starts = graph_input is not None

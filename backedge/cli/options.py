@@ -95,7 +95,10 @@ def run_options(command: Callable[..., None]) -> Callable[..., None]:
     def with_session(**params: Any) -> None:
         from backedge.session import run_session
 
-        target, config = params.pop("target"), _config(params.pop("config") or {}, params.pop("recursion_limit"))
+        target, config = (
+            params.pop("target"),
+            runnable_config(params.pop("config") or {}, params.pop("recursion_limit")),
+        )
         model = {key: value for key in ("model", "base_url") if (value := params.pop(key))}
         settings = (params.pop("settings") or {}) | model
         if settings and not target.startswith("example:"):
@@ -114,7 +117,7 @@ def run_options(command: Callable[..., None]) -> Callable[..., None]:
     return decorated
 
 
-def _config(given: dict[str, Any], recursion_limit: int | None) -> dict[str, Any]:
+def runnable_config(given: dict[str, Any], recursion_limit: int | None) -> dict[str, Any]:
     configurable = given.pop("configurable", {})
     if not isinstance(configurable, dict):
         raise click.UsageError('"configurable" in --config must be a JSON object.')

@@ -38,6 +38,7 @@ class Presenter:
             program=code.program,
             loading=code.loading,
             graph=graph,
+            loaded=code.graph,
             topology=self._topology(graph),
             thread_id=history.thread_id if history else None,
             following=cursor.following,
@@ -117,7 +118,11 @@ class Presenter:
             other_line, tally = self._compared_line(history), Tally()
             tally.move(other_line, other_line.index(other), history.topology)
             split = first_difference(history, line, other_line)
-            self._compared = ((other, line), split.entry.id if split else None, frozenset(+tally.edges))
+            self._compared = (
+                (other, line),
+                split.entry.id if split else None,
+                frozenset(+tally.edges) | _exits(history.step(other)),
+            )
         return Comparison(history.step(other), self._compared[1])
 
     def _marks(self, view: View) -> GraphMarks:
@@ -134,7 +139,9 @@ class Presenter:
         waiting = [(*each.namespace, each.node) for each in view.waiting] if view.at_end else []
         return GraphMarks(
             visits=dict(+self._tally.visits),
-            current=frozenset((*namespace, node) for node in (*step.nodes, *([END] if ended else []))),
+            current=frozenset(
+                [*((*namespace, node) for node in (*step.nodes, *([END] if ended else []))), *step.departed]
+            ),
             running=running,
             upcoming=frozenset((*namespace, node) for node in step.next),
             waiting=_with_parents(waiting),

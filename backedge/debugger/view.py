@@ -53,7 +53,9 @@ class View:
     program: Program | None = None
     loading: Loading = Loading()
     graph: GraphInfo | None = None
-    """The code that is loaded or, failing that, the code that last ran on this thread."""
+    """The code that is loaded or, with none or on another graph's thread, the code that last ran on this thread."""
+    loaded: GraphInfo | None = None
+    """The code that a new run would use."""
     topology: Topology = field(default_factory=Topology)
     marks: GraphMarks = field(default_factory=GraphMarks)
 

@@ -8,9 +8,23 @@ from backedge.errors import BackedgeError
 from backedge.explain.observed import observe
 from backedge.explain.steps import Stored, build_step
 from backedge.explain.timeline import Line, Timeline, Waypoint
-from backedge.model import Edited, Ending, Entry, Failure, GraphInfo, Interrupt, Launch, Record, Status, Step, Topology
+from backedge.model import (
+    Call,
+    Edited,
+    Ending,
+    Entry,
+    Failure,
+    GraphInfo,
+    Interrupt,
+    Launch,
+    LogLine,
+    Record,
+    Status,
+    Step,
+    Topology,
+)
 from backedge.model.thread import is_waiting, last_ending, status_of
-from backedge.sources.base import Source
+from backedge.sources.base import Source, no_such_thread
 
 
 class History:
@@ -19,7 +33,7 @@ class History:
     def __init__(self, source: Source, thread_id: str) -> None:
         self.source = source
         self.thread_id = thread_id
-        self.timeline = Timeline()
+        self.timeline = Timeline(lambda entry: source.record(thread_id, entry).next)
         self.topology = Topology()
         """That of the last launch, with all that the thread has shown."""
         self._launches: tuple[list[str], list[Launch]] = ([], [])
@@ -30,7 +44,7 @@ class History:
         history = cls(source, thread_id)
         history.refresh()
         if history.timeline.head is None and not may_be_new:
-            raise BackedgeError(f"{source.label} has no thread {thread_id!r}. `backedge threads` lists those it has.")
+            raise no_such_thread(source, thread_id)
         return history
 
     def refresh(self) -> list[Waypoint]:
@@ -66,7 +80,7 @@ class History:
         return () if index is None else self.timeline.line(index)
 
     def topology_of(self, graph: GraphInfo | None, waypoints: Iterable[Waypoint]) -> Topology:
-        flows = list(dict.fromkeys(waypoint.flow for waypoint in waypoints))
+        flows = list(dict.fromkeys(flow for waypoint in waypoints for flow in waypoint.flows))
         reached = {}
         if graph is None:
             reached = {namespace: [*nodes] for namespace, nodes in self.timeline.started.items()}
@@ -89,7 +103,8 @@ class History:
         parent = self.timeline.waypoints.get(entry.parent_id or "")
         before = self._stored(parent.entry) if parent else None
         level = (topology or self.topology).at(entry.namespace)
-        return build_step(waypoint, self._stored(entry), before, self._graph_at(waypoint), level)
+        step = build_step(waypoint, self._stored(entry), before, self._graph_at(waypoint), level)
+        return self._with_departures(step, waypoint) if waypoint.departures else step
 
     def ending(self, waypoint: Waypoint) -> Ending | None:
         return last_ending(self.source.notes(self.thread_id, waypoint.entry.id))
@@ -127,6 +142,15 @@ class History:
             for interrupt in task.interrupts
             if interrupt.id
         }
+
+    def _with_departures(self, step: Step, waypoint: Waypoint) -> Step:
+        """What those nodes logged and spent has no step of its own to show at."""
+        notes = (note for entry, _ in waypoint.departures for note in self.source.notes(self.thread_id, entry.id))
+        return replace(
+            step,
+            departed=tuple((*flow.namespace, node) for _, flow in waypoint.departures for node in flow.nodes),
+            notes=(*step.notes, *(note for note in notes if isinstance(note, LogLine | Call))),
+        )
 
     def _stored(self, entry: Entry) -> Stored:
         return Stored(entry, self.source.record(self.thread_id, entry), self.source.notes(self.thread_id, entry.id))

@@ -109,6 +109,8 @@ def _next(record: Record, graph: GraphInfo | None) -> tuple[str, ...]:
         return tuple(name for name, node in graph.nodes.items() if not updated.isdisjoint(node.triggers))
     if record.next == (START,) and record.tasks:
         return tuple(task.node for task in record.tasks)
+    if graph and graph.channels is not None:
+        return tuple(node for node in record.next if node in graph.nodes)  # LangGraph drops a `Send` to any other.
     return record.next
 
 

@@ -8,8 +8,11 @@ from backedge.model import END, Topology
 
 
 def edges_of(waypoint: Waypoint) -> list[EdgeKey]:
-    flow = waypoint.flow
-    return [(flow.namespace, *link) for link in (*flow.edges, *((node, END) for node in flow.ends))]
+    return [
+        (flow.namespace, *link)
+        for flow in waypoint.flows
+        for link in (*flow.edges, *((node, END) for node in flow.ends))
+    ]
 
 
 def run_start(line: Line, position: int) -> int:
@@ -55,10 +58,10 @@ class Tally:
             counter.clear()
 
     def _count(self, waypoint: Waypoint, by: int) -> None:
-        flow = waypoint.flow
-        for node in flow.nodes:
-            self.visits[(*flow.namespace, node)] += by
+        for flow in waypoint.flows:
+            for node in flow.nodes:
+                self.visits[(*flow.namespace, node)] += by
         for edge in edges_of(waypoint):
             self.edges[edge] += by
-        if not self._topology.at(flow.namespace).back_edges.isdisjoint(flow.edges):
+        if not self._topology.at(waypoint.entry.namespace).back_edges.isdisjoint(waypoint.flow.edges):
             self._returns[waypoint.entry.ns] += by

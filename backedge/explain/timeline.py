@@ -1,7 +1,7 @@
 """A thread's checkpoints as a tree of branches, with what ran to reach each one. Needs no values."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -32,6 +32,12 @@ class Waypoint:
     flow: Flow
     attributable: bool
     """Whether the writes that are stored on its parent are the ones that produced it."""
+    departures: tuple[tuple[Entry, Flow], ...] = ()
+    """Nodes that left its subgraphs by `Command(graph=PARENT)` and so stored no step, with where they started."""
+
+    @property
+    def flows(self) -> tuple[Flow, ...]:
+        return (self.flow, *(flow for _, flow in self.departures)) if self.departures else (self.flow,)
 
 
 Line = tuple[Waypoint, ...]
@@ -49,7 +55,9 @@ class Branch:
 
 
 class Timeline:
-    def __init__(self) -> None:
+    def __init__(self, next_of: Callable[[Entry], tuple[str, ...]]) -> None:
+        """`next_of` reads a checkpoint's `next`. It is slow, and seldom needed."""
+        self._next_of = next_of
         self.waypoints: dict[str, Waypoint] = {}
         self.head: Waypoint | None = None
         """The newest checkpoint of the root graph: where LangGraph would resume."""
@@ -163,7 +171,19 @@ class Timeline:
         if attributable:
             pending += [(task.node, route) for task in tasks for route in task.routes]
             ends = tuple(dict.fromkeys(task.node for task in tasks if task.finished and not task.routes))
-        return Waypoint(entry, _flow(entry.namespace, nodes, edges, tuple(dict.fromkeys(pending)), ends), attributable)
+        flow = _flow(entry.namespace, nodes, edges, tuple(dict.fromkeys(pending)), ends)
+        left = tuple(self._departures(parent.entry.id)) if attributable and parent.entry.id in self._nested else ()
+        return Waypoint(entry, flow, attributable, left)
+
+    def _departures(self, anchor_id: str) -> Iterator[tuple[Entry, Flow]]:
+        """The enclosing step is over, so a subgraph's task that was due and stored nothing has left by a command."""
+        inner = (self.waypoints[id_] for id_ in self._nested[anchor_id])
+        for last in {waypoint.entry.ns: waypoint for waypoint in inner}.values():
+            entry, pending = last.entry, last.flow.pending
+            if not pending or any(task.failed or task.interrupted for task in entry.tasks):
+                continue
+            if nodes := tuple((Counter(self._next_of(entry)) - Counter(task.node for task in entry.tasks)).elements()):
+                yield entry, _flow(entry.namespace, nodes, tuple(link for link in pending if link[1] in nodes))
 
     def _owns_writes(self, entry: Entry) -> bool:
         """A checkpoint has room for one set of writes, and keeps the first. A later child's own were dropped."""

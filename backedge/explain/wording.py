@@ -88,6 +88,10 @@ def what_next(step: Step) -> str:
     return f"next: {'; '.join(phrases)}"
 
 
+def departure(path: tuple[str, ...]) -> str:
+    return f"{'/'.join(map(node_name, path))} ran last, and left its subgraph with a command to the parent"
+
+
 def path_text(path: Path) -> str:
     """`docs[0].source`."""
     text = "".join(

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from backedge.explain.wording import node_list, node_name
 from backedge.findings.scene import Scene, mention, nearest
 from backedge.model import END, UNNAMED, Finding, Link, Returned
-from backedge.sources.conventions import SENDS
 
 
 def unknown_route(scene: Scene) -> Iterator[Finding]:
@@ -31,8 +30,7 @@ def _leading_nowhere(scene: Scene) -> list[Link]:
     if step.record.problem or not step.tasks:
         return []
     if step.graph:
-        # Any `Send` is listed as next, whether or not its node exists.
-        real = {END, *step.graph.nodes, *(() if SENDS in step.record.updated else step.next)}
+        real = {END, UNNAMED, *step.graph.nodes, *step.next}
         return [(task.node, target) for task in step.tasks for target in task.routes if target not in real]
     # Without the code, a node that has not run may be deferred. The end of the run settles it.
     if step.next or not scene.trail.awaited or any(UNNAMED in each.nodes for each in scene.trail.stretch()):

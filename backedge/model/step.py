@@ -50,6 +50,8 @@ class Step:
     before: Mapping[str, Value]
     tasks: tuple[Task, ...] = ()
     """The tasks that ran to produce it, in the order of reduction."""
+    departed: tuple[tuple[str, ...], ...] = ()
+    """The paths of nodes that ran inside those tasks and left their subgraph by a command, which stores no step."""
     changes: tuple[Change, ...] = ()
     edges: tuple[Crossing, ...] = ()
     """The edges that led to those tasks."""

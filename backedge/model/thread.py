@@ -56,8 +56,8 @@ def last_ending(notes: Iterable[Note]) -> Ending | None:
 
 def status_of(head: Record, ending: Ending | None) -> Status:
     """The status of a branch, from its last checkpoint and from what Backedge saw, if it ran it."""
-    if ending and ending.status in ("paused", "failed"):
-        return "paused" if ending.status == "paused" else "failed"
+    if ending and ending.status != "stopped":
+        return ending.status
     if any(map(is_waiting, head.tasks)):
         return "paused"
     if any(task.error for task in head.tasks):

@@ -1,14 +1,19 @@
 """Every use of LangGraph's private API. `tests/runner/test_internals.py` checks each assumption."""
 
 import concurrent.futures
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
+from unittest.mock import patch
 
+import langgraph.pregel._checkpoint
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables.config import merge_configs
 from langgraph._internal._constants import CONFIG_KEY_CHECKPOINTER, CONFIG_KEY_RUNTIME, CONFIG_KEY_STREAM
 from langgraph._internal._typing import MISSING
 from langgraph.channels.base import BaseChannel
+from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple, copy_checkpoint, empty_checkpoint
 from langgraph.pregel import Pregel
 from langgraph.pregel._loop import PregelLoop
 from langgraph.pregel._messages import StreamMessagesHandler
@@ -26,11 +31,18 @@ class _Done(concurrent.futures.Future[None]):
         yield from ()
 
 
-def allow_sync_durability() -> None:
+@contextmanager
+def sync_durability() -> Iterator[None]:
     """With `durability="sync"`, a subgraph that has no checkpointer waits on a save that it never started."""
     done = _Done()
     done.set_result(None)
-    PregelLoop._put_checkpoint_fut = done
+    with patch.object(PregelLoop, "_put_checkpoint_fut", done, create=True):
+        yield
+
+
+def forks_delta_channels() -> bool:
+    """Early LangGraph replays the writes of the branch that a fork left into the fork's delta channels."""
+    return hasattr(langgraph.pregel._checkpoint, "delta_channels_with_pending_writes")
 
 
 def taps(
@@ -70,6 +82,22 @@ def with_editor(graph: Graph, authors: Sequence[str], writes: Mapping[str, Any],
     first = ChannelWrite((*(ChannelWriteEntry(name, value) for name, value in writes.items()), *sends))
     writers = [first, *(writer for author in authors for writer in graph.nodes[author].writers)]
     return graph.copy({"nodes": {**graph.nodes, authors[0]: graph.nodes[authors[0]].copy({"writers": writers})}})
+
+
+def forked(graph: Graph, config: RunnableConfig, saved: CheckpointTuple) -> RunnableConfig:
+    """Where to replay from. Early LangGraph replays an old edit or fork in place, over the branch that left it."""
+    saver, address = graph.checkpointer, saved.config["configurable"]
+    is_branch_start = saved.metadata.get("source") in ("update", "fork") and not address["checkpoint_ns"]
+    if hasattr(PregelLoop, "_addressed_checkpoint_superseded") or not is_branch_start:
+        return config
+    assert isinstance(saver, BaseCheckpointSaver)
+    head = next(saver.list({"configurable": {"thread_id": address["thread_id"], "checkpoint_ns": ""}}, limit=1))
+    if head.checkpoint["id"] == saved.checkpoint["id"]:
+        return config
+    step, fresh = saved.metadata["step"] + 1, empty_checkpoint()
+    copy = copy_checkpoint(saved.checkpoint)
+    copy["id"], copy["ts"] = fresh["id"], fresh["ts"]
+    return merge_configs(config, saver.put(saved.config, copy, {"source": "fork", "step": step, "parents": {}}, {}))
 
 
 def as_subgraph(root: Graph) -> RunnableConfig:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from enum import Enum
 from typing import Any, NamedTuple, get_args, get_origin
 
+from langchain_core.messages import AIMessage
 from pydantic import BaseModel
 
 from backedge.model import Object, Path
@@ -24,7 +25,8 @@ class Loss(NamedTuple):
 
 class LossFinder:
     def __init__(self) -> None:
-        self._sound: set[type] = {dict, list, set, frozenset, Unstorable}
+        # A message's `.text` is a subclass of `str` that nobody means to store as one.
+        self._sound: set[type] = {dict, list, set, frozenset, Unstorable, type(AIMessage("").text)}
 
     def losses(self, value: Any) -> Iterator[Loss]:
         waiting: deque[tuple[Path, Any]] = deque([((), value)])

@@ -6,6 +6,7 @@ from langgraph.checkpoint.base import CheckpointTuple
 from backedge.errors import BackedgeError
 from backedge.protocol import Resume
 from backedge.runner.hosted import Hosted
+from backedge.runner.internals import forks_delta_channels
 from backedge.runner.serde import lost_values
 from backedge.sources.conventions import INTERRUPT, STATUS_CHANNELS, next_nodes
 
@@ -18,6 +19,10 @@ def check_resume(hosted: Hosted, thread_id: str, resume: Resume) -> None:
 
 
 def check_fork(hosted: Hosted, config: RunnableConfig) -> CheckpointTuple:
+    if hosted.has_deltas and not forks_delta_channels():
+        raise BackedgeError(
+            "This release of LangGraph gives a fork wrong values in a DeltaChannel. Upgrade it to fork."
+        )
     saved = _read(hosted, config)
     _check_runnable(hosted, saved)
     return saved

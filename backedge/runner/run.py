@@ -121,8 +121,8 @@ class GraphRun:
             checked = await check_edits(self._graph, self._hosted.info, config, saved, action)
             edited = await store_edits(self._graph, config, saved, action, checked.writes)
             place = replace(action.place, checkpoint_id=edited["configurable"]["checkpoint_id"])
-            config = self._hosted.config(thread_id, place)
-        return None, config
+            return None, self._hosted.config(thread_id, place)
+        return None, internals.forked(self._graph, config, saved)
 
     async def _stream(self, graph_input: Any, config: RunnableConfig) -> None:
         callbacks = [self.recorder, *([internals.streaming_request()] if self._command.stream_tokens else [])]

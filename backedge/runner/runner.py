@@ -59,8 +59,8 @@ class Runner:
             self._loop.call_soon_threadsafe(self._commands.put_nowait, command)
 
     async def serve(self) -> None:
-        internals.allow_sync_durability()
         async with AsyncExitStack() as resources:
+            resources.enter_context(internals.sync_durability())
             resources.enter_context(captured_streams(self._current_log))
             resources.enter_context(self._terminal.serving_breakpoints())
             if (hosted := await self._load(resources)) is None:

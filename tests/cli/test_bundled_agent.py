@@ -101,6 +101,7 @@ def test_graph():
         (("trace", "example:rag", "--resume", "approve"), "needs quotes"),
         (("trace", "example:rag", "--thread", "none"), "no thread 'none'"),
         (("trace", "example:rag", "--from", "abc"), "give --thread"),
+        (("history", "t", "postgresql://me:secret@db/x"), "me:***@db"),
         (("ask", " "), "empty"),
         ((), "needs a terminal"),
     ],

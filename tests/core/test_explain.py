@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import pytest
+from langgraph.types import Command, Send
 
 from backedge.explain.blame import origin_of
 from backedge.explain.branches import first_difference, reason_for
@@ -10,6 +11,7 @@ from backedge.explain.forks import plan_fork
 from backedge.explain.search import search
 from backedge.explain.tally import Tally
 from backedge.explain.wording import summary, what_next
+from backedge.model import LogLine
 from backedge.protocol import Edit
 from support import graphs
 from support.running import running
@@ -119,3 +121,24 @@ def test_branches_say_why_they_began_and_where_they_part(ran):
     ran.run(replace(replay, edits=(Edit("n", 5),)))
     reasons = [reason_for(ran.history, branch.waypoints[0]) for branch in ran.history.timeline.branches]
     assert reasons == ["original", "answer no", "edit n"]
+
+
+def test_a_node_that_leaves_its_subgraph_by_a_command_counts_as_run():
+    def hand_off(state):
+        print("handing off")
+        return Command(goto="other", graph=Command.PARENT)
+
+    inner = graphs.chain(graphs.Count, think=lambda s: None, hand_off=hand_off).compile()
+    with running(graphs.chain(inner=inner).add_node("other", graphs.says("other"))) as rig:
+        rig.start({"n": 0})
+        step, line, tally = rig.history.step(rig.after("inner")), rig.history.line, Tally()
+        tally.move(line, len(line) - 1, rig.history.topology)
+        assert step.departed == (("inner", "hand_off"),)
+        assert [(each.node, each.text) for each in step.noted(LogLine)] == [("hand_off", "handing off")]
+        assert tally.visits["inner", "hand_off"] == tally.edges[("inner",), "think", "hand_off"] == 1
+
+
+def test_a_send_to_no_node_is_not_next():
+    with running(graphs.chain(a=lambda s: Command(goto=Send("nope", {})))) as rig:
+        rig.start({"n": 0})
+        assert (rig.history.status(rig.head), rig.steps[-1].next) == ("finished", ())

@@ -7,6 +7,7 @@ from backedge.explain.continuing import continuation
 from backedge.explain.forks import plan_fork
 from backedge.model import Object
 from backedge.protocol import Edit, Held, PreviewEdit, Refused, Reply
+from backedge.runner.internals import forks_delta_channels
 from support import graphs
 from support.running import STEP, running
 
@@ -55,6 +56,9 @@ def test_an_edit_that_changes_nothing_keeps_every_route(name):
     with running(build()) as rig:
         rig.start(graph_input)
         original = [step for step in rig.steps if not step.entry.ns]
+        if name == "channels" and not forks_delta_channels():
+            assert "Upgrade it to fork" in rig.run(fork(rig, rig.after("a"))).message
+            return
         for step in original[1:]:
             rig.run(fork(rig, rig.history.find(step.id), Edit("log", [])))
             edit = next(each for each in rig.steps if each.entry.kind == "update")

@@ -14,10 +14,10 @@ THREAD = {"thread_id": "t"}
 
 
 def test_sync_durability_works_with_a_subgraph_that_has_no_checkpointer():
-    internals.allow_sync_durability()
     graph = graphs.nested(False).compile(checkpointer=InMemorySaver())
-    assert graph.invoke({"n": 0}, {"configurable": THREAD}, durability="sync")["n"] == 10
-    assert asyncio.run(graph.ainvoke({"n": 0}, {"configurable": THREAD}, durability="sync"))["n"] == 10
+    with internals.sync_durability():
+        assert graph.invoke({"n": 0}, {"configurable": THREAD}, durability="sync")["n"] == 10
+        assert asyncio.run(graph.ainvoke({"n": 0}, {"configurable": THREAD}, durability="sync"))["n"] == 10
 
 
 def test_taps_are_called_in_place_at_every_level_and_keep_the_store():

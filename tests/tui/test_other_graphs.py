@@ -40,7 +40,7 @@ graph.add_conditional_edges("big", lambda state: [Send("work", n) for n in range
 async def test_a_run_from_raw_input_to_its_traceback_then_read_without_the_code(tmp_path):
     (tmp_path / "mine.py").write_text(GRAPH)
     async with open_screen(f"{tmp_path}/mine.py:graph", size=(120, 36)) as screen:
-        await screen.press("{", "enter")
+        await screen.press("ctrl+t", "backspace", "enter")
         assert "not JSON" in screen.notices[-1]
         await screen.press("}", "enter")
         await screen.until_dialog(InterruptDialog)
@@ -75,7 +75,7 @@ async def test_a_run_from_raw_input_to_its_traceback_then_read_without_the_code(
 
     async with open_screen(Session(open_database(prepare(None)))) as screen:
         await screen.until_dialog(ThreadsDialog)
-        await screen.until_text("next: ask")
+        await screen.until_text("paused")
         await screen.press("enter", "a", "n", "s")
         assert (screen.dialog, screen.view.phase, screen.notices) == (None, "paused", [])
         assert "new" not in screen.text(screen.bench.footer)

@@ -1,6 +1,5 @@
 """What the screen can do. To add a feature, write a `Feature` in a module of its own and list it here."""
 
-from importlib.util import find_spec
 from pkgutil import resolve_name
 
 from backedge.tui.commands import Command, Feature
@@ -32,7 +31,7 @@ FEATURES = (
 
 
 def feature_classes() -> list[type[Feature]]:
-    return [resolve_name(f"{__name__}.{name}") for name in FEATURES if find_spec(f"{__name__}.{name.partition(':')[0]}")]
+    return [resolve_name(f"{__name__}.{name}") for name in FEATURES]
 
 
 def commands_by_title() -> dict[str, list[Command]]:

@@ -16,7 +16,7 @@ from backedge.tui.dialogs.context import ContextDialog
 
 def _can_start(view: View) -> bool:
     """Otherwise the start view shows why the graph did not load."""
-    return view.loading.state != "failed" or (view.graph is not None and not view.loading.choices)
+    return view.loading.state != "failed" or (view.loaded is not None and not view.loading.choices)
 
 
 _on_start_view = partial(command, mode="start", when=_can_start)
@@ -81,11 +81,11 @@ class Starting(Feature):
         "Set the context that runs are given",
         needs=Ability.RELOAD,
         mode="start",
-        when=lambda view: bool(view.graph and view.graph.context_schema),
+        when=lambda view: bool(view.loaded and view.loaded.context_schema),
         footer=16,
     )
     def edit_context(self) -> None:
-        if (graph := self.view.graph) and (program := self.view.program):
+        if (graph := self.view.loaded) and (program := self.view.program):
             dialog = ContextDialog(graph.context_schema, program.context)
             self.bench.ask(dialog, lambda given: self.control.reload(replace(program, context=given[0])))
 

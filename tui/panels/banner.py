@@ -38,7 +38,7 @@ def news_of(view: View, showcase: Showcase | None) -> News | None:
     if view.at_end and view.waiting:
         asks = f"{node_list(each.node for each in view.waiting)} waits for an answer."
         can_answer = view.at_head and bool(view.abilities)
-        return News("? paused", "waiting", asks, hint=("a", "answer") if can_answer else ("", ""))
+        return News("? paused", "waiting", asks, hint=("a", "answer") if can_answer else ("v", "read"))
     if showcase and view.step and not view.step.entry.ns and (outcome := showcase.outcome(view.step.values)):
         details = "\n\n".join([outcome.text, *(["Sources: " + ", ".join(outcome.citations)] * bool(outcome.citations))])
         return News(f"{_GLYPHS[outcome.tone]} {outcome.label}", outcome.tone, outcome.text, outcome.citations, details)

@@ -83,4 +83,6 @@ def _reason(view: View) -> str:
 def _loading(view: View) -> Content:
     if view.loading.state == "loading":
         return ink(("loading…", WARNING))
+    if view.loading.choices:
+        return ink(("choose a graph", WARNING))
     return ink(("✗ load failed", BAD)) if view.loading.state == "failed" else Content()

@@ -17,8 +17,8 @@ from backedge.tui.ink import ACCENT, MUTED, ink
 from backedge.tui.tabs import tab_classes
 from backedge.tui.tabs.base import Selection, Tab
 from backedge.tui.tabs.revealing import RevealingTab
-from backedge.tui.widgets.pins import PinBar
 from backedge.tui.widgets.lines import retitle
+from backedge.tui.widgets.pins import PinBar
 from backedge.tui.widgets.tab_strip import TabStrip
 
 if TYPE_CHECKING:

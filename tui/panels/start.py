@@ -167,7 +167,7 @@ class StartPanel(Vertical):
     def _continues(self) -> bool:
         if self._turn_chosen is not None:
             return self._turn_chosen
-        form, graph = self.editor.form, self._view.graph
+        form, graph = self.editor.form, self._view.loaded
         return bool(form and graph and not self.is_picking and is_chat(form, graph.input_schema))
 
     def _submit(self) -> None:
@@ -189,7 +189,7 @@ class StartPanel(Vertical):
         self._fill()
 
     def _show_form(self) -> None:
-        showcase, graph = self._showcase, self._view.graph
+        showcase, graph = self._showcase, self._view.loaded
         schema = graph.input_schema if graph and not (showcase and showcase.from_text) else None
         if (showcase, schema) == self._form_basis:
             return
@@ -235,7 +235,7 @@ class StartPanel(Vertical):
 
     def _show_status(self) -> None:
         view, loading = self._view, self._view.loading
-        if loading.state == "failed" and view.graph is not None:
+        if loading.state == "failed" and view.loaded is not None:
             cause = one_line(loading.message.strip().rpartition("\n")[2], 400)
             text = ink((f"✗ Loading failed, so the earlier code and settings are in use: {cause}", BAD))
         elif loading.state == "loading" and (loading.message or self.switching_to):
@@ -248,7 +248,7 @@ class StartPanel(Vertical):
     def _show_failure(self) -> None:
         """With no graph there is nothing to start, so the cause takes the whole panel."""
         loading = self._view.loading
-        failure = loading if loading.state == "failed" and (self._view.graph is None or loading.choices) else None
+        failure = loading if loading.state == "failed" and (self._view.loaded is None or loading.choices) else None
         if failure == self._failure:
             return
         self._failure = failure

@@ -1,6 +1,5 @@
 """The inspector's tabs, in the order of the strip. To add one, write a `Tab` and list it here."""
 
-from importlib.util import find_spec
 from pkgutil import resolve_name
 
 from backedge.tui.tabs.base import Tab
@@ -20,4 +19,4 @@ TABS = (
 
 
 def tab_classes() -> list[type[Tab]]:
-    return [resolve_name(f"{__name__}.{name}") for name in TABS if find_spec(f"{__name__}.{name.partition(':')[0]}")]
+    return [resolve_name(f"{__name__}.{name}") for name in TABS]

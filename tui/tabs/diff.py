@@ -7,7 +7,7 @@ from rich.cells import cell_len
 from textual.content import Content
 
 from backedge.debugger.view import View
-from backedge.explain.wording import node_list, node_name, summary
+from backedge.explain.wording import departure, node_list, node_name, summary
 from backedge.model import ABSENT, Change, Step, Unknown
 from backedge.model.values import same
 from backedge.text import one_line
@@ -33,6 +33,8 @@ class DiffTab(RevealingTab):
             return
         for caveat in step.caveats:
             yield Row(ink((f"! {caveat}", WARNING)), key=("caveat", caveat), lines=None, hang=2)
+        for number, path in enumerate(step.departed):
+            yield Row(ink((f"↑ {departure(path)}", MUTED)), key=("departed", number), lines=None, hang=2)
         if step.record.input is not ABSENT:
             yield value_row(("input  ", STRONG), step.record.input, key=("input",), opened=True)
         yield from paged(_past_tries(step))
