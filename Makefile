@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: run test lint test-oldest test-models server-env pins
+.PHONY: run test lint test-oldest test-models server-env bench docs pins
 
 run: $(INSTALLED)
 	@$(BIN)/backedge $(ARGS)
@@ -17,7 +17,8 @@ lint: $(INSTALLED)
 
 # The runner's tests on the oldest LangGraph that Backedge supports.
 test-oldest: .venv-oldest/.installed
-	.venv-oldest/bin/pytest -n auto tests/runner tests/core $(ARGS)
+	.venv-oldest/bin/pytest -n auto tests/runner tests/core tests/examples/test_time_travel.py \
+		tests/examples/test_stepped_equals_plain.py $(ARGS)
 
 # Downloads models, and runs the agent on them.
 test-models:
@@ -25,6 +26,14 @@ test-models:
 
 # `langgraph dev`, for the tests of `attach`. Its packages are under the Elastic License, so they are kept apart.
 server-env: .venv-server/.installed
+
+# Linux only. It needs PostgreSQL's server programs, and keeps about 1 GB of databases in .bench/.
+bench: $(INSTALLED) .venv-rival/.installed
+	PYTHONPATH=tests $(BIN)/python benchmarks/run.py $(ARGS)
+
+docs: $(INSTALLED)
+	$(BIN)/python -X utf8 scripts/reference.py > docs/reference.md
+	$(BIN)/python scripts/screenshot.py
 
 # Rewrites the development pins from what is installed.
 pins:
@@ -44,4 +53,10 @@ $(INSTALLED): pyproject.toml constraints.txt
 .venv-server/.installed: tests/server/requirements.txt
 	test -x .venv-server/bin/pip || $(PYTHON) -m venv .venv-server
 	.venv-server/bin/pip install --quiet --requirement $<
+	@touch $@
+
+# A baseline for the benchmarks. It pins old libraries.
+.venv-rival/.installed:
+	$(PYTHON) -m venv .venv-rival
+	.venv-rival/bin/pip install --quiet 'langgraph-checkpoint-cli[sqlite]==0.1.0'
 	@touch $@

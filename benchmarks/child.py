@@ -1,0 +1,67 @@
+"""Work that is measured in a process of its own. Each prints its seconds, without imports, and its peak bytes."""
+
+import asyncio
+import sqlite3
+import sys
+import threading
+import time
+from pathlib import Path
+
+
+def get_state_history(db):
+    import graphs
+    from langgraph.checkpoint.sqlite import SqliteSaver
+
+    graph = graphs.growing.copy({"checkpointer": SqliteSaver(sqlite3.connect(db, check_same_thread=False))})
+    return lambda: list(graph.get_state_history({"configurable": {"thread_id": "t"}}))
+
+
+def open_thread(db):
+    """What the screen does, up to the view that holds the newest step and its diff."""
+    from backedge.debugger.debugger import Debugger
+    from backedge.explain.diff import diff
+    from backedge.sources.address import open_database
+
+    class Client:
+        shown = threading.Event()
+
+        def show_view(self, view):
+            if view.step and view.at_end and all(list(diff(each.before, each.after)) for each in view.step.changes):
+                self.shown.set()
+
+    def work():
+        debugger = Debugger(open_database(db))
+        debugger.control.open_thread("t")
+        debugger.start(Client())
+        Client.shown.wait()
+
+    return work
+
+
+def bare_astream(db):
+    """The runner's saver with nobody watching, and LangGraph's default durability."""
+    import graphs
+
+    from backedge.runner.saver import Unwatched, WatchedSaver
+    from backedge.runner.storage import Storage
+    from backedge.sources.address import prepare
+
+    graph = graphs.trivial.copy({"checkpointer": WatchedSaver(Storage(prepare(db), None).saver, Unwatched())})
+
+    async def consume():
+        async for _ in graph.astream({"left": 1_000}, {"configurable": {"thread_id": str(time.time())}}):
+            pass
+
+    return lambda: asyncio.run(consume())
+
+
+def memory(pid="self", field="VmHWM"):
+    (line,) = (line for line in Path(f"/proc/{pid}/status").read_text().splitlines() if line.startswith(field))
+    return int(line.split()[1]) * 1024
+
+
+if __name__ == "__main__":
+    work = globals()[sys.argv[1]](*sys.argv[2:])
+    began = time.perf_counter()
+    kept = work()
+    print(time.perf_counter() - began, memory(), flush=True)

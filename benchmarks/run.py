@@ -1,0 +1,234 @@
+"""Measures each target beside its baseline, and prints the table. `make bench ARGS="frame scrub"` runs some rows."""
+
+import os
+import platform
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import closing
+from pathlib import Path
+from statistics import median, quantiles
+
+import data
+from child import memory
+
+from backedge.explain.history import History
+from backedge.model import ThreadQuery
+from backedge.sources.address import open_database
+from backedge.sources.conventions import time_of
+from support.postgres import Cluster, find_binaries
+from support.terminal import Terminal
+
+HERE = Path(__file__).parent
+BACKEDGE = [sys.executable, "-m", "backedge"]
+RIVAL = HERE.parent / ".venv-rival/bin/langgraph-checkpoint"
+SIZE = (140, 40)
+LEFT, RIGHT = "\x1b[D", "\x1b[C"
+
+
+def timed(work):
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
+
+
+def whole_process(*command):
+    return timed(lambda: subprocess.run([*map(str, command)], check=True, capture_output=True))
+
+
+def child(*arguments):
+    done = subprocess.run([sys.executable, HERE / "child.py", *arguments], check=True, capture_output=True, text=True)
+    return tuple(map(float, done.stdout.split()))
+
+
+def in_turn(ours, baseline, times):
+    """The median of each. They take turns, so that both meet the same noise."""
+    return tuple(map(median, zip(*((ours(), baseline()) for _ in range(times)), strict=True)))
+
+
+def seconds(value):
+    return f"{value * 1000:,.1f} ms" if value < 0.1 else f"{value:,.2f} s"
+
+
+def megabytes(value):
+    return f"{value / 1e6:,.0f} MB"
+
+
+def at_most(work, ours, baseline, limit, unit=seconds):
+    ratio = ours / baseline
+    return work, unit(ours), unit(baseline), f"{ratio:.2f}×", f"≤ {limit}×", "met" if ratio <= limit else "missed"
+
+
+def faster(work, ours, baseline, times):
+    ratio = baseline / ours
+    return (
+        work,
+        seconds(ours),
+        seconds(baseline),
+        f"{ratio:.1f}× faster",
+        f"≥ {times}×",
+        "met" if ratio >= times else "missed",
+    )
+
+
+def frame():
+    def ours():
+        began = time.perf_counter()
+        with Terminal(size=SIZE) as terminal:
+            terminal.expect("factory reset procedure")
+            return time.perf_counter() - began
+
+    yield at_most(
+        "First usable frame",
+        *in_turn(ours, lambda: whole_process(sys.executable, "-c", "import langgraph.graph"), 7),
+        0.8,
+    )
+
+
+def opening():
+    db = data.long_thread(10_000)
+    runs = [(child("open_thread", db), child("get_state_history", db)) for _ in range(3)]
+    (our_time, our_memory), (their_time, their_memory) = (
+        map(median, zip(*side, strict=True)) for side in zip(*runs, strict=True)
+    )
+    yield faster("Open 10,000 steps, to the newest diff", our_time, their_time, 20)
+    yield at_most("The same, peak memory", our_memory, their_memory, 0.1, megabytes)
+
+
+def history():
+    db = data.long_thread(5_000)
+    ours, theirs = in_turn(
+        lambda: whole_process(*BACKEDGE, "history", "t", "--db", db, "--last", 20),
+        lambda: whole_process(sys.executable, HERE / "child.py", "get_state_history", db),
+        5,
+    )
+    yield faster("`history --last 20` on 5,000 steps", ours, theirs, 10)
+
+
+def threads():
+    db = data.hundred_threads()
+    ours, theirs = in_turn(
+        lambda: whole_process(*BACKEDGE, "threads", db), lambda: whole_process(RIVAL, "threads", "--db", db), 5
+    )
+    yield faster("`threads` on 5,000 checkpoints", ours, theirs, 10)
+
+
+def pages():
+    def first_page(db):
+        def work():
+            with closing(open_database(str(db))) as source:
+                assert len(source.threads(ThreadQuery()).threads) == ThreadQuery().limit
+
+        return lambda: timed(work)
+
+    counts = (100_000, 1_000)
+    yield at_most(
+        "First page of 100,000 threads, SQLite", *in_turn(*(first_page(data.many_threads(n)) for n in counts), 9), 3
+    )
+    cluster = Cluster(find_binaries())
+    try:
+        cluster.start()
+        urls = [data.many_postgres_threads(cluster.new_database(), count) for count in counts]
+        yield at_most("The same, Postgres", *in_turn(*map(first_page, urls), 9), 3)
+    finally:
+        cluster.remove()
+
+
+def press(terminal, key, text):
+    """Seconds from a key to the frame that shows its result."""
+    return timed(lambda: (terminal.send(key), terminal.expect(text)))
+
+
+def p95(values):
+    return quantiles(values, n=20)[-1]
+
+
+def scrub():
+    def opened(steps):
+        terminal = Terminal("open", str(data.long_thread(steps)), "--thread", "t", size=SIZE)
+        terminal.expect(f"Step {steps:,} ·")
+        return terminal
+
+    with opened(10) as terminal:
+        moves = [*((LEFT, n) for n in range(9, -1, -1)), *((RIGHT, n) for n in range(1, 11))] * 50
+        short = [press(terminal, key, f"Step {step} ·") for key, step in moves]
+    with opened(10_000) as terminal:
+        long = [press(terminal, LEFT, f"Step {step:,} ·") for step in range(9_999, 8_999, -1)]
+        early = memory(terminal.process.pid, "VmRSS")
+        long += [press(terminal, LEFT, f"Step {step:,} ·") for step in range(8_999, -1, -1)]
+        late = memory(terminal.process.pid, "VmRSS")
+    yield at_most("Key to frame, scrubbing 10,000 steps, p95", p95(long), p95(short), 2)
+    yield at_most("Memory after scrubbing them all", late, early, 1.5, megabytes)
+
+
+def running():
+    db = str(Path(os.environ["BACKEDGE_HOME"], "running.db"))
+
+    def ours():
+        """From the first checkpoint to the frame that says the run has finished."""
+        thread_id, target = str(time.time()), f"{HERE}/graphs.py:trivial"
+        options = ["--input", '{"left": 1000}', "--pace", "0", "--db", db, "--thread", thread_id]
+        with Terminal("run", target, *options, size=SIZE) as terminal:
+            terminal.expect("finished")
+            ended = time.time()
+        with closing(open_database(db)) as source:
+            line = History.open(source, thread_id).line
+        assert len(line) == 1_002
+        return ended - time_of(line[0].entry.id).timestamp()
+
+    yield at_most(
+        "1,000 trivial steps with the screen attached", *in_turn(ours, lambda: child("bare_astream", db)[0], 7), 1.5
+    )
+
+
+def loads():
+    """A key that changes the tab, pressed over and over from the start of a run until it has ended."""
+
+    def latencies(name, left):
+        with Terminal(
+            "run", f"{HERE}/graphs.py:{name}", "--input", f'{{"left": {left}}}', "--pace", "0", size=SIZE
+        ) as terminal:
+            terminal.expect("Step ")
+            found = []
+            while len(found) < 40 or "✓ finished" not in terminal.plain_output:
+                found += [
+                    press(terminal, "2", "[2 State]"),
+                    press(terminal, "3", "[3 "),
+                    press(terminal, "1", "[1 Diff]"),
+                ]
+        return found
+
+    baseline = p95(latencies("trivial", 10))
+    for work, name, left in [
+        ("1,000 parallel `Send` tasks", "fan_out", 0),
+        ("200 nodes", "many_nodes", 0),
+        ("2,000 messages", "long_chat", 20),
+        ("a 10 MB value", "huge_value", 5),
+        ("a flood of stdout", "flood", 0),
+    ]:
+        found = latencies(name, left)
+        ratio = f"{p95(found) / baseline:.2f}×"
+        yield (
+            f"Key to frame with {work}, p95",
+            seconds(p95(found)),
+            seconds(baseline),
+            ratio,
+            "",
+            f"worst {seconds(max(found))}",
+        )
+
+
+def main():
+    benchmarks = {each.__name__: each for each in (frame, opening, history, threads, pages, scrub, running, loads)}
+    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}\n")
+    print("| Work | Backedge | Baseline | Ratio | Target | |\n|---|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["BACKEDGE_HOME"] = home
+        for name in sys.argv[1:] or benchmarks:
+            for row in benchmarks[name]():
+                print(f"| {' | '.join(row)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
