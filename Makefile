@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+SOURCE := backedge tui agent corpus examples
 
 .PHONY: run test lint test-oldest test-models server-env bench docs pins
 
@@ -29,6 +30,7 @@ server-env: .venv-server/.installed
 
 # Linux only. It needs PostgreSQL's server programs, and keeps about 1 GB of databases in .bench/.
 bench: $(INSTALLED) .venv-rival/.installed
+	$(BIN)/python -m compileall -q $(SOURCE)
 	PYTHONPATH=tests $(BIN)/python benchmarks/run.py $(ARGS)
 
 docs: $(INSTALLED)
@@ -43,6 +45,7 @@ $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Backedge needs Python 3.11 or newer: set PYTHON=")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/python -m compileall -q $(SOURCE)
 	@touch $@
 
 .venv-oldest/.installed: pyproject.toml tests/oldest.txt

@@ -17,6 +17,7 @@ from backedge.explain.history import History
 from backedge.model import ThreadQuery
 from backedge.sources.address import open_database
 from backedge.sources.conventions import time_of
+from backedge.sources.database import default_order
 from support.postgres import Cluster, find_binaries
 from support.terminal import Terminal
 
@@ -118,7 +119,7 @@ def pages():
     def first_page(db):
         def work():
             with closing(open_database(str(db))) as source:
-                assert len(source.threads(ThreadQuery()).threads) == ThreadQuery().limit
+                assert len(source.threads(ThreadQuery(order=default_order(source))).threads) == ThreadQuery().limit
 
         return lambda: timed(work)
 

@@ -1,5 +1,6 @@
 """The command line. Each command lives in its own module, imported only when it is called."""
 
+import gc
 import io
 import pkgutil
 import sys
@@ -69,6 +70,7 @@ def backedge() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # A long history is many small objects and no cycles, so collecting often only costs.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     backedge(prog_name="backedge")

@@ -1,7 +1,7 @@
 """The program that the driver has loaded, and whether its files have changed since."""
 
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +11,8 @@ from backedge.model import GraphInfo
 from backedge.protocol import Event, Loaded, LoadFailed, Output, Program
 
 _OUTPUT_LINES = 200
+_REMARK = "backedge: "
+"""Starts a line that a bundled graph prints for the user to see, such as the name of a file that it skipped."""
 
 
 class Code:
@@ -39,10 +41,7 @@ class Code:
                     self._notify(Notice(_what_is_new(self.graph, graph)))
                 self.program, self.graph, self._files, self._tried = program, graph, files, None
                 self.loading, self._is_running = Loading("ready"), True
-                for notice in notices:
-                    if notice not in self._noticed:
-                        self._noticed.add(notice)
-                        self._notify(Notice(notice, "warning"))
+                self._warn_once(notices)
             case LoadFailed(message, choices) if self._tried is not None:
                 # These files have had their try, and are stale again only once they change again.
                 self._files, self._tried = self._tried, None
@@ -57,8 +56,14 @@ class Code:
                 self.loading = Loading("failed", message, choices, self.loading.stale)
             case Output(text) if lines := [line for line in text.splitlines() if line.strip()]:
                 self.output.extend(lines)
+                self._warn_once([line.removeprefix(_REMARK) for line in lines if line.startswith(_REMARK)])
                 if self.loading.state == "loading":
                     self.loading = replace(self.loading, message=lines[-1])
+
+    def _warn_once(self, warnings: Sequence[str]) -> None:
+        if new := [warning for warning in warnings if warning not in self._noticed]:
+            self._noticed.update(new)
+            self._notify(Notice("\n".join(new), "warning"))
 
     def check_files(self) -> bool:
         """Says whether the source has just become stale."""

@@ -39,6 +39,7 @@ from backedge.sources.base import Source
 _FRAME_SECONDS = 1 / 10
 """A fast run is shown no more often than this. Frames are skipped; steps never are."""
 _POLL_SECONDS = 0.25
+_LIVE_BACKLOG = 10
 _QUIET_SECONDS = 0.3
 """The scan waits this long after a key, so that it never competes with scrubbing."""
 
@@ -150,6 +151,9 @@ class Debugger:
             self._poll()
         if by_user or ((self._unshown or self._unread) and now - self._shown_at >= _FRAME_SECONDS):
             self._publish()
+        if self.control.live and self.scan.backlog > _LIVE_BACKLOG and self._unread:
+            self._mailbox.doze(_FRAME_SECONDS)  # The run outpaces the scan, and needs the processor more.
+            return 0
         if self.scan.busy and now - self._mailbox.last_intent >= _QUIET_SECONDS:
             self.scan.read_one()
             self._unshown |= not self.scan.busy

@@ -15,6 +15,7 @@ class Mailbox:
         self._on_error = on_error
         self._jobs: queue.SimpleQueue[tuple[Job, bool]] = queue.SimpleQueue()
         self._thread: threading.Thread | None = None
+        self._asked = threading.Event()
         self._closed = False
         self.last_intent = 0.0
         """When the user last asked for something, by `time.monotonic`."""
@@ -26,13 +27,19 @@ class Mailbox:
 
     def post(self, job: Job, *, by_user: bool = False) -> None:
         self._jobs.put((job, by_user))
+        if by_user:
+            self._asked.set()
+
+    def doze(self, seconds: float) -> None:
+        """Let jobs pile up, to be done in one batch. One from the user ends the wait."""
+        self._asked.wait(seconds)
 
     def is_current(self) -> bool:
         return threading.current_thread() is self._thread
 
     def close(self) -> None:
         self._closed = True
-        self.post(lambda: None)
+        self.post(lambda: None, by_user=True)
         if self._thread and not self.is_current():
             self._thread.join(timeout=2)
 
@@ -53,6 +60,7 @@ class Mailbox:
             first = self._jobs.get(timeout=max(patience, 0))
         except queue.Empty:
             return []
+        self._asked.clear()
         return [first, *(self._jobs.get() for _ in range(self._jobs.qsize()))]
 
     def _guarded(self, job: Callable[[], float | None], otherwise: float = 0.0) -> float:

@@ -28,6 +28,10 @@ class Scan:
     def busy(self) -> bool:
         return bool(self._unread)
 
+    @property
+    def backlog(self) -> int:
+        return len(self._unread)
+
     @intent
     def toggle_pin(self, path: Path) -> None:
         if self._numbers.pop(path, None) is None:
