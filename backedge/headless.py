@@ -108,20 +108,28 @@ def trace(
     """Run until the graph ends or an interrupt gets no answer. With no action, the thread goes on from its head."""
     if action is None and (head := history.timeline.head) and history.status(head) != "finished":
         action = None if history.waiting(head) else continuation(history)
+    left: set[str] = set()
     while True:
         ending = (yield from runner.run(history, action)) if action else None
         head = history.timeline.head
         waiting = history.waiting(head) if head and (ending is None or ending.status == "paused") else ()
         answers = {}
         for interrupt in waiting:
+            if interrupt.id in left:  # It was only raised again because another one was answered.
+                continue
             yield interrupt
             if (value := answer(interrupt)) is not ABSENT:
                 check_answer(interrupt, value)
                 answers[interrupt.id] = value
-        if head is None or not answers:
+            else:
+                left.add(interrupt.id)
+        if head and answers:
+            action = Resume(head.entry.id, answers)
+        elif head and ending is None and history.status(head) == "failed":  # One node asked as another failed.
+            action = continuation(history)
+        else:
             yield _result(history, ending)
             return
-        action = Resume(head.entry.id, answers)
 
 
 def fork_at(history: History, checkpoint: str | None, changes: Mapping[str, Any]) -> Fork:

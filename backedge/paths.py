@@ -5,9 +5,11 @@ from pathlib import Path
 
 import platformdirs
 
+HOME_VARIABLE = "BACKEDGE_HOME"
+
 
 def home() -> Path:
-    chosen = os.environ.get("BACKEDGE_HOME")
+    chosen = os.environ.get(HOME_VARIABLE)
     return Path(chosen).expanduser().absolute() if chosen else platformdirs.user_data_path("backedge")
 
 

@@ -85,7 +85,8 @@ _RUN_OPTIONS: list[Decorator] = [
     click.option("--base-url", metavar="URL", help="For an example: an OpenAI-compatible server for that model."),
     click.option("--settings", type=Json(an_object=True), help="For an example: its settings."),
 ]
-_CONFIG_KEYS = ("tags", "metadata", "run_name", "max_concurrency", "recursion_limit")
+_CONFIG_KEYS = {"tags": list, "metadata": dict, "run_name": str, "max_concurrency": int, "recursion_limit": int}
+_JSON_TYPES = {list: "a JSON array", dict: "a JSON object", str: "a string", int: "a whole number"}
 
 
 def run_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -118,9 +119,10 @@ def run_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def runnable_config(given: dict[str, Any], recursion_limit: int | None) -> dict[str, Any]:
-    configurable = given.pop("configurable", {})
-    if not isinstance(configurable, dict):
-        raise click.UsageError('"configurable" in --config must be a JSON object.')
+    for key, kind in {"configurable": dict, **_CONFIG_KEYS}.items():
+        if given.get(key) is not None and type(given[key]) is not kind:
+            raise click.UsageError(f'"{key}" in --config must be {_JSON_TYPES[kind]}.')
+    configurable = given.pop("configurable", None) or {}
     config = {key: given.pop(key) for key in _CONFIG_KEYS if key in given}
     config["configurable"] = given | configurable
     if any(key.startswith("checkpoint_") for key in config["configurable"]):

@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from backedge.errors import BackedgeError
 from backedge.text import printable
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -33,7 +34,9 @@ def _write(text: str, err: bool) -> None:
     try:
         stream.write(text)
         stream.flush()
-    except BrokenPipeError:
-        # The reader, such as `head`, has had enough. Python flushes again as it exits, and that must be quiet too.
+    except OSError as error:
+        # Python flushes again as it exits, and that must be quiet too.
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-        sys.exit(128 + signal.SIGPIPE)
+        if isinstance(error, BrokenPipeError):  # The reader, such as `head`, has had enough.
+            sys.exit(128 + signal.SIGPIPE)
+        raise BackedgeError(f"Cannot write the output: {error.strerror}.") from error

@@ -1,10 +1,11 @@
 """`backedge trace`."""
 
 import os
+import shlex
 import sys
 from collections import deque
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 
 import click
@@ -49,8 +50,9 @@ def trace(
     as_json: bool,
 ) -> None:
     """Run a graph headless, and print each step and finding."""
-    with closing(session):
+    with closing(session), ExitStack() as stack:
         history, action = _plan(session, graph_input, thread_id, checkpoint, changes or {})
+        stack.enter_context(_naming_the_thread_on_ctrl_c(history))
         unused = deque(answers)
         printer = _JsonPrinter() if as_json else _TextPrinter(prices)
         items = headless.trace(start_runner(session), history, action, lambda _: unused.popleft() if unused else ABSENT)
@@ -93,6 +95,16 @@ def _plan(
     if forks:
         return history, headless.fork_at(history, checkpoint, changes)
     return history, None if graph_input is ABSENT else Start(graph_input)
+
+
+@contextmanager
+def _naming_the_thread_on_ctrl_c(history: History) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        if history.timeline.head:
+            say(f"\nStopped. Go on with --thread {shlex.quote(history.thread_id)}.", err=True)
+        raise
 
 
 def _pass_on_last_logs(history: History) -> None:

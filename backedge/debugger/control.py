@@ -105,6 +105,8 @@ class Control:
 
     @intent
     def stop(self) -> None:
+        """Also calls off a run that waits for the code to load."""
+        self._after_load = None
         if self.live:
             self._send(Stop())
 

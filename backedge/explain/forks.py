@@ -46,10 +46,16 @@ def plan_fork(history: History, wanted: Waypoint) -> ForkPlan:
     produced = waypoint
     while produced.entry.kind in ("fork", "update") and produced.entry.parent_id in timeline.waypoints:
         produced = timeline.waypoints[produced.entry.parent_id]
-    authors = tuple(dict.fromkeys(produced.flow.nodes))
+    authors = _authors(timeline, produced)
     place = Place(waypoint.entry.id, waypoint.entry.ns, parents)
     fork = Fork(place, (), authors, tuple(link for link in waypoint.flow.pending if link[0] in authors))
     return ForkPlan(fork, history.step(waypoint), moved, _uneditable(produced))
+
+
+def _authors(timeline: Timeline, produced: Waypoint) -> tuple[str, ...]:
+    """The nodes whose edges lead on from a step. Those of a node that left it to its error handler do not."""
+    tasks = timeline.waypoints[produced.entry.parent_id or ""].entry.tasks if produced.flow.nodes else ()
+    return tuple(dict.fromkeys(task.node for task in tasks if task.finished or not task.failed))
 
 
 def _enclosing(timeline: Timeline, waypoint: Waypoint) -> Waypoint | None:

@@ -8,6 +8,7 @@ from backedge.explain.effects import changes
 from backedge.explain.timeline import Waypoint
 from backedge.model import (
     ABSENT,
+    CALLER,
     END,
     START,
     UNNAMED,
@@ -21,6 +22,7 @@ from backedge.model import (
     Rebuilt,
     Record,
     Step,
+    Task,
     Topology,
     Unknown,
     Value,
@@ -53,7 +55,10 @@ def build_step(
         values = dict.fromkeys([*before, *(name for task in tasks for name, _ in task.writes)], Unknown(record.problem))
     if lost := _lost_past(entry, parent):
         before = dict.fromkeys(values, Unknown(lost))
-    found = changes(before, values, tasks, graph.channels if graph else None)
+    writers = tasks
+    if parent and parent.record.callers_writes and waypoint.attributable:
+        writers = (Task("", CALLER, parent.record.callers_writes), *tasks)
+    found = changes(before, values, writers, graph.channels if graph else None)
     if entry.kind == "update":
         found = tuple(_edits(found, own, before, values))
 

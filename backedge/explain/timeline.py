@@ -4,8 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 
-from backedge.model import START, Entry, Link, Namespace
+from backedge.model import START, Entry, Link, Namespace, TaskOutline
+from backedge.sources.conventions import handlers_of
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -52,6 +54,12 @@ class Branch:
     """The index of the branch that it left."""
     offset: int = 0
     """How many waypoints of that branch's line come before its own."""
+
+
+def _to_handlers(tasks: tuple[TaskOutline, ...]) -> tuple[Link, ...]:
+    """An error handler's task comes straight after the one that failed."""
+    pairs = ((task.node, after.node) for task, after in pairwise(tasks) if task.failed)
+    return tuple(dict.fromkeys(link for link in pairs if link[1] in handlers_of(link[0])))
 
 
 class Timeline:
@@ -165,6 +173,8 @@ class Timeline:
         edges = tuple(link for link in parent.flow.pending if link[1] in ran)
         if parent.entry.kind == "input":
             edges = tuple((START, node) for node in dict.fromkeys(nodes) if node != START)
+        if len(tasks) > 1:
+            edges += _to_handlers(tasks)
         pending = [link for link in parent.flow.pending if link[1] not in ran]
         ends: tuple[str, ...] = ()
         attributable = self._owns_writes(entry)

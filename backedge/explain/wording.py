@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from backedge.explain.diff import pair_items
-from backedge.model import ABSENT, END, START, Change, Crossing, Entry, Object, Path, Step, Unknown, Value
+from backedge.model import ABSENT, CALLER, END, START, Change, Crossing, Entry, Object, Path, Step, Unknown, Value
 from backedge.model.messages import as_message, is_conversation
 from backedge.model.values import MAX_DEPTH
 from backedge.text import ELLIPSIS, one_line, plural
@@ -61,7 +61,7 @@ def summary(change: Change) -> str:
 
 
 def node_name(node: str) -> str:
-    return {START: "START", END: "END"}.get(node) or one_line(node, 60)
+    return {START: "START", END: "END", CALLER: "the caller"}.get(node) or one_line(node, 60)
 
 
 def node_list(nodes: Iterable[str]) -> str:

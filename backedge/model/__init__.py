@@ -1,6 +1,17 @@
 """Plain, typed, immutable data. Imports neither Textual nor LangGraph."""
 
-from backedge.model.checkpoint import UNNAMED, Entry, Interrupt, Join, Kind, Namespace, Record, Task, TaskOutline
+from backedge.model.checkpoint import (
+    CALLER,
+    UNNAMED,
+    Entry,
+    Interrupt,
+    Join,
+    Kind,
+    Namespace,
+    Record,
+    Task,
+    TaskOutline,
+)
 from backedge.model.finding import Finding
 from backedge.model.graph import ChannelInfo, GraphInfo, IgnoredReducer, NodeInfo, SourceSpan
 from backedge.model.messages import Message, ToolCall
@@ -26,6 +37,7 @@ from backedge.model.values import ABSENT, Object, Path, Unknown, Value
 
 __all__ = [
     "ABSENT",
+    "CALLER",
     "END",
     "START",
     "UNNAMED",

@@ -13,6 +13,9 @@ Kind = Literal["input", "loop", "update", "fork", "unknown"]
 Namespace = tuple[str, ...]
 """The path of subgraph nodes; empty at the root."""
 
+CALLER = "__input__"
+"""In place of a node, the writer of a `Command(update=…)` that a thread was resumed with."""
+
 UNNAMED = "?"
 """The node of a task whose name the stored data does not give."""
 
@@ -93,6 +96,8 @@ class Record:
     updated: tuple[str, ...] = ()
     """The channels that the step updated, where LangGraph recorded them."""
     input: Value = ABSENT
+    callers_writes: tuple[tuple[str, Value], ...] = ()
+    """The update that the thread was resumed with here. It is reduced before the tasks run."""
     joins: tuple[Join, ...] = ()
     created_at: datetime | None = None
     problem: str | None = None

@@ -45,6 +45,7 @@ class _Going:
     tasks: dict[str, NodePath] = field(default_factory=dict)
     held_at_root: bool = False
     stopping: bool = False
+    killed: bool = False
 
 
 class RunnerDriver:
@@ -117,6 +118,10 @@ class RunnerDriver:
     def _reload(self, program: Program) -> None:
         if self._successor:
             self._successor.kill()
+        if self._process and not (self._loaded or self._going or self._tickets) and program == self._program:
+            # It would report its load first, be given the run that waits for the reload, and lose it to its successor.
+            self._process.kill()
+            self._process = None
         self._successor = self._spawn(program)
 
     def _stop(self) -> None:
@@ -127,6 +132,7 @@ class RunnerDriver:
         if self._going.held_at_root:
             self._process.send(Stop())
         else:
+            self._going.killed = True
             self._process.kill()
 
     def _hear(self, process: RunnerProcess, event: Event) -> None:
@@ -153,6 +159,11 @@ class RunnerDriver:
                 self._loaded = True
             case Reply(ticket):
                 self._tickets.discard(ticket)
+            case Ended() | Refused() if going and going.killed:
+                # The run ended just before the kill. The next must not be sent to a process that is on its way out.
+                self._going = self._process = None
+                self._abandon(event)
+                self._current()
             case Ended() | Refused():
                 self._going = None
             case Stored(settled_id) if going and settled_id:

@@ -14,6 +14,7 @@ from types import ModuleType
 import dotenv
 
 from backedge.errors import BackedgeError
+from backedge.paths import HOME_VARIABLE, home
 from backedge.targets import Location
 
 _LIBRARIES = tuple(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib"))
@@ -21,6 +22,7 @@ _CORE = str(Path(__file__).parent.parent) + os.sep
 
 
 def set_variables(location: Location) -> None:
+    ours = str(home())  # Where the front end reads, whatever the project says.
     if isinstance(location.env, Path):
         try:
             dotenv.load_dotenv(location.env, override=True, encoding="utf-8-sig")
@@ -28,6 +30,7 @@ def set_variables(location: Location) -> None:
             raise BackedgeError(f"Cannot read {location.env}: {error}. Save it as UTF-8.") from error
     elif location.env:
         os.environ.update(location.env)
+    os.environ[HOME_VARIABLE] = ours
 
 
 def import_module(location: Location) -> ModuleType:

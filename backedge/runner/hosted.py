@@ -1,6 +1,6 @@
 """A user's graph, loaded and given what it needs to run here."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,7 +17,7 @@ from backedge.errors import BackedgeError
 from backedge.model import GraphInfo
 from backedge.protocol import Place, Program
 from backedge.runner.describe import describe
-from backedge.runner.internals import Graph
+from backedge.runner.internals import Graph, serializer_of
 from backedge.runner.loader import find, to_graph
 from backedge.runner.storage import FileStore, Storage
 from backedge.targets import locate
@@ -43,6 +43,14 @@ class Hosted:
             graph.step_timeout or any(getattr(node, "timeout", None) for node in graph.nodes.values())
             for graph in _levels(self.graph)
         )
+
+    def resume_value(self, answers: Mapping[str, Any], waiting: int) -> Any:
+        """By interrupt id, unless a subgraph stores nothing: its interrupt gets a new id each time."""
+        if waiting == len(answers) == 1 and any(graph.checkpointer is False for graph in _levels(self.graph)):
+            (answer,) = answers.values()
+            if answer not in (None, {}):  # LangGraph takes neither for an answer.
+                return answer
+        return dict(answers)
 
     def config(self, thread_id: str, place: Place | None = None) -> RunnableConfig:
         """The user's config, addressed to a thread's head or to one of its checkpoints."""
@@ -75,7 +83,7 @@ async def host(program: Program, resources: AsyncExitStack, given: object = None
             notices.append(f"The graph's own {type(graph.store).__name__} is not used: Backedge supplies a store.")
     if graph.cache is not None and not isinstance(graph.cache, InMemoryCache):
         replacements["cache"] = InMemoryCache()
-    storage = Storage(program.db, own_saver.serde if own_saver else None)
+    storage = Storage(program.db, serializer_of(graph, own_saver or InMemorySaver()))
     resources.callback(storage.close)
     return Hosted(program, graph.copy(replacements), describe(graph), storage, tuple(notices))
 

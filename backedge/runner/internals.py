@@ -2,7 +2,7 @@
 
 import concurrent.futures
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 from unittest.mock import patch
 
@@ -14,6 +14,9 @@ from langgraph._internal._constants import CONFIG_KEY_CHECKPOINTER, CONFIG_KEY_R
 from langgraph._internal._typing import MISSING
 from langgraph.channels.base import BaseChannel
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple, copy_checkpoint, empty_checkpoint
+from langgraph.checkpoint.serde import _msgpack
+from langgraph.checkpoint.serde.base import SerializerProtocol
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.pregel import Pregel
 from langgraph.pregel._loop import PregelLoop
 from langgraph.pregel._messages import StreamMessagesHandler
@@ -38,6 +41,22 @@ def sync_durability() -> Iterator[None]:
     done.set_result(None)
     with patch.object(PregelLoop, "_put_checkpoint_fut", done, create=True):
         yield
+
+
+def trusting(cls: type) -> AbstractContextManager[object]:
+    """Every serializer then reads a class of ours back with no warning, under `LANGGRAPH_STRICT_MSGPACK` too."""
+    return patch.object(_msgpack, "SAFE_MSGPACK_TYPES", _msgpack.SAFE_MSGPACK_TYPES | {(cls.__module__, cls.__name__)})
+
+
+def serializer_of(graph: Graph, saver: BaseCheckpointSaver[Any]) -> SerializerProtocol:
+    """The saver's, allowed to read back the classes in the graph's schemas. A copy of the graph forgets those."""
+    return (graph._apply_checkpointer_allowlist(saver) or saver).serde
+
+
+def allowlist_of(serde: object) -> dict[str, Any]:
+    """The arguments that give another serializer the same classes to read back as this one, encrypting or not."""
+    inner = getattr(serde, "serde", serde)
+    return {"allowed_msgpack_modules": inner._allowed_msgpack_modules} if isinstance(inner, JsonPlusSerializer) else {}
 
 
 def forks_delta_channels() -> bool:
@@ -77,11 +96,12 @@ def with_editor(graph: Graph, authors: Sequence[str], writes: Mapping[str, Any],
     """A copy of the graph in which updating the state as `authors[0]` makes `writes`, then routes as all of them do.
 
     A plain `update_state` drops the routes of all but one node, those that a `Command` chose, and, as START, any key
-    outside the input schema.
+    outside the input schema. It also validates the old state, which may be the very thing that is being mended.
     """
     first = ChannelWrite((*(ChannelWriteEntry(name, value) for name, value in writes.items()), *sends))
     writers = [first, *(writer for author in authors for writer in graph.nodes[author].writers)]
-    return graph.copy({"nodes": {**graph.nodes, authors[0]: graph.nodes[authors[0]].copy({"writers": writers})}})
+    nodes = {name: node.copy({"mapper": None}) for name, node in graph.nodes.items()}
+    return graph.copy({"nodes": {**nodes, authors[0]: nodes[authors[0]].copy({"writers": writers})}})
 
 
 def forked(graph: Graph, config: RunnableConfig, saved: CheckpointTuple) -> RunnableConfig:

@@ -11,11 +11,26 @@ from backedge.runner.serde import lost_values
 from backedge.sources.conventions import INTERRUPT, STATUS_CHANNELS, next_nodes
 
 
-def check_resume(hosted: Hosted, thread_id: str, resume: Resume) -> None:
+def check_input(hosted: Hosted, given: object) -> None:
+    builder = getattr(hosted.graph, "builder", None)
+    fields = list(builder.schemas[builder.input_schema]) if builder else []
+    if fields and fields != ["__root__"] and isinstance(given, str | int | float | list):
+        raise BackedgeError(f"The input must be a JSON object, with keys among: {', '.join(fields)}.")
+
+
+def check_resume(hosted: Hosted, thread_id: str, resume: Resume) -> set[str]:
+    """Returns the ids of the interrupts that wait."""
     head = _read(hosted, hosted.config(thread_id))
-    if head.checkpoint["id"] != resume.head_id or not _pending_interrupts(head).issuperset(resume.answers):
+    if "" in resume.answers:
+        raise BackedgeError(
+            "This interrupt is encrypted, pickled or damaged, and Backedge answers none that it cannot show. "
+            "Answer it from your application, or start a run without --db."
+        )
+    waiting = _pending_interrupts(head)
+    if head.checkpoint["id"] != resume.head_id or not waiting.issuperset(resume.answers):
         raise BackedgeError(f"Another process has moved thread {thread_id!r} on. Nothing was sent; look at it again.")
     _check_runnable(hosted, head)
+    return waiting
 
 
 def check_fork(hosted: Hosted, config: RunnableConfig) -> CheckpointTuple:

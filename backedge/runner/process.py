@@ -11,8 +11,10 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from multiprocessing.connection import wait
 
-from backedge.protocol import Command, Event, Output, Program
+from backedge.paths import HOME_VARIABLE, home
+from backedge.protocol import Command, Ended, Event, LoadFailed, Output, Program
 
 _TAIL = 4_000
 _OUTPUT_SECONDS = 0.05
@@ -52,12 +54,17 @@ class RunnerProcess:
             stderr=subprocess.STDOUT,
             pass_fds=(theirs.fileno(), lifeline),
             start_new_session=True,
+            env=os.environ | {HOME_VARIABLE: str(home())},  # The runner may work in another folder.
         )
+        assert self._process.stdout is not None
+        self._output = self._process.stdout
         theirs.close()
         os.close(lifeline)
         self._outbox: queue.SimpleQueue[Program | Command | None] = queue.SimpleQueue()
         self._outbox.put(program)
         self._gone = threading.Event()
+        self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+        self._reading_output = threading.Lock()
         self._pumps = [
             threading.Thread(target=pump, daemon=True) for pump in (self._write, self._read, self._read_output)
         ]
@@ -92,18 +99,30 @@ class RunnerProcess:
                 event = self._pipe.recv()
             except (EOFError, OSError):
                 return
+            if isinstance(event, Ended | LoadFailed):  # A headless command listens no further.
+                self._pass_on_output()
             self._on_event(self, event)
 
     def _read_output(self) -> None:
-        assert self._process.stdout is not None
-        decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
-        with self._process.stdout as stream:
-            while data := os.read(stream.fileno(), 2**20):
-                text = decoder.decode(data)
+        while self._has_output(None) and (size := self._pass_on_output()) != 0:
+            if size is None or size < _TAIL:
+                time.sleep(_OUTPUT_SECONDS)
+        with self._reading_output:
+            self._output.close()
+
+    def _pass_on_output(self) -> int | None:
+        """Returns how many bytes there were: 0 at their end, and None if there are none yet."""
+        with self._reading_output:
+            if self._output.closed or not self._has_output(0):
+                return None
+            data = os.read(self._output.fileno(), 2**20)
+            if text := self._decoder.decode(data):
                 self.last_output = (self.last_output + text)[-_TAIL:]
                 self._on_event(self, Output(text))
-                if len(data) < _TAIL:
-                    time.sleep(_OUTPUT_SECONDS)
+            return len(data)
+
+    def _has_output(self, timeout: float | None) -> bool:
+        return bool(wait([self._output.fileno()], timeout))
 
     def _reap(self) -> None:
         status = self._process.wait()

@@ -34,7 +34,7 @@ from backedge.runner.hosted import Hosted, host
 from backedge.runner.preconditions import check_fork
 from backedge.runner.run import GraphRun
 from backedge.runner.saver import Unwatched, WatchedSaver
-from backedge.runner.serde import plain
+from backedge.runner.serde import Unstorable, plain
 from backedge.runner.tasklog import TaskLog
 from backedge.runner.terminal import Terminal
 from backedge.targets import AmbiguousTargetError
@@ -61,6 +61,7 @@ class Runner:
     async def serve(self) -> None:
         async with AsyncExitStack() as resources:
             resources.enter_context(internals.sync_durability())
+            resources.enter_context(internals.trusting(Unstorable))
             resources.enter_context(captured_streams(self._current_log))
             resources.enter_context(self._terminal.serving_breakpoints())
             if (hosted := await self._load(resources)) is None:

@@ -16,7 +16,8 @@ from langgraph.store.base import BaseStore, Op, Result
 
 from backedge.errors import BackedgeError
 from backedge.paths import home
-from backedge.runner.serde import SERIALIZER
+from backedge.runner.internals import allowlist_of
+from backedge.runner.serde import TolerantSerializer
 from backedge.sources.address import digest, is_postgres, open_notebook
 from backedge.sources.sqlite_file import BUSY_SECONDS, explain_error
 
@@ -44,7 +45,7 @@ class _SqliteDatabase:
             self._connection = sqlite3.connect(address, timeout=BUSY_SECONDS, check_same_thread=False)
             if ours:
                 self._connection.execute(_QUICK_COMMITS)
-        self.saver = SqliteSaver(self._connection, serde=SERIALIZER if ours else serde)
+        self.saver = SqliteSaver(self._connection, serde=TolerantSerializer(**allowlist_of(serde)) if ours else serde)
 
     @contextmanager
     def explained(self) -> Iterator[None]:

@@ -45,6 +45,11 @@ def route_of(channel: str) -> str | None:
     return channel.rpartition(":")[2] if channel.startswith(("branch:", JOIN, "start:")) else None
 
 
+def handlers_of(node: str) -> tuple[str, ...]:
+    """The nodes that may run, in the same step, in place of one that has failed."""
+    return f"__error_handler__{node}", "__default_error_handler__"
+
+
 def is_early(checkpoint: Mapping[str, Any]) -> bool:
     """Early on, a plain edge left no route: a node wrote to a channel of its own name, which its successors heard."""
     return checkpoint.get("v") in (1, 2)

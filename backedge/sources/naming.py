@@ -7,11 +7,24 @@ from itertools import combinations
 from typing import Any, NamedTuple
 
 from backedge.model import START, UNNAMED
-from backedge.sources.conventions import BRANCH, JOIN, PULL, PUSH, is_early, just_ran, route_of, sends_of, task_ids
+from backedge.sources.conventions import (
+    BRANCH,
+    JOIN,
+    PULL,
+    PUSH,
+    handlers_of,
+    is_early,
+    just_ran,
+    route_of,
+    sends_of,
+    task_ids,
+)
 
 _PULLED = f"~{PULL}, "
-_SENT = re.compile(rf"~{PUSH}, (\d+)(, False)?")
-_HANDLER = ", node_error_handler, False"
+_FALSE = f"{False:010d}"
+"""A path ends with a flag, which is spelled like any other number."""
+_SENT = re.compile(rf"~{PUSH}, (\d+)(, {_FALSE})?")
+_HANDLER = f", node_error_handler, {_FALSE}"
 _MOST_PLAIN_EDGES = 3
 """In an early checkpoint, a task is recognised if this many plain edges led to it at once, or all that could."""
 
@@ -88,7 +101,7 @@ class TaskNamer:
         if checkpoint and early:
             possible |= _early_tasks(place, checkpoint, {stub.first_channel for stub in stubs.values()})
         explained = bool(names) or not possible.keys().isdisjoint(stubs)
-        for task_id, stub in stubs.items():
+        for task_id, stub in sorted(stubs.items(), key=lambda item: item[1].path):  # A handler after its node.
             if task_id in names:
                 continue
             if stub.path.endswith(_HANDLER):
@@ -114,7 +127,7 @@ class TaskNamer:
 def _possible_tasks(place: Place, checkpoint: Mapping[str, Any]) -> Iterator[tuple[str, Name]]:
     for index, (node, _) in enumerate(sends_of(checkpoint)):
         for task_id in task_ids(*place, node, PUSH, str(index)):
-            yield task_id, Name(node, f"~{PUSH}, {index:010d}, False")
+            yield task_id, Name(node, f"~{PUSH}, {index:010d}, {_FALSE}")
     triggers: dict[str, set[str]] = {START: {START}}
     for channel in checkpoint["channel_versions"]:
         if node_name := route_of(channel):
@@ -140,7 +153,8 @@ def _early_tasks(place: Place, checkpoint: Mapping[str, Any], written: set[str])
 
 def _handler(place: Place, task_id: str, failed: Iterable[tuple[str, Name]]) -> str:
     for failed_id, name in failed:
-        for node in (f"__error_handler__{name.node}", "__default_error_handler__"):
-            if task_id in task_ids(*place, node, PUSH, "node_error_handler", failed_id):
+        inside = place._replace(ns=f"{place.ns}|{name.node}:{failed_id}".removeprefix("|"))
+        for node in handlers_of(name.node):
+            if task_id in task_ids(*inside, node, PUSH, "node_error_handler", failed_id):
                 return node
     return UNNAMED

@@ -95,7 +95,7 @@ def record(entry: Entry, checkpoint: Checkpoint | Unknown, writes: Sequence[Writ
     return Record(tasks=_tasks(entry, None, writes), created_at=lg.time_of(entry.id), problem=checkpoint.reason)
 
 
-def _record(entry: Entry, checkpoint: Checkpoint, writes: Iterable[WriteRow]) -> Record:
+def _record(entry: Entry, checkpoint: Checkpoint, writes: Sequence[WriteRow]) -> Record:
     stored = checkpoint["channel_values"]
     nodes = lg.just_ran(checkpoint)
     values = {name: value for name, value in stored.items() if lg.is_state(name) and name not in nodes}
@@ -112,6 +112,7 @@ def _record(entry: Entry, checkpoint: Checkpoint, writes: Iterable[WriteRow]) ->
         tasks=tasks,
         updated=tuple(checkpoint.get("updated_channels") or ()),
         input=stored.get(START, ABSENT),
+        callers_writes=_state_writes(row for row in writes if row.task_id == lg.NO_TASK),
         joins=lg.waiting_joins(checkpoint),
         created_at=lg.time_of(entry.id),
     )
@@ -137,7 +138,7 @@ def _task(entry: Entry, task_id: str, node: str, rows: Sequence[WriteRow], sent:
     return Task(
         id=task_id,
         node=node,
-        writes=tuple((row.channel, row.value) for row in rows if lg.is_state(row.channel)),
+        writes=_state_writes(rows),
         routes=tuple(dict.fromkeys(filter(None, routes))),
         finished=any(row.channel not in lg.STATUS_CHANNELS for row in rows),
         error=None if error is None or str(error).startswith(_CANCELLED) else str(error),
@@ -145,6 +146,10 @@ def _task(entry: Entry, task_id: str, node: str, rows: Sequence[WriteRow], sent:
         answers=tuple(_listed(status.get(lg.RESUME, []))),
         sent=sent,
     )
+
+
+def _state_writes(rows: Iterable[WriteRow]) -> tuple[tuple[str, Value], ...]:
+    return tuple((row.channel, row.value) for row in rows if lg.is_state(row.channel))
 
 
 def _outline(task_id: str, node: str, rows: Sequence[WriteOutline]) -> TaskOutline:

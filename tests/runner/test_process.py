@@ -9,7 +9,7 @@ import pytest
 
 from backedge.explain.continuing import continuation
 from backedge.explain.forks import plan_fork
-from backedge.protocol import GrantTerminal, Loaded, LoadFailed, Refused, Reload, Start, Stop, TerminalWanted
+from backedge.protocol import Ended, GrantTerminal, Loaded, LoadFailed, Refused, Reload, Start, Stop, TerminalWanted
 from support.processes import Lifeline, in_a_process, write_graph
 from support.running import STEP
 
@@ -113,3 +113,35 @@ def test_breakpoint_gives_pdb_on_the_terminal(tmp_path, ending):
     assert b"second()" in shown
     os.close(controller)
     os.close(device)
+
+
+def test_a_run_that_ends_just_as_it_is_stopped_does_not_cost_the_next(tmp_path):
+    with in_a_process(write_graph(tmp_path / "app.py", "graph = chain(first)")) as rig:
+        hear, doomed = rig.driver._hear, rig.driver._process
+
+        def stop_as_it_ends(process, event):
+            if isinstance(event, Ended):
+                rig.driver.send(Stop())
+            hear(process, event)
+            if isinstance(event, Ended):
+                rig.send(Start({"log": []}))
+
+        doomed._on_event = stop_as_it_ends
+        assert rig.start({"log": []}).ending.status == "finished"
+        assert rig.rest().ending.status == "finished"
+        assert rig.values["log"] == ["first", "first"]
+
+
+def test_a_reload_straight_after_a_stop_loads_once(hanging):
+    file, lifeline = hanging
+    with in_a_process(file) as rig:
+        rig.send(Start({"log": []}))
+        assert lifeline.read() == b"hanging"
+        rig.driver.send(Stop())
+        rig.rest()
+        write_graph(file, "def second(state):\n    return {'log': ['new']}\ngraph = chain(first, second)")
+        rig.driver.send(Reload(rig.program))
+        rig.until(Loaded)
+        assert rig.driver._successor is None, "a second load would stop the next run"
+        rig.run(continuation(rig.history))
+        assert rig.values["log"] == ["first", "new"]

@@ -5,6 +5,7 @@ from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.types import Command
@@ -169,3 +170,18 @@ def test_what_cannot_be_known_is_said(db, cli, tmp_path):
     exported = cli("export", "secret", tmp_path / "out.db", "--db", db)
     assert ("do not resume" in exported.stderr) == is_postgres(db)
     assert "encrypted" in cli("history", "secret", "--db", tmp_path / "out.db").stdout
+
+
+def test_an_update_that_came_with_a_resume_is_the_callers_write(db):
+    produce(db, graphs.asks(), {"n": 0})
+    produce(db, graphs.asks(), Command(resume="yes", update={"log": ["note"]}))
+    (change,) = next(step for step in steps_of(db) if step.nodes == ("ask",)).changes
+    assert [(write.node, write.value) for write in change.writes] == [("__input__", ["note"]), ("ask", ["yes"])]
+    assert change.after == ["draft", "note", "yes"]
+
+
+def test_an_interrupt_that_cannot_be_read_is_not_answered(db):
+    serde = EncryptedSerializer(Reversing())
+    produce(db, graphs.asks(), {"n": 0}, serde=serde)
+    with running(with_saver(graphs.asks(), InMemorySaver(serde=serde)), db=db) as rig:
+        assert "encrypted" in rig.run(rig.resuming("yes")).message
