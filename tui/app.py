@@ -14,7 +14,7 @@ from backedge.explain.usage import Prices
 from backedge.session import Session
 from backedge.tui.keys import spell_all
 from backedge.tui.opening import Opening
-from backedge.tui.themes import DARK, LIGHT
+from backedge.tui.themes import DARK, LIGHT, remembered_theme
 from backedge.tui.workbench import Workbench
 
 _PLAIN_OPENING = Opening()
@@ -30,7 +30,7 @@ class BackedgeApp(App[None]):
         self._session, self._opening = session, opening
         self.register_theme(DARK)
         self.register_theme(LIGHT)
-        self.theme = DARK.name
+        self.theme = remembered_theme().name
 
     def get_default_screen(self) -> Workbench:
         self.bench = Workbench(self._session, self.debugger, self._opening)

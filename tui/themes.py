@@ -2,6 +2,8 @@
 
 from textual.theme import Theme
 
+from backedge.paths import home
+
 DARK = Theme(
     name="backedge-dark",
     primary="#5fa8f5",
@@ -30,3 +32,17 @@ LIGHT = Theme(
     panel="#e4e8ee",
     dark=False,
 )
+
+_CHOICE_FILE = "theme"
+
+
+def remembered_theme() -> Theme:
+    try:
+        return LIGHT if (home() / _CHOICE_FILE).read_bytes().strip() == LIGHT.name.encode() else DARK
+    except OSError:
+        return DARK
+
+
+def remember_theme(theme: Theme) -> None:
+    home().mkdir(mode=0o700, parents=True, exist_ok=True)
+    (home() / _CHOICE_FILE).write_text(f"{theme.name}\n")

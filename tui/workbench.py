@@ -8,6 +8,7 @@ from typing import Literal, TypeVar
 from textual import on
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
+from textual.content import Content
 from textual.message import Message
 from textual.screen import Screen
 from textual.signal import Signal
@@ -17,12 +18,13 @@ from backedge import targets
 from backedge.debugger.debugger import Debugger
 from backedge.debugger.view import View
 from backedge.errors import BackedgeError, internal_error
+from backedge.protocol import Ability
 from backedge.session import Session
 from backedge.showcase import Showcase
 from backedge.text import printable
 from backedge.tui.commands import Command, Mode
 from backedge.tui.features import feature_classes
-from backedge.tui.ink import ink
+from backedge.tui.ink import KEY, ink
 from backedge.tui.messages import NoticeReady, Relay, TerminalRequest, ViewReady
 from backedge.tui.opening import Opening
 from backedge.tui.panels.banner import Banner
@@ -32,6 +34,7 @@ from backedge.tui.panels.header import HeaderBar
 from backedge.tui.panels.history import HistoryPane
 from backedge.tui.panels.inspector import Inspector
 from backedge.tui.panels.start import StartPanel
+from backedge.tui.widgets.lines import retitle
 
 _Result = TypeVar("_Result")
 _NARROW = 70
@@ -82,7 +85,6 @@ class Workbench(Screen[None]):
         yield self.footer
 
     def on_mount(self) -> None:
-        self.graph.border_title = ink("Graph")
         self.watch(self, "focused", self._paint_footer)
         self.debugger.start(self._relay)
         self.switch_to("thread")
@@ -173,6 +175,14 @@ class Workbench(Screen[None]):
     def _paint_footer(self) -> None:
         # Under a dialog, none of these keys would work.
         self.footer.show(self.available_commands() if self.is_active else (), self.focused)
+        retitle(self.graph, ink("Graph"), self._graph_hint())
+
+    def _graph_hint(self) -> Content | None:
+        if Ability.RUN not in self.view.abilities or not self.view.topology.nodes:
+            return None
+        if self.graph.has_focus:
+            return ink(("↑↓", KEY), " select  ", ("b", KEY), " break")
+        return ink("click a node or ", ("F9", KEY), " to break")
 
     def _arrange(self) -> None:
         width, height = self.app.size

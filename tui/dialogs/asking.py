@@ -36,7 +36,14 @@ class Turn:
 class AskingDialog(Dialog[Reply]):
     DEFAULT_CSS = """
     AskingDialog {
-        & > #frame { border: round $warning; border-title-color: $text-warning; }
+        & > #frame {
+            height: auto;
+            max-height: 100%;
+            margin-top: 1;
+            border: round $warning;
+            border-title-color: $text-warning;
+        }
+        RowView { min-height: 1; }
         #notes { height: auto; max-height: 40%; padding: 0 1; background: $foreground 7%; }
     }
     """

@@ -5,11 +5,11 @@ from typing import ClassVar, TypeVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Vertical
 from textual.screen import ModalScreen
 from textual.widgets import Static
 
 from backedge.text import one_line
+from backedge.tui.dialogs.frame import Frame
 from backedge.tui.ink import BAD, ink
 from backedge.tui.widgets.key_bar import Hint, KeyBar
 
@@ -50,7 +50,7 @@ class Dialog(ModalScreen[_Result | None]):
         raise NotImplementedError
 
     def compose(self) -> ComposeResult:
-        with Vertical(id="frame") as frame:
+        with Frame(id="frame") as frame:
             frame.border_title = ink(one_line(self._heading))
             yield from self.compose_body()
             yield self._problem

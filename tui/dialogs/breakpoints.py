@@ -26,7 +26,7 @@ class BreakpointsDialog(Dialog[Breakpoint]):
 
     DEFAULT_CSS = """
     BreakpointsDialog {
-        & > #frame { max-width: 76; max-height: 26; }
+        & > #frame { max-width: 80; max-height: 26; }
         Input { margin: 0 1; background: $panel; }
         #forms { height: auto; padding: 0 1 1 1; }
         OptionList { height: 1fr; border: none; padding: 0 1; background: $surface; }

@@ -18,7 +18,7 @@ from backedge.tui.widgets.values import value_row
 
 
 class FieldsDialog(Dialog[Path]):
-    DEFAULT_CSS = "FieldsDialog > #frame { max-height: 24; }"
+    DEFAULT_CSS = "FieldsDialog > #frame { height: auto; max-height: 92%; }"
 
     def __init__(self, title: str, values: Mapping[str, Value]) -> None:
         if not values:

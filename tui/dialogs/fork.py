@@ -29,7 +29,7 @@ class Remark(NamedTuple):
 class ForkDialog(Dialog[Decision]):
     DEFAULT_CSS = """
     ForkDialog {
-        & > #frame { max-width: 76; height: auto; max-height: 100%; }
+        & > #frame { max-width: 80; height: auto; max-height: 100%; }
         #choices { height: auto; margin-top: 1; }
     }
     """

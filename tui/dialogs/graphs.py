@@ -18,7 +18,7 @@ from backedge.tui.widgets.row_view import RowView
 class GraphsDialog(Dialog[str]):
     """Its result is a target."""
 
-    DEFAULT_CSS = "GraphsDialog > #frame { max-height: 30; }"
+    DEFAULT_CSS = "GraphsDialog > #frame { height: auto; max-height: 92%; }"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("q", "app.quit")]
 
     def __init__(self, offers: Sequence[Offer], current: str) -> None:

@@ -30,7 +30,6 @@ _SHORT_TEXT = 80
 
 
 class InterruptDialog(AskingDialog):
-    DEFAULT_CSS = "InterruptDialog > #frame { max-height: 26; } InterruptDialog RowView { min-height: 1; }"
     AUTO_FOCUS = "RowView"
     BINDINGS: ClassVar[list[BindingType]] = [
         *(Binding(key, f"decide({verb!r})") for verb, key in _KEYS.items()),

@@ -24,11 +24,10 @@ from backedge.tui.widgets.rows import Row
 class ReviewDialog(AskingDialog):
     DEFAULT_CSS = """
     ReviewDialog {
-        & > #frame { height: 1fr; margin-top: 1; }
         Input { display: none; padding: 0 1; }
         Input, Input:focus { border: round $primary; }
         /* Where there is room, the graph stays in sight. */
-        &.-wide { align-horizontal: right; background: $background 15%; }
+        &.-wide { align: right top; background: $background 15%; }
         &.-wide > #frame { width: 57%; max-width: 57%; margin: 1 0 6 0; }
     }
     """

@@ -20,7 +20,7 @@ from backedge.tui.widgets.toggle import Toggle
 class SettingsDialog(Dialog[Settings]):
     DEFAULT_CSS = """
     SettingsDialog {
-        & > #frame { max-width: 76; height: auto; max-height: 100%; }
+        & > #frame { max-width: 80; height: auto; max-height: 100%; }
         VerticalScroll { height: auto; max-height: 70vh; padding: 1 1 0 1; }
         Horizontal { height: auto; margin-bottom: 1; }
         .label { width: 12; }

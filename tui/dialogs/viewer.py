@@ -21,9 +21,12 @@ from backedge.tui.widgets.values import part_rows
 _ROW_CHARACTERS = 4000
 """A longer line is broken into several rows, so that only what is in view is ever wrapped."""
 _PAGE = 5000
+_LONG = 2000
+"""From this many characters, the title says how many there are."""
 
 
 class Viewer(Dialog[None]):
+    DEFAULT_CSS = "Viewer > #frame { height: auto; max-height: 92%; }"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("q", "cancel"),
         Binding("home", "jump(0)"),
@@ -31,7 +34,7 @@ class Viewer(Dialog[None]):
     ]
 
     def __init__(self, title: str, value: Value) -> None:
-        size = f" · {plural(len(value), 'character')}" if isinstance(value, str) else ""
+        size = f" · {plural(len(value), 'character')}" if isinstance(value, str) and len(value) > _LONG else ""
         super().__init__(title + size, [Hint("down", "move"), Hint("pagedown", "page"), Hint("end", "end")])
         self._rows = RowView()
         self._rows.set_rows(partial(_rows, value))

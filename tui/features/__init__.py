@@ -5,9 +5,9 @@ from pkgutil import resolve_name
 from backedge.tui.commands import Command, Feature
 
 FEATURES = (
+    "stepping:Stepping",
     "pace:Pace",  # Before anything that starts a run.
     "starting:Starting",
-    "stepping:Stepping",
     "reviewing:Reviewing",
     "outcome:Outcome",
     "scrubbing:Scrubbing",

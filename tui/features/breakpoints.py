@@ -21,7 +21,7 @@ class Breakpoints(Feature):
         needs=Ability.RUN,
         mode=None,
         when=lambda view: bool(view.topology.nodes),
-        footer=45,
+        footer=75,
     )
     def toggle_or_list(self) -> None:
         graph = self.bench.graph
@@ -32,7 +32,7 @@ class Breakpoints(Feature):
 
     @command(
         "breakpoints.list",
-        "B",
+        "B f9",
         "breakpoints",
         "List breakpoints; set one on a node, a visit, a change or a condition",
         needs=Ability.RUN,

@@ -28,9 +28,11 @@ class Graphs(Feature):
     def view_changed(self, before: View) -> None:
         view, start = self.view, self.bench.start
         self._choices = view.loading.choices or self._choices
-        if start.switching_to and view.loading.state == "ready" and view.program != before.program:
+        is_new = view.program != before.program
+        is_chosen_again = view.program is not None and view.program.target == start.switching_to
+        if start.switching_to and view.loading.state == "ready" and (is_new or is_chosen_again):
             start.switching_to = ""
-            if self._replaces_graph:
+            if self._replaces_graph and is_new:
                 self._leave_old_graph()
         elif view.loading.state == "failed" and view.loading is not before.loading:
             start.switching_to = ""
@@ -40,15 +42,23 @@ class Graphs(Feature):
         "graphs.choose",
         "g ctrl+g",
         "graphs",
-        "Open another of the project's graphs, or an example",
-        needs=Ability.RELOAD,
+        "Open another of the project's graphs or the server's assistants, or an example",
+        needs=Ability.RUN,
         mode="start",
-        footer=40,
+        footer=73,
     )
     def choose(self) -> None:
-        if program := self.view.program:
+        program = self.view.program
+        if program is None:
+            return
+        if Ability.RELOAD in self.view.abilities:
             offers = [*graph_offers(self._own_targets()), *example_offers()]
             self.bench.ask(GraphsDialog(offers, program.target), self._switch)
+        elif self._choices:
+            self.bench.ask(GraphsDialog(graph_offers(self._choices), program.target), self._switch)
+        else:
+            # Asked for no assistant in particular, a server names them all.
+            self.control.reload(replace(program, target=self.view.source))
 
     def _own_targets(self) -> tuple[str, ...]:
         first = self.bench.session.program

@@ -1,7 +1,7 @@
 """Choosing what the screen shows: tabs, zoom and theme."""
 
 from backedge.tui.commands import Feature, command
-from backedge.tui.themes import DARK, LIGHT
+from backedge.tui.themes import DARK, LIGHT, remember_theme
 
 
 class Layout(Feature):
@@ -30,4 +30,9 @@ class Layout(Feature):
     @command("layout.theme", "T", "light or dark", "Switch between the light and dark themes", mode=None)
     def switch_theme(self) -> None:
         app = self.bench.app
-        app.theme = LIGHT.name if app.current_theme.dark else DARK.name
+        theme = LIGHT if app.current_theme.dark else DARK
+        app.theme = theme.name
+        try:
+            remember_theme(theme)
+        except OSError as error:
+            self.bench.tell(f"The theme cannot be kept for next time: {error}", "warning")

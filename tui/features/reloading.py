@@ -5,7 +5,7 @@ from textual.content import Content
 from backedge.debugger.view import View
 from backedge.protocol import Ability
 from backedge.tui.commands import Feature, command
-from backedge.tui.ink import KEY, WARNING, ink
+from backedge.tui.ink import WARNING, ink
 
 
 class Reloading(Feature):
@@ -15,20 +15,20 @@ class Reloading(Feature):
 
     @command(
         "code.reload_changed",
-        "r",
+        "r ctrl+r",
         "reload",
         "Load the source that has changed",
         needs=Ability.RELOAD,
         mode=None,
         when=lambda view: view.loading.stale,
-        footer=15,
+        footer=9,
     )
     def reload_changed(self) -> None:
         self.control.reload()
 
     @command(
         "code.reload",
-        "r",
+        "r ctrl+r",
         "restart the runner",
         "Load the code afresh. The thread, position and breakpoints stay",
         needs=Ability.RELOAD,
@@ -44,5 +44,6 @@ class Reloading(Feature):
     def badge(self) -> Content | None:
         loading = self.view.loading
         if loading.stale and loading.state != "loading":
-            return ink(("source changed: ", WARNING), ("r", KEY))
-        return ink(("old code runs", WARNING)) if loading.state == "failed" and self._has_loaded else None
+            return ink(("source changed", WARNING))
+        has_failed = loading.state == "failed" and not loading.choices
+        return ink(("old code runs", WARNING)) if has_failed and self._has_loaded else None

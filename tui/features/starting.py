@@ -50,7 +50,7 @@ class Starting(Feature):
             if not self.view.line:
                 self.bench.switch_to("start")
 
-    @command("start.new", "n", "new", "Start a run with a new question or input", needs=Ability.RUN, footer=60)
+    @command("start.new", "n", "new", "Start a run with a new question or input", needs=Ability.RUN, footer=44)
     def new(self) -> None:
         self.bench.switch_to("start")
 
@@ -62,15 +62,15 @@ class Starting(Feature):
     def step(self) -> None:
         self._begin(stepping=True)
 
-    @_on_start_view("start.type", "tab n", "type or pick", "Move between the list and the fields", footer=12)
+    @_on_start_view("start.type", "tab n", "next", "Move between the list and the fields", footer=12)
     def swap(self) -> None:
         self.bench.start.swap_focus()
 
-    @_on_start_view("start.json", "ctrl+t", "JSON", "Switch between the form and raw JSON", footer=15)
+    @_on_start_view("start.json", "ctrl+t", "JSON", "Switch between the form and raw JSON", footer=72)
     def switch_format(self) -> None:
         self.bench.start.editor.action_switch_format()
 
-    @_on_start_view("start.edit", "e", "edit", "Change the selected input before it runs", footer=45)
+    @_on_start_view("start.edit", "e", "edit", "Change the selected input before it runs", footer=74)
     def edit(self) -> None:
         self.bench.start.edit_selected()
 

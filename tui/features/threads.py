@@ -13,7 +13,7 @@ class Threads(Feature):
         if Ability.RUN not in self.view.abilities and self.bench.opening.thread_id is None:
             self.bench.call_later(self._browse)
 
-    @command("threads.list", "t", "threads", "List the stored threads, and open one", mode=None, footer=61)
+    @command("threads.list", "t ctrl+l", "threads", "List the stored threads, and open one", mode=None, footer=61)
     def browse(self) -> None:
         self._browse()
 

@@ -28,6 +28,8 @@ class News:
 
 def news_of(view: View, showcase: Showcase | None) -> News | None:
     """Only what is true at the step that is shown."""
+    if view.loading.choices:
+        return News("? no graph is chosen", "waiting", "There are several to choose from.", hint=("n", "choose"))
     if view.loading.state == "failed":
         message = view.loading.message
         return News("✗ the graph did not load", "bad", message.strip().rpartition("\n")[2], details=message)

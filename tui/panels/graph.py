@@ -26,6 +26,8 @@ from backedge.tui.widgets.lines import refresh_rows
 __all__ = ["LEGEND", "GraphPanel"]
 
 _SIDEWAYS_STEP = 8
+# What a node keeps free after its name, for a count of visits.
+_COUNT_WIDTH = 4
 # Kept in view around a followed node, so that the edges into it show too.
 _CONTEXT = Spacing(2, 4, 2, 4)
 
@@ -188,6 +190,9 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
             self._cursor = self._selectable(self._cursor)
             self.virtual_size = Size(self.drawing.width, self.drawing.height)
             self.refresh()
+        # A scrollbar would cover the last name in a drawing that only just fits. The wheel and the keys still scroll.
+        overhang = self.drawing.width - self._room.width
+        self.styles.scrollbar_size_vertical = 0 if 0 <= overhang <= _COUNT_WIDTH else 1
 
     def _follow(self) -> None:
         self._scroll_to_node(self._followed or next(iter(self.drawing.boxes), None))

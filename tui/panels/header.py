@@ -62,7 +62,7 @@ def _position(view: View) -> str:
     if entry.ns:
         return f"step {entry.step:,} in {one_line('/'.join(entry.namespace), 30)}"
     last = next(waypoint.entry.step for waypoint in reversed(view.line) if not waypoint.entry.ns)
-    return f"step {entry.step:,} of {last:,}"
+    return f"step {entry.step:,} of {last:,}" if last > 0 else f"step {entry.step:,}"
 
 
 def _phase(view: View) -> Content:

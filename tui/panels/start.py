@@ -237,7 +237,9 @@ class StartPanel(Vertical):
         view, loading = self._view, self._view.loading
         if loading.state == "failed" and view.loaded is not None:
             cause = one_line(loading.message.strip().rpartition("\n")[2], 400)
-            text = ink((f"✗ Loading failed, so the earlier code and settings are in use: {cause}", BAD))
+            # A stale failure may be that of a runner which was restarted, and took the earlier code with it.
+            effect = "" if loading.stale else ", so the earlier code and settings are in use"
+            text = ink((f"✗ Loading failed{effect}: {cause}", BAD))
         elif loading.state == "loading" and (loading.message or self.switching_to):
             text = ink((one_line(loading.message or f"Loading {display_name(self.switching_to)}…"), WARNING))
         else:

@@ -42,6 +42,9 @@ class RowView(LineWidget, can_focus=True):
     class CursorMoved(Message):
         pass
 
+    class Folded(Message):
+        """A row was folded or unfolded."""
+
     def __init__(self, *, has_cursor: bool = True, id: str | None = None) -> None:
         """With no cursor, the keys scroll, as in a page of text."""
         super().__init__(id=id)
@@ -83,6 +86,9 @@ class RowView(LineWidget, can_focus=True):
         last_line = (index, len(self._lines(index)) - 1)
         self._scroll_to_spot(min((index, 0), max(self._top, self._back(last_line, self.size.height - 1))))
         self.post_message(self.CursorMoved())
+
+    def lines_needed(self, width: int, *, at_most: int) -> int:
+        return min(sum(len(wrap(each, width - 2, self._is_tree)) for each in self._placed[:at_most]), at_most)
 
     def render_lines(self, crop: Region) -> list[Strip]:
         # Not left to the resize event, which may come after the first paint at the new size.
@@ -138,6 +144,7 @@ class RowView(LineWidget, can_focus=True):
             self._chosen[placed.address] = not placed.is_open
             self.set_rows(self._source)
             self.move_to(index)
+            self.post_message(self.Folded())
 
     def on_click(self, event: events.Click) -> None:
         offset, frame = event.get_content_offset(self), self._visible_spots()
