@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from backedge.model import Change, Crossing, Finding, Interrupt, Step, Thread, Topology
+from backedge.model import ABSENT, Change, Crossing, Finding, Interrupt, Step, Thread, Topology
 from backedge.model.values import to_json
 
 Json = dict[str, Any]
@@ -90,5 +90,6 @@ def _change(change: Change) -> Json:
         "reducer": change.reducer,
         "writes": [{"node": write.node, "value": to_json(write.value)} for write in change.writes],
         **({"value": to_json(change.after)} if not change.writes else {}),
+        **({"cleared": True} if change.after is ABSENT else {}),
         **({"inferred": True} if change.inferred else {}),
     }

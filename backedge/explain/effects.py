@@ -54,6 +54,8 @@ def _effect(old: Value, new: Value, writes: Sequence[Value], info: ChannelInfo |
         return "unchanged"
     if not reduced or not writes or (info is None and len(writes) == 1 and same(writes[0], new)):
         return "set" if old is ABSENT else "replace"
+    if info and info.kind == "Topic" and old is not ABSENT and _holds_only(new, writes):
+        return "replace"
     if old is ABSENT and isinstance(new, list | str):
         old = type(new)()
     if extends(old, new) and (isinstance(new, list) or new == old + "".join(map(str, writes))):
@@ -62,6 +64,11 @@ def _effect(old: Value, new: Value, writes: Sequence[Value], info: ChannelInfo |
     if _is_sum(old, new, writes) and (old != 0 or (info is not None and info.reducer == "operator.add")):
         return "add"
     return "merge"
+
+
+def _holds_only(topic: Value, writes: Sequence[Value]) -> bool:
+    """A topic that does not accumulate is emptied at each step."""
+    return isinstance(topic, list) and len(topic) == sum(len(each) if isinstance(each, list) else 1 for each in writes)
 
 
 def _is_sum(old: Value, new: Value, writes: Sequence[Value]) -> bool:

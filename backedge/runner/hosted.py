@@ -46,7 +46,7 @@ class Hosted:
 
     def resume_value(self, answers: Mapping[str, Any], waiting: int) -> Any:
         """By interrupt id, unless a subgraph stores nothing: its interrupt gets a new id each time."""
-        if waiting == len(answers) == 1 and any(graph.checkpointer is False for graph in _levels(self.graph)):
+        if waiting == len(answers) == 1 and any(map(_has_unsaved_subgraph, _levels(self.graph))):
             (answer,) = answers.values()
             if answer not in (None, {}):  # LangGraph takes neither for an answer.
                 return answer
@@ -86,6 +86,11 @@ async def host(program: Program, resources: AsyncExitStack, given: object = None
     storage = Storage(program.db, serializer_of(graph, own_saver or InMemorySaver()))
     resources.callback(storage.close)
     return Hosted(program, graph.copy(replacements), describe(graph), storage, tuple(notices))
+
+
+def _has_unsaved_subgraph(graph: Graph) -> bool:
+    """`get_subgraphs` leaves these out."""
+    return any(isinstance(node.bound, Pregel) and node.bound.checkpointer is False for node in graph.nodes.values())
 
 
 def _levels(graph: Graph) -> Iterator[Graph]:

@@ -22,7 +22,7 @@ from backedge.runner.gate import Gate, Wait, wait_async
 from backedge.runner.hosted import Hosted
 from backedge.runner.journal import Journal
 from backedge.runner.positions import Positions
-from backedge.runner.preconditions import check_fork, check_resume
+from backedge.runner.preconditions import check_fork, check_input, check_resume
 from backedge.runner.probes import Probes
 from backedge.runner.recorder import Recorder, as_text
 from backedge.runner.saver import WatchedSaver
@@ -110,11 +110,13 @@ class GraphRun:
         """The input and config for the stream. Raises where the run must not start."""
         action, thread_id = self._command.action, self._command.thread_id
         if isinstance(action, Start):
+            check_input(self._hosted, action.input)
             return action.input, self._hosted.config(thread_id)
         if isinstance(action, Resume):
-            check_resume(self._hosted, thread_id, action)
+            waiting = check_resume(self._hosted, thread_id, action)
+            answer = self._hosted.resume_value(action.answers, len(waiting))
             # By thread id alone: naming the head's checkpoint would fork it.
-            return Command(resume=dict(action.answers)) if action.answers else None, self._hosted.config(thread_id)
+            return Command(resume=answer) if action.answers else None, self._hosted.config(thread_id)
         config = self._hosted.config(thread_id, action.place)
         saved = check_fork(self._hosted, config)
         if action.edits:

@@ -6,11 +6,14 @@ from dataclasses import replace
 from typing import Annotated
 
 import pytest
+from langgraph.channels import Topic
 from langgraph.graph import START, StateGraph
 from langgraph.types import Command, Send, interrupt
 from pydantic import BaseModel
+from typing_extensions import TypedDict
 
 from backedge import headless
+from backedge.cli.as_json import step_json
 from backedge.explain.forks import plan_fork
 from backedge.model import ABSENT, Interrupt
 from backedge.protocol import Edit, Start
@@ -79,6 +82,37 @@ def test_an_edit_mends_a_state_that_fails_its_own_validation():
         assert rig.start({}).ending.status == "failed"
         rig.run(edited(rig, "spoil", Edit("n", 1)))
         assert rig.values == {"n": 1, "log": [1]}
+
+
+def test_a_topic_that_is_emptied_at_each_step_is_not_said_to_grow():
+    class News(TypedDict):
+        news: Annotated[list, Topic(str)]
+
+    graph = chain(News, one=lambda s: {"news": "x"}, two=lambda s: {"news": ["x", "y"]}, three=lambda s: {})
+    with running(graph) as rig:
+        rig.start({})
+        changes = [change for step in rig.steps for change in step_json(step)["changes"]]
+    assert [(each["effect"], "cleared" in each) for each in changes] == [
+        ("append", False),
+        ("replace", False),
+        ("replace", True),
+    ]
+
+
+def test_an_interrupt_in_a_subgraph_that_stores_nothing_takes_its_answer():
+    with running(chain(inner=chain(asks=asks).compile(checkpointer=False))) as rig:
+        rig.start({})
+        assert rig.run(rig.resuming("yes")).ending.status == "finished"
+        assert rig.values["log"] == ["yes"]
+
+
+def test_an_input_that_is_no_object_is_refused_unless_the_state_is_one_value():
+    with running(chain(one=says("one"))) as rig:
+        assert rig.start("hello").message == "The input must be a JSON object, with keys among: log, n."
+        assert rig.head is None
+    with running(chain(Annotated[list, operator.add], one=lambda s: ["one"]), thread_id="list") as rig:
+        rig.start(["hello"])
+        assert rig.values == {"__root__": ["hello", "one"]}
 
 
 def test_trace_reports_an_unanswered_interrupt_once():

@@ -9,6 +9,7 @@ from backedge.model.messages import as_message, is_conversation
 from backedge.model.values import to_json
 from backedge.protocol import Start
 from backedge.server.routes import deduce
+from support.cli import json_lines
 from support.graphs import GRAPHS
 from support.running import running
 from support.server import attached
@@ -44,6 +45,17 @@ def test_steps_equal_those_of_a_local_run(server_url, name):
         assert there.result() == expected
         remarks = [line.text for step in remote.steps for line in step.noted(LogLine)]
         assert remarks == (["The server does not tell whether this led to last."] if name == "diamond" else [])
+
+
+def test_diff_compares_two_checkpoints_on_a_server(server_url):
+    with attached(server_url, "loop") as rig:
+        rig.start({"n": 2})
+        ids = [rig.steps[1].id, rig.steps[2].id]
+    (compared,) = json_lines("diff", rig.history.thread_id, *ids, "--db", server_url)
+    assert {each["channel"]: (each["before"], each["after"]) for each in compared["changes"]} == {
+        "log": ([], [2]),
+        "n": (2, 3),
+    }
 
 
 def test_a_state_that_the_server_cannot_read_costs_that_checkpoint_alone(server_url):
