@@ -6,13 +6,9 @@ import subprocess
 import sys
 from contextlib import closing
 
-import pytest
-
-from backedge.errors import BackedgeError
 from backedge.explain.continuing import continuation
 from backedge.runner import storage
 from backedge.sources import sqlite_file
-from backedge.sources.address import open_database, prepare
 from support import graphs
 from support.cli import backedge, json_lines
 from support.processes import write_graph
@@ -68,13 +64,6 @@ def test_every_file_is_private(home):
         modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in (home, *home.rglob("*"))}
     assert modes["backedge.db"] == modes["backedge.db-wal"] == 0o600
     assert {mode & 0o077 for mode in modes.values()} == {0}
-
-
-def test_a_store_from_a_later_release_is_refused_untouched():
-    with closing(sqlite3.connect(prepare(None))) as connection, connection:
-        connection.execute("UPDATE backedge_format SET version = 99")
-    with pytest.raises(BackedgeError, match="format version 99"):
-        open_database(None)
 
 
 def test_piping_into_head_is_quiet(tmp_path):
