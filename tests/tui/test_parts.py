@@ -65,7 +65,7 @@ def test_branches_are_drawn_as_a_tree():
     tracks = Tracks.around_cursor(view, 30, 0)
     assert [tracks.track(index).plain.rstrip() for index in range(3)] == [
         " ●━━━◉━━━○━━━○ original",
-        " │       ╰───○ edit",
+        " │  edit ╰───○",
         " ╰───○───○ replay",
     ]
 

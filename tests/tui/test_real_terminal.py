@@ -16,7 +16,7 @@ def test_a_review_survives_kill_9_and_resumes_without_retrieving_again():
     with Terminal() as terminal:
         terminal.expect("factory reset")
         terminal.send("t")
-        terminal.expect("next: review")
+        terminal.expect("review asks")
         terminal.send("\r")
         terminal.expect("decide later")
         terminal.send("a")

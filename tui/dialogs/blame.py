@@ -37,6 +37,7 @@ class _Written(NamedTuple):
 class BlameDialog(Dialog[str]):
     """Its result is the checkpoint to show."""
 
+    DEFAULT_CSS = "BlameDialog > #frame { height: auto; max-height: 92%; }"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("q", "cancel")]
 
     def __init__(self, history: History, line: Line, position: int, path: Path) -> None:

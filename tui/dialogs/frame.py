@@ -25,6 +25,3 @@ class Frame(Vertical):
                 height += placed.region.height
             height += placed.margin.height
         return height
-
-    def on_row_view_folded(self) -> None:
-        self.refresh(layout=True)

@@ -42,9 +42,6 @@ class RowView(LineWidget, can_focus=True):
     class CursorMoved(Message):
         pass
 
-    class Folded(Message):
-        """A row was folded or unfolded."""
-
     def __init__(self, *, has_cursor: bool = True, id: str | None = None) -> None:
         """With no cursor, the keys scroll, as in a page of text."""
         super().__init__(id=id)
@@ -76,6 +73,8 @@ class RowView(LineWidget, can_focus=True):
         wanted = self._wanted or ()
         self._cursor = next((indexes[wanted[:n]] for n in range(len(wanted), 0, -1) if wanted[:n] in indexes), None)
         self._scroll_to_spot((indexes[top], self._top[1]) if top in indexes and self._top != (0, 0) else (0, 0))
+        if self.parent and self.parent.styles.is_auto_height:
+            self.refresh(layout=True)
 
     def move_to(self, index: int) -> None:
         """Put the cursor on a row and bring it into view. A negative index counts from the end."""
@@ -144,7 +143,6 @@ class RowView(LineWidget, can_focus=True):
             self._chosen[placed.address] = not placed.is_open
             self.set_rows(self._source)
             self.move_to(index)
-            self.post_message(self.Folded())
 
     def on_click(self, event: events.Click) -> None:
         offset, frame = event.get_content_offset(self), self._visible_spots()
