@@ -1,5 +1,7 @@
 """The commands that open the full screen."""
 
+import os
+import signal
 import sys
 from typing import Any
 
@@ -53,4 +55,9 @@ def show(
     from backedge.tui.app import run as run_app
     from backedge.tui.opening import Opening
 
-    sys.exit(run_app(session, opening=Opening(thread_id=thread_id, input=graph_input, delay=pace), prices=prices))
+    try:
+        sys.exit(run_app(session, opening=Opening(thread_id=thread_id, input=graph_input, delay=pace), prices=prices))
+    finally:
+        # When the terminal is gone, as after a dropped SSH connection, Textual's input thread spins and never ends.
+        if not os.isatty(0):
+            os._exit(128 + signal.SIGHUP)

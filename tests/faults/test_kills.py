@@ -50,3 +50,9 @@ def test_what_was_shown_is_stored_and_the_thread_resumes(tmp_path, victim, seed)
     assert stored >= set(shown_steps(terminal))
     assert STEPS not in stored
     assert json_lines("trace", file, "--thread", "t")[-1]["values"] == {"log": list(range(STEPS))}
+
+
+def test_the_screen_ends_with_its_terminal():
+    with Terminal() as terminal:
+        terminal.expect("factory reset")
+        assert terminal.hang_up() == 128 + signal.SIGHUP

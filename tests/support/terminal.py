@@ -5,6 +5,7 @@ import os
 import pty
 import re
 import select
+import signal
 import struct
 import subprocess
 import sys
@@ -60,6 +61,13 @@ class Terminal:
     def send(self, keys):
         self._seen = len(self._output)
         os.write(self._master, keys.encode())
+
+    def hang_up(self):
+        """As when an SSH connection drops. Returns the exit status."""
+        with open(os.devnull) as nothing:
+            os.dup2(nothing.fileno(), self._master)
+        self.process.send_signal(signal.SIGHUP)
+        return self.process.wait(PATIENCE)
 
     def expect(self, text):
         """Wait until a text has been drawn since the last keys were sent."""
