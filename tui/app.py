@@ -18,6 +18,7 @@ from backedge.tui.themes import DARK, LIGHT, remembered_theme
 from backedge.tui.workbench import Workbench
 
 _PLAIN_OPENING = Opening()
+_SECONDS_TO_EXIT = 10
 
 
 class BackedgeApp(App[None]):
@@ -50,7 +51,13 @@ class BackedgeApp(App[None]):
         if not self.is_headless:
             # Left to their defaults, these would end the process with the terminal still in raw mode.
             for number in (signal.SIGTERM, signal.SIGHUP):
-                asyncio.get_running_loop().add_signal_handler(number, partial(self.exit, return_code=128 + number))
+                signal.signal(number, partial(self._end_on_signal, asyncio.get_running_loop()))
+
+    def _end_on_signal(self, loop: asyncio.AbstractEventLoop, number: int, _: object) -> None:
+        # With the terminal gone, Textual's output queue can fill and block the loop for good. The alarm ends that.
+        signal.alarm(_SECONDS_TO_EXIT)
+        if not loop.is_closed():
+            loop.call_soon_threadsafe(partial(self.exit, return_code=128 + number))
 
     def on_unmount(self) -> None:
         self.debugger.close()
