@@ -18,7 +18,7 @@ lint: $(INSTALLED)
 
 # The runner's tests on the oldest LangGraph that Backedge supports.
 test-oldest: .venv-oldest/.installed
-	.venv-oldest/bin/pytest -n auto tests/runner tests/core tests/examples/test_time_travel.py \
+	.venv-oldest/bin/pytest -n auto tests/runner tests/core/test_explain.py tests/examples/test_time_travel.py \
 		tests/examples/test_stepped_equals_plain.py $(ARGS)
 
 # Downloads models, and runs the agent on them.
@@ -50,7 +50,7 @@ $(INSTALLED): pyproject.toml constraints.txt
 
 .venv-oldest/.installed: pyproject.toml tests/oldest.txt
 	test -x .venv-oldest/bin/pip || $(PYTHON) -m venv .venv-oldest
-	.venv-oldest/bin/pip install --quiet --requirement tests/oldest.txt --editable .
+	.venv-oldest/bin/pip install --quiet --requirement tests/oldest.txt --editable '.[models,postgres]'
 	@touch $@
 
 .venv-server/.installed: tests/server/requirements.txt

@@ -73,7 +73,7 @@ pace_option = click.option(
 )
 
 _RUN_OPTIONS: list[Decorator] = [
-    click.argument("target"),
+    click.argument("target", default="."),
     click.option("--input", "graph_input", type=Json(), help="The graph's input, or @file."),
     thread_option,
     db_option,

@@ -133,15 +133,16 @@ class Presenter:
         namespace, now = step.entry.namespace, view.at_end and view.at_head
         running = view.running if now else {}
         ended = not step.next and any(edge.target == END for edge in step.exits)
+        # Inside a subgraph, the nodes that hold it are under way, whether or not a node of its own has run.
+        ran = [(*namespace, node) for node in (*step.nodes, *([END] if ended else []))]
+        current = [*ran, *step.departed, namespace]
         failed = [(*namespace, task.node) for task in step.record.tasks if task.error and not task.finished]
         if view.at_end and view.failure and view.failure.node:
             failed.append(tuple(view.failure.node.split("/")))
         waiting = [(*each.namespace, each.node) for each in view.waiting] if view.at_end else []
         return GraphMarks(
             visits=dict(+self._tally.visits),
-            current=frozenset(
-                [*((*namespace, node) for node in (*step.nodes, *([END] if ended else []))), *step.departed]
-            ),
+            current=_with_parents(current),
             running=running,
             upcoming=frozenset((*namespace, node) for node in step.next),
             waiting=_with_parents(waiting),

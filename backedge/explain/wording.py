@@ -25,13 +25,14 @@ def preview(value: Value, limit: int = 80) -> str:
 
 def headline(value: Value, limit: int = 80) -> str:
     """An input in short: its text, if that is all that it holds."""
-    while isinstance(value, dict | list) and len(value) == 1:
-        value = next(iter(value.values())) if isinstance(value, dict) else value[0]
-    if message := as_message(value):
-        value = message.text
+    inner = value
+    while isinstance(inner, dict | list) and len(inner) == 1:
+        inner = next(iter(inner.values())) if isinstance(inner, dict) else inner[0]
+    if message := as_message(inner):
+        inner = message.text
     if value is ABSENT:
         return ""
-    return one_line(value, limit) if isinstance(value, str) else preview(value, limit)
+    return one_line(inner, limit) if isinstance(inner, str) else preview(value, limit)
 
 
 def summary(change: Change) -> str:

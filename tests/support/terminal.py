@@ -12,6 +12,7 @@ import sys
 import termios
 import time
 from contextlib import suppress
+from pathlib import Path
 
 PATIENCE = 60
 LEAVE_ALTERNATE_SCREEN = "\x1b[?1049l"
@@ -64,7 +65,7 @@ class Terminal:
 
     def hang_up(self):
         """As when an SSH connection drops. Returns the exit status."""
-        with open(os.devnull) as nothing:
+        with Path(os.devnull).open() as nothing:
             os.dup2(nothing.fileno(), self._master)
         self.process.send_signal(signal.SIGHUP)
         return self.process.wait(PATIENCE)
