@@ -18,6 +18,7 @@ def get_state_history(db):
 
 def open_thread(db):
     """What the screen does, up to the view that holds the newest step and its diff."""
+    from backedge.cli import collect_less_often
     from backedge.debugger.debugger import Debugger
     from backedge.explain.diff import diff
     from backedge.sources.address import open_database
@@ -30,6 +31,7 @@ def open_thread(db):
                 self.shown.set()
 
     def work():
+        collect_less_often()
         debugger = Debugger(open_database(db))
         debugger.control.open_thread("t")
         debugger.start(Client())

@@ -69,8 +69,13 @@ def backedge() -> None:
     """A terminal debugger for LangGraph. With no command, it opens on the bundled agent, as `start` does."""
 
 
+def collect_less_often() -> None:
+    """A long history is many small objects and no cycles, so looking for garbage often only costs."""
+    gc.set_threshold(50_000)
+
+
 def main() -> None:
-    gc.set_threshold(50_000)  # A long history is many small objects and no cycles, so collecting often only costs.
+    collect_less_often()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     backedge(prog_name="backedge")

@@ -136,7 +136,8 @@ class Debugger:
             self._terminal_returned = threading.Event()
             client.lend_terminal()
         else:
-            self._mailbox.post(partial(self._hear, event))
+            # Whoever stepped or answered is waiting for these, so they do not wait for the next frame.
+            self._mailbox.post(partial(self._hear, event), by_user=isinstance(event, Held | Ended | Refused))
 
     def _hear(self, event: Event) -> None:
         self._unshown = True
@@ -152,7 +153,7 @@ class Debugger:
         if by_user or ((self._unshown or self._unread) and now - self._shown_at >= _FRAME_SECONDS):
             self._publish()
         if self.control.live and self.scan.backlog > _LIVE_BACKLOG and self._unread:
-            self._mailbox.doze(_FRAME_SECONDS)  # The run outpaces the scan, and needs the processor more.
+            self._mailbox.doze(2 * _FRAME_SECONDS)  # The run outpaces the scan, and needs the processor more.
             return 0
         if self.scan.busy and now - self._mailbox.last_intent >= _QUIET_SECONDS:
             self.scan.read_one()

@@ -1,6 +1,6 @@
 """Visits, edges and laps up to a point in a run."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 
 from backedge.explain.timeline import Line, Waypoint
 from backedge.layout.marks import EdgeKey, NodePath
@@ -15,11 +15,10 @@ def edges_of(waypoint: Waypoint) -> list[EdgeKey]:
     ]
 
 
-def run_start(line: Line, position: int) -> int:
-    """Where the run that holds a position began: at the last input to the root graph."""
-    while position > 0 and (line[position].entry.kind != "input" or line[position].entry.ns):
-        position -= 1
-    return position
+def run_start(line: Line, position: int, earliest: int = 0) -> int | None:
+    """Where the run that holds a position began: at the last input to the root graph, from `earliest` on."""
+    inputs = (index for index in range(position, earliest - 1, -1) if line[index].entry.kind == "input")
+    return next((index for index in inputs if not line[index].entry.ns), None)
 
 
 class Tally:
@@ -40,22 +39,26 @@ class Tally:
     def move(self, line: Line, position: int, topology: Topology) -> None:
         same_past = line is self._line or line[: self._end] == self._line[: self._end]
         if not same_past or topology is not self._topology or position < self._start:
-            self._restart(run_start(line, position))
+            self._restart(run_start(line, position) or 0)
         self._line, self._topology = line, topology
-        while self._end > position + 1:
-            self._end -= 1
-            self._count(line[self._end], -1)
-        while self._end <= position:
-            waypoint = line[self._end]
-            if waypoint.entry.kind == "input" and not waypoint.entry.ns:
-                self._restart(self._end)
-            self._count(waypoint, 1)
-            self._end += 1
+        if position >= self._end and (start := run_start(line, position, self._end)) is not None:
+            self._restart(start)
+        self._count_all(line[position + 1 : self._end], -1)
+        self._count_all(line[self._end : position + 1], 1)
+        self._end = position + 1
 
     def _restart(self, start: int) -> None:
         self._start = self._end = start
         for counter in (self.visits, self.edges, self._returns):
             counter.clear()
+
+    def _count_all(self, waypoints: Line, by: int) -> None:
+        """A loop repeats a few flows, so each is counted once, with its number."""
+        alike: defaultdict[tuple[object, ...], list[Waypoint]] = defaultdict(list)
+        for waypoint in waypoints:
+            alike[waypoint.flows, waypoint.entry.ns].append(waypoint)
+        for group in alike.values():
+            self._count(group[0], by * len(group))
 
     def _count(self, waypoint: Waypoint, by: int) -> None:
         for flow in waypoint.flows:

@@ -14,11 +14,13 @@ from contextlib import suppress
 from multiprocessing.connection import wait
 
 from backedge.paths import HOME_VARIABLE, home
-from backedge.protocol import Command, Ended, Event, LoadFailed, Output, Program
+from backedge.protocol import Command, Ended, Event, LoadFailed, Output, Program, TaskEnded
 
 _TAIL = 4_000
 _OUTPUT_SECONDS = 0.05
 """Output is passed on no more often than this, however fast it comes."""
+_BATCH_SECONDS = 0.01
+"""Each event that wakes this reader slows the runner, so a fast run is read in batches."""
 _GRACE_SECONDS = 1.0
 
 
@@ -102,6 +104,8 @@ class RunnerProcess:
             if isinstance(event, Ended | LoadFailed):  # A headless command listens no further.
                 self._pass_on_output()
             self._on_event(self, event)
+            if isinstance(event, TaskEnded) and not self._pipe.poll():
+                time.sleep(_BATCH_SECONDS)
 
     def _read_output(self) -> None:
         while self._has_output(None) and (size := self._pass_on_output()) != 0:
