@@ -149,10 +149,20 @@ class Presenter:
             failed=frozenset() if now and view.live else _with_parents(failed),
             flagged=frozenset((*finding.namespace, finding.node) for finding in view.findings if finding.node),
             breakpoints=watched,
-            taken=frozenset(+self._tally.edges) | _exits(step),
+            taken=frozenset(+self._tally.edges) | _exits(step) | self._ways_in(step),
             lit=frozenset(edges_of(view.line[view.position])) if not running else _exits(step),
             other=self._compared[2] if view.comparison else frozenset(),
         )
+
+    def _ways_in(self, step: Step) -> frozenset[EdgeKey]:
+        """The edges into the subgraphs that hold a step. The tally has them only once those have finished."""
+        waypoints = self._cursor.history.timeline.waypoints if self._cursor.history else {}
+        found: set[EdgeKey] = set()
+        inner = step.entry
+        while (outer := waypoints.get(inner.anchor_id or "")) and len(outer.entry.namespace) < len(inner.namespace):
+            node, inner = inner.namespace[len(outer.entry.namespace)], outer.entry
+            found |= {(inner.namespace, *link) for link in outer.flow.pending if link[1] == node}
+        return frozenset(found)
 
 
 def _with_status(view: View, history: History, leaf: Waypoint) -> View:

@@ -85,6 +85,8 @@ async def test_breakpoints_subgraphs_and_parallel_tasks(tmp_path):
         await screen.press("i")
         await until_held_before(screen, "writer", "draft")
         assert "polish" in screen.text(screen.bench.graph)
+        assert ("writer",) in screen.view.marks.current
+        assert ((), "first", "writer") in screen.view.marks.taken
         await screen.press("s")
         await until_held_before(screen, "writer", "polish")
         await screen.press("o")

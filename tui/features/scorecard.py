@@ -1,10 +1,17 @@
 """A showcase's scorecard: how the graph does on its questions, and a way into each run."""
 
+from backedge.debugger.view import View
 from backedge.errors import BackedgeError
 from backedge.protocol import Ability
 from backedge.showcase import Scores, Settings, Trial
+from backedge.targets import showcase_of
 from backedge.tui.commands import Feature, command
 from backedge.tui.dialogs.scorecard import ScorecardDialog
+
+
+def _has_scorecard(view: View) -> bool:
+    showcase = showcase_of(view.program.target) if view.program else None
+    return showcase is not None and showcase.evaluation is not None
 
 
 class Scorecard(Feature):
@@ -20,7 +27,7 @@ class Scorecard(Feature):
         "eval",
         "Score the graph on its questions, and step through one that failed",
         needs=Ability.RUN,
-        when=lambda view: bool(view.program and view.program.settings),
+        when=_has_scorecard,
         mode=None,
         footer=71,
     )
