@@ -20,6 +20,8 @@ class Edge:
     conditional: bool = False
     observed: bool = False
     """Seen in a run, and not declared by the builder."""
+    label: str = ""
+    """What the router returns to take this edge, where its path map gives names of its own."""
 
     @property
     def link(self) -> Link:
