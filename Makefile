@@ -18,7 +18,7 @@ lint: $(INSTALLED)
 
 # The runner's tests on the oldest LangGraph that Backedge supports.
 test-oldest: .venv-oldest/.installed
-	.venv-oldest/bin/pytest -n auto tests/runner tests/core/test_explain.py tests/examples/test_time_travel.py \
+	.venv-oldest/bin/pytest -n auto tests/probe tests/core/test_explain.py tests/examples/test_time_travel.py \
 		tests/examples/test_stepped_equals_plain.py $(ARGS)
 
 # Downloads models, and runs the agent on them.

@@ -12,12 +12,12 @@ from backedge.agent.showcase import SHOWCASE
 from backedge.cli.options import db_option, limit_option, pace_option, price_option, thread_option
 from backedge.cli.output import json_option, say, say_json
 from backedge.cli.screens import show
+from backedge.debugger.planning import new_thread_id
 from backedge.errors import BackedgeError
-from backedge.explain.continuing import new_thread_id
-from backedge.explain.history import History
-from backedge.explain.usage import Prices
+from backedge.history.thread import History
+from backedge.history.usage import Prices
 from backedge.model import ABSENT, Interrupt, Step
-from backedge.protocol import Start, Token
+from backedge.model.protocol import Start, Token
 from backedge.session import Session, run_session
 from backedge.targets import EXAMPLE
 from backedge.text import printable

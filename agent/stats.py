@@ -11,7 +11,7 @@ from backedge.agent.asking import TARGET
 from backedge.agent.state import Ending
 from backedge.agent.tables import table
 from backedge.corpus.terms import terms
-from backedge.explain.history import History
+from backedge.history.thread import History
 from backedge.model import Step, ThreadQuery
 from backedge.sources.base import Source, all_threads
 from backedge.text import one_line, plural

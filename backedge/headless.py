@@ -5,16 +5,14 @@ from collections.abc import Callable, Generator, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
+from backedge.debugger.planning import continuation, plan_fork, wrong_graph
 from backedge.errors import BackedgeError
-from backedge.explain.continuing import continuation, wrong_graph
-from backedge.explain.effects import is_overwrite
-from backedge.explain.forks import plan_fork
-from backedge.explain.history import History
-from backedge.explain.interrupts import check_answer
-from backedge.explain.timeline import Waypoint
+from backedge.history.effects import is_overwrite
+from backedge.history.thread import History
+from backedge.history.timeline import Waypoint
+from backedge.inputs.approvals import check_answer
 from backedge.model import ABSENT, END, Ending, Failure, GraphInfo, Interrupt, Status, Step, Value
-from backedge.model.values import at, from_json
-from backedge.protocol import (
+from backedge.model.protocol import (
     Driver,
     Edit,
     Ended,
@@ -33,6 +31,7 @@ from backedge.protocol import (
     TerminalWanted,
     Token,
 )
+from backedge.model.values import at, from_json
 
 Answer: TypeAlias = Callable[[Interrupt], Any]
 """Gives the answer to an interrupt, or ABSENT to leave it waiting."""

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from backedge import targets
-from backedge.protocol import Driver, Program
-from backedge.runner.client import RunnerDriver
+from backedge.drivers.process import RunnerDriver
+from backedge.model.protocol import Driver, Program
 from backedge.showcase import Showcase
 from backedge.sources.address import open_database, open_notebook, prepare
 from backedge.sources.base import Source

@@ -12,14 +12,14 @@ from typing import Any
 from unittest.mock import patch
 
 from backedge import headless
+from backedge.debugger.planning import new_thread_id
+from backedge.drivers.inprocess import InProcessDriver
 from backedge.errors import BackedgeError
-from backedge.explain.continuing import new_thread_id
-from backedge.explain.history import History
 from backedge.findings.live import with_findings
 from backedge.findings.rules import checked_codes
+from backedge.history.thread import History
 from backedge.model import ABSENT, Finding, Interrupt, Status, Step, Value
-from backedge.protocol import Program, Start
-from backedge.runner.inprocess import InProcessDriver
+from backedge.model.protocol import Program, Start
 from backedge.sources.address import open_database, prepare
 
 _ONE_AT_A_TIME = threading.Lock()

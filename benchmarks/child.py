@@ -20,7 +20,7 @@ def open_thread(db):
     """What the screen does, up to the view that holds the newest step and its diff."""
     from backedge.cli import collect_less_often
     from backedge.debugger.debugger import Debugger
-    from backedge.explain.diff import diff
+    from backedge.history.diff import diff
     from backedge.sources.address import open_database
 
     class Client:
@@ -44,8 +44,8 @@ def bare_astream(db):
     """The runner's saver with nobody watching, and LangGraph's default durability."""
     import graphs
 
-    from backedge.runner.saver import Unwatched, WatchedSaver
-    from backedge.runner.storage import Storage
+    from backedge.probe.host.saver import Unwatched, WatchedSaver
+    from backedge.probe.host.storage import Storage
     from backedge.sources.address import prepare
 
     graph = graphs.trivial.copy({"checkpointer": WatchedSaver(Storage(prepare(db), None).saver, Unwatched())})

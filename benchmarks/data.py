@@ -11,7 +11,7 @@ from pathlib import Path
 import graphs
 from langgraph.checkpoint.sqlite import SqliteSaver
 
-from backedge.sources.conventions import id_at
+from backedge.model.conventions import id_at
 
 FOLDER = Path(os.environ.get("BENCH_FOLDER", Path(__file__).parent.parent / ".bench"))
 

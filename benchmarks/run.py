@@ -13,10 +13,10 @@ from statistics import median, quantiles
 import data
 from child import memory
 
-from backedge.explain.history import History
+from backedge.history.thread import History
 from backedge.model import ThreadQuery
+from backedge.model.conventions import time_of
 from backedge.sources.address import open_database
-from backedge.sources.conventions import time_of
 from backedge.sources.database import default_order
 from support.postgres import Cluster, find_binaries
 from support.terminal import Terminal

@@ -10,7 +10,7 @@ from textual.app import App, SystemCommand
 from textual.screen import Screen
 
 from backedge.debugger.debugger import Debugger
-from backedge.explain.usage import Prices
+from backedge.history.usage import Prices
 from backedge.session import Session
 from backedge.tui.keys import spell_all
 from backedge.tui.opening import Opening

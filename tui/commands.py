@@ -10,7 +10,7 @@ from textual.content import Content
 from textual.message import Message
 
 from backedge.debugger.view import View
-from backedge.protocol import Ability
+from backedge.model.protocol import Ability
 
 if TYPE_CHECKING:
     from backedge.tui.workbench import Workbench

@@ -18,7 +18,7 @@ from backedge import targets
 from backedge.debugger.debugger import Debugger
 from backedge.debugger.view import View
 from backedge.errors import BackedgeError, internal_error
-from backedge.protocol import Ability
+from backedge.model.protocol import Ability
 from backedge.session import Session
 from backedge.showcase import Showcase
 from backedge.text import printable

@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from backedge.explain.diff import Delta
-from backedge.explain.usage import Prices, usage_of
-from backedge.explain.wording import departure, label, node_name, path_text, preview, summary, what_next
 from backedge.findings.wording import source_line, where
+from backedge.history.diff import Delta
+from backedge.history.usage import Prices, usage_of
+from backedge.history.wording import departure, label, summary, what_next
 from backedge.model import ABSENT, Change, Finding, Interrupt, LogLine, Step
+from backedge.model.wording import node_name, path_text, preview
 from backedge.text import one_line, plural
 
 _WIDTH = 100

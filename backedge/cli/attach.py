@@ -32,7 +32,7 @@ def attach(
 
     The key, if the server needs one, comes from LANGGRAPH_API_KEY, LANGSMITH_API_KEY or LANGCHAIN_API_KEY.
     """
-    from backedge.server.session import attach_session
+    from backedge.drivers.server.session import attach_session
 
     config = runnable_config(config or {}, recursion_limit)
     if (configured_thread := config["configurable"].pop("thread_id", None)) is not None:

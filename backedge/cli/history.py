@@ -12,13 +12,13 @@ from backedge.cli.findings import ignore_option, say_findings
 from backedge.cli.options import db_option, price_option
 from backedge.cli.output import json_option, say, say_json
 from backedge.errors import BackedgeError
-from backedge.explain.blame import changes_of
-from backedge.explain.diff import Delta
-from backedge.explain.diff import diff as deltas_between
-from backedge.explain.history import History
-from backedge.explain.usage import Prices
-from backedge.explain.wording import label
 from backedge.findings.detector import Report, left_behind
+from backedge.history.blame import changes_of
+from backedge.history.diff import Delta
+from backedge.history.diff import diff as deltas_between
+from backedge.history.thread import History
+from backedge.history.usage import Prices
+from backedge.history.wording import label
 from backedge.model import ABSENT, Step, Unknown
 from backedge.model.values import to_json
 from backedge.sources.address import open_database

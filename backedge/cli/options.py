@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from backedge.explain.usage import Prices
+from backedge.history.usage import Prices
 from backedge.model import ABSENT
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]

@@ -9,8 +9,8 @@ import click
 
 from backedge.cli.options import pace_option, price_option, run_options, thread_option
 from backedge.errors import BackedgeError
-from backedge.explain.history import History
-from backedge.explain.usage import Prices
+from backedge.history.thread import History
+from backedge.history.usage import Prices
 from backedge.model import ABSENT
 from backedge.session import Session
 from backedge.sources import address

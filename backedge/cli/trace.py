@@ -16,13 +16,13 @@ from backedge.cli.as_text import interrupt_text, step_text
 from backedge.cli.findings import ignore_option, say_findings
 from backedge.cli.options import Json, run_options
 from backedge.cli.output import json_option, pass_on, say, say_json
-from backedge.explain.continuing import new_thread_id
-from backedge.explain.history import History
-from backedge.explain.usage import Prices, Usage, usage_of
+from backedge.debugger.planning import new_thread_id
 from backedge.findings.live import with_findings
+from backedge.history.thread import History
+from backedge.history.usage import Prices, Usage, usage_of
 from backedge.model import ABSENT, Finding, Interrupt, LogLine, Step
+from backedge.model.protocol import Fork, Start, Token
 from backedge.model.values import to_json
-from backedge.protocol import Fork, Start, Token
 from backedge.session import Session
 from backedge.text import plural
 

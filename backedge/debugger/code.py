@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from backedge.debugger.view import Loading, Notice
-from backedge.explain.wording import node_list
 from backedge.model import GraphInfo
-from backedge.protocol import Event, Loaded, LoadFailed, Output, Program
+from backedge.model.protocol import Event, Loaded, LoadFailed, Output, Program
+from backedge.model.wording import node_list
 
 _OUTPUT_LINES = 200
 _REMARK = "backedge: "

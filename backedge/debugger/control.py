@@ -7,11 +7,11 @@ from backedge.debugger.code import Code
 from backedge.debugger.cursor import Cursor
 from backedge.debugger.live import LiveRun
 from backedge.debugger.mailbox import Job, Mailbox, intent
+from backedge.debugger.planning import continuation, new_thread_id, visits_before, wrong_graph
 from backedge.debugger.view import Notice
 from backedge.errors import BackedgeError
-from backedge.explain.continuing import continuation, new_thread_id, visits_before, wrong_graph
-from backedge.explain.history import History
-from backedge.protocol import (
+from backedge.history.thread import History
+from backedge.model.protocol import (
     ANY_DEPTH,
     Ability,
     Breakpoint,

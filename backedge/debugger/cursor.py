@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from backedge.debugger.mailbox import Mailbox, intent
-from backedge.explain.history import History
-from backedge.explain.timeline import Line, Waypoint
+from backedge.history.thread import History
+from backedge.history.timeline import Line, Waypoint
 
 
 class Cursor:

@@ -16,8 +16,8 @@ from backedge.debugger.presenter import Presenter
 from backedge.debugger.scan import Scan
 from backedge.debugger.view import Notice, View
 from backedge.errors import BackedgeError, internal_error
-from backedge.explain.usage import Prices
-from backedge.protocol import (
+from backedge.history.usage import Prices
+from backedge.model.protocol import (
     Command,
     Driver,
     Ended,

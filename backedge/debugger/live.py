@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from backedge.protocol import Event, Held, Hold, NodePath, TaskEnded, TaskStarted, Token
+from backedge.model.protocol import Event, Held, Hold, NodePath, TaskEnded, TaskStarted, Token
 
 _STREAMED_CHARACTERS = 20_000
 

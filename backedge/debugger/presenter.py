@@ -6,16 +6,16 @@ from dataclasses import replace
 from backedge.debugger.code import Code
 from backedge.debugger.control import Control
 from backedge.debugger.cursor import Cursor
+from backedge.debugger.planning import wrong_graph
 from backedge.debugger.scan import Scan
 from backedge.debugger.view import Comparison, View
-from backedge.explain.branches import first_difference, reason_for
-from backedge.explain.continuing import wrong_graph
-from backedge.explain.history import History
-from backedge.explain.tally import Tally, edges_of
-from backedge.explain.timeline import Branch, Line, Waypoint
-from backedge.explain.wording import node_list
+from backedge.history.branches import first_difference, reason_for
+from backedge.history.tally import Tally, edges_of
+from backedge.history.thread import History
+from backedge.history.timeline import Branch, Line, Waypoint
 from backedge.layout.marks import EdgeKey, GraphMarks, NodePath
 from backedge.model import END, GraphInfo, Step, Topology
+from backedge.model.wording import node_list
 
 
 class Presenter:

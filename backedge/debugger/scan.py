@@ -2,10 +2,10 @@
 
 from backedge.debugger.mailbox import Mailbox, intent
 from backedge.debugger.view import Pin
-from backedge.explain.history import History
-from backedge.explain.timeline import Line, Waypoint
-from backedge.explain.usage import Prices, Usage, usage_of
 from backedge.findings.detector import Detector, frontier, left_behind
+from backedge.history.thread import History
+from backedge.history.timeline import Line, Waypoint
+from backedge.history.usage import Prices, Usage, usage_of
 from backedge.model import Finding, Path, Step
 from backedge.model.values import at
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from backedge.explain.wording import node_list
 from backedge.findings.scene import Scene
 from backedge.findings.trail import Trail
 from backedge.model import START, Finding, OutOfSteps
+from backedge.model.wording import node_list
 
 _LONGEST_LAP = 100
 _LAPS_SHOWN = 5

@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Iterable, Iterator
 
-from backedge.explain.timeline import Line, Timeline, Waypoint
 from backedge.findings.rules import AT_DEAD_ENDS, RULES
 from backedge.findings.scene import Scene
 from backedge.findings.trail import Trail, extend
+from backedge.history.timeline import Line, Timeline, Waypoint
 from backedge.model import Finding, Step
 
 Key = tuple[str, ...]

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from backedge.explain.diff import diff
-from backedge.explain.wording import node_name, path_text, preview
 from backedge.findings.scene import Scene, mention
+from backedge.history.diff import diff
 from backedge.model import Call, Change, Finding, Mutation, Note, Object, TaskRun
 from backedge.model.values import parts
+from backedge.model.wording import node_name, path_text, preview
 from backedge.text import one_line
 
 _IN_PLACE = r".*(\.(append|extend|insert|update|add|pop|remove|clear|sort|reverse|setdefault)\(|[^=!<>]=[^=])"

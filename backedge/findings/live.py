@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterable, Iterator
 from typing import TypeVar
 
-from backedge.explain.history import History
 from backedge.findings.detector import Report, frontier
+from backedge.history.thread import History
 from backedge.model import Finding, Step
 
 _Item = TypeVar("_Item")

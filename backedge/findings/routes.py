@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from backedge.explain.wording import node_list, node_name
 from backedge.findings.scene import Scene, mention, nearest
 from backedge.model import END, UNNAMED, Finding, Link, Returned
+from backedge.model.wording import node_list, node_name
 
 
 def unknown_route(scene: Scene) -> Iterator[Finding]:

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from backedge.explain.wording import node_name
 from backedge.findings.trail import Trail
 from backedge.model import START, ChannelInfo, Finding, SourceSpan, Step
+from backedge.model.wording import node_name
 
 _MAX_EVIDENCE = 12
 _LIBRARY = re.compile(r"(site|dist)-packages/lang")

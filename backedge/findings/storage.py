@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from itertools import islice
 
-from backedge.explain.wording import byte_size
 from backedge.findings.scene import Scene, written
 from backedge.findings.trail import Trail
 from backedge.model import Finding, LossyValue
 from backedge.model.messages import is_conversation
+from backedge.model.wording import byte_size
 
 LARGE = 500_000
 GROWN = 200_000

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import xxhash
 
-from backedge.explain.wording import preview, summary
+from backedge.history.wording import summary
 from backedge.model import ABSENT, Change, Link, Step, Unknown
+from backedge.model.conventions import SENDS
 from backedge.model.values import fingerprint
-from backedge.sources.conventions import SENDS
+from backedge.model.wording import preview
 
 _REDUCED = ("append", "add", "merge", "overwrite")
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from backedge.explain.wording import node_name
 from backedge.model import Finding
+from backedge.model.wording import node_name
 
 
 def where(finding: Finding) -> str:

@@ -4,10 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from backedge.explain.wording import node_name, preview
 from backedge.findings.scene import Scene, mention, nearest, who, written
 from backedge.model import ABSENT, END, START, Change, Finding, Returned, Task, Value, Write
 from backedge.model.values import fingerprint, same
+from backedge.model.wording import node_name, preview
 from backedge.text import plural
 
 

@@ -13,11 +13,11 @@ from backedge.errors import BackedgeError
 from backedge.paths import default_store
 from backedge.sources.base import Source
 from backedge.sources.database import DatabaseSource
-from backedge.sources.notebook import Notebook
 from backedge.sources.sqlite import SqliteTables
-from backedge.sources.sqlite_file import SqliteFile
-from backedge.sources.store import create_store, is_store
 from backedge.sources.tables import Tables
+from backedge.store.format import create_store, is_store
+from backedge.store.notebook import Notebook
+from backedge.store.sqlite_file import SqliteFile
 
 if TYPE_CHECKING:
     from backedge.sources.postgres_link import PostgresLink
@@ -76,7 +76,7 @@ def open_database(db: str | None) -> Source:
     """Read-only. Creates nothing, but for Backedge's own store."""
     address = resolve(db)
     if is_server(address):
-        from backedge.server.source import open_server
+        from backedge.sources.server.source import open_server
 
         return open_server(address)
     if db is None:

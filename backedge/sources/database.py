@@ -5,14 +5,14 @@ from dataclasses import replace
 from functools import lru_cache, partial
 from itertools import islice
 
-from backedge.explain.wording import headline
 from backedge.model import Entry, Interrupt, Launch, Note, Record, Thread, ThreadPage, ThreadQuery, Unknown
+from backedge.model.conventions import id_at
 from backedge.model.thread import is_waiting, last_ending, status_of
+from backedge.model.wording import headline
 from backedge.sources import records
 from backedge.sources.base import Source
-from backedge.sources.conventions import id_at
-from backedge.sources.notebook import Notebook
 from backedge.sources.tables import HeadRow, Order, Tables
+from backedge.store.notebook import Notebook
 
 _CACHED_CHECKPOINTS = 4
 """A step needs its checkpoint and its parent, so this serves scrubbing in either direction, and a scan beside it."""

@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from backedge.model import ABSENT, Object, Unknown, Value
-from backedge.sources.codec import ARGUMENTS, KEYWORDS, ONE_ARGUMENT, PLACEHOLDER, decode
+from backedge.model.codec import ARGUMENTS, KEYWORDS, ONE_ARGUMENT, PLACEHOLDER, decode
 
 
 def encode(value: Value) -> bytes:

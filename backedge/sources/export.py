@@ -10,10 +10,10 @@ from backedge.errors import BackedgeError
 from backedge.model import Entry
 from backedge.sources.base import Source, no_such_thread
 from backedge.sources.database import DatabaseSource
-from backedge.sources.notebook import Notebook
 from backedge.sources.restating import restate
-from backedge.sources.sqlite_file import SqliteFile
-from backedge.sources.store import create_store
+from backedge.store.format import create_store
+from backedge.store.notebook import Notebook
+from backedge.store.sqlite_file import SqliteFile
 from backedge.text import plural
 
 

@@ -7,7 +7,7 @@ from itertools import combinations
 from typing import Any, NamedTuple
 
 from backedge.model import START, UNNAMED
-from backedge.sources.conventions import (
+from backedge.model.conventions import (
     BRANCH,
     JOIN,
     PULL,

@@ -5,8 +5,8 @@ from typing import Any
 
 from backedge.errors import BackedgeError
 from backedge.model import ThreadQuery, Unknown
-from backedge.sources.codec import MAX_BYTES, decode, decode_metadata
-from backedge.sources.conventions import ERROR, INTERRUPT, SENDS
+from backedge.model.codec import MAX_BYTES, decode, decode_metadata
+from backedge.model.conventions import ERROR, INTERRUPT, SENDS
 from backedge.sources.encoder import encode, spliced
 from backedge.sources.postgres_link import PostgresLink
 from backedge.sources.tables import (

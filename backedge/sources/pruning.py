@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from backedge.model import Thread, ThreadQuery
+from backedge.model.conventions import id_at
 from backedge.sources.address import connect_postgres, is_postgres, open_notebook
 from backedge.sources.base import Source, all_threads
-from backedge.sources.conventions import id_at
-from backedge.sources.sqlite_file import SqliteFile
+from backedge.store.sqlite_file import SqliteFile
 
 if TYPE_CHECKING:
     from backedge.sources.postgres_link import PostgresLink

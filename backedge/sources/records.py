@@ -7,8 +7,8 @@ from functools import partial
 from typing import Any, TypeVar, get_args
 
 from backedge.model import ABSENT, START, Entry, Interrupt, Kind, Record, Task, TaskOutline, Unknown, Value
+from backedge.model import conventions as lg
 from backedge.model.values import at, parts
-from backedge.sources import conventions as lg
 from backedge.sources.naming import Name, Place, Stub, TaskNamer, is_node_task, pulled_node, send_index
 from backedge.sources.tables import CheckpointRow, WriteOutline, WriteRow
 

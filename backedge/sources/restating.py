@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from backedge.model import ABSENT, START, Entry, Object, Record, Task, Unknown, Value
-from backedge.sources import conventions as lg
+from backedge.model import conventions as lg
 from backedge.sources.encoder import encode
 from backedge.sources.tables import RawCheckpoint, RawWrite
 

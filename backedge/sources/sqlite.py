@@ -5,9 +5,8 @@ from typing import Any
 
 from backedge.errors import BackedgeError
 from backedge.model import ThreadQuery, Unknown
-from backedge.sources.codec import MAX_BYTES, decode, decode_metadata
-from backedge.sources.conventions import ERROR, INTERRUPT, SENDS
-from backedge.sources.sqlite_file import SqliteFile
+from backedge.model.codec import MAX_BYTES, decode, decode_metadata
+from backedge.model.conventions import ERROR, INTERRUPT, SENDS
 from backedge.sources.tables import (
     SORTABLE_ROWS,
     CheckpointRow,
@@ -19,6 +18,7 @@ from backedge.sources.tables import (
     WriteRow,
     bounds,
 )
+from backedge.store.sqlite_file import SqliteFile
 
 _AT = "thread_id = ? AND checkpoint_ns = ? AND checkpoint_id = ?"
 # A column takes any type, so a damaged row may hold bytes where text belongs.

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 from typing import Any, Final, Literal, NamedTuple, Protocol
 
 from backedge.model import ThreadQuery, Unknown, Value
-from backedge.sources.conventions import id_at
+from backedge.model.conventions import id_at
 
 Order = Literal["newest", "oldest", "id"]
 

@@ -13,14 +13,14 @@ for name in sys.argv[1:]:
         importlib.import_module(found.name)
 print(*{name.partition(".")[0] for name in sys.modules})
 """
-CORE = ["model", "explain", "sources", "layout", "debugger", "cli", "session", "headless"]
+CORE = ["model", "history", "inputs", "store", "sources.address", "layout", "debugger", "cli", "session", "headless"]
 
 
 @pytest.mark.parametrize(
     ("parts", "banned"),
     [
         (CORE, {"textual", "langgraph", "langchain_core"}),
-        (["runner"], {"textual"}),
+        (["probe"], {"textual"}),
         (["tui", "agent.asking"], {"langgraph", "langchain_core", "numpy"}),
     ],
 )

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from backedge.explain.blame import origin_of
-from backedge.explain.branches import line_of, reason_for, trace_parting
-from backedge.explain.forks import plan_fork
-from backedge.protocol import Edit
+from backedge.debugger.planning import plan_fork
+from backedge.history.blame import origin_of
+from backedge.history.branches import line_of, reason_for, trace_parting
+from backedge.model.protocol import Edit
 from support import graphs
 from support.running import running
 

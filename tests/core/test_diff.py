@@ -3,10 +3,10 @@ from functools import reduce
 from hypothesis import given
 from hypothesis import strategies as st
 
-from backedge.explain.diff import Delta, apply, diff, diff_words
-from backedge.explain.wording import preview
+from backedge.history.diff import Delta, apply, diff, diff_words
 from backedge.model import ABSENT, Object
 from backedge.model.values import from_json, same, to_json
+from backedge.model.wording import preview
 from backedge.text import printable
 
 scalars = (

@@ -5,14 +5,14 @@ from dataclasses import replace
 import pytest
 from langgraph.types import Command, Send
 
-from backedge.explain.blame import origin_of
-from backedge.explain.branches import first_difference, reason_for
-from backedge.explain.forks import plan_fork
-from backedge.explain.search import search
-from backedge.explain.tally import Tally
-from backedge.explain.wording import summary, what_next
+from backedge.debugger.planning import plan_fork
+from backedge.history.blame import origin_of
+from backedge.history.branches import first_difference, reason_for
+from backedge.history.search import search
+from backedge.history.tally import Tally
+from backedge.history.wording import summary, what_next
 from backedge.model import LogLine
-from backedge.protocol import Edit
+from backedge.model.protocol import Edit
 from support import graphs
 from support.running import running
 

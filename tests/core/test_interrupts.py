@@ -9,13 +9,13 @@ from langgraph.graph import START, MessagesState, StateGraph
 from pydantic import BaseModel, Field
 
 from backedge.errors import BackedgeError
-from backedge.explain.agenda import Agenda, Answer
-from backedge.explain.forms import arguments_forms, forms_of, input_forms, is_chat
-from backedge.explain.interrupts import approval_of, check_answer
-from backedge.explain.validation import parse_json
+from backedge.inputs.agenda import Agenda, Answer
+from backedge.inputs.approvals import approval_of, check_answer
+from backedge.inputs.forms import arguments_forms, forms_of, input_forms, is_chat
+from backedge.inputs.validation import parse_json
 from backedge.model import Interrupt
-from backedge.protocol import Resume
-from backedge.runner.describe import describe
+from backedge.model.protocol import Resume
+from backedge.probe.describe import describe
 from support.asking import INBOX, QUESTION, refund_agent, tool_results
 from support.running import running
 

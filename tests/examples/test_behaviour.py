@@ -7,7 +7,7 @@ from langgraph.types import Command
 
 from backedge.examples import support, team, triage
 from backedge.examples.scripted import ScriptedModel, call
-from backedge.runner.serde import plain
+from backedge.probe.serde import plain
 from support.gallery import Example
 from support.oracle import with_saver
 

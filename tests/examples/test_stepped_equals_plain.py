@@ -9,10 +9,10 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.types import Command
 
-from backedge.explain.history import History
-from backedge.protocol import Start
-from backedge.runner.serde import plain
-from backedge.runner.storage import FileStore
+from backedge.history.thread import History
+from backedge.model.protocol import Start
+from backedge.probe.host.storage import FileStore
+from backedge.probe.serde import plain
 from support.gallery import SOUND, Example, without_random_ids
 from support.oracle import with_saver
 from support.running import running

@@ -11,13 +11,12 @@ from itertools import takewhile
 import pytest
 from langgraph.checkpoint.sqlite import SqliteSaver
 
-from backedge.explain.continuing import continuation
-from backedge.explain.forks import plan_fork
-from backedge.explain.history import History
+from backedge.debugger.planning import continuation, plan_fork
+from backedge.history.thread import History
 from backedge.model import ABSENT
-from backedge.protocol import Edit, Ended, Held, Refused, Start, Stop
-from backedge.runner.internals import restored
-from backedge.runner.serde import plain
+from backedge.model.protocol import Edit, Ended, Held, Refused, Start, Stop
+from backedge.probe.internals import restored
+from backedge.probe.serde import plain
 from support.gallery import SOUND, Example, without_random_ids
 from support.oracle import with_saver
 from support.running import RUN_ON, STEP, STEP_INTO, running

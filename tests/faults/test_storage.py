@@ -6,9 +6,9 @@ import subprocess
 import sys
 from contextlib import closing
 
-from backedge.explain.continuing import continuation
-from backedge.runner import storage
-from backedge.sources import sqlite_file
+from backedge.debugger.planning import continuation
+from backedge.probe.host import storage
+from backedge.store import sqlite_file
 from support import graphs
 from support.cli import backedge, json_lines
 from support.processes import write_graph

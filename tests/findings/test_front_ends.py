@@ -22,9 +22,9 @@ from backedge.debugger.scan import Scan
 from backedge.errors import BackedgeError
 from backedge.examples import mistakes
 from backedge.examples.mistakes_showcase import SHOWCASE
-from backedge.explain.history import History
 from backedge.findings.rules import RULES
 from backedge.headless import fork_at
+from backedge.history.thread import History
 from backedge.session import Session
 from backedge.sources.address import open_database
 from backedge.tui.tabs.findings import FindingsTab

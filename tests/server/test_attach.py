@@ -8,8 +8,8 @@ import pytest
 from click.testing import CliRunner
 
 from backedge.cli import backedge
-from backedge.explain.continuing import new_thread_id
-from backedge.server.session import attach_session
+from backedge.debugger.planning import new_thread_id
+from backedge.drivers.server.session import attach_session
 from support.postgres import free_port
 from support.server import attached
 

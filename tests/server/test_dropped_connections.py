@@ -3,8 +3,8 @@
 import re
 from dataclasses import replace
 
-from backedge.explain.forks import plan_fork
-from backedge.protocol import Edit, Start, TaskStarted
+from backedge.debugger.planning import plan_fork
+from backedge.model.protocol import Edit, Start, TaskStarted
 from support.server import attached
 
 CREATE_RUN = re.compile(r"POST /threads/[^/]+/runs")

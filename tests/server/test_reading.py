@@ -6,9 +6,9 @@ import pytest
 
 from backedge.model import END, START, UNNAMED, Crossing, Edge, LogLine
 from backedge.model.messages import as_message, is_conversation
+from backedge.model.protocol import Start
 from backedge.model.values import to_json
-from backedge.protocol import Start
-from backedge.server.routes import deduce
+from backedge.sources.server.routes import deduce
 from support.cli import json_lines
 from support.graphs import GRAPHS
 from support.running import running

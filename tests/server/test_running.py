@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from backedge.explain.forks import plan_fork
-from backedge.protocol import (
+from backedge.debugger.planning import plan_fork
+from backedge.model.protocol import (
     Breakpoint,
     Edit,
     Ended,

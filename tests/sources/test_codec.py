@@ -14,10 +14,9 @@ from langchain_core.messages import AIMessage
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from pydantic import BaseModel
 
-from backedge.model import Object, Unknown
+from backedge.model import Object, Unknown, codec
+from backedge.model.codec import decode
 from backedge.model.values import same, to_json
-from backedge.sources import codec
-from backedge.sources.codec import decode
 from backedge.sources.encoder import encode
 
 SERDE = JsonPlusSerializer(allowed_msgpack_modules=True)

@@ -2,7 +2,7 @@
 
 from langgraph.types import Command
 
-from backedge.protocol import Refused
+from backedge.model.protocol import Refused
 from support import graphs
 from support.databases import produce, steps_of
 from support.running import running

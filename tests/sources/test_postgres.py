@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from backedge.errors import BackedgeError
-from backedge.protocol import Refused
+from backedge.model.protocol import Refused
 from backedge.sources.address import connect_postgres, hide_passwords, origin_of, prepare
 from support import graphs
 from support.cli import backedge

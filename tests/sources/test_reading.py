@@ -11,7 +11,7 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.types import Command
 
 from backedge.model import ThreadQuery, Unknown
-from backedge.runner.serde import plain
+from backedge.probe.serde import plain
 from backedge.sources.address import is_postgres, open_database
 from backedge.sources.base import all_threads
 from support import graphs

@@ -116,7 +116,7 @@ def test_bad_files_get_one_message(file, tmp_path, cli):
 
 @pytest.mark.parametrize("mode", ["journal_mode = DELETE", "locking_mode = EXCLUSIVE"])
 def test_a_locked_file_says_so(file, cli, monkeypatch, mode):
-    monkeypatch.setattr("backedge.sources.sqlite_file.BUSY_SECONDS", 0)
+    monkeypatch.setattr("backedge.store.sqlite_file.BUSY_SECONDS", 0)
     with closing(sqlite3.connect(file)) as other:
         other.execute(f"PRAGMA {mode}")
         other.execute("BEGIN EXCLUSIVE")

@@ -5,8 +5,8 @@ from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage
 
-from backedge.protocol import Program
-from backedge.runner.inprocess import InProcessDriver
+from backedge.drivers.inprocess import InProcessDriver
+from backedge.model.protocol import Program
 from backedge.session import Session
 from backedge.sources.address import open_database, prepare
 

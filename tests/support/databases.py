@@ -8,10 +8,10 @@ from datetime import UTC, datetime, timedelta
 from langgraph.checkpoint.base import empty_checkpoint
 from langgraph.checkpoint.sqlite import SqliteSaver
 
-from backedge.explain.history import History
-from backedge.runner.saver import Unwatched, WatchedSaver
+from backedge.history.thread import History
+from backedge.model.conventions import id_at
+from backedge.probe.host.saver import Unwatched, WatchedSaver
 from backedge.sources.address import is_postgres, open_database
-from backedge.sources.conventions import id_at
 from support import postgres
 from support.oracle import with_saver
 

@@ -8,8 +8,8 @@ from langgraph.errors import GraphRecursionError, InvalidUpdateError
 from langgraph.graph import START, StateGraph
 
 import backedge
-from backedge.explain.history import History
 from backedge.findings.detector import Report, left_behind
+from backedge.history.thread import History
 from backedge.sources.address import open_database
 
 

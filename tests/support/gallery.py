@@ -9,7 +9,7 @@ from langgraph.graph import StateGraph
 from langgraph.store.memory import InMemoryStore
 
 from backedge.model.values import to_json
-from backedge.runner.serde import plain
+from backedge.probe.serde import plain
 from backedge.targets import showcase_of
 
 SOUND = {

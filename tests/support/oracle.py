@@ -9,7 +9,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import StateGraph
 from langgraph.types import Command
 
-from backedge.runner.serde import plain
+from backedge.probe.serde import plain
 
 
 def with_saver(graph, saver):

@@ -5,8 +5,8 @@ import select
 import textwrap
 from contextlib import contextmanager
 
-from backedge.protocol import Program
-from backedge.runner.client import RunnerDriver
+from backedge.drivers.process import RunnerDriver
+from backedge.model.protocol import Program
 from backedge.sources.address import prepare
 from backedge.targets import normalise
 from support.running import Rig

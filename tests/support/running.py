@@ -3,10 +3,11 @@
 import queue
 from contextlib import contextmanager
 
-from backedge.explain.continuing import visits_before
-from backedge.explain.history import History
+from backedge.debugger.planning import visits_before
+from backedge.drivers.inprocess import InProcessDriver
+from backedge.history.thread import History
 from backedge.model import ABSENT
-from backedge.protocol import (
+from backedge.model.protocol import (
     ANY_DEPTH,
     Ended,
     Held,
@@ -20,7 +21,6 @@ from backedge.protocol import (
     Start,
     Stride,
 )
-from backedge.runner.inprocess import InProcessDriver
 from backedge.sources.address import open_database, prepare
 
 RUN_ON = Stride()

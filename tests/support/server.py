@@ -19,10 +19,10 @@ from pathlib import Path
 
 import pytest
 
-from backedge.explain.continuing import new_thread_id
-from backedge.explain.history import History
-from backedge.protocol import Loaded, LoadFailed
-from backedge.server.session import attach_session
+from backedge.debugger.planning import new_thread_id
+from backedge.drivers.server.session import attach_session
+from backedge.history.thread import History
+from backedge.model.protocol import Loaded, LoadFailed
 from support.postgres import free_port, unavailable
 from support.running import Rig
 

@@ -1,6 +1,6 @@
 """Graphs with no showcase: raw input, plain interrupts, failures, subgraphs and hostile values."""
 
-from backedge.protocol import Fork, Place
+from backedge.model.protocol import Fork, Place
 from backedge.session import Session
 from backedge.sources.address import open_database, prepare
 from backedge.tui.dialogs.interrupt import InterruptDialog

@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 from backedge.debugger.view import View
-from backedge.explain.timeline import Branch, Flow, Waypoint
+from backedge.history.timeline import Branch, Flow, Waypoint
 from backedge.model import Entry
 from backedge.tui.features import commands_by_title
 from backedge.tui.ink import ink, marked

@@ -1,6 +1,6 @@
 import signal
 
-from backedge.explain.history import History
+from backedge.history.thread import History
 from backedge.model import ThreadQuery
 from backedge.sources.address import open_database, prepare
 from support.terminal import Terminal

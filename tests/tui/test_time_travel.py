@@ -3,7 +3,7 @@
 import json
 import sys
 
-from backedge.protocol import Breakpoint
+from backedge.model.protocol import Breakpoint
 from backedge.tui.dialogs.blame import BlameDialog
 from backedge.tui.dialogs.edit import EditDialog
 from backedge.tui.dialogs.fields import FieldsDialog

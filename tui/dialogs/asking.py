@@ -8,8 +8,8 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widgets import Static
 
-from backedge.explain.agenda import Answer, Question
-from backedge.explain.forms import json_text
+from backedge.inputs.agenda import Answer, Question
+from backedge.inputs.forms import json_text
 from backedge.model import ABSENT, Finding
 from backedge.text import one_line
 from backedge.tui.dialogs.base import Dialog

@@ -8,11 +8,12 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
 
-from backedge.explain.blame import Origin, changes_of, trace_origin
-from backedge.explain.history import History
-from backedge.explain.timeline import Line
-from backedge.explain.wording import label, node_list, path_text, preview, summary
+from backedge.history.blame import Origin, changes_of, trace_origin
+from backedge.history.thread import History
+from backedge.history.timeline import Line
+from backedge.history.wording import label, summary
 from backedge.model import Change, Entry, Path, Step
+from backedge.model.wording import node_list, path_text, preview
 from backedge.text import one_line, plural
 from backedge.tui.dialogs.base import Dialog
 from backedge.tui.ink import INFO, MUTED, NAME, STRONG, ink, joined

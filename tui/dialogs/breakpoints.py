@@ -9,8 +9,8 @@ from textual.widgets import Input, OptionList, Static
 
 from backedge.debugger.view import View
 from backedge.errors import BackedgeError
-from backedge.explain.breakpoints import parse_breakpoint, simple_breakpoints
-from backedge.protocol import Ability, Breakpoint
+from backedge.inputs.breakpoints import parse_breakpoint, simple_breakpoints
+from backedge.model.protocol import Ability, Breakpoint
 from backedge.text import one_line
 from backedge.tui.dialogs.base import Dialog
 from backedge.tui.ink import BAD, MUTED, ink

@@ -5,8 +5,8 @@ from typing import Any
 from textual.app import ComposeResult
 
 from backedge.errors import BackedgeError
-from backedge.explain.forms import forms_of
-from backedge.explain.validation import Schema
+from backedge.inputs.forms import forms_of
+from backedge.inputs.validation import Schema
 from backedge.model import ABSENT
 from backedge.tui.dialogs.base import Dialog
 from backedge.tui.widgets.key_bar import Hint

@@ -13,10 +13,11 @@ from textual.widgets import TextArea
 from textual.worker import Worker
 
 from backedge.errors import BackedgeError
-from backedge.explain.drafts import Draft, Mode
-from backedge.explain.wording import path_text, summary
+from backedge.history.wording import summary
+from backedge.inputs.drafts import Draft, Mode
 from backedge.model import ABSENT, Change
-from backedge.protocol import Edit, Reply
+from backedge.model.protocol import Edit, Reply
+from backedge.model.wording import path_text
 from backedge.text import one_line, plural
 from backedge.tui.dialogs.base import Dialog
 from backedge.tui.editor import edit_text

@@ -8,9 +8,9 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 
 from backedge.errors import BackedgeError
-from backedge.explain.agenda import Answer, Question
-from backedge.explain.forms import arguments_forms, forms_of, line_form
-from backedge.explain.interrupts import Call, Decision, check_answer, node_path
+from backedge.inputs.agenda import Answer, Question
+from backedge.inputs.approvals import Call, Decision, check_answer, node_path
+from backedge.inputs.forms import arguments_forms, forms_of, line_form
 from backedge.model import ABSENT, Value
 from backedge.model.values import parts
 from backedge.text import one_line

@@ -10,8 +10,8 @@ from textual.content import Content
 from textual.widgets import Input
 
 from backedge.errors import BackedgeError
-from backedge.explain.agenda import Answer
-from backedge.explain.interrupts import check_answer
+from backedge.inputs.agenda import Answer
+from backedge.inputs.approvals import check_answer
 from backedge.showcase import Choice, Review
 from backedge.text import one_line
 from backedge.tui.dialogs.asking import AskingDialog, Turn

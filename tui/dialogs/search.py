@@ -10,9 +10,10 @@ from textual.content import Content
 from textual.widgets import Input, Static
 
 from backedge.debugger.view import View
-from backedge.explain.history import History
-from backedge.explain.search import Match, search
-from backedge.explain.wording import label, path_text
+from backedge.history.search import Match, search
+from backedge.history.thread import History
+from backedge.history.wording import label
+from backedge.model.wording import path_text
 from backedge.text import one_line, plural
 from backedge.tui.dialogs.base import Dialog
 from backedge.tui.ink import ACCENT, INFO, MUTED, STRONG, ink, joined, marked

@@ -16,8 +16,8 @@ from textual.content import Content
 from textual.widgets import Input
 
 from backedge.errors import BackedgeError
-from backedge.explain.wording import headline, node_list
 from backedge.model import Interrupt, Status, Thread, ThreadQuery
+from backedge.model.wording import headline, node_list
 from backedge.sources.base import Source
 from backedge.sources.database import default_order
 from backedge.sources.listing import Listing

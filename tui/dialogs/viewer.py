@@ -7,9 +7,9 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from backedge.explain.wording import preview
 from backedge.model import Value
 from backedge.model.values import parts
+from backedge.model.wording import preview
 from backedge.text import plural
 from backedge.tui.dialogs.base import Dialog
 from backedge.tui.ink import ink

@@ -3,7 +3,7 @@
 from textual.content import Content
 from textual.message import Message
 
-from backedge.protocol import Ability, Breakpoint
+from backedge.model.protocol import Ability, Breakpoint
 from backedge.tui.commands import Feature, command
 from backedge.tui.dialogs.breakpoints import BreakpointsDialog
 from backedge.tui.ink import BAD, ink

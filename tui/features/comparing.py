@@ -6,8 +6,8 @@ from functools import cached_property
 from textual.content import Content
 
 from backedge.debugger.view import View
-from backedge.explain.branches import line_of, trace_parting
-from backedge.explain.timeline import Waypoint
+from backedge.history.branches import line_of, trace_parting
+from backedge.history.timeline import Waypoint
 from backedge.tui.commands import Feature, command
 from backedge.tui.ink import ACCENT, ink
 from backedge.tui.panels.history_tracks import MARK

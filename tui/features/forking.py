@@ -4,12 +4,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from backedge.debugger.planning import ForkPlan, plan_fork
 from backedge.debugger.view import Loading, View
-from backedge.explain.drafts import Draft, drafts_for
-from backedge.explain.forks import ForkPlan, plan_fork
-from backedge.explain.wording import headline, label, node_list, path_text, preview, summary
+from backedge.history.wording import label, summary
+from backedge.inputs.drafts import Draft, drafts_for
 from backedge.model import ABSENT, Change, ChannelInfo, Entry, Path, Step
-from backedge.protocol import Ability, Edit, Fork
+from backedge.model.protocol import Ability, Edit, Fork
+from backedge.model.wording import headline, node_list, path_text, preview
 from backedge.text import one_line
 from backedge.tui.commands import Feature, command
 from backedge.tui.dialogs.edit import CheckedEdit, EditDialog

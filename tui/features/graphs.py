@@ -4,10 +4,10 @@ from contextlib import suppress
 from dataclasses import replace
 
 from backedge import targets
+from backedge.debugger.planning import new_thread_id
 from backedge.debugger.view import View
 from backedge.errors import BackedgeError
-from backedge.explain.continuing import new_thread_id
-from backedge.protocol import Ability, Program
+from backedge.model.protocol import Ability, Program
 from backedge.tui.commands import Feature, command
 from backedge.tui.dialogs.graphs import GraphsDialog
 from backedge.tui.panels.start_offers import example_offers, graph_offers

@@ -1,6 +1,6 @@
 """How long a run lingers at each step, so that the eye can follow it."""
 
-from backedge.protocol import Ability
+from backedge.model.protocol import Ability
 from backedge.tui.commands import Feature, command
 
 DEFAULT_DELAY = 0.6

@@ -3,7 +3,7 @@
 from textual.content import Content
 
 from backedge.debugger.view import View
-from backedge.protocol import Ability
+from backedge.model.protocol import Ability
 from backedge.tui.commands import Feature, command
 from backedge.tui.ink import WARNING, ink
 

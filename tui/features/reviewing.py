@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 from textual.content import Content
 
 from backedge.debugger.view import View
-from backedge.explain.agenda import Agenda, Answer, Question
+from backedge.inputs.agenda import Agenda, Answer, Question
 from backedge.model import Finding, Interrupt
+from backedge.model.protocol import Ability
 from backedge.model.values import fingerprint
-from backedge.protocol import Ability
 from backedge.tui.commands import Feature, command
 from backedge.tui.dialogs.asking import AskingDialog, Reply, Turn
 from backedge.tui.dialogs.interrupt import InterruptDialog

@@ -2,7 +2,7 @@
 
 from backedge.debugger.view import View
 from backedge.errors import BackedgeError
-from backedge.protocol import Ability
+from backedge.model.protocol import Ability
 from backedge.showcase import Scores, Settings, Trial
 from backedge.targets import showcase_of
 from backedge.tui.commands import Feature, command

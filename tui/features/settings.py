@@ -10,7 +10,7 @@ from backedge import showcase
 from backedge.debugger.view import View
 from backedge.errors import BackedgeError
 from backedge.model import ABSENT
-from backedge.protocol import Ability
+from backedge.model.protocol import Ability
 from backedge.text import one_line
 from backedge.tui.commands import Feature, command
 from backedge.tui.dialogs.settings import SettingsDialog

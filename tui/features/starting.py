@@ -8,7 +8,7 @@ from typing import Any
 from backedge.debugger.view import View
 from backedge.errors import BackedgeError
 from backedge.model import ABSENT
-from backedge.protocol import Ability
+from backedge.model.protocol import Ability
 from backedge.session import recent_inputs, remember_input
 from backedge.tui.commands import Feature, command
 from backedge.tui.dialogs.context import ContextDialog

@@ -1,7 +1,7 @@
 """Stepping, continuing and pausing a run."""
 
 from backedge.debugger.view import View
-from backedge.protocol import Ability
+from backedge.model.protocol import Ability
 from backedge.tui.commands import Feature, command
 
 

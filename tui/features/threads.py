@@ -1,6 +1,6 @@
 """Opening stored threads."""
 
-from backedge.protocol import Ability
+from backedge.model.protocol import Ability
 from backedge.tui.commands import Feature, command
 from backedge.tui.dialogs.threads import Filters, ThreadsDialog
 

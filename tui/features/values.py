@@ -4,9 +4,9 @@ import json
 from collections.abc import Callable
 
 from backedge.debugger.view import View
-from backedge.explain.wording import path_text
 from backedge.model import ABSENT, Path, Value
 from backedge.model.values import to_json
+from backedge.model.wording import path_text
 from backedge.text import plural
 from backedge.tui.commands import Feature, command
 from backedge.tui.dialogs.blame import BlameDialog

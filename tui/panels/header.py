@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from textual.content import Content
 
 from backedge.debugger.view import View
-from backedge.explain.wording import node_list, short_id
+from backedge.model.wording import node_list, short_id
 from backedge.targets import display_name
 from backedge.text import one_line
 from backedge.tui.ink import BAD, KEY, MUTED, STRONG, WARNING, ink, joined, status

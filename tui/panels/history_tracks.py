@@ -7,8 +7,8 @@ from itertools import groupby
 from textual.content import Content
 
 from backedge.debugger.view import View
-from backedge.explain.timeline import Waypoint
-from backedge.explain.wording import label
+from backedge.history.timeline import Waypoint
+from backedge.history.wording import label
 from backedge.text import one_line
 from backedge.tui.ink import ACCENT, BAD, CHOSEN, FAINT, INFO, MUTED, WARNING, Piece, ink
 

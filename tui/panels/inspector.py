@@ -10,8 +10,9 @@ from textual.content import Content
 from textual.widgets import Static
 
 from backedge.debugger.view import View
-from backedge.explain.wording import label, short_id, what_next
+from backedge.history.wording import label, what_next
 from backedge.model import Path
+from backedge.model.wording import short_id
 from backedge.text import one_line
 from backedge.tui.ink import ACCENT, MUTED, ink
 from backedge.tui.tabs import tab_classes

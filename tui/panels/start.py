@@ -10,9 +10,9 @@ from textual.widgets import Static
 
 from backedge.debugger.view import Loading, View
 from backedge.errors import BackedgeError
-from backedge.explain.forms import Form, input_forms, is_chat, line_form
-from backedge.explain.wording import short_id
+from backedge.inputs.forms import Form, input_forms, is_chat, line_form
 from backedge.model import ABSENT
+from backedge.model.wording import short_id
 from backedge.showcase import Showcase
 from backedge.targets import display_name
 from backedge.text import one_line

@@ -10,9 +10,9 @@ from textual.content import Content
 
 from backedge.debugger.view import Loading
 from backedge.examples.catalogue import CATALOGUE
-from backedge.explain.wording import headline
 from backedge.model import ABSENT
 from backedge.model.values import fingerprint
+from backedge.model.wording import headline
 from backedge.showcase import Sample
 from backedge.targets import EXAMPLE, display_name, showcase_of
 from backedge.text import one_line

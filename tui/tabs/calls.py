@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from backedge.debugger.view import View
-from backedge.explain.usage import usage_of_notes
-from backedge.explain.wording import duration, node_name
+from backedge.history.usage import usage_of_notes
 from backedge.model import Call, Message
+from backedge.model.wording import duration, node_name
 from backedge.text import one_line, plural
 from backedge.tui.ink import BAD, MUTED, NAME, STRONG, ink
 from backedge.tui.tabs.base import Tab

@@ -7,10 +7,11 @@ from itertools import zip_longest
 from textual.content import Content
 
 from backedge.debugger.view import View
-from backedge.explain.diff import Delta, diff
-from backedge.explain.wording import label, node_list, path_text
+from backedge.history.diff import Delta, diff
+from backedge.history.wording import label
 from backedge.model import ABSENT, Step, Unknown
 from backedge.model.values import same
+from backedge.model.wording import node_list, path_text
 from backedge.text import ELLIPSIS, one_line, plural
 from backedge.tui.dialogs.viewer import Viewer
 from backedge.tui.ink import ACCENT, BAD, FAINT, GOOD, MUTED, NAME, STRONG, WARNING, ink

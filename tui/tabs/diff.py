@@ -7,9 +7,10 @@ from rich.cells import cell_len
 from textual.content import Content
 
 from backedge.debugger.view import View
-from backedge.explain.wording import departure, node_list, node_name, summary
+from backedge.history.wording import departure, summary
 from backedge.model import ABSENT, Change, Step, Unknown
 from backedge.model.values import same
+from backedge.model.wording import node_list, node_name
 from backedge.text import one_line
 from backedge.tui.ink import BAD, GOOD, INFO, MUTED, NAME, STRONG, WARNING, ink
 from backedge.tui.tabs.revealing import RevealingTab

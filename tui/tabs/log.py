@@ -6,8 +6,8 @@ from functools import partial
 from textual.content import Content
 
 from backedge.debugger.view import View
-from backedge.explain.wording import node_name
 from backedge.model import LogLine
+from backedge.model.wording import node_name
 from backedge.text import one_line
 from backedge.tui.ink import ACCENT, BAD, MUTED, NAME, STRONG, WARNING, ink
 from backedge.tui.tabs.tail import TailTab

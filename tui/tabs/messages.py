@@ -6,11 +6,11 @@ from functools import partial
 from textual.content import Content
 
 from backedge.debugger.view import View
-from backedge.explain.conversation import Turn, turns
-from backedge.explain.diff import pair_items
-from backedge.explain.wording import node_name
+from backedge.history.conversation import Turn, turns
+from backedge.history.diff import pair_items
 from backedge.model import GraphInfo, Message, Step, Value
 from backedge.model.messages import is_conversation
+from backedge.model.wording import node_name
 from backedge.text import ELLIPSIS, one_line
 from backedge.tui.ink import ACCENT, BAD, GOOD, MUTED, NAME, WARNING, Piece, ink
 from backedge.tui.tabs.tail import TailTab

@@ -9,9 +9,9 @@ from pathlib import Path
 from textual.content import Content
 
 from backedge.debugger.view import View
-from backedge.explain.wording import node_name
 from backedge.model import NodeInfo, SourceSpan
-from backedge.protocol import NodePath
+from backedge.model.protocol import NodePath
+from backedge.model.wording import node_name
 from backedge.text import one_line, printable
 from backedge.tui.ink import BAD, FAINT, MUTED, NAME, WARNING, ink
 from backedge.tui.tabs.base import Tab

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import groupby
 
 from backedge.debugger.view import View
-from backedge.protocol import STORE_ITEMS, Ability, Reply, StoreItem
+from backedge.model.protocol import STORE_ITEMS, Ability, Reply, StoreItem
 from backedge.text import one_line
 from backedge.tui.ink import BAD, INFO, MUTED, NAME, ink
 from backedge.tui.tabs.base import Tab

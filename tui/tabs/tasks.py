@@ -6,8 +6,8 @@ from functools import partial
 from textual.content import Content
 
 from backedge.debugger.view import View
-from backedge.explain.wording import duration, node_list, node_name
 from backedge.model import ABSENT, START, Step, Task, TaskRun, Value
+from backedge.model.wording import duration, node_list, node_name
 from backedge.text import one_line, plural
 from backedge.tui.ink import BAD, FAINT, GOOD, INFO, MUTED, NAME, STRONG, WARNING, ink
 from backedge.tui.tabs.base import Tab

@@ -5,10 +5,10 @@ from functools import cache, partial
 
 from textual.content import Content
 
-from backedge.explain.diff import Delta, Span, diff, diff_words
-from backedge.explain.wording import path_text, preview
+from backedge.history.diff import Delta, Span, diff, diff_words
 from backedge.model import ABSENT, Path, Value
 from backedge.model.values import parts
+from backedge.model.wording import path_text, preview
 from backedge.text import ELLIPSIS
 from backedge.tui.ink import BAD, GOOD, MUTED, Piece, ink
 from backedge.tui.widgets.rows import Row, paged

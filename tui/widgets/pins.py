@@ -7,8 +7,8 @@ from textual import events
 from textual.content import Content
 
 from backedge.debugger.view import Pin
-from backedge.explain.wording import path_text
 from backedge.model import Path
+from backedge.model.wording import path_text
 from backedge.text import one_line
 from backedge.tui.ink import ACCENT, INFO, MUTED, ink
 from backedge.tui.widgets.lines import LineWidget

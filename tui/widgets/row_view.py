@@ -15,8 +15,8 @@ from textual.geometry import Region, Size
 from textual.message import Message
 from textual.strip import Strip
 
-from backedge.explain.wording import path_text
 from backedge.model import ABSENT
+from backedge.model.wording import path_text
 from backedge.tui.ink import FAINT, INFO, MUTED, ink
 from backedge.tui.widgets.lines import LineWidget
 from backedge.tui.widgets.rows import Address, Placed, Row, flatten, wrap

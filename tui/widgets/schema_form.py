@@ -11,11 +11,11 @@ from textual.message import Message
 from textual.widgets import Static
 
 from backedge.errors import BackedgeError
-from backedge.explain.forms import Field, Form, json_text
-from backedge.explain.validation import MisfitError, parse_json
-from backedge.explain.wording import path_text
+from backedge.inputs.forms import Field, Form, json_text
+from backedge.inputs.validation import MisfitError, parse_json
 from backedge.model import ABSENT
 from backedge.model.values import to_json
+from backedge.model.wording import path_text
 from backedge.text import one_line
 from backedge.tui.ink import INFO, MUTED, WARNING, ink
 from backedge.tui.widgets.entries import Picker, TextEntry

@@ -5,9 +5,9 @@ from functools import partial
 
 from textual.content import Content
 
-from backedge.explain.wording import preview
 from backedge.model import ABSENT, Path, Unknown, Value
 from backedge.model.values import parts
+from backedge.model.wording import preview
 from backedge.text import one_line
 from backedge.tui.ink import INFO, MUTED, WARNING, Piece, ink
 from backedge.tui.widgets.rows import Row, paged

@@ -1,0 +1,119 @@
+"""Plans a run: how a thread goes on from where it stands, and where a fork can faithfully begin."""
+
+import uuid
+from dataclasses import dataclass
+
+from backedge.errors import BackedgeError
+from backedge.history.tally import Tally
+from backedge.history.thread import History
+from backedge.history.timeline import Timeline, Waypoint
+from backedge.model import UNNAMED, GraphInfo, Step
+from backedge.model.protocol import Fork, NodePath, Place, Program, Resume, Start
+from backedge.model.wording import node_list, node_name
+
+
+def new_thread_id() -> str:
+    """A UUID, which an Agent Server insists on."""
+    return str(uuid.uuid4())
+
+
+def continuation(history: History) -> Resume | Fork:
+    """What continues a thread with no new input and no answer."""
+    head = history.timeline.head
+    if head is None:
+        raise BackedgeError(f"Thread {history.thread_id!r} has no run to continue. Give it an input.")
+    status = history.status(head)
+    if status == "finished":
+        raise BackedgeError("The run has finished. Start another, or fork an earlier step.")
+    # LangGraph would reuse the stored writes of a task whose router failed, or whose writes could not be reduced. It
+    # would then end silently, or fail again whatever was fixed. A fork runs those tasks anew.
+    tasks = head.entry.tasks
+    spoiled = any(task.failed and task.finished for task in tasks) or (tasks and all(task.finished for task in tasks))
+    return Fork(Place(head.entry.id)) if status == "failed" and spoiled else Resume(head.entry.id)
+
+
+def wrong_graph(history: History, program: Program | None, graph: GraphInfo | None) -> str | None:
+    """Why the loaded graph must not run on this thread, if it is another graph's."""
+    launch = history.launch
+    if launch is None or program is None or launch.target == program.target:
+        return None
+    if graph is not None and launch.graph.nodes.keys() == graph.nodes.keys():
+        return None
+    return f"Thread {history.thread_id!r} belongs to {launch.target}. Run that graph to continue it."
+
+
+def visits_before(history: History, action: Start | Resume | Fork) -> dict[NodePath, int]:
+    """How often each node has run, in the run that an action goes on with."""
+    if isinstance(action, Start):
+        return {}
+    line, position = history.line, -1
+    if isinstance(action, Fork) and (branch := history.timeline.branch_of(action.place.checkpoint_id)) is not None:
+        line = history.timeline.line(branch)
+        position = [waypoint.entry.id for waypoint in line].index(action.place.checkpoint_id)
+    if not line:
+        return {}
+    tally = Tally()
+    tally.move(line, position % len(line), history.topology)
+    return dict(+tally.visits)
+
+
+@dataclass(frozen=True)
+class ForkPlan:
+    fork: Fork
+    """A plain replay. Give it edits to change the state first."""
+    step: Step
+    """Where it begins."""
+    moved: str | None
+    """Why that is not the checkpoint that was asked for."""
+    uneditable: str | None
+    """Why the state cannot be edited there."""
+
+    @property
+    def warning(self) -> str:
+        if not self.step.next:
+            return "Nothing runs after this step, unless an edit changes its route."
+        return (
+            f"{node_list(self.step.next)} and every node after it will run again, with their side effects: "
+            "model calls, tool calls, and writes to anything outside the state."
+        )
+
+
+def plan_fork(history: History, wanted: Waypoint) -> ForkPlan:
+    timeline, waypoint, moved = history.timeline, wanted, None
+    # A subgraph with no checkpointer of its own has the id of its task in its namespace.
+    while ":" in waypoint.entry.ns and (outer := _enclosing(timeline, waypoint)):
+        moved = (
+            f"LangGraph cannot fork inside the subgraph {node_name(waypoint.entry.namespace[-1])}: it would restart it "
+            f"and drop any edit. The nearest checkpoint that works is step {outer.entry.step}, just before it."
+        )
+        waypoint = outer
+    parents, outer = {}, _enclosing(timeline, waypoint)
+    while outer:
+        parents[outer.entry.ns] = outer.entry.id
+        outer = _enclosing(timeline, outer)
+    produced = waypoint
+    while produced.entry.kind in ("fork", "update") and produced.entry.parent_id in timeline.waypoints:
+        produced = timeline.waypoints[produced.entry.parent_id]
+    authors = _authors(timeline, produced)
+    place = Place(waypoint.entry.id, waypoint.entry.ns, parents)
+    fork = Fork(place, (), authors, tuple(link for link in waypoint.flow.pending if link[0] in authors))
+    return ForkPlan(fork, history.step(waypoint), moved, _uneditable(produced))
+
+
+def _authors(timeline: Timeline, produced: Waypoint) -> tuple[str, ...]:
+    """The nodes whose edges lead on from a step. Those of a node that left it to its error handler do not."""
+    tasks = timeline.waypoints[produced.entry.parent_id or ""].entry.tasks if produced.flow.nodes else ()
+    return tuple(dict.fromkeys(task.node for task in tasks if task.finished or not task.failed))
+
+
+def _enclosing(timeline: Timeline, waypoint: Waypoint) -> Waypoint | None:
+    outer = timeline.waypoints.get(waypoint.entry.anchor_id or "")
+    return outer if outer and outer.entry.id < waypoint.entry.id else None
+
+
+def _uneditable(produced: Waypoint) -> str | None:
+    if produced.entry.kind == "input":
+        return "The input has not reached the state at this checkpoint. Edit the next one."
+    if not produced.flow.nodes or UNNAMED in produced.flow.nodes:
+        return "Which nodes produced this checkpoint is not stored, so LangGraph could not route on from an edit."
+    return None

@@ -1,0 +1,1 @@
+"""What runs graphs for the debugger."""

@@ -1,0 +1,228 @@
+"""Drives a runner process: starts it, swaps it on a reload, kills it on a stop, and outlives its crashes."""
+
+import threading
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+
+from backedge.drivers.child import RunnerProcess
+from backedge.errors import BackedgeError
+from backedge.model import Ending, Failure
+from backedge.model.protocol import (
+    Ability,
+    Command,
+    Ended,
+    Event,
+    GrantTerminal,
+    Held,
+    Listener,
+    ListStore,
+    Loaded,
+    LoadFailed,
+    NodePath,
+    PreviewEdit,
+    Proceed,
+    Program,
+    Refused,
+    Reload,
+    Reply,
+    Run,
+    SetBreakpoints,
+    Stop,
+    Stored,
+    TaskEnded,
+    TaskStarted,
+    TerminalWanted,
+)
+from backedge.sources.address import open_notebook
+
+
+@dataclass
+class _Going:
+    """As much of a run as it takes to end it for a runner that cannot."""
+
+    thread_id: str
+    head_id: str | None = None
+    tasks: dict[str, NodePath] = field(default_factory=dict)
+    held_at_root: bool = False
+    stopping: bool = False
+    killed: bool = False
+
+
+class RunnerDriver:
+    abilities = frozenset(Ability)
+
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._lock = threading.RLock()
+        self._listener: Listener = lambda _: None
+        self._process: RunnerProcess | None = None
+        self._successor: RunnerProcess | None = None
+        self._loaded = False
+        self._going: _Going | None = None
+        self._tickets: set[int] = set()
+        self._breakpoints: SetBreakpoints | None = None
+        self._terminal_holder: RunnerProcess | None = None
+
+    def start(self, listener: Listener) -> None:
+        with self._lock:
+            self._listener = listener
+            self._current()
+
+    def send(self, command: Command) -> None:
+        with self._lock:
+            match command:
+                case Reload(program):
+                    self._reload(program)
+                case Stop():
+                    self._stop()
+                case GrantTerminal():
+                    if self._terminal_holder:
+                        self._terminal_holder.send(command)
+                case SetBreakpoints():
+                    self._breakpoints = command
+                    for process in filter(None, (self._process, self._successor)):
+                        process.send(command)
+                case Proceed():
+                    if self._going and self._process:
+                        self._going.held_at_root &= not command.release
+                        self._process.send(command)
+                case Run(thread_id):
+                    self._going = _Going(thread_id)
+                    self._current().send(command)
+                case PreviewEdit(ticket) | ListStore(ticket):
+                    self._tickets.add(ticket)
+                    self._current().send(command)
+
+    def close(self) -> None:
+        with self._lock:
+            self._listener = lambda _: None
+            process, successor, self._process, self._successor = self._process, self._successor, None, None
+            at_rest = self._loaded and (self._going is None or self._going.held_at_root)
+        if successor:
+            successor.close(gently=False)
+        if process:
+            process.close(gently=at_rest)
+
+    def _current(self) -> RunnerProcess:
+        """A runner that has crashed, or failed to load, is replaced when it is next needed."""
+        if self._process is None:
+            self._process, self._loaded = self._spawn(self._program), False
+        return self._process
+
+    def _spawn(self, program: Program) -> RunnerProcess:
+        process = RunnerProcess(program, self._hear, self._exited)
+        if self._breakpoints:
+            process.send(self._breakpoints)
+        return process
+
+    def _reload(self, program: Program) -> None:
+        if self._successor:
+            self._successor.kill()
+        if self._process and not (self._loaded or self._going or self._tickets) and program == self._program:
+            # It would report its load first, be given the run that waits for the reload, and lose it to its successor.
+            self._process.kill()
+            self._process = None
+        self._successor = self._spawn(program)
+
+    def _stop(self) -> None:
+        """Only a run that is held at the root is sure to have no node running. Any other ends with its process."""
+        if self._going is None or self._process is None:
+            return
+        self._going.stopping = True
+        if self._going.held_at_root:
+            self._process.send(Stop())
+        else:
+            self._going.killed = True
+            self._process.kill()
+
+    def _hear(self, process: RunnerProcess, event: Event) -> None:
+        with self._lock:
+            if process is self._successor and isinstance(event, Loaded):
+                self._promote(process)
+            elif process is self._successor and isinstance(event, LoadFailed):
+                self._successor = None
+            elif process is self._process:
+                self._follow(event)
+            elif process is not self._successor:
+                return
+            if isinstance(event, TerminalWanted):
+                self._terminal_holder = process if event.wanted else None
+            self._listener(event)
+            if process is self._process and isinstance(event, LoadFailed):
+                self._process = None
+                self._abandon(Refused(event.message))
+
+    def _follow(self, event: Event) -> None:
+        going = self._going
+        match event:
+            case Loaded():
+                self._loaded = True
+            case Reply(ticket):
+                self._tickets.discard(ticket)
+            case Ended() | Refused() if going and going.killed:
+                # The run ended just before the kill. The next must not be sent to a process that is on its way out.
+                self._going = self._process = None
+                self._abandon(event)
+                self._current()
+            case Ended() | Refused():
+                self._going = None
+            case Stored(settled_id) if going and settled_id:
+                going.head_id = settled_id
+            case Held(holds) if going:
+                going.held_at_root = any(not hold.namespace for hold in holds)
+            case TaskStarted(task_id, path) if going:
+                going.tasks[task_id] = path
+            case TaskEnded(task_id) if going:
+                going.tasks.pop(task_id, None)
+
+    def _promote(self, successor: RunnerProcess) -> None:
+        old, self._process, self._successor = self._process, successor, None
+        self._program, self._loaded = successor.program, True
+        if old and self._going:
+            old.close(gently=False)  # It must let go of the thread before the new runner may claim it.
+        elif old:
+            threading.Thread(target=lambda: old.close(gently=True), daemon=True).start()
+        self._abandon(Ended(Ending("stopped")))
+
+    def _exited(self, process: RunnerProcess, how: str) -> None:
+        with self._lock:
+            if process is self._terminal_holder:
+                self._terminal_holder = None
+                self._listener(TerminalWanted(False))
+            going, output = self._going, process.last_output.rstrip()
+            if process is self._successor:
+                self._successor = None
+                self._listener(LoadFailed(f"The runner {how} as it loaded the graph.\n{output}".rstrip()))
+            elif process is not self._process:
+                return
+            elif going and going.stopping:
+                self._process = None
+                self._abandon(Ended(Ending("stopped")))
+                self._current()
+            elif not self._loaded:
+                self._hear(process, LoadFailed(f"The runner {how} as it loaded the graph.\n{output}".rstrip()))
+            else:
+                self._process = None
+                self._abandon(self._crash(going, how, output) if going else Refused(f"The runner {how}."))
+
+    def _crash(self, going: _Going, how: str, output: str) -> Ended:
+        paths = set(going.tasks.values())
+        innermost = sorted("/".join(path) for path in paths if not any(other[:-1] == path for other in paths))
+        during = f" while {', '.join(innermost)} ran" if innermost else ""
+        ending = Ending(
+            "failed", Failure(f"The runner {how}{during}.", output, innermost[0] if len(innermost) == 1 else None)
+        )
+        with suppress(BackedgeError):
+            if going.head_id and (notebook := open_notebook(self._program.db, writable=True)):
+                with closing(notebook):
+                    notebook.add(going.thread_id, [(going.head_id, ending)])
+                return Ended(ending)
+        return Ended(ending, noted=False)
+
+    def _abandon(self, outcome: Ended | Refused) -> None:
+        """Answer for a runner that is gone."""
+        going, self._going = self._going, None
+        while self._tickets:
+            self._listener(Reply(self._tickets.pop(), error="The runner ended before it answered. Try again."))
+        if going:
+            self._listener(outcome)

@@ -1,0 +1,1 @@
+"""A LangGraph Agent Server as a driver."""

@@ -1,0 +1,141 @@
+"""Runs graphs on an Agent Server."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from backedge.drivers.server import edits
+from backedge.drivers.server.run import ServerRun
+from backedge.errors import BackedgeError
+from backedge.history.thread import History
+from backedge.model.protocol import (
+    STORE_ITEMS,
+    Ability,
+    Breakpoint,
+    Command,
+    Event,
+    Listener,
+    ListStore,
+    Loaded,
+    LoadFailed,
+    PreviewEdit,
+    Proceed,
+    Program,
+    Refused,
+    Reload,
+    Reply,
+    Run,
+    SetBreakpoints,
+    Stop,
+    StoreItem,
+)
+from backedge.model.wording import node_list
+from backedge.sources.server.assistants import ChoiceError, Described
+from backedge.sources.server.source import ServerSource
+
+_STORE_PAGE = 100
+
+
+class ServerDriver:
+    """`program.target` names an assistant, or is the source's label where none has been chosen."""
+
+    abilities = frozenset({Ability.RUN, Ability.EDIT, Ability.STORE})
+
+    def __init__(self, source: ServerSource, program: Program) -> None:
+        self._source, self._program = source, program
+        self._listener: Listener | None = None
+        self._assistant: Described | None = None
+        self._loaded = threading.Event()
+        self._breakpoints: tuple[Breakpoint, ...] = ()
+        self._run: ServerRun | None = None
+
+    def start(self, listener: Listener) -> None:
+        self._listener = listener
+        self.send(Reload(self._program))
+
+    def send(self, command: Command) -> None:
+        run = self._run
+        match command:
+            case Reload(program):
+                self._loaded.clear()
+                self._spawn(partial(self._load, program), LoadFailed, self._loaded.set)
+            case Run() if run:
+                self._emit(Refused("A run is already going on."))
+            case Run():
+                self._run = ServerRun(self._source, command, self._breakpoints, self._emit)
+                self._spawn(partial(self._carry_out, self._run), Refused, partial(setattr, self, "_run", None))
+            case SetBreakpoints(breakpoints):
+                self._breakpoints = breakpoints
+                if run:
+                    run.set_breakpoints(breakpoints)
+            case Proceed() if run:
+                run.proceed(command)
+            case Stop() if run:
+                run.stop()
+            case PreviewEdit(ticket):
+                self._spawn(partial(self._preview, command), lambda message: Reply(ticket, error=message))
+            case ListStore(ticket):
+                self._spawn(partial(self._list_store, ticket), lambda message: Reply(ticket, error=message))
+
+    def close(self) -> None:
+        """Detaches: a run that is moving goes on without us."""
+        self._listener = None
+        if run := self._run:
+            run.abandon()
+
+    def _spawn(
+        self, job: Callable[[], Event], failed: Callable[[str], Event], done: Callable[[], None] = lambda: None
+    ) -> None:
+        """The job's result is always heard, since a front end waits for it."""
+
+        def work() -> None:
+            try:
+                event = job()
+            except BackedgeError as error:
+                event = failed(str(error))
+            except Exception as error:
+                event = failed(f"Internal error, please report it: {self._source.connection.scrub(repr(error))}")
+            done()
+            self._emit(event)
+
+        threading.Thread(target=work, name="backedge-server", daemon=True).start()
+
+    def _emit(self, event: Event) -> None:
+        if listener := self._listener:
+            listener(event)
+
+    def _load(self, program: Program) -> Loaded | LoadFailed:
+        assistants = self._source.assistants
+        try:
+            chosen = assistants.choose(None if program.target == self._source.label else program.target)
+        except ChoiceError as error:
+            return LoadFailed(error.problem, error.targets)
+        self._assistant = described = assistants.describe(chosen.id)
+        self._program = replace(program, target=chosen.target)
+        notices = [f"The server knows no edge to {node_list(described.unlinked)}. Edges are added as runs take them."]
+        return Loaded(self._program, described.graph, tuple(notices) if described.unlinked else ())
+
+    def _carry_out(self, run: ServerRun) -> Event:
+        self._loaded.wait()
+        return run.run(self._program, self._assistant)
+
+    def _preview(self, command: PreviewEdit) -> Reply:
+        history = History.open(self._source, command.thread_id)
+        return Reply(command.ticket, edits.preview(self._source, history, command.fork))
+
+    def _list_store(self, ticket: int) -> Reply:
+        items: list[StoreItem] = []
+        for offset in range(0, STORE_ITEMS, _STORE_PAGE):
+            items += (page := self._store_page(offset))
+            if len(page) < _STORE_PAGE:
+                break
+        return Reply(ticket, items=tuple(sorted(items, key=lambda item: (item.namespace, item.key))))
+
+    def _store_page(self, offset: int) -> list[StoreItem]:
+        return self._source.connection.read(
+            lambda client: [
+                StoreItem(tuple(item["namespace"]), item["key"], item["value"])
+                for item in client.store.search_items([], limit=_STORE_PAGE, offset=offset)["items"]
+            ]
+        )

@@ -1,1 +1,0 @@
-"""Pure functions from stored checkpoints to what a person wants to know."""

@@ -1,0 +1,114 @@
+"""Who changed a value, and when."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from backedge.history.diff import pair_items
+from backedge.history.thread import History
+from backedge.history.timeline import Line, Waypoint
+from backedge.model import ABSENT, Change, Path, Step, Unknown, Value
+from backedge.model.messages import as_message
+from backedge.model.values import at, same
+
+
+@dataclass(frozen=True)
+class Origin:
+    step: Step
+    nodes: tuple[str, ...]
+    """Those that wrote it. Empty for an edit, for a change that no write explains, and for a default."""
+
+
+def changes_of(history: History, line: Iterable[Waypoint], channel: str) -> Iterator[tuple[Step, Change]]:
+    """The steps that changed a channel, lazily."""
+    for waypoint in line:
+        step = history.step(waypoint)
+        if (change := _change(step, channel)) and change.effect != "unchanged":
+            yield step, change
+
+
+def origin_of(history: History, line: Line, position: int, path: Path) -> Origin | None:
+    """The step that gave a part of the state the value that it has at `position`. List items are followed as they move.
+
+    `path` is a channel, then keys within it. None where there is no such part.
+    """
+    return next(filter(None, trace_origin(history, line, position, path)), None)
+
+
+def trace_origin(history: History, line: Line, position: int, path: Path) -> Iterator[Origin | None]:
+    """`origin_of`, for a caller that may stop at any time: None for each step that is not it, and then the origin."""
+    channel, *keys = path
+    inside = tuple(keys)
+    step = history.step(line[position])
+    if at(dict(step.values), path) is ABSENT:
+        return
+    for waypoint in _ancestry(history, line[position]):
+        yield None
+        step = history.step(waypoint)
+        if (change := _change(step, channel)) is None or change.effect == "unchanged":
+            continue
+        earlier = _path_before(change, inside)
+        if earlier is None:
+            yield Origin(step, _writers(change, inside))
+            return
+        inside = earlier
+    yield Origin(step, ())
+
+
+def _ancestry(history: History, last: Waypoint) -> Iterator[Waypoint]:
+    """Not the line, since after a fork inside a subgraph that subgraph's earlier steps are on another branch."""
+    waypoint: Waypoint | None = last
+    while waypoint:
+        yield waypoint
+        parent = history.timeline.waypoints.get(waypoint.entry.parent_id or "")
+        waypoint = parent if parent and parent.entry.id < waypoint.entry.id else None
+
+
+def _change(step: Step, channel: str) -> Change | None:
+    return next((change for change in step.changes if change.channel == channel), None)
+
+
+def _path_before(change: Change, path: Path) -> Path | None:
+    """Where the part was before the change, or None if the change made it."""
+    old, new, earlier = change.before, change.after, []
+    for key in path:
+        old_key = _index_before(old, new, key) if isinstance(old, list) and isinstance(new, list) else key
+        if old_key is None:
+            return None
+        old, new = at(old, (old_key,)), at(new, (key,))
+        earlier.append(old_key)
+    return tuple(earlier) if same(old, new) and not isinstance(new, Unknown) else None
+
+
+def _index_before(old: list[Value], new: list[Value], index: int) -> int | None:
+    pairs = list(pair_items(old, new))
+    for before, after in pairs:
+        if after == index:
+            return before
+    olds, news = {before for before, _ in pairs}, {after for _, after in pairs}
+    kept = zip(
+        (i for i in range(len(old)) if i not in olds), (j for j in range(len(new)) if j not in news), strict=True
+    )
+    return next((before for before, after in kept if after == index), None)
+
+
+def _writers(change: Change, path: Path) -> tuple[str, ...]:
+    """Of the nodes that wrote in one step, the one whose write holds the part; all, if that cannot be told."""
+    writes = change.writes
+    if path and change.effect == "append" and isinstance(change.after, list):
+        by_item = [w.node for w in writes for _ in (w.value if isinstance(w.value, list) else [w.value])]
+        start = len(change.after) - len(by_item)
+        if start == (len(change.before) if isinstance(change.before, list) else 0) and path[0] >= start:
+            return (by_item[path[0] - start],)
+    part = at(change.after, path[:1])
+    holding = [write for write in writes if path and _holds(write.value, path[0], part)]
+    return tuple(dict.fromkeys(write.node for write in holding[-1:] or writes))
+
+
+def _holds(written: Value, key: object, part: Value) -> bool:
+    if isinstance(key, str):
+        return same(at(written, (key,)), part)
+    wanted = as_message(part)
+    for item in written if isinstance(written, list) else [written]:
+        if same(item, part) or (wanted and wanted.id and at(item, ("id",)) == wanted.id):
+            return True
+    return False

@@ -1,0 +1,63 @@
+"""Finds text in a thread's history: in node names, and in values where they were written."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from backedge.history.diff import diff
+from backedge.history.thread import History
+from backedge.history.timeline import Waypoint
+from backedge.model import ABSENT, Path, Step, Unknown, Value
+from backedge.model.values import MAX_DEPTH, parts
+from backedge.text import ELLIPSIS, one_line
+
+_CONTEXT = 30
+
+
+@dataclass(frozen=True)
+class Match:
+    waypoint: Waypoint
+    place: str
+    """`node`, `state`, `input`, `interrupt`, `answer` or `error`."""
+    path: Path
+    """In the state, the channel and then the keys within it."""
+    excerpt: str
+
+
+def search(history: History, waypoints: Iterable[Waypoint], text: str) -> Iterator[tuple[Match, ...]]:
+    """One tuple for each step, empty or not, so that a caller can show progress and stop at any time. Case is ignored.
+
+    A value matches at the step that wrote it, and not at every step that still holds it.
+    """
+    wanted = text.lower()
+    for waypoint in waypoints:
+        yield tuple(
+            Match(waypoint, place, path, excerpt)
+            for place, start, value in _searchable(history.step(waypoint))
+            for path, excerpt in _find(value, start, wanted)
+        )
+
+
+def _searchable(step: Step) -> Iterator[tuple[str, Path, Value]]:
+    yield from (("node", (), node) for node in dict.fromkeys(step.nodes))
+    yield "input", (), step.record.input
+    for change in step.changes:
+        if isinstance(change.after, Unknown):
+            yield from (("state", (change.channel,), write.value) for write in change.writes)
+        else:
+            yield from (
+                ("state", delta.path, delta.new) for delta in diff(change.before, change.after, (change.channel,))
+            )
+    for task in step.record.tasks:
+        yield from (("interrupt", (), interrupt.value) for interrupt in task.interrupts)
+        yield from (("answer", (), answer) for answer in task.answers)
+        yield "error", (), task.error or ABSENT
+
+
+def _find(value: Value, path: Path, wanted: str) -> Iterator[tuple[Path, str]]:
+    held = parts(value)
+    if held is not None and len(path) < MAX_DEPTH:
+        for key, part in held.items() if isinstance(held, dict) else enumerate(held):
+            yield from _find(part, (*path, key), wanted)
+    elif isinstance(value, str | int | float) and (start := str(value).lower().find(wanted)) >= 0:
+        begin = max(start - _CONTEXT, 0)
+        yield path, (ELLIPSIS if begin else "") + one_line(str(value)[begin : begin + 200], len(wanted) + 3 * _CONTEXT)

@@ -1,0 +1,70 @@
+"""Visits, edges and laps up to a point in a run."""
+
+from collections import Counter, defaultdict
+
+from backedge.history.timeline import Line, Waypoint
+from backedge.layout.marks import EdgeKey, NodePath
+from backedge.model import END, Topology
+
+
+def edges_of(waypoint: Waypoint) -> list[EdgeKey]:
+    return [
+        (flow.namespace, *link)
+        for flow in waypoint.flows
+        for link in (*flow.edges, *((node, END) for node in flow.ends))
+    ]
+
+
+def run_start(line: Line, position: int, earliest: int = 0) -> int | None:
+    """Where the run that holds a position began: at the last input to the root graph, from `earliest` on."""
+    inputs = (index for index in range(position, earliest - 1, -1) if line[index].entry.kind == "input")
+    return next((index for index in inputs if not line[index].entry.ns), None)
+
+
+class Tally:
+    """Moves along a line by adding or removing steps, so that scrubbing costs the same on a thread of any length."""
+
+    def __init__(self) -> None:
+        self.visits: Counter[NodePath] = Counter()
+        self.edges: Counter[EdgeKey] = Counter()
+        self._returns: Counter[str] = Counter()
+        self._line: Line = ()
+        self._topology = Topology()
+        self._start = self._end = 0
+
+    def lap(self, ns: str) -> int:
+        """One more than the steps that came over a back-edge, in one call of a graph or subgraph."""
+        return self._returns[ns] + 1
+
+    def move(self, line: Line, position: int, topology: Topology) -> None:
+        same_past = line is self._line or line[: self._end] == self._line[: self._end]
+        if not same_past or topology is not self._topology or position < self._start:
+            self._restart(run_start(line, position) or 0)
+        self._line, self._topology = line, topology
+        if position >= self._end and (start := run_start(line, position, self._end)) is not None:
+            self._restart(start)
+        self._count_all(line[position + 1 : self._end], -1)
+        self._count_all(line[self._end : position + 1], 1)
+        self._end = position + 1
+
+    def _restart(self, start: int) -> None:
+        self._start = self._end = start
+        for counter in (self.visits, self.edges, self._returns):
+            counter.clear()
+
+    def _count_all(self, waypoints: Line, by: int) -> None:
+        """A loop repeats a few flows, so each is counted once, with its number."""
+        alike: defaultdict[tuple[object, ...], list[Waypoint]] = defaultdict(list)
+        for waypoint in waypoints:
+            alike[waypoint.flows, waypoint.entry.ns].append(waypoint)
+        for group in alike.values():
+            self._count(group[0], by * len(group))
+
+    def _count(self, waypoint: Waypoint, by: int) -> None:
+        for flow in waypoint.flows:
+            for node in flow.nodes:
+                self.visits[(*flow.namespace, node)] += by
+        for edge in edges_of(waypoint):
+            self.edges[edge] += by
+        if not self._topology.at(waypoint.entry.namespace).back_edges.isdisjoint(waypoint.flow.edges):
+            self._returns[waypoint.entry.ns] += by

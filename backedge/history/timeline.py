@@ -1,0 +1,223 @@
+"""A thread's checkpoints as a tree of branches, with what ran to reach each one. Needs no values."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import pairwise
+
+from backedge.model import START, Entry, Link, Namespace, TaskOutline
+from backedge.model.conventions import handlers_of
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Flow:
+    """How a run moved to reach a checkpoint. Equal flows are mostly one object, since loops repeat a few of them."""
+
+    namespace: Namespace
+    nodes: tuple[str, ...] = ()
+    """Once per task."""
+    edges: tuple[Link, ...] = ()
+    """That led to those nodes."""
+    pending: tuple[Link, ...] = ()
+    """Routes whose targets have yet to run."""
+    ends: tuple[str, ...] = ()
+    """The nodes that led nowhere."""
+
+
+_flow = lru_cache(maxsize=4096)(Flow)
+
+
+@dataclass(frozen=True, slots=True)
+class Waypoint:
+    entry: Entry
+    flow: Flow
+    attributable: bool
+    """Whether the writes that are stored on its parent are the ones that produced it."""
+    departures: tuple[tuple[Entry, Flow], ...] = ()
+    """Nodes that left its subgraphs by `Command(graph=PARENT)` and so stored no step, with where they started."""
+
+    @property
+    def flows(self) -> tuple[Flow, ...]:
+        return (self.flow, *(flow for _, flow in self.departures)) if self.departures else (self.flow,)
+
+
+Line = tuple[Waypoint, ...]
+"""One branch from the thread's start. A subgraph's checkpoints follow the one from which its node started."""
+
+
+@dataclass(frozen=True, slots=True)
+class Branch:
+    waypoints: Line
+    """Those that it shares with no older branch."""
+    parent: int | None = None
+    """The index of the branch that it left."""
+    offset: int = 0
+    """How many waypoints of that branch's line come before its own."""
+
+
+def _to_handlers(tasks: tuple[TaskOutline, ...]) -> tuple[Link, ...]:
+    """An error handler's task comes straight after the one that failed."""
+    pairs = ((task.node, after.node) for task, after in pairwise(tasks) if task.failed)
+    return tuple(dict.fromkeys(link for link in pairs if link[1] in handlers_of(link[0])))
+
+
+class Timeline:
+    def __init__(self, next_of: Callable[[Entry], tuple[str, ...]]) -> None:
+        """`next_of` reads a checkpoint's `next`. It is slow, and seldom needed."""
+        self._next_of = next_of
+        self.waypoints: dict[str, Waypoint] = {}
+        self.head: Waypoint | None = None
+        """The newest checkpoint of the root graph: where LangGraph would resume."""
+        self.started: defaultdict[Namespace, dict[str, None]] = defaultdict(dict)
+        """The nodes that have had a task, in the order of their first."""
+        self._children: defaultdict[str | None, list[str]] = defaultdict(list)
+        self._nested: defaultdict[str | None, list[str]] = defaultdict(list)
+        self._branches: tuple[Branch, ...] | None = None
+
+    def absorb(self, entries: Iterable[Entry], known_routes: Mapping[str, tuple[Link, ...]]) -> list[Waypoint]:
+        """Add entries, oldest first, or replace them with fuller ones. Returns what is new or changed.
+
+        `known_routes` gives the edges that lead on from edits, which LangGraph does not reliably store.
+        """
+        changed: list[Waypoint] = []
+        for entry in entries:
+            old = self.waypoints.get(entry.id)
+            if old is None:
+                self._link(entry)
+            elif old.entry == entry and not changed and entry.kind != "update":
+                continue
+            waypoint = self._waypoint(entry, known_routes.get(entry.id, ()))
+            if waypoint == old:
+                continue
+            changed.append(waypoint)
+            self.waypoints[entry.id] = waypoint
+            for task in entry.tasks:
+                self.started[entry.namespace][task.node] = None
+            if not entry.ns and (self.head is None or entry.id >= self.head.entry.id):
+                self.head = waypoint
+        if changed:
+            self._branches = None
+        return changed
+
+    @property
+    def branches(self) -> tuple[Branch, ...]:
+        """Each branch is followed by those that left it, the last to leave first: drawn so, none cross."""
+        if self._branches is None:
+            self._branches = tuple(self._grow())
+        return self._branches
+
+    def line(self, index: int) -> Line:
+        branch = self.branches[index]
+        line = branch.waypoints
+        while branch.parent is not None:
+            shared, branch = branch.offset, self.branches[branch.parent]
+            line = branch.waypoints[: shared - branch.offset] + line
+        return line
+
+    def branch_of(self, checkpoint_id: str) -> int | None:
+        """The oldest branch that holds a checkpoint."""
+        wanted = self.waypoints.get(checkpoint_id)
+        for index, branch in enumerate(self.branches):
+            if any(waypoint is wanted for waypoint in reversed(branch.waypoints)):
+                return index
+        return None
+
+    def within(self, checkpoint_id: str) -> list[Waypoint]:
+        """The checkpoints of the subgraphs that started from a checkpoint, at any depth, oldest first."""
+        found: list[str] = []
+        anchors = [checkpoint_id]
+        while anchors:
+            inner = self._nested.get(anchors.pop(), ())
+            found += inner
+            anchors += inner
+        return [self.waypoints[id_] for id_ in sorted(found)]
+
+    def root_of(self, waypoint: Waypoint) -> Waypoint:
+        """The root graph's checkpoint from which a subgraph's checkpoint descends."""
+        while waypoint.entry.anchor_id in self.waypoints and waypoint.entry.anchor_id < waypoint.entry.id:
+            waypoint = self.waypoints[waypoint.entry.anchor_id]
+        return waypoint
+
+    def _link(self, entry: Entry) -> None:
+        # Only ever to an older checkpoint, so that damaged ids cannot make a cycle.
+        parent = self.waypoints.get(entry.parent_id or "")
+        if parent and parent.entry.ns == entry.ns:
+            self._children[parent.entry.id].append(entry.id)
+        elif not entry.ns:
+            self._children[None].append(entry.id)
+        if entry.ns:
+            self._nested[self._anchor(entry)].append(entry.id)
+        elif entry.kind == "fork":
+            # An edit inside a subgraph is stored just before the fork of the root graph that runs it.
+            inner = self._nested.get(entry.parent_id, [])
+            if inner and self.waypoints[inner[-1]].entry.kind == "update":
+                self._nested[entry.id].append(inner.pop())
+
+    def _anchor(self, entry: Entry) -> str | None:
+        """A fork inside a subgraph forks the root graph too, yet still names the root checkpoint that it left."""
+        head = self.head.entry if self.head else None
+        if head and (entry.anchor_id not in self.waypoints or (head.kind, head.parent_id) == ("fork", entry.anchor_id)):
+            return head.id
+        return entry.anchor_id
+
+    def _waypoint(self, entry: Entry, known_routes: tuple[Link, ...]) -> Waypoint:
+        parent = self.waypoints.get(entry.parent_id or "")
+        if parent and entry.kind == "fork" and entry.step == parent.entry.step + 1:
+            return Waypoint(entry, _flow(entry.namespace, (), (), parent.flow.pending), False)
+        if parent is None or entry.kind != "loop" or entry.step != parent.entry.step + 1 or not parent.entry.tasks:
+            return Waypoint(entry, _flow(entry.namespace, (), (), known_routes), False)
+        tasks = parent.entry.tasks
+        nodes = tuple(task.node for task in tasks)
+        ran = set(nodes)
+        edges = tuple(link for link in parent.flow.pending if link[1] in ran)
+        if parent.entry.kind == "input":
+            edges = tuple((START, node) for node in dict.fromkeys(nodes) if node != START)
+        if len(tasks) > 1:
+            edges += _to_handlers(tasks)
+        pending = [link for link in parent.flow.pending if link[1] not in ran]
+        ends: tuple[str, ...] = ()
+        attributable = self._owns_writes(entry)
+        if attributable:
+            pending += [(task.node, route) for task in tasks for route in task.routes]
+            ends = tuple(dict.fromkeys(task.node for task in tasks if task.finished and not task.routes))
+        flow = _flow(entry.namespace, nodes, edges, tuple(dict.fromkeys(pending)), ends)
+        left = tuple(self._departures(parent.entry.id)) if attributable and parent.entry.id in self._nested else ()
+        return Waypoint(entry, flow, attributable, left)
+
+    def _departures(self, anchor_id: str) -> Iterator[tuple[Entry, Flow]]:
+        """The enclosing step is over, so a subgraph's task that was due and stored nothing has left by a command."""
+        inner = (self.waypoints[id_] for id_ in self._nested[anchor_id])
+        for last in {waypoint.entry.ns: waypoint for waypoint in inner}.values():
+            entry, pending = last.entry, last.flow.pending
+            if not pending or any(task.failed or task.interrupted for task in entry.tasks):
+                continue
+            if nodes := tuple((Counter(self._next_of(entry)) - Counter(task.node for task in entry.tasks)).elements()):
+                yield entry, _flow(entry.namespace, nodes, tuple(link for link in pending if link[1] in nodes))
+
+    def _owns_writes(self, entry: Entry) -> bool:
+        """A checkpoint has room for one set of writes, and keeps the first. A later child's own were dropped."""
+        for sibling in self._children.get(entry.parent_id, ()):
+            if sibling == entry.id:
+                break
+            if self.waypoints[sibling].entry.kind in ("loop", "update"):
+                return False
+        return True
+
+    def _grow(self) -> Iterator[Branch]:
+        starts: list[tuple[str, int | None, int]] = [(id_, None, 0) for id_ in reversed(self._children[None])]
+        index = 0
+        while starts:
+            first, parent, offset = starts.pop()
+            own: list[Waypoint] = []
+            children = [first]
+            while children:
+                id_ = children[0]
+                own.append(self.waypoints[id_])
+                children = self._children.get(id_, [])
+                if len(children) > 1:
+                    starts += [(child, index, offset + len(own)) for child in reversed(children[1:])]
+                if id_ in self._nested:
+                    own += self.within(id_)
+            yield Branch(tuple(own), parent, offset)
+            index += 1

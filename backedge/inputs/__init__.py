@@ -1,0 +1,1 @@
+"""What a person types: forms, answers, edits and breakpoints, and the checks on them."""

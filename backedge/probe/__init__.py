@@ -1,0 +1,1 @@
+"""All that runs in the interpreter of the program being debugged."""

@@ -1,0 +1,1 @@
+"""What only a live run can show, noted for the rules in `backedge.findings`."""

@@ -1,0 +1,83 @@
+"""Predicts which parts of a value will be read back as another type. Reading it back would run its constructors."""
+
+import sys
+from collections import deque
+from collections.abc import Iterator
+from enum import Enum
+from typing import Any, NamedTuple, get_args, get_origin
+
+from langchain_core.messages import AIMessage
+from pydantic import BaseModel
+
+from backedge.model import Object, Path
+from backedge.probe.checks.snapshots import MAX_PARTS, contents_of, inner_items
+from backedge.probe.serde import Unstorable, plain
+
+_ROLES = ("human", "user", "ai", "assistant", "system", "developer")
+
+
+class Loss(NamedTuple):
+    path: Path
+    went_in: str
+    comes_back: str | None
+    importable: bool = True
+
+
+class LossFinder:
+    def __init__(self) -> None:
+        # A message's `.text` is a subclass of `str` that nobody means to store as one.
+        self._sound: set[type] = {dict, list, set, frozenset, Unstorable, type(AIMessage("").text)}
+
+    def losses(self, value: Any) -> Iterator[Loss]:
+        waiting: deque[tuple[Path, Any]] = deque([((), value)])
+        for _ in range(MAX_PARTS):
+            if not waiting:
+                return
+            path, item = waiting.popleft()
+            if type(item) not in self._sound and (loss := self._loss(path, item)):
+                yield loss
+            elif isinstance(item, BaseModel):
+                yield from _flattened_models(path, item)
+            elif len(waiting) < MAX_PARTS and (contents := contents_of(item)):
+                waiting.extend(((*path, key), inner) for key, inner in inner_items(contents))
+
+    def _loss(self, path: Path, value: Any) -> Loss | None:
+        kind = type(value)
+        if kind is tuple:
+            # LangChain reads ("user", "Hello") and ["user", "Hello"] alike.
+            is_message = len(value) == 2 and type(value[0]) is str and value[0] in _ROLES
+            return None if is_message else Loss(path, "tuple", "list")
+        (stored,) = plain([value])
+        if not isinstance(stored, Object):
+            if type(stored) is not kind:
+                return Loss(path, kind.__name__, type(stored).__name__)
+        elif stored.name == Unstorable.__name__:
+            return Loss(path, kind.__name__, None)
+        elif stored.name == kind.__name__ and not hasattr(sys.modules.get(stored.module), stored.name):
+            bare = type(value.value).__name__ if isinstance(value, Enum) else "dict"
+            return Loss(path, kind.__name__, bare, importable=False)
+        self._sound.add(kind)
+        return None
+
+
+def _flattened_models(path: Path, model: BaseModel) -> Iterator[Loss]:
+    """A model is stored as a dict, inner models too. Those come back as whatever their field declares."""
+    if type(model).__module__.startswith(("langchain", "langgraph")):
+        return
+    for name, field in type(model).model_fields.items():
+        held = vars(model).get(name)
+        inner = held[-1] if type(held) is list and held else held
+        if not isinstance(inner, BaseModel):
+            continue
+        declared = set(_classes(field.annotation))
+        if type(inner) not in declared:
+            bases = [each.__name__ for each in type(inner).__mro__ if each in declared and each is not object]
+            if bases or declared & {Any, object}:
+                yield Loss((*path, name), type(inner).__name__, bases[0] if bases else "dict")
+
+
+def _classes(annotation: Any) -> Iterator[Any]:
+    if get_origin(annotation) is None and isinstance(annotation, type):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _classes(argument)

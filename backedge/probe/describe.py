@@ -1,0 +1,146 @@
+"""Reads a compiled graph's structure into plain data.
+
+Edges come from the builder, because `get_graph()` invents some and drops others where a route is not declared.
+"""
+
+import functools
+import inspect
+import operator
+from collections.abc import Iterator
+from typing import Any
+
+from langgraph.channels.base import BaseChannel
+from langgraph.errors import EmptyChannelError
+from langgraph.graph import StateGraph
+from langgraph.graph.message import add_messages
+from langgraph.pregel import Pregel
+
+from backedge.model import END, START, ChannelInfo, Edge, GraphInfo, IgnoredReducer, NodeInfo, SourceSpan
+from backedge.model.conventions import is_state
+from backedge.model.values import to_json
+from backedge.probe.checks.annotations import stray_reducer
+from backedge.probe.internals import Graph, restored
+from backedge.probe.schemas import context_schema, input_schema
+from backedge.probe.serde import plain
+
+_MAX_SOURCE_LINES = 400
+_MAX_NESTING = 12
+
+
+def describe(graph: Graph, nesting: int = 0) -> GraphInfo:
+    builder: StateGraph[Any] | None = getattr(graph, "builder", None)
+    edges = _declared_edges(builder) if builder else _functional_edges(graph)
+    nodes = {START: NodeInfo()} | {name: _node(graph, name) for name in graph.nodes}
+    if any(edge.target == END for edge in edges):
+        nodes[END] = NodeInfo()
+    channels = {
+        name: _channel(name, each, builder)
+        for name, each in graph.channels.items()
+        if is_state(name) and isinstance(each, BaseChannel)
+    }
+    inner = graph.get_subgraphs() if nesting < _MAX_NESTING else ()
+    return GraphInfo(
+        name=graph.get_name(),
+        nodes=nodes,
+        edges=edges,
+        channels=channels,
+        subgraphs={
+            name: describe(sub, nesting + 1) for name, sub in inner if isinstance(sub, Pregel) and sub is not graph
+        },
+        input_schema=None if nesting else input_schema(graph, channels),
+        context_schema=None if nesting else context_schema(graph),
+        interrupt_before=_static_breakpoints(graph, graph.interrupt_before_nodes),
+        interrupt_after=_static_breakpoints(graph, graph.interrupt_after_nodes),
+        validates=builder is not None and hasattr(builder.state_schema, "model_validate"),
+    )
+
+
+def reducer_of(channel: object) -> Any:
+    return getattr(channel, "operator", None) or getattr(channel, "reducer", None)
+
+
+def _declared_edges(builder: StateGraph[Any]) -> tuple[Edge, ...]:
+    edges: dict[tuple[str, str], Edge] = {}
+    for source, target in (
+        *builder.edges,
+        *((s, target) for sources, target in builder.waiting_edges for s in sources),
+    ):
+        edges[source, target] = Edge(source, target)
+    for source, target in _conditional_links(builder):
+        edges.setdefault((source, target), Edge(source, target, conditional=True))
+    # The builder keeps edges in sets, and which edges count as leading back depends on their order.
+    order = {name: index for index, name in enumerate((START, *builder.nodes, END))}
+    known = [edge for edge in edges.values() if edge.source in order and edge.target in order]
+    return tuple(sorted(known, key=lambda edge: (order[edge.source], order[edge.target])))
+
+
+def _conditional_links(builder: StateGraph[Any]) -> Iterator[tuple[str, str]]:
+    for source, branches in builder.branches.items():
+        for branch in branches.values():
+            yield from ((source, target) for target in (branch.ends or {}).values())
+    for source, spec in builder.nodes.items():
+        yield from ((source, target) for target in spec.ends or ())
+        if handler := getattr(spec, "error_handler_node", None):
+            yield source, handler
+
+
+def _functional_edges(graph: Graph) -> tuple[Edge, ...]:
+    entries = [name for name, node in graph.nodes.items() if START in node.triggers]
+    return tuple(edge for name in entries for edge in (Edge(START, name), Edge(name, END)))
+
+
+def _node(graph: Graph, name: str) -> NodeInfo:
+    node = graph.nodes[name]
+    builder: StateGraph[Any] | None = getattr(graph, "builder", None)
+    branches = builder.branches.get(name, {}).values() if builder else ()
+    return NodeInfo(
+        source=_source(node.bound) if name != START else None,
+        routers=tuple(span for branch in branches if (span := _source(branch.path))),
+        triggers=() if builder else tuple(node.triggers),
+        reads=(node.channels,) if isinstance(node.channels, str) else tuple(node.channels),
+    )
+
+
+def _channel(name: str, channel: BaseChannel[Any, Any, Any], builder: StateGraph[Any] | None) -> ChannelInfo:
+    kind, reducer = type(channel).__name__, reducer_of(channel)
+    if kind == "LastValue" and builder and (stray := stray_reducer(builder.schemas, name)):
+        return ChannelInfo(kind, ignored=IgnoredReducer(reducer_name(stray.reducer), stray.nested, stray.declaration))
+    if reducer is None:
+        # Any other kind that is not LangGraph's own decides for itself what to make of writes.
+        collects = kind == "Topic" or not type(channel).__module__.startswith("langgraph.")
+        return ChannelInfo(kind, kind if collects else None)
+    try:
+        initial = to_json(plain(restored(channel, {}, name).get()), exact=True)
+    except EmptyChannelError:
+        initial = None
+    return ChannelInfo(kind, reducer_name(reducer), initial)
+
+
+def reducer_name(reducer: Any) -> str:
+    while isinstance(reducer, functools.partial):
+        reducer = reducer.func
+    if reducer is add_messages:
+        return "add_messages"
+    name = str(getattr(reducer, "__name__", type(reducer).__name__))
+    return f"operator.{name}" if getattr(operator, name, None) is reducer else name.strip("<>")
+
+
+def _source(code: Any) -> SourceSpan | None:
+    """Unwraps runnables, partials and decorators down to what the user wrote."""
+    if isinstance(code, Pregel):
+        return None
+    for _ in range(_MAX_NESTING):
+        if isinstance(code, functools.partial) and getattr(code.func, "__name__", "") == "run_in_executor":
+            code = code.args[-1]
+        elif inner := getattr(code, "func", None) or getattr(code, "afunc", None):
+            code = inner
+    try:
+        code = inspect.unwrap(code if inspect.isroutine(code) else type(code))
+        lines, first = inspect.getsourcelines(code)
+        return SourceSpan(inspect.getfile(code), first, "".join(lines[:_MAX_SOURCE_LINES]))
+    except (OSError, TypeError, ValueError, SyntaxError):
+        return None
+
+
+def _static_breakpoints(graph: Graph, nodes: Any) -> tuple[str, ...]:
+    return tuple(name for name in graph.nodes if name != START) if nodes == "*" else tuple(nodes or ())

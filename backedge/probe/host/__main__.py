@@ -1,0 +1,70 @@
+"""The runner's process: a pipe around `Runner`. `process.py` starts it."""
+
+import asyncio
+import os
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from multiprocessing.connection import Connection
+
+from backedge.errors import BackedgeError
+from backedge.model.protocol import Event, Program
+from backedge.probe.host.environment import set_variables
+from backedge.targets import locate
+
+
+def _die_with_parent(lifeline: int) -> None:
+    """A shell waits for the parent's end of a pipe to close, then kills this process group.
+
+    A thread could not do it: a node can hang while it holds the interpreter's lock.
+    """
+    subprocess.Popen(
+        ["/bin/sh", "-c", "read _; kill -9 0"], stdin=lifeline, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
+    os.close(lifeline)
+
+
+async def _serve(pipe: "Connection[Event, object]", program: Program) -> None:
+    with suppress(BackedgeError):  # Loading meets the error again, and reports it.
+        set_variables(locate(program.target))
+    from backedge.probe.host.runner import Runner
+
+    sending = threading.Lock()
+
+    def emit(event: Event) -> None:
+        with sending, suppress(OSError):
+            pipe.send(event)
+
+    def receive() -> None:
+        with suppress(EOFError, OSError):
+            while (command := pipe.recv()) is not None:
+                runner.send(command)  # type: ignore[arg-type]
+        runner.send(None)
+
+    runner = Runner(program, emit)
+    threading.Thread(target=receive, name="commands", daemon=True).start()
+    await runner.serve()
+
+
+def main() -> None:
+    pipe_handle, lifeline = map(int, sys.argv[1:])
+    del sys.argv[1:]  # The user's code may parse arguments as it is imported.
+    _die_with_parent(lifeline)
+    os.set_inheritable(pipe_handle, False)
+    pipe = Connection(pipe_handle)
+    status = 0
+    try:
+        asyncio.new_event_loop().run_until_complete(_serve(pipe, pipe.recv()))
+    except SystemExit as error:
+        status = error.code if isinstance(error.code, int) else int(error.code is not None)
+        if isinstance(error.code, str):
+            print(error.code, file=sys.__stderr__)
+    except BaseException:
+        sys.excepthook(*sys.exc_info())
+        status = 1
+    os._exit(status)  # An ordinary exit would wait for a sync node that hangs.
+
+
+if __name__ == "__main__":
+    main()

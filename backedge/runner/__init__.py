@@ -1,1 +1,0 @@
-"""Runs the user's graph in a child process."""

@@ -1,1 +1,0 @@
-"""A LangGraph Agent Server, as a source and a driver."""

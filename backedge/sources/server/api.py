@@ -1,0 +1,75 @@
+"""The two listings that a server pages: its threads, and a thread's history."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import count
+
+from backedge.errors import BackedgeError
+from backedge.sources.server.connection import Connection, Json, RejectedError
+from backedge.sources.server.snapshots import Snapshot, snapshot_of
+
+LARGEST_PAGE = 100
+_COLUMNS: Json = ["thread_id", "status", "updated_at"]
+_UNREADABLE_IN_A_ROW = 3
+
+
+@dataclass(frozen=True)
+class Row:
+    """What the server says of a thread without reading its checkpoints."""
+
+    id: str
+    status: str
+    updated_at: datetime
+
+    @classmethod
+    def of(cls, thread: Json) -> "Row":
+        return cls(thread["thread_id"], thread["status"], datetime.fromisoformat(str(thread["updated_at"])))
+
+
+def search(connection: Connection, **filters: Json) -> list[Row]:
+    return connection.read(lambda client: list(map(Row.of, client.threads.search(select=_COLUMNS, **filters))))
+
+
+def history(connection: Connection, thread_id: str, ns: str = "", *, size: int = LARGEST_PAGE) -> Iterator[Snapshot]:
+    """One namespace's checkpoints, newest first, in pages that grow from `size`."""
+    oldest_id = None
+    while True:
+        # The API's schema describes a checkpoint here, and the server reads a config.
+        before = oldest_id and {"checkpoint_id": oldest_id, "configurable": {"checkpoint_id": oldest_id}}
+        try:
+            found = _states(connection, thread_id, ns, limit=size, before=before)
+        except RejectedError as error:
+            if ns or error.status != 400 or not (found := _step_by_step(connection, thread_id)):
+                raise
+            yield from (snapshot for snapshot in found if oldest_id is None or snapshot.entry.id < oldest_id)
+            return
+        if oldest_id and found and found[0].entry.id >= oldest_id:
+            raise BackedgeError(f"{connection.label} does not page a thread's history. Is it an old release?")
+        yield from found
+        if len(found) < size:
+            return
+        size, oldest_id = min(size * 4, LARGEST_PAGE), found[-1].entry.id
+
+
+def _step_by_step(connection: Connection, thread_id: str) -> list[Snapshot]:
+    """A server refuses a whole page for one state that fails the graph's own validation. This gets the others."""
+    found: list[Snapshot] = []
+    refusals = 0
+    for step in count(-1):
+        try:
+            states = _states(connection, thread_id, "", limit=LARGEST_PAGE, metadata={"step": step})
+            refusals = 0
+        except RejectedError:
+            states, refusals = [], refusals + 1
+        found += states
+        if not states and refusals in (0, _UNREADABLE_IN_A_ROW):
+            break
+    return sorted(found, key=lambda snapshot: snapshot.entry.id, reverse=True)
+
+
+def _states(connection: Connection, thread_id: str, ns: str, **filters: Json) -> list[Snapshot]:
+    checkpoint: Json = {"checkpoint_ns": ns} if ns else None
+    return connection.read(
+        lambda client: list(map(snapshot_of, client.threads.get_history(thread_id, checkpoint=checkpoint, **filters)))
+    )

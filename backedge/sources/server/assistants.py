@@ -1,0 +1,156 @@
+"""A server's assistants, and what it tells of their graphs."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import count
+
+from backedge.errors import BackedgeError
+from backedge.model import END, START, Edge, GraphInfo, Link, Namespace, NodeInfo
+from backedge.sources.server.connection import Connection, Json, RejectedError
+
+_PAGE = 100
+
+
+@dataclass(frozen=True)
+class Assistant:
+    id: str
+    name: str
+    graph_id: str
+    target: str
+    """The server's address, a slash, and a name that no other assistant has."""
+
+    @property
+    def unique_name(self) -> str:
+        return self.target.rpartition("/")[2]
+
+
+@dataclass(frozen=True)
+class Described:
+    assistant: Assistant
+    graph: GraphInfo
+    fields: tuple[str, ...]
+    """Of the state, where the server has a schema for it."""
+    unlinked: tuple[str, ...]
+    """The nodes to which the server knows no edge."""
+
+
+class ChoiceError(BackedgeError):
+    def __init__(self, problem: str, choices: list[Assistant]) -> None:
+        super().__init__(f"{problem} Choose one with --assistant: {', '.join(each.unique_name for each in choices)}.")
+        self.problem, self.targets = problem, tuple(each.target for each in choices)
+
+
+class Assistants:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._described: dict[str, Described | None] = {}
+
+    def choose(self, wanted: str | None) -> Assistant:
+        """By target, id, name or graph. With no `wanted`, the only one."""
+        label, known = self._connection.label, sorted(self._all(), key=lambda each: each.target)
+        if not known:
+            raise BackedgeError(f"{label} has no assistants. Check the `graphs` in its langgraph.json.")
+        exact = [each for each in known if wanted in (each.target, each.id, each.unique_name)]
+        matches = exact or [each for each in known if wanted in (None, each.name, each.graph_id)]
+        if not matches:
+            raise ChoiceError(f"{label} has no assistant {wanted!r}.", known)
+        if len(matches) > 1:
+            named = f" called {wanted!r}" if wanted else ""
+            raise ChoiceError(f"{label} has {len(matches)} assistants{named}.", matches)
+        return matches[0]
+
+    def describe(self, assistant_id: str) -> Described:
+        read = self._connection.read
+        assistant = read(lambda client: self._assistant(client.assistants.get(assistant_id)))
+        drawing = read(lambda client: client.assistants.get_graph(assistant_id))
+        try:
+            deep = read(lambda client: client.assistants.get_graph(assistant_id, xray=True))
+            schemas: Json = read(lambda client: client.assistants.get_schemas(assistant_id))
+        except RejectedError:  # Some graphs run although they cannot be drawn in depth, or have no JSON Schema.
+            deep, schemas = drawing, {}
+        with self._connection.explained():
+            graph, unlinked = _without_invented_ends(_graph(assistant.name, drawing))
+            graph = replace(
+                graph,
+                subgraphs=_graph(assistant.name, deep).subgraphs,
+                input_schema=schemas.get("input_schema"),
+                context_schema=schemas.get("context_schema"),
+            )
+            fields = tuple((schemas.get("state_schema") or {}).get("properties", ()))
+        described = self._described[assistant_id] = Described(assistant, graph, fields, unlinked)
+        return described
+
+    def known(self, assistant_id: str | None) -> Described | None:
+        """As `describe`, but asks only once. None for an assistant that is gone."""
+        if assistant_id and assistant_id not in self._described:
+            try:
+                self.describe(assistant_id)
+            except RejectedError:
+                self._described[assistant_id] = None
+        return self._described.get(assistant_id or "")
+
+    def _all(self) -> Iterator[Assistant]:
+        for offset in count(0, _PAGE):
+            page = self._page(offset)
+            yield from page
+            if len(page) < _PAGE:
+                return
+
+    def _page(self, offset: int) -> list[Assistant]:
+        return self._connection.read(
+            lambda client: [self._assistant(row) for row in client.assistants.search(limit=_PAGE, offset=offset)]
+        )
+
+    def _assistant(self, row: Json) -> Assistant:
+        id_, graph_id = row["assistant_id"], row["graph_id"]
+        name = row.get("name") or graph_id
+        # The server makes one assistant for each graph. The names of the others need not be unique.
+        is_default = (row.get("metadata") or {}).get("created_by") == "system"
+        unique = (graph_id if is_default else f"{name}-{id_[-8:]}").replace("/", "-")
+        return Assistant(id_, name, graph_id, f"{self._connection.label}/{unique}")
+
+
+def _graph(name: str, drawing: Json) -> GraphInfo:
+    """A drawing is flat: it calls a subgraph's node `outer:inner`, and joins it straight to the nodes outside."""
+    nodes: defaultdict[Namespace, dict[str, str]] = defaultdict(lambda: {START: ""})
+    edges: defaultdict[Namespace, dict[Link, Edge]] = defaultdict(dict)
+    for node in drawing["nodes"]:
+        path = tuple(str(node["id"]).split(":"))
+        for depth, part in enumerate(path):
+            nodes[path[:depth]].setdefault(part, "")
+        nodes[path[:-1]][path[-1]] = (node.get("metadata") or {}).get("__interrupt", "")
+    for drawn in drawing["edges"]:
+        for namespace, edge in _edges(drawn):
+            edges[namespace].setdefault(edge.link, edge)
+
+    def level(name: str, namespace: Namespace) -> GraphInfo:
+        stops = nodes[namespace]
+        return GraphInfo(
+            name,
+            {node: NodeInfo() for node in (*stops, END)},
+            tuple(edges[namespace].values()),
+            subgraphs={node: level(node, (*namespace, node)) for node in stops if (*namespace, node) in nodes},
+            interrupt_before=tuple(node for node, when in stops.items() if "before" in when),
+            interrupt_after=tuple(node for node, when in stops.items() if "after" in when),
+        )
+
+    return level(name, ())
+
+
+def _edges(drawn: Json) -> Iterator[tuple[Namespace, Edge]]:
+    source, target = tuple(str(drawn["source"]).split(":")), tuple(str(drawn["target"]).split(":"))
+    shared = 0
+    while shared < min(len(source), len(target)) - 1 and source[shared] == target[shared]:
+        shared += 1
+    yield source[:shared], Edge(source[shared], target[shared], bool(drawn.get("conditional")))
+    yield from ((source[:i], Edge(source[i], END)) for i in range(shared + 1, len(source)) if source[i] != END)
+    yield from ((target[:i], Edge(START, target[i])) for i in range(shared + 1, len(target)) if target[i] != START)
+
+
+def _without_invented_ends(graph: GraphInfo) -> tuple[GraphInfo, tuple[str, ...]]:
+    """Where LangGraph cannot see a node's targets, it draws an edge to END. Nodes with no way in give that away."""
+    reached = {START, END, *(edge.target for edge in graph.edges)}
+    unlinked = tuple(node for node in graph.nodes if node not in reached)
+    edges = tuple(edge for edge in graph.edges if not unlinked or edge.conditional or edge.target != END)
+    return replace(graph, edges=edges), unlinked

@@ -1,0 +1,160 @@
+"""Turns the states that a server's history gives into entries and records."""
+
+import json
+import zlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import get_args
+
+from backedge.model import (
+    ABSENT,
+    START,
+    UNNAMED,
+    Entry,
+    Interrupt,
+    Kind,
+    Namespace,
+    Note,
+    Record,
+    Task,
+    TaskOutline,
+    Unknown,
+    Value,
+)
+from backedge.model import conventions as lg
+from backedge.model.values import MAX_DEPTH
+from backedge.sources.server.connection import Json
+
+_CANCELLED = "CancelledError("
+"""The error of a task that was cancelled, by a stop or because a sibling failed."""
+_SEVERAL = "$writes"
+"""Holds the values of a task that wrote one channel more than once."""
+_TOO_DEEP = Unknown(f"nested deeper than {MAX_DEPTH} levels")
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    """One checkpoint. The API gives no outline without the values, so those are kept too, packed."""
+
+    entry: Entry
+    next: tuple[str, ...]
+    subgraphs: tuple[tuple[str, bool], ...]
+    """The namespace of each subgraph that starts here, and whether it has finished."""
+    root_id: str | None
+    """In a subgraph, the checkpoint of the root graph that it descends from."""
+    assistant_id: str | None
+    packed: bytes
+    unlisted: tuple[Task, ...] = field(default=(), hash=False)
+    """Tasks that the server left out."""
+    notes: tuple[Note, ...] = ()
+    """What could not be worked out."""
+
+    @property
+    def record(self) -> Record:
+        listed = record_of(json.loads(zlib.decompress(self.packed)), self.entry)
+        routes = {task.id: tuple(route for route in task.routes if route != UNNAMED) for task in self.entry.tasks}
+        tasks = tuple(replace(task, routes=routes[task.id]) for task in (*listed.tasks, *self.unlisted))
+        return replace(listed, next=self.next, tasks=tasks)
+
+    def with_unlisted(self, nodes: Iterable[str], tasks: Sequence[Task]) -> "Snapshot":
+        entry = replace(self.entry, tasks=(*self.entry.tasks, *map(_outline, tasks)))
+        return replace(self, entry=entry, next=(*self.next, *nodes), unlisted=tuple(tasks))
+
+
+def snapshot_of(state: Json) -> Snapshot:
+    metadata, ns = state.get("metadata") or {}, state["checkpoint"].get("checkpoint_ns") or ""
+    parents, deltas = metadata.get("parents") or {}, metadata.get("counters_since_delta_snapshot") or ()
+    entry = Entry(
+        id=state["checkpoint"]["checkpoint_id"],
+        parent_id=(state.get("parent_checkpoint") or {}).get("checkpoint_id"),
+        step=metadata.get("step", -1),
+        kind=metadata["source"] if metadata.get("source") in get_args(Kind) else "unknown",
+        ns=ns,
+        namespace=lg.namespace_of(ns),
+        anchor_id=lg.anchor_of(ns, parents) if ns else None,
+        deltas=tuple(deltas),
+    )
+    record = record_of(state, entry)
+    outlines = tuple(map(_outline, record.tasks))
+    subgraphs = tuple(
+        (task["checkpoint"]["checkpoint_ns"], task.get("result") is not None)
+        for task in state["tasks"]
+        if task.get("checkpoint")
+    )
+    packed = zlib.compress(json.dumps({"values": state["values"], "tasks": state["tasks"]}).encode(), 1)
+    root_id = parents.get("") if ns else None
+    return Snapshot(
+        replace(entry, tasks=outlines), record.next, subgraphs, root_id, metadata.get("assistant_id"), packed
+    )
+
+
+def record_of(state: Json, entry: Entry) -> Record:
+    planned = sorted(state["tasks"], key=_reduction_order)
+    started = [task for task in planned if task.get("result") is not None or task.get("error") or task["interrupts"]]
+    given = next((task.get("result") for task in planned if task["name"] == START), None)
+    values = state["values"]
+    if not isinstance(values, dict):  # An entrypoint's result, or a state that is one bare value.
+        values = {} if values is None else {"__root__": values}
+    return Record(
+        values={name: _bounded(value) for name, value in values.items()},
+        next=tuple(task["name"] for task in sorted(planned, key=lambda task: not _was_sent(task))),
+        tasks=tuple(_task(task, entry) for task in started),
+        input=ABSENT if given is None else _bounded(given),
+        created_at=lg.time_of(entry.id),
+    )
+
+
+def _task(task: Json, entry: Entry) -> Task:
+    result, error, node = task.get("result"), task.get("error"), task["name"]
+    written = result if isinstance(result, dict) else {} if result is None else {"__root__": result}
+    if isinstance(error, dict):
+        error = error_text(error)
+    return Task(
+        id=task["id"],
+        node=node,
+        writes=tuple((name, _bounded(each)) for name, value in written.items() for each in _each_write(value)),
+        finished=result is not None,
+        error=None if not error or str(error).startswith(_CANCELLED) else str(error),
+        interrupts=tuple(interrupt_of(each, node, entry.namespace) for each in task["interrupts"]),
+        sent=Unknown("the server does not tell what was sent") if _was_sent(task) else ABSENT,
+    )
+
+
+def _outline(task: Task) -> TaskOutline:
+    return TaskOutline(task.id, task.node, (), task.finished, bool(task.error), bool(task.interrupts))
+
+
+def interrupt_of(raised: Json, node: str, namespace: Namespace) -> Interrupt:
+    return Interrupt(
+        raised.get("id") or "", node, _bounded(raised.get("value")), raised.get("response_schema"), namespace
+    )
+
+
+def error_text(error: Json) -> str:
+    """For an error as the server reports it on a thread or in a stream."""
+    if not isinstance(error, dict):
+        return str(error)
+    return ": ".join(str(error[key]) for key in ("error", "message") if error.get(key))
+
+
+def _each_write(value: Json) -> list[Json]:
+    return list(value[_SEVERAL]) if isinstance(value, dict) and value.keys() == {_SEVERAL} else [value]
+
+
+def _was_sent(task: Json) -> bool:
+    return lg.PUSH in (task.get("path") or ())[:1]
+
+
+def _reduction_order(task: Json) -> tuple[bool, str]:
+    """LangGraph reduces by task path: nodes by name, then each `Send` in its turn."""
+    return (True, f"{task['path'][1]!s:0>10}") if _was_sent(task) else (False, task["name"])
+
+
+def _bounded(value: Json, depth: int = 0) -> Value:
+    if not isinstance(value, dict | list):
+        return value
+    if depth >= MAX_DEPTH:
+        return _TOO_DEEP
+    if isinstance(value, list):
+        return [_bounded(item, depth + 1) for item in value]
+    return {key: _bounded(item, depth + 1) for key, item in value.items()}

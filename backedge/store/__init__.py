@@ -1,0 +1,1 @@
+"""Backedge's own store: its format, and what writes it."""

@@ -1,0 +1,64 @@
+"""Each assumption about LangGraph's private API. One that fails on a new release names what to mend."""
+
+import asyncio
+
+from langchain_core.language_models import GenericFakeChatModel
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.config import get_config, get_stream_writer
+from langgraph.store.memory import InMemoryStore
+
+from backedge.probe import internals
+from support import graphs
+
+THREAD = {"thread_id": "t"}
+
+
+def test_sync_durability_works_with_a_subgraph_that_has_no_checkpointer():
+    graph = graphs.nested(False).compile(checkpointer=InMemorySaver())
+    with internals.sync_durability():
+        assert graph.invoke({"n": 0}, {"configurable": THREAD}, durability="sync")["n"] == 10
+        assert asyncio.run(graph.ainvoke({"n": 0}, {"configurable": THREAD}, durability="sync"))["n"] == 10
+
+
+def test_taps_are_called_in_place_at_every_level_and_keep_the_store():
+    def say(state, runtime):
+        get_stream_writer()(runtime.store)
+
+    store, custom, namespaces = InMemoryStore(), [], set()
+    graph = graphs.chain(inner=graphs.chain(say=say).compile()).compile(checkpointer=InMemorySaver())
+    taps = internals.taps(
+        store,
+        lambda chunk: custom.append((get_config()["metadata"]["langgraph_node"], chunk)),
+        lambda event: namespaces.add(event["config"]["configurable"]["checkpoint_ns"].partition(":")[0]),
+    )
+    graph.invoke({"n": 0}, {"configurable": THREAD | taps})
+    assert custom == [("say", store)]
+    assert namespaces == {"", "inner"}
+
+
+def test_a_streaming_request_makes_models_stream():
+    class StreamsOnly(GenericFakeChatModel):
+        def _stream(self, *args, **kwargs):
+            streamed.append(True)
+            return super()._stream(*args, **kwargs)
+
+    streamed, model = [], StreamsOnly(messages=iter(["hi"]))
+    graph = graphs.chain(ask=lambda s: {"log": [model.invoke("?").text]}).compile()
+    assert graph.invoke({"n": 0}, {"callbacks": [internals.streaming_request()]})["log"] == ["hi"]
+    assert streamed
+
+
+def test_a_channel_is_restored_empty_or_from_a_value():
+    channel = graphs.loop().compile().channels["log"]
+    assert [internals.restored(channel, values, "log").get() for values in ({}, {"log": [1]})] == [[], [1]]
+
+
+def test_an_editor_writes_and_then_routes():
+    graph = graphs.loop().compile(checkpointer=InMemorySaver())
+    graph.invoke({"n": 2}, {"configurable": THREAD})
+    edited = internals.with_editor(graph, ["check"], {"n": 0}, []).update_state({"configurable": THREAD}, None, "check")
+    assert (graph.get_state(edited).values["n"], graph.get_state(edited).next) == (0, ("work",))
+
+
+def test_a_server_runtime_is_one_for_a_run():
+    assert internals.server_runtime(InMemoryStore(), "context").execution_runtime.context == "context"
