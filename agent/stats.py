@@ -37,17 +37,17 @@ def stored_runs(source: Source) -> Iterator[Run]:
     for thread in all_threads(source, ThreadQuery()):
         if thread.target == TARGET:
             history = History.open(source, thread.id)
-            yield from filter(None, (_ended_run(history.step(waypoint)) for waypoint in history.line))
+            yield from filter(None, (_ended_run(history.step(outline)) for outline in history.line))
 
 
 def _ended_run(step: Step) -> Run | None:
     state: Any = step.values
     if not {"generate", "abstain", "veto"}.intersection(step.nodes) or state.get("status") not in get_args(Ending):
         return None
-    if step.record.created_at is None:
+    if step.checkpoint.created_at is None:
         return None
     missing = tuple((state.get("grade") or {}).get("missing", ()))
-    return Run(step.record.created_at.astimezone(), state["status"], state.get("attempt", 1), missing)
+    return Run(step.checkpoint.created_at.astimezone(), state["status"], state.get("attempt", 1), missing)
 
 
 @dataclass(frozen=True)

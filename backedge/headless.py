@@ -9,7 +9,7 @@ from backedge.debugger.planning import continuation, plan_fork, wrong_graph
 from backedge.errors import BackedgeError
 from backedge.history.effects import is_overwrite
 from backedge.history.thread import History
-from backedge.history.timeline import Waypoint
+from backedge.history.timeline import StepOutline
 from backedge.inputs.approvals import check_answer
 from backedge.model import ABSENT, END, Ending, Failure, GraphInfo, Interrupt, Status, Step, Value
 from backedge.model.protocol import (
@@ -68,8 +68,8 @@ class HeadlessRunner:
     def run(self, history: History, action: Start | Resume | Fork) -> Generator[Step, None, Ending]:
         if problem := wrong_graph(history, self.program, self.graph):
             raise BackedgeError(problem)
-        unshown: dict[str, Waypoint] = {}
-        known = set(history.timeline.waypoints)
+        unshown: dict[str, StepOutline] = {}
+        known = set(history.timeline.outlines)
         self._driver.send(Run(history.thread_id, action, stream_tokens=self._on_token is not None))
         for event in self._listen():
             if isinstance(event, Ended):

@@ -11,7 +11,7 @@ Json = dict[str, Any]
 
 def step_json(step: Step, changes: Iterable[Change] | None = None) -> Json:
     entry = step.entry
-    errors = [{"node": task.node, "error": task.error} for task in step.record.tasks if task.error]
+    errors = [{"node": task.node, "error": task.error} for task in step.checkpoint.tasks if task.error]
     return {
         "type": "step",
         "namespace": list(entry.namespace),

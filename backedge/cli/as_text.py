@@ -49,8 +49,8 @@ def delta_text(delta: Delta) -> str:
 
 
 def _body(step: Step) -> Iterator[str]:
-    if step.record.input is not ABSENT:
-        yield f"input: {preview(step.record.input, _WIDTH)}"
+    if step.checkpoint.input is not ABSENT:
+        yield f"input: {preview(step.checkpoint.input, _WIDTH)}"
     yield from map(departure, step.departed)
     yield from (f"! {caveat}" for caveat in step.caveats)
     yield from (f"[{node_name(line.node)} {line.stream}] {line.text}" for line in step.noted(LogLine))
@@ -61,7 +61,7 @@ def _body(step: Step) -> Iterator[str]:
         yield f"written, unchanged: {one_line(', '.join(unchanged))}"
     yield what_next(step)
     yield from (
-        f"{node_name(task.node)} raised {one_line(task.error, 300)}" for task in step.record.tasks if task.error
+        f"{node_name(task.node)} raised {one_line(task.error, 300)}" for task in step.checkpoint.tasks if task.error
     )
 
 

@@ -42,10 +42,10 @@ def history(
 ) -> None:
     """Print the stored steps of every branch, oldest first, with their findings."""
     with _opened(db, thread) as stored:
-        waypoints = sorted(stored.timeline.waypoints.values(), key=lambda waypoint: waypoint.entry.id)
-        report, continued, previous = Report(ignore), left_behind(waypoints), None
-        for waypoint in waypoints[-last:] if last else waypoints:
-            step, entry = stored.step(waypoint), waypoint.entry
+        outlines = sorted(stored.timeline.outlines.values(), key=lambda outline: outline.entry.id)
+        report, continued, previous = Report(ignore), left_behind(outlines), None
+        for outline in outlines[-last:] if last else outlines:
+            step, entry = stored.step(outline), outline.entry
             if as_json:
                 say_json(step_json(step))
             else:
@@ -84,8 +84,8 @@ def diff(thread: str, checkpoints: tuple[str, str], db: str | None, as_json: boo
     with _opened(db, thread) as stored:
         old, new = (stored.step(stored.find(wanted)) for wanted in checkpoints)
     for step in (old, new):
-        if step.record.problem:
-            raise BackedgeError(f"Checkpoint {step.id} cannot be read: {step.record.problem}.")
+        if step.checkpoint.problem:
+            raise BackedgeError(f"Checkpoint {step.id} cannot be read: {step.checkpoint.problem}.")
     unknown = sorted({name for step in (old, new) for name, value in step.values.items() if isinstance(value, Unknown)})
     deltas = [delta for delta in deltas_between(dict(old.values), dict(new.values)) if delta.path[0] not in unknown]
     if as_json:

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 from backedge.debugger.mailbox import Mailbox, intent
 from backedge.history.thread import History
-from backedge.history.timeline import Line, Waypoint
+from backedge.history.timeline import Line, StepOutline
 
 
 class Cursor:
-    def __init__(self, mailbox: Mailbox, on_read: Callable[[History, list[Waypoint]], None]) -> None:
+    def __init__(self, mailbox: Mailbox, on_read: Callable[[History, list[StepOutline]], None]) -> None:
         self.mailbox = mailbox
         self._on_read = on_read
         self.history: History | None = None
@@ -57,13 +57,13 @@ class Cursor:
         self.compared_id = checkpoint_id
 
     @property
-    def waypoint(self) -> Waypoint | None:
+    def outline(self) -> StepOutline | None:
         return self.line[self.position] if self.line else None
 
     @property
-    def leaf(self) -> Waypoint | None:
+    def leaf(self) -> StepOutline | None:
         """The shown branch's last checkpoint in the root graph."""
-        return next((waypoint for waypoint in reversed(self.line) if not waypoint.entry.ns), None)
+        return next((outline for outline in reversed(self.line) if not outline.entry.ns), None)
 
     @property
     def at_head(self) -> bool:
@@ -73,7 +73,7 @@ class Cursor:
         self.history, self.branch, self.line, self.compared_id = history, 0, (), None
         self.follow()
         if history:
-            self._on_read(history, list(history.timeline.waypoints.values()))
+            self._on_read(history, list(history.timeline.outlines.values()))
 
     def refresh(self) -> None:
         if self.history is None:

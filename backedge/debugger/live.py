@@ -3,7 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from backedge.model.protocol import Event, Held, Hold, NodePath, TaskEnded, TaskStarted, Token
+from backedge.model.protocol import Event, Held, Hold, TaskEnded, TaskStarted, Token
+from backedge.model.topology import NodePath
 
 _STREAMED_CHARACTERS = 20_000
 

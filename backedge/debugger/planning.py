@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from backedge.errors import BackedgeError
 from backedge.history.tally import Tally
 from backedge.history.thread import History
-from backedge.history.timeline import Timeline, Waypoint
+from backedge.history.timeline import StepOutline, Timeline
 from backedge.model import UNNAMED, GraphInfo, Step
-from backedge.model.protocol import Fork, NodePath, Place, Program, Resume, Start
+from backedge.model.protocol import CheckpointAddress, Fork, Program, Resume, Start
+from backedge.model.topology import NodePath
 from backedge.model.wording import node_list, node_name
 
 
@@ -29,7 +30,7 @@ def continuation(history: History) -> Resume | Fork:
     # would then end silently, or fail again whatever was fixed. A fork runs those tasks anew.
     tasks = head.entry.tasks
     spoiled = any(task.failed and task.finished for task in tasks) or (tasks and all(task.finished for task in tasks))
-    return Fork(Place(head.entry.id)) if status == "failed" and spoiled else Resume(head.entry.id)
+    return Fork(CheckpointAddress(head.entry.id)) if status == "failed" and spoiled else Resume(head.entry.id)
 
 
 def wrong_graph(history: History, program: Program | None, graph: GraphInfo | None) -> str | None:
@@ -49,7 +50,7 @@ def visits_before(history: History, action: Start | Resume | Fork) -> dict[NodeP
     line, position = history.line, -1
     if isinstance(action, Fork) and (branch := history.timeline.branch_of(action.place.checkpoint_id)) is not None:
         line = history.timeline.line(branch)
-        position = [waypoint.entry.id for waypoint in line].index(action.place.checkpoint_id)
+        position = [outline.entry.id for outline in line].index(action.place.checkpoint_id)
     if not line:
         return {}
     tally = Tally()
@@ -78,40 +79,40 @@ class ForkPlan:
         )
 
 
-def plan_fork(history: History, wanted: Waypoint) -> ForkPlan:
-    timeline, waypoint, moved = history.timeline, wanted, None
+def plan_fork(history: History, wanted: StepOutline) -> ForkPlan:
+    timeline, outline, moved = history.timeline, wanted, None
     # A subgraph with no checkpointer of its own has the id of its task in its namespace.
-    while ":" in waypoint.entry.ns and (outer := _enclosing(timeline, waypoint)):
+    while ":" in outline.entry.ns and (outer := _enclosing(timeline, outline)):
         moved = (
-            f"LangGraph cannot fork inside the subgraph {node_name(waypoint.entry.namespace[-1])}: it would restart it "
+            f"LangGraph cannot fork inside the subgraph {node_name(outline.entry.namespace[-1])}: it would restart it "
             f"and drop any edit. The nearest checkpoint that works is step {outer.entry.step}, just before it."
         )
-        waypoint = outer
-    parents, outer = {}, _enclosing(timeline, waypoint)
+        outline = outer
+    parents, outer = {}, _enclosing(timeline, outline)
     while outer:
         parents[outer.entry.ns] = outer.entry.id
         outer = _enclosing(timeline, outer)
-    produced = waypoint
-    while produced.entry.kind in ("fork", "update") and produced.entry.parent_id in timeline.waypoints:
-        produced = timeline.waypoints[produced.entry.parent_id]
+    produced = outline
+    while produced.entry.kind in ("fork", "update") and produced.entry.parent_id in timeline.outlines:
+        produced = timeline.outlines[produced.entry.parent_id]
     authors = _authors(timeline, produced)
-    place = Place(waypoint.entry.id, waypoint.entry.ns, parents)
-    fork = Fork(place, (), authors, tuple(link for link in waypoint.flow.pending if link[0] in authors))
-    return ForkPlan(fork, history.step(waypoint), moved, _uneditable(produced))
+    place = CheckpointAddress(outline.entry.id, outline.entry.ns, parents)
+    fork = Fork(place, (), authors, tuple(link for link in outline.flow.pending if link[0] in authors))
+    return ForkPlan(fork, history.step(outline), moved, _uneditable(produced))
 
 
-def _authors(timeline: Timeline, produced: Waypoint) -> tuple[str, ...]:
+def _authors(timeline: Timeline, produced: StepOutline) -> tuple[str, ...]:
     """The nodes whose edges lead on from a step. Those of a node that left it to its error handler do not."""
-    tasks = timeline.waypoints[produced.entry.parent_id or ""].entry.tasks if produced.flow.nodes else ()
+    tasks = timeline.outlines[produced.entry.parent_id or ""].entry.tasks if produced.flow.nodes else ()
     return tuple(dict.fromkeys(task.node for task in tasks if task.finished or not task.failed))
 
 
-def _enclosing(timeline: Timeline, waypoint: Waypoint) -> Waypoint | None:
-    outer = timeline.waypoints.get(waypoint.entry.anchor_id or "")
-    return outer if outer and outer.entry.id < waypoint.entry.id else None
+def _enclosing(timeline: Timeline, outline: StepOutline) -> StepOutline | None:
+    outer = timeline.outlines.get(outline.entry.anchor_id or "")
+    return outer if outer and outer.entry.id < outline.entry.id else None
 
 
-def _uneditable(produced: Waypoint) -> str | None:
+def _uneditable(produced: StepOutline) -> str | None:
     if produced.entry.kind == "input":
         return "The input has not reached the state at this checkpoint. Edit the next one."
     if not produced.flow.nodes or UNNAMED in produced.flow.nodes:

@@ -12,9 +12,10 @@ from backedge.debugger.view import Comparison, View
 from backedge.history.branches import first_difference, reason_for
 from backedge.history.tally import Tally, edges_of
 from backedge.history.thread import History
-from backedge.history.timeline import Branch, Line, Waypoint
-from backedge.layout.marks import EdgeKey, GraphMarks, NodePath
+from backedge.history.timeline import Branch, Line, StepOutline
+from backedge.layout.marks import GraphMarks
 from backedge.model import END, GraphInfo, Step, Topology
+from backedge.model.topology import EdgeKey, NodePath
 from backedge.model.wording import node_list
 
 
@@ -23,7 +24,7 @@ class Presenter:
         self._label, self._code, self._cursor, self._control, self._scan = label, code, cursor, control, scan
         self._tally = Tally()
         self._drawn: tuple[tuple[object, ...], Topology] = ((), Topology())
-        self._reasons: dict[Waypoint, str] = {}
+        self._reasons: dict[StepOutline, str] = {}
         self._compared: tuple[tuple[object, ...], str | None, frozenset[EdgeKey]] = ((), None, frozenset())
 
     def view(self) -> View:
@@ -48,8 +49,8 @@ class Presenter:
             breakpoints=control.breakpoints,
             scanning=self._scan.busy,
         )
-        if history and (waypoint := cursor.waypoint):
-            view = self._with_step(view, history, waypoint)
+        if history and (outline := cursor.outline):
+            view = self._with_step(view, history, outline)
         if live:
             reason = "; ".join(dict.fromkeys(hold.reason for hold in live.holds if hold.reason))
             streaming = tuple(live.streams.values())
@@ -64,9 +65,9 @@ class Presenter:
             view = _with_status(view, history, leaf)
         return replace(view, marks=self._marks(view))
 
-    def _with_step(self, view: View, history: History, waypoint: Waypoint) -> View:
+    def _with_step(self, view: View, history: History, outline: StepOutline) -> View:
         line, position = self._cursor.line, self._cursor.position
-        step = history.step(waypoint, view.topology)
+        step = history.step(outline, view.topology)
         self._tally.move(line, position, view.topology)
         branches = history.timeline.branches
         return replace(
@@ -102,7 +103,7 @@ class Presenter:
         return self._drawn[1]
 
     def _branch_reasons(self, history: History, branches: Sequence[Branch]) -> tuple[str, ...]:
-        firsts = [branch.waypoints[0] for branch in branches]
+        firsts = [branch.outlines[0] for branch in branches]
         self._reasons = {first: self._reasons.get(first) or reason_for(history, first) for first in firsts}
         return tuple(self._reasons.values())
 
@@ -111,7 +112,7 @@ class Presenter:
         return () if branch is None else history.timeline.line(branch)
 
     def _comparison(self, history: History, line: Line) -> Comparison | None:
-        other = history.timeline.waypoints.get(self._cursor.compared_id or "")
+        other = history.timeline.outlines.get(self._cursor.compared_id or "")
         if other is None:
             return None
         if not _identical((other, line), self._compared[0]):
@@ -136,7 +137,7 @@ class Presenter:
         # Inside a subgraph, the nodes that hold it are under way, whether or not a node of its own has run.
         ran = [(*namespace, node) for node in (*step.nodes, *([END] if ended else []))]
         current = [*ran, *step.departed, namespace]
-        failed = [(*namespace, task.node) for task in step.record.tasks if task.error and not task.finished]
+        failed = [(*namespace, task.node) for task in step.checkpoint.tasks if task.error and not task.finished]
         if view.at_end and view.failure and view.failure.node:
             failed.append(tuple(view.failure.node.split("/")))
         waiting = [(*each.namespace, each.node) for each in view.waiting] if view.at_end else []
@@ -156,16 +157,16 @@ class Presenter:
 
     def _ways_in(self, step: Step) -> frozenset[EdgeKey]:
         """The edges into the subgraphs that hold a step. The tally has them only once those have finished."""
-        waypoints = self._cursor.history.timeline.waypoints if self._cursor.history else {}
+        outlines = self._cursor.history.timeline.outlines if self._cursor.history else {}
         found: set[EdgeKey] = set()
         inner = step.entry
-        while (outer := waypoints.get(inner.anchor_id or "")) and len(outer.entry.namespace) < len(inner.namespace):
+        while (outer := outlines.get(inner.anchor_id or "")) and len(outer.entry.namespace) < len(inner.namespace):
             node, inner = inner.namespace[len(outer.entry.namespace)], outer.entry
             found |= {(inner.namespace, *link) for link in outer.flow.pending if link[1] == node}
         return frozenset(found)
 
 
-def _with_status(view: View, history: History, leaf: Waypoint) -> View:
+def _with_status(view: View, history: History, leaf: StepOutline) -> View:
     status = history.status(leaf)
     waiting = history.waiting(leaf) if status == "paused" else ()
     reason, failure = "", None

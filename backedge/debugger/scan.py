@@ -4,7 +4,7 @@ from backedge.debugger.mailbox import Mailbox, intent
 from backedge.debugger.view import Pin
 from backedge.findings.detector import Detector, frontier, left_behind
 from backedge.history.thread import History
-from backedge.history.timeline import Line, Waypoint
+from backedge.history.timeline import Line, StepOutline
 from backedge.history.usage import Prices, Usage, usage_of
 from backedge.model import Finding, Path, Step
 from backedge.model.values import at
@@ -36,22 +36,22 @@ class Scan:
     def toggle_pin(self, path: Path) -> None:
         if self._numbers.pop(path, None) is None:
             self._numbers[path] = {}
-            self._unread = dict.fromkeys(self._history.timeline.waypoints if self._history else ())
+            self._unread = dict.fromkeys(self._history.timeline.outlines if self._history else ())
 
-    def enqueue(self, history: History, changed: list[Waypoint]) -> None:
+    def enqueue(self, history: History, changed: list[StepOutline]) -> None:
         if history is not self._history:
             self._history, self._unread, self._own, self._so_far = history, {}, {}, {}
             self._numbers = {path: {} for path in self._numbers}
             self._detector, self._left_behind = Detector(), set()
         self._left_behind |= left_behind(changed)
-        self._unread |= dict.fromkeys(waypoint.entry.id for waypoint in (*changed, *frontier(history.timeline)))
+        self._unread |= dict.fromkeys(outline.entry.id for outline in (*changed, *frontier(history.timeline)))
 
     def read_one(self) -> None:
         if self._history is None or not self._unread:
             return
         checkpoint_id = next(iter(self._unread))
         del self._unread[checkpoint_id]
-        step = self._history.step(self._history.timeline.waypoints[checkpoint_id])
+        step = self._history.step(self._history.timeline.outlines[checkpoint_id])
         self._detector.read(step, dead_end=step.id not in self._left_behind)
         self._own[step.id] = self.step_usage(step)
         if not step.entry.ns:
@@ -83,7 +83,7 @@ class Scan:
 
     def pins(self, step: Step, line: Line, position: int) -> tuple[Pin, ...]:
         recent = line[max(position + 1 - _SPARKLINE_STEPS, 0) : position + 1] if self._numbers else ()
-        ids = [waypoint.entry.id for waypoint in recent if waypoint.entry.ns == step.entry.ns]
+        ids = [outline.entry.id for outline in recent if outline.entry.ns == step.entry.ns]
         return tuple(
             Pin(path, at(dict(step.values), path), tuple(numbers[id_] for id_ in ids if id_ in numbers))
             for path, numbers in self._numbers.items()

@@ -8,7 +8,8 @@ from backedge.history.timeline import Branch, Line
 from backedge.history.usage import Usage
 from backedge.layout.marks import GraphMarks
 from backedge.model import Failure, Finding, GraphInfo, Interrupt, Path, Step, Topology, Value
-from backedge.model.protocol import Ability, Breakpoint, NodePath, Program
+from backedge.model.protocol import Ability, Breakpoint, Program
+from backedge.model.topology import NodePath
 
 Phase = Literal["empty", "running", "held", "paused", "finished", "failed", "unfinished"]
 """Of the branch that is shown. `running` and `held` are a live run; `paused` waits for an answer or a static

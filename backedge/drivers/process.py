@@ -18,7 +18,6 @@ from backedge.model.protocol import (
     ListStore,
     Loaded,
     LoadFailed,
-    NodePath,
     PreviewEdit,
     Proceed,
     Program,
@@ -33,11 +32,12 @@ from backedge.model.protocol import (
     TaskStarted,
     TerminalWanted,
 )
+from backedge.model.topology import NodePath
 from backedge.sources.address import open_notebook
 
 
 @dataclass
-class _Going:
+class _ActiveRun:
     """As much of a run as it takes to end it for a runner that cannot."""
 
     thread_id: str
@@ -58,7 +58,7 @@ class RunnerDriver:
         self._process: RunnerProcess | None = None
         self._successor: RunnerProcess | None = None
         self._loaded = False
-        self._going: _Going | None = None
+        self._going: _ActiveRun | None = None
         self._tickets: set[int] = set()
         self._breakpoints: SetBreakpoints | None = None
         self._terminal_holder: RunnerProcess | None = None
@@ -87,7 +87,7 @@ class RunnerDriver:
                         self._going.held_at_root &= not command.release
                         self._process.send(command)
                 case Run(thread_id):
-                    self._going = _Going(thread_id)
+                    self._going = _ActiveRun(thread_id)
                     self._current().send(command)
                 case PreviewEdit(ticket) | ListStore(ticket):
                     self._tickets.add(ticket)
@@ -205,7 +205,7 @@ class RunnerDriver:
                 self._process = None
                 self._abandon(self._crash(going, how, output) if going else Refused(f"The runner {how}."))
 
-    def _crash(self, going: _Going, how: str, output: str) -> Ended:
+    def _crash(self, going: _ActiveRun, how: str, output: str) -> Ended:
         paths = set(going.tasks.values())
         innermost = sorted("/".join(path) for path in paths if not any(other[:-1] == path for other in paths))
         during = f" while {', '.join(innermost)} ran" if innermost else ""

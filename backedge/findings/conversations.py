@@ -56,7 +56,7 @@ def _continues(old: Sequence[Message], new: Sequence[Message], node: str) -> boo
 def orphan_tool_call(scene: Scene) -> Iterator[Finding]:
     step = scene.step
     changes = {change.channel: change for change in step.changes if change.effect != "unchanged"}
-    failed = next((task.node for task in step.record.tasks if task.error and not task.finished), None)
+    failed = next((task.node for task in step.checkpoint.tasks if task.error and not task.finished), None)
     # Until a model replies or the run stops, a node may still mend the conversation.
     stopped = failed is not None or (not step.next and bool(step.tasks))
     for channel, value in step.values.items():

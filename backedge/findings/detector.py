@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from backedge.findings.rules import AT_DEAD_ENDS, RULES
 from backedge.findings.scene import Scene
 from backedge.findings.trail import Trail, extend
-from backedge.history.timeline import Line, Timeline, Waypoint
+from backedge.history.timeline import Line, StepOutline, Timeline
 from backedge.model import Finding, Step
 
 Key = tuple[str, ...]
@@ -45,7 +45,7 @@ class Detector:
         if not self._found:
             return ()
         if self._listed is None or self._listed[0] is not line:
-            self._listed = line, _once(each for waypoint in line for each in self._found.get(waypoint.entry.id, ()))
+            self._listed = line, _once(each for outline in line for each in self._found.get(outline.entry.id, ()))
         return self._listed[1]
 
     def _keep(self, checkpoint_id: str, found: tuple[Finding, ...]) -> None:
@@ -68,7 +68,7 @@ class Report:
         return new
 
 
-def frontier(timeline: Timeline) -> Iterator[Waypoint]:
+def frontier(timeline: Timeline) -> Iterator[StepOutline]:
     """The checkpoints that may still gain notes: the head, and the last of each subgraph that is under way there."""
     if head := timeline.head:
         yield head
@@ -76,9 +76,9 @@ def frontier(timeline: Timeline) -> Iterator[Waypoint]:
         yield from (each for each in last.values() if each.entry.tasks or each.flow.pending)
 
 
-def left_behind(waypoints: Iterable[Waypoint]) -> set[str | None]:
+def left_behind(outlines: Iterable[StepOutline]) -> set[str | None]:
     """The checkpoints from which these steps followed."""
-    return {each.entry.parent_id for each in waypoints if each.entry.kind == "loop"}
+    return {each.entry.parent_id for each in outlines if each.entry.kind == "loop"}
 
 
 def _once(findings: Iterable[Finding]) -> tuple[Finding, ...]:

@@ -57,11 +57,11 @@ def _unwritten(scene: Scene) -> Iterator[Mutation]:
     """What stored data shows by itself: a saver that stores whole states keeps a change that no task wrote."""
     step, previous = scene.step, scene.trail.previous
     # Across a resume, a value also changes if it does not come back as it went in.
-    if step.caveats or not (scene.trail.unaided and previous and previous.unaided and step.record.updated):
+    if step.caveats or not (scene.trail.unaided and previous and previous.unaided and step.checkpoint.updated):
         return
     node, *others = scene.trail.nodes
     for change in step.changes:
-        if change.writes or change.channel in step.record.updated or not _both_hold_parts(change):
+        if change.writes or change.channel in step.checkpoint.updated or not _both_hold_parts(change):
             continue
         deltas = diff({change.channel: change.before}, {change.channel: change.after})
         # LangGraph itself gives a message its id in place.

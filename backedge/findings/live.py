@@ -19,6 +19,6 @@ def with_findings(items: Iterable[_Item], history: History, ignore: Collection[s
             yield from report.after(item, dead_end=False)
             continue
         # Tasks that failed or wait have produced no step.
-        for waypoint in frontier(history.timeline):
-            yield from report.after(history.step(waypoint), dead_end=True)
+        for outline in frontier(history.timeline):
+            yield from report.after(history.step(outline), dead_end=True)
         yield item

@@ -27,7 +27,7 @@ def unknown_route(scene: Scene) -> Iterator[Finding]:
 
 def _leading_nowhere(scene: Scene) -> list[Link]:
     step = scene.step
-    if step.record.problem or not step.tasks:
+    if step.checkpoint.problem or not step.tasks:
         return []
     if step.graph:
         real = {END, UNNAMED, *step.graph.nodes, *step.next}
@@ -35,7 +35,9 @@ def _leading_nowhere(scene: Scene) -> list[Link]:
     # Without the code, a node that has not run may be deferred. The end of the run settles it.
     if step.next or not scene.trail.awaited or any(UNNAMED in each.nodes for each in scene.trail.stretch()):
         return []
-    return [link for link in scene.trail.awaited if link[1] not in (END, *(join.node for join in step.record.joins))]
+    return [
+        link for link in scene.trail.awaited if link[1] not in (END, *(join.node for join in step.checkpoint.joins))
+    ]
 
 
 def double_route(scene: Scene) -> Iterator[Finding]:
@@ -60,7 +62,7 @@ def double_route(scene: Scene) -> Iterator[Finding]:
 
 def stalled_join(scene: Scene) -> Iterator[Finding]:
     step = scene.step
-    for join in step.record.joins if step.entry.kind == "loop" and not step.next else ():
+    for join in step.checkpoint.joins if step.entry.kind == "loop" and not step.next else ():
         missing = node_list(join.missing)
         yield scene.finding(
             join.node,

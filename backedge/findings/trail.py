@@ -72,13 +72,13 @@ def extend(previous: Trail | None, step: Step) -> Trail:
     routes = [*(previous.awaited if previous and step.tasks else ())]
     routes = [link for link in routes if link[1] not in step.nodes]
     routes += [(task.node, target) for task in step.tasks for target in task.routes]
-    given = step.record.input if step.entry.kind == "input" else None
+    given = step.checkpoint.input if step.entry.kind == "input" else None
     return Trail(
         previous=previous,
         step=step.entry.step,
         nodes=tuple(dict.fromkeys(step.nodes)),
         channels=channels,
-        mark=None if step.record.problem else _mark(step, channels),
+        mark=None if step.checkpoint.problem else _mark(step, channels),
         unaided=unaided,
         changed=", ".join(_described(change) for change in step.changes[:6] if change.effect != "unchanged"),
         awaited=tuple(dict.fromkeys(routes)),
@@ -92,7 +92,7 @@ def _channels(earlier: Mapping[str, Tracked], step: Step) -> dict[str, Tracked]:
     for name, value in step.values.items():
         old, change = earlier.get(name), changes.get(name)
         if isinstance(value, Unknown):  # It counts as changed whenever it is written.
-            written = change is not None or name in step.record.updated
+            written = change is not None or name in step.checkpoint.updated
             channels[name] = old if old and not written else Tracked(hash(step.id))
         elif old and change is None:
             channels[name] = old._replace(growths=0, grown=0) if step.entry.kind == "input" else old
@@ -114,11 +114,11 @@ def _tracked(old: Tracked, data: bytes, change: Change | None, step: int) -> Tra
 
 def _mark(step: Step, channels: Mapping[str, Tracked]) -> int:
     # A loop of `Send`s may keep its progress in their payloads.
-    sends_on = SENDS in step.record.updated or not step.record.updated
+    sends_on = SENDS in step.checkpoint.updated or not step.checkpoint.updated
     payloads = (task.sent for task in step.tasks if task.sent is not ABSENT and sends_on)
     sent = [step.id if isinstance(payload, Unknown) else fingerprint(payload) for payload in payloads]
     return hash(
-        (step.next, step.record.joins, frozenset((name, each.digest) for name, each in channels.items()), *sent)
+        (step.next, step.checkpoint.joins, frozenset((name, each.digest) for name, each in channels.items()), *sent)
     )
 
 

@@ -36,10 +36,10 @@ def _dropped(scene: Scene, task: Task, keys: tuple[str, ...]) -> list[str]:
     # A subgraph is meant to take only part of its parent's state.
     if task.node == START and not step.entry.ns and scene.trail.previous and not step.caveats:
         # An untracked value leaves no write, and shows only among the updated channels.
-        keys = scene.trail.previous.input_keys if step.record.updated else ()
+        keys = scene.trail.previous.input_keys if step.checkpoint.updated else ()
     if not keys or not {END, "__root__"}.isdisjoint(dict(task.writes)):
         return []
-    kept = {*dict(task.writes), *step.record.updated}
+    kept = {*dict(task.writes), *step.checkpoint.updated}
     # A router is shown the keys that the state drops, and some graphs steer by one.
     routers = "".join(span.text for span in step.graph.nodes[task.node].routers) if step.graph else ""
     return [key for key in keys if not (key in kept or key.startswith("__") or re.search(mention(key), routers))]
@@ -112,7 +112,7 @@ def _repeats(scene: Scene, change: Change, write: Value, *, echoed: bool) -> boo
 def write_conflict(scene: Scene) -> Iterator[Finding]:
     """Looks at the tasks that started from a checkpoint, since their step never gets one."""
     writes: defaultdict[str, list[Write]] = defaultdict(list)
-    for task in scene.step.record.tasks:
+    for task in scene.step.checkpoint.tasks:
         for channel, value in task.writes:
             writes[channel].append(Write(task.node, value))
     for channel, rivals in writes.items():
@@ -135,7 +135,7 @@ def _takes_one_write(scene: Scene, channel: str, rivals: list[Write]) -> bool:
     if info := scene.channel(channel):
         return info.kind in ("LastValue", "LastValueAfterFinish")
     # Without the code: every task finished, yet no step came of it, and nothing suggests a reducer.
-    tasks, tracked = scene.step.record.tasks, scene.trail.channels.get(channel)
+    tasks, tracked = scene.step.checkpoint.tasks, scene.trail.channels.get(channel)
     if len(tasks) != len(scene.step.next) or not all(task.finished for task in tasks):
         return False
     if tracked and tracked.reduces is not None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from backedge.history.diff import pair_items
 from backedge.history.thread import History
-from backedge.history.timeline import Line, Waypoint
+from backedge.history.timeline import Line, StepOutline
 from backedge.model import ABSENT, Change, Path, Step, Unknown, Value
 from backedge.model.messages import as_message
 from backedge.model.values import at, same
@@ -18,10 +18,10 @@ class Origin:
     """Those that wrote it. Empty for an edit, for a change that no write explains, and for a default."""
 
 
-def changes_of(history: History, line: Iterable[Waypoint], channel: str) -> Iterator[tuple[Step, Change]]:
+def changes_of(history: History, line: Iterable[StepOutline], channel: str) -> Iterator[tuple[Step, Change]]:
     """The steps that changed a channel, lazily."""
-    for waypoint in line:
-        step = history.step(waypoint)
+    for outline in line:
+        step = history.step(outline)
         if (change := _change(step, channel)) and change.effect != "unchanged":
             yield step, change
 
@@ -41,9 +41,9 @@ def trace_origin(history: History, line: Line, position: int, path: Path) -> Ite
     step = history.step(line[position])
     if at(dict(step.values), path) is ABSENT:
         return
-    for waypoint in _ancestry(history, line[position]):
+    for outline in _ancestry(history, line[position]):
         yield None
-        step = history.step(waypoint)
+        step = history.step(outline)
         if (change := _change(step, channel)) is None or change.effect == "unchanged":
             continue
         earlier = _path_before(change, inside)
@@ -54,13 +54,13 @@ def trace_origin(history: History, line: Line, position: int, path: Path) -> Ite
     yield Origin(step, ())
 
 
-def _ancestry(history: History, last: Waypoint) -> Iterator[Waypoint]:
+def _ancestry(history: History, last: StepOutline) -> Iterator[StepOutline]:
     """Not the line, since after a fork inside a subgraph that subgraph's earlier steps are on another branch."""
-    waypoint: Waypoint | None = last
-    while waypoint:
-        yield waypoint
-        parent = history.timeline.waypoints.get(waypoint.entry.parent_id or "")
-        waypoint = parent if parent and parent.entry.id < waypoint.entry.id else None
+    outline: StepOutline | None = last
+    while outline:
+        yield outline
+        parent = history.timeline.outlines.get(outline.entry.parent_id or "")
+        outline = parent if parent and parent.entry.id < outline.entry.id else None
 
 
 def _change(step: Step, channel: str) -> Change | None:

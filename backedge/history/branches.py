@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice, zip_longest
 
 from backedge.history.thread import History
-from backedge.history.timeline import Branch, Line, Waypoint
+from backedge.history.timeline import Branch, Line, StepOutline
 from backedge.model.values import same
 from backedge.model.wording import headline
 from backedge.text import one_line
@@ -12,7 +12,7 @@ from backedge.text import one_line
 _SOON = 100
 
 
-def reason_for(history: History, first: Waypoint) -> str:
+def reason_for(history: History, first: StepOutline) -> str:
     """A few words on a branch, from its first checkpoint."""
     if first.entry.parent_id is None:
         return "original"
@@ -22,14 +22,14 @@ def reason_for(history: History, first: Waypoint) -> str:
     if edit := next((each for each in (first, *inner[:1]) if each.entry.kind == "update"), None):
         return one_line(f"edit {', '.join(change.channel for change in history.step(edit).changes)}".strip(), 40)
     if first.entry.kind == "input":
-        return f"input {headline(step.record.input, 34)}"
+        return f"input {headline(step.checkpoint.input, 34)}"
     asking = [history.step(each) for each in inner if any(task.interrupted for task in each.entry.tasks)]
-    answers = [task.answers[-1] for each in (step, *asking) for task in each.record.tasks if task.answers]
+    answers = [task.answers[-1] for each in (step, *asking) for task in each.checkpoint.tasks if task.answers]
     if first.entry.kind != "fork":
         return "resumed again"
     if answers:
         return f"answer {headline(answers[0], 33)}"
-    parent = history.timeline.waypoints.get(first.entry.parent_id)
+    parent = history.timeline.outlines.get(first.entry.parent_id)
     earlier = history.step(parent).graph if parent else None
     return "replay on new code" if earlier and step.graph and earlier != step.graph else "replay"
 
@@ -38,19 +38,19 @@ def line_of(branches: Sequence[Branch], index: int) -> Line:
     """A branch from the thread's start, out of a view's branches, which no other thread changes."""
     branch = branches[index]
     shared = () if branch.parent is None else line_of(branches, branch.parent)[: branch.offset]
-    return shared + branch.waypoints
+    return shared + branch.outlines
 
 
-def first_difference(history: History, line: Line, other: Line) -> Waypoint | None:
-    """The first waypoint of `line` whose nodes or state differ from the other branch's, if that is soon after the fork.
+def first_difference(history: History, line: Line, other: Line) -> StepOutline | None:
+    """The first outline of `line` whose nodes or state differ from the other branch's, if that is soon after the fork.
 
     Views wait for this. `trace_parting` reads on to the end.
     """
     return next((own for own, _ in filter(None, islice(trace_parting(history, line, other), _SOON))), None)
 
 
-def trace_parting(history: History, line: Line, other: Line) -> Iterator[tuple[Waypoint, Waypoint] | None]:
-    """None for each pair of steps that was read and is alike, and then a waypoint of each where they first differ.
+def trace_parting(history: History, line: Line, other: Line) -> Iterator[tuple[StepOutline, StepOutline] | None]:
+    """None for each pair of steps that was read and is alike, and then an outline of each where they first differ.
 
     A replay begins with a copy of the checkpoint that it left, which shifts its step numbers, so copies are skipped.
     An edit, or a step past the other branch's end, has no counterpart, and is paired with the last step before it.

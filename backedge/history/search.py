@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from backedge.history.diff import diff
 from backedge.history.thread import History
-from backedge.history.timeline import Waypoint
+from backedge.history.timeline import StepOutline
 from backedge.model import ABSENT, Path, Step, Unknown, Value
 from backedge.model.values import MAX_DEPTH, parts
 from backedge.text import ELLIPSIS, one_line
@@ -15,7 +15,7 @@ _CONTEXT = 30
 
 @dataclass(frozen=True)
 class Match:
-    waypoint: Waypoint
+    outline: StepOutline
     place: str
     """`node`, `state`, `input`, `interrupt`, `answer` or `error`."""
     path: Path
@@ -23,23 +23,23 @@ class Match:
     excerpt: str
 
 
-def search(history: History, waypoints: Iterable[Waypoint], text: str) -> Iterator[tuple[Match, ...]]:
+def search(history: History, outlines: Iterable[StepOutline], text: str) -> Iterator[tuple[Match, ...]]:
     """One tuple for each step, empty or not, so that a caller can show progress and stop at any time. Case is ignored.
 
     A value matches at the step that wrote it, and not at every step that still holds it.
     """
     wanted = text.lower()
-    for waypoint in waypoints:
+    for outline in outlines:
         yield tuple(
-            Match(waypoint, place, path, excerpt)
-            for place, start, value in _searchable(history.step(waypoint))
+            Match(outline, place, path, excerpt)
+            for place, start, value in _searchable(history.step(outline))
             for path, excerpt in _find(value, start, wanted)
         )
 
 
 def _searchable(step: Step) -> Iterator[tuple[str, Path, Value]]:
     yield from (("node", (), node) for node in dict.fromkeys(step.nodes))
-    yield "input", (), step.record.input
+    yield "input", (), step.checkpoint.input
     for change in step.changes:
         if isinstance(change.after, Unknown):
             yield from (("state", (change.channel,), write.value) for write in change.writes)
@@ -47,7 +47,7 @@ def _searchable(step: Step) -> Iterator[tuple[str, Path, Value]]:
             yield from (
                 ("state", delta.path, delta.new) for delta in diff(change.before, change.after, (change.channel,))
             )
-    for task in step.record.tasks:
+    for task in step.checkpoint.tasks:
         yield from (("interrupt", (), interrupt.value) for interrupt in task.interrupts)
         yield from (("answer", (), answer) for answer in task.answers)
         yield "error", (), task.error or ABSENT

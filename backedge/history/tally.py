@@ -2,15 +2,15 @@
 
 from collections import Counter, defaultdict
 
-from backedge.history.timeline import Line, Waypoint
-from backedge.layout.marks import EdgeKey, NodePath
+from backedge.history.timeline import Line, StepOutline
 from backedge.model import END, Topology
+from backedge.model.topology import EdgeKey, NodePath
 
 
-def edges_of(waypoint: Waypoint) -> list[EdgeKey]:
+def edges_of(outline: StepOutline) -> list[EdgeKey]:
     return [
         (flow.namespace, *link)
-        for flow in waypoint.flows
+        for flow in outline.flows
         for link in (*flow.edges, *((node, END) for node in flow.ends))
     ]
 
@@ -52,19 +52,19 @@ class Tally:
         for counter in (self.visits, self.edges, self._returns):
             counter.clear()
 
-    def _count_all(self, waypoints: Line, by: int) -> None:
+    def _count_all(self, outlines: Line, by: int) -> None:
         """A loop repeats a few flows, so each is counted once, with its number."""
-        alike: defaultdict[tuple[object, ...], list[Waypoint]] = defaultdict(list)
-        for waypoint in waypoints:
-            alike[waypoint.flows, waypoint.entry.ns].append(waypoint)
+        alike: defaultdict[tuple[object, ...], list[StepOutline]] = defaultdict(list)
+        for outline in outlines:
+            alike[outline.flows, outline.entry.ns].append(outline)
         for group in alike.values():
             self._count(group[0], by * len(group))
 
-    def _count(self, waypoint: Waypoint, by: int) -> None:
-        for flow in waypoint.flows:
+    def _count(self, outline: StepOutline, by: int) -> None:
+        for flow in outline.flows:
             for node in flow.nodes:
                 self.visits[(*flow.namespace, node)] += by
-        for edge in edges_of(waypoint):
+        for edge in edges_of(outline):
             self.edges[edge] += by
-        if not self._topology.at(waypoint.entry.namespace).back_edges.isdisjoint(waypoint.flow.edges):
-            self._returns[waypoint.entry.ns] += by
+        if not self._topology.at(outline.entry.namespace).back_edges.isdisjoint(outline.flow.edges):
+            self._returns[outline.entry.ns] += by

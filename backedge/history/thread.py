@@ -6,10 +6,11 @@ from dataclasses import replace
 
 from backedge.errors import BackedgeError
 from backedge.history.observed import observe
-from backedge.history.steps import Stored, build_step
-from backedge.history.timeline import Line, Timeline, Waypoint
+from backedge.history.steps import NotedCheckpoint, build_step
+from backedge.history.timeline import Line, StepOutline, Timeline
 from backedge.model import (
     Call,
+    Checkpoint,
     Edited,
     Ending,
     Entry,
@@ -18,7 +19,6 @@ from backedge.model import (
     Interrupt,
     Launch,
     LogLine,
-    Record,
     Status,
     Step,
     Topology,
@@ -33,11 +33,11 @@ class History:
     def __init__(self, source: Source, thread_id: str) -> None:
         self.source = source
         self.thread_id = thread_id
-        self.timeline = Timeline(lambda entry: source.record(thread_id, entry).next)
+        self.timeline = Timeline(lambda entry: source.checkpoint(thread_id, entry).next)
         self.topology = Topology()
         """That of the last launch, with all that the thread has shown."""
         self._launches: tuple[list[str], list[Launch]] = ([], [])
-        self._head = Record()
+        self._head = Checkpoint()
 
     @classmethod
     def open(cls, source: Source, thread_id: str, *, may_be_new: bool = False) -> "History":
@@ -47,7 +47,7 @@ class History:
             raise no_such_thread(source, thread_id)
         return history
 
-    def refresh(self) -> list[Waypoint]:
+    def refresh(self) -> list[StepOutline]:
         """Read and return what is new or has changed, oldest first."""
         head = self.timeline.head
         # Writes still arrive on the newest checkpoint, and a writer that does not wait may be late with its parent's.
@@ -63,9 +63,9 @@ class History:
         if changed and (head := self.timeline.head):
             launches = self.source.launches(self.thread_id)
             self._launches = (list(launches), list(launches.values()))
-            self._head = self.source.record(self.thread_id, head.entry)
+            self._head = self.source.checkpoint(self.thread_id, head.entry)
             graph = self.launch.graph if self.launch else None
-            self.topology = self.topology_of(graph, self.timeline.waypoints.values())
+            self.topology = self.topology_of(graph, self.timeline.outlines.values())
         return changed
 
     @property
@@ -79,52 +79,52 @@ class History:
         index = self.timeline.branch_of(self.timeline.head.entry.id) if self.timeline.head else None
         return () if index is None else self.timeline.line(index)
 
-    def topology_of(self, graph: GraphInfo | None, waypoints: Iterable[Waypoint]) -> Topology:
-        flows = list(dict.fromkeys(flow for waypoint in waypoints for flow in waypoint.flows))
+    def topology_of(self, graph: GraphInfo | None, outlines: Iterable[StepOutline]) -> Topology:
+        flows = list(dict.fromkeys(flow for outline in outlines for flow in outline.flows))
         reached = {}
         if graph is None:
             reached = {namespace: [*nodes] for namespace, nodes in self.timeline.started.items()}
             reached.setdefault((), []).extend(self._head.next if not self._head.tasks else ())
         return observe(graph.topology if graph else Topology(), flows, reached)
 
-    def find(self, wanted: str) -> Waypoint:
+    def find(self, wanted: str) -> StepOutline:
         """The checkpoint with this id, or the only one whose id starts or ends so."""
-        waypoints = self.timeline.waypoints
+        outlines = self.timeline.outlines
         matches = (
-            [wanted] if wanted in waypoints else [i for i in waypoints if i.startswith(wanted) or i.endswith(wanted)]
+            [wanted] if wanted in outlines else [i for i in outlines if i.startswith(wanted) or i.endswith(wanted)]
         )
         if len(matches) != 1:
             problem = f"{len(matches)} checkpoints that match" if matches else "no checkpoint"
             raise BackedgeError(f"Thread {self.thread_id!r} has {problem} {wanted!r}. `backedge history` lists them.")
-        return waypoints[matches[0]]
+        return outlines[matches[0]]
 
-    def step(self, waypoint: Waypoint, topology: Topology | None = None) -> Step:
-        entry = waypoint.entry
-        parent = self.timeline.waypoints.get(entry.parent_id or "")
+    def step(self, outline: StepOutline, topology: Topology | None = None) -> Step:
+        entry = outline.entry
+        parent = self.timeline.outlines.get(entry.parent_id or "")
         before = self._stored(parent.entry) if parent else None
         level = (topology or self.topology).at(entry.namespace)
-        step = build_step(waypoint, self._stored(entry), before, self._graph_at(waypoint), level)
-        return self._with_departures(step, waypoint) if waypoint.departures else step
+        step = build_step(outline, self._stored(entry), before, self._graph_at(outline), level)
+        return self._with_departures(step, outline) if outline.departures else step
 
-    def ending(self, waypoint: Waypoint) -> Ending | None:
-        return last_ending(self.source.notes(self.thread_id, waypoint.entry.id))
+    def ending(self, outline: StepOutline) -> Ending | None:
+        return last_ending(self.source.notes(self.thread_id, outline.entry.id))
 
-    def status(self, leaf: Waypoint) -> Status:
+    def status(self, leaf: StepOutline) -> Status:
         """Of the branch whose last root checkpoint is `leaf`."""
-        return status_of(self.source.record(self.thread_id, leaf.entry), self.ending(leaf))
+        return status_of(self.source.checkpoint(self.thread_id, leaf.entry), self.ending(leaf))
 
-    def failure(self, leaf: Waypoint) -> Failure | None:
+    def failure(self, leaf: StepOutline) -> Failure | None:
         """What ended a failed branch: as Backedge saw it, or else as LangGraph stored it."""
         if (ending := self.ending(leaf)) and ending.failure:
             return ending.failure
-        tasks = self.source.record(self.thread_id, leaf.entry).tasks
+        tasks = self.source.checkpoint(self.thread_id, leaf.entry).tasks
         return next((Failure(task.error, node=task.node) for task in tasks if task.error), None)
 
-    def waiting(self, leaf: Waypoint) -> tuple[Interrupt, ...]:
+    def waiting(self, leaf: StepOutline) -> tuple[Interrupt, ...]:
         """The interrupts that wait at a branch's last root checkpoint, each with the node that raised it."""
         if not any(task.interrupted and not task.finished for task in leaf.entry.tasks):
             return ()
-        tasks = self.source.record(self.thread_id, leaf.entry).tasks
+        tasks = self.source.checkpoint(self.thread_id, leaf.entry).tasks
         raised = [interrupt for task in tasks if is_waiting(task) for interrupt in task.interrupts]
         origins = self._origins(leaf)
         return tuple(
@@ -132,32 +132,34 @@ class History:
             for each in raised
         )
 
-    def _origins(self, leaf: Waypoint) -> Mapping[str, Interrupt]:
+    def _origins(self, leaf: StepOutline) -> Mapping[str, Interrupt]:
         """An interrupt in a subgraph is stored again at each level above. The deepest names the node that asked."""
         inner = [w.entry for w in self.timeline.within(leaf.entry.id) if any(t.interrupted for t in w.entry.tasks)]
         return {
             interrupt.id: interrupt
             for entry in sorted(inner, key=lambda entry: len(entry.namespace))
-            for task in self.source.record(self.thread_id, entry).tasks
+            for task in self.source.checkpoint(self.thread_id, entry).tasks
             for interrupt in task.interrupts
             if interrupt.id
         }
 
-    def _with_departures(self, step: Step, waypoint: Waypoint) -> Step:
+    def _with_departures(self, step: Step, outline: StepOutline) -> Step:
         """What those nodes logged and spent has no step of its own to show at."""
-        notes = (note for entry, _ in waypoint.departures for note in self.source.notes(self.thread_id, entry.id))
+        notes = (note for entry, _ in outline.departures for note in self.source.notes(self.thread_id, entry.id))
         return replace(
             step,
-            departed=tuple((*flow.namespace, node) for _, flow in waypoint.departures for node in flow.nodes),
+            departed=tuple((*flow.namespace, node) for _, flow in outline.departures for node in flow.nodes),
             notes=(*step.notes, *(note for note in notes if isinstance(note, LogLine | Call))),
         )
 
-    def _stored(self, entry: Entry) -> Stored:
-        return Stored(entry, self.source.record(self.thread_id, entry), self.source.notes(self.thread_id, entry.id))
+    def _stored(self, entry: Entry) -> NotedCheckpoint:
+        return NotedCheckpoint(
+            entry, self.source.checkpoint(self.thread_id, entry), self.source.notes(self.thread_id, entry.id)
+        )
 
-    def _graph_at(self, waypoint: Waypoint) -> GraphInfo | None:
+    def _graph_at(self, outline: StepOutline) -> GraphInfo | None:
         ids, launches = self._launches
-        index = bisect_right(ids, waypoint.entry.id)
-        graph = launches[index - 1].graph.at(waypoint.entry.namespace) if index else None
+        index = bisect_right(ids, outline.entry.id)
+        graph = launches[index - 1].graph.at(outline.entry.namespace) if index else None
         # A node may call other graphs than the one that it is known to hold.
-        return graph if graph and all(node in graph.nodes for node in waypoint.flow.nodes) else None
+        return graph if graph and all(node in graph.nodes for node in outline.flow.nodes) else None

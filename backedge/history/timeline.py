@@ -29,7 +29,7 @@ _flow = lru_cache(maxsize=4096)(Flow)
 
 
 @dataclass(frozen=True, slots=True)
-class Waypoint:
+class StepOutline:
     entry: Entry
     flow: Flow
     attributable: bool
@@ -42,18 +42,18 @@ class Waypoint:
         return (self.flow, *(flow for _, flow in self.departures)) if self.departures else (self.flow,)
 
 
-Line = tuple[Waypoint, ...]
+Line = tuple[StepOutline, ...]
 """One branch from the thread's start. A subgraph's checkpoints follow the one from which its node started."""
 
 
 @dataclass(frozen=True, slots=True)
 class Branch:
-    waypoints: Line
+    outlines: Line
     """Those that it shares with no older branch."""
     parent: int | None = None
     """The index of the branch that it left."""
     offset: int = 0
-    """How many waypoints of that branch's line come before its own."""
+    """How many outlines of that branch's line come before its own."""
 
 
 def _to_handlers(tasks: tuple[TaskOutline, ...]) -> tuple[Link, ...]:
@@ -66,8 +66,8 @@ class Timeline:
     def __init__(self, next_of: Callable[[Entry], tuple[str, ...]]) -> None:
         """`next_of` reads a checkpoint's `next`. It is slow, and seldom needed."""
         self._next_of = next_of
-        self.waypoints: dict[str, Waypoint] = {}
-        self.head: Waypoint | None = None
+        self.outlines: dict[str, StepOutline] = {}
+        self.head: StepOutline | None = None
         """The newest checkpoint of the root graph: where LangGraph would resume."""
         self.started: defaultdict[Namespace, dict[str, None]] = defaultdict(dict)
         """The nodes that have had a task, in the order of their first."""
@@ -75,27 +75,27 @@ class Timeline:
         self._nested: defaultdict[str | None, list[str]] = defaultdict(list)
         self._branches: tuple[Branch, ...] | None = None
 
-    def absorb(self, entries: Iterable[Entry], known_routes: Mapping[str, tuple[Link, ...]]) -> list[Waypoint]:
+    def absorb(self, entries: Iterable[Entry], known_routes: Mapping[str, tuple[Link, ...]]) -> list[StepOutline]:
         """Add entries, oldest first, or replace them with fuller ones. Returns what is new or changed.
 
         `known_routes` gives the edges that lead on from edits, which LangGraph does not reliably store.
         """
-        changed: list[Waypoint] = []
+        changed: list[StepOutline] = []
         for entry in entries:
-            old = self.waypoints.get(entry.id)
+            old = self.outlines.get(entry.id)
             if old is None:
                 self._link(entry)
             elif old.entry == entry and not changed and entry.kind != "update":
                 continue
-            waypoint = self._waypoint(entry, known_routes.get(entry.id, ()))
-            if waypoint == old:
+            outline = self._outline(entry, known_routes.get(entry.id, ()))
+            if outline == old:
                 continue
-            changed.append(waypoint)
-            self.waypoints[entry.id] = waypoint
+            changed.append(outline)
+            self.outlines[entry.id] = outline
             for task in entry.tasks:
                 self.started[entry.namespace][task.node] = None
             if not entry.ns and (self.head is None or entry.id >= self.head.entry.id):
-                self.head = waypoint
+                self.head = outline
         if changed:
             self._branches = None
         return changed
@@ -109,21 +109,21 @@ class Timeline:
 
     def line(self, index: int) -> Line:
         branch = self.branches[index]
-        line = branch.waypoints
+        line = branch.outlines
         while branch.parent is not None:
             shared, branch = branch.offset, self.branches[branch.parent]
-            line = branch.waypoints[: shared - branch.offset] + line
+            line = branch.outlines[: shared - branch.offset] + line
         return line
 
     def branch_of(self, checkpoint_id: str) -> int | None:
         """The oldest branch that holds a checkpoint."""
-        wanted = self.waypoints.get(checkpoint_id)
+        wanted = self.outlines.get(checkpoint_id)
         for index, branch in enumerate(self.branches):
-            if any(waypoint is wanted for waypoint in reversed(branch.waypoints)):
+            if any(outline is wanted for outline in reversed(branch.outlines)):
                 return index
         return None
 
-    def within(self, checkpoint_id: str) -> list[Waypoint]:
+    def within(self, checkpoint_id: str) -> list[StepOutline]:
         """The checkpoints of the subgraphs that started from a checkpoint, at any depth, oldest first."""
         found: list[str] = []
         anchors = [checkpoint_id]
@@ -131,17 +131,17 @@ class Timeline:
             inner = self._nested.get(anchors.pop(), ())
             found += inner
             anchors += inner
-        return [self.waypoints[id_] for id_ in sorted(found)]
+        return [self.outlines[id_] for id_ in sorted(found)]
 
-    def root_of(self, waypoint: Waypoint) -> Waypoint:
+    def root_of(self, outline: StepOutline) -> StepOutline:
         """The root graph's checkpoint from which a subgraph's checkpoint descends."""
-        while waypoint.entry.anchor_id in self.waypoints and waypoint.entry.anchor_id < waypoint.entry.id:
-            waypoint = self.waypoints[waypoint.entry.anchor_id]
-        return waypoint
+        while outline.entry.anchor_id in self.outlines and outline.entry.anchor_id < outline.entry.id:
+            outline = self.outlines[outline.entry.anchor_id]
+        return outline
 
     def _link(self, entry: Entry) -> None:
         # Only ever to an older checkpoint, so that damaged ids cannot make a cycle.
-        parent = self.waypoints.get(entry.parent_id or "")
+        parent = self.outlines.get(entry.parent_id or "")
         if parent and parent.entry.ns == entry.ns:
             self._children[parent.entry.id].append(entry.id)
         elif not entry.ns:
@@ -151,22 +151,22 @@ class Timeline:
         elif entry.kind == "fork":
             # An edit inside a subgraph is stored just before the fork of the root graph that runs it.
             inner = self._nested.get(entry.parent_id, [])
-            if inner and self.waypoints[inner[-1]].entry.kind == "update":
+            if inner and self.outlines[inner[-1]].entry.kind == "update":
                 self._nested[entry.id].append(inner.pop())
 
     def _anchor(self, entry: Entry) -> str | None:
         """A fork inside a subgraph forks the root graph too, yet still names the root checkpoint that it left."""
         head = self.head.entry if self.head else None
-        if head and (entry.anchor_id not in self.waypoints or (head.kind, head.parent_id) == ("fork", entry.anchor_id)):
+        if head and (entry.anchor_id not in self.outlines or (head.kind, head.parent_id) == ("fork", entry.anchor_id)):
             return head.id
         return entry.anchor_id
 
-    def _waypoint(self, entry: Entry, known_routes: tuple[Link, ...]) -> Waypoint:
-        parent = self.waypoints.get(entry.parent_id or "")
+    def _outline(self, entry: Entry, known_routes: tuple[Link, ...]) -> StepOutline:
+        parent = self.outlines.get(entry.parent_id or "")
         if parent and entry.kind == "fork" and entry.step == parent.entry.step + 1:
-            return Waypoint(entry, _flow(entry.namespace, (), (), parent.flow.pending), False)
+            return StepOutline(entry, _flow(entry.namespace, (), (), parent.flow.pending), False)
         if parent is None or entry.kind != "loop" or entry.step != parent.entry.step + 1 or not parent.entry.tasks:
-            return Waypoint(entry, _flow(entry.namespace, (), (), known_routes), False)
+            return StepOutline(entry, _flow(entry.namespace, (), (), known_routes), False)
         tasks = parent.entry.tasks
         nodes = tuple(task.node for task in tasks)
         ran = set(nodes)
@@ -183,12 +183,12 @@ class Timeline:
             ends = tuple(dict.fromkeys(task.node for task in tasks if task.finished and not task.routes))
         flow = _flow(entry.namespace, nodes, edges, tuple(dict.fromkeys(pending)), ends)
         left = tuple(self._departures(parent.entry.id)) if attributable and parent.entry.id in self._nested else ()
-        return Waypoint(entry, flow, attributable, left)
+        return StepOutline(entry, flow, attributable, left)
 
     def _departures(self, anchor_id: str) -> Iterator[tuple[Entry, Flow]]:
         """The enclosing step is over, so a subgraph's task that was due and stored nothing has left by a command."""
-        inner = (self.waypoints[id_] for id_ in self._nested[anchor_id])
-        for last in {waypoint.entry.ns: waypoint for waypoint in inner}.values():
+        inner = (self.outlines[id_] for id_ in self._nested[anchor_id])
+        for last in {outline.entry.ns: outline for outline in inner}.values():
             entry, pending = last.entry, last.flow.pending
             if not pending or any(task.failed or task.interrupted for task in entry.tasks):
                 continue
@@ -200,7 +200,7 @@ class Timeline:
         for sibling in self._children.get(entry.parent_id, ()):
             if sibling == entry.id:
                 break
-            if self.waypoints[sibling].entry.kind in ("loop", "update"):
+            if self.outlines[sibling].entry.kind in ("loop", "update"):
                 return False
         return True
 
@@ -209,11 +209,11 @@ class Timeline:
         index = 0
         while starts:
             first, parent, offset = starts.pop()
-            own: list[Waypoint] = []
+            own: list[StepOutline] = []
             children = [first]
             while children:
                 id_ = children[0]
-                own.append(self.waypoints[id_])
+                own.append(self.outlines[id_])
                 children = self._children.get(id_, [])
                 if len(children) > 1:
                     starts += [(child, index, offset + len(own)) for child in reversed(children[1:])]

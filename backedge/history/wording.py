@@ -45,7 +45,7 @@ def label(entry: Entry, nodes: Iterable[str]) -> str:
 
 def what_next(step: Step) -> str:
     """Where the run goes from a step, and by which edge."""
-    if step.record.problem:
+    if step.checkpoint.problem:
         return "next: not known"
     if not step.next:
         ended = [edge.source for edge in step.exits if edge.target == END]

@@ -7,7 +7,8 @@ from collections.abc import Collection, Iterator
 
 from backedge.errors import BackedgeError
 from backedge.model import END, START, GraphInfo, Topology
-from backedge.model.protocol import Breakpoint, NodePath
+from backedge.model.protocol import Breakpoint
+from backedge.model.topology import NodePath
 
 FORMS = "before NODE, after NODE, when FIELD changes, or if EXPRESSION"
 _CONDITION = r"(?:\s+if\s+(?P<condition>.+))?"

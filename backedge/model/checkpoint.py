@@ -1,4 +1,4 @@
-"""Checkpoints as a source gives them: a cheap `Entry` for each one, and a full `Record` on demand."""
+"""Checkpoints as a source gives them: a cheap `Entry` for each one, and a full `Checkpoint` on demand."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -87,7 +87,7 @@ class Join:
 
 
 @dataclass(frozen=True, slots=True)
-class Record:
+class Checkpoint:
     values: Mapping[str, Value] = field(default_factory=dict)
     next: tuple[str, ...] = ()
     """The nodes that it triggers, once per task."""

@@ -11,8 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any, Final, Literal, Protocol, TypeAlias
 
 from backedge.model import Change, Ending, GraphInfo, Link, Namespace, Value
-
-NodePath: TypeAlias = tuple[str, ...]
+from backedge.model.topology import NodePath
 
 ANY_DEPTH: Final = sys.maxsize
 STORE_ITEMS: Final = 1_000
@@ -69,7 +68,7 @@ class Stride:
 
 
 @dataclass(frozen=True)
-class Place:
+class CheckpointAddress:
     """A checkpoint to fork from."""
 
     checkpoint_id: str
@@ -102,7 +101,7 @@ class Resume:
 
 @dataclass(frozen=True)
 class Fork:
-    place: Place
+    place: CheckpointAddress
     edits: tuple[Edit, ...] = ()
     authors: tuple[str, ...] = ()
     """The nodes that produced the checkpoint. Edits count as their writes, and their edges are decided again."""

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
-from backedge.model.checkpoint import Entry, Record, Task
+from backedge.model.checkpoint import Checkpoint, Entry, Task
 from backedge.model.graph import GraphInfo
 from backedge.model.notes import Note
 from backedge.model.values import Value
@@ -44,7 +44,7 @@ class Crossing:
 @dataclass(frozen=True, slots=True)
 class Step:
     entry: Entry
-    record: Record
+    checkpoint: Checkpoint
     """What is stored on this checkpoint: `next`, and the tasks that started from it."""
     values: Mapping[str, Value]
     before: Mapping[str, Value]
@@ -76,7 +76,7 @@ class Step:
 
     @property
     def next(self) -> tuple[str, ...]:
-        return self.record.next
+        return self.checkpoint.next
 
     def noted(self, kind: type[_N]) -> list[_N]:
         return [note for note in self.notes if isinstance(note, kind)]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from backedge.model.checkpoint import Record, Task
+from backedge.model.checkpoint import Checkpoint, Task
 from backedge.model.notes import Ending, Note
 
 Status = Literal["finished", "paused", "failed", "unfinished"]
@@ -54,7 +54,7 @@ def last_ending(notes: Iterable[Note]) -> Ending | None:
     return next((note for note in reversed(list(notes)) if isinstance(note, Ending)), None)
 
 
-def status_of(head: Record, ending: Ending | None) -> Status:
+def status_of(head: Checkpoint, ending: Ending | None) -> Status:
     """The status of a branch, from its last checkpoint and from what Backedge saw, if it ran it."""
     if ending and ending.status != "stopped":
         return ending.status

@@ -12,6 +12,12 @@ END = "__end__"
 Link = tuple[str, str]
 """An edge by its two ends: (source, target)."""
 
+NodePath = tuple[str, ...]
+"""A node by the subgraph nodes that hold it, and then its own name."""
+
+EdgeKey = tuple[tuple[str, ...], str, str]
+"""An edge at any depth: (namespace, source, target)."""
+
 
 @dataclass(frozen=True)
 class Edge:

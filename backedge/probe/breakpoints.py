@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from backedge.model import START, GraphInfo, Namespace
-from backedge.model.protocol import Breakpoint, NodePath, SetBreakpoints
+from backedge.model.protocol import Breakpoint, SetBreakpoints
+from backedge.model.topology import NodePath
 
 
 @dataclass(frozen=True)

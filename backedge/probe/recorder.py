@@ -17,7 +17,8 @@ from langgraph.errors import GraphBubbleUp, GraphInterrupt, GraphRecursionError,
 from backedge.model import START, Call, Failure, Message, OutOfSteps, TaskRun
 from backedge.model.conventions import PUSH, namespace_of
 from backedge.model.messages import as_message
-from backedge.model.protocol import Listener, NodePath, TaskEnded, TaskStarted, Token
+from backedge.model.protocol import Listener, TaskEnded, TaskStarted, Token
+from backedge.model.topology import NodePath
 from backedge.model.values import to_json
 from backedge.probe.checks.tasks import Probes
 from backedge.probe.failures import failure_of

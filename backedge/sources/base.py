@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Protocol
 
 from backedge.errors import BackedgeError
-from backedge.model import Entry, Launch, Note, Record, Thread, ThreadPage, ThreadQuery
+from backedge.model import Checkpoint, Entry, Launch, Note, Thread, ThreadPage, ThreadQuery
 
 _LARGEST_PAGE = 1_000
 
@@ -21,7 +21,7 @@ class Source(Protocol):
     def index(self, thread_id: str, since: str = "") -> Sequence[Entry]:
         """The thread's checkpoints whose ids are `since` or later, in every namespace, oldest first."""
 
-    def record(self, thread_id: str, entry: Entry) -> Record: ...
+    def checkpoint(self, thread_id: str, entry: Entry) -> Checkpoint: ...
 
     def notes(self, thread_id: str, checkpoint_id: str) -> Sequence[Note]:
         """The notes on a checkpoint in the order of writing, launches apart."""

@@ -5,11 +5,11 @@ from dataclasses import replace
 from functools import lru_cache, partial
 from itertools import islice
 
-from backedge.model import Entry, Interrupt, Launch, Note, Record, Thread, ThreadPage, ThreadQuery, Unknown
+from backedge.model import Checkpoint, Entry, Interrupt, Launch, Note, Thread, ThreadPage, ThreadQuery, Unknown
 from backedge.model.conventions import id_at
 from backedge.model.thread import is_waiting, last_ending, status_of
 from backedge.model.wording import headline
-from backedge.sources import records
+from backedge.sources import checkpoints
 from backedge.sources.base import Source
 from backedge.sources.tables import HeadRow, Order, Tables
 from backedge.store.notebook import Notebook
@@ -29,7 +29,7 @@ class DatabaseSource:
         self.label = tables.label
         self.tables = tables
         self.notebook = notebook
-        self._checkpoint = lru_cache(_CACHED_CHECKPOINTS)(self._read_checkpoint)
+        self._decoded = lru_cache(_CACHED_CHECKPOINTS)(self._decode)
 
     def threads(self, query: ThreadQuery) -> ThreadPage:
         found = list(islice(self._threads(query), query.limit + 1))
@@ -40,11 +40,11 @@ class DatabaseSource:
         # Checkpoints first: a live writer stores a step's writes before the checkpoint that they lead to.
         rows = self.tables.checkpoints(thread_id, since)
         writes = self.tables.write_outlines(thread_id, since)
-        return records.entries(rows, writes, partial(self._readable_checkpoint, thread_id))
+        return checkpoints.entries(rows, writes, partial(self._readable, thread_id))
 
-    def record(self, thread_id: str, entry: Entry) -> Record:
-        checkpoint = self._checkpoint(thread_id, entry.ns, entry.id)
-        return records.record(entry, checkpoint, self.tables.writes(thread_id, entry.ns, entry.id))
+    def checkpoint(self, thread_id: str, entry: Entry) -> Checkpoint:
+        decoded = self._decoded(thread_id, entry.ns, entry.id)
+        return checkpoints.checkpoint(entry, decoded, self.tables.writes(thread_id, entry.ns, entry.id))
 
     def notes(self, thread_id: str, checkpoint_id: str) -> Sequence[Note]:
         return self.notebook.notes(thread_id, checkpoint_id) if self.notebook else ()
@@ -59,7 +59,7 @@ class DatabaseSource:
             if thread.updated_at
             else []
         )
-        tasks = self.record(thread.id, heads[-1]).tasks if heads else ()
+        tasks = self.checkpoint(thread.id, heads[-1]).tasks if heads else ()
         return tuple(interrupt for task in tasks if is_waiting(task) for interrupt in task.interrupts)
 
     def revision(self) -> Hashable:
@@ -93,18 +93,18 @@ class DatabaseSource:
         entry = next((entry for entry in self.index(thread_id, row.checkpoint_id) if not entry.ns), None)
         if entry is None:
             return None  # Deleted since it was listed.
-        head = self.record(thread_id, entry)
+        head = self.checkpoint(thread_id, entry)
         status = status_of(head, last_ending(self.notes(thread_id, entry.id)))
         if query.status not in (None, status):
             return None
         count, first_id = self.tables.extent(thread_id)
-        first = records.record(Entry(first_id, None, -1, "input"), self._checkpoint(thread_id, "", first_id), ())
+        first = checkpoints.checkpoint(Entry(first_id, None, -1, "input"), self._decoded(thread_id, "", first_id), ())
         target = next((launch.target for launch in reversed(list(self.launches(thread_id).values()))), None)
         return Thread(thread_id, status, count, head.created_at, head.next, target, headline(first.input))
 
-    def _read_checkpoint(self, thread_id: str, ns: str, checkpoint_id: str) -> records.Checkpoint | Unknown:
-        return records.checked(self.tables.checkpoint(thread_id, ns, checkpoint_id))
+    def _decode(self, thread_id: str, ns: str, checkpoint_id: str) -> checkpoints.Decoded | Unknown:
+        return checkpoints.checked(self.tables.checkpoint(thread_id, ns, checkpoint_id))
 
-    def _readable_checkpoint(self, thread_id: str, ns: str, checkpoint_id: str) -> records.Checkpoint | None:
-        checkpoint = self._checkpoint(thread_id, ns, checkpoint_id)
-        return None if isinstance(checkpoint, Unknown) else checkpoint
+    def _readable(self, thread_id: str, ns: str, checkpoint_id: str) -> checkpoints.Decoded | None:
+        decoded = self._decoded(thread_id, ns, checkpoint_id)
+        return None if isinstance(decoded, Unknown) else decoded

@@ -61,7 +61,7 @@ def _copy_checkpoints(source: Source, thread_id: str, entries: list[Entry], file
             if isinstance(source, DatabaseSource):
                 raw = source.tables.raw(*key)
             else:
-                raw = restate(entry, source.record(thread_id, entry))
+                raw = restate(entry, source.checkpoint(thread_id, entry))
             if raw is None:
                 raise BackedgeError(f"Another process deleted part of thread {thread_id!r} during the export.")
             lost += raw.lost

@@ -37,7 +37,7 @@ class Stub(NamedTuple):
     raised: bool
 
 
-class Place(NamedTuple):
+class TaskOrigin(NamedTuple):
     """The checkpoint that a task started from."""
 
     checkpoint_id: str
@@ -89,44 +89,44 @@ class TaskNamer:
         self._sent[node] = None
 
     def names(
-        self, place: Place, stubs: Mapping[str, Stub], load: Callable[[], Mapping[str, Any] | None]
+        self, origin: TaskOrigin, stubs: Mapping[str, Stub], load: Callable[[], Mapping[str, Any] | None]
     ) -> dict[str, Name]:
         """Names for tasks, by id. A task with no path that proves to be no node's is left out."""
-        names = {task_id: name for task_id, stub in stubs.items() if (name := self._recall(place, task_id, stub.path))}
+        names = {task_id: name for task_id, stub in stubs.items() if (name := self._recall(origin, task_id, stub.path))}
         if len(names) == len(stubs):
             return names
         checkpoint = load()
-        possible = dict(_possible_tasks(place, checkpoint)) if checkpoint else {}
+        possible = dict(_possible_tasks(origin, checkpoint)) if checkpoint else {}
         early = checkpoint is not None and is_early(checkpoint)
         if checkpoint and early:
-            possible |= _early_tasks(place, checkpoint, {stub.first_channel for stub in stubs.values()})
+            possible |= _early_tasks(origin, checkpoint, {stub.first_channel for stub in stubs.values()})
         explained = bool(names) or not possible.keys().isdisjoint(stubs)
         for task_id, stub in sorted(stubs.items(), key=lambda item: item[1].path):  # A handler after its node.
             if task_id in names:
                 continue
             if stub.path.endswith(_HANDLER):
-                names[task_id] = Name(_handler(place, task_id, names.items()), stub.path)
+                names[task_id] = Name(_handler(origin, task_id, names.items()), stub.path)
             elif task_id in possible:
                 names[task_id] = possible[task_id]
             elif stub.path or not checkpoint or (stub.raised and (early or not explained)):
                 names[task_id] = Name(UNNAMED, stub.path)
         return names
 
-    def _recall(self, place: Place, task_id: str, path: str) -> Name | None:
+    def _recall(self, origin: TaskOrigin, task_id: str, path: str) -> Name | None:
         if named := pulled_node(path):
             return Name(named, path)
         if not path:
-            pulled = (node for node in self._routed if task_id in task_ids(*place, node, PULL, BRANCH + node))
+            pulled = (node for node in self._routed if task_id in task_ids(*origin, node, PULL, BRANCH + node))
             return next((Name(node, _PULLED + node) for node in pulled), None)
         if (index := send_index(path)) is None:
             return None
-        sent = (node for node in self._sent if task_id in task_ids(*place, node, PUSH, str(index)))
+        sent = (node for node in self._sent if task_id in task_ids(*origin, node, PUSH, str(index)))
         return next((Name(node, path) for node in sent), None)
 
 
-def _possible_tasks(place: Place, checkpoint: Mapping[str, Any]) -> Iterator[tuple[str, Name]]:
+def _possible_tasks(origin: TaskOrigin, checkpoint: Mapping[str, Any]) -> Iterator[tuple[str, Name]]:
     for index, (node, _) in enumerate(sends_of(checkpoint)):
-        for task_id in task_ids(*place, node, PUSH, str(index)):
+        for task_id in task_ids(*origin, node, PUSH, str(index)):
             yield task_id, Name(node, f"~{PUSH}, {index:010d}, {_FALSE}")
     triggers: dict[str, set[str]] = {START: {START}}
     for channel in checkpoint["channel_versions"]:
@@ -135,11 +135,11 @@ def _possible_tasks(place: Place, checkpoint: Mapping[str, Any]) -> Iterator[tup
     for node, channels in triggers.items():
         # The id covers all of a node's triggers, and a node that only a join has started still has its own.
         joined = all(channel.startswith(JOIN) for channel in channels)
-        for task_id in task_ids(*place, node, PULL, *sorted(channels | {f"branch:to:{node}"} if joined else channels)):
+        for task_id in task_ids(*origin, node, PULL, *sorted(channels | {f"branch:to:{node}"} if joined else channels)):
             yield task_id, Name(node, f"{_PULLED}{node}")
 
 
-def _early_tasks(place: Place, checkpoint: Mapping[str, Any], written: set[str]) -> Iterator[tuple[str, Name]]:
+def _early_tasks(origin: TaskOrigin, checkpoint: Mapping[str, Any], written: set[str]) -> Iterator[tuple[str, Name]]:
     """An early task's id covers the triggers that fired, and its first write is to the channel of its node's name."""
     ran = sorted(just_ran(checkpoint))
     causes = {tuple(ran), *(some for count in range(_MOST_PLAIN_EDGES + 1) for some in combinations(ran, count))}
@@ -147,13 +147,13 @@ def _early_tasks(place: Place, checkpoint: Mapping[str, Any], written: set[str])
     for node in {*written, *fired.values(), *checkpoint["versions_seen"]}:
         own = [channel for channel in fired if fired[channel] == node]
         for after in causes:
-            for task_id in task_ids(*place, node, PULL, *sorted([*own, *after])):
+            for task_id in task_ids(*origin, node, PULL, *sorted([*own, *after])):
                 yield task_id, Name(node, _PULLED + node, after)
 
 
-def _handler(place: Place, task_id: str, failed: Iterable[tuple[str, Name]]) -> str:
+def _handler(origin: TaskOrigin, task_id: str, failed: Iterable[tuple[str, Name]]) -> str:
     for failed_id, name in failed:
-        inside = place._replace(ns=f"{place.ns}|{name.node}:{failed_id}".removeprefix("|"))
+        inside = origin._reorigin(ns=f"{place.ns}|{name.node}:{failed_id}".removeprefix("|"))
         for node in handlers_of(name.node):
             if task_id in task_ids(*inside, node, PUSH, "node_error_handler", failed_id):
                 return node

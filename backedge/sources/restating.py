@@ -1,20 +1,20 @@
-"""Makes rows that read back as a given entry and record, for a source that has no rows of its own."""
+"""Makes rows that read back as a given entry and checkpoint, for a source that has no rows of its own."""
 
 import json
 from collections.abc import Iterator
 from typing import Any
 
-from backedge.model import ABSENT, START, Entry, Object, Record, Task, Unknown, Value
+from backedge.model import ABSENT, START, Checkpoint, Entry, Object, Task, Unknown, Value
 from backedge.model import conventions as lg
 from backedge.sources.encoder import encode
 from backedge.sources.tables import RawCheckpoint, RawWrite
 
 
-def restate(entry: Entry, record: Record) -> RawCheckpoint:
-    sent = _sent_nodes(record)
-    paths = {task.id: (task.id, f"~{lg.PULL}, {task.node}") for task in record.tasks}
+def restate(entry: Entry, checkpoint: Checkpoint) -> RawCheckpoint:
+    sent = _sent_nodes(checkpoint)
+    paths = {task.id: (task.id, f"~{lg.PULL}, {task.node}") for task in checkpoint.tasks}
     packets: list[Value] = []
-    unmatched = list(record.tasks)
+    unmatched = list(checkpoint.tasks)
     for index, node in enumerate(sent):
         task = next((task for task in unmatched if task.node == node), None)
         packets.append(Object("langgraph.types", "Send", {"args": [node, task.sent if task else ABSENT]}))
@@ -24,17 +24,17 @@ def restate(entry: Entry, record: Record) -> RawCheckpoint:
             paths[task.id] = ids[0], f"~{lg.PUSH}, {index:010d}, False"
     writes = [
         RawWrite(*paths[task.id], index, channel, "msgpack", encode(value))
-        for task in record.tasks
+        for task in checkpoint.tasks
         for index, (channel, value) in enumerate(_writes(task))
     ]
-    checkpoint = Unknown(record.problem) if record.problem else _checkpoint(entry, record, sent, packets)
-    return RawCheckpoint("msgpack", encode(checkpoint), json.dumps(_metadata(entry)).encode(), writes)
+    decoded = Unknown(checkpoint.problem) if checkpoint.problem else _decoded(entry, checkpoint, sent, packets)
+    return RawCheckpoint("msgpack", encode(decoded), json.dumps(_metadata(entry)).encode(), writes)
 
 
-def _sent_nodes(record: Record) -> list[str]:
+def _sent_nodes(checkpoint: Checkpoint) -> list[str]:
     """The tasks that `Send` started come first, and the others follow by name, once each."""
-    nodes = list(record.next)
-    given_input = {task.node for task in record.tasks if task.sent is not ABSENT}
+    nodes = list(checkpoint.next)
+    given_input = {task.node for task in checkpoint.tasks if task.sent is not ABSENT}
     for count in range(len(nodes)):
         rest = nodes[count:]
         if rest == sorted(set(rest)) and given_input.isdisjoint(rest) and set(nodes[:count]).isdisjoint(rest):
@@ -42,22 +42,22 @@ def _sent_nodes(record: Record) -> list[str]:
     return nodes
 
 
-def _checkpoint(entry: Entry, record: Record, sent: list[str], packets: list[Value]) -> dict[str, Any]:
-    values = dict(record.values)
-    for node in record.next[len(sent) :]:
-        values[START if node == START else lg.BRANCH + node] = record.input if node == START else None
-    for join in record.joins:
+def _decoded(entry: Entry, checkpoint: Checkpoint, sent: list[str], packets: list[Value]) -> dict[str, Any]:
+    values = dict(checkpoint.values)
+    for node in checkpoint.next[len(sent) :]:
+        values[START if node == START else lg.BRANCH + node] = checkpoint.input if node == START else None
+    for join in checkpoint.joins:
         values[f"{lg.JOIN}{'+'.join((*join.arrived, *join.missing))}:{join.node}"] = list(join.arrived)
     if packets:
         values[lg.SENDS] = packets
     return {
         "v": 4,
         "id": entry.id,
-        "ts": record.created_at.isoformat() if record.created_at else "",
+        "ts": checkpoint.created_at.isoformat() if checkpoint.created_at else "",
         "channel_values": values,
         "channel_versions": dict.fromkeys(values, "1"),
         "versions_seen": {},
-        "updated_channels": record.updated,
+        "updated_channels": checkpoint.updated,
     }
 
 

@@ -10,12 +10,12 @@ from support import graphs
 from support.running import running
 
 
-def fork(rig, waypoint, *edits):
-    rig.run(replace(plan_fork(rig.history, waypoint).fork, edits=edits))
+def fork(rig, outline, *edits):
+    rig.run(replace(plan_fork(rig.history, outline).fork, edits=edits))
 
 
 def reasons(rig):
-    return [reason_for(rig.history, branch.waypoints[0]) for branch in rig.history.timeline.branches]
+    return [reason_for(rig.history, branch.outlines[0]) for branch in rig.history.timeline.branches]
 
 
 def parting(rig, line, other):

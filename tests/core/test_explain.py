@@ -70,7 +70,7 @@ def test_joins_and_deferred_nodes_name_the_edges_that_led_to_them(ran):
 
     assert edges("join") == [("z", "join"), ("a2", "join")]
     assert edges("last") == [("split", "last")]
-    (join,) = ran.history.step(ran.after("z")).record.joins
+    (join,) = ran.history.step(ran.after("z")).checkpoint.joins
     assert (join.node, join.arrived, join.missing) == ("join", ("z",), ("a2",))
 
 
@@ -108,7 +108,7 @@ def test_blame_tells_parallel_writers_apart(ran):
 @on("chat")
 def test_search_finds_a_value_where_it_was_written(ran):
     found = [match for step in search(ran.history, ran.history.line, "DRAFT") for match in step]
-    assert [(match.waypoint.flow.nodes, match.path) for match in found] == [(("reply",), ("messages", 1, "content"))]
+    assert [(match.outline.flow.nodes, match.path) for match in found] == [(("reply",), ("messages", 1, "content"))]
 
 
 @on("asks")
@@ -119,7 +119,7 @@ def test_branches_say_why_they_began_and_where_they_part(ran):
     ran.run(ran.resuming("no"))
     assert first_difference(ran.history, ran.history.line, original) == ran.after("ask")
     ran.run(replace(replay, edits=(Edit("n", 5),)))
-    reasons = [reason_for(ran.history, branch.waypoints[0]) for branch in ran.history.timeline.branches]
+    reasons = [reason_for(ran.history, branch.outlines[0]) for branch in ran.history.timeline.branches]
     assert reasons == ["original", "answer no", "edit n"]
 
 

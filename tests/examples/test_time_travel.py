@@ -81,7 +81,7 @@ class Wanderer:
             rig.driver.send(Stop())
             self.event = rig.until(Ended)
         # The head is where people edit most, and where LangGraph stores an edit differently.
-        anywhere = self.chance.choice(list(rig.history.timeline.waypoints.values()))
+        anywhere = self.chance.choice(list(rig.history.timeline.outlines.values()))
         plan = plan_fork(rig.history, self.chance.choice([rig.head, anywhere, anywhere]))
         edits = () if plan.uneditable else edits
         older = branches(rig.history)
@@ -106,7 +106,7 @@ def check_kept(older, newer):
 
 def branches(history):
     lines = [history.timeline.line(index) for index in range(len(history.timeline.branches))]
-    return [[history.step(waypoint) for waypoint in line] for line in lines]
+    return [[history.step(outline) for outline in line] for line in lines]
 
 
 def check_against_langgraph(history, graph):

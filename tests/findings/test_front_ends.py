@@ -44,7 +44,7 @@ NEED_A_LIVE_RUN = {
 
 def scanned(rig):
     scan = Scan(Mailbox(pytest.fail), {})
-    scan.enqueue(rig.history, list(rig.history.timeline.waypoints.values()))
+    scan.enqueue(rig.history, list(rig.history.timeline.outlines.values()))
     while scan.busy:
         scan.read_one()
     return scan
@@ -105,7 +105,7 @@ def test_history_prints_findings_and_reads_only_the_steps_that_it_prints(tmp_pat
     assert "! stalled-join · ship · step 2" in printed()
     assert "stalled-join" not in printed("--ignore", "stalled-join")
     read, step = [], History.step
-    monkeypatch.setattr(History, "step", lambda self, waypoint: read.append(waypoint) or step(self, waypoint))
+    monkeypatch.setattr(History, "step", lambda self, outline: read.append(outline) or step(self, outline))
     assert [json.loads(each)["type"] for each in printed("--last", "1", "--json").splitlines()] == ["step", "finding"]
     assert len(read) == 1
 

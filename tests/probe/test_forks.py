@@ -11,12 +11,12 @@ from support import graphs
 from support.running import STEP, running
 
 
-def fork(rig, waypoint, *edits):
-    return replace(plan_fork(rig.history, waypoint).fork, edits=edits)
+def fork(rig, outline, *edits):
+    return replace(plan_fork(rig.history, outline).fork, edits=edits)
 
 
-def preview(rig, waypoint, *edits):
-    rig.driver.send(PreviewEdit(1, "t", fork(rig, waypoint, *edits)))
+def preview(rig, outline, *edits):
+    rig.driver.send(PreviewEdit(1, "t", fork(rig, outline, *edits)))
     return rig.until(Reply)
 
 
@@ -116,12 +116,12 @@ def test_edits_keep_types():
 def test_a_bad_edit_is_explained_and_stores_nothing(edit, cause):
     with running(graphs.pydantic_state()) as rig:
         rig.start({"n": 0})
-        before = dict(rig.history.timeline.waypoints)
+        before = dict(rig.history.timeline.outlines)
         assert cause in preview(rig, rig.head, edit).error
         refused = rig.run(fork(rig, rig.head, edit))
         assert isinstance(refused, Refused)
         assert cause in refused.message
-        assert rig.history.timeline.waypoints == before
+        assert rig.history.timeline.outlines == before
 
 
 def test_a_default_subgraph_offers_the_checkpoint_before_it():
@@ -139,7 +139,7 @@ def test_a_subgraph_with_its_own_checkpointer_forks_in_place(edits, result):
         original = rig.history.line
         assert rig.run(fork(rig, rig.after("one"), *edits)).ending.status == "finished"
         assert rig.values == {"log": ["before", "after"], "n": result}
-        assert sum("one" in each.flow.nodes for each in rig.history.timeline.waypoints.values()) == 1
+        assert sum("one" in each.flow.nodes for each in rig.history.timeline.outlines.values()) == 1
         assert rig.history.timeline.line(0) == original
         assert [each.flow.nodes for each in rig.history.line[-3:]] == [("two",), ("inner",), ("after",)]
 

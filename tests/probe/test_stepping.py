@@ -9,7 +9,7 @@ from support.running import STEP, STEP_INTO, running
 
 def held_before(rig, event):
     assert isinstance(event, Held), event
-    step = rig.history.step(rig.history.timeline.waypoints[event.holds[-1].checkpoint_id])
+    step = rig.history.step(rig.history.timeline.outlines[event.holds[-1].checkpoint_id])
     return ["/".join((*step.entry.namespace, node)) for node in step.next]
 
 

@@ -61,7 +61,7 @@ def test_diff_compares_two_checkpoints_on_a_server(server_url):
 def test_a_state_that_the_server_cannot_read_costs_that_checkpoint_alone(server_url):
     with attached(server_url, "pydantic") as rig:
         assert "greater than or equal to 0" in rig.start({"n": -1}).ending.failure.message
-        assert [step.record.input for step in rig.steps] == [{"n": -1}]
+        assert [step.checkpoint.input for step in rig.steps] == [{"n": -1}]
 
 
 def test_effects_are_marked_as_inferred(server_url):

@@ -142,7 +142,7 @@ def source(fill, kind):
 
 
 def steps(history):
-    return [history.step(waypoint) for waypoint in history.line]
+    return [history.step(outline) for outline in history.line]
 
 
 def listed(source, **query):
@@ -152,7 +152,7 @@ def listed(source, **query):
 def test_a_loop(thread):
     history = thread("loop")
     first, *rest = steps(history)
-    assert (first.entry.kind, first.record.input) == ("input", {"n": 0})
+    assert (first.entry.kind, first.checkpoint.input) == ("input", {"n": 0})
     assert [step.nodes for step in rest] == [(START,), *[("work",), ("check",)] * 3]
     assert [step.next for step in rest] == [*[("work",), ("check",)] * 3, ()]
     assert rest[-1].values == {"n": 3, "log": [0, "check", 1, "check", 2, "check"]}
@@ -203,7 +203,7 @@ def test_a_failure(thread):
 
 def test_branches_and_an_edit(thread):
     history = thread("asks")
-    ends = [history.step(branch.waypoints[-1]).values for branch in history.timeline.branches]
+    ends = [history.step(branch.outlines[-1]).values for branch in history.timeline.branches]
     assert ends == [{"log": ["draft", "yes", "send"], "n": 0}, {"log": ["draft", "no", "send"], "n": 7}]
     (edit,) = (step for step in steps(history) if step.entry.kind == "update")
     assert [(each.channel, each.effect, each.before, each.after) for each in edit.changes] == [("n", "edit", 0, 7)]
@@ -215,7 +215,7 @@ def test_the_index_is_in_order_and_goes_on_from_any_checkpoint(thread):
     assert [entry.id for entry in entries] == sorted({entry.id for entry in entries})
     for position, entry in enumerate(entries):
         assert list(source.index(history.thread_id, entry.id)) == entries[position:]
-        tasks = source.record(history.thread_id, entry).tasks
+        tasks = source.checkpoint(history.thread_id, entry).tasks
         assert [(each.id, each.node, each.routes) for each in tasks] == [
             (each.id, each.node, each.routes) for each in entry.tasks
         ]
@@ -228,8 +228,8 @@ def test_a_thread_is_listed_as_it_reads(thread, name):
     (row,) = listed(history.source, text=history.thread_id)
     head = history.step(history.timeline.head)
     assert row.status == history.status(history.timeline.head) == STATUSES[name]
-    assert row.checkpoints == sum(not each.entry.ns for each in history.timeline.waypoints.values())
-    assert (row.next, row.updated_at) == (head.next, head.record.created_at)
+    assert row.checkpoints == sum(not each.entry.ns for each in history.timeline.outlines.values())
+    assert (row.next, row.updated_at) == (head.next, head.checkpoint.created_at)
 
 
 @pytest.mark.parametrize("unknown", ["nope", "'; --", "00000000-0000-4000-8000-00000000dead"])

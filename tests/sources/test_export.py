@@ -48,11 +48,13 @@ def test_a_source_with_no_rows_is_exported_from_its_records(name, tmp_path):
     db, out, (build, graph_input) = tmp_path / "in.db", tmp_path / "out.db", graphs.GRAPHS[name]
     produce(db, build(), graph_input)
     with closing(open_database(str(db))) as source:
-        rowless = SimpleNamespace(**{key: getattr(source, key) for key in ("index", "record", "notes", "launches")})
+        rowless = SimpleNamespace(**{key: getattr(source, key) for key in ("index", "checkpoint", "notes", "launches")})
         assert "not for resuming" in export_thread(rowless, "t", out).caveat
 
     def shown(path):
-        return [(step.record, step.nodes, step.changes, step.edges, step.entry.anchor_id) for step in steps_of(path)]
+        return [
+            (step.checkpoint, step.nodes, step.changes, step.edges, step.entry.anchor_id) for step in steps_of(path)
+        ]
 
     assert shown(out) == shown(db)
 

@@ -71,4 +71,4 @@ def history_of(db, thread_id="t"):
 def steps_of(db, thread_id="t"):
     """Those of every branch and subgraph, oldest first."""
     with history_of(db, thread_id) as history:
-        return [history.step(waypoint) for waypoint in history.timeline.waypoints.values()]
+        return [history.step(outline) for outline in history.timeline.outlines.values()]

@@ -35,9 +35,9 @@ def only(code, graph, graph_input=None, status="finished", **options):
 
 
 def stored_findings(history):
-    waypoints = sorted(history.timeline.waypoints.values(), key=lambda each: each.entry.id)
-    report, continued = Report(), left_behind(waypoints)
-    steps = map(history.step, waypoints)
+    outlines = sorted(history.timeline.outlines.values(), key=lambda each: each.entry.id)
+    report, continued = Report(), left_behind(outlines)
+    steps = map(history.step, outlines)
     return [finding for step in steps for finding in report.after(step, dead_end=step.id not in continued)]
 
 

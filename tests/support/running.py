@@ -90,11 +90,11 @@ class Rig:
     @property
     def steps(self):
         """Those of the newest branch."""
-        return [self.history.step(waypoint) for waypoint in self.history.line]
+        return [self.history.step(outline) for outline in self.history.line]
 
     def after(self, node):
-        """The last waypoint on the newest branch that `node` produced."""
-        return next(waypoint for waypoint in reversed(self.history.line) if node in waypoint.flow.nodes)
+        """The last outline on the newest branch that `node` produced."""
+        return next(outline for outline in reversed(self.history.line) if node in outline.flow.nodes)
 
     def close(self):
         self.driver.close()

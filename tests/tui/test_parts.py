@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 from backedge.debugger.view import View
-from backedge.history.timeline import Branch, Flow, Waypoint
+from backedge.history.timeline import Branch, Flow, StepOutline
 from backedge.model import Entry
 from backedge.tui.features import commands_by_title
 from backedge.tui.ink import ink, marked
@@ -14,8 +14,8 @@ from backedge.tui.widgets.deltas import delta_rows
 from backedge.tui.widgets.rows import Row, flatten, paged, wrap
 
 
-def waypoints(prefix, count):
-    return tuple(Waypoint(Entry(f"{prefix}{n}", None, n, "loop"), Flow((), ("go",)), True) for n in range(count))
+def outlines(prefix, count):
+    return tuple(StepOutline(Entry(f"{prefix}{n}", None, n, "loop"), Flow((), ("go",)), True) for n in range(count))
 
 
 def test_the_screen_does_not_import_langgraph():
@@ -59,8 +59,8 @@ def test_marks_stay_on_their_words_when_text_is_escaped():
 
 
 def test_branches_are_drawn_as_a_tree():
-    trunk = waypoints("a", 4)
-    branches = (Branch(trunk), Branch(waypoints("b", 1), 0, 3), Branch(waypoints("c", 2), 0, 1))
+    trunk = outlines("a", 4)
+    branches = (Branch(trunk), Branch(outlines("b", 1), 0, 3), Branch(outlines("c", 2), 0, 1))
     view = View("", branches=branches, reasons=("original", "edit", "replay"), line=trunk, position=1)
     tracks = Tracks.around_cursor(view, 30, 0)
     assert [tracks.track(index).plain.rstrip() for index in range(3)] == [
@@ -71,7 +71,7 @@ def test_branches_are_drawn_as_a_tree():
 
 
 def test_the_history_window_holds_the_cursor_and_no_more_than_fits():
-    line = waypoints("a", 10_000)
+    line = outlines("a", 10_000)
     for position in (0, 5000, 9999):
         tracks = Tracks.around_cursor(View("", branches=(Branch(line),), line=line, position=position), 40, 7000)
         assert len(tracks.columns) == 10

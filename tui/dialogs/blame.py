@@ -46,7 +46,7 @@ class BlameDialog(Dialog[str]):
         self._history, self._line, self._position, self._path = history, line, position, path
         self._shown = line[position].entry
         # A subgraph's channel is not the one of the same name outside it.
-        self._run = [waypoint for waypoint in line if waypoint.entry.ns == self._shown.ns]
+        self._run = [outline for outline in line if outline.entry.ns == self._shown.ns]
         self._origin = Reader[Origin](self, self._paint)
         self._changes = Reader[_Written](self, self._paint)
         self._list = RowView()
@@ -59,7 +59,7 @@ class BlameDialog(Dialog[str]):
         tracing = trace_origin(history, self._line, self._position, self._path)
         self._origin.read([origin] if origin else [] for origin in tracing)
         self._changes.read(
-            [_in_words(*found) for found in changes_of(history, [waypoint], channel)] for waypoint in self._run
+            [_in_words(*found) for found in changes_of(history, [outline], channel)] for outline in self._run
         )
         self._list.move_to(0)
 

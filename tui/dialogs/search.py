@@ -49,15 +49,15 @@ class SearchDialog(Dialog[Found]):
         """Given what was chosen last time, it opens with that text, and the cursor on that match."""
         super().__init__("Search this thread", [Hint("enter", "go to the step"), Hint("down", "move")])
         self._history, self._view, self._wanted = history, view, last.match if last else None
-        shown = {waypoint.entry.id for waypoint in view.line}
+        shown = {outline.entry.id for outline in view.line}
         self._elsewhere = {
-            waypoint.entry.id: index
+            outline.entry.id: index
             for index, branch in enumerate(view.branches)
-            for waypoint in branch.waypoints
-            if waypoint.entry.id not in shown
+            for outline in branch.outlines
+            if outline.entry.id not in shown
         }
-        others = (each for branch in view.branches for each in branch.waypoints if each.entry.id in self._elsewhere)
-        self._waypoints = [*view.line, *others]
+        others = (each for branch in view.branches for each in branch.outlines if each.entry.id in self._elsewhere)
+        self._outlines = [*view.line, *others]
         self._text = last.text if last else ""
         self._line = Input(self._text, placeholder="A value or a node's name", compact=True)
         self._count = Static(id="count")
@@ -75,7 +75,7 @@ class SearchDialog(Dialog[Found]):
         if self._line.value != self._text:
             self._text, self._wanted = self._line.value, None
         self._goes_to_first = False
-        self._reader.read(search(self._history, self._waypoints if self._text else (), self._text))
+        self._reader.read(search(self._history, self._outlines if self._text else (), self._text))
 
     def on_input_submitted(self) -> None:
         if (row := self._list.current) and row.action:
@@ -97,7 +97,7 @@ class SearchDialog(Dialog[Found]):
         if is_cut:
             reader.stop()
         count = f"The first {_MOST_MATCHES:,} matches" if is_cut else plural(len(matches), "match", "matches")
-        progress = reader.progress.of(len(self._waypoints))
+        progress = reader.progress.of(len(self._outlines))
         self._count.update(joined([(count, MUTED), (progress, ACCENT)]) if self._text else "")
         self.complain(reader.progress.problem)
         self._list.set_rows(partial(self._rows, matches))
@@ -115,10 +115,10 @@ class SearchDialog(Dialog[Found]):
             yield Row(partial(self._describe, match), key=(self._text, index), lines=2, hang=2, action=action)
 
     def _describe(self, match: Match) -> Content:
-        entry, branch = match.waypoint.entry, self._elsewhere.get(match.waypoint.entry.id)
+        entry, branch = match.outline.entry, self._elsewhere.get(match.outline.entry.id)
         start = match.excerpt.lower().find(self._text.lower())
         excerpt = marked(match.excerpt, [(start, start + len(self._text))] if start >= 0 else [])
-        produced_by = "/".join([*entry.namespace, label(entry, match.waypoint.flow.nodes)])
+        produced_by = "/".join([*entry.namespace, label(entry, match.outline.flow.nodes)])
         place = path_text(match.path) if match.place == "state" else f"{match.place} {path_text(match.path)}".strip()
         facts = [
             (f"branch {branch + 1}" if branch is not None else "", ACCENT),

@@ -7,7 +7,7 @@ from textual.content import Content
 
 from backedge.debugger.view import View
 from backedge.history.branches import line_of, trace_parting
-from backedge.history.timeline import Waypoint
+from backedge.history.timeline import StepOutline
 from backedge.tui.commands import Feature, command
 from backedge.tui.ink import ACCENT, ink
 from backedge.tui.panels.history_tracks import MARK
@@ -71,7 +71,7 @@ class Comparing(Feature):
         return ink((f"{MARK} step {comparison.other.entry.step:,}", ACCENT)) if comparison else None
 
     @cached_property
-    def _reader(self) -> Reader[Sequence[Waypoint]]:
+    def _reader(self) -> Reader[Sequence[StepOutline]]:
         return Reader(self.bench, self._hear_progress)
 
     def _hear_progress(self) -> None:
@@ -91,7 +91,7 @@ class Comparing(Feature):
 def _other_branch(view: View) -> int:
     marked = view.comparison.other.id if view.comparison else None
     for index, branch in enumerate(view.branches):
-        if index != view.branch and any(waypoint.entry.id == marked for waypoint in branch.waypoints):
+        if index != view.branch and any(outline.entry.id == marked for outline in branch.outlines):
             return index
     parent = view.branches[view.branch].parent
     return (view.branch + 1) % len(view.branches) if parent is None else parent

@@ -112,7 +112,7 @@ class Forking(Feature):
             choices["edit"] = "Edit more…" if proposal.edits else "Edit the state first…"
         if not proposal.edits and (asked := self._last_question(step)):
             nodes = one_line(node_list(task.node for task in asked.tasks if task.interrupted), 30)
-            answers = [answer for task in step.record.tasks for answer in task.answers]
+            answers = [answer for task in step.checkpoint.tasks for answer in task.answers]
             told = f" (it was told {headline(answers[0], 30)})" if answers else ""
             choices["answer"] = (
                 f"Answer {nodes} again{told}"

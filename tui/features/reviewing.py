@@ -109,7 +109,7 @@ class Reviewing(Feature):
         if following := agenda.unanswered(after=question):
             return self._ask(agenda, following)
         del self._agendas[_occasion(view)]
-        head_id = next(waypoint.entry.id for waypoint in reversed(view.line) if not waypoint.entry.ns)
+        head_id = next(outline.entry.id for outline in reversed(view.line) if not outline.entry.ns)
         return self.control.answer(head_id, agenda.resume_values())
 
     def _say_moved_on(self) -> None:

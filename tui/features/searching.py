@@ -25,8 +25,8 @@ class Searching(Feature):
 
     def _go_to(self, found: Found) -> None:
         self._last, match = found, found.match
-        self.cursor.go_to(match.waypoint.entry.id)
+        self.cursor.go_to(match.outline.entry.id)
         if match.place == "state":
-            self.bench.inspector.reveal(StateTab, match.waypoint.entry.id, match.path)
+            self.bench.inspector.reveal(StateTab, match.outline.entry.id, match.path)
         else:
             self.bench.inspector.open_tab(DiffTab)

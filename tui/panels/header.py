@@ -61,7 +61,7 @@ def _position(view: View) -> str:
     entry = view.step.entry
     if entry.ns:
         return f"step {entry.step:,} in {one_line('/'.join(entry.namespace), 30)}"
-    last = next(waypoint.entry.step for waypoint in reversed(view.line) if not waypoint.entry.ns)
+    last = next(outline.entry.step for outline in reversed(view.line) if not outline.entry.ns)
     return f"step {entry.step:,} of {last:,}" if last > 0 else f"step {entry.step:,}"
 
 

@@ -7,7 +7,7 @@ from itertools import groupby
 from textual.content import Content
 
 from backedge.debugger.view import View
-from backedge.history.timeline import Waypoint
+from backedge.history.timeline import StepOutline
 from backedge.history.wording import label
 from backedge.text import one_line
 from backedge.tui.ink import ACCENT, BAD, CHOSEN, FAINT, INFO, MUTED, WARNING, Piece, ink
@@ -94,7 +94,7 @@ class Tracks:
         """Whether a branch's own checkpoint at a position is on the shown branch too."""
         branch = self.view.branches[index]
         own = position - branch.offset
-        return 0 <= own < len(branch.waypoints) and self._is_on_line(position, branch.waypoints[own])
+        return 0 <= own < len(branch.outlines) and self._is_on_line(position, branch.outlines[own])
 
     def names(self) -> Content:
         pieces: list[Piece] = []
@@ -121,17 +121,17 @@ class Tracks:
         branch = self.view.branches[index]
         cells: list[_Cell] = [(" ", "")] * self.width
         self._draw_passing_forks(cells, index)
-        end = branch.offset + len(branch.waypoints)
+        end = branch.offset + len(branch.outlines)
         for position in self.columns:
             if max(branch.offset, 1) <= position < end:
-                self._draw_link(cells, position, branch.waypoints[position - branch.offset])
+                self._draw_link(cells, position, branch.outlines[position - branch.offset])
         # A link that leaves the window still shows that there is more.
         if branch.offset <= (beyond := max(self.columns, default=0) + 1) < end:
-            self._draw_link(cells, beyond, branch.waypoints[beyond - branch.offset])
+            self._draw_link(cells, beyond, branch.outlines[beyond - branch.offset])
         for position in self.columns:
             if branch.offset <= position < end:
                 self._put(
-                    cells, self._centre(position), self._glyph(position, branch.waypoints[position - branch.offset])
+                    cells, self._centre(position), self._glyph(position, branch.outlines[position - branch.offset])
                 )
         if branch.parent is not None and branch.offset - 1 in self.columns:
             later = any((b.parent, b.offset) == (branch.parent, branch.offset) for b in self.view.branches[index + 1 :])
@@ -161,19 +161,19 @@ class Tracks:
             if branch.parent is not None and branch.parent < index and branch.offset - 1 in self.columns:
                 self._put(cells, self._centre(branch.offset - 1), ("│", MUTED))
 
-    def _draw_link(self, cells: list[_Cell], position: int, waypoint: Waypoint) -> None:
-        is_shown = self._is_on_line(position, waypoint)
-        stroke = ("┅" if is_shown else "┄") if waypoint.entry.ns else ("━" if is_shown else "─")
+    def _draw_link(self, cells: list[_Cell], position: int, outline: StepOutline) -> None:
+        is_shown = self._is_on_line(position, outline)
+        stroke = ("┅" if is_shown else "┄") if outline.entry.ns else ("━" if is_shown else "─")
         style = INFO if is_shown and position <= self.view.position else FAINT
         for x in range(self._centre(position - 1) + 1, self._centre(position)):
             self._put(cells, x, (stroke, style))
 
-    def _glyph(self, position: int, waypoint: Waypoint) -> _Cell:
-        view, entry = self.view, waypoint.entry
-        is_shown = self._is_on_line(position, waypoint)
+    def _glyph(self, position: int, outline: StepOutline) -> _Cell:
+        view, entry = self.view, outline.entry
+        is_shown = self._is_on_line(position, outline)
         if view.comparison and view.comparison.other.id == entry.id:
             return (MARK, f"bold {ACCENT}")
-        if any(task.failed for task in entry.tasks) or (view.failure and waypoint is view.line[-1]):
+        if any(task.failed for task in entry.tasks) or (view.failure and outline is view.line[-1]):
             return ("✗", f"bold {BAD}")
         if entry.id in self._flagged:
             return ("!", f"bold {WARNING}")
@@ -187,8 +187,8 @@ class Tracks:
     def _flagged(self) -> frozenset[str]:
         return frozenset(finding.checkpoint_id for finding in self.view.findings)
 
-    def _is_on_line(self, position: int, waypoint: Waypoint) -> bool:
-        return position < len(self.view.line) and self.view.line[position].entry.id == waypoint.entry.id
+    def _is_on_line(self, position: int, outline: StepOutline) -> bool:
+        return position < len(self.view.line) and self.view.line[position].entry.id == outline.entry.id
 
     def _tone(self, position: int) -> str:
         return "" if position < self.view.position else MUTED

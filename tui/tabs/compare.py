@@ -50,7 +50,7 @@ class CompareTab(Tab):
         yield Row(partial(self._columns, lambda: heads), key=("heads",), lines=None)
         if view.comparison.split_id == shown.id:
             yield Row(ink(("The branches part here.", ACCENT)), key=("split",), lines=None)
-        if problem := marked.record.problem or shown.record.problem:
+        if problem := marked.checkpoint.problem or shown.checkpoint.problem:
             yield Row(ink((f"One of them cannot be read: {problem}.", WARNING)), lines=None)
             return
         if marked.next != shown.next:
@@ -118,7 +118,7 @@ def _heading(view: View, step: Step, glyph: str) -> Content:
     produced_by = one_line("/".join([*step.entry.namespace, label(step.entry, step.nodes)]), 40)
     title = ink((glyph, ACCENT), (f"step {step.entry.step:,} {produced_by}", STRONG))
     for index, branch in enumerate(view.branches if len(view.branches) > 1 else ()):
-        if any(waypoint.entry.id == step.id for waypoint in branch.waypoints):
+        if any(outline.entry.id == step.id for outline in branch.outlines):
             return ink(title, (f"\n{one_line(view.reasons[index], 40)}", MUTED))
     return title
 

@@ -36,8 +36,8 @@ class DiffTab(RevealingTab):
             yield Row(ink((f"! {caveat}", WARNING)), key=("caveat", caveat), lines=None, hang=2)
         for number, path in enumerate(step.departed):
             yield Row(ink((f"↑ {departure(path)}", MUTED)), key=("departed", number), lines=None, hang=2)
-        if step.record.input is not ABSENT:
-            yield value_row(("input  ", STRONG), step.record.input, key=("input",), opened=True)
+        if step.checkpoint.input is not ABSENT:
+            yield value_row(("input  ", STRONG), step.checkpoint.input, key=("input",), opened=True)
         yield from paged(_past_tries(step))
         changes = [change for change in step.changes if change.effect != "unchanged"]
         for change in changes:
@@ -149,7 +149,7 @@ def _past_tries(step: Step) -> Iterator[Row]:
 
 def _stops(step: Step) -> Iterator[Row]:
     """What stopped the tasks that started from this checkpoint."""
-    for task in step.record.tasks:
+    for task in step.checkpoint.tasks:
         node = node_name(task.node)
         for index, interrupt in enumerate(task.interrupts):
             yield value_row((f"? then {node} asked ", WARNING), interrupt.value, key=("asks", task.id, index))

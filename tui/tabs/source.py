@@ -10,7 +10,7 @@ from textual.content import Content
 
 from backedge.debugger.view import View
 from backedge.model import NodeInfo, SourceSpan
-from backedge.model.protocol import NodePath
+from backedge.model.topology import NodePath
 from backedge.model.wording import node_name
 from backedge.text import one_line, printable
 from backedge.tui.ink import BAD, FAINT, MUTED, NAME, WARNING, ink

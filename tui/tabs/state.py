@@ -16,8 +16,8 @@ class StateTab(RevealingTab):
     def rows(self, view: View) -> Iterator[Row]:
         if (step := view.step) is None:
             return
-        if step.record.problem:
-            yield Row(ink((f"This checkpoint cannot be read: {step.record.problem}.", WARNING)), lines=None)
+        if step.checkpoint.problem:
+            yield Row(ink((f"This checkpoint cannot be read: {step.checkpoint.problem}.", WARNING)), lines=None)
         elif not step.values:
             yield Row(ink(("No channel has a value yet.", MUTED)), lines=None)
         changed = {change.channel for change in step.changes if change.effect != "unchanged"}

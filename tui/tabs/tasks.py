@@ -34,12 +34,12 @@ class TasksTab(Tab):
         else:
             yield Row(ink(("No task is stored for this checkpoint.", MUTED)), key="ran", lines=None)
         running = view.running if view.following else {}
-        if running or (view.at_end and step.record.tasks):
+        if running or (view.at_end and step.checkpoint.tasks):
             yield Row(ink(("Since this checkpoint", STRONG)), key="since")
             for path, count in running.items():
                 tasks = f" ×{count:,}" if count > 1 else ""
                 yield Row(ink((f"▶ {one_line('/'.join(path))}{tasks} running", GOOD)), key=("running", path))
-            yield from _Tasks(step, step.record.tasks, step.own_noted(TaskRun), step.values).rows()
+            yield from _Tasks(step, step.checkpoint.tasks, step.own_noted(TaskRun), step.values).rows()
 
 
 class _Tasks:

@@ -41,7 +41,7 @@ def preview(source: ServerSource, history: History, fork: Fork) -> tuple[Change,
 def store(source: ServerSource, patience: Patience, history: History, fork: Fork) -> None:
     """Leaves the edited checkpoint as the head of `history`."""
     # Only a field with a reducer has a value before the first input. One without would store the order to overwrite.
-    first = next(iter(history.timeline.waypoints.values()))
+    first = next(iter(history.timeline.outlines.values()))
     reduced = history.step(first).values if first.entry.kind == "input" and not first.entry.parent_id else {}
     writes = {edit.channel: _write(edit, reduced=edit.channel in reduced) for edit in fork.edits}
     edited_id = _update(source, patience, history, fork.place.checkpoint_id, fork.authors[0], writes)
@@ -56,7 +56,7 @@ def store(source: ServerSource, patience: Patience, history: History, fork: Fork
 def _update(
     source: ServerSource, patience: Patience, history: History, parent_id: str, author: str, writes: dict[str, Json]
 ) -> str:
-    thread_id, known = history.thread_id, set(history.timeline.waypoints)
+    thread_id, known = history.thread_id, set(history.timeline.outlines)
     checkpoint: Json = {"checkpoint_ns": "", "checkpoint_id": parent_id}
 
     def request() -> str:

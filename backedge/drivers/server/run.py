@@ -10,16 +10,16 @@ from backedge.drivers.server.remote_run import Patience, RemoteRun
 from backedge.drivers.server.stops import Stops
 from backedge.errors import BackedgeError
 from backedge.history.thread import History
-from backedge.history.timeline import Waypoint
+from backedge.history.timeline import StepOutline
 from backedge.model import Ending, Failure
 from backedge.model.protocol import (
     Breakpoint,
+    CheckpointAddress,
     Ended,
     Fork,
     Held,
     Hold,
     Listener,
-    Place,
     Proceed,
     Program,
     Refused,
@@ -219,7 +219,7 @@ class ServerRun:
         return step.nodes, step.next
 
     @property
-    def _head(self) -> Waypoint:
+    def _head(self) -> StepOutline:
         head = self._history.timeline.head
         assert head is not None
         return head
@@ -239,7 +239,7 @@ def _fields(action: Start | Resume | Fork) -> dict[str, Json]:
     return {"checkpoint": _checkpoint(action.place)}
 
 
-def _checkpoint(place: Place) -> Json:
+def _checkpoint(place: CheckpointAddress) -> Json:
     lineage = {"checkpoint_map": {**place.parents, place.ns: place.checkpoint_id}} if place.ns else {}
     return {"checkpoint_ns": place.ns, "checkpoint_id": place.checkpoint_id, **lineage}
 

@@ -9,7 +9,7 @@ from langgraph.types import Command, Send
 
 from backedge.model import END, START, GraphInfo, LossyValue, Note, Returned
 from backedge.model.conventions import namespace_of
-from backedge.model.protocol import NodePath
+from backedge.model.topology import NodePath
 from backedge.model.wording import path_text
 from backedge.probe.checks.lossy import LossFinder
 from backedge.probe.checks.mutations import Mutations, Watch
@@ -19,7 +19,7 @@ from backedge.probe.positions import Positions
 _STORED_AS_IS = ("LastValue", "BinaryOperatorAggregate", "Topic", "EphemeralValue", "AnyValue")
 _RESULTS = (END, "__previous__")
 """Where an entrypoint keeps what it returned."""
-_UNDISTURBED = suppress(Exception)
+_ignore_probe_errors = suppress(Exception)
 """A value may do anything when it is read, or be changed meanwhile by another thread. That only costs a note."""
 
 
@@ -44,7 +44,7 @@ class Probes:
         graph, node = self._graph_of(task), task.path[-1]
         if node == START or (graph and graph.nodes[node].triggers):
             return  # An input and an entrypoint's arguments are not state.
-        with _UNDISTURBED:
+        with _ignore_probe_errors:
             held = contents_of(state)
             given = held if isinstance(held, dict) else {}
             inner = self._graph.at(task.path)
@@ -66,7 +66,7 @@ class Probes:
     def task_returned(self, task: Probed, output: Any) -> None:
         if (watch := self._watches.get(task.ns)) is None:
             return
-        with _UNDISTURBED:
+        with _ignore_probe_errors:
             update = dict(_updates(output))
             passed_on = self._passed_on[task.ns]
             strange = tuple(str(key) for key in update if key not in watch.channels and key not in passed_on)
@@ -86,7 +86,7 @@ class Probes:
     def storing(self, parent: Mapping[str, Any], checkpoint: Mapping[str, Any]) -> None:
         """`parent` is the address of the checkpoint before this one."""
         ns, values = parent.get("checkpoint_ns", ""), checkpoint["channel_values"]
-        with _UNDISTURBED:
+        with _ignore_probe_errors:
             self._mutations.reduced(parent.get("checkpoint_id", ""), values)
             if graph := self._graph.at(namespace_of(ns)):
                 for channel in checkpoint.get("updated_channels") or ():

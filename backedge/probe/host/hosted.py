@@ -15,7 +15,7 @@ from langgraph.store.memory import InMemoryStore
 
 from backedge.errors import BackedgeError
 from backedge.model import GraphInfo
-from backedge.model.protocol import Place, Program
+from backedge.model.protocol import CheckpointAddress, Program
 from backedge.probe.describe import describe
 from backedge.probe.host.loader import find, to_graph
 from backedge.probe.host.storage import FileStore, Storage
@@ -52,7 +52,7 @@ class Hosted:
                 return answer
         return dict(answers)
 
-    def config(self, thread_id: str, place: Place | None = None) -> RunnableConfig:
+    def config(self, thread_id: str, place: CheckpointAddress | None = None) -> RunnableConfig:
         """The user's config, addressed to a thread's head or to one of its checkpoints."""
         address: dict[str, Any] = {"thread_id": thread_id}
         if place:

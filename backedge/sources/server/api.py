@@ -7,7 +7,7 @@ from itertools import count
 
 from backedge.errors import BackedgeError
 from backedge.sources.server.connection import Connection, Json, RejectedError
-from backedge.sources.server.snapshots import Snapshot, snapshot_of
+from backedge.sources.server.snapshots import ServerCheckpoint, snapshot_of
 
 LARGEST_PAGE = 100
 _COLUMNS: Json = ["thread_id", "status", "updated_at"]
@@ -31,7 +31,9 @@ def search(connection: Connection, **filters: Json) -> list[Row]:
     return connection.read(lambda client: list(map(Row.of, client.threads.search(select=_COLUMNS, **filters))))
 
 
-def history(connection: Connection, thread_id: str, ns: str = "", *, size: int = LARGEST_PAGE) -> Iterator[Snapshot]:
+def history(
+    connection: Connection, thread_id: str, ns: str = "", *, size: int = LARGEST_PAGE
+) -> Iterator[ServerCheckpoint]:
     """One namespace's checkpoints, newest first, in pages that grow from `size`."""
     oldest_id = None
     while True:
@@ -52,9 +54,9 @@ def history(connection: Connection, thread_id: str, ns: str = "", *, size: int =
         size, oldest_id = min(size * 4, LARGEST_PAGE), found[-1].entry.id
 
 
-def _step_by_step(connection: Connection, thread_id: str) -> list[Snapshot]:
+def _step_by_step(connection: Connection, thread_id: str) -> list[ServerCheckpoint]:
     """A server refuses a whole page for one state that fails the graph's own validation. This gets the others."""
-    found: list[Snapshot] = []
+    found: list[ServerCheckpoint] = []
     refusals = 0
     for step in count(-1):
         try:
@@ -68,7 +70,7 @@ def _step_by_step(connection: Connection, thread_id: str) -> list[Snapshot]:
     return sorted(found, key=lambda snapshot: snapshot.entry.id, reverse=True)
 
 
-def _states(connection: Connection, thread_id: str, ns: str, **filters: Json) -> list[Snapshot]:
+def _states(connection: Connection, thread_id: str, ns: str, **filters: Json) -> list[ServerCheckpoint]:
     checkpoint: Json = {"checkpoint_ns": ns} if ns else None
     return connection.read(
         lambda client: list(map(snapshot_of, client.threads.get_history(thread_id, checkpoint=checkpoint, **filters)))

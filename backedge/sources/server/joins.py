@@ -10,12 +10,12 @@ from dataclasses import replace
 from backedge.model import ABSENT, END, UNNAMED, Edge, Task, Unknown
 from backedge.model.values import same
 from backedge.sources.server.connection import Json
-from backedge.sources.server.snapshots import Snapshot, interrupt_of
+from backedge.sources.server.snapshots import ServerCheckpoint, interrupt_of
 
 _UNTOLD = Unknown("the server does not tell what a join wrote")
 
 
-def due(snapshot: Snapshot, edges: Collection[Edge], earlier: Iterable[Collection[str]]) -> list[str]:
+def due(snapshot: ServerCheckpoint, edges: Collection[Edge], earlier: Iterable[Collection[str]]) -> list[str]:
     """The nodes that are not listed as next, although the last of their several plain edges has just been taken."""
     sources: dict[str, set[str]] = {}
     for edge in edges:
@@ -32,18 +32,18 @@ def due(snapshot: Snapshot, edges: Collection[Edge], earlier: Iterable[Collectio
     return sorted(found)
 
 
-def with_finished(snapshot: Snapshot, successor: Snapshot, nodes: list[str]) -> Snapshot:
+def with_finished(snapshot: ServerCheckpoint, successor: ServerCheckpoint, nodes: list[str]) -> ServerCheckpoint:
     """For a checkpoint that lists no task, and yet led to another."""
     if len(nodes) != 1:  # Which of several wrote what is not known, and the step then says so.
         return replace(snapshot, next=tuple(nodes) or (UNNAMED,))
-    before, after = snapshot.record.values, successor.record.values
+    before, after = snapshot.checkpoint.values, successor.checkpoint.values
     writes = tuple((name, _UNTOLD) for name, value in after.items() if not same(before.get(name, ABSENT), value))
     return snapshot.with_unlisted(nodes, [Task(f"{snapshot.entry.id}:{nodes[0]}", nodes[0], writes, finished=True)])
 
 
-def with_pending(head: Snapshot, nodes: list[str], interrupts: Mapping[str, list[Json]]) -> Snapshot:
+def with_pending(head: ServerCheckpoint, nodes: list[str], interrupts: Mapping[str, list[Json]]) -> ServerCheckpoint:
     """For the head of a thread that has not finished. `interrupts` are the thread's own, by task id."""
-    listed = {each.id for task in head.record.tasks for each in task.interrupts}
+    listed = {each.id for task in head.checkpoint.tasks for each in task.interrupts}
     node = nodes[0] if len(nodes) == 1 else UNNAMED
     tasks = [
         Task(task_id, node, interrupts=tuple(interrupt_of(each, node, ()) for each in raised))

@@ -81,11 +81,11 @@ class Listing:
         if not copy.snapshots:
             return None
         first, head = next(iter(copy.snapshots.values())), copy.heads[""]
-        described, record = self._assistants.known(head.assistant_id), head.record
+        described, checkpoint = self._assistants.known(head.assistant_id), head.checkpoint
         target = described.assistant.target if described else None
-        status = "unfinished" if row.status == "busy" else status_of(record, copy.ending)
-        title = headline(first.record.input)
-        return Thread(row.id, status, len(copy.snapshots), record.created_at, head.next, target, title)
+        status = "unfinished" if row.status == "busy" else status_of(checkpoint, copy.ending)
+        title = headline(first.checkpoint.input)
+        return Thread(row.id, status, len(copy.snapshots), checkpoint.created_at, head.next, target, title)
 
 
 def _in_time(moment: datetime | None, query: ThreadQuery) -> bool:

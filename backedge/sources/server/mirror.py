@@ -13,7 +13,7 @@ from backedge.sources.server.api import LARGEST_PAGE, Row, history
 from backedge.sources.server.assistants import Assistants
 from backedge.sources.server.connection import Connection, Json, RejectedError
 from backedge.sources.server.routes import deduce
-from backedge.sources.server.snapshots import Snapshot, error_text
+from backedge.sources.server.snapshots import ServerCheckpoint, error_text
 
 _FIRST_PAGE = 4
 """Enough to catch up with a thread that has taken a step or two."""
@@ -24,9 +24,9 @@ class Copy:
     """A thread as it was at one moment."""
 
     row: Row | None = None
-    snapshots: Mapping[str, Snapshot] = field(default_factory=dict)
+    snapshots: Mapping[str, ServerCheckpoint] = field(default_factory=dict)
     """By id, oldest first."""
-    heads: Mapping[str, Snapshot] = field(default_factory=dict)
+    heads: Mapping[str, ServerCheckpoint] = field(default_factory=dict)
     """By namespace."""
     ending: Ending | None = None
     """What the server knows of how the last run ended, beyond what the head shows."""
@@ -45,7 +45,7 @@ class Mirror:
         """`row` is read before the history, so that if it says that the run is over, the history is whole."""
         if row == self.copy.row and row.status != "busy":
             return self.copy
-        fresh: dict[str, Snapshot] = {}
+        fresh: dict[str, ServerCheckpoint] = {}
         finished: set[str] = set()
         self._fetch("", fresh, finished)
         thread: Json = {}
@@ -62,7 +62,7 @@ class Mirror:
         self.copy = Copy(row, snapshots, heads, ending)
         return self.copy
 
-    def _complete(self, snapshots: dict[str, Snapshot], fresh: list[str], thread: Json) -> None:
+    def _complete(self, snapshots: dict[str, ServerCheckpoint], fresh: list[str], thread: Json) -> None:
         """Adds what the server does not tell and can be worked out, oldest first."""
         successors = {each.entry.parent_id: each for each in reversed(snapshots.values()) if _is_step(each, snapshots)}
         head_id = next((id_ for id_ in reversed(snapshots) if not snapshots[id_].entry.ns), None)
@@ -82,7 +82,9 @@ class Mirror:
                 snapshots, snapshots[id_], snapshots[successor.entry.id].next if successor else ()
             )
 
-    def _routed(self, snapshots: Mapping[str, Snapshot], snapshot: Snapshot, upcoming: tuple[str, ...]) -> Snapshot:
+    def _routed(
+        self, snapshots: Mapping[str, ServerCheckpoint], snapshot: ServerCheckpoint, upcoming: tuple[str, ...]
+    ) -> ServerCheckpoint:
         ran = [task.node for task in snapshot.entry.tasks if task.finished]
         routes = deduce(ran, upcoming, self._edges(snapshot), partial(_earlier_steps, snapshots, snapshot))
         tasks = tuple(replace(task, routes=routes.taken.get(task.node, ())) for task in snapshot.entry.tasks)
@@ -95,25 +97,25 @@ class Mirror:
         ]
         return replace(snapshot, entry=replace(snapshot.entry, tasks=tasks), notes=(*snapshot.notes, *remarks))
 
-    def _ending(self, snapshots: Mapping[str, Snapshot], head: Snapshot, thread: Json) -> Ending | None:
+    def _ending(self, snapshots: Mapping[str, ServerCheckpoint], head: ServerCheckpoint, thread: Json) -> Ending | None:
         if thread.get("status") == "error":
             told = Failure(error_text(thread.get("error") or "The run failed, and the server does not say why."))
-            stored = (Failure(task.error, node=task.node) for task in head.record.tasks if task.error)
+            stored = (Failure(task.error, node=task.node) for task in head.checkpoint.tasks if task.error)
             return Ending("failed", next(stored, told))
         if not (thread and head.next and (graph := self._graph(head))):
             return None
         ran = next(_earlier_steps(snapshots, head), set()) if head.entry.kind == "loop" else set()
         return Ending("paused") if {*graph.interrupt_before} & {*head.next} or {*graph.interrupt_after} & ran else None
 
-    def _graph(self, snapshot: Snapshot) -> GraphInfo | None:
+    def _graph(self, snapshot: ServerCheckpoint) -> GraphInfo | None:
         described = self._assistants.known(snapshot.assistant_id)
         return described.graph.at(snapshot.entry.namespace) if described else None
 
-    def _edges(self, snapshot: Snapshot) -> tuple[Edge, ...]:
+    def _edges(self, snapshot: ServerCheckpoint) -> tuple[Edge, ...]:
         graph = self._graph(snapshot)
         return graph.edges if graph else ()
 
-    def _fetch(self, ns: str, fresh: dict[str, Snapshot], finished: set[str]) -> bool:
+    def _fetch(self, ns: str, fresh: dict[str, ServerCheckpoint], finished: set[str]) -> bool:
         """Says whether the namespace has any checkpoint."""
         head = self.copy.heads.get(ns)
         # Writes still arrive on the newest checkpoint, and may be late on its parent.
@@ -133,7 +135,7 @@ class Mirror:
                     finished.add(inner)
         return bool(found)
 
-    def _fetch_subgraph(self, ns: str, fresh: dict[str, Snapshot], finished: set[str]) -> None:
+    def _fetch_subgraph(self, ns: str, fresh: dict[str, ServerCheckpoint], finished: set[str]) -> None:
         try:
             if not self._fetch(ns, fresh, finished):
                 # A subgraph with a checkpointer of its own keeps every call in one namespace, without the task's id.
@@ -149,13 +151,13 @@ class Mirror:
                 raise
 
 
-def _is_step(snapshot: Snapshot, snapshots: Mapping[str, Snapshot]) -> bool:
+def _is_step(snapshot: ServerCheckpoint, snapshots: Mapping[str, ServerCheckpoint]) -> bool:
     """Whether its parent's tasks produced it. With durability="exit", many steps lie between the two."""
     entry, parent = snapshot.entry, snapshots.get(snapshot.entry.parent_id or "")
     return parent is not None and entry.kind == "loop" and entry.step == parent.entry.step + 1
 
 
-def _earlier_steps(snapshots: Mapping[str, Snapshot], snapshot: Snapshot) -> Iterator[set[str]]:
+def _earlier_steps(snapshots: Mapping[str, ServerCheckpoint], snapshot: ServerCheckpoint) -> Iterator[set[str]]:
     """The nodes that ran in each step of the run that led to a checkpoint, latest first."""
     while snapshot.entry.kind != "input" and (parent := snapshots.get(snapshot.entry.parent_id or "")):
         if parent.entry.id >= snapshot.entry.id:
@@ -165,7 +167,7 @@ def _earlier_steps(snapshots: Mapping[str, Snapshot], snapshot: Snapshot) -> Ite
         snapshot = parent
 
 
-def _remarks(snapshot: Snapshot, text: str, node: str | None = None) -> tuple[Note, ...]:
+def _remarks(snapshot: ServerCheckpoint, text: str, node: str | None = None) -> tuple[Note, ...]:
     """One for each of the checkpoint's tasks, or each of one node's."""
     moment = time_of(snapshot.entry.id)
     tasks = [task for task in snapshot.entry.tasks if node in (None, task.node)]

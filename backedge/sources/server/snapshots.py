@@ -10,12 +10,12 @@ from backedge.model import (
     ABSENT,
     START,
     UNNAMED,
+    Checkpoint,
     Entry,
     Interrupt,
     Kind,
     Namespace,
     Note,
-    Record,
     Task,
     TaskOutline,
     Unknown,
@@ -33,7 +33,7 @@ _TOO_DEEP = Unknown(f"nested deeper than {MAX_DEPTH} levels")
 
 
 @dataclass(frozen=True, slots=True)
-class Snapshot:
+class ServerCheckpoint:
     """One checkpoint. The API gives no outline without the values, so those are kept too, packed."""
 
     entry: Entry
@@ -50,18 +50,18 @@ class Snapshot:
     """What could not be worked out."""
 
     @property
-    def record(self) -> Record:
-        listed = record_of(json.loads(zlib.decompress(self.packed)), self.entry)
+    def checkpoint(self) -> Checkpoint:
+        listed = checkpoint_of(json.loads(zlib.decompress(self.packed)), self.entry)
         routes = {task.id: tuple(route for route in task.routes if route != UNNAMED) for task in self.entry.tasks}
         tasks = tuple(replace(task, routes=routes[task.id]) for task in (*listed.tasks, *self.unlisted))
         return replace(listed, next=self.next, tasks=tasks)
 
-    def with_unlisted(self, nodes: Iterable[str], tasks: Sequence[Task]) -> "Snapshot":
+    def with_unlisted(self, nodes: Iterable[str], tasks: Sequence[Task]) -> "ServerCheckpoint":
         entry = replace(self.entry, tasks=(*self.entry.tasks, *map(_outline, tasks)))
         return replace(self, entry=entry, next=(*self.next, *nodes), unlisted=tuple(tasks))
 
 
-def snapshot_of(state: Json) -> Snapshot:
+def snapshot_of(state: Json) -> ServerCheckpoint:
     metadata, ns = state.get("metadata") or {}, state["checkpoint"].get("checkpoint_ns") or ""
     parents, deltas = metadata.get("parents") or {}, metadata.get("counters_since_delta_snapshot") or ()
     entry = Entry(
@@ -74,8 +74,8 @@ def snapshot_of(state: Json) -> Snapshot:
         anchor_id=lg.anchor_of(ns, parents) if ns else None,
         deltas=tuple(deltas),
     )
-    record = record_of(state, entry)
-    outlines = tuple(map(_outline, record.tasks))
+    checkpoint = checkpoint_of(state, entry)
+    outlines = tuple(map(_outline, checkpoint.tasks))
     subgraphs = tuple(
         (task["checkpoint"]["checkpoint_ns"], task.get("result") is not None)
         for task in state["tasks"]
@@ -83,19 +83,19 @@ def snapshot_of(state: Json) -> Snapshot:
     )
     packed = zlib.compress(json.dumps({"values": state["values"], "tasks": state["tasks"]}).encode(), 1)
     root_id = parents.get("") if ns else None
-    return Snapshot(
-        replace(entry, tasks=outlines), record.next, subgraphs, root_id, metadata.get("assistant_id"), packed
+    return ServerCheckpoint(
+        replace(entry, tasks=outlines), checkpoint.next, subgraphs, root_id, metadata.get("assistant_id"), packed
     )
 
 
-def record_of(state: Json, entry: Entry) -> Record:
+def checkpoint_of(state: Json, entry: Entry) -> Checkpoint:
     planned = sorted(state["tasks"], key=_reduction_order)
     started = [task for task in planned if task.get("result") is not None or task.get("error") or task["interrupts"]]
     given = next((task.get("result") for task in planned if task["name"] == START), None)
     values = state["values"]
     if not isinstance(values, dict):  # An entrypoint's result, or a state that is one bare value.
         values = {} if values is None else {"__root__": values}
-    return Record(
+    return Checkpoint(
         values={name: _bounded(value) for name, value in values.items()},
         next=tuple(task["name"] for task in sorted(planned, key=lambda task: not _was_sent(task))),
         tasks=tuple(_task(task, entry) for task in started),

@@ -6,14 +6,14 @@ from collections.abc import Hashable, Mapping, Sequence
 from functools import lru_cache, partial
 
 from backedge.errors import BackedgeError
-from backedge.model import Entry, Launch, Note, Record, ThreadPage, ThreadQuery
+from backedge.model import Checkpoint, Entry, Launch, Note, ThreadPage, ThreadQuery
 from backedge.sources.server.api import search
 from backedge.sources.server.assistants import Assistants, Described
 from backedge.sources.server.connection import Connection, RejectedError
 from backedge.sources.server.listing import Listing
 from backedge.sources.server.mirror import Copy, Mirror
 from backedge.sources.server.pulse import Pulse
-from backedge.sources.server.snapshots import Snapshot
+from backedge.sources.server.snapshots import ServerCheckpoint
 
 _MIRRORED_THREADS = 8
 _UNPACKED_RECORDS = 8
@@ -65,9 +65,9 @@ class ServerSource:
         # A subgraph is read after the root graph, so it may be ahead of it.
         return [each.entry for id_, each in snapshots.items() if id_ >= since and (each.root_id or id_) in snapshots]
 
-    def record(self, thread_id: str, entry: Entry) -> Record:
+    def checkpoint(self, thread_id: str, entry: Entry) -> Checkpoint:
         snapshot = self._copy(thread_id, entry.id).snapshots.get(entry.id)
-        return self._unpacked(snapshot) if snapshot else Record(problem="the server no longer has it")
+        return self._unpacked(snapshot) if snapshot else Checkpoint(problem="the server no longer has it")
 
     def notes(self, thread_id: str, checkpoint_id: str) -> Sequence[Note]:
         copy = self._copy(thread_id, checkpoint_id)
@@ -111,5 +111,5 @@ class ServerSource:
         return copy if has_it else self._update(thread_id)
 
 
-def _unpack(snapshot: Snapshot) -> Record:
-    return snapshot.record
+def _unpack(snapshot: ServerCheckpoint) -> Checkpoint:
+    return snapshot.checkpoint

@@ -1,4 +1,4 @@
-"""Turns the rows of checkpoint tables into entries and records."""
+"""Turns the rows of checkpoint tables into entries and checkpoints."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -6,13 +6,13 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar, get_args
 
-from backedge.model import ABSENT, START, Entry, Interrupt, Kind, Record, Task, TaskOutline, Unknown, Value
+from backedge.model import ABSENT, START, Checkpoint, Entry, Interrupt, Kind, Task, TaskOutline, Unknown, Value
 from backedge.model import conventions as lg
 from backedge.model.values import at, parts
-from backedge.sources.naming import Name, Place, Stub, TaskNamer, is_node_task, pulled_node, send_index
+from backedge.sources.naming import Name, Stub, TaskNamer, TaskOrigin, is_node_task, pulled_node, send_index
 from backedge.sources.tables import CheckpointRow, WriteOutline, WriteRow
 
-Checkpoint = Mapping[str, Any]
+Decoded = Mapping[str, Any]
 _Row = TypeVar("_Row", WriteOutline, WriteRow)
 _KINDS = get_args(Kind)
 _CANCELLED = "CancelledError("
@@ -20,18 +20,18 @@ _CANCELLED = "CancelledError("
 _NOT_IN_CHECKPOINT = Unknown("a delta channel: only the graph's code can rebuild it from its writes")
 
 
-def checked(checkpoint: Mapping[str, Any] | Unknown) -> Checkpoint | Unknown:
+def checked(decoded: Mapping[str, Any] | Unknown) -> Decoded | Unknown:
     """The checkpoint if it has the shape of one."""
-    if isinstance(checkpoint, Unknown):
-        return checkpoint
-    tables = [checkpoint.get(key) for key in ("channel_values", "channel_versions", "versions_seen")]
+    if isinstance(decoded, Unknown):
+        return decoded
+    tables = [decoded.get(key) for key in ("channel_values", "channel_versions", "versions_seen")]
     sound = all(isinstance(table, dict) and all(isinstance(key, str) for key in table) for table in tables)
-    sound = sound and all(isinstance(seen, dict) for seen in checkpoint["versions_seen"].values())
-    return checkpoint if sound else Unknown("damaged")
+    sound = sound and all(isinstance(seen, dict) for seen in decoded["versions_seen"].values())
+    return decoded if sound else Unknown("damaged")
 
 
 def entries(
-    rows: Sequence[CheckpointRow], writes: Iterable[WriteOutline], load: Callable[[str, str], Checkpoint | None]
+    rows: Sequence[CheckpointRow], writes: Iterable[WriteOutline], load: Callable[[str, str], Decoded | None]
 ) -> list[Entry]:
     """`load` reads a checkpoint by namespace and id. It is slow, and seldom needed."""
     stored: defaultdict[str, list[WriteOutline]] = defaultdict(list)
@@ -53,7 +53,7 @@ def entries(
             if node := pulled_node(own[0].task_path):
                 found[row.id] = _entry(row, step, (_outline(task_id, node, own),))
                 continue
-        names = namer.names(Place(row.id, row.ns, step), _stubs(tasks), partial(load, row.ns, row.id))
+        names = namer.names(TaskOrigin(row.id, row.ns, step), _stubs(tasks), partial(load, row.ns, row.id))
         outlines = tuple(_outline(task_id, name.node, tasks[task_id]) for task_id, name in _in_order(names))
         found[row.id] = _entry(row, step, outlines)
         if row.parent_id in found and any(name.after for name in names.values()):
@@ -86,42 +86,42 @@ def _entry(row: CheckpointRow, step: int, tasks: tuple[TaskOutline, ...]) -> Ent
     )
 
 
-def record(entry: Entry, checkpoint: Checkpoint | Unknown, writes: Sequence[WriteRow]) -> Record:
-    if not isinstance(checkpoint, Unknown):
+def checkpoint(entry: Entry, decoded: Decoded | Unknown, writes: Sequence[WriteRow]) -> Checkpoint:
+    if not isinstance(decoded, Unknown):
         try:
-            return _record(entry, checkpoint, writes)
+            return _checkpoint(entry, decoded, writes)
         except (TypeError, ValueError, AttributeError) as error:
-            checkpoint = Unknown(f"damaged ({error})")
-    return Record(tasks=_tasks(entry, None, writes), created_at=lg.time_of(entry.id), problem=checkpoint.reason)
+            decoded = Unknown(f"damaged ({error})")
+    return Checkpoint(tasks=_tasks(entry, None, writes), created_at=lg.time_of(entry.id), problem=decoded.reason)
 
 
-def _record(entry: Entry, checkpoint: Checkpoint, writes: Sequence[WriteRow]) -> Record:
-    stored = checkpoint["channel_values"]
-    nodes = lg.just_ran(checkpoint)
+def _checkpoint(entry: Entry, decoded: Decoded, writes: Sequence[WriteRow]) -> Checkpoint:
+    stored = decoded["channel_values"]
+    nodes = lg.just_ran(decoded)
     values = {name: value for name, value in stored.items() if lg.is_state(name) and name not in nodes}
     for name in entry.deltas:
-        if name in checkpoint["channel_versions"]:
+        if name in decoded["channel_versions"]:
             values.setdefault(name, _NOT_IN_CHECKPOINT)
-    tasks, upcoming = _tasks(entry, checkpoint, writes), lg.next_nodes(checkpoint)
-    if lg.is_early(checkpoint):
+    tasks, upcoming = _tasks(entry, decoded, writes), lg.next_nodes(decoded)
+    if lg.is_early(decoded):
         tasks = tuple(replace(task, writes=tuple(w for w in task.writes if w[0] != task.node)) for task in tasks)
         upcoming += tuple(task.node for task in tasks if task.node not in upcoming)
-    return Record(
+    return Checkpoint(
         values=values,
         next=upcoming,
         tasks=tasks,
-        updated=tuple(checkpoint.get("updated_channels") or ()),
+        updated=tuple(decoded.get("updated_channels") or ()),
         input=stored.get(START, ABSENT),
         callers_writes=_state_writes(row for row in writes if row.task_id == lg.NO_TASK),
-        joins=lg.waiting_joins(checkpoint),
+        joins=lg.waiting_joins(decoded),
         created_at=lg.time_of(entry.id),
     )
 
 
-def _tasks(entry: Entry, checkpoint: Checkpoint | None, writes: Iterable[WriteRow]) -> tuple[Task, ...]:
+def _tasks(entry: Entry, decoded: Decoded | None, writes: Iterable[WriteRow]) -> tuple[Task, ...]:
     rows = _by_task(writes)
-    names = TaskNamer().names(Place(entry.id, entry.ns, entry.step), _stubs(rows), lambda: checkpoint)
-    sends = lg.sends_of(checkpoint) if checkpoint else []
+    names = TaskNamer().names(TaskOrigin(entry.id, entry.ns, entry.step), _stubs(rows), lambda: decoded)
+    sends = lg.sends_of(decoded) if decoded else []
     tasks = []
     for task_id, name in _in_order(names):
         index = send_index(name.order)
