@@ -24,6 +24,7 @@ from backedge.model.protocol import (
     Output,
     Program,
     Refused,
+    Remark,
     Resume,
     Run,
     Start,
@@ -93,6 +94,8 @@ class HeadlessRunner:
                     raise BackedgeError(message)
                 case Output(text):
                     self._on_output(text)
+                case Remark(text):
+                    self._on_output(f"backedge: {text}\n")
                 case Token() if self._on_token:
                     self._on_token(event)
                 case TerminalWanted(True):

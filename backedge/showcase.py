@@ -4,7 +4,7 @@ This is all that the debugger knows about the bundled agent and the examples. Th
 so a module that defines one must not import LangGraph.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -27,6 +27,8 @@ class Sample:
     title: str
     input: Any
     why: str = ""
+    badge: str = ""
+    """A word or two on how it goes, such as "loops"."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,16 @@ class Passage:
     text: str
     marks: tuple[tuple[int, int], ...] = ()
     """Spans of `text` to emphasise."""
+    score: float | None = None
+
+
+@dataclass(frozen=True)
+class Term:
+    """A word of the question, and what became of it in the search."""
+
+    text: str
+    fate: Literal["found", "replaced", "missing"]
+    replacement: str = ""
 
 
 @dataclass(frozen=True)
@@ -53,6 +65,12 @@ class Choice:
     """Makes the resume value from the typed text, which is empty unless the choice `asks`."""
     asks: str | None = None
     initial: str = ""
+    answer_without: Callable[[Collection[int]], Any] | None = None
+    """Makes the resume value when the reviewer has dropped the passages with these indexes."""
+
+    @property
+    def drops_passages(self) -> bool:
+        return self.answer_without is not None
 
 
 @dataclass(frozen=True)
@@ -61,6 +79,7 @@ class Review:
     facts: tuple[tuple[str, str], ...]
     passages: tuple[Passage, ...]
     choices: tuple[Choice, ...]
+    terms: tuple[Term, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -72,12 +91,16 @@ class Trial:
     passed: bool
     verdict: str
     detail: str = ""
+    by_arm: tuple[tuple[bool, str], ...] = ()
+    """Whether it passed, and the verdict, for each of `Scores.arms`."""
 
 
 @dataclass(frozen=True)
 class Scores:
     summary: tuple[str, ...]
     trials: tuple[Trial, ...]
+    arms: tuple[str, ...] = ()
+    """The names of the ways of answering that are compared."""
 
 
 @dataclass(frozen=True)
@@ -112,6 +135,12 @@ class Showcase:
     badge: Callable[[Settings], str | None] = _nothing
     """A few words that must stay on screen, such as "scripted model"."""
     evaluation: Evaluation | None = None
+    first_sample: int = 0
+    """The index of the sample that is selected at the start."""
+    subject: Callable[[Settings], str | None] = _nothing
+    """What the user chose for it to work on, such as "~/handbook · 42 files". It is called off the UI thread."""
+    scope: Callable[[Settings], str | None] = _nothing
+    """What its recent inputs are filed under, where they make sense only with some settings."""
 
     def with_defaults(self, chosen: Settings) -> dict[str, Any]:
         return {setting.key: setting.default for setting in self.settings} | dict(chosen)

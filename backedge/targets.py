@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from backedge.catalogue import CATALOGUE
 from backedge.errors import BackedgeError
-from backedge.examples.catalogue import CATALOGUE
 from backedge.showcase import Showcase
 
 EXAMPLE = "example:"

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
+from backedge.remarks import remark
 from backedge.text import printable
 
 _Item = TypeVar("_Item")
@@ -16,7 +17,7 @@ def status(text: str) -> None:
 
 
 def warn(text: str) -> None:
-    status(f"backedge: {text}")
+    remark(text)
 
 
 def counted(items: Sequence[_Item], doing: str) -> Iterator[_Item]:

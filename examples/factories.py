@@ -10,6 +10,7 @@ from backedge.errors import BackedgeError
 from backedge.examples import fanout, investigator, scripts, showcases, support, team, triage
 from backedge.examples.investigator_budget import Budget
 from backedge.examples.scripted import Script, ScriptedModel
+from backedge.install import install_hint
 from backedge.showcase import Setting, Settings, Showcase
 
 
@@ -24,7 +25,7 @@ def create_investigator(settings: Settings) -> object:
     if not settings["create_agent"]:
         return investigator.build(model, budget)
     if find_spec("langchain") is None:
-        raise BackedgeError("The create_agent form needs LangChain: pip install 'backedge[models]'.")
+        raise BackedgeError(f"The create_agent form needs LangChain: {install_hint('models')}")
     from backedge.examples import investigator_agent
 
     return investigator_agent.build(model, budget)

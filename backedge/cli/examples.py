@@ -2,8 +2,8 @@
 
 import click
 
+from backedge.catalogue import CATALOGUE
 from backedge.cli.output import json_option, say, say_json
-from backedge.examples.catalogue import CATALOGUE
 from backedge.targets import EXAMPLE, showcase_of
 
 

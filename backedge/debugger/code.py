@@ -7,12 +7,10 @@ from pathlib import Path
 
 from backedge.debugger.view import Loading, Notice
 from backedge.model import GraphInfo
-from backedge.model.protocol import Event, Loaded, LoadFailed, Output, Program
+from backedge.model.protocol import Event, Loaded, LoadFailed, Output, Program, Remark
 from backedge.model.wording import node_list
 
 _OUTPUT_LINES = 200
-_REMARK = "backedge: "
-"""Starts a line that a bundled graph prints for the user to see, such as the name of a file that it skipped."""
 
 
 class Code:
@@ -54,9 +52,10 @@ class Code:
                 self._is_running = False
             case LoadFailed(message, choices):
                 self.loading = Loading("failed", message, choices, self.loading.stale)
+            case Remark(text):
+                self._warn_once([text])
             case Output(text) if lines := [line for line in text.splitlines() if line.strip()]:
                 self.output.extend(lines)
-                self._warn_once([line.removeprefix(_REMARK) for line in lines if line.startswith(_REMARK)])
                 if self.loading.state == "loading":
                     self.loading = replace(self.loading, message=lines[-1])
 

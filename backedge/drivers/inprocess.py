@@ -11,7 +11,7 @@ from backedge.probe.host.runner import Runner
 class InProcessDriver:
     """It cannot reload, and cannot stop a sync node that hangs. Those take a process."""
 
-    abilities = frozenset(Ability) - {Ability.RELOAD}
+    abilities = frozenset(Ability) - {Ability.RELOAD, Ability.TYPE}
 
     def __init__(self, program: Program, graph: object = None) -> None:
         """`graph` is a compiled graph, a builder or a factory. Without one, the program's target is loaded."""

@@ -49,7 +49,7 @@ class _ActiveRun:
 
 
 class RunnerDriver:
-    abilities = frozenset(Ability)
+    abilities = frozenset(Ability) - {Ability.TYPE}
 
     def __init__(self, program: Program) -> None:
         self._program = program

@@ -22,14 +22,11 @@ from backedge.model.notes import (
     Failure,
     Launch,
     LogLine,
-    LossyValue,
-    Mutation,
     Note,
-    OutOfSteps,
     Rebuilt,
-    Returned,
     TaskRun,
 )
+from backedge.model.observations import LossyValue, Mutation, OutOfSteps, Returned
 from backedge.model.step import Change, Crossing, Effect, Step, Write
 from backedge.model.thread import Status, Thread, ThreadPage, ThreadQuery
 from backedge.model.topology import END, START, Edge, Link, Topology

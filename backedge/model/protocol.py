@@ -19,14 +19,18 @@ STORE_ITEMS: Final = 1_000
 
 
 class Ability(enum.Enum):
+    STEP = enum.auto()
+    """Hold, step and continue a run, and set breakpoints on nodes."""
     RUN = enum.auto()
-    """Start, resume, step, and replay from a checkpoint."""
+    """Start, answer and stop a run, and replay from a checkpoint. That takes a host."""
     EDIT = enum.auto()
     STEP_INTO = enum.auto()
     WATCH = enum.auto()
     """Breakpoints on a channel, a condition or a visit."""
     RELOAD = enum.auto()
     STORE = enum.auto()
+    TYPE = enum.auto()
+    """Send lines to the program's standard input."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,10 @@ class Program:
     settings: Mapping[str, Any] = field(default_factory=dict)
     config: Mapping[str, Any] = field(default_factory=dict)
     context: Any = None
+    python: str | None = None
+    """The interpreter that the user chose."""
+    mode: Literal["sync", "async"] | None = None
+    """Whether to drive the graph as `invoke` or as `ainvoke` does. None lets the graph's nodes decide."""
 
 
 @dataclass(frozen=True)
@@ -109,11 +117,18 @@ class Fork:
     """The edges that the authors took. Those that a `Command` chose cannot be decided again, and are kept."""
 
 
+@dataclass(frozen=True)
+class RunMessage:
+    """A command to one run, or an event of one."""
+
+    run_id: str = field(default="", kw_only=True, compare=False)
+
+
 # Commands
 
 
 @dataclass(frozen=True)
-class Run:
+class Run(RunMessage):
     thread_id: str
     action: Start | Resume | Fork
     stride: Stride = Stride()
@@ -123,7 +138,7 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Proceed:
+class Proceed(RunMessage):
     """Release a held run with a new stride. To a run that is moving, it gives only the stride."""
 
     stride: Stride
@@ -138,7 +153,7 @@ class SetBreakpoints:
 
 
 @dataclass(frozen=True)
-class Stop:
+class Stop(RunMessage):
     """End the run now, even in a node that hangs."""
 
 
@@ -167,7 +182,13 @@ class GrantTerminal:
     """None when there is no terminal to give."""
 
 
-Command: TypeAlias = Run | Proceed | SetBreakpoints | Stop | Reload | PreviewEdit | ListStore | GrantTerminal
+@dataclass(frozen=True)
+class Type:
+    text: str | None
+    """A line for the program's standard input, or None for the end of the input."""
+
+
+Command: TypeAlias = Run | Proceed | SetBreakpoints | Stop | Reload | PreviewEdit | ListStore | GrantTerminal | Type
 
 # Events
 
@@ -179,6 +200,12 @@ class Loaded:
     notices: tuple[str, ...] = ()
     files: Mapping[str, int] = field(default_factory=dict)
     """The user's source files, each with its time of change in nanoseconds."""
+    siblings: tuple[str, ...] = ()
+    """The targets of all the graphs in the same file, project or server, where there are several."""
+    python: str = ""
+    """The interpreter that runs it."""
+    badges: tuple[str, ...] = ()
+    """A few words for each way in which it does not run as it would by itself, such as "own store replaced"."""
 
 
 @dataclass(frozen=True)
@@ -196,7 +223,43 @@ class Output:
 
 
 @dataclass(frozen=True)
-class Stored:
+class Remark:
+    """Something to tell the user once: a bundled graph's warning, or a fault in the probe."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class CheckedIn:
+    """A process of the watched command has imported LangGraph."""
+
+    pid: int
+    langgraph: str
+    """Its version."""
+
+
+@dataclass(frozen=True)
+class Exited:
+    """The watched command has ended, and so have all its runs."""
+
+    status: int
+    """As a shell gives it."""
+
+
+@dataclass(frozen=True)
+class Began(RunMessage):
+    """The watched program has started a run by itself."""
+
+    thread_id: str
+    graph: GraphInfo
+    pid: int
+    program_thread_id: str | None = None
+    blocks_loop: bool = False
+    """It is a sync call on the thread of an event loop, which a hold would freeze."""
+
+
+@dataclass(frozen=True)
+class Stored(RunMessage):
     """The source has something new."""
 
     settled_id: str | None = None
@@ -204,18 +267,18 @@ class Stored:
 
 
 @dataclass(frozen=True)
-class TaskStarted:
+class TaskStarted(RunMessage):
     task_id: str
     path: NodePath
 
 
 @dataclass(frozen=True)
-class TaskEnded:
+class TaskEnded(RunMessage):
     task_id: str
 
 
 @dataclass(frozen=True)
-class Token:
+class Token(RunMessage):
     task_id: str
     node: str
     text: str
@@ -230,15 +293,15 @@ class Hold:
 
 
 @dataclass(frozen=True)
-class Held:
+class Held(RunMessage):
     """Where the run is held: at several places in parallel subgraphs, and at none once it moves again."""
 
     holds: tuple[Hold, ...]
 
 
 @dataclass(frozen=True)
-class Ended:
-    """Every `Run` is answered by one `Ended` or one `Refused`."""
+class Ended(RunMessage):
+    """Every `Run` is answered by one `Ended` or one `Refused`, and every `Began` is followed by one `Ended`."""
 
     ending: Ending
     noted: bool = True
@@ -246,7 +309,7 @@ class Ended:
 
 
 @dataclass(frozen=True)
-class Refused:
+class Refused(RunMessage):
     """A run did not start, and stored nothing."""
 
     message: str
@@ -278,6 +341,10 @@ Event: TypeAlias = (
     Loaded
     | LoadFailed
     | Output
+    | Remark
+    | CheckedIn
+    | Exited
+    | Began
     | Stored
     | TaskStarted
     | TaskEnded

@@ -153,7 +153,7 @@ def _early_tasks(origin: TaskOrigin, checkpoint: Mapping[str, Any], written: set
 
 def _handler(origin: TaskOrigin, task_id: str, failed: Iterable[tuple[str, Name]]) -> str:
     for failed_id, name in failed:
-        inside = origin._reorigin(ns=f"{place.ns}|{name.node}:{failed_id}".removeprefix("|"))
+        inside = origin._replace(ns=f"{origin.ns}|{name.node}:{failed_id}".removeprefix("|"))
         for node in handlers_of(name.node):
             if task_id in task_ids(*inside, node, PUSH, "node_error_handler", failed_id):
                 return node

@@ -14,7 +14,9 @@ try:
     import psycopg
     from psycopg.conninfo import conninfo_to_dict
 except ImportError as error:
-    raise BackedgeError("Postgres needs an extra: pip install 'backedge[postgres]'.") from error
+    from backedge.install import install_hint
+
+    raise BackedgeError(f"Postgres needs an extra: {install_hint('postgres')}") from error
 
 _DEFAULTS = {"application_name": "backedge", "connect_timeout": "5", "keepalives_idle": "15", "keepalives_count": "3"}
 # For one transaction, not for the session: behind a pooler, production's own writer would inherit the session.

@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
+from backedge.catalogue import CATALOGUE
 from backedge.errors import BackedgeError
 from backedge.examples import factories
-from backedge.examples.catalogue import CATALOGUE
 from backedge.examples.scripted import ScriptedModel
 from support.cli import backedge, json_lines, refusal
 from support.gallery import Example

@@ -95,7 +95,7 @@ def test_without_the_extra(cli, monkeypatch):
     monkeypatch.delitem(sys.modules, "backedge.sources.postgres_link", raising=False)
     monkeypatch.delitem(sys.modules, "backedge.sources.postgres", raising=False)
     monkeypatch.setitem(sys.modules, "psycopg", None)
-    assert "backedge[postgres]" in cli("threads", f"postgresql://127.0.0.1:{free_port()}/x", status=2).stderr
+    assert "[postgres]" in cli("threads", f"postgresql://127.0.0.1:{free_port()}/x", status=2).stderr
 
 
 def test_a_run_keeps_its_notes_and_the_password_out_of_sight(postgres_url, home, cli):

@@ -8,8 +8,8 @@ from typing import Any
 
 from textual.content import Content
 
+from backedge.catalogue import CATALOGUE
 from backedge.debugger.view import Loading
-from backedge.examples.catalogue import CATALOGUE
 from backedge.model import ABSENT
 from backedge.model.values import fingerprint
 from backedge.model.wording import headline

@@ -40,7 +40,7 @@ _STORE_PAGE = 100
 class ServerDriver:
     """`program.target` names an assistant, or is the source's label where none has been chosen."""
 
-    abilities = frozenset({Ability.RUN, Ability.EDIT, Ability.STORE})
+    abilities = frozenset({Ability.STEP, Ability.RUN, Ability.EDIT, Ability.STORE})
 
     def __init__(self, source: ServerSource, program: Program) -> None:
         self._source, self._program = source, program

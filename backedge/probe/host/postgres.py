@@ -11,7 +11,9 @@ try:
     import psycopg
     from langgraph.checkpoint.postgres import PostgresSaver
 except ImportError as error:
-    raise BackedgeError("A run on Postgres needs an extra: pip install 'backedge[postgres]'.") from error
+    from backedge.install import install_hint
+
+    raise BackedgeError(f"A run on Postgres needs an extra: {install_hint('postgres')}") from error
 
 
 class PostgresDatabase:

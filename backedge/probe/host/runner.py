@@ -19,6 +19,7 @@ from backedge.model.protocol import (
     Proceed,
     Program,
     Refused,
+    Remark,
     Reply,
     Run,
     SetBreakpoints,
@@ -37,6 +38,7 @@ from backedge.probe.host.saver import Unwatched, WatchedSaver
 from backedge.probe.serde import Unstorable, plain
 from backedge.probe.tasklog import TaskLog
 from backedge.probe.terminal import Terminal
+from backedge.remarks import remarks_to
 from backedge.targets import AmbiguousTargetError
 
 
@@ -64,6 +66,7 @@ class Runner:
             resources.enter_context(internals.trusting(Unstorable))
             resources.enter_context(captured_streams(self._current_log))
             resources.enter_context(self._terminal.serving_breakpoints())
+            resources.enter_context(remarks_to(lambda text: self._emit(Remark(text))))
             if (hosted := await self._load(resources)) is None:
                 return
             resources.enter_context(captured_logging(self._current_log))
