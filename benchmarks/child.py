@@ -19,9 +19,9 @@ def get_state_history(db):
 def open_thread(db):
     """What the screen does, up to the view that holds the newest step and its diff."""
     from backedge.cli import collect_less_often
-    from backedge.debugger.debugger import Debugger
     from backedge.history.diff import diff
     from backedge.sources.address import open_database
+    from backedge.tui.state.screen import ScreenState
 
     class Client:
         shown = threading.Event()
@@ -32,9 +32,9 @@ def open_thread(db):
 
     def work():
         collect_less_often()
-        debugger = Debugger(open_database(db))
-        debugger.control.open_thread("t")
-        debugger.start(Client())
+        state = ScreenState(open_database(db))
+        state.control.open_thread("t")
+        state.start(Client())
         Client.shown.wait()
 
     return work

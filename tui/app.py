@@ -9,11 +9,11 @@ from pathlib import Path
 from textual.app import App, SystemCommand
 from textual.screen import Screen
 
-from backedge.debugger.debugger import Debugger
 from backedge.history.usage import Prices
 from backedge.session import Session
 from backedge.tui.keys import spell_all
 from backedge.tui.opening import Opening
+from backedge.tui.state.screen import ScreenState
 from backedge.tui.themes import DARK, LIGHT, remembered_theme
 from backedge.tui.workbench import Workbench
 
@@ -27,14 +27,14 @@ class BackedgeApp(App[None]):
 
     def __init__(self, session: Session, *, opening: Opening = _PLAIN_OPENING, prices: Prices | None = None) -> None:
         super().__init__()
-        self.debugger = Debugger(session.source, session.driver, session.program, prices)
+        self.state = ScreenState(session.source, session.driver, session.program, prices)
         self._session, self._opening = session, opening
         self.register_theme(DARK)
         self.register_theme(LIGHT)
         self.theme = remembered_theme().name
 
     def get_default_screen(self) -> Workbench:
-        self.bench = Workbench(self._session, self.debugger, self._opening)
+        self.bench = Workbench(self._session, self.state, self._opening)
         return self.bench
 
     def get_system_commands(self, screen: Screen[object]) -> Iterator[SystemCommand]:
@@ -60,7 +60,7 @@ class BackedgeApp(App[None]):
             loop.call_soon_threadsafe(partial(self.exit, return_code=128 + number))
 
     def on_unmount(self) -> None:
-        self.debugger.close()
+        self.state.close()
 
 
 def run(session: Session, *, opening: Opening = _PLAIN_OPENING, prices: Prices | None = None) -> int:

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 from textual.content import Content
 from textual.message import Message
 
-from backedge.debugger.view import View
 from backedge.model.protocol import Ability
+from backedge.tui.state.view import View
 
 if TYPE_CHECKING:
     from backedge.tui.workbench import Workbench
@@ -75,8 +75,8 @@ class Feature:
 
     def __init__(self, bench: Workbench) -> None:
         self.bench = bench
-        self.cursor = bench.debugger.cursor
-        self.control = bench.debugger.control
+        self.cursor = bench.state.cursor
+        self.control = bench.state.control
 
     @classmethod
     def commands(cls) -> list[Command]:

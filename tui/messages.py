@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from textual.message import Message
 from textual.message_pump import MessagePump
 
-from backedge.debugger.view import Notice, View
+from backedge.tui.state.view import Notice, View
 
 
 class ViewReady(Message):

@@ -15,8 +15,6 @@ from textual.signal import Signal
 from textual.widget import Widget
 
 from backedge import targets
-from backedge.debugger.debugger import Debugger
-from backedge.debugger.view import View
 from backedge.errors import BackedgeError, internal_error
 from backedge.model.protocol import Ability
 from backedge.session import Session
@@ -34,6 +32,8 @@ from backedge.tui.panels.header import HeaderBar
 from backedge.tui.panels.history import HistoryPane
 from backedge.tui.panels.inspector import Inspector
 from backedge.tui.panels.start import StartPanel
+from backedge.tui.state.screen import ScreenState
+from backedge.tui.state.view import View
 from backedge.tui.widgets.lines import retitle
 
 _Result = TypeVar("_Result")
@@ -46,10 +46,10 @@ _NOTICE_CHARACTERS = 600
 class Workbench(Screen[None]):
     AUTO_FOCUS = ""
 
-    def __init__(self, session: Session, debugger: Debugger, opening: Opening) -> None:
+    def __init__(self, session: Session, state: ScreenState, opening: Opening) -> None:
         super().__init__()
-        self.session, self.debugger, self.opening = session, debugger, opening
-        self.view = debugger.view
+        self.session, self.state, self.opening = session, state, opening
+        self.view = state.view
         self.mode: Mode = "thread"
         self.zoomed: Widget | None = None
         self.header = HeaderBar()
@@ -57,7 +57,7 @@ class Workbench(Screen[None]):
         self.inspector = Inspector(self)
         self.banner = Banner()
         self.start = StartPanel()
-        self.history = HistoryPane(debugger.cursor)
+        self.history = HistoryPane(state.cursor)
         self.footer = CommandFooter()
         self.features = [feature(self) for feature in feature_classes()]
         self._commands = {each.id: (feature, each) for feature in self.features for each in feature.commands()}
@@ -86,7 +86,7 @@ class Workbench(Screen[None]):
 
     def on_mount(self) -> None:
         self.watch(self, "focused", self._paint_footer)
-        self.debugger.start(self._relay)
+        self.state.start(self._relay)
         self.switch_to("thread")
         for feature in self.features:
             feature.started()

@@ -17,8 +17,6 @@ from langgraph.types import interrupt
 
 import backedge
 from backedge.cli.history import history
-from backedge.debugger.mailbox import Mailbox
-from backedge.debugger.scan import Scan
 from backedge.errors import BackedgeError
 from backedge.examples import mistakes
 from backedge.examples.mistakes_showcase import SHOWCASE
@@ -27,6 +25,8 @@ from backedge.headless import fork_at
 from backedge.history.thread import History
 from backedge.session import Session
 from backedge.sources.address import open_database
+from backedge.tui.state.mailbox import Mailbox
+from backedge.tui.state.scan import Scan
 from backedge.tui.tabs.findings import FindingsTab
 from support import cli
 from support.findings import foreign, gives, line, stored_findings

@@ -74,7 +74,7 @@ class Screen:
 
     async def settle(self):
         if not self.app._exit:
-            await asyncio.wrap_future(self.app.debugger.settled())
+            await asyncio.wrap_future(self.app.state.settled())
             await self.pilot.pause()
 
     async def until(self, holds):

@@ -79,7 +79,7 @@ async def test_breakpoints_subgraphs_and_parallel_tasks(tmp_path):
         await screen.press("enter")
         assert list(map(str, screen.view.breakpoints)) == ["before writer", "if n == 2"]
 
-        screen.bench.debugger.control.begin({"log": []})
+        screen.bench.state.control.begin({"log": []})
         await until_held_before(screen, "writer")
         screen.bench.switch_to("thread")
         await screen.press("i")

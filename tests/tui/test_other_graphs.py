@@ -66,7 +66,7 @@ async def test_a_run_from_raw_input_to_its_traceback_then_read_without_the_code(
         await screen.until_text("mine.py")
 
         await screen.press("escape")
-        screen.app.debugger.control.fork(Fork(CheckpointAddress(screen.view.line[2].entry.id)))
+        screen.app.state.control.fork(Fork(CheckpointAddress(screen.view.line[2].entry.id)))
         await screen.until_dialog(InterruptDialog)
         await screen.press("escape")
         assert "branch 2 of 2: replay" in screen.text()

@@ -4,12 +4,12 @@ import itertools
 import subprocess
 import sys
 
-from backedge.debugger.view import View
 from backedge.history.timeline import Branch, Flow, StepOutline
 from backedge.model import Entry
 from backedge.tui.features import commands_by_title
 from backedge.tui.ink import ink, marked
 from backedge.tui.panels.history_tracks import Tracks
+from backedge.tui.state.view import View
 from backedge.tui.widgets.deltas import delta_rows
 from backedge.tui.widgets.rows import Row, flatten, paged, wrap
 

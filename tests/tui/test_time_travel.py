@@ -52,7 +52,7 @@ async def until_branch(screen, count, phase="finished"):
 
 
 async def go_to(screen, node):
-    screen.bench.debugger.cursor.go_to(next(each.entry.id for each in screen.view.line if node in each.flow.nodes))
+    screen.bench.state.cursor.go_to(next(each.entry.id for each in screen.view.line if node in each.flow.nodes))
     await screen.settle()
 
 
@@ -168,7 +168,7 @@ async def test_fix_the_node_and_rerun_in_two_keys(tmp_path):
     async with open_graph(tmp_path, GRAPH.replace("* 2", "/ 0")) as screen:
         failed = await screen.until_phase("failed")
         breakpoint = Breakpoint("before", ("unreached",))
-        screen.bench.debugger.control.toggle_breakpoint(breakpoint)
+        screen.bench.state.control.toggle_breakpoint(breakpoint)
 
         source.write_text(GRAPH + "def broken(:")
         await screen.until_text("source changed")

@@ -7,13 +7,13 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Input, OptionList, Static
 
-from backedge.debugger.view import View
 from backedge.errors import BackedgeError
 from backedge.inputs.breakpoints import parse_breakpoint, simple_breakpoints
 from backedge.model.protocol import Ability, Breakpoint
 from backedge.text import one_line
 from backedge.tui.dialogs.base import Dialog
 from backedge.tui.ink import BAD, MUTED, ink
+from backedge.tui.state.view import View
 from backedge.tui.widgets.key_bar import Hint
 
 _HELP = """\

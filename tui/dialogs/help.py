@@ -8,7 +8,6 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widget import Widget
 
-from backedge.debugger.view import View
 from backedge.tui.commands import Mode
 from backedge.tui.dialogs.base import Dialog
 from backedge.tui.features import commands_by_title
@@ -16,6 +15,7 @@ from backedge.tui.ink import KEY, MUTED, NAME, ink
 from backedge.tui.keys import spell_all
 from backedge.tui.panels.graph import LEGEND as GRAPH_LEGEND
 from backedge.tui.panels.history_tracks import LEGEND as HISTORY_LEGEND
+from backedge.tui.state.view import View
 from backedge.tui.widgets.key_bar import Hint
 from backedge.tui.widgets.row_view import RowView
 from backedge.tui.widgets.rows import Row

@@ -9,7 +9,6 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widgets import Input, Static
 
-from backedge.debugger.view import View
 from backedge.history.search import Match, search
 from backedge.history.thread import History
 from backedge.history.wording import label
@@ -18,6 +17,7 @@ from backedge.text import one_line, plural
 from backedge.tui.dialogs.base import Dialog
 from backedge.tui.ink import ACCENT, INFO, MUTED, STRONG, ink, joined, marked
 from backedge.tui.reading import Reader
+from backedge.tui.state.view import View
 from backedge.tui.widgets.key_bar import Hint
 from backedge.tui.widgets.row_view import RowView
 from backedge.tui.widgets.rows import Row

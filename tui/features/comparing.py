@@ -5,13 +5,13 @@ from functools import cached_property
 
 from textual.content import Content
 
-from backedge.debugger.view import View
 from backedge.history.branches import line_of, trace_parting
 from backedge.history.timeline import StepOutline
 from backedge.tui.commands import Feature, command
 from backedge.tui.ink import ACCENT, ink
 from backedge.tui.panels.history_tracks import MARK
 from backedge.tui.reading import Reader
+from backedge.tui.state.view import View
 from backedge.tui.tabs.compare import CompareTab
 
 
@@ -85,7 +85,7 @@ class Comparing(Feature):
             self.bench.tell(progress.problem, "error")
         elif progress.done:
             self.bench.tell("The two branches ran the same nodes, to the same states.")
-        self.bench.debugger.settled()  # Brings a view, and with it the badge.
+        self.bench.state.settled()  # Brings a view, and with it the badge.
 
 
 def _other_branch(view: View) -> int:

@@ -69,7 +69,7 @@ class Exporting(Feature):
     )
     def export(self) -> None:
         if self.view.thread_id is not None:
-            self.bench.ask(ExportDialog(self.bench.debugger.source, self.view.thread_id), self._announce)
+            self.bench.ask(ExportDialog(self.bench.state.source, self.view.thread_id), self._announce)
 
     def _announce(self, done: Exported) -> None:
         self.bench.tell(f"Wrote {plural(done.checkpoints, 'checkpoint')} to {done.path.absolute()}.")

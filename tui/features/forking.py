@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from backedge.debugger.planning import ForkPlan, plan_fork
-from backedge.debugger.view import Loading, View
 from backedge.history.wording import label, summary
 from backedge.inputs.drafts import Draft, drafts_for
 from backedge.model import ABSENT, Change, ChannelInfo, Entry, Path, Step
@@ -17,6 +16,7 @@ from backedge.tui.dialogs.edit import CheckedEdit, EditDialog
 from backedge.tui.dialogs.fields import FieldsDialog
 from backedge.tui.dialogs.fork import Decision, ForkDialog, Remark
 from backedge.tui.ink import GOOD, INFO, MUTED, WARNING
+from backedge.tui.state.view import Loading, View
 
 
 @dataclass(frozen=True)
@@ -164,7 +164,7 @@ class Forking(Feature):
         dialog = EditDialog(
             f"Edit {path_text(path)} at {_name(step)}",
             drafts,
-            lambda edit: self.bench.debugger.preview_edit(proposal.thread_id, proposal.fork(edit)),
+            lambda edit: self.bench.state.preview_edit(proposal.thread_id, proposal.fork(edit)),
         )
         self.bench.app.push_screen(dialog, closed)
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from backedge import targets
 from backedge.debugger.planning import new_thread_id
-from backedge.debugger.view import View
 from backedge.errors import BackedgeError
 from backedge.model.protocol import Ability, Program
 from backedge.tui.commands import Feature, command
 from backedge.tui.dialogs.graphs import GraphsDialog
 from backedge.tui.panels.start_offers import example_offers, graph_offers
+from backedge.tui.state.view import View
 
 
 class Graphs(Feature):

@@ -1,8 +1,8 @@
 """Reading an answer or a traceback in full."""
 
-from backedge.debugger.view import View
 from backedge.tui.commands import Feature, command
 from backedge.tui.dialogs.viewer import Viewer
+from backedge.tui.state.view import View
 
 
 def _did_not_load(view: View) -> bool:

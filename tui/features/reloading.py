@@ -2,10 +2,10 @@
 
 from textual.content import Content
 
-from backedge.debugger.view import View
 from backedge.model.protocol import Ability
 from backedge.tui.commands import Feature, command
 from backedge.tui.ink import WARNING, ink
+from backedge.tui.state.view import View
 
 
 class Reloading(Feature):

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from textual.content import Content
 
-from backedge.debugger.view import View
 from backedge.inputs.agenda import Agenda, Answer, Question
 from backedge.model import Finding, Interrupt
 from backedge.model.protocol import Ability
@@ -16,6 +15,7 @@ from backedge.tui.dialogs.asking import AskingDialog, Reply, Turn
 from backedge.tui.dialogs.interrupt import InterruptDialog
 from backedge.tui.dialogs.review import ReviewDialog
 from backedge.tui.ink import WARNING, ink
+from backedge.tui.state.view import View
 
 if TYPE_CHECKING:
     from backedge.tui.workbench import Workbench

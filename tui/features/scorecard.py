@@ -1,12 +1,12 @@
 """A showcase's scorecard: how the graph does on its questions, and a way into each run."""
 
-from backedge.debugger.view import View
 from backedge.errors import BackedgeError
 from backedge.model.protocol import Ability
 from backedge.showcase import Scores, Settings, Trial
 from backedge.targets import showcase_of
 from backedge.tui.commands import Feature, command
 from backedge.tui.dialogs.scorecard import ScorecardDialog
+from backedge.tui.state.view import View
 
 
 def _has_scorecard(view: View) -> bool:

@@ -1,7 +1,7 @@
 """Moving through a thread's checkpoints and branches."""
 
-from backedge.debugger.view import View
 from backedge.tui.commands import Feature, command
+from backedge.tui.state.view import View
 
 
 def _has_history(view: View) -> bool:

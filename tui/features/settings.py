@@ -7,7 +7,6 @@ from dataclasses import replace
 from textual.content import Content
 
 from backedge import showcase
-from backedge.debugger.view import View
 from backedge.errors import BackedgeError
 from backedge.model import ABSENT
 from backedge.model.protocol import Ability
@@ -15,6 +14,7 @@ from backedge.text import one_line
 from backedge.tui.commands import Feature, command
 from backedge.tui.dialogs.settings import SettingsDialog
 from backedge.tui.ink import WARNING, ink
+from backedge.tui.state.view import View
 
 
 class Settings(Feature):
@@ -54,7 +54,7 @@ class Settings(Feature):
         if not (shown and shown.settings and program):
             return
         try:
-            launches = list((await asyncio.to_thread(self.bench.debugger.source.launches, thread_id)).values())
+            launches = list((await asyncio.to_thread(self.bench.state.source.launches, thread_id)).values())
         except BackedgeError as error:
             self.bench.tell(f"This thread's settings cannot be read: {error}", "warning")
             return

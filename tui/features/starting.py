@@ -5,13 +5,13 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from backedge.debugger.view import View
 from backedge.errors import BackedgeError
 from backedge.model import ABSENT
 from backedge.model.protocol import Ability
 from backedge.session import recent_inputs, remember_input
 from backedge.tui.commands import Feature, command
 from backedge.tui.dialogs.context import ContextDialog
+from backedge.tui.state.view import View
 
 
 def _can_start(view: View) -> bool:

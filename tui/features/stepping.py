@@ -1,8 +1,8 @@
 """Stepping, continuing and pausing a run."""
 
-from backedge.debugger.view import View
 from backedge.model.protocol import Ability
 from backedge.tui.commands import Feature, command
+from backedge.tui.state.view import View
 
 
 def can_go_on(view: View) -> bool:

@@ -20,13 +20,13 @@ class Terminal(Feature):
             with self.bench.app.suspend():
                 self._lend()
         except SuspendNotSupported:
-            self.bench.debugger.grant_terminal(None)
+            self.bench.state.grant_terminal(None)
             self.bench.tell("A node called breakpoint(). There is no terminal for pdb, so it was skipped.", "warning")
 
     def _lend(self) -> None:
         """Blocks the screen, which must not paint. Ctrl+C reaches this process and not pdb's, so it stops the run."""
         previous = signal.signal(signal.SIGINT, lambda *_: self.control.stop())
         try:
-            self.bench.debugger.grant_terminal(os.ttyname(0) if os.isatty(0) else None).wait()
+            self.bench.state.grant_terminal(os.ttyname(0) if os.isatty(0) else None).wait()
         finally:
             signal.signal(signal.SIGINT, previous)

@@ -19,7 +19,7 @@ class Threads(Feature):
 
     def _browse(self) -> None:
         filters = self._dialog.filters if self._dialog else Filters()  # So that an inbox stays one.
-        self._dialog = ThreadsDialog(self.bench.debugger.source, self.view.thread_id, filters)
+        self._dialog = ThreadsDialog(self.bench.state.source, self.view.thread_id, filters)
         self.bench.ask(self._dialog, self._open)
 
     def _open(self, thread_id: str) -> None:

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable
 
-from backedge.debugger.view import View
 from backedge.model import ABSENT, Path, Value
 from backedge.model.values import to_json
 from backedge.model.wording import path_text
@@ -11,6 +10,7 @@ from backedge.text import plural
 from backedge.tui.commands import Feature, command
 from backedge.tui.dialogs.blame import BlameDialog
 from backedge.tui.dialogs.fields import FieldsDialog
+from backedge.tui.state.view import View
 from backedge.tui.tabs.diff import DiffTab
 
 _SURE_TO_BE_COPIED = 70_000
@@ -39,12 +39,12 @@ class Values(Feature):
         "value.pin", "p", "pin", "Watch this value while scrubbing, or stop watching it", when=_has_step, footer=64
     )
     def pin(self) -> None:
-        self._with_path("Pin which field?", self.bench.debugger.scan.toggle_pin)
+        self._with_path("Pin which field?", self.bench.state.scan.toggle_pin)
 
     @command("value.unpin_all", "P", "unpin all", "Remove every pin", when=lambda view: bool(view.pins))
     def unpin_all(self) -> None:
         for pin in self.view.pins:
-            self.bench.debugger.scan.toggle_pin(pin.path)
+            self.bench.state.scan.toggle_pin(pin.path)
 
     @command("value.copy", "y", "copy", "Copy this value or, with no cursor, the state", when=_has_step, footer=66)
     def copy(self) -> None:

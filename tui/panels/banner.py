@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 from textual.content import Content
 
-from backedge.debugger.view import View
 from backedge.model.wording import node_list, node_name
 from backedge.showcase import Showcase
 from backedge.text import ELLIPSIS, one_line
 from backedge.tui.ink import ACCENT, INFO, KEY, ink
+from backedge.tui.state.view import View
 from backedge.tui.widgets.lines import LineWidget
 
 _GLYPHS = {"good": "✓", "neutral": "○", "bad": "✗"}

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from textual.content import Content
 
-from backedge.debugger.view import View
 from backedge.model.wording import node_list, short_id
 from backedge.targets import display_name
 from backedge.text import one_line
 from backedge.tui.ink import BAD, KEY, MUTED, STRONG, WARNING, ink, joined, status
+from backedge.tui.state.view import View
 from backedge.tui.widgets.lines import LineWidget
 
 _Ranked = tuple[int, Content]

@@ -4,11 +4,11 @@ from textual import events
 from textual.content import Content
 from textual.geometry import Size
 
-from backedge.debugger.cursor import Cursor
-from backedge.debugger.view import View
 from backedge.text import one_line, plural
 from backedge.tui.ink import MUTED, ink
 from backedge.tui.panels.history_tracks import Tracks
+from backedge.tui.state.cursor import Cursor
+from backedge.tui.state.view import View
 from backedge.tui.widgets.lines import LineWidget, retitle
 
 _Line = int | str

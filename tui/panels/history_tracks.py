@@ -6,11 +6,11 @@ from itertools import groupby
 
 from textual.content import Content
 
-from backedge.debugger.view import View
 from backedge.history.timeline import StepOutline
 from backedge.history.wording import label
 from backedge.text import one_line
 from backedge.tui.ink import ACCENT, BAD, CHOSEN, FAINT, INFO, MUTED, WARNING, Piece, ink
+from backedge.tui.state.view import View
 
 _KIND_GLYPHS = {"input": "◇", "update": "✎", "fork": "↺", "unknown": "·"}
 MARK = "▣"

@@ -9,12 +9,12 @@ from textual.containers import Vertical
 from textual.content import Content
 from textual.widgets import Static
 
-from backedge.debugger.view import View
 from backedge.history.wording import label, what_next
 from backedge.model import Path
 from backedge.model.wording import short_id
 from backedge.text import one_line
 from backedge.tui.ink import ACCENT, MUTED, ink
+from backedge.tui.state.view import View
 from backedge.tui.tabs import tab_classes
 from backedge.tui.tabs.base import Selection, Tab
 from backedge.tui.tabs.revealing import RevealingTab
@@ -41,7 +41,7 @@ class Inspector(Vertical):
         self._view = bench.view
         self._tabs = [tab(bench) for tab in tab_classes()]
         self._strip = TabStrip()
-        self._pins = PinBar(bench.debugger.scan.toggle_pin)
+        self._pins = PinBar(bench.state.scan.toggle_pin)
         self._to_reveal: tuple[str, Path] | None = None
         self._next = Static(id="next")
         self._next_text = ""

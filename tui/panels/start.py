@@ -8,7 +8,6 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.widgets import Static
 
-from backedge.debugger.view import Loading, View
 from backedge.errors import BackedgeError
 from backedge.inputs.forms import Form, input_forms, is_chat, line_form
 from backedge.model import ABSENT
@@ -18,6 +17,7 @@ from backedge.targets import display_name
 from backedge.text import one_line
 from backedge.tui.ink import BAD, MUTED, WARNING, ink
 from backedge.tui.panels.start_offers import Offer, example_offers, recent_offers, report_rows, sample_offers
+from backedge.tui.state.view import Loading, View
 from backedge.tui.widgets.row_view import RowView
 from backedge.tui.widgets.rows import Row
 from backedge.tui.widgets.schema_form import SchemaForm

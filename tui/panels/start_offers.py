@@ -9,7 +9,6 @@ from typing import Any
 from textual.content import Content
 
 from backedge.catalogue import CATALOGUE
-from backedge.debugger.view import Loading
 from backedge.model import ABSENT
 from backedge.model.values import fingerprint
 from backedge.model.wording import headline
@@ -17,6 +16,7 @@ from backedge.showcase import Sample
 from backedge.targets import EXAMPLE, display_name, showcase_of
 from backedge.text import one_line
 from backedge.tui.ink import BAD, FAINT, INFO, KEY, MUTED, NAME, STRONG, ink
+from backedge.tui.state.view import Loading
 from backedge.tui.widgets.rows import Row
 
 _REPORT_LINES = 20

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
-from backedge.debugger.view import View
 from backedge.model import Path, Value
 from backedge.model.values import at
+from backedge.tui.state.view import View
 from backedge.tui.widgets.row_view import RowView
 from backedge.tui.widgets.rows import Row
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from backedge.debugger.view import View
 from backedge.history.usage import usage_of_notes
 from backedge.model import Call, Message
 from backedge.model.wording import duration, node_name
 from backedge.text import one_line, plural
 from backedge.tui.ink import BAD, MUTED, NAME, STRONG, ink
+from backedge.tui.state.view import View
 from backedge.tui.tabs.base import Tab
 from backedge.tui.widgets.messages import MESSAGE_LINES, call_text, message_text
 from backedge.tui.widgets.rows import Row, paged
@@ -37,9 +37,7 @@ class CallsTab(Tab):
 
     def _row(self, key: tuple[str, int], call: Call, opened: bool) -> Row:
         text = ink((f"{call.kind} ", MUTED), (one_line(call.name, 60), NAME), (f" in {node_name(call.node)}", MUTED))
-        spent = " · ".join(
-            filter(None, [duration(call.seconds), str(usage_of_notes([call], self.bench.debugger.prices))])
-        )
+        spent = " · ".join(filter(None, [duration(call.seconds), str(usage_of_notes([call], self.bench.state.prices))]))
         return Row(text, key, partial(_details, call), opened, lines=2, aside=ink((spent, MUTED)))
 
 

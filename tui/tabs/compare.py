@@ -6,7 +6,6 @@ from itertools import zip_longest
 
 from textual.content import Content
 
-from backedge.debugger.view import View
 from backedge.history.diff import Delta, diff
 from backedge.history.wording import label
 from backedge.model import ABSENT, Step, Unknown
@@ -16,6 +15,7 @@ from backedge.text import ELLIPSIS, one_line, plural
 from backedge.tui.dialogs.viewer import Viewer
 from backedge.tui.ink import ACCENT, BAD, FAINT, GOOD, MUTED, NAME, STRONG, WARNING, ink
 from backedge.tui.panels.history_tracks import MARK
+from backedge.tui.state.view import View
 from backedge.tui.tabs.base import Tab
 from backedge.tui.widgets.deltas import both_sides
 from backedge.tui.widgets.rows import Row, paged

@@ -6,13 +6,13 @@ from functools import partial
 from rich.cells import cell_len
 from textual.content import Content
 
-from backedge.debugger.view import View
 from backedge.history.wording import departure, summary
 from backedge.model import ABSENT, Change, Step, Unknown
 from backedge.model.values import same
 from backedge.model.wording import node_list, node_name
 from backedge.text import one_line
 from backedge.tui.ink import BAD, GOOD, INFO, MUTED, NAME, STRONG, WARNING, ink
+from backedge.tui.state.view import View
 from backedge.tui.tabs.revealing import RevealingTab
 from backedge.tui.widgets.deltas import delta_rows
 from backedge.tui.widgets.rows import Row, paged

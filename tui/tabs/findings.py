@@ -5,10 +5,10 @@ from functools import partial
 
 from textual.content import Content
 
-from backedge.debugger.view import View
 from backedge.findings.wording import source_line, where
 from backedge.model import Finding
 from backedge.tui.ink import GOOD, INFO, MUTED, WARNING, ink, joined
+from backedge.tui.state.view import View
 from backedge.tui.tabs.base import Tab
 from backedge.tui.widgets.rows import Row
 
@@ -36,7 +36,7 @@ class FindingsTab(Tab):
             self._go_to(finding)
 
     def _go_to(self, finding: Finding) -> None:
-        self.bench.debugger.cursor.go_to(finding.checkpoint_id)
+        self.bench.state.cursor.go_to(finding.checkpoint_id)
 
 
 def _text(finding: Finding) -> Content:

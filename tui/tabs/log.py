@@ -5,11 +5,11 @@ from functools import partial
 
 from textual.content import Content
 
-from backedge.debugger.view import View
 from backedge.model import LogLine
 from backedge.model.wording import node_name
 from backedge.text import one_line
 from backedge.tui.ink import ACCENT, BAD, MUTED, NAME, STRONG, WARNING, ink
+from backedge.tui.state.view import View
 from backedge.tui.tabs.tail import TailTab
 from backedge.tui.widgets.rows import Row, paged
 

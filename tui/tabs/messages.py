@@ -5,7 +5,6 @@ from functools import partial
 
 from textual.content import Content
 
-from backedge.debugger.view import View
 from backedge.history.conversation import Turn, turns
 from backedge.history.diff import pair_items
 from backedge.model import GraphInfo, Message, Step, Value
@@ -13,6 +12,7 @@ from backedge.model.messages import is_conversation
 from backedge.model.wording import node_name
 from backedge.text import ELLIPSIS, one_line
 from backedge.tui.ink import ACCENT, BAD, GOOD, MUTED, NAME, WARNING, Piece, ink
+from backedge.tui.state.view import View
 from backedge.tui.tabs.tail import TailTab
 from backedge.tui.widgets.messages import MESSAGE_LINES, call_text, cut, message_text
 from backedge.tui.widgets.rows import Row

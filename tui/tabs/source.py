@@ -8,12 +8,12 @@ from pathlib import Path
 
 from textual.content import Content
 
-from backedge.debugger.view import View
 from backedge.model import NodeInfo, SourceSpan
 from backedge.model.topology import NodePath
 from backedge.model.wording import node_name
 from backedge.text import one_line, printable
 from backedge.tui.ink import BAD, FAINT, MUTED, NAME, WARNING, ink
+from backedge.tui.state.view import View
 from backedge.tui.tabs.base import Tab
 from backedge.tui.widgets.rows import Row
 

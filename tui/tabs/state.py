@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from backedge.debugger.view import View
 from backedge.text import one_line
 from backedge.tui.ink import INFO, MUTED, NAME, WARNING, ink
+from backedge.tui.state.view import View
 from backedge.tui.tabs.revealing import RevealingTab
 from backedge.tui.widgets.rows import Row
 from backedge.tui.widgets.values import value_row

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import groupby
 
-from backedge.debugger.view import View
 from backedge.model.protocol import STORE_ITEMS, Ability, Reply, StoreItem
 from backedge.text import one_line
 from backedge.tui.ink import BAD, INFO, MUTED, NAME, ink
+from backedge.tui.state.view import View
 from backedge.tui.tabs.base import Tab
 from backedge.tui.widgets.rows import Row, paged
 from backedge.tui.widgets.values import value_row
@@ -51,7 +51,7 @@ class StoreTab(Tab):
         answered = None
         while answered is not self._built_from:
             answered = self._built_from
-            self._reply = await asyncio.wrap_future(self.bench.debugger.list_store())
+            self._reply = await asyncio.wrap_future(self.bench.state.list_store())
             self.set_rows(partial(self.rows, self.bench.view))
         self._asking = False
 

@@ -3,7 +3,7 @@
 from textual.geometry import Region
 from textual.strip import Strip
 
-from backedge.debugger.view import View
+from backedge.tui.state.view import View
 from backedge.tui.tabs.base import Tab
 
 

@@ -5,11 +5,11 @@ from functools import partial
 
 from textual.content import Content
 
-from backedge.debugger.view import View
 from backedge.model import ABSENT, START, Step, Task, TaskRun, Value
 from backedge.model.wording import duration, node_list, node_name
 from backedge.text import one_line, plural
 from backedge.tui.ink import BAD, FAINT, GOOD, INFO, MUTED, NAME, STRONG, WARNING, ink
+from backedge.tui.state.view import View
 from backedge.tui.tabs.base import Tab
 from backedge.tui.widgets.rows import Row, paged
 from backedge.tui.widgets.values import value_row

@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from textual import events
 from textual.content import Content
 
-from backedge.debugger.view import Pin
 from backedge.model import Path
 from backedge.model.wording import path_text
 from backedge.text import one_line
 from backedge.tui.ink import ACCENT, INFO, MUTED, ink
+from backedge.tui.state.view import Pin
 from backedge.tui.widgets.lines import LineWidget
 from backedge.tui.widgets.values import value_text
 

@@ -3,12 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from backedge.debugger.code import Code
-from backedge.debugger.control import Control
-from backedge.debugger.cursor import Cursor
 from backedge.debugger.planning import wrong_graph
-from backedge.debugger.scan import Scan
-from backedge.debugger.view import Comparison, View
 from backedge.history.branches import first_difference, reason_for
 from backedge.history.tally import Tally, edges_of
 from backedge.history.thread import History
@@ -17,6 +12,11 @@ from backedge.layout.marks import GraphMarks
 from backedge.model import END, GraphInfo, Step, Topology
 from backedge.model.topology import EdgeKey, NodePath
 from backedge.model.wording import node_list
+from backedge.tui.state.code import Code
+from backedge.tui.state.control import Control
+from backedge.tui.state.cursor import Cursor
+from backedge.tui.state.scan import Scan
+from backedge.tui.state.view import Comparison, View
 
 
 class Presenter:
@@ -42,6 +42,7 @@ class Presenter:
             loaded=code.graph,
             topology=self._topology(graph),
             thread_id=history.thread_id if history else None,
+            thread=history,
             following=cursor.following,
             at_head=cursor.at_head,
             output=tuple(code.output),

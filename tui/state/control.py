@@ -3,12 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from backedge.debugger.code import Code
-from backedge.debugger.cursor import Cursor
-from backedge.debugger.live import LiveRun
-from backedge.debugger.mailbox import Job, Mailbox, intent
 from backedge.debugger.planning import continuation, new_thread_id, visits_before, wrong_graph
-from backedge.debugger.view import Notice
 from backedge.errors import BackedgeError
 from backedge.history.thread import History
 from backedge.model.protocol import (
@@ -34,6 +29,11 @@ from backedge.model.protocol import (
     Stride,
 )
 from backedge.sources.base import Source
+from backedge.tui.state.code import Code
+from backedge.tui.state.cursor import Cursor
+from backedge.tui.state.live import LiveRun
+from backedge.tui.state.mailbox import Job, Mailbox, intent
+from backedge.tui.state.view import Notice
 
 _RUN_ON = -1
 

@@ -8,13 +8,6 @@ from concurrent.futures import Future
 from functools import partial
 from typing import Protocol
 
-from backedge.debugger.code import Code
-from backedge.debugger.control import Control
-from backedge.debugger.cursor import Cursor
-from backedge.debugger.mailbox import Mailbox
-from backedge.debugger.presenter import Presenter
-from backedge.debugger.scan import Scan
-from backedge.debugger.view import Notice, View
 from backedge.errors import BackedgeError, internal_error
 from backedge.history.usage import Prices
 from backedge.model.protocol import (
@@ -35,6 +28,13 @@ from backedge.model.protocol import (
     TerminalWanted,
 )
 from backedge.sources.base import Source
+from backedge.tui.state.code import Code
+from backedge.tui.state.control import Control
+from backedge.tui.state.cursor import Cursor
+from backedge.tui.state.mailbox import Mailbox
+from backedge.tui.state.presenter import Presenter
+from backedge.tui.state.scan import Scan
+from backedge.tui.state.view import Notice, View
 
 _FRAME_SECONDS = 1 / 10
 """A fast run is shown no more often than this. Frames are skipped; steps never are."""
@@ -55,7 +55,7 @@ class Client(Protocol):
         """A node called `breakpoint()`: answer with `grant_terminal`."""
 
 
-class Debugger:
+class ScreenState:
     """Call the intents of `cursor`, `control` and `scan` from any thread; read state from views alone."""
 
     def __init__(

@@ -1,13 +1,13 @@
 """Reads a whole thread, a step at a time while nothing else is asked, for what no single step can tell."""
 
-from backedge.debugger.mailbox import Mailbox, intent
-from backedge.debugger.view import Pin
 from backedge.findings.detector import Detector, frontier, left_behind
 from backedge.history.thread import History
 from backedge.history.timeline import Line, StepOutline
 from backedge.history.usage import Prices, Usage, usage_of
 from backedge.model import Finding, Path, Step
 from backedge.model.values import at
+from backedge.tui.state.mailbox import Mailbox, intent
+from backedge.tui.state.view import Pin
 
 _SPARKLINE_STEPS = 200
 

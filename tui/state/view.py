@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from backedge.history.thread import History
 from backedge.history.timeline import Branch, Line
 from backedge.history.usage import Usage
 from backedge.layout.marks import GraphMarks
@@ -25,6 +26,10 @@ class Loading:
     choices: tuple[str, ...] = ()
     stale: bool = False
     """The user's source has changed since it was last loaded or tried."""
+    siblings: tuple[str, ...] = ()
+    """The targets of all the graphs beside the loaded one, where there are several."""
+    python: str = ""
+    badges: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,8 @@ class View:
     marks: GraphMarks = field(default_factory=GraphMarks)
 
     thread_id: str | None = None
+    thread: History | None = None
+    """The thread as it was when this view was made. Its steps come from the database, so read them in a worker."""
     branches: tuple[Branch, ...] = ()
     reasons: tuple[str, ...] = ()
     """Why each branch began."""
@@ -93,6 +100,12 @@ class View:
     output: tuple[str, ...] = ()
     """The last lines printed outside any node."""
 
+    playing: int = 0
+    """1 while the stored steps play forwards, and -1 while they play backwards."""
+    answers: Mapping[str, str] = field(default_factory=dict)
+    """By checkpoint id, the answer that the step's task was resumed with, in a word or two."""
+    stream_tokens: bool = False
+    """Models are asked to stream."""
     delay: float = 0.0
     breakpoints: tuple[Breakpoint, ...] = ()
     pins: tuple[Pin, ...] = ()

@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from backedge.debugger.view import Loading, Notice
 from backedge.model import GraphInfo
 from backedge.model.protocol import Event, Loaded, LoadFailed, Output, Program, Remark
 from backedge.model.wording import node_list
+from backedge.tui.state.view import Loading, Notice
 
 _OUTPUT_LINES = 200
 
@@ -38,7 +38,10 @@ class Code:
                 if self._tried is not None and self.graph:
                     self._notify(Notice(_what_is_new(self.graph, graph)))
                 self.program, self.graph, self._files, self._tried = program, graph, files, None
-                self.loading, self._is_running = Loading("ready"), True
+                self.loading, self._is_running = (
+                    Loading("ready", siblings=event.siblings, python=event.python, badges=event.badges),
+                    True,
+                )
                 self._warn_once(notices)
             case LoadFailed(message, choices) if self._tried is not None:
                 # These files have had their try, and are stale again only once they change again.

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from backedge.debugger.mailbox import Mailbox, intent
 from backedge.history.thread import History
 from backedge.history.timeline import Line, StepOutline
+from backedge.tui.state.mailbox import Mailbox, intent
 
 
 class Cursor:
