@@ -11,6 +11,7 @@ from backedge.cli.options import db_option
 from backedge.cli.output import json_option, say, say_json
 from backedge.corpus.questions import Question, load_questions
 from backedge.errors import BackedgeError
+from backedge.remarks import remark
 from backedge.showcase import Settings
 
 
@@ -37,7 +38,7 @@ def evaluate(settings: Settings, questions: str | None, fail_under: float | None
     say_json(card.to_json()) if as_json else say(render_scorecard(card))
     if fail_under is not None and (share := card.passed / len(asked)) < fail_under:
         got = f"{card.passed} of {len(asked)} right ({share:.1%})"
-        say(f"backedge: the graph got {got}, under {fail_under * 100:g}%.", err=True)
+        remark(f"the graph got {got}, under {fail_under * 100:g}%.")
         sys.exit(1)
 
 
@@ -104,5 +105,5 @@ def _questions_to_score(settings: AgentSettings) -> list[Question]:
     sources = {source_name(str(path.relative_to(settings.docs))) for path in find_documents(settings.docs)}
     for question in questions:
         if question.expect and question.expect not in sources:
-            say(f"backedge: question {question.id} expects {question.expect}, not in {settings.docs}.", err=True)
+            remark(f"question {question.id} expects {question.expect}, not in {settings.docs}.")
     return questions

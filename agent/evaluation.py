@@ -9,6 +9,7 @@ from backedge.showcase import Evaluation, Scores, Settings, Trial
 from backedge.text import plural
 
 _ARMS = {"linear": "One pass", "loop": "Plain loop", "graph": "Graph"}
+_PASSES = ("correct", "abstained")
 
 
 def _arguments(settings: Settings) -> list[str]:
@@ -25,18 +26,23 @@ def _read(printed: str) -> Scores:
     ]
     if card["fallbacks"]:
         summary.append(f"The model failed on {plural(card['fallbacks'], 'question')}.")
-    return Scores(tuple(summary), tuple(map(_trial, card["questions"])))
+    return Scores(tuple(summary), tuple(map(_trial, card["questions"])), tuple(_ARMS.values()))
 
 
 def _trial(row: Mapping[str, Any]) -> Trial:
     result = row["arms"]["graph"]
-    passed = result["mark"] in ("correct", "abstained")
+    passed = result["mark"] in _PASSES
     facts = [
         "" if passed else f"expected {row['expect'] or 'no answer'}",
         f"answered from {result['source']}" if result["source"] else "",
         plural(result["attempts"], "attempt"),
     ]
-    return Trial(row["ask"], {"question": row["ask"]}, passed, result["mark"], " · ".join(filter(None, facts)))
+    by_arm = tuple((each["mark"] in _PASSES, _verdict(each)) for each in (row["arms"][arm] for arm in _ARMS))
+    return Trial(row["ask"], {"question": row["ask"]}, passed, result["mark"], " · ".join(filter(None, facts)), by_arm)
+
+
+def _verdict(result: Mapping[str, Any]) -> str:
+    return f"{result['mark']} ×{result['attempts']}" if result["attempts"] > 1 else str(result["mark"])
 
 
 EVALUATION = Evaluation(_arguments, _read)

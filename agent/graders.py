@@ -26,9 +26,12 @@ class CoverageGrader:
         wanted = _wanted_terms(search, set().union(*passages))
         matched: list[str] = []
         missing: list[str] = []
+        replaced: dict[str, str] = {}
         for term in wanted:
             if found_as := term.found_in(passages):
                 matched.append(found_as)
+                if found_as == term.replacement:
+                    replaced[" ".join(term.spellings.values())] = found_as
             else:
                 missing.extend(term.spellings.values())
 
@@ -39,13 +42,14 @@ class CoverageGrader:
         doubt = _doubt(wanted, evidence, passages) if enough and threshold > _TOGETHER else ""
         grounded = enough and not doubt
         reason = _reason(len(matched), len(wanted), missing) + (f"; {doubt}" if doubt else "")
-        return Grade(
+        grade = Grade(
             verdict="grounded" if grounded else "weak",
             score=score,
             matched=matched,
             missing=missing,
             reason=reason,
         )
+        return grade | {"replaced": replaced} if replaced else grade
 
 
 @dataclass(frozen=True)

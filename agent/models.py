@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from backedge.errors import BackedgeError
+from backedge.install import install_hint
 from backedge.text import one_line
 
 if TYPE_CHECKING:
@@ -42,9 +43,9 @@ def chat_model(model: str, base_url: str | None = None) -> "BaseChatModel":
         opened: BaseChatModel = init_chat_model(name, model_provider=provider, **_arguments(provider, base_url))
     except ImportError as error:
         if provider in _EXTRAS:
-            fix = f"pip install 'backedge[{provider}]'"
+            fix = install_hint(provider)
         else:
-            fix = "pip install 'backedge[models]'" if error.name == "langchain" else str(error)
+            fix = install_hint("models") if error.name == "langchain" else str(error)
         raise BackedgeError(f"--model {model} needs a package that is not installed: {fix}") from None
     except BackedgeError:
         raise

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from langgraph.types import interrupt
 
 from backedge.agent.parts import Answer, Parts, Search
-from backedge.agent.review import ANSWERS, ReviewRequest, UnclearAnswerError, parse_answer
-from backedge.agent.state import Decision, Ending, Grade, State, Turn
+from backedge.agent.review import ANSWERS, ReviewRequest, Ruling, UnclearAnswerError, approve_without, parse_answer
+from backedge.agent.state import Ending, Grade, State, Turn
 from backedge.corpus.evidence import citation, sources_of
 from backedge.errors import BackedgeError
 from backedge.text import plural
@@ -34,7 +34,7 @@ class Nodes:
     def grade(self, state: State) -> State:
         grade = self.parts.grade(_search(state), state["docs"])
         update = State(grade=grade, grades=1, trace=[f"grade: {grade['verdict']}, {grade['reason']}"])
-        return _owning_up(state, update, "grade", grade.get("fallback", ""))
+        return _recording_fallback(state, update, "grade", grade.get("fallback", ""))
 
     def rewrite(self, state: State) -> State:
         search = self.parts.rewrite(_search(state), latest_grade(state))
@@ -48,10 +48,14 @@ class Nodes:
                 rewrites=1,
                 trace=[f"rewrite: “{search.query}”"],
             )
-        return _owning_up(state, update, "rewrite", search.fallback)
+        return _recording_fallback(state, update, "rewrite", search.fallback)
 
     def review(self, state: State) -> State:
-        decision, query = _ask_reviewer(state)
+        decision, query, dropped = _ask_reviewer(state)
+        if dropped:
+            kept = [passage for index, passage in enumerate(state["docs"]) if index not in dropped]
+            note = f"review: {approve_without(dropped)}"
+            return State(decision=decision, docs=kept, sources=sources_of(kept), trace=[note])
         if decision != "edit":
             return State(decision=decision, trace=[f"review: {decision}"])
         return State(
@@ -68,7 +72,7 @@ class Nodes:
         if answer.declined:
             return _end(state, "abstained", answer, "generate: the model found no answer in the evidence")
         update = _end(state, "answered", answer, f"generate: answered from {', '.join(answer.sources)}")
-        return _owning_up(state, update, "generate", answer.fallback)
+        return _recording_fallback(state, update, "generate", answer.fallback)
 
     def abstain(self, state: State) -> State:
         attempts = plural(state["attempt"], "attempt")
@@ -93,7 +97,7 @@ def latest_grade(state: State) -> Grade:
     return grade
 
 
-def _owning_up(state: State, update: State, node: str, fallback: str) -> State:
+def _recording_fallback(state: State, update: State, node: str, fallback: str) -> State:
     if not fallback:
         return update
     return update | State(
@@ -128,7 +132,7 @@ def _search(state: State) -> Search:
     return Search(state["wording"], state["query"], state["replacements"])
 
 
-def _ask_reviewer(state: State) -> tuple[Decision, str]:
+def _ask_reviewer(state: State) -> Ruling:
     """LangGraph runs this again from the top on every resume, so it must do nothing but ask."""
     request = ReviewRequest(
         question=state["question"],
@@ -143,7 +147,7 @@ def _ask_reviewer(state: State) -> tuple[Decision, str]:
         request["fallbacks"] = fallbacks
     while True:
         try:
-            return parse_answer(interrupt(request))
+            return parse_answer(interrupt(request), len(state["docs"]))
         except UnclearAnswerError as error:
             request["problem"] = str(error)
 

@@ -1,18 +1,23 @@
 """How the agent presents itself to the debugger. The screen's process imports this, so it stays free of LangGraph."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
 from typing import Any, Literal, cast
 
 from backedge.agent.evaluation import EVALUATION
-from backedge.agent.review import APPROVE, EDIT, VETO, ReviewRequest
+from backedge.agent.review import APPROVE, EDIT, VETO, ReviewRequest, approve_without
 from backedge.agent.settings import AgentSettings
+from backedge.agent.state import Grade
+from backedge.corpus.bundled import SAMPLE_DOCS
 from backedge.corpus.evidence import Evidence, citation
 from backedge.corpus.questions import load_questions
 from backedge.corpus.terms import content_words, terms
-from backedge.showcase import Choice, Outcome, Passage, Review, Sample, Setting, Settings, Showcase
+from backedge.showcase import Choice, Outcome, Passage, Review, Sample, Setting, Settings, Showcase, Term
 from backedge.text import plural
 
 _TONES: dict[str, Literal["good", "neutral", "bad"]] = {"answered": "good", "abstained": "neutral", "vetoed": "bad"}
+_SAMPLE_BADGES = [*["one pass"] * 3, *["loops"] * 5, "abstains"]
 
 
 def _from_text(question: str) -> dict[str, str]:
@@ -20,9 +25,32 @@ def _from_text(question: str) -> dict[str, str]:
 
 
 def _samples(settings: Settings) -> list[Sample]:
-    path = AgentSettings.parse(settings).questions
-    questions = load_questions(path) if path else []
-    return [Sample(question.ask, _from_text(question.ask), question.why) for question in questions]
+    parsed = AgentSettings.parse(settings)
+    questions = load_questions(parsed.questions) if parsed.questions else []
+    # How a question goes is known only for the sample, searched as it is by default.
+    known = replace(parsed, review=AgentSettings.review) == AgentSettings()
+    badges = _SAMPLE_BADGES if known else [""] * len(questions)
+    return [
+        Sample(question.ask, _from_text(question.ask), question.why, badge)
+        for question, badge in zip(questions, badges, strict=True)
+    ]
+
+
+def _scope(settings: Settings) -> str | None:
+    docs = AgentSettings.parse(settings).docs
+    return None if docs == SAMPLE_DOCS else str(docs)
+
+
+def _subject(settings: Settings) -> str | None:
+    from backedge.corpus.formats import READERS
+    from backedge.corpus.loading import find_documents
+
+    docs = AgentSettings.parse(settings).docs
+    if docs == SAMPLE_DOCS:
+        return None
+    files = sum(path.suffix.lower() in READERS for path in find_documents(docs))
+    shown = "~" / docs.relative_to(Path.home()) if docs.is_relative_to(Path.home()) else docs
+    return f"{shown} · {plural(files, 'file')}"
 
 
 def _outcome(state: Mapping[str, Any]) -> Outcome | None:
@@ -68,16 +96,26 @@ def _review(value: object) -> Review | None:
         ),
         passages=tuple(_marked(passage, matched) for passage in request["evidence"]),
         choices=(
-            Choice("a", "Approve", lambda _: APPROVE),
+            Choice("a", "Approve", lambda _: APPROVE, answer_without=approve_without),
             Choice("v", "Veto", lambda _: VETO),
             Choice("e", "Edit the query", lambda query: EDIT + query, asks="New query", initial=request["query"]),
         ),
+        terms=_terms(grade),
+    )
+
+
+def _terms(grade: Grade) -> tuple[Term, ...]:
+    replaced = grade.get("replaced", {})
+    return (
+        *(Term(word, "found") for word in grade["matched"] if word not in replaced.values()),
+        *(Term(word, "replaced", replacement) for word, replacement in replaced.items()),
+        *(Term(word, "missing") for word in grade["missing"]),
     )
 
 
 def _marked(passage: Evidence, stems: set[str]) -> Passage:
     marks = tuple(word.span for word in content_words(passage["text"]) if word.stem in stems)
-    return Passage(citation(passage), passage["text"], marks)
+    return Passage(citation(passage), passage["text"], marks, passage["score"])
 
 
 SHOWCASE = Showcase(
@@ -104,4 +142,7 @@ SHOWCASE = Showcase(
     review=_review,
     badge=_badge,
     evaluation=EVALUATION,
+    first_sample=_SAMPLE_BADGES.index("loops"),
+    subject=_subject,
+    scope=_scope,
 )

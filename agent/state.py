@@ -17,6 +17,8 @@ class Grade(TypedDict):
     score: float
     matched: list[str]
     """The words found in the evidence: the question's own, or those that replaced them."""
+    replaced: NotRequired[dict[str, str]]
+    """The question's words that were found only as others, each with its entry in `matched`."""
     missing: list[str]
     reason: str
     fallback: NotRequired[str]

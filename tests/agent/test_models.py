@@ -146,7 +146,7 @@ async def test_every_way_to_call_a_model_hides_the_key(server):
 def test_a_missing_key_or_package_names_the_fix(monkeypatch):
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
     monkeypatch.setitem(sys.modules, "langchain_ollama", None)
-    for name, fix in [("openai:x", "Set OPENAI_API_KEY"), ("ollama:x", r"backedge\[ollama\]"), ("x", "PROVIDER:NAME")]:
+    for name, fix in [("openai:x", "Set OPENAI_API_KEY"), ("ollama:x", r"\[ollama\]"), ("x", "PROVIDER:NAME")]:
         with pytest.raises(BackedgeError, match=fix):
             chat_model(name)
 

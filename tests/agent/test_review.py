@@ -60,3 +60,11 @@ def test_a_decision_is_still_taken_after_several_unclear_answers(thread):
     assert "no query" in thread.interrupt.value["problem"]
     state = thread.answer("veto")
     assert (state["status"], state["retrievals"]) == ("vetoed", 2)
+
+
+@pytest.mark.parametrize(
+    ("numbers", "problem"), [("4", "from 1 to 3"), ("0", "from 1 to 3"), ("two", "from 1 to 3"), ("1 2,3", "Keep one")]
+)
+def test_dropping_a_passage_that_is_not_there_or_all_of_them_asks_again(thread, numbers, problem):
+    assert thread.answer(f"approve without {numbers}")["answer"] == ""
+    assert problem in thread.interrupt.value["problem"]

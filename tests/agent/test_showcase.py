@@ -5,6 +5,8 @@ import sys
 import pytest
 
 from backedge.agent.showcase import SHOWCASE
+from backedge.showcase import Term
+from support.cli import backedge
 
 
 def test_what_the_screen_imports_is_light():
@@ -69,3 +71,56 @@ def test_the_review_says_why_it_asks_again(thread):
 @pytest.mark.parametrize("value", [None, "Continue?", {"question": "Continue?"}])
 def test_other_interrupts_are_not_recognised(value):
     assert SHOWCASE.review(value) is None
+
+
+def test_each_samples_badge_is_how_it_goes_and_a_looping_one_comes_first(open_thread):
+    samples = SHOWCASE.samples(SHOWCASE.with_defaults({}))
+    for sample in samples:
+        state = open_thread(review=False).ask(sample.title)
+        went = "abstains" if state["status"] == "abstained" else "loops" if state["attempt"] > 1 else "one pass"
+        assert sample.badge == went
+    assert samples[SHOWCASE.first_sample].badge == "loops"
+
+
+@pytest.mark.parametrize("settings", [{"rewrite": False}, {"threshold": 0.2}, {"rerank": True}])
+def test_no_badge_is_claimed_under_other_settings(settings):
+    assert {sample.badge for sample in SHOWCASE.samples(settings)} == {""}
+
+
+def test_the_subject_is_the_users_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    docs = tmp_path / "handbook"
+    docs.mkdir()
+    for name in ("a.md", "b.pdf", "c.png", "d.xls"):
+        (docs / name).touch()
+    assert SHOWCASE.subject({"docs": str(docs)}) == "~/handbook · 2 files"
+    assert SHOWCASE.scope({"docs": str(docs)}) == str(docs)
+    assert SHOWCASE.subject({}) is SHOWCASE.scope({}) is None
+
+
+def test_the_review_gives_each_terms_fate_and_each_passages_score(thread):
+    state = thread.ask("Why is the light orange when connecting outdoors?")
+    review = SHOWCASE.review(thread.interrupt.value)
+    assert review.terms == (
+        Term("connecting", "found"),
+        Term("light", "replaced", "status ring"),
+        Term("orange", "replaced", "amber"),
+        Term("outdoors", "missing"),
+    )
+    assert [passage.score for passage in review.passages] == [passage["score"] for passage in state["docs"]]
+
+
+@pytest.mark.parametrize("dropped", [set(), {0}, {0, 2}])
+def test_approval_can_drop_passages(thread, dropped):
+    shown = thread.ask("logging buffer")["docs"]
+    (approve,) = [choice for choice in SHOWCASE.review(thread.interrupt.value).choices if choice.drops_passages]
+    state = thread.answer(approve.answer_without(dropped))
+    assert state["docs"] == [passage for index, passage in enumerate(shown) if index not in dropped]
+    assert not [index for index in dropped if shown[index]["text"] in state["answer"]]
+    assert state["status"] == "answered"
+
+
+def test_the_scores_are_a_grid_of_questions_by_arms():
+    scores = SHOWCASE.evaluation.read(backedge(*SHOWCASE.evaluation.arguments({})).stdout)
+    assert scores.arms == ("One pass", "Plain loop", "Graph")
+    assert scores.trials[3].by_arm == ((False, "wrong"), (True, "correct ×2"), (True, "correct ×2"))
