@@ -64,8 +64,8 @@ def ask(
     as_json: bool,
 ) -> None:
     """Get one answer from the bundled agent."""
-    from backedge import headless
-    from backedge.cli.trace import start_runner
+    from backedge.cli.trace import batch_of
+    from backedge.debugger.batch import Result
 
     if not question.strip():
         raise BackedgeError("The question is empty.")
@@ -74,13 +74,14 @@ def ask(
         trace: list[str] = []
         draft = _Draft()
         # Trace lines and tokens reach us by different ways, so only one of the two can be printed as it comes.
-        runner = start_runner(session, on_token=None if as_json or traced else draft.show)
-        for item in headless.trace(runner, history, Start({"question": question}), _ask_reviewer):
+        batch = batch_of(session, on_token=None if as_json or traced else draft.show)
+        batch.load()
+        for item in batch.trace(history, Start({"question": question}), _ask_reviewer):
             if isinstance(item, Step):
                 for line in _trace_lines(item) if traced else ():
                     trace.append(line)
                     say(line, err=as_json)
-            elif isinstance(item, headless.Result):
+            elif isinstance(item, Result):
                 if item.failure:
                     say(f"backedge: {item.failure.traceback.rstrip() or item.failure.message}", err=True)
                     sys.exit(1)

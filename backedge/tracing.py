@@ -9,17 +9,17 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
-from unittest.mock import patch
 
-from backedge import headless
+from backedge.debugger.batch import Batch, Result
+from backedge.debugger.debugger import Debugger
 from backedge.debugger.planning import new_thread_id
 from backedge.drivers.inprocess import InProcessDriver
 from backedge.errors import BackedgeError
-from backedge.findings.live import with_findings
 from backedge.findings.rules import checked_codes
 from backedge.history.thread import History
 from backedge.model import ABSENT, Finding, Interrupt, Status, Step, Value
 from backedge.model.protocol import Program, Start
+from backedge.paths import HOME_VARIABLE
 from backedge.sources.address import open_database, prepare
 
 _ONE_AT_A_TIME = threading.Lock()
@@ -60,11 +60,13 @@ def trace(
     with _ONE_AT_A_TIME, _leaving_no_trace():
         program = Program("backedge.trace", prepare(None), config=config, context=context)
         with closing(open_database(program.db)) as source, closing(InProcessDriver(program, graph)) as driver:
-            runner = headless.HeadlessRunner(driver, lambda text: print(text, end="", file=sys.stderr))
+            batch = Batch(Debugger(driver, program), lambda text: print(text, end="", file=sys.stderr))
+            batch.load()
             history = History(source, thread_id)
-            run = headless.trace(runner, history, Start(input), lambda _: answers.popleft() if answers else ABSENT)
-            *items, result = with_findings(run, history, codes)
-    assert isinstance(result, headless.Result)
+            *items, result = batch.trace(
+                history, Start(input), lambda _: answers.popleft() if answers else ABSENT, codes
+            )
+    assert isinstance(result, Result)
     return Trace(
         status=result.status,
         error=result.failure.message if result.failure else None,
@@ -78,8 +80,11 @@ def trace(
 @contextmanager
 def _leaving_no_trace() -> Iterator[None]:
     """Backedge's files go to a folder that is then deleted."""
-    with (
-        tempfile.TemporaryDirectory(prefix="backedge-") as folder,
-        patch.dict(os.environ, BACKEDGE_HOME=folder),
-    ):
-        yield
+    previous = os.environ.get(HOME_VARIABLE)
+    with tempfile.TemporaryDirectory(prefix="backedge-") as folder:
+        os.environ[HOME_VARIABLE] = folder
+        try:
+            yield
+        finally:
+            del os.environ[HOME_VARIABLE]
+            os.environ.update({} if previous is None else {HOME_VARIABLE: previous})

@@ -12,7 +12,7 @@ from backedge.cli.findings import ignore_option, say_findings
 from backedge.cli.options import db_option, price_option
 from backedge.cli.output import json_option, say, say_json
 from backedge.errors import BackedgeError
-from backedge.findings.detector import Report, left_behind
+from backedge.findings.scan import Scan
 from backedge.history.blame import changes_of
 from backedge.history.diff import Delta
 from backedge.history.diff import diff as deltas_between
@@ -42,10 +42,9 @@ def history(
 ) -> None:
     """Print the stored steps of every branch, oldest first, with their findings."""
     with _opened(db, thread) as stored:
-        outlines = sorted(stored.timeline.outlines.values(), key=lambda outline: outline.entry.id)
-        report, continued, previous = Report(ignore), left_behind(outlines), None
-        for outline in outlines[-last:] if last else outlines:
-            step, entry = stored.step(outline), outline.entry
+        previous = None
+        for step, findings in Scan(stored, ignore, last=last).read():
+            entry = step.entry
             if as_json:
                 say_json(step_json(step))
             else:
@@ -53,7 +52,7 @@ def history(
                     say(f"── a branch from {entry.parent_id[-8:] if entry.parent_id else 'the start'}")
                 previous = previous if entry.ns else entry.id
                 say(step_text(step, prices))
-            say_findings(report.after(step, dead_end=entry.id not in continued), as_json)
+            say_findings(findings, as_json)
         for interrupt in stored.waiting(stored.timeline.head) if stored.timeline.head else ():
             say_json(interrupt_json(interrupt)) if as_json else say(interrupt_text(interrupt))
 

@@ -10,14 +10,14 @@ from typing import Any
 
 import click
 
-from backedge import headless
 from backedge.cli.as_json import interrupt_json, step_json
 from backedge.cli.as_text import interrupt_text, step_text
 from backedge.cli.findings import ignore_option, say_findings
 from backedge.cli.options import Json, run_options
 from backedge.cli.output import json_option, pass_on, say, say_json
-from backedge.debugger.planning import new_thread_id
-from backedge.findings.live import with_findings
+from backedge.debugger.batch import Batch, Result
+from backedge.debugger.debugger import Debugger
+from backedge.debugger.planning import fork_at, new_thread_id
 from backedge.history.thread import History
 from backedge.history.usage import Prices, Usage, usage_of
 from backedge.model import ABSENT, Finding, Interrupt, LogLine, Step
@@ -55,9 +55,9 @@ def trace(
         stack.enter_context(_naming_the_thread_on_ctrl_c(history))
         unused = deque(answers)
         printer = _JsonPrinter() if as_json else _TextPrinter(prices)
-        items = headless.trace(start_runner(session), history, action, lambda _: unused.popleft() if unused else ABSENT)
-        found = 0
-        for item in with_findings(items, history, ignore):
+        batch, found = batch_of(session), 0
+        batch.load()
+        for item in batch.trace(history, action, lambda _: unused.popleft() if unused else ABSENT, ignore):
             if isinstance(item, Step):
                 printer.step(item)
             elif isinstance(item, Finding):
@@ -75,9 +75,8 @@ def trace(
                 sys.exit(1 if item.status == "failed" or (strict and found) else 0)
 
 
-def start_runner(session: Session, on_token: Callable[[Token], None] | None = None) -> headless.HeadlessRunner:
-    assert session.driver is not None
-    return headless.HeadlessRunner(session.driver, pass_on, os.ttyname(0) if os.isatty(0) else None, on_token)
+def batch_of(session: Session, on_token: Callable[[Token], None] | None = None) -> Batch:
+    return Batch(Debugger(session.driver, session.program), pass_on, os.ttyname(0) if os.isatty(0) else None, on_token)
 
 
 def _plan(
@@ -93,7 +92,7 @@ def _plan(
         graph_input = samples[0].input
     history = History.open(session.source, thread_id or new_thread_id(), may_be_new=graph_input is not ABSENT)
     if forks:
-        return history, headless.fork_at(history, checkpoint, changes)
+        return history, fork_at(history, checkpoint, changes)
     return history, None if graph_input is ABSENT else Start(graph_input)
 
 
@@ -123,7 +122,7 @@ class _JsonPrinter:
     def interrupt(self, interrupt: Interrupt) -> None:
         say_json(interrupt_json(interrupt))
 
-    def result(self, result: headless.Result, findings: int) -> None:
+    def result(self, result: Result, findings: int) -> None:
         failure = result.failure
         if failure:
             say(failure.traceback.rstrip() or failure.message, err=True)
@@ -144,7 +143,7 @@ class _TextPrinter:
     def interrupt(self, interrupt: Interrupt) -> None:
         say(interrupt_text(interrupt))
 
-    def result(self, result: headless.Result, findings: int) -> None:
+    def result(self, result: Result, findings: int) -> None:
         where = f" in {result.failure.node}" if result.failure and result.failure.node else ""
         found = plural(findings, "finding") if findings else ""
         say(" · ".join(filter(None, [result.status + where, f"thread {result.thread_id}", str(self._usage), found])))

@@ -1,1 +1,1 @@
-"""The debugger that a screen drives: intents go in, and immutable views come out."""
+"""The one debugger. The screen, the headless commands and `backedge.trace` are its clients."""

@@ -1,15 +1,19 @@
 """Plans a run: how a thread goes on from where it stands, and where a fork can faithfully begin."""
 
 import uuid
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
 
 from backedge.errors import BackedgeError
+from backedge.history.effects import is_overwrite
 from backedge.history.tally import Tally
 from backedge.history.thread import History
 from backedge.history.timeline import StepOutline, Timeline
-from backedge.model import UNNAMED, GraphInfo, Step
-from backedge.model.protocol import CheckpointAddress, Fork, Program, Resume, Start
+from backedge.model import ABSENT, UNNAMED, GraphInfo, Step
+from backedge.model.protocol import CheckpointAddress, Edit, Fork, Program, Resume, Start
 from backedge.model.topology import NodePath
+from backedge.model.values import at, from_json
 from backedge.model.wording import node_list, node_name
 
 
@@ -118,3 +122,24 @@ def _uneditable(produced: StepOutline) -> str | None:
     if not produced.flow.nodes or UNNAMED in produced.flow.nodes:
         return "Which nodes produced this checkpoint is not stored, so LangGraph could not route on from an edit."
     return None
+
+
+def fork_at(history: History, checkpoint: str | None, changes: Mapping[str, Any]) -> Fork:
+    """Returns a fork at a checkpoint or at the head, with `changes` given as JSON."""
+    plan = plan_fork(history, history.find(checkpoint) if checkpoint else history.line[-1])
+    if plan.moved and checkpoint:
+        raise BackedgeError(f"{plan.moved} Use --from {plan.step.id}.")
+    if changes and plan.uneditable:
+        raise BackedgeError(plan.uneditable)
+    return replace(plan.fork, edits=tuple(_edit(channel, value) for channel, value in changes.items()))
+
+
+def _edit(channel: str, data: Any) -> Edit:
+    try:
+        value = from_json(data)
+    except (ValueError, TypeError) as error:
+        raise BackedgeError(f"{channel}: {error}") from error
+    if not is_overwrite(value):
+        return Edit(channel, value)
+    inner = at(value, ("__overwrite__",))
+    return Edit(channel, at(value, ("value",)) if inner is ABSENT else inner, overwrite=True)

@@ -1,5 +1,6 @@
 """A thread's checkpoints as a tree of branches, with what ran to reach each one. Needs no values."""
 
+import copy
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -71,9 +72,26 @@ class Timeline:
         """The newest checkpoint of the root graph: where LangGraph would resume."""
         self.started: defaultdict[Namespace, dict[str, None]] = defaultdict(dict)
         """The nodes that have had a task, in the order of their first."""
-        self._children: defaultdict[str | None, list[str]] = defaultdict(list)
+        self._children: defaultdict[str | None, tuple[str, ...]] = defaultdict(tuple)
         self._nested: defaultdict[str | None, list[str]] = defaultdict(list)
         self._branches: tuple[Branch, ...] | None = None
+        self._changes: list[str] = []
+        """The id of each checkpoint, every time that it was added or changed."""
+
+    @property
+    def version(self) -> int:
+        return len(self._changes)
+
+    def changed_since(self, version: int) -> list[str]:
+        return self._changes[version:]
+
+    def snapshot(self) -> "Timeline":
+        """Returns a copy that later entries leave as it is."""
+        twin = copy.copy(self)
+        twin.outlines, twin._children = self.outlines.copy(), self._children.copy()
+        twin._changes, twin.started = self._changes.copy(), copy.deepcopy(self.started)
+        twin._nested = defaultdict(list, {anchor: ids.copy() for anchor, ids in self._nested.items()})
+        return twin
 
     def absorb(self, entries: Iterable[Entry], known_routes: Mapping[str, tuple[Link, ...]]) -> list[StepOutline]:
         """Add entries, oldest first, or replace them with fuller ones. Returns what is new or changed.
@@ -91,6 +109,7 @@ class Timeline:
             if outline == old:
                 continue
             changed.append(outline)
+            self._changes.append(entry.id)
             self.outlines[entry.id] = outline
             for task in entry.tasks:
                 self.started[entry.namespace][task.node] = None
@@ -133,6 +152,17 @@ class Timeline:
             anchors += inner
         return [self.outlines[id_] for id_ in sorted(found)]
 
+    def frontier(self) -> Iterator[StepOutline]:
+        """Yields the checkpoints that may still gain notes: the head, and the last of each subgraph under way there."""
+        if self.head:
+            yield self.head
+            last = {each.entry.ns: each for each in self.within(self.head.entry.id)}
+            yield from (each for each in last.values() if each.entry.tasks or each.flow.pending)
+
+    def is_continued(self, checkpoint_id: str) -> bool:
+        """Says whether a step has followed from a checkpoint."""
+        return any(self.outlines[child].entry.kind == "loop" for child in self._children.get(checkpoint_id, ()))
+
     def root_of(self, outline: StepOutline) -> StepOutline:
         """The root graph's checkpoint from which a subgraph's checkpoint descends."""
         while outline.entry.anchor_id in self.outlines and outline.entry.anchor_id < outline.entry.id:
@@ -143,9 +173,9 @@ class Timeline:
         # Only ever to an older checkpoint, so that damaged ids cannot make a cycle.
         parent = self.outlines.get(entry.parent_id or "")
         if parent and parent.entry.ns == entry.ns:
-            self._children[parent.entry.id].append(entry.id)
+            self._children[parent.entry.id] += (entry.id,)
         elif not entry.ns:
-            self._children[None].append(entry.id)
+            self._children[None] += (entry.id,)
         if entry.ns:
             self._nested[self._anchor(entry)].append(entry.id)
         elif entry.kind == "fork":
@@ -210,11 +240,11 @@ class Timeline:
         while starts:
             first, parent, offset = starts.pop()
             own: list[StepOutline] = []
-            children = [first]
+            children: tuple[str, ...] = (first,)
             while children:
                 id_ = children[0]
                 own.append(self.outlines[id_])
-                children = self._children.get(id_, [])
+                children = self._children.get(id_, ())
                 if len(children) > 1:
                     starts += [(child, index, offset + len(own)) for child in reversed(children[1:])]
                 if id_ in self._nested:

@@ -13,7 +13,7 @@ for name in sys.argv[1:]:
         importlib.import_module(found.name)
 print(*{name.partition(".")[0] for name in sys.modules})
 """
-CORE = ["model", "history", "inputs", "store", "sources.address", "layout", "debugger", "cli", "session", "headless"]
+CORE = ["model", "history", "inputs", "store", "sources.address", "layout", "debugger", "cli", "session", "tui.state"]
 
 
 @pytest.mark.parametrize(

@@ -17,16 +17,15 @@ from langgraph.types import interrupt
 
 import backedge
 from backedge.cli.history import history
+from backedge.debugger.planning import fork_at
 from backedge.errors import BackedgeError
 from backedge.examples import mistakes
 from backedge.examples.mistakes_showcase import SHOWCASE
 from backedge.findings.rules import RULES
-from backedge.headless import fork_at
+from backedge.findings.scan import Scan
 from backedge.history.thread import History
 from backedge.session import Session
 from backedge.sources.address import open_database
-from backedge.tui.state.mailbox import Mailbox
-from backedge.tui.state.scan import Scan
 from backedge.tui.tabs.findings import FindingsTab
 from support import cli
 from support.findings import foreign, gives, line, stored_findings
@@ -43,10 +42,8 @@ NEED_A_LIVE_RUN = {
 
 
 def scanned(rig):
-    scan = Scan(Mailbox(pytest.fail), {})
-    scan.enqueue(rig.history, list(rig.history.timeline.outlines.values()))
-    while scan.busy:
-        scan.read_one()
+    scan = Scan(rig.history)
+    list(scan.read())
     return scan
 
 
@@ -64,7 +61,7 @@ def test_a_sample_shows_its_own_mistake_alone_live_and_stored(code):
     with running(mistakes.build({})) as rig:
         rig.start({"mistake": code})
         (stored,) = stored_findings(rig.history)
-        assert scanned(rig).findings(rig.history.line) == (stored,)
+        assert scanned(rig).on(rig.history.line) == (stored,)
     assert (stored.node, stored.step, stored.message) == (live.node, live.step, live.message)
 
 
@@ -82,7 +79,7 @@ def test_each_branch_has_its_own_findings():
         rig.start({})
         rig.run(fork_at(rig.history, rig.after("first").entry.id, {"status": "sound"}))
         scan, timeline = scanned(rig), rig.history.timeline
-        assert [len(scan.findings(timeline.line(branch))) for branch in (0, 1)] == [1, 0]
+        assert [len(scan.on(timeline.line(branch))) for branch in (0, 1)] == [1, 0]
 
 
 def test_strict_fails_on_a_finding_unless_it_is_ignored():
@@ -117,12 +114,13 @@ def test_a_conflict_is_withdrawn_if_a_step_follows(tmp_path):
     builder = line(Summed, a=gives(n=1)).add_node("b", gives(n=2)).add_edge(START, "b")
     assert foreign(builder, tmp_path / "db") == []
     with closing(open_database(str(tmp_path / "db"))) as source:
-        stored, scan = History.open(source, "t"), Scan(Mailbox(pytest.fail), {})
-        for part in (stored.line[:-1], stored.line[-1:]):  # As when another program is between its two commits.
-            scan.enqueue(stored, list(part))
-            for _ in part:
-                scan.read_one()
-        assert scan.findings(stored.line) == ()
+        stored, entries = History(source, "t"), source.index("t")
+        scan = Scan(stored)
+        for part in (entries[:-1], entries[-1:]):  # As when another program is between its two commits.
+            stored.timeline.absorb(part, {})
+            scan.catch_up()
+            list(scan.read())
+        assert scan.on(stored.line) == ()
 
 
 class TestTheFunction:

@@ -12,8 +12,9 @@ from langgraph.types import Command, Send, interrupt
 from pydantic import BaseModel
 from typing_extensions import TypedDict
 
-from backedge import headless
 from backedge.cli.as_json import step_json
+from backedge.debugger.batch import Batch
+from backedge.debugger.debugger import Debugger
 from backedge.debugger.planning import plan_fork
 from backedge.drivers.inprocess import InProcessDriver
 from backedge.model import ABSENT, Interrupt
@@ -44,8 +45,9 @@ def side_by_side(**nodes):
 def traced(rig, graph, action, answers=()):
     driver, unused = InProcessDriver(rig.program, graph), iter(answers)
     try:
-        runner = headless.HeadlessRunner(driver, print)
-        return list(headless.trace(runner, rig.history, action, lambda _: next(unused, ABSENT)))
+        batch = Batch(Debugger(driver, rig.program), print)
+        batch.load()
+        return list(batch.trace(rig.history, action, lambda _: next(unused, ABSENT)))
     finally:
         driver.close()
 

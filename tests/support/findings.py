@@ -8,7 +8,7 @@ from langgraph.errors import GraphRecursionError, InvalidUpdateError
 from langgraph.graph import START, StateGraph
 
 import backedge
-from backedge.findings.detector import Report, left_behind
+from backedge.findings.scan import Scan
 from backedge.history.thread import History
 from backedge.sources.address import open_database
 
@@ -35,10 +35,7 @@ def only(code, graph, graph_input=None, status="finished", **options):
 
 
 def stored_findings(history):
-    outlines = sorted(history.timeline.outlines.values(), key=lambda each: each.entry.id)
-    report, continued = Report(), left_behind(outlines)
-    steps = map(history.step, outlines)
-    return [finding for step in steps for finding in report.after(step, dead_end=step.id not in continued)]
+    return [finding for _, findings in Scan(history).read() for finding in findings]
 
 
 def foreign(builder, path, *inputs, **options):

@@ -8,7 +8,7 @@ from backedge.tui.state.mailbox import Mailbox, intent
 
 
 class Cursor:
-    def __init__(self, mailbox: Mailbox, on_read: Callable[[History, list[StepOutline]], None]) -> None:
+    def __init__(self, mailbox: Mailbox, on_read: Callable[[History], None]) -> None:
         self.mailbox = mailbox
         self._on_read = on_read
         self.history: History | None = None
@@ -73,13 +73,13 @@ class Cursor:
         self.history, self.branch, self.line, self.compared_id = history, 0, (), None
         self.follow()
         if history:
-            self._on_read(history, list(history.timeline.outlines.values()))
+            self._on_read(history)
 
     def refresh(self) -> None:
         if self.history is None:
             return
         changed = self.history.refresh()
-        self._on_read(self.history, changed)
+        self._on_read(self.history)
         if changed and self.following:
             self.follow()
         elif changed and self.line:

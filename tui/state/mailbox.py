@@ -1,4 +1,4 @@
-"""The one thread on which the debugger's state lives, so that neither it nor the screen needs a lock."""
+"""The one thread on which the debugger and the cursor live, so that neither they nor the screen need a lock."""
 
 import functools
 import queue
@@ -30,8 +30,11 @@ class Mailbox:
         if by_user:
             self._asked.set()
 
-    def doze(self, seconds: float) -> None:
-        """Let jobs pile up, to be done in one batch. One from the user ends the wait."""
+    def wake(self, *, by_user: bool = False) -> None:
+        self.post(lambda: None, by_user=by_user)
+
+    def sleep(self, seconds: float) -> None:
+        """Lets jobs pile up, to be done in one batch. One from the user ends the wait."""
         self._asked.wait(seconds)
 
     def is_current(self) -> bool:
@@ -39,25 +42,25 @@ class Mailbox:
 
     def close(self) -> None:
         self._closed = True
-        self.post(lambda: None, by_user=True)
+        self.wake(by_user=True)
         if self._thread and not self.is_current():
             self._thread.join(timeout=2)
 
     def _work(self, after_jobs: Callable[[bool], float]) -> None:
-        patience = 0.0
+        timeout = 0.0
         while True:
-            batch = self._take(patience)
+            batch = self._take(timeout)
             for job, _ in batch:
                 self._guarded(job)
             if self._closed:
                 return
             if by_user := any(by_user for _, by_user in batch):
                 self.last_intent = time.monotonic()
-            patience = self._guarded(functools.partial(after_jobs, by_user), otherwise=0.5)
+            timeout = self._guarded(functools.partial(after_jobs, by_user), otherwise=0.5)
 
-    def _take(self, patience: float) -> list[tuple[Job, bool]]:
+    def _take(self, timeout: float) -> list[tuple[Job, bool]]:
         try:
-            first = self._jobs.get(timeout=max(patience, 0))
+            first = self._jobs.get(timeout=max(timeout, 0))
         except queue.Empty:
             return []
         self._asked.clear()

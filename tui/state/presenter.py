@@ -1,54 +1,69 @@
-"""Puts the debugger's state together as a view."""
+"""Puts the debugger's state and the cursor's together as a view."""
 
-from collections.abc import Iterable, Sequence
+import copy
+from collections import deque
+from collections.abc import Sequence
 from dataclasses import replace
 
+from backedge.debugger.debugger import Debugger
 from backedge.debugger.planning import wrong_graph
 from backedge.history.branches import first_difference, reason_for
-from backedge.history.tally import Tally, edges_of
+from backedge.history.tally import Tally
 from backedge.history.thread import History
 from backedge.history.timeline import Branch, Line, StepOutline
-from backedge.layout.marks import GraphMarks
-from backedge.model import END, GraphInfo, Step, Topology
-from backedge.model.topology import EdgeKey, NodePath
+from backedge.model import GraphInfo, Topology
+from backedge.model.topology import EdgeKey
 from backedge.model.wording import node_list
-from backedge.tui.state.code import Code
 from backedge.tui.state.control import Control
 from backedge.tui.state.cursor import Cursor
-from backedge.tui.state.scan import Scan
+from backedge.tui.state.marks import exits_of, marks_of
+from backedge.tui.state.totals import Totals
 from backedge.tui.state.view import Comparison, View
+
+_OUTPUT_LINES = 200
 
 
 class Presenter:
-    def __init__(self, label: str, code: Code, cursor: Cursor, control: Control, scan: Scan) -> None:
-        self._label, self._code, self._cursor, self._control, self._scan = label, code, cursor, control, scan
+    def __init__(self, label: str, debugger: Debugger, cursor: Cursor, control: Control, totals: Totals) -> None:
+        self._label, self._debugger, self._cursor, self._control = label, debugger, cursor, control
+        self._totals = totals
+        self._output: deque[str] = deque(maxlen=_OUTPUT_LINES)
+        self._thread: tuple[History, History] | None = None
         self._tally = Tally()
         self._drawn: tuple[tuple[object, ...], Topology] = ((), Topology())
         self._reasons: dict[StepOutline, str] = {}
         self._compared: tuple[tuple[object, ...], str | None, frozenset[EdgeKey]] = ((), None, frozenset())
 
+    def add_output(self, text: str) -> None:
+        self._output.extend(line for line in text.splitlines() if line.strip())
+
     def view(self) -> View:
-        code, cursor, control = self._code, self._cursor, self._control
+        code, cursor, control = self._debugger.code, self._cursor, self._control
         history, live = cursor.history, control.live
         foreign = history is not None and wrong_graph(history, code.program, code.graph) is not None
         launched = history.launch.graph if history and history.launch else None
         graph = launched if foreign or code.graph is None else code.graph
+        loading = code.loading
+        if loading.state == "loading" and self._output:
+            loading = replace(loading, message=self._output[-1])
         view = View(
             source=self._label,
-            abilities=control.abilities,
+            abilities=self._debugger.abilities,
             program=code.program,
-            loading=code.loading,
+            loading=loading,
             graph=graph,
             loaded=code.graph,
             topology=self._topology(graph),
             thread_id=history.thread_id if history else None,
-            thread=history,
+            thread=self._snapshot(history) if history else None,
             following=cursor.following,
             at_head=cursor.at_head,
-            output=tuple(code.output),
+            output=tuple(self._output),
+            answers=self._totals.answers,
+            stream_tokens=control.stream_tokens,
             delay=control.delay,
-            breakpoints=control.breakpoints,
-            scanning=self._scan.busy,
+            breakpoints=self._debugger.breakpoints,
+            scanning=bool(self._totals.backlog),
         )
         if history and (outline := cursor.outline):
             view = self._with_step(view, history, outline)
@@ -64,7 +79,16 @@ class Presenter:
             )
         elif history and (leaf := cursor.leaf):
             view = _with_status(view, history, leaf)
-        return replace(view, marks=self._marks(view))
+        return replace(view, marks=marks_of(view, self._tally, self._compared[2]))
+
+    def _snapshot(self, history: History) -> History:
+        """Returns the same object until the thread changes."""
+        basis, snapshot = self._thread or (None, history)
+        if basis is not history or snapshot.timeline.version != history.timeline.version:
+            snapshot = copy.copy(history)
+            snapshot.timeline = history.timeline.snapshot()
+            self._thread = history, snapshot
+        return snapshot
 
     def _with_step(self, view: View, history: History, outline: StepOutline) -> View:
         line, position = self._cursor.line, self._cursor.position
@@ -80,10 +104,10 @@ class Presenter:
             position=position,
             step=step,
             lap=self._tally.lap(step.entry.ns) if view.topology.at(step.entry.namespace).back_edges else None,
-            step_usage=self._scan.step_usage(step),
-            run_usage=self._scan.run_usage(line, position),
-            pins=self._scan.pins(step, line, position),
-            findings=self._scan.findings(line),
+            step_usage=self._totals.step_usage(step),
+            run_usage=self._totals.run_usage(line, position),
+            pins=self._totals.pins(step, line, position),
+            findings=self._totals.findings(line),
             comparison=self._comparison(history, line),
         )
 
@@ -123,48 +147,9 @@ class Presenter:
             self._compared = (
                 (other, line),
                 split.entry.id if split else None,
-                frozenset(+tally.edges) | _exits(history.step(other)),
+                frozenset(+tally.edges) | exits_of(history.step(other)),
             )
         return Comparison(history.step(other), self._compared[1])
-
-    def _marks(self, view: View) -> GraphMarks:
-        watched = frozenset(each.subject for each in view.breakpoints if each.when in ("before", "after"))
-        step = view.step
-        if step is None:
-            return GraphMarks(running=view.running, breakpoints=watched)
-        namespace, now = step.entry.namespace, view.at_end and view.at_head
-        running = view.running if now else {}
-        ended = not step.next and any(edge.target == END for edge in step.exits)
-        # Inside a subgraph, the nodes that hold it are under way, whether or not a node of its own has run.
-        ran = [(*namespace, node) for node in (*step.nodes, *([END] if ended else []))]
-        current = [*ran, *step.departed, namespace]
-        failed = [(*namespace, task.node) for task in step.checkpoint.tasks if task.error and not task.finished]
-        if view.at_end and view.failure and view.failure.node:
-            failed.append(tuple(view.failure.node.split("/")))
-        waiting = [(*each.namespace, each.node) for each in view.waiting] if view.at_end else []
-        return GraphMarks(
-            visits=dict(+self._tally.visits),
-            current=_with_parents(current),
-            running=running,
-            upcoming=frozenset((*namespace, node) for node in step.next),
-            waiting=_with_parents(waiting),
-            failed=frozenset() if now and view.live else _with_parents(failed),
-            flagged=frozenset((*finding.namespace, finding.node) for finding in view.findings if finding.node),
-            breakpoints=watched,
-            taken=frozenset(+self._tally.edges) | _exits(step) | self._ways_in(step),
-            lit=frozenset(edges_of(view.line[view.position])) if not running else _exits(step),
-            other=self._compared[2] if view.comparison else frozenset(),
-        )
-
-    def _ways_in(self, step: Step) -> frozenset[EdgeKey]:
-        """The edges into the subgraphs that hold a step. The tally has them only once those have finished."""
-        outlines = self._cursor.history.timeline.outlines if self._cursor.history else {}
-        found: set[EdgeKey] = set()
-        inner = step.entry
-        while (outer := outlines.get(inner.anchor_id or "")) and len(outer.entry.namespace) < len(inner.namespace):
-            node, inner = inner.namespace[len(outer.entry.namespace)], outer.entry
-            found |= {(inner.namespace, *link) for link in outer.flow.pending if link[1] == node}
-        return frozenset(found)
 
 
 def _with_status(view: View, history: History, leaf: StepOutline) -> View:
@@ -176,14 +161,6 @@ def _with_status(view: View, history: History, leaf: StepOutline) -> View:
     elif status == "paused" and not waiting:
         reason = f"the graph's own breakpoint, before {node_list(history.step(view.line[-1]).next)}"
     return replace(view, phase=status, waiting=waiting, failure=failure, reason=reason)
-
-
-def _exits(step: Step) -> frozenset[EdgeKey]:
-    return frozenset((step.entry.namespace, edge.source, edge.target) for edge in step.exits)
-
-
-def _with_parents(paths: Iterable[NodePath]) -> frozenset[NodePath]:
-    return frozenset(path[:length] for path in paths for length in range(1, len(path) + 1))
 
 
 def _identical(left: Sequence[object], right: Sequence[object]) -> bool:

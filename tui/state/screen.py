@@ -1,41 +1,39 @@
-"""Joins a source and a driver, and publishes a view whenever something has changed."""
+"""The screen's client of the debugger. It publishes a view whenever something has changed."""
 
-import itertools
 import threading
 import time
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future
 from functools import partial
-from typing import Protocol
+from typing import Protocol, TypeVar
 
+from backedge.debugger.code import Notice
+from backedge.debugger.debugger import NOT_RUN, Debugger
+from backedge.debugger.planning import ForkPlan, plan_fork
 from backedge.errors import BackedgeError, internal_error
 from backedge.history.usage import Prices
 from backedge.model.protocol import (
-    Command,
     Driver,
     Ended,
     Event,
     Fork,
-    GrantTerminal,
     Held,
-    ListStore,
-    PreviewEdit,
+    Output,
     Program,
     Refused,
     Reply,
-    SetBreakpoints,
     Stored,
     TerminalWanted,
 )
 from backedge.sources.base import Source
-from backedge.tui.state.code import Code
 from backedge.tui.state.control import Control
 from backedge.tui.state.cursor import Cursor
 from backedge.tui.state.mailbox import Mailbox
 from backedge.tui.state.presenter import Presenter
-from backedge.tui.state.scan import Scan
-from backedge.tui.state.view import Notice, View
+from backedge.tui.state.totals import Totals
+from backedge.tui.state.view import View
 
+_Result = TypeVar("_Result")
 _FRAME_SECONDS = 1 / 10
 """A fast run is shown no more often than this. Frames are skipped; steps never are."""
 _POLL_SECONDS = 0.25
@@ -45,7 +43,7 @@ _QUIET_SECONDS = 0.3
 
 
 class Client(Protocol):
-    """A front end. It is called from other threads than its own, and must return at once."""
+    """The screen. It is called from another thread than its own, and must return at once."""
 
     def show_view(self, view: View) -> None: ...
 
@@ -56,24 +54,21 @@ class Client(Protocol):
 
 
 class ScreenState:
-    """Call the intents of `cursor`, `control` and `scan` from any thread; read state from views alone."""
+    """Any thread may call its methods, and the intents of `cursor`, `control` and `scan`. Views alone tell state."""
 
     def __init__(
         self, source: Source, driver: Driver | None = None, program: Program | None = None, prices: Prices | None = None
     ) -> None:
         self.source = source
-        self._driver = driver
+        self.prices = prices or {}
+        self._debugger = Debugger(driver, program)
         self._client: Client | None = None
         self._mailbox = Mailbox(self._report)
-        self._code = Code(program, self._notify)
-        self.prices = prices or {}
-        self.scan = Scan(self._mailbox, self.prices)
-        self.cursor = Cursor(self._mailbox, self.scan.enqueue)
-        self.control = Control(self._mailbox, source, driver, self.cursor, self._code, self._notify)
-        self._presenter = Presenter(source.label, self._code, self.cursor, self.control, self.scan)
+        self.scan = Totals(self._mailbox, self.prices)
+        self.cursor = Cursor(self._mailbox, self.scan.catch_up)
+        self.control = Control(self._mailbox, source, self._debugger, self.cursor)
+        self._presenter = Presenter(source.label, self._debugger, self.cursor, self.control, self.scan)
         self.view = self._presenter.view()
-        self._tickets = itertools.count()
-        self._replies: dict[int, Future[Reply]] = {}
         self._settling: list[Future[View]] = []
         self._terminal_returned = threading.Event()
         self._revision: Hashable = None
@@ -83,69 +78,74 @@ class ScreenState:
 
     def start(self, client: Client) -> None:
         self._client = client
-        if self._driver:
-            self._driver.start(self._listen)
-            self._driver.send(SetBreakpoints(()))
+        self._debugger.start(self._wake)
+        self._debugger.set_breakpoints(())
         self._mailbox.start(self._after_jobs)
 
     def close(self) -> None:
         self._client = None
-        if self._driver:
-            self._driver.close()
         self._mailbox.close()
-        for reply in self._replies.values():
-            reply.cancel()
+        self._debugger.close()
         self.source.close()
 
+    def ask(self, job: Callable[[], _Result]) -> Future[_Result]:
+        """Runs a job that reads the database, after every intent so far."""
+        future: Future[_Result] = Future()
+
+        def answer() -> None:
+            if future.set_running_or_notify_cancel():
+                try:
+                    future.set_result(job())
+                except Exception as error:  # It is raised to whoever asked.
+                    future.set_exception(error)
+
+        self._mailbox.post(answer, by_user=True)
+        return future
+
     def settled(self) -> Future[View]:
-        """The view, once every intent so far has been carried out."""
+        """Gives the view, once every intent so far has been carried out."""
         future: Future[View] = Future()
         self._mailbox.post(partial(self._settling.append, future), by_user=True)
         return future
 
+    def plan_fork(self, checkpoint_id: str) -> Future[ForkPlan]:
+        def plan() -> ForkPlan:
+            if (history := self.cursor.history) is None:
+                raise BackedgeError("There is no thread to fork.")
+            return plan_fork(history, history.find(checkpoint_id))
+
+        return self.ask(plan)
+
     def preview_edit(self, thread_id: str, fork: Fork) -> Future[Reply]:
-        """What the reducers would make of a fork's edits, or why they are bad. Stores nothing."""
-        return self._ask(lambda ticket: PreviewEdit(ticket, thread_id, fork))
+        return self._relay(partial(self._debugger.preview_edit, thread_id, fork))
 
     def list_store(self) -> Future[Reply]:
-        return self._ask(ListStore)
+        return self._relay(self._debugger.list_store)
 
     def grant_terminal(self, device: str | None) -> threading.Event:
         """The event is set when pdb has finished with the terminal, or its process has ended."""
-        returned = self._terminal_returned
-        if self._driver:
-            self._driver.send(GrantTerminal(device))
-        return returned
+        self._mailbox.post(partial(self._debugger.grant_terminal, device), by_user=True)
+        return self._terminal_returned
 
-    def _ask(self, command: Callable[[int], Command]) -> Future[Reply]:
-        ticket, reply = next(self._tickets), Future[Reply]()
-        if self._driver is None:
-            reply.set_result(Reply(ticket, error="This needs the graph's code."))
-        else:
-            self._replies[ticket] = reply
-            self._driver.send(command(ticket))
-        return reply
+    def _relay(self, request: Callable[[], Future[Reply]]) -> Future[Reply]:
+        """Makes a request of the debugger on its own thread, and passes its reply on."""
+        future: Future[Reply] = Future()
 
-    def _listen(self, event: Event) -> None:
-        if isinstance(event, Reply):
-            if (reply := self._replies.pop(event.ticket, None)) and reply.set_running_or_notify_cancel():
-                reply.set_result(event)
-        elif event == TerminalWanted(False):
-            self._terminal_returned.set()
-        elif isinstance(event, TerminalWanted) and (client := self._client):
-            self._terminal_returned = threading.Event()
-            client.lend_terminal()
-        else:
-            # Whoever stepped or answered is waiting for these, so they do not wait for the next frame.
-            self._mailbox.post(partial(self._hear, event), by_user=isinstance(event, Held | Ended | Refused))
+        def pass_on(reply: Future[Reply]) -> None:
+            if reply.cancelled():
+                future.cancel()
+            elif future.set_running_or_notify_cancel():
+                future.set_result(reply.result())
 
-    def _hear(self, event: Event) -> None:
-        self._unshown = True
-        self._unread |= isinstance(event, Stored | Held | Ended | Refused)
-        self._code.hear(event)
-        self.control.hear(event)
+        self._mailbox.post(lambda: request().add_done_callback(pass_on), by_user=True)
+        return future
+
+    def _wake(self, event: Event) -> None:
+        # Whoever stepped, answered or asked is waiting for these, so they do not wait for the next frame.
+        self._mailbox.wake(by_user=isinstance(event, Held | Ended | Refused | Reply | TerminalWanted))
 
     def _after_jobs(self, by_user: bool) -> float:
+        self._take_events()
         now = time.monotonic()
         if now - self._polled_at >= _POLL_SECONDS:
             self._polled_at = now
@@ -153,17 +153,43 @@ class ScreenState:
         if by_user or ((self._unshown or self._unread) and now - self._shown_at >= _FRAME_SECONDS):
             self._publish()
         if self.control.live and self.scan.backlog > _LIVE_BACKLOG and self._unread:
-            self._mailbox.doze(2 * _FRAME_SECONDS)  # The run outpaces the scan, and needs the processor more.
+            self._mailbox.sleep(2 * _FRAME_SECONDS)  # The run outpaces the scan, and needs the processor more.
             return 0
-        if self.scan.busy and now - self._mailbox.last_intent >= _QUIET_SECONDS:
+        if self.scan.backlog and now - self._mailbox.last_intent >= _QUIET_SECONDS:
             self.scan.read_one()
-            self._unshown |= not self.scan.busy
+            self._unshown |= not self.scan.backlog
             return 0
-        return _FRAME_SECONDS if self._unshown or self._unread or self.scan.busy else _POLL_SECONDS
+        return _FRAME_SECONDS if self._unshown or self._unread or self.scan.backlog else _POLL_SECONDS
+
+    def _take_events(self) -> None:
+        events = self._debugger.poll()
+        for event in events:
+            self._apply(event)
+        if warnings := [each.text for each in events if isinstance(each, Notice) and each.severity == "warning"]:
+            self._notify(Notice("\n".join(warnings), "warning"))
+
+    def _apply(self, event: Event | Notice) -> None:
+        self._unshown = True
+        self._unread |= isinstance(event, Stored | Held | Ended | Refused)
+        match event:
+            case Notice(severity="information" | "error"):
+                self._notify(event)
+            case Refused(message):
+                self._notify(Notice(message, "warning" if message == NOT_RUN else "error"))
+                self.cursor.seek(self.cursor.position)  # There is no new branch to follow.
+            case Ended(ending, noted=False) if ending.failure:
+                self._notify(Notice(ending.failure.message, "error"))
+            case Output(text):
+                self._presenter.add_output(text)
+            case TerminalWanted(True) if client := self._client:
+                self._terminal_returned = threading.Event()
+                client.lend_terminal()
+            case TerminalWanted(False):
+                self._terminal_returned.set()
 
     def _poll(self) -> None:
         """Notices other writers, and edits to the user's source."""
-        self._unshown |= self._code.check_files()
+        self._unshown |= self._debugger.code.check_files()
         if self.cursor.history and (revision := self.source.revision()) != self._revision:
             self._revision, self._unread = revision, True
 

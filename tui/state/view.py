@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from backedge.debugger.code import Loading as Loading
+from backedge.debugger.code import Notice as Notice
 from backedge.history.thread import History
 from backedge.history.timeline import Branch, Line
 from backedge.history.usage import Usage
@@ -15,21 +17,6 @@ from backedge.model.topology import NodePath
 Phase = Literal["empty", "running", "held", "paused", "finished", "failed", "unfinished"]
 """Of the branch that is shown. `running` and `held` are a live run; `paused` waits for an answer or a static
 breakpoint; `unfinished` was stopped or killed between steps; `empty` has no checkpoint yet."""
-
-
-@dataclass(frozen=True)
-class Loading:
-    state: Literal["none", "loading", "ready", "failed"] = "none"
-    """`none` where there is no code to load."""
-    message: str = ""
-    """While loading, the last line of output. After a failure, why; an earlier load may still be in use."""
-    choices: tuple[str, ...] = ()
-    stale: bool = False
-    """The user's source has changed since it was last loaded or tried."""
-    siblings: tuple[str, ...] = ()
-    """The targets of all the graphs beside the loaded one, where there are several."""
-    python: str = ""
-    badges: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -57,7 +44,7 @@ class View:
     abilities: frozenset[Ability] = frozenset()
     """What can be done on this thread."""
     program: Program | None = None
-    loading: Loading = Loading()
+    loading: Loading = field(default_factory=Loading)
     graph: GraphInfo | None = None
     """The code that is loaded or, with none or on another graph's thread, the code that last ran on this thread."""
     loaded: GraphInfo | None = None
@@ -121,11 +108,3 @@ class View:
     @property
     def live(self) -> bool:
         return self.phase in ("running", "held")
-
-
-@dataclass(frozen=True)
-class Notice:
-    """Something to tell the user once."""
-
-    text: str
-    severity: Literal["information", "warning", "error"] = "information"

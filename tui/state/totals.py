@@ -1,73 +1,71 @@
-"""Reads a whole thread, a step at a time while nothing else is asked, for what no single step can tell."""
+"""What no single step can tell: findings, usage, answers and pinned numbers, gathered while nothing else is asked."""
 
-from backedge.findings.detector import Detector, frontier, left_behind
+from backedge.findings.scan import Scan
 from backedge.history.thread import History
-from backedge.history.timeline import Line, StepOutline
+from backedge.history.timeline import Line
 from backedge.history.usage import Prices, Usage, usage_of
-from backedge.model import Finding, Path, Step
+from backedge.model import Finding, Path, Step, Value
 from backedge.model.values import at
+from backedge.model.wording import headline
 from backedge.tui.state.mailbox import Mailbox, intent
 from backedge.tui.state.view import Pin
 
 _SPARKLINE_STEPS = 200
+_ANSWER_CHARACTERS = 16
+_DECISION_PATHS = (("decision",), ("action",), ("type",), ("decisions", 0, "type"), (0, "type"))
 
 
-class Scan:
+class Totals:
     def __init__(self, mailbox: Mailbox, prices: Prices) -> None:
         self.mailbox = mailbox
+        self.answers: dict[str, str] = {}
+        """Replaced, never changed, since views hold it."""
         self._prices = prices
         self._history: History | None = None
-        self._unread: dict[str, None] = {}
+        self._scan: Scan | None = None
         self._own: dict[str, Usage] = {}
         self._so_far: dict[str, Usage] = {}
-        self._detector = Detector()
-        self._left_behind: set[str | None] = set()
         self._numbers: dict[Path, dict[str, float]] = {}
 
     @property
-    def busy(self) -> bool:
-        return bool(self._unread)
-
-    @property
     def backlog(self) -> int:
-        return len(self._unread)
+        return self._scan.backlog if self._scan else 0
 
     @intent
     def toggle_pin(self, path: Path) -> None:
         if self._numbers.pop(path, None) is None:
             self._numbers[path] = {}
-            self._unread = dict.fromkeys(self._history.timeline.outlines if self._history else ())
+            if self._history and self._scan:
+                self._scan.queue(self._history.timeline.outlines)
 
-    def enqueue(self, history: History, changed: list[StepOutline]) -> None:
-        if history is not self._history:
-            self._history, self._unread, self._own, self._so_far = history, {}, {}, {}
+    def catch_up(self, history: History) -> None:
+        if self._scan and history is self._history:
+            self._scan.catch_up()
+        else:
+            self._history, self._scan, self._own, self._so_far, self.answers = history, Scan(history), {}, {}, {}
             self._numbers = {path: {} for path in self._numbers}
-            self._detector, self._left_behind = Detector(), set()
-        self._left_behind |= left_behind(changed)
-        self._unread |= dict.fromkeys(outline.entry.id for outline in (*changed, *frontier(history.timeline)))
 
     def read_one(self) -> None:
-        if self._history is None or not self._unread:
+        step, _ = next(self._scan.read(), (None, ())) if self._scan else (None, ())
+        if step is None:
             return
-        checkpoint_id = next(iter(self._unread))
-        del self._unread[checkpoint_id]
-        step = self._history.step(self._history.timeline.outlines[checkpoint_id])
-        self._detector.read(step, dead_end=step.id not in self._left_behind)
         self._own[step.id] = self.step_usage(step)
         if not step.entry.ns:
             earlier = self._so_far.get(step.entry.parent_id or "", Usage())
             self._so_far[step.id] = Usage() if step.entry.kind == "input" else earlier + self._own[step.id]
+        if answers := [task.answers[-1] for task in step.tasks if task.answers]:
+            self.answers = {**self.answers, step.id: _decision(answers[0])}
         for path, numbers in self._numbers.items():
             value = at(dict(step.values), path)
             if type(value) in (int, float):
                 numbers[step.id] = value
 
     def findings(self, line: Line) -> tuple[Finding, ...]:
-        """Those in the steps of a branch that have been read so far."""
-        return self._detector.on(line)
+        """Returns those in the steps of a branch that have been read so far."""
+        return self._scan.on(line) if self._scan else ()
 
     def step_usage(self, step: Step) -> Usage:
-        """With the tokens that its subgraphs spent; their time is already in its tasks'."""
+        """Includes the tokens that the step's subgraphs spent. Their time is already in its tasks'."""
         usage = usage_of(step, self._prices)
         if self._history and step.tasks and step.entry.parent_id:
             for inner in self._history.timeline.within(step.entry.parent_id):
@@ -76,7 +74,7 @@ class Scan:
         return usage
 
     def run_usage(self, line: Line, position: int) -> Usage | None:
-        """Inside a subgraph, up to the root graph's last checkpoint."""
+        """Inside a subgraph, counts up to the root graph's last checkpoint."""
         while position > 0 and line[position].entry.ns:
             position -= 1
         return self._so_far.get(line[position].entry.id)
@@ -88,3 +86,8 @@ class Scan:
             Pin(path, at(dict(step.values), path), tuple(numbers[id_] for id_ in ids if id_ in numbers))
             for path, numbers in self._numbers.items()
         )
+
+
+def _decision(answer: Value) -> str:
+    words = (at(answer, path) for path in _DECISION_PATHS)
+    return headline(next((word for word in words if isinstance(word, str)), answer), _ANSWER_CHARACTERS)

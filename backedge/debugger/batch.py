@@ -1,0 +1,129 @@
+"""The debugger's client for commands with no screen: it runs a thread to its end, and yields what is stored."""
+
+from collections.abc import Callable, Collection, Generator, Iterator
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from backedge.debugger.code import Notice
+from backedge.debugger.debugger import Debugger
+from backedge.debugger.planning import continuation
+from backedge.errors import BackedgeError
+from backedge.findings.scan import Scan
+from backedge.history.thread import History
+from backedge.inputs.approvals import check_answer
+from backedge.model import ABSENT, END, Ending, Failure, Finding, GraphInfo, Interrupt, Status, Step, Value
+from backedge.model.protocol import Fork, Output, Resume, Start, TerminalWanted, Token
+
+Answer: TypeAlias = Callable[[Interrupt], Any]
+"""Gives the answer to an interrupt, or ABSENT to leave it waiting."""
+
+
+@dataclass(frozen=True)
+class Result:
+    status: Status
+    thread_id: str
+    values: Value
+    failure: Failure | None = None
+
+
+@dataclass(frozen=True)
+class Batch:
+    debugger: Debugger
+    on_output: Callable[[str], None]
+    terminal: str | None = None
+    """The device that pdb may use."""
+    on_token: Callable[[Token], None] | None = None
+    """Models are asked to stream only if this is given."""
+
+    def load(self) -> GraphInfo:
+        """Starts the debugger, and waits for its graph."""
+        code = self.debugger.code
+        self.debugger.start()
+        while code.loading.state == "loading":
+            self._wait()
+        if code.graph is None:
+            raise BackedgeError(code.loading.message)
+        return code.graph
+
+    def trace(
+        self, history: History, action: Start | Resume | Fork | None, answer: Answer, ignore: Collection[str] = ()
+    ) -> Iterator[Step | Finding | Interrupt | Result]:
+        """Runs until the graph ends or an interrupt gets no answer. With no action, the thread goes on as it stands."""
+        if action is None and (head := history.timeline.head) and history.status(head) != "finished":
+            action = None if history.waiting(head) else continuation(history)
+        reader = _Reader(history, ignore)
+        unanswered: set[str] = set()
+        while True:
+            ending = (yield from self._run(history, action, reader)) if action else None
+            yield from reader.read()
+            head = history.timeline.head
+            waiting = history.waiting(head) if head and (ending is None or ending.status == "paused") else ()
+            answers = {}
+            # One that was left is raised again whenever another is answered.
+            for interrupt in (each for each in waiting if each.id not in unanswered):
+                yield interrupt
+                if (value := answer(interrupt)) is not ABSENT:
+                    check_answer(interrupt, value)
+                    answers[interrupt.id] = value
+                else:
+                    unanswered.add(interrupt.id)
+            if head and answers:
+                action = Resume(head.entry.id, answers)
+            elif head and ending is None and history.status(head) == "failed":  # One node asked as another failed.
+                action = continuation(history)
+            else:
+                yield _result(history, ending)
+                return
+
+    def _run(
+        self, history: History, action: Start | Resume | Fork, reader: "_Reader"
+    ) -> Generator[Step | Finding, None, Ending]:
+        run, settled_id = self.debugger.run(history, action, stream_tokens=self.on_token is not None), ""
+        while not run.is_over:
+            if run.settled_id > settled_id:
+                settled_id = run.settled_id
+                yield from reader.read(until=settled_id)
+            self._wait()
+            run = self.debugger.runs[run.id]
+        if run.ending is None:
+            raise BackedgeError(run.refusal)
+        return run.ending
+
+    def _wait(self) -> None:
+        for event in self.debugger.poll(None):
+            match event:
+                case Output(text):
+                    self.on_output(text)
+                case Notice(text):
+                    self.on_output(f"backedge: {text}\n")
+                case Token() if self.on_token:
+                    self.on_token(event)
+                case TerminalWanted(True):
+                    self.debugger.grant_terminal(self.terminal)
+
+
+class _Reader:
+    """Yields each step that is stored from now on, once, and each finding as soon as it is known."""
+
+    def __init__(self, history: History, ignore: Collection[str]) -> None:
+        self._history = history
+        self._shown = set(history.timeline.outlines)
+        self._scan = Scan(history, ignore, last=0)
+
+    def read(self, until: str | None = None) -> Iterator[Step | Finding]:
+        self._history.refresh()
+        self._scan.catch_up()
+        for step, findings in self._scan.read(until):
+            if step.id not in self._shown:
+                self._shown.add(step.id)
+                yield step
+            yield from findings
+
+
+def _result(history: History, ending: Ending | None) -> Result:
+    head = history.timeline.head
+    values: Value = dict(history.step(head).values) if head else {}
+    values = values.get(END, values.get("__root__", values))  # As `get_state` gives a state that is one value.
+    if ending and ending.status == "failed":
+        return Result("failed", history.thread_id, values, ending.failure)
+    return Result(history.status(head) if head else "unfinished", history.thread_id, values)

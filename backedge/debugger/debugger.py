@@ -1,0 +1,286 @@
+"""Owns the runs of one session, and answers requests about them."""
+
+import itertools
+import queue
+import uuid
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
+
+from backedge.debugger.code import Code, Loading, Notice
+from backedge.debugger.planning import visits_before, wrong_graph
+from backedge.errors import BackedgeError
+from backedge.history.thread import History
+from backedge.model.protocol import (
+    ANY_DEPTH,
+    Ability,
+    Began,
+    Breakpoint,
+    CheckedIn,
+    Command,
+    Driver,
+    Event,
+    Exited,
+    Fork,
+    GrantTerminal,
+    ListStore,
+    LoadFailed,
+    PreviewEdit,
+    Proceed,
+    Program,
+    Refused,
+    Reload,
+    Reply,
+    Resume,
+    Run,
+    RunMessage,
+    SetBreakpoints,
+    Start,
+    Stop,
+    Stride,
+    Type,
+)
+from backedge.model.runs import Origin, RunState
+
+_RUN_ON = Stride()
+NOT_RUN = "Nothing was run or stored."
+
+
+@dataclass(frozen=True)
+class _Request:
+    """A run that waits to be sent to the driver."""
+
+    run_id: str
+    history: History
+    action: Start | Resume | Fork
+    stream_tokens: bool
+
+
+class Debugger:
+    """A request returns the new state or raises `BackedgeError`. None waits for the driver: `poll` does that.
+
+    The debugger has no thread of its own, and belongs to the one that polls it.
+    """
+
+    def __init__(self, driver: Driver | None = None, program: Program | None = None) -> None:
+        self.code = Code(program)
+        self.breakpoints: tuple[Breakpoint, ...] = ()
+        self.processes: dict[int, str] = {}
+        """By pid, the version of LangGraph in each process of a watched command."""
+        self.exit_status: int | None = None
+        """Set once a watched command has ended."""
+        self._driver = driver
+        self._events: queue.SimpleQueue[Event] = queue.SimpleQueue()
+        self._runs: dict[str, RunState] = {}
+        self._newest: dict[str, str] = {}
+        """By thread, the id of the last run that began on it."""
+        self._hosted_id = ""
+        """The last run that was sent to the driver. A host runs one at a time."""
+        self._request: _Request | None = None
+        self._tickets = itertools.count()
+        self._replies: dict[int, Future[Reply]] = {}
+
+    @property
+    def abilities(self) -> frozenset[Ability]:
+        return self._driver.abilities if self._driver else frozenset()
+
+    @property
+    def runs(self) -> Mapping[str, RunState]:
+        """By id, oldest first."""
+        return self._runs
+
+    @property
+    def pending(self) -> RunState | None:
+        return self._runs[self._request.run_id] if self._request else None
+
+    def live_run(self, thread_id: str) -> RunState | None:
+        run = self._runs.get(self._newest.get(thread_id, ""))
+        return run if run and run.is_live else None
+
+    def start(self, wake: Callable[[Event], None] = lambda _: None) -> None:
+        """`wake` is called, from any thread, after each event that `poll` will return."""
+
+        def listen(event: Event) -> None:
+            self._events.put(event)
+            wake(event)
+
+        if self._driver:
+            self._driver.start(listen)
+
+    def close(self) -> None:
+        """Any thread may call this."""
+        if self._driver:
+            self._driver.close()
+        for reply in list(self._replies.values()):
+            reply.cancel()
+
+    def poll(self, timeout: float | None = 0) -> list[Event | Notice]:
+        """Applies and returns all that has happened, waiting up to `timeout` seconds if nothing has."""
+        try:
+            events = [self._events.get(timeout=timeout)]
+        except queue.Empty:
+            return []
+        events += [self._events.get() for _ in range(self._events.qsize())]
+        return [result for event in events for result in self._apply(event)]
+
+    def run(
+        self, history: History, action: Start | Resume | Fork, stride: Stride = _RUN_ON, *, stream_tokens: bool = False
+    ) -> RunState:
+        """Begins a run, in place of any that the host has. A fork first loads source that has changed."""
+        if Ability.RUN not in self.abilities:
+            raise BackedgeError(self._why_no_host())
+        if isinstance(action, Resume) and self.live_run(history.thread_id):
+            raise BackedgeError("The thread is already running.")
+        if isinstance(action, Fork):
+            self.code.check_files()
+            if self.code.loading.stale and self.code.loading.state != "loading":
+                self.reload()
+        if self._request:
+            self.stop(self._request.run_id)
+        run = RunState(uuid.uuid4().hex, history.thread_id, "queued", stride)
+        self._runs[run.id], self._request = run, _Request(run.id, history, action, stream_tokens)
+        if refusal := self._dispatch():
+            raise BackedgeError(refusal.message)
+        return self._runs[run.id]
+
+    def proceed(self, run_id: str, stride: Stride) -> RunState:
+        """Releases a held run, which then goes as far as `stride` says."""
+        return self._steer(run_id, stride, release=True)
+
+    def set_stride(self, run_id: str, stride: Stride) -> RunState:
+        """Changes how far and how fast a run goes, and leaves it held if it is."""
+        return self._steer(run_id, stride, release=False)
+
+    def pause(self, run_id: str) -> RunState:
+        """Holds a run at its next checkpoint."""
+        return self.set_stride(run_id, replace(self._unfinished(run_id).stride, depth=ANY_DEPTH))
+
+    def stop(self, run_id: str) -> RunState:
+        """Ends a run now, or calls off one that has not begun."""
+        run = self._unfinished(run_id)
+        if Ability.RUN not in self.abilities:
+            raise BackedgeError(self._why_no_host())
+        if run.is_pending:
+            self._request = None
+            return self._keep(run.after(Refused("It was called off.")))
+        self._send(Stop(run_id=run_id))
+        return self._keep(replace(run, phase="stopping"))
+
+    def set_default_stride(self, stride: Stride) -> None:
+        """Sets the stride of the runs that a watched program begins from now on."""
+        self._send(Proceed(stride, release=False))
+
+    def reload(self, program: Program | None = None) -> Loading:
+        """Loads the code afresh, or another program. If that fails, the old code stays."""
+        program = program or self.code.program
+        if program is None:
+            raise BackedgeError(self._why_no_host())
+        self._send(Reload(program))
+        self.code.begin_loading(program)
+        return self.code.loading
+
+    def set_breakpoints(self, breakpoints: tuple[Breakpoint, ...]) -> tuple[Breakpoint, ...]:
+        """Also makes the driver hold a run that is stuck, which it does for no client that sets none."""
+        self.breakpoints = breakpoints
+        if self._driver:
+            self._driver.send(SetBreakpoints(breakpoints))
+        return breakpoints
+
+    def preview_edit(self, thread_id: str, fork: Fork) -> Future[Reply]:
+        """Asks what the reducers would make of a fork's edits, or why they are bad. Stores nothing."""
+        return self._ask(lambda ticket: PreviewEdit(ticket, thread_id, fork))
+
+    def list_store(self) -> Future[Reply]:
+        return self._ask(ListStore)
+
+    def grant_terminal(self, device: str | None) -> None:
+        self._send(GrantTerminal(device))
+
+    def type(self, line: str | None) -> None:
+        """Sends a line to a watched command, or with None the end of its input."""
+        if self.exit_status is not None:
+            raise BackedgeError("The program has ended.")
+        self._send(Type(line))
+
+    def _apply(self, event: Event) -> Iterator[Event | Notice]:
+        match event:
+            case Began(thread_id, graph, pid, program_thread_id, blocks_loop):
+                origin = Origin(graph.name, pid, program_thread_id, blocks_loop)
+                self._newest[thread_id] = self._keep(RunState(event.run_id, thread_id, origin=origin)).id
+            case RunMessage(run_id=run_id) if run := self._runs.get(run_id or self._hosted_id):
+                self._keep(run.after(event))
+            case Reply(ticket) if reply := self._replies.pop(ticket, None):
+                if reply.set_running_or_notify_cancel():
+                    reply.set_result(event)
+            case CheckedIn(pid, version):
+                self.processes[pid] = version
+            case Exited(status):
+                self.exit_status = status
+        notices = list(self.code.apply(event))
+        yield event
+        yield from notices
+        if isinstance(event, LoadFailed) and (pending := self.pending) and pending.phase == "reloading":
+            yield self._refuse(pending, NOT_RUN)
+        elif refusal := self._dispatch():
+            yield refusal
+
+    def _dispatch(self) -> Refused | None:
+        """Sends the pending run to the driver, or moves it to the state in which it must wait."""
+        if (request := self._request) is None:
+            return None
+        run, is_fork = self._runs[request.run_id], isinstance(request.action, Fork)
+        # The code comes first, so that source which does not load leaves the earlier run alone.
+        if self.code.loading.state == "loading" and (is_fork or self.code.graph):
+            self._keep(replace(run, phase="reloading"))
+        elif problem := wrong_graph(request.history, self.code.program, self.code.graph):
+            return self._refuse(run, problem)
+        elif (earlier := self._runs.get(self._hosted_id)) and earlier.is_live:
+            self._keep(replace(run, phase="queued"))
+            if earlier.phase != "stopping":
+                self.stop(earlier.id)
+        else:
+            self._request, self._hosted_id, self._newest[run.thread_id] = None, run.id, run.id
+            self._keep(replace(run, phase="forking" if is_fork else "running"))
+            visits = visits_before(request.history, request.action)
+            self._send(Run(run.thread_id, request.action, run.stride, visits, request.stream_tokens, run_id=run.id))
+        return None
+
+    def _refuse(self, run: RunState, message: str) -> Refused:
+        refusal, self._request = Refused(message, run_id=run.id), None
+        self._keep(run.after(refusal))
+        return refusal
+
+    def _steer(self, run_id: str, stride: Stride, *, release: bool) -> RunState:
+        run = replace(self._unfinished(run_id), stride=stride)
+        if run.is_live:
+            self._send(Proceed(stride, release, run_id=run_id))
+        return self._keep(run)
+
+    def _unfinished(self, run_id: str) -> RunState:
+        run = self._runs.get(run_id)
+        if run is None or run.is_over:
+            raise BackedgeError("That run has ended." if run else f"There is no run {run_id!r}.")
+        return run
+
+    def _keep(self, run: RunState) -> RunState:
+        self._runs[run.id] = run
+        return run
+
+    def _ask(self, command: Callable[[int], Command]) -> Future[Reply]:
+        ticket, reply = next(self._tickets), Future[Reply]()
+        if self._driver and Ability.RUN in self.abilities:
+            self._replies[ticket] = reply
+            self._driver.send(command(ticket))
+        else:
+            reply.set_result(Reply(ticket, error="This needs the graph's code."))
+        return reply
+
+    def _send(self, command: Command) -> None:
+        if self._driver is None:
+            raise BackedgeError(self._why_no_host())
+        self._driver.send(command)
+
+    def _why_no_host(self) -> str:
+        if self._driver:
+            return "The program starts, answers and ends its own runs. `backedge run TARGET` lets you do that."
+        return "This source is read-only. `backedge run TARGET --db DB` joins it with the graph's code."

@@ -1,0 +1,102 @@
+"""The one way in to the rules: reads a thread's steps in order, and keeps what the rules find in them."""
+
+import heapq
+from collections.abc import Collection, Iterable, Iterator
+
+from backedge.findings.rules import AT_DEAD_ENDS, RULES
+from backedge.findings.scene import Scene
+from backedge.findings.trail import Trail, extend
+from backedge.history.thread import History
+from backedge.history.timeline import Line
+from backedge.model import Finding, Step
+
+Key = tuple[str, ...]
+
+
+class Scan:
+    def __init__(self, history: History, ignore: Collection[str] = (), *, last: int | None = None) -> None:
+        """Queues the steps that the thread has now, or only the `last` so many of them."""
+        self._history = history
+        self._rules = {code: rule for code, rule in RULES.items() if code not in ignore}
+        self._unread: list[str] = []
+        """A heap of checkpoint ids, so that a step is always read after its parent."""
+        self._queued: set[str] = set()
+        self._version = history.timeline.version
+        self._trails: dict[str, Trail] = {}
+        self._known: dict[str, frozenset[Key]] = {}
+        """What has been found on the way to each checkpoint, so that a later lap does not keep it again."""
+        self._found: dict[str, tuple[Finding, ...]] = {}
+        self._reported: set[Key] = set()
+        self._listed: tuple[Line, tuple[Finding, ...]] | None = None
+        ids = history.timeline.outlines
+        self.queue(ids if last is None else heapq.nlargest(last, ids))
+
+    @property
+    def backlog(self) -> int:
+        return len(self._unread)
+
+    def queue(self, checkpoint_ids: Iterable[str]) -> None:
+        for checkpoint_id in checkpoint_ids:
+            if checkpoint_id not in self._queued:
+                self._queued.add(checkpoint_id)
+                heapq.heappush(self._unread, checkpoint_id)
+
+    def catch_up(self) -> None:
+        """Queues the steps that the history has gained or changed, and those that may have gained notes."""
+        timeline = self._history.timeline
+        self.queue([*timeline.changed_since(self._version), *(each.entry.id for each in timeline.frontier())])
+        self._version = timeline.version
+
+    def read(self, until: str | None = None) -> Iterator[tuple[Step, list[Finding]]]:
+        """Yields each queued step, with those of its findings that no step has yielded before.
+
+        While a run moves, `until` is its newest whole checkpoint, and no step is taken for a dead end.
+        """
+        timeline = self._history.timeline
+        while self._unread and (until is None or self._unread[0] <= until):
+            checkpoint_id = heapq.heappop(self._unread)
+            self._queued.remove(checkpoint_id)
+            step = self._history.step(timeline.outlines[checkpoint_id])
+            found = self._evaluate(step, dead_end=until is None and not timeline.is_continued(checkpoint_id))
+            new = [each for each in found if each.key not in self._reported]
+            self._reported.update(each.key for each in new)
+            yield step, new
+
+    def on(self, line: Line) -> tuple[Finding, ...]:
+        """Returns the findings of one branch so far, oldest first."""
+        if not self._found:
+            return ()
+        if self._listed is None or self._listed[0] is not line:
+            self._listed = line, _once(each for outline in line for each in self._found.get(outline.entry.id, ()))
+        return self._listed[1]
+
+    def _evaluate(self, step: Step, *, dead_end: bool) -> tuple[Finding, ...]:
+        """Returns what is first found at this step of its branch."""
+        parent_id = step.entry.parent_id or ""
+        if step.entry.kind == "loop" and parent_id in self._found:
+            self._keep(parent_id, tuple(each for each in self._found[parent_id] if each.code not in AT_DEAD_ENDS))
+        trail = self._trails[step.id] = extend(self._trails.get(parent_id), step)
+        known = self._known.get(parent_id, frozenset())
+        found = _once(
+            finding
+            for code, rule in self._rules.items()
+            if dead_end or code not in AT_DEAD_ENDS
+            for finding in rule(Scene(step, trail, code))
+            if finding.key not in known
+        )
+        self._known[step.id] = known | {each.key for each in found if each.code not in AT_DEAD_ENDS} if found else known
+        self._keep(step.id, found)
+        return found
+
+    def _keep(self, checkpoint_id: str, found: tuple[Finding, ...]) -> None:
+        if found != self._found.pop(checkpoint_id, ()):
+            self._listed = None
+        if found:
+            self._found[checkpoint_id] = found
+
+
+def _once(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    first: dict[Key, Finding] = {}
+    for finding in findings:
+        first.setdefault(finding.key, finding)
+    return tuple(first.values())

@@ -1,0 +1,32 @@
+"""The client behind `trace`, on real graphs."""
+
+import threading
+from contextlib import closing
+
+import pytest
+
+from backedge.debugger.batch import Batch
+from backedge.debugger.debugger import Debugger
+from backedge.history.thread import History
+from backedge.model import ABSENT, Step
+from backedge.model.protocol import Start
+from support.asking import session_on
+from support.findings import gives, line
+from support.graphs import Log
+
+
+@pytest.mark.parametrize("nested", [False])
+def test_finished_steps_are_not_held_back_by_a_slow_node(nested):
+    seen = threading.Event()
+
+    def slow(state):
+        return {"log": ["seen" if seen.wait(20) else "held back"]}
+
+    graph = line(Log, a=gives(log=["a"]), b=gives(log=["b"]), slow=slow)
+    with closing(session_on(line(Log, inner=graph.compile()) if nested else graph)) as session:
+        batch = Batch(Debugger(session.driver, session.program), print)
+        batch.load()
+        for item in batch.trace(History(session.source, "t"), Start({}), lambda _: ABSENT):
+            if isinstance(item, Step) and item.nodes == ("b",):
+                seen.set()
+    assert item.values["log"] == ["a", "b", "seen"]

@@ -1,0 +1,59 @@
+"""Works out what a view adds to the drawing of its graph."""
+
+from collections.abc import Iterable
+
+from backedge.history.tally import Tally, edges_of
+from backedge.layout.marks import GraphMarks
+from backedge.model import END, Step
+from backedge.model.topology import EdgeKey, NodePath
+from backedge.tui.state.view import View
+
+
+def marks_of(view: View, tally: Tally, compared: frozenset[EdgeKey]) -> GraphMarks:
+    """`tally` stands at the shown step, and `compared` holds the edges of the branch that it is compared with."""
+    watched = frozenset(each.subject for each in view.breakpoints if each.when in ("before", "after"))
+    step = view.step
+    if step is None:
+        return GraphMarks(running=view.running, breakpoints=watched)
+    namespace, now = step.entry.namespace, view.at_end and view.at_head
+    running = view.running if now else {}
+    ended = not step.next and any(edge.target == END for edge in step.exits)
+    # Inside a subgraph, the nodes that hold it are under way, whether or not a node of its own has run.
+    ran = [(*namespace, node) for node in (*step.nodes, *([END] if ended else []))]
+    current = [*ran, *step.departed, namespace]
+    failed = [(*namespace, task.node) for task in step.checkpoint.tasks if task.error and not task.finished]
+    if view.at_end and view.failure and view.failure.node:
+        failed.append(tuple(view.failure.node.split("/")))
+    waiting = [(*each.namespace, each.node) for each in view.waiting] if view.at_end else []
+    return GraphMarks(
+        visits=dict(+tally.visits),
+        current=_with_parents(current),
+        running=running,
+        upcoming=frozenset((*namespace, node) for node in step.next),
+        waiting=_with_parents(waiting),
+        failed=frozenset() if now and view.live else _with_parents(failed),
+        flagged=frozenset((*finding.namespace, finding.node) for finding in view.findings if finding.node),
+        breakpoints=watched,
+        taken=frozenset(+tally.edges) | exits_of(step) | _ways_in(view, step),
+        lit=frozenset(edges_of(view.line[view.position])) if not running else exits_of(step),
+        other=compared if view.comparison else frozenset(),
+    )
+
+
+def _ways_in(view: View, step: Step) -> frozenset[EdgeKey]:
+    """The edges into the subgraphs that hold a step. The tally has them only once those have finished."""
+    outlines = view.thread.timeline.outlines if view.thread else {}
+    found: set[EdgeKey] = set()
+    inner = step.entry
+    while (outer := outlines.get(inner.anchor_id or "")) and len(outer.entry.namespace) < len(inner.namespace):
+        node, inner = inner.namespace[len(outer.entry.namespace)], outer.entry
+        found |= {(inner.namespace, *link) for link in outer.flow.pending if link[1] == node}
+    return frozenset(found)
+
+
+def exits_of(step: Step) -> frozenset[EdgeKey]:
+    return frozenset((step.entry.namespace, edge.source, edge.target) for edge in step.exits)
+
+
+def _with_parents(paths: Iterable[NodePath]) -> frozenset[NodePath]:
+    return frozenset(path[:length] for path in paths for length in range(1, len(path) + 1))
