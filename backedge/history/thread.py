@@ -1,7 +1,7 @@
 """One thread of a source, kept up to date and read one step at a time."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from backedge.errors import BackedgeError
@@ -23,8 +23,8 @@ from backedge.model import (
     Step,
     Topology,
 )
-from backedge.model.thread import is_waiting, last_ending, status_of
-from backedge.sources.base import Source, no_such_thread
+from backedge.model.thread import last_ending, status_of, waiting
+from backedge.sources.base import Source, asking_subgraphs, no_such_thread
 
 
 class History:
@@ -111,7 +111,9 @@ class History:
 
     def status(self, leaf: StepOutline) -> Status:
         """Of the branch whose last root checkpoint is `leaf`."""
-        return status_of(self.source.checkpoint(self.thread_id, leaf.entry), self.ending(leaf))
+        return status_of(
+            self.source.checkpoint(self.thread_id, leaf.entry), self.ending(leaf), self._asking_within(leaf)
+        )
 
     def failure(self, leaf: StepOutline) -> Failure | None:
         """What ended a failed branch: as Backedge saw it, or else as LangGraph stored it."""
@@ -124,24 +126,11 @@ class History:
         """The interrupts that wait at a branch's last root checkpoint, each with the node that raised it."""
         if not any(task.interrupted and not task.finished for task in leaf.entry.tasks):
             return ()
-        tasks = self.source.checkpoint(self.thread_id, leaf.entry).tasks
-        raised = [interrupt for task in tasks if is_waiting(task) for interrupt in task.interrupts]
-        origins = self._origins(leaf)
-        return tuple(
-            replace(each, node=origin.node, namespace=origin.namespace) if (origin := origins.get(each.id)) else each
-            for each in raised
-        )
+        return waiting(self.source.checkpoint(self.thread_id, leaf.entry), self._asking_within(leaf))
 
-    def _origins(self, leaf: StepOutline) -> Mapping[str, Interrupt]:
-        """An interrupt in a subgraph is stored again at each level above. The deepest names the node that asked."""
-        inner = [w.entry for w in self.timeline.within(leaf.entry.id) if any(t.interrupted for t in w.entry.tasks)]
-        return {
-            interrupt.id: interrupt
-            for entry in sorted(inner, key=lambda entry: len(entry.namespace))
-            for task in self.source.checkpoint(self.thread_id, entry).tasks
-            for interrupt in task.interrupts
-            if interrupt.id
-        }
+    def _asking_within(self, leaf: StepOutline) -> Iterator[Checkpoint]:
+        entries = (outline.entry for outline in self.timeline.within(leaf.entry.id))
+        yield from asking_subgraphs(self.source, self.thread_id, entries)
 
     def _with_departures(self, step: Step, outline: StepOutline) -> Step:
         """What those nodes logged and spent has no step of its own to show at."""

@@ -58,6 +58,8 @@ class Interrupt:
     value: Value
     response_schema: Mapping[str, Any] | None = None
     namespace: Namespace = ()
+    answered: bool = False
+    """Its task took the answer and then failed. LangGraph still lists it, and would give a new answer to the next."""
 
 
 @dataclass(frozen=True, slots=True)

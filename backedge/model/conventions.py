@@ -6,14 +6,15 @@ None of it is public API, so the tests hold each rule against the library.
 import hashlib
 import re
 from collections.abc import Iterable, Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta, timezone
 from functools import lru_cache
 from typing import Any, Final
 
 import xxhash
 
-from backedge.model import START, Join, Namespace, Object, Value
-from backedge.model.values import ABSENT
+from backedge.model.checkpoint import Join, Namespace
+from backedge.model.topology import START
+from backedge.model.values import ABSENT, Object, Value
 
 SENDS: Final = "__pregel_tasks"
 ERROR: Final = "__error__"
@@ -29,7 +30,7 @@ STATUS_CHANNELS: Final = frozenset({ERROR, "__error_source_node__", INTERRUPT, R
 """Writes that say what happened to a task. Any other write means that it finished."""
 
 _HIDDEN = STATUS_CHANNELS | {START, SENDS, PUSH, NO_WRITES, "__return__"}
-_UUID_EPOCH = datetime(1582, 10, 15, tzinfo=UTC)
+_UUID_EPOCH = datetime(1582, 10, 15, tzinfo=timezone.utc)  # noqa: UP017 (the probe runs on Python 3.10)
 _SEND_NODE = re.compile(rb"\xa4Send[\x92\x93](?:([\xa0-\xbf])|\xd9(.))", re.DOTALL)
 
 
@@ -105,6 +106,19 @@ def interrupt_id(fields: Mapping[str, Any]) -> str:
     if not fields.get("id") and isinstance(ns := fields.get("ns"), list):
         return xxhash.xxh3_128_hexdigest("|".join(map(str, ns)).encode(errors="replace"))
     return str(fields.get("id") or "")
+
+
+def answered_ids(ns: str, node: str, task_id: str, status: Mapping[str, Any]) -> set[str]:
+    """Returns the ids of the interrupts whose answers a failed task has taken. `status` is its writes, by channel.
+
+    A task keeps its last error and its last interrupt, in no order. An interrupt's id tells which came first, since it
+    is a hash of how many answers the task had. Older releases leave that number out, so a task with no error is not
+    judged: it stored its answers because it asked again.
+    """
+    answers = status.get(RESUME) if ERROR in status else None
+    task_ns = f"{ns}|{node}:{task_id}".removeprefix("|")
+    slots = range(len(answers) if isinstance(answers, list) else 0)
+    return {xxhash.xxh3_128_hexdigest((f"{task_ns}|{n}" if n else task_ns).encode(errors="replace")) for n in slots}
 
 
 def peek_send(head: bytes) -> str | None:

@@ -134,6 +134,7 @@ def _task(entry: Entry, task_id: str, node: str, rows: Sequence[WriteRow], sent:
     status = {row.channel: row.value for row in rows if row.channel in lg.STATUS_CHANNELS}
     error = status.get(lg.ERROR)
     error = error.reason if isinstance(error, Unknown) else error
+    answered = lg.answered_ids(entry.ns, node, task_id, status)
     routes = (_sent_to(row.value) if row.channel == lg.SENDS else lg.route_of(row.channel) for row in rows)
     return Task(
         id=task_id,
@@ -142,7 +143,7 @@ def _task(entry: Entry, task_id: str, node: str, rows: Sequence[WriteRow], sent:
         routes=tuple(dict.fromkeys(filter(None, routes))),
         finished=any(row.channel not in lg.STATUS_CHANNELS for row in rows),
         error=None if error is None or str(error).startswith(_CANCELLED) else str(error),
-        interrupts=tuple(_interrupt(raised, node, entry) for raised in _listed(status.get(lg.INTERRUPT, []))),
+        interrupts=tuple(_interrupt(each, node, entry, answered) for each in _listed(status.get(lg.INTERRUPT, []))),
         answers=tuple(_listed(status.get(lg.RESUME, []))),
         sent=sent,
     )
@@ -166,13 +167,14 @@ def _outline(task_id: str, node: str, rows: Sequence[WriteOutline]) -> TaskOutli
     return TaskOutline(task_id, node, tuple(routes), finished, failed, interrupted)
 
 
-def _interrupt(raised: Value, node: str, entry: Entry) -> Interrupt:
+def _interrupt(raised: Value, node: str, entry: Entry, answered: set[str]) -> Interrupt:
     fields = parts(raised)
     if not isinstance(fields, dict):
         return Interrupt("", node, raised, namespace=entry.namespace)
     schema = fields.get("response_schema")
     schema = schema if isinstance(schema, dict) else None
-    return Interrupt(lg.interrupt_id(fields), node, fields.get("value"), schema, entry.namespace)
+    id_ = lg.interrupt_id(fields)
+    return Interrupt(id_, node, fields.get("value"), schema, entry.namespace, id_ in answered)
 
 
 def _sent_to(packet: Value) -> str | None:

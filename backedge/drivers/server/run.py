@@ -28,6 +28,7 @@ from backedge.model.protocol import (
     Start,
     Stored,
 )
+from backedge.model.thread import resume_problem
 from backedge.model.wording import node_list
 from backedge.sources.server.assistants import Described
 from backedge.sources.server.connection import Json, RejectedError, UnreachableError
@@ -122,11 +123,9 @@ class ServerRun:
 
     def _check_head(self, resume: Resume) -> None:
         head, thread_id = self._history.timeline.head, self._command.thread_id
-        waiting = {each.id for each in self._history.waiting(head)} if head else set()
-        if head is None or head.entry.id != resume.head_id or not waiting.issuperset(resume.answers):
-            raise BackedgeError(
-                f"Another process has moved thread {thread_id!r} on. Nothing was sent; look at it again."
-            )
+        head_id, waiting = (head.entry.id, self._history.waiting(head)) if head else (None, ())
+        if problem := resume_problem(thread_id, resume.head_id, resume.answers, head_id, waiting):
+            raise BackedgeError(problem)
         if self._source.is_busy(thread_id):
             raise _busy()
 

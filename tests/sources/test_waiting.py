@@ -1,0 +1,79 @@
+"""Whether a thread waits, held against LangGraph over failures, retries and answers."""
+
+import random
+from contextlib import suppress
+from typing import TypedDict
+
+import pytest
+from langgraph.graph import START, StateGraph
+from langgraph.types import Command, interrupt
+
+from backedge.model.thread import pending_interrupts, resume_problem
+from support.databases import config, history_of, stock_saver
+
+
+class State(TypedDict, total=False):
+    n: int
+
+
+class Script:
+    """Nodes that ask and fail as a seed says, and that record which of their questions have no answer yet."""
+
+    def __init__(self, seed):
+        self.random = random.Random(seed)
+        self.unanswered = set()
+
+    def node(self, name):
+        acts = self.random.choices(["ask", "fail"], k=self.random.randint(1, 5))
+
+        def run(state):
+            for index, act in enumerate(acts):
+                if act == "ask":
+                    self.unanswered.add(question := f"{name} {index}")
+                    interrupt(question)
+                    self.unanswered.discard(question)
+                elif act == "fail":
+                    acts[index] = "pass"
+                    raise ConnectionError("blip")
+
+        return run
+
+    def graph(self, depth):
+        builder = StateGraph(State)
+        first = self.graph(depth - 1).compile() if depth else self.node("first")
+        return builder.add_sequence([("first", first), ("second", self.node(f"second{depth}"))]).add_edge(
+            START, "first"
+        )
+
+
+@pytest.mark.parametrize("depth", [0, 1, 2])
+def test_waiting_is_what_langgraph_lists_less_what_was_answered(db, depth):
+    seen = set()
+    with stock_saver(db) as saver:
+        for seed in range(8):
+            script, thread = Script(seed), config(str(seed))
+            graph, given = script.graph(depth).compile(saver), {}
+            while True:
+                failed = True
+                with suppress(ConnectionError):
+                    graph.invoke(given, thread)
+                    failed = False
+                state = graph.get_state(thread)
+                with history_of(db, str(seed)) as history:
+                    waiting, status = history.waiting(history.timeline.head), history.status(history.timeline.head)
+                listed = {each.id: each.value for each in state.interrupts}
+                expected = {id_: value for id_, value in listed.items() if value in script.unanswered}
+                assert {each.id: each.value for each in waiting} == expected
+                assert failed or expected == listed
+                assert status == ("paused" if expected else "failed" if failed else "finished")
+                saved = saver.get_tuple(thread)
+                pending = pending_interrupts(saved.checkpoint, saved.pending_writes)
+                assert {each.id for each in pending} == listed.keys()
+                if not depth:
+                    assert (resume_problem("t", "head", listed, "head", pending) is None) == (expected == listed)
+                seen.add((bool(listed), bool(expected), any(task.error for task in state.tasks)))
+                if not state.next:
+                    break
+                answers = expected and script.random.random() < 0.8
+                given = Command(resume=dict.fromkeys(expected, "yes")) if answers else None
+    assert seen >= {(True, True, True), (True, False, True), (True, True, False), (False, False, True)}
