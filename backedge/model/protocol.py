@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any, Final, Literal, Protocol, TypeAlias
 
 from backedge.model import Change, Ending, GraphInfo, Link, Namespace, Value
+from backedge.model.preview import Preview
 from backedge.model.topology import NodePath
 
 ANY_DEPTH: Final = sys.maxsize
@@ -47,6 +48,10 @@ class Program:
     """The interpreter that the user chose."""
     mode: Literal["sync", "async"] | None = None
     """Whether to drive the graph as `invoke` or as `ainvoke` does. None lets the graph's nodes decide."""
+    stream: bool = False
+    """Whether to ask chat models to stream, which can change what they return."""
+    own_store: bool = False
+    """Whether the graph keeps a store and a cache of its own that outlive the process."""
 
 
 @dataclass(frozen=True)
@@ -328,6 +333,8 @@ class Reply:
     changes: tuple[Change, ...] = ()
     items: tuple[StoreItem, ...] = ()
     error: str | None = None
+    preview: Preview | None = None
+    """What a host sends for an edit. Its driver explains it as `changes`."""
 
 
 @dataclass(frozen=True)
