@@ -1,13 +1,24 @@
-"""Runs the real command in a process of its own."""
+"""Runs the real command: in this process, or with `fresh=True` in one of its own, where that is the point."""
 
 import json
 import subprocess
 import sys
+from contextlib import chdir
+
+from click.testing import CliRunner
+
+from backedge import cli
 
 
-def backedge(*args, status=0, stdin="", cwd=None):
-    command = [sys.executable, "-P", "-m", "backedge", *map(str, args)]
-    done = subprocess.run(command, input=stdin, capture_output=True, text=True, cwd=cwd)
+def backedge(*args, status=0, stdin="", cwd=None, fresh=False):
+    arguments = list(map(str, args))
+    if fresh:
+        command = [sys.executable, "-P", "-m", "backedge", *arguments]
+        done = subprocess.run(command, input=stdin, capture_output=True, text=True, cwd=cwd)
+    else:
+        with chdir(cwd or "."):
+            result = CliRunner().invoke(cli.backedge, arguments, stdin, catch_exceptions=False, prog_name="backedge")
+        done = subprocess.CompletedProcess(arguments, result.exit_code, result.stdout, result.stderr)
     assert done.returncode == status, done.stdout + done.stderr
     return done
 
