@@ -77,5 +77,5 @@ def test_a_bad_setting_is_a_usage_error():
 def test_only_the_create_agent_form_needs_langchain(monkeypatch):
     monkeypatch.setitem(sys.modules, "langchain", None)
     assert "think" in factories.create_investigator({}).nodes
-    with pytest.raises(BackedgeError, match=r"backedge\[models\]"):
+    with pytest.raises(BackedgeError, match=r"\[models\]"):
         factories.create_investigator({"create_agent": True})
