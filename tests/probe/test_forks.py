@@ -6,7 +6,7 @@ from langgraph.graph import END, START
 from backedge.debugger.planning import continuation, plan_fork
 from backedge.model import Object
 from backedge.model.protocol import Edit, Held, PreviewEdit, Refused, Reply
-from backedge.probe.internals import forks_delta_channels
+from backedge.probe.internals.hosting import forks_delta_channels
 from support import graphs
 from support.running import STEP, running
 

@@ -7,7 +7,8 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.config import get_config, get_stream_writer
 from langgraph.store.memory import InMemoryStore
 
-from backedge.probe import internals
+from backedge.probe.internals import hosting as internals
+from backedge.probe.internals import restored
 from support import graphs
 
 THREAD = {"thread_id": "t"}
@@ -50,7 +51,7 @@ def test_a_streaming_request_makes_models_stream():
 
 def test_a_channel_is_restored_empty_or_from_a_value():
     channel = graphs.loop().compile().channels["log"]
-    assert [internals.restored(channel, values, "log").get() for values in ({}, {"log": [1]})] == [[], [1]]
+    assert [restored(channel, values, "log").get() for values in ({}, {"log": [1]})] == [[], [1]]
 
 
 def test_an_editor_writes_and_then_routes():

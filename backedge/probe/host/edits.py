@@ -21,7 +21,8 @@ from backedge.model.protocol import Edit, Fork
 from backedge.model.values import parts
 from backedge.probe.describe import reducer_name, reducer_of
 from backedge.probe.failures import failure_of
-from backedge.probe.internals import Graph, as_subgraph, restored, with_editor
+from backedge.probe.internals import Graph, restored
+from backedge.probe.internals.hosting import as_subgraph, with_editor
 from backedge.probe.serde import plain
 
 

@@ -19,7 +19,8 @@ from backedge.model.protocol import CheckpointAddress, Program
 from backedge.probe.describe import describe
 from backedge.probe.host.loader import find, to_graph
 from backedge.probe.host.storage import FileStore, Storage
-from backedge.probe.internals import Graph, serializer_of
+from backedge.probe.internals import Graph
+from backedge.probe.internals.hosting import serializer_of
 from backedge.targets import locate
 
 

@@ -12,7 +12,8 @@ from langgraph.store.base import BaseStore
 from backedge.errors import BackedgeError
 from backedge.model.protocol import Program
 from backedge.probe.host import environment
-from backedge.probe.internals import Graph, server_runtime
+from backedge.probe.internals import Graph
+from backedge.probe.internals.hosting import server_runtime
 from backedge.targets import AmbiguousTargetError, Location, showcase_of
 
 

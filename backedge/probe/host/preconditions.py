@@ -7,7 +7,7 @@ from backedge.errors import BackedgeError
 from backedge.model.conventions import INTERRUPT, STATUS_CHANNELS, next_nodes
 from backedge.model.protocol import Resume
 from backedge.probe.host.hosted import Hosted
-from backedge.probe.internals import forks_delta_channels
+from backedge.probe.internals.hosting import forks_delta_channels
 from backedge.probe.serde import lost_values
 
 

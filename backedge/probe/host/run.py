@@ -16,7 +16,6 @@ from backedge.errors import BackedgeError
 from backedge.model import START, Edited, Ending, Failure, Launch, Rebuilt
 from backedge.model.conventions import namespace_of, next_nodes
 from backedge.model.protocol import Ended, Fork, Hold, Listener, Refused, Resume, Run, SetBreakpoints, Start, Stored
-from backedge.probe import internals
 from backedge.probe.breakpoints import Arrival, Breakpoints
 from backedge.probe.checks.tasks import Probes
 from backedge.probe.gate import Gate, Wait, wait_async
@@ -24,6 +23,7 @@ from backedge.probe.host.edits import check_edits, store_edits
 from backedge.probe.host.hosted import Hosted
 from backedge.probe.host.preconditions import check_fork, check_input, check_resume
 from backedge.probe.host.saver import WatchedSaver
+from backedge.probe.internals import hosting as internals
 from backedge.probe.journal import Journal
 from backedge.probe.positions import Positions
 from backedge.probe.recorder import Recorder, as_text

@@ -26,7 +26,6 @@ from backedge.model.protocol import (
     Stop,
     StoreItem,
 )
-from backedge.probe import internals
 from backedge.probe.capture import captured_logging, captured_streams
 from backedge.probe.failures import failure_of
 from backedge.probe.host.edits import check_edits
@@ -35,6 +34,7 @@ from backedge.probe.host.hosted import Hosted, host
 from backedge.probe.host.preconditions import check_fork
 from backedge.probe.host.run import GraphRun
 from backedge.probe.host.saver import Unwatched, WatchedSaver
+from backedge.probe.internals import hosting as internals
 from backedge.probe.serde import Unstorable, plain
 from backedge.probe.tasklog import TaskLog
 from backedge.probe.terminal import Terminal

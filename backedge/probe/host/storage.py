@@ -16,7 +16,7 @@ from langgraph.store.base import BaseStore, Op, Result
 
 from backedge.errors import BackedgeError
 from backedge.paths import home
-from backedge.probe.internals import allowlist_of
+from backedge.probe.internals.hosting import allowlist_of
 from backedge.probe.serde import TolerantSerializer
 from backedge.sources.address import digest, is_postgres, open_notebook
 from backedge.store.sqlite_file import BUSY_SECONDS, explain_error

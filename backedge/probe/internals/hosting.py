@@ -1,4 +1,4 @@
-"""Every use of LangGraph's private API. `tests/probe/test_internals.py` checks each assumption."""
+"""The private API that the host needs to load, edit and fork a graph."""
 
 import concurrent.futures
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
@@ -11,13 +11,10 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import merge_configs
 from langgraph._internal._constants import CONFIG_KEY_CHECKPOINTER, CONFIG_KEY_RUNTIME, CONFIG_KEY_STREAM
-from langgraph._internal._typing import MISSING
-from langgraph.channels.base import BaseChannel
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple, copy_checkpoint, empty_checkpoint
 from langgraph.checkpoint.serde import _msgpack
 from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
-from langgraph.pregel import Pregel
 from langgraph.pregel._loop import PregelLoop
 from langgraph.pregel._messages import StreamMessagesHandler
 from langgraph.pregel._write import ChannelWrite, ChannelWriteEntry
@@ -26,7 +23,7 @@ from langgraph.runtime import Runtime
 from langgraph.store.base import BaseStore
 from langgraph.types import Send
 
-Graph = Pregel[Any, Any, Any, Any]
+from backedge.probe.internals import Graph
 
 
 class _Done(concurrent.futures.Future[None]):
@@ -86,10 +83,6 @@ class _StreamingRequest(StreamMessagesHandler):
 def streaming_request() -> BaseCallbackHandler:
     """Its presence makes chat models stream. The `messages` mode does too, but also searches every state."""
     return _StreamingRequest(lambda _: None, subgraphs=True)
-
-
-def restored(channel: BaseChannel[Any, Any, Any], values: Mapping[str, Any], name: str) -> BaseChannel[Any, Any, Any]:
-    return channel.from_checkpoint(values.get(name, MISSING))
 
 
 def with_editor(graph: Graph, authors: Sequence[str], writes: Mapping[str, Any], sends: Iterable[Send]) -> Graph:

@@ -1,0 +1,14 @@
+"""Every use of LangGraph's private API in the program's interpreter. `tests/probe/test_internals.py` checks each."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from langgraph._internal._typing import MISSING
+from langgraph.channels.base import BaseChannel
+from langgraph.pregel import Pregel
+
+Graph = Pregel[Any, Any, Any, Any]
+
+
+def restored(channel: BaseChannel[Any, Any, Any], values: Mapping[str, Any], name: str) -> BaseChannel[Any, Any, Any]:
+    return channel.from_checkpoint(values.get(name, MISSING))

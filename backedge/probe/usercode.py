@@ -1,0 +1,33 @@
+"""Tells the user's code from libraries' and Backedge's, for tracebacks, logs and reloading."""
+
+import os
+import sysconfig
+from pathlib import Path
+
+_LIBRARIES = tuple(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib"))
+_INSTALL_FOLDERS = ("site-packages", "dist-packages")
+_FRAMEWORKS = ("langchain", "langgraph", "deepagents", "backedge")
+_CORE = str(Path(__file__).parent) + os.sep
+_claimed: set[str] = set()
+
+
+def claim(filename: str) -> None:
+    """Counts the installed package that holds this file as the user's, since their graph is in it."""
+    package = _installed_package(filename)
+    if package and not package.startswith(_FRAMEWORKS):
+        _claimed.add(package)
+
+
+def is_users(filename: str) -> bool:
+    if filename.startswith((_CORE, "<")):
+        return False
+    package = _installed_package(filename)
+    return package in _claimed if package else not filename.startswith(_LIBRARIES)
+
+
+def _installed_package(filename: str) -> str:
+    for folder in _INSTALL_FOLDERS:
+        _, found, rest = filename.rpartition(os.sep + folder + os.sep)
+        if found:
+            return rest.partition(os.sep)[0]
+    return ""
