@@ -18,6 +18,28 @@ class Launch:
     target: str
     graph: GraphInfo
     settings: dict[str, Any] = field(default_factory=dict)
+    command: tuple[str, ...] = ()
+    """The watched command, for a run that a program began by itself."""
+    folder: str = ""
+    """Where that command was started."""
+    program_thread_id: str | None = None
+    """That program's own id for the thread."""
+    grown: bool = False
+    """The code is that of the launch before. Its graph has gained a subgraph that only running could show."""
+
+
+@dataclass(frozen=True)
+class Instance:
+    """One run of a subgraph. It is noted on the first checkpoint that the run stores, and again if it is resumed."""
+
+    name: str
+    """The graph's."""
+    caller_id: str
+    """The task that called it."""
+    call_id: str | None = None
+    """The `Call.id` of the tool or `@task` within which it was called."""
+    graph: GraphInfo | None = None
+    """Given where the launch has another graph at this place, as when one node calls several."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +99,13 @@ class Call:
     error: str | None = None
     durable: bool = False
     """It was made inside a `@task`, whose result a resumed run reuses."""
+    stop_reason: str | None = None
+    """Why a model's reply ended, in its provider's word."""
+    id: str = ""
+    parent_id: str | None = None
+    """The call within which this one was made."""
+    tool_call_id: str | None = None
+    """For a tool, the id that the model gave the call."""
 
 
 @dataclass(frozen=True)
@@ -97,4 +126,4 @@ class Edited:
     """The edges that lead on from the edit."""
 
 
-Note: TypeAlias = Launch | Ending | TaskRun | LogLine | Call | Rebuilt | Edited | Observation
+Note: TypeAlias = Launch | Instance | Ending | TaskRun | LogLine | Call | Rebuilt | Edited | Observation

@@ -295,6 +295,8 @@ class Hold:
     namespace: Namespace
     reason: str = ""
     """Empty for a plain step or pause."""
+    stall: str = ""
+    """Where the run is held because it is stuck, the code of the finding that says so."""
 
 
 @dataclass(frozen=True)

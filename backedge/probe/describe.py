@@ -7,6 +7,8 @@ import functools
 import inspect
 import operator
 from collections.abc import Iterator
+from dataclasses import replace
+from enum import Enum
 from typing import Any
 
 from langgraph.channels.base import BaseChannel
@@ -66,22 +68,32 @@ def _declared_edges(builder: StateGraph[Any]) -> tuple[Edge, ...]:
         *((s, target) for sources, target in builder.waiting_edges for s in sources),
     ):
         edges[source, target] = Edge(source, target)
-    for source, target in _conditional_links(builder):
-        edges.setdefault((source, target), Edge(source, target, conditional=True))
+    for source, target, label in _conditional_links(builder):
+        edge = edges.setdefault((source, target), Edge(source, target, conditional=True))
+        if label and edge.conditional:
+            edges[source, target] = replace(edge, label=f"{edge.label} / {label}" if edge.label else label)
     # The builder keeps edges in sets, and which edges count as leading back depends on their order.
     order = {name: index for index, name in enumerate((START, *builder.nodes, END))}
     known = [edge for edge in edges.values() if edge.source in order and edge.target in order]
     return tuple(sorted(known, key=lambda edge: (order[edge.source], order[edge.target])))
 
 
-def _conditional_links(builder: StateGraph[Any]) -> Iterator[tuple[str, str]]:
+def _conditional_links(builder: StateGraph[Any]) -> Iterator[tuple[str, str, str]]:
+    """(source, target, label). A router whose every key is its own target gives no labels."""
     for source, branches in builder.branches.items():
         for branch in branches.values():
-            yield from ((source, target) for target in (branch.ends or {}).values())
+            ends = branch.ends or {}
+            named = any(key != target for key, target in ends.items())
+            yield from ((source, target, _label(key) if named else "") for key, target in ends.items())
     for source, spec in builder.nodes.items():
-        yield from ((source, target) for target in spec.ends or ())
+        labels = spec.ends if isinstance(spec.ends, dict) else {}
+        yield from ((source, target, str(labels.get(target) or "")) for target in spec.ends or ())
         if handler := getattr(spec, "error_handler_node", None):
-            yield source, handler
+            yield source, handler, "error"
+
+
+def _label(key: object) -> str:
+    return "END" if key == END else key.name if isinstance(key, Enum) else str(key)
 
 
 def _functional_edges(graph: Graph) -> tuple[Edge, ...]:
