@@ -19,6 +19,8 @@ class Session:
     driver: Driver | None = None
     program: Program | None = None
     showcase: Showcase | None = None
+    command: tuple[str, ...] = ()
+    """The command that is watched, where the driver has no program to load."""
 
     def close(self) -> None:
         if self.driver:
@@ -38,7 +40,7 @@ def run_session(
     target = targets.normalise(target)
     showcase = targets.showcase_of(target)
     chosen = showcase.with_defaults(settings or {}) if showcase else dict(settings or {})
-    program = Program(target, prepare(db), chosen, config or {}, context)
+    program = Program(target, prepare(db), chosen, config or {}, context, stream=showcase is not None)
     return Session(open_database(program.db), RunnerDriver(program), program, showcase)
 
 

@@ -90,6 +90,11 @@ class Debugger:
         return self._runs
 
     @property
+    def newest_runs(self) -> Iterator[RunState]:
+        """The last run of each thread, newest first."""
+        return (self._runs[run_id] for run_id in reversed(self._newest.values()))
+
+    @property
     def pending(self) -> RunState | None:
         return self._runs[self._request.run_id] if self._request else None
 
@@ -206,7 +211,7 @@ class Debugger:
         match event:
             case Began(thread_id, graph, pid, program_thread_id, blocks_loop):
                 origin = Origin(graph.name, pid, program_thread_id, blocks_loop)
-                self._newest[thread_id] = self._keep(RunState(event.run_id, thread_id, origin=origin)).id
+                self._begin(RunState(event.run_id, thread_id, origin=origin))
             case RunMessage(run_id=run_id) if run := self._runs.get(run_id or self._hosted_id):
                 self._keep(run.after(event))
             case Reply(ticket) if reply := self._replies.pop(ticket, None):
@@ -239,8 +244,8 @@ class Debugger:
             if earlier.phase != "stopping":
                 self.stop(earlier.id)
         else:
-            self._request, self._hosted_id, self._newest[run.thread_id] = None, run.id, run.id
-            self._keep(replace(run, phase="forking" if is_fork else "running"))
+            self._request, self._hosted_id = None, run.id
+            self._begin(replace(run, phase="forking" if is_fork else "running"))
             visits = visits_before(request.history, request.action)
             self._send(Run(run.thread_id, request.action, run.stride, visits, request.stream_tokens, run_id=run.id))
         return None
@@ -261,6 +266,10 @@ class Debugger:
         if run is None or run.is_over:
             raise BackedgeError("That run has ended." if run else f"There is no run {run_id!r}.")
         return run
+
+    def _begin(self, run: RunState) -> None:
+        self._newest.pop(run.thread_id, None)  # So that the thread goes to the end of the order.
+        self._newest[run.thread_id] = self._keep(run).id
 
     def _keep(self, run: RunState) -> RunState:
         self._runs[run.id] = run

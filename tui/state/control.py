@@ -21,7 +21,7 @@ class Control:
     def __init__(self, mailbox: Mailbox, source: Source, debugger: Debugger, cursor: Cursor) -> None:
         self.mailbox = mailbox
         self.delay = 0.0
-        self.stream_tokens = True
+        self.stream_tokens = bool(debugger.code.program and debugger.code.program.stream)
         self._source, self._debugger, self._cursor = source, debugger, cursor
         self._depth = _RUN_ON
 

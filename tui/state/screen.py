@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future
+from dataclasses import replace
 from functools import partial
 from typing import Protocol, TypeVar
 
@@ -13,6 +14,8 @@ from backedge.debugger.planning import ForkPlan, plan_fork
 from backedge.errors import BackedgeError, internal_error
 from backedge.history.usage import Prices
 from backedge.model.protocol import (
+    Ability,
+    Began,
     Driver,
     Ended,
     Event,
@@ -29,9 +32,11 @@ from backedge.sources.base import Source
 from backedge.tui.state.control import Control
 from backedge.tui.state.cursor import Cursor
 from backedge.tui.state.mailbox import Mailbox
+from backedge.tui.state.player import Player
 from backedge.tui.state.presenter import Presenter
+from backedge.tui.state.runs import RunChooser
 from backedge.tui.state.totals import Totals
-from backedge.tui.state.view import View
+from backedge.tui.state.view import View, Watched
 
 _Result = TypeVar("_Result")
 _FRAME_SECONDS = 1 / 10
@@ -54,7 +59,7 @@ class Client(Protocol):
 
 
 class ScreenState:
-    """Any thread may call its methods, and the intents of `cursor`, `control` and `scan`. Views alone tell state."""
+    """Any thread may call its methods, and the intents of its parts. State is read from views alone."""
 
     def __init__(
         self, source: Source, driver: Driver | None = None, program: Program | None = None, prices: Prices | None = None
@@ -67,8 +72,10 @@ class ScreenState:
         self.scan = Totals(self._mailbox, self.prices)
         self.cursor = Cursor(self._mailbox, self.scan.catch_up)
         self.control = Control(self._mailbox, source, self._debugger, self.cursor)
+        self.runs = RunChooser(self._mailbox, source, self._debugger, self.cursor)
+        self.player = Player(self._mailbox, self.cursor, self.scan, self._debugger)
         self._presenter = Presenter(source.label, self._debugger, self.cursor, self.control, self.scan)
-        self.view = self._presenter.view()
+        self.view = self._view()
         self._settling: list[Future[View]] = []
         self._terminal_returned = threading.Event()
         self._revision: Hashable = None
@@ -146,12 +153,19 @@ class ScreenState:
 
     def _after_jobs(self, by_user: bool) -> float:
         self._take_events()
+        if self.player.advance(self.control.delay):
+            self._unshown = True
+            by_user |= bool(self.control.delay) or not self.player.direction  # Only at full speed are frames skipped.
         now = time.monotonic()
         if now - self._polled_at >= _POLL_SECONDS:
             self._polled_at = now
             self._poll()
         if by_user or ((self._unshown or self._unread) and now - self._shown_at >= _FRAME_SECONDS):
             self._publish()
+        return min(self._do_idle_work(now), self.player.seconds_to_wait(self.control.delay))
+
+    def _do_idle_work(self, now: float) -> float:
+        """Returns how long to wait for a job."""
         if self.control.live and self.scan.backlog > _LIVE_BACKLOG and self._unread:
             self._mailbox.sleep(2 * _FRAME_SECONDS)  # The run outpaces the scan, and needs the processor more.
             return 0
@@ -179,6 +193,8 @@ class ScreenState:
                 self.cursor.seek(self.cursor.position)  # There is no new branch to follow.
             case Ended(ending, noted=False) if ending.failure:
                 self._notify(Notice(ending.failure.message, "error"))
+            case Began(thread_id):
+                self.runs.note_beginning(thread_id)
             case Output(text):
                 self._presenter.add_output(text)
             case TerminalWanted(True) if client := self._client:
@@ -198,7 +214,8 @@ class ScreenState:
         try:
             if unread:
                 self.cursor.refresh()
-            self.view = self._presenter.view()
+            self.runs.catch_up()
+            self.view = self._view()
             self._last_error = ""
         except BackedgeError:
             self._unread = True  # Try again: a lock passes, and a server comes back.
@@ -210,6 +227,14 @@ class ScreenState:
             while self._settling:
                 if (future := self._settling.pop()).set_running_or_notify_cancel():
                     future.set_result(self.view)
+
+    def _view(self) -> View:
+        debugger, watched = self._debugger, None
+        if Ability.TYPE in debugger.abilities:
+            runs = tuple(debugger.newest_runs)
+            watched = Watched(runs, self.runs.follows_newest, len(debugger.processes), debugger.exit_status)
+        playing, stopped_by = self.player.direction, self.player.stopped_by
+        return replace(self._presenter.view(), watched=watched, playing=playing, stopped_by=stopped_by)
 
     def _notify(self, notice: Notice) -> None:
         if client := self._client:

@@ -60,6 +60,9 @@ class Totals:
             if type(value) in (int, float):
                 numbers[step.id] = value
 
+    def has_read(self, checkpoint_id: str) -> bool:
+        return checkpoint_id in self._own
+
     def findings(self, line: Line) -> tuple[Finding, ...]:
         """Returns those in the steps of a branch that have been read so far."""
         return self._scan.on(line) if self._scan else ()

@@ -12,6 +12,7 @@ from backedge.history.usage import Usage
 from backedge.layout.marks import GraphMarks
 from backedge.model import Failure, Finding, GraphInfo, Interrupt, Path, Step, Topology, Value
 from backedge.model.protocol import Ability, Breakpoint, Program
+from backedge.model.runs import RunState
 from backedge.model.topology import NodePath
 
 Phase = Literal["empty", "running", "held", "paused", "finished", "failed", "unfinished"]
@@ -38,12 +39,25 @@ class Comparison:
 
 
 @dataclass(frozen=True)
+class Watched:
+    """A program that starts its own runs."""
+
+    runs: tuple[RunState, ...] = ()
+    """The last run of each thread, newest first."""
+    follows_newest: bool = True
+    processes: int = 0
+    """How many of its processes have imported LangGraph."""
+    exit_status: int | None = None
+
+
+@dataclass(frozen=True)
 class View:
     source: str
     """The source's label."""
     abilities: frozenset[Ability] = frozenset()
     """What can be done on this thread."""
     program: Program | None = None
+    watched: Watched | None = None
     loading: Loading = field(default_factory=Loading)
     graph: GraphInfo | None = None
     """The code that is loaded or, with none or on another graph's thread, the code that last ran on this thread."""
@@ -89,6 +103,8 @@ class View:
 
     playing: int = 0
     """1 while the stored steps play forwards, and -1 while they play backwards."""
+    stopped_by: str = ""
+    """The breakpoints and findings at which playing stopped, while that step is shown."""
     answers: Mapping[str, str] = field(default_factory=dict)
     """By checkpoint id, the answer that the step's task was resumed with, in a word or two."""
     stream_tokens: bool = False
