@@ -27,6 +27,8 @@ class NodeInfo:
     """The channels that start the node. Given only for graphs with no builder, where names do not tell."""
     reads: tuple[str, ...] = ()
     """The channels that make up its input."""
+    router_reads: tuple[tuple[str, ...] | None, ...] = ()
+    """For each router, the channels that its type hint lets through, or None where it has no hint."""
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ class ChannelInfo:
     initial: Any = None
     """What a reducer starts from, as JSON; None where the channel starts with no value."""
     ignored: IgnoredReducer | None = None
+    reducer_source: SourceSpan | None = None
 
 
 @dataclass(frozen=True)

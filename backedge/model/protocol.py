@@ -155,6 +155,8 @@ class SetBreakpoints:
     breakpoints: tuple[Breakpoint, ...]
     stop_when_stuck: bool = True
     """Hold a run whose cycle comes round with its state unchanged."""
+    ignore: tuple[str, ...] = ()
+    """The findings that hold no run, each as "CODE" or "CODE:path/node"."""
 
 
 @dataclass(frozen=True)
@@ -193,7 +195,27 @@ class Type:
     """A line for the program's standard input, or None for the end of the input."""
 
 
-Command: TypeAlias = Run | Proceed | SetBreakpoints | Stop | Reload | PreviewEdit | ListStore | GrantTerminal | Type
+@dataclass(frozen=True)
+class Freeze:
+    """Stop or continue the program's processes, as Ctrl+Z and `fg` would. It has happened when `send` returns."""
+
+    frozen: bool
+
+
+@dataclass(frozen=True)
+class Watch:
+    """The first message to a probe in a watched command."""
+
+    db: str
+    command: tuple[str, ...]
+    folder: str
+    stride: Stride
+    breakpoints: SetBreakpoints
+
+
+Command: TypeAlias = (
+    Run | Proceed | SetBreakpoints | Stop | Reload | PreviewEdit | ListStore | GrantTerminal | Type | Freeze
+)
 
 # Events
 

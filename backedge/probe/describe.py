@@ -105,9 +105,12 @@ def _node(graph: Graph, name: str) -> NodeInfo:
     node = graph.nodes[name]
     builder: StateGraph[Any] | None = getattr(graph, "builder", None)
     branches = builder.branches.get(name, {}).values() if builder else ()
+    routers = [(span, branch.input_schema) for branch in branches if (span := _source(branch.path))]
+    schemas = builder.schemas if builder else {}
     return NodeInfo(
         source=_source(node.bound) if name != START else None,
-        routers=tuple(span for branch in branches if (span := _source(branch.path))),
+        routers=tuple(span for span, _ in routers),
+        router_reads=tuple(tuple(schemas[hint]) if hint in schemas else None for _, hint in routers),
         triggers=() if builder else tuple(node.triggers),
         reads=(node.channels,) if isinstance(node.channels, str) else tuple(node.channels),
     )
@@ -125,7 +128,7 @@ def _channel(name: str, channel: BaseChannel[Any, Any, Any], builder: StateGraph
         initial = to_json(plain(restored(channel, {}, name).get()), exact=True)
     except EmptyChannelError:
         initial = None
-    return ChannelInfo(kind, reducer_name(reducer), initial)
+    return ChannelInfo(kind, reducer_name(reducer), initial, reducer_source=_source(reducer))
 
 
 def reducer_name(reducer: Any) -> str:
