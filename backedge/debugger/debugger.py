@@ -22,6 +22,7 @@ from backedge.model.protocol import (
     Event,
     Exited,
     Fork,
+    Freeze,
     GrantTerminal,
     ListStore,
     LoadFailed,
@@ -200,6 +201,11 @@ class Debugger:
 
     def grant_terminal(self, device: str | None) -> None:
         self._send(GrantTerminal(device))
+
+    def freeze(self, frozen: bool) -> None:
+        """Stops or continues the driver's processes. Any thread may call this."""
+        if self._driver:
+            self._driver.send(Freeze(frozen))
 
     def type(self, line: str | None) -> None:
         """Sends a line to a watched command, or with None the end of its input."""

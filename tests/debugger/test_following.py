@@ -3,7 +3,7 @@
 import pytest
 
 from backedge.model import Ending, GraphInfo
-from backedge.model.protocol import Began, Ended, Exited, Held, Hold, Proceed
+from backedge.model.protocol import Began, Ended, Exited, Held, Hold, Output, Proceed
 from backedge.sources.address import open_database
 from support.fake_driver import WATCHER, FakeDriver
 from support.state import viewing
@@ -60,3 +60,9 @@ def test_a_held_run_takes_the_screen_and_keeps_it_and_is_stepped_alone(driver, v
 def test_the_programs_end_is_shown(driver, viewer):
     driver.emit(Exited(3))
     assert viewer.until().watched.exit_status == 3
+
+
+def test_output_is_shown_as_a_terminal_would_with_its_prompt(driver, viewer):
+    for text in ("\x1b[3", "2mready\x1b[0m\r\n\n10%\r", "100%\nyou", "> "):
+        driver.emit(Output(text))
+    assert viewer.until().output == ("ready", "", "100%", "you> ")

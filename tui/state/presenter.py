@@ -1,7 +1,6 @@
 """Puts the debugger's state and the cursor's together as a view."""
 
 import copy
-from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -14,28 +13,24 @@ from backedge.history.timeline import Branch, Line, StepOutline
 from backedge.model import GraphInfo, Topology
 from backedge.model.topology import EdgeKey
 from backedge.model.wording import node_list
+from backedge.tui.state.console import Console
 from backedge.tui.state.control import Control
 from backedge.tui.state.cursor import Cursor
 from backedge.tui.state.marks import exits_of, marks_of
 from backedge.tui.state.totals import Totals
 from backedge.tui.state.view import Comparison, View
 
-_OUTPUT_LINES = 200
-
 
 class Presenter:
     def __init__(self, label: str, debugger: Debugger, cursor: Cursor, control: Control, totals: Totals) -> None:
         self._label, self._debugger, self._cursor, self._control = label, debugger, cursor, control
         self._totals = totals
-        self._output: deque[str] = deque(maxlen=_OUTPUT_LINES)
+        self.console = Console()
         self._thread: tuple[History, History] | None = None
         self._tally = Tally()
         self._drawn: tuple[tuple[object, ...], Topology] = ((), Topology())
         self._reasons: dict[StepOutline, str] = {}
         self._compared: tuple[tuple[object, ...], str | None, frozenset[EdgeKey]] = ((), None, frozenset())
-
-    def add_output(self, text: str) -> None:
-        self._output.extend(line for line in text.splitlines() if line.strip())
 
     def view(self) -> View:
         code, cursor, control = self._debugger.code, self._cursor, self._control
@@ -44,8 +39,8 @@ class Presenter:
         launched = history.launch.graph if history and history.launch else None
         graph = launched if foreign or code.graph is None else code.graph
         loading = code.loading
-        if loading.state == "loading" and self._output:
-            loading = replace(loading, message=self._output[-1])
+        if loading.state == "loading":
+            loading = replace(loading, message=next(filter(str.strip, reversed(self.console.lines)), ""))
         view = View(
             source=self._label,
             abilities=self._debugger.abilities,
@@ -58,7 +53,7 @@ class Presenter:
             thread=self._snapshot(history) if history else None,
             following=cursor.following,
             at_head=cursor.at_head,
-            output=tuple(self._output),
+            output=self.console.lines,
             answers=self._totals.answers,
             stream_tokens=control.stream_tokens,
             delay=control.delay,

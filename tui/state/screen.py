@@ -134,6 +134,10 @@ class ScreenState:
         self._mailbox.post(partial(self._debugger.grant_terminal, device), by_user=True)
         return self._terminal_returned
 
+    def freeze(self, frozen: bool) -> None:
+        """Stops or continues the graph's process, as Ctrl+Z and `fg` do. It has done so when this returns."""
+        self._debugger.freeze(frozen)
+
     def _relay(self, request: Callable[[], Future[Reply]]) -> Future[Reply]:
         """Makes a request of the debugger on its own thread, and passes its reply on."""
         future: Future[Reply] = Future()
@@ -196,7 +200,7 @@ class ScreenState:
             case Began(thread_id):
                 self.runs.note_beginning(thread_id)
             case Output(text):
-                self._presenter.add_output(text)
+                self._presenter.console.write(text)
             case TerminalWanted(True) if client := self._client:
                 self._terminal_returned = threading.Event()
                 client.lend_terminal()
