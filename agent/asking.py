@@ -64,7 +64,7 @@ def ask(
     as_json: bool,
 ) -> None:
     """Get one answer from the bundled agent."""
-    from backedge.cli.trace import batch_of
+    from backedge.cli.trace import load_batch
     from backedge.debugger.batch import Result
 
     if not question.strip():
@@ -74,8 +74,7 @@ def ask(
         trace: list[str] = []
         draft = _Draft()
         # Trace lines and tokens reach us by different ways, so only one of the two can be printed as it comes.
-        batch = batch_of(session, on_token=None if as_json or traced else draft.show)
-        batch.load()
+        batch = load_batch(session, on_token=None if as_json or traced else draft.show)
         for item in batch.trace(history, Start({"question": question}), _ask_reviewer):
             if isinstance(item, Step):
                 for line in _trace_lines(item) if traced else ():

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from backedge import targets
 from backedge.drivers.process import RunnerDriver
@@ -35,12 +35,17 @@ def run_session(
     settings: Mapping[str, Any] | None = None,
     config: Mapping[str, Any] | None = None,
     context: Any = None,
+    python: str | None = None,
+    mode: Literal["sync", "async"] | None = None,
+    stream: bool = False,
+    own_store: bool = False,
 ) -> Session:
     """A graph, and the database that its runs are stored in."""
     target = targets.normalise(target)
     showcase = targets.showcase_of(target)
     chosen = showcase.with_defaults(settings or {}) if showcase else dict(settings or {})
-    program = Program(target, prepare(db), chosen, config or {}, context, stream=showcase is not None)
+    stream |= showcase is not None  # The bundled graphs are known to give the same either way.
+    program = Program(target, prepare(db), chosen, config or {}, context, python, mode, stream, own_store)
     return Session(open_database(program.db), RunnerDriver(program), program, showcase)
 
 

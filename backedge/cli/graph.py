@@ -6,7 +6,7 @@ import click
 
 from backedge.cli.as_json import topology_json
 from backedge.cli.output import json_option, say, say_json
-from backedge.cli.trace import batch_of
+from backedge.cli.trace import load_batch
 from backedge.layout import draw, mermaid
 from backedge.session import run_session
 
@@ -21,7 +21,7 @@ def graph(target: str, as_mermaid: bool, compact: bool, as_json: bool) -> None:
     if as_mermaid and as_json:
         raise click.UsageError("Choose --mermaid or --json, not both.")
     with closing(run_session(target)) as session:
-        topology = batch_of(session).load().topology
+        topology = load_batch(session).graph.topology
     if as_json:
         say_json(topology_json(topology))
     else:

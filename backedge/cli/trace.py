@@ -55,8 +55,7 @@ def trace(
         stack.enter_context(_naming_the_thread_on_ctrl_c(history))
         unused = deque(answers)
         printer = _JsonPrinter() if as_json else _TextPrinter(prices)
-        batch, found = batch_of(session), 0
-        batch.load()
+        batch, found = load_batch(session), 0
         for item in batch.trace(history, action, lambda _: unused.popleft() if unused else ABSENT, ignore):
             if isinstance(item, Step):
                 printer.step(item)
@@ -75,8 +74,14 @@ def trace(
                 sys.exit(1 if item.status == "failed" or (strict and found) else 0)
 
 
-def batch_of(session: Session, on_token: Callable[[Token], None] | None = None) -> Batch:
-    return Batch(Debugger(session.driver, session.program), pass_on, os.ttyname(0) if os.isatty(0) else None, on_token)
+def load_batch(session: Session, on_token: Callable[[Token], None] | None = None) -> Batch:
+    """Waits for the session's graph to load, and says in which Python, where the user may have several."""
+    terminal = os.ttyname(0) if os.isatty(0) else None
+    batch = Batch(Debugger(session.driver, session.program), pass_on, terminal, on_token)
+    batch.load()
+    if session.showcase is None and (python := batch.debugger.code.loading.python):
+        say(f"backedge: using {python}", err=True)
+    return batch
 
 
 def _plan(

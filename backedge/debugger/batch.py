@@ -35,7 +35,12 @@ class Batch:
     on_token: Callable[[Token], None] | None = None
     """Models are asked to stream only if this is given."""
 
-    def load(self) -> GraphInfo:
+    @property
+    def graph(self) -> GraphInfo:
+        assert self.debugger.code.graph, "`load` comes first"
+        return self.debugger.code.graph
+
+    def load(self) -> None:
         """Starts the debugger, and waits for its graph."""
         code = self.debugger.code
         self.debugger.start()
@@ -43,7 +48,6 @@ class Batch:
             self._wait()
         if code.graph is None:
             raise BackedgeError(code.loading.message)
-        return code.graph
 
     def trace(
         self, history: History, action: Start | Resume | Fork | None, answer: Answer, ignore: Collection[str] = ()
