@@ -2,52 +2,78 @@
 
 import asyncio
 import signal
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from typing import ClassVar
 
+from textual import events
 from textual.app import App, SystemCommand
+from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
+from backedge.config import config_path, read_config
+from backedge.errors import BackedgeError
 from backedge.history.usage import Prices
 from backedge.session import Session
-from backedge.tui.keys import spell_all
+from backedge.text import printable
+from backedge.tui.commands import Feature
+from backedge.tui.features import COMMANDS, FEATURES
+from backedge.tui.keys import Keymap, spell_all
 from backedge.tui.opening import Opening
 from backedge.tui.state.screen import ScreenState
 from backedge.tui.themes import DARK, LIGHT, remembered_theme
+from backedge.tui.typeahead import Typeahead
 from backedge.tui.workbench import Workbench
 
 _PLAIN_OPENING = Opening()
 _SECONDS_TO_EXIT = 10
 
 
-class BackedgeApp(App[None]):
+class BackedgeApp(App[None], inherit_bindings=False):
     TITLE = "Backedge"
     CSS_PATH = Path(__file__).with_name("app.tcss")
+    ENABLE_COMMAND_PALETTE = False  # That is, with no key of Textual's choosing.
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+q", "quit", show=False, priority=True)]
 
-    def __init__(self, session: Session, *, opening: Opening = _PLAIN_OPENING, prices: Prices | None = None) -> None:
+    def __init__(
+        self,
+        session: Session,
+        *,
+        opening: Opening = _PLAIN_OPENING,
+        prices: Prices | None = None,
+        features: Sequence[type[Feature]] = FEATURES,
+    ) -> None:
         super().__init__()
+        self._keys = read_keymap(config_path())
         self.state = ScreenState(session.source, session.driver, session.program, prices)
-        self._session, self._opening = session, opening
+        self.typeahead = Typeahead(self, super().on_event, lambda: self.bench.catch_up())
+        self._session, self._opening, self._features = session, opening, features
         self.register_theme(DARK)
         self.register_theme(LIGHT)
         self.theme = remembered_theme().name
 
     def get_default_screen(self) -> Workbench:
-        self.bench = Workbench(self._session, self.state, self._opening)
+        self.bench = Workbench(self._session, self.state, self._opening, self._keys, self.typeahead, self._features)
         return self.bench
 
     def get_system_commands(self, screen: Screen[object]) -> Iterator[SystemCommand]:
-        if screen is not self.bench:
-            return
         for command in self.bench.available_commands():
-            if not command.takes_key:
+            if not command.numbered:
                 keys = f" ({spell_all(command.keys[:1])})" if command.keys else ""
-                yield SystemCommand(
-                    command.label.capitalize() + keys, command.tooltip, partial(self.bench.action_command, command.id)
-                )
+                title = command.label[0].upper() + command.label[1:] + keys
+                yield SystemCommand(title, command.tooltip, partial(self.bench.action_command, command.id))
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key | events.Paste) and not event.is_forwarded:
+            return self.typeahead.put(event)
+        if isinstance(event, events.MouseDown):
+            self.typeahead.pressed_at = event.time
+        return await super().on_event(event)
 
     def on_mount(self) -> None:
+        self.set_keymap(self._keys.for_textual())
+        self.run_worker(self.typeahead.run())
         if not self.is_headless:
             # Left to their defaults, these would end the process with the terminal still in raw mode.
             for number in (signal.SIGTERM, signal.SIGHUP):
@@ -63,8 +89,22 @@ class BackedgeApp(App[None]):
         self.state.close()
 
 
+def read_keymap(path: Path) -> Keymap:
+    chosen = read_config(path).keys
+    try:
+        return Keymap(COMMANDS, chosen)
+    except BackedgeError as error:
+        raise BackedgeError(f"{path}: {error}") from error
+
+
 def run(session: Session, *, opening: Opening = _PLAIN_OPENING, prices: Prices | None = None) -> int:
     """Returns the process's exit status."""
-    app = BackedgeApp(session, opening=opening, prices=prices)
+    try:
+        app = BackedgeApp(session, opening=opening, prices=prices)
+    except BackedgeError:
+        session.close()
+        raise
     app.run()
+    if not app.return_code and (farewell := app.bench.farewell()):
+        print(printable(farewell))
     return app.return_code or 0

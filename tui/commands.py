@@ -1,33 +1,42 @@
 """Features and their commands: the one table behind the key bindings, the footer, the help and the palette."""
 
-from __future__ import annotations
-
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
+from typing import ClassVar, Literal, Protocol, TypeVar
 
 from textual.content import Content
 from textual.message import Message
+from textual.screen import Screen
 
 from backedge.model.protocol import Ability
+from backedge.showcase import Showcase
 from backedge.tui.state.view import View
 
-if TYPE_CHECKING:
-    from backedge.tui.workbench import Workbench
+_Result = TypeVar("_Result")
 
 Mode = Literal["start", "thread"]
 """Whether the start view or a thread is in front."""
-
+Severity = Literal["information", "warning", "error"]
 Handler = Callable[..., object]
 
+ALWAYS_SHOWN = 1000
+"""Commands from this place on stay in the footer however narrow it is."""
 
-def _always(_: View) -> bool:
-    return True
+
+def is_watched(view: View) -> bool:
+    """Says whether the runs are a program's own, which Backedge can hold but not start or answer."""
+    return Ability.STEP in view.abilities and Ability.RUN not in view.abilities
+
+
+def has_step(view: View) -> bool:
+    return view.step is not None
 
 
 @dataclass(frozen=True)
 class Command:
     id: str
+    """Its name in the config file."""
     keys: tuple[str, ...]
     """By Textual's names. With none, the command is in the palette alone."""
     label: str
@@ -38,15 +47,26 @@ class Command:
     mode: Mode | None
     footer: int | None
     """Its place in the footer. Higher numbers stand further right, and are the first to go when room is short."""
-    takes_key: bool
-    """The handler is told which of the keys was pressed. Such a command is not in the palette."""
+    numbered: bool
+    """The handler is given the index of the key that was pressed. Such a command is not in the palette."""
+    section: str = ""
+    """The title of its feature."""
 
-    def is_possible(self, view: View) -> bool:
-        """Whether this source could ever do it."""
-        return self.needs is None or self.needs in view.abilities
+    @property
+    def rank(self) -> tuple[bool, int, str]:
+        """Of the available commands that share a key, the one with the lowest rank runs."""
+        return (self.footer is None, self.footer or 0, self.id)
+
+    def refusal(self, view: View) -> str:
+        """Says why this source can never do it, or nothing if it can."""
+        if self.needs is None or self.needs in view.abilities:
+            return ""
+        if is_watched(view):
+            return "the program runs its own graph, and this needs `backedge run`"
+        return "this source cannot do that" if view.abilities else "this needs the graph's code (`backedge run`)"
 
     def is_available(self, view: View, mode: Mode) -> bool:
-        return self.mode in (None, mode) and self.is_possible(view) and self.when(view)
+        return self.mode in (None, mode) and not self.refusal(view) and self.when(view)
 
 
 def command(
@@ -55,47 +75,89 @@ def command(
     label: str,
     tooltip: str,
     *,
-    when: Callable[[View], bool] = _always,
+    when: Callable[[View], bool] = lambda _: True,
     needs: Ability | None = None,
     mode: Mode | None = "thread",
     footer: int | None = None,
-    takes_key: bool = False,
+    numbered: bool = False,
 ) -> Callable[[Handler], Command]:
-    """Turns a feature's method into a command. Of the commands that share a key, the first available one runs."""
+    """Turns a feature's method into a command."""
     return lambda handler: Command(
-        id, tuple(keys.split()), label, tooltip, handler, when, needs, mode, footer, takes_key
+        id, tuple(keys.split()), label, tooltip, handler, when, needs, mode, footer, numbered
     )
 
 
+class Shell(Protocol):
+    """What the main screen does for every feature. An error in any `then` is told to the user."""
+
+    view: View
+    mode: Mode
+
+    @property
+    def showcase(self) -> Showcase | None: ...
+
+    @property
+    def is_active(self) -> bool:
+        """No dialog is open."""
+
+    def tell(self, text: str, severity: Severity = "information") -> None:
+        """Shows a notice. The text may be untrusted."""
+
+    def ask(
+        self,
+        dialog: Screen[_Result | None],
+        then: Callable[[_Result], object] | None = None,
+        cancelled: Callable[[], object] | None = None,
+    ) -> None:
+        """Opens a dialog, and gives its result to `then`."""
+
+    def wait_for(self, future: Future[_Result], then: Callable[[_Result], object]) -> None:
+        """Gives a future's result to `then`. Keys that are typed meanwhile wait for it."""
+
+    def in_background(self, job: Callable[[], _Result], then: Callable[[_Result], object]) -> None:
+        """Runs a job on another thread, and gives its result to `then`."""
+
+    def switch_to(self, mode: Mode) -> None: ...
+
+    def repaint(self) -> None:
+        """Shows the view again, after a badge has changed."""
+
+
+@dataclass
 class Feature:
-    """A group of commands, with whatever it must do as the view changes. Listed in `features.FEATURES`."""
+    """A group of commands, with whatever it must do as the view changes.
+
+    A feature is a dataclass that is listed in `features.FEATURES`. Each field with no default is filled, by its type,
+    with one of the parts that the workbench lists. No feature knows another, and their order does not matter: what
+    must precede every `started` goes in `__post_init__`.
+    """
 
     TITLE: ClassVar[str]
     """The heading of its commands in the help. Features may share one."""
 
-    def __init__(self, bench: Workbench) -> None:
-        self.bench = bench
-        self.cursor = bench.state.cursor
-        self.control = bench.state.control
+    ui: Shell
 
     @classmethod
-    def commands(cls) -> list[Command]:
-        members: dict[str, Any] = dict(vars(cls))
-        return [member for member in members.values() if isinstance(member, Command)]
+    def commands(cls) -> Sequence[Command]:
+        return [replace(each, section=cls.TITLE) for each in vars(cls).values() if isinstance(each, Command)]
 
     @property
     def view(self) -> View:
-        return self.bench.view
+        return self.ui.view
 
     def started(self) -> None:
-        """The screen is up."""
+        """Is called once the screen is up."""
 
     def view_changed(self, before: View) -> None:
-        """Also called when a dialog closes or the mode changes. Views in between may have been skipped."""
+        """Is also called when a dialog closes or the mode changes. Views in between may have been skipped."""
 
     def hear(self, message: Message) -> None:
-        """Hears `GraphPanel.NodeClicked` and `TerminalRequest`."""
+        """Is given the messages that the panels and the debugger send to the workbench."""
 
     def badge(self) -> Content | None:
-        """A few words that stay in the header."""
+        """Gives a few words that stay in the header."""
         return None
+
+    def farewell(self) -> str:
+        """Gives what is to be printed once the screen has closed."""
+        return ""

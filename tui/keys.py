@@ -1,8 +1,16 @@
-"""How keys are spelled on screen."""
+"""Says which keys run which commands, once the user has remapped them, and spells keys for the screen."""
 
-from collections.abc import Sequence
+import difflib
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
-from textual.keys import key_to_character
+from textual.binding import Binding
+from textual.keys import Keys, key_to_character
+from textual.widget import Widget
+
+from backedge.errors import BackedgeError
+from backedge.tui.commands import Command
 
 _SPELLINGS = {
     "left": "←",
@@ -17,6 +25,92 @@ _SPELLINGS = {
     "pageup": "PgUp",
     "pagedown": "PgDn",
 }
+_NAMED = {key.value for key in Keys if re.fullmatch(r"f\d+", key.value)} | {
+    *("left", "right", "up", "down", "home", "end", "pageup", "pagedown"),
+    *("enter", "escape", "tab", "space", "backspace", "delete", "insert"),
+}
+_MODIFIERS = ("alt", "ctrl", "shift")
+_SENT_AS = {"ctrl+i": "tab", "ctrl+m": "enter", "ctrl+h": "backspace", "ctrl+left_square_bracket": "escape"}
+_PANEL_KEYS = {"up", "down", "pageup", "pagedown", "enter", "shift+left", "shift+right"}
+_DECIDING_KEYS = {"a", "e", "v", "r", "enter"}
+_NO_KEY = "none"
+"""Textual ignores an empty entry of a keymap."""
+
+
+class Keymap:
+    """The commands by id, in the order in which they are tried, each with the keys that it has now."""
+
+    def __init__(self, commands: Iterable[Command], chosen: Mapping[str, Sequence[str]]) -> None:
+        self._defaults = {each.id: each for each in sorted(commands, key=lambda each: each.rank)}
+        self.commands = dict(self._defaults)
+        for id_, keys in chosen.items():
+            if id_ not in self.commands:
+                close = difflib.get_close_matches(id_, self.commands, 1)
+                advice = f"Did you mean {close[0]}?" if close else "The help lists each command's id."
+                raise BackedgeError(f"no command is called {id_!r}. {advice}")
+            names = tuple(dict.fromkeys(_key_name(key, id_) for key in keys))
+            self.commands[id_] = replace(self.commands[id_], keys=names)
+        for id_ in chosen:
+            self._check(self.commands[id_])
+
+    def first(self, id_: str) -> str:
+        """Spells a command's first key, for a hint."""
+        keys = self.commands[id_].keys
+        return spell(keys[0]) if keys else f"“{self.commands[id_].label}” in the palette"
+
+    def for_textual(self) -> dict[str, str]:
+        """Textual drops every binding of a key that it remaps, so the commands that share one are all listed."""
+        listed = {id_ for id_, each in self.commands.items() if each.keys != self._defaults[id_].keys}
+        while True:
+            touched = {key for id_ in listed for key in (*self._bound(id_), *self.commands[id_].keys)}
+            sharing = {id_ for id_ in self.commands if not touched.isdisjoint(self._bound(id_))}
+            if sharing <= listed:
+                return {id_: ",".join(self.commands[id_].keys) or _NO_KEY for id_ in listed}
+            listed |= sharing
+
+    def _bound(self, id_: str) -> list[str]:
+        return binding_for(self._defaults[id_]).key.split(",")
+
+    def _check(self, command: Command) -> None:
+        default = self._defaults[command.id]
+        if command.numbered and len(command.keys) > len(default.keys):
+            raise BackedgeError(f"{command.id} takes at most {len(default.keys)} keys.")
+        for key in (key for key in command.keys if key not in default.keys):
+            if command.id == "review.open" and key in _DECIDING_KEYS:
+                raise BackedgeError(f"review.open cannot be {key!r}, which decides the question that it opens.")
+            if key in _PANEL_KEYS:
+                raise BackedgeError(f"{command.id} cannot be {key!r}, which the focused panel uses.")
+            for other in self.commands.values():
+                meets = other is not command and (None in (other.mode, command.mode) or other.mode == command.mode)
+                # Commands that share a key by default take turns, and may share another.
+                if meets and key in other.keys and set(default.keys).isdisjoint(self._defaults[other.id].keys):
+                    raise BackedgeError(
+                        f"{key!r} would run both {command.id} and {other.id}. Give {other.id} another key, or []."
+                    )
+
+
+def binding_for(command: Command) -> Binding:
+    keys = ",".join(command.keys) or _NO_KEY
+    return Binding(keys, "key", command.label, show=False, id=command.id)
+
+
+def _key_name(text: str, id_: str) -> str:
+    """Gives Textual's name for a key as a person writes it, such as `?`, `F5` or `Ctrl+R`."""
+    text = text.strip() or text.replace(" ", "space")
+    *modifiers, name = re.split(r"\s*\+\s*(?=.)", text) if len(text) > 1 else [text]
+    modifiers = sorted({modifier.lower() for modifier in modifiers})
+    if len(name) != 1:
+        name = {"esc": "escape", "pgup": "pageup", "pgdn": "pagedown"}.get(name.lower(), name.lower())
+    elif name.isalpha() and modifiers:
+        modifiers, name = ([], name.upper()) if modifiers == ["shift"] else (modifiers, name.lower())
+    character = name if len(name) == 1 else key_to_character(name) or ""
+    if not set(modifiers) <= set(_MODIFIERS) or not (name in _NAMED or (character.strip() and character.isprintable())):
+        raise BackedgeError(f'{id_}: {text!r} is not a key. Write one such as "s", "?", "f5" or "ctrl+r".')
+    if name not in _NAMED:
+        name = "comma" if character == "," else next(iter(Binding.make_bindings([(character, "")]))).key
+    if (key := "+".join([*modifiers, name])) in _SENT_AS:
+        raise BackedgeError(f"{id_}: terminals send {text!r} as {_SENT_AS[key]}. Choose another key.")
+    return key
 
 
 def spell(key: str) -> str:
@@ -27,6 +121,12 @@ def spell(key: str) -> str:
 
 
 def spell_all(keys: Sequence[str]) -> str:
-    if len(keys) > 2 and all(key.isdigit() for key in keys):
+    if len(keys) > 2 and "".join(keys) in "1234567890":
         return f"{keys[0]}…{keys[-1]}"
     return " ".join(map(spell, keys))
+
+
+def usable_key(command: Command, focused: Widget | None) -> str | None:
+    """Gives a command's first key that works now. While a text field has the focus, letters are text."""
+    free = (key for key in command.keys if not (focused and focused.check_consume_key(key, key_to_character(key))))
+    return next(free, None)

@@ -1,150 +1,178 @@
-"""The main screen. It paints each view on the panels, and runs the features' commands."""
+"""The main screen. It builds the panels and the features, paints each view, and runs the commands."""
 
-from __future__ import annotations
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
+from dataclasses import MISSING, fields
+from functools import partial
+from typing import Any, ClassVar, TypeVar
 
-from collections.abc import Callable
-from typing import Literal, TypeVar
-
-from textual import on
-from textual.app import ComposeResult
-from textual.containers import Horizontal, Vertical
+from textual import events, on
+from textual.app import App, ComposeResult
+from textual.binding import BindingType
 from textual.content import Content
 from textual.message import Message
 from textual.screen import Screen
 from textual.signal import Signal
-from textual.widget import Widget
 
 from backedge import targets
 from backedge.errors import BackedgeError, internal_error
-from backedge.model.protocol import Ability
 from backedge.session import Session
 from backedge.showcase import Showcase
+from backedge.sources.base import Source
 from backedge.text import printable
-from backedge.tui.commands import Command, Mode
-from backedge.tui.features import feature_classes
+from backedge.tui.commands import Command, Feature, Mode, Severity, Shell
+from backedge.tui.features import COMMANDS
 from backedge.tui.ink import KEY, ink
+from backedge.tui.keys import Keymap, binding_for, spell, usable_key
 from backedge.tui.messages import NoticeReady, Relay, TerminalRequest, ViewReady
 from backedge.tui.opening import Opening
 from backedge.tui.panels.banner import Banner
-from backedge.tui.panels.footer import CommandFooter
+from backedge.tui.panels.bars import CommandFooter, HeaderBar
 from backedge.tui.panels.graph import GraphPanel
-from backedge.tui.panels.header import HeaderBar
 from backedge.tui.panels.history import HistoryPane
 from backedge.tui.panels.inspector import Inspector
+from backedge.tui.panels.panels import Panels
 from backedge.tui.panels.start import StartPanel
 from backedge.tui.state.screen import ScreenState
 from backedge.tui.state.view import View
-from backedge.tui.widgets.lines import retitle
+from backedge.tui.tabs import create_tabs
+from backedge.tui.textual_private import retitle
+from backedge.tui.typeahead import Typeahead
 
 _Result = TypeVar("_Result")
-_NARROW = 70
-"""Below this width, the graph and the inspector take turns."""
-_SHORT = 18
 _NOTICE_CHARACTERS = 600
 
 
 class Workbench(Screen[None]):
-    AUTO_FOCUS = ""
+    """Features know it only as a `Shell`."""
 
-    def __init__(self, session: Session, state: ScreenState, opening: Opening) -> None:
+    AUTO_FOCUS = ""
+    BINDINGS: ClassVar[list[BindingType]] = [binding_for(each) for each in sorted(COMMANDS, key=lambda c: c.rank)]
+
+    def __init__(
+        self,
+        session: Session,
+        state: ScreenState,
+        opening: Opening,
+        keys: Keymap,
+        typeahead: Typeahead,
+        features: Sequence[type[Feature]],
+    ) -> None:
         super().__init__()
-        self.session, self.state, self.opening = session, state, opening
+        self._session, self.state, self._keys, self._typeahead = session, state, keys, typeahead
         self.view = state.view
         self.mode: Mode = "thread"
-        self.zoomed: Widget | None = None
         self.header = HeaderBar()
         self.graph = GraphPanel(classes="panel")
-        self.inspector = Inspector(self)
-        self.banner = Banner()
-        self.start = StartPanel()
+        self.inspector = Inspector(create_tabs(state, self.graph), state.scan.toggle_pin, keys)
+        self.banner = Banner(keys)
+        self.start = StartPanel(keys)
         self.history = HistoryPane(state.cursor)
+        self.panels = Panels(self.graph, self.start, self.inspector, self.banner, self.history)
         self.footer = CommandFooter()
-        self.features = [feature(self) for feature in feature_classes()]
-        self._commands = {each.id: (feature, each) for feature in self.features for each in feature.commands()}
         self.painted = Signal[View](self, "painted")
-        """Published once a view is on the panels, for whatever lives outside them."""
+        """Is published once a view is on the panels."""
         self._relay = Relay(self, self.view)
-        for _, command in self._commands.values():
-            for key in command.keys:
-                self._bindings.bind(key, f"command({command.id!r}, {key!r})", command.label, show=False)
+        self._awaited: set[asyncio.Event] = set()
+        self._is_behind = False
+        """A command may have asked for something that the view does not show yet."""
+        panels = (self.panels, self.graph, self.inspector, self.banner, self.start, self.history)
+        given = (session, opening, keys, typeahead, state, state.cursor, state.control, state.scan, *panels)
+        parts = {Shell: self, App[Any]: self.app, Source: state.source} | {type(part): part for part in given}
+        self._features = [_create(feature, parts) for feature in features]
+        self._owners = {command.id: feature for feature in self._features for command in feature.commands()}
 
     @property
     def showcase(self) -> Showcase | None:
         """That of the program that is loaded now."""
-        first, now = self.session.program, self.view.program
-        return (
-            targets.showcase_of(now.target) if first and now and now.target != first.target else self.session.showcase
-        )
+        first, now = self._session.program, self.view.program
+        is_another = first and now and now.target != first.target
+        return targets.showcase_of(now.target) if now and is_another else self._session.showcase
 
     def compose(self) -> ComposeResult:
-        yield self.header
-        with Horizontal(id="panels"):
-            yield self.graph
-            yield Vertical(self.start, self.inspector, self.banner, id="side")
-        yield self.history
-        yield self.footer
+        yield from (self.header, self.panels, self.footer)
 
     def on_mount(self) -> None:
-        self.watch(self, "focused", self._paint_footer)
+        self.watch(self, "focused", self._paint_hints)
         self.state.start(self._relay)
         self.switch_to("thread")
-        for feature in self.features:
+        for feature in self._features:
             feature.started()
 
-    def tell(self, text: str, severity: Literal["information", "warning", "error"] = "information") -> None:
-        """Show a toast. The text may be untrusted."""
+    def tell(self, text: str, severity: Severity = "information") -> None:
         text = text if len(text) <= _NOTICE_CHARACTERS else text[:_NOTICE_CHARACTERS] + "…"
         self.notify(printable(text), severity=severity, markup=False, timeout=10 if severity == "error" else 4)
 
-    def ask(self, dialog: Screen[_Result | None], then: Callable[[_Result], object] | None = None) -> None:
-        """Open a dialog. `then` gets its result, unless it was cancelled."""
-
+    def ask(
+        self,
+        dialog: Screen[_Result | None],
+        then: Callable[[_Result], object] | None = None,
+        cancelled: Callable[[], object] | None = None,
+    ) -> None:
         def closed(result: _Result | None) -> None:
-            if then and result is not None:
-                self._guarded(lambda: then(result))
+            self._is_behind = True
+            if job := cancelled if result is None else then and partial(then, result):
+                self._guarded(job)
 
         self.app.push_screen(dialog, closed)
 
-    def switch_to(self, mode: Mode) -> None:
-        self.mode, self.zoomed = mode, None
-        self._show(self.view)
-        (self.start if mode == "start" else self.inspector).take_focus()
+    def wait_for(self, future: Future[_Result], then: Callable[[_Result], object]) -> None:
+        self._awaited.add(done := asyncio.Event())
+        self.run_worker(self._pass_on(asyncio.wrap_future(future), then, done))
 
-    def zoom(self, panel: Widget | None) -> None:
-        """Give one panel the whole screen or, with None, bring the others back."""
-        self.zoomed = panel
-        self._arrange()
-        if panel is self.graph:
-            self.graph.focus()
-        elif not self.graph.display and panel is not self.history:
-            self.inspector.take_focus()
+    def in_background(self, job: Callable[[], _Result], then: Callable[[_Result], object]) -> None:
+        self.run_worker(self._pass_on(asyncio.get_running_loop().run_in_executor(None, job), then, asyncio.Event()))
+
+    def switch_to(self, mode: Mode) -> None:
+        self.mode, self.panels.zoomed = mode, None
+        self.repaint()
+        (self.start if self.mode == "start" else self.inspector).take_focus()
+
+    def repaint(self) -> None:
+        self._guarded(lambda: self._show(self._relay.take_view()))
+
+    async def catch_up(self) -> None:
+        """Waits until the screen shows what the commands so far have asked for."""
+        while self._awaited:
+            await self._awaited.pop().wait()
+        if self._is_behind:
+            self._is_behind = False
+            await asyncio.wrap_future(self.state.settled())
+        await self.start.mounted()
+
+    def farewell(self) -> str:
+        return "\n".join(sorted(filter(None, (feature.farewell() for feature in self._features))))
 
     def available_commands(self) -> list[Command]:
-        return [command for _, command in self._commands.values() if command.is_available(self.view, self.mode)]
+        return [command for command in self._keys.commands.values() if command.is_available(self.view, self.mode)]
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "command" or self._commands[str(parameters[0])][1].is_available(self.view, self.mode)
-
-    def action_command(self, id: str, key: str = "") -> None:
-        feature, command = self._commands[id]
+    def action_command(self, id: str) -> None:
+        """Runs a command whatever key was pressed, as the palette does."""
+        command = self._keys.commands[id]
         if command.is_available(self.view, self.mode):
-            self._guarded(lambda: command.handler(feature, key) if command.takes_key else command.handler(feature))
+            self._run(command)
+
+    def action_key(self) -> None:
+        """Runs the first available command of those that share the key, or says why this source has none of them."""
+        key = self._typeahead.key
+        sharing = [each for each in self._keys.commands.values() if key in each.keys and each.mode in (None, self.mode)]
+        if command := next((each for each in sharing if each.is_available(self.view, self.mode)), None):
+            self._run(command, *[command.keys.index(key)] * command.numbered)
+        elif refused := next((each for each in sharing if each.refusal(self.view) and each.when(self.view)), None):
+            self.tell(f"“{refused.label}” is not offered: {refused.refusal(self.view)}.")
 
     def on_view_ready(self, _: ViewReady) -> None:
-        self._guarded(lambda: self._show(self._relay.take_view()))
+        self.repaint()
 
     def on_notice_ready(self, message: NoticeReady) -> None:
         self.tell(message.notice.text, message.notice.severity)
 
     def on_screen_resume(self) -> None:
-        # After the closed dialog's own callback, which may open another.
-        self.call_later(lambda: self._show(self.view))
+        self.call_later(self.repaint)  # After the closed dialog's own callback, which may open another.
 
     def on_screen_suspend(self) -> None:
-        self._paint_footer()
-
-    def on_resize(self) -> None:
-        self._arrange()
+        self._paint_hints()
 
     def on_graph_panel_selection_moved(self) -> None:
         if self.mode == "thread":
@@ -152,52 +180,50 @@ class Workbench(Screen[None]):
 
     @on(GraphPanel.NodeClicked)
     @on(TerminalRequest)
+    @on(StartPanel.Chosen)
+    @on(HeaderBar.Clicked)
+    @on(events.Paste)
     def _pass_to_features(self, message: Message) -> None:
-        for feature in self.features:
-            feature.hear(message)
+        self._is_behind = True
+        for feature in self._features:
+            self._guarded(partial(feature.hear, message))
+
+    def _run(self, command: Command, *arguments: int) -> None:
+        self._is_behind = True
+        self._guarded(partial(command.handler, self._owners[command.id], *arguments))
+
+    async def _pass_on(
+        self, future: asyncio.Future[_Result], then: Callable[[_Result], object], done: asyncio.Event
+    ) -> None:
+        await asyncio.wait([future])
+        if not future.cancelled():
+            self._guarded(lambda: then(future.result()))
+        self._awaited.discard(done)
+        done.set()
 
     def _show(self, view: View) -> None:
         before, self.view = self.view, view
-        self.header.show(view, [badge for feature in self.features if (badge := feature.badge())])
-        self.graph.show(view.topology, view.marks)
-        self.history.show(view)
-        self.banner.show(view, self.showcase)
-        if self.mode == "start":
-            self.start.show(view, self.showcase)
-        else:
-            self.inspector.show(view)
-        self._arrange()
-        self._paint_footer()
-        for feature in self.features:
-            feature.view_changed(before)
-        self.painted.publish(view)
+        self.panels.show(view, self.mode, self.showcase)
+        for feature in self._features:
+            self._guarded(partial(feature.view_changed, before))
+        badges = [badge for feature in self._features if (badge := feature.badge())]
+        self.header.show(self.view, sorted(badges, key=lambda badge: badge.plain))
+        self._paint_hints()
+        self.painted.publish(self.view)
 
-    def _paint_footer(self) -> None:
+    def _paint_hints(self) -> None:
         # Under a dialog, none of these keys would work.
-        self.footer.show(self.available_commands() if self.is_active else (), self.focused)
-        retitle(self.graph, ink("Graph"), self._graph_hint())
+        available = self.available_commands() if self.is_active else []
+        self.footer.show(available, self.focused)
+        retitle(self.graph, ink("Graph"), self._graph_hint({each.id: each for each in available}))
 
-    def _graph_hint(self) -> Content | None:
-        if Ability.RUN not in self.view.abilities or not self.view.topology.nodes:
-            return None
-        if self.graph.has_focus:
-            return ink(("↑↓", KEY), " select  ", ("b", KEY), " break")
-        return ink("click a node or ", ("F9", KEY), " to break")
-
-    def _arrange(self) -> None:
-        width, height = self.app.size
-        zoomed, starting = self.zoomed, self.mode == "start"
-        self.set_class(height < _SHORT, "-short")
-        self.graph.display = zoomed is self.graph or (zoomed is None and width >= _NARROW)
-        self.start.display = starting
-        self.inspector.display = not starting
-        self.banner.display = not starting and zoomed is None and self.banner.has_news
-        self.history.display = not starting
-        self.history.set_class(zoomed is self.history, "-zoomed")
-        self.query_one("#side").display = zoomed is not self.graph
-        panels = self.query_one("#panels")
-        panels.display = zoomed is not self.history
-        panels.set_class(zoomed is self.graph, "-alone")
+    def _graph_hint(self, available: Mapping[str, Command]) -> Content | None:
+        toggle = available.get("breakpoints.toggle")
+        if toggle and toggle.keys and self.graph.has_focus:
+            return ink(("↑↓", KEY), " select  ", (spell(toggle.keys[0]), KEY), " break")
+        listing = available.get("breakpoints.list")
+        key = listing and usable_key(listing, self.focused)
+        return ink("double-click or ", (spell(key), KEY), " to break") if key else None
 
     def _guarded(self, job: Callable[[], object]) -> None:
         try:
@@ -206,3 +232,9 @@ class Workbench(Screen[None]):
             self.tell(str(error), "error")
         except Exception as error:  # A run may be live, and must not end because a panel failed.
             self.tell(internal_error(error), "error")
+
+
+def _create(feature: type[Feature], parts: Mapping[Any, object]) -> Feature:
+    wanted = [each for each in fields(feature) if each.default is MISSING and each.default_factory is MISSING]
+    arguments: dict[str, Any] = {each.name: parts[each.type] for each in wanted}
+    return feature(**arguments)

@@ -9,12 +9,19 @@ async with open_screen("example:rag") as screen:
 import asyncio
 from contextlib import asynccontextmanager
 
+from textual import events
+from textual.binding import Binding
+from textual.keys import key_to_character
+
 from backedge.model import ABSENT
 from backedge.session import Session, run_session
 from backedge.tui.app import BackedgeApp
+from backedge.tui.features import FEATURES
 from backedge.tui.opening import Opening
+from backedge.tui.textual_private import screen_lines
+from backedge.tui.typeahead import after_queue_of
 
-PATIENCE = 60
+PATIENCE = 12
 
 
 class WatchedApp(BackedgeApp):
@@ -23,15 +30,24 @@ class WatchedApp(BackedgeApp):
     def __init__(self, *args, **kwargs):
         super().__init__(*args, **kwargs)
         self.notices = []
-        self.changed = asyncio.Event()
+        self.changed, self.closed = asyncio.Event(), asyncio.Event()
 
     def notify(self, message, **options):
         self.notices.append(message)
         self.changed.set()
         super().notify(message, **options)
 
+    def exit(self, *args, **kwargs):
+        self.closed.set()
+        super().exit(*args, **kwargs)
+
     def post_display_hook(self):
         self.changed.set()
+
+
+def key_event(key):
+    name = {" ": "space", ",": "comma"}.get(key) or next(iter(Binding.make_bindings([(key, "")]))).key
+    return events.Key(name, key if len(key) == 1 else key_to_character(name))
 
 
 class Screen:
@@ -50,7 +66,7 @@ class Screen:
 
     def text(self, widget=None):
         """What a person sees: the whole screen, or one widget's part of it."""
-        strips = self.app.screen._compositor.render_strips()
+        strips = screen_lines(self.app.screen)
         if widget is not None:
             region = widget.region
             strips = [strip.crop(region.x, region.right) for strip in strips[region.y : region.bottom]]
@@ -59,23 +75,51 @@ class Screen:
     async def press(self, *keys):
         """Each key is carried out, and its view painted, before the next. A run that it starts goes on."""
         for key in keys:
-            await self.pilot.press(key)
-            await self.settle()
+            await self.burst(key)
+
+    async def burst(self, *keys):
+        """Sends keys all at once, as a fast typist or a slow link does. A pasted text is an `events.Paste`."""
+        for event in [key if isinstance(key, events.Event) else key_event(key) for key in keys]:
+            self.app.typeahead.put(event)
+        await self._unless_closed(self.app.typeahead.delivered())
+        await self.settle()
 
     async def type(self, text):
-        await self.pilot.press(*text)
+        await self.burst(*text)
 
-    async def click(self, text, within=None):
+    async def click(self, text, within=None, times=1):
         """Click where a text stands on screen."""
         origin = within.region.offset if within else (0, 0)
         y, line = next((y, line) for y, line in enumerate(self.text(within).splitlines()) if text in line)
-        await self.pilot.click(offset=(origin[0] + line.index(text), origin[1] + y))
+        await self.pilot.click(offset=(origin[0] + line.index(text), origin[1] + y), times=times)
         await self.settle()
 
     async def settle(self):
-        if not self.app._exit:
-            await asyncio.wrap_future(self.app.state.settled())
-            await self.pilot.pause()
+        """Waits until what has been asked for so far is on screen."""
+        await self._unless_closed(self._settle())
+
+    async def _settle(self):
+        await self.bench.catch_up()
+        await asyncio.wrap_future(self.app.state.settled())
+        await self._painted()
+
+    async def _painted(self):
+        # Pilot's plain pause waits for the whole process to idle, which a live run never lets it do.
+        for _ in range(2):
+            await self.app.typeahead.drain()
+            screen, refreshed = self.app.screen, asyncio.get_running_loop().create_future()
+            await asyncio.gather(*map(after_queue_of, screen.query("*")))
+            screen.call_after_refresh(refreshed.set_result, None)
+            await asyncio.wait([refreshed], timeout=0.5)  # A screen that closes meanwhile never calls back.
+
+    async def _unless_closed(self, work):
+        waits = [asyncio.ensure_future(work), asyncio.ensure_future(self.app.closed.wait())]
+        done, pending = await asyncio.wait(waits, timeout=PATIENCE, return_when=asyncio.FIRST_COMPLETED)
+        for each in pending:
+            each.cancel()
+        assert done, f"Gave up waiting. Notices: {self.notices}"
+        for each in done:
+            each.result()
 
     async def until(self, holds):
         """Wait for a view that satisfies `holds`, and return it."""
@@ -87,7 +131,7 @@ class Screen:
                     self.check_notices()
         except TimeoutError:
             raise AssertionError(f"Gave up waiting. Notices: {self.notices}\n{self.text()}") from None
-        await self.pilot.pause()
+        await self._painted()
         return self.view
 
     async def until_phase(self, phase):
@@ -106,10 +150,12 @@ class Screen:
 
 
 @asynccontextmanager
-async def open_screen(target="example:rag", *, size=(80, 24), thread_id=None, input=ABSENT, delay=0, **options):
+async def open_screen(
+    target="example:rag", *, size=(80, 24), thread_id=None, input=ABSENT, delay=0, features=FEATURES, **options
+):
     """`target` may be a whole `Session`. `options` are those of `run_session`. Runs are not paced unless asked."""
     session = target if isinstance(target, Session) else run_session(target, **options)
-    app = WatchedApp(session, opening=Opening(thread_id, input, delay))
+    app = WatchedApp(session, opening=Opening(thread_id, input, delay), features=features)
     async with app.run_test(size=size) as pilot:
         screen = Screen(app, pilot)
         await screen.until(lambda view: view.loading.state != "loading")

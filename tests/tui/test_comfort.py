@@ -1,8 +1,8 @@
 """What makes the screen pleasant to keep open: sizes, hints, and choices that last."""
 
-from backedge.tui.dialogs.breakpoints import BreakpointsDialog
 from backedge.tui.dialogs.review import ReviewDialog
 from backedge.tui.dialogs.threads import ThreadsDialog
+from backedge.tui.features.breakpoints import BreakpointsDialog
 from backedge.tui.themes import LIGHT, remembered_theme
 from support.screen import open_screen
 

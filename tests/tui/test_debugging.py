@@ -3,7 +3,7 @@
 import os
 import sys
 
-from backedge.tui.dialogs.breakpoints import BreakpointsDialog
+from backedge.tui.features.breakpoints import BreakpointsDialog
 from support.processes import write_graph
 from support.screen import open_screen
 from support.terminal import Terminal

@@ -54,7 +54,8 @@ async def test_a_form_keeps_its_text_on_an_error_and_its_input_past_a_restart():
         assert '{"topic": "b"}' in screen.text()
         await screen.press("enter")
         assert (await finished_with(screen, "topic", "b")).thread_id != first.thread_id
-        await screen.app.workers.wait_for_complete()
+        await screen.press("n")
+        await screen.until_text("recent b")
     assert recent_inputs("test") == [{"topic": "b"}, given]
 
     async with open_screen(session_on(one_node(Essay))) as screen:

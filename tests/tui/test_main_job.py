@@ -1,9 +1,9 @@
 """The bundled agent, as a new user meets it."""
 
 from backedge.tui.dialogs.review import ReviewDialog
-from backedge.tui.dialogs.settings import SettingsDialog
 from backedge.tui.dialogs.threads import ThreadsDialog
 from backedge.tui.dialogs.viewer import Viewer
+from backedge.tui.features.settings import SettingsDialog
 from support.screen import open_screen
 
 

@@ -77,7 +77,8 @@ async def test_a_run_from_raw_input_to_its_traceback_then_read_without_the_code(
         await screen.until_dialog(ThreadsDialog)
         await screen.until_text("paused")
         await screen.press("enter", "a", "n", "s")
-        assert (screen.dialog, screen.view.phase, screen.notices) == (None, "paused", [])
+        assert (screen.dialog, screen.view.phase) == (None, "paused")
+        assert "“new” is not offered: this needs the graph's code (`backedge run`)." in screen.notices
         assert "new" not in screen.text(screen.bench.footer)
 
 

@@ -4,25 +4,14 @@ import itertools
 import subprocess
 import sys
 
-from backedge.history.timeline import Branch, Flow, StepOutline
-from backedge.model import Entry
 from backedge.tui.features import commands_by_title
 from backedge.tui.ink import ink, marked
-from backedge.tui.panels.history_tracks import Tracks
-from backedge.tui.state.view import View
 from backedge.tui.widgets.deltas import delta_rows
 from backedge.tui.widgets.rows import Row, flatten, paged, wrap
 
 
-def outlines(prefix, count):
-    return tuple(StepOutline(Entry(f"{prefix}{n}", None, n, "loop"), Flow((), ("go",)), True) for n in range(count))
-
-
 def test_the_screen_does_not_import_langgraph():
-    code = (
-        "import sys, backedge.tui.app, backedge.tui.features as f, backedge.tui.tabs as t;"
-        "f.feature_classes(); t.tab_classes(); sys.exit('langgraph' in sys.modules)"
-    )
+    code = "import sys, backedge.tui.app; sys.exit('langgraph' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
@@ -56,23 +45,3 @@ def test_removed_items_keep_their_old_indexes():
 def test_marks_stay_on_their_words_when_text_is_escaped():
     content = marked("\x1b amber", [(2, 7)])
     assert [content.plain[span.start : span.end] for span in content.spans] == ["amber"]
-
-
-def test_branches_are_drawn_as_a_tree():
-    trunk = outlines("a", 4)
-    branches = (Branch(trunk), Branch(outlines("b", 1), 0, 3), Branch(outlines("c", 2), 0, 1))
-    view = View("", branches=branches, reasons=("original", "edit", "replay"), line=trunk, position=1)
-    tracks = Tracks.around_cursor(view, 30, 0)
-    assert [tracks.track(index).plain.rstrip() for index in range(3)] == [
-        " ●━━━◉━━━○━━━○ original",
-        " │  edit ╰───○",
-        " ╰───○───○ replay",
-    ]
-
-
-def test_the_history_window_holds_the_cursor_and_no_more_than_fits():
-    line = outlines("a", 10_000)
-    for position in (0, 5000, 9999):
-        tracks = Tracks.around_cursor(View("", branches=(Branch(line),), line=line, position=position), 40, 7000)
-        assert len(tracks.columns) == 10
-        assert tracks.position_at(tracks.names().plain.index("[go]")) == position

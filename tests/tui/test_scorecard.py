@@ -1,4 +1,4 @@
-from backedge.tui.dialogs.scorecard import ScorecardDialog
+from backedge.tui.features.scorecard import ScorecardDialog
 from support.screen import open_screen
 
 

@@ -5,19 +5,40 @@ from typing import ClassVar, TypeVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
+from textual.geometry import Size
 from textual.screen import ModalScreen
 from textual.widgets import Static
 
 from backedge.text import one_line
-from backedge.tui.dialogs.frame import Frame
 from backedge.tui.ink import BAD, ink
+from backedge.tui.textual_private import Shrinking
 from backedge.tui.widgets.key_bar import Hint, KeyBar
+from backedge.tui.widgets.row_view import RowView
+
+_GAP = 1
+"""Blank lines under the rows, where there is room."""
+
+
+class Frame(Shrinking):
+    """With `height: auto` a frame is as tall as what it holds, and past its limit its rows scroll."""
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        height = 0
+        for placed in self.arrange(Size(width, viewport.height)).placements:
+            widget = placed.widget
+            if isinstance(widget, RowView) and widget.styles.is_relative_height:
+                height += widget.lines_needed(width, at_most=viewport.height) + _GAP
+            else:
+                height += placed.region.height
+            height += placed.margin.height
+        return height
+
 
 _Result = TypeVar("_Result")
 
 
 class Dialog(ModalScreen[_Result | None]):
-    """Is dismissed with its result, or with None when it is cancelled. Open it with `Workbench.ask`."""
+    """Is dismissed with its result, or with None when it is cancelled. Open it with `Shell.ask`."""
 
     DEFAULT_CSS = """
     Dialog {
@@ -37,7 +58,7 @@ class Dialog(ModalScreen[_Result | None]):
     }
     """
     SCOPED_CSS = False
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "cancel", "Close", id="dialog.cancel")]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "cancel", "Close")]
 
     def __init__(self, title: str, hints: Sequence[Hint] = (), *, cancel: str = "close") -> None:
         super().__init__()

@@ -7,8 +7,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar
 
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
+from textual.content import Content
 from textual.widgets import TextArea
 from textual.worker import Worker
 
@@ -21,10 +23,10 @@ from backedge.model.wording import path_text
 from backedge.text import one_line, plural
 from backedge.tui.dialogs.base import Dialog
 from backedge.tui.editor import edit_text
-from backedge.tui.ink import MUTED, NAME, ink
+from backedge.tui.ink import CHOSEN, MUTED, NAME, ink
 from backedge.tui.widgets.deltas import delta_rows
 from backedge.tui.widgets.key_bar import Hint
-from backedge.tui.widgets.mode_strip import ModeStrip
+from backedge.tui.widgets.lines import LineWidget
 from backedge.tui.widgets.row_view import RowView
 from backedge.tui.widgets.rows import Row
 
@@ -180,3 +182,36 @@ def _preview_rows(mode: Mode, changes: Sequence[Change]) -> Iterator[Row]:
         yield Row(ink("Preview: ", (one_line(change.channel, 60), NAME), " ", summary(change)), lines=2, aside=reducer)
         before = [] if change.before is ABSENT and change.effect == "append" else change.before
         yield from delta_rows(before, change.after, (change.channel,))
+
+
+class ModeStrip(LineWidget):
+    """The modes on one line. It never takes the focus from the text beside it."""
+
+    DEFAULT_CSS = "ModeStrip { height: 1; }"
+
+    def __init__(self, captions: Sequence[str], choose: Callable[[int], None]) -> None:
+        super().__init__()
+        self._captions, self._choose, self._chosen = captions, choose, 0
+
+    def show(self, chosen: int) -> None:
+        self._chosen = chosen
+        self.refresh()
+
+    def line_at(self, y: int) -> Content:
+        return ink(
+            *(
+                (_label("●", caption), CHOSEN) if index == self._chosen else (_label("○", caption), MUTED)
+                for index, caption in enumerate(self._captions)
+            )
+        )
+
+    def on_click(self, event: events.Click) -> None:
+        x = event.x
+        for index, caption in enumerate(self._captions):
+            if (x := x - len(_label("○", caption))) < 0:
+                self._choose(index)
+                return
+
+
+def _label(glyph: str, caption: str) -> str:
+    return f" {glyph} {caption} "

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
+from typing import ClassVar
 
 from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
 
 from backedge.errors import BackedgeError
 from backedge.model import Path, Value
@@ -19,6 +21,7 @@ from backedge.tui.widgets.values import value_row
 
 class FieldsDialog(Dialog[Path]):
     DEFAULT_CSS = "FieldsDialog > #frame { height: auto; max-height: 92%; }"
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("space", "fold")]
 
     def __init__(self, title: str, values: Mapping[str, Value]) -> None:
         if not values:
@@ -32,6 +35,9 @@ class FieldsDialog(Dialog[Path]):
 
     def on_mount(self) -> None:
         self._list.move_to(0)
+
+    def action_fold(self) -> None:
+        self._list.action_fold()
 
     def _choosable(self, rows: Callable[[], Iterable[Row]]) -> Iterator[Row]:
         for row in rows():

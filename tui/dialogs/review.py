@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import ClassVar
 
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
@@ -42,14 +43,17 @@ class ReviewDialog(AskingDialog):
         self._evidence = RowView(has_cursor=False)
         self._evidence.set_rows(partial(_rows, review))
         self._line = Input()
-        for index, choice in enumerate(review.choices):
-            self._bindings.bind(choice.key, f"choose({index})")
         self._offer_choices()
 
     def compose_body(self) -> ComposeResult:
         yield self._evidence
         yield self.notes
         yield self._line
+
+    def on_key(self, event: events.Key) -> None:
+        for index, choice in enumerate(self._review.choices):
+            if choice.key == event.key:
+                self.action_choose(index)
 
     def action_choose(self, index: int) -> None:
         choice = self._review.choices[index]

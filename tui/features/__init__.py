@@ -1,42 +1,57 @@
 """What the screen can do. To add a feature, write a `Feature` in a module of its own and list it here."""
 
-from pkgutil import resolve_name
-
 from backedge.tui.commands import Command, Feature
+from backedge.tui.features.breakpoints import Breakpoints
+from backedge.tui.features.comparing import Comparing
+from backedge.tui.features.exporting import Exporting
+from backedge.tui.features.findings import Findings
+from backedge.tui.features.forking import Forking
+from backedge.tui.features.graphs import Graphs
+from backedge.tui.features.help import Help
+from backedge.tui.features.layout import Layout
+from backedge.tui.features.outcome import Outcome
+from backedge.tui.features.pace import Pace
+from backedge.tui.features.reloading import Reloading
+from backedge.tui.features.reviewing import Reviewing
+from backedge.tui.features.scorecard import Scorecard
+from backedge.tui.features.scrubbing import Scrubbing
+from backedge.tui.features.searching import Searching
+from backedge.tui.features.settings import ChangingSettings
+from backedge.tui.features.starting import Starting
+from backedge.tui.features.stepping import Stepping
+from backedge.tui.features.terminal import Terminal
+from backedge.tui.features.threads import Threads
+from backedge.tui.features.values import Values
 
-FEATURES = (
-    "stepping:Stepping",
-    "pace:Pace",  # Before anything that starts a run.
-    "starting:Starting",
-    "reviewing:Reviewing",
-    "outcome:Outcome",
-    "scrubbing:Scrubbing",
-    "breakpoints:Breakpoints",
-    "forking:Forking",
-    "reloading:Reloading",
-    "comparing:Comparing",
-    "values:Values",
-    "searching:Searching",
-    "source:Source",
-    "findings:Findings",
-    "graphs:Graphs",
-    "scorecard:Scorecard",
-    "exporting:Exporting",
-    "threads:Threads",
-    "settings:Settings",
-    "terminal:Terminal",
-    "layout:Layout",
-    "general:General",
+FEATURES: tuple[type[Feature], ...] = (
+    Breakpoints,
+    Comparing,
+    Exporting,
+    Findings,
+    Forking,
+    Graphs,
+    Help,
+    Layout,
+    Outcome,
+    Pace,
+    Reloading,
+    Reviewing,
+    Scorecard,
+    Scrubbing,
+    Searching,
+    ChangingSettings,
+    Starting,
+    Stepping,
+    Terminal,
+    Threads,
+    Values,
 )
-
-
-def feature_classes() -> list[type[Feature]]:
-    return [resolve_name(f"{__name__}.{name}") for name in FEATURES]
+COMMANDS = tuple(command for feature in FEATURES for command in feature.commands())
 
 
 def commands_by_title() -> dict[str, list[Command]]:
-    """Every command, under its heading. Needs no running app, so reference pages can be made from it."""
+    """Gives every command under its heading, for the reference pages."""
     sections: dict[str, list[Command]] = {}
-    for feature in feature_classes():
-        sections.setdefault(feature.TITLE, []).extend(feature.commands())
+    for command in COMMANDS:
+        sections.setdefault(command.section, []).append(command)
     return sections

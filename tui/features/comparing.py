@@ -1,6 +1,7 @@
-"""Comparing the shown checkpoint with a marked one, on any branch."""
+"""Compares the shown checkpoint with a marked one, on any branch."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 from textual.content import Content
@@ -10,7 +11,9 @@ from backedge.history.timeline import StepOutline
 from backedge.tui.commands import Feature, command
 from backedge.tui.ink import ACCENT, ink
 from backedge.tui.panels.history_tracks import MARK
+from backedge.tui.panels.inspector import Inspector
 from backedge.tui.reading import Reader
+from backedge.tui.state.cursor import Cursor
 from backedge.tui.state.view import View
 from backedge.tui.tabs.compare import CompareTab
 
@@ -19,9 +22,12 @@ def _is_on_mark(view: View) -> bool:
     return view.comparison is not None and view.step is not None and view.comparison.other.id == view.step.id
 
 
+@dataclass
 class Comparing(Feature):
     TITLE = "Time travel"
 
+    cursor: Cursor
+    inspector: Inspector
     _length = 0
 
     @command(
@@ -30,16 +36,12 @@ class Comparing(Feature):
         "mark",
         "Mark this checkpoint, to compare any other with it",
         when=lambda view: view.step is not None and not _is_on_mark(view),
-        footer=70,
+        footer=69,
     )
     def mark(self) -> None:
         if self.view.step:
             self.cursor.compare_with(self.view.step.id)
-            self.bench.inspector.open_tab(CompareTab)
-
-    @command("compare.show", "0", "compare", "Show the Compare tab", when=lambda view: bool(view.comparison))
-    def show(self) -> None:
-        self.bench.inspector.open_tab(CompareTab)
+            self.inspector.open_tab(CompareTab)
 
     @command("compare.clear", "M m", "unmark", "Stop comparing", when=lambda view: bool(view.comparison), footer=70)
     def unmark(self) -> None:
@@ -54,8 +56,8 @@ class Comparing(Feature):
         footer=50,
     )
     def first_difference(self) -> None:
-        view, history = self.view, self.cursor.history
-        if history and history.thread_id == view.thread_id:
+        view = self.view
+        if history := view.thread:
             self._length = len(view.line)
             tracing = trace_parting(history, view.line, line_of(view.branches, _other_branch(view)))
             self._reader.read([pair] if pair else [] for pair in tracing)
@@ -72,7 +74,7 @@ class Comparing(Feature):
 
     @cached_property
     def _reader(self) -> Reader[Sequence[StepOutline]]:
-        return Reader(self.bench, self._hear_progress)
+        return Reader(self.inspector, self._hear_progress)
 
     def _hear_progress(self) -> None:
         progress = self._reader.progress
@@ -80,12 +82,12 @@ class Comparing(Feature):
             own, theirs = self._reader.found[0]
             self.cursor.compare_with(theirs.entry.id)
             self.cursor.go_to(own.entry.id)
-            self.bench.inspector.open_tab(CompareTab)
+            self.inspector.open_tab(CompareTab)
         elif progress.problem:
-            self.bench.tell(progress.problem, "error")
+            self.ui.tell(progress.problem, "error")
         elif progress.done:
-            self.bench.tell("The two branches ran the same nodes, to the same states.")
-        self.bench.state.settled()  # Brings a view, and with it the badge.
+            self.ui.tell("The two branches ran the same nodes, to the same states.")
+        self.ui.repaint()
 
 
 def _other_branch(view: View) -> int:

@@ -1,8 +1,9 @@
-"""Writing the shown thread to a file."""
+"""Writes the shown thread to a file."""
 
 import asyncio
 import os
 import re
+from dataclasses import dataclass
 from pathlib import Path
 
 from textual.app import ComposeResult
@@ -12,7 +13,7 @@ from backedge.errors import BackedgeError
 from backedge.sources.base import Source
 from backedge.sources.export import Exported, export_thread
 from backedge.text import one_line, plural
-from backedge.tui.commands import Feature, command
+from backedge.tui.commands import Feature, command, has_step
 from backedge.tui.dialogs.base import Dialog
 from backedge.tui.ink import MUTED, ink
 from backedge.tui.widgets.key_bar import Hint
@@ -57,21 +58,24 @@ class ExportDialog(Dialog[Exported]):
             self._writing = False
 
 
+@dataclass
 class Exporting(Feature):
     TITLE = "History"
+
+    source: Source
 
     @command(
         "threads.export",
         "",
         "export thread",
         "Write this thread to a SQLite file that opens elsewhere",
-        when=lambda view: view.step is not None,
+        when=has_step,
     )
     def export(self) -> None:
         if self.view.thread_id is not None:
-            self.bench.ask(ExportDialog(self.bench.state.source, self.view.thread_id), self._announce)
+            self.ui.ask(ExportDialog(self.source, self.view.thread_id), self._announce)
 
     def _announce(self, done: Exported) -> None:
-        self.bench.tell(f"Wrote {plural(done.checkpoints, 'checkpoint')} to {done.path.absolute()}.")
+        self.ui.tell(f"Wrote {plural(done.checkpoints, 'checkpoint')} to {done.path.absolute()}.")
         if done.caveat:
-            self.bench.tell(done.caveat, "warning")
+            self.ui.tell(done.caveat, "warning")

@@ -1,21 +1,25 @@
-"""Noticing findings, and going from one to the next."""
+"""Counts the findings, and goes from one to the next."""
+
+from dataclasses import dataclass
 
 from textual.content import Content
 
 from backedge.text import plural
 from backedge.tui.commands import Feature, command
 from backedge.tui.ink import WARNING, ink
+from backedge.tui.panels.inspector import Inspector
 from backedge.tui.tabs.findings import FindingsTab
 
 
+@dataclass
 class Findings(Feature):
     TITLE = "History"
 
+    inspector: Inspector
+
     def badge(self) -> Content | None:
         count = len(self.view.findings)
-        return (
-            ink((f"! {plural(count, 'finding')}", f"bold {WARNING}")) if count and self.bench.mode == "thread" else None
-        )
+        return ink((f"! {plural(count, 'finding')}", f"bold {WARNING}")) if count and self.ui.mode == "thread" else None
 
     @command(
         "findings.next",
@@ -26,14 +30,14 @@ class Findings(Feature):
         footer=15,
     )
     def next(self) -> None:
-        inspector, index = self.bench.inspector, self._following()
+        inspector, index = self.inspector, self._following()
         inspector.open_tab(FindingsTab)
         # The tab has no size to scroll within until it has been laid out.
         inspector.tab.call_after_refresh(inspector.tab.move_to, index)
 
     def _following(self) -> int:
         """The index of the finding after the one in view; failing that, of this step's first, or of the very first."""
-        findings, tab, step = self.view.findings, self.bench.inspector.tab, self.view.step
+        findings, tab, step = self.view.findings, self.inspector.tab, self.view.step
         here = [index for index, finding in enumerate(findings) if step and finding.checkpoint_id == step.id]
         selected = tab.selected if isinstance(tab, FindingsTab) else None
         if selected and (index := findings.index(selected)) in here:

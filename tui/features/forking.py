@@ -1,22 +1,96 @@
-"""Starting a new branch from a stored checkpoint: as it was, with an edited state, or with another answer."""
+"""Starts a new branch from a stored checkpoint: as it was, with an edited state, or with another answer."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import ClassVar, Literal, NamedTuple
 
-from backedge.debugger.planning import ForkPlan, plan_fork
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+
+from backedge.debugger.planning import ForkPlan
 from backedge.history.wording import label, summary
 from backedge.inputs.drafts import Draft, drafts_for
 from backedge.model import ABSENT, Change, ChannelInfo, Entry, Path, Step
 from backedge.model.protocol import Ability, Edit, Fork
 from backedge.model.wording import headline, node_list, path_text, preview
 from backedge.text import one_line
-from backedge.tui.commands import Feature, command
+from backedge.tui.commands import Feature, command, has_step
+from backedge.tui.dialogs.base import Dialog
 from backedge.tui.dialogs.edit import CheckedEdit, EditDialog
 from backedge.tui.dialogs.fields import FieldsDialog
-from backedge.tui.dialogs.fork import Decision, ForkDialog, Remark
-from backedge.tui.ink import GOOD, INFO, MUTED, WARNING
+from backedge.tui.ink import GOOD, INFO, KEY, MUTED, WARNING, Piece, ink
+from backedge.tui.keys import spell
+from backedge.tui.panels.inspector import Inspector
+from backedge.tui.state.control import Control
+from backedge.tui.state.screen import ScreenState
 from backedge.tui.state.view import Loading, View
+from backedge.tui.widgets.key_bar import Hint
+from backedge.tui.widgets.row_view import RowView
+from backedge.tui.widgets.rows import Row, wrap
+
+Decision = Literal["run", "step", "edit", "answer"]
+
+_KEYS: dict[Decision, str] = {"run": "c", "step": "s", "edit": "e", "answer": "a"}
+
+
+class Remark(NamedTuple):
+    glyph: str
+    text: Piece
+    style: str
+
+
+class ForkDialog(Dialog[Decision]):
+    DEFAULT_CSS = """
+    ForkDialog {
+        & > #frame { max-width: 80; height: auto; max-height: 100%; }
+        #choices { height: auto; margin-top: 1; }
+    }
+    """
+    AUTO_FOCUS = "#choices"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("q", "cancel"),
+        *(Binding(key, f"decide({decision!r})") for decision, key in _KEYS.items()),
+    ]
+
+    def __init__(self, title: str, remarks: Sequence[Remark], choices: dict[Decision, str]) -> None:
+        super().__init__(title, [Hint("enter", "choose"), Hint("down", "move")], cancel="cancel")
+        self._offered = choices
+        self._remarks = _Remarks(has_cursor=False)
+        self._remarks.set_rows(partial(_remark_rows, remarks))
+        self._choices = RowView(id="choices")
+        self._choices.set_rows(self._choice_rows)
+        self._choices.styles.height = len(choices)
+        self._choices.move_to(0)
+
+    def compose_body(self) -> ComposeResult:
+        yield self._remarks
+        yield self._choices
+
+    def on_resize(self, event: events.Resize) -> None:
+        # The border, the gap and the keys take four lines. On a tiny screen the remarks scroll, and the choices stay.
+        self._remarks.styles.max_height = max(event.size.height - len(self._offered) - 4, 1)
+
+    def action_decide(self, decision: Decision) -> None:
+        if decision in self._offered:
+            self.finish(decision)
+
+    def _choice_rows(self) -> Iterator[Row]:
+        for decision, text in self._offered.items():
+            yield Row(ink((spell(_KEYS[decision]), KEY), " ", text), action=partial(self.finish, decision))
+
+
+class _Remarks(RowView):
+    DEFAULT_CSS = "_Remarks { height: auto; }"
+
+    def get_content_height(self, container: object, viewport: object, width: int) -> int:
+        return sum(len(wrap(placed, width - 2, is_tree=False)) for placed in self._placed)
+
+
+def _remark_rows(remarks: Sequence[Remark]) -> Iterator[Row]:
+    for glyph, text, style in remarks:
+        yield Row(ink(f"{glyph} ", text).stylize_before(style), lines=None, hang=2)
 
 
 @dataclass(frozen=True)
@@ -35,13 +109,13 @@ class _Proposal:
         return replace(self.plan.fork, edits=tuple(edits.values()))
 
 
-def _has_step(view: View) -> bool:
-    return view.step is not None
-
-
+@dataclass
 class Forking(Feature):
     TITLE = "Time travel"
 
+    control: Control
+    inspector: Inspector
+    state: ScreenState
     _unstored: tuple[tuple[str, Path], Draft] | None = None
     """The last text that was accepted, with its checkpoint and path, in case its fork is refused or put off."""
 
@@ -49,12 +123,10 @@ class Forking(Feature):
         if self.view.line[-1:] != before.line[-1:] and self.view.live:
             self._unstored = None
 
-    @command(
-        "fork.here", "f", "fork", "Start a new branch from this step", needs=Ability.RUN, when=_has_step, footer=40
-    )
+    @command("fork.here", "f", "fork", "Start a new branch from this step", needs=Ability.RUN, when=has_step, footer=40)
     def fork(self) -> None:
-        if self.view.step and (proposal := self._propose(self.view.step.id)):
-            self._confirm(proposal)
+        if self.view.step:
+            self._propose(self.view.step.id, self._confirm)
 
     @command(
         "fork.edit",
@@ -62,15 +134,17 @@ class Forking(Feature):
         "edit",
         "Edit the field or message under the cursor, and fork from there",
         needs=Ability.EDIT,
-        when=_has_step,
+        when=has_step,
         footer=45,
     )
     def edit(self) -> None:
-        if self.view.step is None or (proposal := self._propose(self.view.step.id)) is None:
-            return
+        if self.view.step:
+            self._propose(self.view.step.id, self._begin_edit)
+
+    def _begin_edit(self, proposal: _Proposal) -> None:
         if proposal.plan.moved or proposal.plan.uneditable:
             self._confirm(proposal)  # It says why, and offers what does work.
-        elif selection := self.bench.inspector.selection:
+        elif selection := self.inspector.selection:
             self._edit(proposal, selection.path)
         else:
             self._choose_field(proposal)
@@ -81,7 +155,7 @@ class Forking(Feature):
         "rerun the step",
         "Run this step, or the one that failed, again on the code as it is now",
         needs=Ability.RUN,
-        when=_has_step,
+        when=has_step,
     )
     def rerun(self) -> None:
         if (step := self.view.step) is None:
@@ -89,21 +163,23 @@ class Forking(Feature):
         # A step that failed stored no checkpoint, so the one that is shown is already the one before it.
         failed = self.view.at_end and self.view.failure is not None
         start = step.entry.parent_id if step.nodes and not failed else None
-        if proposal := self._propose(start or step.id):
-            nodes = one_line(node_list(proposal.plan.step.next), 40)
-            self._confirm(replace(proposal, title=f"Rerun {nodes} from", verb="Rerun") if nodes else proposal)
+        self._propose(start or step.id, self._confirm_rerun)
 
-    def _propose(self, checkpoint_id: str) -> _Proposal | None:
-        history = self.cursor.history
-        if history is None or history.thread_id != self.view.thread_id:
-            return None
-        return _Proposal(history.thread_id, plan_fork(history, history.find(checkpoint_id)), "Fork at")
+    def _propose(self, checkpoint_id: str, then: Callable[[_Proposal], None]) -> None:
+        if (thread_id := self.view.thread_id) is not None:
+            self.ui.wait_for(
+                self.state.plan_fork(checkpoint_id), lambda plan: then(_Proposal(thread_id, plan, "Fork at"))
+            )
+
+    def _confirm_rerun(self, proposal: _Proposal) -> None:
+        nodes = one_line(node_list(proposal.plan.step.next), 40)
+        self._confirm(replace(proposal, title=f"Rerun {nodes} from", verb="Rerun") if nodes else proposal)
 
     def _confirm(self, proposal: _Proposal) -> None:
         dialog = ForkDialog(
             f"{proposal.title} {_name(proposal.plan.step)}", [*_remarks(proposal, self.view)], self._choices(proposal)
         )
-        self.bench.ask(dialog, partial(self._decide, proposal))
+        self.ui.ask(dialog, partial(self._decide, proposal))
 
     def _choices(self, proposal: _Proposal) -> dict[Decision, str]:
         step, verb = proposal.plan.step, "Store the edit" if proposal.edits else proposal.verb
@@ -132,8 +208,7 @@ class Forking(Feature):
         if decision == "edit":
             self._choose_field(proposal)
         elif decision == "answer" and (asked := self._last_question(step)) and asked.id != step.id:
-            if earlier := self._propose(asked.id):
-                self._confirm(earlier)
+            self._propose(asked.id, self._confirm)
         else:
             # A replay asks its questions anew. To resume with another answer would silently reuse the first.
             self.control.fork(proposal.fork(), stepping=decision == "step")
@@ -142,10 +217,8 @@ class Forking(Feature):
         step = proposal.plan.step
         values = dict.fromkeys(self._channels(step), ABSENT) | dict(step.values)
         values |= {change.channel: change.after for each in proposal.edits.values() for change in each.changes}
-        self.bench.app.push_screen(
-            FieldsDialog(f"Edit which field of {_name(step)}?", values),
-            lambda path: self._edit(proposal, path) if path else self._back_to(proposal),
-        )
+        dialog = FieldsDialog(f"Edit which field of {_name(step)}?", values)
+        self.ui.ask(dialog, partial(self._edit, proposal), partial(self._back_to, proposal))
 
     def _edit(self, proposal: _Proposal, path: Path) -> None:
         step, channel = proposal.plan.step, path[0]
@@ -164,9 +237,9 @@ class Forking(Feature):
         dialog = EditDialog(
             f"Edit {path_text(path)} at {_name(step)}",
             drafts,
-            lambda edit: self.bench.state.preview_edit(proposal.thread_id, proposal.fork(edit)),
+            lambda edit: self.state.preview_edit(proposal.thread_id, proposal.fork(edit)),
         )
-        self.bench.app.push_screen(dialog, closed)
+        self.ui.ask(dialog, closed, partial(closed, None))
 
     def _back_to(self, proposal: _Proposal) -> None:
         if proposal.edits:

@@ -1,33 +1,68 @@
-"""Switching to another of the project's graphs, or to a bundled example."""
+"""Switches to another of the project's graphs, or to a bundled example."""
 
-from contextlib import suppress
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.message import Message
 
 from backedge import targets
 from backedge.debugger.planning import new_thread_id
-from backedge.errors import BackedgeError
 from backedge.model.protocol import Ability, Program
+from backedge.session import Session
 from backedge.tui.commands import Feature, command
-from backedge.tui.dialogs.graphs import GraphsDialog
-from backedge.tui.panels.start_offers import example_offers, graph_offers
+from backedge.tui.dialogs.base import Dialog
+from backedge.tui.ink import MUTED, ink
+from backedge.tui.panels.start import StartPanel
+from backedge.tui.panels.start_offers import Offer, example_offers, graph_offers
+from backedge.tui.state.control import Control
 from backedge.tui.state.view import View
+from backedge.tui.widgets.key_bar import Hint
+from backedge.tui.widgets.row_view import RowView
 
 
+class GraphsDialog(Dialog[str]):
+    """Its result is a target."""
+
+    DEFAULT_CSS = "GraphsDialog > #frame { height: auto; max-height: 92%; }"
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("q", "app.quit")]
+
+    def __init__(self, offers: Sequence[Offer], current: str) -> None:
+        super().__init__("Graphs", [Hint("enter", "open"), Hint("down", "move")])
+        marked = [replace(o, title=ink(o.title, ("  open now", MUTED))) if o.target == current else o for o in offers]
+        self._list = RowView()
+        self._list.set_rows(lambda: (each.row(partial(self.finish, each.target), with_why=True) for each in marked))
+
+    def compose_body(self) -> ComposeResult:
+        yield self._list
+
+    def on_mount(self) -> None:
+        self._list.move_to(0)
+
+
+@dataclass
 class Graphs(Feature):
     TITLE = "Starting a run"
 
+    control: Control
+    start: StartPanel
+    session: Session
     _choices: tuple[str, ...] = ()
-    """Kept, because the loader names them only while none is chosen."""
+    """The project's graphs, which are kept while an example is loaded in their place."""
     _has_loaded = False
     _replaces_graph = False
     """The switch that is under way is not just the first choice of what the command line named."""
 
-    def started(self) -> None:
-        self.bench.start.choose_graph = self._switch
+    def hear(self, message: Message) -> None:
+        if isinstance(message, StartPanel.Chosen) and message.target:
+            self._switch(message.target)
 
     def view_changed(self, before: View) -> None:
-        view, start = self.view, self.bench.start
-        self._choices = view.loading.choices or self._choices
+        view, start = self.view, self.start
+        self._choices = view.loading.choices or view.loading.siblings or self._choices
         is_new = view.program != before.program
         is_chosen_again = view.program is not None and view.program.target == start.switching_to
         if start.switching_to and view.loading.state == "ready" and (is_new or is_chosen_again):
@@ -53,24 +88,24 @@ class Graphs(Feature):
             return
         if Ability.RELOAD in self.view.abilities:
             offers = [*graph_offers(self._own_targets()), *example_offers()]
-            self.bench.ask(GraphsDialog(offers, program.target), self._switch)
+            self.ui.ask(GraphsDialog(offers, program.target), self._switch)
         elif self._choices:
-            self.bench.ask(GraphsDialog(graph_offers(self._choices), program.target), self._switch)
+            self.ui.ask(GraphsDialog(graph_offers(self._choices), program.target), self._switch)
         else:
             # Asked for no assistant in particular, a server names them all.
             self.control.reload(replace(program, target=self.view.source))
 
     def _own_targets(self) -> tuple[str, ...]:
-        first = self.bench.session.program
-        if self._choices or first is None or self.bench.session.showcase:
+        first = self.session.program
+        if self._choices or first is None or self.session.showcase:
             return self._choices
-        return _project_graphs(first.target) or (first.target,)
+        return (first.target,)
 
     def _switch(self, target: str) -> None:
-        first, now = self.bench.session.program, self.view.program
+        first, now = self.session.program, self.view.program
         if first is None or now is None or (target == now.target and self.view.loading.state == "ready"):
             return
-        self.bench.start.switching_to = target
+        self.start.switching_to = target
         self._replaces_graph = self._has_loaded or target.startswith(targets.EXAMPLE)
         self.control.reload(_program_for(target, first))
 
@@ -80,8 +115,8 @@ class Graphs(Feature):
             self.control.toggle_breakpoint(breakpoint)
         if self.view.line:
             self.control.open_thread(new_thread_id(), may_be_new=True)
-        self.bench.start.reset()
-        self.bench.switch_to("start")
+        self.start.reset()
+        self.ui.switch_to("start")
 
 
 def _program_for(target: str, first: Program) -> Program:
@@ -89,14 +124,3 @@ def _program_for(target: str, first: Program) -> Program:
     if target != first.target and (showcase := targets.showcase_of(target)):
         return Program(target, first.db, showcase.with_defaults({}))
     return replace(first, target=target)
-
-
-def _project_graphs(target: str) -> tuple[str, ...]:
-    file = target.rpartition(":")[0]
-    if file.endswith(".json"):
-        with suppress(BackedgeError):
-            try:
-                targets.locate(file)
-            except targets.AmbiguousTargetError as several:
-                return several.choices
-    return ()

@@ -1,7 +1,11 @@
-"""Reading an answer or a traceback in full."""
+"""Shows an answer or a traceback in full."""
+
+from dataclasses import dataclass
 
 from backedge.tui.commands import Feature, command
 from backedge.tui.dialogs.viewer import Viewer
+from backedge.tui.keys import Keymap
+from backedge.tui.panels.banner import Banner
 from backedge.tui.state.view import View
 
 
@@ -9,13 +13,17 @@ def _did_not_load(view: View) -> bool:
     return view.loading.state == "failed" and not view.loading.choices
 
 
+@dataclass
 class Outcome(Feature):
     TITLE = "Running"
+
+    banner: Banner
+    keys: Keymap
 
     def view_changed(self, before: View) -> None:
         # Someone who has scrubbed away would not see the banner.
         if self.view.failure and before.live and not self.view.at_end:
-            self.bench.tell("The run failed. End shows where and why.", "error")
+            self.ui.tell(f"The run failed. {self.keys.first('history.last')} shows where and why.", "error")
 
     @command(
         "outcome.traceback",
@@ -28,15 +36,15 @@ class Outcome(Feature):
     )
     def traceback(self) -> None:
         if _did_not_load(self.view):
-            self.bench.ask(Viewer("The graph did not load", self.view.loading.message))
+            self.ui.ask(Viewer("The graph did not load", self.view.loading.message))
         elif failure := self.view.failure:
-            self.bench.ask(Viewer("Traceback", failure.traceback))
+            self.ui.ask(Viewer("Traceback", failure.traceback))
 
     @command(
         "outcome.read", "v", "read the outcome", "Read the outcome in full", when=lambda view: view.step is not None
     )
     def read(self) -> None:
-        if (news := self.bench.banner.news) and news.details:
-            self.bench.ask(Viewer(news.title, news.details))
+        if (news := self.banner.news) and news.details:
+            self.ui.ask(Viewer(news.title, news.details))
         else:
-            self.bench.tell("There is no outcome at this step.")
+            self.ui.tell("There is no outcome at this step.")

@@ -1,21 +1,29 @@
 """How long a run lingers at each step, so that the eye can follow it."""
 
+from dataclasses import dataclass
+
 from backedge.model.protocol import Ability
 from backedge.tui.commands import Feature, command
+from backedge.tui.opening import Opening
+from backedge.tui.state.control import Control
 
 DEFAULT_DELAY = 0.6
 _DELAYS = (0.0, 0.1, 0.3, DEFAULT_DELAY, 1.0, 2.0)
 
 
+@dataclass
 class Pace(Feature):
     TITLE = "Running"
+
+    control: Control
+    opening: Opening
 
     # Kept here because a view may lag behind a key that is pressed twice.
     _delay = DEFAULT_DELAY
 
-    def started(self) -> None:
-        if self.bench.opening.delay is not None:
-            self._delay = self.bench.opening.delay
+    def __post_init__(self) -> None:
+        if self.opening.delay is not None:
+            self._delay = self.opening.delay
         self.control.set_delay(self._delay)
 
     @command(
@@ -31,5 +39,4 @@ class Pace(Feature):
     def _set(self, delay: float) -> None:
         self._delay = delay
         self.control.set_delay(delay)
-        self.bench.app.clear_notifications()
-        self.bench.tell(f"Pace: {delay:g} s a step" if delay else "Pace: no pause between steps")
+        self.ui.tell(f"Pace: {delay:g} s a step" if delay else "Pace: no pause between steps")

@@ -1,16 +1,21 @@
-"""Restarting the runner on the user's changed source."""
+"""Restarts the runner on the user's changed source."""
+
+from dataclasses import dataclass
 
 from textual.content import Content
 
 from backedge.model.protocol import Ability
 from backedge.tui.commands import Feature, command
 from backedge.tui.ink import WARNING, ink
+from backedge.tui.state.control import Control
 from backedge.tui.state.view import View
 
 
+@dataclass
 class Reloading(Feature):
     TITLE = "Time travel"
 
+    control: Control
     _has_loaded = False
 
     @command(

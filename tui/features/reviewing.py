@@ -1,8 +1,8 @@
-"""Answering interrupts. The dialog opens by itself, asks each question in turn, and can be put aside."""
+"""Answers interrupts. The dialog opens by itself, asks each question in turn, and can be put aside."""
 
 from collections.abc import Hashable
+from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING
 
 from textual.content import Content
 
@@ -15,10 +15,9 @@ from backedge.tui.dialogs.asking import AskingDialog, Reply, Turn
 from backedge.tui.dialogs.interrupt import InterruptDialog
 from backedge.tui.dialogs.review import ReviewDialog
 from backedge.tui.ink import WARNING, ink
+from backedge.tui.state.control import Control
+from backedge.tui.state.cursor import Cursor
 from backedge.tui.state.view import View
-
-if TYPE_CHECKING:
-    from backedge.tui.workbench import Workbench
 
 _REPEATED = "repeated-on-resume"
 
@@ -27,19 +26,20 @@ def can_answer(view: View) -> bool:
     return bool(view.waiting) and view.at_head and Ability.RUN in view.abilities
 
 
+@dataclass
 class Reviewing(Feature):
     TITLE = "Running"
 
-    def __init__(self, bench: "Workbench") -> None:
-        super().__init__(bench)
-        self._agendas: dict[Hashable, Agenda] = {}
-        """Answers that are not yet sent outlast a look at another thread."""
-        self._offered: Hashable = None
-        self._dialog: AskingDialog | None = None
-        self._asked_on: Hashable = None
+    control: Control
+    cursor: Cursor
+    _agendas: dict[Hashable, Agenda] = field(default_factory=dict)
+    """Answers that are not yet sent outlast a look at another thread."""
+    _offered: Hashable = None
+    _dialog: AskingDialog | None = None
+    _asked_on: Hashable = None
 
     def view_changed(self, before: View) -> None:
-        view, bench = self.view, self.bench
+        view = self.view
         if view.live or view.thread_id != before.thread_id:
             self._offered = None
         if self._dialog and self._dialog.is_active:
@@ -50,7 +50,7 @@ class Reviewing(Feature):
                 self._dialog.warn(_warnings(view, self._dialog.turn.question.interrupt))
             return
         # A person who is reading the past, or is in another dialog, is not broken in on.
-        is_watching = view.at_end and bench.is_active and bench.mode == "thread"
+        is_watching = view.at_end and self.ui.is_active and self.ui.mode == "thread"
         if is_watching and can_answer(view) and _occasion(view) != self._offered:
             self._open()
 
@@ -90,14 +90,14 @@ class Reviewing(Feature):
         self._ask(agenda, agenda.unanswered() or agenda.questions[0])
 
     def _ask(self, agenda: Agenda, question: Question, *, raw: bool = False) -> None:
-        view, showcase = self.view, self.bench.showcase
+        view, showcase = self.view, self.ui.showcase
         number, count = agenda.questions.index(question) + 1, len(agenda.questions)
         turn = Turn(question, number, count, agenda.given(question), agenda.resume_value(question), _refusal(view))
         review = showcase.review(question.interrupt.value) if showcase and not raw else None
         self._dialog = ReviewDialog(review, turn) if review else InterruptDialog(turn)
         self._dialog.warn(_warnings(view, question.interrupt))
         self._asked_on = _occasion(view)
-        self.bench.ask(self._dialog, partial(self._replied, agenda, question))
+        self.ui.ask(self._dialog, partial(self._replied, agenda, question))
 
     def _replied(self, agenda: Agenda, question: Question, reply: Reply) -> None:
         view = self.view
@@ -113,7 +113,7 @@ class Reviewing(Feature):
         return self.control.answer(head_id, agenda.resume_values())
 
     def _say_moved_on(self) -> None:
-        self.bench.tell("The thread has moved on, so that question no longer waits. Nothing was sent.", "warning")
+        self.ui.tell("The thread has moved on, so that question no longer waits. Nothing was sent.", "warning")
 
 
 def _occasion(view: View) -> Hashable:

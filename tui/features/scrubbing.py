@@ -1,6 +1,9 @@
 """Moving through a thread's checkpoints and branches."""
 
+from dataclasses import dataclass
+
 from backedge.tui.commands import Feature, command
+from backedge.tui.state.cursor import Cursor
 from backedge.tui.state.view import View
 
 
@@ -12,8 +15,11 @@ def _has_branches(view: View) -> bool:
     return len(view.branches) > 1
 
 
+@dataclass
 class Scrubbing(Feature):
     TITLE = "History"
+
+    cursor: Cursor
 
     @command("history.back", "left", "back", "Show the checkpoint before", when=_has_history, footer=30)
     def back(self) -> None:

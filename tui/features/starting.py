@@ -1,17 +1,56 @@
-"""Starting runs: from the command line, and from the start view."""
+"""Starts runs, from the command line and from the start view."""
 
-import asyncio
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from textual.app import ComposeResult
+
 from backedge.errors import BackedgeError
+from backedge.inputs.forms import forms_of
+from backedge.inputs.validation import Schema
 from backedge.model import ABSENT
 from backedge.model.protocol import Ability
-from backedge.session import recent_inputs, remember_input
+from backedge.session import Session, recent_inputs, remember_input
 from backedge.tui.commands import Feature, command
-from backedge.tui.dialogs.context import ContextDialog
+from backedge.tui.dialogs.base import Dialog
+from backedge.tui.opening import Opening
+from backedge.tui.panels.start import StartPanel
+from backedge.tui.state.control import Control
 from backedge.tui.state.view import View
+from backedge.tui.widgets.key_bar import Hint
+from backedge.tui.widgets.schema_form import SchemaForm
+
+
+class ContextDialog(Dialog[tuple[Any]]):
+    """Its result holds the context, which may be None."""
+
+    DEFAULT_CSS = """
+    ContextDialog {
+        & > #frame { height: auto; max-height: 100%; }
+        SchemaForm { max-height: 70vh; }
+    }
+    """
+
+    def __init__(self, schema: Schema | None, context: Any) -> None:
+        super().__init__("Context")
+        self._editor = SchemaForm("runtime.context", forms_of(schema), ABSENT if context is None else context)
+        self.on_schema_form_format_changed()
+
+    def compose_body(self) -> ComposeResult:
+        yield self._editor
+
+    def on_mount(self) -> None:
+        self._editor.take_focus()
+
+    def on_schema_form_format_changed(self) -> None:
+        self.set_hints([Hint("enter", "apply"), *self._editor.hints], cancel="cancel")
+
+    def on_submitted(self) -> None:
+        try:
+            self.finish((self._editor.read(),))
+        except BackedgeError as error:
+            self.complain(str(error))
 
 
 def _can_start(view: View) -> bool:
@@ -22,22 +61,27 @@ def _can_start(view: View) -> bool:
 _on_start_view = partial(command, mode="start", when=_can_start)
 
 
+@dataclass
 class Starting(Feature):
     TITLE = "Starting a run"
 
+    control: Control
+    start: StartPanel
+    opening: Opening
+    session: Session
     _awaits_thread = False
     """A thread was named on the command line, and it is not yet known whether it is new."""
     _awaits_graph = False
     """No graph has loaded yet. The command line's input waits for one, through a choice or a fix."""
 
     def started(self) -> None:
-        opening, can_run = self.bench.opening, Ability.RUN in self.view.abilities
+        opening, can_run = self.opening, Ability.RUN in self.view.abilities
         self._awaits_thread = opening.thread_id is not None and opening.input is ABSENT and can_run
         if opening.thread_id is not None:
             self.control.open_thread(opening.thread_id, may_be_new=can_run)
         self._awaits_graph = True
         if opening.input is ABSENT and opening.thread_id is None and can_run:
-            self.bench.switch_to("start")
+            self.ui.switch_to("start")
         self._follow_first_load()
         self._read_recent()
 
@@ -48,11 +92,11 @@ class Starting(Feature):
         if self._awaits_thread and self.view.thread_id is not None:
             self._awaits_thread = False
             if not self.view.line:
-                self.bench.switch_to("start")
+                self.ui.switch_to("start")
 
     @command("start.new", "n", "new", "Start a run with a new question or input", needs=Ability.RUN, footer=44)
     def new(self) -> None:
-        self.bench.switch_to("start")
+        self.ui.switch_to("start")
 
     @_on_start_view("start.run", "enter", "run", "Run the chosen input", footer=10)
     def run(self) -> None:
@@ -64,15 +108,15 @@ class Starting(Feature):
 
     @_on_start_view("start.type", "tab n", "next", "Move between the list and the fields", footer=12)
     def swap(self) -> None:
-        self.bench.start.swap_focus()
+        self.start.swap_focus()
 
     @_on_start_view("start.json", "ctrl+t", "JSON", "Switch between the form and raw JSON", footer=72)
     def switch_format(self) -> None:
-        self.bench.start.editor.action_switch_format()
+        self.start.editor.action_switch_format()
 
     @_on_start_view("start.edit", "e", "edit", "Change the selected input before it runs", footer=74)
     def edit(self) -> None:
-        self.bench.start.edit_selected()
+        self.start.edit_selected()
 
     @command(
         "start.context",
@@ -87,11 +131,11 @@ class Starting(Feature):
     def edit_context(self) -> None:
         if (graph := self.view.loaded) and (program := self.view.program):
             dialog = ContextDialog(graph.context_schema, program.context)
-            self.bench.ask(dialog, lambda given: self.control.reload(replace(program, context=given[0])))
+            self.ui.ask(dialog, lambda given: self.control.reload(replace(program, context=given[0])))
 
-    @_on_start_view("start.pick", "1 2 3 4 5 6 7 8 9", "pick", "Select a sample by its number", takes_key=True)
-    def pick(self, key: str) -> None:
-        self.bench.start.select(int(key) - 1)
+    @_on_start_view("start.pick", "1 2 3 4 5 6 7 8 9", "pick", "Select a sample by its number", numbered=True)
+    def pick(self, index: int) -> None:
+        self.start.select(index)
 
     @command(
         "start.turn",
@@ -103,7 +147,7 @@ class Starting(Feature):
         footer=13,
     )
     def toggle_thread(self) -> None:
-        self.bench.start.toggle_thread()
+        self.start.toggle_thread()
 
     @command(
         "start.back",
@@ -115,26 +159,26 @@ class Starting(Feature):
         footer=14,
     )
     def back(self) -> None:
-        self.bench.switch_to("thread")
+        self.ui.switch_to("thread")
 
     def _follow_first_load(self) -> None:
-        view, bench, opening = self.view, self.bench, self.bench.opening
+        view, opening = self.view, self.opening
         if not self._awaits_graph or view.loading.state == "loading":
             return
         if view.loading.state == "failed":
-            if bench.mode != "start" and (view.loading.choices or opening.thread_id is None):
-                self.bench.switch_to("start")
+            if self.ui.mode != "start" and (view.loading.choices or opening.thread_id is None):
+                self.ui.switch_to("start")
             return
         self._awaits_graph = False
-        if bench.showcase is not bench.session.showcase:
+        if self.ui.showcase is not self.session.showcase:
             return  # An example was opened instead.
         if opening.input is not ABSENT:
             self._start(opening.input, stepping=False, same_thread=opening.thread_id is not None)
-        elif opening.thread_id is not None and view.line and bench.mode == "start":
-            bench.switch_to("thread")
+        elif opening.thread_id is not None and view.line and self.ui.mode == "start":
+            self.ui.switch_to("thread")
 
     def _begin(self, *, stepping: bool) -> None:
-        start = self.bench.start
+        start = self.start
         if self.view.loading.state == "failed" and self._awaits_graph:
             raise BackedgeError("No graph is loaded, so there is nothing to run.")
         if start.switching_to:
@@ -145,23 +189,21 @@ class Starting(Feature):
 
     def _start(self, chosen: Any, *, stepping: bool, same_thread: bool) -> None:
         self.control.begin(chosen, stepping=stepping, same_thread=same_thread)
-        self.bench.switch_to("thread")
-        self._read_recent(ABSENT if self.bench.start.is_sample(chosen) else chosen)
+        self.ui.switch_to("thread")
+        self._read_recent(ABSENT if self.start.is_sample(chosen) else chosen)
 
     def _read_recent(self, newest: Any = ABSENT) -> None:
-        if target := _target(self.view):
-            self.bench.run_worker(self._keep_and_read(target, newest), group="recent")
-
-    async def _keep_and_read(self, target: str, newest: Any) -> None:
-        try:
+        def keep_and_read(target: str) -> list[Any]:
             if newest is not ABSENT:
-                await asyncio.to_thread(remember_input, target, newest)
-            inputs = await asyncio.to_thread(recent_inputs, target)
-        except BackedgeError as error:
-            self.bench.tell(f"Recent inputs cannot be kept: {error}", "warning")
-            return
-        if _target(self.view) == target:
-            self.bench.start.show_recent(inputs)
+                remember_input(target, newest)
+            return recent_inputs(target)
+
+        def show(inputs: list[Any]) -> None:
+            if _target(self.view) == target:
+                self.start.show_recent(inputs)
+
+        if target := _target(self.view):
+            self.ui.in_background(partial(keep_and_read, target), show)
 
 
 def _target(view: View) -> str | None:

@@ -1,7 +1,10 @@
 """Stepping, continuing and pausing a run."""
 
+from dataclasses import dataclass
+
 from backedge.model.protocol import Ability
 from backedge.tui.commands import Feature, command
+from backedge.tui.state.control import Control
 from backedge.tui.state.view import View
 
 
@@ -15,8 +18,11 @@ def _subgraph_is_next(view: View) -> bool:
     return step is not None and not view.topology.at(step.entry.namespace).subgraphs.keys().isdisjoint(step.next)
 
 
+@dataclass
 class Stepping(Feature):
     TITLE = "Running"
+
+    control: Control
 
     @command("run.step", "s", "step", "Run one super-step", needs=Ability.RUN, when=can_go_on, footer=10)
     def step(self) -> None:

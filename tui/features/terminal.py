@@ -1,32 +1,69 @@
-"""Lends the terminal to pdb when a node calls `breakpoint()`."""
+"""Hands the terminal to another program: the user's editor, pdb, or the shell."""
 
 import os
 import signal
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
-from textual.app import SuspendNotSupported
+from textual.app import App, SuspendNotSupported
 from textual.message import Message
 
-from backedge.tui.commands import Feature
+from backedge.errors import BackedgeError
+from backedge.tui.commands import Feature, command
+from backedge.tui.editor import open_at
 from backedge.tui.messages import TerminalRequest
+from backedge.tui.panels.graph import GraphPanel
+from backedge.tui.panels.inspector import Inspector
+from backedge.tui.state.control import Control
+from backedge.tui.state.screen import ScreenState
+from backedge.tui.tabs.source import node_now, nodes_in_view
 
 
+@dataclass
 class Terminal(Feature):
     TITLE = "Running"
+
+    control: Control
+    graph: GraphPanel
+    inspector: Inspector
+    state: ScreenState
+    app: App[Any]
+
+    @command(
+        "source.open",
+        "O",
+        "open in editor",
+        "Open $EDITOR at the node that failed or ran, or at the one selected in the graph",
+        when=lambda view: view.graph is not None,
+    )
+    def open_editor(self) -> None:
+        graph = self.graph
+        paths = [graph.selected] if graph.has_focus and graph.selected else nodes_in_view(self.view, graph.selected)
+        nodes = filter(None, (node_now(self.view, path) for path in paths))
+        spans = [span for node in nodes for span in (node.source, *node.routers) if span]
+        row = self.inspector.tab.current
+        span = next((span for span in spans if row and row.value == span.text), spans[0] if spans else None)
+        if span is None:
+            raise BackedgeError("No source is known here. Select a node in the graph.")
+        if not Path(span.path).is_file():
+            raise BackedgeError(f"{span.path} is not on this machine.")
+        open_at(self.app, span.path, span.line)
 
     def hear(self, message: Message) -> None:
         if not isinstance(message, TerminalRequest):
             return
         try:
-            with self.bench.app.suspend():
+            with self.app.suspend():
                 self._lend()
         except SuspendNotSupported:
-            self.bench.state.grant_terminal(None)
-            self.bench.tell("A node called breakpoint(). There is no terminal for pdb, so it was skipped.", "warning")
+            self.state.grant_terminal(None)
+            self.ui.tell("A node called breakpoint(). There is no terminal for pdb, so it was skipped.", "warning")
 
     def _lend(self) -> None:
         """Blocks the screen, which must not paint. Ctrl+C reaches this process and not pdb's, so it stops the run."""
         previous = signal.signal(signal.SIGINT, lambda *_: self.control.stop())
         try:
-            self.bench.state.grant_terminal(os.ttyname(0) if os.isatty(0) else None).wait()
+            self.state.grant_terminal(os.ttyname(0) if os.isatty(0) else None).wait()
         finally:
             signal.signal(signal.SIGINT, previous)

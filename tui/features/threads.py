@@ -1,27 +1,58 @@
-"""Opening stored threads."""
+"""Opens stored threads, and copies a thread's id."""
 
-from backedge.model.protocol import Ability
-from backedge.tui.commands import Feature, command
+from dataclasses import dataclass
+from typing import Any
+
+from textual.app import App
+from textual.message import Message
+
+from backedge.sources.base import Source
+from backedge.tui.commands import Feature, command, has_step
 from backedge.tui.dialogs.threads import Filters, ThreadsDialog
+from backedge.tui.opening import Opening
+from backedge.tui.panels.bars import HeaderBar
+from backedge.tui.panels.start import StartPanel
+from backedge.tui.state.control import Control
 
 
+@dataclass
 class Threads(Feature):
     TITLE = "History"
+
+    control: Control
+    opening: Opening
+    source: Source
+    app: App[Any]
     _dialog: ThreadsDialog | None = None
 
     def started(self) -> None:
-        if Ability.RUN not in self.view.abilities and self.bench.opening.thread_id is None:
-            self.bench.call_later(self._browse)
+        if not self.view.abilities and self.opening.thread_id is None:
+            self.app.call_later(self._browse)
 
     @command("threads.list", "t ctrl+l", "threads", "List the stored threads, and open one", mode=None, footer=61)
     def browse(self) -> None:
         self._browse()
 
+    @command("threads.copy_id", "Y", "thread id", "Show and copy the thread's whole id", when=has_step)
+    def copy_id(self) -> None:
+        self._copy_id()
+
+    def hear(self, message: Message) -> None:
+        if isinstance(message, StartPanel.Chosen) and message.thread_id:
+            self._open(message.thread_id)
+        elif isinstance(message, HeaderBar.Clicked):
+            self._copy_id()
+
+    def _copy_id(self) -> None:
+        if thread_id := self.view.thread_id:
+            self.app.copy_to_clipboard(thread_id.encode(errors="backslashreplace").decode())
+            self.ui.tell(f"Sent the thread's id to the clipboard: {thread_id}")
+
     def _browse(self) -> None:
         filters = self._dialog.filters if self._dialog else Filters()  # So that an inbox stays one.
-        self._dialog = ThreadsDialog(self.bench.state.source, self.view.thread_id, filters)
-        self.bench.ask(self._dialog, self._open)
+        self._dialog = ThreadsDialog(self.source, self.view.thread_id, filters)
+        self.ui.ask(self._dialog, self._open)
 
     def _open(self, thread_id: str) -> None:
         self.control.open_thread(thread_id)
-        self.bench.switch_to("thread")
+        self.ui.switch_to("thread")

@@ -8,6 +8,7 @@ from backedge.model.wording import node_list, node_name
 from backedge.showcase import Showcase
 from backedge.text import ELLIPSIS, one_line
 from backedge.tui.ink import ACCENT, INFO, KEY, ink
+from backedge.tui.keys import Keymap
 from backedge.tui.state.view import View
 from backedge.tui.widgets.lines import LineWidget
 
@@ -23,24 +24,29 @@ class News:
     citations: tuple[str, ...] = ()
     details: str = ""
     """All that there is to read, for the viewer."""
-    hint: tuple[str, str] = ("v", "read all")
+    hint: tuple[str, str] = ("outcome.read", "read all")
+    """A command's id, and what it does here."""
 
 
 def news_of(view: View, showcase: Showcase | None) -> News | None:
     """Only what is true at the step that is shown."""
     if view.loading.choices:
-        return News("? no graph is chosen", "waiting", "There are several to choose from.", hint=("n", "choose"))
+        return News(
+            "? no graph is chosen", "waiting", "There are several to choose from.", hint=("start.new", "choose")
+        )
     if view.loading.state == "failed":
         message = view.loading.message
         return News("✗ the graph did not load", "bad", message.strip().rpartition("\n")[2], details=message)
     if view.at_end and (failure := view.failure):
         title = f"✗ {node_name(failure.node) if failure.node else 'the run'} failed"
-        hint = ("v", "traceback" if failure.traceback else "read all")
+        hint = ("outcome.traceback", "traceback") if failure.traceback else ("outcome.read", "read all")
         return News(title, "bad", failure.message, details=failure.traceback or failure.message, hint=hint)
     if view.at_end and view.waiting:
         asks = f"{node_list(each.node for each in view.waiting)} waits for an answer."
         can_answer = view.at_head and bool(view.abilities)
-        return News("? paused", "waiting", asks, hint=("a", "answer") if can_answer else ("v", "read"))
+        return News(
+            "? paused", "waiting", asks, hint=("review.open", "answer") if can_answer else ("review.read", "read")
+        )
     if showcase and view.step and not view.step.entry.ns and (outcome := showcase.outcome(view.step.values)):
         details = "\n\n".join([outcome.text, *(["Sources: " + ", ".join(outcome.citations)] * bool(outcome.citations))])
         return News(f"{_GLYPHS[outcome.tone]} {outcome.label}", outcome.tone, outcome.text, outcome.citations, details)
@@ -63,14 +69,11 @@ class Banner(LineWidget):
     }
     """
 
-    def __init__(self) -> None:
+    def __init__(self, keys: Keymap) -> None:
         super().__init__()
+        self._keys = keys
         self.news: News | None = None
         self._wrapped: tuple[int, list[Content], list[Content]] | None = None
-
-    @property
-    def has_news(self) -> bool:
-        return self.news is not None
 
     def show(self, view: View, showcase: Showcase | None) -> None:
         news = news_of(view, showcase)
@@ -80,7 +83,7 @@ class Banner(LineWidget):
         if news:
             self.set_classes(f"-{news.tone}")
             self.border_title = ink(one_line(news.title))
-            self.border_subtitle = ink((news.hint[0], KEY), f" {news.hint[1]}") if news.hint[0] else None
+            self.border_subtitle = ink((self._keys.first(news.hint[0]), KEY), f" {news.hint[1]}")
             self.refresh(layout=True)
 
     def get_content_height(self, container: object, viewport: object, width: int) -> int:
@@ -94,9 +97,9 @@ class Banner(LineWidget):
         lines = [*_cut(text, height - len(citations), width), *citations]
         return lines[y] if y < len(lines) else Content()
 
-    def on_click(self) -> None:
-        if self.news and self.news.hint[0]:
-            self.app.simulate_key(self.news.hint[0])
+    async def on_click(self) -> None:
+        if self.news:
+            await self.run_action(f"screen.command({self.news.hint[0]!r})")
 
     def _paragraphs(self, width: int) -> tuple[list[Content], list[Content]]:
         if self.news is None:

@@ -1,8 +1,6 @@
 """The panel that explains the shown step: a strip of tabs, the chosen tab, pins, and where the run goes next."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
 
 from textual.app import ComposeResult
 from textual.containers import Vertical
@@ -14,16 +12,12 @@ from backedge.model import Path
 from backedge.model.wording import short_id
 from backedge.text import one_line
 from backedge.tui.ink import ACCENT, MUTED, ink
+from backedge.tui.keys import Keymap
 from backedge.tui.state.view import View
-from backedge.tui.tabs import tab_classes
-from backedge.tui.tabs.base import Selection, Tab
-from backedge.tui.tabs.revealing import RevealingTab
-from backedge.tui.widgets.lines import retitle
+from backedge.tui.tabs.base import RevealingTab, Selection, Tab
+from backedge.tui.textual_private import retitle
 from backedge.tui.widgets.pins import PinBar
 from backedge.tui.widgets.tab_strip import TabStrip
-
-if TYPE_CHECKING:
-    from backedge.tui.workbench import Workbench
 
 _NEXT_CHARACTERS = 160
 
@@ -36,12 +30,12 @@ class Inspector(Vertical):
     }
     """
 
-    def __init__(self, bench: Workbench) -> None:
+    def __init__(self, tabs: Sequence[Tab], unpin: Callable[[Path], object], keys: Keymap) -> None:
         super().__init__(classes="panel")
-        self._view = bench.view
-        self._tabs = [tab(bench) for tab in tab_classes()]
+        self._view = View("")
+        self._tabs = tabs
         self._strip = TabStrip()
-        self._pins = PinBar(bench.state.scan.toggle_pin)
+        self._pins = PinBar(unpin)
         self._to_reveal: tuple[str, Path] | None = None
         self._next = Static(id="next")
         self._next_text = ""

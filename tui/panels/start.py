@@ -1,11 +1,14 @@
 """The start view: pick an input or give one, on a new thread or as the shown thread's next turn."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from textual.app import ComposeResult
 from textual.containers import Vertical
+from textual.message import Message
+from textual.widget import AwaitMount
 from textual.widgets import Static
 
 from backedge.errors import BackedgeError
@@ -16,12 +19,13 @@ from backedge.showcase import Showcase
 from backedge.targets import display_name
 from backedge.text import one_line
 from backedge.tui.ink import BAD, MUTED, WARNING, ink
+from backedge.tui.keys import Keymap
 from backedge.tui.panels.start_offers import Offer, example_offers, recent_offers, report_rows, sample_offers
 from backedge.tui.state.view import Loading, View
+from backedge.tui.textual_private import Toggle
 from backedge.tui.widgets.row_view import RowView
 from backedge.tui.widgets.rows import Row
 from backedge.tui.widgets.schema_form import SchemaForm
-from backedge.tui.widgets.toggle import Toggle
 
 _ROOMY = 30
 """From this height, every sample says why it is there. Below it, only the selected one does."""
@@ -42,9 +46,17 @@ class StartPanel(Vertical):
     }
     """
 
-    def __init__(self) -> None:
+    @dataclass
+    class Chosen(Message):
+        """The user chose a graph to switch to, or a thread to open."""
+
+        target: str = ""
+        thread_id: str = ""
+
+    def __init__(self, keys: Keymap) -> None:
         super().__init__(classes="panel")
-        self.choose_graph: Callable[[str], object] = lambda _: None
+        self._keys = keys
+        self._mounting: AwaitMount | None = None
         self.switching_to = ""
         """The target that is being loaded in place of this one."""
         self._view = View("")
@@ -98,6 +110,12 @@ class StartPanel(Vertical):
         """After a run has started. Going back to the thread without one keeps what was typed."""
         self._turn_chosen = None
         self._edit(ABSENT)
+
+    async def mounted(self) -> None:
+        """Waits for a new form, so that no key falls between it and the old one."""
+        if mounting := self._mounting:
+            self._mounting = None
+            await mounting
 
     def take_focus(self) -> None:
         if self._failure:
@@ -170,6 +188,9 @@ class StartPanel(Vertical):
         form, graph = self.editor.form, self._view.loaded
         return bool(form and graph and not self.is_picking and is_chat(form, graph.input_schema))
 
+    def _choose_graph(self, target: str) -> None:
+        self.post_message(self.Chosen(target))
+
     def _submit(self) -> None:
         self.call_later(self.run_action, "screen.command('start.run')")
 
@@ -203,7 +224,7 @@ class StartPanel(Vertical):
         old, had_focus = self.editor, self.editor.has_focus_within or self.editor.wants_focus
         self.editor = SchemaForm("Input", self._forms, value)
         # Someone's own graph has no samples, so its form comes first.
-        self._body.mount(self.editor, after=self._status if self._showcase else self._summary)
+        self._mounting = self._body.mount(self.editor, after=self._status if self._showcase else self._summary)
         self._body.move_child(self._next_turn, after=self.editor)
         if had_focus:
             self.screen.set_focus(None)
@@ -222,7 +243,7 @@ class StartPanel(Vertical):
 
     def _rows(self, roomy: bool) -> Iterator[Row]:
         for offer in self._offers:
-            action = partial(self.choose_graph, offer.target) if offer.target else self._submit
+            action = partial(self._choose_graph, offer.target) if offer.target else self._submit
             yield offer.row(action, with_why=roomy and not offer.target)
 
     def _show_turn(self) -> None:
@@ -258,6 +279,6 @@ class StartPanel(Vertical):
         title = "Choose a graph" if loading.choices else "✗ The graph did not load"
         self.border_title = ink(title if failure else "Start a run")
         if failure:
-            self._report.set_rows(partial(report_rows, failure, self.choose_graph))
+            self._report.set_rows(partial(report_rows, failure, self._choose_graph))
             self._report.move_to(1 if failure.choices else -1)
         self.take_focus()

@@ -1,22 +1,31 @@
-"""The inspector's tabs, in the order of the strip. To add one, write a `Tab` and list it here."""
+"""The inspector's tabs. To add one, write a `Tab` and list it here."""
 
-from pkgutil import resolve_name
-
+from backedge.tui.panels.graph import GraphPanel
+from backedge.tui.state.screen import ScreenState
 from backedge.tui.tabs.base import Tab
-
-TABS = (
-    "diff:DiffTab",
-    "state:StateTab",
-    "messages:MessagesTab",
-    "tasks:TasksTab",
-    "calls:CallsTab",
-    "log:LogTab",
-    "source:SourceTab",
-    "store:StoreTab",
-    "findings:FindingsTab",
-    "compare:CompareTab",
-)
+from backedge.tui.tabs.calls import CallsTab
+from backedge.tui.tabs.compare import CompareTab
+from backedge.tui.tabs.diff import DiffTab
+from backedge.tui.tabs.findings import FindingsTab
+from backedge.tui.tabs.log import LogTab
+from backedge.tui.tabs.messages import MessagesTab
+from backedge.tui.tabs.source import SourceTab
+from backedge.tui.tabs.state import StateTab
+from backedge.tui.tabs.store import StoreTab
+from backedge.tui.tabs.tasks import TasksTab
 
 
-def tab_classes() -> list[type[Tab]]:
-    return [resolve_name(f"{__name__}.{name}") for name in TABS]
+def create_tabs(state: ScreenState, graph: GraphPanel) -> list[Tab]:
+    """Gives the tabs in the order of their numbers."""
+    return [
+        DiffTab(),
+        StateTab(),
+        MessagesTab(),
+        TasksTab(),
+        CallsTab(state.prices),
+        LogTab(),
+        SourceTab(lambda: graph.selected),
+        StoreTab(state.list_store),
+        FindingsTab(state.cursor.go_to),
+        CompareTab(),
+    ]

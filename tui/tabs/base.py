@@ -1,20 +1,18 @@
-"""What every tab of the inspector is."""
-
-from __future__ import annotations
+"""What the inspector's tabs have in common."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
+
+from textual.geometry import Region
+from textual.strip import Strip
 
 from backedge.model import Path, Value
 from backedge.model.values import at
 from backedge.tui.state.view import View
 from backedge.tui.widgets.row_view import RowView
 from backedge.tui.widgets.rows import Row
-
-if TYPE_CHECKING:
-    from backedge.tui.workbench import Workbench
 
 
 @dataclass(frozen=True)
@@ -30,9 +28,9 @@ class Selection:
 class Tab(RowView):
     TITLE: ClassVar[str]
 
-    def __init__(self, bench: Workbench) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.bench = bench
+        self.view = View("")
         self._built_from: tuple[object, ...] | None = None
 
     def rows(self, view: View) -> Iterable[Row]:
@@ -54,10 +52,56 @@ class Tab(RowView):
 
     @property
     def selection(self) -> Selection | None:
-        row, step = self.current, self.bench.view.step
+        row, step = self.current, self.view.step
         return Selection(row.path, at(dict(step.values), row.path), row.value) if row and row.path and step else None
 
     def show(self, view: View) -> None:
+        self.view = view
         if (basis := self.basis(view)) != self._built_from:
             self._built_from = basis
             self.set_rows(partial(self.rows, view))
+
+
+class RevealingTab(Tab):
+    """A tab whose cursor can be sent to a part of the state."""
+
+    def reveal(self, path: Path) -> None:
+        """Unfolds the rows that lead to `path`, and puts the cursor as near to it as they go."""
+        while (index := self._nearest(path)) is not None:
+            self.move_to(index)
+            holder = self._placed[index]
+            if holder.row.path == path or holder.row.children is None:
+                return
+            if holder.is_open:
+                # The part is on a later page, if it is anywhere.
+                rest = enumerate(self._placed[index + 1 :], index + 1)
+                more = next((at for at, each in rest if each.row.gives_way and each.depth == holder.depth + 1), None)
+                if more is None or self._placed[more].address[: len(holder.address)] != holder.address:
+                    return
+                self.move_to(more)
+            self.action_fold()
+
+    def _nearest(self, path: Path) -> int | None:
+        depths = {
+            index: len(each.row.path)
+            for index, each in enumerate(self._placed)
+            if each.row.path and each.row.path == path[: len(each.row.path)]
+        }
+        return max(depths, key=depths.__getitem__, default=None)
+
+
+class TailTab(Tab):
+    """A tab that shows the end of new rows, until the user puts the cursor on one."""
+
+    _has_new_rows = False
+
+    def show(self, view: View) -> None:
+        before = self._built_from
+        super().show(view)
+        self._has_new_rows |= self._built_from is not before and self.current is None
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        if self._has_new_rows and self._placed:  # Only now is its size known, if it has just been opened.
+            self._has_new_rows = False
+            self._scroll_to_spot(self._last_spot)
+        return super().render_lines(crop)

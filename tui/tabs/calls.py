@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from backedge.history.usage import usage_of_notes
+from backedge.history.usage import Prices, usage_of_notes
 from backedge.model import Call, Message
 from backedge.model.wording import duration, node_name
 from backedge.text import one_line, plural
@@ -16,6 +16,10 @@ from backedge.tui.widgets.rows import Row, paged
 
 class CallsTab(Tab):
     TITLE = "Calls"
+
+    def __init__(self, prices: Prices) -> None:
+        super().__init__()
+        self._prices = prices
 
     def applies(self, view: View) -> bool:
         return view.graph is not None and view.graph.channels is not None
@@ -37,7 +41,7 @@ class CallsTab(Tab):
 
     def _row(self, key: tuple[str, int], call: Call, opened: bool) -> Row:
         text = ink((f"{call.kind} ", MUTED), (one_line(call.name, 60), NAME), (f" in {node_name(call.node)}", MUTED))
-        spent = " · ".join(filter(None, [duration(call.seconds), str(usage_of_notes([call], self.bench.state.prices))]))
+        spent = " · ".join(filter(None, [duration(call.seconds), str(usage_of_notes([call], self._prices))]))
         return Row(text, key, partial(_details, call), opened, lines=2, aside=ink((spent, MUTED)))
 
 

@@ -13,7 +13,7 @@ from backedge.model.wording import node_list, node_name
 from backedge.text import one_line
 from backedge.tui.ink import BAD, GOOD, INFO, MUTED, NAME, STRONG, WARNING, ink
 from backedge.tui.state.view import View
-from backedge.tui.tabs.revealing import RevealingTab
+from backedge.tui.tabs.base import RevealingTab
 from backedge.tui.widgets.deltas import delta_rows
 from backedge.tui.widgets.rows import Row, paged
 from backedge.tui.widgets.values import value_row
@@ -55,7 +55,7 @@ class DiffTab(RevealingTab):
         yield from paged(_stops(step))
 
     def on_resize(self) -> None:
-        self.set_rows(partial(self.rows, self.bench.view))
+        self.set_rows(partial(self.rows, self.view))
 
     def _fitting_origin(self, change: Change, step: Step) -> Content | None:
         """The fullest form that fits beside the headline. The shortest takes a line of its own if it must."""

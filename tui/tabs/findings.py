@@ -1,6 +1,6 @@
 """The silent mistakes on the shown branch, each with its evidence and its fix."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from textual.content import Content
@@ -16,6 +16,10 @@ from backedge.tui.widgets.rows import Row
 class FindingsTab(Tab):
     TITLE = "Findings"
 
+    def __init__(self, show_checkpoint: Callable[[str], object]) -> None:
+        super().__init__()
+        self._show_checkpoint = show_checkpoint
+
     def applies(self, view: View) -> bool:
         return bool(view.findings)
 
@@ -29,14 +33,14 @@ class FindingsTab(Tab):
     @property
     def selected(self) -> Finding | None:
         row = self.current
-        return next((finding for finding in self.bench.view.findings if row and finding.key == row.key), None)
+        return next((finding for finding in self.view.findings if row and finding.key == row.key), None)
 
     def on_row_view_cursor_moved(self) -> None:
         if finding := self.selected:
             self._go_to(finding)
 
     def _go_to(self, finding: Finding) -> None:
-        self.bench.state.cursor.go_to(finding.checkpoint_id)
+        self._show_checkpoint(finding.checkpoint_id)
 
 
 def _text(finding: Finding) -> Content:

@@ -10,7 +10,7 @@ from backedge.model.wording import node_name
 from backedge.text import one_line
 from backedge.tui.ink import ACCENT, BAD, MUTED, NAME, STRONG, WARNING, ink
 from backedge.tui.state.view import View
-from backedge.tui.tabs.tail import TailTab
+from backedge.tui.tabs.base import TailTab
 from backedge.tui.widgets.rows import Row, paged
 
 _STREAM_STYLES = {"stderr": WARNING, "warning": WARNING, "error": BAD, "critical": BAD, "custom": ACCENT}

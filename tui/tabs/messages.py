@@ -13,7 +13,7 @@ from backedge.model.wording import node_name
 from backedge.text import ELLIPSIS, one_line
 from backedge.tui.ink import ACCENT, BAD, GOOD, MUTED, NAME, WARNING, Piece, ink
 from backedge.tui.state.view import View
-from backedge.tui.tabs.tail import TailTab
+from backedge.tui.tabs.base import TailTab
 from backedge.tui.widgets.messages import MESSAGE_LINES, call_text, cut, message_text
 from backedge.tui.widgets.rows import Row
 from backedge.tui.widgets.values import value_row

@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
 from pathlib import Path
 
@@ -24,17 +24,21 @@ _MAX_NODES = 8
 class SourceTab(Tab):
     TITLE = "Source"
 
+    def __init__(self, selected_node: Callable[[], NodePath | None]) -> None:
+        super().__init__()
+        self._selected_node = selected_node
+
     def applies(self, view: View) -> bool:
         return view.graph is not None and view.graph.channels is not None
 
     def basis(self, view: View) -> tuple[object, ...]:
-        return (*super().basis(view), view.graph, view.failure, nodes_in_view(view, self.bench.graph.selected))
+        return (*super().basis(view), view.graph, view.failure, nodes_in_view(view, self._selected_node()))
 
     def rows(self, view: View) -> Iterator[Row]:
         frames = _FRAME.findall(view.failure.traceback) if view.failure and view.at_end else []
         raised_at = {(path, int(line)) for path, line in frames}
         shown = False
-        for path in nodes_in_view(view, self.bench.graph.selected):
+        for path in nodes_in_view(view, self._selected_node()):
             now = node_now(view, path)
             step = view.step
             ran = step.graph.nodes.get(path[-1]) if step and step.graph and path[:-1] == step.entry.namespace else None

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from backedge.text import one_line
 from backedge.tui.ink import INFO, MUTED, NAME, WARNING, ink
 from backedge.tui.state.view import View
-from backedge.tui.tabs.revealing import RevealingTab
+from backedge.tui.tabs.base import RevealingTab
 from backedge.tui.widgets.rows import Row
 from backedge.tui.widgets.values import value_row
 

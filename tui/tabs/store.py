@@ -1,7 +1,8 @@
 """The graph's long-term store. It is no part of a checkpoint, so it is shown as it is now."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from functools import partial
 from itertools import groupby
 
@@ -16,8 +17,12 @@ from backedge.tui.widgets.values import value_row
 
 class StoreTab(Tab):
     TITLE = "Store"
-    _reply: Reply | None = None
-    _asking = False
+
+    def __init__(self, list_store: Callable[[], Future[Reply]]) -> None:
+        super().__init__()
+        self._list_store = list_store
+        self._reply: Reply | None = None
+        self._asking = False
 
     def applies(self, view: View) -> bool:
         return Ability.STORE in view.abilities and view.graph is not None
@@ -51,8 +56,8 @@ class StoreTab(Tab):
         answered = None
         while answered is not self._built_from:
             answered = self._built_from
-            self._reply = await asyncio.wrap_future(self.bench.state.list_store())
-            self.set_rows(partial(self.rows, self.bench.view))
+            self._reply = await asyncio.wrap_future(self._list_store())
+            self.set_rows(partial(self.rows, self.view))
         self._asking = False
 
 

@@ -8,6 +8,8 @@ from textual.strip import Strip
 from textual.visual import Visual
 from textual.widget import Widget
 
+from backedge.tui.textual_private import retitle as retitle
+
 
 class LineWidget(Widget):
     ALLOW_SELECT = False
@@ -37,10 +39,3 @@ def refresh_rows(widget: Widget, rows: Iterable[int]) -> None:
         widget.refresh()
     elif regions := [Region(0, y, widget.size.width, 1) for y in rows]:
         widget.refresh(*regions)
-
-
-def retitle(widget: Widget, title: Content | None, subtitle: Content | None) -> None:
-    """Textual's own setters repaint the whole widget, and with it all that it holds."""
-    if (title, subtitle) != (widget._border_title, widget._border_subtitle):
-        widget._border_title, widget._border_subtitle = title, subtitle
-        refresh_rows(widget, (-1, widget.size.height))

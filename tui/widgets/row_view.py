@@ -36,7 +36,6 @@ class RowView(LineWidget, can_focus=True):
         Binding("pageup", "page(-1)", "Page up", id="rows.page_up", tooltip="Move up a page"),
         Binding("pagedown", "page(1)", "Page down", id="rows.page_down", tooltip="Move down a page"),
         Binding("enter", "activate", "Open", id="rows.open", tooltip="Unfold the row, or show its value in full"),
-        Binding("space", "fold", "Fold", id="rows.fold", tooltip="Fold or unfold the row"),
     ]
 
     class CursorMoved(Message):

@@ -1,14 +1,19 @@
-"""One line that says where the user is: graph, thread, step and phase."""
+"""The lines above and below the panels: where the user is, and the keys that matter now."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from textual.content import Content
+from textual.message import Message
+from textual.widget import Widget
 
 from backedge.model.wording import node_list, short_id
 from backedge.targets import display_name
 from backedge.text import one_line
+from backedge.tui.commands import ALWAYS_SHOWN, Command
 from backedge.tui.ink import BAD, KEY, MUTED, STRONG, WARNING, ink, joined, status
+from backedge.tui.keys import usable_key
 from backedge.tui.state.view import View
+from backedge.tui.widgets.key_bar import Hint, KeyBar
 from backedge.tui.widgets.lines import LineWidget
 
 _Ranked = tuple[int, Content]
@@ -17,6 +22,9 @@ _Ranked = tuple[int, Content]
 
 class HeaderBar(LineWidget):
     DEFAULT_CSS = "HeaderBar { height: 1; padding: 0 1; background: $panel; }"
+
+    class Clicked(Message):
+        pass
 
     def __init__(self) -> None:
         super().__init__()
@@ -39,6 +47,9 @@ class HeaderBar(LineWidget):
             (6, ink((str(view.run_usage or ""), MUTED))),
         ]
         self.repaint()
+
+    def on_click(self) -> None:
+        self.post_message(self.Clicked())
 
     def line_at(self, y: int) -> Content:
         width = self.size.width
@@ -86,3 +97,13 @@ def _loading(view: View) -> Content:
     if view.loading.choices:
         return ink(("choose a graph", WARNING))
     return ink(("✗ load failed", BAD)) if view.loading.state == "failed" else Content()
+
+
+class CommandFooter(KeyBar):
+    def show(self, available: Iterable[Command], focused: Widget | None) -> None:
+        """The commands come in the order of their rank, so a shared key is shown for the one that it runs."""
+        hints: dict[str, Hint] = {}
+        for command in available:
+            if command.footer is not None and (key := usable_key(command, focused)):
+                hints.setdefault(key, Hint(key, command.label, command.tooltip, command.footer >= ALWAYS_SHOWN))
+        self.set_hints(list(hints.values()))

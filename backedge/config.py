@@ -1,0 +1,63 @@
+"""Reads the user's config file."""
+
+import os
+import tomllib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from backedge.errors import BackedgeError
+from backedge.paths import HOME_VARIABLE, home
+
+_MAX_BYTES = 100_000
+
+
+@dataclass(frozen=True)
+class Config:
+    keys: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """The keys that the user chose, as they were written, by command id."""
+
+
+def config_path() -> Path:
+    return (home() if os.environ.get(HOME_VARIABLE) else platformdirs.user_config_path("backedge")) / "config.toml"
+
+
+def read_config(path: Path) -> Config:
+    """Gives the defaults if there is no such file."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(_MAX_BYTES + 1)
+        if len(data) > _MAX_BYTES:
+            raise BackedgeError(f"{path} is larger than {_MAX_BYTES:,} bytes.")
+        tables = tomllib.loads(data.decode("utf-8-sig"))
+    except (FileNotFoundError, NotADirectoryError):
+        return Config()
+    except OSError as error:
+        raise BackedgeError(f"Cannot read {path}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise BackedgeError(f"{path} is not UTF-8. Save it as UTF-8.") from error
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise BackedgeError(f"{path} is not valid TOML: {error}.") from error
+    keys = tables.pop("keys", {})
+    if tables or not isinstance(keys, dict):
+        raise BackedgeError(f"{path}: {next(iter(tables), 'keys')!r} is not a setting. Keys go under the line [keys].")
+    return Config(_keys(keys, "", path))
+
+
+def _keys(table: dict[str, Any], prefix: str, path: Path) -> dict[str, tuple[str, ...]]:
+    """TOML reads `run.step = …` as nested tables, and `"run.step" = …` as one name. Both name the same command."""
+    found: dict[str, tuple[str, ...]] = {}
+    for name, value in table.items():
+        keys = value if isinstance(value, list) else [value]
+        if isinstance(value, dict):
+            more = _keys(value, f"{prefix}{name}.", path)
+        elif all(isinstance(key, str) for key in keys):
+            more = {prefix + name: tuple(keys)}
+        else:
+            raise BackedgeError(f'{path}: {prefix}{name} takes a key in quotes, or a list such as ["s", "f10"].')
+        if twice := found.keys() & more.keys():
+            raise BackedgeError(f"{path}: {min(twice)} is given twice.")
+        found |= more
+    return found

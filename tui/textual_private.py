@@ -1,0 +1,46 @@
+"""Everything that relies on Textual's private API. tests/tui/test_textual_private.py checks each assumption."""
+
+from textual.containers import Vertical
+from textual.content import Content
+from textual.geometry import Region
+from textual.screen import Screen
+from textual.strip import Strip
+from textual.widget import Widget
+from textual.widgets import Checkbox
+
+
+def retitle(widget: Widget, title: Content | None, subtitle: Content | None) -> None:
+    """Repaints the border alone. Textual's own setters repaint the whole widget, and with it all that it holds."""
+    if (title, subtitle) != (widget._border_title, widget._border_subtitle):
+        widget._border_title, widget._border_subtitle = title, subtitle
+        width, height = widget.size
+        widget.refresh(*(Region(0, y, width, 1) for y in (-1, height) if widget.size))
+
+
+def refresh_scrollbars(widget: Widget) -> None:
+    """Makes the scrollbars match a new virtual size now, and not after the next layout."""
+    widget._refresh_scrollbars()
+
+
+def screen_lines(screen: Screen[object]) -> list[Strip]:
+    """Gives what a screen shows, line by line."""
+    return screen._compositor.render_strips()
+
+
+class Shrinking(Vertical):
+    """A container whose `height: auto` holds even though a child takes the room that is left."""
+
+    @property
+    def _has_relative_children_height(self) -> bool:
+        return False
+
+
+class Toggle(Checkbox):
+    """A checkbox that shows its state by shape. Textual's own differs only in colour."""
+
+    def __init__(self, label: str = "", value: bool = False) -> None:
+        super().__init__(Content(label), value, compact=True)
+
+    @property
+    def _button(self) -> Content:
+        return Content.styled("[✓]", "bold $text-success") if self.value else Content("[ ]")
