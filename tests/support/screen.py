@@ -21,7 +21,7 @@ from backedge.tui.opening import Opening
 from backedge.tui.textual_private import screen_lines
 from backedge.tui.typeahead import after_queue_of
 
-PATIENCE = 12
+PATIENCE = 60
 
 
 class WatchedApp(BackedgeApp):

@@ -108,6 +108,8 @@ async def test_help_palette_zoom_and_a_tiny_screen():
     async with open_screen(input={"question": "What is the MTBF?"}) as screen:
         await screen.until_phase("finished")
         await screen.press("question_mark")
+        assert "In the graph" in screen.text()
+        await screen.press("pagedown")
         assert "Run one super-step" in screen.text()
         await screen.press("escape", "ctrl+p")
         await screen.type("light or")

@@ -53,6 +53,7 @@ class ReviewDialog(AskingDialog):
     def on_key(self, event: events.Key) -> None:
         for index, choice in enumerate(self._review.choices):
             if choice.key == event.key:
+                event.stop()
                 self.action_choose(index)
 
     def action_choose(self, index: int) -> None:
