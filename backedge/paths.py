@@ -3,14 +3,15 @@
 import os
 from pathlib import Path
 
-import platformdirs
-
 HOME_VARIABLE = "BACKEDGE_HOME"
 
 
 def home() -> Path:
-    chosen = os.environ.get(HOME_VARIABLE)
-    return Path(chosen).expanduser().absolute() if chosen else platformdirs.user_data_path("backedge")
+    if chosen := os.environ.get(HOME_VARIABLE):
+        return Path(chosen).expanduser().absolute()
+    import platformdirs  # A project's Python may lack it, and is always given the variable.
+
+    return platformdirs.user_data_path("backedge")
 
 
 def default_store() -> Path:

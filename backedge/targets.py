@@ -1,43 +1,29 @@
-"""Reads a TARGET as far as that needs none of the user's code."""
+"""Reads a TARGET, as far as that needs none of the user's code."""
 
 import json
 import pkgutil
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from backedge.catalogue import CATALOGUE
+from backedge.errors import AmbiguousTargetError as AmbiguousTargetError
 from backedge.errors import BackedgeError
+from backedge.files import read_json, read_variables
+from backedge.model.location import Location
 from backedge.showcase import Showcase
+from backedge.text import one_line
 
 EXAMPLE = "example:"
 PROJECT_FILE = "langgraph.json"
 _JAVASCRIPT = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx")
-_FORMS = "file.py:name, package.module:name, langgraph.json[:name], a folder that holds one, or example:NAME"
-
-
-class AmbiguousTargetError(BackedgeError):
-    def __init__(self, problem: str, choices: list[str]) -> None:
-        super().__init__("\n  ".join([f"{problem} Choose one:", *choices]))
-        self.choices = tuple(choices)
-
-
-@dataclass(frozen=True)
-class Location:
-    """Where a graph's code is, and what it needs around it."""
-
-    module: str | Path
-    name: str | None
-    paths: tuple[Path, ...] = ()
-    """For `sys.path`."""
-    folder: Path | None = None
-    """To work in."""
-    env: dict[str, str] | Path | None = None
-    notices: tuple[str, ...] = ()
+_FORMS = (
+    "A target is file.py:name, package.module:name, langgraph.json[:name], a folder that holds one, or example:NAME. "
+    "`backedge exec -- COMMAND` debugs a program as it is."
+)
 
 
 def normalise(target: str) -> str:
-    """The same target, whatever the working folder: stored threads name their graph by it."""
+    """Returns the same target whatever the working folder, since stored threads name their graph by it."""
     if target.startswith(EXAMPLE):
         showcase_of(target)
         return target
@@ -48,8 +34,8 @@ def normalise(target: str) -> str:
     elif not path.is_file() and _is_module(place):
         return target
     if not path.is_file():
-        raise BackedgeError(f"{path} does not exist. A target is {_FORMS}.")
-    if path.suffix == ".json" and name is None and len(graphs := _project(path)["graphs"]) == 1:
+        raise BackedgeError(f"{path} does not exist. {_FORMS}")
+    if path.suffix == ".json" and name is None and len(graphs := _read_project(path)["graphs"]) == 1:
         name = next(iter(graphs))
     return f"{path.resolve()}:{name}" if name else str(path.resolve())
 
@@ -65,7 +51,7 @@ def showcase_of(target: str) -> Showcase | None:
 
 
 def display_name(target: str) -> str:
-    """`graph.py:agent` for a file, and the graph's own name for an example or a project."""
+    """Returns `graph.py:agent` for a file, and the graph's own name for an example or a project."""
     place, name = _split(target)
     if name and (target.startswith(EXAMPLE) or place.endswith(".json")):
         return name
@@ -73,50 +59,83 @@ def display_name(target: str) -> str:
 
 
 def locate(target: str) -> Location:
-    """For a normalised target."""
+    """Says where the code of a normalised target is."""
     if showcase := showcase_of(target):
-        return Location(*_split(showcase.factory))
+        return Location(*_split(showcase.factory), bundled=True)
     place, name = _split(target)
     if place.endswith(".json"):
-        return _in_project(Path(place), name)
+        return _locate_in_project(Path(place), name)
     _refuse_javascript(place)
-    return Location(Path(place) if Path(place).is_absolute() else place, name, (Path.cwd(),))
+    return Location(place, name, (str(Path.cwd()),))
 
 
-def _in_project(file: Path, name: str | None) -> Location:
-    project = _project(file)
+def _locate_in_project(file: Path, name: str | None) -> Location:
+    project = _read_project(file)
     graphs, folder = project["graphs"], file.parent
+    targets = tuple(f"{file}:{each}" for each in graphs)
     if name not in graphs:
         problem = f"{file} has no graph {name!r}." if name else f"{file} has {len(graphs)} graphs."
-        raise AmbiguousTargetError(problem, [f"{file}:{each}" for each in graphs])
+        raise AmbiguousTargetError(problem, targets)
     spec = graphs[name].get("path") if isinstance(graphs[name], dict) else graphs[name]
-    if not isinstance(spec, str):
-        raise BackedgeError(f'{file}: the graph {name!r} must be "./file.py:name", or an object with such a "path".')
+    if not isinstance(spec, str) or not spec.strip(":") or not spec.isprintable():
+        raise _misshapen(file, name, graphs[name], '"./file.py:name", or an object with such a "path"')
     place, attribute = _split(spec)
     _refuse_javascript(place)
-    dependencies = project.get("dependencies")
-    local = [folder / each for each in dependencies if isinstance(each, str)] if isinstance(dependencies, list) else []
-    # The server installs a local dependency, which for the usual layout puts its `src` on the path.
-    paths = [path.resolve() for each in (*local, folder) for path in (each / "src", each) if path.is_dir()]
-    env, notices = project.get("env"), []
-    if isinstance(env, str) and not (env := folder / env).is_file():
-        notices.append(f"{file.name} names the env file {env}, which does not exist.")
+    env, notices = _variables(file, project.get("env"))
     if isinstance(project.get("store"), dict) and project["store"].get("index"):
         notices.append(f"The store's index in {file.name} is not built, so searches of the store are not ranked.")
-    if not isinstance(env, Path):
-        env = {str(key): str(value) for key, value in env.items()} if isinstance(env, dict) else None
-    module = place if _is_module(place) else (folder / place).resolve()
-    return Location(module, attribute, tuple(dict.fromkeys(paths)), folder, env, tuple(notices))
+    return Location(
+        module=place if _is_module(place) else str((folder / place).resolve()),
+        name=attribute,
+        paths=_import_paths(folder, project.get("dependencies")),
+        folder=str(folder),
+        env=env,
+        notices=tuple(notices),
+        graph_id=name,
+        siblings=targets if len(targets) > 1 else (),
+    )
 
 
-def _project(file: Path) -> dict[str, Any]:
-    try:
-        project = json.loads(file.read_bytes())
-    except (OSError, ValueError) as error:
-        raise BackedgeError(f"Cannot read {file}: {error}.") from error
-    if not isinstance(project, dict) or not isinstance(project.get("graphs"), dict) or not project["graphs"]:
+def _import_paths(folder: Path, dependencies: object) -> tuple[str, ...]:
+    """The server installs a local dependency, which for the usual layout puts its `src` on the path."""
+    local = [folder / each for each in dependencies if isinstance(each, str)] if isinstance(dependencies, list) else []
+    paths = [path.resolve() for each in (*local, folder) for path in (each / "src", each) if path.is_dir()]
+    return tuple(dict.fromkeys(map(str, paths)))
+
+
+def _variables(file: Path, env: object) -> tuple[dict[str, str], list[str]]:
+    """Returns the variables that a project's `env` gives, and what the user should know about them."""
+    if isinstance(env, str):
+        source = file.parent / env
+        if not source.is_file():
+            return {}, [f"{file.name} names the env file {source}, which does not exist."]
+        variables, unread = read_variables(source)
+        notices = [f"Line {line} of {source} is not NAME=value, and was skipped." for line in unread[:5]]
+    elif isinstance(env, dict):
+        source, variables, notices = file, {name: str(value) for name, value in env.items()}, []
+    elif not env:
+        return {}, []
+    else:
+        return {}, [f'"env" in {file} is neither a path nor an object, and was skipped.']
+    for name, value in variables.items():
+        if not name or "=" in name or "\0" in name + value:
+            raise BackedgeError(f"{source}: {one_line(name, 40)!r} cannot be set. Check that the file is UTF-8 text.")
+    return variables, notices
+
+
+def _read_project(file: Path) -> dict[str, Any]:
+    project = read_json(file)
+    graphs = project.get("graphs") if isinstance(project, dict) else None
+    if not graphs:
         raise BackedgeError(f'{file} lists no graphs. It needs "graphs": {{"name": "./file.py:graph"}}.')
-    return project
+    if not isinstance(graphs, dict):
+        raise _misshapen(file, "graphs", graphs, 'an object, such as {"name": "./file.py:graph"}')
+    return dict(project)
+
+
+def _misshapen(file: Path, key: str | None, value: object, expected: str) -> BackedgeError:
+    quoted = one_line(json.dumps({key: value}, ensure_ascii=False)[1:-1], 80)
+    return BackedgeError(f"{file} has {quoted}. That must be {expected}.")
 
 
 def _split(target: str) -> tuple[str, str | None]:

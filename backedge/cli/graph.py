@@ -1,26 +1,34 @@
 """`backedge graph`."""
 
 from contextlib import closing
+from pathlib import Path
 
 import click
 
 from backedge.cli.as_json import topology_json
+from backedge.cli.options import python_option
 from backedge.cli.output import json_option, say, say_json
 from backedge.cli.trace import load_batch
 from backedge.layout import draw, mermaid
 from backedge.session import run_session
+from backedge.targets import PROJECT_FILE
 
 
 @click.command()
-@click.argument("target", default="example:rag")
+@click.argument("target", required=False)
 @click.option("--mermaid", "as_mermaid", is_flag=True, help="Print a Mermaid flowchart.")
 @click.option("--compact", is_flag=True, help="Draw each node on one row.")
+@python_option
 @json_option
-def graph(target: str, as_mermaid: bool, compact: bool, as_json: bool) -> None:
-    """Print a graph's declared topology."""
+def graph(target: str | None, as_mermaid: bool, compact: bool, python: str | None, as_json: bool) -> None:
+    """Print a graph's declared topology.
+
+    TARGET is as for `run`. With none, it is the langgraph.json in this folder, or else the bundled agent.
+    """
     if as_mermaid and as_json:
         raise click.UsageError("Choose --mermaid or --json, not both.")
-    with closing(run_session(target)) as session:
+    target = target or (PROJECT_FILE if Path(PROJECT_FILE).is_file() else "example:rag")
+    with closing(run_session(target, python=python)) as session:
         topology = load_batch(session).graph.topology
     if as_json:
         say_json(topology_json(topology))

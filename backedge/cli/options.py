@@ -1,22 +1,25 @@
 """Options that several commands share."""
 
 import functools
-import json
 import math
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
+from backedge.errors import BackedgeError
+from backedge.files import parse_json, read_json
 from backedge.history.usage import Prices
 from backedge.model import ABSENT
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
-class Json(click.ParamType[Any]):
-    """JSON text, or `@file`."""
+# `ParamType` is generic only from click 8.4 on.
+class Json(click.ParamType):  # type: ignore[type-arg]
+    """An option's value is JSON text, or `@file`."""
 
     name = "json"
 
@@ -27,15 +30,22 @@ class Json(click.ParamType[Any]):
         if not isinstance(value, str):
             return value
         try:
-            data = json.loads(Path(value[1:]).expanduser().read_bytes() if value.startswith("@") else value)
-        except OSError as error:
-            self.fail(f"cannot read {value[1:]}: {error.strerror}.", param, ctx)
-        except (ValueError, RecursionError) as error:
-            hint = f""" A string needs quotes: '"{value}"'.""" if value[:1].isalpha() and len(value) < 60 else ""
-            self.fail(f"not JSON ({error}).{hint}", param, ctx)
+            data = read_json(Path(os.path.expanduser(value[1:]))) if value.startswith("@") else parse_json(value, "it")  # noqa: PTH111
+        except BackedgeError as error:
+            hint = f"""\nA string needs quotes: '"{value}"'.""" if value[:1].isalpha() and len(value) < 60 else ""
+            self.fail(f"{error}{hint}", param, ctx)
         if self._an_object and not isinstance(data, dict):
-            self.fail('must be a JSON object, such as {"key": "value"}.', param, ctx)
+            subject = f"{value[1:]} must hold" if value.startswith("@") else "must be"
+            self.fail(f'{subject} a JSON object, such as {{"key": "value"}}.', param, ctx)
         return data
+
+
+def _python(_ctx: click.Context, _param: click.Parameter, given: str | None) -> str | None:
+    if given is None:
+        return None
+    from backedge.drivers.interpreter import executable
+
+    return executable(given)
 
 
 def _prices(_ctx: click.Context, _param: click.Parameter, given: tuple[str, ...]) -> Prices:
@@ -71,6 +81,19 @@ price_option = click.option(
 pace_option = click.option(
     "--pace", type=click.FloatRange(0, 60), metavar="SECONDS", help="How long to linger on each step; 0 for not at all."
 )
+python_option = click.option(
+    "--python",
+    metavar="PATH",
+    callback=_python,
+    help="The interpreter for the target. By default, the first with LangGraph of the activated environment, "
+    "the nearest .venv and Backedge's own.",
+)
+mode_option = click.option(
+    "--mode", type=click.Choice(["sync", "async"]), help="Drive the graph as `invoke` or as `ainvoke` does."
+)
+stream_option = click.option(
+    "--stream", is_flag=True, help="Ask chat models to stream, which can change what they return."
+)
 
 _RUN_OPTIONS: list[Decorator] = [
     click.argument("target", default="."),
@@ -80,17 +103,24 @@ _RUN_OPTIONS: list[Decorator] = [
     click.option("--config", type=Json(an_object=True), help="A RunnableConfig. Unknown keys go under `configurable`."),
     click.option("--context", type=Json(), help="The graph's runtime context."),
     limit_option,
+    python_option,
+    mode_option,
+    click.option("--own-store", is_flag=True, help="Let the graph write to its own store and use its own cache."),
     price_option,
     click.option("--model", metavar="PROVIDER:NAME", help="For an example: a real chat model."),
     click.option("--base-url", metavar="URL", help="For an example: an OpenAI-compatible server for that model."),
     click.option("--settings", type=Json(an_object=True), help="For an example: its settings."),
 ]
+_SESSION_KEYS = ("db", "context", "python", "mode", "stream", "own_store")
 _CONFIG_KEYS = {"tags": list, "metadata": dict, "run_name": str, "max_concurrency": int, "recursion_limit": int}
 _JSON_TYPES = {list: "a JSON array", dict: "a JSON object", str: "a string", int: "a whole number"}
 
 
 def run_options(command: Callable[..., None]) -> Callable[..., None]:
-    """For `run` and `trace`, which get `session`, `graph_input` (or ABSENT), `thread_id` and `prices`."""
+    """Adds the options of `run` and `trace`.
+
+    The command gets `session`, `graph_input` (or ABSENT), `thread_id` and `prices`.
+    """
 
     @functools.wraps(command)
     def with_session(**params: Any) -> None:
@@ -109,8 +139,8 @@ def run_options(command: Callable[..., None]) -> Callable[..., None]:
             params["thread_id"] = str(configured_thread)
         if params["graph_input"] is None:
             params["graph_input"] = ABSENT
-        db, context = params.pop("db"), params.pop("context")
-        command(session=run_session(target, db, settings=settings, config=config, context=context), **params)
+        chosen = {key: params.pop(key) for key in _SESSION_KEYS if key in params}
+        command(session=run_session(target, settings=settings, config=config, **chosen), **params)
 
     decorated: Callable[..., None] = with_session
     for option in reversed(_RUN_OPTIONS):

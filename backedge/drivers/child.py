@@ -13,8 +13,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import wait
 
+from backedge.drivers.previews import explained
+from backedge.errors import BackedgeError
 from backedge.model.protocol import Command, Ended, Event, LoadFailed, Output, Program, TaskEnded
 from backedge.paths import HOME_VARIABLE, home
+from backedge.targets import locate
 
 _TAIL = 4_000
 _OUTPUT_SECONDS = 0.05
@@ -62,8 +65,11 @@ class RunnerProcess:
         self._output = self._process.stdout
         theirs.close()
         os.close(lifeline)
-        self._outbox: queue.SimpleQueue[Program | Command | None] = queue.SimpleQueue()
-        self._outbox.put(program)
+        self._outbox: queue.SimpleQueue[object] = queue.SimpleQueue()
+        try:
+            self._outbox.put((program, locate(program.target)))
+        except BackedgeError as error:
+            self._outbox.put((program, LoadFailed(str(error), getattr(error, "choices", ()))))
         self._gone = threading.Event()
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         self._reading_output = threading.Lock()
@@ -103,7 +109,7 @@ class RunnerProcess:
                 return
             if isinstance(event, Ended | LoadFailed):  # A headless command listens no further.
                 self._pass_on_output()
-            self._on_event(self, event)
+            self._on_event(self, explained(event))
             if isinstance(event, TaskEnded) and not self._pipe.poll():
                 time.sleep(_BATCH_SECONDS)
 

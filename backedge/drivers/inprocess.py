@@ -1,11 +1,12 @@
 """Drives a runner in a thread of this process, for a graph that the caller already holds."""
 
-import asyncio
 import threading
 from concurrent.futures import Future
 
+from backedge.drivers.previews import explained
 from backedge.model.protocol import Ability, Command, Listener, Program
 from backedge.probe.host.runner import Runner
+from backedge.targets import locate
 
 
 class InProcessDriver:
@@ -20,12 +21,13 @@ class InProcessDriver:
         self._thread: threading.Thread | None = None
 
     def start(self, listener: Listener) -> None:
-        async def serve() -> None:
-            runner = Runner(self._program, listener, self._graph)
+        def serve() -> None:
+            location = None if self._graph else locate(self._program.target)
+            runner = Runner(self._program, location, lambda event: listener(explained(event)), self._graph)
             self._runner.set_result(runner)
-            await runner.serve()
+            runner.serve()
 
-        self._thread = threading.Thread(target=asyncio.run, args=(serve(),), name="runner", daemon=True)
+        self._thread = threading.Thread(target=serve, name="runner", daemon=True)
         self._thread.start()
 
     def send(self, command: Command) -> None:

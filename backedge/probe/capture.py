@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 from typing import Any, TextIO
 
-from backedge.probe.host.environment import is_users
 from backedge.probe.tasklog import TaskLog
+from backedge.probe.usercode import is_users
 
 FindLog = Callable[[], TaskLog | None]
 """The log of the task that the caller is running in, if it is in one."""

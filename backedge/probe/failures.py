@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from backedge.errors import BackedgeError
 from backedge.model import Failure
-from backedge.probe.host.environment import is_users
+from backedge.probe.usercode import is_users
 
 _MAX_MESSAGE = 4_000
 _DOCS_LINK = re.compile(r"\nFor troubleshooting, visit: \S+ ?")

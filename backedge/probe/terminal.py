@@ -11,7 +11,7 @@ from types import FrameType
 from typing import IO, Any
 
 from backedge.model.protocol import Listener, TerminalWanted
-from backedge.probe.host.environment import is_users
+from backedge.probe.usercode import is_users
 
 
 class Terminal:

@@ -1,6 +1,5 @@
 """The runner's process: a pipe around `Runner`. `process.py` starts it."""
 
-import asyncio
 import os
 import subprocess
 import sys
@@ -8,10 +7,9 @@ import threading
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
-from backedge.errors import BackedgeError
-from backedge.model.protocol import Event, Program
-from backedge.probe.host.environment import set_variables
-from backedge.targets import locate
+from backedge.model.location import Location
+from backedge.model.protocol import Event, LoadFailed, Program
+from backedge.probe.host.environment import prepare
 
 
 def _die_with_parent(lifeline: int) -> None:
@@ -25,9 +23,11 @@ def _die_with_parent(lifeline: int) -> None:
     os.close(lifeline)
 
 
-async def _serve(pipe: "Connection[Event, object]", program: Program) -> None:
-    with suppress(BackedgeError):  # Loading meets the error again, and reports it.
-        set_variables(locate(program.target))
+def _serve(pipe: "Connection[Event, object]", program: Program, location: Location | LoadFailed) -> None:
+    if isinstance(location, LoadFailed):
+        pipe.send(location)
+        return
+    prepare(location)
     from backedge.probe.host.runner import Runner
 
     sending = threading.Lock()
@@ -42,9 +42,9 @@ async def _serve(pipe: "Connection[Event, object]", program: Program) -> None:
                 runner.send(command)  # type: ignore[arg-type]
         runner.send(None)
 
-    runner = Runner(program, emit)
+    runner = Runner(program, location, emit)
     threading.Thread(target=receive, name="commands", daemon=True).start()
-    await runner.serve()
+    runner.serve()
 
 
 def main() -> None:
@@ -55,7 +55,7 @@ def main() -> None:
     pipe = Connection(pipe_handle)
     status = 0
     try:
-        asyncio.new_event_loop().run_until_complete(_serve(pipe, pipe.recv()))
+        _serve(pipe, *pipe.recv())
     except SystemExit as error:
         status = error.code if isinstance(error.code, int) else int(error.code is not None)
         if isinstance(error.code, str):

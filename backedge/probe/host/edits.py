@@ -4,23 +4,25 @@ import copy
 import dataclasses
 import pkgutil
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
+import langgraph.types
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import merge_configs
 from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.pregel import Pregel
-from langgraph.types import Overwrite, Send
+from langgraph.types import Send
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from backedge.errors import BackedgeError
-from backedge.history.effects import changes
-from backedge.model import Change, GraphInfo, Object, Task, Unknown, Value
+from backedge.model import GraphInfo, Object, Unknown, Value
 from backedge.model.conventions import BRANCH, JOIN, SENDS, is_state, namespace_of, next_nodes, route_of
+from backedge.model.preview import Preview
 from backedge.model.protocol import Edit, Fork
 from backedge.model.values import parts
 from backedge.probe.describe import reducer_name, reducer_of
 from backedge.probe.failures import failure_of
+from backedge.probe.host.factories import RunOnLoop
 from backedge.probe.internals import Graph, restored
 from backedge.probe.internals.hosting import as_subgraph, with_editor
 from backedge.probe.serde import plain
@@ -29,17 +31,17 @@ from backedge.probe.serde import plain
 @dataclasses.dataclass(frozen=True)
 class CheckedEdits:
     writes: dict[str, Any]
-    changes: tuple[Change, ...]
+    preview: Preview
 
 
-async def check_edits(
+def check_edits(
     root: Graph, info: GraphInfo, config: RunnableConfig, saved: CheckpointTuple, fork: Fork
 ) -> CheckedEdits:
-    """Raises `BackedgeError` for an edit that the graph could not take. Stores nothing."""
+    """Raises `BackedgeError` for an edit that the graph could not take. It stores nothing."""
     graph = _graph_at(root, fork)
     before = {name: value for name, value in saved.checkpoint["channel_values"].items() if is_state(name)}
     if any(type(channel).__name__ == "DeltaChannel" for channel in graph.channels.values()):
-        before |= (await root.aget_state(config)).values
+        before |= root.get_state(config).values
     writes, after = {}, {}
     for edit in fork.edits:
         if edit.channel not in graph.channels or not is_state(edit.channel):
@@ -51,16 +53,21 @@ async def check_edits(
             raise BackedgeError(f"{edit.channel}: {_explain(error)}") from error
     _check_state_model(graph, before | after, after.keys())
     level = info.at(namespace_of(fork.place.ns))
-    task = Task("", "edit", tuple((name, plain(write)) for name, write in writes.items()))
     specs: Mapping[str, Any] = graph.channels
     channels = {name: restored(specs[name], before, name) for name in after}
-    old = {name: plain(channel.get()) for name, channel in channels.items() if channel.is_available()}
-    return CheckedEdits(writes, changes(old, plain(after), [task], level.channels if level else None))
+    old = _plain({name: channel.get() for name, channel in channels.items() if channel.is_available()})
+    return CheckedEdits(writes, Preview(old, _plain(writes), _plain(after), level.channels if level else None))
 
 
-async def store_edits(
-    root: Graph, config: RunnableConfig, saved: CheckpointTuple, fork: Fork, writes: Mapping[str, Any]
+def store_edits(
+    root: Graph,
+    config: RunnableConfig,
+    saved: CheckpointTuple,
+    fork: Fork,
+    writes: Mapping[str, Any],
+    run: RunOnLoop | None = None,
 ) -> RunnableConfig:
+    """Returns the new checkpoint's address. The authors' routers run again: with `run`, as `ainvoke` would run them."""
     graph = _graph_at(root, fork)
     stored = saved.checkpoint["channel_values"]
     kept = {target for source, target in fork.routes if _chosen_by_command(graph, source, target)}
@@ -73,7 +80,13 @@ async def store_edits(
     sends = [send for send in stored.get(SENDS, ()) if isinstance(send, Send) and send.node in kept]
     editor = with_editor(graph, fork.authors, {**writes, **routes}, sends)
     address = config if graph is root else merge_configs(config, as_subgraph(root))
-    return await editor.aupdate_state(address, None, as_node=fork.authors[0])
+    if run:
+        return cast(RunnableConfig, run(editor.aupdate_state(address, None, as_node=fork.authors[0])))
+    return editor.update_state(address, None, as_node=fork.authors[0])
+
+
+def _plain(values: Mapping[str, Any]) -> dict[str, Value]:
+    return {name: plain(value) for name, value in values.items()}
 
 
 def _graph_at(root: Graph, fork: Fork) -> Graph:
@@ -88,7 +101,7 @@ def _graph_at(root: Graph, fork: Fork) -> Graph:
 
 
 def _chosen_by_command(graph: Any, source: str, target: str) -> bool:
-    """Whether no edge or router of the source would lead there again."""
+    """Says whether no edge or router of the source would lead there again."""
     builder = graph.builder
     if target not in graph.nodes or (source, target) in builder.edges:
         return False
@@ -97,7 +110,7 @@ def _chosen_by_command(graph: Any, source: str, target: str) -> bool:
 
 
 def _reduce(graph: Graph, edit: Edit, before: Mapping[str, Any]) -> tuple[Any, Any]:
-    """The write that an edit stands for, and the channel's value after it."""
+    """Returns the write that an edit stands for, and the channel's value after it."""
     spec: Any = graph.channels[edit.channel]
     value = _revive(edit.value)
     reducer = reducer_of(spec)
@@ -107,7 +120,7 @@ def _reduce(graph: Graph, edit: Edit, before: Mapping[str, Any]) -> tuple[Any, A
         value = reducer([], value)
     elif type(spec).__name__ != "Topic":
         value = _typed(spec.ValueType, value, before.get(edit.channel), insist=replaces)
-    write = Overwrite(value) if edit.overwrite and reducer is not None else value
+    write = _overwrite(value) if edit.overwrite and reducer is not None else value
     channel = restored(
         spec,
         copy.deepcopy({edit.channel: before[edit.channel]}) if reducer and edit.channel in before else {},
@@ -117,8 +130,16 @@ def _reduce(graph: Graph, edit: Edit, before: Mapping[str, Any]) -> tuple[Any, A
     return write, channel.get()
 
 
+def _overwrite(value: Any) -> Any:
+    if not hasattr(langgraph.types, "Overwrite"):
+        raise BackedgeError(
+            "to bypass a reducer takes Overwrite, which came with LangGraph 1.0. Edit through the reducer."
+        )
+    return langgraph.types.Overwrite(value)
+
+
 def _typed(annotation: Any, value: Any, current: Any, *, insist: bool) -> Any:
-    """`value` with the classes that the annotation names. With `insist`, a value of another type is an error."""
+    """Returns `value` with the classes that the annotation names. With `insist`, another type is an error."""
     try:
         adapter = TypeAdapter(annotation)
         if current is not None:

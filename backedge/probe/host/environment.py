@@ -1,44 +1,38 @@
-"""Prepares the process for a project, and imports its code. Free of LangGraph, which reads variables as it loads."""
+"""Prepares the process for a project, and imports its code. That is done before LangGraph reads any variable."""
 
 import importlib
 import importlib.util
 import os
 import sys
-import sysconfig
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from types import ModuleType
 
-import dotenv
-
 from backedge.errors import BackedgeError
+from backedge.model.location import Location
 from backedge.paths import HOME_VARIABLE, home
-from backedge.targets import Location
-
-_LIBRARIES = tuple(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib"))
-_CORE = str(Path(__file__).parent.parent) + os.sep
+from backedge.probe.usercode import claim, is_users
 
 
-def set_variables(location: Location) -> None:
-    ours = str(home())  # Where the front end reads, whatever the project says.
-    if isinstance(location.env, Path):
-        try:
-            dotenv.load_dotenv(location.env, override=True, encoding="utf-8-sig")
-        except (OSError, ValueError) as error:
-            raise BackedgeError(f"Cannot read {location.env}: {error}. Save it as UTF-8.") from error
-    elif location.env:
-        os.environ.update(location.env)
-    os.environ[HOME_VARIABLE] = ours
+def prepare(location: Location) -> None:
+    """Sets the project's variables and its working folder."""
+    ours = str(home())  # The front end reads there, whatever the project says.
+    os.environ.update({**location.env, HOME_VARIABLE: ours})
+    if location.folder:
+        os.chdir(location.folder)
 
 
 def import_module(location: Location) -> ModuleType:
-    if location.folder:
-        os.chdir(location.folder)
-    sys.path[:0] = [str(path) for path in location.paths]
-    if isinstance(location.module, Path):
-        return _import_file(location.module)
+    """The project's folders join the path only now, so that its files cannot shadow what the host itself imports."""
+    sys.path[:0] = location.paths
+    if location.is_file:
+        claim(location.module)
+        return _import_file(Path(location.module))
+    # The package is claimed before its import, so that an error in that has a traceback.
+    if spec := importlib.util.find_spec(location.module.partition(".")[0]):
+        for path in (spec.origin, *(spec.submodule_search_locations or ())):
+            claim(path or "")
     try:
         return importlib.import_module(location.module)
     except ModuleNotFoundError as error:
@@ -47,13 +41,8 @@ def import_module(location: Location) -> ModuleType:
         raise
 
 
-@cache
-def is_users(filename: str) -> bool:
-    return not filename.startswith((*_LIBRARIES, _CORE, "<")) and "site-packages" not in filename
-
-
 def users_files() -> dict[str, int]:
-    """The source files that have been imported, outside libraries, each with its time of change."""
+    """Returns the user's source files that have been imported, each with its time of change."""
     names = {getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values())}
     paths = [Path(name) for name in names if isinstance(name, str) and name.endswith(".py") and is_users(name)]
     return {str(path): path.stat().st_mtime_ns for path in paths if path.is_file()}
@@ -68,7 +57,7 @@ def forget_fresh_bytecode(files: Mapping[str, int], since_ns: int) -> None:
 
 
 def _import_file(file: Path) -> ModuleType:
-    """Under the name that the user's own program gives it, since checkpoints name classes by their module."""
+    """The module gets the name that the user's own program gives it, since checkpoints name classes by their module."""
     if not file.is_file():
         raise BackedgeError(f"{file} does not exist.")
     root = file.parent
@@ -89,7 +78,7 @@ def _import_file(file: Path) -> ModuleType:
 
 
 def _resolves_to(name: str, file: Path) -> bool:
-    """Asks only about the top package: asking about a module would import its parents."""
+    """Only the top package is looked up, since asking about a module would import its parents."""
     top = name.partition(".")[0]
     spec = importlib.util.find_spec(top) if top.isidentifier() and top != "__main__" else None
     if spec is None or spec.origin is None:

@@ -1,44 +1,79 @@
 """A user's graph, loaded and given what it needs to run here."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import AsyncExitStack
-from dataclasses import dataclass
-from functools import cached_property
+import functools
+import sys
+import time
+import uuid
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
 from typing import Any, cast
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.cache.memory import InMemoryCache
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.pregel import Pregel
 from langgraph.store.memory import InMemoryStore
 
-from backedge.errors import BackedgeError
+from backedge.errors import AmbiguousTargetError, BackedgeError
 from backedge.model import GraphInfo
-from backedge.model.protocol import CheckpointAddress, Program
+from backedge.model.location import Location
+from backedge.model.protocol import CheckpointAddress, Loaded, LoadFailed, Program
+from backedge.paths import home
 from backedge.probe.describe import describe
-from backedge.probe.host.loader import find, to_graph
-from backedge.probe.host.storage import FileStore, Storage
+from backedge.probe.failures import failure_of
+from backedge.probe.host import configs
+from backedge.probe.host.environment import forget_fresh_bytecode, users_files
+from backedge.probe.host.factories import Offer, RunOnLoop, build, is_callable
+from backedge.probe.host.loader import find
+from backedge.probe.host.longterm import FileStore, Overlay
+from backedge.probe.host.storage import Storage, digest
 from backedge.probe.internals import Graph
-from backedge.probe.internals.hosting import serializer_of
-from backedge.targets import locate
+from backedge.probe.internals.hosting import serializer_of, trusting
+from backedge.probe.serde import Unstorable
 
 
 @dataclass
 class Hosted:
     program: Program
     graph: Graph
+    """It has no checkpointer: a run gives it one around `storage.saver`."""
     info: GraphInfo
     storage: Storage
-    notices: tuple[str, ...]
+    report: Loaded
+    prefers_async: bool
+    """Whether an Agent Server would drive it, or it was built on the event loop."""
+    graph_id: str | None
+    """Its name in a `langgraph.json`."""
+    base_config: Mapping[str, Any]
+    context: Any
+    rebuild: Callable[[Mapping[str, Any], ExitStack], Graph] | None = None
+    """It calls the factory again with a run's config, as an Agent Server does."""
 
-    @cached_property
+    def loaded(self) -> Loaded:
+        return self.report
+
+    @contextmanager
+    def for_run(self, thread_id: str) -> Iterator["Hosted"]:
+        """Yields the graph as one run has it. It must be entered outside the event loop."""
+        if self.graph_id is None:
+            yield self
+            return
+        config = configs.for_server_run(self.base_config, self.graph_id, thread_id)
+        with ExitStack() as resources:
+            if self.rebuild is None:
+                yield replace(self, base_config=config)
+            else:
+                graph = self.rebuild(config, resources)
+                yield replace(self, base_config=config, graph=graph, info=describe(graph))
+
+    @functools.cached_property
     def has_deltas(self) -> bool:
-        return any(
-            type(each).__name__ == "DeltaChannel" for graph in _levels(self.graph) for each in graph.channels.values()
-        )
+        return _has_channel(self.graph, "DeltaChannel")
 
-    @cached_property
+    @functools.cached_property
     def has_time_limits(self) -> bool:
         return any(
             graph.step_timeout or any(getattr(node, "timeout", None) for node in graph.nodes.values())
@@ -46,7 +81,7 @@ class Hosted:
         )
 
     def resume_value(self, answers: Mapping[str, Any], waiting: int) -> Any:
-        """By interrupt id, unless a subgraph stores nothing: its interrupt gets a new id each time."""
+        """Answers go by interrupt id, unless a subgraph stores nothing: its interrupt gets a new id each time."""
         if waiting == len(answers) == 1 and any(map(_has_unsaved_subgraph, _levels(self.graph))):
             (answer,) = answers.values()
             if answer not in (None, {}):  # LangGraph takes neither for an answer.
@@ -54,39 +89,125 @@ class Hosted:
         return dict(answers)
 
     def config(self, thread_id: str, place: CheckpointAddress | None = None) -> RunnableConfig:
-        """The user's config, addressed to a thread's head or to one of its checkpoints."""
+        """Returns the user's config, addressed to a thread's head or to one of its checkpoints."""
         address: dict[str, Any] = {"thread_id": thread_id}
         if place:
             address |= {"checkpoint_ns": place.ns, "checkpoint_id": place.checkpoint_id}
         if place and place.ns:
             address["checkpoint_map"] = {**place.parents, place.ns: place.checkpoint_id}
-        given = self.program.config
-        return cast(RunnableConfig, {**given, "configurable": {**given.get("configurable", {}), **address}})
+        return cast(RunnableConfig, configs.with_configurable(self.base_config, address))
 
 
-async def host(program: Program, resources: AsyncExitStack, given: object = None) -> Hosted:
-    """Whatever the user's code would write to outside its process is swapped for something of ours."""
-    store, notices = FileStore(program.target), list[str]()
-    if given is None:
-        location = locate(program.target)
-        given = find(program, location)
-        notices += location.notices
-    graph = await to_graph(given, program, store, resources)
-    if any(type(each).__name__ == "TranscriptChannel" for level in _levels(graph) for each in level.channels.values()):
-        raise BackedgeError("This graph has a TranscriptChannel, which LangGraph's database savers cannot store.")
-    own_saver = graph.checkpointer if isinstance(graph.checkpointer, BaseCheckpointSaver) else None
-    replacements: dict[str, Any] = {"checkpointer": None}
-    if own_saver and not isinstance(own_saver, InMemorySaver):
-        notices.append(f"The graph's own {type(own_saver).__name__} is not used. --db chooses where runs are stored.")
-    if not isinstance(graph.store, InMemoryStore):
-        replacements["store"] = store
-        if graph.store is not None and graph.store is not store:
-            notices.append(f"The graph's own {type(graph.store).__name__} is not used: Backedge supplies a store.")
-    if graph.cache is not None and not isinstance(graph.cache, InMemoryCache):
-        replacements["cache"] = InMemoryCache()
-    storage = Storage(program.db, serializer_of(graph, own_saver or InMemorySaver()))
+def host(
+    program: Program, location: Location | None, resources: ExitStack, run: RunOnLoop, given: Any = None
+) -> Hosted:
+    """Loads the graph at `location`, or takes the one that is `given`. No event loop may be running."""
+    began_ns = time.time_ns()
+    resources.enter_context(trusting(Unstorable))
+    found, siblings = find(location) if location else (given, ())
+    if location and location.bundled:
+        found = found(program.settings)
+    graph_id = location.graph_id if location else None
+    store = FileStore(home() / "stores" / f"{digest(program.target)}.db")
+    resources.callback(store.close)
+
+    config, context = program.config, program.context
+    if graph_id:
+        config, context = configs.mirrored(config, context)
+    offer = Offer(configs.with_configurable(config, {}), store, context, served=graph_id is not None)
+
+    def rebuild(config: Mapping[str, Any], resources: ExitStack) -> Graph:
+        return _equip(build(found, replace(offer, config=config), resources, run).graph, program, store).graph
+
+    is_rebuilt = graph_id is not None and is_callable(found)
+    with ExitStack() as briefly:
+        if graph_id:
+            offer = replace(offer, config=configs.for_server_run(config, graph_id, str(uuid.uuid4())))
+        built = build(found, offer, briefly if is_rebuilt else resources, run)
+        equipped, info = _equip(built.graph, program, store), describe(built.graph)
+
+    files = users_files()
+    forget_fresh_bytecode(files, began_ns)
+    if graph_id:
+        context = configs.server_context(built.graph, context)
+    elif location and isinstance(context, dict) and configs.has_config_schema(built.graph, files):
+        config = configs.mirrored(config, context)[0]
+    storage = Storage(program.db, serializer_of(built.graph, _own_saver(built.graph) or _default_saver(graph_id)))
     resources.callback(storage.close)
-    return Hosted(program, graph.copy(replacements), describe(graph), storage, tuple(notices))
+    notices = (*(location.notices if location else ()), *equipped.notices)
+    return Hosted(
+        program=program,
+        graph=equipped.graph,
+        info=info,
+        storage=storage,
+        report=Loaded(program, info, notices, files, siblings, sys.executable, equipped.badges),
+        prefers_async=graph_id is not None or built.is_async,
+        graph_id=graph_id,
+        base_config=config,
+        context=context,
+        rebuild=rebuild if is_rebuilt else None,
+    )
+
+
+def load_failure(error: BaseException, program: Program) -> LoadFailed:
+    if isinstance(error, AmbiguousTargetError):
+        return LoadFailed(str(error), error.choices)
+    failure = failure_of(error)
+    lines = (
+        [f"Loading {program.target} failed.", failure.traceback.rstrip()] if failure.traceback else [failure.message]
+    )
+    # The last line stays the cause, which is all that a failed reload shows.
+    if isinstance(error, ModuleNotFoundError):
+        lines.insert(1, f"It was loaded with {sys.executable}. --python chooses another.")
+    elif isinstance(error, SystemExit | EOFError):
+        lines.insert(1, "It runs as it is imported. Debug it as a program: backedge exec -- COMMAND")
+    return LoadFailed("\n".join(lines))
+
+
+@dataclass(frozen=True)
+class _Equipped:
+    graph: Graph
+    notices: tuple[str, ...]
+    badges: tuple[str, ...]
+
+
+def _equip(graph: Graph, program: Program, store: FileStore) -> _Equipped:
+    """Puts something of ours in place of each part of the graph that would write outside this process."""
+    if _has_channel(graph, "TranscriptChannel"):
+        raise BackedgeError("This graph has a TranscriptChannel, which LangGraph's database savers cannot store.")
+    parts: dict[str, Any] = {"checkpointer": None}
+    notices, badges = [], []
+    if (saver := _own_saver(graph)) and not isinstance(saver, InMemorySaver):
+        notices.append(f"The graph's own {type(saver).__name__} is not used. --db chooses where runs are stored.")
+    if graph.store is None:
+        parts["store"] = store
+    elif not (program.own_store or isinstance(graph.store, InMemoryStore)):
+        parts["store"] = Overlay(graph.store, store)
+        badges.append("own store not written")
+        notices.append(
+            f"The graph's own {type(graph.store).__name__} is only read: its writes are replaced by writes to a "
+            "store of Backedge's. --own-store keeps it as it is."
+        )
+    if not (graph.cache is None or program.own_store or isinstance(graph.cache, InMemoryCache)):
+        parts["cache"] = InMemoryCache(serde=graph.cache.serde)
+        badges.append("own cache replaced")
+        notices.append(
+            f"The graph's own {type(graph.cache).__name__} is replaced by an empty one. --own-store keeps it."
+        )
+    return _Equipped(graph.copy(parts), tuple(notices), tuple(badges))
+
+
+def _own_saver(graph: Graph) -> BaseCheckpointSaver[Any] | None:
+    return graph.checkpointer if isinstance(graph.checkpointer, BaseCheckpointSaver) else None
+
+
+def _default_saver(graph_id: str | None) -> BaseCheckpointSaver[Any]:
+    """An Agent Server pickles what it cannot otherwise store."""
+    return InMemorySaver(serde=JsonPlusSerializer(pickle_fallback=graph_id is not None))
+
+
+def _has_channel(graph: Graph, kind: str) -> bool:
+    return any(type(channel).__name__ == kind for level in _levels(graph) for channel in level.channels.values())
 
 
 def _has_unsaved_subgraph(graph: Graph) -> bool:

@@ -1,98 +1,99 @@
-"""Turns whatever a target names into a compiled graph."""
+"""Finds the graph, the builder or the factory that a target names in its module."""
 
 import inspect
-from contextlib import AbstractAsyncContextManager, AbstractContextManager, AsyncExitStack
-from types import ModuleType
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from types import FunctionType, ModuleType
 from typing import Any
 
 from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
-from langgraph.store.base import BaseStore
 
-from backedge.errors import BackedgeError
-from backedge.model.protocol import Program
-from backedge.probe.host import environment
-from backedge.probe.internals import Graph
-from backedge.probe.internals.hosting import server_runtime
-from backedge.targets import AmbiguousTargetError, Location, showcase_of
+from backedge.errors import AmbiguousTargetError, BackedgeError
+from backedge.model.location import Location
+from backedge.probe.host.environment import import_module
+from backedge.probe.host.factories import is_factory, is_helper, is_program
+from backedge.probe.usercode import is_users
 
 
-def find(program: Program, location: Location) -> object:
-    environment.set_variables(location)
-    found = _pick(environment.import_module(location), location)
-    return found(program.settings) if showcase_of(program.target) else found
+def find(location: Location) -> tuple[Any, tuple[str, ...]]:
+    """Returns what the target names, and the targets of all the graphs beside it, where there are several."""
+    module = import_module(location)
+    found = _pick(module, location)
+    if location.bundled or location.graph_id or location.name is None:
+        return found, location.siblings
+    names = [location.name if graph is found else name for name, graph in _graphs(module).items()]
+    targets = tuple(f"{location.module}:{name}" for name in dict.fromkeys([*names, location.name]))
+    return found, targets if len(targets) > 1 else ()
 
 
-async def to_graph(found: object, program: Program, store: BaseStore, resources: AsyncExitStack) -> Graph:
-    """A context manager that gives the graph stays open until `resources` is closed."""
-    if callable(found) and not isinstance(found, AbstractContextManager | AbstractAsyncContextManager):
-        found = found(**_arguments(found, program, store))
-    if inspect.isawaitable(found):
-        found = await found
-    if isinstance(found, AbstractAsyncContextManager):
-        found = await resources.enter_async_context(found)
-    elif isinstance(found, AbstractContextManager):
-        found = resources.enter_context(found)
-    if isinstance(found, StateGraph):
-        found = found.compile()
-    if not isinstance(found, Pregel):
-        raise BackedgeError(
-            f"{program.target} gives a {type(found).__name__}, not a graph. "
-            "Name a compiled graph, a StateGraph, or a function that returns one."
-        )
-    return found
+def exec_advice(location: Location) -> str:
+    """Returns a sentence that offers `exec` for a graph that cannot be imported."""
+    path = Path(location.module)
+    script = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) and not location.folder else path
+    command = shlex.join(["python", str(script)] if location.is_file else ["python", "-m", location.module])
+    return f"To debug a graph that is built as the program runs, give its command: backedge exec -- {command}"
 
 
 def _pick(module: ModuleType, location: Location) -> Any:
-    if location.name and hasattr(module, location.name):
-        return getattr(module, location.name)
-    names = _graph_names(module)
-    if location.name is None and len(names) == 1:
-        return getattr(module, names[0])
-    problem = (
-        f"{location.module} has no {location.name!r}." if location.name else f"{location.module} has several graphs."
-    )
-    if not names:
-        raise BackedgeError(f"{problem if location.name else ''} No graph was found in {location.module}.".strip())
-    raise AmbiguousTargetError(problem, [f"{location.module}:{name}" for name in names])
+    if location.name is None:
+        graphs = _graphs(module)
+        if len(graphs) == 1:
+            return next(iter(graphs.values()))
+        raise _no_single_graph(module, location, f"{location.module} has {'several graphs' if graphs else 'no graph'}.")
+    found: Any = module
+    for part in location.name.split("."):
+        try:
+            found = getattr(found, part)
+        except AttributeError as error:
+            if error.name not in (part, None):  # A property failed.
+                raise
+            raise _no_single_graph(module, location, f"{location.module} has no {location.name!r}.") from None
+    if found is None:
+        raise BackedgeError(f"{location.name} is None once {location.module} is imported. {exec_advice(location)}")
+    if is_program(found, part):
+        raise BackedgeError(f"{location.name}() returns no graph, so it was not called. {exec_advice(location)}")
+    return found
 
 
-def _graph_names(module: ModuleType) -> list[str]:
-    """Compiled graphs, builders that were not compiled, and the module's functions that look like factories."""
-    members = vars(module)
-    compiled = {name: value for name, value in members.items() if isinstance(value, Pregel)}
-    used = [getattr(graph, "builder", None) for graph in compiled.values()]
-    builders = [name for name, value in members.items() if isinstance(value, StateGraph) and value not in used]
-    factories = [
-        name
+def _no_single_graph(module: ModuleType, location: Location, problem: str) -> BackedgeError:
+    if names := _graphs(module):
+        return AmbiguousTargetError(problem, [f"{location.module}:{name}" for name in names])
+    return BackedgeError(f"{problem} {exec_advice(location)}")
+
+
+def _graphs(module: ModuleType) -> dict[str, Any]:
+    """Returns the module's graphs by name, or else those that its objects hold, or else its factories."""
+    members = dict(vars(module))
+    functions = {
+        name: value
         for name, value in members.items()
-        if inspect.isfunction(value) and value.__module__ == module.__name__ and _builds_graph(inspect.unwrap(value))
-    ]
-    return [*compiled, *builders] or factories
+        if type(value) is FunctionType and value.__module__ == module.__name__ and name != "main"
+    }
+    return (
+        _built(members)
+        or _built(dict(_attributes(members)))
+        or {name: value for name, value in functions.items() if is_factory(value) and not is_helper(value)}
+    )
 
 
-def _builds_graph(function: Any) -> bool:
-    names = getattr(getattr(function, "__code__", None), "co_names", ())
-    return not {"StateGraph", "create_agent", "create_react_agent"}.isdisjoint(names)
+def _built(members: dict[str, Any]) -> dict[str, Any]:
+    """Returns the compiled graphs and the builders that were not compiled, each under its first name."""
+    # `isinstance` would ask each object for its class, which wakes a lazy proxy.
+    compiled = {name: value for name, value in members.items() if issubclass(type(value), Pregel)}
+    builders = {name: value for name, value in members.items() if issubclass(type(value), StateGraph)}
+    seen = {id(getattr(graph, "builder", None)) for graph in compiled.values()}
+    graphs = {}
+    for name, value in (compiled | builders).items():
+        if id(value) not in seen:
+            seen.add(id(value))
+            graphs[name] = value
+    return graphs
 
 
-def _arguments(factory: Any, program: Program, store: BaseStore) -> dict[str, Any]:
-    """As an Agent Server calls a factory: with the config, and with a runtime where one is asked for by type."""
-    arguments: dict[str, Any] = {}
-    config: dict[str, Any] | None = {"configurable": {}, **program.config}
-    for name, parameter in inspect.signature(factory).parameters.items():
-        annotation = str(parameter.annotation)
-        required = parameter.default is parameter.empty and parameter.kind not in (
-            parameter.VAR_POSITIONAL,
-            parameter.VAR_KEYWORD,
-        )
-        if "Runtime" in annotation:
-            arguments[name] = server_runtime(store, program.context)
-        elif config is not None and (required or name == "config" or "RunnableConfig" in annotation):
-            arguments[name], config = config, None
-        elif required:
-            raise BackedgeError(
-                f"{getattr(factory, '__name__', 'The factory')} needs the argument {name!r}. "
-                "A graph factory may take only a config and a ServerRuntime."
-            )
-    return arguments
+def _attributes(members: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    """Yields what the instances of the user's own classes hold, as `service.graph`."""
+    for name, value in members.items():
+        if is_users(getattr(inspect.getmodule(type(value)), "__file__", None) or "<built in>"):
+            yield from ((f"{name}.{field}", held) for field, held in getattr(value, "__dict__", {}).items())

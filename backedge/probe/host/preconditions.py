@@ -4,8 +4,9 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import CheckpointTuple
 
 from backedge.errors import BackedgeError
-from backedge.model.conventions import INTERRUPT, STATUS_CHANNELS, next_nodes
+from backedge.model.conventions import next_nodes
 from backedge.model.protocol import Resume
+from backedge.model.thread import pending_interrupts, resume_problem
 from backedge.probe.host.hosted import Hosted
 from backedge.probe.internals.hosting import forks_delta_channels
 from backedge.probe.serde import lost_values
@@ -21,16 +22,11 @@ def check_input(hosted: Hosted, given: object) -> None:
 def check_resume(hosted: Hosted, thread_id: str, resume: Resume) -> set[str]:
     """Returns the ids of the interrupts that wait."""
     head = _read(hosted, hosted.config(thread_id))
-    if "" in resume.answers:
-        raise BackedgeError(
-            "This interrupt is encrypted, pickled or damaged, and Backedge answers none that it cannot show. "
-            "Answer it from your application, or start a run without --db."
-        )
-    waiting = _pending_interrupts(head)
-    if head.checkpoint["id"] != resume.head_id or not waiting.issuperset(resume.answers):
-        raise BackedgeError(f"Another process has moved thread {thread_id!r} on. Nothing was sent; look at it again.")
+    pending = pending_interrupts(head.checkpoint, head.pending_writes or [])
+    if problem := resume_problem(thread_id, resume.head_id, resume.answers, head.checkpoint["id"], pending):
+        raise BackedgeError(problem)
     _check_runnable(hosted, head)
-    return waiting
+    return {each.id for each in pending}
 
 
 def check_fork(hosted: Hosted, config: RunnableConfig) -> CheckpointTuple:
@@ -51,15 +47,8 @@ def _read(hosted: Hosted, config: RunnableConfig) -> CheckpointTuple:
     return saved
 
 
-def _pending_interrupts(head: CheckpointTuple) -> set[str]:
-    writes = head.pending_writes or []
-    finished = {task_id for task_id, channel, _ in writes if channel not in STATUS_CHANNELS}
-    raised = [value for task_id, channel, value in writes if channel == INTERRUPT and task_id not in finished]
-    return {each.id for value in raised for each in (value if isinstance(value, list | tuple) else [value])}
-
-
 def _check_runnable(hosted: Hosted, saved: CheckpointTuple) -> None:
-    """In both cases LangGraph would carry on without a word: with no node to run, or with the wrong value."""
+    """LangGraph would carry on without a word in both cases: with no node to run, or with the wrong value."""
     if not saved.config["configurable"].get("checkpoint_ns"):
         gone = [node for node in next_nodes(saved.checkpoint) if node not in hosted.info.nodes]
         if gone:

@@ -120,8 +120,10 @@ class GraphRun:
         config = self._hosted.config(thread_id, action.place)
         saved = check_fork(self._hosted, config)
         if action.edits:
-            checked = await check_edits(self._graph, self._hosted.info, config, saved, action)
-            edited = await store_edits(self._graph, config, saved, action, checked.writes)
+            checked = check_edits(self._graph, self._hosted.info, config, saved, action)
+            edited = await asyncio.to_thread(
+                store_edits, self._graph, config, saved, action, checked.writes, asyncio.run
+            )
             place = replace(action.place, checkpoint_id=edited["configurable"]["checkpoint_id"])
             return None, self._hosted.config(thread_id, place)
         return None, internals.forked(self._graph, config, saved)
@@ -132,7 +134,7 @@ class GraphRun:
             self._graph.store, self._note_custom, self._note_deltas if self._hosted.has_deltas else None
         )
         config = merge_configs(config, {"callbacks": callbacks, "configurable": taps})
-        context = self._hosted.program.context
+        context = self._hosted.context
         stream = self._graph.astream(graph_input, config, context=context, stream_mode="checkpoints", durability="sync")
         async with aclosing(cast(AsyncGenerator[dict[str, Any]], stream)) as events:
             async for event in events:

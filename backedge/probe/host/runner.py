@@ -1,20 +1,18 @@
 """The runner: loads one program, takes commands and sends events. It knows nothing of processes or pipes."""
 
 import asyncio
-import time
 from collections.abc import Coroutine
-from contextlib import AsyncExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from typing import Any
 
 from backedge.errors import BackedgeError
+from backedge.model.location import Location
 from backedge.model.protocol import (
     STORE_ITEMS,
     Command,
     GrantTerminal,
     Listener,
     ListStore,
-    Loaded,
-    LoadFailed,
     PreviewEdit,
     Proceed,
     Program,
@@ -29,25 +27,23 @@ from backedge.model.protocol import (
 from backedge.probe.capture import captured_logging, captured_streams
 from backedge.probe.failures import failure_of
 from backedge.probe.host.edits import check_edits
-from backedge.probe.host.environment import forget_fresh_bytecode, users_files
-from backedge.probe.host.hosted import Hosted, host
+from backedge.probe.host.hosted import Hosted, host, load_failure
 from backedge.probe.host.preconditions import check_fork
 from backedge.probe.host.run import GraphRun
 from backedge.probe.host.saver import Unwatched, WatchedSaver
 from backedge.probe.internals import hosting as internals
-from backedge.probe.serde import Unstorable, plain
+from backedge.probe.serde import plain
 from backedge.probe.tasklog import TaskLog
 from backedge.probe.terminal import Terminal
 from backedge.remarks import remarks_to
-from backedge.targets import AmbiguousTargetError
 
 
 class Runner:
-    def __init__(self, program: Program, emit: Listener, graph: object = None) -> None:
+    def __init__(self, program: Program, location: Location | None, emit: Listener, graph: object = None) -> None:
         """`graph` stands in for what the program's target names."""
-        self._program, self._emit, self._given = program, emit, graph
+        self._program, self._location, self._emit, self._given = program, location, emit, graph
         self._commands: asyncio.Queue[Command | None] = asyncio.Queue()
-        self._loop = asyncio.get_running_loop()
+        self._loop = asyncio.new_event_loop()
         self._terminal = Terminal(emit)
         self._breakpoints = SetBreakpoints((), stop_when_stuck=False)
         self._run: tuple[GraphRun, asyncio.Task[None]] | None = None
@@ -60,38 +56,41 @@ class Runner:
         with suppress(RuntimeError):  # The loop has closed, after a load that failed.
             self._loop.call_soon_threadsafe(self._commands.put_nowait, command)
 
-    async def serve(self) -> None:
-        async with AsyncExitStack() as resources:
+    def serve(self) -> None:
+        with closing(self._loop), ExitStack() as resources:
             resources.enter_context(internals.sync_durability())
-            resources.enter_context(internals.trusting(Unstorable))
             resources.enter_context(captured_streams(self._current_log))
             resources.enter_context(self._terminal.serving_breakpoints())
             resources.enter_context(remarks_to(lambda text: self._emit(Remark(text))))
-            if (hosted := await self._load(resources)) is None:
+            try:
+                hosted = host(self._program, self._location, resources, self._loop.run_until_complete, self._given)
+            except (Exception, SystemExit) as error:
+                self._emit(load_failure(error, self._program))
                 return
+            self._emit(hosted.loaded())
             resources.enter_context(captured_logging(self._current_log))
-            while (command := await self._commands.get()) is not None:
-                await self._obey(hosted, command)
-            if self._run:
-                self._run[1].cancel()
-                await asyncio.wait([self._run[1]])
+            while command := self._loop.run_until_complete(self._commands.get()):
+                if isinstance(command, Run):
+                    with hosted.for_run(command.thread_id) as each:
+                        if not self._loop.run_until_complete(self._serve_run(each, command)):
+                            return
+                else:
+                    self._loop.run_until_complete(self._obey(hosted, command))
 
-    async def _load(self, resources: AsyncExitStack) -> Hosted | None:
-        began_ns = time.time_ns()
-        try:
-            hosted = await host(self._program, resources, self._given)
-        except AmbiguousTargetError as error:
-            self._emit(LoadFailed(str(error), error.choices))
-        except (Exception, SystemExit) as error:
-            failure = failure_of(error)
-            details = f"Loading {self._program.target} failed.\n{failure.traceback.rstrip()}"
-            self._emit(LoadFailed(details if failure.traceback else failure.message))
-        else:
-            files = users_files()
-            forget_fresh_bytecode(files, began_ns)
-            self._emit(Loaded(self._program, hosted.info, hosted.notices, files))
-            return hosted
-        return None
+    async def _serve_run(self, hosted: Hosted, run: Run) -> bool:
+        """Returns whether to go on serving."""
+        await self._obey(hosted, run)
+        while self._run:
+            task, receiving = self._run[1], asyncio.ensure_future(self._commands.get())
+            await asyncio.wait([task, receiving], return_when=asyncio.FIRST_COMPLETED)
+            if receiving.cancel():
+                continue
+            if (command := receiving.result()) is None:
+                task.cancel()
+                await asyncio.wait([task])
+                return False
+            await self._obey(hosted, command)
+        return True
 
     async def _obey(self, hosted: Hosted, command: Command) -> None:
         match command:
@@ -134,8 +133,8 @@ class Runner:
 async def _preview(hosted: Hosted, command: PreviewEdit) -> Reply:
     config = hosted.config(command.thread_id, command.fork.place)
     graph = hosted.graph.copy({"checkpointer": WatchedSaver(hosted.storage.saver, Unwatched())})
-    checked = await check_edits(graph, hosted.info, config, check_fork(hosted, config), command.fork)
-    return Reply(command.ticket, changes=checked.changes)
+    checked = check_edits(graph, hosted.info, config, check_fork(hosted, config), command.fork)
+    return Reply(command.ticket, preview=checked.preview)
 
 
 async def _list_store(hosted: Hosted, ticket: int) -> Reply:

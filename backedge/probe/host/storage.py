@@ -1,10 +1,11 @@
 """Where a run is kept: its checkpoints, its notes, and the graph's long-term store."""
 
 import fcntl
+import hashlib
 import os
 import sqlite3
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Protocol
@@ -12,13 +13,12 @@ from typing import Any, Protocol
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.checkpoint.sqlite import SqliteSaver
-from langgraph.store.base import BaseStore, Op, Result
 
 from backedge.errors import BackedgeError
 from backedge.paths import home
 from backedge.probe.internals.hosting import allowlist_of
 from backedge.probe.serde import TolerantSerializer
-from backedge.sources.address import digest, is_postgres, open_notebook
+from backedge.sources.address import is_postgres, open_notebook
 from backedge.store.sqlite_file import BUSY_SECONDS, explain_error
 
 _QUICK_COMMITS = "PRAGMA synchronous = NORMAL"
@@ -92,50 +92,61 @@ class Storage:
     @contextmanager
     def claim(self, thread_id: str) -> Iterator[None]:
         """Keeps another Backedge on this machine from running the same thread. The system lets go if we are killed."""
-        home().mkdir(mode=0o700, parents=True, exist_ok=True)
-        handle = os.open(home() / "running.lock", os.O_RDWR | os.O_CREAT, 0o600)
+        lock = home() / "running.lock", int(digest(f"{self._identity} {thread_id}")[:15], 16)
+        if not _LOCKS.acquire(*lock):
+            raise BackedgeError(f"Another Backedge is running thread {thread_id!r}. Stop it there first.")
         try:
-            try:
-                fcntl.lockf(
-                    handle, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, int(digest(f"{self._identity} {thread_id}")[:15], 16)
-                )
-            except OSError as error:
-                raise BackedgeError(
-                    f"Another Backedge is running thread {thread_id!r}. Stop it there first."
-                ) from error
             self._database.reconnect()
             self._running = True
             yield
         finally:
             self._running = False
-            os.close(handle)
+            _LOCKS.release(*lock)
 
     def close(self) -> None:
         self._database.close()
         self.notebook.close()
 
 
-class FileStore(BaseStore):
-    """A long-term store for one graph, in a file that is made when the graph first writes or reads."""
+class _ThreadLocks:
+    """Locks one byte of a file for each thread that runs. The system lets go if the process is killed.
 
-    def __init__(self, target: str) -> None:
-        self._path = home() / "stores" / f"{digest(target)}.db"
-        self._lock = threading.Lock()
-        self._store: BaseStore | None = None
+    Such locks belong to the process: they do not exclude its own threads, and to close any handle drops them all.
+    """
 
-    def batch(self, ops: Iterable[Op]) -> list[Result]:
-        with self._lock:
-            self._store = self._store or self._open()
-        return self._store.batch(ops)
+    def __init__(self) -> None:
+        self._guard = threading.Lock()
+        self._handles: dict[Path, int] = {}
+        self._held: set[tuple[Path, int]] = set()
 
-    async def abatch(self, ops: Iterable[Op]) -> list[Result]:
-        return self.batch(ops)
+    def acquire(self, path: Path, byte: int) -> bool:
+        with self._guard:
+            if (path, byte) in self._held:
+                return False
+            if path not in self._handles:
+                path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                self._handles[path] = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+            try:
+                fcntl.lockf(self._handles[path], fcntl.LOCK_EX | fcntl.LOCK_NB, 1, byte)
+            except (BlockingIOError, PermissionError):
+                self._close_if_unused(path)
+                return False
+            self._held.add((path, byte))
+            return True
 
-    def _open(self) -> BaseStore:
-        from langgraph.store.sqlite import SqliteStore  # Slow to import, and most graphs use no store.
+    def release(self, path: Path, byte: int) -> None:
+        with self._guard:
+            self._held.remove((path, byte))
+            fcntl.lockf(self._handles[path], fcntl.LOCK_UN, 1, byte)
+            self._close_if_unused(path)
 
-        self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._path.touch(mode=0o600)
-        store = SqliteStore(sqlite3.connect(self._path, check_same_thread=False, isolation_level=None))
-        store.setup()
-        return store
+    def _close_if_unused(self, path: Path) -> None:
+        if all(held != path for held, _ in self._held):
+            os.close(self._handles.pop(path))
+
+
+_LOCKS = _ThreadLocks()
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()[:16]

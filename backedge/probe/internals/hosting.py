@@ -1,8 +1,9 @@
 """The private API that the host needs to load, edit and fork a graph."""
 
 import concurrent.futures
+import sys
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from typing import Any
 from unittest.mock import patch
 
@@ -12,7 +13,6 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import merge_configs
 from langgraph._internal._constants import CONFIG_KEY_CHECKPOINTER, CONFIG_KEY_RUNTIME, CONFIG_KEY_STREAM
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple, copy_checkpoint, empty_checkpoint
-from langgraph.checkpoint.serde import _msgpack
 from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.pregel._loop import PregelLoop
@@ -20,14 +20,16 @@ from langgraph.pregel._messages import StreamMessagesHandler
 from langgraph.pregel._write import ChannelWrite, ChannelWriteEntry
 from langgraph.pregel.protocol import StreamProtocol
 from langgraph.runtime import Runtime
-from langgraph.store.base import BaseStore
+from langgraph.store.base import BaseStore, Item
+from langgraph.store.memory import InMemoryStore
 from langgraph.types import Send
 
+from backedge.errors import BackedgeError
 from backedge.probe.internals import Graph
 
 
 class _Done(concurrent.futures.Future[None]):
-    def __await__(self) -> Generator[None]:
+    def __await__(self) -> Generator[None, None, None]:
         yield from ()
 
 
@@ -40,14 +42,30 @@ def sync_durability() -> Iterator[None]:
         yield
 
 
-def trusting(cls: type) -> AbstractContextManager[object]:
+@contextmanager
+def trusting(cls: type) -> Iterator[None]:
     """Every serializer then reads a class of ours back with no warning, under `LANGGRAPH_STRICT_MSGPACK` too."""
-    return patch.object(_msgpack, "SAFE_MSGPACK_TYPES", _msgpack.SAFE_MSGPACK_TYPES | {(cls.__module__, cls.__name__)})
+    msgpack: Any = sys.modules.get("langgraph.checkpoint.serde._msgpack")
+    if msgpack is None:  # Older serializers trust every class.
+        yield
+        return
+    trusted = msgpack.SAFE_MSGPACK_TYPES
+    msgpack.SAFE_MSGPACK_TYPES = trusted | {(cls.__module__, cls.__name__)}
+    try:
+        yield
+    finally:
+        msgpack.SAFE_MSGPACK_TYPES = trusted
 
 
 def serializer_of(graph: Graph, saver: BaseCheckpointSaver[Any]) -> SerializerProtocol:
-    """The saver's, allowed to read back the classes in the graph's schemas. A copy of the graph forgets those."""
-    return (graph._apply_checkpointer_allowlist(saver) or saver).serde
+    """Returns the saver's, allowed to read back the classes in the graph's schemas, which a copy forgets."""
+    allow = getattr(graph, "_apply_checkpointer_allowlist", None)
+    return ((allow and allow(saver)) or saver).serde
+
+
+def items_of(store: InMemoryStore) -> dict[tuple[str, ...], dict[str, Item]]:
+    """Returns the store's own table, by namespace and key. A `put` would give an item a new time."""
+    return store._data
 
 
 def allowlist_of(serde: object) -> dict[str, Any]:
@@ -119,7 +137,11 @@ def as_subgraph(root: Graph) -> RunnableConfig:
 
 
 def server_runtime(store: BaseStore, context: Any) -> object:
-    """What an Agent Server hands to a graph factory for a run."""
-    from langgraph_sdk.runtime import _ExecutionRuntime
-
+    """Returns what an Agent Server hands to a graph factory for a run."""
+    try:
+        from langgraph_sdk.runtime import _ExecutionRuntime
+    except ImportError as error:
+        raise BackedgeError(
+            "The factory takes a ServerRuntime, which this langgraph-sdk is too old to have."
+        ) from error
     return _ExecutionRuntime(access_context="threads.create_run", store=store, context=context)

@@ -150,3 +150,10 @@ def test_stdout_holds_only_json_whatever_a_node_prints(tmp_path):
     assert json.loads(done.stdout.splitlines()[-1])["values"]["log"][0] == "NaN"
     assert "\\x1b[2Jprinted" in done.stderr
     assert "\x1b" not in done.stdout + done.stderr
+
+
+def test_graph_draws_the_project_in_the_working_folder(tmp_path):
+    assert "retrieve" in backedge("graph", cwd=tmp_path).stdout
+    write_graph(tmp_path / "app.py", "graph = chain(first)")
+    (tmp_path / "langgraph.json").write_text('{"graphs": {"only": "./app.py:graph"}}')
+    assert "first" in backedge("graph", cwd=tmp_path).stdout

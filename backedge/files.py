@@ -1,0 +1,79 @@
+"""Reads the small files that users name: JSON, and a project's variables."""
+
+import io
+import json
+from pathlib import Path
+from typing import Any
+
+from backedge.errors import BackedgeError
+from backedge.text import ELLIPSIS, one_line
+
+MAX_MEGABYTES = 64
+_QUOTED = 30
+"""How many characters an error shows on each side of its place."""
+
+
+def read_json(path: Path) -> Any:
+    return parse_json(_read(path), str(path))
+
+
+def parse_json(data: str | bytes, name: str) -> Any:
+    """An error starts with `name`, and quotes the place."""
+    try:
+        return json.loads(data)
+    except json.JSONDecodeError as error:
+        raise BackedgeError(f"{name} is not JSON: {_place_of(error)}") from error
+    except UnicodeError as error:
+        raise _not_utf8(name, error) from error
+    except RecursionError as error:
+        raise BackedgeError(f"{name} is nested too deeply to read.") from error
+    except ValueError as error:
+        raise BackedgeError(f"{name} holds a number that is too long to read.") from error
+
+
+def read_variables(path: Path) -> tuple[dict[str, str], list[int]]:
+    """Returns a dotenv file's variables, and the numbers of the lines that could not be read."""
+    from dotenv import dotenv_values
+    from dotenv.parser import parse_stream
+
+    try:
+        text = _read(path).decode("utf-8-sig")
+    except UnicodeError as error:
+        raise _not_utf8(str(path), error) from error
+    entries = list(parse_stream(io.StringIO(text, newline=None)))
+    # An entry starts with the blank lines before it.
+    unread = [
+        each.original.line + each.original.string.removesuffix(each.original.string.lstrip()).count("\n")
+        for each in entries
+        if each.error
+    ]
+    values = dotenv_values(stream=io.StringIO("".join(each.original.string for each in entries if not each.error)))
+    return {name: value for name, value in values.items() if value is not None}, unread
+
+
+def _read(path: Path) -> bytes:
+    """A pipe or a device has no size to ask for, so the limit is met by reading."""
+    limit = MAX_MEGABYTES * 10**6
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise BackedgeError(f"Cannot read {path}: {error.strerror}.") from error
+    if len(data) > limit:
+        raise BackedgeError(f"{path} is over the limit of {MAX_MEGABYTES} MB.")
+    return data
+
+
+def _place_of(error: json.JSONDecodeError) -> str:
+    if not error.doc.strip():
+        return "it is empty."
+    before, after = error.doc[max(error.pos - _QUOTED, 0) : error.pos], error.doc[error.pos : error.pos + _QUOTED]
+    before = one_line((ELLIPSIS if error.pos > _QUOTED else "") + before.replace("\r", ""))
+    after = one_line(after.replace("\r", "").rstrip() + (ELLIPSIS if len(error.doc) > error.pos + _QUOTED else ""))
+    problem = error.msg[0].lower() + error.msg[1:].removesuffix(" at")
+    return f"{problem} at line {error.lineno}, column {error.colno}.\n  {before}{after}\n  {' ' * len(before)}^"
+
+
+def _not_utf8(name: str, error: UnicodeError) -> BackedgeError:
+    line = error.object.count(b"\n", 0, error.start) + 1 if isinstance(error, UnicodeDecodeError) else 1
+    return BackedgeError(f"{name} is not UTF-8 text, at line {line}. Save it as UTF-8.")
