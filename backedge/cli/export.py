@@ -12,21 +12,26 @@ from backedge.sources.address import is_postgres, open_database
 from backedge.sources.export import export_thread
 from backedge.text import plural
 
+keep_secrets_option = click.option("--keep-secrets", is_flag=True, help="Do not mask the secrets that states hold.")
+
 
 @click.command()
 @click.argument("thread_id", metavar="THREAD")
 @click.argument("file")
+@keep_secrets_option
 @db_option
 @json_option
-def export(thread_id: str, file: str, db: str | None, as_json: bool) -> None:
+def export(thread_id: str, file: str, keep_secrets: bool, db: str | None, as_json: bool) -> None:
     """Write one thread as a SQLite file that `open` reads."""
     if "://" in file or is_postgres(file):
         raise BackedgeError("FILE is the SQLite file to write. The database to read goes after --db.")
     with closing(open_database(db)) as source:
-        done = export_thread(source, thread_id, Path(file))
+        done = export_thread(source, thread_id, Path(file), keep_secrets=keep_secrets)
     if as_json:
-        say_json({"thread_id": thread_id, "file": file, "checkpoints": done.checkpoints, "caveat": done.caveat})
+        said = {"thread_id": thread_id, "file": file, "checkpoints": done.checkpoints, "caveat": done.caveat}
+        say_json({**said, "masked": done.masked})
         return
     say(f"Wrote {plural(done.checkpoints, 'checkpoint')} to {file}.")
+    say(done.about_secrets, err=True)
     if done.caveat:
         say(done.caveat, err=True)

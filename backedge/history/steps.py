@@ -27,7 +27,6 @@ from backedge.model import (
     Unknown,
     Value,
 )
-from backedge.model.codec import decode
 from backedge.model.values import from_json
 
 _UNTRACKED = Unknown("an untracked value, which LangGraph never stores")
@@ -92,7 +91,7 @@ def build_step(
 def _values(stored: NotedCheckpoint, graph: GraphInfo | None) -> dict[str, Value]:
     """The state as the nodes saw it: in the schema's order, and with what LangGraph leaves out of a checkpoint."""
     values = dict(stored.checkpoint.values)
-    values |= {note.channel: decode(note.encoding, note.data) for note in stored.notes if isinstance(note, Rebuilt)}
+    values |= {note.channel: note.value for note in stored.notes if isinstance(note, Rebuilt)}
     if graph is None or graph.channels is None:
         return values
     ordered: dict[str, Value] = {}

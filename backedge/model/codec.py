@@ -1,13 +1,14 @@
 """Decodes what LangGraph's serializer wrote. Unlike that serializer, it imports and calls nothing named in the data."""
 
 import json
+from dataclasses import dataclass
 from typing import Any, Final
 
-import msgspec
 import ormsgpack
+import xxhash
 
-from backedge.model import Object, Unknown, Value
-from backedge.model.values import fingerprint
+from backedge.model import secrets
+from backedge.model.values import Object, Unknown, Value, fingerprint
 
 MAX_BYTES: Final = 64 * 2**20
 """A stored value larger than this is not read."""
@@ -15,11 +16,43 @@ MAX_BYTES: Final = 64 * 2**20
 ONE_ARGUMENT, ARGUMENTS, KEYWORDS, _METHOD, _PYDANTIC_1, _PYDANTIC_2, _ARRAY, _SNAPSHOT, _TRANSCRIPT = range(9)
 PLACEHOLDER: Final = ("backedge.model", "Unknown")
 """The class under which an export stores a value that it could not read."""
+READABLE: Final = ("msgpack", "null", "bytes", "bytearray")
+"""The encodings that today's serializer writes, and that can be read without running code."""
 _MAX_OBJECT_NESTING = 32
+_parse_json = json.JSONDecoder().raw_decode
+
+
+@dataclass(frozen=True, slots=True)
+class Packed:
+    """A value as a serializer wrote it."""
+
+    encoding: str
+    data: bytes
+    shown: "Packed | None" = None
+    """The same value in a readable encoding, where this one is not."""
+
+    @property
+    def digest(self) -> bytes:
+        return xxhash.xxh3_128_digest(self.data)
+
+    @property
+    def value(self) -> Value:
+        return self.shown.value if self.shown else decode(self.encoding, self.data)
 
 
 def decode(encoding: str | None, data: bytes | None) -> Value:
-    """The value in a row, or an `Unknown` that says why it cannot be had."""
+    """Returns the value in a row with its secrets masked, or an `Unknown` that says why it cannot be had."""
+    value = decode_as_stored(encoding, data)
+    return secrets.mask(value) if data and secrets.found_in(data) else value
+
+
+def decode_extension(code: int, data: bytes) -> Value:
+    """Returns the object that a msgpack extension holds."""
+    return _Unpacker().extension(code, data)
+
+
+def decode_as_stored(encoding: str | None, data: bytes | None) -> Value:
+    """Leaves known secrets in the value's text, for an export that does its own masking."""
     if encoding == "null":
         return None
     if data is None or len(data) > MAX_BYTES:
@@ -37,11 +70,11 @@ def decode(encoding: str | None, data: bytes | None) -> Value:
 
 
 def decode_metadata(data: bytes | None) -> dict[str, Any]:
-    """Empty where it cannot be read."""
+    """Returns an empty dict where the metadata cannot be read."""
     try:
-        metadata = msgspec.json.decode(data or b"")
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
-        metadata = decode("json", data)  # Python's JSON, which allows NaN.
+        metadata, _ = _parse_json((data or b"").decode().lstrip())
+    except (ValueError, RecursionError):
+        return {}
     return metadata if isinstance(metadata, dict) else {}
 
 
@@ -50,21 +83,22 @@ class _Unpacker:
         self._nesting = 0
 
     def unpack(self, data: bytes) -> Value:
-        return ormsgpack.unpackb(data, ext_hook=self._extension, option=ormsgpack.OPT_NON_STR_KEYS)
+        return ormsgpack.unpackb(data, ext_hook=self.extension, option=ormsgpack.OPT_NON_STR_KEYS)
 
-    def _extension(self, code: int, data: bytes) -> Value:
+    def extension(self, code: int, data: bytes) -> Value:
         if self._nesting >= _MAX_OBJECT_NESTING:
             return Unknown(f"objects nested deeper than {_MAX_OBJECT_NESTING} levels")
         self._nesting += 1
         try:
-            return _object(code, self.unpack(data))
+            return to_object(code, self.unpack(data))
         except (ValueError, TypeError) as error:
             return Unknown(f"damaged ({error})")
         finally:
             self._nesting -= 1
 
 
-def _object(code: int, body: Any) -> Value:
+def to_object(code: int, body: Any) -> Value:
+    """Returns the object that an unpacked extension stands for."""
     if code == _SNAPSHOT:
         return body
     if code == _TRANSCRIPT:
@@ -75,6 +109,7 @@ def _object(code: int, body: Any) -> Value:
     module, name, payload, *_ = body
     if not (isinstance(module, str) and isinstance(name, str)):
         raise ValueError("a class has no name")
+    payload = secrets.mask_payload(module, name, payload)
     if code in (KEYWORDS, _PYDANTIC_1, _PYDANTIC_2):
         return Object(module, name, payload if isinstance(payload, dict) else {"value": payload})
     if code == ARGUMENTS:
@@ -96,4 +131,7 @@ def _from_json(fields: dict[str, Any]) -> Value:
     args, keywords = fields.get("args") or [], fields.get("kwargs")
     if not isinstance(keywords, dict) or not keywords:
         keywords = {"value": args[0]} if isinstance(args, list) and len(args) == 1 else {"args": args}
-    return Object(".".join(map(str, path[:-1])), str(path[-1]), keywords)
+    module, name = ".".join(map(str, path[:-1])), str(path[-1])
+    if keywords.keys() == {"value"}:
+        return Object(module, name, {"value": secrets.mask_payload(module, name, keywords["value"])})
+    return Object(module, name, secrets.mask_payload(module, name, keywords))

@@ -113,8 +113,8 @@ class Rebuilt:
     """The value of a channel that LangGraph stores as deltas, which only the graph's code can put together."""
 
     channel: str
-    encoding: str
-    data: bytes
+    value: Any
+    """It is written as a `Packed`, and read back as a plain value."""
 
 
 @dataclass(frozen=True)

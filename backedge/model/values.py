@@ -1,14 +1,24 @@
-"""Values from a run, as inert data: built-in containers and scalars, plus the three types here."""
+"""Values from a run, as inert data: built-in containers and scalars, plus `Object`, `Unknown` and `ABSENT`.
+
+Values are never changed, so the steps of a thread may share them.
+"""
 
 from __future__ import annotations
 
 import base64
 import enum
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Final, TypeAlias
+from itertools import compress, count
+from operator import is_not
+from typing import Any, Final, TypeAlias, TypeVar
+from weakref import WeakValueDictionary
 
 import ormsgpack
+import xxhash
+
+_T = TypeVar("_T")
 
 Value: TypeAlias = Any
 """None, bool, int, float, str, bytes, list, dict, Object, Unknown, or ABSENT for a channel with no value."""
@@ -46,6 +56,78 @@ class Unknown:
     reason: str
 
 
+class Shared:
+    """What the store knows of a value that it holds by content. While this lives, the functions here use it."""
+
+    __slots__ = ("__weakref__", "children", "derived", "digest", "is_joined", "size", "value")
+
+    def __init__(self, value: Value, digest: bytes, size: int, children: Sequence[Shared], *, is_joined: bool) -> None:
+        self.value, self.digest, self.size, self.children = value, digest, size, children
+        self.is_joined = is_joined
+        """Whether the children are consecutive stretches of the value, as they are in a long list or dict."""
+        self.derived: dict[Callable[[Value], Any], Any] = {}
+        if isinstance(value, str | bytes | list | dict | Object):
+            _shared[id(value)] = self
+
+
+_shared: WeakValueDictionary[int, Shared] = WeakValueDictionary()
+
+
+def measure(value: Value) -> tuple[bytes, int]:
+    """Returns a digest that is equal only for values that are the same, and about the value's size in a checkpoint."""
+    if shared := _shared.get(id(value)):
+        return shared.digest, shared.size
+    data = fingerprint(value)
+    return xxhash.xxh3_128_digest(data), len(data)
+
+
+def shared_start(left: Sequence[Value], right: Sequence[Value]) -> int:
+    """Returns how many items at the start of two lists are the same."""
+    ours, theirs = _shared.get(id(left)), _shared.get(id(right))
+    if ours and theirs:
+        return _shared_start(ours, theirs)
+    shortest = min(len(left), len(right))
+    first = next(compress(count(), map(is_not, left, right)), shortest)
+    if fingerprint(left[first:shortest]) == fingerprint(right[first:shortest]):
+        return shortest
+    return next((index for index in range(first, shortest) if not same(left[index], right[index])), shortest)
+
+
+def _shared_start(left: Shared, right: Shared) -> int:
+    if left.digest == right.digest:
+        return len(left.value)
+    if not (left.is_joined or right.is_joined):
+        pairs = enumerate(zip(left.value, right.value, strict=False))
+        return next((index for index, pair in pairs if not same(*pair)), min(len(left.value), len(right.value)))
+    # Lists of different lengths are cut into stretches of different lengths. Those of the longer are taken apart.
+    widths = [len(side.children[0].value) if side.is_joined else 0 for side in (left, right)]
+    if widths[0] != widths[1]:
+        longer, shorter = (left, right) if widths[0] > widths[1] else (right, left)
+        return _shared_start(longer.children[0], shorter)
+    start = 0
+    for ours, theirs in zip(left.children, right.children, strict=False):
+        common = _shared_start(ours, theirs)
+        start += common
+        if common < widths[0]:
+            break
+    return start
+
+
+def map_items(function: Callable[[Value], _T], items: Sequence[Value]) -> tuple[_T, ...]:
+    """Applies a pure function to each item. Its results for the stretches that lists share are remembered."""
+    shared = _shared.get(id(items))
+    if shared is None:
+        return tuple(map(function, items))
+    if function not in shared.derived:
+        if shared.is_joined:
+            stretches = [map_items(function, child.value) for child in shared.children]
+            shared.derived[function] = sum(stretches, ())
+        else:
+            shared.derived[function] = tuple(map(function, items))
+    results: tuple[_T, ...] = shared.derived[function]
+    return results
+
+
 def same(left: Value, right: Value) -> bool:
     """Equality as a reader sees it: 1 is neither True nor 1.0, and NaN is NaN."""
     if left is right:
@@ -60,12 +142,12 @@ def same(left: Value, right: Value) -> bool:
         return bool(left == right)
     if len(left) != len(right):
         return False
-    if fingerprint(left) == fingerprint(right):
+    if isinstance(left, list):
+        return shared_start(left, right) == len(left)
+    if id(left) not in _shared and fingerprint(left) == fingerprint(right):
         return True
     # The bytes also differ when only the order of keys does.
-    if isinstance(left, dict):
-        return left.keys() == right.keys() and all(same(item, right[key]) for key, item in left.items())
-    return all(map(same, left, right))
+    return left.keys() == right.keys() and all(same(item, right[key]) for key, item in left.items())
 
 
 def fingerprint(value: Value) -> bytes:

@@ -1,77 +1,135 @@
 """Stores any state, even one that was never meant for a checkpointer, and turns live values into plain ones."""
 
-import secrets
+import copy
+import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
+from weakref import WeakValueDictionary
 
+from langgraph.checkpoint.serde.base import SerializerProtocol
+from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.types import Send
 
-from backedge.model import Value
+from backedge.model import Value, secrets
 from backedge.model.codec import decode
 
 _MAX_NESTING = 32
-_PROCESS = secrets.token_hex(4)
-_originals: dict[str, object] = {}
+
+
+class _Original:
+    """A value that could not be stored. It lives as long as a serializer that has met it."""
+
+    era = os.urandom(4).hex()
+    """Changes when an original is let go, since another object may then get its `id`."""
+
+    def __init__(self, value: object) -> None:
+        self.value, self.token = value, f"{self.era}-{id(value):x}"
+
+    def __del__(self) -> None:
+        type(self).era = f"{(int(self.era, 16) + 1) % 2**32:08x}"
+
+
+_originals: WeakValueDictionary[str, _Original] = WeakValueDictionary()
+"""By the `id` of the value, in hexadecimal."""
 
 
 @dataclass
 class Unstorable:
-    """Is stored in place of a value that cannot be. The process that stored it reads it back as that very value."""
+    """Is stored in place of a value that cannot be. While the original is kept, it reads back as that very value."""
 
     type: str
     repr: str
     token: str
 
     def __new__(cls, type: str, repr: str, token: str) -> Any:
-        return _originals[token] if token in _originals else super().__new__(cls)
+        original = _originals.get(token.partition("-")[2])
+        return original.value if original and original.token == token else super().__new__(cls)
 
 
 class TolerantSerializer(JsonPlusSerializer):
+    """Writes as the graph's `own` serializer does, with stand-ins for what that refuses.
+
+    Encryption is left out: a debugger must be able to show what it stores.
+    """
+
+    def __init__(self, own: SerializerProtocol | None = None, *, keeps_originals: bool = True, **options: Any) -> None:
+        super().__init__()
+        self._reader = own or JsonPlusSerializer(**options)
+        self._writer = own.serde if isinstance(own, EncryptedSerializer) else self._reader
+        self._kept: set[_Original] | None = set() if keeps_originals else None
+
     def dumps_typed(self, obj: Any) -> tuple[str, bytes]:
         try:
-            return super().dumps_typed(obj)
-        except (TypeError, ValueError, RecursionError):
-            return super().dumps_typed(self._storable(obj, ()))
+            return self._writer.dumps_typed(obj)
+        except Exception:  # Pickle, and a model's own serializers, raise errors of any type.
+            return self._writer.dumps_typed(self._storable(obj, ()))
+
+    def loads_typed(self, data: tuple[str, bytes]) -> Any:
+        return (self._reader if "+" in data[0] else self._writer).loads_typed(data)
+
+    def with_msgpack_allowlist(self, extra_allowlist: Iterable[tuple[str, ...] | type]) -> "TolerantSerializer":
+        if not isinstance(self._writer, JsonPlusSerializer):
+            return self
+        clone = copy.copy(self)
+        clone._writer = self._writer.with_msgpack_allowlist(extra_allowlist)
+        return self if clone._writer is self._writer else clone
+
+    def release(self) -> None:
+        """Lets go of the values that could not be stored."""
+        if self._kept:
+            self._kept.clear()
 
     def _storable(self, value: Any, enclosing: tuple[int, ...]) -> Any:
         if id(value) in enclosing:
-            return _stand_in(value)
+            return self._stand_in(value)
         try:
-            super().dumps_typed([value])
-        except (TypeError, ValueError, RecursionError):
+            self._writer.dumps_typed([value])
+        except Exception:
             return self._with_stand_ins(value, (*enclosing, id(value)))
         return value
 
     def _with_stand_ins(self, value: Any, enclosing: tuple[int, ...]) -> Any:
         if len(enclosing) > _MAX_NESTING:
-            return _stand_in(value)
+            return self._stand_in(value)
         if type(value) is dict and all(isinstance(key, str) for key in value):
             return {key: self._storable(item, enclosing) for key, item in value.items()}
         if type(value) in (list, tuple):
             return [self._storable(item, enclosing) for item in value]
         if isinstance(value, Send):
             return Send(value.node, self._storable(value.arg, enclosing))
-        return _stand_in(value)
+        return self._stand_in(value)
+
+    def _stand_in(self, value: object) -> Unstorable:
+        key = f"{id(value):x}"
+        if self._kept is not None:
+            self._kept.add(_originals.get(key) or _originals.setdefault(key, _Original(value)))
+        original = _originals.get(key)
+        stand_in = object.__new__(Unstorable)
+        stand_in.type, stand_in.repr = type(value).__qualname__, safe_repr(value)
+        stand_in.token = original.token if original else f"{_Original.era}-{key}"
+        return stand_in
 
 
-SERIALIZER = TolerantSerializer()
+SERIALIZER = TolerantSerializer(keeps_originals=False)
 
 
 def plain(value: Any) -> Value:
-    """A live value as the screen would read it from a checkpoint."""
+    """Returns a live value as the screen would read it from a checkpoint."""
     return decode(*SERIALIZER.dumps_typed(value))
 
 
 def safe_repr(value: object, limit: int = 500) -> str:
     try:
-        return repr(value)[:limit]
+        # Masked before it is cut, or half of a secret would stay.
+        return secrets.mask_repr(repr(value)[: 10 * limit])[:limit].encode(errors="replace").decode()
     except Exception as error:
         return f"<repr raised {type(error).__name__}>"
 
 
 def lost_values(value: Any, depth: int = 0) -> list[Unstorable]:
-    """The stand-ins in a value whose originals ended with an earlier process."""
+    """Returns the stand-ins in a value whose originals are gone."""
     if isinstance(value, Unstorable):
         return [value]
     if isinstance(value, Send):
@@ -81,11 +139,3 @@ def lost_values(value: Any, depth: int = 0) -> list[Unstorable]:
     return [
         lost for item in (value.values() if isinstance(value, dict) else value) for lost in lost_values(item, depth + 1)
     ]
-
-
-def _stand_in(value: object) -> Unstorable:
-    token = f"{_PROCESS}-{id(value):x}"
-    _originals[token] = value
-    stand_in = object.__new__(Unstorable)
-    stand_in.type, stand_in.repr, stand_in.token = type(value).__qualname__, safe_repr(value), token
-    return stand_in

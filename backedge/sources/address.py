@@ -10,13 +10,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from backedge.errors import BackedgeError
+from backedge.model import secrets
 from backedge.paths import default_store
 from backedge.sources.base import Source
 from backedge.sources.database import DatabaseSource
 from backedge.sources.sqlite import SqliteTables
+from backedge.sources.store import StoreTables
 from backedge.sources.tables import Tables
-from backedge.store.format import create_store, is_store
+from backedge.store.format import create_store, is_store, open_store
 from backedge.store.notebook import Notebook
+from backedge.store.reader import ValueReader
 from backedge.store.sqlite_file import SqliteFile
 
 if TYPE_CHECKING:
@@ -66,14 +69,17 @@ def prepare(db: str | None) -> str:
         with closing(connect_postgres(address)) as link:
             prepare_tables(link)
     else:
-        create_store(Path(address))
+        create_store(Path(address), shares=db is None)
     if origin_of(address):
         create_store(default_store())
+    elif db is None:
+        open_store(Path(address), shares=True).close()
     return address
 
 
 def open_database(db: str | None) -> Source:
-    """Read-only. Creates nothing, but for Backedge's own store."""
+    """Opens a source read-only. Creates nothing, but for Backedge's own store."""
+    secrets.learn_environment()
     address = resolve(db)
     if is_server(address):
         from backedge.sources.server.source import open_server
@@ -83,13 +89,19 @@ def open_database(db: str | None) -> Source:
         create_store(Path(address))
     with ExitStack() as on_failure:
         tables: Tables
+        notebook = None
         if is_postgres(address):
             from backedge.sources.postgres import PostgresTables
 
             tables = PostgresTables(on_failure.enter_context(closing(connect_postgres(address))))
         else:
-            tables = SqliteTables(on_failure.enter_context(closing(SqliteFile(Path(address)))))
-        source = DatabaseSource(tables, open_notebook(address))
+            file = on_failure.enter_context(closing(SqliteFile(Path(address))))
+            if is_store(file):
+                reader = ValueReader(file)
+                tables, notebook = StoreTables(file, reader), Notebook(file, "", reader)
+            else:
+                tables = SqliteTables(file)
+        source = DatabaseSource(tables, notebook or open_notebook(address))
         on_failure.pop_all()
     return source
 
@@ -103,12 +115,15 @@ def connect_postgres(address: str) -> "PostgresLink":
 def open_notebook(address: str, *, writable: bool = False) -> Notebook | None:
     """Notes live in the database that they are about if Backedge made it, and otherwise in Backedge's own store."""
     origin = origin_of(address)
+    path = notes_path(address, origin)
+    return Notebook(open_store(path) if writable else SqliteFile(path), origin) if path else None
+
+
+def notes_path(address: str, origin: str) -> Path | None:
+    """Returns the file that holds the notes about a database, if there is one."""
     if not origin:
-        return Notebook(SqliteFile(Path(address), writable=writable))
-    if not default_store().is_file():
-        return None
-    file = SqliteFile(default_store(), writable=writable)
-    return Notebook(file, origin) if is_store(file) else None
+        return Path(address)
+    return default_store() if default_store().is_file() and not origin_of(str(default_store())) else None
 
 
 def origin_of(address: str) -> str:

@@ -7,10 +7,10 @@ from itertools import islice
 
 from backedge.model import Checkpoint, Entry, Interrupt, Launch, Note, Thread, ThreadPage, ThreadQuery, Unknown
 from backedge.model.conventions import id_at
-from backedge.model.thread import is_waiting, last_ending, status_of
+from backedge.model.thread import last_ending, status_of, waiting
 from backedge.model.wording import headline
 from backedge.sources import checkpoints
-from backedge.sources.base import Source
+from backedge.sources.base import Source, asking_subgraphs
 from backedge.sources.tables import HeadRow, Order, Tables
 from backedge.store.notebook import Notebook
 
@@ -54,13 +54,9 @@ class DatabaseSource:
 
     def waiting(self, thread: Thread) -> tuple[Interrupt, ...]:
         """What a listed thread asks, from its head alone."""
-        heads = (
-            [entry for entry in self.index(thread.id, id_at(thread.updated_at)) if not entry.ns]
-            if thread.updated_at
-            else []
-        )
-        tasks = self.checkpoint(thread.id, heads[-1]).tasks if heads else ()
-        return tuple(interrupt for task in tasks if is_waiting(task) for interrupt in task.interrupts)
+        entries = self.index(thread.id, id_at(thread.updated_at)) if thread.updated_at else []
+        head = next((entry for entry in reversed(entries) if not entry.ns), None)
+        return waiting(self.checkpoint(thread.id, head), asking_subgraphs(self, thread.id, entries)) if head else ()
 
     def revision(self) -> Hashable:
         return self.tables.revision(), self.notebook and self.notebook.file.revision()
@@ -90,17 +86,21 @@ class DatabaseSource:
 
     def _thread(self, row: HeadRow, query: ThreadQuery) -> Thread | None:
         thread_id = row.thread_id
-        entry = next((entry for entry in self.index(thread_id, row.checkpoint_id) if not entry.ns), None)
+        entries = self.index(thread_id, row.checkpoint_id)
+        entry = next((entry for entry in entries if not entry.ns), None)
         if entry is None:
             return None  # Deleted since it was listed.
         head = self.checkpoint(thread_id, entry)
-        status = status_of(head, last_ending(self.notes(thread_id, entry.id)))
+        status = status_of(
+            head, last_ending(self.notes(thread_id, entry.id)), asking_subgraphs(self, thread_id, entries)
+        )
         if query.status not in (None, status):
             return None
         count, first_id = self.tables.extent(thread_id)
         first = checkpoints.checkpoint(Entry(first_id, None, -1, "input"), self._decoded(thread_id, "", first_id), ())
-        target = next((launch.target for launch in reversed(list(self.launches(thread_id).values()))), None)
-        return Thread(thread_id, status, count, head.created_at, head.next, target, headline(first.input))
+        thread = Thread(thread_id, status, count, head.created_at, head.next, title=headline(first.input))
+        launch = next(reversed(list(self.launches(thread_id).values())), None)
+        return replace(thread, target=launch.target, program_thread_id=launch.program_thread_id) if launch else thread
 
     def _decode(self, thread_id: str, ns: str, checkpoint_id: str) -> checkpoints.Decoded | Unknown:
         return checkpoints.checked(self.tables.checkpoint(thread_id, ns, checkpoint_id))

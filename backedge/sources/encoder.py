@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from backedge.model import ABSENT, Object, Unknown, Value
-from backedge.model.codec import ARGUMENTS, KEYWORDS, ONE_ARGUMENT, PLACEHOLDER, decode
+from backedge.model.codec import ARGUMENTS, KEYWORDS, ONE_ARGUMENT, PLACEHOLDER, decode_as_stored
 
 
 def encode(value: Value) -> bytes:
@@ -16,7 +16,7 @@ def encode(value: Value) -> bytes:
 def spliced(encoding: str | None, data: bytes | None) -> Any:
     """A stored value, ready to be a part of what `encode` takes. Sound msgpack stays as it is, byte for byte."""
     if encoding != "msgpack" or data is None:
-        return decode(encoding, data)
+        return decode_as_stored(encoding, data)
     try:
         return msgspec.msgpack.decode(data, type=msgspec.Raw)
     except (msgspec.DecodeError, RecursionError):

@@ -1,6 +1,6 @@
 """Deletes whole threads past a retention age. Nothing else in this package changes a user's checkpoints."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from datetime import datetime
 from functools import partial
@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 
 from backedge.model import Thread, ThreadQuery
 from backedge.model.conventions import id_at
-from backedge.sources.address import connect_postgres, is_postgres, open_notebook
+from backedge.sources.address import connect_postgres, is_postgres, notes_path, origin_of
 from backedge.sources.base import Source, all_threads
 from backedge.store.sqlite_file import SqliteFile
+from backedge.store.upkeep import Upkeep, delete_notes, delete_thread, shrink, sweep
 
 if TYPE_CHECKING:
     from backedge.sources.postgres_link import PostgresLink
@@ -26,30 +27,26 @@ def idle_threads(source: Source, cutoff: datetime) -> Iterator[Thread]:
 
 def delete_threads(address: str, threads: list[Thread], cutoff: datetime) -> Iterator[Thread]:
     """Yields each thread once it is gone, with its notes. One that has moved on since it was listed stays."""
+    origin = origin_of(address)
     with ExitStack() as resources:
+        path = notes_path(address, origin)
+        store = resources.enter_context(closing(Upkeep(path))) if path else None
+        delete: Callable[[str, str], bool]
         if is_postgres(address):
             delete = partial(_delete_in_postgres, resources.enter_context(closing(connect_postgres(address))))
-        else:
+        elif origin or store is None:
             file = resources.enter_context(closing(SqliteFile(Path(address), writable=True)))
-            delete = partial(_delete_in_sqlite, file)
-        if notebook := open_notebook(address, writable=True):
-            resources.callback(notebook.close)
+            delete = partial(delete_thread, file)
+        else:
+            delete = store.delete_thread
         for thread in threads:
             if delete(thread.id, id_at(cutoff)):
-                if notebook:
-                    notebook.forget(thread.id)
+                if store and origin:
+                    store.run(delete_notes, origin, thread.id)
                 yield thread
-
-
-def _delete_in_sqlite(file: SqliteFile, thread_id: str, since: str) -> bool:
-    with file.transaction() as connection:
-        connection.execute("BEGIN IMMEDIATE")
-        newer = "SELECT 1 FROM checkpoints WHERE thread_id = ? AND checkpoint_id >= ?"
-        if connection.execute(newer, (thread_id, since)).fetchall():
-            return False
-        for table in ("checkpoints", "writes"):
-            connection.execute(f"DELETE FROM {table} WHERE thread_id = ?", (thread_id,))
-    return True
+        if store:
+            store.run(sweep)
+            store.run(shrink)
 
 
 def _delete_in_postgres(link: "PostgresLink", thread_id: str, since: str) -> bool:

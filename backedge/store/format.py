@@ -1,21 +1,22 @@
-"""Creates and recognises Backedge's own databases: LangGraph's standard tables, with tables of notes beside them."""
+"""Creates, recognises and upgrades Backedge's own databases. docs/store.md describes the format."""
 
 import os
 import sqlite3
 import tempfile
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Final
 
 from backedge.errors import BackedgeError
 from backedge.store.sqlite_file import SqliteFile, explain_error
 
-FORMAT_VERSION: Final = 1
+FORMAT_VERSION: Final = 2
 
-# The first two tables are as LangGraph's saver makes them. They are made here so that opening a store needs no import
-# of LangGraph.
-_SCHEMA = f"""
+# The first two tables are as LangGraph's saver makes them.
+_FORMAT_1 = """
+PRAGMA auto_vacuum = INCREMENTAL;
 PRAGMA journal_mode = WAL;
+BEGIN;
 CREATE TABLE checkpoints (
     thread_id TEXT NOT NULL, checkpoint_ns TEXT NOT NULL DEFAULT '', checkpoint_id TEXT NOT NULL,
     parent_checkpoint_id TEXT, type TEXT, checkpoint BLOB, metadata BLOB,
@@ -28,7 +29,7 @@ CREATE TABLE writes (
     PRIMARY KEY (thread_id, checkpoint_ns, checkpoint_id, task_id, idx)
 );
 CREATE TABLE backedge_format (version INTEGER NOT NULL);
-INSERT INTO backedge_format VALUES ({FORMAT_VERSION});
+INSERT INTO backedge_format VALUES (1);
 CREATE TABLE backedge_notes (
     origin TEXT NOT NULL, thread_id TEXT NOT NULL, checkpoint_id TEXT NOT NULL, kind TEXT NOT NULL, body BLOB NOT NULL
 );
@@ -36,10 +37,24 @@ CREATE INDEX backedge_notes_by_checkpoint ON backedge_notes (origin, thread_id, 
 CREATE INDEX backedge_launches ON backedge_notes (origin, thread_id) WHERE kind = 'Launch';
 CREATE TABLE backedge_inputs (target TEXT NOT NULL, input TEXT NOT NULL, PRIMARY KEY (target, input));
 """
+# It only adds, so it takes a few pages whatever the store's size, and the old rows stay as they are.
+_FORMAT_2 = (
+    "CREATE TABLE backedge_contents"
+    " (digest BLOB NOT NULL UNIQUE, size INTEGER NOT NULL, parts BLOB, body BLOB NOT NULL)",
+    "CREATE TABLE backedge_secrets (text TEXT PRIMARY KEY, name TEXT NOT NULL) WITHOUT ROWID",
+    "CREATE INDEX backedge_checkpoints_by_id ON checkpoints (checkpoint_id) WHERE type = 'shared'",
+    "ALTER TABLE backedge_format ADD COLUMN shares INTEGER NOT NULL DEFAULT 0",
+    "UPDATE backedge_format SET version = 2",
+)
+_QUICK_COMMITS = "synchronous = NORMAL"
+"""A commit then survives a killed process without waiting for the disk. A power cut may lose the last few."""
 
 
-def create_store(path: Path) -> None:
-    """Make a store at `path`, private to its user, unless a file is there. It appears whole or not at all."""
+def create_store(path: Path, *, shares: bool = True) -> None:
+    """Makes a store at `path`, private to its user, unless a file is there. It appears whole or not at all.
+
+    Unless it `shares` values between rows, its checkpoints are written as LangGraph's own saver writes them.
+    """
     if path.exists():
         return
     try:
@@ -48,7 +63,8 @@ def create_store(path: Path) -> None:
         os.close(handle)
         try:
             with closing(sqlite3.connect(draft)) as connection:
-                connection.executescript(_SCHEMA)
+                choice = f"UPDATE backedge_format SET shares = {shares:d}"
+                connection.executescript(";".join((_FORMAT_1, *_FORMAT_2, choice, "COMMIT")))
             os.link(draft, path)  # Unlike a rename, this never replaces what another process has just made.
         except FileExistsError:
             pass
@@ -60,13 +76,44 @@ def create_store(path: Path) -> None:
         raise explain_error(path, error) from error
 
 
+def open_store(path: Path, *, shares: bool = False) -> SqliteFile:
+    """Opens a file that Backedge made for writing, and upgrades it. With `shares`, its new rows share their values."""
+    with ExitStack() as on_failure:
+        file = on_failure.enter_context(closing(SqliteFile(path, writable=True, pragmas=[_QUICK_COMMITS])))
+        if not is_store(file):
+            raise BackedgeError(f"{path} is not a store that Backedge made.")
+        if version_of(file) < FORMAT_VERSION or (shares and not shares_values(file)):
+            _upgrade(file, shares=shares)
+        on_failure.pop_all()
+    return file
+
+
 def is_store(file: SqliteFile) -> bool:
-    """Whether Backedge made this file, and so may keep notes in it."""
+    """Says whether Backedge made this file, and so may keep notes in it."""
+    return version_of(file) > 0
+
+
+def version_of(file: SqliteFile) -> int:
+    """Returns 0 for another program's file."""
     if not file.columns("backedge_format"):
-        return False
+        return 0
     ((version,),) = file.rows("SELECT max(version) FROM backedge_format")
-    if version != FORMAT_VERSION:
+    if version not in range(1, FORMAT_VERSION + 1):
         raise BackedgeError(
-            f"{file.path} has format version {version}, and this Backedge reads {FORMAT_VERSION}. Upgrade Backedge."
+            f"{file.path} has format version {version}, and this Backedge reads up to {FORMAT_VERSION}. "
+            "Upgrade Backedge."
         )
-    return True
+    return int(version)
+
+
+def shares_values(file: SqliteFile) -> bool:
+    return bool(file.rows("SELECT max(shares) FROM backedge_format")[0][0])
+
+
+def _upgrade(file: SqliteFile, *, shares: bool) -> None:
+    with file.transaction() as connection:
+        if version_of(file) == 1:  # Another process may have come first.
+            for statement in _FORMAT_2:
+                connection.execute(statement)
+        if shares:
+            connection.execute("UPDATE backedge_format SET shares = 1")

@@ -1,16 +1,20 @@
 """Reads and writes what only Backedge knows: notes about runs, and recent inputs."""
 
+import base64
 import json
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any, get_args
 
-import msgspec
-
-from backedge.model import Ending, Launch, Note
+from backedge.model import Ending, Launch, Note, Value, secrets
+from backedge.model.codec import decode
+from backedge.store.contents import ContentWriter, Piece
+from backedge.store.note_codec import body_of, builder, pack_note, piece_of
+from backedge.store.reader import ValueReader
+from backedge.store.rows import INLINE_BYTES
 from backedge.store.sqlite_file import SqliteFile
 
-_KINDS: dict[str, type[Note]] = {kind.__name__: kind for kind in get_args(Note)}
+_KINDS: dict[str, Any] = {kind.__name__: kind for kind in get_args(Note)}
 _RECENT_INPUTS = 20
 
 
@@ -20,59 +24,62 @@ class Notebook:
     `origin` is empty when that database is this same file. Otherwise it is a digest of the database's address.
     """
 
-    def __init__(self, file: SqliteFile, origin: str = "") -> None:
+    def __init__(self, file: SqliteFile, origin: str = "", reader: ValueReader | None = None) -> None:
+        """To add notes, `file` must come from `open_store`. `reader` is that of the states, whose items notes share."""
         self.file = file
         self.origin = origin
+        self._reader = reader or ValueReader(file)
+        self._launch = lru_cache(maxsize=32)(lambda body: self._read("Launch", body))
+        """Most launches on a thread are alike, and each holds a whole graph."""
 
     def notes(self, thread_id: str, checkpoint_id: str) -> list[Note]:
         rows = self.file.rows(
-            "SELECT kind, body FROM backedge_notes"
+            "SELECT kind, CAST(body AS BLOB) FROM backedge_notes"
             " WHERE origin = ? AND thread_id = ? AND checkpoint_id = ? AND kind != 'Launch' ORDER BY rowid",
             (self.origin, thread_id, checkpoint_id),
         )
-        return [note for kind, body in rows if (note := _decode(kind, body))]
+        return [note for kind, body in rows if (note := self._read(kind, body))]
 
     def launches(self, thread_id: str) -> dict[str, Launch]:
         rows = self.file.rows(
-            "SELECT checkpoint_id, body FROM backedge_notes INDEXED BY backedge_launches"
-            " WHERE origin = ? AND thread_id = ? AND kind = 'Launch'",
+            "SELECT checkpoint_id, CAST(body AS BLOB) FROM backedge_notes INDEXED BY backedge_launches"
+            " WHERE origin = ? AND thread_id = ? AND kind = 'Launch' AND typeof(checkpoint_id) = 'text'"
+            " ORDER BY checkpoint_id, rowid",
             (self.origin, thread_id),
         )
-        return {checkpoint_id: launch for checkpoint_id, body in sorted(rows) if (launch := _decode_launch(body))}
+        return {id_: launch for id_, body in rows if isinstance(launch := self._launch(body), Launch)}
 
     def ending_statuses(self, heads: Iterable[tuple[str, str]]) -> dict[str, str]:
-        """By thread, how the last run ended at each of these (thread, checkpoint) pairs, where one did."""
+        """Returns by thread how the last run ended at each of these (thread, checkpoint) pairs, where one did."""
         rows = self.file.rows(
-            "SELECT thread_id, body FROM json_each(?) head CROSS JOIN backedge_notes"
+            "SELECT thread_id, CAST(body AS BLOB) FROM json_each(?) head CROSS JOIN backedge_notes"
             " WHERE origin = ? AND thread_id = json_extract(head.value, '$[0]')"
             " AND checkpoint_id = json_extract(head.value, '$[1]') AND kind = 'Ending' ORDER BY backedge_notes.rowid",
             (json.dumps(list(heads)), self.origin),
         )
-        return {
-            thread_id: note.status for thread_id, body in rows if isinstance(note := _decode("Ending", body), Ending)
-        }
+        return {id_: note.status for id_, body in rows if isinstance(note := self._read("Ending", body), Ending)}
 
     def add(self, thread_id: str, notes: Iterable[tuple[str, Note]]) -> None:
-        """Store notes, each with the id of its checkpoint."""
-        rows = [
-            (self.origin, thread_id, checkpoint_id, type(note).__name__, _encode(note)) for checkpoint_id, note in notes
-        ]
+        """Stores notes, each with the id of its checkpoint, and with its secrets masked."""
+        packed = ((checkpoint_id, type(note).__name__, pack_note(note)) for checkpoint_id, note in notes)
         with self.file.transaction() as connection:
-            connection.executemany("INSERT INTO backedge_notes VALUES (?, ?, ?, ?, ?)", rows)
-
-    def forget(self, thread_id: str) -> None:
-        with self.file.transaction() as connection:
-            connection.execute(
-                "DELETE FROM backedge_notes WHERE origin = ? AND thread_id = ?", (self.origin, thread_id)
-            )
+            contents = ContentWriter(connection)
+            for checkpoint_id, kind, data in packed:
+                piece = Piece(None, data) if len(data) < INLINE_BYTES else contents.split(data)
+                row = self.origin, thread_id, checkpoint_id, kind, body_of(piece)
+                connection.execute("INSERT INTO backedge_notes VALUES (?, ?, ?, ?, ?)", row)
 
     def recent_inputs(self, target: str) -> list[Any]:
         rows = self.file.rows("SELECT input FROM backedge_inputs WHERE target = ? ORDER BY rowid DESC", (target,))
         return [json.loads(text) for (text,) in rows]
 
     def remember_input(self, target: str, value: Any) -> None:
+        """An input that holds a secret is not remembered: masked, it would be of no use."""
+        text = json.dumps(value)
+        if secrets.mask_repr(text) != text:
+            return
         with self.file.transaction() as connection:
-            connection.execute("INSERT OR REPLACE INTO backedge_inputs VALUES (?, ?)", (target, json.dumps(value)))
+            connection.execute("INSERT OR REPLACE INTO backedge_inputs VALUES (?, ?)", (target, text))
             connection.execute(
                 "DELETE FROM backedge_inputs WHERE rowid IN"
                 " (SELECT rowid FROM backedge_inputs WHERE target = ? ORDER BY rowid DESC LIMIT -1 OFFSET ?)",
@@ -82,24 +89,18 @@ class Notebook:
     def close(self) -> None:
         self.file.close()
 
-
-def _encode(note: Note) -> bytes:
-    try:
-        return msgspec.json.encode(note, enc_hook=str)
-    except UnicodeEncodeError:  # A lone surrogate in a node's output.
-        return json.dumps(msgspec.to_builtins(note, enc_hook=str), ensure_ascii=False).encode(errors="replace")
-
-
-def _decode(kind: str, body: bytes) -> Note | None:
-    """None for a note that is damaged, or of a kind from a later release: it costs that note alone."""
-    try:
-        return msgspec.json.decode(body, type=_KINDS[kind])
-    except (KeyError, TypeError, UnicodeError, msgspec.DecodeError):
-        return None
+    def _read(self, kind: str, body: bytes) -> Note | None:
+        """Returns None for a note that is damaged, or of a kind from a later release: it costs that note alone."""
+        try:
+            fields = self._reader.piece(piece) if (piece := piece_of(body)) else _from_format_1(kind, body)
+            note: Note = builder(_KINDS[kind])(fields)
+        except (KeyError, TypeError, ValueError, RecursionError):
+            return None
+        return note
 
 
-@lru_cache(maxsize=32)
-def _decode_launch(body: bytes) -> Launch | None:
-    """Cached, since most launches on a thread are alike, and each holds a whole graph."""
-    launch = _decode("Launch", body)
-    return launch if isinstance(launch, Launch) else None
+def _from_format_1(kind: str, body: bytes) -> Value:
+    fields = json.loads(body)
+    if kind == "Rebuilt":
+        return {"channel": fields["channel"], "value": decode(fields["encoding"], base64.b64decode(fields["data"]))}
+    return secrets.mask(fields) if secrets.found_in(body) else fields

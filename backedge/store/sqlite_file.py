@@ -7,37 +7,38 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
 from backedge.errors import BackedgeError
 
 BUSY_SECONDS = 5.0
 
+# By SQLite's own words, since Python 3.10 does not give an error's code.
+_CANNOT_OPEN, _READ_ONLY = "unable to open database file", "attempt to write a readonly database"
+_FULL, _DISK_ERROR = "database or disk is full", "disk I/O error"
 _CAUSES = {
-    "SQLITE_NOTADB": "is not a SQLite database",
-    "SQLITE_CORRUPT": "is truncated or damaged; copy it again, with its -wal file",
-    "SQLITE_BUSY": "is locked by another program; try again when that has finished",
-    "SQLITE_LOCKED": "is locked by another program; try again when that has finished",
-    "SQLITE_FULL": "cannot grow, as its disk is full; free some space and continue",
-    "SQLITE_CANTOPEN": "cannot be opened; check its permissions and its folder's",
-    "SQLITE_READONLY": "cannot be written; check its permissions and its folder's",
-    "SQLITE_IOERR": "met a disk error; check that its disk is not full",
+    "file is not a database": "is not a SQLite database",
+    "malformed": "is truncated or damaged; copy it again, with its -wal file",
+    "is locked": "is locked by another program; try again when that has finished",
+    _FULL: "cannot grow, as its disk is full; free some space and continue",
+    _CANNOT_OPEN: "cannot be opened; check its permissions and its folder's",
+    _READ_ONLY: "cannot be written; check its permissions and its folder's",
+    _DISK_ERROR: "met a disk error; check that its disk is not full",
 }
 
 
+class NoRoomError(BackedgeError):
+    """A write failed in one of the ways in which a full disk shows."""
+
+
 def explain_error(path: Path, error: sqlite3.Error) -> BackedgeError:
-    if (
-        _code_of(error) in ("SQLITE_CANTOPEN", "SQLITE_READONLY")
-        and _beside(path, "-wal")
-        and not _beside(path, "-shm")
-    ):
+    said = str(error)
+    if said in (_CANNOT_OPEN, _READ_ONLY) and _beside(path, "-wal") and not _beside(path, "-shm"):
         return BackedgeError(
             f"{path} has a -wal file but no -shm file. Copy both files to a folder that you can write."
         )
-    return BackedgeError(f"{path} {_CAUSES.get(_code_of(error), f'cannot be used: {error}')}.")
-
-
-def _code_of(error: sqlite3.Error) -> str:
-    return "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
+    cause = next((cause for words, cause in _CAUSES.items() if words in said), f"cannot be used: {error}")
+    return (NoRoomError if said in (_FULL, _DISK_ERROR) else BackedgeError)(f"{path} {cause}.")
 
 
 def _beside(path: Path, suffix: str) -> bool:
@@ -50,8 +51,8 @@ class SqliteFile:
     So a WAL database that nobody has open is read as immutable, and each read then checks that it is still at rest.
     """
 
-    def __init__(self, path: Path, *, writable: bool = False) -> None:
-        self.path = path
+    def __init__(self, path: Path, *, writable: bool = False, pragmas: Sequence[str] = ()) -> None:
+        self.path, self._pragmas = path, pragmas
         with self._explained():
             if not path.is_file():
                 problem = "is a folder, not a database" if path.is_dir() else "does not exist"
@@ -59,10 +60,15 @@ class SqliteFile:
             self._real_path, self._writable = path.resolve(), writable
             self._lock = threading.RLock()
             self._openings = 0
+            self._forked = False
             self._open()
+        if writable:
+            _writable.add(self)
 
     def rows(self, sql: str, parameters: Sequence[Any] | Mapping[str, Any] = ()) -> list[Any]:
         with self._lock, self._explained():
+            if self._forked:
+                self._open()
             while True:
                 try:
                     rows = self._fetch(sql, parameters)
@@ -85,18 +91,34 @@ class SqliteFile:
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
-        with self._lock, self._explained(), self._connection:
-            yield self._connection
+        """Holds the write lock, and commits at the end. One inside another is part of the outer one."""
+        with self._lock, self._explained():
+            if self._forked:
+                self._open()
+            if self._connection.in_transaction:
+                yield self._connection
+                return
+            self._connection.execute("BEGIN IMMEDIATE")
+            with self._connection:
+                yield self._connection
 
     def close(self) -> None:
         with self._lock:
+            _writable.discard(self)
+            self._forked = False
             self._connection.close()
+
+    def _before_fork(self) -> None:
+        self._lock.acquire()
+        if self in _writable and not self._forked and not self._connection.in_transaction:
+            self._connection.close()
+            self._forked = True
 
     def _fetch(self, sql: str, parameters: Sequence[Any] | Mapping[str, Any]) -> list[Any]:
         try:
             return self._connection.execute(sql, parameters).fetchall()
         except sqlite3.OperationalError as error:
-            if _code_of(error):
+            if not str(error).startswith("Could not decode"):
                 raise
         # Not SQLite's error but Python's: a row holds damaged text. Lenient decoding is too slow to use from the start.
         self._connection.text_factory = lambda data: data.decode(errors="replace")
@@ -106,11 +128,18 @@ class SqliteFile:
         stamp = None if self._writable else self._stamp_at_rest()
         self._rested = stamp if stamp and self._is_wal() else None
         self._connection = self._connect("mode=rw" if self._writable else f"mode=ro&immutable={bool(self._rested):d}")
+        try:
+            for pragma in self._pragmas:
+                self._connection.execute(f"PRAGMA {pragma}")
+        except sqlite3.Error:
+            self._connection.close()
+            raise
         self._openings += 1
+        self._forked = False
 
     def _connect(self, options: str) -> sqlite3.Connection:
         address = f"{self._real_path.as_uri()}?{options}"
-        return sqlite3.connect(address, uri=True, timeout=BUSY_SECONDS, check_same_thread=False)
+        return sqlite3.connect(address, uri=True, timeout=BUSY_SECONDS, check_same_thread=False, isolation_level=None)
 
     def _is_wal(self) -> bool:
         """SQLite refuses WAL without locks. To read the header ourselves would drop this process's locks."""
@@ -118,7 +147,7 @@ class SqliteFile:
             try:
                 probe.execute("PRAGMA schema_version")
             except sqlite3.DatabaseError as error:
-                return _code_of(error) == "SQLITE_CANTOPEN"
+                return str(error) == _CANNOT_OPEN
         return False
 
     def _stamp_at_rest(self) -> tuple[int, int, int] | None:
@@ -140,3 +169,23 @@ class SqliteFile:
             raise BackedgeError(f"{self.path} cannot be opened: {error.strerror}.") from error
         except UnicodeEncodeError as error:
             raise BackedgeError(f"{error.object!r} is not valid text.") from error
+
+
+# A child that inherits a connection believes that it holds the parent's locks, even on a new connection. So writers
+# are closed before a fork, and each side opens its own at the next use.
+_writable: WeakSet[SqliteFile] = WeakSet()
+_forking = threading.local()
+
+
+def _before_fork() -> None:
+    _forking.files = sorted(_writable, key=id)
+    for file in _forking.files:
+        file._before_fork()
+
+
+def _after_fork() -> None:
+    while _forking.files:
+        _forking.files.pop()._lock.release()
+
+
+os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork)

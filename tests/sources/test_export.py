@@ -19,7 +19,7 @@ def test_the_file_reads_the_same_elsewhere_with_its_notes(db, cli, tmp_path, mon
         rig.start({"n": 0})
     expected, out = steps_of(db), tmp_path / "out.db"
     said = json.loads(cli("export", "t", out, "--db", db, "--json").stdout)
-    assert said == {"thread_id": "t", "file": str(out), "checkpoints": len(expected), "caveat": None}
+    assert said == {"thread_id": "t", "file": str(out), "checkpoints": len(expected), "caveat": None, "masked": []}
     monkeypatch.setenv("BACKEDGE_HOME", str(tmp_path / "elsewhere"))
     assert steps_of(out) == expected
     assert any(step.own_notes for step in expected)

@@ -20,5 +20,5 @@ def test_format_1_opens_with_its_notes():
 
 def test_a_later_format_asks_for_an_upgrade(tmp_path, cli):
     copy = shutil.copy(STORE, tmp_path)
-    execute(copy, "UPDATE backedge_format SET version = 2")
+    execute(copy, "UPDATE backedge_format SET version = 3")
     assert "Upgrade Backedge" in cli("threads", copy, status=2).stderr

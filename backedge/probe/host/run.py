@@ -14,6 +14,7 @@ from langgraph.types import Command
 
 from backedge.errors import BackedgeError
 from backedge.model import START, Edited, Ending, Failure, Launch, Rebuilt
+from backedge.model.codec import Packed
 from backedge.model.conventions import namespace_of, next_nodes
 from backedge.model.protocol import Ended, Fork, Hold, Listener, Refused, Resume, Run, SetBreakpoints, Start, Stored
 from backedge.probe.breakpoints import Arrival, Breakpoints
@@ -214,4 +215,5 @@ class GraphRun:
             return
         for name, channel in (graph.channels or {}).items():
             if channel.kind == "DeltaChannel" and name in event["values"]:
-                self._journal.add(where["checkpoint_id"], Rebuilt(name, *SERIALIZER.dumps_typed(event["values"][name])))
+                value = Packed(*SERIALIZER.dumps_typed(event["values"][name]))
+                self._journal.add(where["checkpoint_id"], Rebuilt(name, value))

@@ -1,0 +1,217 @@
+"""Recognises secrets and masks them: secret types, clients' credential fields, and key-like environment variables.
+
+The secrets that are known by their text belong to the whole process, as the environment does.
+"""
+
+import os
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any, Final
+
+import ormsgpack
+import xxhash
+
+from backedge.errors import BackedgeError
+from backedge.model.values import MAX_DEPTH, Object, Value, parts
+
+MASKED_KEY: Final = "backedge_masked"
+"""The entry in a checkpoint's metadata that marks a thread whose values were masked."""
+LANGGRAPH_METADATA: Final = ("source", "step", "parents", "run_id", "counters_since_delta_snapshot")
+"""The entries of a checkpoint's metadata that do not come from the config."""
+
+_SHORTEST = 8
+"""A shorter text would be found inside ordinary words."""
+_MOST_KNOWN = 256
+_MOST_CLEAN = 100_000
+_PLACEHOLDERS = frozenset({"password", "postgres", "changeme", "placeholder", "disabled", "required", "optional"})
+_MASK = re.compile(r"<masked: ([\w.\[\]-]{1,80})>")
+_KEY_LIKE = re.compile(
+    r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|AUTHORIZATION)S?(_|$)|_(PASS|PWD|PAT)$"
+)
+_ABOUT_A_KEY = re.compile(r"_(FILE|PATH|DIR|URL|URI|ENDPOINT|NAME|TYPE|HEADER|PREFIX)$|(^|_)(OUTPUT|INPUT|SORT)_KEYS?$")
+_URL_PASSWORD = re.compile(r"://[^\s:/]*:([^\s/]+)@")
+_SECRET_TYPE = re.compile(r"(Secret(Str|String|Bytes)?|A(pi|PI)Key|Password|AccessToken)(\[.*\])?$")
+_CREDENTIAL_NAME = (
+    r"(?:(?:api|secret|access|private|subscription)[_-]?key|(?:api|access|auth|bearer|refresh|session|ad|hf)[_-]?token"
+    r"|secret|password|passwd|authorization|cookie)"
+)
+_CREDENTIAL = re.compile(rf"{_CREDENTIAL_NAME}$|^_?token$", re.IGNORECASE)
+_QUOTED_CREDENTIAL = re.compile(
+    rf"""(?P<lead>(?P<name>{_CREDENTIAL_NAME}|\btoken)['"]?[=:] ?b?(?P<quote>['"]))(?:\\.|(?!(?P=quote)).)+""",
+    re.IGNORECASE,
+)
+_NOT_CLIENTS = ("langchain_core.messages", "langchain_core.documents", "langgraph.", "backedge.", "builtins")
+"""The modules whose objects hold the user's data, where a field's name says nothing."""
+
+_known: dict[bytes, tuple[str, str]] = {}
+"""The text and name of each known secret, longest first. It is replaced and never changed, so threads need no lock."""
+_clean: set[int] = set()
+"""The digests of packed objects in which no secret type or credential field was found."""
+
+
+def mask_for(name: str) -> str:
+    return "<masked: " + re.sub(r"[^\w.\[\]-]", "_", name)[-80:] + ">"
+
+
+def add(name: str, text: str) -> None:
+    """Masks this text from now on, wherever it stands."""
+    global _known
+    text = text.strip()
+    data = text.encode(errors="replace")
+    if data in _known or len(text) < _SHORTEST or text.lower() in _PLACEHOLDERS or _MASK.search(text):
+        return
+    if len(_known) < _MOST_KNOWN:
+        _known = dict(sorted({**_known, data: (text, name)}.items(), key=lambda item: -len(item[0])))
+
+
+def learn(settings: Mapping[str, Any], _depth: int = 0) -> None:
+    """Adds the entries of a config, a context or an environment that are named like keys, and passwords in URLs."""
+    for name, value in list(settings.items()):
+        if isinstance(value, Mapping) and _depth < 3 and not str(name).startswith("__"):
+            learn(value, _depth + 1)
+        elif isinstance(value, str) and isinstance(name, str):
+            for text in _secrets_in(name, value):
+                add(name, text)
+        elif hasattr(type(value), "get_secret_value") and isinstance(text := value.get_secret_value(), str):
+            add(str(name), text)
+
+
+def learn_environment() -> None:
+    """A program may load its .env at any time, so each run calls this again."""
+    learn(os.environ)
+
+
+def count() -> int:
+    """Returns how many secrets are known, so that a cache of masked values can tell when it is stale."""
+    return len(_known)
+
+
+def found_in(data: bytes) -> list[tuple[str, str]]:
+    """Returns the text and name of each known secret in some bytes."""
+    return [secret for needle, secret in _known.items() if needle in data]
+
+
+def mask_text(text: str) -> str:
+    for secret, name in _known.values():
+        text = text.replace(secret, mask_for(name))
+    return text
+
+
+def mask_repr(text: str) -> str:
+    """Masks an object's `repr`, in which credential fields can only be told by their spelling."""
+    return _QUOTED_CREDENTIAL.sub(
+        lambda found: found[0] if _MASK.search(found[0]) else found["lead"] + mask_for(found["name"]), mask_text(text)
+    )
+
+
+def mask(value: Value, _depth: int = 0) -> Value:
+    """Returns a copy of a plain value with the known secrets masked in all of its text."""
+    if isinstance(value, str):
+        return mask_text(value)
+    if isinstance(value, bytes):
+        for needle, (_, name) in _known.items():
+            value = value.replace(needle, mask_for(name).encode())
+        return value
+    if _depth > 4 * MAX_DEPTH:
+        return mask_for("nested too deeply")
+    if isinstance(value, Object):
+        return replace(value, fields=mask(value.fields, _depth + 1))
+    if isinstance(value, dict):
+        return {mask(key, _depth + 1): mask(item, _depth + 1) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)([mask(item, _depth + 1) for item in value])
+    return value
+
+
+def mask_payload(module: str, name: str, payload: Any, found: Callable[[str, str], None] | None = None) -> Any:
+    """Masks what an object of this class is stored as. Returns the same payload if it has nothing to mask."""
+    if _SECRET_TYPE.search(name) and isinstance(payload, str | bytes | int):
+        if found and isinstance(payload, str):
+            found(name, payload)
+        return mask_for(name)
+    return payload if module.startswith(_NOT_CLIENTS) else _mask_fields(payload, found, 0)
+
+
+def mask_packed(data: bytes, found: Callable[[str, str], None] | None = None) -> bytes:
+    """Masks what LangGraph's serializer wrote as msgpack. `found` is told of each secret type and credential field."""
+    has_text = bool(found_in(data))
+
+    def masked(packed: bytes, *, is_object: bool) -> bytes:
+        value = ormsgpack.unpackb(packed, ext_hook=extension, option=ormsgpack.OPT_NON_STR_KEYS)
+        if is_object and isinstance(value, list) and len(value) >= 3 and all(type(each) is str for each in value[:2]):
+            value[2] = mask_payload(value[0], value[1], value[2], found)
+        return ormsgpack.packb(mask(value) if has_text else value, option=ormsgpack.OPT_NON_STR_KEYS)
+
+    def extension(code: int, body: bytes) -> ormsgpack.Ext:
+        digest = xxhash.xxh3_64_intdigest(body)
+        if digest in _clean and not (has_text and found_in(body)):
+            return ormsgpack.Ext(code, body)
+        if (new := masked(body, is_object=True)) == body:
+            if len(_clean) >= _MOST_CLEAN:
+                _clean.clear()
+            _clean.add(digest)
+        return ormsgpack.Ext(code, new)
+
+    return masked(data, is_object=False)
+
+
+def masks_in(data: bytes) -> set[str]:
+    """Returns the names of the masks that stand in some bytes."""
+    return set(_MASK.findall(data.decode(errors="replace"))) if b"<masked: " in data else set()
+
+
+def refuse_masked_thread(metadata: Mapping[str, Any]) -> None:
+    if names := metadata.get(MASKED_KEY):
+        raise BackedgeError(
+            f"This thread was exported with its secrets masked ({names}), so it can be read but not run. "
+            "Export it again with --keep-secrets, or start a new thread."
+        )
+
+
+def refuse_mask(value: Value, _depth: int = 0) -> None:
+    """A value that a person edited from the screen may hold a mask where the secret was."""
+    if isinstance(value, str) and (found := _MASK.search(value)):
+        raise BackedgeError(f"{found[0]} stands for a secret, and is not its value. Put a real value in its place.")
+    held = value if isinstance(value, tuple) else parts(value)
+    if held and _depth < MAX_DEPTH and not (isinstance(value, Object) and value.name == "Unstorable"):
+        for part in held.values() if isinstance(held, dict) else held:
+            refuse_mask(part, _depth + 1)
+
+
+@lru_cache(maxsize=1024)
+def _secrets_in(name: str, value: str) -> tuple[str, ...]:
+    spelled = re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", name).upper()
+    if _KEY_LIKE.search(spelled) and not _ABOUT_A_KEY.search(spelled):
+        is_path = value.startswith("/") and "\0" not in value and os.access(value, os.F_OK)
+        return () if is_path else (value.removeprefix("Bearer "),)
+    return tuple(_URL_PASSWORD.findall(value[:2000]))
+
+
+@lru_cache(maxsize=4096)
+def _is_credential(name: str) -> bool:
+    return bool(_CREDENTIAL.search(name))
+
+
+def _mask_fields(fields: Any, found: Callable[[str, str], None] | None, depth: int) -> Any:
+    """Pydantic stores the models within a model as dicts, and a client keeps its headers in one."""
+    if not isinstance(fields, dict) or depth > MAX_DEPTH:
+        return fields
+    masked: dict[Any, Any] = {}
+    for name, value in fields.items():
+        if isinstance(value, str | bytes):
+            if value and isinstance(name, str) and _is_credential(name):
+                masked[name] = mask_for(name)
+                if found and isinstance(value, str):
+                    found(name, value.removeprefix("Bearer "))
+        elif isinstance(value, list) and value and isinstance(value[0], dict):
+            items = [_mask_fields(item, found, depth + 1) for item in value]
+            if any(new is not old for new, old in zip(items, value, strict=True)):
+                masked[name] = items
+        elif (inner := _mask_fields(value, found, depth + 1)) is not value:
+            masked[name] = inner
+    return {**fields, **masked} if masked else fields
+
+
+learn_environment()

@@ -1,0 +1,200 @@
+"""Keeps each long value once, under the digest of its bytes, as a tree whose branches other values can share.
+
+A piece's body is the value's msgpack with holes where its long parts were. A long list or dict is cut into stretches of
+16, 256, 4,096… items, so adding an item makes one new piece at each level.
+"""
+
+import sqlite3
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import islice
+from typing import Any, Final, NamedTuple
+
+import ormsgpack
+import xxhash
+
+from backedge.errors import BackedgeError
+from backedge.model import secrets
+from backedge.store.sqlite_file import SqliteFile
+
+DIGEST_BYTES: Final = 16
+_LONG = 128
+"""A part of fewer bytes stays inside its piece."""
+_BRANCHES = 16
+_MAX_DEPTH = 24
+"""What is nested deeper is kept whole."""
+
+# Our msgpack extensions: the next part; the next so many parts, joined; and one of LangGraph's, with holes in it.
+_HOLE, _JOINED, _OPENED = 125, 126, 127
+_A_HOLE = ormsgpack.Ext(_HOLE, b"")
+_WHOLE: Final = object()
+
+pack: Callable[[Any], bytes] = partial(ormsgpack.packb, option=ormsgpack.OPT_NON_STR_KEYS)
+_unpack = partial(ormsgpack.unpackb, option=ormsgpack.OPT_NON_STR_KEYS)
+
+
+class Piece(NamedTuple):
+    parts: bytes | None
+    """The digests of what fills its holes, in order. None where the body is the whole value."""
+    body: bytes
+
+    @property
+    def digests(self) -> list[bytes]:
+        parts = self.parts or b""
+        return [parts[start : start + DIGEST_BYTES] for start in range(0, len(parts), DIGEST_BYTES)]
+
+    @property
+    def is_joined(self) -> bool:
+        return self.parts is not None and self.body[:2] == b"\xd4%c" % _JOINED
+
+    def fill(self, parts: Iterable[Any], opened: Callable[[int, Any], Any], closed: Callable[[int, bytes], Any]) -> Any:
+        """Unpacks the body with `parts` in its holes. The functions make objects, from unpacked and packed bodies."""
+        return _unpack(self.body, ext_hook=partial(_fill, iter(parts), opened, closed))
+
+
+def _fill(
+    parts: Iterator[Any], opened: Callable[[int, Any], Any], closed: Callable[[int, bytes], Any], code: int, data: bytes
+) -> Any:
+    if code == _HOLE:
+        return next(parts)
+    if code == _OPENED:
+        return opened(*_unpack(data, ext_hook=partial(_fill, parts, opened, closed)))
+    if code != _JOINED:
+        return closed(code, data)
+    first, *others = islice(parts, data[0])
+    joined = first.copy()
+    for stretch in others:
+        if type(stretch) is not type(first):
+            raise ValueError("a stretch is missing")
+        (joined.extend if isinstance(joined, list) else joined.update)(stretch)
+    return joined
+
+
+def unpack_inert(data: bytes) -> Any:
+    """Unpacks msgpack but leaves its objects packed, so that `pack` gives the bytes back."""
+    return _unpack(data, ext_hook=_inert)
+
+
+def _inert(code: int, data: bytes) -> ormsgpack.Ext:
+    if code >= _HOLE:
+        raise ValueError("a serializer uses one of the store's extensions")
+    return ormsgpack.Ext(code, data)
+
+
+def _divisible(data: bytes) -> Any:
+    """Returns `_WHOLE` for bytes that could not be put together again exactly."""
+    try:
+        value = unpack_inert(data)
+        return value if pack(value) == data else _WHOLE
+    except (ValueError, TypeError):
+        return _WHOLE
+
+
+class ContentWriter:
+    """Writes within one transaction. It remembers nothing, so a `prune` in another process cannot mislead it."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._execute = connection.execute
+
+    def put(self, data: bytes) -> bytes:
+        """Stores any bytes, and returns their digest."""
+        return self._put(data, None, 0)
+
+    def split(self, data: bytes) -> Piece:
+        """Stores the long parts of some bytes, and returns the rest."""
+        return self._split(data, None, 0)
+
+    def note_secrets(self, data: bytes) -> None:
+        """Lists the secrets that a stored value holds, so that a reader with another environment can mask them."""
+        for secret in secrets.found_in(data):
+            self._execute("INSERT OR IGNORE INTO backedge_secrets VALUES (?, ?)", secret)
+
+    def _put(self, data: bytes, value: Any, depth: int) -> bytes:
+        digest = xxhash.xxh3_128_digest(data)
+        if not self._execute("SELECT 1 FROM backedge_contents WHERE digest = ?", (digest,)).fetchall():
+            piece = self._split(data, value, depth)
+            self._execute("INSERT INTO backedge_contents VALUES (?, ?, ?, ?)", (digest, len(data), *piece))
+            self.note_secrets(piece.body)
+        return digest
+
+    def _split(self, data: bytes, value: Any, depth: int) -> Piece:
+        parts: list[bytes] = []
+        if depth < _MAX_DEPTH:
+            hollow = self._hollow(_divisible(data) if value is None else value, parts, depth + 1)
+        return Piece(b"".join(parts), pack(hollow)) if parts else Piece(None, data)
+
+    def _hollow(self, value: Any, parts: list[bytes], depth: int) -> Any:
+        if isinstance(value, ormsgpack.Ext):
+            code, body = _unpack(pack(value), ext_hook=lambda *extension: extension)
+            inner = _divisible(body)
+            if inner is _WHOLE or isinstance(inner, ormsgpack.Ext):
+                return value
+            return ormsgpack.Ext(_OPENED, pack([code, self._hollow(inner, parts, depth)]))
+        if not isinstance(value, list | dict):
+            return value
+        if len(value) > _BRANCHES:
+            stretches = _stretches(value)
+            parts += [self._put(pack(stretch), stretch, depth) for stretch in stretches]
+            return ormsgpack.Ext(_JOINED, bytes([len(stretches)]))
+        if isinstance(value, list):
+            return [self._part(item, parts, depth) for item in value]
+        return {key: self._part(item, parts, depth) for key, item in value.items()}
+
+    def _part(self, value: Any, parts: list[bytes], depth: int) -> Any:
+        if len(data := pack(value)) < _LONG:
+            return value
+        parts.append(self._put(data, value, depth))
+        return _A_HOLE
+
+
+def _stretches(value: list[Any] | dict[Any, Any]) -> Sequence[Any]:
+    width = _BRANCHES
+    while width * _BRANCHES < len(value):
+        width *= _BRANCHES
+    if isinstance(value, list):
+        return [value[start : start + width] for start in range(0, len(value), width)]
+    items = iter(value.items())
+    return [dict(islice(items, width)) for _ in range(0, len(value), width)]
+
+
+def read_pieces(file: SqliteFile, digests: Sequence[bytes]) -> dict[bytes, tuple[int, Piece]]:
+    """Returns the size and the piece of each of these values that is stored."""
+    rows = file.rows(
+        "SELECT digest, CAST(size AS INTEGER), CAST(parts AS BLOB), CAST(body AS BLOB) FROM backedge_contents"
+        f" WHERE digest IN ({','.join('?' * len(digests))})",
+        digests,
+    )
+    return {digest: (size, Piece(parts, body)) for digest, size, parts, body in rows}
+
+
+class DamagedError(BackedgeError):
+    """A stored value cannot be put together."""
+
+    def __init__(self, file: SqliteFile) -> None:
+        super().__init__(f"{file.path} is damaged: part of a stored value is missing or has changed.")
+
+
+def read_bytes(file: SqliteFile, digest: bytes) -> bytes:
+    """Returns the very bytes that were put."""
+    built: dict[bytes, Any] = {}
+
+    def build(size: int, piece: Piece) -> Any:
+        if piece.parts is None:
+            return unpack_inert(piece.body)
+        digests = piece.digests
+        found = read_pieces(file, digests)
+        if sum(found[each][0] - 5 for each in digests) > size:  # A header takes up to five bytes.
+            raise ValueError("the parts outweigh the whole")
+        for each, row in found.items():
+            if each not in built:
+                built[each] = build(*row)
+        return piece.fill(map(built.__getitem__, digests), lambda code, body: _inert(code, pack(body)), _inert)
+
+    try:
+        size, piece = read_pieces(file, [digest])[digest]
+        data = piece.body if piece.parts is None else pack(build(size, piece))
+    except (KeyError, ValueError, TypeError, RecursionError) as error:
+        raise DamagedError(file) from error
+    if xxhash.xxh3_128_digest(data) != digest:
+        raise DamagedError(file)
+    return data

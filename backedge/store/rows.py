@@ -1,0 +1,69 @@
+"""What a row of type `shared` holds in place of a serialized checkpoint or write."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Final, NamedTuple
+
+import ormsgpack
+
+from backedge.model.codec import Packed
+from backedge.store.contents import ContentWriter, pack, read_bytes
+from backedge.store.sqlite_file import SqliteFile
+
+SHARED: Final = "shared"
+INLINE_BYTES: Final = 512
+"""A shorter value stays in its row."""
+
+
+class Cell(NamedTuple):
+    """One value of a row."""
+
+    encoding: str
+    data: bytes
+    """The value's bytes, or their digest."""
+    is_digest: bool = False
+    shown: "Cell | None" = None
+    """The same value for a reader that runs no code, where the encoding is one such as pickle."""
+
+    @classmethod
+    def write(cls, contents: ContentWriter, packed: Packed, inline: int = INLINE_BYTES) -> "Cell":
+        shown = cls.write(contents, packed.shown) if packed.shown else None
+        if len(packed.data) < inline:
+            contents.note_secrets(packed.data)
+            return cls(packed.encoding, bytes(packed.data), False, shown)
+        return cls(packed.encoding, contents.put(bytes(packed.data)), True, shown)
+
+    def read(self, file: SqliteFile) -> tuple[str, bytes]:
+        return self.encoding, read_bytes(file, self.data) if self.is_digest else self.data
+
+
+class Row(NamedTuple):
+    main: Cell
+    """A write's value, or a checkpoint without its channels' values."""
+    channels: Mapping[str, Cell]
+
+    def dump(self, head: bytes = b"") -> bytes:
+        """`head` comes first, so that SQL can tell a `Send`'s node from the row alone."""
+        return pack([head, _listed(self.main), {name: _listed(cell) for name, cell in self.channels.items()}])
+
+    @classmethod
+    def load(cls, data: bytes | None) -> "Row | None":
+        """Returns None for a damaged row."""
+        try:
+            _, main, channels = ormsgpack.unpackb(data or b"")
+            return cls(_cell(*main), {name: _cell(*cell) for name, cell in channels.items()})
+        except (ValueError, TypeError, AttributeError):
+            return None
+
+    def digests(self) -> Iterator[bytes]:
+        for cell in (self.main, *self.channels.values()):
+            yield from (each.data for each in (cell, cell.shown) if each and each.is_digest)
+
+
+def _listed(cell: Cell) -> list[Any]:
+    return [cell.encoding, cell.data, cell.is_digest, *([_listed(cell.shown)] if cell.shown else ())]
+
+
+def _cell(encoding: object, data: object, is_digest: object, shown: Any = None) -> Cell:
+    if not (isinstance(encoding, str) and isinstance(data, bytes)):
+        raise TypeError("not a cell")
+    return Cell(encoding, data, bool(is_digest), _cell(*shown[:3]) if shown else None)

@@ -1,0 +1,312 @@
+"""Backedge's store as a LangGraph checkpointer. It is the only module of the store that imports LangGraph."""
+
+import json
+import random
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, cast
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import (
+    WRITES_IDX_MAP,
+    BaseCheckpointSaver,
+    ChannelVersions,
+    Checkpoint,
+    CheckpointMetadata,
+    CheckpointTuple,
+)
+from langgraph.checkpoint.serde.base import SerializerProtocol
+
+from backedge.errors import BackedgeError
+from backedge.model import secrets
+from backedge.model.codec import READABLE, Packed, decode_metadata
+from backedge.model.conventions import ERROR, SENDS
+from backedge.store.contents import ContentWriter, DamagedError
+from backedge.store.format import shares_values
+from backedge.store.rows import INLINE_BYTES, SHARED, Cell, Row
+from backedge.store.sqlite_file import SqliteFile
+from backedge.store.upkeep import delete_thread, sweep
+
+_ADDRESS = ("thread_id", "checkpoint_ns", "checkpoint_id")
+_AT = "thread_id = ? AND checkpoint_ns = ? AND checkpoint_id = ?"
+_INLINE_VERSIONS = 4096
+"""A checkpoint's table of versions changes at every step, so only a large graph's has anything to share."""
+_SEND_HEAD = 300
+_RANDOM = random.SystemRandom()
+"""The program may have seeded the shared generator, and must get the same numbers from it as without us."""
+
+Key = tuple[str, str, str]
+
+
+def without_config(
+    config: RunnableConfig, checkpoint: Checkpoint, metadata: CheckpointMetadata
+) -> tuple[RunnableConfig, Checkpoint, CheckpointMetadata]:
+    """Returns the arguments for a saver's `put` with nothing of the config in them, which it would otherwise store."""
+    given = {**(config.get("metadata") or {}), **config["configurable"]}
+    own = {key: value for key, value in metadata.items() if key in secrets.LANGGRAPH_METADATA or key not in given}
+    address = {key: value for key, value in config["configurable"].items() if key in _ADDRESS}
+    return {"configurable": address}, checkpoint, cast(CheckpointMetadata, own)
+
+
+class StoreSaver(BaseCheckpointSaver[str]):
+    """Any thread or process may use it. The async methods work in place, which keeps saves in order."""
+
+    def __init__(
+        self, file: SqliteFile, serde: SerializerProtocol | None = None, *, shown: SerializerProtocol | None = None
+    ) -> None:
+        """`shown` writes a second, readable copy of a value that `serde` pickles or encodes in a way of its own."""
+        super().__init__(serde=serde)
+        self.file = file
+        self._shown = shown
+        self._shares = shares_values(file)
+        secrets.learn_environment()
+
+    def pack(self, value: Any) -> Packed:
+        """Serializes a value. The result can stand for it in `put`, in `put_writes` and in notes."""
+        if isinstance(value, Packed):
+            return value
+        encoding, data = self.serde.dumps_typed(value)
+        if encoding not in READABLE and self._shown:
+            return Packed(encoding, data, Packed(*self._shown.dumps_typed(value)))
+        return Packed(encoding, data)
+
+    def save(self, config: RunnableConfig, checkpoint: Checkpoint, metadata: CheckpointMetadata) -> dict[str, Packed]:
+        """Stores a checkpoint, and returns each channel's bytes and digest."""
+        channels = {name: self.pack(value) for name, value in checkpoint["channel_values"].items()}
+        self._save(config, checkpoint, metadata, channels)
+        return channels
+
+    def put(
+        self,
+        config: RunnableConfig,
+        checkpoint: Checkpoint,
+        metadata: CheckpointMetadata,
+        new_versions: ChannelVersions,
+    ) -> RunnableConfig:
+        # Every channel is compared by content, whatever its version: a node may have changed a value in place.
+        if self._shares:
+            self.save(config, checkpoint, metadata)
+        else:
+            self._save(config, checkpoint, metadata, {})
+        return _config(*_key(config)[:2], checkpoint["id"])
+
+    def put_writes(
+        self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
+    ) -> None:
+        packed = [(channel, self.pack(value)) for channel, value in writes]
+        conflict = "REPLACE" if all(channel in WRITES_IDX_MAP for channel, _ in writes) else "IGNORE"
+        for _, value in packed:
+            _learn_secrets(value)
+        with self.file.transaction() as connection:
+            contents, key = ContentWriter(connection), _key(config)
+            for index, (channel, value) in enumerate(packed):
+                place = *key, task_id, task_path, WRITES_IDX_MAP.get(channel, index), channel
+                row = *place, *self._write_row(contents, channel, value)
+                connection.execute(f"INSERT OR {conflict} INTO writes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+
+    def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        key = self._find(config)
+        return self._tuple(key) if key else None
+
+    def list(
+        self,
+        config: RunnableConfig | None,
+        *,
+        filter: dict[str, Any] | None = None,
+        before: RunnableConfig | None = None,
+        limit: int | None = None,
+    ) -> Iterator[CheckpointTuple]:
+        address = config["configurable"] if config else {}
+        conditions = {
+            "thread_id = ?": str(address["thread_id"]) if "thread_id" in address else None,
+            "checkpoint_ns = ?": address.get("checkpoint_ns"),
+            "checkpoint_id = ?": address.get("checkpoint_id") or None,
+            "checkpoint_id < ?": before["configurable"].get("checkpoint_id") if before else None,
+        }
+        given = {condition: value for condition, value in conditions.items() if value is not None}
+        rows = self.file.rows(
+            "SELECT thread_id, checkpoint_ns, checkpoint_id, CAST(metadata AS BLOB) FROM checkpoints"
+            f" WHERE {' AND '.join(given) or 1} ORDER BY checkpoint_id DESC LIMIT ?",
+            (*given.values(), -1 if filter or limit is None else limit),
+        )
+        if filter:
+            rows = [row for row in rows if _matches(decode_metadata(row[3]), filter)][:limit]
+        yield from (saved for row in rows if (saved := self._tuple(row[:3])))
+
+    def get_delta_channel_history(self, *, config: RunnableConfig, channels: Sequence[str]) -> Mapping[str, Any]:
+        """Reads only these channels, where LangGraph's own walk would load every value of every ancestor."""
+        histories: dict[str, Any] = {channel: {"writes": []} for channel in channels}
+        key, open_ = self._find(config), set(channels)
+        row = self._row(key) if key else None
+        while key and row and row[0] and open_ and row[0] < key[2]:
+            key = (key[0], key[1], row[0])
+            if row := self._row(key):
+                for write in reversed(self._writes(key, open_)):
+                    histories[write[1]]["writes"].append(write)
+                for channel, seed in self._checkpoint(row[1], row[2], open_)["channel_values"].items():
+                    if channel in open_:
+                        histories[channel]["seed"] = seed
+                        open_.remove(channel)
+        for history in histories.values():
+            history["writes"].reverse()
+        return histories
+
+    def delete_thread(self, thread_id: str) -> None:
+        delete_thread(self.file, str(thread_id))
+        sweep(self.file)
+
+    def get_next_version(self, current: str | None, channel: None) -> str:
+        """Versions are spelled as `SqliteSaver` spells them, so that either saver can continue the other's thread."""
+        number = int(str(current or 0).partition(".")[0])
+        return f"{number + 1:032}.{_RANDOM.random():016}"
+
+    def thread_of(self, checkpoint_id: str) -> str | None:
+        """Returns the thread that holds a checkpoint, in any namespace."""
+        rows = self.file.rows(
+            f"SELECT thread_id FROM checkpoints WHERE type = '{SHARED}' AND checkpoint_id = ? ORDER BY rowid DESC",
+            (checkpoint_id,),
+        )
+        return str(rows[0][0]) if rows else None
+
+    def close(self) -> None:
+        # A reader may be the last to close, and cannot write. Without this, a copy of the file would lack the run.
+        with suppress(BackedgeError):
+            self.file.rows("PRAGMA wal_checkpoint(PASSIVE)")
+        self.file.close()
+
+    async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        return self.get_tuple(config)
+
+    async def alist(self, config: RunnableConfig | None, **options: Any) -> AsyncIterator[CheckpointTuple]:
+        for saved in self.list(config, **options):
+            yield saved
+
+    async def aput(
+        self,
+        config: RunnableConfig,
+        checkpoint: Checkpoint,
+        metadata: CheckpointMetadata,
+        new_versions: ChannelVersions,
+    ) -> RunnableConfig:
+        return self.put(config, checkpoint, metadata, new_versions)
+
+    async def aput_writes(
+        self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
+    ) -> None:
+        self.put_writes(config, writes, task_id, task_path)
+
+    async def aget_delta_channel_history(self, *, config: RunnableConfig, channels: Sequence[str]) -> Mapping[str, Any]:
+        return self.get_delta_channel_history(config=config, channels=channels)
+
+    async def adelete_thread(self, thread_id: str) -> None:
+        self.delete_thread(thread_id)
+
+    def _save(
+        self,
+        config: RunnableConfig,
+        checkpoint: Checkpoint,
+        metadata: CheckpointMetadata,
+        channels: Mapping[str, Packed],
+    ) -> None:
+        thread_id, ns, parent_id = _key(config)
+        if metadata.get("source") != "loop" or not parent_id:
+            secrets.learn_environment()
+            secrets.learn(config["configurable"])
+        own = json.dumps(without_config(config, checkpoint, metadata)[2], default=str).encode()
+        main = self.pack({**checkpoint, "channel_values": {}} if self._shares else self._unpacked(checkpoint))
+        with self.file.transaction() as connection:
+            contents = ContentWriter(connection)
+            if self._shares:
+                cells = {name: Cell.write(contents, value) for name, value in channels.items()}
+                stored = SHARED, Row(Cell.write(contents, main, _INLINE_VERSIONS), cells).dump()
+            else:
+                contents.note_secrets(main.data)
+                stored = main.encoding, main.data
+            connection.execute(
+                "INSERT OR REPLACE INTO checkpoints VALUES (?, ?, ?, ?, ?, ?, ?)",
+                (thread_id, ns, checkpoint["id"], parent_id or None, *stored, own),
+            )
+
+    def _unpacked(self, checkpoint: Checkpoint) -> dict[str, Any]:
+        """A standard row holds the checkpoint as one value."""
+        values = {
+            name: self.serde.loads_typed((value.encoding, value.data)) if isinstance(value, Packed) else value
+            for name, value in checkpoint["channel_values"].items()
+        }
+        return {**checkpoint, "channel_values": values}
+
+    def _write_row(self, contents: ContentWriter, channel: str, value: Packed) -> tuple[str, bytes]:
+        is_short = len(value.data) < INLINE_BYTES or channel == ERROR
+        if not self._shares or (is_short and not value.shown):
+            contents.note_secrets(value.data)
+            return value.encoding, value.data
+        head = (value.shown or value).data[:_SEND_HEAD] if channel in (SENDS, ERROR) else b""
+        return SHARED, Row(Cell.write(contents, value), {}).dump(head)
+
+    def _find(self, config: RunnableConfig) -> Key | None:
+        thread_id, ns, checkpoint_id = _key(config)
+        if not checkpoint_id:
+            newest = "SELECT max(checkpoint_id) FROM checkpoints WHERE thread_id = ? AND checkpoint_ns = ?"
+            ((checkpoint_id,),) = self.file.rows(newest, (thread_id, ns))
+        return (thread_id, ns, checkpoint_id) if checkpoint_id else None
+
+    def _row(self, key: Key) -> tuple[str | None, str, bytes, bytes] | None:
+        sql = f"SELECT parent_checkpoint_id, type, checkpoint, CAST(metadata AS BLOB) FROM checkpoints WHERE {_AT}"
+        return next(iter(self.file.rows(sql, key)), None)
+
+    def _tuple(self, key: Key) -> CheckpointTuple | None:
+        if (row := self._row(key)) is None:
+            return None
+        parent_id, encoding, data, metadata = row
+        return CheckpointTuple(
+            _config(*key),
+            self._checkpoint(encoding, data),
+            cast(CheckpointMetadata, decode_metadata(metadata)),
+            _config(*key[:2], parent_id) if parent_id else None,
+            [*self._writes(key)],
+        )
+
+    def _checkpoint(self, encoding: str, data: bytes, only: set[str] | None = None) -> Checkpoint:
+        if encoding != SHARED:
+            return cast(Checkpoint, self.serde.loads_typed((encoding, data)))
+        row = self._shared(data)
+        values = {name: self._load(cell) for name, cell in row.channels.items() if only is None or name in only}
+        return cast(Checkpoint, {**self._load(row.main), "channel_values": values})
+
+    def _writes(self, key: Key, only: set[str] | None = None) -> Sequence[tuple[str, str, Any]]:
+        """Returns them in the order in which LangGraph reduces them."""
+        sql = f"SELECT task_id, channel, type, value FROM writes WHERE {_AT} ORDER BY task_path, task_id, idx"
+        return [
+            (task_id, channel, self._load(self._shared(data).main if encoding == SHARED else Cell(encoding, data)))
+            for task_id, channel, encoding, data in self.file.rows(sql, key)
+            if only is None or channel in only
+        ]
+
+    def _shared(self, data: bytes) -> Row:
+        if (row := Row.load(data)) is None:
+            raise DamagedError(self.file)
+        return row
+
+    def _load(self, cell: Cell) -> Any:
+        return self.serde.loads_typed(cell.read(self.file))
+
+
+def _learn_secrets(packed: Packed) -> None:
+    """Once a secret type or a client is in the state, its key is masked wherever a node copies or prints it."""
+    readable = packed.shown or packed
+    if readable.encoding == "msgpack":
+        with suppress(ValueError, TypeError):
+            secrets.mask_packed(readable.data, secrets.add)
+
+
+def _matches(metadata: Mapping[str, Any], wanted: Mapping[str, Any]) -> bool:
+    return all(metadata.get(key) == value for key, value in wanted.items())
+
+
+def _key(config: RunnableConfig) -> Key:
+    address = config["configurable"]
+    return str(address["thread_id"]), address.get("checkpoint_ns") or "", address.get("checkpoint_id") or ""
+
+
+def _config(thread_id: str, ns: str, checkpoint_id: str) -> RunnableConfig:
+    return {"configurable": {"thread_id": thread_id, "checkpoint_ns": ns, "checkpoint_id": checkpoint_id}}

@@ -1,0 +1,129 @@
+"""Deletes threads from a store, and frees the contents that no other thread shares."""
+
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Concatenate, ParamSpec, TypeVar
+
+from backedge.errors import BackedgeError
+from backedge.store.contents import Piece
+from backedge.store.format import is_store
+from backedge.store.note_codec import piece_of
+from backedge.store.rows import SHARED, Row
+from backedge.store.sqlite_file import NoRoomError, SqliteFile
+
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+_ERASE = "secure_delete = FAST"
+"""Overwrites what is deleted, wherever that costs no more writing."""
+_BATCH = 500
+"""Rows or pages in a transaction. Small ones keep the journal small, and let a running graph write in between."""
+
+
+class Upkeep:
+    """Opens a store in order to delete from it, without upgrading it, and even when its disk is full."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._file: SqliteFile | None = None
+        self._journal_mode: str | None = None
+        """The mode to go back to, once a full disk has forced another."""
+
+    def run(self, work: Callable[Concatenate[SqliteFile, _P], _T], *args: _P.args, **kwargs: _P.kwargs) -> _T:
+        try:
+            self._file = self._file or SqliteFile(self._path, writable=True, pragmas=[_ERASE])
+            return work(self._file, *args, **kwargs)
+        except NoRoomError:
+            if self._journal_mode:
+                raise
+        return work(self._open_without_room(), *args, **kwargs)
+
+    def delete_thread(self, thread_id: str, unless_since: str) -> bool:
+        return self.run(delete_thread, thread_id, unless_since)
+
+    def close(self) -> None:
+        if self._file:
+            with closing(self._file), suppress(BackedgeError):
+                if self._journal_mode:
+                    self._file.rows(f"PRAGMA journal_mode = {self._journal_mode}")
+
+    def _open_without_room(self) -> SqliteFile:
+        """Even deleting needs room for a journal. Alone with the file, SQLite can keep that in memory."""
+        if self._file:
+            self._file.close()
+        self._file = None
+        self._file = SqliteFile(self._path, writable=True, pragmas=["locking_mode = EXCLUSIVE", _ERASE])
+        ((self._journal_mode,),) = self._file.rows("PRAGMA journal_mode")
+        self._file.rows("PRAGMA journal_mode = MEMORY")
+        return self._file
+
+
+def delete_thread(file: SqliteFile, thread_id: str, unless_since: str | None = None) -> bool:
+    """Deletes a thread with its notes, unless it has a checkpoint with that id or a later one. Says if it did."""
+    with file.transaction() as connection:
+        if file.rows("SELECT 1 FROM checkpoints WHERE thread_id = ? AND checkpoint_id >= ?", (thread_id, unless_since)):
+            return False
+        for table in ("checkpoints", "writes"):
+            connection.execute(f"DELETE FROM {table} WHERE thread_id = ?", (thread_id,))
+        if is_store(file):
+            delete_notes(file, "", thread_id)
+    return True
+
+
+def delete_notes(file: SqliteFile, origin: str, thread_id: str) -> None:
+    file.rows("DELETE FROM backedge_notes WHERE origin = ? AND thread_id = ?", (origin, thread_id))
+
+
+def sweep(file: SqliteFile) -> None:
+    """Frees what no row or note leads to. Whenever it stops, every piece that is left still has all of its parts."""
+    if not file.columns("backedge_contents"):
+        return
+    used: set[bytes] = set()
+    unused: list[tuple[int, bytes]] = []
+    revision = None
+    while revision is None or unused:
+        with file.transaction() as connection:
+            if revision != file.revision():  # Another process may have begun to use a piece again.
+                _mark(connection, used)
+                rows = connection.execute("SELECT rowid, digest FROM backedge_contents ORDER BY rowid")
+                unused, revision = [row for row in rows if row[1] not in used], file.revision()
+                count = max(_BATCH, len(unused) // 8)
+            # A piece is written after its parts, so the last ones go first.
+            connection.executemany("DELETE FROM backedge_contents WHERE rowid = ? AND digest = ?", unused[-count:])
+            del unused[-count:]
+    with file.transaction() as connection:
+        connection.execute(
+            "DELETE FROM backedge_secrets WHERE NOT ("
+            " EXISTS (SELECT 1 FROM backedge_contents WHERE instr(body, CAST(text AS BLOB)))"
+            " OR EXISTS (SELECT 1 FROM checkpoints WHERE instr(checkpoint, CAST(text AS BLOB)))"
+            " OR EXISTS (SELECT 1 FROM writes WHERE instr(value, CAST(text AS BLOB))))"
+        )
+
+
+def shrink(file: SqliteFile) -> None:
+    """Gives free pages back to the disk. A file that began as format 1 cannot, and reuses them instead."""
+    while file.rows("PRAGMA auto_vacuum")[0][0] and file.rows("PRAGMA freelist_count")[0][0]:
+        with file.transaction() as connection:
+            for _ in range(_BATCH):  # Python takes one step of this statement, which frees one page.
+                connection.execute("PRAGMA incremental_vacuum(1)").close()
+    file.rows("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def _mark(connection: sqlite3.Connection, used: set[bytes]) -> None:
+    waiting = set(_roots(connection)) - used
+    while waiting:
+        used.add(digest := waiting.pop())
+        sql = "SELECT CAST(parts AS BLOB) FROM backedge_contents WHERE digest = ?"
+        for (parts,) in connection.execute(sql, (digest,)).fetchall():
+            waiting.update(each for each in Piece(parts, b"").digests if each not in used)
+
+
+def _roots(connection: sqlite3.Connection) -> Iterator[bytes]:
+    for table, column in (("checkpoints", "checkpoint"), ("writes", "value")):
+        for (data,) in connection.execute(f"SELECT CAST({column} AS BLOB) FROM {table} WHERE type = '{SHARED}'"):
+            if row := Row.load(data):
+                yield from row.digests()
+    for (body,) in connection.execute("SELECT CAST(body AS BLOB) FROM backedge_notes"):
+        if piece := piece_of(body):
+            yield from piece.digests
