@@ -26,6 +26,9 @@ class Tally:
 
     def __init__(self) -> None:
         self.visits: Counter[NodePath] = Counter()
+        """The tasks of each node."""
+        self.rounds: Counter[tuple[NodePath, int]] = Counter()
+        """By a node and a number of tasks, the steps in which it ran that many side by side."""
         self.edges: Counter[EdgeKey] = Counter()
         self._returns: Counter[str] = Counter()
         self._line: Line = ()
@@ -49,7 +52,7 @@ class Tally:
 
     def _restart(self, start: int) -> None:
         self._start = self._end = start
-        for counter in (self.visits, self.edges, self._returns):
+        for counter in (self.visits, self.rounds, self.edges, self._returns):
             counter.clear()
 
     def _count_all(self, outlines: Line, by: int) -> None:
@@ -62,8 +65,9 @@ class Tally:
 
     def _count(self, outline: StepOutline, by: int) -> None:
         for flow in outline.flows:
-            for node in flow.nodes:
-                self.visits[(*flow.namespace, node)] += by
+            for node, tasks in Counter(flow.nodes).items():
+                self.visits[(*flow.namespace, node)] += by * tasks
+                self.rounds[(*flow.namespace, node), tasks] += by
         for edge in edges_of(outline):
             self.edges[edge] += by
         if not self._topology.at(outline.entry.namespace).back_edges.isdisjoint(outline.flow.edges):

@@ -1,149 +1,147 @@
-"""Runs the stages of the layered layout, and turns their result into a drawing."""
+"""Runs the stages of a layout, and picks the form that suits the room."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, replace
-from itertools import pairwise
 
-from backedge.layout.columns import assign_columns
-from backedge.layout.drawing import LEAD, TOGGLE, Box, Drawing, Kind, Point, Rect, Route
-from backedge.layout.forms import Form
-from backedge.layout.layers import Chain, Layer, Vertex, add_elbows, build_layers
-from backedge.layout.marks import NodePath
-from backedge.layout.names import TERMINALS, Cells, name_cells
-from backedge.layout.ordering import order_layers
-from backedge.layout.ports import assign_ports, span_needed
-from backedge.layout.tracks import assign_tracks
-from backedge.model.topology import Topology
+from backedge.layout.dense import arcs, is_dense
+from backedge.layout.drawing import COMPACT, FORMS, Drawing, Form, Kind, Point, Route
+from backedge.layout.labels import Labeller
+from backedge.layout.layers import build_layers
+from backedge.layout.names import TERMINALS, name_cells
+from backedge.layout.routing import Router
+from backedge.layout.shapes import Node, width_of
+from backedge.model.topology import Edge, EdgeKey, NodePath, Topology
 
-# Columns between a node's outer edge and what it holds: a border or bracket, and a space.
-_INSET = 2
+_FRAME = 8
+"""The columns that an open subgraph leaves for its frame, and for the edges that pass it."""
+_MARKS = 12
+"""The columns that a name leaves for its marks, and for the edges that pass it."""
+_SHORTEST_NAME, _LONGEST_NAME = 16, 44
+_NARROWINGS = 2
+_FEW_NODES, _MOST_SCREENS = 30, 1.5
+"""A graph of more nodes than these, which is still wider than this many screens, is drawn as a dense one."""
 
 
 @dataclass(frozen=True)
-class _Content:
-    """What a node has to make room for."""
+class Focus:
+    """What the viewer attends to."""
 
-    kind: Kind
-    name: Cells
-    label_width: int
-    inner: Drawing | None
+    opened: Set[NodePath] = frozenset()
+    """The subgraphs that show their nodes."""
+    edges: Set[EdgeKey] = frozenset()
+    selected: NodePath | None = None
+    """A dense graph has only `edges`, and the edges of this node."""
 
 
-def lay_out(
-    topology: Topology, form: Form, opened: Set[NodePath] = frozenset(), namespace: tuple[str, ...] = ()
+def fit(topology: Topology, width: int, height: int, focus: Focus) -> Drawing:
+    """Lay a graph out in the roomiest form that fits, or in the compact one if none does."""
+    # Trying the compact form first means that a large graph is laid out only once.
+    compact = lay_out(topology, COMPACT, width, focus)
+    if compact.dense or compact.height > height:
+        return compact
+    for form in FORMS[:-1]:
+        drawing = lay_out(topology, form, width, focus)
+        if drawing.width <= width and drawing.height <= height and drawing.wrapped <= compact.wrapped:
+            return drawing
+    return compact
+
+
+def lay_out(topology: Topology, form: Form, width: int, focus: Focus, namespace: NodePath = ()) -> Drawing:
+    """Lay a graph out in one form, within `width` columns if its nodes and lanes allow."""
+    if not topology.nodes:
+        return Drawing(form)
+    nodes = {name: _node(topology, (*namespace, name), form, width, focus) for name in topology.nodes}
+    attempts: list[Drawing] = []
+    room = width
+    while not is_dense(topology) and len(attempts) <= _NARROWINGS:
+        fresh = {name: replace(node) for name, node in nodes.items()}
+        if not (layering := build_layers(topology, fresh, room, form.gutter)):
+            break
+        router = Router(layering, form, width)
+        corners = {edge: router.corners(edge) for edge in topology.edges}
+        drawing = _drawing(topology, namespace, fresh.values(), corners, width)
+        attempts.append(replace(drawing, wrapped=drawing.wrapped or layering.wrapped))
+        # What lanes and bundles take is known only now. The next attempt leaves them that much, and wraps sooner.
+        rows = [[v.left + v.right + 1 + form.gutter for v in layer if v.shape] for layer in layering.layers]
+        widest = max((sum(row) - form.gutter for row in rows if len(row) > 1), default=0)
+        if drawing.width <= width or not widest:
+            break
+        room = min(room, widest) - min(drawing.width - width, widest // 4)
+    narrowest = min(attempts, key=lambda drawing: drawing.width, default=None)
+    widest_node = max(map(width_of, nodes.values()))
+    if narrowest and (len(nodes) <= _FEW_NODES or narrowest.width <= _MOST_SCREENS * max(width, widest_node)):
+        return narrowest
+    return _dense_drawing(topology, namespace, nodes, width, focus)
+
+
+def _node(topology: Topology, path: NodePath, form: Form, width: int, focus: Focus) -> Node:
+    name = path[-1]
+    cells = name_cells(name, min(max(width - _MARKS, _SHORTEST_NAME), _LONGEST_NAME))
+    if name in TERMINALS:
+        return Node(path, Kind.TERMINAL, cells, form)
+    if name not in topology.subgraphs:
+        return Node(path, Kind.PLAIN, cells, form)
+    if path not in focus.opened:
+        return Node(path, Kind.CLOSED, cells, form)
+    return Node(path, Kind.OPEN, cells, form, lay_out(topology.subgraphs[name], form, width - _FRAME, focus, path))
+
+
+def _dense_drawing(
+    topology: Topology, namespace: NodePath, nodes: Mapping[str, Node], width: int, focus: Focus
 ) -> Drawing:
-    """Place a graph, with the subgraphs in `opened` drawn inside their nodes."""
-    layers, chains = build_layers(topology)
-    order_layers(layers)
-    add_elbows(layers)
-    contents = {node: _content(topology, (*namespace, node), form, opened) for node in topology.nodes}
-    nodes = [(vertex, vertex.node) for layer in layers for vertex in layer if vertex.node is not None]
-    for vertex, node in nodes:
-        _size(vertex, contents[node], form)
-    assign_columns(layers, form.gutter)
-    gap_tops = _assign_rows(layers, form)
-
-    boxes: dict[NodePath, Box] = {}
-    routes = [_route(chain, gap_tops, namespace) for chain in chains]
-    right = max((x + 1 for route in routes for x, _ in route.cells), default=0)
-    bottom = max((y + 1 for route in routes for _, y in route.cells), default=0)
-    for vertex, node in nodes:
-        content = contents[node]
-        rect = Rect(vertex.x, vertex.y, vertex.width, vertex.height)
-        label = Rect(rect.x + (rect.width - content.label_width) // 2, _label_row(vertex), content.label_width, 1)
-        boxes[*namespace, node] = Box((*namespace, node), content.kind, content.name, rect, label)
-        right, bottom = max(right, rect.x + rect.width), max(bottom, rect.y + rect.height)
-        if inner := content.inner:
-            dx, dy = rect.x + (rect.width - inner.width) // 2, label.y + 1
-            boxes.update((path, _moved_box(box, dx, dy)) for path, box in inner.boxes.items())
-            routes.extend(_moved_route(route, dx, dy) for route in inner.routes)
-    return Drawing(form, right, bottom, boxes, tuple(routes))
+    selected = focus.selected[-1] if focus.selected and focus.selected[:-1] == namespace else None
+    edges = (edge for edge in topology.edges if selected in edge.link or (namespace, *edge.link) in focus.edges)
+    drawing = _drawing(topology, namespace, nodes.values(), arcs(topology, nodes, edges, selected), width)
+    # Nearly every node has a back-edge here, so only those that were taken have a count.
+    labels = (label for label in drawing.labels if label.text or not focus.edges.isdisjoint(label.keys))
+    return replace(drawing, labels=tuple(labels), dense=True)
 
 
-def _content(topology: Topology, path: NodePath, form: Form, opened: Set[NodePath]) -> _Content:
-    node = path[-1]
-    name = name_cells(node, form.name_width)
-    if node in TERMINALS:
-        return _Content(Kind.TERMINAL, name, len(name), None)
-    width = LEAD + len(name) + form.tally_width
-    if node not in topology.subgraphs:
-        return _Content(Kind.PLAIN, name, width, None)
-    if path not in opened:
-        return _Content(Kind.CLOSED, name, width + TOGGLE, None)
-    return _Content(Kind.OPEN, name, width + TOGGLE, lay_out(topology.subgraphs[node], form, opened, path))
+def _drawing(
+    topology: Topology, namespace: NodePath, placed: Iterable[Node], corners: Mapping[Edge, list[Point]], width: int
+) -> Drawing:
+    """Label the routes, fill the open subgraphs, and move everything so that the top left cell is (0, 0)."""
+    nodes = sorted(placed, key=lambda node: (node.y, node.x))
+    routes = [
+        Route((namespace, *edge.link), edge, edge.link in topology.back_edges, _turns(points))
+        for edge, points in corners.items()
+    ]
+    rects = [node.box.rect for node in nodes]
+    points = [point for route in routes for point in route.corners]
+    points += [point for rect in rects for point in ((rect.x, rect.y), (rect.right, rect.bottom))]
+    labels = list(Labeller(routes, rects, range(min(points)[0], max(points)[0] + 1), width).labels())
+    points += [(x, label.rect.y) for label in labels for x in (label.rect.x, label.rect.right)]
+
+    boxes = []
+    for node in nodes:
+        boxes.append(node.box)
+        if inner := node.inner:
+            offset = (node.x - inner.axis, node.y + 2)
+            boxes += (box.moved(*offset) for box in inner.boxes)
+            routes += (route.moved(*offset) for route in inner.routes)
+            labels += (label.moved(*offset) for label in inner.labels)
+    left = min(points)[0]
+    return Drawing(
+        nodes[0].form,
+        width=max(points)[0] - left + 1,
+        height=max(y for _, y in points) + 1,
+        axis=nodes[0].x - left,
+        boxes=tuple(box.moved(-left, 0) for box in boxes),
+        routes=tuple(route.moved(-left, 0) for route in routes),
+        labels=tuple(label.moved(-left, 0) for label in labels),
+        wrapped=any(node.inner.wrapped for node in nodes if node.inner),
+        dense=any(node.inner.dense for node in nodes if node.inner),
+    )
 
 
-def _size(vertex: Vertex, content: _Content, form: Form) -> None:
-    ports, inner = span_needed(vertex), content.inner
-    if content.kind is Kind.TERMINAL:
-        vertex.width = max(content.label_width + 2 * _INSET, ports + 2)
-        vertex.port_span = (1, vertex.width - 2)
-    elif form.boxed or inner:
-        # An odd width has a middle column, so that a lone edge meets the box dead centre.
-        vertex.width = (max(content.label_width, ports, inner.width if inner else 0) + 2 * _INSET) | 1
-        vertex.height = 3 + (inner.height if inner else 0)
-        vertex.port_span = (_INSET, vertex.width - 1 - _INSET)
-    elif ports <= LEAD + len(content.name):
-        # Without a box, edges must meet what is always visible, and the tally may be blank.
-        vertex.width = content.label_width
-        vertex.port_span = (0, LEAD + len(content.name) - 1)
-    else:
-        # Brackets will show how far this node reaches.
-        vertex.width = max(content.label_width, ports) + 2
-        vertex.port_span = (1, vertex.width - 2)
-
-
-def _assign_rows(layers: list[Layer], form: Form) -> dict[int, int]:
-    """Stack the layers and route the gaps between them. Returns the first row of the gap below each rank."""
-    gap_tops = {}
-    y = 0
-    for layer in layers:
-        for vertex in layer:
-            vertex.y = y
-        y = gap_tops[layer[0].rank] = y + max(vertex.height for vertex in layer)
-        y += assign_tracks(assign_ports(layer), form.stem)
-    return gap_tops
-
-
-def _label_row(vertex: Vertex) -> int:
-    return vertex.y + (vertex.height > 1)
-
-
-def _route(chain: Chain, gap_tops: dict[int, int], namespace: tuple[str, ...]) -> Route:
-    first, last = chain[0], chain[-1]
-    underside = first.upper.y + first.upper.height - 1
-    corners = _side_entry(first.upper) or [(first.top, underside)]
-    corners += [(x, gap_tops[hop.upper.rank] + row) for hop in chain for x, row in hop.turns]
-    corners += _side_entry(last.lower)[::-1] or [(last.bottom, underside if last.upper.loop is last else last.lower.y)]
-    source_port, *cells, target_port = _walk(corners[::-1] if first.back else corners)
-    return Route(namespace, first.edge, first.back, source_port, tuple(cells), target_port)
-
-
-def _side_entry(elbow: Vertex) -> list[Point]:
-    """The port on the side of an elbow's node, and the elbow's corner. Nothing for any other vertex."""
-    node = elbow.beside
-    if node is None:
-        return []
-    row = _label_row(node)
-    return [(node.x if elbow.x < node.x else node.x + node.width - 1, row), (elbow.x, row)]
-
-
-def _walk(corners: list[Point]) -> Iterator[Point]:
-    for (x, y), (to_x, to_y) in pairwise(corners):
-        if y == to_y:
-            yield from ((column, y) for column in range(x, to_x, 1 if to_x > x else -1))
-        else:
-            yield from ((x, row) for row in range(y, to_y, 1 if to_y > y else -1))
-    yield corners[-1]
-
-
-def _moved_box(box: Box, dx: int, dy: int) -> Box:
-    rect, label = (area._replace(x=area.x + dx, y=area.y + dy) for area in (box.rect, box.label))
-    return replace(box, rect=rect, label=label)
-
-
-def _moved_route(route: Route, dx: int, dy: int) -> Route:
-    source, *cells, target = ((x + dx, y + dy) for x, y in (route.source_port, *route.cells, route.target_port))
-    return replace(route, source_port=source, cells=tuple(cells), target_port=target)
+def _turns(points: list[Point]) -> tuple[Point, ...]:
+    """The two ends of a line and its true corners."""
+    turns = points[:1]
+    for x, y in points[1:]:
+        if len(turns) > 1 and (turns[-2][0] == turns[-1][0] == x or turns[-2][1] == turns[-1][1] == y):
+            turns.pop()
+        if (x, y) != turns[-1]:
+            turns.append((x, y))
+    return tuple(turns)

@@ -10,7 +10,7 @@ _INDENT = "    "
 
 
 def mermaid(topology: Topology) -> str:
-    """Conditional edges are dotted. Back-edges and observed edges say so in a label."""
+    """Conditional edges are dotted. A label has the router's word, and marks back-edges and observed edges."""
     return "\n".join(["flowchart TD", *_statements(topology, "n", _INDENT)])
 
 
@@ -33,6 +33,8 @@ def _statements(topology: Topology, prefix: str, indent: str) -> Iterator[str]:
 def _arrow(edge: Edge, back: bool) -> str:
     line = "-.->" if edge.conditional else "-->"
     notes = [note for note, applies in (("observed", edge.observed), ("back-edge", back)) if applies]
+    if edge.label:
+        return f'{line}|"{" ".join([_escaped(edge.label), *(f"({note})" for note in notes)])}"|'
     return f"{line}|{' '.join(notes)}|" if notes else line
 
 

@@ -1,7 +1,6 @@
 """The characters of the drawing, and what each means. All are one column wide in common terminal fonts."""
 
 from enum import Enum
-from typing import NamedTuple
 
 
 class Ink(Enum):
@@ -14,7 +13,9 @@ class Ink(Enum):
     TAKEN_BACK = "taken-back"
     LIT = "lit"
     LIT_BACK = "lit-back"
+    PULSE = "pulse"
     OTHER = "other"
+    LABEL = "label"
     TERMINAL = "terminal"
     IDLE = "idle"
     VISITED = "visited"
@@ -42,25 +43,20 @@ VISITS = "×"
 TASKS = "≡"
 CLOSED = "⊞"
 OPEN = "⊟"
-DOT = "·"
-CHOICE = "◇"
+RETURN = "↺"
+PULSE = "●"
+
+_LINES = " ╶╺╴─╼╸╾━╷╭┍╮┬┮┑┭┯╻┎┏┒┰┲┓┱┳╵╰┕╯┴┶┙┵┷│├┝┤┼┾┥┽┿╽┟┢┧╁╆┪╅╈╹┖┗┚┸┺┛┹┻╿┞┡┦╀╄┩╃╇┃┠┣┨╂╊┫╉╋"
 
 
-class Pen(NamedTuple):
-    """One weight of line."""
-
-    solid: str
-    dashed: str
-    """With `solid`: horizontal, then vertical."""
-    corners: str
-    """Top left, top right, bottom left, bottom right."""
-    sockets: str
-    """Where it leaves a box, heading up, down, left and right."""
+def line(up: int, down: int, left: int, right: int) -> str:
+    """The character with these arms, each absent (0), light (1) or heavy (2)."""
+    return _LINES[27 * up + 9 * down + 3 * left + right]
 
 
-LIGHT = Pen("─│", "╌╎", "╭╮╰╯", "┴┬┤├")
-HEAVY = Pen("━┃", "╍╏", "┏┓┗┛", "┸┰┥┝")
-DOUBLE = Pen("═║", "═║", "╔╗╚╝", "╨╥╡╞")
+DASHED = str.maketrans("─│", "╌╎")
+DOTTED = str.maketrans("─│━┃", "┈┊┉┋")
+DOUBLE = str.maketrans("─│╭╮╰╯", "═║╔╗╚╝")
 
 # Arrowheads, pointing up, down, left and right.
 UNTAKEN_HEADS = "△▽◁▷"
@@ -77,17 +73,16 @@ LEGEND: tuple[tuple[str, str], ...] = (
     (STATUS[Ink.WAITING], "waits for an answer"),
     (STATUS[Ink.FAILED], "failed"),
     (f"{VISITS}2", "visits so far"),
-    (f"{TASKS}3", "tasks running at once"),
+    (f"{TASKS}3", "tasks side by side"),
     (BREAKPOINT, "breakpoint"),
     (FLAG, "has a finding"),
     (f"{CLOSED} {OPEN}", "subgraph, closed and open"),
     ("──▷", "edge"),
     ("╌╌▷", "conditional edge"),
-    (f"{DOT}{DOT}▶", "edge seen in a run, but not declared"),
-    ("══▷", "back-edge"),
-    (f"{CHOICE}═▷", "conditional back-edge"),
     ("━━▶", "taken"),
-    ("──→", "taken only by the compared path"),
+    ("┉┉▶", "taken, but not declared"),
+    (f"{RETURN} 2", "back-edge, and the times taken"),
+    ("══→", "taken only by the compared path"),
     ("━━⇒", "taken by both paths"),
-    ("─│─", "edges cross; they never join"),
+    ("─│─", "edges cross without joining"),
 )

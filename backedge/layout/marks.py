@@ -5,16 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 
-NodePath = tuple[str, ...]
-"""A node by the subgraphs that hold it and then its own name, such as ("team", "writer")."""
-
-EdgeKey = tuple[tuple[str, ...], str, str]
-"""An edge as (namespace, source, target). The namespace of the outermost graph is ()."""
+from backedge.model.topology import EdgeKey, NodePath
 
 
 @dataclass(frozen=True)
 class GraphMarks:
     visits: Mapping[NodePath, int] = field(default_factory=dict)
+    """In how many steps each node has run."""
+    fanned: Mapping[NodePath, int] = field(default_factory=dict)
+    """The tasks that a node ran side by side: in the step shown, or else the most so far. Only if several."""
     current: Set[NodePath] = frozenset()
     """The nodes of the step being shown."""
     running: Mapping[NodePath, int] = field(default_factory=dict)
@@ -26,8 +25,9 @@ class GraphMarks:
     flagged: Set[NodePath] = frozenset()
     """Named by a finding."""
     breakpoints: Set[NodePath] = frozenset()
-    taken: Set[EdgeKey] = frozenset()
+    taken: Mapping[EdgeKey, int] = field(default_factory=dict)
+    """How often each edge has been taken, the lit ones included."""
     lit: Set[EdgeKey] = frozenset()
-    """The edges into the step being shown."""
+    """The edges by which the run leaves the step being shown."""
     other: Set[EdgeKey] = frozenset()
     """The edges of a second path, for comparison."""

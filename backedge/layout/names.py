@@ -1,4 +1,4 @@
-"""Turns a node's name, which is untrusted text, into terminal cells."""
+"""Turns names and labels, which are untrusted text, into terminal cells."""
 
 import unicodedata
 
@@ -23,6 +23,12 @@ def name_cells(name: str, limit: int) -> Cells:
     head -= not cells[head]
     tail += not cells[tail]
     return (*cells[:head], ELLIPSIS, *cells[tail:])
+
+
+def label_cells(label: str, limit: int = 18) -> Cells:
+    """An edge's label in at most `limit` columns."""
+    cells = _cells(one_line(label, _LONGEST_NAME))
+    return cells if len(cells) <= limit else (*cells[: limit - 1 - (not cells[limit - 1])], ELLIPSIS)
 
 
 def _cells(text: str) -> Cells:

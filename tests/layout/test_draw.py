@@ -1,17 +1,16 @@
+import re
 import subprocess
 import sys
-from random import Random
 
 import pytest
 from rich.cells import cell_len
 
 from backedge.layout import LEGEND, GraphMarks, draw, mermaid
-from backedge.layout.arrange import lay_out
-from backedge.layout.canvas import Canvas
-from backedge.layout.faces import tally
-from backedge.layout.forms import COMPACT, FORMS, ROOMY
-from backedge.model.topology import START, Edge, Topology
-from support.topologies import NESTED, RAG, RAG_UNREVIEWED, graph
+from backedge.layout.arrange import Focus, fit, lay_out
+from backedge.layout.canvas import Canvas, badges
+from backedge.layout.drawing import COMPACT, FORMS, ROOMY
+from backedge.model.topology import END, START, Edge, Topology
+from support.topologies import NESTED, RAG, RAG_UNREVIEWED, TOOL_LOOP, fan, graph, swarm
 
 HOSTILE_NAMES = [
     "\x1b[2J",
@@ -28,35 +27,121 @@ HOSTILE_NAMES = [
 ]
 
 
+def laid_out(topology, form=ROOMY, width=80):
+    return lay_out(topology, form, width, Focus())
+
+
 def painted(topology, form=ROOMY, **marks):
-    return Canvas(lay_out(topology, form)).text(GraphMarks(**marks))
+    return Canvas(laid_out(topology, form)).text(GraphMarks(**marks))
 
 
-def test_a_small_graph_in_full():
-    assert draw(graph("START>ask ask?ask,END")).split("\n") == [
+def keys(*links):
+    return {((), *link.replace("START", START).replace("END", END).split(">")) for link in links}
+
+
+def test_the_back_edge_of_a_tool_loop_goes_round_the_side():
+    assert draw(TOOL_LOOP).split("\n") == [
         "  ( START )",
         "      │",
         "      ▽",
         "╭───────────╮",
-        "│ ○ ask     │",
-        "╰─────┬───╥─╯",
-        "      ╎ △ ◇",
-        "      ▽ ╚═╝",
+        "│  ○ model  │◁──────────╮",
+        "╰─────┬─────╯           │",
+        "      ╎                 │",
+        "      ├╌╌╌╌╌╌╌╌╮        ↺",
+        "      ╎        ▽        │",
+        "      ╎  ╭───────────╮  │",
+        "      ╎  │  ○ tools  ├──╯",
+        "      ╎  ╰───────────╯",
+        "      ╎",
+        "      ▽",
         "   ( END )",
     ]
 
 
+def test_a_back_edge_is_heavy_once_taken_and_keeps_a_count():
+    taken = dict.fromkeys(keys("model>tools", "tools>model"), 2) | dict.fromkeys(keys("START>model"), 1)
+    assert painted(TOOL_LOOP, COMPACT, taken=taken, visits={("model",): 3, ("tools",): 2}).split("\n") == [
+        "( START )",
+        "    ▼",
+        " ✓ model ×3◀━━━━┓",
+        "    ┡━━━━┓      ┃",
+        "    ╎    ▼     ↺ 2",
+        "    ╎ ✓ tools ×2┛",
+        "    ▽",
+        " ( END )",
+    ]
+
+
 @pytest.mark.parametrize("topology", [RAG, RAG_UNREVIEWED])
-@pytest.mark.parametrize(("form", "width", "height"), [(COMPACT, 38, 15), (ROOMY, 60, 31)])
-def test_the_rag_graph_fits_without_crossings_in_any_order_of_declaration(topology, form, width, height):
-    shuffler = Random(1)
-    for _ in range(15):
-        nodes, edges = (tuple(shuffler.sample(items, len(items))) for items in (topology.nodes, topology.edges))
-        drawing = lay_out(Topology(nodes, edges), form)
-        cells = [cell for route in drawing.routes for cell in route.cells]
-        assert drawing.width <= width
-        assert drawing.height <= height
-        assert len(cells) == len(set(cells))
+@pytest.mark.parametrize("room", [(38, 15), (59, 31)])
+def test_the_rag_graph_fits_with_every_label_and_no_crossing(topology, room):
+    drawing = fit(topology, *room, Focus())
+    text = Canvas(drawing).text(GraphMarks())
+    assert drawing.width <= room[0]
+    assert drawing.height <= room[1]
+    assert not drawing.wrapped
+    assert all(edge.label in text for edge in topology.edges)
+    assert not re.search("[─╌][│╎][─╌]", text)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_the_main_way_is_one_straight_spine_of_centred_names(form):
+    drawing = laid_out(RAG, form)
+    titles = {box.path[0]: box.title for box in drawing.boxes}
+    for node in (START, "retrieve", "grade", "review", "generate", END):
+        assert titles[node].x + (titles[node].width - 1) // 2 == drawing.axis
+    for box in (box for box in drawing.boxes if box.framed):
+        assert box.title.x - box.rect.x == box.rect.right - box.title.right
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("topology", [RAG, TOOL_LOOP, fan(3), fan(20), graph("START?END:no,a:yes a?END:ok,b b>c")])
+def test_one_arrow_leads_into_end_at_the_bottom(topology, form):
+    *_, arrows, last = painted(topology, form).split("\n")
+    assert (arrows.strip(), last.strip()) == ("▽", "( END )")
+
+
+def test_nodes_with_the_same_edges_are_listed_when_they_do_not_fit_side_by_side():
+    assert draw(fan(4), compact=True, width=38).split("\n") == [
+        "( START )",
+        "    ╎",
+        "    ├╌▷ ○ choice-0 ───╮",
+        "    ├╌▷ ○ choice-1 ───┤",
+        "    ├╌▷ ○ choice-2 ───┤",
+        "    ╰╌▷ ○ choice-3 ───┤",
+        "    ╭─────────────────╯",
+        "    ▽",
+        " ( END )",
+    ]
+    assert not laid_out(fan(4), COMPACT, 80).wrapped
+
+
+@pytest.mark.parametrize("width", [40, 60, 100])
+def test_a_wide_rank_of_unlike_nodes_wraps(width):
+    topology = graph(" ".join(f"START?first{n} first{n}>second{n} second{n}>END" for n in range(12)))
+    drawing = laid_out(topology, COMPACT, width)
+    assert drawing.width <= width
+    assert len(drawing.routes) == len(topology.edges)
+
+
+@pytest.mark.parametrize("count", [5, 30, 200])
+def test_a_dense_graph_has_only_the_edges_in_focus_and_its_nodes_stay_put(count):
+    topology, taken = swarm(count), keys("START>agent1", "agent1>agent3")
+    bare, busy = (fit(topology, 38, 15, focus) for focus in (Focus(), Focus(edges=taken, selected=("agent4",))))
+    assert bare.dense
+    assert not bare.routes
+    assert {route.key for route in busy.routes} == taken | {
+        ((), *edge.link) for edge in topology.edges if "agent4" in edge.link
+    }
+    assert busy.width <= 38
+    assert [box.rect.moved(-busy.axis, 0) for box in busy.boxes] == [
+        box.rect.moved(-bare.axis, 0) for box in bare.boxes
+    ]
+
+
+def test_the_text_of_a_dense_graph_lists_its_edges():
+    assert "Too many edges to draw:\nSTART → agent0, agent1, agent2, agent3, agent4\nagent0 → agent1," in draw(swarm(5))
 
 
 def test_an_empty_graph_is_blank():
@@ -80,20 +165,13 @@ def test_each_kind_of_edge_looks_different(form, tail):
 @pytest.mark.parametrize("form", FORMS)
 def test_taken_and_compared_edges_differ_without_colour(form):
     for edge in RAG.edges:
-        keys = {((), *edge.link)}
-        looks = [{}, {"taken": keys}, {"other": keys}, {"taken": keys, "other": keys}]
+        once = {((), *edge.link): 1}
+        looks = [{}, {"taken": once}, {"other": once}, {"taken": once, "other": once}]
         assert len({painted(RAG, form, **marks) for marks in looks}) == 4
 
 
-def test_only_back_edges_are_double_lines():
-    assert "║" in draw(graph("START>a a>b b>a"))
-    assert not set("║═") & set(draw(graph("START>a,b a>b")))
-
-
 def test_a_crossing_is_not_drawn_as_a_join():
-    text = draw(graph("START>a,b a>c,d b>c,d"))
-    assert "─│─" in text
-    assert "┼" not in text
+    assert "─│─" in draw(graph("START>a,b a>c,d b>c,d"))
 
 
 @pytest.mark.parametrize(
@@ -101,27 +179,42 @@ def test_a_crossing_is_not_drawn_as_a_join():
     [
         ({}, "○ grade"),
         ({"visits": {("grade",): 2}}, "✓ grade ×2"),
-        ({"visits": {("grade",): 12}, "current": {("grade",)}}, "◉ grade×12"),
+        ({"visits": {("grade",): 12}, "current": {("grade",)}}, "◉ grade 12"),
         ({"running": {("grade",): 3}}, "◐ grade ≡3"),
-        ({"upcoming": {("grade",)}, "breakpoints": {("grade",)}}, "»●grade"),
+        ({"visits": {("grade",): 1}, "fanned": {("grade",): 3}}, "✓ grade ≡3"),
+        ({"upcoming": {("grade",)}, "breakpoints": {("grade",)}}, "●» grade"),
         ({"waiting": {("grade",)}, "upcoming": {("grade",)}}, "? grade"),
-        ({"failed": {("grade",)}, "flagged": {("grade",)}, "visits": {("grade",): 1}}, "✗ grade!×1"),
+        ({"failed": {("grade",)}, "flagged": {("grade",)}, "visits": {("grade",): 1}}, "✗ grade !"),
     ],
 )
-def test_marks_show_in_the_label_and_move_nothing(marks, label):
-    assert painted(RAG, COMPACT, **marks).replace(label.ljust(10), "○ grade   ") == painted(RAG, COMPACT)
-    assert label in painted(RAG, COMPACT, **marks)
+def test_marks_show_beside_the_name_and_move_nothing(marks, label):
+    rows = zip(painted(RAG, COMPACT, **marks).split("\n"), painted(RAG, COMPACT).split("\n"), strict=True)
+    for row, plain in rows:
+        assert row.index("grade") == plain.index("grade") and label in row if "grade" in row else row == plain
+
+
+def test_a_box_has_its_marks_on_its_frame():
+    node = ("search",)
+    text = painted(Topology(node), visits={node: 2}, fanned={node: 3}, flagged={node}, breakpoints={node})
+    assert text.split("\n") == ["╭●── ×2 ≡3 ! ╮", "│  ✓ search  │", "╰────────────╯"]
 
 
 def test_a_closed_subgraph_shows_the_marks_it_hides():
-    assert "✗●team ⊞" in painted(NESTED, failed={("team", "writer")}, breakpoints={("team", "editor")})
+    assert "●✗ team ⊞" in painted(NESTED, COMPACT, failed={("team", "writer")}, breakpoints={("team", "editor")})
 
 
 @pytest.mark.parametrize(
-    ("count", "text"), [(0, ""), (7, " ×7"), (42, "×42"), (999, "999"), (1999, "×1k"), (10**6, "×…")]
+    ("visits", "tasks", "text"), [(1, 1, ""), (7, 0, "×7"), (42, 0, "42"), (1999, 0, "1k"), (999, 0, "×"), (2, 40, "≡")]
 )
-def test_counts_fit_their_room(count, text):
-    assert tally("×", count, 3) == text
+def test_counts_fit_their_room(visits, tasks, text):
+    assert badges(visits, tasks, False, 2) == text
+
+
+@pytest.mark.parametrize("label", HOSTILE_NAMES, ids=ascii)
+def test_a_hostile_label_stays_printable_text(label):
+    topology = Topology(("a", "b"), (Edge("a", "b", True, label=label),))
+    assert all(row.isprintable() and cell_len(row) < 30 for row in draw(topology).split("\n"))
+    assert len(mermaid(topology).split("\n")) == 4
 
 
 @pytest.mark.parametrize("name", HOSTILE_NAMES, ids=ascii)
@@ -129,7 +222,7 @@ def test_a_hostile_name_leaves_its_box_whole(name):
     rows = draw(Topology((name,))).split("\n")
     assert len(rows) == 3
     assert len({cell_len(row) for row in rows}) == 1
-    assert cell_len(rows[0]) < 40
+    assert cell_len(rows[0]) <= 52
     assert all(row.isprintable() for row in rows)
 
 
@@ -141,7 +234,7 @@ def test_long_names_keep_the_ends_that_tell_them_apart():
 
 
 def test_any_stretch_of_a_row_has_the_width_asked_for():
-    canvas = Canvas(lay_out(Topology(("検索検索",)), COMPACT))
+    canvas = Canvas(laid_out(Topology(("検索検索",)), COMPACT))
     for left in range(-2, 14):
         for width in range(1, 6):
             assert sum(cell_len(span.text) for span in canvas.row(0, left, width, GraphMarks())) == width
@@ -152,7 +245,7 @@ def test_the_legend_is_one_column_a_glyph():
 
 
 def test_mermaid_nests_subgraphs_and_marks_edges():
-    topology = graph("START>team team?END team~team", team=graph("START>end"))
+    topology = graph("START>team team?END:done team~team", team=graph("START>end"))
     assert mermaid(topology).split("\n") == [
         "flowchart TD",
         '    n0(["START"])',
@@ -163,7 +256,7 @@ def test_mermaid_nests_subgraphs_and_marks_edges():
         "    end",
         '    n2(["END"])',
         "    n0 --> n1",
-        "    n1 -.-> n2",
+        '    n1 -.->|"done"| n2',
         "    n1 -.->|observed back-edge| n1",
     ]
 

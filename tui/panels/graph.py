@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import ClassVar
+from functools import partial
+from itertools import islice
+from typing import ClassVar, NamedTuple
 
 from rich.segment import Segment
 from rich.style import Style
@@ -14,22 +16,36 @@ from textual.geometry import Offset, Region, Size, Spacing
 from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
+from textual.timer import Timer
 
-from backedge.layout import LEGEND, GraphMarks, NodePath
-from backedge.layout.drawing import Drawing, Kind
-from backedge.layout.faces import Span
-from backedge.layout.fitting import Fitter
-from backedge.model.topology import Topology
+from backedge.layout import LEGEND, GraphMarks
+from backedge.layout.arrange import Focus, fit
+from backedge.layout.canvas import Canvas, Span
+from backedge.layout.drawing import COMPACT, Drawing, Kind, Point
+from backedge.layout.glyphs import Ink
+from backedge.model.topology import NodePath, Topology
 from backedge.tui.panels.graph_style import COMPONENT_CLASSES, CSS, CURSOR_CLASS, fill_class, ink_class
 from backedge.tui.widgets.lines import refresh_rows
 
 __all__ = ["LEGEND", "GraphPanel"]
 
 _SIDEWAYS_STEP = 8
-# What a node keeps free after its name, for a count of visits.
-_COUNT_WIDTH = 4
-# Kept in view around a followed node, so that the edges into it show too.
-_CONTEXT = Spacing(2, 4, 2, 4)
+_CONTEXT = Spacing(3, 4, 3, 4)
+"""What is kept in view around a followed node, so that its edges show too."""
+_SMALL = 40
+"""A graph with no more nodes and edges than this is laid out within a frame, so it need not blink in from a thread."""
+_MOST_TAKEN = 24
+"""How many of the edges taken a dense graph shows."""
+_PULSE_FRAMES, _FRAME_SECONDS = 15, 1 / 30
+_RIGHT_BUTTON = 3
+
+
+class _Request(NamedTuple):
+    """All that a layout depends on."""
+
+    topology: Topology
+    room: Size
+    focus: Focus
 
 
 class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
@@ -44,7 +60,7 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
         for key, action, name, description, tooltip in (
             ("up", "move_cursor(-1)", "previous", "Previous node", "Move the cursor to the previous node"),
             ("down", "move_cursor(1)", "next", "Next node", "Move the cursor to the next node"),
-            ("enter,space", "toggle_subgraph", "toggle", "Open or close", "Open or close the subgraph at the cursor"),
+            ("enter", "toggle_subgraph", "toggle", "Open or close", "Open or close the subgraph at the cursor"),
             ("shift+left", "pan(-1)", "left", "Scroll left", "Scroll the graph to the left"),
             ("shift+right", "pan(1)", "right", "Scroll right", "Scroll the graph to the right"),
             ("pageup", "page_up", "page_up", "Page up", "Scroll the graph up by a page"),
@@ -52,22 +68,36 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
         )
     ]
 
+    class SelectionMoved(Message):
+        """A key or a click has selected another node."""
+
     @dataclass
-    class NodeClicked(Message):
+    class BreakpointRequested(Message):
+        """A node was double-clicked or right-clicked."""
+
         path: NodePath
 
-    class SelectionMoved(Message):
-        pass
+    NodeClicked = BreakpointRequested
+
+    @dataclass
+    class _LaidOut(Message, bubble=False):
+        request: _Request
+        canvas: Canvas
 
     def __init__(self, *, name: str | None = None, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(name=name, id=id, classes=classes)
-        self._fitter = Fitter(Topology())
-        self._marks = GraphMarks()
+        self._topology, self._marks = Topology(), GraphMarks()
         self._opened: frozenset[NodePath] = frozenset()
         self._cursor: NodePath | None = None
-        self._fitted_to = Size()
+        self._canvas = Canvas(Drawing(COMPACT))
+        self._drawn = _Request(self._topology, Size(), Focus())
+        self._laying_out = False
+        self._sought: NodePath | None = None
+        """The node to scroll to, once the drawing is up to date."""
         self._painted: dict[int, list[Span]] = {}
-        self._canvas = self._fitter.fit(0, 0, self._opened)
+        self._pulse: list[set[Point]] = []
+        """The cells that the pulse covers in this frame, and in each that is to come."""
+        self._pulse_timer: Timer | None = None
 
     @property
     def drawing(self) -> Drawing:
@@ -81,35 +111,32 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
     @selected.setter
     def selected(self, path: NodePath | None) -> None:
         self._cursor = self._selectable(path)
-        self._scroll_to_node(self._cursor)
-        self.refresh()
+        self._redraw(self._cursor)
         self.post_message(self.SelectionMoved())
 
     def show(self, topology: Topology, marks: GraphMarks | None = None) -> None:
         """Draw a graph under a run's marks. With the same graph as before, this is only a repaint."""
-        before, self._marks = self._marks, marks or GraphMarks()
-        has_moved = _active(before) != _active(self._marks) or before.current != self._marks.current
-        is_new_graph = topology != self._fitter.topology
-        if is_new_graph:
-            self._fitter = Fitter(topology)
+        before, marks = self._marks, marks or GraphMarks()
+        is_new_graph = topology != self._topology
+        if not is_new_graph and marks == before:
+            return
+        self._topology, self._marks = topology, marks
         # While the run stands still, what the person has closed or scrolled to is left alone.
-        if is_new_graph or has_moved:
-            self._opened |= _holders([*self._marks.current, *self._marks.running])
-            self._refit()
-            self._follow()
-        if before != self._marks:
-            refresh_rows(self, [y for y in range(self.size.height) if self._painted.get(y) != self._spans(y)])
+        has_moved = is_new_graph or (_active(before), before.current) != (_active(marks), marks.current)
+        if has_moved:
+            self._opened |= _holders([*marks.current, *marks.running])
+        self._redraw(self._followed if has_moved else None)
+        if (before.lit, before.taken) != (marks.lit, marks.taken):
+            self._start_pulse()
 
     def open(self, path: NodePath) -> None:
         """Show a subgraph's nodes inside it, opening the subgraphs that hold it too."""
         self._opened |= {path, *_holders([path])}
-        self._refit()
-        self._scroll_to_node(path)
+        self._redraw(path)
 
     def close(self, path: NodePath) -> None:
         self._opened -= {path}
-        self._refit()
-        self._scroll_to_node(path)
+        self._redraw(path)
 
     def render_line(self, y: int) -> Strip:
         self._painted[y] = spans = self._spans(y)
@@ -118,29 +145,27 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
         return strip.adjust_cell_length(self.scrollable_content_region.width, self.rich_style)
 
     def on_resize(self) -> None:
-        # Opening a subgraph is announced as a resize too, and must not send the view back to the run.
-        if self._fitted_to != self._room:
-            self._fitted_to = self._room
-            self._refit()
-            self._follow()
+        # A new drawing is announced as a resize too, and must not send the view back to the run.
+        self._redraw(self._followed if self._drawn.room != self._room else None)
 
     def on_click(self, event: events.Click) -> None:
-        offset = event.get_content_offset(self)
-        if offset is None:
+        if (offset := event.get_content_offset(self)) is None:
             return
         cell = self._origin + offset
-        box = self.drawing.box_at(*cell)
+        box = self._canvas.box_at(*cell)
         if box is None or box.kind is Kind.TERMINAL:
             return
+        # The view does not scroll, so that a second click finds the same node.
         self._cursor = box.path
-        self.refresh()
+        self._redraw()
+        self.post_message(self.SelectionMoved())
         if box.is_on_toggle(*cell):
             self.action_toggle_subgraph()
-        else:
-            self.post_message(self.NodeClicked(box.path))
+        elif event.chain == 2 or event.button == _RIGHT_BUTTON:
+            self.post_message(self.BreakpointRequested(box.path))
 
     def action_move_cursor(self, step: int) -> None:
-        paths = [path for path, box in self.drawing.boxes.items() if box.kind is not Kind.TERMINAL]
+        paths = [box.path for box in self.drawing.boxes if box.kind is not Kind.TERMINAL]
         if self._cursor in paths:
             self.selected = paths[(paths.index(self._cursor) + step) % len(paths)]
         elif paths:
@@ -151,7 +176,7 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
         """On a node inside a subgraph, this closes that subgraph."""
         if self._cursor is None:
             return
-        kind = self.drawing.boxes[self._cursor].kind
+        kind = self._canvas.boxes[self._cursor].kind
         if kind is Kind.CLOSED:
             self.open(self._cursor)
         elif kind is Kind.OPEN:
@@ -162,6 +187,92 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
     def action_pan(self, direction: int) -> None:
         self.scroll_to(x=self.scroll_x + direction * _SIDEWAYS_STEP, animate=False)
 
+    def _redraw(self, sought: NodePath | None = None) -> None:
+        """Bring the drawing up to date, now or in a thread, and then scroll to a node."""
+        self._sought = sought or self._sought
+        request = self._request()
+        if request == self._drawn:
+            self._scroll_to_sought()
+        elif request.room and not self._laying_out:
+            if _size(request.topology, self._opened) <= _SMALL:
+                self._adopt(request, _canvas_for(request))
+            else:
+                self._laying_out = True
+                self.run_worker(partial(self._lay_out, request), "layout", thread=True)
+        self._repaint()
+
+    def _request(self) -> _Request:
+        focus = Focus(self._opened)
+        if self.drawing.dense:
+            latest = islice(reversed([*self._marks.taken]), _MOST_TAKEN)
+            focus = Focus(self._opened, frozenset({*latest, *self._marks.lit}), self._cursor)
+        return _Request(self._topology, self._room, focus)
+
+    def _lay_out(self, request: _Request) -> None:
+        self.post_message(self._LaidOut(request, _canvas_for(request)))
+
+    def on_graph_panel__laid_out(self, message: _LaidOut) -> None:
+        self._laying_out = False
+        self._adopt(message.request, message.canvas)
+
+    def _adopt(self, request: _Request, canvas: Canvas) -> None:
+        # A selection changes a dense graph's edges, and that is no reason to pulse again.
+        is_pulse_due = bool(self._pulse) or request.focus.edges != self._drawn.focus.edges
+        self._drawn, self._canvas, self._pulse = request, canvas, []
+        self._cursor = self._selectable(self._cursor)
+        self.virtual_size = Size(self.drawing.width, self.drawing.height + self.drawing.dense)
+        # A scrollbar would cover the edge of a drawing that only just fits. The wheel and the keys still scroll.
+        self.styles.scrollbar_size_vertical = int(self.drawing.width != request.room.width)
+        self.refresh()
+        # The limits of scrolling follow a new drawing only at the next refresh.
+        self.call_after_refresh(self._reveal, self._visible(self._sought))
+        self._redraw()
+        if is_pulse_due:
+            self._start_pulse()
+
+    def _scroll_to_sought(self) -> None:
+        if self._sought is None or not self._room:
+            return
+        path, self._sought = self._visible(self._sought), None
+        self._reveal(path)
+
+    def _reveal(self, path: NodePath | None) -> None:
+        if box := self._canvas.boxes.get(path or ()):
+            for area in (Region(*box.rect).grow(_CONTEXT), Region(*box.title).grow((0, 0, self.drawing.dense, 0))):
+                self.scroll_to_region(area, animate=False, force=True, immediate=True)
+
+    def _start_pulse(self) -> None:
+        """Send a pulse along each back-edge that the shown step takes. The timer lives only as long as the pulse."""
+        routes = (self._canvas.routes.get(key) for key in self._marks.lit)
+        ways = [list(route.cells())[:-1] for route in routes if route and route.back]
+        is_wanted = bool(ways) and self.is_mounted and self.app.animation_level == "full"
+        frames = range(_PULSE_FRAMES if is_wanted else 0)
+        self._pulse = [{way[len(way) * frame // _PULSE_FRAMES] for way in ways if way} for frame in frames]
+        if self._pulse and not self._pulse_timer:
+            self._pulse_timer = self.set_interval(_FRAME_SECONDS, self._advance_pulse)
+
+    def _advance_pulse(self) -> None:
+        del self._pulse[:1]
+        if not self._pulse and self._pulse_timer:
+            self._pulse_timer.stop()
+            self._pulse_timer = None
+        self._repaint()
+
+    def _repaint(self) -> None:
+        refresh_rows(self, [y for y in range(self.size.height) if self._painted.get(y) != self._spans(y)])
+
+    def _spans(self, y: int) -> list[Span]:
+        origin, (width, height) = self._origin, self.scrollable_content_region.size
+        if self.drawing.dense and y == height - 1:
+            return [Span(self._density_note().center(width), Ink.LABEL)]
+        pulse = self._pulse[0] if self._pulse else ()
+        return self._canvas.row(origin.y + y, origin.x, width, self._marks, self._cursor, pulse)
+
+    def _density_note(self) -> str:
+        if (taken := len(self._marks.taken)) > _MOST_TAKEN:
+            return f"Dense: {_MOST_TAKEN} of {taken} taken, and selected"
+        return "Dense: taken and selected edges only"
+
     @property
     def _room(self) -> Size:
         """Counts the space under scrollbars, or their coming and going would change the form."""
@@ -170,51 +281,31 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
     @property
     def _origin(self) -> Offset:
         """The cell of the drawing at the panel's top left. It is negative where a small drawing is centred."""
-        view = self.scrollable_content_region
-        margin = Offset(max(view.width - self.drawing.width, 0) // 2, max(view.height - self.drawing.height, 0) // 2)
+        (width, height), drawing = self.scrollable_content_region.size, self.drawing
+        spare = max(width - drawing.width, 0)
+        # The spine is what is centred, as far as there is room, so that nodes stay put when edges come and go.
+        margin = Offset(min(max(width // 2 - drawing.axis, 0), spare), max(height - drawing.height, 0) // 2)
         return self.scroll_offset - margin
 
     @property
     def _followed(self) -> NodePath | None:
-        """Of the active nodes, the innermost one that comes first in the drawing."""
-        active = {self._visible(path) for path in _active(self._marks)}
-        return max((path for path in self.drawing.boxes if path in active), key=len, default=None)
+        """Of the active nodes, the innermost one that comes first in the graph. With none, the first node."""
+        active = sorted(_active(self._marks), key=self._reading_order)
+        return max(active, key=len) if active else self._topology.nodes[:1] or None
 
-    def _spans(self, y: int) -> list[Span]:
-        origin, width = self._origin, self.scrollable_content_region.width
-        return self._canvas.row(origin.y + y, origin.x, width, self._marks, self._cursor)
-
-    def _refit(self) -> None:
-        before, self._canvas = self._canvas, self._fitter.fit(*self._room, self._opened)
-        if self._canvas is not before:
-            self._cursor = self._selectable(self._cursor)
-            self.virtual_size = Size(self.drawing.width, self.drawing.height)
-            self.refresh()
-        # A scrollbar would cover the last name in a drawing that only just fits. The wheel and the keys still scroll.
-        overhang = self.drawing.width - self._room.width
-        self.styles.scrollbar_size_vertical = 0 if 0 <= overhang <= _COUNT_WIDTH else 1
-
-    def _follow(self) -> None:
-        self._scroll_to_node(self._followed or next(iter(self.drawing.boxes), None))
-
-    def _scroll_to_node(self, path: NodePath | None) -> None:
-        if path is None or path not in self.drawing.boxes or not self._fitted_to:
-            return
-        # The scrollbars must match a new drawing now, not after the next layout, or the scroll would be cut short.
-        self._refresh_scrollbars()
-        box = self.drawing.boxes[path]
-        for area in (Region(*box.rect).grow(_CONTEXT), Region(*box.label)):
-            self.scroll_to_region(area, animate=False, force=True, immediate=True)
+    def _reading_order(self, path: NodePath) -> tuple[int, int]:
+        box = self._canvas.boxes.get(path)
+        return (box.rect.y, box.rect.x) if box else (0, 0)
 
     def _visible(self, path: NodePath | None) -> NodePath | None:
         """The node itself, or the closed subgraph that hides it."""
-        while path and path not in self.drawing.boxes:
+        while path and path not in self._canvas.boxes:
             path = path[:-1]
         return path or None
 
     def _selectable(self, path: NodePath | None) -> NodePath | None:
         path = self._visible(path)
-        return None if path is None or self.drawing.boxes[path].kind is Kind.TERMINAL else path
+        return None if path is None or self._canvas.boxes[path].kind is Kind.TERMINAL else path
 
     def _style_of(self, span: Span) -> Style:
         style = self.get_component_rich_style(ink_class(span.ink))
@@ -223,6 +314,14 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
         if span.cursor:
             style += self.get_component_rich_style(CURSOR_CLASS, partial=True)
         return style
+
+
+def _canvas_for(request: _Request) -> Canvas:
+    return Canvas(fit(request.topology, request.room.width, request.room.height, request.focus))
+
+
+def _size(topology: Topology, opened: Iterable[NodePath]) -> int:
+    return sum(len(level.nodes) + len(level.edges) for level in map(topology.at, ((), *opened)))
 
 
 def _active(marks: GraphMarks) -> frozenset[NodePath]:

@@ -21,13 +21,16 @@ GraphPanel {
     scrollbar-size: 1 1;
 
     & > .graph--edge { color: $foreground 45%; }
-    & > .graph--back-edge { color: $text-accent 60%; }
+    & > .graph--back-edge { color: $text-accent 45%; }
+    & > .graph--label { color: $foreground 60%; text-style: italic; }
     &:light > .graph--edge { color: $foreground 55%; }
-    &:light > .graph--back-edge { color: $text-accent 85%; }
+    &:light > .graph--back-edge { color: $text-accent 60%; }
+    &:light > .graph--label { color: $foreground 70%; }
     & > .graph--taken { color: $text-primary; }
-    & > .graph--taken-back { color: $text-accent; }
+    & > .graph--taken-back { color: $text-accent 75%; }
     & > .graph--lit { color: $text-success; text-style: bold; }
-    & > .graph--lit-back { color: $text-accent; background: $accent 30%; text-style: bold; }
+    & > .graph--lit-back { color: $text-accent; text-style: bold; }
+    & > .graph--pulse { color: $foreground; text-style: bold; }
     & > .graph--other { color: $foreground; text-style: bold; }
 
     & > .graph--terminal { color: $foreground 65%; }

@@ -1,8 +1,9 @@
 """Works out what a view adds to the drawing of its graph."""
 
+from collections import Counter
 from collections.abc import Iterable
 
-from backedge.history.tally import Tally, edges_of
+from backedge.history.tally import Tally
 from backedge.layout.marks import GraphMarks
 from backedge.model import END, Step
 from backedge.model.topology import EdgeKey, NodePath
@@ -25,8 +26,18 @@ def marks_of(view: View, tally: Tally, compared: frozenset[EdgeKey]) -> GraphMar
     if view.at_end and view.failure and view.failure.node:
         failed.append(tuple(view.failure.node.split("/")))
     waiting = [(*each.namespace, each.node) for each in view.waiting] if view.at_end else []
+    visits: Counter[NodePath] = Counter()
+    fanned: dict[NodePath, int] = {}
+    for (path, tasks), steps in (+tally.rounds).items():
+        visits[path] += steps
+        fanned[path] = max(tasks, fanned.get(path, 0))
+    fanned |= Counter((*namespace, node) for node in step.nodes)
+    # The lit edges are those that the words under the step name. The tally has the ones to END already.
+    lit = exits_of(step)
+    under_way = sorted(key for key in lit | _ways_in(view, step) if key[2] != END)
     return GraphMarks(
-        visits=dict(+tally.visits),
+        visits=visits,
+        fanned={path: tasks for path, tasks in fanned.items() if tasks > 1},
         current=_with_parents(current),
         running=running,
         upcoming=frozenset((*namespace, node) for node in step.next),
@@ -34,8 +45,8 @@ def marks_of(view: View, tally: Tally, compared: frozenset[EdgeKey]) -> GraphMar
         failed=frozenset() if now and view.live else _with_parents(failed),
         flagged=frozenset((*finding.namespace, finding.node) for finding in view.findings if finding.node),
         breakpoints=watched,
-        taken=frozenset(+tally.edges) | exits_of(step) | _ways_in(view, step),
-        lit=frozenset(edges_of(view.line[view.position])) if not running else exits_of(step),
+        taken=tally.edges + Counter(under_way),
+        lit=lit,
         other=compared if view.comparison else frozenset(),
     )
 
