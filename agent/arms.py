@@ -16,7 +16,13 @@ Arm = Callable[[str], Result]
 
 def build_arms(parts: Parts, settings: AgentSettings) -> dict[str, Arm]:
     """The arms share each reply, so that a model is paid once and its chance variation is not taken for theirs."""
-    parts = Parts(_once(parts.retrieve), _once(parts.grade), _once(parts.rewrite), _once(parts.generate))
+    parts = replace(
+        parts,
+        retrieve=_once(parts.retrieve),
+        grade=_once(parts.grade),
+        rewrite=_once(parts.rewrite),
+        generate=_once(parts.generate),
+    )
     return {
         "linear": partial(run_linear, parts),
         "loop": partial(run_loop, parts, settings),

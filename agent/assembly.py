@@ -3,40 +3,47 @@
 from dataclasses import replace
 from functools import partial
 
+from backedge.agent.advice import Advisor
 from backedge.agent.generators import quote_evidence
-from backedge.agent.graders import CoverageGrader, RelevanceGrader
+from backedge.agent.graders import CoverageGrader, RelevanceGrader, SecondLook
 from backedge.agent.llm import ModelGrader, ModelRewriter, ModelWriter
 from backedge.agent.models import chat_model
-from backedge.agent.parts import Parts
-from backedge.agent.rewriters import GlossaryRewriter
+from backedge.agent.parts import Grader, Parts
+from backedge.agent.rewriters import WordRewriter
 from backedge.agent.settings import AgentSettings
-from backedge.corpus import semantic
+from backedge.corpus.cache import Cache
+from backedge.corpus.encoders import load_embedder, load_reranker
 from backedge.corpus.glossary import load_glossary
 from backedge.corpus.library import open_library
+from backedge.corpus.semantic import SemanticIndex
+from backedge.corpus.vocabulary import Vocabulary
 
 
 def assemble(settings: AgentSettings) -> Parts:
-    # A missing key or a bad glossary should not have to wait for the indexing.
+    # A missing key, a missing extra or a bad glossary should not have to wait for the indexing.
     model = chat_model(settings.model, settings.base_url) if settings.model else None
     glossary = load_glossary(settings.glossary) if settings.glossary else {}
+    rerank = load_reranker(settings.reranker) if settings.rerank else None
+    embedder = load_embedder(settings.embedder) if settings.semantic or settings.rerank else None
     library = open_library(settings.docs)
+    vocabulary = Vocabulary(library.index)
+    rewrite = WordRewriter(glossary, vocabulary)
     coverage = CoverageGrader(settings.threshold)
+    search = library.index.search
+    grade: Grader = coverage
+    if embedder:
+        index = SemanticIndex(
+            library.index, embedder.embed, Cache(settings.docs, f"vectors {embedder.version}"), rerank
+        )
+        search, grade = index.search, RelevanceGrader(index.relevance, settings.least_relevance, coverage)
     parts = Parts(
-        retrieve=partial(library.index.search, top_k=settings.top_k),
-        grade=coverage,
-        rewrite=GlossaryRewriter(glossary),
+        retrieve=partial(search, top_k=settings.top_k),
+        grade=SecondLook(grade, rewrite),
+        rewrite=rewrite,
         generate=quote_evidence,
+        advise=Advisor(vocabulary, by_meaning=bool(embedder), skipped=len(library.skipped)),
         skipped=library.skipped,
     )
-    if settings.rerank:
-        embed, relevance = semantic.load_embedder(settings.embedder), semantic.load_reranker(settings.reranker)
-        cache = semantic.vector_cache(settings.docs, settings.embedder)
-        index = semantic.SemanticIndex(library.index, embed, relevance, cache)
-        parts = replace(
-            parts,
-            retrieve=partial(index.search, top_k=settings.top_k),
-            grade=RelevanceGrader(relevance, settings.relevance, coverage),
-        )
     if model is None:
         return parts
     return replace(

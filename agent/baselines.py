@@ -1,6 +1,6 @@
 """The two arms that need no LangGraph."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from backedge.agent.parts import Answer, Parts, Search
 from backedge.agent.settings import AgentSettings
@@ -30,14 +30,14 @@ def run_loop(parts: Parts, settings: AgentSettings, question: str) -> Result:
     attempts = rewrites = fallbacks = 0
     while True:
         evidence = parts.retrieve(search.query)
-        grade = parts.grade(search, evidence)
         attempts += 1
+        grade = parts.grade(replace(search, may_retry=settings.may_retry(attempts)), evidence)
         fallbacks += "fallback" in grade
         if grade["verdict"] == "grounded":
             answer = parts.generate(question, evidence)
             fallbacks += bool(answer.fallback)
             break
-        if not settings.rewrite or attempts >= settings.max_attempts:
+        if not settings.may_retry(attempts):
             break
         previous, search = search, parts.rewrite(search, grade)
         rewrites += 1

@@ -18,9 +18,9 @@ from backedge.agent.tables import table
 
 # What reading, chunking, indexing and grading import. A test holds this list against the source.
 SHARED_PACKAGES = (
-    *("beautifulsoup4", "charset-normalizer", "langchain-text-splitters", "lxml", "markdown-it-py", "msgspec"),
-    *("numpy", "platformdirs", "pypdf", "python-docx", "rank-bm25", "regex", "snowballstemmer", "typing-extensions"),
-    "xxhash",
+    *("beautifulsoup4", "chardet", "langchain-text-splitters", "markdown-it-py", "msgspec", "numpy", "platformdirs"),
+    *("pypdfium2", "python-docx", "rank-bm25", "rapidfuzz", "regex", "resiliparse", "snowballstemmer"),
+    *("typing-extensions", "xxhash"),
 )
 _ARMS: dict[str, tuple[tuple[Any, ...], tuple[str, ...]]] = {
     "linear": ((baselines.run_linear,), SHARED_PACKAGES),

@@ -1,17 +1,21 @@
 """Judges whether the evidence bears on the question."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
-from backedge.agent.parts import Search
+from backedge.agent.parts import OR, Grader, Rewriter, Search
 from backedge.agent.state import Grade
 from backedge.corpus.evidence import Evidence, searchable_text
 from backedge.corpus.terms import Word, content_words, passage_terms, terms, words
 from backedge.text import plural
 
-_TOGETHER = 0.5
-"""The share of the terms that one sentence must hold. A threshold this low asks for a plain count."""
+_TOGETHER = 0.4
+"""The share of the terms that one sentence must hold."""
+_PLAIN_COUNT = 0.5
+"""A threshold this low asks for the count alone."""
+_EVERY_TERM = 1.5
+"""What evidence with all of the question's terms gains, since a small model makes little of names and jargon."""
 _SENTENCE_END = re.compile(r"[.!?]\s|[。！？]|\n\n")
 
 
@@ -22,30 +26,26 @@ class CoverageGrader:
     threshold: float
 
     def __call__(self, search: Search, evidence: Sequence[Evidence]) -> Grade:
-        passages = [set(passage_terms(searchable_text(passage["headings"], passage["text"]))) for passage in evidence]
+        passages = [_terms_in(passage, passage["text"]) for passage in evidence]
         wanted = _wanted_terms(search, set().union(*passages))
-        matched: list[str] = []
-        missing: list[str] = []
-        replaced: dict[str, str] = {}
-        for term in wanted:
-            if found_as := term.found_in(passages):
-                matched.append(found_as)
-                if found_as == term.replacement:
-                    replaced[" ".join(term.spellings.values())] = found_as
-            else:
-                missing.extend(term.spellings.values())
+        found = {
+            term.text: words for term in wanted if (words := max(map(term.found_in, passages), key=len, default=""))
+        }
+        missing = [word for term in wanted if term.text not in found for word in term.spellings.values()]
+        replaced = {text: words for text, words in found.items() if words != text}
 
         # Compared as they are shown, to two places, so that two terms of three meet a threshold of 0.67.
-        score = round(len(matched) / len(wanted), 2) if wanted else 0.0
-        threshold = round(self.threshold, 2)
-        enough = bool(matched) and score >= threshold
-        doubt = _doubt(wanted, evidence, passages) if enough and threshold > _TOGETHER else ""
-        grounded = enough and not doubt
-        reason = _reason(len(matched), len(wanted), missing) + (f"; {doubt}" if doubt else "")
+        score = round(len(found) / len(wanted), 2) if wanted else 0.0
+        grounded = bool(found) and score >= round(self.threshold, 2)
+        reason = _reason(len(found), len(wanted), missing)
+        if grounded and not _is_anchored(wanted, replaced, passages):
+            grounded, reason = False, f"{reason}; the replacements are near none of the question's own words"
+        elif grounded and self.threshold > _PLAIN_COUNT and not _stand_together(wanted, evidence):
+            grounded, reason = False, f"{reason}; they are scattered over different sentences"
         grade = Grade(
             verdict="grounded" if grounded else "weak",
             score=score,
-            matched=matched,
+            matched=list(found.values()),
             missing=missing,
             reason=reason,
         )
@@ -54,41 +54,58 @@ class CoverageGrader:
 
 @dataclass(frozen=True)
 class RelevanceGrader:
-    """Scores the best passage with a cross-encoder. The terms are still counted, since the rewriter works from them."""
+    """Scores the best passage by meaning. The terms are still counted, since the rewriter works from them."""
 
-    relevance: Callable[[str, str], float]
+    relevance: Callable[[str, Evidence], float]
     threshold: float
     coverage: CoverageGrader
 
     def __call__(self, search: Search, evidence: Sequence[Evidence]) -> Grade:
         counted = self.coverage(search, evidence)
         question = _in_documents_words(search)
-        texts = [searchable_text(passage["headings"], passage["text"]) for passage in evidence]
-        score = round(max((self.relevance(question, text) for text in texts), default=0.0), 2)
+        score = max((self.relevance(question, passage) for passage in evidence), default=0.0)
+        if counted["verdict"] == "grounded" and not counted["missing"] and not search.replacements:
+            score *= _EVERY_TERM
+        score = round(min(score, 1.0), 2)
         relevant = bool(evidence) and score >= round(self.threshold, 2)
-        # The glossary's words make any question look relevant, so one that needed them must pass the count too.
+        # The documents' words make any question look relevant, so one that needed them must pass the count too.
         overruled = relevant and bool(search.replacements) and counted["verdict"] == "weak"
         detail = f"; missing {', '.join(counted['missing'])}" if counted["missing"] else ""
         if overruled:
-            detail = f", but only in the glossary's words: {counted['reason']}"
-        return Grade(
-            verdict="grounded" if relevant and not overruled else "weak",
-            score=score,
-            matched=counted["matched"],
-            missing=counted["missing"],
-            reason=f"the best passage has relevance {score:.2f}{detail}",
-        )
+            detail = f", but only as rewritten: {counted['reason']}"
+        return counted | {
+            "verdict": "grounded" if relevant and not overruled else "weak",
+            "score": score,
+            "reason": f"the best passage has relevance {score:.2f}{detail}",
+        }
+
+
+@dataclass(frozen=True)
+class SecondLook:
+    """Does not settle for a first attempt that lacks a term which the documents are known to write another way."""
+
+    grade: Grader
+    rewrite: Rewriter
+
+    def __call__(self, search: Search, evidence: Sequence[Evidence]) -> Grade:
+        grade = self.grade(search, evidence)
+        if grade["verdict"] == "weak" or search.replacements or not search.may_retry:
+            return grade
+        if not (untried := self.rewrite(search, grade).replacements):
+            return grade
+        swaps = ", ".join(f"“{phrase}” as “{words}”" for phrase, words in untried.items())
+        return grade | {"verdict": "weak", "reason": f"{grade['reason']}; the documents may write {swaps}"}
 
 
 def _in_documents_words(search: Search) -> str:
-    """The whole question with the glossary's replacements made, since a cross-encoder reads sentences."""
+    """Returns the whole question with the replacements made, since a model reads sentences."""
     question = search.wording
     for phrase, replacement in search.replacements.items():
         found, wanted = list(words(question)), phrase.split()
         for at in range(len(found)):
             run = found[at : at + len(wanted)]
             if [word.text.lower() for word in run] == wanted:
-                question = question[: run[0].span[0]] + replacement + question[run[-1].span[1] :]
+                question = question[: run[0].span[0]] + replacement.replace(OR, " ") + question[run[-1].span[1] :]
                 break
     return question
 
@@ -101,32 +118,40 @@ class _Term:
     spellings: dict[str, str] = field(default_factory=dict)
     """The question's words for it, by stem."""
 
-    def found_in(self, passages: Sequence[set[str]]) -> str | None:
-        """The words under which it was found. Those of a phrase must share a passage, or any long text would do."""
-        for phrase in (" ".join(self.spellings.values()), self.replacement):
-            stems = set(terms(phrase))
-            if stems and any(stems <= passage for passage in passages):
-                return phrase
-        return None
+    @property
+    def text(self) -> str:
+        return " ".join(self.spellings.values())
+
+    def found_in(self, passage: set[str]) -> str:
+        """Returns the words under which the passage holds it, if it does."""
+        if self.spellings.keys() <= passage:
+            return self.text
+        return " ".join(each for each in self.replacement.split(OR) if terms(each) and passage.issuperset(terms(each)))
 
 
-def _doubt(wanted: Sequence[_Term], evidence: Sequence[Evidence], passages: Sequence[set[str]]) -> str:
-    """Why enough terms are still no sign that the documents are about the question, if they are not."""
-    if any(all(term.found_in([passage]) for term in wanted) for passage in passages):
-        return ""
-    # The glossary assumes that a question is about the documents. For the "light" of an "orange tree" it is wrong.
-    replaced, own = [term for term in wanted if term.replacement], [term for term in wanted if not term.replacement]
-    by_glossary = [passage for passage in passages if any(term.found_in([passage]) for term in replaced)]
-    if own and by_glossary and not any(term.found_in(by_glossary) for term in own):
-        return "the glossary's words are not near any of the question's own"
-    together = max(sum(bool(term.found_in([sentence])) for term in wanted) for sentence in _sentences(evidence))
-    return "" if together >= _TOGETHER * len(wanted) else "they are scattered, and no sentence holds half"
+def _terms_in(passage: Evidence, text: str) -> set[str]:
+    return set(passage_terms(searchable_text(passage["headings"], text)))
 
 
-def _sentences(evidence: Sequence[Evidence]) -> Iterator[set[str]]:
-    for passage in evidence:
-        for sentence in _SENTENCE_END.split(passage["text"]):
-            yield set(passage_terms(searchable_text(passage["headings"], sentence)))
+def _is_anchored(wanted: Sequence[_Term], replaced: Collection[str], passages: Sequence[set[str]]) -> bool:
+    """A replacement assumes that the question is about the documents. For the light of an orange tree it is wrong."""
+    swapped, own = ([term for term in wanted if (term.text in replaced) is kind] for kind in (True, False))
+    near = [passage for passage in passages if any(term.found_in(passage) for term in swapped)]
+    return not swapped or not own or any(term.found_in(passage) for term in own for passage in near)
+
+
+def _stand_together(wanted: Sequence[_Term], evidence: Sequence[Evidence]) -> bool:
+    """Says whether one passage holds all of the terms, or one sentence enough. Any long text holds a few."""
+
+    def share(passage: Evidence, text: str) -> float:
+        held = _terms_in(passage, text)
+        return sum(bool(term.found_in(held)) for term in wanted) / len(wanted)
+
+    return any(
+        share(passage, passage["text"]) == 1
+        or any(share(passage, sentence) >= _TOGETHER for sentence in _SENTENCE_END.split(passage["text"]))
+        for passage in evidence
+    )
 
 
 def _wanted_terms(search: Search, found: set[str]) -> list[_Term]:

@@ -23,7 +23,7 @@ def create_graph(settings: Settings | None = None) -> AgentGraph:
 
 def build_graph(parts: Parts, settings: AgentSettings) -> AgentGraph:
     """Nodes that the settings switch off are left out, so a drawing of the graph shows only what can happen."""
-    nodes = Nodes(parts)
+    nodes = Nodes(parts, settings)
     after_grades: dict[Hashable, str] = {"grounded": "review" if settings.review else "generate"}
     after_grades |= {"weak": "rewrite", "give up": "abstain"} if settings.rewrite else {"weak": "abstain"}
 

@@ -12,7 +12,7 @@ from langchain_core.messages import HumanMessage, SystemMessage
 
 from backedge.agent.generators import quote_evidence
 from backedge.agent.models import redact
-from backedge.agent.parts import Answer, Grader, Rewriter, Search
+from backedge.agent.parts import OR, Answer, Grader, Rewriter, Search
 from backedge.agent.state import Grade
 from backedge.corpus.evidence import Evidence, citation, sources_of
 from backedge.corpus.terms import terms
@@ -42,8 +42,11 @@ ANSWER_PROMPT = (
 
 _LONGEST_JSON = 2_000
 _LONGEST_ANSWER = 8_000
-_THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
+# Some chat templates open the reasoning in the prompt, so that the reply holds only its end.
+_THINKING = re.compile(r"\A(?:.*?(?<!`)</think>|\s*<think>.*)", re.DOTALL)
 _LONGEST_THINKING = 40_000
+_STOP_FIELDS = ("finish_reason", "stop_reason", "stopReason", "done_reason", "status")
+_CUT_OFF = ("length", "max_tokens", "model_context_window_exceeded", "incomplete")
 _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
 _CITATION = re.compile(r"\[(\d{1,9}(?:\s*[,;–-]\s*\d{1,9})*)\]")
 
@@ -75,13 +78,11 @@ class ModelGrader:
             reply = _ask_for(_Verdict, self.model, GRADE_PROMPT, data)
         except _ModelFailedError as failure:
             return counted | {"fallback": f"the model {failure}, so the deterministic grader was used"}
-        return Grade(
-            verdict="grounded" if reply.grounded else "weak",
-            score=float(reply.grounded),
-            matched=counted["matched"],
-            missing=counted["missing"],
-            reason=f"the model says: {one_line(reply.reason.strip().rstrip('.')) or str(reply.grounded).lower()}",
-        )
+        return counted | {
+            "verdict": "grounded" if reply.grounded else "weak",
+            "score": float(reply.grounded),
+            "reason": f"the model says: {one_line(reply.reason.strip().rstrip('.')) or str(reply.grounded).lower()}",
+        }
 
 
 @dataclass(frozen=True)
@@ -92,16 +93,17 @@ class ModelRewriter:
     fallback: Rewriter
 
     def __call__(self, search: Search, grade: Grade) -> Search:
-        by_glossary = self.fallback(search, grade)
+        swapped = self.fallback(search, grade)
         data = {"question": search.wording, "last_query": search.query, "words_not_found": grade["missing"]}
         try:
             query = " ".join(_ask_for(_Query, self.model, REWRITE_PROMPT, data).query.split())
             if not terms(query):
                 raise _ModelFailedError("gave an empty query")
         except _ModelFailedError as failure:
-            return replace(by_glossary, fallback=f"the model {failure}, so the glossary rewriter was used")
-        lacking = [words for words in by_glossary.replacements.values() if not set(terms(words)) <= set(terms(query))]
-        return replace(by_glossary, query=" ".join([query, *dict.fromkeys(lacking)]))
+            return replace(swapped, fallback=f"the model {failure}, so the deterministic rewriter was used")
+        replacements = [words for each in swapped.replacements.values() for words in each.split(OR)]
+        lacking = [words for words in replacements if not set(terms(words)) <= set(terms(query))]
+        return replace(swapped, query=" ".join([query, *dict.fromkeys(lacking)]))
 
 
 @dataclass(frozen=True)
@@ -153,17 +155,20 @@ def _ask_for(kind: type[_Reply], model: BaseChatModel, prompt: str, data: dict[s
 
 def _ask(model: BaseChatModel, prompt: str, data: dict[str, Any], longest: int) -> str:
     """The data goes as JSON, so that no passage can end its own quotation."""
-    text = reply = ""
+    text, cut_off = "", False
     try:
         for chunk in model.stream([SystemMessage(prompt), HumanMessage(json.dumps(data, ensure_ascii=False))]):
             text += chunk.text
-            reply = _THINKING.sub("", text).strip()
-            if len(reply) > longest or len(text) > _LONGEST_THINKING:
-                raise _ModelFailedError("gave a reply that would not end")
-    except _ModelFailedError:
-        raise
+            cut_off |= any(str(chunk.response_metadata.get(field)).lower() in _CUT_OFF for field in _STOP_FIELDS)
+            if len(text) > _LONGEST_THINKING:
+                break
     except Exception as error:  # Providers share no error types.
         raise _ModelFailedError(_what_happened(error)) from None
+    reply = _THINKING.sub("", text).strip()
+    if cut_off:
+        raise _ModelFailedError("was cut off by its token limit")
+    if len(reply) > longest or len(text) > _LONGEST_THINKING:
+        raise _ModelFailedError("gave a reply that would not end")
     if not reply:
         raise _ModelFailedError("gave an empty reply")
     return reply.encode(errors="replace").decode()

@@ -1,11 +1,12 @@
 """The graph's nodes. Each returns only the fields that it writes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from langgraph.types import interrupt
 
 from backedge.agent.parts import Answer, Parts, Search
 from backedge.agent.review import ANSWERS, ReviewRequest, Ruling, UnclearAnswerError, approve_without, parse_answer
+from backedge.agent.settings import AgentSettings
 from backedge.agent.state import Ending, Grade, State, Turn
 from backedge.corpus.evidence import citation, sources_of
 from backedge.errors import BackedgeError
@@ -15,6 +16,7 @@ from backedge.text import plural
 @dataclass(frozen=True)
 class Nodes:
     parts: Parts
+    settings: AgentSettings
 
     def retrieve(self, state: State) -> State:
         fresh = State() if _is_retry(state) else _new_question(state) | self._fresh_caveats(state)
@@ -32,7 +34,8 @@ class Nodes:
         )
 
     def grade(self, state: State) -> State:
-        grade = self.parts.grade(_search(state), state["docs"])
+        search = replace(_search(state), may_retry=self.settings.may_retry(state["attempt"]))
+        grade = self.parts.grade(search, state["docs"])
         update = State(grade=grade, grades=1, trace=[f"grade: {grade['verdict']}, {grade['reason']}"])
         return _recording_fallback(state, update, "grade", grade.get("fallback", ""))
 
@@ -75,8 +78,8 @@ class Nodes:
         return _recording_fallback(state, update, "generate", answer.fallback)
 
     def abstain(self, state: State) -> State:
-        attempts = plural(state["attempt"], "attempt")
-        text = f"No answer: the evidence was too weak after {attempts} ({latest_grade(state)['reason']})."
+        attempts, grade = plural(state["attempt"], "attempt"), latest_grade(state)
+        text = f"No answer: the evidence was too weak after {attempts} ({grade['reason']}).\n{self.parts.advise(grade)}"
         return _end(state, "abstained", Answer(text, []), f"abstain: after {attempts}")
 
     def veto(self, state: State) -> State:

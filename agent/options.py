@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
-from backedge.agent.settings import AgentSettings
+from backedge.agent.settings import RERANK_RELEVANCE, SEMANTIC_RELEVANCE, AgentSettings
 from backedge.showcase import Settings
 
 _Returned = TypeVar("_Returned")
@@ -35,7 +35,7 @@ _OPTIONS = {
         type=click.FloatRange(0, 1),
         metavar="SHARE",
         help=f"Share of the question's terms that the evidence must hold (default {AgentSettings.threshold}). "
-        "--rerank uses --relevance instead.",
+        "--semantic and --rerank use --relevance instead.",
     ),
     "max_attempts": click.option(
         "--max-attempts",
@@ -46,16 +46,20 @@ _OPTIONS = {
     "rewrite": click.option(
         "--no-rewrite", "rewrite", flag_value=False, default=None, help="Abstain on weak evidence instead of retrying."
     ),
+    "semantic": click.option(
+        "--semantic", is_flag=True, default=None, help="Also search and grade by meaning, with a small local model."
+    ),
     "rerank": click.option(
-        "--rerank", is_flag=True, default=None, help="Also search by meaning, and rank and grade with a cross-encoder."
+        "--rerank", is_flag=True, default=None, help="As --semantic, and also rank and grade with a cross-encoder."
     ),
     "relevance": click.option(
         "--relevance",
         type=click.FloatRange(0, 1),
         metavar="SCORE",
-        help=f"With --rerank, the score that the best passage must reach (default {AgentSettings.relevance}).",
+        help=f"The score that the best passage must reach (default {SEMANTIC_RELEVANCE} with --semantic, "
+        f"{RERANK_RELEVANCE} with --rerank).",
     ),
-    "embedder": click.option("--embedder", metavar="NAME|DIR", help="The embedding model for --rerank."),
+    "embedder": click.option("--embedder", metavar="NAME|DIR", help="The embedding model for --semantic."),
     "reranker": click.option("--reranker", metavar="NAME|DIR", help="The cross-encoder for --rerank."),
     "model": click.option("--model", metavar="PROVIDER:NAME", help="A LangChain chat model, to write the answer."),
     "base_url": click.option("--base-url", metavar="URL", help="An OpenAI-compatible server that has the --model."),

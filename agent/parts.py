@@ -7,6 +7,9 @@ from typing import Self
 from backedge.agent.state import Grade
 from backedge.corpus.evidence import Evidence
 
+OR = " | "
+"""Sets apart the alternatives in a replacement."""
+
 
 @dataclass(frozen=True)
 class Search:
@@ -16,6 +19,8 @@ class Search:
     query: str
     replacements: Mapping[str, str] = field(default_factory=dict)
     """Phrases of the wording, each with the words that stand for it in the query."""
+    may_retry: bool = False
+    """Whether weak evidence would be followed by a rewrite and another attempt."""
     fallback: str = field(default="", compare=False, repr=False)
     """Why the model's rewrite was not used, if it was not."""
 
@@ -52,5 +57,7 @@ class Parts:
     grade: Grader
     rewrite: Rewriter
     generate: Generator
+    advise: Callable[[Grade], str]
+    """Says what would help, given the grade that ended in a refusal."""
     skipped: tuple[str, ...] = ()
     """The files that `retrieve` cannot see, each with the reason."""

@@ -10,6 +10,9 @@ from backedge.corpus.bundled import SAMPLE_DOCS, SAMPLE_GLOSSARY, SAMPLE_QUESTIO
 from backedge.errors import BackedgeError
 from backedge.showcase import Settings
 
+SEMANTIC_RELEVANCE = 0.4
+RERANK_RELEVANCE = 0.21
+
 
 @dataclass(frozen=True)
 class AgentSettings:
@@ -21,14 +24,23 @@ class AgentSettings:
     max_attempts: int = 3
     rewrite: bool = True
     review: bool = True
+    semantic: bool = False
     rerank: bool = False
-    relevance: float = 0.25
-    embedder: str = "sentence-transformers/all-MiniLM-L6-v2"
+    relevance: float | None = None
+    embedder: str = "Xenova/all-MiniLM-L6-v2"
     reranker: str = "cross-encoder/ms-marco-MiniLM-L6-v2"
     model: str | None = None
     base_url: str | None = None
     llm_grade: bool = False
     llm_rewrite: bool = False
+
+    @property
+    def least_relevance(self) -> float:
+        default = RERANK_RELEVANCE if self.rerank else SEMANTIC_RELEVANCE
+        return default if self.relevance is None else self.relevance
+
+    def may_retry(self, attempts: int) -> bool:
+        return self.rewrite and attempts < self.max_attempts
 
     @classmethod
     def parse(cls, given: Settings) -> Self:
@@ -42,8 +54,8 @@ class AgentSettings:
         if "base_url" in chosen:
             check_base_url(chosen["base_url"])
         for key, needed in _NEEDS.items():
-            if chosen.get(key) and not chosen.get(needed):
-                raise BackedgeError(f"--{key.replace('_', '-')} needs --{needed}.")
+            if chosen.get(key) and not any(map(chosen.get, needed)):
+                raise BackedgeError(f"--{key.replace('_', '-')} needs --{' or --'.join(needed)}.")
         return cls(**chosen)
 
 
@@ -70,6 +82,7 @@ _KINDS = {
     "max_attempts": _COUNT,
     "rewrite": _SWITCH,
     "review": _SWITCH,
+    "semantic": _SWITCH,
     "rerank": _SWITCH,
     "relevance": _SHARE,
     "embedder": _NAME_OR_FOLDER,
@@ -79,8 +92,14 @@ _KINDS = {
     "llm_grade": _SWITCH,
     "llm_rewrite": _SWITCH,
 }
-_NEEDS = dict.fromkeys(["base_url", "llm_grade", "llm_rewrite"], "model")
-_NEEDS |= dict.fromkeys(["relevance", "embedder", "reranker"], "rerank")
+_NEEDS = {
+    "base_url": ["model"],
+    "llm_grade": ["model"],
+    "llm_rewrite": ["model"],
+    "relevance": ["semantic", "rerank"],
+    "embedder": ["semantic", "rerank"],
+    "reranker": ["rerank"],
+}
 
 
 def _convert(key: str, value: object) -> Any:

@@ -74,7 +74,8 @@ def _outcome(state: Mapping[str, Any]) -> Outcome | None:
 
 
 def _badge(settings: Settings) -> str | None:
-    return " + ".join(filter(None, [settings.get("rerank") and "rerank", settings.get("model")])) or None
+    search = next((key for key in ("rerank", "semantic") if settings.get(key)), None)
+    return " + ".join(filter(None, [search, settings.get("model")])) or None
 
 
 def _review(value: object) -> Review | None:
@@ -135,7 +136,7 @@ SHOWCASE = Showcase(
             maximum=1,
         ),
         Setting("max_attempts", "Attempts", AgentSettings.max_attempts, "Retrievals before it abstains.", minimum=1),
-        Setting("rewrite", "Rewrite", AgentSettings.rewrite, "Retry weak evidence in the glossary's words."),
+        Setting("rewrite", "Rewrite", AgentSettings.rewrite, "Retry weak evidence in the documents' words."),
         Setting("review", "Review", AgentSettings.review, "Ask a person before answering."),
     ),
     outcome=_outcome,

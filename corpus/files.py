@@ -10,7 +10,6 @@ from backedge.errors import BackedgeError
 from backedge.text import printable
 
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
-_OTHER_SCRIPT = re.compile(rb"(?:([\x81-\xff])(?!\1)){6}")
 
 
 class UnreadableError(Exception):
@@ -18,14 +17,17 @@ class UnreadableError(Exception):
 
 
 def decode(data: bytes) -> str:
-    """Text with one spelling for line ends and accents and no terminal colours, however it was saved."""
+    """Returns a file's text, read by its byte order mark, as UTF-8, as it declares, or as chardet judges."""
     from bs4 import UnicodeDammit
 
-    # Detectors misread short Western text, so they are left only what cannot be that.
-    likely = ["utf-8"] if _OTHER_SCRIPT.search(data) else ["utf-8", "windows-1252"]
-    text = UnicodeDammit(data, user_encodings=likely, is_html=True).unicode_markup if data else ""
+    text = UnicodeDammit(data, user_encodings=["utf-8"], is_html=True).unicode_markup
     if text is None or "\0" in text:
         raise UnreadableError("it is not text in a known encoding; save it as UTF-8")
+    return tidy(text)
+
+
+def tidy(text: str) -> str:
+    """Gives line ends and accents one spelling, and removes terminal colours."""
     return unicodedata.normalize("NFC", _COLOUR_CODE.sub("", text).replace("\r\n", "\n").replace("\r", "\n"))
 
 

@@ -4,6 +4,7 @@ import math
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from functools import reduce
 from typing import Any, Self
 
 import msgspec
@@ -13,8 +14,11 @@ from rank_bm25 import BM25Okapi
 
 from backedge.corpus.evidence import Evidence, searchable_text
 from backedge.corpus.loading import Section
-from backedge.corpus.terms import passage_terms, terms
+from backedge.corpus.terms import passage_terms, terms, words
 from backedge.errors import BackedgeError
+
+_CONTENDERS = 30
+_HEADING_GAIN = 2
 
 
 class PositiveBM25(BM25Okapi):  # type: ignore[misc]  # rank-bm25 ships no types
@@ -63,10 +67,39 @@ class Index:
             scores[np.frombuffer(numbers, np.int32)] += np.frombuffer(weights, np.float32)
         return scores
 
+    def holds(self, term: str) -> bool:
+        return term in self._by_term
+
+    def holding(self, wanted: Iterable[str]) -> list[int]:
+        """Returns the numbers of the chunks that hold all of these terms."""
+        numbers = (np.frombuffer(self._by_term.get(term, (b"",))[0], np.int32) for term in wanted)
+        return [int(number) for number in reduce(np.intersect1d, numbers)]
+
+    def ranking(self, query: str) -> NDArray[np.float64]:
+        """Returns each chunk's BM25 score, raised where its heading says much the same as the query."""
+        scores = self.scores(terms(query))
+        for at in best(scores, _CONTENDERS):
+            # Squared, so that a heading that merely shares a word gains next to nothing.
+            scores[at] *= 1 + _HEADING_GAIN * _likeness(query, "".join(self.chunks[at].headings[-1:])) ** 2
+        return scores
+
     def search(self, query: str, top_k: int) -> list[Evidence]:
         """The best chunks that share a term with `query`."""
-        scores = self.scores(terms(query))
+        scores = self.ranking(query)
         return [as_evidence(self.chunks[at], float(scores[at])) for at in best(scores, top_k)]
+
+
+def is_question(heading: str) -> bool:
+    return heading.endswith(("?", "？"))
+
+
+def _likeness(query: str, heading: str) -> float:
+    """Returns the share of their words that the two have in common. Between questions, "why" and "how" count too."""
+    if is_question(heading):
+        ours, theirs = ({word.stem for word in words(text)} for text in (query, heading))
+    else:
+        ours, theirs = set(terms(query)), set(terms(heading))
+    return len(ours & theirs) / len(ours | theirs)
 
 
 def best(scores: NDArray[np.floating[Any]], count: int) -> list[int]:

@@ -2,13 +2,16 @@
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 from pathlib import Path
 
 import msgspec
+import regex
 
 from backedge.corpus.files import UnreadableError
-from backedge.corpus.formats import READERS, UNSUPPORTED, Part
+from backedge.corpus.formats import READERS, UNSUPPORTED
+from backedge.corpus.outline import Part
 from backedge.text import one_line, plural
 
 LARGEST_FILE = 50 * 2**20
@@ -16,6 +19,10 @@ _DEPENDENCY_NAMES = frozenset({"__pycache__", "__MACOSX", "bower_components", "n
 _DEPENDENCY_MARKS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
 # A handbook may well have a folder called "vendor" that is about vendors.
 _VENDOR_MARKS = ("modules.txt", "autoload.php", "bundle")
+# What a failed extraction leaves: words run together, letters set apart, and glyphs that stand for no character.
+_GARBLED = regex.compile(
+    r"[\p{Latin}\p{Greek}\p{Cyrillic}]{25,}|(?:\b\p{Latin} ){12,}|[\p{Co}\ufffd\x01-\x07\x0e-\x1f]"
+)
 
 
 class Section(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -60,17 +67,29 @@ def read_document(path: Path, source: str) -> tuple[list[Section], str]:
         return [], str(error)
     except Exception as error:  # Parsers meet a damaged file with errors of every type.
         return [], f"it is damaged or is not a {path.suffix.lower()} file ({one_line(str(error), 80)})"
+    garbled = [page for page, on_it in groupby(parts, lambda part: part.page) if _is_garbled(list(on_it))]
+    scanned = [part.page for part in parts if not part.text]
     # A PDF's broken font map can give lone surrogates, which nothing downstream could store.
     sections = [
         Section(source, part.headings, part.text.encode(errors="replace").decode(), part.page)
         for part in parts
-        if part.text
+        if part.text and part.page not in garbled
     ]
-    scanned = [str(part.page) for part in parts if not part.text]
+    if not sections and garbled:
+        return [], "its text does not read as words; export it again, or run OCR on it"
     if not sections:
         return [], "it is scanned, with no text; run OCR on it" if scanned else "it holds no text"
-    pages = f"{plural(len(scanned), 'scanned page')} with no text ({one_line(', '.join(scanned), 40)})"
-    return sections, f"{pages}; the rest is searched" if scanned else ""
+    flaws = [
+        f"{plural(len(pages), noun)} {flaw} ({one_line(', '.join(map(str, pages)), 40)})"
+        for pages, noun, flaw in [(scanned, "scanned page", "with no text"), (garbled, "page", "of garbled text")]
+        if pages
+    ]
+    return sections, f"{' and '.join(flaws)}; the rest is searched" if flaws else ""
+
+
+def _is_garbled(parts: Sequence[Part]) -> bool:
+    text = " ".join(part.text for part in parts)
+    return sum(map(len, _GARBLED.findall(text))) > len(text) / 2
 
 
 def _parts(path: Path) -> list[Part]:

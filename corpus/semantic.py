@@ -1,99 +1,74 @@
-"""Search by meaning: embeddings widen BM25's candidates, and a cross-encoder puts them in order."""
+"""Search by meaning: BM25 fused with embeddings of passages and headings, and a cross-encoder's opinion if asked."""
 
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
 from backedge.corpus.cache import Cache
+from backedge.corpus.encoders import Embed, Rerank
 from backedge.corpus.evidence import Evidence, searchable_text
-from backedge.corpus.index import Index, as_evidence, best
-from backedge.corpus.progress import counted, status
-from backedge.corpus.terms import terms
-from backedge.errors import BackedgeError
-from backedge.text import one_line
+from backedge.corpus.index import Index, as_evidence, best, is_question
+from backedge.corpus.progress import counted
 
-Embed = Callable[[Sequence[str]], NDArray[np.float32]]
-"""Gives each text a vector of length 1."""
-
-Relevance = Callable[[str, str], float]
-"""How likely a passage is to answer a question, from 0 to 1."""
-
-_CANDIDATES = 8
-"""From each of the two searches."""
-_BATCH = 32
+# The weights of a passage's score. Words count as a share of the best passage's BM25, and the others as cosines.
+_WORDS, _PASSAGE, _SUBJECT, _CROSS_ENCODER = 0.5, 1.5, 1.0, 2.0
+_RERANKED = 8
 
 
 class SemanticIndex:
-    def __init__(self, index: Index, embed: Embed, relevance: Relevance, cache: Cache) -> None:
-        self._index, self._embed, self._relevance = index, embed, relevance
+    def __init__(self, index: Index, embed: Embed, cache: Cache, rerank: Rerank | None = None) -> None:
+        self._index, self._rerank = index, rerank
+        self._embed = lru_cache(maxsize=1024)(embed)
         self._texts = [searchable_text(chunk.headings, chunk.text) for chunk in index.chunks]
-        self._vectors = _embed_all(self._texts, embed, cache)
+        subjects = [_subject(chunk.headings, chunk.text) for chunk in index.chunks]
+        passage_vectors, subject_vectors = np.split(_embed_all([*self._texts, *subjects], embed, cache), 2)
+        self._vectors = _PASSAGE * passage_vectors + _SUBJECT * subject_vectors
 
     def search(self, query: str, top_k: int) -> list[Evidence]:
-        count = max(top_k, _CANDIDATES)
-        by_words = best(self._index.scores(terms(query)), count)
-        by_meaning = best(self._vectors @ self._embed([query])[0], count)
-        scores = {at: self._relevance(query, self._texts[at]) for at in sorted({*by_words, *by_meaning})}
-        ranked = sorted(scores, key=lambda at: -scores[at])[:top_k]
-        return [as_evidence(self._index.chunks[at], scores[at]) for at in ranked]
+        by_words = self._index.ranking(query)
+        scores = _WORDS * by_words / (by_words.max() or 1) + self._vectors @ self._embed(query)
+        if self._rerank:
+            # The cross-encoder is no better a guide than a heading that is a question, so those keep their places.
+            places = [at for at in best(scores, _RERANKED) if not _answers_a_question(self._index.chunks[at].headings)]
+            opinions = {at: scores[at] + _CROSS_ENCODER * self._rerank(query, self._texts[at]) for at in places}
+            scores[sorted(places, key=lambda at: -opinions[at])] = scores[places]
+        return [as_evidence(self._index.chunks[at], float(scores[at])) for at in best(scores, top_k)]
+
+    def relevance(self, question: str, passage: Evidence) -> float:
+        """Returns how near the passage or its subject is to the question, averaged with the cross-encoder's score."""
+        text, subject = (make(passage["headings"], passage["text"]) for make in (searchable_text, _subject))
+        similarity = max(0, *(float(self._embed(question) @ self._embed(each)) for each in (text, subject)))
+        return (similarity + self._rerank(question, text)) / 2 if self._rerank else similarity
 
 
-def load_embedder(name: str) -> Embed:
-    model = _load("SentenceTransformer", name, "--embedder")
-    return lambda texts: np.asarray(
-        model.encode(list(texts), normalize_embeddings=True, show_progress_bar=False), np.float32
-    )
+def _subject(headings: Sequence[str], text: str) -> str:
+    """A heading that is a question says what its passage answers. A manual's "Options" does not, and would mislead."""
+    return headings[-1] if _answers_a_question(headings) else searchable_text(headings, text)
 
 
-def load_reranker(name: str) -> Relevance:
-    model = _load("CrossEncoder", name, "--reranker")
-
-    # One pair at a time: on a CPU, padding a batch costs what batching saves, and the grader asks again.
-    @lru_cache(maxsize=1024)
-    def relevance(question: str, passage: str) -> float:
-        (logit,) = model.predict([(question, passage)], activation_fn=lambda raw: raw, show_progress_bar=False)
-        return float(1 / (1 + np.exp(-np.float64(logit))))
-
-    return relevance
-
-
-def vector_cache(folder: Path, embedder: str) -> Cache:
-    """A model in a folder can change under the same name."""
-    files = sorted(Path(embedder).rglob("*")) if Path(embedder).is_dir() else []
-    return Cache(folder, f"vectors {embedder} {[file.stat().st_mtime_ns for file in files if file.is_file()]}")
-
-
-def _load(kind: str, name: str, flag: str) -> Any:
-    status(f"Loading {name}")
-    try:
-        import sentence_transformers
-        import transformers
-    except ImportError:
-        raise BackedgeError("--rerank needs packages that are not installed: pip install 'backedge[rerank]'") from None
-    transformers.logging.disable_progress_bar()
-    load = getattr(sentence_transformers, kind)
-    try:
-        try:
-            return load(name, local_files_only=True)  # Once it is here, the hub is not asked again.
-        except (OSError, ValueError):
-            return load(name)
-    except Exception as error:  # The hub, the disk and the model's format each have their own.
-        cause = one_line(str(error), 300)
-        raise BackedgeError(f"Cannot load {name}. Give {flag} a model's hub name or its folder. ({cause})") from None
+def _answers_a_question(headings: Sequence[str]) -> bool:
+    return bool(headings) and is_question(headings[-1])
 
 
 def _embed_all(texts: Sequence[str], embed: Embed, cache: Cache) -> NDArray[np.float32]:
+    """Only new texts are embedded. What an interrupted start has done is kept."""
     keys = [xxhash.xxh3_128_digest(text.encode()) for text in texts]
-    vectors = cache.load(dict[bytes, bytes]) or {}
-    new = [(key, text) for key, text in dict(zip(keys, texts, strict=True)).items() if key not in vectors]
-    for start in counted(range(0, len(new), _BATCH), "Embedding batch"):
-        batch = dict(new[start : start + _BATCH])
-        vectors.update(zip(batch, (vector.tobytes() for vector in embed(list(batch.values()))), strict=True))
-    if new or len(vectors) > len(set(keys)):
-        cache.save({key: vectors[key] for key in keys})
+    wanted = dict(zip(keys, texts, strict=True))
+    kept = cache.load(dict[bytes, bytes]) or {}
+    vectors = {key: vector for key, vector in kept.items() if key in wanted}
+    new = [key for key in wanted if key not in vectors]
+    pool = ThreadPoolExecutor(os.cpu_count())
+    try:
+        made = pool.map(lambda key: embed(wanted[key]), new)
+        for key, vector in zip(counted(new, "Embedding text"), made, strict=True):
+            vectors[key] = vector.tobytes()
+    finally:
+        pool.shutdown(cancel_futures=True)
+        if vectors.keys() != kept.keys():
+            cache.save(vectors)
     return np.frombuffer(b"".join(vectors[key] for key in keys), np.float32).reshape(len(keys), -1)

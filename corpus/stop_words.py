@@ -30,6 +30,7 @@ _FRAMING = """
     wondering
     able get gets getting give go goes going got happen happens keep keeps make makes mean means need needed needs
     possible seem seems supposed tried tries try trying use used uses using want wanted wants
+    came cause causes come comes coming put puts putting take taken takes taking took
     kind sort thing things way ways actually completely exactly really simply
 """
 

@@ -15,13 +15,13 @@ _UNSPACED = r"\p{Han}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _KATAKANA = r"\p{Katakana}ーｰﾞﾟ"
 _LETTER = rf"[\p{{L}}\p{{N}}--[{_UNSPACED}{_KATAKANA}\p{{Hiragana}}]]"
 _RUN = regex.compile(
-    rf"{_LETTER}(?:{_LETTER}|[\p{{M}}\xad]|['’](?={_LETTER}))*"
+    rf"{_LETTER}(?:{_LETTER}|[\p{{M}}\xad]|['’](?={_LETTER})|(?<=[0-9])\.(?=[0-9]))*"
     rf"|(?P<grammar>{'|'.join(UNSPACED_STOP_WORDS)}|\p{{Hiragana}}+)"
     rf"|(?P<unspaced>(?:(?!{'|'.join(UNSPACED_STOP_WORDS)})[{_UNSPACED}])+)"
     rf"|[{_KATAKANA}]+",
     regex.VERSION1,
 )
-_ASCII_WORD = re.compile(r"[a-zA-Z0-9]+(?:'[a-zA-Z0-9]+)*")
+_ASCII_WORD = re.compile(r"[a-zA-Z0-9]+(?:(?:'|(?<=[0-9])\.(?=[0-9]))[a-zA-Z0-9]+)*")
 _HAN = regex.compile(r"\p{Han}")
 _CLITIC = re.compile(r"'(?:s|d|m|ll|re|ve)$")
 _ACCENTS = re.compile("[\u0300-\u036f\xad]")

@@ -50,7 +50,7 @@ def test_ways_to_abstain(open_thread, question, settings, path):
 
 
 def test_top_k_and_threshold_take_effect(open_thread):
-    state = open_thread(top_k=1, threshold=0.3, review=False).ask(ORANGE)
+    state = open_thread(top_k=1, threshold=0.3, rewrite=False, review=False).ask(ORANGE)
     assert (len(state["docs"]), state["attempt"], state["sources"]) == (1, 1, ["networking.md"])
 
 

@@ -13,6 +13,7 @@ from backedge.agent.models import chat_model
 from backedge.agent.settings import AgentSettings
 from backedge.agent.showcase import SHOWCASE
 from backedge.errors import BackedgeError
+from support import openai_server
 from support.cli import backedge
 from support.openai_server import HANG, Broken, HttpError, OpenAIServer
 
@@ -49,7 +50,7 @@ def test_the_model_writes_the_answer_from_documents_given_as_data(server, agent)
 
 @pytest.mark.parametrize(
     ("answer", "cited"),
-    [("A [1-3].", "123"), ("A [3, 1].", "13"), ("Use `keys[9]` [2].", "2"), ("<think>[7]?</think>A[1]", "1")],
+    [("A [1-3].", "123"), ("A [3, 1].", "13"), ("Use `keys[9]` [2].", "2")],
 )
 def test_forms_of_citation(server, agent, answer, cited):
     server.says["answer"] = answer
@@ -65,6 +66,29 @@ def test_an_answer_that_the_evidence_does_not_back_gives_way_to_quotes(server, a
     state = agent().ask(RESET)
     assert state["answer"].startswith("Quoting the documents")
     assert cause in state["fallbacks"][0]
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer"),
+    [
+        ("<think>Is it [7]?</think>Hold it [1].", "Hold it [1]."),
+        ("Is it [7]? " * 1000 + "</think>\n\nHold it [1].", "Hold it [1]."),
+        ("Type `</think>` [1].", "Type `</think>` [1]."),
+    ],
+    ids=["both tags", "only the closing tag", "a tag that is quoted"],
+)
+def test_reasoning_stays_out_of_the_answer(server, agent, reply, answer):
+    server.says["answer"] = reply
+    assert agent().ask(RESET)["answer"] == f"{answer}\n\n[1] manual.md › Factory reset procedure"
+
+
+def test_a_reply_that_the_token_limit_cut_off_is_not_accepted(server, agent, monkeypatch):
+    completion = openai_server._completion
+    monkeypatch.setattr(openai_server, "_completion", lambda *args: completion(*args).replace('"stop"', '"length"'))
+    server.says["answer"] = "Hold the button [1], but never"
+    state = agent().ask(RESET)
+    assert state["answer"].startswith("Quoting the documents")
+    assert "cut off by its token limit" in state["fallbacks"][0]
 
 
 def test_the_model_may_find_no_answer(server, agent):

@@ -3,9 +3,17 @@ import pytest
 from backedge.agent.generators import quote_evidence
 from backedge.agent.graders import CoverageGrader
 from backedge.agent.parts import Search
-from backedge.agent.rewriters import GlossaryRewriter
+from backedge.agent.rewriters import WordRewriter
+from backedge.corpus.index import Index
+from backedge.corpus.loading import Section
+from backedge.corpus.vocabulary import Vocabulary
 
 grade = CoverageGrader(threshold=0.67)
+
+
+def rewriter(glossary):
+    vocabulary = Vocabulary(Index([Section("a.md", (), "tea")]))
+    return WordRewriter({phrase: [words] for phrase, words in glossary.items()}, vocabulary)
 
 
 def passage(text, source="a.md", score=1.0):
@@ -35,6 +43,14 @@ def test_a_replacement_counts_only_when_one_passage_holds_all_of_it():
     assert grade(search, [passage("Claims"), passage("Warranty")])["missing"] == ["rma"]
 
 
+def test_replacements_alone_do_not_make_up_for_a_missing_term():
+    replacements = {"light": "ring", "orange": "amber"}
+    evidence = [passage("An amber ring means that it cannot connect.")]
+    assert grade(Search("orange light", "", replacements), evidence)["verdict"] == "grounded"
+    assert grade(Search("orange light tree", "", replacements), evidence)["verdict"] == "weak"
+    assert grade(Search("orange connect tree", "", replacements), evidence)["verdict"] == "grounded"
+
+
 def test_a_query_that_drops_terms_is_still_graded_on_them():
     search = Search("orange juice recipe", "amber", {"orange": "amber"})
     assert grade(search, [passage("amber")])["missing"] == ["juice", "recipe"]
@@ -56,13 +72,13 @@ def test_a_replacement_of_stop_words_finds_nothing():
     ],
 )
 def test_only_missing_glossary_phrases_are_rewritten(wording, evidence, query):
-    rewrite = GlossaryRewriter({"light": "ring", "light bulb": "lamp", "orange": "amber", "start over": "reset"})
+    rewrite = rewriter({"light": "ring", "light bulb": "lamp", "orange": "amber", "start over": "reset"})
     search = Search.verbatim(wording)
     assert rewrite(search, grade(search, [passage(evidence)])).query == query
 
 
 def test_a_second_rewrite_keeps_the_first():
-    rewrite = GlossaryRewriter({"light": "ring", "orange": "amber"})
+    rewrite = rewriter({"light": "ring", "orange": "amber"})
     search = Search("orange light", "amber light", {"orange": "amber"})
     assert rewrite(search, grade(search, [passage("amber")])).query == "amber ring"
 

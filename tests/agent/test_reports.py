@@ -47,7 +47,7 @@ def test_stats_counts_each_question_once():
 @pytest.mark.parametrize("tracing", [False, True])
 def test_measure(monkeypatch, tracing):
     monkeypatch.setenv("LANGSMITH_TRACING", str(tracing).lower())
-    (found,) = json_lines("measure")
+    (found,) = json_lines("measure", fresh=True)
     linear, loop, graph = found["arms"].values()
     assert linear["lines"] < loop["lines"] < graph["lines"]
     assert 0 < loop["packages"] < graph["packages"]
@@ -72,5 +72,6 @@ def test_measure_knows_every_package_that_the_shared_parts_import():
     nodes = [node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Import | ast.ImportFrom)]
     modules = {(getattr(node, "module", None) or node.names[0].name).split(".")[0] for node in nodes}
     modules -= {*sys.stdlib_module_names, "backedge", "sentence_transformers", "transformers"}
+    modules -= {"huggingface_hub", "onnxruntime", "tokenizers"}
     owners = packages_distributions()
     assert {canonicalize_name(owners[module][0]) for module in modules} <= set(SHARED_PACKAGES)

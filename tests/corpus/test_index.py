@@ -41,3 +41,13 @@ def test_headings_are_searched():
 def test_nothing_to_index_is_a_clear_error(texts):
     with pytest.raises(BackedgeError, match="no words"):
         search(texts, "tea")
+
+
+def test_a_section_whose_heading_is_the_question_beats_one_that_repeats_its_words():
+    chunks = [
+        Section("manual.md", ("Lamps",), "The lamp blinks at start. A lamp that blinks twice is warm."),
+        Section("faq.md", ("Why does the lamp blink?",), "Its battery is flat, or its cable has worked loose inside."),
+    ]
+    index = Index(chunks)
+    assert index.scores(["lamp", "blink"]).argmax() == 0
+    assert index.search("Why does the lamp blink?", 1)[0]["source"] == "faq.md"

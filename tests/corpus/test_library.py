@@ -41,17 +41,21 @@ def saved(write):
     return buffer.getvalue()
 
 
-def pdf(*pages, password=None):
+def pdf(*pages, password=None, bookmarks=()):
     writer = pypdf.PdfWriter()
     font = DictionaryObject(
         {NameObject("/Subtype"): NameObject("/Type1"), NameObject("/BaseFont"): NameObject("/Courier")}
     )
     for text in pages:
-        page, content = writer.add_blank_page(200, 200), DecodedStreamObject()
+        page, content = writer.add_blank_page(600, 200), DecodedStreamObject()
         page[NameObject("/Resources")][NameObject("/Font")] = DictionaryObject({NameObject("/F"): font})
         picture = b"BI /W 1 /H 1 /CS /G /BPC 8 ID \x00 EI\n"
-        content.set_data(picture if text is PICTURE else f"BT /F 12 Tf ({text}) Tj ET".encode())
+        # As TeX does, it leaves gaps between words and prints no spaces.
+        lines = ["[(" + line.replace(" ", ") -600 (") + ")] TJ T*" for line in (text or "").splitlines()]
+        content.set_data(picture if text is PICTURE else f"BT /F 12 Tf 14 TL 9 180 Td {' '.join(lines)} ET".encode())
         page.replace_contents(content)
+    for title, page in bookmarks:
+        writer.add_outline_item(title=title, page_number=page)
     if password:
         writer.encrypt(password)
     return saved(writer.write)
@@ -94,6 +98,54 @@ def test_a_pdf_is_cited_by_page_and_its_scanned_pages_are_named(folder):
     opened = open_library(folder({"a/b.PDF": pdf("Coffee", PICTURE, "", "Green tea")}))
     assert [citation(passage) for passage in opened.index.search("tea", 3)] == ["a/b.PDF › page 4"]
     assert opened.skipped == ("a/b.PDF: 1 scanned page with no text (2); the rest is searched",)
+
+
+def test_a_pdfs_bookmarks_are_headings_and_its_contents_and_running_heads_are_left_out(folder):
+    titles = ["Tea", "Coffee", "Cocoa", "Milk", "Juice"]
+    contents = "\n".join(f"{number} {title} . . . . . {number + 1}" for number, title in enumerate(titles, 1))
+    pages = [f"Drinks, page {at}\n{at} {title}\nServe {title} fresh." for at, title in enumerate(titles, 1)]
+    book = pdf(contents, *pages, bookmarks=[(title, at) for at, title in enumerate(titles, 1)])
+    assert read(folder({"a.pdf": book})) == [((title,), f"Serve {title} fresh.") for title in titles]
+
+
+def test_a_pdf_keeps_a_price_list_and_lines_that_only_look_alike(folder):
+    pages = [f"Tea . . . . . {price}\nTotal {price}" for price in (3, 9, 4, 20, 7)]
+    assert [text for _, text in read(folder({"a.pdf": pdf(*pages)}))] == pages
+
+
+@pytest.mark.parametrize(
+    "garbled", ["Thewordsofthispagehavealllosttheirspaces.", "e a c h l e t t e r i s s e t a p a r t"]
+)
+def test_text_that_does_not_read_as_words_is_named_and_not_quoted(folder, garbled):
+    opened = open_library(folder({"a.pdf": pdf("Green tea", garbled), "b.pdf": pdf(garbled)}))
+    assert [chunk.text for chunk in opened.index.chunks] == ["Green tea"]
+    assert opened.skipped == (
+        "a.pdf: 1 page of garbled text (2); the rest is searched",
+        "b.pdf: its text does not read as words; export it again, or run OCR on it",
+    )
+
+
+@pytest.mark.parametrize(
+    "around",
+    [
+        '<div class="sphinxsidebar" role="navigation"><h3>Contents</h3><ul><li><a href="#a">Tea</a></ul></div>',
+        '<div class="navfooter"><table><tr><td><a href="a.html">Prev</a><td>Drinks</table></div>',
+        '<ul class="menu"><li><a href="/">Home</a><li><a href="/tea">Tea</a></ul>',
+        '<div id="sidebar"><p>Popular posts</p></div><footer><p>All rights reserved.</p></footer>',
+    ],
+)
+def test_only_a_pages_main_text_is_read(folder, around):
+    main = '<h1>Tea</h1><ul><li>Boil &lt;1 l.<li>Wait.</ul><section id="search"><h2>Search</h2><p>Look.</section>'
+    assert read(folder({"a.html": f"<body>{main}{around}"})) == [
+        (("Tea",), "Boil <1 l.\nWait."),
+        (("Tea", "Search"), "Look."),
+    ]
+
+
+@pytest.mark.parametrize("encoding", ["iso-8859-2", "utf-8"])
+def test_a_page_is_read_as_it_declares_unless_it_was_since_saved_as_utf_8(folder, encoding):
+    page = '<meta charset="iso-8859-2"><p>Żółta łódź płynie śmiało.'
+    assert read(folder({"a.html": page.encode(encoding)})) == [((), "Żółta łódź płynie śmiało.")]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])

@@ -25,6 +25,8 @@ def test_chunks_are_short_overlap_and_lose_nothing():
         (load_questions, '[{"ask": "A", "expect": null}, {"id": 1, "ask": "B", "expect": null}]', "have the id 1"),
         (load_glossary, "[]", "one JSON object"),
         (load_glossary, '{"orange": 1}', "'orange' must map to a string"),
+        (load_glossary, '{"orange": ["amber", 1]}', "or to a list of strings"),
+        (load_glossary, '{"orange": []}', "'orange' needs a word"),
         (load_glossary, '{"orange": "the"}', "'orange' needs a word"),
         (load_questions, '{"questions": []}', "at least one question"),
         (load_questions, '{"questions": ["Why?"]}', "question 1 must be an object"),
@@ -43,6 +45,6 @@ def test_a_bad_file_names_the_entry(tmp_path, load, content, cause):
 def test_glossaries_and_questions_as_windows_saves_them(tmp_path, encoding):
     path = tmp_path / "file.json"
     path.write_text('{"crème":\r\n"café"}', encoding=encoding)
-    assert load_glossary(path) == {"crème": "café"}
+    assert load_glossary(path) == {"crème": ["café"]}
     path.write_text(r'{"questions": [{"ask": "Thé?", "expect": ".\\menus\\thé.md"}]}', encoding=encoding)
     assert [(each.ask, each.expect) for each in load_questions(path)] == [("Thé?", "menus/thé.md")]

@@ -1,0 +1,135 @@
+"""Loads the models that search by meaning uses, by their name on Hugging Face or from a folder."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from backedge.corpus.progress import status
+from backedge.errors import BackedgeError
+from backedge.install import install_hint
+from backedge.text import one_line
+
+Embed = Callable[[str], NDArray[np.float32]]
+"""Gives a text a vector of length 1."""
+
+Rerank = Callable[[str, str], float]
+"""Says how likely a passage is to answer a question, from 0 to 1."""
+
+_ONNX_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
+_MOST_TOKENS = 256
+
+
+class Embedder(NamedTuple):
+    embed: Embed
+    version: str
+    """It changes when the model does, even under the same name."""
+
+
+def load_embedder(name: str) -> Embedder:
+    """A model with no ONNX file is left to sentence-transformers, where the `rerank` extra has installed that."""
+    _require("semantic", "onnxruntime", "tokenizers", "huggingface_hub")
+    with _loading(name, "--embedder"):
+        if weights := _find(name, _ONNX_FILES):
+            tokenizer = _find(name, ["tokenizer.json"])
+            if tokenizer is None:
+                raise FileNotFoundError("it has no tokenizer.json")
+            return Embedder(_onnx_embedder(weights, tokenizer), _version(name, [weights, tokenizer]))
+        if not find_spec("sentence_transformers"):
+            raise FileNotFoundError("found no onnx/model.onnx; a download needs the network")
+        model = _torch_model("SentenceTransformer", name)
+    return Embedder(
+        lambda text: np.asarray(model.encode(text, normalize_embeddings=True, show_progress_bar=False), np.float32),
+        _version(name, sorted(Path(name).rglob("*"))),
+    )
+
+
+def load_reranker(name: str) -> Rerank:
+    _require("rerank", "sentence_transformers")
+    with _loading(name, "--reranker"):
+        model = _torch_model("CrossEncoder", name)
+
+    # One pair at a time: on a CPU, padding a batch costs what batching saves, and the grader asks again.
+    @lru_cache(maxsize=1024)
+    def rerank(question: str, passage: str) -> float:
+        (logit,) = model.predict([(question, passage)], activation_fn=lambda raw: raw, show_progress_bar=False)
+        return float(1 / (1 + np.exp(-np.float64(logit))))
+
+    return rerank
+
+
+def _require(extra: str, *modules: str) -> None:
+    if not all(map(find_spec, modules)):
+        raise BackedgeError(f"--{extra} needs packages that are not installed: {install_hint(extra)}")
+
+
+@contextmanager
+def _loading(name: str, flag: str) -> Iterator[None]:
+    status(f"Loading {name}")
+    try:
+        yield
+    except Exception as error:  # The hub, the disk and the model's format each have their own.
+        cause = one_line(" ".join(str(error).split()), 300)
+        raise BackedgeError(f"Cannot load {name}. Give {flag} a model's hub name or its folder. ({cause})") from None
+
+
+def _find(model: str, names: Sequence[str]) -> Path | None:
+    """Returns the first of these files that the model has. The hub is not asked once one of them is on this disk."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.errors import EntryNotFoundError
+
+    if Path(model).is_dir():
+        return next((path for name in names if (path := Path(model, name)).is_file()), None)
+    for name in names:
+        if isinstance(cached := try_to_load_from_cache(model, name), str):
+            return Path(cached)
+    status(f"Downloading {model}")
+    for name in names:
+        with suppress(EntryNotFoundError):
+            return Path(hf_hub_download(model, name))
+    return None
+
+
+def _version(name: str, files: Sequence[Path]) -> str:
+    return f"{name} {[(file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.is_file()]}"
+
+
+def _onnx_embedder(weights: Path, vocabulary: Path) -> Embed:
+    import onnxruntime
+    from tokenizers import Tokenizer
+
+    tokenizer = Tokenizer.from_file(str(vocabulary))
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(_MOST_TOKENS)
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # Texts this short gain more from being embedded side by side.
+    session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
+
+    # One text at a time: a quantised model scales by its whole batch, so a vector would depend on its neighbours.
+    def embed(text: str) -> NDArray[np.float32]:
+        tokens = tokenizer.encode(text)
+        given = {"input_ids": tokens.ids, "attention_mask": tokens.attention_mask, "token_type_ids": tokens.type_ids}
+        inputs = {each.name: np.array([given[each.name]], np.int64) for each in session.get_inputs()}
+        vector = np.atleast_2d(session.run(None, inputs)[0][0]).mean(axis=0)
+        return np.asarray(vector / np.linalg.norm(vector), np.float32)
+
+    embed("A model of another kind fails here, where the error names it.")
+    return embed
+
+
+def _torch_model(kind: str, name: str) -> Any:
+    import sentence_transformers
+    import transformers
+
+    transformers.logging.disable_progress_bar()
+    load = getattr(sentence_transformers, kind)
+    try:
+        return load(name, local_files_only=True)  # Once it is here, the hub is not asked again.
+    except (OSError, ValueError):
+        return load(name)
