@@ -1,10 +1,12 @@
 """Work that is measured in a process of its own. Each prints its seconds, without imports, and its peak bytes."""
 
 import asyncio
+import os
 import sqlite3
 import sys
 import threading
 import time
+from contextlib import redirect_stdout
 from pathlib import Path
 
 
@@ -55,6 +57,41 @@ def bare_astream(db):
             pass
 
     return lambda: asyncio.run(consume())
+
+
+def read_chat(work, db):
+    """One pass over a whole thread. It prints CPU seconds, which other work on the machine disturbs less."""
+    from backedge.cli import collect_less_often
+    from backedge.cli.history import blame, history
+    from backedge.findings.scan import Scan
+    from backedge.history.search import search
+    from backedge.history.thread import History
+    from backedge.sources.address import open_database
+
+    def printed(command, *arguments):
+        with Path(os.devnull).open("w") as nowhere, redirect_stdout(nowhere):
+            command(["t", *arguments, "--db", db], standalone_mode=False)
+
+    def found():
+        thread = History.open(open_database(db), "t")
+        assert sum(map(len, search(thread, thread.line, "Message 17."))) == 1
+
+    def scan():
+        assert sum(1 for _ in Scan(History.open(open_database(db), "t")).read()) > 20
+
+    def measured():
+        collect_less_often()
+        began = time.process_time()
+        passes[work]()
+        print(time.process_time() - began)
+
+    passes = {
+        "history": lambda: printed(history),
+        "blame": lambda: printed(blame, "messages"),
+        "search": found,
+        "scan": scan,
+    }
+    return measured
 
 
 def memory(pid="self", field="VmHWM"):

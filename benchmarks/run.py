@@ -2,16 +2,34 @@
 
 import os
 import platform
-import subprocess
 import sys
 import tempfile
 import time
 from contextlib import closing
 from pathlib import Path
-from statistics import median, quantiles
+from statistics import median
 
+import chat
 import data
+import layout
 from child import memory
+from measuring import (
+    BACKEDGE,
+    HERE,
+    LEFT,
+    RIGHT,
+    SIZE,
+    at_most,
+    child,
+    faster,
+    in_turn,
+    megabytes,
+    p95,
+    press,
+    seconds,
+    timed,
+    whole_process,
+)
 
 from backedge.history.thread import History
 from backedge.model import ThreadQuery
@@ -21,56 +39,7 @@ from backedge.sources.database import default_order
 from support.postgres import Cluster, find_binaries
 from support.terminal import Terminal
 
-HERE = Path(__file__).parent
-BACKEDGE = [sys.executable, "-m", "backedge"]
 RIVAL = HERE.parent / ".venv-rival/bin/langgraph-checkpoint"
-SIZE = (140, 40)
-LEFT, RIGHT = "\x1b[D", "\x1b[C"
-
-
-def timed(work):
-    began = time.perf_counter()
-    work()
-    return time.perf_counter() - began
-
-
-def whole_process(*command):
-    return timed(lambda: subprocess.run([*map(str, command)], check=True, capture_output=True))
-
-
-def child(*arguments):
-    done = subprocess.run([sys.executable, HERE / "child.py", *arguments], check=True, capture_output=True, text=True)
-    return tuple(map(float, done.stdout.split()))
-
-
-def in_turn(ours, baseline, times):
-    """The median of each. They take turns, so that both meet the same noise."""
-    return tuple(map(median, zip(*((ours(), baseline()) for _ in range(times)), strict=True)))
-
-
-def seconds(value):
-    return f"{value * 1000:,.1f} ms" if value < 0.1 else f"{value:,.2f} s"
-
-
-def megabytes(value):
-    return f"{value / 1e6:,.0f} MB"
-
-
-def at_most(work, ours, baseline, limit, unit=seconds):
-    ratio = ours / baseline
-    return work, unit(ours), unit(baseline), f"{ratio:.2f}×", f"≤ {limit}×", "met" if ratio <= limit else "missed"
-
-
-def faster(work, ours, baseline, times):
-    ratio = baseline / ours
-    return (
-        work,
-        seconds(ours),
-        seconds(baseline),
-        f"{ratio:.1f}× faster",
-        f"≥ {times}×",
-        "met" if ratio >= times else "missed",
-    )
 
 
 def frame():
@@ -134,15 +103,6 @@ def pages():
         yield at_most("The same, Postgres", *in_turn(*map(first_page, urls), 9), 3)
     finally:
         cluster.remove()
-
-
-def press(terminal, key, text):
-    """Seconds from a key to the frame that shows its result."""
-    return timed(lambda: (terminal.send(key), terminal.expect(text)))
-
-
-def p95(values):
-    return quantiles(values, n=20)[-1]
 
 
 def scrub():
@@ -220,15 +180,30 @@ def loads():
         )
 
 
+def layouts():
+    for work, taken in layout.measure(times=3):
+        verdict = "met" if taken <= layout.LIMIT else "missed"
+        yield work, seconds(taken), "", "", f"≤ {seconds(layout.LIMIT)}", verdict
+
+
+BENCHMARKS = {
+    each.__name__: each
+    for each in (frame, opening, history, threads, pages, scrub, running, loads, layouts, *chat.BENCHMARKS)
+}
+
+
 def main():
-    benchmarks = {each.__name__: each for each in (frame, opening, history, threads, pages, scrub, running, loads)}
+    if unknown := set(sys.argv[1:]) - BENCHMARKS.keys():
+        sys.exit(f"There is no benchmark {', '.join(sorted(unknown))}. There are: {' '.join(BENCHMARKS)}")
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}\n")
     print("| Work | Backedge | Baseline | Ratio | Target | |\n|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as home:
         os.environ["BACKEDGE_HOME"] = home
-        for name in sys.argv[1:] or benchmarks:
-            for row in benchmarks[name]():
+        for name in sys.argv[1:] or BENCHMARKS:
+            began = time.perf_counter()
+            for row in BENCHMARKS[name]():
                 print(f"| {' | '.join(row)} |", flush=True)
+            print(f"{name} took {time.perf_counter() - began:.0f} s", file=sys.stderr)
 
 
 if __name__ == "__main__":

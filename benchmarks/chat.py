@@ -1,0 +1,79 @@
+"""What a long chat costs to store, to run, to read and to scrub, with and without a DeltaChannel."""
+
+import json
+import os
+import sys
+import tempfile
+from functools import cache
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+from measuring import BACKEDGE, HERE, LEFT, RIGHT, SIZE, at_most, child, cpu_of, megabytes, press
+
+from support.terminal import Terminal
+
+GRAPHS = {"graph": "", "delta": ", DeltaChannel"}
+"""The graphs in chat_graph.py, and what a row says of each."""
+
+
+class Run(NamedTuple):
+    db: Path
+    size: int
+    cpu: float
+
+
+def _size(folder):
+    return sum(path.stat().st_size for path in Path(folder).glob("*.db*") if not path.name.endswith("-shm"))
+
+
+@cache
+def traced(graph, messages):
+    """Runs `backedge trace` on a new store, once for all the rows."""
+    home = Path(os.environ["BACKEDGE_HOME"], f"{graph}-{messages}")
+    options = ["--thread", "t", "--input", json.dumps({"length": messages})]
+    cpu = cpu_of(*BACKEDGE, "trace", f"{HERE}/chat_graph.py:{graph}", *options, BACKEDGE_HOME=str(home))
+    return Run(home / "backedge.db", _size(home), cpu)
+
+
+def chat_run():
+    with tempfile.TemporaryDirectory() as folder:
+        cpu = cpu_of(sys.executable, HERE / "chat_graph.py", Path(folder, "bare.db"), 600)
+        size = _size(folder)
+    for graph, words in GRAPHS.items():
+        yield at_most(f"Store, 600 messages{words}", traced(graph, 600).size, size, 0.02, megabytes)
+        yield at_most(f"CPU of the run, 600 messages{words}", traced(graph, 600).cpu, cpu, 1.3)
+
+
+def chat_growth():
+    for graph, words in GRAPHS.items():
+        yield at_most(f"Store, 2,000 messages{words}", traced(graph, 2000).size, traced(graph, 200).size, 12, megabytes)
+
+
+def chat_reading():
+    passes = {"history": "Whole `history`", "blame": "`blame`", "search": "Search", "scan": "Findings scan"}
+    for graph, words in GRAPHS.items():
+        for work, name in passes.items():
+            long, short = (child("read_chat", work, traced(graph, messages).db)[0] for messages in (2000, 200))
+            yield at_most(f"{name}, 2,000 messages{words}", long, short, 12)
+
+
+def chat_scrub():
+    def latencies(graph, messages):
+        """The median from key to frame over the last ten steps, on the Diff tab and then on Messages."""
+        with Terminal("open", str(traced(graph, messages).db), "--thread", "t", size=SIZE) as terminal:
+            terminal.expect(f"Step {messages:,} ·")
+            back, forth = range(messages - 1, messages - 11, -1), range(messages - 9, messages + 1)
+            moves = [*((LEFT, step) for step in back), *((RIGHT, step) for step in forth)] * 3
+            for key, tab in (("", "Diff"), ("3", "Messages")):
+                if key:
+                    press(terminal, key, f"[{key} {tab}")
+                yield tab, median(press(terminal, key, f"Step {step:,} ·") for key, step in moves)
+
+    for graph, words in GRAPHS.items():
+        long, short = dict(latencies(graph, 2000)), dict(latencies(graph, 20))
+        for tab in long:
+            yield at_most(f"Key to frame, scrubbing 2,000 messages, {tab}{words}", long[tab], short[tab], 1.5)
+
+
+BENCHMARKS = (chat_run, chat_growth, chat_reading, chat_scrub)
