@@ -1,21 +1,19 @@
-"""Fourteen small graphs, each with one mistake. The input chooses which of them runs."""
+"""Small graphs, each with one mistake. The input chooses which of them runs."""
 
 import operator
-from collections.abc import Callable
-from itertools import pairwise
-from typing import Annotated, Any, Literal, TypeAlias
+import time
+from collections import deque
+from typing import Annotated, Any, Literal
 
-from langchain_core.messages import AIMessage, AnyMessage, HumanMessage
 from langchain_core.tools import tool
-from langgraph.graph import END, START, StateGraph, add_messages
+from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Command, interrupt
 from typing_extensions import TypedDict
 
+from backedge.examples import mistakes_agents as agents
+from backedge.examples.mistakes_agents import Builder, Update, chain
 from backedge.showcase import Settings
-
-Builder: TypeAlias = StateGraph[Any]
-Update: TypeAlias = dict[str, Any]
 
 
 class Order(TypedDict, total=False):
@@ -28,25 +26,16 @@ class Order(TypedDict, total=False):
     log: Annotated[list[str], operator.add]
 
 
-class Chat(TypedDict):
-    messages: Annotated[list[AnyMessage], add_messages]
+class Parcel(TypedDict):
+    address: Annotated[dict[str, str], operator.or_]
 
 
-class PlainChat(TypedDict):
-    messages: list[AnyMessage]  # No reducer.
+class Priced(TypedDict, total=False):
+    price: int
 
 
 class Notes(TypedDict):
     notes: Annotated[list[str], operator.add, "what each node saw"]  # The reducer is not last.
-
-
-def chain(state: type, *nodes: Callable[..., Any]) -> Builder:
-    builder: Builder = StateGraph(state)
-    for node in nodes:
-        builder.add_node(node)
-    for source, target in pairwise([START, *(node.__name__ for node in nodes)]):
-        builder.add_edge(source, target)
-    return builder
 
 
 def receive(state: Order) -> Update:
@@ -57,23 +46,11 @@ def ship(state: Order) -> Update:
     return {"log": ["shipped"]}
 
 
-def ask(state: Any) -> Update:
-    return {"messages": [HumanMessage("Where is my parcel?")]}
-
-
-def reply(state: Any) -> Update:
-    return {"messages": [AIMessage("It is on its way.")]}
-
-
 def dropped_key() -> Builder:
     def classify(state: Order) -> Update:
         return {"catgory": "books"}
 
     return chain(Order, classify)
-
-
-def missing_reducer() -> Builder:
-    return chain(PlainChat, ask, reply)
 
 
 def ignored_reducer() -> Builder:
@@ -156,13 +133,6 @@ def mutated_state() -> Builder:
     return chain(Order, receive, flag)
 
 
-def orphan_tool_call() -> Builder:
-    def plan(state: Chat) -> Update:
-        return {"messages": [AIMessage("", tool_calls=[{"name": "track", "args": {"order": 7}, "id": "call_1"}])]}
-
-    return chain(Chat, ask, plan, reply)  # No node runs the tool.
-
-
 @tool
 def charge(amount: int) -> str:
     """Pretend to charge the customer's card."""
@@ -194,11 +164,98 @@ def lossy_type() -> Builder:
     return chain(Order, measure)
 
 
+def swallowed_interrupt() -> Builder:
+    def approve(state: Order) -> Update:
+        try:
+            return {"status": str(interrupt("Refund this order?"))}
+        except Exception:
+            return {"status": "declined"}
+
+    return chain(Order, approve)
+
+
+def swallowed_error() -> Builder:
+    def look_up(state: Order) -> Update:
+        return {"price": {"books": 20}[state.get("category", "toys")]}
+
+    pricing = chain(Order, look_up).compile()
+
+    def quote(state: Order) -> Update:
+        try:
+            return {"price": pricing.invoke(state)["price"]}
+        except Exception:
+            return {}
+
+    return chain(Order, quote, ship)
+
+
+def early_join() -> Builder:
+    def pack(state: Order) -> Update:
+        return {"log": ["packed"]}
+
+    def pay(state: Order) -> Update:
+        return {"log": ["paid"]}
+
+    return chain(Order, receive, pack, ship).add_node(pay).add_edge(START, "pay").add_edge("pay", "ship")
+
+
+def ignored_reset() -> Builder:
+    def start_over(state: Order) -> Update:
+        return {"log": []}
+
+    return chain(Order, receive, start_over)
+
+
+def lost_update() -> Builder:
+    def from_profile(state: Parcel) -> Update:
+        return {"address": {"name": "A. Reader", "city": "Lyon"}}
+
+    def from_form(state: Parcel) -> Update:
+        return {"address": {"city": "Turin"}}
+
+    return chain(Parcel, from_profile).add_node(from_form).add_edge(START, "from_form")
+
+
+def misrouted_answer() -> Builder:
+    options = deque(["Wrap it as a gift?", "Send it by express?"])
+
+    def offer(state: Order) -> Update:
+        options.rotate()  # Each try asks in another order.
+        return {"log": [f"{option} {interrupt(option)}" for option in options]}
+
+    return chain(Order, offer)
+
+
+def abandoned_interrupt() -> Builder:
+    def confirm(state: Order) -> Update:
+        return {"status": str(interrupt("Ship this order?"))}
+
+    return chain(Order, receive, confirm)
+
+
+def hidden_key() -> Builder:
+    def discount(state: Priced) -> Update:
+        return {"price": 15 if state.get("tags") else 20}
+
+    return chain(Order, receive, discount)
+
+
+def blocked_loop() -> Builder:
+    async def ask_carrier(state: Order) -> Update:
+        time.sleep(0.3)
+        return {"log": ["carrier asked"]}
+
+    async def ask_warehouse(state: Order) -> Update:
+        return {"log": ["warehouse asked"]}
+
+    return chain(Order, ask_carrier).add_node(ask_warehouse).add_edge(START, "ask_warehouse")
+
+
 GRAPHS = {
     make.__name__.replace("_", "-"): make
     for make in (
         dropped_key,
-        missing_reducer,
+        agents.missing_reducer,
         ignored_reducer,
         duplicated_items,
         write_conflict,
@@ -207,10 +264,24 @@ GRAPHS = {
         double_route,
         stalled_join,
         mutated_state,
-        orphan_tool_call,
+        agents.orphan_tool_call,
         repeated_on_resume,
         state_bloat,
         lossy_type,
+        agents.repeated_tool_call,
+        agents.cut_reply,
+        agents.invalid_tool_call,
+        swallowed_interrupt,
+        swallowed_error,
+        early_join,
+        agents.repeated_messages,
+        ignored_reset,
+        agents.lost_removal,
+        lost_update,
+        misrouted_answer,
+        abandoned_interrupt,
+        hidden_key,
+        blocked_loop,
     )
 }
 

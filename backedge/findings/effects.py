@@ -1,14 +1,15 @@
 """Rules about what nodes do besides writing."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import replace
 
 from backedge.findings.scene import Scene, mention
 from backedge.history.diff import diff
-from backedge.model import Call, Change, Finding, Mutation, Note, Object, TaskRun
+from backedge.model import Change, Finding, Mutation, Object, SourceSpan, TaskRun
+from backedge.model.observations import BlockedLoop
 from backedge.model.values import parts
-from backedge.model.wording import node_name, path_text, preview
-from backedge.text import one_line
+from backedge.model.wording import node_list, node_name, path_text, preview
 
 _IN_PLACE = r".*(\.(append|extend|insert|update|add|pop|remove|clear|sort|reverse|setdefault)\(|[^=!<>]=[^=])"
 
@@ -35,12 +36,27 @@ def mutated_state(scene: Scene) -> Iterator[Finding]:
         if note.how == "changed":
             message = f"{names} changed {channel!r} in place. No write records that, so a resumed run may not have it."
             fix = f"Leave the state as it is, and return the change: {{{channel!r}: …}}."
-        elif scene.is_library(note.node):
+        elif note.how != "routed" and scene.is_library(note.node):
             continue  # It uses its copy as scratch space, and the user could not change that.
+        elif note.how == "routed":
+            if not any(router in scene.sources(note.node) for router in _routers(scene, note.node)):
+                continue
+            message = f"The router after {names} assigned to {channel!r}. A router cannot write, so that is lost."
+            fix = "Make the change in a node, or route from the node with Command(update=…, goto=…)."
+        elif note.how == "trimmed":
+            if not any(each.channel == channel and each.effect == "append" for each in scene.step.changes):
+                continue
+            message = f"{names} trimmed {channel!r} in its copy of the state only, so the stored list keeps growing."
+            fix = "Return a RemoveMessage for each message to drop, or an Overwrite. To trim for one call, use a local."
         else:
             message = f"{names} assigned to {channel!r} in its copy of the state and did not return it, so it is lost."
             fix = f"Return the value: {{{channel!r}: …}}."
         yield scene.finding(suspects[0], message, fix, evidence, about=[channel], clue=clue)
+
+
+def _routers(scene: Scene, node: str) -> tuple[SourceSpan, ...]:
+    info = scene.node(node)
+    return info.routers if info else ()
 
 
 def _written_back_by_sibling(scene: Scene, note: Mutation) -> bool:
@@ -75,35 +91,12 @@ def _both_hold_parts(change: Change) -> bool:
     return parts(change.before) is not None and bool(parts(change.after))
 
 
-def repeated_on_resume(scene: Scene) -> Iterator[Finding]:
-    """Looks at the tasks that started from a checkpoint, so that it can warn while the interrupt waits."""
-    notes = scene.step.own_notes
-    interrupted = {run.task_id: run.node for run in scene.step.own_noted(TaskRun) if run.outcome == "interrupted"}
-    for task_id, node in interrupted.items():
-        if calls := _repeated(notes, task_id):
-            names = ", ".join(dict.fromkeys(f"the {call.kind} {call.name}" for call in calls))
-            yield scene.finding(
-                node,
-                f"{node_name(node)} calls {names} before interrupt(). Resuming runs the node from its start, "
-                "which repeats the call.",
-                "Move the call to a node of its own before this one, or wrap it in a @task.",
-                (f"{call.name}: {one_line(call.prompt[-1].text if call.prompt else '', 120)}" for call in calls),
-                clue=r"\.a?(invoke|stream|batch)\(",
-            )
-
-
-def _repeated(notes: Sequence[Note], task_id: str) -> list[Call]:
-    """The calls of the task's last try that ended in an interrupt, less those that its finished try did not make."""
-    calls: list[Call] = []
-    before: list[Call] = []
-    for note in notes:
-        if isinstance(note, Call) and note.task_id == task_id:
-            if note.kind != "task" and not note.durable and note.error is None:
-                calls.append(note)
-        elif isinstance(note, TaskRun) and note.task_id == task_id:
-            if note.outcome == "interrupted":
-                before = calls
-            elif note.outcome == "finished":
-                before = [call for call in before if any(again.name == call.name for again in calls)]
-            calls = []
-    return before
+def blocked_loop(scene: Scene) -> Iterator[Finding]:
+    for note in scene.step.noted(BlockedLoop):
+        finding = scene.finding(
+            note.node,
+            f"{node_name(note.node)} blocked the event loop, so the tasks beside it had to wait their turn.",
+            "Await the call's async form, or wrap it in asyncio.to_thread, or make the function a plain def.",
+            [f"blocked in: {note.function}", f"kept waiting: {node_list(note.kept_waiting)}"],
+        )
+        yield replace(finding, location=(note.path, note.line))

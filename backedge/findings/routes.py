@@ -1,10 +1,14 @@
 """Rules about where a run went."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from backedge.findings.scene import Scene, mention, nearest
-from backedge.model import END, UNNAMED, Finding, Link, Returned
+from backedge.findings.trail import Trail
+from backedge.model import ABSENT, END, UNNAMED, Finding, Link, Returned
 from backedge.model.wording import node_list, node_name
+
+_LONGEST_BRANCH = 50
 
 
 def unknown_route(scene: Scene) -> Iterator[Finding]:
@@ -49,8 +53,8 @@ def double_route(scene: Scene) -> Iterator[Finding]:
         static = [edge.target for edge in step.graph.edges if edge.source == note.node and not edge.conditional]
         # A target that is not next is a join or is deferred: it waits for the goto, and does not race it.
         also = [each for each in static if each not in note.goto and each in routes[note.task_id] and each in step.next]
+        name, chosen = node_name(note.node), node_list(note.goto)
         if also:
-            name, chosen = node_name(note.node), node_list(note.goto)
             yield scene.finding(
                 note.node,
                 f"{name} returned Command(goto=…) to {chosen}, and its static edge to {node_list(also)} fired too.",
@@ -58,6 +62,50 @@ def double_route(scene: Scene) -> Iterator[Finding]:
                 [f"by goto: {chosen}", f"by edge: {node_list(also)}"],
                 clue=r"\bgoto\b",
             )
+        elif set(note.goto) == {END} and (routed := [each for each in routes[note.task_id] if each in step.next]):
+            yield scene.finding(
+                note.node,
+                f"{name} returned Command(goto=END), but its router led on to {node_list(routed)}.",
+                "A goto does not replace a node's router. Write a key that makes the router end the run, "
+                "or give an agent's tool return_direct=True.",
+                [f"by goto: {chosen}", f"by router: {node_list(routed)}"],
+                clue=r"\bgoto\b",
+            )
+
+
+def early_join(scene: Scene) -> Iterator[Finding]:
+    step = scene.step
+    for node in dict.fromkeys(task.node for task in step.tasks if task.sent is ABSENT and task.node != UNNAMED):
+        late = _sources(scene.trail, node)
+        first = _earlier_run(scene.trail, node) if late else None
+        if first is None or not (early := _sources(first, node)) or set(late) <= set(early):
+            continue
+        sources = list(dict.fromkeys([*early, *late]))
+        yield scene.finding(
+            node,
+            f"{node_name(node)} ran after {node_list(early)}, before the branch through {node_list(late)} "
+            "had finished, and then ran again.",
+            f"Join the branches with one edge, add_edge({sources!r}, {node!r}), or give the node defer=True.",
+            [f"step {first.step}: after {node_list(early)}", f"step {step.entry.step}: after {node_list(late)}"],
+        )
+
+
+def _sources(trail: Trail, node: str) -> list[str]:
+    """Returns the nodes that led to a node in one step, or nothing if it is the head of a loop."""
+    edges = [edge for edge in trail.edges if edge.target == node]
+    return [] if any(edge.back for edge in edges) else [edge.source for edge in edges]
+
+
+def _earlier_run(trail: Trail, node: str) -> Trail | None:
+    """Returns the step at which a node last ran, if its run now comes of a branch that was under way beside it then."""
+    causes = set(_sources(trail, node))
+    for earlier in islice(trail.back(), 1, _LONGEST_BRANCH):
+        if not earlier.nodes:
+            return None
+        if node in earlier.nodes:
+            return earlier if node not in causes and not causes.isdisjoint(earlier.nodes) else None
+        causes = causes.difference(earlier.nodes) | {edge.source for edge in earlier.edges if edge.target in causes}
+    return None
 
 
 def stalled_join(scene: Scene) -> Iterator[Finding]:

@@ -3,21 +3,27 @@
 import heapq
 from collections.abc import Collection, Iterable, Iterator
 
+from backedge.findings.config import project_ignores
 from backedge.findings.rules import AT_DEAD_ENDS, RULES
-from backedge.findings.scene import Scene
+from backedge.findings.scene import Scene, SubgraphRun
 from backedge.findings.trail import Trail, extend
 from backedge.history.thread import History
 from backedge.history.timeline import Line
 from backedge.model import Finding, Step
+from backedge.model.finding import is_ignored
 
 Key = tuple[str, ...]
 
 
 class Scan:
     def __init__(self, history: History, ignore: Collection[str] = (), *, last: int | None = None) -> None:
-        """Queues the steps that the thread has now, or only the `last` so many of them."""
+        """Queues the steps that the thread has now, or only the `last` so many of them.
+
+        It leaves out what `ignore` silences, and what the project's config does.
+        """
         self._history = history
-        self._rules = {code: rule for code, rule in RULES.items() if code not in ignore}
+        self._ignore = project_ignores() | set(ignore)
+        self._rules = {code: rule for code, rule in RULES.items() if code not in self._ignore}
         self._unread: list[str] = []
         """A heap of checkpoint ids, so that a step is always read after its parent."""
         self._queued: set[str] = set()
@@ -75,18 +81,41 @@ class Scan:
         parent_id = step.entry.parent_id or ""
         if step.entry.kind == "loop" and parent_id in self._found:
             self._keep(parent_id, tuple(each for each in self._found[parent_id] if each.code not in AT_DEAD_ENDS))
-        trail = self._trails[step.id] = extend(self._trails.get(parent_id), step)
+        if step.entry.kind == "input" and parent_id not in self._trails:
+            self._recall(parent_id)
+        runs = list(self._subgraph_runs(step))
+        trail = self._trails[step.id] = extend(self._trails.get(parent_id), step, {run.task.node for run in runs})
         known = self._known.get(parent_id, frozenset())
         found = _once(
             finding
             for code, rule in self._rules.items()
             if dead_end or code not in AT_DEAD_ENDS
-            for finding in rule(Scene(step, trail, code))
-            if finding.key not in known
+            for finding in rule(Scene(step, trail, runs, code))
+            if finding.key not in known and not self._is_ignored(finding)
         )
         self._known[step.id] = known | {each.key for each in found if each.code not in AT_DEAD_ENDS} if found else known
         self._keep(step.id, found)
         return found
+
+    def _recall(self, checkpoint_id: str) -> None:
+        """Reads where the run before left off, which a scan of only the last steps has not seen."""
+        if outline := self._history.timeline.outlines.get(checkpoint_id):
+            self._trails[checkpoint_id] = extend(None, self._history.step(outline), ())
+
+    def _subgraph_runs(self, step: Step) -> Iterator[SubgraphRun]:
+        """Yields the calls of subgraphs that the tasks of a step made themselves."""
+        inner = self._history.timeline.within(step.entry.parent_id) if step.tasks and step.entry.parent_id else []
+        direct = [each for each in inner if each.entry.anchor_id == step.entry.parent_id]
+        first_ids = {each.entry.ns: each.entry.id for each in reversed(direct)}
+        by_id, by_node = {task.id: task for task in step.tasks}, {task.node: task for task in step.tasks}
+        for ns, last in {each.entry.ns: each for each in direct}.items():
+            # A subgraph that keeps its state between calls has no task's id in its namespace.
+            node, _, task_id = ns.removeprefix(step.entry.ns).lstrip("|").partition("|")[0].partition(":")
+            if task := by_id.get(task_id) if task_id else by_node.get(node):
+                yield SubgraphRun(task, first_ids[ns], self._history.step(last), self._trails.get(last.entry.id))
+
+    def _is_ignored(self, finding: Finding) -> bool:
+        return is_ignored(self._ignore, finding.code, finding.namespace, (finding.node or "", *finding.cycle))
 
     def _keep(self, checkpoint_id: str, found: tuple[Finding, ...]) -> None:
         if found != self._found.pop(checkpoint_id, ()):

@@ -2,38 +2,69 @@
 
 import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from backedge.findings.trail import Trail
-from backedge.model import START, ChannelInfo, Finding, SourceSpan, Step
+from backedge.model import START, ChannelInfo, Finding, NodeInfo, SourceSpan, Step, Task
 from backedge.model.wording import node_name
 
 _MAX_EVIDENCE = 12
-_LIBRARY = re.compile(r"(site|dist)-packages/lang")
-"""The files of LangGraph and LangChain. The user's own graph may be an installed package too."""
+_LIBRARY = re.compile(r"(site|dist)-packages/(lang|deepagents)")
+"""The files of LangGraph, LangChain and their agents. The user's own graph may be an installed package too."""
+
+
+CALLS = r"\.a?(invoke|stream|batch)\("
+"""A pattern for a call to a model, a tool or a subgraph."""
+CATCHES = r"\bexcept\b|return_exceptions|suppress\("
+
+
+@dataclass(frozen=True)
+class SubgraphRun:
+    """One call of a subgraph by a task of the step that a rule is given."""
+
+    task: Task
+    first_id: str
+    last: Step
+    trail: Trail | None
+    """The trail of its last step, if its steps have been read."""
 
 
 @dataclass(frozen=True)
 class Scene:
     step: Step
     trail: Trail
-    """Ends with this step."""
+    """The trail that ends with this step."""
+    subgraph_runs: Sequence[SubgraphRun]
     code: str
-    """Of the rule that is looking."""
+    """The code of the rule being evaluated."""
+
+    @property
+    def failed_node(self) -> str | None:
+        """A node that started from this step's checkpoint and failed."""
+        return next((task.node for task in self.step.checkpoint.tasks if task.error and not task.finished), None)
+
+    @property
+    def has_stopped(self) -> bool:
+        """Whether the run ended or failed here."""
+        return self.failed_node is not None or (not self.step.next and bool(self.step.tasks))
+
+    def node(self, name: str | None) -> NodeInfo | None:
+        """Returns None without the graph's code."""
+        return self.step.graph.nodes.get(name or "") if self.step.graph else None
 
     def channel(self, name: str) -> ChannelInfo | None:
-        """None without the graph's code."""
+        """Returns None without the graph's code."""
         return (self.step.graph.channels or {}).get(name) if self.step.graph else None
 
     def sources(self, node: str | None) -> tuple[SourceSpan, ...]:
-        """The node's function and then its routers, where those are the user's own."""
-        info = self.step.graph.nodes.get(node or "") if self.step.graph else None
+        """Returns the node's function and then its routers, where those are the user's own."""
+        info = self.node(node)
         spans = (info.source, *info.routers) if info else ()
         return tuple(span for span in spans if span and not _LIBRARY.search(span.path))
 
     def is_library(self, node: str) -> bool:
-        info = self.step.graph.nodes.get(node) if self.step.graph else None
+        info = self.node(node)
         return bool(info and info.source and _LIBRARY.search(info.source.path))
 
     def finding(
@@ -48,8 +79,9 @@ class Scene:
         clue: str = "",
         source: SourceSpan | None = None,
     ) -> Finding:
-        """`about` tells it from the node's other findings or, if `shared`, from those of every node and subgraph.
+        """Makes a finding at this step.
 
+        `about` tells it from the node's other findings or, if `shared`, from those of every node and subgraph.
         Its line is the first that matches the pattern `clue`, in `source` or else in the node's own code.
         """
         entry, lines = self.step.entry, list(evidence)
@@ -67,13 +99,13 @@ def who(node: str) -> str:
 
 
 def mention(name: str) -> str:
-    """A pattern for a key or a node's name in code: quoted, as an attribute, or as a keyword."""
+    """Returns a pattern for a key or a node's name in code: quoted, as an attribute, or as a keyword."""
     name = re.escape(name)
     return rf"""["']{name}["']|\.{name}\b|\b{name}=(?!=)"""
 
 
 def written(name: str) -> str:
-    """A pattern for a key where a dict is built."""
+    """Returns a pattern for a key where a dict is built."""
     return rf"""["']{re.escape(name)}["']\s*:|\b{re.escape(name)}=(?!=)"""
 
 

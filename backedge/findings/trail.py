@@ -1,17 +1,22 @@
-"""What the rules remember of the steps before the one that they look at. It holds no values, so it stays small."""
+"""What the rules remember of the steps before the one that they look at. It holds no states, so it stays small."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import NamedTuple
 
 import xxhash
 
+from backedge.findings.chat import Reply, added_messages, follow, listed, message_id
+from backedge.history.effects import is_overwrite
 from backedge.history.wording import summary
-from backedge.model import ABSENT, Change, Link, Step, Unknown
-from backedge.model.conventions import SENDS
-from backedge.model.values import fingerprint
+from backedge.model import ABSENT, START, Change, Crossing, Interrupt, Link, Step, TaskRun, Unknown, Value
+from backedge.model.conventions import JOIN, SENDS
+from backedge.model.progress import WAIT_SECONDS, Progress, has_waited, mark_of
+from backedge.model.thread import is_waiting
+from backedge.model.values import at, fingerprint
 from backedge.model.wording import preview
 
 _REDUCED = ("append", "add", "merge", "overwrite")
@@ -22,16 +27,25 @@ class Tracked(NamedTuple):
 
     digest: int = 0
     size: int = 0
-    """Close to its bytes in a checkpoint."""
+    """Its size, which is close to its bytes in a checkpoint."""
     since: int = 0
     """The step that gave it this value."""
     growths: int = 0
     """How often it has grown in this run since it last shrank."""
     grown: int = 0
-    """By how many bytes."""
+    """The bytes that those growths added."""
     writes: int = 0
     reduces: bool | None = None
     """Whether its writes have been seen to go through a reducer; None until they show either way."""
+    extended: bool = False
+    """A node has written it whole, with messages added to those that it held."""
+    removed: frozenset[str | None] = frozenset()
+    """In a subgraph, the ids of the messages that this call of it has removed."""
+
+
+class Abandoned(NamedTuple):
+    interrupts: tuple[Interrupt, ...]
+    input: Value
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False)
@@ -42,51 +56,86 @@ class Trail:
     step: int
     nodes: tuple[str, ...]
     channels: Mapping[str, Tracked]
-    mark: int | None
-    """Equal for steps with the same state and the same tasks to come. None where the state is not known."""
+    edges: tuple[Crossing, ...]
+    created_at: datetime | None
+    progress: Progress
     unaided: bool
     """The graph came here from the previous step by itself: with no input, edit or answer."""
     changed: str
     awaited: tuple[Link, ...]
     """Routes whose targets have yet to run."""
     input_keys: tuple[str, ...]
+    added: Mapping[str, Sequence[Value]]
+    """The messages that the step added to each channel."""
+    replies: tuple[Reply, ...]
+    """The faulty replies that no other had followed before this step."""
+    asked: tuple[Interrupt, ...]
+    """What the tasks that started from this step asked, if it is still unanswered."""
+    abandoned: Abandoned | None
+    """The interrupts that this run's input left unanswered, until the run asks anything."""
 
     def back(self) -> Iterator[Trail]:
-        """This step and those before it, newest first."""
+        """Yields this step and those before it, newest first."""
         trail: Trail | None = self
         while trail:
             yield trail
             trail = trail.previous
 
     def stretch(self) -> Iterator[Trail]:
-        """As `back`, as far as the step from which the graph has run by itself."""
+        """Yields as `back` does, as far as the step from which the graph has run by itself."""
         for trail in self.back():
             yield trail
             if not trail.unaided:
                 return
 
 
-def extend(previous: Trail | None, step: Step) -> Trail:
-    channels = _channels(previous.channels if previous else {}, step)
+def extend(previous: Trail | None, step: Step, callers: Collection[str]) -> Trail:
+    """`callers` holds the nodes of the step that ran a subgraph."""
+    added = added_messages(step)
+    channels = _channels(previous.channels if previous else {}, step, added)
     unaided = bool(step.tasks) and not any(task.interrupts or task.answers for task in step.tasks)
     routes = [*(previous.awaited if previous and step.tasks else ())]
     routes = [link for link in routes if link[1] not in step.nodes]
     routes += [(task.node, target) for task in step.tasks for target in task.routes]
     given = step.checkpoint.input if step.entry.kind == "input" else None
+    nodes = tuple(dict.fromkeys(step.nodes))
+    mark = None if step.checkpoint.problem else _mark(step, channels)
+    progress = Progress.start(mark)
+    if previous and unaided and nodes != (START,):
+        progress = previous.progress.after(mark, nodes, added, waited=_has_waited(previous, step))
     return Trail(
         previous=previous,
         step=step.entry.step,
-        nodes=tuple(dict.fromkeys(step.nodes)),
+        nodes=nodes,
         channels=channels,
-        mark=None if step.checkpoint.problem else _mark(step, channels),
+        edges=step.edges,
+        created_at=step.checkpoint.created_at,
+        progress=progress,
         unaided=unaided,
         changed=", ".join(_described(change) for change in step.changes[:6] if change.effect != "unchanged"),
         awaited=tuple(dict.fromkeys(routes)),
         input_keys=tuple(map(str, given)) if isinstance(given, dict) else (),
+        added=added,
+        replies=follow(previous.replies if previous and step.entry.kind != "input" else (), step, added, callers),
+        asked=tuple(each for task in step.checkpoint.tasks if is_waiting(task) for each in task.interrupts),
+        abandoned=_abandoned(previous, step) if previous else None,
     )
 
 
-def _channels(earlier: Mapping[str, Tracked], step: Step) -> dict[str, Tracked]:
+def _has_waited(previous: Trail, step: Step) -> bool:
+    if step.noted(TaskRun):
+        return has_waited(step.notes)
+    began, ended = previous.created_at, step.checkpoint.created_at
+    return began is not None and ended is not None and (ended - began).total_seconds() >= WAIT_SECONDS
+
+
+def _abandoned(previous: Trail, step: Step) -> Abandoned | None:
+    if step.entry.kind == "input":
+        return Abandoned(previous.asked, step.checkpoint.input) if previous.asked else None
+    return None if any(task.interrupts for task in step.tasks) else previous.abandoned
+
+
+def _channels(earlier: Mapping[str, Tracked], step: Step, added: Mapping[str, Sequence[Value]]) -> dict[str, Tracked]:
     changes = {change.channel: change for change in step.changes}
     channels = {}
     for name, value in step.values.items():
@@ -95,9 +144,13 @@ def _channels(earlier: Mapping[str, Tracked], step: Step) -> dict[str, Tracked]:
             written = change is not None or name in step.checkpoint.updated
             channels[name] = old if old and not written else Tracked(hash(step.id))
         elif old and change is None:
-            channels[name] = old._replace(growths=0, grown=0) if step.entry.kind == "input" else old
+            channels[name] = (
+                old._replace(growths=0, grown=0, removed=frozenset()) if step.entry.kind == "input" else old
+            )
         else:
             channels[name] = _tracked(old or Tracked(), fingerprint(value), change, step.entry.step)
+            if change and isinstance(change.before, list) and isinstance(value, list) and change.effect != "append":
+                channels[name] = _rewritten(channels[name], step, change, len(added.get(name, ())))
     return channels
 
 
@@ -105,11 +158,22 @@ def _tracked(old: Tracked, data: bytes, change: Change | None, step: int) -> Tra
     new = old._replace(writes=old.writes + len(change.writes if change else ()))
     if change and change.writes and change.effect in (*_REDUCED, "replace"):
         new = new._replace(reduces=old.reduces or change.effect in _REDUCED)
-    if old.size and change and change.effect == "unchanged":
+    digest = xxhash.xxh3_64_intdigest(data)
+    if old.size and digest == old.digest:
         return new
     gain = len(data) - old.size
     growths, grown = (old.growths + (gain > 0), old.grown + gain) if old.size and gain >= 0 else (0, 0)
-    return new._replace(digest=xxhash.xxh3_64_intdigest(data), size=len(data), since=step, growths=growths, grown=grown)
+    return new._replace(digest=digest, size=len(data), since=step, growths=growths, grown=grown)
+
+
+def _rewritten(tracked: Tracked, step: Step, change: Change, added: int) -> Tracked:
+    """Notes how a list was changed other than by appending to it."""
+    items = (item for write in change.writes for item in listed(write.value))
+    if step.entry.ns and any(is_overwrite(item) or at(item, ("type",)) == "remove" for item in items):
+        gone = set(map(message_id, change.before)) - set(map(message_id, change.after))
+        return tracked._replace(removed=tracked.removed | gone)
+    is_extended = change.effect == "replace" and 0 < added < len(change.after)
+    return tracked._replace(extended=True) if is_extended else tracked
 
 
 def _mark(step: Step, channels: Mapping[str, Tracked]) -> int:
@@ -117,9 +181,8 @@ def _mark(step: Step, channels: Mapping[str, Tracked]) -> int:
     sends_on = SENDS in step.checkpoint.updated or not step.checkpoint.updated
     payloads = (task.sent for task in step.tasks if task.sent is not ABSENT and sends_on)
     sent = [step.id if isinstance(payload, Unknown) else fingerprint(payload) for payload in payloads]
-    return hash(
-        (step.next, step.checkpoint.joins, frozenset((name, each.digest) for name, each in channels.items()), *sent)
-    )
+    digests: dict[str, Hashable] = {name: each.digest for name, each in channels.items()}
+    return mark_of(step.next, {**digests, SENDS: tuple(sent), JOIN: step.checkpoint.joins})
 
 
 def _described(change: Change) -> str:

@@ -15,7 +15,7 @@ class Returned:
     echoed: tuple[str, ...] = ()
     """Channels with a reducer, to which it gave back the very list that it was given."""
     goto: tuple[str, ...] = ()
-    """Where its `Command` led, if the node also has a static edge."""
+    """Where its `Command` led, if the node also has a static edge, or if it led to END and the node has a router."""
 
 
 @dataclass(frozen=True)
@@ -25,8 +25,8 @@ class Mutation:
     task_id: str
     node: str
     channel: str
-    how: Literal["changed", "assigned", "reduced"]
-    """`assigned` is to a key of the node's own copy of the state."""
+    how: Literal["changed", "reduced", "assigned", "trimmed", "routed"]
+    """The last three assign to a copy of the state: a node's, a node's that shortens a list, and a router's."""
     path: str
     before: str
     after: str
@@ -52,4 +52,51 @@ class OutOfSteps:
     """The graph or subgraph met its recursion limit at this checkpoint."""
 
 
-Observation: TypeAlias = Returned | Mutation | LossyValue | OutOfSteps
+@dataclass(frozen=True)
+class Question:
+    """One call of `interrupt()`."""
+
+    task_id: str
+    node: str
+    try_id: str
+    scope: str
+    """The task, or the `@task` within it, whose answers it draws on."""
+    slot: int
+    """The place among those answers of the one that it took or waits for."""
+    outcome: Literal["answered", "shown", "unseen", "swallowed"]
+    """Of several that raise in one try, one is shown and the rest go unseen."""
+    shown_as: str
+    digest: int
+    """The digest of its value."""
+    caller: str
+    """The functions that made the call, outermost first."""
+    code: int
+    """The digest of their code, within which `offsets` places the call."""
+    offsets: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class UnfinishedCall:
+    """A call to a model or a tool was still running when its task was interrupted."""
+
+    task_id: str
+    node: str
+    kind: str
+    name: str
+    started_at: float
+
+
+@dataclass(frozen=True)
+class BlockedLoop:
+    """A coroutine of a task kept the event loop from other tasks."""
+
+    task_id: str
+    node: str
+    function: str
+    path: str
+    line: int
+    kept_waiting: tuple[str, ...] = ()
+    """The nodes of those tasks."""
+
+
+Observation: TypeAlias = Returned | Mutation | LossyValue | OutOfSteps | Question | UnfinishedCall | BlockedLoop

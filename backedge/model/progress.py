@@ -1,35 +1,144 @@
-"""Decides whether a run has stopped making progress. The probe holds a run by it, and the findings report by it."""
+"""Decides whether a loop is stuck. The probe's hold and the findings both ask here, so they always agree."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, NamedTuple
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, TypeVar
+
+from backedge.model.messages import ToolCall, as_message
+from backedge.model.notes import Call, Note, TaskRun
+from backedge.model.values import Value, at
+
+LONGEST_LAP = 100
+REPEATED_TURNS = 3
+WAIT_SECONDS = 0.1
+"""A task that takes this long outside its model calls is taken to be waiting for something."""
+
+_Item = TypeVar("_Item")
 
 
 class Stall(NamedTuple):
     code: str
-    """That of the finding which explains it."""
+    """The code of the finding that explains it."""
     reason: str
 
 
 NO_PROGRESS = Stall("no-progress", "no progress: the cycle came round with its state unchanged")
+REPEATED_TOOL_CALL = Stall("repeated-tool-call", "repeated tool call: three turns got the same results")
+
+
+@dataclass(frozen=True)
+class Turns:
+    """The latest turns of a conversation in which a model made the same tool calls and got the same results."""
+
+    count: int = 0
+    waits: int = 0
+    """The number of those turns in which the run waited."""
+    results: tuple[tuple[ToolCall, Value], ...] = ()
+    """The calls of the last whole turn, each with the content of its result."""
+    _unanswered: tuple[ToolCall, ...] = ()
+    _answered: tuple[tuple[ToolCall, Value], ...] = ()
+    _waited: bool = False
+
+    @property
+    def repeated(self) -> bool:
+        # One slow turn, such as the first with its imports, does not make a loop a poll.
+        return self.count >= REPEATED_TURNS and self.waits * 2 < self.count and not self._unanswered
+
+    def after(self, added: Sequence[Value], *, waited: bool) -> Turns:
+        """Follows the messages that one step added. The time of a step that only replies is the model's."""
+        turns = replace(self, _waited=True) if waited and not added else self
+        for value in added:
+            message = as_message(value)
+            if message is None or message.role == "system":
+                continue
+            if message.tool_calls:
+                turns = replace(Turns() if turns._unanswered else turns, _unanswered=message.tool_calls)
+            elif call := next((each for each in turns._unanswered if each.id == message.answers), None):
+                turns = turns._with_result(call, at(value, ("content",)), waited=waited or turns._waited)
+            else:
+                turns = Turns()
+        return turns
+
+    def _with_result(self, call: ToolCall, content: Value, *, waited: bool) -> Turns:
+        answered = (*self._answered, (call, content))
+        if unanswered := tuple(each for each in self._unanswered if each is not call):
+            return replace(self, _unanswered=unanswered, _answered=answered, _waited=waited)
+        results = tuple(sorted(answered, key=lambda result: _request(result[0])))
+        if _without_ids(results) != _without_ids(self.results):
+            return Turns(1, waited, results)
+        return Turns(self.count + 1, self.waits + waited, results)
+
+
+@dataclass(frozen=True)
+class Progress:
+    """What one run of a graph or subgraph has done since it last had an input, an edit or an answer."""
+
+    lap: tuple[tuple[str, ...], ...] = ()
+    """The nodes of each step of a lap that has just come round with nothing changed. It is empty if none has."""
+    turns: Mapping[str, Turns] = field(default_factory=dict)
+    """The repeated turns of each channel that holds a conversation."""
+    repeating: tuple[str, ...] = ()
+    """The channels in which the last step ended a turn that is one repeat too many."""
+    _marks: tuple[Hashable, ...] = ()
+    _nodes: tuple[tuple[str, ...], ...] = ()
+
+    @classmethod
+    def start(cls, mark: Hashable) -> Progress:
+        return cls(_marks=(mark,), _nodes=((),))
+
+    def after(
+        self, mark: Hashable, nodes: tuple[str, ...], added: Mapping[str, Sequence[Value]], *, waited: bool
+    ) -> Progress:
+        """Follows a step that the graph took by itself.
+
+        `mark` is from `mark_of`, or None if the state is not known.
+        `added` holds the messages that the step added to each channel.
+        """
+        turns = {
+            channel: self.turns.get(channel, Turns()).after(added.get(channel, ()), waited=waited)
+            for channel in {**self.turns, **added}
+        }
+        kept = 0 if waited else LONGEST_LAP
+        marks, ran = self._marks[:kept], (nodes, *self._nodes[:kept])
+        lap = ran[marks.index(mark) :: -1] if mark is not None and mark in marks else ()
+        repeating = tuple(channel for channel in added if turns[channel].repeated)
+        return Progress(lap, turns, repeating, (mark, *marks), ran)
 
 
 def mark_of(upcoming: Sequence[str], digests: Mapping[str, Hashable]) -> int:
-    """A number that is equal for checkpoints with the same state and the same tasks to come."""
+    """Returns a number that is equal for checkpoints with the same state and the same tasks to come."""
     return hash((tuple(upcoming), frozenset(digests.items())))
 
 
-class Progress:
-    """Follows one run of a graph or subgraph, from the checkpoint at which it began or was resumed."""
+def has_waited(notes: Iterable[Note]) -> bool:
+    """Says whether any task of a step spent long on something other than a model."""
+    seconds: defaultdict[str, float] = defaultdict(float)
+    for note in notes:
+        if isinstance(note, TaskRun):
+            seconds[note.task_id] += note.seconds
+        elif isinstance(note, Call) and note.kind == "model":
+            seconds[note.task_id] -= note.seconds
+    return any(spent >= WAIT_SECONDS for spent in seconds.values())
 
-    def __init__(self) -> None:
-        self._marks: set[int] = set()
-        self._reported: set[str] = set()
 
-    def stall(self, mark: int, values: Mapping[str, Any]) -> Stall | None:
-        """Takes each checkpoint in turn. Each kind of stall is given once, since a user who continues means it."""
-        stalls = [NO_PROGRESS] if mark in self._marks else []
-        self._marks.add(mark)
-        stall = next((each for each in stalls if each.code not in self._reported), None)
-        if stall:
-            self._reported.add(stall.code)
-        return stall
+def new_items(before: Sequence[_Item], after: Sequence[_Item], key: Callable[[_Item], Hashable]) -> Sequence[_Item]:
+    """Returns the items at the end of a list that it did not hold before, though older ones may have gone."""
+    if not before or (len(after) >= len(before) and key(after[len(before) - 1]) == key(before[-1])):
+        return after[len(before) :]
+    known = set(map(key, before))
+    return after[next((end for end in range(len(after), 0, -1) if key(after[end - 1]) in known), 0) :]
+
+
+def _without_ids(results: Iterable[tuple[ToolCall, Value]]) -> list[tuple[tuple[str, str], Value]]:
+    return [(_request(call), content) for call, content in results]
+
+
+def _request(call: ToolCall) -> tuple[str, str]:
+    try:
+        return call.name, json.dumps(json.loads(call.args), sort_keys=True)
+    except (ValueError, RecursionError):
+        return call.name, call.args

@@ -35,7 +35,8 @@ class Searcher(BaseChatModel):
 
     def _generate(self, messages, stop=None, run_manager=None, **options):
         self.made += 1
-        calls = [{"name": "search", "args": {"query": "a@example.com"}, "id": f"{self.made}-{n}"} for n in range(2)]
+        args = {"query": f"a@example.com, page {self.made}"}
+        calls = [{"name": "search", "args": args, "id": f"{self.made}-{n}"} for n in range(2)]
         message = AIMessage("", tool_calls=calls) if self.made % (self.laps + 1) else AIMessage("Done.")
         return ChatResult(generations=[ChatGeneration(message=message)])
 

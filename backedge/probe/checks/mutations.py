@@ -2,7 +2,7 @@
 
 import reprlib
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -10,6 +10,7 @@ from backedge.model import ABSENT, ChannelInfo, Mutation, Note
 from backedge.model.wording import path_text, preview
 from backedge.probe.checks.snapshots import ATOMS, Part, Snapshot, contents_of, is_same
 from backedge.probe.serde import plain
+from backedge.text import plural
 
 _PURE_REDUCERS = (None, "add_messages", "operator.add", "operator.or_", "Topic")
 _UNKNOWN = ChannelInfo("")
@@ -30,6 +31,8 @@ class Watch:
     given: dict[str, Any]
     """What that held, of the graph's state, as the node started."""
     snapshots: dict[str, Snapshot] = field(default_factory=dict)
+    routed: tuple[Any, dict[str, Any]] | None = None
+    """The object that the running router was given, and what that held."""
 
 
 @dataclass
@@ -83,15 +86,27 @@ class Mutations:
                 kept_its_object = values.get(channel) is reduction.snapshot.value
                 self._note(parent_id, replace(found, how="reduced") if kept_its_object else found)
 
+    def router_started(self, watch: Watch, state: Any) -> None:
+        watch.routed = (state, held) if isinstance(held := contents_of(state), dict) else None
+
+    def router_returned(self, watch: Watch) -> None:
+        for channel, old, new in _assignments(watch, *watch.routed) if watch.routed else ():
+            self._note_assignment(watch, channel, "routed", old, new)
+        watch.routed = None
+
     def _note_assignments(self, watch: Watch, update: Mapping[str, Any]) -> None:
-        now = contents_of(watch.state)
-        for channel, value in now.items() if isinstance(now, dict) else ():
-            old = watch.given.get(channel, ABSENT)
-            if channel in watch.channels and channel not in update and not is_same(old, value):
-                before, after = _shown(old), _shown(value)
-                if before != after:
-                    found = Mutation(watch.task_id, watch.node, channel, "assigned", channel, before, after)
-                    self._note(watch.checkpoint_id, found)
+        for channel, old, new in _assignments(watch, watch.state, watch.given):
+            if channel not in update:
+                self._note_assignment(watch, channel, "assigned", old, new)
+            elif _is_trim(old, new):
+                self._note_assignment(watch, channel, "trimmed", old, new)
+
+    def _note_assignment(
+        self, watch: Watch, channel: str, how: Literal["assigned", "trimmed", "routed"], old: Any, new: Any
+    ) -> None:
+        before, after = (plural(len(each), "item") if how == "trimmed" else _shown(each) for each in (old, new))
+        if before != after:
+            self._note(watch.checkpoint_id, Mutation(watch.task_id, watch.node, channel, how, channel, before, after))
 
     def _claim(self, watch: Watch, changed: Iterable[Part]) -> tuple[str, ...]:
         """Keeps others from reporting the same change. Returns the nodes that could as well have made it."""
@@ -104,6 +119,18 @@ class Mutations:
             for reduction in self._reductions.get(watch.checkpoint_id, {}).values():
                 reduction.snapshot.parts.pop(id(part.container), None)
         return tuple(node for node in suspects if node != watch.node)
+
+
+def _assignments(watch: Watch, state: Any, given: Mapping[str, Any]) -> Iterator[tuple[str, Any, Any]]:
+    """Yields (channel, old value, new value) for the keys that have been assigned to in a copy of the state."""
+    now = contents_of(state)
+    for channel, value in now.items() if isinstance(now, dict) else ():
+        if channel in watch.channels and not is_same(old := given.get(channel, ABSENT), value):
+            yield channel, old, value
+
+
+def _is_trim(old: Any, new: Any) -> bool:
+    return type(old) is list and type(new) is list and len(new) < len(old)
 
 
 def _is_written_back(info: ChannelInfo, snapshot: Snapshot, changed: Iterable[Part], write: Any) -> bool:

@@ -1,19 +1,27 @@
 """Notes what only a live run can show, for the rules in `backedge.findings`. It only ever reads the run's values."""
 
-from collections.abc import Callable, Iterator, Mapping
+import asyncio
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from operator import is_
+from types import FrameType
 from typing import Any, Protocol
 
+from langgraph.errors import GraphInterrupt
 from langgraph.types import Command, Send
 
-from backedge.model import END, START, GraphInfo, LossyValue, Note, Returned
+from backedge.model import END, START, Call, GraphInfo, LossyValue, Note, Returned, TaskRun
 from backedge.model.conventions import namespace_of
+from backedge.model.observations import UnfinishedCall
+from backedge.model.progress import Stall
 from backedge.model.topology import NodePath
 from backedge.model.wording import path_text
+from backedge.probe.checks.blocking import LoopWatch, Running
 from backedge.probe.checks.lossy import LossFinder
 from backedge.probe.checks.mutations import Mutations, Watch
+from backedge.probe.checks.questions import Questions
 from backedge.probe.checks.snapshots import ATOMS, contents_of
+from backedge.probe.checks.stalls import Stalls
 from backedge.probe.positions import Positions
 
 _STORED_AS_IS = ("LastValue", "BinaryOperatorAggregate", "Topic", "EphemeralValue", "AnyValue")
@@ -39,9 +47,16 @@ class Probes:
         self._watches: dict[str, Watch] = {}
         self._passed_on: dict[str, set[str]] = {}
         """For each task, the keys that are not of its own choosing: they came in its input, or from its subgraph."""
+        self._questions: dict[str, Questions] = {}
+        self._stalls: dict[str, Stalls] = {}
+        self._stalls_by_task: dict[str, Stalls] = {}
+        self._loops: dict[asyncio.AbstractEventLoop, LoopWatch] = {}
 
     def task_started(self, task: Probed, state: Any, *, sent: bool) -> None:
         graph, node = self._graph_of(task), task.path[-1]
+        self._stalls_by_task[task.id] = self._stalls_of(task.ns.rpartition("|")[0])
+        if node != START:
+            self._watch_loop(task, graph)
         if node == START or (graph and graph.nodes[node].triggers):
             return  # An input and an entrypoint's arguments are not state.
         with _ignore_probe_errors:
@@ -72,16 +87,66 @@ class Probes:
             strange = tuple(str(key) for key in update if key not in watch.channels and key not in passed_on)
             echoed = tuple(key for key, value in update.items() if self._is_echo(task, watch, key, value))
             goto = tuple(_destinations(output)) if isinstance(output, Command | list | tuple) else ()
-            goto = goto if goto and self._has_static_edge(task) else ()
+            goto = goto if goto and (self._has_static_edge(task) or (watch.has_router and END in goto)) else ()
             if strange or echoed or goto:
                 self._note(task.checkpoint_id, Returned(task.id, watch.node, strange, echoed, goto))
             if not any(command.graph for command in _commands(output)):
                 self._mutations.finish(watch, update, self._stored(task))
 
-    def task_ended(self, task: Probed) -> None:
+    def router_started(self, task: Probed, state: Any) -> None:
+        if watch := self._watches.get(task.ns):
+            with _ignore_probe_errors:
+                self._mutations.router_started(watch, state)
+
+    def router_returned(self, task: Probed) -> None:
+        if watch := self._watches.get(task.ns):
+            with _ignore_probe_errors:
+                self._mutations.router_returned(watch)
+
+    def interrupt_called(
+        self, task: Probed, scope: str, slot: int, answered: bool, value: Any, frame: FrameType
+    ) -> None:
+        """`scope` and `slot` say which answer it takes, and `frame` is its caller's."""
+        self._questions.setdefault(task.ns, Questions(task.id, task.path[-1])).add(scope, slot, answered, value, frame)
+        ns = task.ns
+        while answered and ns:
+            ns = ns.rpartition("|")[0]
+            self._stalls_of(ns).was_answered = True
+
+    def task_ended(self, task: Probed, error: BaseException | None = None, open_calls: Iterable[Call] = ()) -> None:
+        """`open_calls` are those that the try began and that have not ended."""
+        for watch in list(self._loops.values()):
+            watch.task_ended(task.ns)
+        if questions := self._questions.pop(task.ns, None):
+            for question in questions.ended(error):
+                self._note(task.checkpoint_id, question)
+        for call in open_calls if isinstance(error, GraphInterrupt) else ():
+            if call.kind != "task" and not call.durable:
+                self._note(
+                    task.checkpoint_id, UnfinishedCall(task.id, call.node, call.kind, call.name, call.started_at)
+                )
         self._watches.pop(task.ns, None)
         self._passed_on.pop(task.ns, None)
         self._mutations.forget(task.ns)
+
+    def noted(self, checkpoint_id: str, note: Note) -> None:
+        if isinstance(note, TaskRun | Call) and (stalls := self._stalls_by_task.get(note.task_id)):
+            stalls.notes.append(note)
+            if isinstance(note, TaskRun):
+                del self._stalls_by_task[note.task_id]
+
+    def stuck(
+        self,
+        ns: str,
+        mark: Hashable,
+        values: Mapping[str, Any],
+        ran: Sequence[str],
+        *,
+        by_step: bool,
+        ignore: Collection[str] = (),
+    ) -> Stall | None:
+        """Says why a graph or subgraph should be held at the checkpoint that it has reached, if it should."""
+        return self._stalls_of(ns).at(mark, values, ran, by_step=by_step, ignore=ignore)
 
     def storing(self, parent: Mapping[str, Any], checkpoint: Mapping[str, Any]) -> None:
         """`parent` is the address of the checkpoint before this one."""
@@ -92,6 +157,19 @@ class Probes:
                 for channel in checkpoint.get("updated_channels") or ():
                     if type(values.get(channel)) not in ATOMS:
                         self._note_losses(checkpoint["id"], graph, channel, values[channel])
+
+    def _stalls_of(self, ns: str) -> Stalls:
+        return self._stalls.get(ns) or self._stalls.setdefault(ns, Stalls(namespace_of(ns)))
+
+    def _watch_loop(self, task: Probed, graph: GraphInfo | None) -> None:
+        try:
+            loop = asyncio.get_running_loop()
+        except RuntimeError:
+            return
+        if loop not in self._loops:
+            self._loops[loop] = LoopWatch(loop, self._note)
+        source = graph.nodes[task.path[-1]].source if graph else None
+        self._loops[loop].task_started(Running(task.id, task.path[-1], task.ns, task.checkpoint_id, source))
 
     def _note_losses(self, checkpoint_id: str, graph: GraphInfo, channel: str, value: Any) -> None:
         info = (graph.channels or {}).get(channel)

@@ -1,0 +1,206 @@
+"""Reads what a step added to its conversations, and follows each faulty reply until its outcome is known."""
+
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from backedge.model import START, Call, Change, Message, Step, Unknown, Value
+from backedge.model.messages import as_message, is_message
+from backedge.model.progress import new_items
+from backedge.model.values import at, fingerprint, parts
+from backedge.text import one_line
+
+TOKEN_LIMIT = "at a token limit"
+_CUTS = {
+    TOKEN_LIMIT: (
+        "length",
+        "max_tokens",
+        "max_output_tokens",
+        "model_length",
+        "model_context_window_exceeded",
+        "token_limit",
+        "error_limit",
+    ),
+    "by a filter": (
+        "content_filter",
+        "content_filtered",
+        "guardrail_intervened",
+        "refusal",
+        "safety",
+        "image_safety",
+        "recitation",
+        "blocklist",
+        "prohibited_content",
+        "spii",
+        "error_toxic",
+    ),
+    "at a malformed call": (
+        "malformed_function_call",
+        "malformed_tool_use",
+        "malformed_model_output",
+        "unexpected_tool_call",
+    ),
+}
+_STOP_REASONS = (
+    ("incomplete_details", "reason"),
+    ("finish_reason",),
+    ("stop_reason",),
+    ("stopReason",),
+    ("finishReason",),
+    ("done_reason",),
+)
+
+
+@dataclass(frozen=True)
+class Reply:
+    """A model's reply that was cut, or that holds a call which did not parse."""
+
+    channel: str
+    node: str
+    step: int
+    value: Value
+    message: Message
+    stop_reason: str
+    """The provider's word for why it was cut. It is empty if the reply is whole."""
+    following: tuple[Message, ...] = ()
+    """The messages after it, as far as the next reply."""
+    was_retried: bool = False
+    """The task that got it went on to get a whole one."""
+
+    @property
+    def invalid_calls(self) -> list[Value]:
+        return invalid_calls(self.value)
+
+    @property
+    def is_superseded(self) -> bool:
+        return bool(self.following) and self.following[-1].role == "ai"
+
+
+def added_messages(step: Step) -> dict[str, Sequence[Value]]:
+    """Returns the messages that each channel gained. Those that a subgraph starts with are not new."""
+    if not step.tasks or (step.entry.ns and step.nodes == (START,)):
+        return {}
+    return {change.channel: added for change in step.changes if (added := _added(change)) and read_message(added[-1])}
+
+
+def _added(change: Change) -> Sequence[Value]:
+    if isinstance(change.before, Unknown) or isinstance(change.after, Unknown):
+        # Only the writes of a delta channel are stored.
+        return [item for write in change.writes for item in listed(write.value) if is_message(item)]
+    if not isinstance(change.after, list) or change.effect == "unchanged":
+        return ()
+    return new_items(change.before if isinstance(change.before, list) else [], change.after, _identity)
+
+
+def _identity(item: Value) -> Hashable:
+    return message_id(item) or fingerprint(item)
+
+
+def follow(
+    replies: Sequence[Reply], step: Step, added: Mapping[str, Sequence[Value]], callers: Collection[str]
+) -> tuple[Reply, ...]:
+    """Returns the faulty replies that were still open before this step, and its own, with what has followed each.
+
+    `callers` holds the nodes that ran a subgraph. The replies that they hand up have been judged inside it.
+    """
+    followed = (_followed(reply, added.get(reply.channel, ())) for reply in replies if not reply.is_superseded)
+    return (*followed, *(reply for reply in _faulty(step, added) if reply.node not in callers))
+
+
+def _faulty(step: Step, added: Mapping[str, Sequence[Value]]) -> Iterator[Reply]:
+    for change in step.changes:
+        values = added.get(change.channel, ())
+        for index, value in enumerate(values):
+            reason = _stop_reason(value)
+            if not (reason or invalid_calls(value)) or (message := as_message(value)) is None:
+                continue
+            node = _writer(change, message)
+            if node not in (None, START):
+                reply = Reply(change.channel, str(node), step.entry.step, value, message, reason)
+                reply = _followed(reply, values[index + 1 :])
+                yield replace(reply, was_retried=_was_retried(step, reply))
+
+
+def _was_retried(step: Step, reply: Reply) -> bool:
+    calls = [call for call in step.noted(Call) if call.node == reply.node]
+    if cut := [call for call in calls if how_cut(call.stop_reason or "")]:
+        retried = all(any(map(is_whole_reply, calls_after(call, calls))) for call in cut)
+    else:
+        retried = reply.is_superseded and step.nodes == (reply.node,)
+    # A cut call that is kept may still be run.
+    return retried and not reply.message.tool_calls
+
+
+def calls_after(call: Call, calls: Sequence[Call]) -> list[Call]:
+    """Returns the calls that the same task began once this one had ended."""
+    ended = call.started_at + call.seconds
+    return [each for each in calls if each.task_id == call.task_id and each is not call and each.started_at >= ended]
+
+
+def is_whole_reply(call: Call) -> bool:
+    return call.kind == "model" and call.error is None and not how_cut(call.stop_reason or "")
+
+
+def _writer(change: Change, message: Message) -> str | None:
+    # A message may get its id only as it is reduced.
+    unnamed = replace(message, id=None)
+    for write in change.writes:
+        if any(each and replace(each, id=None) == unnamed for each in map(as_message, listed(write.value)[::-1])):
+            return write.node
+    return None
+
+
+def _followed(reply: Reply, values: Sequence[Value]) -> Reply:
+    for message in filter(None, map(read_message, values)):
+        if reply.is_superseded:
+            break
+        reply = replace(reply, following=(*reply.following, message))
+    return reply
+
+
+def how_cut(stop_reason: str) -> str | None:
+    """Says how a reply was cut, if a provider's reason for stopping means that it was."""
+    word = stop_reason.lower().rpartition(".")[2]
+    # Merging a stream's chunks can double the word.
+    return next((how for how, words in _CUTS.items() if any(word in (each, each * 2) for each in words)), None)
+
+
+def _stop_reason(value: Value) -> str:
+    if not (metadata := at(value, ("response_metadata",))):
+        return ""
+    words = (at(metadata, path) for path in _STOP_REASONS)
+    return next((word for word in words if isinstance(word, str) and how_cut(word)), "")
+
+
+def invalid_calls(value: Value) -> list[Value]:
+    calls = at(value, ("invalid_tool_calls",))
+    return [call for call in calls if isinstance(call, dict)] if isinstance(calls, list) else []
+
+
+def message_id(value: Value) -> str | None:
+    fields = parts(value)
+    return fields["id"] if isinstance(fields, dict) and isinstance(fields.get("id"), str) else None
+
+
+def listed(write: Value) -> list[Value]:
+    return write if isinstance(write, list) else [write]
+
+
+def read_message(value: Value) -> Message | None:
+    """Reads a message, or a pair of a role and a text."""
+    is_pair = isinstance(value, list) and len(value) == 2
+    return as_message({"role": value[0], "content": value[1]} if is_pair else value)
+
+
+def read_messages(values: Sequence[Value]) -> list[Message]:
+    """Returns nothing unless every value is a message."""
+    messages = []
+    for value in values:
+        if (message := read_message(value)) is None:
+            return []
+        messages.append(message)
+    return messages
+
+
+def message_line(message: Message) -> str:
+    calls = (f"calls {call.name} ({call.id})" for call in message.tool_calls)
+    return f"{message.role}: {one_line(' '.join(filter(None, [message.text[:100], *calls])), 100)}"

@@ -1,0 +1,121 @@
+"""Rules about a model's replies."""
+
+from collections.abc import Iterator, Sequence
+
+from backedge.findings.chat import TOKEN_LIMIT, Reply, calls_after, how_cut, invalid_calls, is_whole_reply, message_id
+from backedge.findings.scene import CALLS, Scene
+from backedge.model import Call, Finding, Message, Unknown
+from backedge.model.values import at, same
+from backedge.model.wording import node_name, preview
+from backedge.text import ELLIPSIS, one_line
+
+_LABEL_TOKENS = 16
+"""A classifier is capped at no more tokens than this, which is the lowest cap that some providers take."""
+_LABEL_WORDS = 3
+_TOKEN_CHARACTERS = 8
+_NO_TOOL = "No tool ran from it."
+
+
+def cut_reply(scene: Scene) -> Iterator[Finding]:
+    for reply in scene.trail.replies:
+        tokens = at(reply.value, ("usage_metadata", "output_tokens"))
+        is_cut = reply.stop_reason and not _is_label(reply.stop_reason, reply.message, tokens)
+        if is_cut and not reply.was_retried and (outcome := _outcome(scene, reply)):
+            yield _cut(scene, reply.node, reply.stop_reason, reply.message, outcome)
+    yield from _cut_and_not_stored(scene)
+
+
+def _cut_and_not_stored(scene: Scene) -> Iterator[Finding]:
+    """A node may keep only a reply's text, or fail to parse it. Then only the note of its call tells."""
+    step = scene.step
+    failed = {task.id for task in step.checkpoint.tasks if task.error and not task.finished}
+    calls = [*step.noted(Call), *(call for call in step.own_noted(Call) if call.task_id in failed)]
+    stored = {reply.node for reply in scene.trail.replies if reply.stop_reason and reply.step == step.entry.step}
+    for call in calls:
+        if not (call.stop_reason and how_cut(call.stop_reason) and call.reply) or call.node in stored:
+            continue
+        message, later = call.reply[0], calls_after(call, calls)
+        if _is_label(call.stop_reason, message, call.output_tokens) or any(map(is_whole_reply, later)):
+            continue
+        asked = {each.name for each in message.tool_calls}
+        ran = [each.name for each in later if each.kind == "tool" and each.name in asked]
+        outcome = _ran(ran) if ran else "Its call may be incomplete." if asked else _NO_TOOL
+        yield _cut(scene, call.node, call.stop_reason, message, outcome)
+
+
+def _cut(scene: Scene, node: str, stop_reason: str, message: Message, outcome: str) -> Finding:
+    how = how_cut(stop_reason)
+    fix = "Check why each reply stopped before using it, and retry or fail if it was cut."
+    if how == TOKEN_LIMIT:
+        fix = "Allow the model more tokens or ask for less, and check why each reply stopped before using it."
+    evidence = [
+        f"stop reason: {one_line(stop_reason)}",
+        *([f"its text ends: {_ending(message.text)}"] if message.text else []),
+        *(f"its call to {one_line(call.name)} ends: {_ending(call.args)}" for call in message.tool_calls),
+    ]
+    text = f"The model's reply in {node_name(node)} was cut {how}. {outcome}"
+    return scene.finding(node, text, fix, evidence, about=[str(how), outcome], clue=CALLS)
+
+
+def _outcome(scene: Scene, reply: Reply) -> str | None:
+    """Says whether a tool ran from a reply, or returns None while one still may."""
+    invalid = {call.get("id") for call in reply.invalid_calls}
+    calls = {call.id: call.name for call in reply.message.tool_calls if call.id not in invalid}
+    results = [each for each in reply.following if each.role == "tool" and each.answers in calls]
+    if ran := [calls[each.answers] for each in results if not each.failed]:
+        return _ran(ran)
+    if results or (calls and scene.failed_node):
+        return "Its tool call gave no result but an error."
+    return _NO_TOOL if not calls or reply.is_superseded or scene.has_stopped else None
+
+
+def _ran(tools: Sequence[str]) -> str:
+    return f"The tool {one_line(', '.join(dict.fromkeys(tools)))} ran from it, on arguments that may be incomplete."
+
+
+def _is_label(stop_reason: str, message: Message, tokens: object) -> bool:
+    if how_cut(stop_reason) != TOKEN_LIMIT or message.tool_calls or not message.text.strip():
+        return False
+    if isinstance(tokens, int) and tokens:
+        return tokens <= _LABEL_TOKENS and len(message.text) <= tokens * _TOKEN_CHARACTERS
+    return len(message.text.split()) <= _LABEL_WORDS and len(message.text) <= _LABEL_WORDS * _TOKEN_CHARACTERS
+
+
+def invalid_tool_call(scene: Scene) -> Iterator[Finding]:
+    for reply in scene.trail.replies:
+        # A call that was cut is reported by its cause. Until a model replies or the run stops, a node may mend it.
+        if reply.stop_reason or not (reply.is_superseded or scene.has_stopped):
+            continue
+        answered = {each.answers for each in reply.following}
+        retried = {call.name for each in reply.following for call in each.tool_calls}
+        for call in reply.invalid_calls:
+            name = one_line(str(call.get("name") or "a tool"))
+            # A call whose very name did not parse is mended by any other.
+            is_retried = call.get("name") in retried or (retried and not call.get("name"))
+            if (call.get("id") and call["id"] in answered) or is_retried or not _still_stands(scene, reply):
+                continue
+            error = " ".join(str(call.get("error") or "the arguments are not a JSON object").split())
+            yield scene.finding(
+                reply.node,
+                f"The model's call to {name} in {node_name(reply.node)} did not parse, so the tool did not run, "
+                "and nothing told the model.",
+                "Answer each of a reply's invalid_tool_calls with a ToolMessage that holds the error, "
+                "and call the model again.",
+                [f"error: {one_line(error, 400)}", f"arguments: {preview(call.get('args'), 200)}"],
+                about=[name],
+                clue=CALLS,
+            )
+
+
+def _still_stands(scene: Scene, reply: Reply) -> bool:
+    """A node may mend a reply by removing it, or by writing it again under its id."""
+    held = scene.step.values.get(reply.channel)
+    if not isinstance(held, list):
+        return isinstance(held, Unknown)
+    if reply.message.id:
+        return any(message_id(each) == reply.message.id and invalid_calls(each) for each in reversed(held))
+    return any(same(each, reply.value) for each in reversed(held))
+
+
+def _ending(text: str) -> str:
+    return one_line(text if len(text) <= 80 else ELLIPSIS + text[-80:])

@@ -1,0 +1,119 @@
+"""Rules about what a caller made of its subgraph's result."""
+
+import re
+from collections.abc import Iterator, Set
+
+from backedge.findings.chat import listed, message_id, message_line, read_messages
+from backedge.findings.scene import CALLS, CATCHES, Scene, SubgraphRun
+from backedge.model import ABSENT, Finding, OutOfSteps, Task, TaskRun, Value
+from backedge.model.messages import as_message
+from backedge.model.values import parts, same
+from backedge.model.wording import node_name, preview
+from backedge.text import one_line, plural
+
+_ADMISSION = re.compile(r"error|exception|fail|could ?n.t|unable|unavailable|timed? ?out", re.IGNORECASE)
+_WRITE_CHARACTERS = 20_000
+
+
+def swallowed_error(scene: Scene) -> Iterator[Finding]:
+    for run in scene.subgraph_runs:
+        task = run.task
+        if not (failure := _failure(run)) or not task.finished or _was_handled(scene, run, failure[1]):
+            continue
+        yield scene.finding(
+            task.node,
+            f"A subgraph failed in {failure[0]}, and its caller {node_name(task.node)} went on as if it had not.",
+            "Let the error rise, or write it to the state, where a router or the model can act on it.",
+            [f"error: {one_line(failure[1])}", *(f"wrote {name}: {preview(value)}" for name, value in task.writes)],
+            about=[failure[0]],
+            clue=CATCHES,
+        )
+
+
+def _failure(run: SubgraphRun) -> tuple[str, str] | None:
+    """Returns where a subgraph failed and with what error, if it did."""
+    for task in run.last.checkpoint.tasks:
+        if task.error and not task.finished:
+            return node_name(task.node), task.error
+    return ("a loop", "GraphRecursionError()") if run.last.own_noted(OutOfSteps) else None
+
+
+def _was_handled(scene: Scene, run: SubgraphRun, error: str) -> bool:
+    task = run.task
+    if task.error or any(each.task_id == task.id and each.outcome == "failed" for each in scene.step.noted(TaskRun)):
+        return True  # The error rose, and the task was tried again.
+    others = [each for each in scene.subgraph_runs if each.task is task and not _failure(each)]
+    if any(each.first_id > run.last.id for each in others) or _admits(scene, task, error) or _chose(scene, task):
+        return True
+    # What it wrote is a fallback, unless it is the work of subgraphs that ran beside this one.
+    return not any(each.last.id > run.first_id for each in others) and _has_substance(scene, task)
+
+
+def _admits(scene: Scene, task: Task, error: str) -> bool:
+    """Says whether a task wrote the error, any word of a failure, or a tool's result, which the model will read."""
+    text = error.partition("(")[2].rstrip(")").strip("'\"")
+    for channel, value in task.writes:
+        new = scene.trail.added.get(channel, value)
+        if any((each := as_message(item)) and each.role == "tool" and each.text for item in listed(new)):
+            return True
+        shown = preview({channel: new}, _WRITE_CHARACTERS) if new else ""
+        if _ADMISSION.search(shown) or (text and text in shown):
+            return True
+    return False
+
+
+def _chose(scene: Scene, task: Task) -> bool:
+    """A node that went on by a router or a goto may have gone to a retry or a fallback."""
+    if graph := scene.step.graph:
+        static = {edge.target for edge in graph.edges if edge.source == task.node and not edge.conditional}
+        return not static.issuperset(task.routes)
+    return task.node in task.routes
+
+
+def _has_substance(scene: Scene, task: Task) -> bool:
+    return any(
+        not _is_blank(value) and not same(value, scene.step.before.get(channel, ABSENT))
+        for channel, value in task.writes
+    )
+
+
+def _is_blank(value: Value) -> bool:
+    if message := as_message(value):
+        return not message.text and not message.tool_calls
+    held = parts(value)
+    if held is None:
+        return value is None or value == ""
+    return all(map(_is_blank, held.values() if isinstance(held, dict) else held))
+
+
+def lost_removal(scene: Scene) -> Iterator[Finding]:
+    for run in scene.subgraph_runs:
+        for channel, write in run.task.writes:
+            tracked = run.trail.channels.get(channel) if run.trail else None
+            if not (tracked and tracked.removed and (kept := _still_held(scene, run, channel, write, tracked.removed))):
+                continue
+            node = run.task.node
+            yield scene.finding(
+                node,
+                f"The subgraph in {node_name(node)} removed {plural(len(kept), 'message')} that {channel!r} "
+                "still holds: a parent is given the list that is left, and merges it into its own.",
+                "Remove them in a node of the parent, or send the removals up with Command(graph=Command.PARENT).",
+                (f"still there: {message_line(each)}" for each in read_messages(kept)),
+                about=[channel],
+                clue=CALLS,
+            )
+
+
+def _still_held(scene: Scene, run: SubgraphRun, channel: str, write: Value, removed: Set[str | None]) -> list[Value]:
+    """Returns the parent's messages that a subgraph removed, if its whole list was meant as the result."""
+    left, before, after = (values.get(channel) for values in (run.last.values, scene.step.before, scene.step.values))
+    if not (isinstance(left, list) and isinstance(before, list) and isinstance(after, list)):
+        return []
+    left_ids, old_ids = set(map(message_id, left)), set(map(message_id, before))
+    info = scene.node(run.task.node)
+    # A caller that takes only the last reply keeps its subgraph's trim private.
+    is_whole = len(left) > 1 or not left_ids.isdisjoint(old_ids) or (info is not None and info.source is None)
+    if not is_whole or not left_ids.issubset(map(message_id, listed(write))):
+        return []
+    dropped = (old_ids & removed) - left_ids - {None}
+    return [each for each in after if message_id(each) in dropped]

@@ -1,0 +1,129 @@
+"""Finds async nodes that keep their event loop from other tasks, by looking at its stack from another thread."""
+
+import asyncio
+import inspect
+import sys
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from traceback import walk_stack
+from types import FrameType
+from typing import NamedTuple
+
+from backedge.model import Note, SourceSpan
+from backedge.model.observations import BlockedLoop
+from backedge.probe.usercode import is_users
+
+_INTERVAL = 0.02
+_SAMPLES = 7
+"""A block counts once it has been seen this often. Samples are counted, since a busy machine stretches time."""
+_IDLE_SAMPLES = 10
+_COROUTINE = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+_EXCUSED = ("importlib", "backedge.probe.", "bdb", "pdb")
+"""Time in these modules is a first import, or the debugger's own."""
+
+
+class Running(NamedTuple):
+    task_id: str
+    node: str
+    ns: str
+    checkpoint_id: str
+    source: SourceSpan | None
+
+
+@dataclass
+class _Suspicion:
+    """A coroutine has been on the stack since the loop was asked to set `turned`."""
+
+    frame: FrameType
+    turned: threading.Event
+    samples: int = 0
+
+
+class LoopWatch:
+    """Watches one run on one event loop. Its thread lives only while tasks do."""
+
+    def __init__(self, loop: asyncio.AbstractEventLoop, note: Callable[[str, Note], None]) -> None:
+        self._loop, self._note = loop, note
+        self._thread_id = threading.get_ident()
+        self._lock = threading.Lock()
+        self._running: dict[str, Running] = {}
+        self._is_sampling = False
+        self._unwitnessed: dict[str, tuple[Running, BlockedLoop]] = {}
+        """By checkpoint, a block that no sibling had started early enough to meet."""
+
+    def task_started(self, task: Running) -> None:
+        with self._lock:
+            self._running[task.ns] = task
+            if (block := self._unwitnessed.get(task.checkpoint_id)) and block[0].ns != task.ns:
+                self._report(*self._unwitnessed.pop(task.checkpoint_id), [task])
+            if not self._is_sampling:
+                self._is_sampling = True
+                threading.Thread(target=self._sample, name="backedge-loop-watch", daemon=True).start()
+
+    def task_ended(self, ns: str) -> None:
+        with self._lock:
+            self._running.pop(ns, None)
+
+    def _sample(self) -> None:
+        suspicion, idle = None, 0
+        while True:
+            time.sleep(_INTERVAL)
+            with self._lock:
+                idle = 0 if self._running else idle + 1
+                if idle > _IDLE_SAMPLES:
+                    self._is_sampling = False
+                    return
+                suspicion = self._look(suspicion) if self._running else None
+
+    def _look(self, suspicion: _Suspicion | None) -> _Suspicion | None:
+        top = sys._current_frames().get(self._thread_id)
+        stack = [frame for frame, _ in walk_stack(top)] if top else []
+        depth = next((index for index, frame in enumerate(stack) if frame.f_code.co_flags & _COROUTINE), None)
+        if depth is None or not is_users(stack[depth].f_code.co_filename):
+            return None
+        if suspicion is None or suspicion.frame is not stack[depth] or suspicion.turned.is_set():
+            suspicion = _Suspicion(stack[depth], threading.Event())
+            with suppress(RuntimeError):  # The loop has closed.
+                self._loop.call_soon_threadsafe(suspicion.turned.set)
+        if not any(str(frame.f_globals.get("__name__")).startswith(_EXCUSED) for frame in stack[:depth]):
+            suspicion.samples += 1
+            if suspicion.samples == _SAMPLES:
+                self._blame(stack[depth:])
+        return suspicion
+
+    def _blame(self, stack: Sequence[FrameType]) -> None:
+        """`stack` starts with the coroutine that blocks."""
+        tasks = list(self._running.values())
+        suspects = [task for task in tasks if any(_is_in(frame, task.source) for frame in stack)]
+        # An async tool or a helper's own task does not have its node on the stack.
+        innermost = [task for task in tasks if not any(_encloses(task, other) for other in tasks)]
+        suspects = suspects or innermost
+        if len({task.node for task in suspects}) != 1:
+            return
+        task, frame = suspects[0], stack[0]
+        block = BlockedLoop(task.task_id, task.node, frame.f_code.co_name, frame.f_code.co_filename, frame.f_lineno)
+        others = [each for each in innermost if each is not task and not _encloses(task, each)]
+        # A plain function that has started is on a thread of its own.
+        if kept := [each for each in others if not (each.source and each.source.text.lstrip().startswith("def "))]:
+            self._report(task, block, kept)
+        else:
+            self._unwitnessed = {task.checkpoint_id: (task, block)}
+
+    def _report(self, task: Running, block: BlockedLoop, kept: Sequence[Running]) -> None:
+        self._note(task.checkpoint_id, replace(block, kept_waiting=tuple(each.node for each in kept)))
+
+
+def _encloses(outer: Running, inner: Running) -> bool:
+    return inner.ns.startswith(outer.ns + "|")
+
+
+def _is_in(frame: FrameType, span: SourceSpan | None) -> bool:
+    code = frame.f_code
+    return (
+        span is not None
+        and code.co_filename == span.path
+        and 0 <= code.co_firstlineno - span.line < span.text.count("\n")
+    )
