@@ -1,6 +1,6 @@
 """Reads the tables of LangGraph's Postgres saver, which keeps each version of a large value once, in a third table."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from backedge.errors import BackedgeError
@@ -96,16 +96,30 @@ def prepare_tables(link: PostgresLink) -> None:
         )
 
 
+def _problem(link: PostgresLink, checkpoints: Mapping[str, str], writes: Mapping[str, str]) -> str | None:
+    """Says why tables with these columns cannot be read, and what to do instead."""
+    if checkpoints.get("thread_id") == "uuid" and "checkpoint_id" in checkpoints:
+        return "holds an Agent Server's own tables, whose layout is private. Use `backedge attach` on the server's URL."
+    if "task_id" in writes and "checkpoint_id" in checkpoints:
+        return None
+    if "task_id" in writes and "checkpoint_ns" in checkpoints:
+        return (
+            "holds the tables of `ShallowPostgresSaver`, which keeps only a thread's last checkpoint, so there is no "
+            "history to read. `PostgresSaver` keeps one, and needs a database or schema of its own."
+        )
+    sql = "SELECT nspname FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace WHERE relname = 'checkpoint_writes'"
+    schemas = ", ".join(sorted(name for (name,) in link.rows(f"{sql} AND NOT pg_table_is_visible(pg_class.oid)")))
+    elsewhere = f" They are in another schema ({schemas}): add ?schema=NAME to the URL, as a role that may use it."
+    return f"has no checkpoint tables of LangGraph's Postgres saver.{elsewhere if schemas else ''}"
+
+
 class PostgresTables:
     def __init__(self, link: PostgresLink) -> None:
         self._link = link
         self.label = link.address.label
         writes = link.columns("checkpoint_writes")
-        if "checkpoint_id" not in link.columns("checkpoints") or "task_id" not in writes:
-            raise BackedgeError(
-                f"{self.label} has no checkpoint tables of LangGraph's Postgres saver. If they are in another schema, "
-                "add ?options=-csearch_path%3DNAME to the address."
-            )
+        if problem := _problem(link, link.columns("checkpoints"), writes):
+            raise BackedgeError(f"{self.label} {problem}")
         self.has_task_paths = "task_path" in writes
         self._task_path = "task_path" if self.has_task_paths else "''::text"
 

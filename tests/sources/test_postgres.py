@@ -11,7 +11,7 @@ from backedge.sources.address import connect_postgres, hide_passwords, origin_of
 from support import graphs
 from support.cli import backedge
 from support.databases import history_of, produce, stock_saver
-from support.postgres import PASSWORD, execute, free_port
+from support.postgres import PASSWORD, execute, free_port, pooled
 from support.running import STEP, running
 
 pytest.importorskip("psycopg", reason="The postgres extra is not installed: pip install -e '.[postgres]'")
@@ -60,6 +60,34 @@ def test_other_spellings_and_schemas(postgres, postgres_url, cli):
         assert origin_of(spelling) == origin_of(url) != origin_of(postgres_url)
 
 
+@pytest.mark.parametrize("settings", ["", "ignore_startup_parameters = options"])
+def test_a_schema_is_chosen_behind_a_pooler_and_passed_on_to_nobody(postgres, postgres_url, cli, settings):
+    execute(postgres_url, 'CREATE SCHEMA "My agents"; CREATE SCHEMA agents')
+    produce(postgres_url, graphs.asks(), {"n": 0}, "public")
+    with pooled(postgres, postgres_url, settings) as url:
+        for choice in ("?schema=My%20agents", "?options=-csearch_path%3Dagents"):
+            with running(graphs.loop(), db=url + choice) as rig:
+                assert rig.start({"n": 0}).ending.status == "finished"
+            assert cli("threads", url + choice).stdout.startswith("t ")
+            assert "Deleted 1 thread" in cli("prune", "--older-than=0s", "--yes", "--db", url + choice).stdout
+            assert execute(url, "SELECT DISTINCT thread_id FROM checkpoints") == [("public",)]
+        if not settings:
+            assert "?schema=NAME" in cli("threads", f"{url}?options=-cjit%3Doff", status=2).stderr
+    assert origin_of(f"{url}?schema=agents") == origin_of(f"{url}?options=-csearch_path%3Dagents") != origin_of(url)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_tables_that_cannot_be_read_get_true_advice(postgres_url, cli):
+    from langgraph.checkpoint.postgres import ShallowPostgresSaver
+
+    execute(postgres_url, "CREATE SCHEMA shallow; CREATE SCHEMA server")
+    with ShallowPostgresSaver.from_conn_string(f"{postgres_url}?options=-csearch_path%3Dshallow") as saver:
+        saver.setup()
+    execute(postgres_url, "CREATE TABLE server.checkpoints (thread_id uuid, checkpoint_id uuid, run_id uuid)")
+    for schema, said in {"public": "another schema (shallow)", "shallow": "Shallow", "server": "attach"}.items():
+        assert said in cli("threads", f"{postgres_url}?schema={schema}", status=2).stderr
+
+
 @pytest.mark.parametrize(
     ("address", "said"),
     [
@@ -74,6 +102,10 @@ def test_other_spellings_and_schemas(postgres, postgres_url, cli):
         ("postgresql://{server}/postgres?password=a&hunter2", "percent-encode"),
         ("postgresql://{server}/postgres&password=hunter2", "percent-encode"),
         ("postgresql:/tester:hunter2@{server}/postgres", "percent-encode"),
+        ("postgresql://tester:hunter2@{server}/postgres?ssl=require", "write sslmode=require"),
+        ("postgresql://tester:hunter2@{server}/postgres?schema=a&pgbouncer=true", "`pgbouncer=`"),
+        (f"postgresql://tester:{PASSWORD}@{{server}}/postgres?ssl=true", "does not offer SSL"),
+        ("postgresql://tester:a?schema=hunter2@{server}/postgres", "refused the user or password"),
         ("mysql://tester:hunter2@{server}/postgres", "A database is"),
     ],
 )

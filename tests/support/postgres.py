@@ -6,6 +6,7 @@ import socket
 import subprocess
 import tempfile
 import uuid
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -83,6 +84,29 @@ class Cluster:
             check=False,
         )
         assert done.returncode == 0, f"{program} failed: {done.stdout}{done.stderr}"
+
+
+@contextmanager
+def pooled(cluster, url, settings=""):
+    """Yields the address of the same database behind pgbouncer, which lends one connection to each transaction."""
+    if not (program := shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")):
+        pytest.skip("pgbouncer is not installed: apt-get install pgbouncer")
+    port = free_port()
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)
+        Path(folder, "users").write_text(f'"{USER}" "{PASSWORD}"')
+        Path(folder, "ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={cluster.port}\n[pgbouncer]\nlisten_addr = 127.0.0.1\n"
+            f"listen_port = {port}\nunix_socket_dir =\nauth_type = scram-sha-256\nauth_file = users\n"
+            f"pool_mode = transaction\ndefault_pool_size = 1\nlog_connections = 0\nlog_disconnections = 0\n{settings}"
+        )
+        owner = "postgres" if os.geteuid() == 0 else None
+        with subprocess.Popen([program, "ini"], cwd=folder, user=owner, stderr=subprocess.PIPE, text=True) as pooler:
+            try:
+                assert any("process up" in line for line in pooler.stderr)
+                yield url.replace(f":{cluster.port}/", f":{port}/")
+            finally:
+                pooler.kill()
 
 
 def execute(url, sql, parameters=None):
