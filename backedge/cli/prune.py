@@ -14,37 +14,50 @@ from backedge.errors import BackedgeError
 from backedge.model import Thread
 from backedge.sources.address import is_server, open_database, resolve
 from backedge.sources.pruning import delete_threads, idle_threads
+from backedge.sources.waits import Wait, possible_wait
 from backedge.text import plural
 
 
 @click.command()
 @click.option("--older-than", "cutoff", type=Ago(), required=True, help="Idle for this long, such as 30d or 12h.")
-@click.option("--include-paused", is_flag=True, help="Threads that wait for a person, too.")
+@click.option("--include-paused", is_flag=True, help="Threads that wait for a person or might, too.")
+@click.option("--include-unfinished", is_flag=True, help="Threads that crashed or stopped at a static breakpoint, too.")
 @click.option("--yes", is_flag=True, help="Delete. Without it, only say what would go.")
 @db_option
 @json_option
-def prune(cutoff: datetime, include_paused: bool, yes: bool, db: str | None, as_json: bool) -> None:
+def prune(
+    cutoff: datetime, include_paused: bool, include_unfinished: bool, yes: bool, db: str | None, as_json: bool
+) -> None:
     """Delete whole threads that have been idle for a time."""
     address = resolve(db)
     if is_server(address):
         raise BackedgeError("`prune` works on a database. An Agent Server expires threads by its own TTL setting.")
+    chosen: list[Thread] = []
+    spared: dict[Wait, list[Thread]] = {"answer": [], "breakpoint": []}
     with closing(open_database(db)) as source:
-        idle = list(idle_threads(source, cutoff))
-    spared = [thread for thread in idle if thread.status == "paused" and not include_paused]
-    chosen = [thread for thread in idle if thread.status != "paused" or include_paused]
+        for thread in idle_threads(source, cutoff):
+            wait = None if include_paused else possible_wait(source, thread)
+            if wait == "answer" or (wait == "breakpoint" and not include_unfinished):
+                spared[wait].append(thread)
+            else:
+                chosen.append(thread)
     if yes and chosen:
         chosen = _delete(address, chosen, cutoff)
     if as_json:
-        say_json({"deleted": yes, "threads": [*map(thread_json, chosen)], "spared": [*map(thread_json, spared)]})
+        kept = [thread_json(thread) for threads in spared.values() for thread in threads]
+        say_json({"deleted": yes, "threads": [*map(thread_json, chosen)], "spared": kept})
         return
     for thread in chosen:
         say(thread_row(thread))
     amount = f"{plural(len(chosen), 'thread')} from {source.label}"
     say(f"Deleted {amount}." if yes else f"Would delete {amount}.{' --yes deletes them.' if chosen else ''}")
-    if spared:
-        say(f"Spared {plural(len(spared), 'paused thread')}. --include-paused takes those too.")
-    if not yes and any(thread.status == "unfinished" for thread in chosen):
-        say("An unfinished thread may have crashed, or may wait at an interrupt_before: LangGraph stores both alike.")
+    if asking := spared["answer"]:
+        say(f"Spared {plural(len(asking), 'paused thread')} with an open question. --include-paused takes those too.")
+    if stopped := spared["breakpoint"]:
+        say(
+            f"Spared {plural(len(stopped), 'unfinished thread')}: LangGraph stores a wait at a static breakpoint as it "
+            "does a crash. --include-unfinished takes those too."
+        )
 
 
 def _delete(address: str, threads: list[Thread], cutoff: datetime) -> list[Thread]:

@@ -1,8 +1,9 @@
 import json
-from contextlib import closing
+from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from langgraph.types import Command, interrupt
 
 from backedge.sources.address import is_postgres, open_database
 from backedge.sources.pruning import delete_threads, idle_threads
@@ -33,6 +34,49 @@ def test_it_deletes_whole_idle_threads_and_only_when_told(db, cli):
     assert stored(db) == everything - {"old"}
     cli(*prune, "--yes", "--include-paused")
     assert stored(db) == {"revived", "busy-within"}
+
+
+def flaky(then):
+    """A node that fails on its first try."""
+    tries = []
+
+    def node(state):
+        tries.append(state)
+        if len(tries) == 1:
+            raise ConnectionError("blip")
+        return then()
+
+    return node
+
+
+def test_what_might_wait_is_spared_until_told(db, cli):
+    def asks_twice(state, blip=flaky(lambda: None)):  # noqa: B008
+        interrupt("manager?"), blip(state), interrupt("finance?")
+
+    def fails_once_answered(state):
+        raise ValueError(interrupt("ok?"))
+
+    stops = graphs.chain(a=flaky(dict), b=graphs.says("b")).compile(interrupt_before=["b"])
+    start, answer, result = {"n": 0}, object(), None
+    for thread_id, graph, inputs in [
+        ("asks again", graphs.chain(a=asks_twice), [start, answer, None]),
+        ("answered", graphs.chain(a=fails_once_answered), [start, answer]),
+        ("breakpoint", graphs.loop().compile(interrupt_before=["check"]), [start]),
+        ("breakpoint within", graphs.chain(inner=stops), [start, None]),
+        ("failed", graphs.chain(a=flaky(dict)), [start]),
+        ("failed within", graphs.chain(inner=graphs.chain(a=flaky(dict)).compile()), [start]),
+    ]:
+        for given in inputs:
+            with suppress(ConnectionError, ValueError):
+                sent = Command(resume={result["__interrupt__"][0].id: "yes"}) if given is answer else given
+                result = produce(db, graph, sent, thread_id)
+    prune = ("prune", "--older-than", "0s", "--yes", "--db", db)
+    assert "Spared 2 unfinished threads" in cli(*prune).stdout
+    assert stored(db) == {"asks again", "answered", "breakpoint", "breakpoint within"}
+    cli(*prune, "--include-unfinished")
+    assert stored(db) == {"asks again", "answered"}
+    cli(*prune, "--include-paused")
+    assert stored(db) == set()
 
 
 def test_a_thread_that_moves_on_meanwhile_stays(db):
