@@ -1,5 +1,6 @@
 """`backedge threads`."""
 
+import sys
 from contextlib import closing
 from datetime import datetime
 from itertools import islice
@@ -26,7 +27,7 @@ from backedge.text import one_line
 @click.option("--newer-than", type=Ago(), help="Only those that have moved within this time, such as 12h.")
 @click.option("--older-than", type=Ago(), help="Only those that have not, such as 30d.")
 @click.option("--sort", type=click.Choice(get_args(Order)), help="By default newest; id in a large Postgres database.")
-@click.option("--limit", type=click.IntRange(min=1), metavar="N", help="At most this many.")
+@click.option("--limit", type=click.IntRange(1, sys.maxsize), metavar="N", help="At most this many.")
 @json_option
 def threads(
     db: str | None,

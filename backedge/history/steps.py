@@ -1,9 +1,10 @@
 """Builds the explanation of one checkpoint from it and its parent."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from backedge.history.deltas import Inferred, respelled
 from backedge.history.effects import changes
 from backedge.history.timeline import StepOutline
 from backedge.model import (
@@ -37,6 +38,8 @@ class NotedCheckpoint(NamedTuple):
     entry: Entry
     checkpoint: Checkpoint
     notes: Sequence[Note]
+    inferred: Mapping[str, Inferred]
+    """The delta channels that neither the checkpoint nor a note holds."""
 
 
 def build_step(
@@ -50,7 +53,9 @@ def build_step(
     entry, flow = outline.entry, outline.flow
     checkpoint = replace(own.checkpoint, next=_next(own.checkpoint, graph))
     values = _values(own, graph)
-    before = _values(parent or NotedCheckpoint(entry, Checkpoint(), ()), graph)
+    before = _values(parent or NotedCheckpoint(entry, Checkpoint(), (), {}), graph)
+    for name in parent.inferred.keys() - own.inferred.keys() if parent else ():
+        before[name] = respelled(before[name], values.get(name))
     tasks = parent.checkpoint.tasks if parent and flow.nodes else ()
     if not outline.attributable:
         tasks = tuple(replace(task, writes=(), routes=(), answers=()) for task in tasks)
@@ -81,16 +86,21 @@ def build_step(
         changes=found,
         edges=crossings(flow.edges),
         exits=crossings(exits),
-        caveats=(*_caveats(outline, checkpoint, lost), *(() if graph or checkpoint.problem else _unknowns(found))),
+        caveats=(
+            *_caveats(outline, checkpoint, lost),
+            *(() if graph or checkpoint.problem else _unknowns(found)),
+            *_guesses(found, own),
+        ),
         graph=graph,
         notes=tuple(note for note in task_notes if hasattr(note, "task_id")),
         own_notes=tuple(own.notes),
+        inferred=tuple(sorted(name for name, each in own.inferred.items() if not isinstance(each.value, Unknown))),
     )
 
 
 def _values(stored: NotedCheckpoint, graph: GraphInfo | None) -> dict[str, Value]:
     """The state as the nodes saw it: in the schema's order, and with what LangGraph leaves out of a checkpoint."""
-    values = dict(stored.checkpoint.values)
+    values = {**stored.checkpoint.values, **{name: each.value for name, each in stored.inferred.items()}}
     values |= {note.channel: note.value for note in stored.notes if isinstance(note, Rebuilt)}
     if graph is None or graph.channels is None:
         return values
@@ -145,6 +155,13 @@ def _unknowns(found: Sequence[Change]) -> Iterator[str]:
     for change in found:
         if isinstance(change.after, Unknown):
             yield f"The value of {change.channel} is not known ({change.after.reason})."
+
+
+def _guesses(found: Sequence[Change], own: NotedCheckpoint) -> Iterator[str]:
+    for change in found:
+        if (inferred := own.inferred.get(change.channel)) and not isinstance(inferred.value, Unknown):
+            basis = "a snapshot agrees" if inferred.checked else "no snapshot confirms it yet"
+            yield f"The value of {change.channel} is inferred from its writes; {basis}."
 
 
 def _caveats(outline: StepOutline, checkpoint: Checkpoint, lost: str | None) -> Iterator[str]:

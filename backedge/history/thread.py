@@ -1,10 +1,12 @@
 """One thread of a source, kept up to date and read one step at a time."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from backedge.errors import BackedgeError
+from backedge.history.deltas import Deltas
 from backedge.history.observed import observe
 from backedge.history.steps import NotedCheckpoint, build_step
 from backedge.history.timeline import Line, StepOutline, Timeline
@@ -19,12 +21,16 @@ from backedge.model import (
     Interrupt,
     Launch,
     LogLine,
+    Rebuilt,
     Status,
     Step,
     Topology,
 )
+from backedge.model.conventions import IN_WRITES
+from backedge.model.notes import Instance
 from backedge.model.thread import last_ending, status_of, waiting
 from backedge.sources.base import Source, asking_subgraphs, no_such_thread
+from backedge.sources.tail import index_for_last
 
 
 class History:
@@ -38,11 +44,16 @@ class History:
         """That of the last launch, with all that the thread has shown."""
         self._launches: tuple[list[str], list[Launch]] = ([], [])
         self._head = Checkpoint()
+        self._first_ids: dict[str, str] = {}
+        """The first checkpoint of each run of a subgraph, by its `ns`."""
+        self._instances: dict[str, Instance] = {}
+        self._deltas = Deltas(self.timeline.outlines, partial(source.checkpoint, thread_id))
 
     @classmethod
-    def open(cls, source: Source, thread_id: str, *, may_be_new: bool = False) -> "History":
+    def open(cls, source: Source, thread_id: str, *, may_be_new: bool = False, last: int | None = None) -> "History":
+        """With `last`, only so many of the newest steps may be read, which spares most of a large file."""
         history = cls(source, thread_id)
-        history.refresh()
+        history._absorb(index_for_last(source, thread_id, last) if last else source.index(thread_id))
         if history.timeline.head is None and not may_be_new:
             raise no_such_thread(source, thread_id)
         return history
@@ -51,7 +62,9 @@ class History:
         """Read and return what is new or has changed, oldest first."""
         head = self.timeline.head
         # Writes still arrive on the newest checkpoint, and a writer that does not wait may be late with its parent's.
-        entries = self.source.index(self.thread_id, (head.entry.parent_id or head.entry.id) if head else "")
+        return self._absorb(self.source.index(self.thread_id, (head.entry.parent_id or head.entry.id) if head else ""))
+
+    def _absorb(self, entries: Sequence[Entry]) -> list[StepOutline]:
         routes = {
             entry.id: note.routes
             for entry in entries
@@ -59,7 +72,10 @@ class History:
             for note in self.source.notes(self.thread_id, entry.id)
             if isinstance(note, Edited)
         }
+        for entry in entries:
+            self._first_ids.setdefault(entry.ns, entry.id)
         changed = self.timeline.absorb(entries, routes)
+        self._deltas.absorb(changed)
         if changed and (head := self.timeline.head):
             launches = self.source.launches(self.thread_id)
             self._launches = (list(launches), list(launches.values()))
@@ -106,6 +122,14 @@ class History:
         step = build_step(outline, self._stored(entry), before, self._graph_at(outline), level)
         return self._with_departures(step, outline) if outline.departures else step
 
+    def instance(self, ns: str) -> Instance | None:
+        """Returns what the probe noted about one run of a subgraph."""
+        if ns and ns not in self._instances and ns in self._first_ids:
+            for note in self.source.notes(self.thread_id, self._first_ids[ns]):
+                if isinstance(note, Instance):
+                    self._instances[ns] = note
+        return self._instances.get(ns)
+
     def ending(self, outline: StepOutline) -> Ending | None:
         return last_ending(self.source.notes(self.thread_id, outline.entry.id))
 
@@ -142,13 +166,16 @@ class History:
         )
 
     def _stored(self, entry: Entry) -> NotedCheckpoint:
-        return NotedCheckpoint(
-            entry, self.source.checkpoint(self.thread_id, entry), self.source.notes(self.thread_id, entry.id)
-        )
+        checkpoint, notes = self.source.checkpoint(self.thread_id, entry), self.source.notes(self.thread_id, entry.id)
+        left_out = {name for name in entry.deltas if checkpoint.values.get(name) is IN_WRITES}
+        left_out -= {note.channel for note in notes if isinstance(note, Rebuilt)}
+        return NotedCheckpoint(entry, checkpoint, notes, {name: self._deltas.infer(entry, name) for name in left_out})
 
     def _graph_at(self, outline: StepOutline) -> GraphInfo | None:
         ids, launches = self._launches
         index = bisect_right(ids, outline.entry.id)
         graph = launches[index - 1].graph.at(outline.entry.namespace) if index else None
+        if (instance := self.instance(outline.entry.ns)) and instance.graph:
+            graph = instance.graph
         # A node may call other graphs than the one that it is known to hold.
         return graph if graph and all(node in graph.nodes for node in outline.flow.nodes) else None

@@ -104,3 +104,5 @@ class Checkpoint:
     created_at: datetime | None = None
     problem: str | None = None
     """Why the checkpoint could not be read. Its values and `next` are then not known."""
+    writes: tuple[tuple[str, Value], ...] = field(default=(), compare=False)
+    """Every write to the state that is stored here, an edit's too, in the order in which LangGraph replays them."""

@@ -14,7 +14,7 @@ import xxhash
 
 from backedge.model.checkpoint import Join, Namespace
 from backedge.model.topology import START
-from backedge.model.values import ABSENT, Object, Value
+from backedge.model.values import ABSENT, Object, Unknown, Value
 
 SENDS: Final = "__pregel_tasks"
 ERROR: Final = "__error__"
@@ -26,24 +26,35 @@ PULL: Final = "__pregel_pull"
 PUSH: Final = "__pregel_push"
 BRANCH: Final = "branch:to:"
 JOIN: Final = "join:"
+EARLY_ROUTES: Final = ("start:", "branch:")
 STATUS_CHANNELS: Final = frozenset({ERROR, "__error_source_node__", INTERRUPT, RESUME, "__scheduled__"})
 """Writes that say what happened to a task. Any other write means that it finished."""
+REMOVE_ALL: Final = "__remove_all__"
+"""The id of a `RemoveMessage` that empties the conversation."""
+IN_WRITES: Final = Unknown("a delta channel: only the graph's code can rebuild it from its writes")
+"""Stands for a channel that a checkpoint leaves out between two snapshots."""
 
 _HIDDEN = STATUS_CHANNELS | {START, SENDS, PUSH, NO_WRITES, "__return__"}
 _UUID_EPOCH = datetime(1582, 10, 15, tzinfo=timezone.utc)  # noqa: UP017 (the probe runs on Python 3.10)
 _SEND_NODE = re.compile(rb"\xa4Send[\x92\x93](?:([\xa0-\xbf])|\xd9(.))", re.DOTALL)
+_JAVASCRIPT_SEND_NODE = re.compile(rb'\{"node":"([^"\\]+)"')
 
 
-def is_state(channel: str) -> bool:
-    return channel not in _HIDDEN and not channel.startswith(("branch:", JOIN, "start:"))
+def is_state(channel: str, *, early: bool = False) -> bool:
+    """Says whether a channel is a key of the state. `early` is as for `route_of`."""
+    return channel not in _HIDDEN and route_of(channel, early=early) is None
 
 
 @lru_cache(maxsize=1024)
-def route_of(channel: str) -> str | None:
-    """The node that a write to this channel leads to."""
+def route_of(channel: str, *, early: bool = False) -> str | None:
+    """Returns the node that a write to this channel leads to.
+
+    An `early` checkpoint also has `start:node` and `branch:source:router:node`, which later are keys like any other.
+    """
     if channel.startswith(BRANCH):
         return channel.removeprefix(BRANCH)
-    return channel.rpartition(":")[2] if channel.startswith(("branch:", JOIN, "start:")) else None
+    is_join = channel.startswith(JOIN) and channel.count(":") > 1
+    return channel.rpartition(":")[2] if is_join or (early and channel.startswith(EARLY_ROUTES)) else None
 
 
 def handlers_of(node: str) -> tuple[str, ...]:
@@ -125,7 +136,7 @@ def peek_send(head: bytes) -> str | None:
     """The node of a stored `Send`, from its first bytes: the rest can be as large as the state."""
     found = _SEND_NODE.search(head)
     if found is None:
-        return None
+        return found[1].decode(errors="replace") if (found := _JAVASCRIPT_SEND_NODE.match(head)) else None
     length = found[1][0] - 0xA0 if found[1] else found[2][0]
     return head[found.end() : found.end() + length].decode(errors="replace")
 
@@ -133,10 +144,12 @@ def peek_send(head: bytes) -> str | None:
 def sends_of(checkpoint: Mapping[str, Any]) -> list[tuple[str, Value]]:
     """(node, input) for each `Send` that a checkpoint holds, decoded or live."""
     held = checkpoint["channel_values"].get(SENDS) or checkpoint.get("pending_sends")
-    return [_send(packet) for packet in held] if isinstance(held, list) else []
+    return [send_of(packet) for packet in held] if isinstance(held, list) else []
 
 
-def _send(packet: Any) -> tuple[str, Value]:
+def send_of(packet: Any) -> tuple[str, Value]:
+    if isinstance(packet, dict):  # As JavaScript stores it.
+        return str(packet.get("node", "?")), packet.get("args", ABSENT)
     if isinstance(packet, Object):
         args = packet.fields.get("args")
         is_positional = isinstance(args, list) and len(args) >= 2
@@ -149,7 +162,7 @@ def next_nodes(checkpoint: Mapping[str, Any]) -> tuple[str, ...]:
     """The tasks that a checkpoint triggers, by LangGraph's rule: a trigger is ready and its node has not seen it."""
     pulled: set[str] = set()
     for channel, value in checkpoint["channel_values"].items():
-        node = START if channel == START else route_of(channel)
+        node = START if channel == START else route_of(channel, early=is_early(checkpoint))
         if node is None or not _is_ready(channel, value):
             continue
         version = checkpoint["channel_versions"].get(channel)
@@ -165,7 +178,7 @@ def next_nodes(checkpoint: Mapping[str, Any]) -> tuple[str, ...]:
 def waiting_joins(checkpoint: Mapping[str, Any]) -> tuple[Join, ...]:
     joins = []
     for channel, value in checkpoint["channel_values"].items():
-        if channel.startswith(JOIN) and (arrived := _arrived(_without_defer(value)[0])):
+        if channel.startswith(JOIN) and route_of(channel) and (arrived := _arrived(_without_defer(value)[0])):
             missing = tuple(name for name in _awaited(channel, arrived) if name not in arrived)
             if missing:
                 joins.append(Join(channel.rpartition(":")[2], tuple(sorted(arrived)), missing))

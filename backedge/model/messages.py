@@ -59,6 +59,15 @@ def as_message(value: Value) -> Message | None:
     )
 
 
+def from_shorthand(value: Value) -> Value:
+    """Spells out the two short forms that LangChain takes for a message: a person's text, and (role, content)."""
+    if isinstance(value, str):
+        return {"type": "human", "content": value}
+    if isinstance(value, list) and len(value) == 2 and _string(value[0]) in _ROLES:
+        return {"type": _ROLES[value[0]], "content": value[1]}
+    return value
+
+
 def _role(value: Value) -> str | None:
     fields = parts(value)
     if not isinstance(fields, dict) or "content" not in fields:
@@ -66,7 +75,10 @@ def _role(value: Value) -> str | None:
     named = _string(fields.get("role")) or _string(fields.get("type"))
     if named in _ROLES:
         return _ROLES[named]
-    return named if isinstance(value, Object) and value.name.endswith("Message") else None
+    if not (isinstance(value, Object) and value.name.endswith(("Message", "MessageChunk"))):
+        return None
+    # JavaScript's savers store the class alone.
+    return named or _ROLES.get(value.name.partition("Message")[0].lower())
 
 
 def _text(content: Value) -> str:

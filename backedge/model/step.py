@@ -65,6 +65,8 @@ class Step:
     """About the tasks that produced it."""
     own_notes: tuple[Note, ...] = ()
     """About this checkpoint, and the tasks that started from it."""
+    inferred: tuple[str, ...] = ()
+    """The delta channels whose values were rebuilt from their writes, without the graph's code."""
 
     @property
     def id(self) -> str:

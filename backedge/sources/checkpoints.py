@@ -6,18 +6,19 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar, get_args
 
-from backedge.model import ABSENT, START, Checkpoint, Entry, Interrupt, Kind, Task, TaskOutline, Unknown, Value
+from backedge.model import ABSENT, START, UNNAMED, Checkpoint, Entry, Interrupt, Kind, Task, TaskOutline, Unknown, Value
 from backedge.model import conventions as lg
-from backedge.model.values import at, parts
+from backedge.model.values import parts
 from backedge.sources.naming import Name, Stub, TaskNamer, TaskOrigin, is_node_task, pulled_node, send_index
 from backedge.sources.tables import CheckpointRow, WriteOutline, WriteRow
 
 Decoded = Mapping[str, Any]
 _Row = TypeVar("_Row", WriteOutline, WriteRow)
 _KINDS = get_args(Kind)
+_DAMAGED = "damaged"
+"""In place of the id of a parent that a checkpoint cannot have."""
 _CANCELLED = "CancelledError("
 """LangGraph stores this as the error of a task that it cancelled because a sibling failed."""
-_NOT_IN_CHECKPOINT = Unknown("a delta channel: only the graph's code can rebuild it from its writes")
 
 
 def checked(decoded: Mapping[str, Any] | Unknown) -> Decoded | Unknown:
@@ -35,30 +36,44 @@ def entries(
 ) -> list[Entry]:
     """`load` reads a checkpoint by namespace and id. It is slow, and seldom needed."""
     stored: defaultdict[str, list[WriteOutline]] = defaultdict(list)
-    namer = TaskNamer()
+    namer, namespaces = TaskNamer(), {row.id: row.ns for row in rows}
+    early: dict[str, bool] = {}  # For each channel that is named as early releases named a route: whether it is one.
     for write in writes:
         stored[write.checkpoint_id].append(write)
+        if write.channel not in early and _may_be_early_route(write.channel) and write.checkpoint_id in namespaces:
+            early[write.channel] = _is_early(load(namespaces[write.checkpoint_id], write.checkpoint_id))
         if write.channel == lg.SENDS and (node := lg.peek_send(write.head or b"")):
             namer.learn_sent(node)
         elif not write.task_path and write.channel.startswith(lg.BRANCH):
             namer.learn_routed(write.channel.removeprefix(lg.BRANCH))
     found: dict[str, Entry] = {}
     steps: dict[str | None, int] = {}
-    for row in rows:
+    for stored_row in rows:
+        row, parent_id = stored_row, stored_row.parent_id
+        if parent_id and (parent_id == row.id or namespaces.get(parent_id, row.ns) != row.ns):
+            row = row._replace(parent_id=_DAMAGED)  # To compare it with another graph's state would invent changes.
         step = row.metadata.get("step")
         steps[row.id] = step = step if isinstance(step, int) else steps.get(row.parent_id, -2) + 1
         tasks = _by_task(stored.get(row.id, ()))
         if len(tasks) == 1:  # Nearly every step of a long thread, so it is worth a short cut.
             ((task_id, own),) = tasks.items()
             if node := pulled_node(own[0].task_path):
-                found[row.id] = _entry(row, step, (_outline(task_id, node, own),))
+                found[row.id] = _entry(row, step, (_outline(task_id, node, own, early),))
                 continue
         names = namer.names(TaskOrigin(row.id, row.ns, step), _stubs(tasks), partial(load, row.ns, row.id))
-        outlines = tuple(_outline(task_id, name.node, tasks[task_id]) for task_id, name in _in_order(names))
+        outlines = tuple(_outline(task_id, name.node, tasks[task_id], early) for task_id, name in _in_order(names))
         found[row.id] = _entry(row, step, outlines)
         if row.parent_id in found and any(name.after for name in names.values()):
             found[row.parent_id] = _with_plain_edges(found[row.parent_id], list(names.values()))
     return list(found.values())
+
+
+def _may_be_early_route(channel: str) -> bool:
+    return channel.startswith(lg.EARLY_ROUTES) and not channel.startswith(lg.BRANCH)
+
+
+def _is_early(decoded: Decoded | None) -> bool:
+    return decoded is not None and lg.is_early(decoded)
 
 
 def _with_plain_edges(parent: Entry, started: Sequence[Name]) -> Entry:
@@ -92,18 +107,19 @@ def checkpoint(entry: Entry, decoded: Decoded | Unknown, writes: Sequence[WriteR
             return _checkpoint(entry, decoded, writes)
         except (TypeError, ValueError, AttributeError) as error:
             decoded = Unknown(f"damaged ({error})")
-    return Checkpoint(tasks=_tasks(entry, None, writes), created_at=lg.time_of(entry.id), problem=decoded.reason)
+    tasks, moment = _tasks(entry, None, writes), lg.time_of(entry.id)
+    return Checkpoint(tasks=tasks, created_at=moment, problem=decoded.reason, writes=_replayed(writes))
 
 
 def _checkpoint(entry: Entry, decoded: Decoded, writes: Sequence[WriteRow]) -> Checkpoint:
     stored = decoded["channel_values"]
-    nodes = lg.just_ran(decoded)
-    values = {name: value for name, value in stored.items() if lg.is_state(name) and name not in nodes}
+    nodes, early = lg.just_ran(decoded), lg.is_early(decoded)
+    values = {name: value for name, value in stored.items() if lg.is_state(name, early=early) and name not in nodes}
     for name in entry.deltas:
         if name in decoded["channel_versions"]:
-            values.setdefault(name, _NOT_IN_CHECKPOINT)
+            values.setdefault(name, lg.IN_WRITES)
     tasks, upcoming = _tasks(entry, decoded, writes), lg.next_nodes(decoded)
-    if lg.is_early(decoded):
+    if early:
         tasks = tuple(replace(task, writes=tuple(w for w in task.writes if w[0] != task.node)) for task in tasks)
         upcoming += tuple(task.node for task in tasks if task.node not in upcoming)
     return Checkpoint(
@@ -115,6 +131,7 @@ def _checkpoint(entry: Entry, decoded: Decoded, writes: Sequence[WriteRow]) -> C
         callers_writes=_state_writes(row for row in writes if row.task_id == lg.NO_TASK),
         joins=lg.waiting_joins(decoded),
         created_at=lg.time_of(entry.id),
+        writes=_replayed(writes),
     )
 
 
@@ -126,20 +143,22 @@ def _tasks(entry: Entry, decoded: Decoded | None, writes: Iterable[WriteRow]) ->
     for task_id, name in _in_order(names):
         index = send_index(name.order)
         sent = sends[index][1] if index is not None and index < len(sends) else ABSENT
-        tasks.append(_task(entry, task_id, name.node, rows[task_id], sent))
+        tasks.append(_task(entry, task_id, name.node, rows[task_id], sent, _is_early(decoded)))
     return tuple(tasks)
 
 
-def _task(entry: Entry, task_id: str, node: str, rows: Sequence[WriteRow], sent: Value) -> Task:
+def _task(entry: Entry, task_id: str, node: str, rows: Sequence[WriteRow], sent: Value, early: bool) -> Task:
     status = {row.channel: row.value for row in rows if row.channel in lg.STATUS_CHANNELS}
     error = status.get(lg.ERROR)
     error = error.reason if isinstance(error, Unknown) else error
+    if isinstance(error, dict) and error.keys() >= {"name", "message"}:  # As JavaScript stores it.
+        error = f"{error['name']}: {error['message']}"
     answered = lg.answered_ids(entry.ns, node, task_id, status)
-    routes = (_sent_to(row.value) if row.channel == lg.SENDS else lg.route_of(row.channel) for row in rows)
+    routes = (_sent_to(row.value) if row.channel == lg.SENDS else lg.route_of(row.channel, early=early) for row in rows)
     return Task(
         id=task_id,
         node=node,
-        writes=_state_writes(rows),
+        writes=_state_writes(rows, early=early),
         routes=tuple(dict.fromkeys(filter(None, routes))),
         finished=any(row.channel not in lg.STATUS_CHANNELS for row in rows),
         error=None if error is None or str(error).startswith(_CANCELLED) else str(error),
@@ -149,11 +168,15 @@ def _task(entry: Entry, task_id: str, node: str, rows: Sequence[WriteRow], sent:
     )
 
 
-def _state_writes(rows: Iterable[WriteRow]) -> tuple[tuple[str, Value], ...]:
-    return tuple((row.channel, row.value) for row in rows if lg.is_state(row.channel))
+def _state_writes(rows: Iterable[WriteRow], *, early: bool = False) -> tuple[tuple[str, Value], ...]:
+    return tuple((row.channel, row.value) for row in rows if lg.is_state(row.channel, early=early))
 
 
-def _outline(task_id: str, node: str, rows: Sequence[WriteOutline]) -> TaskOutline:
+def _replayed(rows: Iterable[WriteRow]) -> tuple[tuple[str, Value], ...]:
+    return _state_writes(sorted(rows, key=lambda row: (row.task_path, row.task_id)))
+
+
+def _outline(task_id: str, node: str, rows: Sequence[WriteOutline], early: Mapping[str, bool]) -> TaskOutline:
     routes: dict[str, None] = {}
     finished = failed = interrupted = False
     for row in rows:
@@ -162,7 +185,8 @@ def _outline(task_id: str, node: str, rows: Sequence[WriteOutline]) -> TaskOutli
             interrupted |= row.channel == lg.INTERRUPT
             continue
         finished = True
-        if route := lg.peek_send(row.head or b"") if row.channel == lg.SENDS else lg.route_of(row.channel):
+        route = lg.route_of(row.channel, early=early.get(row.channel, False))
+        if route := lg.peek_send(row.head or b"") if row.channel == lg.SENDS else route:
             routes[route] = None
     return TaskOutline(task_id, node, tuple(routes), finished, failed, interrupted)
 
@@ -178,8 +202,8 @@ def _interrupt(raised: Value, node: str, entry: Entry, answered: set[str]) -> In
 
 
 def _sent_to(packet: Value) -> str | None:
-    node = at(packet, ("args", 0))
-    return node if isinstance(node, str) else None
+    node, _ = lg.send_of(packet)
+    return None if node == UNNAMED else node
 
 
 def _listed(value: Value) -> list[Value]:

@@ -100,6 +100,7 @@ class TaskNamer:
         early = checkpoint is not None and is_early(checkpoint)
         if checkpoint and early:
             possible |= _early_tasks(origin, checkpoint, {stub.first_channel for stub in stubs.values()})
+        sent = [node for node, _ in sends_of(checkpoint)] if checkpoint else []
         explained = bool(names) or not possible.keys().isdisjoint(stubs)
         for task_id, stub in sorted(stubs.items(), key=lambda item: item[1].path):  # A handler after its node.
             if task_id in names:
@@ -108,6 +109,8 @@ class TaskNamer:
                 names[task_id] = Name(_handler(origin, task_id, names.items()), stub.path)
             elif task_id in possible:
                 names[task_id] = possible[task_id]
+            elif (index := send_index(stub.path)) is not None and index < len(sent):  # JavaScript hashes otherwise.
+                names[task_id] = Name(sent[index], stub.path)
             elif stub.path or not checkpoint or (stub.raised and (early or not explained)):
                 names[task_id] = Name(UNNAMED, stub.path)
         return names
@@ -130,7 +133,7 @@ def _possible_tasks(origin: TaskOrigin, checkpoint: Mapping[str, Any]) -> Iterat
             yield task_id, Name(node, f"~{PUSH}, {index:010d}, {_FALSE}")
     triggers: dict[str, set[str]] = {START: {START}}
     for channel in checkpoint["channel_versions"]:
-        if node_name := route_of(channel):
+        if node_name := route_of(channel, early=is_early(checkpoint)):
             triggers.setdefault(node_name, set()).add(channel)
     for node, channels in triggers.items():
         # The id covers all of a node's triggers, and a node that only a join has started still has its own.
@@ -143,7 +146,7 @@ def _early_tasks(origin: TaskOrigin, checkpoint: Mapping[str, Any], written: set
     """An early task's id covers the triggers that fired, and its first write is to the channel of its node's name."""
     ran = sorted(just_ran(checkpoint))
     causes = {tuple(ran), *(some for count in range(_MOST_PLAIN_EDGES + 1) for some in combinations(ran, count))}
-    fired = {channel: node for channel in checkpoint["channel_values"] if (node := route_of(channel))}
+    fired = {channel: node for channel in checkpoint["channel_values"] if (node := route_of(channel, early=True))}
     for node in {*written, *fired.values(), *checkpoint["versions_seen"]}:
         own = [channel for channel in fired if fired[channel] == node]
         for after in causes:

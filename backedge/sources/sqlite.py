@@ -24,6 +24,7 @@ _AT = "thread_id = ? AND checkpoint_ns = ? AND checkpoint_id = ?"
 # A column takes any type, so a damaged row may hold bytes where text belongs.
 _SOUND_KEY = "typeof(thread_id) = 'text' AND typeof(checkpoint_ns) = 'text' AND typeof(checkpoint_id) = 'text'"
 _ROW_CURSOR = "row"
+_SMALL_STATE = 4096
 
 _SORTED_HEADS = f"""
 SELECT thread_id, max(checkpoint_id) AS head, max(checkpoint_id) || ' ' || thread_id AS cursor FROM checkpoints
@@ -78,14 +79,20 @@ class SqliteTables:
         count, first = self._file.rows(sql, (thread_id,))[0]
         return count, first or ""
 
-    def checkpoints(self, thread_id: str, since: str) -> Sequence[CheckpointRow]:
+    def checkpoints(self, thread_id: str, since: str, *, large: bool = True) -> Sequence[CheckpointRow]:
+        """Without `large`, metadata is left empty where a large state would have to be read to reach it."""
+        column = "metadata" if large else f"CASE WHEN length(checkpoint) < {_SMALL_STATE} THEN metadata END"
         rows = self._file.rows(
-            "SELECT checkpoint_ns, checkpoint_id, CAST(parent_checkpoint_id AS TEXT), CAST(metadata AS BLOB)"
+            f"SELECT checkpoint_ns, checkpoint_id, CAST(parent_checkpoint_id AS TEXT), CAST({column} AS BLOB)"
             f" FROM checkpoints WHERE thread_id = ? AND checkpoint_id >= ? AND {_SOUND_KEY}",
             (thread_id, since),
         )
         rows.sort(key=lambda row: row[1])
         return [CheckpointRow(ns, id_, parent, decode_metadata(metadata)) for ns, id_, parent, metadata in rows]
+
+    def metadata(self, thread_id: str, ns: str, checkpoint_id: str) -> dict[str, Any]:
+        sql = f"SELECT CAST(metadata AS BLOB) FROM checkpoints WHERE {_AT}"
+        return next((decode_metadata(data) for (data,) in self._file.rows(sql, (thread_id, ns, checkpoint_id))), {})
 
     def write_outlines(self, thread_id: str, since: str) -> Sequence[WriteOutline]:
         rows = self._file.rows(

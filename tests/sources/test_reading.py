@@ -1,16 +1,20 @@
 """What production wrote, on SQLite and on Postgres, read without its code."""
 
 import json
+import shutil
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from typing import TypedDict
 
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+from langgraph.graph import START, StateGraph
 from langgraph.types import Command
 
 from backedge.model import ThreadQuery, Unknown
+from backedge.model.messages import as_message
 from backedge.probe.serde import plain
 from backedge.sources.address import is_postgres, open_database
 from backedge.sources.base import all_threads
@@ -185,3 +189,56 @@ def test_an_interrupt_that_cannot_be_read_is_not_answered(db):
     produce(db, graphs.asks(), {"n": 0}, serde=serde)
     with running(with_saver(graphs.asks(), InMemorySaver(serde=serde)), db=db) as rig:
         assert "encrypted" in rig.run(rig.resuming("yes")).message
+
+
+@pytest.mark.parametrize("cell", ["checkpoint_ns", "parent_checkpoint_id"])
+def test_a_cell_that_names_the_wrong_place_costs_that_row_alone(cell, tmp_path, cli):
+    produce(original := tmp_path / "original.db", graphs.nested(), {"n": 0})
+    sound = {step.id: step for step in steps_of(original)}
+    for id_, damaged in sound.items():
+        stranger = next(step.id for step in sound.values() if step.entry.ns != damaged.entry.ns)
+        for index, value in enumerate(["x:1", "|"] if cell == "checkpoint_ns" else [id_, stranger, "x"]):
+            db = shutil.copy(original, tmp_path / f"{id_}-{index}.db")
+            execute(db, f"UPDATE checkpoints SET {cell} = ? WHERE checkpoint_id = ?", (value, id_))
+            cli("history", "t", "--db", db)
+            for step in steps_of(db):
+                assert step.values == sound[step.id].values
+                assert step.changes == sound[step.id].changes or id_ in (step.id, sound[step.id].entry.parent_id)
+                assert step.changes == sound[step.id].changes or step.caveats
+
+
+def test_a_limit_past_counting_is_refused(cli):
+    assert "--limit" in cli("threads", "--limit", 10**30, status=2).stderr
+
+
+def test_keys_that_are_named_like_routes_are_state(db, cli):
+    values = dict.fromkeys(["start:date", "branch:name", "branch:a:b:c", "join:date"], "x")
+    builder = StateGraph(TypedDict("State", dict.fromkeys(values, str)))
+    produce(db, builder.add_node("a", lambda _: values).add_edge(START, "a"), {})
+    last = steps_of(db)[-1]
+    assert (last.values, dict(last.tasks[0].writes), last.next) == (values, values, ())
+    assert [edge.target for edge in last.exits] == ["__end__"]
+    assert "unknown-route" not in cli("history", "t", "--db", db).stdout
+
+
+def test_what_javascript_stored_reads_as_messages_sends_and_errors(tmp_path, cli):
+    def message(kind, **fields):
+        return {"lc": 1, "type": "constructor", "id": ["langchain_core", "messages", kind], "kwargs": fields}
+
+    messages = [
+        message("SystemMessage", content="be brief"),
+        message("HumanMessage", content=[{"type": "text", "text": "hi"}]),
+        message("AIMessageChunk", content="", tool_calls=[{"id": "c", "name": "look", "args": {}}]),
+        message("ToolMessage", content="found", tool_call_id="c"),
+    ]
+    with stock_saver(db := tmp_path / "production.db") as saver:
+        put_aged(saver, "t", 1, paused=True)
+    state = {"messages": messages, "__pregel_tasks": [{"node": "tools", "args": {"n": 1}}]}
+    checkpoint = {"v": 4, "channel_values": state, "channel_versions": {"messages": 1.5}, "versions_seen": {}}
+    execute(db, "UPDATE checkpoints SET type = 'json', checkpoint = ?", (json.dumps(checkpoint),))
+    failure = ("__error__", "~__pregel_push, 0000000000, 0000000000", '{"message":"boom","name":"TypeError"}')
+    execute(db, "UPDATE writes SET type = 'json', channel = ?, task_path = ?, value = ?", failure)
+    (step,) = steps_of(db)
+    said = [(each.role, each.text) for each in map(as_message, step.values["messages"])]
+    assert said == [("system", "be brief"), ("human", "hi"), ("ai", ""), ("tool", "found")]
+    assert "tools raised TypeError: boom" in cli("history", "t", "--db", db).stdout
