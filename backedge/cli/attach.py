@@ -1,17 +1,26 @@
 """`backedge attach`."""
 
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from backedge.cli.options import Json, limit_option, pace_option, runnable_config, thread_option
 from backedge.cli.screens import show
+from backedge.errors import BackedgeError
+from backedge.history.thread import History
 from backedge.model import ABSENT
+from backedge.model.protocol import Program
+from backedge.session import Session
+
+if TYPE_CHECKING:
+    from backedge.sources.server.source import ServerSource
 
 
-@click.command()
+@click.command(context_settings={"allow_extra_args": True})  # Click would quote them, and one may be a token.
 @click.argument("url")
 @click.option("--assistant", metavar="NAME", help="An assistant's name or id, or its graph's.")
+@click.option("--header", "-H", "headers", multiple=True, metavar="'NAME: VALUE'", help="Send this with each request.")
 @thread_option
 @click.option("--input", "graph_input", type=Json(), help="The graph's input, or @file.")
 @click.option("--config", type=Json(an_object=True), help="A RunnableConfig. Unknown keys go under `configurable`.")
@@ -21,6 +30,7 @@ from backedge.model import ABSENT
 def attach(
     url: str,
     assistant: str | None,
+    headers: tuple[str, ...],
     thread_id: str | None,
     graph_input: Any,
     config: dict[str, Any] | None,
@@ -31,12 +41,48 @@ def attach(
     """Debug the graphs of a LangGraph Agent Server, full screen.
 
     The key, if the server needs one, comes from LANGGRAPH_API_KEY, LANGSMITH_API_KEY or LANGCHAIN_API_KEY.
+    BACKEDGE_HEADERS holds headers too, one a line, and keeps them off the command line.
     """
-    from backedge.drivers.server.session import attach_session
-
+    if click.get_current_context().args:
+        raise click.UsageError("`attach` takes one URL. Put quotes round a header or an input that has a space.")
     config = runnable_config(config or {}, recursion_limit)
     if (configured_thread := config["configurable"].pop("thread_id", None)) is not None:
         thread_id = thread_id or str(configured_thread)
     starts = graph_input is not None
-    session = attach_session(url, assistant, thread_id, starts=starts, config=config, context=context)
+    session = attach_session(url, assistant, thread_id, starts=starts, config=config, context=context, headers=headers)
     show(session, {}, thread_id=thread_id, graph_input=graph_input if starts else ABSENT, pace=pace)
+
+
+def attach_session(
+    url: str,
+    assistant: str | None = None,
+    thread_id: str | None = None,
+    *,
+    starts: bool = False,
+    config: Mapping[str, Any] | None = None,
+    context: Any = None,
+    headers: Sequence[str] = (),
+) -> Session:
+    """Opens a server, and refuses bad input before a screen opens. With `starts`, a run is to begin at once."""
+    from backedge.drivers.server.driver import ServerDriver
+    from backedge.sources.server.source import open_server
+
+    source = open_server(url, headers)
+    try:
+        target = _target(source, assistant, thread_id, starts=starts)
+    except BackedgeError:
+        source.close()
+        raise
+    program = Program(target, source.label, config=config or {}, context=context)
+    return Session(source, ServerDriver(source, program), program)
+
+
+def _target(source: "ServerSource", assistant: str | None, thread_id: str | None, *, starts: bool) -> str:
+    from backedge.sources.server.source import check_thread_id
+
+    if thread_id is not None:
+        check_thread_id(thread_id)
+        History.open(source, thread_id, may_be_new=starts)
+        if assistant is None and (owner := source.owner(thread_id)):
+            return owner.assistant.target
+    return source.assistants.choose(assistant)[0].target if assistant is not None or starts else source.label

@@ -4,7 +4,7 @@ import asyncio
 from pathlib import Path
 
 from langchain_core.language_models import GenericFakeChatModel
-from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.types import Send, interrupt
 
 from support import graphs
@@ -71,9 +71,14 @@ def conflict():
     return builder.add_edge(START, "a").add_edge(START, "b")
 
 
+def labelled():
+    builder = StateGraph(graphs.Log).add_node("a", graphs.says("a")).add_node("b", graphs.says("b"))
+    return builder.add_edge(START, "a").add_conditional_edges("a", lambda state: "on", {"on": "b", "off": END})
+
+
 MAKERS = {name: make for name, (make, _) in graphs.GRAPHS.items()}
 MAKERS |= {
     make.__name__: make
-    for make in (gated, talks, fan, fails, asks_twice, asks_at_a_join, stops_itself, configured, conflict)
+    for make in (gated, talks, fan, fails, asks_twice, asks_at_a_join, stops_itself, configured, conflict, labelled)
 }
 globals().update({f"{name}_graph": make() for name, make in MAKERS.items()})

@@ -8,10 +8,10 @@ import pytest
 from click.testing import CliRunner
 
 from backedge.cli import backedge
+from backedge.cli.attach import attach_session
 from backedge.debugger.planning import new_thread_id
-from backedge.drivers.server.session import attach_session
 from support.postgres import free_port
-from support.server import attached
+from support.server import KEYS, attached
 
 KEY, PASSWORD = "key-of-the-tests", "password-of-the-tests"
 
@@ -33,7 +33,9 @@ def impostor(status, body=None):
         def do_POST(self):
             heard.append(self.headers)
             self.rfile.read(int(self.headers["content-length"]))
-            data = (body or f'{{"detail": "bad key {self.headers["x-api-key"]}"}}').encode()
+            data = (
+                body or f'{{"detail": "bad key {self.headers["x-api-key"] or self.headers["authorization"][7:]}"}}'
+            ).encode()
             self.send_response(status)
             self.send_header("content-length", str(len(data)))
             self.end_headers()
@@ -78,6 +80,23 @@ def test_the_key_is_sent_and_never_shown(monkeypatch, status, body, message):
         assert message in refusal("attach", url)
     assert heard[0]["x-api-key"] == KEY
     assert heard[0]["authorization"].startswith("Basic ")
+
+
+@pytest.mark.parametrize("command", ["attach", "threads"])
+def test_headers_are_sent_and_never_shown(monkeypatch, command):
+    for name in KEYS:
+        monkeypatch.delenv(name, raising=False)
+    token = KEY if command == "threads" else "replaced"
+    monkeypatch.setenv("BACKEDGE_HEADERS", f"X-Tenant: acme: east\r\n\nauthorization:Bearer {token} ")
+    flag = ["--header", f"Authorization: Bearer {KEY}"] if command == "attach" else []
+    with impostor(500) as (url, heard):
+        assert "bad key ***" in refusal(command, url, *flag)
+    assert (heard[0].get_all("authorization"), heard[0]["x-tenant"]) == ([f"Bearer {KEY}"], "acme: east")
+
+
+@pytest.mark.parametrize("given", [[KEY], [f"A: {KEY}\nB: 2"], [f"A: é{KEY}"], ["Authorization:", "Bearer", KEY]])
+def test_a_malformed_header_is_refused_without_being_quoted(given):
+    assert "header" in refusal("attach", f"http://127.0.0.1:{free_port()}", "--header", *given)
 
 
 def test_bad_choices_are_refused_before_the_screen_opens(server_url):

@@ -1,15 +1,20 @@
 """What a server's API gives, held against the same run in a database."""
 
+import json
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
 
+import httpx
 import pytest
 
 from backedge.model import END, START, UNNAMED, Crossing, Edge, LogLine
 from backedge.model.messages import as_message, is_conversation
-from backedge.model.protocol import Start
+from backedge.model.protocol import Ended, Run, RunMessage, Start
 from backedge.model.values import to_json
-from backedge.sources.server.routes import deduce
+from backedge.sources.server.inference import infer_routes
 from support.cli import json_lines
+from support.databases import steps_of
 from support.graphs import GRAPHS
 from support.running import running
 from support.server import attached
@@ -88,7 +93,7 @@ def test_the_topology_has_subgraphs_and_no_invented_end(server_url):
 
 def test_a_route_that_either_of_two_nodes_may_have_taken_is_not_claimed():
     edges = [Edge("a", "c", conditional=True), Edge("b", "c", conditional=True), Edge("b", "d", conditional=True)]
-    routes = deduce(["a", "b"], ["c", "d"], edges)
+    routes = infer_routes(["a", "b"], ["c", "d"], edges)
     assert routes.taken == {"a": (UNNAMED,), "b": ("d",)}
     assert routes.doubtful == {"a": ("c",), "b": ("c",)}
 
@@ -109,3 +114,72 @@ def test_a_long_thread_is_paged_and_then_not_read_again(server_url, proxy):
             rig.history.refresh()
             assert rig.head.entry.step == 130
             assert sum("/history" in line for line in proxy.requests) == 2
+
+
+@contextmanager
+def intercepted(monkeypatch, answer):
+    """Lets `answer` reply to a request in the server's place, or change it."""
+    send = httpx.HTTPTransport.handle_request
+    with monkeypatch.context() as patch:
+        patch.setattr(httpx.HTTPTransport, "handle_request", lambda self, request: answer(request, partial(send, self)))
+        yield
+
+
+def test_a_server_that_pages_by_a_bare_id_takes_one_request_a_page(server_url, monkeypatch):
+    pages = []
+
+    def as_javascript_does(request, send):
+        if not request.url.path.endswith("/history"):
+            return send(request)
+        pages.append(body := json.loads(request.read()))
+        if isinstance(before := body.get("before"), dict):
+            return httpx.Response(400, json={"success": False})
+        config = {"before": {"configurable": {"checkpoint_id": before}}} if before else {}
+        return send(httpx.Request("POST", request.url, json=body | config))
+
+    monkeypatch.setattr("backedge.sources.server.mirror.LARGEST_PAGE", 4)
+    monkeypatch.setattr("backedge.sources.server.api.LARGEST_PAGE", 4)
+    with attached(server_url, "loop") as writer:
+        writer.start({"n": -3})
+        expected = [step.id for step in writer.steps]
+    with intercepted(monkeypatch, as_javascript_does):
+        assert [step.id for step in steps_of(server_url, writer.history.thread_id)] == expected
+    assert len(pages) == len(expected) // 4 + 2  # One is refused, and teaches the form.
+
+
+@pytest.mark.parametrize("fault", [500, 504, "slow"])
+def test_schemas_that_fail_block_neither_reading_nor_running(server_url, monkeypatch, fault):
+    asked = []
+
+    def without_schemas(request, send):
+        if not request.url.path.endswith("/schemas"):
+            return send(request)
+        asked.append(request.extensions["timeout"]["read"])
+        if fault == "slow":
+            raise httpx.ReadTimeout("slow")
+        return httpx.Response(fault)
+
+    with intercepted(monkeypatch, without_schemas):
+        with attached(server_url, "loop") as rig:
+            assert "no schemas" in rig.loaded.notices[0]
+            assert rig.start({"n": 2}).ending.status == "finished"
+        assert max(asked) <= 3
+        asked.clear()
+        assert steps_of(server_url, rig.history.thread_id)[-1].values["n"] == 3
+        assert asked == []
+
+
+def test_events_name_their_run_and_the_graph_its_siblings(server_url):
+    with attached(server_url, "loop") as rig:
+        assert {f"{server_url}/loop", f"{server_url}/asks"} <= {*rig.loaded.siblings}
+        rig.driver.send(Run(rig.history.thread_id, Start({"n": 2}), run_id="seven"))
+        rig.until(Ended)
+    assert {event.run_id for event in rig.events if isinstance(event, RunMessage)} == {"seven"}
+
+
+def test_an_edge_has_its_routers_label(server_url):
+    with attached(server_url, "labelled") as rig:
+        assert {edge.target: edge.label for edge in rig.loaded.graph.edges if edge.conditional} == {
+            "b": "on",
+            END: "off",
+        }

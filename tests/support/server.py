@@ -19,8 +19,8 @@ from pathlib import Path
 
 import pytest
 
+from backedge.cli.attach import attach_session
 from backedge.debugger.planning import new_thread_id
-from backedge.drivers.server.session import attach_session
 from backedge.history.thread import History
 from backedge.model.protocol import Loaded, LoadFailed
 from support.postgres import free_port, unavailable

@@ -26,6 +26,7 @@ from backedge.model.protocol import (
     Reload,
     Reply,
     Run,
+    RunMessage,
     SetBreakpoints,
     Stop,
     StoreItem,
@@ -61,10 +62,10 @@ class ServerDriver:
                 self._loaded.clear()
                 self._spawn(partial(self._load, program), LoadFailed, self._loaded.set)
             case Run() if run:
-                self._emit(Refused("A run is already going on."))
-            case Run():
-                self._run = ServerRun(self._source, command, self._breakpoints, self._emit)
-                self._spawn(partial(self._carry_out, self._run), Refused, partial(setattr, self, "_run", None))
+                self._emit(Refused("A run is already going on."), command.run_id)
+            case Run(run_id=run_id):
+                self._run = ServerRun(self._source, command, self._breakpoints, partial(self._emit, run_id=run_id))
+                self._spawn(partial(self._execute, self._run), Refused, partial(setattr, self, "_run", None), run_id)
             case SetBreakpoints(breakpoints):
                 self._breakpoints = breakpoints
                 if run:
@@ -85,9 +86,13 @@ class ServerDriver:
             run.abandon()
 
     def _spawn(
-        self, job: Callable[[], Event], failed: Callable[[str], Event], done: Callable[[], None] = lambda: None
+        self,
+        job: Callable[[], Event],
+        failed: Callable[[str], Event],
+        done: Callable[[], None] = lambda: None,
+        run_id: str = "",
     ) -> None:
-        """The job's result is always heard, since a front end waits for it."""
+        """Runs a job on a thread, and emits its result even if it fails, since a front end waits for that."""
 
         def work() -> None:
             try:
@@ -97,26 +102,37 @@ class ServerDriver:
             except Exception as error:
                 event = failed(f"Internal error, please report it: {self._source.connection.scrub(repr(error))}")
             done()
-            self._emit(event)
+            self._emit(event, run_id)
 
         threading.Thread(target=work, name="backedge-server", daemon=True).start()
 
-    def _emit(self, event: Event) -> None:
+    def _emit(self, event: Event, run_id: str = "") -> None:
         if listener := self._listener:
-            listener(event)
+            listener(replace(event, run_id=run_id) if isinstance(event, RunMessage) else event)
 
     def _load(self, program: Program) -> Loaded | LoadFailed:
         assistants = self._source.assistants
         try:
-            chosen = assistants.choose(None if program.target == self._source.label else program.target)
+            chosen, targets = assistants.choose(None if program.target == self._source.label else program.target)
         except ChoiceError as error:
             return LoadFailed(error.problem, error.targets)
         self._assistant = described = assistants.describe(chosen.id)
         self._program = replace(program, target=chosen.target)
-        notices = [f"The server knows no edge to {node_list(described.unlinked)}. Edges are added as runs take them."]
-        return Loaded(self._program, described.graph, tuple(notices) if described.unlinked else ())
+        schemas, notices = assistants.schemas(chosen.id), []
+        if described.unlinked:
+            notices += [
+                f"The server knows no edge to {node_list(described.unlinked)}. Edges are added as runs take them."
+            ]
+        if not schemas:
+            notices += [
+                "The server gave no schemas in time, or has none, so an input is not checked before it is sent."
+            ]
+        graph = replace(
+            described.graph, input_schema=schemas.get("input_schema"), context_schema=schemas.get("context_schema")
+        )
+        return Loaded(self._program, graph, tuple(notices), siblings=targets if len(targets) > 1 else ())
 
-    def _carry_out(self, run: ServerRun) -> Event:
+    def _execute(self, run: ServerRun) -> Event:
         self._loaded.wait()
         return run.run(self._program, self._assistant)
 

@@ -1,9 +1,10 @@
 """Edits to a server's checkpoint. The server reduces them, and does not say which fields have reducers."""
 
-from backedge.drivers.server.remote_run import Patience
+from backedge.drivers.server.remote import Retries
 from backedge.errors import BackedgeError
 from backedge.history.thread import History
 from backedge.model import ABSENT, Change, Object, Unknown, Value, Write
+from backedge.model.conventions import REMOVE_ALL
 from backedge.model.messages import as_message, is_conversation
 from backedge.model.protocol import Edit, Fork
 from backedge.model.values import parts, same, to_json
@@ -11,7 +12,7 @@ from backedge.sources.server.connection import Json, RejectedError
 from backedge.sources.server.source import ServerSource
 
 _UNREDUCED = Unknown("the server applies the field's reducer, if it has one, when the edit is stored")
-_REMOVE_ALL = {"type": "remove", "id": "__remove_all__", "content": ""}
+_REMOVE_ALL = {"type": "remove", "id": REMOVE_ALL, "content": ""}
 
 
 def preview(source: ServerSource, history: History, fork: Fork) -> tuple[Change, ...]:
@@ -25,7 +26,8 @@ def preview(source: ServerSource, history: History, fork: Fork) -> tuple[Change,
         )
     values = history.step(history.find(fork.place.checkpoint_id)).values
     owner = source.owner(history.thread_id, fork.place.checkpoint_id)
-    fields = dict.fromkeys([*(owner.fields if owner else ()), *values])
+    schema = source.assistants.schemas(owner.assistant.id).get("state_schema") if owner else None
+    fields = dict.fromkeys([*(schema or {}).get("properties", ()), *values])
     changes = []
     for edit in fork.edits:
         if edit.channel not in fields:
@@ -38,23 +40,23 @@ def preview(source: ServerSource, history: History, fork: Fork) -> tuple[Change,
     return tuple(changes)
 
 
-def store(source: ServerSource, patience: Patience, history: History, fork: Fork) -> None:
+def store(source: ServerSource, retries: Retries, history: History, fork: Fork) -> None:
     """Leaves the edited checkpoint as the head of `history`."""
     # Only a field with a reducer has a value before the first input. One without would store the order to overwrite.
     first = next(iter(history.timeline.outlines.values()))
     reduced = history.step(first).values if first.entry.kind == "input" and not first.entry.parent_id else {}
     writes = {edit.channel: _write(edit, reduced=edit.channel in reduced) for edit in fork.edits}
-    edited_id = _update(source, patience, history, fork.place.checkpoint_id, fork.authors[0], writes)
+    edited_id = _update(source, retries, history, fork.place.checkpoint_id, fork.authors[0], writes)
     # A reducer may also show itself only now, by making something else of the value.
     if missed := _missed(history, edited_id, fork):
         writes = {edit.channel: {"__overwrite__": to_json(edit.value)} for edit in missed}
-        edited_id = _update(source, patience, history, edited_id, fork.authors[0], writes)
+        edited_id = _update(source, retries, history, edited_id, fork.authors[0], writes)
     if missed := _missed(history, edited_id, fork):
         raise BackedgeError(f"The server stored another value for {missed[0].channel}, so nothing was run.")
 
 
 def _update(
-    source: ServerSource, patience: Patience, history: History, parent_id: str, author: str, writes: dict[str, Json]
+    source: ServerSource, retries: Retries, history: History, parent_id: str, author: str, writes: dict[str, Json]
 ) -> str:
     thread_id, known = history.thread_id, set(history.timeline.outlines)
     checkpoint: Json = {"checkpoint_ns": "", "checkpoint_id": parent_id}
@@ -73,10 +75,10 @@ def _update(
         return next((entry.id for entry in new if (entry.kind, entry.parent_id) == ("update", parent_id)), None)
 
     try:
-        edited_id = patience.once(request, look, "edit")
+        edited_id = retries.once(request, look, "edit")
     except RejectedError as error:
         raise BackedgeError(f"The edit was not stored; check the type of its value. {error}") from None
-    patience.insist(history.refresh)
+    retries.retry(history.refresh)
     return edited_id
 
 

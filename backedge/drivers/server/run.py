@@ -1,17 +1,17 @@
 """A run as the user sees it. A server cannot hold a run, so each hold ends one of its runs, and going on starts one."""
 
 import threading
+from collections.abc import Iterable, Sequence
 from contextlib import closing, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from backedge.drivers.server import edits
-from backedge.drivers.server.progress import Progress
-from backedge.drivers.server.remote_run import Patience, RemoteRun
-from backedge.drivers.server.stops import Stops
+from backedge.drivers.server.remote import Progress, RemoteRun, Retries
 from backedge.errors import BackedgeError
 from backedge.history.thread import History
 from backedge.history.timeline import StepOutline
-from backedge.model import Ending, Failure
+from backedge.model import Ending, Failure, GraphInfo
+from backedge.model.breakpoints import Boundary, meets
 from backedge.model.protocol import (
     Breakpoint,
     CheckpointAddress,
@@ -27,6 +27,7 @@ from backedge.model.protocol import (
     Run,
     Start,
     Stored,
+    Stride,
 )
 from backedge.model.thread import resume_problem
 from backedge.model.wording import node_list
@@ -40,6 +41,53 @@ _ROUTE_LOST = (
 )
 
 
+@dataclass(frozen=True)
+class Stops:
+    """Steps and breakpoints as a server knows them: lists of nodes at which a run ends."""
+
+    stride: Stride
+    breakpoints: tuple[Breakpoint, ...]
+
+    @property
+    def problem(self) -> str | None:
+        for each in self.breakpoints:
+            if each.when not in ("before", "after") or len(each.subject) != 1 or each.condition or each.visit:
+                return f"A server stops only before or after a node of the root graph. Remove the breakpoint `{each}`."
+        return None
+
+    @property
+    def steps(self) -> bool:
+        return self.stride.depth >= 0
+
+    def fields(self, graph: GraphInfo) -> dict[str, Json]:
+        """Returns a run's lists. They replace the graph's own, so those are repeated."""
+        before, after = self._nodes("before"), self._nodes("after")
+        return {
+            "interrupt_before": "*" if self._everywhere else _joined(before, graph.interrupt_before),
+            "interrupt_after": _joined(after, graph.interrupt_after),
+        }
+
+    def ends_run(self, ran: Sequence[str], upcoming: Sequence[str]) -> bool:
+        return self._everywhere or bool(self.reason(ran, upcoming))
+
+    def holds(self, ran: Sequence[str], upcoming: Sequence[str]) -> bool:
+        return self.steps or bool(self.reason(ran, upcoming))
+
+    def reason(self, ran: Sequence[str], upcoming: Sequence[str]) -> str:
+        return "; ".join(f"breakpoint {each}" for each in self.breakpoints if meets(each, Boundary((), ran, upcoming)))
+
+    @property
+    def _everywhere(self) -> bool:
+        return self.steps or self.stride.delay > 0
+
+    def _nodes(self, when: str) -> list[str]:
+        return [each.subject[0] for each in self.breakpoints if each.when == when]
+
+
+def _joined(ours: list[str], own: Iterable[str]) -> list[str] | None:
+    return sorted({*ours, *own}) if ours else None
+
+
 class ServerRun:
     """`run` takes a thread of its own. The other methods are for any thread, and return at once."""
 
@@ -49,7 +97,7 @@ class ServerRun:
         self._stops = Stops(command.stride, breakpoints)
         self._stopped = threading.Event()
         self._released = threading.Event()
-        self._patience = Patience(self._stopped)
+        self._retries = Retries(self._stopped)
         self._remote: RemoteRun | None = None
         self._began = False
 
@@ -132,7 +180,7 @@ class ServerRun:
     def _edit(self, fork: Fork) -> Ended | None:
         edits.preview(self._source, self._history, fork)
         had_next = self._history.step(self._history.find(fork.place.checkpoint_id)).next
-        edits.store(self._source, self._patience, self._history, fork)
+        edits.store(self._source, self._retries, self._history, fork)
         self._began = True
         self._emit(Stored(self._head.entry.id))
         if self._position()[1]:
@@ -141,12 +189,12 @@ class ServerRun:
         return Ended(Ending("finished", doubt), noted=False)
 
     def _follow(self, assistant: Described, fields: dict[str, Json], sent: Stops) -> tuple[str | Failure, bool]:
-        """One run on the server. Returns its status or its failure, and whether it was cancelled in order to hold."""
+        """Makes one run on the server. Returns its status or failure, and whether it was cancelled in order to hold."""
         modes = ["checkpoints", "tasks", *(["messages-tuple"] if self._command.stream_tokens else [])]
         connection, thread_id = self._source.connection, self._command.thread_id
         try:
             remote = RemoteRun.create(
-                connection, self._patience, thread_id, assistant.assistant.id, stream_mode=modes, **fields
+                connection, self._retries, thread_id, assistant.assistant.id, stream_mode=modes, **fields
             )
         except RejectedError as error:
             raise (_busy() if error.status == 409 else error) from None
@@ -155,13 +203,13 @@ class ServerRun:
             self._cancel()
         with closing(Progress(self._emit)) as progress:
             for part in remote.events():
-                upcoming = progress.hear(part)
+                upcoming = progress.handle(part)
                 # A pause or a breakpoint that came after the run was created.
                 late = (
                     upcoming and self._stops.holds(progress.ran, upcoming) and not sent.ends_run(progress.ran, upcoming)
                 )
                 if late and not cancelled:
-                    self._patience.insist(remote.cancel)
+                    self._retries.retry(remote.cancel)
                     cancelled = True
         self._remote = None
         self._settle()
@@ -170,12 +218,12 @@ class ServerRun:
         return remote.status, cancelled and remote.status == "interrupted"
 
     def _settle(self) -> None:
-        self._patience.insist(self._history.refresh)
+        self._retries.retry(self._history.refresh)
         head = self._history.timeline.head
         self._emit(Stored(head.entry.id if head else None))
 
     def _ending(self, status: str | Failure, cut_short: bool) -> Ended | None:
-        """None where the run may go on."""
+        """Returns how the run ended, or None if it may go on."""
         head = self._history.timeline.head
         if isinstance(status, Failure):
             stored = self._history.failure(head) if head else None
@@ -192,7 +240,7 @@ class ServerRun:
         resume = Resume(self._head.entry.id)
         self._wait(remark)
         if not self._stopped.is_set():
-            self._patience.insist(self._history.refresh)
+            self._retries.retry(self._history.refresh)
             self._check_head(resume)
         return resume
 

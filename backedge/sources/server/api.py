@@ -7,7 +7,7 @@ from itertools import count
 
 from backedge.errors import BackedgeError
 from backedge.sources.server.connection import Connection, Json, RejectedError
-from backedge.sources.server.snapshots import ServerCheckpoint, snapshot_of
+from backedge.sources.server.states import ServerCheckpoint, parse_state
 
 LARGEST_PAGE = 100
 _COLUMNS: Json = ["thread_id", "status", "updated_at"]
@@ -34,17 +34,15 @@ def search(connection: Connection, **filters: Json) -> list[Row]:
 def history(
     connection: Connection, thread_id: str, ns: str = "", *, size: int = LARGEST_PAGE
 ) -> Iterator[ServerCheckpoint]:
-    """One namespace's checkpoints, newest first, in pages that grow from `size`."""
+    """Yields one namespace's checkpoints, newest first, in pages that grow from `size`."""
     oldest_id = None
     while True:
-        # The API's schema describes a checkpoint here, and the server reads a config.
-        before = oldest_id and {"checkpoint_id": oldest_id, "configurable": {"checkpoint_id": oldest_id}}
         try:
-            found = _states(connection, thread_id, ns, limit=size, before=before)
+            found = _page(connection, thread_id, ns, size, oldest_id)
         except RejectedError as error:
             if ns or error.status != 400 or not (found := _step_by_step(connection, thread_id)):
                 raise
-            yield from (snapshot for snapshot in found if oldest_id is None or snapshot.entry.id < oldest_id)
+            yield from (state for state in found if oldest_id is None or state.entry.id < oldest_id)
             return
         if oldest_id and found and found[0].entry.id >= oldest_id:
             raise BackedgeError(f"{connection.label} does not page a thread's history. Is it an old release?")
@@ -52,6 +50,25 @@ def history(
         if len(found) < size:
             return
         size, oldest_id = min(size * 4, LARGEST_PAGE), found[-1].entry.id
+
+
+def _page(connection: Connection, thread_id: str, ns: str, size: int, before: str | None) -> list[ServerCheckpoint]:
+    """The Python server reads `before` as a config, the JavaScript one as an id, and their schema as a checkpoint."""
+    if before and not connection.pages_by_id:
+        config = {"checkpoint_id": before, "configurable": {"checkpoint_id": before}}
+        try:
+            return _states(connection, thread_id, ns, limit=size, before=config)
+        except RejectedError as error:
+            if error.status not in (400, 422):
+                raise
+            refusal = error
+        try:
+            found = _states(connection, thread_id, ns, limit=size, before=before)
+        except RejectedError:
+            raise refusal from None
+        connection.pages_by_id = True
+        return found
+    return _states(connection, thread_id, ns, limit=size, before=before)
 
 
 def _step_by_step(connection: Connection, thread_id: str) -> list[ServerCheckpoint]:
@@ -67,11 +84,11 @@ def _step_by_step(connection: Connection, thread_id: str) -> list[ServerCheckpoi
         found += states
         if not states and refusals in (0, _UNREADABLE_IN_A_ROW):
             break
-    return sorted(found, key=lambda snapshot: snapshot.entry.id, reverse=True)
+    return sorted(found, key=lambda state: state.entry.id, reverse=True)
 
 
 def _states(connection: Connection, thread_id: str, ns: str, **filters: Json) -> list[ServerCheckpoint]:
     checkpoint: Json = {"checkpoint_ns": ns} if ns else None
     return connection.read(
-        lambda client: list(map(snapshot_of, client.threads.get_history(thread_id, checkpoint=checkpoint, **filters)))
+        lambda client: list(map(parse_state, client.threads.get_history(thread_id, checkpoint=checkpoint, **filters)))
     )

@@ -10,6 +10,7 @@ from backedge.model import END, START, Edge, GraphInfo, Link, Namespace, NodeInf
 from backedge.sources.server.connection import Connection, Json, RejectedError
 
 _PAGE = 100
+_SCHEMA_SECONDS = 3
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,6 @@ class Assistant:
 class Described:
     assistant: Assistant
     graph: GraphInfo
-    fields: tuple[str, ...]
-    """Of the state, where the server has a schema for it."""
     unlinked: tuple[str, ...]
     """The nodes to which the server knows no edge."""
 
@@ -45,9 +44,10 @@ class Assistants:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._described: dict[str, Described | None] = {}
+        self._schemas: dict[str, Json] = {}
 
-    def choose(self, wanted: str | None) -> Assistant:
-        """By target, id, name or graph. With no `wanted`, the only one."""
+    def choose(self, wanted: str | None) -> tuple[Assistant, tuple[str, ...]]:
+        """Finds one by target, id, name or graph, or else the only one. Returns it with the targets of them all."""
         label, known = self._connection.label, sorted(self._all(), key=lambda each: each.target)
         if not known:
             raise BackedgeError(f"{label} has no assistants. Check the `graphs` in its langgraph.json.")
@@ -58,7 +58,7 @@ class Assistants:
         if len(matches) > 1:
             named = f" called {wanted!r}" if wanted else ""
             raise ChoiceError(f"{label} has {len(matches)} assistants{named}.", matches)
-        return matches[0]
+        return matches[0], tuple(each.target for each in known)
 
     def describe(self, assistant_id: str) -> Described:
         read = self._connection.read
@@ -66,23 +66,29 @@ class Assistants:
         drawing = read(lambda client: client.assistants.get_graph(assistant_id))
         try:
             deep = read(lambda client: client.assistants.get_graph(assistant_id, xray=True))
-            schemas: Json = read(lambda client: client.assistants.get_schemas(assistant_id))
-        except RejectedError:  # Some graphs run although they cannot be drawn in depth, or have no JSON Schema.
-            deep, schemas = drawing, {}
+        except RejectedError:  # Some graphs run although they cannot be drawn in depth.
+            deep = drawing
         with self._connection.explained():
             graph, unlinked = _without_invented_ends(_graph(assistant.name, drawing))
-            graph = replace(
-                graph,
-                subgraphs=_graph(assistant.name, deep).subgraphs,
-                input_schema=schemas.get("input_schema"),
-                context_schema=schemas.get("context_schema"),
-            )
-            fields = tuple((schemas.get("state_schema") or {}).get("properties", ()))
-        described = self._described[assistant_id] = Described(assistant, graph, fields, unlinked)
+            graph = replace(graph, subgraphs=_graph(assistant.name, deep).subgraphs)
+        described = self._described[assistant_id] = Described(assistant, graph, unlinked)
+        self._schemas.pop(assistant_id, None)
         return described
 
+    def schemas(self, assistant_id: str) -> dict[str, Json]:
+        """Returns the JSON Schemas, or none if they are slow or fail: the JavaScript server can take 30 s to fail."""
+        if assistant_id not in self._schemas:
+            path = f"/assistants/{assistant_id}/schemas"
+            try:
+                self._schemas[assistant_id] = self._connection.read(
+                    lambda client: dict(client.http.client.get(path, timeout=_SCHEMA_SECONDS).raise_for_status().json())
+                )
+            except BackedgeError:
+                self._schemas[assistant_id] = {}
+        return dict(self._schemas[assistant_id])
+
     def known(self, assistant_id: str | None) -> Described | None:
-        """As `describe`, but asks only once. None for an assistant that is gone."""
+        """Describes an assistant, asking only once. Returns None for one that is gone."""
         if assistant_id and assistant_id not in self._described:
             try:
                 self.describe(assistant_id)
@@ -143,7 +149,8 @@ def _edges(drawn: Json) -> Iterator[tuple[Namespace, Edge]]:
     shared = 0
     while shared < min(len(source), len(target)) - 1 and source[shared] == target[shared]:
         shared += 1
-    yield source[:shared], Edge(source[shared], target[shared], bool(drawn.get("conditional")))
+    label = str(drawn.get("data") or "")
+    yield source[:shared], Edge(source[shared], target[shared], bool(drawn.get("conditional")), label=label)
     yield from ((source[:i], Edge(source[i], END)) for i in range(shared + 1, len(source)) if source[i] != END)
     yield from ((target[:i], Edge(START, target[i])) for i in range(shared + 1, len(target)) if target[i] != START)
 

@@ -1,6 +1,8 @@
 """The SDK's client for one Agent Server, with failures put into words that hold no credential."""
 
-from collections.abc import Callable, Iterator
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeAlias, TypeVar
 from urllib.parse import unquote, urlsplit
@@ -14,6 +16,8 @@ from backedge.errors import BackedgeError
 Json: TypeAlias = Any
 _T = TypeVar("_T")
 
+HEADERS = "BACKEDGE_HEADERS"
+_HEADER = re.compile(r"([\w!#$%&'*+.^`|~-]+)[ \t]*:[ \t]*([!-~][ -~]*)", re.ASCII)
 _TIMEOUT = httpx.Timeout(30, connect=5)
 _READ_TRIES = 3
 _GATEWAY_ERRORS = (502, 503, 504)
@@ -39,19 +43,27 @@ class RejectedError(BackedgeError):
 class Connection:
     """Any thread may use it. It sends nothing until it is asked to."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, headers: Iterable[str] = ()) -> None:
+        """Each header is `Name: value`, and replaces one of that name from the environment."""
         self.label, login = _parse(url)
+        given = _headers(os.environ.get(HEADERS, "").splitlines(), HEADERS) | _headers(headers, "--header")
         # The stock client finds the key. It also takes eight seconds to admit that nothing listens, so it is not kept.
         with get_sync_client(url=self.label) as stock:
-            headers = stock.http.client.headers
-        self._secrets = [secret for secret in (headers.get("x-api-key"), login and (login[1] or login[0])) if secret]
+            sent = stock.http.client.headers
+        sent.update(given)
+        tokens = (value.rpartition(" ")[2] for value in given.values())
+        secrets = (*given.values(), *tokens, sent.get("x-api-key"), login and (login[1] or login[0]))
+        self._secrets = sorted(filter(None, secrets), key=len, reverse=True)
+        auth = None if "authorization" in given else login
         self._http = httpx.Client(
-            base_url=self.label, headers=headers, auth=login, timeout=_TIMEOUT, transport=httpx.HTTPTransport()
+            base_url=self.label, headers=sent, auth=auth, timeout=_TIMEOUT, transport=httpx.HTTPTransport()
         )
+        self.pages_by_id = False
+        """The server has shown that it takes a bare id for where a page of history starts."""
         self.client = SyncLangGraphClient(self._http)
 
     def read(self, request: Callable[[SyncLangGraphClient], _T]) -> _T:
-        """For a request that is safe to repeat, as it is when a kept connection turns out to have dropped."""
+        """Sends a request that is safe to repeat, and repeats it if a kept connection turns out to have dropped."""
         for _ in range(_READ_TRIES - 1):
             try:
                 return self.write(request)
@@ -91,7 +103,7 @@ class Connection:
         return BackedgeError(f"{self.label} does not answer as an Agent Server does. Check the URL and its path.")
 
     def scrub(self, said: object) -> str:
-        """What the server or the network said, in short. A server may quote the credentials that it refuses."""
+        """Shortens what the server or the network said, and masks any credential that it quotes."""
         text = str(said)
         for secret in self._secrets:
             text = text.replace(secret, "***")
@@ -105,13 +117,25 @@ class Connection:
         if status in _GATEWAY_ERRORS:
             return UnreachableError(f"{self.label} is not available (HTTP {status}).")
         if status in (401, 403):
-            fix = "Set LANGGRAPH_API_KEY or LANGSMITH_API_KEY to a key that it accepts."
+            fix = (
+                "Set LANGGRAPH_API_KEY or LANGSMITH_API_KEY to a key that it accepts. If it has authentication of its "
+                f"own, set {HEADERS} to 'Authorization: Bearer TOKEN', or give that to `attach --header`."
+            )
             return RejectedError(f"{self.label} refused access (HTTP {status}). {fix}", status)
         return RejectedError(f"{self.label} answered: {self.scrub(error)} (HTTP {status})", status)
 
 
+def _headers(lines: Iterable[str], origin: str) -> dict[str, str]:
+    found = {}
+    for number, line in enumerate(filter(None, map(str.strip, lines)), 1):
+        if not (header := _HEADER.fullmatch(line)):
+            raise BackedgeError(f"{origin}: header {number} is not 'Name: value' in printable ASCII, on one line.")
+        found[header[1].lower()] = header[2]
+    return found
+
+
 def _parse(url: str) -> tuple[str, tuple[str, str] | None]:
-    """The address without its credentials, and those."""
+    """Splits a URL into its address and its login."""
     try:
         parts = urlsplit(url)
         # An @ after the host is most likely the end of a password that holds a slash, which must not be shown.

@@ -78,14 +78,14 @@ class Listing:
     def _read(self, row: Row) -> Thread | None:
         """The API does not count checkpoints, so this reads them all. None for a thread that has none."""
         copy = Mirror(self._connection, self._assistants, row.id, deep=False).update(row)
-        if not copy.snapshots:
+        if not copy.states:
             return None
-        first, head = next(iter(copy.snapshots.values())), copy.heads[""]
+        first, head = next(iter(copy.states.values())), copy.heads[""]
         described, checkpoint = self._assistants.known(head.assistant_id), head.checkpoint
         target = described.assistant.target if described else None
         status = "unfinished" if row.status == "busy" else status_of(checkpoint, copy.ending)
         title = headline(first.checkpoint.input)
-        return Thread(row.id, status, len(copy.snapshots), checkpoint.created_at, head.next, target, title)
+        return Thread(row.id, status, len(copy.states), checkpoint.created_at, head.next, target, title)
 
 
 def _in_time(moment: datetime | None, query: ThreadQuery) -> bool:

@@ -1,9 +1,11 @@
 """An Agent Server as a source."""
 
 import threading
+import time
 import uuid
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import lru_cache, partial
+from operator import attrgetter
 
 from backedge.errors import BackedgeError
 from backedge.model import Checkpoint, Entry, Launch, Note, ThreadPage, ThreadQuery
@@ -12,16 +14,15 @@ from backedge.sources.server.assistants import Assistants, Described
 from backedge.sources.server.connection import Connection, RejectedError
 from backedge.sources.server.listing import Listing
 from backedge.sources.server.mirror import Copy, Mirror
-from backedge.sources.server.pulse import Pulse
-from backedge.sources.server.snapshots import ServerCheckpoint
 
 _MIRRORED_THREADS = 8
-_UNPACKED_RECORDS = 8
+_UNPACKED_CHECKPOINTS = 8
+_POLL_SECONDS = 1.0
 
 
-def open_server(url: str) -> "ServerSource":
-    """Raises `BackedgeError` unless an Agent Server answers there, and accepts the key."""
-    connection = Connection(url)
+def open_server(url: str, headers: Sequence[str] = ()) -> "ServerSource":
+    """Raises `BackedgeError` unless an Agent Server answers there, and accepts the credentials."""
+    connection = Connection(url, headers)
     try:
         search(connection, limit=1)
     except BackedgeError as error:
@@ -52,47 +53,47 @@ class ServerSource:
         self.connection = connection
         self.assistants = Assistants(connection)
         self._listing = Listing(connection, self.assistants)
-        self._pulse = Pulse(connection)
+        self._poller = _Poller(connection)
         self._mirror = lru_cache(_MIRRORED_THREADS)(partial(Mirror, connection, self.assistants))
-        self._unpacked = lru_cache(_UNPACKED_RECORDS)(_unpack)
+        self._unpacked: Callable[[object], Checkpoint] = lru_cache(_UNPACKED_CHECKPOINTS)(attrgetter("checkpoint"))
         self._updating = threading.Lock()
 
     def threads(self, query: ThreadQuery) -> ThreadPage:
         return self._listing.page(query)
 
     def index(self, thread_id: str, since: str = "") -> Sequence[Entry]:
-        snapshots = self._update(thread_id).snapshots
+        states = self._update(thread_id).states
         # A subgraph is read after the root graph, so it may be ahead of it.
-        return [each.entry for id_, each in snapshots.items() if id_ >= since and (each.root_id or id_) in snapshots]
+        return [each.entry for id_, each in states.items() if id_ >= since and (each.root_id or id_) in states]
 
     def checkpoint(self, thread_id: str, entry: Entry) -> Checkpoint:
-        snapshot = self._copy(thread_id, entry.id).snapshots.get(entry.id)
-        return self._unpacked(snapshot) if snapshot else Checkpoint(problem="the server no longer has it")
+        state = self._copy(thread_id, entry.id).states.get(entry.id)
+        return self._unpacked(state) if state else Checkpoint(problem="the server no longer has it")
 
     def notes(self, thread_id: str, checkpoint_id: str) -> Sequence[Note]:
         copy = self._copy(thread_id, checkpoint_id)
-        if (snapshot := copy.snapshots.get(checkpoint_id)) is None:
+        if (state := copy.states.get(checkpoint_id)) is None:
             return ()
-        return (*snapshot.notes, copy.ending) if copy.ending and snapshot is copy.heads[""] else snapshot.notes
+        return (*state.notes, copy.ending) if copy.ending and state is copy.heads[""] else state.notes
 
     def launches(self, thread_id: str) -> Mapping[str, Launch]:
         """Each with the assistant's graph as it is now: the server keeps no earlier one."""
         launches, last = {}, None
-        for id_, snapshot in self._copy(thread_id).snapshots.items():
-            if snapshot.assistant_id not in (None, last) and (known := self.assistants.known(snapshot.assistant_id)):
-                launches[id_], last = Launch(known.assistant.target, known.graph), snapshot.assistant_id
+        for id_, state in self._copy(thread_id).states.items():
+            if state.assistant_id not in (None, last) and (known := self.assistants.known(state.assistant_id)):
+                launches[id_], last = Launch(known.assistant.target, known.graph), state.assistant_id
         return launches
 
     def revision(self) -> Hashable:
-        return self._pulse.take()
+        return self._poller.latest()
 
     def close(self) -> None:
         self.connection.close()
 
     def owner(self, thread_id: str, checkpoint_id: str | None = None) -> Described | None:
         """The assistant that last ran on a thread, up to a checkpoint."""
-        snapshots = reversed([*self._copy(thread_id).snapshots.values()])
-        earlier = (each for each in snapshots if checkpoint_id is None or each.entry.id <= checkpoint_id)
+        states = reversed([*self._copy(thread_id).states.values()])
+        earlier = (each for each in states if checkpoint_id is None or each.entry.id <= checkpoint_id)
         return self.assistants.known(next((each.assistant_id for each in earlier if each.assistant_id), None))
 
     def is_busy(self, thread_id: str) -> bool:
@@ -107,9 +108,33 @@ class ServerSource:
 
     def _copy(self, thread_id: str, checkpoint_id: str | None = None) -> Copy:
         copy = self._mirror(thread_id).copy
-        has_it = checkpoint_id in copy.snapshots if checkpoint_id else bool(copy.snapshots)
+        has_it = checkpoint_id in copy.states if checkpoint_id else bool(copy.states)
         return copy if has_it else self._update(thread_id)
 
 
-def _unpack(snapshot: ServerCheckpoint) -> Checkpoint:
-    return snapshot.checkpoint
+class _Poller:
+    """Notices activity on a server, without ever making its caller wait for the network."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._last: Hashable = None
+        self._due = 0.0
+        self._asking = threading.Lock()
+
+    def latest(self) -> Hashable:
+        """Returns the last reading, and asks for a new one if that is due, so nothing is sent while nobody looks."""
+        if time.monotonic() >= self._due and self._asking.acquire(blocking=False):
+            threading.Thread(target=self._ask, name="backedge-poll", daemon=True).start()
+        return self._last
+
+    def _ask(self) -> None:
+        try:
+            newest = search(self._connection, limit=1, sort_by="updated_at", sort_order="desc")
+            # A thread's row does not change with each step, so while any run goes on there may be something new.
+            busy = search(self._connection, limit=1, status="busy")
+            self._last = (*newest, time.monotonic() if busy else None)
+        except BackedgeError as error:
+            self._last = str(error)  # The reader then asks for itself, and reports the failure.
+        finally:
+            self._due = time.monotonic() + _POLL_SECONDS
+            self._asking.release()

@@ -1,4 +1,4 @@
-"""Turns the states that a server's history gives into entries and records."""
+"""Turns the states that a server's history gives into entries and checkpoints."""
 
 import json
 import zlib
@@ -61,7 +61,7 @@ class ServerCheckpoint:
         return replace(self, entry=entry, next=(*self.next, *nodes), unlisted=tuple(tasks))
 
 
-def snapshot_of(state: Json) -> ServerCheckpoint:
+def parse_state(state: Json) -> ServerCheckpoint:
     metadata, ns = state.get("metadata") or {}, state["checkpoint"].get("checkpoint_ns") or ""
     parents, deltas = metadata.get("parents") or {}, metadata.get("counters_since_delta_snapshot") or ()
     entry = Entry(
