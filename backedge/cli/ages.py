@@ -9,7 +9,7 @@ import click
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
-class Ago(click.ParamType[datetime]):
+class Ago(click.ParamType):  # type: ignore[type-arg]  # Older releases of click take no argument here.
     """An age such as `30d`, as the moment that long ago."""
 
     name = "age"

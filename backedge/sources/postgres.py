@@ -5,7 +5,7 @@ from typing import Any
 
 from backedge.errors import BackedgeError
 from backedge.model import ThreadQuery, Unknown
-from backedge.model.codec import MAX_BYTES, decode, decode_metadata
+from backedge.model.codec import MAX_BYTES, decode, decode_as_stored, decode_metadata
 from backedge.model.conventions import ERROR, INTERRUPT, SENDS
 from backedge.sources.encoder import encode, spliced
 from backedge.sources.postgres_link import PostgresLink
@@ -192,7 +192,7 @@ class PostgresTables:
         stored = {channel: (encoding, data) for channel, encoding, data in self._link.rows(_CHECKPOINT, at)}
         if None not in stored:
             return Unknown("no longer stored")
-        checkpoint = decode(*stored.pop(None))
+        checkpoint = (decode if read is decode else decode_as_stored)(*stored.pop(None))
         if isinstance(checkpoint, Unknown):
             return checkpoint
         if not isinstance(checkpoint, dict) or not isinstance(checkpoint.setdefault("channel_values", {}), dict):

@@ -1,6 +1,7 @@
 """The graphs that the test server serves. It imports this file in its own environment, which has no Backedge."""
 
 import asyncio
+import sys
 from pathlib import Path
 
 from langchain_core.language_models import GenericFakeChatModel
@@ -8,6 +9,23 @@ from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.types import Send, interrupt
 
 from support import graphs
+
+
+class _Hurried:
+    """Stands for `asyncio` in the server's queue, which otherwise waits half a second before and after each run."""
+
+    def __getattr__(self, name):
+        return getattr(asyncio, name)
+
+    def sleep(self, delay):
+        return asyncio.sleep(min(delay, 0.02))
+
+    def wait_for(self, awaitable, timeout):
+        return asyncio.wait_for(awaitable, 0.05 if timeout == 0.5 else timeout)
+
+
+if queue := sys.modules.get("langgraph_runtime_inmem.ops"):
+    queue.asyncio = _Hurried()
 
 
 class Gated(graphs.Log):

@@ -122,3 +122,13 @@ def test_a_thread_brings_its_own_assistant(server_url):
     session.close()
     assert session.program.target == f"{server_url}/a-b-{made['assistant_id'][-8:]}"
     assert PASSWORD not in repr(session.program) + session.source.label
+
+
+def test_a_header_that_reaches_the_state_is_masked_and_the_mask_is_never_sent(server_url):
+    token = "token-that-the-graph-copies"
+    with attached(
+        server_url, "configured", headers=[f"X-Token: {token}"], config={"configurable": {"colour": token}}
+    ) as rig:
+        rig.start({"n": 0})
+        assert rig.values["log"][0] == "<masked: header>"
+        assert "stands for a secret" in rig.start({"log": rig.values["log"]}).message

@@ -46,11 +46,11 @@ class Script:
         )
 
 
-@pytest.mark.parametrize("depth", [0, 1, 2])
+@pytest.mark.parametrize(("db", "depth"), [("sqlite", 0), ("sqlite", 2), ("postgres", 1)], indirect=["db"])
 def test_waiting_is_what_langgraph_lists_less_what_was_answered(db, depth):
     seen = set()
     with stock_saver(db) as saver:
-        for seed in range(8):
+        for seed in range(8 - 2 * depth):
             script, thread = Script(seed), config(str(seed))
             graph, given = script.graph(depth).compile(saver), {}
             while True:

@@ -9,6 +9,7 @@ from backedge.drivers.server import edits
 from backedge.drivers.server.run import ServerRun
 from backedge.errors import BackedgeError
 from backedge.history.thread import History
+from backedge.model import secrets
 from backedge.model.protocol import (
     STORE_ITEMS,
     Ability,
@@ -111,6 +112,7 @@ class ServerDriver:
             listener(replace(event, run_id=run_id) if isinstance(event, RunMessage) else event)
 
     def _load(self, program: Program) -> Loaded | LoadFailed:
+        secrets.learn({"config": program.config, "context": program.context})
         assistants = self._source.assistants
         try:
             chosen, targets = assistants.choose(None if program.target == self._source.label else program.target)
@@ -151,7 +153,7 @@ class ServerDriver:
     def _store_page(self, offset: int) -> list[StoreItem]:
         return self._source.connection.read(
             lambda client: [
-                StoreItem(tuple(item["namespace"]), item["key"], item["value"])
+                StoreItem(tuple(item["namespace"]), item["key"], secrets.mask(item["value"]))
                 for item in client.store.search_items([], limit=_STORE_PAGE, offset=offset)["items"]
             ]
         )

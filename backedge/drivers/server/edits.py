@@ -7,6 +7,7 @@ from backedge.model import ABSENT, Change, Object, Unknown, Value, Write
 from backedge.model.conventions import REMOVE_ALL
 from backedge.model.messages import as_message, is_conversation
 from backedge.model.protocol import Edit, Fork
+from backedge.model.secrets import mask, refuse_mask
 from backedge.model.values import parts, same, to_json
 from backedge.sources.server.connection import Json, RejectedError
 from backedge.sources.server.source import ServerSource
@@ -32,6 +33,7 @@ def preview(source: ServerSource, history: History, fork: Fork) -> tuple[Change,
     for edit in fork.edits:
         if edit.channel not in fields:
             raise BackedgeError(f"The state has no field {edit.channel!r}. It has: {', '.join(fields)}.")
+        refuse_mask(edit.value)
         if problem := _unsendable(edit.value):
             raise BackedgeError(f"{edit.channel}: {problem}.")
         before, writes = values.get(edit.channel, ABSENT), (Write("edit", edit.value),)
@@ -93,7 +95,7 @@ def _write(edit: Edit, *, reduced: bool) -> Json:
 
 def _missed(history: History, edited_id: str, fork: Fork) -> list[Edit]:
     values = history.step(history.find(edited_id)).values
-    return [edit for edit in fork.edits if edit.overwrite and not _matches(values.get(edit.channel), edit.value)]
+    return [edit for edit in fork.edits if edit.overwrite and not _matches(values.get(edit.channel), mask(edit.value))]
 
 
 def _matches(stored: Value, wanted: Value) -> bool:

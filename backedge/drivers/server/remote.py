@@ -13,6 +13,7 @@ from backedge.errors import BackedgeError
 from backedge.model.conventions import namespace_of
 from backedge.model.messages import as_message
 from backedge.model.protocol import Listener, Stored, TaskEnded, TaskStarted, Token
+from backedge.model.secrets import mask_text
 from backedge.sources.server.connection import Connection, Json, RejectedError, UnreachableError
 from backedge.sources.server.states import error_text
 
@@ -157,4 +158,4 @@ class Progress:
         # The stream also carries the whole messages that nodes return.
         if chunk.get("type") == "AIMessageChunk" and (message := as_message(chunk)) and message.text:
             task_id = metadata.get("langgraph_checkpoint_ns", "").rpartition(":")[2]
-            self._emit(Token(task_id, metadata.get("langgraph_node", ""), message.text))
+            self._emit(Token(task_id, metadata.get("langgraph_node", ""), mask_text(message.text)))

@@ -29,6 +29,7 @@ from backedge.model.protocol import (
     Stored,
     Stride,
 )
+from backedge.model.secrets import refuse_mask
 from backedge.model.thread import resume_problem
 from backedge.model.wording import node_list
 from backedge.sources.server.assistants import Described
@@ -151,6 +152,8 @@ class ServerRun:
         """Raises where the run must not start. A thread goes on with the assistant that it has had."""
         thread_id, action = self._command.thread_id, self._command.action
         check_thread_id(thread_id)
+        if not isinstance(action, Fork):
+            refuse_mask(action.input if isinstance(action, Start) else dict(action.answers))
         if problem := self._stops.problem:
             raise BackedgeError(problem)
         self._history.refresh()

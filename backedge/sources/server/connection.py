@@ -12,6 +12,7 @@ from langgraph_sdk import get_sync_client
 from langgraph_sdk.client import SyncLangGraphClient
 
 from backedge.errors import BackedgeError
+from backedge.model import secrets
 
 Json: TypeAlias = Any
 _T = TypeVar("_T")
@@ -52,8 +53,10 @@ class Connection:
             sent = stock.http.client.headers
         sent.update(given)
         tokens = (value.rpartition(" ")[2] for value in given.values())
-        secrets = (*given.values(), *tokens, sent.get("x-api-key"), login and (login[1] or login[0]))
-        self._secrets = sorted(filter(None, secrets), key=len, reverse=True)
+        hidden = (*given.values(), *tokens, sent.get("x-api-key"), login and (login[1] or login[0]))
+        self._secrets = sorted(filter(None, hidden), key=len, reverse=True)
+        for secret in self._secrets:  # A graph may copy the caller's token into its state.
+            secrets.add("header", secret)
         auth = None if "authorization" in given else login
         self._http = httpx.Client(
             base_url=self.label, headers=sent, auth=auth, timeout=_TIMEOUT, transport=httpx.HTTPTransport()

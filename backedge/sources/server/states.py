@@ -22,6 +22,7 @@ from backedge.model import (
     Value,
 )
 from backedge.model import conventions as lg
+from backedge.model.secrets import mask_text
 from backedge.model.values import MAX_DEPTH
 from backedge.sources.server.connection import Json
 
@@ -114,7 +115,7 @@ def _task(task: Json, entry: Entry) -> Task:
         node=node,
         writes=tuple((name, _bounded(each)) for name, value in written.items() for each in _each_write(value)),
         finished=result is not None,
-        error=None if not error or str(error).startswith(_CANCELLED) else str(error),
+        error=None if not error or str(error).startswith(_CANCELLED) else mask_text(str(error)),
         interrupts=tuple(interrupt_of(each, node, entry.namespace) for each in task["interrupts"]),
         sent=Unknown("the server does not tell what was sent") if _was_sent(task) else ABSENT,
     )
@@ -133,8 +134,8 @@ def interrupt_of(raised: Json, node: str, namespace: Namespace) -> Interrupt:
 def error_text(error: Json) -> str:
     """For an error as the server reports it on a thread or in a stream."""
     if not isinstance(error, dict):
-        return str(error)
-    return ": ".join(str(error[key]) for key in ("error", "message") if error.get(key))
+        return mask_text(str(error))
+    return mask_text(": ".join(str(error[key]) for key in ("error", "message") if error.get(key)))
 
 
 def _each_write(value: Json) -> list[Json]:
@@ -151,10 +152,13 @@ def _reduction_order(task: Json) -> tuple[bool, str]:
 
 
 def _bounded(value: Json, depth: int = 0) -> Value:
+    """Cuts a value's nesting short, and masks the secrets in it."""
+    if isinstance(value, str):
+        return mask_text(value)
     if not isinstance(value, dict | list):
         return value
     if depth >= MAX_DEPTH:
         return _TOO_DEEP
     if isinstance(value, list):
         return [_bounded(item, depth + 1) for item in value]
-    return {key: _bounded(item, depth + 1) for key, item in value.items()}
+    return {mask_text(key): _bounded(item, depth + 1) for key, item in value.items()}
