@@ -3,6 +3,7 @@
 import copy
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 from weakref import WeakValueDictionary
@@ -14,8 +15,12 @@ from langgraph.types import Send
 
 from backedge.model import Value, secrets
 from backedge.model.codec import decode
+from backedge.probe.message_cache import MessageCache, is_long_conversation
+from backedge.store.contents import list_header, without_header
 
 _MAX_NESTING = 32
+_STOCK = JsonPlusSerializer()
+_SERIALIZED = MessageCache(lambda messages: without_header(_STOCK.dumps_typed(messages)[1])[1])
 
 
 class _Original:
@@ -62,6 +67,9 @@ class TolerantSerializer(JsonPlusSerializer):
 
     def dumps_typed(self, obj: Any) -> tuple[str, bytes]:
         try:
+            if type(self._writer) is JsonPlusSerializer and is_long_conversation(obj):
+                with suppress(TypeError):
+                    return "msgpack", b"".join([list_header(len(obj)), *_SERIALIZED.map(obj)])
             return self._writer.dumps_typed(obj)
         except Exception:  # Pickle, and a model's own serializers, raise errors of any type.
             return self._writer.dumps_typed(self._storable(obj, ()))

@@ -29,6 +29,10 @@ _HOLE, _JOINED, _OPENED = 125, 126, 127
 _A_HOLE = ormsgpack.Ext(_HOLE, b"")
 _WHOLE: Final = object()
 
+_START_BYTES, _MOST_MET = 256, 10_000
+_met: dict[tuple[int, bytes], tuple[int, bytes]] = {}
+"""The size and digest of stretches, by their length and first bytes. It is a hint, and is checked before use."""
+
 pack: Callable[[Any], bytes] = partial(ormsgpack.packb, option=ormsgpack.OPT_NON_STR_KEYS)
 _unpack = partial(ormsgpack.unpackb, option=ormsgpack.OPT_NON_STR_KEYS)
 
@@ -75,6 +79,22 @@ def unpack_inert(data: bytes) -> Any:
     return _unpack(data, ext_hook=_inert)
 
 
+def list_header(length: int) -> bytes:
+    """Returns the bytes that begin a msgpack list."""
+    if length < 16:
+        return bytes([0x90 + length])
+    return b"\xdc" + length.to_bytes(2, "big") if length < 2**16 else b"\xdd" + length.to_bytes(4, "big")
+
+
+def without_header(data: bytes) -> tuple[int, memoryview]:
+    """Returns the length of a msgpack list, and the bytes of its items. Anything else has a length of 0."""
+    kind, items = data[0], memoryview(data)
+    if kind in (0xDC, 0xDD):
+        start = 3 if kind == 0xDC else 5
+        return int.from_bytes(data[1:start], "big"), items[start:]
+    return kind - 0x90 if 0x90 <= kind < 0xA0 else 0, items[1:]
+
+
 def _inert(code: int, data: bytes) -> ormsgpack.Ext:
     if code >= _HOLE:
         raise ValueError("a serializer uses one of the store's extensions")
@@ -91,7 +111,7 @@ def _divisible(data: bytes) -> Any:
 
 
 class ContentWriter:
-    """Writes within one transaction. It remembers nothing, so a `prune` in another process cannot mislead it."""
+    """Writes within one transaction. It asks the file what is stored, so a `prune` elsewhere cannot mislead it."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._execute = connection.execute
@@ -109,19 +129,56 @@ class ContentWriter:
         for secret in secrets.found_in(data):
             self._execute("INSERT OR IGNORE INTO backedge_secrets VALUES (?, ?)", secret)
 
-    def _put(self, data: bytes, value: Any, depth: int) -> bytes:
+    def _has(self, digest: bytes) -> bool:
+        return bool(self._execute("SELECT 1 FROM backedge_contents WHERE digest = ?", (digest,)).fetchall())
+
+    def _put(self, data: bytes, value: Any, depth: int, piece: Piece | None = None) -> bytes:
         digest = xxhash.xxh3_128_digest(data)
-        if not self._execute("SELECT 1 FROM backedge_contents WHERE digest = ?", (digest,)).fetchall():
-            piece = self._split(data, value, depth)
+        if not self._has(digest):
+            piece = piece or self._split(data, value, depth)
             self._execute("INSERT INTO backedge_contents VALUES (?, ?, ?, ?)", (digest, len(data), *piece))
             self.note_secrets(piece.body)
         return digest
 
+    def _put_stretch(self, stretch: list[Any] | dict[Any, Any], depth: int) -> bytes:
+        digest = self._put(data := pack(stretch), stretch, depth)
+        length, items = without_header(data)
+        if length % _BRANCHES == 0 and isinstance(stretch, list):
+            if len(_met) > _MOST_MET:
+                _met.clear()
+            _met[length, bytes(items[:_START_BYTES])] = len(items), digest
+        return digest
+
     def _split(self, data: bytes, value: Any, depth: int) -> Piece:
+        """`value` is `data` unpacked, where the caller has that."""
+        if depth >= _MAX_DEPTH or not data:
+            return Piece(None, data)
+        if value is None and (piece := self._split_known_list(data, depth + 1)):
+            return piece
         parts: list[bytes] = []
-        if depth < _MAX_DEPTH:
-            hollow = self._hollow(_divisible(data) if value is None else value, parts, depth + 1)
+        hollow = self._hollow(_divisible(data) if value is None else value, parts, depth + 1)
         return Piece(b"".join(parts), pack(hollow)) if parts else Piece(None, data)
+
+    def _split_known_list(self, data: bytes, depth: int) -> Piece | None:
+        """Finds the stretches of a list that has grown by hashing, which is far quicker than unpacking it."""
+        length, items = without_header(data)
+        if length <= _BRANCHES or not data.startswith(list_header(length)):
+            return None
+        width, parts = _width(length), []
+        while length > width:
+            size, digest = _met.get((width, bytes(items[:_START_BYTES])), (0, b""))
+            hashed = xxhash.xxh3_128(list_header(width))
+            hashed.update(items[:size])
+            if hashed.digest() != digest or not self._has(digest):
+                return None
+            parts.append(digest)
+            length, items = length - width, items[size:]
+        rest = list_header(length) + items
+        piece = self._split_known_list(rest, depth + 1)
+        if (value := None if piece else _divisible(rest)) is _WHOLE:
+            return None
+        parts.append(self._put(rest, value, depth, piece))
+        return Piece(b"".join(parts), pack(ormsgpack.Ext(_JOINED, bytes([len(parts)]))))
 
     def _hollow(self, value: Any, parts: list[bytes], depth: int) -> Any:
         if isinstance(value, ormsgpack.Ext):
@@ -134,7 +191,7 @@ class ContentWriter:
             return value
         if len(value) > _BRANCHES:
             stretches = _stretches(value)
-            parts += [self._put(pack(stretch), stretch, depth) for stretch in stretches]
+            parts += [self._put_stretch(stretch, depth) for stretch in stretches]
             return ormsgpack.Ext(_JOINED, bytes([len(stretches)]))
         if isinstance(value, list):
             return [self._part(item, parts, depth) for item in value]
@@ -147,10 +204,15 @@ class ContentWriter:
         return _A_HOLE
 
 
-def _stretches(value: list[Any] | dict[Any, Any]) -> Sequence[Any]:
+def _width(length: int) -> int:
     width = _BRANCHES
-    while width * _BRANCHES < len(value):
+    while width * _BRANCHES < length:
         width *= _BRANCHES
+    return width
+
+
+def _stretches(value: list[Any] | dict[Any, Any]) -> Sequence[Any]:
+    width = _width(len(value))
     if isinstance(value, list):
         return [value[start : start + width] for start in range(0, len(value), width)]
     items = iter(value.items())

@@ -79,6 +79,18 @@ def test_one_more_item_adds_that_item_and_a_piece_for_each_level(file, shape):
     assert size < 1200
 
 
+@pytest.mark.parametrize("item", [lambda n: f"{n} " + "word " * 9, lambda n: "alike " * 60 + str(n), lambda n: n])
+def test_a_list_that_grew_is_stored_as_one_that_came_whole(file, item):
+    items, reader = [item(number) for number in range(530)], ValueReader(file)
+    for length in range(len(items)):
+        assert read_bytes(file, put(file, dumps(items[:length]))) == dumps(items[:length])
+    assert [len(child.value) for child in reader._roots([put(file, dumps(items))])[0].children] == [256, 256, 18]
+    items[300] = item(300) * 2
+    assert stored(file, reader, items) == items
+    for odd in (dumps(items) + b"trailing", dumps(items)[:-1]):
+        assert read_bytes(file, put(file, odd)) == odd
+
+
 def test_what_two_values_share_is_one_object(file):
     reader = ValueReader(file)
     old, new = stored(file, reader, chat(300)), stored(file, reader, {"history": chat(301)})["history"]
