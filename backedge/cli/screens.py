@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from backedge.cli.options import pace_option, price_option, run_options, thread_option
+from backedge.cli.options import pace_option, price_option, run_options, stream_option, thread_option
 from backedge.errors import BackedgeError
 from backedge.history.thread import History
 from backedge.history.usage import Prices
@@ -18,6 +18,7 @@ from backedge.sources import address
 
 @click.command()
 @run_options
+@stream_option
 @pace_option
 def run(session: Session, graph_input: Any, thread_id: str | None, prices: Prices, pace: float | None) -> None:
     """Debug any graph, full screen.

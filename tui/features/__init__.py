@@ -10,7 +10,7 @@ from backedge.tui.features.graphs import Graphs
 from backedge.tui.features.help import Help
 from backedge.tui.features.layout import Layout
 from backedge.tui.features.outcome import Outcome
-from backedge.tui.features.pace import Pace
+from backedge.tui.features.playing import Playing
 from backedge.tui.features.reloading import Reloading
 from backedge.tui.features.reviewing import Reviewing
 from backedge.tui.features.scorecard import Scorecard
@@ -22,6 +22,7 @@ from backedge.tui.features.stepping import Stepping
 from backedge.tui.features.terminal import Terminal
 from backedge.tui.features.threads import Threads
 from backedge.tui.features.values import Values
+from backedge.tui.features.watching import Watching
 
 FEATURES: tuple[type[Feature], ...] = (
     Breakpoints,
@@ -33,7 +34,7 @@ FEATURES: tuple[type[Feature], ...] = (
     Help,
     Layout,
     Outcome,
-    Pace,
+    Playing,
     Reloading,
     Reviewing,
     Scorecard,
@@ -45,6 +46,7 @@ FEATURES: tuple[type[Feature], ...] = (
     Terminal,
     Threads,
     Values,
+    Watching,
 )
 COMMANDS = tuple(command for feature in FEATURES for command in feature.commands())
 

@@ -10,7 +10,8 @@ from backedge.tui.state.view import View
 
 def can_go_on(view: View) -> bool:
     """Whether the shown branch can move with no new input and no answer."""
-    return view.live or (view.at_head and view.phase in ("paused", "unfinished", "failed") and not view.waiting)
+    is_resumable = view.at_head and view.phase in ("paused", "unfinished", "failed") and not view.waiting
+    return view.live or (is_resumable and view.watched is None)
 
 
 def _subgraph_is_next(view: View) -> bool:
@@ -24,7 +25,7 @@ class Stepping(Feature):
 
     control: Control
 
-    @command("run.step", "s", "step", "Run one super-step", needs=Ability.RUN, when=can_go_on, footer=10)
+    @command("run.step", "s", "step", "Run one super-step", needs=Ability.STEP, when=can_go_on, footer=10)
     def step(self) -> None:
         self.control.step()
 
@@ -33,7 +34,7 @@ class Stepping(Feature):
         "c",
         "continue",
         "Run on until something stops it",
-        needs=Ability.RUN,
+        needs=Ability.STEP,
         when=lambda view: can_go_on(view) and view.phase not in ("running", "failed"),
         footer=11,
     )
@@ -45,7 +46,7 @@ class Stepping(Feature):
         "c",
         "pause",
         "Hold the run at its next checkpoint",
-        needs=Ability.RUN,
+        needs=Ability.STEP,
         when=lambda view: view.phase == "running",
         footer=11,
     )

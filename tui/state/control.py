@@ -126,9 +126,9 @@ class Control:
             self._cursor.follow()
             self._debugger.proceed(live.id, replace(live.stride, depth=depth))
         elif history is None:
-            raise BackedgeError("There is no run yet. Press n to start one.")
+            raise BackedgeError("There is no run yet.")
         elif not self._cursor.at_head:
-            raise BackedgeError("LangGraph resumes only a thread's newest branch. Press f to fork this one.")
+            raise BackedgeError("LangGraph resumes only a thread's newest branch. Fork this one to go on from it.")
         else:
             self._run(history, continuation(history), depth)
 

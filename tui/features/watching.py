@@ -1,0 +1,92 @@
+"""The runs, output and input of a program under `backedge exec`."""
+
+from dataclasses import dataclass
+
+from textual.content import Content
+
+from backedge.model.protocol import Ability
+from backedge.session import Session
+from backedge.tui.commands import Feature, command
+from backedge.tui.ink import WARNING, ink
+from backedge.tui.keys import Keymap
+from backedge.tui.panels.inspector import Inspector
+from backedge.tui.panels.panels import Panels
+from backedge.tui.panels.program import ProgramPane
+from backedge.tui.state.screen import ScreenState
+from backedge.tui.state.view import View
+
+
+def _is_watched(view: View) -> bool:
+    return view.watched is not None
+
+
+def _takes_input(view: View) -> bool:
+    return view.watched is not None and view.watched.exit_status is None
+
+
+@dataclass
+class Watching(Feature):
+    TITLE = "A watched program"
+
+    session: Session
+    state: ScreenState
+    keys: Keymap
+    panels: Panels
+    inspector: Inspector
+
+    _is_enlarged = False
+
+    def __post_init__(self) -> None:
+        self._pane = ProgramPane(
+            self.session.command, self.state.runs.choose, self.state.control.type, self.inspector.take_focus
+        )
+
+    def started(self) -> None:
+        if Ability.TYPE in self.view.abilities:
+            self.panels.screen.mount(self._pane, after=self.panels)
+            self.ui.repaint()
+
+    def view_changed(self, before: View) -> None:
+        view = self.view
+        if view.watched is None:
+            return
+        self._pane.show(view, view.watched, self.keys.first("program.runs"), self.keys.first("program.type"))
+        # Until a graph runs, the program's output is all that there is to see.
+        is_alone = self._is_enlarged or view.thread_id is None
+        self._pane.set_class(is_alone, "-enlarged")
+        self.panels.display = not is_alone
+
+    def badge(self) -> Content | None:
+        runs = self.view.watched.runs if self.view.watched else ()
+        blocking = [run for run in runs if run.is_live and run.origin and run.origin.blocks_loop]
+        if any(run.holds for run in blocking):
+            return ink(("the hold freezes the program's event loop", WARNING))
+        if any(run.thread_id == self.view.thread_id for run in blocking):
+            return ink(("a hold would freeze its event loop", WARNING))
+        return None
+
+    def farewell(self) -> str:
+        watched = self.view.watched
+        if watched is None or not watched.runs:
+            return ""
+        ended = "" if watched.exit_status is not None else "The program was ended. "
+        return f"{ended}Its runs are stored: `backedge threads` lists them."
+
+    @command("program.type", "I", "type", "Type into the program's standard input", when=_takes_input, footer=20)
+    def type(self) -> None:
+        self._pane.start_typing()
+
+    @command("program.runs", "l", "runs", "Choose among the program's runs", when=_is_watched, footer=21)
+    def choose_run(self) -> None:
+        runs = self._pane.runs
+        if runs.has_focus:
+            self.inspector.take_focus()
+            return
+        self.panels.screen.set_focus(runs)
+        if runs.current is None:
+            runs.move_to(0)
+
+    @command("program.zoom", "L", "output", "Enlarge the runs and the output, or shrink them", when=_is_watched)
+    def enlarge(self) -> None:
+        self._is_enlarged = not self._is_enlarged
+        self.ui.repaint()
