@@ -48,7 +48,9 @@ def start(
 @click.argument("question")
 @agent_options
 @click.option("--trace", "traced", is_flag=True, help="Show each attempt.")
-@click.option("--review", is_flag=True, help="Ask on stdin before answering: approve, veto or edit:<query>.")
+@click.option(
+    "--review", is_flag=True, help="Ask on stdin before answering: approve, approve without 2,3, veto or edit:<query>."
+)
 @thread_option
 @db_option
 @limit_option
@@ -117,9 +119,9 @@ def _ask_reviewer(interrupt: Interrupt) -> Any:
     """The end of stdin leaves the question paused."""
     if review := SHOWCASE.review(interrupt.value):
         say("\n".join(f"{name}: {text}" for name, text in review.facts), err=True)
-        for passage in review.passages:
-            say(f"\n[{passage.title}]\n{passage.text}", err=True)
-    say("\napprove, veto or edit:<query>?", err=True)
+        for number, passage in enumerate(review.passages, 1):
+            say(f"\n[{number}] {passage.title}\n{passage.text}", err=True)
+    say("\napprove, approve without 2,3, veto or edit:<query>?", err=True)
     line = sys.stdin.readline()
     return line.strip() if line else ABSENT
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from backedge.history.instances import instance_of
 from backedge.model import ABSENT, Change, Crossing, Finding, Interrupt, Step, Thread, Topology
 from backedge.model.values import to_json
 
@@ -15,6 +16,7 @@ def step_json(step: Step, changes: Iterable[Change] | None = None) -> Json:
     return {
         "type": "step",
         "namespace": list(entry.namespace),
+        "instance": instance_of(entry),
         "step": entry.step,
         "checkpoint_id": entry.id,
         "parent_id": entry.parent_id,
@@ -62,6 +64,7 @@ def thread_json(thread: Thread) -> Json:
         "checkpoints": thread.checkpoints,
         "updated_at": thread.updated_at.isoformat() if thread.updated_at else None,
         "next": list(thread.next),
+        "program_thread_id": thread.program_thread_id,
     }
 
 
@@ -72,6 +75,7 @@ def topology_json(topology: Topology) -> Json:
             "to": edge.target,
             "conditional": edge.conditional,
             "back": edge.link in topology.back_edges,
+            **({"label": edge.label} if edge.label else {}),
         }
         for edge in topology.edges
     ]

@@ -1,5 +1,6 @@
 """`backedge graph`."""
 
+import shutil
 from contextlib import closing
 from pathlib import Path
 
@@ -33,4 +34,8 @@ def graph(target: str | None, as_mermaid: bool, compact: bool, python: str | Non
     if as_json:
         say_json(topology_json(topology))
     else:
-        say(mermaid(topology) if as_mermaid else draw(topology, compact=compact))
+        say(
+            mermaid(topology)
+            if as_mermaid
+            else draw(topology, compact=compact, width=shutil.get_terminal_size().columns)
+        )

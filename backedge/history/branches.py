@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice, zip_longest
 
+from backedge.history.generated import same_but_for_ids
 from backedge.history.thread import History
 from backedge.history.timeline import Branch, Line, StepOutline
-from backedge.model.values import same
 from backedge.model.wording import headline
 from backedge.text import one_line
 
@@ -64,7 +64,8 @@ def trace_parting(history: History, line: Line, other: Line) -> Iterator[tuple[S
             yield own or last_own, theirs or last_theirs
             return
         if own is not theirs:
-            if own.flow.nodes != theirs.flow.nodes or not same(history.step(own).values, history.step(theirs).values):
+            states = (history.step(each).values for each in (own, theirs))
+            if own.flow.nodes != theirs.flow.nodes or not same_but_for_ids(*states):
                 own_edit, their_edit = (each.entry.kind == "update" for each in (own, theirs))
                 yield last_own if their_edit > own_edit else own, last_theirs if own_edit > their_edit else theirs
                 return

@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 from typing import Literal
 
 from backedge.model import ABSENT, Object, Path, Value
-from backedge.model.values import MAX_DEPTH, at, fingerprint, parts, same
+from backedge.model.values import MAX_DEPTH, at, fingerprint, measure, parts, same, shared_start
 
 _MAX_ALIGNED = 2_000
 """Aligning takes quadratic time, so longer stretches of change are paired by position."""
@@ -44,6 +44,7 @@ class Span:
 def diff(old: Value, new: Value, path: Path = ()) -> Iterator[Delta]:
     """Lazy, so that a caller can stop after a screenful."""
     if same(old, new):
+        yield from reorderings(old, new, path) if len(path) <= 1 else ()
         return
     old_parts, new_parts = parts(old), parts(new)
     if len(path) >= MAX_DEPTH or not _alike(old, new):
@@ -53,6 +54,18 @@ def diff(old: Value, new: Value, path: Path = ()) -> Iterator[Delta]:
             yield from diff(old_parts.get(key, ABSENT), new_parts.get(key, ABSENT), (*path, key))
     else:
         yield from _diff_lists(old, new, path)
+
+
+def reorderings(old: Value, new: Value, path: Path = ()) -> Iterator[Delta]:
+    """Yields the dicts whose keys are in another order, within two values that are otherwise the same."""
+    old_parts, new_parts = parts(old), parts(new)
+    if old_parts is None or new_parts is None or len(path) >= MAX_DEPTH or measure(old) == measure(new):
+        return
+    if isinstance(old, dict) and list(old) != list(new):
+        yield Delta(path, old, new)
+        return
+    for key in old_parts if isinstance(old_parts, dict) else range(len(old_parts)):
+        yield from reorderings(old_parts[key], new_parts[key], (*path, key))
 
 
 def apply(value: Value, delta: Delta) -> Value:
@@ -76,7 +89,7 @@ def apply(value: Value, delta: Delta) -> Value:
 
 def pair_items(old: Sequence[Value], new: Sequence[Value]) -> Iterator[tuple[int | None, int | None]]:
     """Index pairs for the items that are not unchanged. None on one side means added or removed."""
-    start = _shared_start(old, new)
+    start = shared_start(old, new)
     for tag, i1, i2, j1, j2 in _align([_identity(v) for v in old[start:]], [_identity(v) for v in new[start:]]):
         olds, news = range(start + i1, start + i2), range(start + j1, start + j2)
         if tag == "equal":
@@ -116,13 +129,6 @@ def _alike(old: Value, new: Value) -> bool:
     if isinstance(old, Object) and isinstance(new, Object):
         return (old.module, old.name) == (new.module, new.name)
     return type(old) is type(new) and isinstance(old, dict | list)
-
-
-def _shared_start(old: Sequence[Value], new: Sequence[Value]) -> int:
-    shortest = min(len(old), len(new))
-    if same(old[:shortest], new[:shortest]):
-        return shortest
-    return next(index for index in range(shortest) if not same(old[index], new[index]))
 
 
 def _id_of(item: Value) -> str | None:

@@ -3,8 +3,9 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 
+from backedge.history.diff import reorderings
 from backedge.model import ABSENT, Change, ChannelInfo, Effect, Object, Task, Unknown, Value, Write
-from backedge.model.values import same
+from backedge.model.values import same, shared_start
 
 _OVERWRITE = "__overwrite__"
 Values = Mapping[str, Value]
@@ -40,8 +41,9 @@ def is_overwrite(value: Value) -> bool:
 
 def extends(old: Value, new: Value) -> bool:
     """Whether `new` is `old` with more at its end."""
-    sequences = isinstance(old, list | str) and type(old) is type(new)
-    return sequences and len(new) > len(old) and same(old, new[: len(old)])
+    if isinstance(old, str) and isinstance(new, str):
+        return len(new) > len(old) and new.startswith(old)
+    return isinstance(old, list) and isinstance(new, list) and len(new) > len(old) == shared_start(old, new)
 
 
 def _effect(old: Value, new: Value, writes: Sequence[Value], info: ChannelInfo | None) -> Effect:
@@ -50,7 +52,7 @@ def _effect(old: Value, new: Value, writes: Sequence[Value], info: ChannelInfo |
         return "overwrite"
     if isinstance(old, Unknown) or isinstance(new, Unknown):
         return "merge" if reduced else "replace"
-    if same(old, new):
+    if same(old, new) and not any(reorderings(old, new)):
         return "unchanged"
     if not reduced or not writes or (info is None and len(writes) == 1 and same(writes[0], new)):
         return "set" if old is ABSENT else "replace"

@@ -217,7 +217,7 @@ class Timeline:
 
     def _departures(self, anchor_id: str) -> Iterator[tuple[Entry, Flow]]:
         """The enclosing step is over, so a subgraph's task that was due and stored nothing has left by a command."""
-        inner = (self.outlines[id_] for id_ in self._nested[anchor_id])
+        inner = (self.outlines[id_] for id_ in self._nested[anchor_id] if id_ in self.outlines)
         for last in {outline.entry.ns: outline for outline in inner}.values():
             entry, pending = last.entry, last.flow.pending
             if not pending or any(task.failed or task.interrupted for task in entry.tasks):

@@ -4,7 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from backedge.history.diff import Delta, apply, diff, diff_words
-from backedge.model import ABSENT, Object
+from backedge.history.effects import changes
+from backedge.history.generated import same_but_for_ids, with_ids_of
+from backedge.model import ABSENT, Object, Task
 from backedge.model.values import from_json, same, to_json
 from backedge.model.wording import preview
 from backedge.text import printable
@@ -57,3 +59,28 @@ def test_values_that_python_calls_equal_can_differ():
 def test_items_are_matched_by_id():
     old = [{"id": "a", "text": "x"}, {"id": "b", "text": "y"}]
     assert list(diff(old, [{"id": "b", "text": "z"}])) == [Delta((0,), old[0], ABSENT), Delta((0, "text"), "y", "z")]
+
+
+def test_a_change_in_the_order_of_keys_is_a_change():
+    old, new = {"queue": [{"a": 1, "b": 1}]}, {"queue": [{"b": 1, "a": 1}]}
+    (change,) = changes(old, new, [Task("1", "rotate", (("queue", new["queue"]),))], None)
+    assert change.effect == "replace"
+    assert [delta.path for delta in diff(change.before, change.after, ("queue",))] == [("queue", 0)]
+
+
+def turn(tag, order="A", answers=0):
+    calls = [{"name": "refund", "args": {"id": order}, "id": f"call-{tag}{n}"} for n in range(2)]
+    return [
+        {"type": "human", "content": "Refund it", "id": "kept"},
+        {"type": "ai", "content": "", "id": f"run-{tag}", "tool_calls": calls},
+        {"type": "tool", "content": "done", "id": f"result-{tag}", "tool_call_id": calls[answers]["id"]},
+    ]
+
+
+def test_generated_ids_are_no_difference_and_the_users_own_are():
+    assert same_but_for_ids({"messages": turn("x")}, {"messages": turn("y")})
+    assert not same_but_for_ids(turn("x"), turn("y", order="B"))
+    assert not same_but_for_ids(turn("x"), turn("y", answers=1))
+    assert not same_but_for_ids({"id": "x"}, {"id": "y"})
+    deltas = diff(turn("x"), with_ids_of(turn("x"), turn("y", order="B")))
+    assert {(delta.old, delta.new) for delta in deltas} == {("A", "B")}

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from backedge.history import instances
 from backedge.tui.commands import Feature, command
 from backedge.tui.state.cursor import Cursor
 from backedge.tui.state.view import View
@@ -15,19 +16,56 @@ def _has_branches(view: View) -> bool:
     return len(view.branches) > 1
 
 
+def _has_inner(view: View) -> bool:
+    return bool(view.line) and instances.inward(view.line, view.position) is not None
+
+
+def _is_inner(view: View) -> bool:
+    return bool(view.step and view.step.entry.ns)
+
+
+def _has_sibling(view: View) -> bool:
+    return _is_inner(view) and instances.sibling(view.line, view.position, 1) is not None
+
+
 @dataclass
 class Scrubbing(Feature):
     TITLE = "History"
 
     cursor: Cursor
 
-    @command("history.back", "left", "back", "Show the checkpoint before", when=_has_history, footer=30)
+    @command("history.back", "left", "back", "Show this graph's step before", when=_has_history, footer=30)
     def back(self) -> None:
         self.cursor.scrub(-1)
 
-    @command("history.forward", "right", "forward", "Show the checkpoint after", when=_has_history, footer=31)
+    @command("history.forward", "right", "forward", "Show this graph's step after", when=_has_history, footer=31)
     def forward(self) -> None:
         self.cursor.scrub(1)
+
+    @command(
+        "history.in", "j shift+down", "go in", "Show the subgraph that ran in this step", when=_has_inner, footer=32
+    )
+    def go_in(self) -> None:
+        self.cursor.go_in()
+
+    @command("history.out", "k shift+up", "go out", "Show the graph that called this one", when=_is_inner, footer=33)
+    def go_out(self) -> None:
+        self.cursor.go_out()
+
+    @command(
+        "history.sibling",
+        "full_stop shift+right",
+        "sibling",
+        "Show the next parallel subgraph",
+        when=_has_sibling,
+        footer=34,
+    )
+    def next_sibling(self) -> None:
+        self.cursor.go_to_sibling(1)
+
+    @command("history.sibling_before", "shift+left", "sibling before", "Show the one before", when=_has_sibling)
+    def previous_sibling(self) -> None:
+        self.cursor.go_to_sibling(-1)
 
     @command("history.first", "home", "first checkpoint", "Show the first checkpoint", when=_has_history)
     def first(self) -> None:

@@ -8,6 +8,7 @@ from backedge.debugger.debugger import Debugger
 from backedge.debugger.planning import continuation, new_thread_id
 from backedge.errors import BackedgeError
 from backedge.history.thread import History
+from backedge.model import Entry
 from backedge.model.protocol import ANY_DEPTH, Ability, Breakpoint, Fork, Program, Resume, Start, Stride
 from backedge.model.runs import RunState
 from backedge.sources.base import Source
@@ -113,16 +114,36 @@ class Control:
     def type(self, line: str | None) -> None:
         self._debugger.type(line)
 
+    def release_cursor(self) -> None:
+        """Lets the cursor leave the stepped instance once the run has ended, or is held only elsewhere."""
+        live, stepped = self.live, self._cursor.stepped
+        if stepped is None or (live and (not live.holds or self._shown_hold())):
+            return
+        if live is None or not any(f":{task_id}" in stepped.ns.rpartition("|")[2] for task_id in live.tasks):
+            self._cursor.stepped = None
+            if self._cursor.following:
+                self._cursor.follow()
+
     @property
     def _held_depth(self) -> int:
         if self.live:
-            return self.live.depth
+            held = self._shown_hold()
+            return len(held.namespace) if held else self.live.depth
         return len(self._cursor.line[-1].entry.namespace) if self._cursor.line else 0
+
+    def _shown_hold(self) -> Entry | None:
+        """Returns the checkpoint at which the shown instance is held, if it is."""
+        history, shown = self._cursor.history, self._cursor.outline
+        if not (self.live and history and shown):
+            return None
+        held = (history.timeline.outlines.get(hold.checkpoint_id) for hold in self.live.holds)
+        return next((each.entry for each in held if each and each.entry.ns == shown.entry.ns), None)
 
     def _go_on(self, depth: int) -> None:
         history = self._cursor.history
         if live := self.live:
             self._depth = depth
+            self._cursor.stepped = None if depth == _RUN_ON else self._shown_hold()
             self._cursor.follow()
             self._debugger.proceed(live.id, replace(live.stride, depth=depth))
         elif history is None:

@@ -1,9 +1,12 @@
 """Which thread, branch and step is shown."""
 
 from collections.abc import Callable
+from functools import partial
 
+from backedge.history import instances
 from backedge.history.thread import History
 from backedge.history.timeline import Line, StepOutline
+from backedge.model import Entry
 from backedge.tui.state.mailbox import Mailbox, intent
 
 
@@ -16,11 +19,26 @@ class Cursor:
         self.line: Line = ()
         self.position = 0
         self.following = True
+        self.stepped: Entry | None = None
+        """A checkpoint of the instance that is being stepped, which `follow` stays with while it has steps."""
         self.compared_id: str | None = None
 
     @intent
     def scrub(self, by: int) -> None:
-        self.seek(max(self.position + by, 0))
+        """Moves one step forwards (1) or backwards (-1), within the shown run of a graph or subgraph."""
+        self._move(partial(instances.neighbour, by=by))
+
+    @intent
+    def go_in(self) -> None:
+        self._move(instances.inward)
+
+    @intent
+    def go_out(self) -> None:
+        self._move(instances.outward)
+
+    @intent
+    def go_to_sibling(self, by: int) -> None:
+        self._move(partial(instances.sibling, by=by))
 
     @intent
     def seek(self, position: int, branch: int | None = None) -> None:
@@ -50,7 +68,8 @@ class Cursor:
         self.following = True
         if self.history and (head := self.history.timeline.head):
             self._choose(self.history.timeline.branch_of(head.entry.id))
-        self.position = max(len(self.line) - 1, 0)
+        within = instances.newest_within(self.line, self.stepped) if self.stepped else None
+        self.position = max(len(self.line) - 1, 0) if within is None else within
 
     @intent
     def compare_with(self, checkpoint_id: str | None) -> None:
@@ -70,7 +89,7 @@ class Cursor:
         return self.history is None or self.leaf is self.history.timeline.head
 
     def show(self, history: History | None) -> None:
-        self.history, self.branch, self.line, self.compared_id = history, 0, (), None
+        self.history, self.branch, self.line, self.compared_id, self.stepped = history, 0, (), None, None
         self.follow()
         if history:
             self._on_read(history)
@@ -87,6 +106,10 @@ class Cursor:
             shown = self.line[self.position].entry.id
             self._choose(self.history.timeline.branch_of(self.line[-1].entry.id))
             self.position = self._position_of(shown) or 0
+
+    def _move(self, target: Callable[[Line, int], int | None]) -> None:
+        if self.line and (position := target(self.line, self.position)) is not None:
+            self.seek(position)
 
     def _choose(self, branch: int | None) -> None:
         if self.history and branch is not None and 0 <= branch < len(self.history.timeline.branches):

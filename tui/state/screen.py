@@ -218,6 +218,7 @@ class ScreenState:
         try:
             if unread:
                 self.cursor.refresh()
+            self.control.release_cursor()
             self.runs.catch_up()
             self.view = self._view()
             self._last_error = ""

@@ -1,0 +1,82 @@
+"""Tells the runs of a subgraph apart, and moves along a line without leaving the one that is followed."""
+
+from collections.abc import Callable, Iterator
+
+from backedge.history.timeline import Line
+from backedge.model import Entry
+
+
+def instance_of(entry: Entry) -> str | None:
+    """Returns an id for the run of a subgraph that stored a checkpoint, or None at the root."""
+    # A subgraph with a checkpointer of its own has one namespace for all its runs.
+    return entry.ns if ":" in entry.ns else f"{entry.ns}:{entry.anchor_id}" if entry.ns else None
+
+
+def encloses(outer: Entry, inner: Entry) -> bool:
+    """Says whether one checkpoint's graph called, at any depth, the other's."""
+    return len(outer.namespace) < len(inner.namespace) and (not outer.ns or inner.ns.startswith(f"{outer.ns}|"))
+
+
+def neighbour(line: Line, position: int, by: int) -> int | None:
+    """Returns the instance's next (1) or previous (-1) step. Past either end of the instance comes its caller's."""
+    here = line[position].entry
+    found = _first(line, position, by, lambda entry: instance_of(entry) == instance_of(here) or encloses(entry, here))
+    # A run that stopped inside a subgraph has no later step at this level.
+    return _first(line, position, 1, lambda entry: encloses(here, entry)) if found is None and by > 0 else found
+
+
+def inward(line: Line, position: int) -> int | None:
+    """Returns the first step of the subgraph that produced a step, or else of the one that starts from it."""
+    here = line[position].entry
+    inner = (starts for anchor in (here.parent_id, here.id) if (starts := _starts(line, position, anchor)))
+    return next(inner, [None])[0]
+
+
+def outward(line: Line, position: int) -> int | None:
+    """Returns the caller's step that an instance produced, or while it has produced none, the one that it left."""
+    here = line[position].entry
+    callers = (_first(line, position, by, lambda entry: encloses(entry, here)) for by in (1, -1))
+    return next((found for found in callers if found is not None), None)
+
+
+def sibling(line: Line, position: int, by: int) -> int | None:
+    """Returns the same step, or the nearest, of the next or previous instance that began beside this one."""
+    here = line[position].entry
+    starts = _starts(line, position, here.anchor_id) if here.ns else []
+    instances = [instance_of(line[start].entry) for start in starts]
+    if len(instances) < 2 or instance_of(here) not in instances:
+        return None
+    wanted = instances[(instances.index(instance_of(here)) + by) % len(instances)]
+    own = (index for index in _around(line, position) if instance_of(line[index].entry) == wanted)
+    return min(own, key=lambda index: abs(line[index].entry.step - here.step))
+
+
+def newest_within(line: Line, entry: Entry) -> int | None:
+    """Returns the last step of an instance, or of a subgraph that it called, while the root graph waits for it."""
+    for index in reversed(range(len(line))):
+        if instance_of(line[index].entry) == instance_of(entry) or encloses(entry, line[index].entry):
+            return index
+        if encloses(line[index].entry, entry):
+            break
+    return None
+
+
+def _first(line: Line, position: int, by: int, fits: Callable[[Entry], bool]) -> int | None:
+    return next(
+        (index for index in range(position + by, len(line) if by > 0 else -1, by) if fits(line[index].entry)), None
+    )
+
+
+def _starts(line: Line, position: int, anchor_id: str | None) -> list[int]:
+    """Returns the first step of each instance that started from a checkpoint near `position`."""
+    starts: dict[str | None, int] = {}
+    for index in _around(line, position):
+        if (entry := line[index].entry).ns and entry.anchor_id == anchor_id:
+            starts.setdefault(instance_of(entry), index)
+    return list(starts.values())
+
+
+def _around(line: Line, position: int) -> Iterator[int]:
+    """Yields the positions between the root graph's checkpoints on either side of one."""
+    start, end = (_first(line, position, by, lambda entry: not entry.ns) for by in (-1, 1))
+    return iter(range(start or 0, len(line) if end is None else end))
