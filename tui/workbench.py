@@ -68,7 +68,7 @@ class Workbench(Screen[None]):
         self.inspector = Inspector(create_tabs(state, self.graph), state.scan.toggle_pin, keys)
         self.banner = Banner(keys)
         self.start = StartPanel(keys)
-        self.history = HistoryPane(state.cursor)
+        self.history = HistoryPane(state.cursor, keys)
         self.panels = Panels(self.graph, self.start, self.inspector, self.banner, self.history)
         self.footer = CommandFooter()
         self.painted = Signal[View](self, "painted")
@@ -178,7 +178,7 @@ class Workbench(Screen[None]):
         if self.mode == "thread":
             self.inspector.show(self.view)
 
-    @on(GraphPanel.NodeClicked)
+    @on(GraphPanel.BreakpointRequested)
     @on(TerminalRequest)
     @on(StartPanel.Chosen)
     @on(HeaderBar.Clicked)

@@ -1,5 +1,6 @@
 """Turns names and labels, which are untrusted text, into terminal cells."""
 
+import re
 import unicodedata
 
 from backedge.model.topology import END, START
@@ -11,6 +12,9 @@ Cells = tuple[str, ...]
 """One string for each column. The second column of a wide character holds the empty string."""
 
 _LONGEST_NAME = 1000
+_MIDDLEWARE_HOOK = re.compile(r"(\w+?)(?:Middleware)?\.((?:before|after)_\w+)", re.ASCII)
+"""How LangChain names the nodes of an agent's middleware."""
+_SHORTEST_OWNER = 4
 
 
 def name_cells(name: str, limit: int) -> Cells:
@@ -18,6 +22,10 @@ def name_cells(name: str, limit: int) -> Cells:
     cells = _cells(one_line(TERMINALS.get(name, name), _LONGEST_NAME)) if name.strip() else _cells(ascii(name))
     if len(cells) <= limit:
         return cells
+    if hook := _MIDDLEWARE_HOOK.fullmatch(name[:_LONGEST_NAME]):
+        owner, method = hook.groups()
+        if limit - len(method) > _SHORTEST_OWNER:
+            return (*owner[: limit - len(method) - 1], ELLIPSIS, *method)
     head, tail = limit // 2, len(cells) - (limit - 1) // 2
     # Neither cut may halve a wide character.
     head -= not cells[head]

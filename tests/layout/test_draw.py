@@ -233,6 +233,10 @@ def test_long_names_keep_the_ends_that_tell_them_apart():
     assert "_two" in text
 
 
+def test_a_middleware_node_keeps_its_owner_and_its_hook():
+    assert "○ TodoList…after_model" in draw(Topology(("TodoListMiddleware.after_model",)), width=38)
+
+
 def test_any_stretch_of_a_row_has_the_width_asked_for():
     canvas = Canvas(laid_out(Topology(("検索検索",)), COMPACT))
     for left in range(-2, 14):

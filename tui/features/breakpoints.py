@@ -141,7 +141,7 @@ class Breakpoints(Feature):
         self._list()
 
     def hear(self, message: Message) -> None:
-        if isinstance(message, GraphPanel.NodeClicked):
+        if isinstance(message, GraphPanel.BreakpointRequested):
             self._toggle(Breakpoint("before", message.path))
 
     def badge(self) -> Content | None:

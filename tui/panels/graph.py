@@ -25,6 +25,7 @@ from backedge.layout.drawing import COMPACT, Drawing, Kind, Point
 from backedge.layout.glyphs import Ink
 from backedge.model.topology import NodePath, Topology
 from backedge.tui.panels.graph_style import COMPONENT_CLASSES, CSS, CURSOR_CLASS, fill_class, ink_class
+from backedge.tui.textual_private import refresh_scrollbars
 from backedge.tui.widgets.lines import refresh_rows
 
 __all__ = ["LEGEND", "GraphPanel"]
@@ -76,8 +77,6 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
         """A node was double-clicked or right-clicked."""
 
         path: NodePath
-
-    NodeClicked = BreakpointRequested
 
     @dataclass
     class _LaidOut(Message, bubble=False):
@@ -224,8 +223,8 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
         # A scrollbar would cover the edge of a drawing that only just fits. The wheel and the keys still scroll.
         self.styles.scrollbar_size_vertical = int(self.drawing.width != request.room.width)
         self.refresh()
-        # The limits of scrolling follow a new drawing only at the next refresh.
-        self.call_after_refresh(self._reveal, self._visible(self._sought))
+        # The scrollbars must match the new drawing now, not after the next refresh, or a scroll would be cut short.
+        refresh_scrollbars(self)
         self._redraw()
         if is_pulse_due:
             self._start_pulse()
@@ -234,9 +233,6 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
         if self._sought is None or not self._room:
             return
         path, self._sought = self._visible(self._sought), None
-        self._reveal(path)
-
-    def _reveal(self, path: NodePath | None) -> None:
         if box := self._canvas.boxes.get(path or ()):
             for area in (Region(*box.rect).grow(_CONTEXT), Region(*box.title).grow((0, 0, self.drawing.dense, 0))):
                 self.scroll_to_region(area, animate=False, force=True, immediate=True)

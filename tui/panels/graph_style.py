@@ -44,7 +44,6 @@ GraphPanel {
     & > .graph--breakpoint { color: $text-error; }
     & > .graph--flag { color: $text-warning; text-style: bold; }
 
-    & > .graph--idle-fill { background: $foreground 8%; }
     & > .graph--visited-fill { background: $primary 15%; }
     & > .graph--upcoming-fill { background: $foreground 14%; }
     & > .graph--current-fill { background: $success 25%; }

@@ -1,18 +1,24 @@
-"""The history pane: every checkpoint of the thread, as a tree of branches that the mouse can scrub."""
+"""The history pane: a player over the thread's steps, as a tree of branches that the mouse can scrub."""
 
 from textual import events
 from textual.content import Content
 from textual.geometry import Size
 
-from backedge.text import one_line, plural
-from backedge.tui.ink import MUTED, ink
+from backedge.text import one_line
+from backedge.tui.ink import GOOD, KEY, MUTED, ink, joined
+from backedge.tui.keys import Keymap
+from backedge.tui.panels.history_laps import Laps
 from backedge.tui.panels.history_tracks import Tracks
 from backedge.tui.state.cursor import Cursor
 from backedge.tui.state.view import View
-from backedge.tui.widgets.lines import LineWidget, retitle
+from backedge.tui.textual_private import retitle
+from backedge.tui.widgets.lines import LineWidget
 
 _Line = int | str
-"""What a line of the pane shows: a branch's index, or `names`, `numbers` or `overview`."""
+"""What a line of the pane shows: a branch's index, or `laps`, `decisions` or `overview`."""
+
+_LONG_LINE = 24
+"""A branch with more checkpoints than this gets a slider."""
 
 
 class HistoryPane(LineWidget, can_focus=True):
@@ -24,17 +30,21 @@ class HistoryPane(LineWidget, can_focus=True):
     }
     """
 
-    def __init__(self, cursor: Cursor) -> None:
+    def __init__(self, cursor: Cursor, keys: Keymap) -> None:
         super().__init__(classes="panel")
-        self._cursor = cursor
-        self._tracks = Tracks(View(""), 0, 0)
+        self._cursor, self._keys = cursor, keys
+        view = View("")
+        self._laps = Laps(view.line, view.topology)
+        self._tracks = Tracks(view, self._laps, 0)
         self._dragged: _Line | None = None
 
     def show(self, view: View) -> None:
         before = self._tracks.view
-        self._tracks = self._window(view)
-        retitle(self, ink("History"), _subtitle(view))
-        if len(view.branches) != len(before.branches):
+        if view.line is not self._laps.line or view.topology is not self._laps.topology:
+            self._laps = Laps(view.line, view.topology)
+        self._tracks = Tracks(view, self._laps, self.size.width, self._tracks.first)
+        retitle(self, title_of(view), self._subtitle(view))
+        if _height(view) != _height(before):
             self.refresh(layout=True)
         else:
             self.repaint()
@@ -42,18 +52,18 @@ class HistoryPane(LineWidget, can_focus=True):
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
         if self.screen.has_class("-short"):
             return 2
-        return max(3, min(len(self._tracks.view.branches) + 2, viewport.height // 7))
+        return min(_height(self._tracks.view), max(4, viewport.height // 7))
 
     def line_at(self, y: int) -> Content:
         if self._tracks.width != self.size.width:
-            self._tracks = self._window(self._tracks.view)
+            self._tracks = Tracks(self._tracks.view, self._laps, self.size.width, self._tracks.first)
         tracks = self._tracks
         if not tracks.view.line:
-            return ink(("No checkpoints yet.", MUTED)) if y == self.size.height // 2 else Content()
+            return ink(("No steps yet.", MUTED)) if y == self.size.height // 2 else Content()
         line = self._line(y)
         if isinstance(line, int):
             return tracks.track(line)
-        return {"names": tracks.names, "numbers": tracks.numbers, "overview": tracks.overview}.get(line, Content)()
+        return {"laps": tracks.laps, "decisions": tracks.decisions, "overview": tracks.overview}.get(line, Content)()
 
     def on_mouse_down(self, event: events.MouseDown) -> None:
         if (offset := event.get_content_offset(self)) is not None and self._tracks.view.line:
@@ -77,19 +87,15 @@ class HistoryPane(LineWidget, can_focus=True):
     def on_mouse_scroll_up(self) -> None:
         self._cursor.scrub(-1)
 
-    def _window(self, view: View) -> Tracks:
-        width = self.size.width
-        return Tracks.around_cursor(view, width, self._tracks.first) if view.line else Tracks(view, width, 0)
-
     def _line(self, y: int) -> _Line:
         view, height = self._tracks.view, self.size.height
-        count = min(len(view.branches), max(height - 1, 1))
+        count = min(len(view.branches), max(height - 1 - (height > 3), 1))
         top = min(max(view.branch - count // 2, 0), len(view.branches) - count)
-        lines: list[_Line] = [*range(top, top + count), "names"]
-        if len(lines) < height and not self._tracks.shows_all:
-            lines.append("overview")
+        lines: list[_Line] = [*range(top, top + count), "decisions"]
         if len(lines) < height:
-            lines.insert(0, "numbers")
+            lines.insert(0, "laps")
+        if len(view.line) > _LONG_LINE:
+            lines.append("overview")
         return lines[y] if y < len(lines) else ""
 
     def _seek(self, x: int) -> None:
@@ -102,14 +108,31 @@ class HistoryPane(LineWidget, can_focus=True):
             shared = isinstance(line, int) and tracks.is_shared(line, position)
             self._cursor.seek(position, line if isinstance(line, int) and not shared else None)
 
+    def _subtitle(self, view: View) -> Content | None:
+        parts = []
+        if len(view.branches) > 1:
+            keys = f"{self._keys.first('history.above')} {self._keys.first('history.below')}"
+            reason = one_line(view.reasons[view.branch], 30)
+            parts.append(ink((keys, KEY), f" branch {view.branch + 1} of {len(view.branches)}: {reason}"))
+        if view.line and view.live and not view.following:
+            parts.append(ink((self._keys.first("history.last"), KEY), " follows the run"))
+        return joined(parts) or None
 
-def _subtitle(view: View) -> Content | None:
+
+def title_of(view: View) -> Content:
+    """The screen's one step count, and the player's state and pace."""
     if not view.line:
-        return None
-    parts = [f"{view.position + 1:,} of {plural(len(view.line), 'checkpoint')}"]
-    if len(view.branches) > 1:
-        reason = one_line(view.reasons[view.branch], 30)
-        parts.insert(0, f"[ ] branch {view.branch + 1} of {len(view.branches)}: {reason}")
-    if view.live and not view.following:
-        parts.append("End follows the run")
-    return ink(" · ".join(parts))
+        return ink("History")
+    entry = view.line[view.position].entry
+    last = next((outline.entry.step for outline in reversed(view.line) if not outline.entry.ns), 0)
+    if entry.ns:
+        step = f"step {entry.step:,} in {one_line('/'.join(entry.namespace), 30)}"
+    else:
+        step = f"step {entry.step:,} of {last:,}" if last > 0 else f"step {entry.step:,}"
+    way = view.playing or int(view.phase == "running" and view.following)
+    pace = f"{view.delay:g} s a step" if view.delay else "no delay"
+    return joined(["History", step, (f"{'‖▶◀'[way]} {pace}", f"bold {GOOD}" if way else MUTED)])
+
+
+def _height(view: View) -> int:
+    return max(len(view.branches), 1) + 2 + (len(view.line) > _LONG_LINE)

@@ -1,203 +1,250 @@
-"""Draws a window onto a thread's branches: a column for each position, and a track for each branch."""
+"""Draws a window onto a thread's branches: a column for each position, and a track of names for each branch."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import groupby
 
 from textual.content import Content
 
 from backedge.history.timeline import StepOutline
 from backedge.history.wording import label
-from backedge.text import one_line
-from backedge.tui.ink import ACCENT, BAD, CHOSEN, FAINT, INFO, MUTED, WARNING, Piece, ink
+from backedge.layout.glyphs import FLAG, RETURN, TASKS
+from backedge.layout.names import Cells, label_cells, name_cells
+from backedge.text import ELLIPSIS
+from backedge.tui.ink import ACCENT, BAD, CHOSEN, FAINT, INFO, MUTED, WARNING, ink
+from backedge.tui.panels.history_laps import Lap, Laps
 from backedge.tui.state.view import View
 
-_KIND_GLYPHS = {"input": "◇", "update": "✎", "fork": "↺", "unknown": "·"}
 MARK = "▣"
 LEGEND = (
-    ("◇", "input"),
-    ("● ○", "a step up to the shown one, and after it"),
-    ("◉ [ ]", "the shown step"),
-    ("┄•┄ ›", "a step inside a subgraph"),
-    ("?", "a node asked a question from here"),
-    ("✗", "a node failed from here"),
-    ("✎", "edit"),
-    ("↺", "fork"),
-    ("!", "has a finding"),
+    ("[ ]", "the shown step"),
+    ("━━ ──", "the way to it, and the rest"),
+    (RETURN, "a back-edge starts a new lap"),
+    ("┅ ›", "a step inside a subgraph"),
+    ("?", "a node asked a question here"),
+    ("✗", "a node failed here"),
+    (FLAG, "has a finding"),
     (MARK, "marked, to compare with"),
-    ("━━ ──", "the shown branch, and others"),
 )
-_LABEL_CHARACTERS = 16
-_BARE_COLUMN = 4
-_Cell = tuple[str, str]
+_NODE_WIDTH, _NAME_WIDTH = 22, 30
+_DECISION_WIDTH = 16
+_REASON_WIDTH = 40
+_LONGEST_LINK = 12
+_BARE_COLUMN = 3
+_REASON_COLUMNS = 4
+"""The empty columns after the last step, in which a branch can say why it began."""
 
 
-def name_at(view: View, position: int) -> str:
-    if position >= len(view.line):
-        return ""
-    entry, flow = view.line[position].entry, view.line[position].flow
-    return "›" * len(entry.namespace) + one_line(label(entry, flow.nodes), _LABEL_CHARACTERS)
+class _Row:
+    """A line of styled cells, which cuts off whatever falls outside it."""
+
+    def __init__(self, width: int) -> None:
+        self.cells = [(" ", "")] * width
+
+    def put(self, x: int, text: Iterable[str], style: str = "") -> None:
+        for column, cell in enumerate(text, x):
+            if 0 <= column < len(self.cells):
+                self.cells[column] = (cell, style)
+
+    def is_blank(self, start: int, stop: int) -> bool:
+        return start >= 0 and all(text == " " for text, _ in self.cells[start:stop])
+
+    def content(self) -> Content:
+        runs = groupby(self.cells, lambda cell: cell[1])
+        return ink(*(("".join(text for text, _ in run), style) for style, run in runs))
 
 
-def _column_width(view: View, position: int) -> int:
-    return max(ink(name_at(view, position)).cell_length + 2, _BARE_COLUMN)
-
-
-def _runs(cells: list[_Cell]) -> Content:
-    return ink(*((text * len(list(run)), style) for (text, style), run in groupby(cells)))
-
-
-def _first_that_fits(view: View, last: int, width: int) -> int:
-    first, room = last, width - _column_width(view, last)
-    while first > 0 and (room := room - _column_width(view, first - 1)) >= 0:
-        first -= 1
-    return first
-
-
-@dataclass(frozen=True)
 class Tracks:
-    view: View
-    width: int
-    first: int
-    """The position in the leftmost column."""
-
-    @classmethod
-    def around_cursor(cls, view: View, width: int, first: int) -> "Tracks":
-        """Moves the window from `first` no further than it takes to show the cursor's neighbours."""
-        last = len(view.line) - 1
-        if len(view.branches) > 1:
-            last += 3  # Room for the reasons.
+    def __init__(self, view: View, laps: Laps, width: int, first: int = 0) -> None:
+        """The window moves from position `first` no further than it takes to show the cursor's neighbours."""
+        self.view, self.width, self._laps = view, width, laps
+        self._flagged = frozenset(finding.checkpoint_id for finding in view.findings)
+        self._column_width = cache(self._measure)
+        last = max(len(view.line) - 1, 0) + _REASON_COLUMNS * (len(view.branches) > 1)
         ahead = last if view.at_end else view.position + 1
-        first = max(min(first, view.position - 1), _first_that_fits(view, ahead, width))
-        return cls(view, width, max(min(first, view.position, _first_that_fits(view, last, width)), 0))
-
-    @cached_property
-    def columns(self) -> dict[int, range]:
-        """The cells of each position in the window."""
-        columns: dict[int, range] = {}
-        position, x = self.first, 0
-        while x < self.width:
-            columns[position] = range(x, x := x + _column_width(self.view, position))
-            position += 1
-        return columns
-
-    @property
-    def shows_all(self) -> bool:
-        last = self.columns.get(len(self.view.line) - 1)
-        return self.first == 0 and last is not None and last.stop <= self.width
+        first = max(min(first, view.position - 1), self._first_that_fits(ahead))
+        self.first = max(min(first, view.position, self._first_that_fits(last)), 0)
+        """The position in the leftmost column."""
+        self.columns: dict[int, range] = {}
+        """The cells of each position in the window. Links lie between them."""
+        link = self._link_width()
+        position, x = self.first, int(self.first > 0)
+        while x < width:
+            self.columns[position] = cells = range(x, x + self._column_width(position))
+            position, x = position + 1, cells.stop + link
 
     def position_at(self, x: int) -> int:
-        x = min(max(x, 0), self.width - 1)
-        return next((position for position, cells in self.columns.items() if x in cells), self.first)
+        """The position whose column is nearest."""
+        return min(self.columns, key=lambda at: max(self.columns[at].start - x, x - self.columns[at][-1]), default=0)
 
     def is_shared(self, index: int, position: int) -> bool:
         """Whether a branch's own checkpoint at a position is on the shown branch too."""
-        branch = self.view.branches[index]
-        own = position - branch.offset
-        return 0 <= own < len(branch.outlines) and self._is_on_line(position, branch.outlines[own])
+        outline = self._outline(index, position)
+        return outline is not None and self._is_on_line(position, outline)
 
-    def names(self) -> Content:
-        pieces: list[Piece] = []
-        for position, cells in self.columns.items():
-            name = name_at(self.view, position)
-            text = (f"[{name}]", CHOSEN) if position == self.view.position else (f" {name} ", self._tone(position))
-            pieces.append(ink(text).truncate(len(cells), pad=True))
-        return ink(*pieces).truncate(self.width, ellipsis=len(self.view.line) > max(self.columns, default=0))
+    def laps(self) -> Content:
+        """A bracket over each lap of the graph that the cursor is in or, if that has none here, of another."""
+        row, position = _Row(self.width), self.view.position
+        calls = (self.view.line[at].entry.ns for at in self.columns if at < len(self.view.line))
+        candidates = (list(self._laps_in_view(call)) for call in (self.view.line[position].entry.ns, "", *calls))
+        for lap in next(filter(None, candidates), []):
+            start = self.columns[lap.first].start if lap.first in self.columns else -1
+            stop = self.columns[lap.last].stop if lap.last in self.columns else self.width + 1
+            is_shown = lap.first <= position <= lap.last
+            row.put(start, "╭" + "─" * (stop - start - 2) + "╮", ACCENT if is_shown else FAINT)
+            room = min(stop, self.width) - max(start, 0) - 2
+            names = (f"─ lap {lap.number} ", f" lap {lap.number} ", f"lap {lap.number}", str(lap.number), "")
+            name = next(name for name in names if len(name) <= max(room, 0))
+            row.put(max(start, 0) + 1, name, ACCENT if is_shown else MUTED)
+            if name.startswith("─") and not is_shown:
+                row.put(max(start, 0) + 1, "─", FAINT)
+        return row.content()
 
-    def numbers(self) -> Content:
-        text = ""
-        for position in self.columns:
-            if position < len(self.view.line):
-                number = str(self.view.line[position].entry.step)
-                text = text.ljust(self._centre(position) - len(number) // 2) + number
-        return ink((text, FAINT))
+    def track(self, index: int) -> Content:
+        branch, row = self.view.branches[index], _Row(self.width)
+        for later in self.view.branches[index + 1 :]:
+            if later.parent is not None and later.parent < index and later.offset - 1 in self.columns:
+                row.put(self._centre(later.offset - 1), "│", FAINT)
+        end = 0
+        if branch.parent is not None and branch.offset - 1 in self.columns:
+            later_forks = ((each.parent, each.offset) for each in self.view.branches[index + 1 :])
+            end = self._centre(branch.offset - 1) + 1
+            row.put(end - 1, "├" if (branch.parent, branch.offset) in later_forks else "╰", MUTED)
+        # One more than the window holds, whose link shows that there is more.
+        for position in range(self.first, self.first + len(self.columns) + 1):
+            if outline := self._outline(index, position):
+                name = self._name(outline)
+                start = self._start(position, len(name) + 2)
+                if position:
+                    self._draw_link(row, range(end, start), index, position)
+                self._draw_name(row, start, position, outline)
+                end = start + len(name) + 2
+        last = branch.offset + len(branch.outlines) - 1
+        if last in self.columns and (event := self._event(last, branch.outlines[-1])):
+            row.put(end, *event)
+            end += 1
+        if end > self.width:
+            row.put(self.width - 1, ELLIPSIS, MUTED)
+        if len(self.view.branches) > 1:
+            self._draw_reason(row, index, end)
+        return row.content()
+
+    def decisions(self) -> Content:
+        """Under each step of the shown branch, the answer that it was given or the route that it chose."""
+        row = _Row(self.width)
+        for position in (position for position in self.columns if position < len(self.view.line)):
+            note = self._note(position)
+            start = self._start(position, len(note))
+            style = "bold" if position == self.view.position else MUTED if position < self.view.position else FAINT
+            row.put(start, note, f"italic {style}")
+            if self.view.line[position].entry.id in self._flagged:
+                row.put(start, FLAG, f"bold {WARNING}")
+        return row.content()
 
     def overview(self) -> Content:
         """The whole branch as a slider."""
         at = round(self.view.position * (self.width - 1) / max(len(self.view.line) - 1, 1))
         return ink(("╌" * at, MUTED), ("◆", INFO), ("╌" * (self.width - at - 1), FAINT))
 
-    def track(self, index: int) -> Content:
-        branch = self.view.branches[index]
-        cells: list[_Cell] = [(" ", "")] * self.width
-        self._draw_passing_forks(cells, index)
-        end = branch.offset + len(branch.outlines)
-        for position in self.columns:
-            if max(branch.offset, 1) <= position < end:
-                self._draw_link(cells, position, branch.outlines[position - branch.offset])
-        # A link that leaves the window still shows that there is more.
-        if branch.offset <= (beyond := max(self.columns, default=0) + 1) < end:
-            self._draw_link(cells, beyond, branch.outlines[beyond - branch.offset])
-        for position in self.columns:
-            if branch.offset <= position < end:
-                self._put(
-                    cells, self._centre(position), self._glyph(position, branch.outlines[position - branch.offset])
-                )
-        if branch.parent is not None and branch.offset - 1 in self.columns:
-            later = any((b.parent, b.offset) == (branch.parent, branch.offset) for b in self.view.branches[index + 1 :])
-            self._put(cells, self._centre(branch.offset - 1), ("├" if later else "╰", MUTED))
-        return self._with_reason(cells, index, end - 1)
+    def _measure(self, position: int) -> int:
+        outlines = filter(None, (self._outline(index, position) for index in range(len(self.view.branches))))
+        note = self._note(position) if position < len(self.view.line) else ()
+        return max(_BARE_COLUMN, len(note), *(len(self._name(outline)) + 2 for outline in outlines))
 
-    def _with_reason(self, cells: list[_Cell], index: int, last: int) -> Content:
-        """Why a branch began stands where it begins or, with no room there, where it ends."""
-        if len(self.view.branches) == 1:
-            return _runs(cells)
-        branch, right = self.view.branches[index], max(self.columns, default=0)
-        reason = ink((one_line(self.view.reasons[index], 40), ACCENT if index == self.view.branch else MUTED))
-        if last < self.first:
-            return ink(("‹ ", MUTED), reason)
-        if branch.offset - 1 > right:
-            reason = ink(reason, (" ›", MUTED))
-        fork = self._centre(branch.offset - 1) if branch.parent is not None else 0
-        start = fork - reason.cell_length - 1
-        if start >= 0 and all(text == " " for text, _ in cells[start:fork]):
-            return ink(_runs(cells[:start]), reason, _runs(cells[fork - 1 :]))
-        if last > right:
-            return _runs(cells)
-        return ink(_runs(cells[: self._centre(last) + 2]), reason).truncate(self.width, ellipsis=True)
+    def _first_that_fits(self, last: int) -> int:
+        # A cell is kept for the link from before the first step, and one for a sign after the last.
+        has_sign = last < len(self.view.line) and self._event(last, self.view.line[last]) is not None
+        first, room = last, self.width - 1 - has_sign - self._column_width(last)
+        while first > 0 and (room := room - 1 - self._column_width(first - 1)) >= 0:
+            first -= 1
+        return first
 
-    def _draw_passing_forks(self, cells: list[_Cell], index: int) -> None:
-        for branch in self.view.branches[index + 1 :]:
-            if branch.parent is not None and branch.parent < index and branch.offset - 1 in self.columns:
-                self._put(cells, self._centre(branch.offset - 1), ("│", MUTED))
+    def _link_width(self) -> int:
+        """Links stretch, so that a history that fits fills the strip."""
+        branches = self.view.branches
+        last = max((branch.offset + len(branch.outlines) - 1 for branch in branches), default=0)
+        if not 0 < last < self.width // _BARE_COLUMN:
+            return 1
+        kept = _REASON_COLUMNS * (_BARE_COLUMN + 1) if len(branches) > 1 else 1
+        spare = self.width - kept - sum(map(self._column_width, range(last + 1)))
+        return min(max(spare // last, 1), _LONGEST_LINK)
 
-    def _draw_link(self, cells: list[_Cell], position: int, outline: StepOutline) -> None:
-        is_shown = self._is_on_line(position, outline)
-        stroke = ("┅" if is_shown else "┄") if outline.entry.ns else ("━" if is_shown else "─")
-        style = INFO if is_shown and position <= self.view.position else FAINT
-        for x in range(self._centre(position - 1) + 1, self._centre(position)):
-            self._put(cells, x, (stroke, style))
+    def _laps_in_view(self, call: str) -> Iterator[Lap]:
+        laps = self._laps.by_call.get(call, [])
+        start = bisect_left(laps, self.first, key=lambda lap: lap.last)
+        return (lap for lap in laps[start : start + len(self.columns)] if lap.first < self.first + len(self.columns))
 
-    def _glyph(self, position: int, outline: StepOutline) -> _Cell:
-        view, entry = self.view, outline.entry
-        is_shown = self._is_on_line(position, outline)
-        if view.comparison and view.comparison.other.id == entry.id:
-            return (MARK, f"bold {ACCENT}")
-        if any(task.failed for task in entry.tasks) or (view.failure and outline is view.line[-1]):
+    def _name(self, outline: StepOutline) -> Cells:
+        counted = (
+            ("".join(name_cells(node, _NODE_WIDTH)), len(list(tasks))) for node, tasks in groupby(outline.flow.nodes)
+        )
+        nodes = ", ".join(name if count == 1 else f"{name} {TASKS}{count:,}" for name, count in counted)
+        is_marked = self.view.comparison is not None and self.view.comparison.other.id == outline.entry.id
+        prefix = f"{MARK} " * is_marked + "›" * len(outline.entry.namespace)
+        return label_cells(prefix + (nodes or label(outline.entry, ())), _NAME_WIDTH)
+
+    def _note(self, position: int) -> Cells:
+        outline = self.view.line[position]
+        decision = self.view.answers.get(outline.entry.id) or self._laps.route_label(outline)
+        return label_cells(f"{FLAG * (outline.entry.id in self._flagged)} {decision}".strip(), _DECISION_WIDTH)
+
+    def _event(self, position: int, outline: StepOutline) -> tuple[str, str] | None:
+        """What befell the tasks that started from a checkpoint."""
+        is_last = position == len(self.view.line) - 1 and self._is_on_line(position, outline)
+        if any(task.failed for task in outline.entry.tasks) or (is_last and self.view.failure):
             return ("✗", f"bold {BAD}")
-        if entry.id in self._flagged:
-            return ("!", f"bold {WARNING}")
-        if any(task.interrupted for task in entry.tasks):
-            return ("?", f"bold {WARNING}")
-        is_past = is_shown and position <= view.position
-        plain = "◉" if is_shown and position == view.position else "•" if entry.ns else "●" if is_past else "○"
-        return (_KIND_GLYPHS.get(entry.kind, plain), INFO if is_past else MUTED)
+        return ("?", f"bold {WARNING}") if any(task.interrupted for task in outline.entry.tasks) else None
 
-    @cached_property
-    def _flagged(self) -> frozenset[str]:
-        return frozenset(finding.checkpoint_id for finding in self.view.findings)
+    def _draw_link(self, row: _Row, cells: range, index: int, position: int) -> None:
+        outline = self.view.branches[index].outlines[position - self.view.branches[index].offset]
+        is_shown = self._is_on_line(position, outline)
+        is_past = is_shown and position <= self.view.position
+        stroke = ("┄┅" if outline.entry.ns else "─━")[is_past]
+        is_return = is_shown and position in self._laps.returns
+        row.put(cells.start, stroke * len(cells), (ACCENT if is_return else INFO) if is_past else FAINT)
+        before = self._outline(index, position - 1)
+        sign = (before and self._event(position - 1, before)) or (is_return and (RETURN, f"bold {ACCENT}"))
+        if sign and cells:
+            text = f" {sign[0]} " if len(cells) >= 3 else sign[0]
+            row.put(cells.start + (len(cells) - len(text)) // 2, text, sign[1])
+
+    def _draw_name(self, row: _Row, start: int, position: int, outline: StepOutline) -> None:
+        name, is_shown = self._name(outline), self._is_on_line(position, outline)
+        if is_shown and position == self.view.position:
+            row.put(start, ("[", *name, "]"), CHOSEN)
+        else:
+            row.put(start + 1, name, "" if is_shown and position < self.view.position else MUTED)
+        if name[0] == MARK:
+            row.put(start + 1, MARK, f"bold {ACCENT}")
+
+    def _draw_reason(self, row: _Row, index: int, end: int) -> None:
+        """Why a branch began stands where it begins or, with no room there, where it ends."""
+        branch = self.view.branches[index]
+        reason = label_cells(self.view.reasons[index], _REASON_WIDTH)
+        style = f"italic {ACCENT if index == self.view.branch else FAINT}"
+        fork = self._centre(branch.offset - 1) if branch.parent is not None else 0
+        if branch.offset + len(branch.outlines) <= self.first:
+            row.put(0, ("‹", " ", *reason), style)
+        elif fork >= self.width:
+            row.put(self.width - len(reason) - 2, (*reason, " ", "›"), style)
+        elif row.is_blank(fork - len(reason) - 1, fork):
+            row.put(fork - len(reason) - 1, reason, style)
+        elif self.width - end > _BARE_COLUMN:
+            row.put(end + 1, label_cells(self.view.reasons[index], min(self.width - end - 1, _REASON_WIDTH)), style)
+
+    def _outline(self, index: int, position: int) -> StepOutline | None:
+        branch = self.view.branches[index]
+        own = position - branch.offset
+        return branch.outlines[own] if 0 <= own < len(branch.outlines) else None
 
     def _is_on_line(self, position: int, outline: StepOutline) -> bool:
         return position < len(self.view.line) and self.view.line[position].entry.id == outline.entry.id
 
-    def _tone(self, position: int) -> str:
-        return "" if position < self.view.position else MUTED
+    def _start(self, position: int, width: int) -> int:
+        """Where something of this width starts, to be centred in a position's column."""
+        cells = self.columns.get(position)
+        return cells.start + (len(cells) - width) // 2 if cells else self.width
 
     def _centre(self, position: int) -> int:
-        if (cells := self.columns.get(position)) is None:
-            return -1 if position < self.first else self.width
-        return cells.start + (len(cells) - 1) // 2
-
-    def _put(self, cells: list[_Cell], x: int, cell: _Cell) -> None:
-        if 0 <= x < self.width:
-            cells[x] = cell
+        return -1 if position < self.first else self._start(position, 1)
