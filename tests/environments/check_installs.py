@@ -55,20 +55,28 @@ def test_every_command_has_help(install):
 
 
 @pytest.mark.parametrize("install", INSTALLS)
-def test_the_bundled_agent_loops_pauses_and_answers(install):
-    paused = lines("trace", "example:rag", "--thread", "t", install=install)
-    assert paused[-1]["status"] == "paused"
-    finished = lines("trace", "example:rag", "--thread", "t", "--resume", '"approve"', install=install)
-    assert finished[-1]["status"] == "finished"
-    assert "retrieve" in backedge("history", "t", install=install).stdout
-    backedge("export", "t", "thread.db", install=install)
-    assert [thread["thread_id"] for thread in lines("threads", "--db", "thread.db", install=install)] == ["t"]
+def test_the_bundled_agent_pauses_and_answers(install):
+    paused = lines("trace", "example:rag", install=install)[-1]
+    assert paused["status"] == "paused"
+    thread = paused["thread_id"]
+    finished = lines("trace", "example:rag", "--thread", thread, "--resume", '"approve"', install=install)[-1]
+    assert finished["status"] == "finished"
+    assert "retrieve" in backedge("history", thread, install=install).stdout
+    backedge("export", thread, "thread.db", install=install)
+    assert [each["thread_id"] for each in lines("threads", "--db", "thread.db", install=install)] == [thread]
 
 
 @pytest.mark.parametrize("install", INSTALLS)
+@pytest.mark.timeout(60)
 def test_the_screen_draws_the_bundled_agent(install):
     ours, theirs = os.openpty()
-    command = [ENVIRONMENTS / install / "bin/backedge", "run", "example:rag"]
+    command = [
+        ENVIRONMENTS / install / "bin/backedge",
+        "run",
+        "example:rag",
+        "--input",
+        '{"question": "What is a tide?"}',
+    ]
     size = {"COLUMNS": "120", "LINES": "40", "TERM": "xterm-256color"}
     with subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, env=os.environ | size) as screen:
         os.close(theirs)

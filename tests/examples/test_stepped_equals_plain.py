@@ -1,18 +1,19 @@
 """Stepping into every checkpoint of every sample leaves the history of a plain run, subgraphs and store included."""
 
 import asyncio
-import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.types import Command
 
 from backedge.history.thread import History
 from backedge.model.protocol import Start
 from backedge.probe.host.storage import FileStore
 from backedge.probe.serde import plain
+from backedge.store.format import open_store
+from backedge.store.saver import StoreSaver
 from support.gallery import SOUND, Example, without_random_ids
 from support.oracle import with_saver
 from support.running import running
@@ -54,6 +55,6 @@ def test_every_sample(name):
                 ended = rig.step_through(rig.resuming(example.answers(rig.waiting[0].value)[0]))
 
             assert ended.ending.status == "finished"
-            with closing(sqlite3.connect(rig.program.db)) as connection:
-                assert outline(SqliteSaver(connection), config) == outline(saver, config), sample.title
+            with closing(StoreSaver(open_store(Path(rig.program.db)))) as stored:
+                assert outline(stored, config) == outline(saver, config), sample.title
     assert contents(FileStore(example.target)) == contents(graph.store)

@@ -3,13 +3,12 @@
 import copy
 import os
 import random
-import sqlite3
 from contextlib import closing
 from dataclasses import replace
 from itertools import takewhile
+from pathlib import Path
 
 import pytest
-from langgraph.checkpoint.sqlite import SqliteSaver
 
 from backedge.debugger.planning import continuation, plan_fork
 from backedge.history.thread import History
@@ -17,6 +16,8 @@ from backedge.model import ABSENT
 from backedge.model.protocol import Edit, Ended, Held, Refused, Start, Stop
 from backedge.probe.internals import restored
 from backedge.probe.serde import plain
+from backedge.store.format import open_store
+from backedge.store.saver import StoreSaver
 from support.gallery import SOUND, Example, without_random_ids
 from support.oracle import with_saver
 from support.running import RUN_ON, STEP, STEP_INTO, running
@@ -158,8 +159,8 @@ def wander(name, seed):
             wanderer.move()
         if isinstance(wanderer.event, Held):
             rig.proceed()
-        with closing(sqlite3.connect(rig.program.db)) as connection:
-            check_against_langgraph(rig.history, with_saver(example.graph(), SqliteSaver(connection)))
+        with closing(StoreSaver(open_store(Path(rig.program.db)))) as stored:
+            check_against_langgraph(rig.history, with_saver(example.graph(), stored))
         assert branches(History.open(rig.source, rig.history.thread_id)) == branches(rig.history)
 
 

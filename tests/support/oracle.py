@@ -1,15 +1,16 @@
 """What LangGraph itself says about a run, to hold Backedge against."""
 
 import asyncio
-import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import StateGraph
 from langgraph.types import Command
 
 from backedge.probe.serde import plain
+from backedge.store.format import open_store
+from backedge.store.saver import StoreSaver
 
 
 def with_saver(graph, saver):
@@ -26,10 +27,10 @@ def plain_history(graph, graph_input, answer, **options):
 
 
 def stored_history(graph, db, thread_id="t"):
-    """The snapshots that the stock saver reads from a database, oldest first."""
-    with closing(sqlite3.connect(db, check_same_thread=False)) as connection:
+    """The snapshots that LangGraph reads from Backedge's store, oldest first."""
+    with closing(StoreSaver(open_store(Path(db)))) as saver:
         config = {"configurable": {"thread_id": thread_id}}
-        return list(with_saver(graph, SqliteSaver(connection)).get_state_history(config))[::-1]
+        return list(with_saver(graph, saver).get_state_history(config))[::-1]
 
 
 def outline(snapshots):

@@ -18,7 +18,7 @@ from langgraph.pregel import Pregel
 from langgraph.store.memory import InMemoryStore
 
 from backedge.errors import AmbiguousTargetError, BackedgeError
-from backedge.model import GraphInfo
+from backedge.model import GraphInfo, secrets
 from backedge.model.location import Location
 from backedge.model.protocol import CheckpointAddress, Loaded, LoadFailed, Program
 from backedge.paths import home
@@ -57,7 +57,11 @@ class Hosted:
 
     @contextmanager
     def for_run(self, thread_id: str) -> Iterator["Hosted"]:
-        """Yields the graph as one run has it. It must be entered outside the event loop."""
+        """Yields the graph as one run has it. It must be entered outside the event loop, and may refuse."""
+        with self.storage.explained():
+            head = self.storage.saver.get_tuple({"configurable": {"thread_id": thread_id, "checkpoint_ns": ""}})
+        if head:
+            secrets.refuse_masked_thread(head.metadata)
         if self.graph_id is None:
             yield self
             return
@@ -103,6 +107,8 @@ def host(
 ) -> Hosted:
     """Loads the graph at `location`, or takes the one that is `given`. No event loop may be running."""
     began_ns = time.time_ns()
+    secrets.learn_environment()
+    secrets.learn({**program.config, "context": program.context})
     resources.enter_context(trusting(Unstorable))
     found, siblings = find(location) if location else (given, ())
     if location and location.bundled:
@@ -161,7 +167,7 @@ def load_failure(error: BaseException, program: Program) -> LoadFailed:
         lines.insert(1, f"It was loaded with {sys.executable}. --python chooses another.")
     elif isinstance(error, SystemExit | EOFError):
         lines.insert(1, "It runs as it is imported. Debug it as a program: backedge exec -- COMMAND")
-    return LoadFailed("\n".join(lines))
+    return LoadFailed(secrets.mask_text("\n".join(lines)))
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import CheckpointTuple
 
 from backedge.errors import BackedgeError
+from backedge.model import secrets
 from backedge.model.conventions import next_nodes
 from backedge.model.protocol import Resume
 from backedge.model.thread import pending_interrupts, resume_problem
@@ -13,6 +14,7 @@ from backedge.probe.serde import lost_values
 
 
 def check_input(hosted: Hosted, given: object) -> None:
+    secrets.refuse_mask(given)
     builder = getattr(hosted.graph, "builder", None)
     fields = list(builder.schemas[builder.input_schema]) if builder else []
     if fields and fields != ["__root__"] and isinstance(given, str | int | float | list):
@@ -21,6 +23,7 @@ def check_input(hosted: Hosted, given: object) -> None:
 
 def check_resume(hosted: Hosted, thread_id: str, resume: Resume) -> set[str]:
     """Returns the ids of the interrupts that wait."""
+    secrets.refuse_mask(dict(resume.answers))
     head = _read(hosted, hosted.config(thread_id))
     pending = pending_interrupts(head.checkpoint, head.pending_writes or [])
     if problem := resume_problem(thread_id, resume.head_id, resume.answers, head.checkpoint["id"], pending):

@@ -1,33 +1,35 @@
-"""Where a run is kept: its checkpoints, its notes, and the graph's long-term store."""
+"""Where a run is kept: its checkpoints and its notes, and the lock on its thread."""
 
 import fcntl
 import hashlib
 import os
 import sqlite3
+import sys
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, Protocol
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.serde.base import SerializerProtocol
-from langgraph.checkpoint.sqlite import SqliteSaver
 
 from backedge.errors import BackedgeError
-from backedge.paths import home
-from backedge.probe.internals.hosting import allowlist_of
-from backedge.probe.serde import TolerantSerializer
-from backedge.sources.address import is_postgres, open_notebook
-from backedge.store.sqlite_file import BUSY_SECONDS, explain_error
-
-_QUICK_COMMITS = "PRAGMA synchronous = NORMAL"
-"""A commit then survives a killed process without waiting for the disk. A power cut may lose the last few."""
+from backedge.paths import default_store, home
+from backedge.probe.serde import SERIALIZER, TolerantSerializer
+from backedge.store.format import is_store, open_store
+from backedge.store.notebook import Notebook
+from backedge.store.saver import StoreSaver
+from backedge.store.sqlite_file import BUSY_SECONDS, SqliteFile, explain_error
 
 
 class _Database(Protocol):
     @property
     def saver(self) -> BaseCheckpointSaver[Any]: ...
+
+    @property
+    def origin(self) -> str:
+        """What the notes about it are filed under, as `sources.address.origin_of` has it."""
 
     def explained(self) -> AbstractContextManager[None]:
         """Turns the driver's errors into ours."""
@@ -38,14 +40,35 @@ class _Database(Protocol):
     def close(self) -> None: ...
 
 
+class _OwnDatabase:
+    """Any file that Backedge made. It needs no saver package, and holds its own notes."""
+
+    origin = ""
+
+    def __init__(self, path: Path, serde: SerializerProtocol | None) -> None:
+        self._serde = TolerantSerializer(serde)
+        self.saver = StoreSaver(open_store(path), self._serde, shown=SERIALIZER)
+
+    def explained(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def reconnect(self) -> None:
+        pass
+
+    def close(self) -> None:
+        self.saver.close()
+        self._serde.release()
+
+
 class _SqliteDatabase:
-    def __init__(self, address: str, serde: SerializerProtocol | None, *, ours: bool) -> None:
-        self._path = Path(address)
+    def __init__(self, path: Path, serde: SerializerProtocol | None) -> None:
+        with _needing("langgraph-checkpoint-sqlite"):
+            from langgraph.checkpoint.sqlite import SqliteSaver
+
+        self._path, self.origin = path, digest(str(path))
         with self.explained():
-            self._connection = sqlite3.connect(address, timeout=BUSY_SECONDS, check_same_thread=False)
-            if ours:
-                self._connection.execute(_QUICK_COMMITS)
-        self.saver = SqliteSaver(self._connection, serde=TolerantSerializer(**allowlist_of(serde)) if ours else serde)
+            self._connection = sqlite3.connect(path, timeout=BUSY_SECONDS, check_same_thread=False)
+        self.saver = SqliteSaver(self._connection, serde=serde)
 
     @contextmanager
     def explained(self) -> Iterator[None]:
@@ -64,34 +87,72 @@ class _SqliteDatabase:
         self._connection.close()
 
 
-class Storage:
-    def __init__(self, address: str, users_serde: SerializerProtocol | None) -> None:
-        """Another program's database is written as that program would: with `users_serde`, which may encrypt."""
-        notebook = open_notebook(address, writable=True)
-        if notebook is None:
-            raise BackedgeError(f"Backedge's store in {home()} is gone. Start Backedge again.")
-        notebook.file.rows(_QUICK_COMMITS)
-        self.notebook = notebook
-        self._identity = notebook.origin or address
-        self._running = False
-        self._database: _Database
-        if is_postgres(address):
-            from backedge.probe.host.postgres import PostgresDatabase
+class _PostgresDatabase:
+    def __init__(self, address: str, serde: SerializerProtocol | None) -> None:
+        with _needing("langgraph-checkpoint-postgres and psycopg[binary]"):
+            from langgraph.checkpoint.postgres import PostgresSaver
 
-            self._database = PostgresDatabase(address, users_serde)
-        else:
-            self._database = _SqliteDatabase(address, users_serde, ours=not notebook.origin)
-        self.saver = self._database.saver
+            from backedge.store.postgres_address import PostgresAddress
+
+        self._address = PostgresAddress(address)
+        self.origin = digest(self._address.identity)
+        self._connection = self._address.connect()
+        self.saver = PostgresSaver(self._connection, serde=serde)
 
     def explained(self) -> AbstractContextManager[None]:
-        # Never in mid-run: a write may have gone with the connection, and the run must not carry on past the gap.
+        return self._address.explained()
+
+    def reconnect(self) -> None:
+        try:
+            with self.explained():
+                self._connection.execute("")
+        except BackedgeError:
+            self._connection.close()
+            self.saver.conn = self._connection = self._address.connect()
+
+    def close(self) -> None:
+        self._connection.close()
+
+
+@contextmanager
+def _needing(packages: str) -> Iterator[None]:
+    try:
+        yield
+    except ImportError as error:
+        raise BackedgeError(
+            f"--db on this database needs {packages} in the environment of {sys.executable}. "
+            "Without --db, or on a new file, a run needs no package."
+        ) from error
+
+
+def _open_database(address: str, serde: SerializerProtocol | None) -> _Database:
+    """A file's address is always an absolute path."""
+    if not (path := Path(address)).is_absolute():
+        return _PostgresDatabase(address, serde)
+    with closing(SqliteFile(path)) as file:
+        is_ours = is_store(file)
+    return _OwnDatabase(path, serde) if is_ours else _SqliteDatabase(path, serde)
+
+
+class Storage:
+    def __init__(self, address: str, users_serde: SerializerProtocol | None) -> None:
+        """Another program's database is written as that program would write it, so `users_serde` may encrypt."""
+        self._database = database = _open_database(address, users_serde)
+        self.saver = database.saver
+        file = self.saver.file if isinstance(self.saver, StoreSaver) else open_store(default_store())
+        self.notebook = Notebook(file, database.origin)
+        self._identity = database.origin or address
+        self._running = False
+
+    def explained(self) -> AbstractContextManager[None]:
+        # It never reconnects in mid-run: a write may have gone with the connection, and left a gap.
         if not self._running:
             self._database.reconnect()
         return self._database.explained()
 
     @contextmanager
     def claim(self, thread_id: str) -> Iterator[None]:
-        """Keeps another Backedge on this machine from running the same thread. The system lets go if we are killed."""
+        """Keeps another Backedge on this machine from running the same thread."""
         lock = home() / "running.lock", int(digest(f"{self._identity} {thread_id}")[:15], 16)
         if not _LOCKS.acquire(*lock):
             raise BackedgeError(f"Another Backedge is running thread {thread_id!r}. Stop it there first.")

@@ -14,7 +14,6 @@ from langchain_core.runnables.config import merge_configs
 from langgraph._internal._constants import CONFIG_KEY_CHECKPOINTER, CONFIG_KEY_RUNTIME, CONFIG_KEY_STREAM
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple, copy_checkpoint, empty_checkpoint
 from langgraph.checkpoint.serde.base import SerializerProtocol
-from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.pregel._loop import PregelLoop
 from langgraph.pregel._messages import StreamMessagesHandler
 from langgraph.pregel._write import ChannelWrite, ChannelWriteEntry
@@ -66,12 +65,6 @@ def serializer_of(graph: Graph, saver: BaseCheckpointSaver[Any]) -> SerializerPr
 def items_of(store: InMemoryStore) -> dict[tuple[str, ...], dict[str, Item]]:
     """Returns the store's own table, by namespace and key. A `put` would give an item a new time."""
     return store._data
-
-
-def allowlist_of(serde: object) -> dict[str, Any]:
-    """The arguments that give another serializer the same classes to read back as this one, encrypting or not."""
-    inner = getattr(serde, "serde", serde)
-    return {"allowed_msgpack_modules": inner._allowed_msgpack_modules} if isinstance(inner, JsonPlusSerializer) else {}
 
 
 def forks_delta_channels() -> bool:
