@@ -10,7 +10,7 @@ from langgraph.types import Command
 
 from backedge.history.thread import History
 from backedge.model.protocol import Start
-from backedge.probe.host.storage import FileStore
+from backedge.probe.host.longterm import store_for
 from backedge.probe.serde import plain
 from backedge.store.format import open_store
 from backedge.store.saver import StoreSaver
@@ -57,4 +57,4 @@ def test_every_sample(name):
             assert ended.ending.status == "finished"
             with closing(StoreSaver(open_store(Path(rig.program.db)))) as stored:
                 assert outline(stored, config) == outline(saver, config), sample.title
-    assert contents(FileStore(example.target)) == contents(graph.store)
+    assert contents(store_for(example.target)) == contents(graph.store)

@@ -21,15 +21,14 @@ from backedge.errors import AmbiguousTargetError, BackedgeError
 from backedge.model import GraphInfo, secrets
 from backedge.model.location import Location
 from backedge.model.protocol import CheckpointAddress, Loaded, LoadFailed, Program
-from backedge.paths import home
 from backedge.probe.describe import describe
 from backedge.probe.failures import failure_of
 from backedge.probe.host import configs
 from backedge.probe.host.environment import forget_fresh_bytecode, users_files
 from backedge.probe.host.factories import Offer, RunOnLoop, build, is_callable
 from backedge.probe.host.loader import find
-from backedge.probe.host.longterm import FileStore, Overlay
-from backedge.probe.host.storage import Storage, digest
+from backedge.probe.host.longterm import FileStore, Overlay, store_for
+from backedge.probe.host.storage import Storage
 from backedge.probe.internals import Graph
 from backedge.probe.internals.hosting import serializer_of, trusting
 from backedge.probe.serde import Unstorable
@@ -114,7 +113,7 @@ def host(
     if location and location.bundled:
         found = found(program.settings)
     graph_id = location.graph_id if location else None
-    store = FileStore(home() / "stores" / f"{digest(program.target)}.db")
+    store = store_for(program.target)
     resources.callback(store.close)
 
     config, context = program.config, program.context

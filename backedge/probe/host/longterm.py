@@ -14,6 +14,8 @@ from langgraph.store.base import BaseStore, GetOp, Item, ListNamespacesOp, Op, P
 from langgraph.store.memory import InMemoryStore
 
 from backedge.errors import BackedgeError
+from backedge.paths import home
+from backedge.probe.host.storage import digest
 from backedge.probe.internals.hosting import items_of
 from backedge.remarks import remark
 from backedge.store.sqlite_file import BUSY_SECONDS, explain_error
@@ -111,6 +113,10 @@ class FileStore(InMemoryStore):
         with self._connect() as connection:
             connection.executemany(_PUT, rows)
         self._written.update((op.namespace, op.key) for op in puts)
+
+
+def store_for(target: str) -> FileStore:
+    return FileStore(home() / "stores" / f"{digest(target)}.db")
 
 
 def _encode(put: PutOp) -> bytes:
