@@ -13,8 +13,8 @@ from backedge.cli.as_json import thread_json
 from backedge.cli.output import json_option, say, say_json
 from backedge.model import Status, Thread, ThreadQuery
 from backedge.sources.address import open_database
-from backedge.sources.base import all_threads
-from backedge.sources.database import default_order
+from backedge.sources.base import LARGEST_PAGE, all_threads
+from backedge.sources.database import DatabaseSource, default_order
 from backedge.sources.tables import Order
 from backedge.text import one_line
 
@@ -47,7 +47,8 @@ def threads(
         order = sort or default_order(source)
         if order != "newest" and not sort:
             say("Listed by id, as the database is large. --sort newest takes longer.", err=True)
-        page = min(limit or ThreadQuery().limit, ThreadQuery().limit)
+        most = LARGEST_PAGE if isinstance(source, DatabaseSource) and not status else ThreadQuery().limit
+        page = min(limit or most, most)
         query = ThreadQuery(text, status, newer_than, older_than, order, page)
         thread = None
         for thread in islice(all_threads(source, query), limit):

@@ -7,7 +7,7 @@ from typing import Protocol
 from backedge.errors import BackedgeError
 from backedge.model import Checkpoint, Entry, Launch, Note, Thread, ThreadPage, ThreadQuery
 
-_LARGEST_PAGE = 1_000
+LARGEST_PAGE = 1_000
 
 
 class Source(Protocol):
@@ -53,4 +53,4 @@ def all_threads(source: Source, query: ThreadQuery) -> Iterator[Thread]:
         if page.cursor is None:
             return
         # Pages grow, since each may cost a database a sort.
-        query = replace(query, cursor=page.cursor, limit=max(query.limit, min(query.limit * 2, _LARGEST_PAGE)))
+        query = replace(query, cursor=page.cursor, limit=max(query.limit, min(query.limit * 2, LARGEST_PAGE)))

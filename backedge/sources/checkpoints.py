@@ -8,6 +8,7 @@ from typing import Any, TypeVar, get_args
 
 from backedge.model import ABSENT, START, UNNAMED, Checkpoint, Entry, Interrupt, Kind, Task, TaskOutline, Unknown, Value
 from backedge.model import conventions as lg
+from backedge.model.codec import decode
 from backedge.model.values import parts
 from backedge.sources.naming import Name, Stub, TaskNamer, TaskOrigin, is_node_task, pulled_node, send_index
 from backedge.sources.tables import CheckpointRow, WriteOutline, WriteRow
@@ -109,6 +110,19 @@ def checkpoint(entry: Entry, decoded: Decoded | Unknown, writes: Sequence[WriteR
             decoded = Unknown(f"damaged ({error})")
     tasks, moment = _tasks(entry, None, writes), lg.time_of(entry.id)
     return Checkpoint(tasks=tasks, created_at=moment, problem=decoded.reason, writes=_replayed(writes))
+
+
+def ends(first: bytes, head: bytes, head_id: str) -> Checkpoint | None:
+    """Returns what a listing needs of a head with no writes, and the first input, or None if either is damaged."""
+    try:
+        first_values, last = decode("msgpack", first)["channel_values"], checked(decode("msgpack", head))
+        if isinstance(last, Unknown):
+            return None
+        return Checkpoint(
+            next=lg.next_nodes(last), input=first_values.get(START, ABSENT), created_at=lg.time_of(head_id)
+        )
+    except (TypeError, ValueError, AttributeError, KeyError):
+        return None
 
 
 def _checkpoint(entry: Entry, decoded: Decoded, writes: Sequence[WriteRow]) -> Checkpoint:

@@ -93,6 +93,10 @@ class TaskNamer:
     ) -> dict[str, Name]:
         """Names for tasks, by id. A task with no path that proves to be no node's is left out."""
         names = {task_id: name for task_id, stub in stubs.items() if (name := self._recall(origin, task_id, stub.path))}
+        if pathless := {task_id for task_id, stub in stubs.items() if not stub.path} - names.keys():
+            sends = ((index, node) for node in self._sent for index in range(len(stubs)))
+            expected = [*_pulled_task(origin, START, START), *_sent_tasks(origin, sends)]
+            names |= {task_id: name for task_id, name in expected if task_id in pathless}
         if len(names) == len(stubs):
             return names
         checkpoint = load()
@@ -127,10 +131,18 @@ class TaskNamer:
         return next((Name(node, path) for node in sent), None)
 
 
-def _possible_tasks(origin: TaskOrigin, checkpoint: Mapping[str, Any]) -> Iterator[tuple[str, Name]]:
-    for index, (node, _) in enumerate(sends_of(checkpoint)):
+def _sent_tasks(origin: TaskOrigin, sends: Iterable[tuple[int, str]]) -> Iterator[tuple[str, Name]]:
+    for index, node in sends:
         for task_id in task_ids(*origin, node, PUSH, str(index)):
             yield task_id, Name(node, f"~{PUSH}, {index:010d}, {_FALSE}")
+
+
+def _pulled_task(origin: TaskOrigin, node: str, *triggers: str) -> Iterator[tuple[str, Name]]:
+    return ((task_id, Name(node, _PULLED + node)) for task_id in task_ids(*origin, node, PULL, *triggers))
+
+
+def _possible_tasks(origin: TaskOrigin, checkpoint: Mapping[str, Any]) -> Iterator[tuple[str, Name]]:
+    yield from _sent_tasks(origin, enumerate(node for node, _ in sends_of(checkpoint)))
     triggers: dict[str, set[str]] = {START: {START}}
     for channel in checkpoint["channel_versions"]:
         if node_name := route_of(channel, early=is_early(checkpoint)):
@@ -138,8 +150,7 @@ def _possible_tasks(origin: TaskOrigin, checkpoint: Mapping[str, Any]) -> Iterat
     for node, channels in triggers.items():
         # The id covers all of a node's triggers, and a node that only a join has started still has its own.
         joined = all(channel.startswith(JOIN) for channel in channels)
-        for task_id in task_ids(*origin, node, PULL, *sorted(channels | {f"branch:to:{node}"} if joined else channels)):
-            yield task_id, Name(node, f"{_PULLED}{node}")
+        yield from _pulled_task(origin, node, *sorted(channels | {BRANCH + node} if joined else channels))
 
 
 def _early_tasks(origin: TaskOrigin, checkpoint: Mapping[str, Any], written: set[str]) -> Iterator[tuple[str, Name]]:

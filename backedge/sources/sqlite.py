@@ -1,6 +1,7 @@
 """Reads the tables of LangGraph's SQLite saver. The saver itself would write to the file when it reads."""
 
-from collections.abc import Hashable, Sequence
+import json
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 from backedge.errors import BackedgeError
@@ -25,11 +26,35 @@ _AT = "thread_id = ? AND checkpoint_ns = ? AND checkpoint_id = ?"
 _SOUND_KEY = "typeof(thread_id) = 'text' AND typeof(checkpoint_ns) = 'text' AND typeof(checkpoint_id) = 'text'"
 _ROW_CURSOR = "row"
 _SMALL_STATE = 4096
+_BATCHED_STATE = 65_536
+_LONG_PAGE = 500
 
-_SORTED_HEADS = f"""
-SELECT thread_id, max(checkpoint_id) AS head, max(checkpoint_id) || ' ' || thread_id AS cursor FROM checkpoints
-WHERE checkpoint_ns = '' AND {_SOUND_KEY} AND instr(thread_id, :text) AND {{start}} GROUP BY thread_id
-HAVING head >= :newer AND (:older IS NULL OR head < :older) AND {{after}} ORDER BY {{order}} LIMIT :count
+# Hops from one thread to the next in the primary key.
+_THREAD_IDS = """
+WITH RECURSIVE ids (id) AS (
+    SELECT min(thread_id) FROM checkpoints WHERE {start}
+    UNION ALL SELECT (SELECT min(thread_id) FROM checkpoints WHERE thread_id > id) FROM ids WHERE id IS NOT NULL
+)"""
+_SORTED_HEADS = f"""{_THREAD_IDS}
+SELECT thread_id, head, head || ' ' || thread_id AS cursor FROM (
+    SELECT id AS thread_id, (
+        SELECT max(checkpoint_id) FROM checkpoints WHERE thread_id = id AND checkpoint_ns = '' AND {_SOUND_KEY}
+    ) AS head FROM ids WHERE instr(id, :text) LIMIT -1
+) WHERE head >= :newer AND (:older IS NULL OR head < :older) AND {{after}} {{order}} LIMIT :count
+"""
+_ROOT = "FROM checkpoints WHERE thread_id = key AND checkpoint_ns = ''"
+_IDLE = f"""
+SELECT head.thread_id, count, head.checkpoint, first.checkpoint FROM (
+    SELECT key, value, (SELECT count(*) {_ROOT}) AS count, (SELECT min(checkpoint_id) {_ROOT}) AS first_id
+    FROM json_each(?) LIMIT -1
+)
+CROSS JOIN checkpoints head ON head.thread_id = key AND head.checkpoint_ns = '' AND head.checkpoint_id = value
+CROSS JOIN checkpoints first ON first.thread_id = key AND first.checkpoint_ns = '' AND first.checkpoint_id = first_id
+WHERE NOT EXISTS (
+        SELECT 1 FROM writes WHERE thread_id = key AND checkpoint_ns = '' AND checkpoint_id = head.checkpoint_id
+    )
+    AND head.type = 'msgpack' AND typeof(head.checkpoint) = 'blob' AND length(head.checkpoint) < {_BATCHED_STATE}
+    AND first.type = 'msgpack' AND typeof(first.checkpoint) = 'blob' AND length(first.checkpoint) < {_BATCHED_STATE}
 """
 # Rows are numbered as they are written, so the last ones belong to the newest threads.
 _LAST_WRITTEN_HEADS = f"""
@@ -62,17 +87,27 @@ class SqliteTables:
         return "newest"
 
     def heads(self, query: ThreadQuery, count: int) -> Sequence[HeadRow]:
-        if self._lists_by_row(query):
+        if self._lists_by_row(query, count):
             page = _LAST_WRITTEN_HEADS
         elif query.order == "id":
             start = "thread_id > :thread" if query.cursor else "1"
-            page = _SORTED_HEADS.format(start=start, after="1", order="thread_id")
+            page = _SORTED_HEADS.format(start=start, after="1", order="")
         else:
             sign, direction = ("<", "DESC") if query.order == "newest" else (">", "ASC")
             after = f"(head, thread_id) {sign} (:head, :thread)" if query.cursor else "1"
-            page = _SORTED_HEADS.format(start="1", after=after, order=f"head {direction}, thread_id {direction}")
+            page = _SORTED_HEADS.format(
+                start="1", after=after, order=f"ORDER BY head {direction}, thread_id {direction}"
+            )
         rows = self._file.rows(f"SELECT thread_id, head, {_RAISED}, cursor FROM ({page}) page", bounds(query, count))
         return list(map(HeadRow._make, rows))
+
+    def idle(self, heads: Sequence[HeadRow]) -> Mapping[str, tuple[int, bytes, bytes]]:
+        """Reads in one query those small threads on whose head no task has started, which is most of a listing.
+
+        Returns for each its number of root checkpoints, and its last and first as msgpack.
+        """
+        wanted = json.dumps({row.thread_id: row.checkpoint_id for row in heads if not row.raised})
+        return {thread_id: tuple(rest) for thread_id, *rest in self._file.rows(_IDLE, (wanted,))}
 
     def extent(self, thread_id: str) -> tuple[int, str]:
         sql = "SELECT count(*), min(checkpoint_id) FROM checkpoints WHERE thread_id = ? AND checkpoint_ns = ''"
@@ -130,13 +165,17 @@ class SqliteTables:
     def close(self) -> None:
         self._file.close()
 
-    def _lists_by_row(self, query: ThreadQuery) -> bool:
+    def _lists_by_row(self, query: ThreadQuery, count: int) -> bool:
         """A large file is listed in the order of writing. A filter may pass over most rows, so it uses the index."""
         if query.cursor:
             return query.cursor.startswith(f"{_ROW_CURSOR} ")
         if query.order != "newest" or query.text or query.newer_than or query.older_than:
             return False
-        return bool(self._file.rows(f"SELECT 1 FROM checkpoints LIMIT 1 OFFSET {SORTABLE_ROWS}"))
+        # For a long page it pays to find out whether the many rows are those of few threads.
+        rows = (
+            f"{_THREAD_IDS.format(start='1')} SELECT 1 FROM ids" if count > _LONG_PAGE else "SELECT 1 FROM checkpoints"
+        )
+        return bool(self._file.rows(f"{rows} LIMIT 1 OFFSET {SORTABLE_ROWS}"))
 
     def _writes(self, at: tuple[str, str, str], value: str) -> list[Any]:
         return self._file.rows(

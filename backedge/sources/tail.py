@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 
-from backedge.model import START, Entry, Unknown
+from backedge.model import Entry, Unknown
+from backedge.model.conventions import NO_WRITES, is_state
 from backedge.sources import checkpoints
 from backedge.sources.base import Source
-from backedge.sources.naming import is_node_task, pulled_node
+from backedge.sources.naming import is_node_task
 from backedge.sources.sqlite import SqliteTables
 
 _CONTEXT = 2
@@ -29,17 +30,19 @@ def index_for_last(source: Source, thread_id: str, count: int) -> Sequence[Entry
     for _ in range(_CONTEXT):
         shown |= {parent_id for id_ in shown if (parent_id := rows[id_].parent_id) in rows}
     children = Counter(row.parent_id for row in rows.values())
-    inputs = {write.checkpoint_id for write in writes if pulled_node(write.task_path) == START}
-    edited = {write.checkpoint_id for write in writes if not (write.task_path and is_node_task(write.task_path))}
     written = {write.checkpoint_id for write in writes}
+    edited = {write.checkpoint_id for write in writes if not is_node_task(write.task_path)}
+    routed = {write.checkpoint_id for write in writes if not is_state(write.channel) and write.channel != NO_WRITES}
     for id_, row in rows.items():
+        parent = rows.get(row.parent_id or "")
         if row.metadata:
             continue
-        doubtful = id_ in shown or row.parent_id is None or row.parent_id in edited or children[row.parent_id] > 1
-        if doubtful or (id_ in written and id_ not in inputs and row.parent_id not in written):
+        if id_ in shown or parent is None or parent.id in edited or children[parent.id] > 1:
             rows[id_] = row._replace(metadata=tables.metadata(thread_id, row.ns, id_))
-        elif id_ in inputs or row.parent_id in written:
-            rows[id_] = row._replace(metadata={"source": "input" if id_ in inputs else "loop"})
+        elif parent.id in written:
+            rows[id_] = row._replace(metadata={"source": "loop"})
+        elif parent.parent_id in routed:  # Its parent had nodes to run and ran none, so it is an edit or a fork.
+            rows[id_] = row._replace(metadata=tables.metadata(thread_id, row.ns, id_))
     entries = checkpoints.entries(list(rows.values()), writes, partial(_readable, tables, thread_id))
     # Only the metadata says where the snapshots of a delta channel are.
     return source.index(thread_id) if any(entry.deltas for entry in entries) else entries

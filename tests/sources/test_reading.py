@@ -242,3 +242,17 @@ def test_what_javascript_stored_reads_as_messages_sends_and_errors(tmp_path, cli
     said = [(each.role, each.text) for each in map(as_message, step.values["messages"])]
     assert said == [("system", "be brief"), ("human", "hi"), ("ai", ""), ("tool", "found")]
     assert "tools raised TypeError: boom" in cli("history", "t", "--db", db).stdout
+
+
+def test_threads_that_are_read_in_a_batch_are_listed_as_the_others_are(tmp_path, monkeypatch):
+    db = tmp_path / "production.db"
+    for name, (build, graph_input) in graphs.GRAPHS.items():
+        produce(db, build(), graph_input, f'"{name}" é')
+    produce(db, graphs.loop().compile(interrupt_before=["check"]), {"n": 0}, "stopped")
+    produce(db, graphs.loop(), {"n": 2}, "damaged")
+    execute(db, "UPDATE checkpoints SET checkpoint = x'07' WHERE thread_id = 'damaged'")
+    with closing(open_database(str(db))) as source:
+        assert len(source.tables.idle(source.tables.heads(ThreadQuery(), 50))) > 10
+        batched = source.threads(ThreadQuery())
+        monkeypatch.setattr(source.tables, "idle", lambda heads: {})
+        assert batched == source.threads(ThreadQuery())

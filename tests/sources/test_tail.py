@@ -8,7 +8,7 @@ import pytest
 from backedge.history.thread import History
 from backedge.sources.address import open_database
 from support import graphs
-from support.databases import config, produce, steps_of, stock_saver
+from support.databases import config, execute, produce, steps_of, stock_saver
 
 COUNTERS = Path("/proc/self/io")
 
@@ -19,7 +19,8 @@ def last_steps(db, thread_id, count):
         return [history.step(outline) for outline in list(history.timeline.outlines.values())[-count:]]
 
 
-def test_the_last_steps_are_those_of_the_whole_history(tmp_path, monkeypatch):
+@pytest.mark.parametrize("paths", [True, False])
+def test_the_last_steps_are_those_of_the_whole_history(tmp_path, monkeypatch, paths):
     monkeypatch.setattr("backedge.sources.sqlite._SMALL_STATE", 0)
     db = tmp_path / "production.db"
     for name, (build, graph_input) in graphs.GRAPHS.items():
@@ -29,6 +30,8 @@ def test_the_last_steps_are_those_of_the_whole_history(tmp_path, monkeypatch):
         graph = graphs.loop().compile(saver)
         past = list(graph.get_state_history(config("loop")))[4]
         graph.invoke(None, graph.update_state(past.config, {"n": -2}))
+    if not paths:
+        execute(db, "ALTER TABLE writes DROP COLUMN task_path")
     for name in graphs.GRAPHS:
         whole = steps_of(db, name)
         for count in (1, 2, 5, 10**30):
@@ -36,12 +39,15 @@ def test_the_last_steps_are_those_of_the_whole_history(tmp_path, monkeypatch):
 
 
 @pytest.mark.skipif(not COUNTERS.exists(), reason="Only Linux counts the bytes that a process reads")
-def test_the_states_before_them_are_not_read(tmp_path):
+@pytest.mark.parametrize("paths", [True, False])
+def test_the_states_before_them_are_not_read(tmp_path, paths):
     db = tmp_path / "production.db"
     with stock_saver(db) as saver:
         graph = graphs.chain(a=lambda _: {"log": ["x" * 4000]}).compile(saver)
         for _ in range(80):
             graph.invoke({"n": 0}, config())
+    if not paths:
+        execute(db, "ALTER TABLE writes DROP COLUMN task_path")
     before = int(COUNTERS.read_text().split()[1])
     (step,) = last_steps(db, "t", 1)
     assert int(COUNTERS.read_text().split()[1]) - before < db.stat().st_size / 8
