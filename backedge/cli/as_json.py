@@ -27,6 +27,7 @@ def step_json(step: Step, changes: Iterable[Change] | None = None) -> Json:
         "changes": [_change(change) for change in (step.changes if changes is None else changes)],
         **({"errors": errors} if errors else {}),
         **({"departed": [list(path) for path in step.departed]} if step.departed else {}),
+        **({"inferred": list(step.inferred)} if step.inferred else {}),
         **({"caveats": list(step.caveats)} if step.caveats else {}),
     }
 

@@ -25,9 +25,9 @@ from backedge.sources.address import open_database
 
 
 @contextmanager
-def _opened(db: str | None, thread_id: str) -> Iterator[History]:
+def _opened(db: str | None, thread_id: str, last: int | None = None) -> Iterator[History]:
     with closing(open_database(db)) as source:
-        yield History.open(source, thread_id)
+        yield History.open(source, thread_id, last=last)
 
 
 @click.command()
@@ -41,7 +41,7 @@ def history(
     thread: str, db: str | None, last: int | None, ignore: frozenset[str], prices: Prices, as_json: bool
 ) -> None:
     """Print the stored steps of every branch, oldest first, with their findings."""
-    with _opened(db, thread) as stored:
+    with _opened(db, thread, last) as stored:
         previous = None
         for step, findings in Scan(stored, ignore, last=last).read():
             entry = step.entry
