@@ -1,10 +1,17 @@
-"""Drives a runner in a thread of this process, for a graph that the caller already holds."""
+"""Drives a host in this process, for a graph that the caller already holds."""
 
+import asyncio
+import os
 import threading
-from concurrent.futures import Future
+from collections.abc import Coroutine
+from contextlib import ExitStack, suppress
+from functools import cache
+from typing import Any
 
 from backedge.drivers.previews import explained
-from backedge.model.protocol import Ability, Command, Listener, Program
+from backedge.model import Ending
+from backedge.model.protocol import Ability, Command, Ended, Listener, Program, Run
+from backedge.probe.failures import failure_of
 from backedge.probe.host.runner import Runner
 from backedge.targets import locate
 
@@ -14,26 +21,73 @@ class InProcessDriver:
 
     abilities = frozenset(Ability) - {Ability.RELOAD, Ability.TYPE}
 
-    def __init__(self, program: Program, graph: object = None) -> None:
-        """`graph` is a compiled graph, a builder or a factory. Without one, the program's target is loaded."""
-        self._program, self._graph = program, graph
-        self._runner: Future[Runner] = Future()
-        self._thread: threading.Thread | None = None
+    def __init__(self, program: Program, graph: object = None, *, inline: bool = False) -> None:
+        """`graph` is a compiled graph, a builder or a factory. Without one, the program's target is loaded.
+
+        With `inline`, the graph loads inside `start` and runs inside `send`, so a sync one has the caller's thread.
+        """
+        self._program, self._graph, self._inline = program, graph, inline
+        self._listener: Listener = lambda _: None
+        self._runner = Runner(program, lambda event: self._listener(explained(event)), _on_shared_loop)
+        self._resources = ExitStack()
+        self._thread = threading.Thread(target=self._serve, name="backedge-runner", daemon=True)
+        self._run_id = ""
 
     def start(self, listener: Listener) -> None:
-        def serve() -> None:
-            location = None if self._graph else locate(self._program.target)
-            runner = Runner(self._program, location, lambda event: listener(explained(event)), self._graph)
-            self._runner.set_result(runner)
-            runner.serve()
-
-        self._thread = threading.Thread(target=serve, name="runner", daemon=True)
-        self._thread.start()
+        self._listener = listener
+        self._location = locate(self._program.target) if self._graph is None else None
+        if self._inline:
+            self._load()
+        else:
+            self._thread.start()
 
     def send(self, command: Command) -> None:
-        self._runner.result().send(command)
+        if isinstance(command, Run):
+            self._run_id = command.run_id
+        self._runner.send(command)
+        if self._inline and isinstance(command, Run):
+            self._execute_next()
 
     def close(self) -> None:
-        if self._thread and self._thread.is_alive():
-            self._runner.result().send(None)
+        self._runner.close()
+        if self._thread.is_alive():
             self._thread.join()
+        self._resources.close()
+
+    def _load(self) -> bool:
+        return self._runner.load(self._location, self._resources, self._graph)
+
+    def _serve(self) -> None:
+        with self._resources:
+            if self._load():
+                while self._execute_next():
+                    pass
+
+    def _execute_next(self) -> bool:
+        try:
+            return self._runner.execute_next()
+        except SystemExit as error:  # A node has no process of its own to end.
+            self._listener(Ended(Ending("failed", failure_of(error)), noted=False, run_id=self._run_id))
+            return True
+
+
+def _on_shared_loop(work: Coroutine[Any, Any, Any]) -> Any:
+    future = asyncio.run_coroutine_threadsafe(work, _shared_loop(os.getpid()))
+    try:
+        return future.result()
+    finally:
+        future.cancel()
+
+
+@cache
+def _shared_loop(_pid: int) -> asyncio.AbstractEventLoop:
+    """An async client is bound to the loop that first used it, so this one lasts as long as the process."""
+    loop = asyncio.new_event_loop()
+
+    def run() -> None:
+        while True:
+            with suppress(SystemExit, KeyboardInterrupt):  # The task that raised it reports it.
+                loop.run_forever()
+
+    threading.Thread(target=run, name="backedge-loop", daemon=True).start()
+    return loop

@@ -1,17 +1,17 @@
 """Drives a runner process: starts it, swaps it on a reload, kills it on a stop, and outlives its crashes."""
 
 import threading
-from contextlib import closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 
 from backedge.drivers.child import RunnerProcess
-from backedge.errors import BackedgeError
-from backedge.model import Ending, Failure
+from backedge.drivers.processes import crash
+from backedge.model import Ending
 from backedge.model.protocol import (
     Ability,
     Command,
     Ended,
     Event,
+    Freeze,
     GrantTerminal,
     Held,
     Listener,
@@ -27,22 +27,16 @@ from backedge.model.protocol import (
     Run,
     SetBreakpoints,
     Stop,
-    Stored,
-    TaskEnded,
-    TaskStarted,
     TerminalWanted,
 )
-from backedge.model.topology import NodePath
-from backedge.sources.address import open_notebook
+from backedge.model.runs import RunState
 
 
 @dataclass
 class _ActiveRun:
-    """As much of a run as it takes to end it for a runner that cannot."""
+    """As much of a run as it takes to end it for a host that cannot."""
 
-    thread_id: str
-    head_id: str | None = None
-    tasks: dict[str, NodePath] = field(default_factory=dict)
+    state: RunState
     held_at_root: bool = False
     stopping: bool = False
     killed: bool = False
@@ -87,8 +81,11 @@ class RunnerDriver:
                         self._going.held_at_root &= not command.release
                         self._process.send(command)
                 case Run(thread_id):
-                    self._going = _ActiveRun(thread_id)
                     self._current().send(command)
+                    self._going = _ActiveRun(RunState(command.run_id, thread_id))
+                case Freeze(frozen):
+                    for process in filter(None, (self._process, self._successor)):
+                        process.freeze(frozen)
                 case PreviewEdit(ticket) | ListStore(ticket):
                     self._tickets.add(ticket)
                     self._current().send(command)
@@ -166,14 +163,10 @@ class RunnerDriver:
                 self._current()
             case Ended() | Refused():
                 self._going = None
-            case Stored(settled_id) if going and settled_id:
-                going.head_id = settled_id
             case Held(holds) if going:
                 going.held_at_root = any(not hold.namespace for hold in holds)
-            case TaskStarted(task_id, path) if going:
-                going.tasks[task_id] = path
-            case TaskEnded(task_id) if going:
-                going.tasks.pop(task_id, None)
+            case _ if going:
+                going.state = going.state.after(event)
 
     def _promote(self, successor: RunnerProcess) -> None:
         old, self._process, self._successor = self._process, successor, None
@@ -203,21 +196,8 @@ class RunnerDriver:
                 self._hear(process, LoadFailed(f"The runner {how} as it loaded the graph.\n{output}".rstrip()))
             else:
                 self._process = None
-                self._abandon(self._crash(going, how, output) if going else Refused(f"The runner {how}."))
-
-    def _crash(self, going: _ActiveRun, how: str, output: str) -> Ended:
-        paths = set(going.tasks.values())
-        innermost = sorted("/".join(path) for path in paths if not any(other[:-1] == path for other in paths))
-        during = f" while {', '.join(innermost)} ran" if innermost else ""
-        ending = Ending(
-            "failed", Failure(f"The runner {how}{during}.", output, innermost[0] if len(innermost) == 1 else None)
-        )
-        with suppress(BackedgeError):
-            if going.head_id and (notebook := open_notebook(self._program.db, writable=True)):
-                with closing(notebook):
-                    notebook.add(going.thread_id, [(going.head_id, ending)])
-                return Ended(ending)
-        return Ended(ending, noted=False)
+                what = f"The runner {how}"
+                self._abandon(crash(going.state, self._program.db, what, output) if going else Refused(f"{what}."))
 
     def _abandon(self, outcome: Ended | Refused) -> None:
         """Answer for a runner that is gone."""
@@ -225,4 +205,4 @@ class RunnerDriver:
         while self._tickets:
             self._listener(Reply(self._tickets.pop(), error="The runner ended before it answered. Try again."))
         if going:
-            self._listener(outcome)
+            self._listener(replace(outcome, run_id=going.state.id))

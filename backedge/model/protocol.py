@@ -139,7 +139,7 @@ class Run(RunMessage):
     stride: Stride = Stride()
     visits: Mapping[NodePath, int] = field(default_factory=dict)
     """How often each node has run before the point that this goes on from."""
-    stream_tokens: bool = True
+    stream_tokens: bool = False
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,11 @@ import base64
 import dataclasses
 import enum
 import importlib
+import io
 import json
 from collections.abc import Iterator, Mapping
 from functools import cache
-from typing import IO, Any, Final
+from typing import Any, Final
 
 from backedge.errors import BackedgeError
 
@@ -34,7 +35,7 @@ def decode(line: bytes) -> Any:
         raise BackedgeError(f"A message between Backedge and its probe cannot be read: {error}") from error
 
 
-def read_messages(stream: IO[bytes]) -> Iterator[Any]:
+def read_messages(stream: io.IOBase) -> Iterator[Any]:
     """Ends when the other side does, even in the middle of a line."""
     try:
         while (line := stream.readline()).endswith(b"\n"):
@@ -44,7 +45,7 @@ def read_messages(stream: IO[bytes]) -> Iterator[Any]:
 
 
 def _to_json(value: Any) -> Any:
-    kind = type(value)
+    kind: Any = type(value)
     if kind in _SCALARS:
         return value
     if kind is list:

@@ -1,81 +1,69 @@
-"""Sends what a node prints or logs to that node's log, parallel nodes included."""
+"""Copies what a node prints or logs to that node's log, parallel nodes included.
 
+No stream is replaced and no handler added, since a program can tell: `logging.basicConfig` would do nothing.
+"""
+
+import copy
 import logging
 import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
-from typing import Any, TextIO
+from collections.abc import Callable
+from contextlib import suppress
+from contextvars import ContextVar
+from functools import cache, wraps
 
-from backedge.probe.tasklog import TaskLog
+from backedge.probe.recorder import current_scope
 from backedge.probe.usercode import is_users
 
-FindLog = Callable[[], TaskLog | None]
-"""The log of the task that the caller is running in, if it is in one."""
+_FORMATTER = logging.Formatter()
+_is_noted: ContextVar[bool] = ContextVar("is_noted", default=False)
+"""What is being written has been noted already, as a log record or by a stream that wraps this one."""
 
 
-class _Stream:
-    def __init__(self, name: str, real: TextIO, find_log: FindLog) -> None:
-        self._name, self._real, self._find_log = name, real, find_log
-
-    def write(self, text: str) -> int:
-        if log := self._find_log():
-            log.write(self._name, text)
-        else:
-            self._real.write(text)
-            self._real.flush()
-        return len(text)
-
-    def writelines(self, lines: Iterable[str]) -> None:
-        self.write("".join(lines))
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._real, name)
+def capture_output() -> None:
+    """Taps the streams that the program has now. Outside a recorded task, a tap only passes text on."""
+    _tap_logging()
+    for name in ("stdout", "stderr"):
+        stream = getattr(sys, name)
+        with suppress(AttributeError, TypeError):  # There is no stream, or it takes no attributes.
+            if not isinstance(stream.write, _Tap):
+                stream.write = _Tap(name, stream.write)
 
 
-class _Handler(logging.Handler):
-    def __init__(self, find_log: FindLog, alone: bool) -> None:
-        super().__init__()
-        self._find_log, self._alone = find_log, alone
+class _Tap:
+    def __init__(self, name: str, write: Callable[[str], int]) -> None:
+        self._name, self._write = name, write
 
-    def emit(self, record: logging.LogRecord) -> None:
-        # Libraries' chatter is left out: some of them log URLs that hold keys.
-        if record.levelno < logging.WARNING and not is_users(record.pathname):
-            return
+    def __call__(self, text: str) -> int:
+        if (scope := current_scope()) is None or not isinstance(text, str):
+            return self._write(text)
+        task = scope.task
+        if not _is_noted.get():
+            task.run.guarded(task.log.write, self._name, text)
+        if task.run.is_hosted:  # The host has no terminal of its own to show it on.
+            return len(text)
+        token = _is_noted.set(True)
         try:
-            if log := self._find_log():
-                log.add(record.levelname.lower(), self.format(record))
-            elif self._alone and record.levelno >= logging.WARNING:
-                print(self.format(record), file=sys.stderr)
-        except Exception:
-            self.handleError(record)
+            return self._write(text)
+        finally:
+            _is_noted.reset(token)
 
 
-@contextmanager
-def captured_streams(find_log: FindLog) -> Iterator[None]:
-    """Enter before the user's code is imported, since that may keep a reference to a stream."""
-    stdout: Any = _Stream("stdout", sys.stdout, find_log)
-    stderr: Any = _Stream("stderr", sys.stderr, find_log)
-    with redirect_stdout(stdout), redirect_stderr(stderr):
-        yield
+@cache
+def _tap_logging() -> None:
+    original = logging.Logger.callHandlers
 
+    @wraps(original)
+    def call_handlers(logger: logging.Logger, record: logging.LogRecord) -> None:
+        if (scope := current_scope()) is None:
+            return original(logger, record)
+        # Libraries' chatter is left out: some of them log URLs that hold keys.
+        if record.levelno >= logging.WARNING or is_users(record.pathname):
+            with suppress(Exception):  # The record's arguments do not fit its message, which `logging` reports itself.
+                scope.task.log.add(record.levelname.lower(), _FORMATTER.format(copy.copy(record)))
+        token = _is_noted.set(True)
+        try:
+            return original(logger, record)
+        finally:
+            _is_noted.reset(token)
 
-@contextmanager
-def captured_logging(find_log: FindLog) -> Iterator[None]:
-    """Enter after the user's code is imported, since `basicConfig` does nothing once there is a handler."""
-    root = logging.getLogger()
-
-    def outside_tasks(_: logging.LogRecord) -> bool:
-        return find_log() is None
-
-    with ExitStack() as undo:
-        if alone := not root.handlers:
-            undo.callback(root.setLevel, root.level)
-            root.setLevel(min(root.level, logging.INFO))
-        for existing in root.handlers:
-            if isinstance(getattr(existing, "stream", None), _Stream):  # It would log each record a second time.
-                existing.addFilter(outside_tasks)
-                undo.callback(existing.removeFilter, outside_tasks)
-        handler = _Handler(find_log, alone)
-        root.addHandler(handler)
-        undo.callback(root.removeHandler, handler)
-        yield
+    logging.Logger.callHandlers = call_handlers  # type: ignore[method-assign, assignment]

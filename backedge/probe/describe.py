@@ -6,7 +6,8 @@ Edges come from the builder, because `get_graph()` invents some and drops others
 import functools
 import inspect
 import operator
-from collections.abc import Iterator
+import weakref
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from enum import Enum
 from typing import Any
@@ -24,12 +25,41 @@ from backedge.probe.checks.annotations import stray_reducer
 from backedge.probe.internals import Graph, restored
 from backedge.probe.schemas import context_schema, input_schema
 from backedge.probe.serde import plain
+from backedge.probe.usercode import claim
 
 _MAX_SOURCE_LINES = 400
 _MAX_NESTING = 12
+_outlines: weakref.WeakKeyDictionary[Graph, GraphInfo] = weakref.WeakKeyDictionary()
 
 
-def describe(graph: Graph, nesting: int = 0) -> GraphInfo:
+def describe(graph: Graph) -> GraphInfo:
+    """Adds the schemas for forms, which only a hosted graph has a use for."""
+    info = outline(graph)
+    return replace(info, input_schema=input_schema(graph, info.channels or {}), context_schema=context_schema(graph))
+
+
+def outline(graph: Graph, nesting: int = 0) -> GraphInfo:
+    """Reads each graph once, however often it runs."""
+    if graph not in _outlines:
+        _outlines[graph] = _outline(graph, nesting)
+    return _outlines[graph]
+
+
+def with_subgraph(graph: GraphInfo, path: Sequence[str], subgraph: GraphInfo) -> GraphInfo | None:
+    """Returns None where the path is not one of nodes, as when a `@task` calls the subgraph."""
+    node, *rest = path
+    if node not in graph.nodes or len(path) > _MAX_NESTING:
+        return None
+    inner = (graph.subgraphs.get(node) and with_subgraph(graph.subgraphs[node], rest, subgraph)) if rest else subgraph
+    return replace(graph, subgraphs={**graph.subgraphs, node: inner}) if inner else None
+
+
+def is_same_code(one: GraphInfo, other: GraphInfo) -> bool:
+    """Subgraphs are not compared, since running may have shown more of them."""
+    return one is other or replace(one, subgraphs={}) == replace(other, subgraphs={})
+
+
+def _outline(graph: Graph, nesting: int) -> GraphInfo:
     builder: StateGraph[Any] | None = getattr(graph, "builder", None)
     edges = _declared_edges(builder) if builder else _functional_edges(graph)
     nodes = {START: NodeInfo()} | {name: _node(graph, name) for name in graph.nodes}
@@ -47,10 +77,8 @@ def describe(graph: Graph, nesting: int = 0) -> GraphInfo:
         edges=edges,
         channels=channels,
         subgraphs={
-            name: describe(sub, nesting + 1) for name, sub in inner if isinstance(sub, Pregel) and sub is not graph
+            name: outline(sub, nesting + 1) for name, sub in inner if isinstance(sub, Pregel) and sub is not graph
         },
-        input_schema=None if nesting else input_schema(graph, channels),
-        context_schema=None if nesting else context_schema(graph),
         interrupt_before=_static_breakpoints(graph, graph.interrupt_before_nodes),
         interrupt_after=_static_breakpoints(graph, graph.interrupt_after_nodes),
         validates=builder is not None and hasattr(builder.state_schema, "model_validate"),
@@ -151,10 +179,18 @@ def _source(code: Any) -> SourceSpan | None:
             code = inner
     try:
         code = inspect.unwrap(code if inspect.isroutine(code) else type(code))
-        lines, first = inspect.getsourcelines(code)
-        return SourceSpan(inspect.getfile(code), first, "".join(lines[:_MAX_SOURCE_LINES]))
+        path = inspect.getfile(code)
+        claim(path)
+        return _span(path, getattr(code, "__code__", code))
     except (OSError, TypeError, ValueError, SyntaxError):
         return None
+
+
+@functools.lru_cache(maxsize=1024)
+def _span(path: str, code: Any) -> SourceSpan:
+    """Reading source is slow, and a program may build its graph anew for each request."""
+    lines, first = inspect.getsourcelines(code)
+    return SourceSpan(path, first, "".join(lines[:_MAX_SOURCE_LINES]))
 
 
 def _static_breakpoints(graph: Graph, nodes: Any) -> tuple[str, ...]:

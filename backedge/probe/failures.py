@@ -1,12 +1,15 @@
 """Describes an exception in the user's terms: with their frames, and without LangGraph's or ours."""
 
+import asyncio
 import re
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from backedge.errors import BackedgeError
 from backedge.model import Failure
-from backedge.probe.usercode import is_users
+from backedge.model.secrets import mask_text
+from backedge.model.topology import NodePath
+from backedge.probe.usercode import is_plumbing, is_users
 
 _MAX_MESSAGE = 4_000
 _DOCS_LINK = re.compile(r"\nFor troubleshooting, visit: \S+ ?")
@@ -14,20 +17,45 @@ _DOCS_LINK = re.compile(r"\nFor troubleshooting, visit: \S+ ?")
 
 def failure_of(error: BaseException, node: str | None = None) -> Failure:
     if isinstance(error, BackedgeError):
-        return Failure(str(error), node=node)
+        return Failure(mask_text(str(error)), node=node)
     report = traceback.TracebackException.from_exception(error)
     for each in _chain(report):
-        frames = list(each.stack)
-        first = next((index for index, frame in enumerate(frames) if is_users(frame.filename)), len(frames))
-        each.stack = traceback.StackSummary.from_list(
-            [f for f in frames[first:] if not f.filename.startswith("<frozen")]
-        )
-    text = _DOCS_LINK.sub("", str(report)).strip()[:_MAX_MESSAGE]
-    return Failure(f"{type(error).__name__}: {text}".removesuffix(": "), "".join(report.format()), node)
+        each.stack = _users_part(each.stack)
+    text = mask_text(_DOCS_LINK.sub("", str(report))).strip()[:_MAX_MESSAGE]
+    return Failure(f"{type(error).__name__}: {text}".removesuffix(": "), mask_text("".join(report.format())), node)
+
+
+def is_timeout(error: BaseException) -> bool:
+    return isinstance(error, TimeoutError | asyncio.TimeoutError) or type(error).__name__ == "NodeTimeoutError"
+
+
+def timed_out(error: BaseException, unfinished: Mapping[NodePath, BaseException | None]) -> Failure:
+    """LangGraph raises a time-out from outside the nodes. Where each was waiting shows in its cancellation."""
+    failure, named = failure_of(error), getattr(error, "node", None)
+    late = [path for path in unfinished if named in path] or list(unfinished)
+    late = [path for path in late if not any(other[:-1] == path for other in late)]
+    if not late:
+        return failure
+    waits = [
+        f"{'/'.join(path)} was waiting here (most recent call last):\n{''.join(stack.format())}"
+        for path in late
+        if (cancellation := unfinished[path])
+        and (stack := _users_part(traceback.extract_tb(cancellation.__traceback__)))
+    ]
+    names = ["/".join(path) for path in late]
+    message = failure.message if named else f"{failure.message} (while {', '.join(names)} ran)"
+    details = mask_text("".join(waits)) + message + "\n" if waits else failure.traceback
+    return Failure(message, details, names[0] if len(names) == 1 else None)
+
+
+def _users_part(frames: traceback.StackSummary) -> traceback.StackSummary:
+    """From the user's first frame on."""
+    first = next((index for index, frame in enumerate(frames) if is_users(frame.filename)), len(frames))
+    return traceback.StackSummary.from_list([each for each in frames[first:] if not is_plumbing(each.filename)])
 
 
 def _chain(report: traceback.TracebackException) -> Iterator[traceback.TracebackException]:
     yield report
-    for linked in (report.__cause__, report.__context__, *(report.exceptions or ())):
+    for linked in (report.__cause__, report.__context__, *(getattr(report, "exceptions", None) or ())):
         if linked:
             yield from _chain(linked)

@@ -4,8 +4,8 @@ import asyncio
 import concurrent.futures
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Generator
+from contextlib import closing
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,30 +15,43 @@ from backedge.model.protocol import ANY_DEPTH, Held, Hold, Stride
 Signal = concurrent.futures.Future[None]
 
 
-class Wait(NamedTuple):
-    """Sync and async graphs wait in different ways, so the gate only says for what."""
+class RunStopped(BaseException):
+    """Ends a sync run at a step boundary, as cancelling ends an async one."""
 
+
+class _Wait(NamedTuple):
     signal: Signal
     seconds: float | None = None
 
 
-def wait(waits: Iterable[Wait]) -> None:
-    for signal, seconds in waits:
-        with suppress(TimeoutError):
-            signal.result(seconds)
+class Pause:
+    """Sync and async graphs wait in different ways, so the gate only says for what."""
 
+    def __init__(self, gate: "Gate", waits: Generator[_Wait, None, None]) -> None:
+        self._gate, self._waits = gate, waits
 
-async def wait_async(waits: Iterable[Wait]) -> None:
-    for signal, seconds in waits:
-        await asyncio.wait([asyncio.wrap_future(signal)], timeout=seconds)
+    def wait(self) -> None:
+        with closing(self._waits):
+            for signal, seconds in self._waits:
+                concurrent.futures.wait([signal], seconds)
+        if self._gate.stopped:
+            raise RunStopped
+
+    async def wait_async(self) -> None:
+        with closing(self._waits):
+            for signal, seconds in self._waits:
+                await asyncio.wait([asyncio.wrap_future(signal)], timeout=seconds)
+        if self._gate.stopped:
+            raise asyncio.CancelledError
 
 
 class Gate:
     """Any thread may call it."""
 
-    def __init__(self, stride: Stride, emit: Callable[[Held], None]) -> None:
+    def __init__(self, run_id: str, stride: Stride, listener: Callable[[Held], None]) -> None:
+        self.run_id, self.stopped = run_id, False
         self._stride = stride
-        self._emit = emit
+        self._listener = listener
         self._lock = threading.Lock()
         self._holds: list[Hold] = []
         self._released, self._stride_changed = Signal(), Signal()
@@ -52,14 +65,19 @@ class Gate:
             self._stride_changed = Signal()
             if release and self._holds:
                 self._holds.clear()
-                self._emit(Held(()))
+                self._announce()
                 self._released.set_result(None)
                 self._released = Signal()
 
     def open(self) -> None:
-        """Let everything through from now on."""
+        """Lets everything through from now on."""
         self._open = True
         self.proceed(Stride(), release=True)
+
+    def stop(self) -> None:
+        """Ends the run where it is held, or else at its next step boundary."""
+        self.stopped = True
+        self.open()
 
     def waited_within(self, task_ns: str) -> float:
         """How long the subgraphs of a task have waited here. That is the debugger's time, and not the task's."""
@@ -68,11 +86,18 @@ class Gate:
         # A subgraph with a checkpointer of its own leaves task ids out of its namespace.
         return self._waited.get(task_ns, 0.0) + self._waited.get("|".join(namespace_of(task_ns)), 0.0)
 
-    def waits(self, hold: Hold, ns: str, *, may_linger: bool) -> Iterator[Wait]:
-        """A hold that has a reason is a breakpoint, and stops the run whatever the stride."""
-        started = time.perf_counter()
-        if not self._stops_at(hold) and self._stride.delay and may_linger:
-            yield Wait(self._stride_changed, self._stride.delay)
+    def pause(self, hold: Hold | None, ns: str, *, may_linger: bool) -> Pause | None:
+        """None where the run goes straight on. A hold that has a reason stops it whatever the stride."""
+        if self.stopped or (hold and (self._stops_at(hold) or (self._stride.delay and may_linger))):
+            return Pause(self, self._waits(hold, ns, may_linger))
+        return None
+
+    def _waits(self, hold: Hold | None, ns: str, may_linger: bool) -> Generator[_Wait, None, None]:
+        if hold is None:
+            return
+        started, changed = time.perf_counter(), self._stride_changed
+        if not self._stops_at(hold) and self._stride.delay and may_linger and not self._open:
+            yield _Wait(changed, self._stride.delay)
             self._count(ns, started)
             started = time.perf_counter()
         with self._lock:
@@ -81,10 +106,23 @@ class Gate:
             if hold.reason:
                 self._stride = replace(self._stride, depth=ANY_DEPTH)  # Parallel subgraphs stop too.
             self._holds.append(hold)
-            self._emit(Held(tuple(self._holds)))
+            self._announce()
             released = self._released
-        yield Wait(released)
-        self._count(ns, started)
+        try:
+            yield _Wait(released)
+        finally:
+            self._count(ns, started)
+            self._withdraw(hold)
+
+    def _withdraw(self, hold: Hold) -> None:
+        """The program may cancel a task that is held."""
+        with self._lock:
+            if hold in self._holds:
+                self._holds.remove(hold)
+                self._announce()
+
+    def _announce(self) -> None:
+        self._listener(Held(tuple(self._holds), run_id=self.run_id))
 
     def _stops_at(self, hold: Hold) -> bool:
         return not self._open and (bool(hold.reason) or len(hold.namespace) <= self._stride.depth)

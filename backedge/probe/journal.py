@@ -1,44 +1,104 @@
-"""Gathers a run's notes, and stores them in batches."""
+"""Stores one run's checkpoints, writes and notes. Notes are gathered, and go ahead of the checkpoint that follows."""
 
+import _thread
 import threading
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import BaseCheckpointSaver
 
 from backedge.errors import BackedgeError
-from backedge.model import Note
+from backedge.model import Note, Rebuilt
+from backedge.model.codec import Packed
+from backedge.probe.internals.loops import Saved, Writes
+from backedge.probe.serde import SERIALIZER
 from backedge.store.notebook import Notebook
+from backedge.store.saver import StoreSaver
 
 _FLUSH_SECONDS = 0.1
 """What a slow or hung node prints is on the screen, and safe from a kill, after this long."""
 
 
+def in_background(function: Callable[[], None]) -> None:
+    """Starts a thread that `threading.enumerate` does not list, since a program may count or join its threads."""
+    _thread.start_new_thread(function, ())
+
+
 class Journal:
     """Any thread may call it."""
 
-    def __init__(self, notebook: Notebook, thread_id: str, on_flush: Callable[[], None]) -> None:
-        self._notebook, self._thread_id, self._on_flush = notebook, thread_id, on_flush
-        self._lock = threading.Lock()
+    def __init__(self, saver: BaseCheckpointSaver[Any], notebook: Notebook, thread_id: str) -> None:
+        self.saver, self.notebook, self.thread_id = saver, notebook, thread_id
+        self._packer = saver if isinstance(saver, StoreSaver) else StoreSaver(notebook.file, SERIALIZER)
+        self._lock = threading.RLock()
         self._unsaved: list[tuple[str, Note]] = []
         self._closed = threading.Event()
-        threading.Thread(target=self._flush_often, name="journal", daemon=True).start()
 
     def add(self, checkpoint_id: str, note: Note) -> None:
         self._unsaved.append((checkpoint_id, note))
+
+    def add_derived(self, checkpoint_id: str, values: Mapping[str, Any]) -> dict[str, Packed]:
+        packed = {name: self._packer.pack(value) for name, value in values.items()}
+        self._unsaved.extend([(checkpoint_id, Rebuilt(name, value)) for name, value in packed.items()])
+        return packed
+
+    def digests(self, values: Mapping[str, Any]) -> dict[str, Hashable]:
+        return {name: self._packer.pack(value).digest for name, value in values.items()}
+
+    def save(self, ns: str, saved: Saved, derived: Mapping[str, Any]) -> Mapping[str, Hashable]:
+        """Returns a digest of each channel that was written. `derived` holds the values that the checkpoint lacks."""
+        parent_id, checkpoint, metadata, new_versions = saved
+        address, values = self.address(ns, parent_id), checkpoint["channel_values"]
+        packed = self.add_derived(checkpoint["id"], derived)
+        with self._lock:
+            if isinstance(self.saver, StoreSaver):
+                count = len(self._unsaved)
+                with self.notebook.file.transaction():
+                    if count:
+                        self.notebook.add(self.thread_id, self._unsaved[:count])
+                    packed = self.saver.save(address, checkpoint, metadata) | packed
+                del self._unsaved[:count]
+            else:
+                self.flush()
+                self.saver.put(address, checkpoint, metadata, new_versions)
+                packed |= {n: self._packer.pack(values[n]) for n in new_versions if n in values and n not in packed}
+        # An untracked value is never stored, so it counts as changed whenever it is written.
+        return {name: packed[name].digest if name in packed else version for name, version in new_versions.items()}
+
+    def save_writes(self, ns: str, checkpoint_id: str, writes: Writes, task_id: str, task_path: str = "") -> None:
+        self.saver.put_writes(self.address(ns, checkpoint_id), writes, task_id, task_path)
+
+    def save_pending(self, ns: str, checkpoint_id: str, pending: Iterable[tuple[str, str, Any]]) -> None:
+        """Stores writes as a checkpointer gives them back, each with its task's id."""
+        by_task = defaultdict(list)
+        for task_id, channel, value in pending:
+            by_task[task_id].append((channel, value))
+        for task_id, writes in by_task.items():
+            self.save_writes(ns, checkpoint_id, writes, task_id)
+
+    def address(self, ns: str, checkpoint_id: str | None) -> RunnableConfig:
+        """It holds nothing of the run's config, which a saver would copy into the checkpoint's metadata."""
+        return {"configurable": {"thread_id": self.thread_id, "checkpoint_ns": ns, "checkpoint_id": checkpoint_id}}
 
     def flush(self) -> bool:
         """Says whether there was anything to store. Notes that could not be stored are kept for the next try."""
         with self._lock:
             if count := len(self._unsaved):
-                self._notebook.add(self._thread_id, self._unsaved[:count])
+                self.notebook.add(self.thread_id, self._unsaved[:count])
                 del self._unsaved[:count]
         return count > 0
 
+    def flush_often(self, on_flush: Callable[[], None]) -> None:
+        """Goes on until `close`."""
+        while not self._closed.wait(_FLUSH_SECONDS):
+            with suppress(BackedgeError):  # The run meets the same trouble at its next checkpoint, and reports it.
+                if self.flush():
+                    on_flush()
+
     def close(self) -> None:
         self._closed.set()
-
-    def _flush_often(self) -> None:
-        while not self._closed.wait(_FLUSH_SECONDS):
-            try:
-                if self.flush():
-                    self._on_flush()
-            except BackedgeError:
-                continue  # The run meets the same trouble at its next checkpoint, and reports it.
+        with self._lock:
+            self._unsaved.clear()

@@ -1,44 +1,48 @@
-"""Notes what tasks do, from LangChain's callbacks: when they run, how they end, and the models and tools they call."""
+"""Follows a run's tasks through LangChain's callbacks: when each runs, how it ends, and what runs within it."""
 
 import asyncio
-import json
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import partial, wraps
 from typing import Any, Literal
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.outputs import LLMResult
-from langgraph.config import get_config
-from langgraph.errors import GraphBubbleUp, GraphInterrupt, GraphRecursionError, ParentCommand
+from langchain_core.runnables.config import var_child_runnable_config
+from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
 
-from backedge.model import START, Call, Failure, Message, OutOfSteps, TaskRun
-from backedge.model.conventions import PUSH, namespace_of
-from backedge.model.messages import as_message
-from backedge.model.protocol import Listener, TaskEnded, TaskStarted, Token
+from backedge.model import START, Failure, GraphInfo, TaskRun
+from backedge.model.conventions import PUSH
+from backedge.model.protocol import TaskEnded, TaskStarted
 from backedge.model.topology import NodePath
-from backedge.model.values import to_json
-from backedge.probe.checks.tasks import Probes
-from backedge.probe.failures import failure_of
-from backedge.probe.gate import Gate
-from backedge.probe.journal import Journal
-from backedge.probe.positions import Positions
-from backedge.probe.serde import plain
+from backedge.probe.calls import Calls
+from backedge.probe.failures import failure_of, is_timeout, timed_out
+from backedge.probe.gate import RunStopped
+from backedge.probe.level import Level
+from backedge.probe.recording import Recording
 from backedge.probe.tasklog import TaskLog
 
 _TASK_NS = "langgraph_checkpoint_ns"
-Metadata = dict[str, Any] | None
+_NODE_TAG = "seq:step:1"
+"""A task is a sequence: its node, its writes, then its routers."""
+Outcome = Literal["finished", "interrupted", "failed", "cancelled"]
 
 
-@dataclass
+@dataclass(eq=False)
 class ActiveTask:
+    """One try of a task."""
+
     id: str
     ns: str
     path: NodePath
     checkpoint_id: str
+    graph: GraphInfo
+    """The graph or subgraph that it is a node of."""
+    recorder: "Recorder"
     log: TaskLog
+    routers: list[str]
     waited_before: float
     started_at: float = field(default_factory=time.time)
 
@@ -46,191 +50,217 @@ class ActiveTask:
     def node(self) -> str:
         return self.path[-1]
 
+    @property
+    def run(self) -> Recording:
+        return self.recorder.run
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What one of LangChain's runs is part of."""
+
+    task: ActiveTask
+    ns: str
+    call_id: str | None = None
+    """The innermost call of a model, a tool or a `@task`."""
+    durable: bool = False
+    """It is inside a `@task`, whose result a resumed run reuses."""
+
+
+def _guarded(method: Callable[..., None]) -> Callable[..., None]:
+    @wraps(method)
+    def callback(recorder: "Recorder", *args: Any, **kwargs: Any) -> None:
+        recorder.run.guarded(method, recorder, *args, **kwargs)
+
+    return callback
+
 
 class Recorder(BaseCallbackHandler):
+    """Everything within a run inherits this handler, so it is also how a subgraph or a `print` finds its run."""
+
     run_inline = True
 
-    def __init__(self, journal: Journal, positions: Positions, gate: Gate, probes: Probes, emit: Listener) -> None:
-        self._probes = probes
-        self._journal, self._positions, self._gate, self._emit = journal, positions, gate, emit
-        self._by_ns: dict[str, ActiveTask] = {}
-        self._tasks: dict[UUID, ActiveTask] = {}
-        self._calls: dict[UUID, tuple[ActiveTask, Call]] = {}
-        self._function_ns: dict[UUID, str] = {}
-        self._graph_runs: dict[UUID | None, tuple[str, ActiveTask | None]] = {}
-        self._failures: list[tuple[BaseException, Failure]] = []
+    def __init__(self, run: Recording) -> None:
+        self.run = run
         self.any_started = False
+        self._calls = Calls(run)
+        self._levels: dict[UUID | None, Level] = {}
+        self._scopes: dict[UUID | None, Scope] = {}
+        self._tasks: dict[UUID | None, ActiveTask] = {}
+        self._routers: set[UUID] = set()
+        self._failures: list[tuple[BaseException, Failure]] = []
+        self._cancelled: dict[NodePath, BaseException] = {}
 
-    def current_task(self) -> ActiveTask | None:
-        """The task that the caller is running in."""
-        try:
-            return self._task_of(get_config().get("metadata"))
-        except RuntimeError:
-            return None
+    def __deepcopy__(self, memo: object) -> "Recorder":
+        """A node may copy its config."""
+        return self
+
+    @staticmethod
+    def among(handlers: Iterable[object]) -> "Recorder | None":
+        return next((each for each in handlers if isinstance(each, Recorder) and each.run.is_live), None)
+
+    def scope_of(self, run_id: UUID | None) -> Scope | None:
+        return self._scopes.get(run_id)
+
+    def follow(self, level: Level) -> None:
+        self._levels[level.loop.run_id] = level
+        if level.caller:
+            self._scopes.setdefault(level.loop.run_id, level.caller)
+        level.loop.handlers = [*(each for each in level.loop.handlers if not isinstance(each, Recorder)), self]
 
     def failure_of(self, error: BaseException) -> Failure:
-        """With the innermost node that raised it, if a node did."""
-        return next((failure for raised, failure in self._failures if raised is error), None) or failure_of(error)
+        """Names the innermost node that raised the error, or that ran out of time."""
+        if failure := next((failure for raised, failure in self._failures if raised is error), None):
+            return failure
+        if not is_timeout(error):
+            return failure_of(error)
+        unfinished = {task.path: None for task in list(self._tasks.values())} | self._cancelled
+        root = next(iter(self._levels.values()), None)
+        return timed_out(error, unfinished or {(node,): None for node in (root.running if root else ())})
 
+    def forget(self) -> None:
+        """Exceptions hold their frames, and those hold the program's objects."""
+        for kept in (self._levels, self._scopes, self._tasks, self._failures, self._cancelled):
+            kept.clear()
+
+    @_guarded
     def on_chain_start(
-        self,
-        serialized: Any,
-        inputs: Any,
-        *,
-        run_id: UUID,
-        parent_run_id: UUID | None = None,
-        metadata: Metadata = None,
-        **_: Any,
+        self, serialized: Any, inputs: Any, *, run_id: UUID, parent_run_id: UUID | None = None, **about: Any
     ) -> None:
-        # Everything that runs within a task carries its namespace, so the first run to carry one is the task.
-        if not metadata or (ns := metadata.get(_TASK_NS)) is None or ns in self._by_ns:
-            return
-        outer = self._task_of(metadata)
-        if outer and metadata.get("langgraph_path", (None,))[-1] is True:
-            self._by_ns[ns], self._function_ns[run_id] = outer, ns
-            self._begin_call(run_id, metadata, "task", metadata["langgraph_node"], [_said("input", inputs)])
-            return
-        graph_ns, _, segment = ns.rpartition("|")
-        checkpoint_id = self._positions.checkpoint_id(graph_ns) or (outer.checkpoint_id if outer else None)
-        if checkpoint_id is None:
-            return
-        task_id, path = segment.partition(":")[2], (*namespace_of(graph_ns), metadata["langgraph_node"])
-        log = TaskLog(task_id, path[-1], partial(self._journal.add, checkpoint_id))
-        task = ActiveTask(task_id, ns, path, checkpoint_id, log, self._gate.waited_within(ns))
-        self._by_ns[ns] = self._tasks[run_id] = task
-        self.any_started = True
-        self._graph_runs[parent_run_id] = graph_ns, outer
-        sent = metadata.get("langgraph_path", (None,))[0] == PUSH
-        self._probes.task_started(task, inputs, sent=sent)
-        if task.node != START:
-            self._emit(TaskStarted(task_id, path))
+        metadata, scope = about.get("metadata") or {}, self._scopes.get(parent_run_id)
+        ns, path = metadata.get(_TASK_NS), metadata.get("langgraph_path", (None,))
+        if scope and ns != scope.ns and path[-1] is True:
+            self._scopes[run_id] = Scope(scope.task, str(ns), str(run_id), durable=True)
+            self._calls.function_started(run_id, scope, metadata["langgraph_node"], inputs)
+        elif (level := self._levels.get(parent_run_id)) and ns and level.checkpoint_id:
+            self._start_task(run_id, level, ns, metadata["langgraph_node"], inputs, sent=path[0] == PUSH)
+        elif scope:
+            self._scopes[run_id] = scope
+            task = self._tasks.get(parent_run_id)
+            if task and about.get("name") in task.routers and _NODE_TAG not in (about.get("tags") or ()):
+                self._routers.add(run_id)
+                self.run.checks.router_started(task, inputs)
 
+    @_guarded
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **_: Any) -> None:
+        scope = self._scopes.pop(run_id, None)
         if task := self._tasks.pop(run_id, None):
-            self._probes.task_returned(task, outputs)
+            self.run.guarded(self.run.checks.task_returned, task, outputs)
             self._end_task(task, "finished")
-        elif run_id in self._graph_runs:
-            if caller := self._graph_runs.pop(run_id)[1]:
-                self._probes.subgraph_returned(caller, outputs)
-        elif ns := self._function_ns.pop(run_id, None):
-            del self._by_ns[ns]
-            self._end_call(run_id, reply=(_said("output", outputs),))
-
-    def on_chain_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
-        if run_id in self._graph_runs:
-            self._note_limit(self._graph_runs.pop(run_id)[0], error)
-        elif ns := self._function_ns.pop(run_id, None):
-            del self._by_ns[ns]
-            self._fail_call(error, run_id=run_id)
-        elif (task := self._tasks.pop(run_id, None)) is None:
-            return
-        elif isinstance(error, ParentCommand):
-            self._probes.task_returned(task, error.args[0])
-            self._end_task(task, "finished")
-        elif isinstance(error, GraphBubbleUp):
-            self._end_task(task, "interrupted" if isinstance(error, GraphInterrupt) else "finished")
-        elif isinstance(error, asyncio.CancelledError):
-            self._end_task(task, "cancelled")
+        elif scope and self._levels.pop(run_id, None):
+            self.run.checks.subgraph_returned(scope.task, outputs)
+        elif scope and run_id in self._routers:
+            self._routers.remove(run_id)
+            self.run.checks.router_returned(scope.task)
         else:
-            self._failures.append((error, failure_of(error, "/".join(task.path))))
-            self._end_task(task, "failed", self._failures[-1][1])
+            self._calls.returned(run_id, outputs)
 
-    def on_chat_model_start(
-        self, serialized: Any, messages: list[list[Any]], *, run_id: UUID, metadata: Metadata = None, **_: Any
-    ) -> None:
-        prompt = (_said("input", message) for batch in messages for message in batch)
-        self._begin_call(run_id, metadata, "model", _model_name(serialized, metadata), prompt)
+    @_guarded
+    def on_chain_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
+        if self._scopes.pop(run_id, None):
+            self._levels.pop(run_id, None)
+        self._routers.discard(run_id)
+        if (task := self._tasks.pop(run_id, None)) is None:
+            self._calls.failed(run_id, error)
+        elif isinstance(error, ParentCommand):
+            self.run.guarded(self.run.checks.task_returned, task, error.args[0])
+            self._end_task(task, "finished", error)
+        elif isinstance(error, GraphBubbleUp):
+            self._end_task(task, "interrupted" if isinstance(error, GraphInterrupt) else "finished", error)
+        elif isinstance(error, asyncio.CancelledError | RunStopped | KeyboardInterrupt):
+            self._cancelled[task.path] = error
+            self._end_task(task, "cancelled", error)
+        else:
+            within = {path: each for path, each in self._cancelled.items() if path[: len(task.path)] == task.path}
+            failure = (
+                timed_out(error, within) if within and is_timeout(error) else failure_of(error, "/".join(task.path))
+            )
+            self._failures.append((error, failure))
+            self._end_task(task, "failed", error, failure)
 
-    def on_llm_start(
-        self, serialized: Any, prompts: list[str], *, run_id: UUID, metadata: Metadata = None, **_: Any
-    ) -> None:
-        prompt = (Message("human", text) for text in prompts)
-        self._begin_call(run_id, metadata, "model", _model_name(serialized, metadata), prompt)
+    @_guarded
+    def on_chat_model_start(self, serialized: Any, messages: list[list[Any]], *, run_id: UUID, **about: Any) -> None:
+        self._start_model(serialized, [message for batch in messages for message in batch], run_id, about)
 
+    @_guarded
+    def on_llm_start(self, serialized: Any, prompts: list[str], *, run_id: UUID, **about: Any) -> None:
+        self._start_model(serialized, prompts, run_id, about)
+
+    @_guarded
     def on_llm_new_token(self, token: Any, *, run_id: UUID, chunk: Any = None, **_: Any) -> None:
-        text = token if isinstance(token, str) else getattr(chunk, "text", "")
-        if text and run_id in self._calls:
-            task, _call = self._calls[run_id]
-            self._emit(Token(task.id, task.node, str(text)))
+        self._calls.token(run_id, token, chunk)
 
+    @_guarded
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **_: Any) -> None:
-        generations = [generation for batch in response.generations for generation in batch]
-        messages = [getattr(generation, "message", generation.text) for generation in generations]
-        # Each of several choices repeats the usage of the whole call.
-        usage = (getattr(messages[0], "usage_metadata", None) if messages else None) or {}
-        reply = tuple(_said("ai", message) for message in messages)
-        self._end_call(
-            run_id, reply=reply, input_tokens=usage.get("input_tokens"), output_tokens=usage.get("output_tokens")
+        self._scopes.pop(run_id, None)
+        self._calls.model_ended(run_id, response)
+
+    @_guarded
+    def on_tool_start(self, serialized: Any, input_str: str, *, run_id: UUID, inputs: Any = None, **about: Any) -> None:
+        if scope := self._enter_call(run_id, about):
+            name, arguments = str((serialized or {}).get("name", "tool")), input_str if inputs is None else inputs
+            self._calls.tool_started(run_id, scope, name, arguments, about.get("tool_call_id"))
+
+    @_guarded
+    def on_retriever_start(self, *_: Any, run_id: UUID, parent_run_id: UUID | None = None, **__: Any) -> None:
+        if scope := self._scopes.get(parent_run_id):
+            self._scopes[run_id] = scope
+
+    @_guarded
+    def _on_return(self, output: Any, *, run_id: UUID, **_: Any) -> None:
+        self._scopes.pop(run_id, None)
+        self._calls.returned(run_id, output)
+
+    @_guarded
+    def _on_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
+        self._scopes.pop(run_id, None)
+        self._calls.failed(run_id, error)
+
+    on_tool_end = on_retriever_end = _on_return
+    on_llm_error = on_tool_error = on_retriever_error = _on_error
+
+    def _start_model(self, serialized: Any, prompt: list[Any], run_id: UUID, about: dict[str, Any]) -> None:
+        if scope := self._enter_call(run_id, about):
+            self._calls.model_started(run_id, scope, serialized, about.get("metadata"), prompt)
+
+    def _enter_call(self, run_id: UUID, about: dict[str, Any]) -> Scope | None:
+        """Returns the scope that the call is made in."""
+        if scope := self._scopes.get(about.get("parent_run_id")):
+            self._scopes[run_id] = replace(scope, call_id=str(run_id))
+        return scope
+
+    def _start_task(self, run_id: UUID, level: Level, ns: str, node: str, inputs: Any, *, sent: bool) -> None:
+        run, task_id, path, checkpoint_id = (
+            self.run,
+            ns.rpartition(":")[2],
+            (*level.namespace, node),
+            level.checkpoint_id,
         )
-
-    def on_tool_start(
-        self, serialized: Any, input_str: str, *, run_id: UUID, metadata: Metadata = None, inputs: Any = None, **_: Any
-    ) -> None:
-        name = str((serialized or {}).get("name", "tool"))
-        self._begin_call(run_id, metadata, "tool", name, [_said("input", input_str if inputs is None else inputs)])
-
-    def on_tool_end(self, output: Any, *, run_id: UUID, **_: Any) -> None:
-        self._end_call(run_id, reply=(_said("output", output),))
-
-    def _fail_call(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
-        self._end_call(run_id, error="interrupted" if isinstance(error, GraphInterrupt) else failure_of(error).message)
-
-    on_llm_error = on_tool_error = _fail_call
-
-    def _note_limit(self, graph_ns: str, error: BaseException) -> None:
-        """Only in the graph that met the limit: in those around it, a task has already failed with this error."""
-        checkpoint_id = self._positions.checkpoint_id(graph_ns)
-        passed_on = any(raised is error for raised, _ in self._failures)
-        if isinstance(error, GraphRecursionError) and checkpoint_id and not passed_on:
-            self._journal.add(checkpoint_id, OutOfSteps())
-
-    def _task_of(self, metadata: Metadata) -> ActiveTask | None:
-        ns = (metadata or {}).get(_TASK_NS, "")
-        while ns and ns not in self._by_ns:
-            ns = ns.rpartition("|")[0]
-        return self._by_ns.get(ns)
+        log = TaskLog(task_id, node, partial(run.journal.add, checkpoint_id))
+        graph, routers, waited = level.position.graph, level.loop.routers(node), run.gate.waited_within(ns)
+        task = self._tasks[run_id] = ActiveTask(task_id, ns, path, checkpoint_id, graph, self, log, routers, waited)
+        self._scopes[run_id] = Scope(task, ns)
+        self._cancelled.pop(path, None)
+        self.any_started = True
+        if node != START:
+            run.emit(TaskStarted(task_id, path))
+        run.checks.task_started(task, inputs, sent=sent)
 
     def _end_task(
-        self,
-        task: ActiveTask,
-        outcome: Literal["finished", "interrupted", "failed", "cancelled"],
-        failure: Failure | None = None,
+        self, task: ActiveTask, outcome: Outcome, error: BaseException | None = None, failure: Failure | None = None
     ) -> None:
-        del self._by_ns[task.ns]
+        run = self.run
         task.log.close()
-        self._probes.task_ended(task)
-        held = self._gate.waited_within(task.ns) - task.waited_before
+        held = run.gate.waited_within(task.ns) - task.waited_before
         seconds = max(time.time() - task.started_at - held, 0.0)
-        self._journal.add(task.checkpoint_id, TaskRun(task.id, task.node, task.started_at, seconds, outcome, failure))
-        if task.node != START:
-            self._emit(TaskEnded(task.id))
-
-    def _begin_call(
-        self,
-        run_id: UUID,
-        metadata: Metadata,
-        kind: Literal["model", "tool", "task"],
-        name: str,
-        prompt: Iterable[Message],
-    ) -> None:
-        if task := self._task_of(metadata):
-            durable = kind != "task" and (metadata or {}).get(_TASK_NS) != task.ns
-            call = Call(task.id, task.node, kind, name, time.time(), 0.0, tuple(prompt), durable=durable)
-            self._calls[run_id] = task, call
-
-    def _end_call(self, run_id: UUID, **results: Any) -> None:
-        if run_id in self._calls:
-            task, call = self._calls.pop(run_id)
-            self._journal.add(task.checkpoint_id, replace(call, seconds=time.time() - call.started_at, **results))
+        run.guarded(run.checks.task_ended, task, error, self._calls.open_in(task))
+        run.note(task.checkpoint_id, TaskRun(task.id, task.node, task.started_at, seconds, outcome, failure))
+        if task.node != START and not isinstance(error, SystemExit):  # The driver names the node that ended a process.
+            run.emit(TaskEnded(task.id))
 
 
-def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(to_json(plain(value)), ensure_ascii=False)
-
-
-def _said(role: str, value: Any) -> Message:
-    return (as_message(plain(value)) if hasattr(value, "content") else None) or Message(role, as_text(value))
-
-
-def _model_name(serialized: Any, metadata: Metadata) -> str:
-    return str((metadata or {}).get("ls_model_name") or (serialized or {}).get("name") or "model")
+def current_scope() -> Scope | None:
+    """The scope that the caller is running in, if it is in a task of a run that is being recorded."""
+    manager: Any = (var_child_runnable_config.get() or {}).get("callbacks")
+    recorder = Recorder.among(getattr(manager, "handlers", ()))
+    return recorder.scope_of(manager.parent_run_id) if recorder else None

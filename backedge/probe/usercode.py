@@ -25,6 +25,11 @@ def is_users(filename: str) -> bool:
     return package in _claimed if package else not filename.startswith(_LIBRARIES)
 
 
+def is_plumbing(filename: str) -> bool:
+    """Whether a frame is the probe's or the import system's, and so no part of the program's own story."""
+    return filename.startswith((_CORE, "<frozen"))
+
+
 def _installed_package(filename: str) -> str:
     for folder in _INSTALL_FOLDERS:
         _, found, rest = filename.rpartition(os.sep + folder + os.sep)

@@ -1,40 +1,15 @@
 """Each assumption about LangGraph's private API. One that fails on a new release names what to mend."""
 
-import asyncio
-
 from langchain_core.language_models import GenericFakeChatModel
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.config import get_config, get_stream_writer
 from langgraph.store.memory import InMemoryStore
 
 from backedge.probe.internals import hosting as internals
 from backedge.probe.internals import restored
+from backedge.probe.internals.loops import streaming_request
 from support import graphs
 
 THREAD = {"thread_id": "t"}
-
-
-def test_sync_durability_works_with_a_subgraph_that_has_no_checkpointer():
-    graph = graphs.nested(False).compile(checkpointer=InMemorySaver())
-    with internals.sync_durability():
-        assert graph.invoke({"n": 0}, {"configurable": THREAD}, durability="sync")["n"] == 10
-        assert asyncio.run(graph.ainvoke({"n": 0}, {"configurable": THREAD}, durability="sync"))["n"] == 10
-
-
-def test_taps_are_called_in_place_at_every_level_and_keep_the_store():
-    def say(state, runtime):
-        get_stream_writer()(runtime.store)
-
-    store, custom, namespaces = InMemoryStore(), [], set()
-    graph = graphs.chain(inner=graphs.chain(say=say).compile()).compile(checkpointer=InMemorySaver())
-    taps = internals.taps(
-        store,
-        lambda chunk: custom.append((get_config()["metadata"]["langgraph_node"], chunk)),
-        lambda event: namespaces.add(event["config"]["configurable"]["checkpoint_ns"].partition(":")[0]),
-    )
-    graph.invoke({"n": 0}, {"configurable": THREAD | taps})
-    assert custom == [("say", store)]
-    assert namespaces == {"", "inner"}
 
 
 def test_a_streaming_request_makes_models_stream():
@@ -45,7 +20,7 @@ def test_a_streaming_request_makes_models_stream():
 
     streamed, model = [], StreamsOnly(messages=iter(["hi"]))
     graph = graphs.chain(ask=lambda s: {"log": [model.invoke("?").text]}).compile()
-    assert graph.invoke({"n": 0}, {"callbacks": [internals.streaming_request()]})["log"] == ["hi"]
+    assert graph.invoke({"n": 0}, {"callbacks": [streaming_request()]})["log"] == ["hi"]
     assert streamed
 
 

@@ -71,7 +71,9 @@ def test_model_and_tool_calls_are_noted_and_tokens_stream():
         return a + b
 
     model = GenericFakeChatModel(messages=iter([AIMessage("one two")]))
-    with running(graphs.chain(think=lambda s: {"log": [model.invoke("hi").text, add.invoke({"a": 1, "b": 2})]})) as rig:
+    with running(
+        graphs.chain(think=lambda s: {"log": [model.invoke("hi").text, add.invoke({"a": 1, "b": 2})]}), stream=True
+    ) as rig:
         rig.start({"n": 0})
         calls = [(c.kind, c.prompt[0].text, c.reply[0].text) for c in rig.steps[-1].noted(Call)]
         assert calls == [("model", "hi", "one two"), ("tool", '{"a": 1, "b": 2}', "3")]

@@ -16,6 +16,7 @@ from backedge.model.protocol import (
     Proceed,
     Program,
     Refused,
+    Remark,
     Resume,
     Run,
     Start,
@@ -43,6 +44,7 @@ class Rig:
             event = self._unheard.get(timeout=120)
             self.events.append(event)
             if isinstance(event, kinds) and where(event):
+                assert not self.faults, self.faults
                 self.history.refresh()
                 return event
 
@@ -51,7 +53,8 @@ class Rig:
         return self.until(Held | Ended | Refused, lambda event: event != Held(()))
 
     def send(self, action, stride=RUN_ON):
-        self.driver.send(Run(self.history.thread_id, action, stride, visits_before(self.history, action)))
+        visits = visits_before(self.history, action)
+        self.driver.send(Run(self.history.thread_id, action, stride, visits, self.program.stream))
 
     def run(self, action, stride=RUN_ON):
         self.send(action, stride)
@@ -74,6 +77,10 @@ class Rig:
     def resuming(self, answer=ABSENT):
         answers = {} if answer is ABSENT else {each.id: answer for each in self.waiting}
         return Resume(self.head.entry.id, answers)
+
+    @property
+    def faults(self):
+        return [event.text for event in self.events if isinstance(event, Remark) and "Internal error" in event.text]
 
     @property
     def head(self):

@@ -36,10 +36,15 @@ class Probed(Protocol):
     ns: str
     path: NodePath
     checkpoint_id: str
+    graph: GraphInfo
+
+
+class Graphs(Protocol):
+    def at(self, namespace: Iterable[str]) -> GraphInfo | None: ...
 
 
 class Probes:
-    def __init__(self, graph: GraphInfo, positions: Positions, note: Callable[[str, Note], None]) -> None:
+    def __init__(self, graph: Graphs, positions: Positions, note: Callable[[str, Note], None]) -> None:
         self._graph, self._positions, self._note = graph, positions, note
         self._mutations = Mutations(note)
         self._losses = LossFinder()
@@ -153,7 +158,7 @@ class Probes:
         ns, values = parent.get("checkpoint_ns", ""), checkpoint["channel_values"]
         with _ignore_probe_errors:
             self._mutations.reduced(parent.get("checkpoint_id", ""), values)
-            if graph := self._graph.at(namespace_of(ns)):
+            if graph := self._positions.graph(ns):
                 for channel in checkpoint.get("updated_channels") or ():
                     if type(values.get(channel)) not in ATOMS:
                         self._note_losses(checkpoint["id"], graph, channel, values[channel])
@@ -195,8 +200,7 @@ class Probes:
         return any(edge.source == task.path[-1] and not edge.conditional for edge in (graph.edges if graph else ()))
 
     def _graph_of(self, task: Probed) -> GraphInfo | None:
-        graph = self._graph.at(task.path[:-1])
-        return graph if graph and task.path[-1] in graph.nodes else None
+        return task.graph if task.path[-1] in task.graph.nodes else None
 
     def _stored(self, task: Probed) -> Mapping[str, Any]:
         return self._positions.values(task.ns.rpartition("|")[0])

@@ -1,61 +1,75 @@
-"""The runner's process: a pipe around `Runner`. `process.py` starts it."""
+"""The host's process: a socket around `Runner`. The project's Python runs this file by its path."""
 
+import io
 import os
-import subprocess
+import runpy
+import socket
 import sys
 import threading
-from contextlib import suppress
-from multiprocessing.connection import Connection
-
-from backedge.model.location import Location
-from backedge.model.protocol import Event, LoadFailed, Program
-from backedge.probe.host.environment import prepare
+from contextlib import ExitStack, suppress
+from pathlib import Path
 
 
-def _die_with_parent(lifeline: int) -> None:
-    """A shell waits for the parent's end of a pipe to close, then kills this process group.
+class _NoInput(io.TextIOWrapper):
+    """Standard input, which gives the reason that it is empty."""
 
-    A thread could not do it: a node can hang while it holds the interpreter's lock.
-    """
-    subprocess.Popen(
-        ["/bin/sh", "-c", "read _; kill -9 0"], stdin=lifeline, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    )
-    os.close(lifeline)
+    def readline(self, size: int = -1, /) -> str:  # type: ignore[override]
+        raise EOFError(
+            "a graph that Backedge hosts has no keyboard. Ask with interrupt(), "
+            "or debug the whole program, which can be typed into: backedge exec -- COMMAND"
+        )
 
 
-def _serve(pipe: "Connection[Event, object]", program: Program, location: Location | LoadFailed) -> None:
-    if isinstance(location, LoadFailed):
-        pipe.send(location)
-        return
-    prepare(location)
-    from backedge.probe.host.runner import Runner
+def _serve(link: socket.socket) -> None:
+    import asyncio
+
+    from backedge.model import wire
+    from backedge.model.protocol import Event, LoadFailed
+    from backedge.probe.host.environment import prepare
 
     sending = threading.Lock()
 
     def emit(event: Event) -> None:
+        line = wire.encode(event)
         with sending, suppress(OSError):
-            pipe.send(event)
+            link.sendall(line)
+
+    messages = wire.read_messages(link.makefile("rb"))
+    version, program, location = next(messages)
+    if version != wire.VERSION:
+        return emit(LoadFailed("Backedge was upgraded while it ran. Start it again."))
+    prepare(location)  # LangGraph reads variables as it is imported.
+    try:
+        from backedge.probe.host.runner import Runner
+    except (ImportError, AttributeError) as error:
+        from backedge.probe.checkin import langgraph_version
+
+        problem = f"{sys.executable} has a LangGraph that Backedge does not know ({langgraph_version()}): {error}"
+        return emit(LoadFailed(problem))
 
     def receive() -> None:
-        with suppress(EOFError, OSError):
-            while (command := pipe.recv()) is not None:
-                runner.send(command)  # type: ignore[arg-type]
-        runner.send(None)
+        for command in messages:
+            runner.send(command)
+        runner.close()
 
-    runner = Runner(program, location, emit)
-    threading.Thread(target=receive, name="commands", daemon=True).start()
-    runner.serve()
+    runner = Runner(program, emit, asyncio.new_event_loop().run_until_complete)
+    threading.Thread(target=receive, name="backedge-commands", daemon=True).start()
+    with ExitStack() as resources:
+        if runner.load(location, resources):
+            runner.serve()
+    return None
 
 
 def main() -> None:
-    pipe_handle, lifeline = map(int, sys.argv[1:])
-    del sys.argv[1:]  # The user's code may parse arguments as it is imported.
-    _die_with_parent(lifeline)
-    os.set_inheritable(pipe_handle, False)
-    pipe = Connection(pipe_handle)
+    here = Path(__file__).resolve().parent
+    sys.path[:] = [folder for folder in sys.path if Path(folder).resolve() != here]
+    runpy.run_path(str(here.parent / "boot" / "sitecustomize.py"))["register_backedge"]()
+    link = socket.socket(fileno=int(sys.argv.pop()))  # The user's code may parse arguments as it is imported.
+    link.set_inheritable(False)
+    sys.stdin = _NoInput(sys.stdin.buffer)
     status = 0
     try:
-        _serve(pipe, *pipe.recv())
+        _serve(link)
     except SystemExit as error:
         status = error.code if isinstance(error.code, int) else int(error.code is not None)
         if isinstance(error.code, str):

@@ -1,201 +1,193 @@
-"""One run of a graph, from an input, an answer or a fork until it ends."""
+"""One hosted run of a graph, from an input, an answer or a fork until it ends. The probe watches it like any other."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Collection, Iterator, Mapping
-from contextlib import aclosing, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, cast
 
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import merge_configs
-from langgraph.checkpoint.base import Checkpoint, CheckpointMetadata, CheckpointTuple
+from langgraph.checkpoint.base import Checkpoint, CheckpointMetadata
 from langgraph.errors import GraphRecursionError
 from langgraph.types import Command
 
 from backedge.errors import BackedgeError
-from backedge.model import START, Edited, Ending, Failure, Launch, Rebuilt
-from backedge.model.codec import Packed
+from backedge.model import Edited, Ending, Failure, Launch
 from backedge.model.conventions import namespace_of, next_nodes
-from backedge.model.protocol import Ended, Fork, Hold, Listener, Refused, Resume, Run, SetBreakpoints, Start, Stored
-from backedge.probe.breakpoints import Arrival, Breakpoints
-from backedge.probe.checks.tasks import Probes
-from backedge.probe.gate import Gate, Wait, wait_async
+from backedge.model.protocol import Ended, Fork, Listener, Refused, Remark, Resume, Run, SetBreakpoints, Start
+from backedge.probe.failures import failure_of
+from backedge.probe.gate import Gate
 from backedge.probe.host.edits import check_edits, store_edits
+from backedge.probe.host.factories import RunOnLoop
 from backedge.probe.host.hosted import Hosted
+from backedge.probe.host.modes import Mode, is_cured_by, needs_async
 from backedge.probe.host.preconditions import check_fork, check_input, check_resume
-from backedge.probe.host.saver import WatchedSaver
-from backedge.probe.internals import hosting as internals
+from backedge.probe.host.saver import HostSaver
+from backedge.probe.internals.hosting import forked
+from backedge.probe.internals.loops import streaming_request
 from backedge.probe.journal import Journal
-from backedge.probe.positions import Positions
-from backedge.probe.recorder import Recorder, as_text
-from backedge.probe.serde import SERIALIZER
+from backedge.probe.level import Level
+from backedge.probe.recorder import Recorder
+from backedge.probe.recording import Recording, learn_secrets
+from backedge.store.saver import StoreSaver
 
 
-class GraphRun:
-    """The root graph is held by not reading its stream. A subgraph is held by not returning from its save."""
+class HostedRun:
+    """It can be steered and stopped from any thread, as soon as it is asked for."""
 
-    def __init__(self, hosted: Hosted, command: Run, breakpoints: SetBreakpoints, emit: Listener) -> None:
-        self._hosted, self._command, self._emit = hosted, command, emit
-        self.gate = Gate(command.stride, emit)
-        self.breakpoints = Breakpoints(breakpoints, hosted.info, command.visits)
-        self._positions = Positions()
-        self._journal = Journal(hosted.storage.notebook, command.thread_id, lambda: emit(Stored()))
-        self._probes = Probes(hosted.info, self._positions, self._journal.add)
-        self.recorder = Recorder(self._journal, self._positions, self.gate, self._probes, emit)
-        self._graph = hosted.graph.copy({"checkpointer": WatchedSaver(hosted.storage.saver, self)})
-        self._stored_ids: set[str] = set()
-        self._root_arrival: Arrival | None = None
-        self._storage_error: Exception | None = None
-        self._has_next = False
+    def __init__(self, command: Run, emit: Listener, breakpoints: Callable[[], SetBreakpoints]) -> None:
+        self.command, self.gate = command, Gate(command.run_id, command.stride, emit)
+        self._emit, self._breakpoints = emit, breakpoints
+        self._cancel: Callable[[], object] = lambda: None
+        self._branch_id = ""
+        self._paused_by: BaseException | None = None
 
-    async def run(self) -> Ended | Refused:
+    def stop(self) -> None:
+        """A sync node that is running is left to finish."""
+        self.gate.stop()
+        with suppress(RuntimeError):  # The event loop has closed.
+            self._cancel()
+
+    def execute(self, loaded: Hosted, on_loop: RunOnLoop) -> Ended | Refused:
+        """Runs a sync graph on the calling thread. SystemExit and KeyboardInterrupt pass through."""
+        thread_id = self.command.thread_id
+        with ExitStack() as resources:
+            try:
+                resources.enter_context(loaded.storage.claim(thread_id))
+                self._hosted = resources.enter_context(loaded.for_run(thread_id))
+                self._prepare()
+            except Exception as error:
+                return self._refusal(failure_of(error))
+            resources.callback(self._recorder.forget)
+            try:
+                return self._conclude(self._attempt(on_loop))
+            finally:
+                self._run.end(None)
+
+    def _prepare(self) -> None:
+        hosted, storage = self._hosted, self._hosted.storage
+        learn_secrets(hosted.base_config, hosted.context)
+        saver = storage.saver if isinstance(storage.saver, StoreSaver) else HostSaver(storage.saver, storage.explained)
+        journal = Journal(saver, storage.notebook, self.command.thread_id)
+        launch = Launch(hosted.program.target, hosted.info, dict(hosted.program.settings))
+        self._graph = hosted.graph.copy({"checkpointer": HostSaver(storage.saver, storage.explained, self._branching)})
+        self._mode: Mode = hosted.program.mode or (
+            "async" if hosted.prefers_async or needs_async(hosted.graph) else "sync"
+        )
+        self._run = Recording(journal, launch, self.gate, self._emit, self._breakpoints, self.command.visits, True)
+        self._run.attach, self._run.may_linger_inside = self._attach, not hosted.has_time_limits
+        self._recorder = Recorder(self._run)
+
+    def _attempt(self, on_loop: RunOnLoop) -> BaseException | None:
+        """Returns what the graph raised."""
         try:
-            with self._hosted.storage.claim(self._command.thread_id):
-                await self._stream(*await self._begin())
-            return self._end(Ending("paused" if self._has_next else "finished"))
-        except asyncio.CancelledError:
-            return self._end(Ending("stopped"))
+            self._run.continue_launches()
+            graph_input, config = self._begin(on_loop)
         except Exception as error:
-            failure = self.recorder.failure_of(error)
-            if isinstance(error, GraphRecursionError):
-                limit = failure.message.partition(" without")[0]
-                failure = Failure(f"{limit} before the graph ended. --recursion-limit raises it.", node=failure.node)
-            if not self._stored_ids and not self.recorder.any_started and not self._is_resumed_failure(error):
-                return Refused(failure.message)
-            return self._end(Ending("failed", failure))
-        finally:
-            self.gate.open()
-            self._journal.close()
+            return error
+        raised = self._invoke(graph_input, config, on_loop)
+        if raised and self._was_wrongly_sync(raised):
+            self._emit(Remark("Part of this graph has no sync form, so it goes on as `ainvoke` would run it."))
+            self._hosted.prefers_async, self._mode = True, "async"
+            self._recorder.forget()
+            raised = self._invoke(None, self._hosted.config(self.command.thread_id), on_loop)
+        return raised or self._run.storage_error
 
-    def loaded(self, saved: CheckpointTuple) -> None:
-        if self._is_ours(saved.config):
-            self._positions.load(saved.config["configurable"].get("checkpoint_ns", ""), saved.checkpoint)
-
-    def storing(self, config: RunnableConfig, checkpoint: Checkpoint, metadata: CheckpointMetadata) -> None:
-        """Notes go first, so that whoever finds the checkpoint finds them too."""
-        if not self._is_ours(config):
-            return
-        if not self._stored_ids:
-            self._note_launch(checkpoint["id"])
-        fork = self._command.action
-        if isinstance(fork, Fork) and metadata.get("source") == "update" and not self._stored_ids:
-            self._journal.add(checkpoint["id"], self._edited(fork, next_nodes(checkpoint)))
-        self._probes.storing(config["configurable"], checkpoint)
-        self._journal.flush()
-
-    def stored(
-        self, config: RunnableConfig, checkpoint: Checkpoint, metadata: CheckpointMetadata, changed: Collection[str]
-    ) -> Iterator[Wait]:
-        if not self._is_ours(config):
-            return
-        ns, by_step = config["configurable"]["checkpoint_ns"], metadata.get("source") == "loop"
-        self._stored_ids.add(checkpoint["id"])
-        arrival = self._positions.arrive(ns, checkpoint, changed, by_step=by_step)
-        if not ns:
-            self._root_arrival = arrival
-            return
-        self._emit(Stored())
-        if by_step:  # LangGraph does not wait for the other kinds of save.
-            yield from self._waits(arrival)
-
-    @contextmanager
-    def storage(self) -> Iterator[None]:
-        try:
-            with self._hosted.storage.explained():
-                yield
-        except Exception as error:
-            self._storage_error = error
-            raise
-
-    async def _begin(self) -> tuple[Any, RunnableConfig]:
-        """The input and config for the stream. Raises where the run must not start."""
-        action, thread_id = self._command.action, self._command.thread_id
+    def _begin(self, on_loop: RunOnLoop) -> tuple[Any, RunnableConfig]:
+        """Returns the input and config to invoke the graph with. Raises where the run must not start."""
+        hosted, action, thread_id = self._hosted, self.command.action, self.command.thread_id
         if isinstance(action, Start):
-            check_input(self._hosted, action.input)
-            return action.input, self._hosted.config(thread_id)
+            check_input(hosted, action.input)
+            return action.input, hosted.config(thread_id)
         if isinstance(action, Resume):
-            waiting = check_resume(self._hosted, thread_id, action)
-            answer = self._hosted.resume_value(action.answers, len(waiting))
+            waiting = check_resume(hosted, thread_id, action)
+            answer = hosted.resume_value(action.answers, len(waiting))
             # By thread id alone: naming the head's checkpoint would fork it.
-            return Command(resume=answer) if action.answers else None, self._hosted.config(thread_id)
-        config = self._hosted.config(thread_id, action.place)
-        saved = check_fork(self._hosted, config)
+            return Command(resume=answer) if action.answers else None, hosted.config(thread_id)
+        config = hosted.config(thread_id, action.place)
+        saved = check_fork(hosted, config)
         if action.edits:
-            checked = check_edits(self._graph, self._hosted.info, config, saved, action)
-            edited = await asyncio.to_thread(
-                store_edits, self._graph, config, saved, action, checked.writes, asyncio.run
-            )
+            checked = check_edits(self._graph, hosted.info, config, saved, action)
+            run = on_loop if self._mode == "async" else None
+            edited = store_edits(self._graph, config, saved, action, checked.writes, run)
             place = replace(action.place, checkpoint_id=edited["configurable"]["checkpoint_id"])
-            return None, self._hosted.config(thread_id, place)
-        return None, internals.forked(self._graph, config, saved)
+            return None, hosted.config(thread_id, place)
+        return None, forked(self._graph, config, saved)
 
-    async def _stream(self, graph_input: Any, config: RunnableConfig) -> None:
-        callbacks = [self.recorder, *([internals.streaming_request()] if self._command.stream_tokens else [])]
-        taps = internals.taps(
-            self._graph.store, self._note_custom, self._note_deltas if self._hosted.has_deltas else None
-        )
-        config = merge_configs(config, {"callbacks": callbacks, "configurable": taps})
-        context = self._hosted.context
-        stream = self._graph.astream(graph_input, config, context=context, stream_mode="checkpoints", durability="sync")
-        async with aclosing(cast(AsyncGenerator[dict[str, Any]], stream)) as events:
-            async for event in events:
-                await self._at_root(event)
+    def _invoke(self, graph_input: Any, config: RunnableConfig, on_loop: RunOnLoop) -> BaseException | None:
+        callbacks = [self._recorder, *([streaming_request()] if self.command.stream_tokens else [])]
+        config, context = merge_configs(config, {"callbacks": callbacks}), self._hosted.context
 
-    async def _at_root(self, event: dict[str, Any]) -> None:
-        checkpoint_id = event["config"]["configurable"]["checkpoint_id"]
-        # The save of an input or a fork has been scheduled, and may not have had its turn.
-        while event["metadata"].get("source") != "loop" and (self._positions.checkpoint_id("") or "") < checkpoint_id:
-            if self._storage_error:
-                raise self._storage_error
-            await asyncio.sleep(0)
-        self._has_next = bool(event["next"])
-        self._journal.flush()
-        self._emit(Stored(checkpoint_id))
-        arrival, self._root_arrival = self._root_arrival, None
-        values = event["values"] if isinstance(event["values"], dict) else {}
-        if arrival and arrival.checkpoint_id == checkpoint_id:
-            await wait_async(self._waits(replace(arrival, next=tuple(event["next"]), values=values)))
-        else:
-            self.breakpoints.prime(values)
+        async def ainvoke() -> BaseException | None:
+            task = asyncio.current_task()
+            assert task is not None
+            self._cancel = partial(task.get_loop().call_soon_threadsafe, task.cancel)
+            try:
+                await self._graph.ainvoke(graph_input, config, context=context)
+            except BaseException as error:
+                return error
+            return None
 
-    def _waits(self, arrival: Arrival) -> Iterator[Wait]:
-        reason = self.breakpoints.reason(arrival)
-        graph = self._hosted.info.at(arrival.namespace)
-        stops_itself = graph and (
-            set(graph.interrupt_before) & set(arrival.next) or set(graph.interrupt_after) & set(arrival.ran)
-        )
-        at_an_end = not arrival.next and not (reason and arrival.ns)
-        if not (stops_itself or at_an_end or arrival.next == (START,)):
-            # A subgraph that lingers uses up the time limit of the step that it is part of.
-            may_linger = not arrival.ns or not self._hosted.has_time_limits
-            hold = Hold(arrival.checkpoint_id, arrival.namespace, reason)
-            yield from self.gate.waits(hold, arrival.ns, may_linger=may_linger)
-
-    def _end(self, ending: Ending) -> Ended:
-        head_id = self._positions.checkpoint_id("")
-        if head_id is None:
-            return Ended(ending, noted=False)
-        self._journal.add(head_id, ending)
         try:
-            self._journal.flush()
-        except BackedgeError:
-            return Ended(ending, noted=False)
-        return Ended(ending)
+            if self._mode == "async":
+                return cast("BaseException | None", on_loop(ainvoke()))
+            self._graph.invoke(graph_input, config, context=context)
+        except BaseException as error:
+            return error
+        return None
 
-    def _is_resumed_failure(self, error: Exception) -> bool:
-        """The graph failed again before any task started, as when its state does not pass its own validation."""
-        return isinstance(self._command.action, Resume) and not isinstance(error, BackedgeError)
+    def _was_wrongly_sync(self, error: BaseException) -> bool:
+        """A tool that middleware adds shows only as the graph runs. The task has run none of the user's code."""
+        failure = self._recorder.failure_of(error)
+        is_unchosen = self._mode == "sync" and self._hosted.program.mode is None
+        return is_unchosen and is_cured_by("async", failure) and '  File "' not in failure.traceback
 
-    def _is_ours(self, config: Mapping[str, Any]) -> bool:
-        """A node may use the checkpointer for other threads."""
-        return str(config["configurable"].get("thread_id")) == self._command.thread_id
+    def _conclude(self, error: BaseException | None) -> Ended | Refused:
+        if isinstance(error, SystemExit | KeyboardInterrupt):
+            self._run.guarded(self._run.journal.flush)
+            raise error
+        ending = self._run.ending(error or self._paused_by, self._explain)
+        # A resumed graph may fail again before any task starts, as when its state does not pass its own validation.
+        failed_again = isinstance(self.command.action, Resume) and not isinstance(error, BackedgeError)
+        if ending.failure and not (self._run.has_stored or self._recorder.any_started or failed_again):
+            return self._refusal(ending.failure)
+        return self._run.end(ending) or Ended(Ending("stopped"))
 
-    def _note_launch(self, checkpoint_id: str) -> None:
-        program = self._hosted.program
-        launch = Launch(program.target, self._hosted.info, dict(program.settings))
-        earlier = list(self._hosted.storage.notebook.launches(self._command.thread_id).values())
-        if earlier[-1:] != [launch]:
-            self._journal.add(checkpoint_id, launch)
+    def _refusal(self, failure: Failure) -> Refused:
+        return Refused(failure.message, run_id=self.command.run_id)
+
+    def _explain(self, error: BaseException) -> Failure:
+        failure = self._recorder.failure_of(error)
+        if isinstance(error, GraphRecursionError):
+            limit = failure.message.partition(" without")[0]
+            return Failure(f"{limit} before the graph ended. --recursion-limit raises it.", node=failure.node)
+        other: Mode = "async" if self._mode == "sync" else "sync"
+        if is_cured_by(other, failure) and (other == "async" or not needs_async(self._hosted.graph)):
+            driven = "`invoke`" if self._mode == "sync" else "`ainvoke`"
+            return replace(failure, message=f"{failure.message}\nIt ran as under {driven}. --mode {other} cures this.")
+        return failure
+
+    def _attach(self, level: Level) -> None:
+        loop = level.loop
+        if level.caller is None:
+            level.on_close = partial(setattr, self, "_paused_by")
+        # A subgraph may have no checkpointer, or be given a thread of its own.
+        if isinstance(loop.checkpointer, HostSaver) and loop.thread_id == self.command.thread_id:
+            loop.divert_saves()
+            if loop.loaded_id:
+                level.resume(loop.loaded_id, holds=level.caller is None and loop.loaded_id == self._branch_id)
+
+    def _branching(self, config: RunnableConfig, checkpoint: Checkpoint, metadata: CheckpointMetadata) -> None:
+        """Notes go first, so that whoever finds the checkpoint of an edit finds them too."""
+        run, fork = self._run, self.command.action
+        if isinstance(fork, Fork) and not run.has_stored:
+            self._branch_id, run.has_stored = checkpoint["id"], True
+            run.note_launch(checkpoint["id"])
+            if metadata.get("source") == "update":
+                run.journal.add(checkpoint["id"], self._edited(fork, next_nodes(checkpoint)))
+            run.journal.flush()
 
     def _edited(self, fork: Fork, upcoming: tuple[str, ...]) -> Edited:
         graph = self._hosted.info.at(namespace_of(fork.place.ns))
@@ -203,17 +195,3 @@ class GraphRun:
         links = [(author, node) for author in fork.authors for node in dict.fromkeys(upcoming)]
         routes = tuple(link for link in links if len(fork.authors) == 1 or link in possible)
         return Edited(tuple(edit.channel for edit in fork.edits), routes)
-
-    def _note_custom(self, chunk: Any) -> None:
-        if task := self.recorder.current_task():
-            task.log.add("custom", as_text(chunk))
-
-    def _note_deltas(self, event: dict[str, Any]) -> None:
-        where = event["config"]["configurable"]
-        graph = self._hosted.info.at(namespace_of(where.get("checkpoint_ns", "")))
-        if graph is None or not isinstance(event["values"], dict):
-            return
-        for name, channel in (graph.channels or {}).items():
-            if channel.kind == "DeltaChannel" and name in event["values"]:
-                value = Packed(*SERIALIZER.dumps_typed(event["values"][name]))
-                self._journal.add(where["checkpoint_id"], Rebuilt(name, value))

@@ -1,8 +1,8 @@
-"""The checkpointer that a graph is given: it serves sync and async nodes, and tells a run of each save."""
+"""The checkpointer that a hosted graph is given. It serves both kinds of run, and stores nothing of the config."""
 
-from collections.abc import AsyncIterator, Collection, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from typing import Any, Protocol
+from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import (
@@ -13,53 +13,31 @@ from langgraph.checkpoint.base import (
     CheckpointTuple,
 )
 
-from backedge.probe.gate import Wait, wait, wait_async
+from backedge.store.saver import without_config
 
 
-class Watcher(Protocol):
-    def loaded(self, saved: CheckpointTuple, /) -> None: ...
+class HostSaver(BaseCheckpointSaver[Any]):
+    """The probe takes over a loop's saves, so only an edit or a node's own use of the checkpointer reaches `put`.
 
-    def storing(self, config: RunnableConfig, checkpoint: Checkpoint, metadata: CheckpointMetadata, /) -> None: ...
+    The async methods call the sync ones in place. That keeps saves in order, and costs less than a thread would.
+    """
 
-    def stored(
-        self, config: RunnableConfig, checkpoint: Checkpoint, metadata: CheckpointMetadata, changed: Collection[str], /
-    ) -> Iterator[Wait]:
-        """What to wait for before the graph may go on."""
-
-    def storage(self) -> AbstractContextManager[None]:
-        """Surrounds every use of the database."""
-
-
-class Unwatched:
-    def loaded(self, *_: object) -> None:
-        pass
-
-    storing = loaded
-
-    def stored(self, *_: object) -> Iterator[Wait]:
-        return iter(())
-
-    def storage(self) -> AbstractContextManager[None]:
-        return nullcontext()
-
-
-class WatchedSaver(BaseCheckpointSaver[Any]):
-    """The async methods call the sync ones in place. That keeps saves in order, and costs less than a thread would."""
-
-    def __init__(self, inner: BaseCheckpointSaver[Any], watcher: Watcher) -> None:
+    def __init__(
+        self,
+        inner: BaseCheckpointSaver[Any],
+        explained: Callable[[], AbstractContextManager[None]],
+        before_put: Callable[[RunnableConfig, Checkpoint, CheckpointMetadata], None] = lambda *_: None,
+    ) -> None:
+        """`explained` turns the database's errors into ours."""
         super().__init__(serde=inner.serde)
-        self._inner = inner
-        self._watcher = watcher
+        self._inner, self._explained, self._before_put = inner, explained, before_put
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        with self._watcher.storage():
-            saved = self._inner.get_tuple(config)
-        if saved:
-            self._watcher.loaded(saved)
-        return saved
+        with self._explained():
+            return self._inner.get_tuple(config)
 
     def list(self, config: RunnableConfig | None, **options: Any) -> Iterator[CheckpointTuple]:
-        with self._watcher.storage():
+        with self._explained():
             return iter([*self._inner.list(config, **options)])  # A suspended listing holds the saver's lock.
 
     def put(
@@ -69,25 +47,25 @@ class WatchedSaver(BaseCheckpointSaver[Any]):
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
-        saved = self._put(config, checkpoint, metadata, new_versions)
-        wait(self._watcher.stored(config, checkpoint, metadata, new_versions))
-        return saved
+        self._before_put(config, checkpoint, metadata)
+        with self._explained():
+            return self._inner.put(*without_config(config, checkpoint, metadata), new_versions)
 
     def put_writes(
         self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
     ) -> None:
-        with self._watcher.storage():
+        with self._explained():
             self._inner.put_writes(config, writes, task_id, task_path)
 
     def get_delta_channel_history(self, *, config: RunnableConfig, channels: Sequence[str]) -> Mapping[str, Any]:
-        with self._watcher.storage():
+        with self._explained():
             return self._inner.get_delta_channel_history(config=config, channels=channels)
 
     def get_next_version(self, current: Any, channel: None) -> Any:
         return self._inner.get_next_version(current, channel)
 
-    def with_allowlist(self, extra_allowlist: Collection[tuple[str, ...]]) -> "WatchedSaver":
-        return WatchedSaver(self._inner.with_allowlist(extra_allowlist), self._watcher)
+    def with_allowlist(self, extra_allowlist: Collection[tuple[str, ...]]) -> "HostSaver":
+        return HostSaver(self._inner.with_allowlist(extra_allowlist), self._explained, self._before_put)
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         return self.get_tuple(config)
@@ -103,9 +81,7 @@ class WatchedSaver(BaseCheckpointSaver[Any]):
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
-        saved = self._put(config, checkpoint, metadata, new_versions)
-        await wait_async(self._watcher.stored(config, checkpoint, metadata, new_versions))
-        return saved
+        return self.put(config, checkpoint, metadata, new_versions)
 
     async def aput_writes(
         self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
@@ -114,14 +90,3 @@ class WatchedSaver(BaseCheckpointSaver[Any]):
 
     async def aget_delta_channel_history(self, *, config: RunnableConfig, channels: Sequence[str]) -> Mapping[str, Any]:
         return self.get_delta_channel_history(config=config, channels=channels)
-
-    def _put(
-        self,
-        config: RunnableConfig,
-        checkpoint: Checkpoint,
-        metadata: CheckpointMetadata,
-        new_versions: ChannelVersions,
-    ) -> RunnableConfig:
-        with self._watcher.storage():
-            self._watcher.storing(config, checkpoint, metadata)
-            return self._inner.put(config, checkpoint, metadata, new_versions)

@@ -1,0 +1,81 @@
+"""Python imports this as it starts, because Backedge has put this folder on PYTHONPATH.
+
+It runs in every Python of the watched command, however old, and imports nothing until the program imports LangGraph.
+"""
+
+import os
+import sys
+
+_HERE = os.path.dirname(os.path.abspath(__file__))  # noqa: PTH100, PTH120
+_PACKAGE = os.path.dirname(os.path.dirname(_HERE))  # noqa: PTH120
+_TRIGGER = "langgraph.pregel"
+
+
+def register_backedge() -> None:
+    """Makes this one package importable. The folder that holds it may hold libraries that the program must not see."""
+    if "backedge" not in sys.modules:
+        import importlib.util
+
+        spec = importlib.util.spec_from_file_location("backedge", _PACKAGE + os.sep + "__init__.py")
+        assert spec and spec.loader  # noqa: PT018
+        sys.modules["backedge"] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(sys.modules["backedge"])
+
+
+class _Finder:
+    """Lets the usual finders find LangGraph, and checks in once its loader has run."""
+
+    def __init__(self, address: str) -> None:
+        self._address = address
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> object:
+        if name != _TRIGGER:
+            return None
+        others = (each for each in sys.meta_path if not isinstance(each, _Finder) and hasattr(each, "find_spec"))
+        spec = next(filter(None, (each.find_spec(name, path, target) for each in others)), None)  # type: ignore[arg-type]
+        if spec and spec.loader:
+            spec.loader = _Loader(spec.loader, self)  # type: ignore[assignment]
+        return spec
+
+    def imported(self) -> None:
+        sys.meta_path[:] = [each for each in sys.meta_path if not isinstance(each, _Finder)]
+        try:
+            register_backedge()
+            from backedge.probe.checkin import check_in
+
+            check_in(self._address)
+        except Exception as error:
+            sys.stderr.write("backedge: this process is not recorded: " + repr(error) + "\n")
+
+
+class _Loader:
+    def __init__(self, loader: object, finder: _Finder) -> None:
+        self._loader, self._finder = loader, finder
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(self._loader, name)
+
+    def exec_module(self, module: object) -> None:
+        module.__loader__ = module.__spec__.loader = self._loader  # type: ignore[attr-defined]
+        self._loader.exec_module(module)  # type: ignore[attr-defined]
+        self._finder.imported()
+
+
+def _start() -> None:
+    address = os.environ.get("BACKEDGE_SOCKET")
+    if address:
+        sys.meta_path.insert(0, _Finder(address))  # type: ignore[arg-type]
+    sys.path[:] = [folder for folder in sys.path if folder != _HERE]
+    # The program gets the `sitecustomize` that it would have had, if there is one.
+    ours = sys.modules.pop(__name__)
+    try:
+        __import__(__name__)
+    except ImportError as error:
+        if error.name != __name__:
+            raise
+    finally:
+        sys.modules.setdefault(__name__, ours)
+
+
+if __name__ == "sitecustomize":
+    _start()

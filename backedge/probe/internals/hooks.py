@@ -1,0 +1,222 @@
+"""Wraps the few methods of LangGraph through which every run passes. They do nothing for a loop that has no observer.
+
+A watched program imports this as soon as it has imported LangGraph, so it imports nothing slow.
+"""
+
+from __future__ import annotations
+
+import sys
+import weakref
+from collections.abc import AsyncIterator, Callable
+from functools import wraps
+from types import FrameType
+from typing import TYPE_CHECKING, Any, Protocol
+
+from langgraph._internal._scratchpad import PregelScratchpad
+from langgraph.pregel import Pregel
+from langgraph.pregel._loop import AsyncPregelLoop, PregelLoop, SyncPregelLoop
+from langgraph.pregel._runner import PregelRunner
+
+from backedge.probe.internals import Graph
+
+if TYPE_CHECKING:
+    from backedge.probe.internals.loops import Loop
+
+
+class Observer(Protocol):
+    """None of these may raise."""
+
+    def opened(self, loop: Any, graph: Graph | None) -> Loop | None:
+        """A graph or subgraph has loaded its checkpoint, and has yet to take its input."""
+
+    def updated(self, graph: Graph, config: Any, result: Any, count: int) -> None:
+        """`update_state` has stored `count` checkpoints, and `result` is the address of the last."""
+
+    async def aupdated(self, graph: Graph, config: Any, result: Any, count: int) -> None: ...
+
+    def interrupt_called(self, scratchpad: Any, index: int, frame: FrameType) -> None:
+        """`frame` is that of `interrupt()`."""
+
+
+_WATCHED = "_backedge_loop"
+_graphs: weakref.WeakValueDictionary[int, Graph] = weakref.WeakValueDictionary()
+"""A loop holds its graph's nodes and not the graph, so this finds a graph by the identity of its nodes."""
+_loaders: list[Callable[[], Observer | None]] = []
+
+
+def install(load_observer: Callable[[], Observer | None]) -> None:
+    """Raises AttributeError, and wraps nothing, where LangGraph lacks a method. A second call does nothing."""
+    if _loaders:
+        return
+    wrapped = [(owner, name, wraps(getattr(owner, name))(wrap(getattr(owner, name)))) for owner, name, wrap in _HOOKS]
+    _loaders.append(load_observer)
+    for owner, name, method in wrapped:
+        setattr(owner, name, method)
+
+
+def _observer() -> Observer | None:
+    return _loaders[0]()
+
+
+def _watched(loop: object) -> Loop | None:
+    return getattr(loop, _WATCHED, None)
+
+
+def _close(loop: object, error: BaseException | None) -> None:
+    if watched := vars(loop).pop(_WATCHED, None):
+        watched.closed(error)
+
+
+def _defaults(original: Any) -> Any:
+    def method(graph: Graph, *args: Any, **kwargs: Any) -> Any:
+        _graphs[id(graph.nodes)] = graph
+        return original(graph, *args, **kwargs)
+
+    return method
+
+
+def _first(original: Any) -> Any:
+    def method(loop: Any, *args: Any, **kwargs: Any) -> Any:
+        if (observer := _observer()) and (watched := observer.opened(loop, _graphs.get(id(loop.nodes)))):
+            setattr(loop, _WATCHED, watched)
+        try:
+            return original(loop, *args, **kwargs)
+        except BaseException as error:
+            _close(loop, error)  # The loop was never entered, so it never exits.
+            raise
+
+    return method
+
+
+def _put_writes(original: Any) -> Any:
+    def method(loop: Any, task_id: str, writes: Any, *args: Any, **kwargs: Any) -> None:
+        original(loop, task_id, writes, *args, **kwargs)
+        if writes and (watched := _watched(loop)):
+            watched.after_put_writes(task_id, writes)
+
+    return method
+
+
+def _put_checkpoint(original: Any) -> Any:
+    def method(loop: Any, *args: Any, **kwargs: Any) -> None:
+        original(loop, *args, **kwargs)
+        if watched := _watched(loop):
+            watched.after_put_checkpoint()
+
+    return method
+
+
+def _tick(original: Any) -> Any:
+    def method(runner: Any, *args: Any, **kwargs: Any) -> Any:
+        watched = _watched(getattr(kwargs.get("schedule_task"), "__self__", None))
+        if watched and (pause := watched.before_step()):
+            pause.wait()
+        return original(runner, *args, **kwargs)
+
+    return method
+
+
+def _atick(original: Any) -> Any:
+    async def after(pause: Any, ticks: AsyncIterator[None]) -> AsyncIterator[None]:
+        await pause.wait_async()
+        async for _ in ticks:
+            yield
+
+    def method(runner: Any, *args: Any, **kwargs: Any) -> Any:
+        watched = _watched(getattr(kwargs.get("schedule_task"), "__self__", None))
+        pause, ticks = watched and watched.before_step(), original(runner, *args, **kwargs)
+        return after(pause, ticks) if pause else ticks
+
+    return method
+
+
+def _exit(original: Any) -> Any:
+    def method(loop: Any, kind: Any, error: BaseException | None, traceback: Any) -> Any:
+        try:
+            try:
+                if error is None and (watched := _watched(loop)) and (pause := watched.before_end()):
+                    pause.wait()
+            finally:
+                suppressed = original(loop, kind, error, traceback)
+        except BaseException as raised:
+            _close(loop, raised)
+            raise
+        _close(loop, error)
+        return suppressed
+
+    return method
+
+
+def _aexit(original: Any) -> Any:
+    async def method(loop: Any, kind: Any, error: BaseException | None, traceback: Any) -> Any:
+        try:
+            try:
+                if error is None and (watched := _watched(loop)) and (pause := watched.before_end()):
+                    await pause.wait_async()
+            finally:
+                suppressed = await original(loop, kind, error, traceback)
+        except BaseException as raised:
+            _close(loop, raised)
+            raise
+        _close(loop, error)
+        return suppressed
+
+    return method
+
+
+def _update(original: Any) -> Any:
+    def method(graph: Graph, config: Any, supersteps: Any, *args: Any, **kwargs: Any) -> Any:
+        result = original(graph, config, supersteps, *args, **kwargs)
+        if observer := _observer():
+            observer.updated(graph, config, result, len(supersteps))
+        return result
+
+    return method
+
+
+def _aupdate(original: Any) -> Any:
+    async def method(graph: Graph, config: Any, supersteps: Any, *args: Any, **kwargs: Any) -> Any:
+        result = await original(graph, config, supersteps, *args, **kwargs)
+        if observer := _observer():
+            await observer.aupdated(graph, config, result, len(supersteps))
+        return result
+
+    return method
+
+
+class _InterruptCounter:
+    """`interrupt()` begins by calling its task's counter, however the program imported it."""
+
+    def __init__(self, count: Callable[[], int]) -> None:
+        self._count = count
+
+    def __call__(self) -> int:
+        index, frame = self._count(), sys._getframe(1)
+        if (scratchpad := frame.f_locals.get("scratchpad")) and (observer := _observer()):
+            observer.interrupt_called(scratchpad, index, frame)
+        return index
+
+
+def _scratchpad(original: Any) -> Any:
+    def method(scratchpad: Any, *args: Any, **kwargs: Any) -> None:
+        counter = kwargs.get("interrupt_counter")
+        if counter and not isinstance(counter, _InterruptCounter):
+            kwargs["interrupt_counter"] = _InterruptCounter(counter)
+        original(scratchpad, *args, **kwargs)
+
+    return method
+
+
+_HOOKS: list[tuple[type, str, Callable[[Any], Any]]] = [
+    (Pregel, "_defaults", _defaults),
+    (Pregel, "bulk_update_state", _update),
+    (Pregel, "abulk_update_state", _aupdate),
+    (PregelLoop, "_first", _first),
+    (PregelLoop, "put_writes", _put_writes),
+    (PregelLoop, "_put_checkpoint", _put_checkpoint),
+    (SyncPregelLoop, "__exit__", _exit),
+    (AsyncPregelLoop, "__aexit__", _aexit),
+    (PregelRunner, "tick", _tick),
+    (PregelRunner, "atick", _atick),
+    (PregelScratchpad, "__init__", _scratchpad),
+]

@@ -1,0 +1,163 @@
+"""Follows one run of a graph or subgraph from checkpoint to checkpoint: stores each, and decides where to hold."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from langgraph.errors import GraphBubbleUp, GraphRecursionError
+
+from backedge.model import START, GraphInfo, OutOfSteps
+from backedge.model.breakpoints import Boundary
+from backedge.model.conventions import JOIN, SENDS, is_state, namespace_of
+from backedge.model.notes import Instance
+from backedge.model.progress import Stall, mark_of
+from backedge.model.protocol import Hold
+from backedge.probe.gate import Pause
+from backedge.probe.internals.loops import Loop, Saved, Writes
+from backedge.probe.positions import Position
+from backedge.probe.recording import Recording
+
+if TYPE_CHECKING:
+    from backedge.probe.recorder import Scope
+
+
+@dataclass(frozen=True)
+class _Arrival:
+    """A checkpoint that has been stored, and at which the run has yet to be held or let through."""
+
+    changed: tuple[str, ...]
+    by_step: bool
+
+
+class Level:
+    def __init__(self, run: Recording, loop: Loop, graph: GraphInfo, caller: Scope | None = None) -> None:
+        self.run, self.loop, self.caller = run, loop, caller
+        self.namespace = namespace_of(loop.ns)
+        self.position = run.positions.by_ns[loop.ns] = Position(graph, values=loop.values())
+        self.on_close: Callable[[BaseException | None], None] = lambda _: None
+        self.running: tuple[str, ...] = ()
+        """The nodes of the latest step."""
+        self._digests: dict[str, Hashable] = {}
+        self._arrival: _Arrival | None = None
+        self._is_announced = True
+        self._instance: Instance | None = None
+        if caller:
+            is_placed = run.place(self.namespace, graph)
+            self._instance = Instance(graph.name, caller.task.id, caller.call_id, None if is_placed else graph)
+        loop.follow(self)
+
+    @property
+    def checkpoint_id(self) -> str:
+        """The checkpoint on which its tasks are noted: the caller's, where this graph stores none."""
+        return self.position.checkpoint_id or (self.caller.task.checkpoint_id if self.caller else "")
+
+    def resume(self, checkpoint_id: str, *, holds: bool = False) -> None:
+        """The loop goes on from a checkpoint that is stored already. With `holds`, the run may be held there."""
+        self.position.checkpoint_id = checkpoint_id
+        self._digests = self.run.journal.digests(self.loop.loaded()[0].checkpoint["channel_values"])
+        self._arrival, self._is_announced = _Arrival((), by_step=False) if holds else None, False
+        if not self.caller:
+            self.run.head_id = checkpoint_id
+
+    def adopt(self) -> None:
+        """Stores the checkpoint that the loop goes on from, which the program made while it was not watched."""
+        saved, pending = self.loop.loaded()
+        self.save(saved)
+        self.run.journal.save_pending(self.loop.ns, saved.checkpoint["id"], pending)
+
+    def guarded(self, action: Callable[[], None]) -> None:
+        self.run.guarded(action)
+
+    def save(self, saved: Saved) -> None:
+        run, checkpoint_id = self.run, saved.checkpoint["id"]
+        if run.storage_error:  # A task's writes were lost, and the run must not carry on past the gap.
+            raise run.storage_error
+        self.position.values = self.loop.values()
+        run.note_launch(checkpoint_id)
+        if instance := self._instance:
+            self._instance = None
+            run.journal.add(checkpoint_id, instance)
+        parent = {"checkpoint_ns": self.loop.ns, "checkpoint_id": saved.parent_id or ""}
+        run.guarded(run.checks.storing, parent, saved.checkpoint)
+        digests = run.journal.save(self.loop.ns, saved, self._derived())
+        changed = tuple(name for name, digest in digests.items() if self._digests.get(name) != digest)
+        self._digests.update(digests)
+        self._arrival = _Arrival(changed, saved.metadata.get("source") == "loop")
+        self.position.checkpoint_id, run.has_stored, self._is_announced = checkpoint_id, True, True
+        run.stored(self.loop.ns, checkpoint_id)
+
+    def save_writes(self, checkpoint_id: str, writes: Writes, task_id: str, task_path: str) -> None:
+        try:
+            self.run.journal.save_writes(self.loop.ns, checkpoint_id, writes, task_id, task_path)
+        except Exception as error:
+            if not self.run.is_hosted:
+                raise
+            self.run.storage_error = error  # This may be a future's callback, where an exception is only logged.
+
+    def before_step(self) -> Pause | None:
+        return self._pause(self.run.guarded(self._hold, self.loop.upcoming))
+
+    def before_end(self) -> Pause | None:
+        """Only a breakpoint holds a subgraph at its end. The root has nothing left to hold back."""
+        hold = self.run.guarded(self._hold, ())
+        return self._pause(hold) if hold and hold.reason and self.caller else None
+
+    def closed(self, error: BaseException | None) -> None:
+        error = error or self.run.guarded(self._cut_short)
+        if self.run.positions.by_ns.get(self.loop.ns) is self.position:
+            del self.run.positions.by_ns[self.loop.ns]
+        self.position.values = {}
+        self.on_close(error)
+
+    def _cut_short(self) -> BaseException | None:
+        """Returns what LangGraph is about to raise, which it does only once the loop has closed."""
+        if self.loop.status != "out_of_steps":
+            return GraphBubbleUp() if self.loop.status == "draining" else None
+        if self.position.checkpoint_id:
+            self.run.journal.add(self.position.checkpoint_id, OutOfSteps())
+        limit = self.loop.config["recursion_limit"]
+        return GraphRecursionError(f"Recursion limit of {limit} reached before the graph ended.")
+
+    def _derived(self) -> dict[str, Any]:
+        """Returns the values that LangGraph's own checkpoint lacks. A copy that the probe makes has them."""
+        values = self.position.values
+        return {name: values[name] for name in self.loop.derived if name in values} if self.run.is_hosted else {}
+
+    def _announce(self) -> None:
+        """The run goes on from the checkpoint that it loaded, and has made no branch of it."""
+        self._is_announced, self.position.values = True, self.loop.values()
+        self.run.journal.add_derived(self.position.checkpoint_id, self._derived())
+        self.run.journal.flush()
+        self.run.stored(self.loop.ns, self.position.checkpoint_id)
+
+    def _pause(self, hold: Hold | None) -> Pause | None:
+        return self.run.gate.pause(hold, self.loop.ns, may_linger=not self.caller or self.run.may_linger_inside)
+
+    def _hold(self, upcoming: tuple[str, ...]) -> Hold | None:
+        run, (arrival, self._arrival) = self.run, (self._arrival, None)
+        ran, self.running = self.running, upcoming
+        if not self._is_announced:
+            self._announce()
+        elif arrival is None:
+            self.position.values = self.loop.values()
+        run.count_visits(self.namespace, ran)
+        if upcoming == (START,):
+            return None
+        values, changed = self.position.values, arrival.changed if arrival else ()
+        # Where the run only goes on, this still tells the breakpoints which conditions were true already.
+        reasons = run.reasons(Boundary(self.namespace, ran, upcoming, values, changed, self.loop.ns))
+        stall = self._stall(upcoming, ran, by_step=bool(arrival and arrival.by_step))
+        if arrival is None:
+            return None
+        reason = "; ".join([*reasons, stall.reason] if stall else reasons)
+        return Hold(self.position.checkpoint_id, self.namespace, reason, stall.code if stall else "")
+
+    def _stall(self, upcoming: tuple[str, ...], ran: tuple[str, ...], *, by_step: bool) -> Stall | None:
+        run, wanted = self.run, self.run.breakpoints()
+        if not (wanted.stop_when_stuck and upcoming and self.position.checkpoint_id):
+            return None
+        state = {name: each for name, each in self._digests.items() if is_state(name) or name.startswith((SENDS, JOIN))}
+        mark, values = mark_of(sorted(upcoming), state), self.position.values
+        return run.guarded(run.checks.stuck, self.loop.ns, mark, values, ran, by_step=by_step, ignore=wanted.ignore)

@@ -1,0 +1,250 @@
+"""Records the runs that a watched program begins by itself, and obeys the Backedge that watches it."""
+
+import asyncio
+import os
+import shlex
+import threading
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from langgraph.checkpoint.base import CheckpointTuple
+
+from backedge.errors import BackedgeError
+from backedge.model import Ending, Launch, wire
+from backedge.model.conventions import STATUS_CHANNELS, next_nodes
+from backedge.model.protocol import Began, Command, Event, Proceed, Remark, SetBreakpoints, Watch
+from backedge.probe import checkin
+from backedge.probe.describe import outline
+from backedge.probe.dispatch import follow
+from backedge.probe.gate import Gate
+from backedge.probe.internals import Graph
+from backedge.probe.internals.loops import Loop, Saved, checkpointer_of, derived_channels, essential
+from backedge.probe.journal import Journal, in_background
+from backedge.probe.level import Level
+from backedge.probe.recorder import Recorder
+from backedge.probe.recording import Recording, learn_secrets, report_fault
+from backedge.probe.serde import SERIALIZER
+from backedge.store.format import open_store
+from backedge.store.notebook import Notebook
+from backedge.store.saver import StoreSaver
+
+_T = TypeVar("_T")
+_Chain = list[tuple[CheckpointTuple, Any]]
+"""Checkpoints from a new head back through its ancestors, each with its state."""
+
+
+class _Link:
+    """One process's connection to Backedge. When it ends, every run is released and no new one is recorded."""
+
+    def __init__(self, address: str) -> None:
+        self.pid, self.is_open = os.getpid(), True
+        self.gates: dict[str, Gate] = {}
+        self._sending = threading.Lock()
+        self._socket = checkin.connect(address, langgraph=checkin.langgraph_version(), records=True)
+        commands = wire.read_messages(self._socket.makefile("rb", buffering=0))
+        if (watch := next(commands, None)) is None:
+            raise ConnectionResetError
+        self.watch: Watch = watch
+        self.stride, self.breakpoints = self.watch.stride, self.watch.breakpoints
+        in_background(lambda: self._obey(commands))
+
+    def emit(self, event: Event) -> None:
+        line = wire.encode(event)
+        with self._sending, suppress(OSError):
+            checkin.send(self._socket, line)
+
+    def forget(self) -> None:
+        """A forked child lets go of its parent's socket, so that Backedge sees when the parent ends."""
+        self.is_open = False
+        with suppress(OSError):
+            os.close(self._socket.detach())
+
+    def _obey(self, commands: Iterator[Command]) -> None:
+        try:
+            for command in commands:
+                match command:
+                    case SetBreakpoints():
+                        self.breakpoints = command
+                    case Proceed(stride, run_id=""):
+                        self.stride = stride
+                    case Proceed(stride, release) if gate := self.gates.get(command.run_id):
+                        gate.proceed(stride, release=release)
+        finally:
+            self.is_open = False
+            for gate in list(self.gates.values()):
+                gate.open()
+
+
+class ProgramWatcher:
+    def __init__(self, address: str) -> None:
+        self._address = address
+        self._lock = threading.Lock()
+        self._link: _Link | None = None
+        self._saver: StoreSaver | None = None
+        self._remarks: set[str] = set()
+        os.register_at_fork(after_in_child=self._forked)
+
+    def begin(self, raw_loop: Any, graph: Graph) -> Loop | None:
+        return self._guarded(lambda link: self._begin(link, Loop(raw_loop, graph)))
+
+    def updated(self, graph: Graph, config: Any, result: Any, count: int) -> None:
+        """`update_state` passes through no loop, so what it stored is read back from the program's checkpointer."""
+
+        def read_back(link: _Link) -> None:
+            saver, address, chain = checkpointer_of(graph, config), result, _Chain()
+            while address and len(chain) <= count + 1 and (saved := saver.get_tuple(address)):
+                chain.append((saved, graph.get_state(saved.config).values if derived_channels(graph) else {}))
+                address = saved.parent_config
+            self._store_update(link, graph, chain, count)
+
+        self._guarded(read_back)
+
+    async def aupdated(self, graph: Graph, config: Any, result: Any, count: int) -> None:
+        if (link := self._guarded(lambda link: link)) is None:
+            return
+        try:
+            saver, address, chain = checkpointer_of(graph, config), result, _Chain()
+            while address and len(chain) <= count + 1 and (saved := await saver.aget_tuple(address)):
+                chain.append((saved, (await graph.aget_state(saved.config)).values if derived_channels(graph) else {}))
+                address = saved.parent_config
+        except Exception as error:
+            report_fault(error, link.emit)
+        else:
+            self._guarded(lambda link: self._store_update(link, graph, chain, count))
+
+    def _guarded(self, action: Callable[[_Link], _T]) -> _T | None:
+        """Does nothing once Backedge has gone."""
+        try:
+            with self._lock:
+                link = self._link = self._link or _Link(self._address)
+        except OSError:
+            return None
+        try:
+            return action(link) if link.is_open else None
+        except BackedgeError as error:
+            self._remark_once(link, f"{error} The program goes on, and is not recorded.")
+        except Exception as error:
+            report_fault(error, link.emit)
+        return None
+
+    def _forked(self) -> None:
+        if self._link:
+            self._link.forget()
+        self._lock, self._link = threading.Lock(), None
+
+    def _remark_once(self, link: _Link, text: str) -> None:
+        if text not in self._remarks:
+            self._remarks.add(text)
+            link.emit(Remark(text))
+
+    def _store(self, link: _Link) -> StoreSaver:
+        with self._lock:
+            self._saver = self._saver or StoreSaver(open_store(Path(link.watch.db)), SERIALIZER)
+            return self._saver
+
+    def _begin(self, link: _Link, loop: Loop) -> Loop | None:
+        if loop.is_nested:
+            name = loop.graph.get_name()
+            self._remark_once(link, f"A run of the subgraph {name} is not recorded, because its parent's is not.")
+            return None
+        learn_secrets(loop.config, loop.context)
+        thread_id = loop.loaded_id and self._store(link).thread_of(loop.loaded_id)
+        run = self._new_run(link, loop.graph, thread_id, loop.thread_id, loop.is_sync and _has_running_loop())
+        recorder = Recorder(run)
+
+        def end(error: BaseException | None) -> None:
+            ending = run.ending(error, recorder.failure_of)
+            recorder.forget()
+            self._end(link, run, ending)
+
+        def attach(level: Level) -> None:
+            level.loop.copy_saves()
+            if level.caller is None:
+                level.on_close = end
+            if loaded_id := level.loop.loaded_id:
+                if self._store(link).thread_of(loaded_id) != run.journal.thread_id:
+                    level.adopt()
+                level.resume(loaded_id, holds=level.caller is None)
+
+        run.attach = attach
+        try:
+            return follow(recorder, loop)
+        except BaseException:
+            self._end(link, run, Ending("stopped"))
+            raise
+
+    def _new_run(
+        self, link: _Link, graph: Graph, thread_id: str | None, program_thread_id: str | None, blocks_loop: bool = False
+    ) -> Recording:
+        """With no `thread_id`, it starts a new thread, whatever the program calls its own."""
+        saver, command, run_id = self._store(link), link.watch.command, uuid.uuid4().hex
+        journal = Journal(saver, Notebook(saver.file), thread_id or str(uuid.uuid4()))
+        launch = Launch(shlex.join(command), outline(graph), {}, command, link.watch.folder, program_thread_id)
+        gate = link.gates[run_id] = Gate(run_id, link.stride, link.emit)
+        if not link.is_open:
+            gate.open()
+        run = Recording(journal, launch, gate, link.emit, lambda: link.breakpoints)
+        run.on_first_checkpoint = lambda: run.emit(
+            Began(journal.thread_id, launch.graph, link.pid, program_thread_id, blocks_loop)
+        )
+        if thread_id:
+            run.continue_launches()
+        return run
+
+    def _end(self, link: _Link, run: Recording, ending: Ending) -> None:
+        if link.pid == os.getpid():
+            ended = run.end(ending if run.has_begun else None)
+            link.gates.pop(run.id, None)
+            if ended:
+                link.emit(ended)
+
+    def _store_update(self, link: _Link, graph: Graph, chain: _Chain, count: int) -> None:
+        store = self._store(link)
+        threads = [store.thread_of(saved.checkpoint["id"]) for saved, _ in chain]
+        known = next((index for index, thread_id in enumerate(threads) if thread_id), None)
+        address = chain[0][0].config["configurable"]
+        ns = address.get("checkpoint_ns", "")
+        if known == 0 or (ns and known is None):
+            return  # The subgraph's own `update_state` has recorded it, or the next run will.
+        run = self._new_run(link, graph, None if known is None else threads[known], str(address["thread_id"]))
+        try:
+            for index in range(min(count, len(chain) - 1) if known is None else known, -1, -1):
+                saved, state = chain[index]
+                if index != known:
+                    _store_checkpoint(
+                        run, saved, {name: state[name] for name in derived_channels(graph) if name in state}
+                    )
+                _store_new_writes(run.journal, saved)
+        finally:
+            self._end(link, run, Ending("paused" if next_nodes(chain[0][0].checkpoint) else "finished"))
+
+
+def _store_checkpoint(run: Recording, saved: CheckpointTuple, derived: dict[str, Any]) -> None:
+    ns = saved.config["configurable"].get("checkpoint_ns", "")
+    checkpoint = {**saved.checkpoint, "channel_values": {**saved.checkpoint["channel_values"], **derived}}
+    parent_id = saved.parent_config["configurable"]["checkpoint_id"] if saved.parent_config else None
+    if not ns:
+        run.note_launch(saved.checkpoint["id"])
+    run.journal.save(ns, Saved(parent_id, checkpoint, essential(saved.metadata), {}), {})
+    run.stored(ns, saved.checkpoint["id"])
+
+
+def _store_new_writes(journal: Journal, saved: CheckpointTuple) -> None:
+    ns, checkpoint_id = saved.config["configurable"].get("checkpoint_ns", ""), saved.checkpoint["id"]
+    recorded = journal.saver.get_tuple(journal.address(ns, checkpoint_id))
+    known = (recorded.pending_writes if recorded else None) or ()
+    finished = {task_id for task_id, channel, _ in known if channel not in STATUS_CHANNELS}
+    present = {write[:2] for write in known}
+    new = [write for write in saved.pending_writes or () if write[0] not in finished and write[:2] not in present]
+    journal.save_pending(ns, checkpoint_id, new)
+
+
+def _has_running_loop() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
