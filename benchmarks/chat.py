@@ -24,7 +24,7 @@ class Run(NamedTuple):
 
 
 def _size(folder):
-    return sum(path.stat().st_size for path in Path(folder).glob("*.db*") if not path.name.endswith("-shm"))
+    return sum(path.stat().st_size for path in Path(folder).glob("*.db*") if path.name.endswith((".db", "-wal")))
 
 
 @cache

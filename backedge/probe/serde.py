@@ -59,9 +59,9 @@ class TolerantSerializer(JsonPlusSerializer):
     Encryption is left out: a debugger must be able to show what it stores.
     """
 
-    def __init__(self, own: SerializerProtocol | None = None, *, keeps_originals: bool = True, **options: Any) -> None:
+    def __init__(self, own: SerializerProtocol | None = None, *, keeps_originals: bool = True) -> None:
         super().__init__()
-        self._reader = own or JsonPlusSerializer(**options)
+        self._reader = own or JsonPlusSerializer()
         self._writer = own.serde if isinstance(own, EncryptedSerializer) else self._reader
         self._kept: set[_Original] | None = set() if keeps_originals else None
 

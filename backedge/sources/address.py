@@ -17,7 +17,7 @@ from backedge.sources.database import DatabaseSource
 from backedge.sources.sqlite import SqliteTables
 from backedge.sources.store import StoreTables
 from backedge.sources.tables import Tables
-from backedge.store.format import create_store, is_store, open_store
+from backedge.store.format import create_store, is_store, keep_reserve, open_store
 from backedge.store.notebook import Notebook
 from backedge.store.reader import ValueReader
 from backedge.store.sqlite_file import SqliteFile
@@ -74,6 +74,7 @@ def prepare(db: str | None) -> str:
         create_store(default_store())
     elif db is None:
         open_store(Path(address), shares=True).close()
+        keep_reserve(Path(address))
     return address
 
 

@@ -51,8 +51,7 @@ def delete_threads(address: str, threads: list[Thread], cutoff: datetime) -> Ite
 
 def _delete_in_postgres(link: "PostgresLink", thread_id: str, since: str) -> bool:
     with link.transaction() as connection:
-        # One snapshot, so that the rows which go are the ones that were checked.
-        connection.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+        # The transaction has one snapshot, so the rows which go are the ones that were checked.
         newer = "SELECT 1 FROM checkpoints WHERE thread_id = %s AND checkpoint_id >= %s"
         if connection.execute(newer, (thread_id, since)).fetchall():
             return False

@@ -1,9 +1,10 @@
 """Creates, recognises and upgrades Backedge's own databases. docs/store.md describes the format."""
 
 import os
+import shutil
 import sqlite3
 import tempfile
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Final
 
@@ -46,8 +47,13 @@ _FORMAT_2 = (
     "ALTER TABLE backedge_format ADD COLUMN shares INTEGER NOT NULL DEFAULT 0",
     "UPDATE backedge_format SET version = 2",
 )
-_QUICK_COMMITS = "synchronous = NORMAL"
-"""A commit then survives a killed process without waiting for the disk. A power cut may lose the last few."""
+_PRAGMAS = (
+    # A commit survives a killed process without waiting for the disk. A power cut may lose the last few.
+    "synchronous = NORMAL",
+    # What waits in the WAL must fit in the reserve.
+    "wal_autocheckpoint = 200",
+)
+_RESERVE_BYTES = 2**20
 
 
 def create_store(path: Path, *, shares: bool = True) -> None:
@@ -79,13 +85,27 @@ def create_store(path: Path, *, shares: bool = True) -> None:
 def open_store(path: Path, *, shares: bool = False) -> SqliteFile:
     """Opens a file that Backedge made for writing, and upgrades it. With `shares`, its new rows share their values."""
     with ExitStack() as on_failure:
-        file = on_failure.enter_context(closing(SqliteFile(path, writable=True, pragmas=[_QUICK_COMMITS])))
+        file = on_failure.enter_context(closing(SqliteFile(path, writable=True, pragmas=_PRAGMAS)))
         if not is_store(file):
             raise BackedgeError(f"{path} is not a store that Backedge made.")
+        file.rows("PRAGMA journal_mode = WAL")  # An export has none. With it, a kill leaves nothing to roll back.
         if version_of(file) < FORMAT_VERSION or (shares and not shares_values(file)):
             _upgrade(file, shares=shares)
         on_failure.pop_all()
     return file
+
+
+def reserve_of(path: Path) -> Path:
+    """Returns the file whose room `prune` uses on a full disk: SQLite must empty the WAL before it can delete."""
+    return Path(f"{path}-reserve")
+
+
+def keep_reserve(path: Path) -> None:
+    """Sets the room aside, unless the disk is too nearly full to spare it."""
+    with suppress(OSError):
+        if not reserve_of(path).exists() and shutil.disk_usage(path).free > 4 * _RESERVE_BYTES:
+            reserve_of(path).touch(0o600)
+            reserve_of(path).write_bytes(os.urandom(_RESERVE_BYTES))  # A file system may compress zeros away.
 
 
 def is_store(file: SqliteFile) -> bool:

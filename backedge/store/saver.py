@@ -171,7 +171,8 @@ class StoreSaver(BaseCheckpointSaver[str]):
     def close(self) -> None:
         # A reader may be the last to close, and cannot write. Without this, a copy of the file would lack the run.
         with suppress(BackedgeError):
-            self.file.rows("PRAGMA wal_checkpoint(PASSIVE)")
+            self.file.rows("PRAGMA busy_timeout = 0")
+            self.file.rows("PRAGMA wal_checkpoint(TRUNCATE)")
         self.file.close()
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:

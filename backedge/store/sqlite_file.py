@@ -4,7 +4,7 @@ import os
 import sqlite3
 import threading
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from weakref import WeakSet
@@ -12,6 +12,7 @@ from weakref import WeakSet
 from backedge.errors import BackedgeError
 
 BUSY_SECONDS = 5.0
+_WAL_INDEX_BYTES = 32_768
 
 # By SQLite's own words, since Python 3.10 does not give an error's code.
 _CANNOT_OPEN, _READ_ONLY = "unable to open database file", "attempt to write a readonly database"
@@ -37,12 +38,21 @@ def explain_error(path: Path, error: sqlite3.Error) -> BackedgeError:
         return BackedgeError(
             f"{path} has a -wal file but no -shm file. Copy both files to a folder that you can write."
         )
+    if said == _READ_ONLY and _beside(path, "-journal"):
+        return BackedgeError(f"{path} was left in the middle of a write. `sqlite3 FILE .tables` rolls that back.")
     cause = next((cause for words, cause in _CAUSES.items() if words in said), f"cannot be used: {error}")
     return (NoRoomError if said in (_FULL, _DISK_ERROR) else BackedgeError)(f"{path} {cause}.")
 
 
 def _beside(path: Path, suffix: str) -> bool:
     return os.access(f"{path}{suffix}", os.F_OK)
+
+
+def _never_got_room(path: Path) -> bool:
+    """A writer that meets a full disk leaves an empty WAL and a stub of its index, on which readers would fail too."""
+    with suppress(FileNotFoundError):
+        return Path(f"{path}-wal").stat().st_size == 0 and Path(f"{path}-shm").stat().st_size < _WAL_INDEX_BYTES
+    return False
 
 
 class SqliteFile:
@@ -151,7 +161,7 @@ class SqliteFile:
         return False
 
     def _stamp_at_rest(self) -> tuple[int, int, int] | None:
-        if _beside(self._real_path, "-wal"):
+        if _beside(self._real_path, "-wal") and not _never_got_room(self._real_path):
             return None
         status = self._real_path.stat()
         return status.st_ino, status.st_size, status.st_mtime_ns

@@ -8,7 +8,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 from backedge.errors import BackedgeError
 from backedge.store.contents import Piece
-from backedge.store.format import is_store
+from backedge.store.format import is_store, reserve_of
 from backedge.store.note_codec import piece_of
 from backedge.store.rows import SHARED, Row
 from backedge.store.sqlite_file import NoRoomError, SqliteFile
@@ -31,13 +31,14 @@ class Upkeep:
         """The mode to go back to, once a full disk has forced another."""
 
     def run(self, work: Callable[Concatenate[SqliteFile, _P], _T], *args: _P.args, **kwargs: _P.kwargs) -> _T:
-        try:
-            self._file = self._file or SqliteFile(self._path, writable=True, pragmas=[_ERASE])
-            return work(self._file, *args, **kwargs)
-        except NoRoomError:
-            if self._journal_mode:
-                raise
-        return work(self._open_without_room(), *args, **kwargs)
+        """Even deleting needs room, for a journal. The ways to find some are tried from the safest on."""
+        with suppress(NoRoomError):
+            return work(self._opened(), *args, **kwargs)
+        with suppress(NoRoomError, OSError):
+            reserve_of(self._path).unlink(missing_ok=True)
+            self._opened().rows("PRAGMA wal_checkpoint(TRUNCATE)")
+            return work(self._opened(), *args, **kwargs)
+        return work(self._with_journal_in_memory(), *args, **kwargs)
 
     def delete_thread(self, thread_id: str, unless_since: str) -> bool:
         return self.run(delete_thread, thread_id, unless_since)
@@ -48,8 +49,14 @@ class Upkeep:
                 if self._journal_mode:
                     self._file.rows(f"PRAGMA journal_mode = {self._journal_mode}")
 
-    def _open_without_room(self) -> SqliteFile:
-        """Even deleting needs room for a journal. Alone with the file, SQLite can keep that in memory."""
+    def _opened(self) -> SqliteFile:
+        self._file = self._file or SqliteFile(self._path, writable=True, pragmas=[_ERASE])
+        return self._file
+
+    def _with_journal_in_memory(self) -> SqliteFile:
+        """This needs the file to itself, and a kill in the middle of a commit could damage it."""
+        if self._journal_mode:
+            return self._opened()
         if self._file:
             self._file.close()
         self._file = None
