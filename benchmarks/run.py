@@ -13,6 +13,7 @@ import chat
 import data
 import layout
 from child import memory
+from foreign import RIVAL, foreign
 from measuring import (
     BACKEDGE,
     HERE,
@@ -38,8 +39,6 @@ from backedge.sources.address import open_database
 from backedge.sources.database import default_order
 from support.postgres import Cluster, find_binaries
 from support.terminal import Terminal
-
-RIVAL = HERE.parent / ".venv-rival/bin/langgraph-checkpoint"
 
 
 def frame():
@@ -188,7 +187,7 @@ def layouts():
 
 BENCHMARKS = {
     each.__name__: each
-    for each in (frame, opening, history, threads, pages, scrub, running, loads, layouts, *chat.BENCHMARKS)
+    for each in (frame, opening, history, threads, foreign, pages, scrub, running, loads, layouts, *chat.BENCHMARKS)
 }
 
 

@@ -11,12 +11,14 @@ from backedge.model.thread import last_ending, status_of, waiting
 from backedge.model.wording import headline
 from backedge.sources import checkpoints
 from backedge.sources.base import Source, asking_subgraphs
+from backedge.sources.sqlite import SqliteTables
 from backedge.sources.tables import HeadRow, Order, Tables
 from backedge.store.notebook import Notebook
 
 _CACHED_CHECKPOINTS = 4
 """A step needs its checkpoint and its parent, so this serves scrubbing in either direction, and a scan beside it."""
 _LARGEST_BATCH = 100_000
+_IDLE_BATCH = 250
 
 
 def default_order(source: Source) -> Order:
@@ -70,9 +72,12 @@ class DatabaseSource:
         count = min(query.limit + 1, _LARGEST_BATCH)
         while True:
             rows = self.tables.heads(query, count)
-            for row in self._candidates(rows, query):
-                if thread := self._thread(row, query):
-                    yield thread, row.cursor
+            candidates = iter(self._candidates(rows, query))
+            while batch := list(islice(candidates, _IDLE_BATCH)):
+                idle = self.tables.idle(batch) if isinstance(self.tables, SqliteTables) else {}
+                for row in batch:
+                    if thread := self._thread(row, query, idle.get(row.thread_id)):
+                        yield thread, row.cursor
             if len(rows) < count:
                 return
             query, count = replace(query, cursor=rows[-1].cursor), min(count * 8, _LARGEST_BATCH)
@@ -84,21 +89,23 @@ class DatabaseSource:
         ended = self.notebook.ending_statuses(row[:2] for row in rows) if self.notebook else {}
         return [row for row in rows if row.raised or ended.get(row.thread_id) == query.status]
 
-    def _thread(self, row: HeadRow, query: ThreadQuery) -> Thread | None:
-        thread_id = row.thread_id
-        entries = self.index(thread_id, row.checkpoint_id)
-        entry = next((entry for entry in entries if not entry.ns), None)
-        if entry is None:
-            return None  # Deleted since it was listed.
-        head = self.checkpoint(thread_id, entry)
-        status = status_of(
-            head, last_ending(self.notes(thread_id, entry.id)), asking_subgraphs(self, thread_id, entries)
-        )
+    def _thread(self, row: HeadRow, query: ThreadQuery, idle: tuple[int, bytes, bytes] | None) -> Thread | None:
+        thread_id, ending = row.thread_id, last_ending(self.notes(row.thread_id, row.checkpoint_id))
+        if idle and (head := checkpoints.ends(idle[2], idle[1], row.checkpoint_id)):
+            status, count, given = status_of(head, ending), idle[0], head.input
+        else:
+            entries = self.index(thread_id, row.checkpoint_id)
+            entry = next((entry for entry in entries if not entry.ns), None)
+            if entry is None:
+                return None  # Deleted since it was listed.
+            head = self.checkpoint(thread_id, entry)
+            status = status_of(head, ending, asking_subgraphs(self, thread_id, entries))
+            count, first_id = self.tables.extent(thread_id)
+            first = self._decoded(thread_id, "", first_id)
+            given = checkpoints.checkpoint(Entry(first_id, None, -1, "input"), first, ()).input
         if query.status not in (None, status):
             return None
-        count, first_id = self.tables.extent(thread_id)
-        first = checkpoints.checkpoint(Entry(first_id, None, -1, "input"), self._decoded(thread_id, "", first_id), ())
-        thread = Thread(thread_id, status, count, head.created_at, head.next, title=headline(first.input))
+        thread = Thread(thread_id, status, count, head.created_at, head.next, title=headline(given))
         launch = next(reversed(list(self.launches(thread_id).values())), None)
         return replace(thread, target=launch.target, program_thread_id=launch.program_thread_id) if launch else thread
 

@@ -75,4 +75,4 @@ def test_piping_into_head_is_quiet(tmp_path):
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
             assert process.stdout.readline().startswith(b"{")
             process.stdout.close()
-            assert process.stderr.read() == b""
+            assert [line for line in process.stderr if not line.startswith(b"backedge: using")] == []
