@@ -5,7 +5,7 @@ A piece's body is the value's msgpack with holes where its long parts were. A lo
 """
 
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import islice
 from typing import Any, Final, NamedTuple
@@ -120,9 +120,11 @@ class ContentWriter:
         """Stores any bytes, and returns their digest."""
         return self._put(data, None, 0)
 
-    def split(self, data: bytes) -> Piece:
-        """Stores the long parts of some bytes, and returns the rest."""
-        return self._split(data, None, 0)
+    def put_fields(self, fields: Mapping[str, bytes]) -> Piece:
+        """Stores the long ones of a dict's packed values, and returns the piece that the dict is."""
+        parts = b"".join([self.put(data) for data in fields.values() if len(data) >= _LONG])
+        hollow = {name: _A_HOLE if len(data) >= _LONG else unpack_inert(data) for name, data in fields.items()}
+        return Piece(parts or None, pack(hollow))
 
     def note_secrets(self, data: bytes) -> None:
         """Lists the secrets that a stored value holds, so that a reader with another environment can mask them."""

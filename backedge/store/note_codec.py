@@ -7,22 +7,77 @@ from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 import ormsgpack
+import xxhash
 
 from backedge.model import secrets
 from backedge.model.codec import KEYWORDS, ONE_ARGUMENT, PLACEHOLDER, Packed
 from backedge.model.values import ABSENT, MAX_DEPTH, Object, Unknown, Value, map_items
-from backedge.store.contents import Piece, pack, unpack_inert
+from backedge.store.contents import Piece, list_header, pack, unpack_inert, without_header
 
 Builder = Callable[[Value], Any]
 _OPTIONS = ormsgpack.OPT_NON_STR_KEYS | ormsgpack.OPT_PASSTHROUGH_DATACLASS | ormsgpack.OPT_PASSTHROUGH_ENUM
+_STRETCH, _MOST_BYTES, _MOST_LISTS = 16, 32 * 2**20, 256
 
 
-def pack_note(note: object) -> bytes:
-    try:
-        data = _pack(note)
-    except ormsgpack.MsgpackEncodeError:
-        data = _pack(_mended(note, 0))
-    return secrets.mask_packed(data) if secrets.found_in(data) else data
+class NotePacker:
+    """Packs each field of a note. What a long field shares with an earlier note's is not packed or searched again."""
+
+    def __init__(self) -> None:
+        self._stretches: dict[tuple[int, ...], tuple[tuple[Any, ...], memoryview]] = {}
+        """Stretches of immutable items with their bytes, by the items' ids. Holding the items keeps those ids theirs."""
+        self._bytes = 0
+        self._clean: dict[bytes, tuple[int, int, bytes]] = {}
+        """The length, size and digest of packed lists in which nothing was masked, by their first bytes."""
+
+    def pack(self, note: object) -> dict[str, bytes]:
+        return {name: self._field(value) for name, value in _packable(note).items()}
+
+    def _field(self, value: Any) -> bytes:
+        try:
+            if isinstance(value, Packed) and value.encoding == "msgpack":
+                data = self._masked(value.data)
+            elif type(value) is tuple and len(value) > _STRETCH:
+                stretches = (value[start : start + _STRETCH] for start in range(0, len(value), _STRETCH))
+                data = b"".join([list_header(len(value)), *map(self._stretch, stretches)])
+            else:
+                data = _pack(value)
+        except (TypeError, ValueError):
+            data = _pack(_mended(value, 0))
+        return secrets.mask_packed(data) if secrets.found_in(data) else data
+
+    def _stretch(self, items: tuple[Any, ...]) -> memoryview:
+        if known := self._stretches.get(ids := tuple(map(id, items))):
+            return known[1]
+        _, data = without_header(_pack(items))
+        if len(items) == _STRETCH and _is_immutable(items):
+            if self._bytes > _MOST_BYTES:
+                self._stretches, self._bytes = {}, 0
+            self._stretches[ids] = items, data
+            self._bytes += len(data)
+        return data
+
+    def _masked(self, data: bytes) -> bytes:
+        length, items = without_header(data)
+        if length <= _STRETCH:
+            return secrets.mask_packed(data)
+        count, size, digest = self._clean.get(start := bytes(items[:256]), (0, 0, b""))
+        has_grown = count <= length and xxhash.xxh3_128_digest(items[:size]) == digest
+        unseen = list_header(length - count) + items[size:] if has_grown else data
+        if secrets.mask_packed(unseen) != unseen:
+            return secrets.mask_packed(data)
+        if len(self._clean) > _MOST_LISTS:
+            self._clean.clear()
+        self._clean[start] = length, len(items), xxhash.xxh3_128_digest(items)
+        return data
+
+
+def _is_immutable(value: Any) -> bool:
+    if type(value) is tuple:
+        return all(map(_is_immutable, value))
+    if dataclasses.is_dataclass(value):
+        is_frozen = type(value).__hash__ is not None
+        return is_frozen and all(_is_immutable(getattr(value, field.name)) for field in dataclasses.fields(value))
+    return value is None or type(value) in (str, int, float, bool, bytes)
 
 
 def body_of(piece: Piece) -> bytes:

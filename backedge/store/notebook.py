@@ -8,10 +8,9 @@ from typing import Any, get_args
 
 from backedge.model import Ending, Launch, Note, Value, secrets
 from backedge.model.codec import decode
-from backedge.store.contents import ContentWriter, Piece
-from backedge.store.note_codec import body_of, builder, pack_note, piece_of
+from backedge.store.contents import ContentWriter
+from backedge.store.note_codec import NotePacker, body_of, builder, piece_of
 from backedge.store.reader import ValueReader
-from backedge.store.rows import INLINE_BYTES
 from backedge.store.sqlite_file import SqliteFile
 
 _KINDS: dict[str, Any] = {kind.__name__: kind for kind in get_args(Note)}
@@ -29,6 +28,7 @@ class Notebook:
         self.file = file
         self.origin = origin
         self._reader = reader or ValueReader(file)
+        self._packer = NotePacker()
         self._launch = lru_cache(maxsize=32)(lambda body: self._read("Launch", body))
         """Most launches on a thread are alike, and each holds a whole graph."""
 
@@ -61,12 +61,11 @@ class Notebook:
 
     def add(self, thread_id: str, notes: Iterable[tuple[str, Note]]) -> None:
         """Stores notes, each with the id of its checkpoint, and with its secrets masked."""
-        packed = ((checkpoint_id, type(note).__name__, pack_note(note)) for checkpoint_id, note in notes)
+        packed = ((checkpoint_id, type(note).__name__, self._packer.pack(note)) for checkpoint_id, note in notes)
         with self.file.transaction() as connection:
             contents = ContentWriter(connection)
-            for checkpoint_id, kind, data in packed:
-                piece = Piece(None, data) if len(data) < INLINE_BYTES else contents.split(data)
-                row = self.origin, thread_id, checkpoint_id, kind, body_of(piece)
+            for checkpoint_id, kind, fields in packed:
+                row = self.origin, thread_id, checkpoint_id, kind, body_of(contents.put_fields(fields))
                 connection.execute("INSERT INTO backedge_notes VALUES (?, ?, ?, ?, ?)", row)
 
     def recent_inputs(self, target: str) -> list[Any]:
