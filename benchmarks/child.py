@@ -43,14 +43,14 @@ def open_thread(db):
 
 
 def bare_astream(db):
-    """The runner's saver with nobody watching, and LangGraph's default durability."""
+    """The host's saver with nobody watching, and LangGraph's default durability."""
     import graphs
 
-    from backedge.probe.host.saver import Unwatched, WatchedSaver
-    from backedge.probe.host.storage import Storage
     from backedge.sources.address import prepare
+    from backedge.store.format import open_store
+    from backedge.store.saver import StoreSaver
 
-    graph = graphs.trivial.copy({"checkpointer": WatchedSaver(Storage(prepare(db), None).saver, Unwatched())})
+    graph = graphs.trivial.copy({"checkpointer": StoreSaver(open_store(Path(prepare(db))))})
 
     async def consume():
         async for _ in graph.astream({"left": 1_000}, {"configurable": {"thread_id": str(time.time())}}):

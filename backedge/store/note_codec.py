@@ -24,7 +24,7 @@ class NotePacker:
 
     def __init__(self) -> None:
         self._stretches: dict[tuple[int, ...], tuple[tuple[Any, ...], memoryview]] = {}
-        """Stretches of immutable items with their bytes, by the items' ids. Holding the items keeps those ids theirs."""
+        """Stretches of immutable items with their bytes, by the items' ids, which stay theirs while they are held."""
         self._bytes = 0
         self._clean: dict[bytes, tuple[int, int, bytes]] = {}
         """The length, size and digest of packed lists in which nothing was masked, by their first bytes."""

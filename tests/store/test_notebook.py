@@ -6,6 +6,7 @@ from typing import Any
 import pytest
 from langchain_core.messages import AIMessage
 from langgraph.checkpoint.base import empty_checkpoint
+from pydantic import SecretStr
 
 from backedge.model import Call, Edge, GraphInfo, Launch, LogLine, Message, NodeInfo, OutOfSteps, Rebuilt, SourceSpan
 from backedge.probe.serde import plain
@@ -83,3 +84,14 @@ def test_a_damaged_note_costs_that_row_alone(file, damage):
     notebook.add("t", [("a", launch()), ("b", line), ("b", launch()), ("b", line)])
     file.rows(f"UPDATE backedge_notes SET {damage} WHERE rowid <= 2")
     assert (notebook.launches("t"), notebook.notes("t", "b")) == ({"b": launch()}, [line])
+
+
+def test_a_long_field_is_stored_as_it_is_each_time(file):
+    notebook, saver = Notebook(file), StoreSaver(file)
+    items, chat = tuple([number] for number in range(40)), [*CHAT]
+    notebook.add("t", [("a", Rebuilt("items", items)), ("a", Rebuilt("chat", saver.pack(chat)))])
+    items[3].append("changed in place")
+    chat.append(SecretStr("hunter2"))
+    notebook.add("t", [("b", Rebuilt("items", items)), ("b", Rebuilt("chat", saver.pack(chat)))])
+    assert notebook.notes("t", "b")[0].value == list(items)
+    assert file.rows("SELECT 1 FROM backedge_contents WHERE instr(body, CAST('hunter2' AS BLOB))") == []

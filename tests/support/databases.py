@@ -2,7 +2,7 @@
 
 import asyncio
 import sqlite3
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from datetime import UTC, datetime, timedelta
 
 from langgraph.checkpoint.base import empty_checkpoint
@@ -10,7 +10,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 
 from backedge.history.thread import History
 from backedge.model.conventions import id_at
-from backedge.probe.host.saver import Unwatched, WatchedSaver
+from backedge.probe.host.saver import HostSaver
 from backedge.sources.address import is_postgres, open_database
 from support import postgres
 from support.oracle import with_saver
@@ -39,7 +39,7 @@ def stock_saver(db, serde=None):
 def produce(db, graph, graph_input, thread_id="t", serde=None, **options):
     """Runs a graph, sync or async, as an application would."""
     with stock_saver(db, serde) as saver:
-        compiled = with_saver(graph, WatchedSaver(saver, Unwatched()))
+        compiled = with_saver(graph, HostSaver(saver, nullcontext))
         return asyncio.run(compiled.ainvoke(graph_input, config(thread_id), **options))
 
 
