@@ -14,6 +14,8 @@ DEFAULT = "start"
 COMMANDS = {
     DEFAULT: "backedge.agent.asking:start",
     "run": "backedge.cli.screens:run",
+    "exec": "backedge.cli.watch:execute",
+    "record": "backedge.cli.watch:record",
     "open": "backedge.cli.screens:open_database",
     "attach": "backedge.cli.attach:attach",
     "trace": "backedge.cli.trace:trace",
