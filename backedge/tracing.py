@@ -59,7 +59,8 @@ def trace(
     thread_id = str(config.get("configurable", {}).get("thread_id") or new_thread_id())
     with _ONE_AT_A_TIME, _leaving_no_trace():
         program = Program("backedge.trace", prepare(None), config=config, context=context)
-        with closing(open_database(program.db)) as source, closing(InProcessDriver(program, graph, inline=True)) as driver:
+        driver = InProcessDriver(program, graph, inline=True)
+        with closing(open_database(program.db)) as source, closing(driver):
             batch = Batch(Debugger(driver, program), lambda text: print(text, end="", file=sys.stderr))
             batch.load()
             history = History(source, thread_id)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from backedge.history.agents import agent_of
 from backedge.history.instances import instance_of
 from backedge.model import ABSENT, Change, Crossing, Finding, Interrupt, Step, Thread, Topology
 from backedge.model.values import to_json
@@ -17,6 +18,7 @@ def step_json(step: Step, changes: Iterable[Change] | None = None) -> Json:
         "type": "step",
         "namespace": list(entry.namespace),
         "instance": instance_of(entry),
+        "agent": agent_of(step),
         "step": entry.step,
         "checkpoint_id": entry.id,
         "parent_id": entry.parent_id,

@@ -9,6 +9,7 @@ import click
 
 from backedge.cli.options import pace_option, price_option, run_options, stream_option, thread_option
 from backedge.errors import BackedgeError
+from backedge.findings.config import project_ignores
 from backedge.history.thread import History
 from backedge.history.usage import Prices
 from backedge.model import ABSENT
@@ -53,6 +54,7 @@ def show(
         raise BackedgeError(
             "The full screen needs a terminal. Without one, use `trace`, `ask`, `threads` or `history`."
         )
+    project_ignores()  # A config that cannot be read is a plain error, before the screen opens.
     from backedge.tui.app import run as run_app
     from backedge.tui.opening import Opening
 

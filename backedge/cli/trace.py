@@ -34,7 +34,7 @@ from backedge.text import plural
 )
 @click.option("--from", "checkpoint", metavar="CHECKPOINT", help="Fork the thread at this checkpoint.")
 @click.option("--set", "changes", type=Json(an_object=True), help="Edit the state at the fork, through its reducers.")
-@click.option("--strict", is_flag=True, help="Exit with status 1 if there is any finding.")
+@click.option("--strict", is_flag=True, help="Exit with status 1 on any finding, and end a run that is stuck.")
 @ignore_option
 @json_option
 def trace(
@@ -56,7 +56,9 @@ def trace(
         unused = deque(answers)
         printer = _JsonPrinter() if as_json else _TextPrinter(prices)
         batch, found = load_batch(session), 0
-        for item in batch.trace(history, action, lambda _: unused.popleft() if unused else ABSENT, ignore):
+        for item in batch.trace(
+            history, action, lambda _: unused.popleft() if unused else ABSENT, ignore, strict=strict
+        ):
             if isinstance(item, Step):
                 printer.step(item)
             elif isinstance(item, Finding):

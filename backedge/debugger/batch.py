@@ -12,7 +12,7 @@ from backedge.findings.scan import Scan
 from backedge.history.thread import History
 from backedge.inputs.approvals import check_answer
 from backedge.model import ABSENT, END, Ending, Failure, Finding, GraphInfo, Interrupt, Status, Step, Value
-from backedge.model.protocol import Fork, Output, Resume, Start, TerminalWanted, Token
+from backedge.model.protocol import Fork, Hold, Output, Resume, Start, TerminalWanted, Token
 
 Answer: TypeAlias = Callable[[Interrupt], Any]
 """Gives the answer to an interrupt, or ABSENT to leave it waiting."""
@@ -50,9 +50,20 @@ class Batch:
             raise BackedgeError(code.loading.message)
 
     def trace(
-        self, history: History, action: Start | Resume | Fork | None, answer: Answer, ignore: Collection[str] = ()
+        self,
+        history: History,
+        action: Start | Resume | Fork | None,
+        answer: Answer,
+        ignore: Collection[str] = (),
+        *,
+        strict: bool = False,
     ) -> Iterator[Step | Finding | Interrupt | Result]:
-        """Runs until the graph ends or an interrupt gets no answer. With no action, the thread goes on as it stands."""
+        """Runs until the graph ends or an interrupt gets no answer. With no action, the thread goes on as it stands.
+
+        With `strict`, a run that is found to be stuck is ended there, since each further lap may be a paid call.
+        """
+        if strict:
+            self.debugger.set_breakpoints((), ignore)
         if action is None and (head := history.timeline.head) and history.status(head) != "finished":
             action = None if history.waiting(head) else continuation(history)
         reader = _Reader(history, ignore)
@@ -83,10 +94,18 @@ class Batch:
         self, history: History, action: Start | Resume | Fork, reader: "_Reader"
     ) -> Generator[Step | Finding, None, Ending]:
         run, settled_id = self.debugger.run(history, action, stream_tokens=self.on_token is not None), ""
+        decided: tuple[Hold, ...] = ()
         while not run.is_over:
             if run.settled_id > settled_id:
                 settled_id = run.settled_id
                 yield from reader.read(until=settled_id)
+            if run.phase == "held" and run.holds != decided:
+                decided = run.holds
+                yield from reader.read(until=max(hold.checkpoint_id for hold in run.holds))
+                if reader.codes.isdisjoint(hold.stall for hold in run.holds):
+                    self.debugger.proceed(run.id, run.stride)
+                else:
+                    self.debugger.stop(run.id)
             self._wait()
             run = self.debugger.runs[run.id]
         if run.ending is None:
@@ -110,6 +129,8 @@ class _Reader:
     """Yields each step that is stored from now on, once, and each finding as soon as it is known."""
 
     def __init__(self, history: History, ignore: Collection[str]) -> None:
+        self.codes: set[str] = set()
+        """Those of the findings so far."""
         self._history = history
         self._shown = set(history.timeline.outlines)
         self._scan = Scan(history, ignore, last=0)
@@ -121,6 +142,7 @@ class _Reader:
             if step.id not in self._shown:
                 self._shown.add(step.id)
                 yield step
+            self.codes.update(each.code for each in findings)
             yield from findings
 
 

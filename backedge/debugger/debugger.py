@@ -3,13 +3,14 @@
 import itertools
 import queue
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 
 from backedge.debugger.code import Code, Loading, Notice
 from backedge.debugger.planning import visits_before, wrong_graph
 from backedge.errors import BackedgeError
+from backedge.findings.config import project_ignores
 from backedge.history.thread import History
 from backedge.model.protocol import (
     ANY_DEPTH,
@@ -185,11 +186,13 @@ class Debugger:
         self.code.begin_loading(program)
         return self.code.loading
 
-    def set_breakpoints(self, breakpoints: tuple[Breakpoint, ...]) -> tuple[Breakpoint, ...]:
-        """Also makes the driver hold a run that is stuck, which it does for no client that sets none."""
+    def set_breakpoints(
+        self, breakpoints: tuple[Breakpoint, ...], ignore: Collection[str] = ()
+    ) -> tuple[Breakpoint, ...]:
+        """From the first call on, a run that is stuck is held too, unless `ignore` or the project silences that."""
         self.breakpoints = breakpoints
         if self._driver:
-            self._driver.send(SetBreakpoints(breakpoints))
+            self._driver.send(SetBreakpoints(breakpoints, ignore=(*project_ignores(), *ignore)))
         return breakpoints
 
     def preview_edit(self, thread_id: str, fork: Fork) -> Future[Reply]:
@@ -218,7 +221,7 @@ class Debugger:
             case Began(thread_id, graph, pid, program_thread_id, blocks_loop):
                 origin = Origin(graph.name, pid, program_thread_id, blocks_loop)
                 self._begin(RunState(event.run_id, thread_id, origin=origin))
-            case RunMessage(run_id=run_id) if run := self._runs.get(run_id or self._hosted_id):
+            case RunMessage(run_id=run_id) if run := self._runs.get(run_id):
                 self._keep(run.after(event))
             case Reply(ticket) if reply := self._replies.pop(ticket, None):
                 if reply.set_running_or_notify_cancel():

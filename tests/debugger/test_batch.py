@@ -15,7 +15,7 @@ from support.findings import gives, line
 from support.graphs import Log
 
 
-@pytest.mark.parametrize("nested", [False])
+@pytest.mark.parametrize("nested", [False, True])
 def test_finished_steps_are_not_held_back_by_a_slow_node(nested):
     seen = threading.Event()
 

@@ -39,7 +39,7 @@ async def test_a_programs_prompt_is_shown_and_typed_into():
         assert driver.sent(Type) == [Type("quit"), Type(None)]
         driver.emit(Exited(0))
         await screen.until_text("exited with status 0")
-        assert "No process imported" in screen.text()
+        assert "No process checked in" in screen.text()
 
 
 async def test_runs_are_listed_and_chosen_and_a_frozen_loop_is_named():

@@ -67,6 +67,12 @@ class Scrubbing(Feature):
     def previous_sibling(self) -> None:
         self.cursor.go_to_sibling(-1)
 
+    @command(
+        "history.fold", "h", "middleware", "Show or fold the middleware steps that changed nothing", when=_has_history
+    )
+    def toggle_folding(self) -> None:
+        self.cursor.toggle_folding()
+
     @command("history.first", "home", "first checkpoint", "Show the first checkpoint", when=_has_history)
     def first(self) -> None:
         self.cursor.seek(0)

@@ -12,6 +12,7 @@ from textual.containers import Horizontal, Vertical
 from textual.content import Content
 from textual.widgets import Input
 
+from backedge.drivers.watch import why_no_runs
 from backedge.model.runs import RunState
 from backedge.model.wording import node_list, short_id
 from backedge.text import one_line, plural
@@ -156,6 +157,4 @@ def _describe(run: RunState, is_shown: bool) -> Content:
 def _why_no_run(watched: Watched) -> str:
     if watched.exit_status is None:
         return "No graph has run yet." if watched.processes else "Waiting for the program to import LangGraph."
-    if watched.processes:
-        return "The program imported LangGraph, and ran no graph."
-    return "No process imported LangGraph where Backedge could see it. `python -I`, or a reset PYTHONPATH, hides it."
+    return why_no_runs(watched.processes)

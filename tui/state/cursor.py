@@ -8,17 +8,20 @@ from backedge.history.thread import History
 from backedge.history.timeline import Line, StepOutline
 from backedge.model import Entry
 from backedge.tui.state.mailbox import Mailbox, intent
+from backedge.tui.state.totals import Totals
 
 
 class Cursor:
-    def __init__(self, mailbox: Mailbox, on_read: Callable[[History], None]) -> None:
+    def __init__(self, mailbox: Mailbox, totals: Totals) -> None:
         self.mailbox = mailbox
-        self._on_read = on_read
+        self._totals = totals
         self.history: History | None = None
         self.branch = 0
         self.line: Line = ()
         self.position = 0
         self.following = True
+        self.folds = True
+        """Whether middleware steps that changed nothing are passed over."""
         self.stepped: Entry | None = None
         """A checkpoint of the instance that is being stepped, which `follow` stays with while it has steps."""
         self.compared_id: str | None = None
@@ -26,7 +29,11 @@ class Cursor:
     @intent
     def scrub(self, by: int) -> None:
         """Moves one step forwards (1) or backwards (-1), within the shown run of a graph or subgraph."""
-        self._move(partial(instances.neighbour, by=by))
+        self._move(partial(self.unfolded, partial(instances.neighbour, by=by)))
+
+    @intent
+    def toggle_folding(self) -> None:
+        self.folds = not self.folds
 
     @intent
     def go_in(self) -> None:
@@ -88,17 +95,24 @@ class Cursor:
     def at_head(self) -> bool:
         return self.history is None or self.leaf is self.history.timeline.head
 
+    def unfolded(self, move: Callable[[Line, int], int | None], line: Line, position: int) -> int | None:
+        """Makes a move, and repeats it past folded steps. The line's last step is never passed over."""
+        target = move(line, position)
+        while self.folds and target is not None and target < len(line) - 1 and self._totals.is_idle(line[target]):
+            target = move(line, target)
+        return target
+
     def show(self, history: History | None) -> None:
         self.history, self.branch, self.line, self.compared_id, self.stepped = history, 0, (), None, None
         self.follow()
         if history:
-            self._on_read(history)
+            self._totals.catch_up(history)
 
     def refresh(self) -> None:
         if self.history is None:
             return
         changed = self.history.refresh()
-        self._on_read(self.history)
+        self._totals.catch_up(self.history)
         if changed and self.following:
             self.follow()
         elif changed and self.line:

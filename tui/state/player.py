@@ -54,7 +54,9 @@ class Player:
             self._totals.read_one()  # Its findings are not known yet.
             return False
         cursor.seek(position)
-        self._at, self._moved_at = self._shown_id, time.monotonic()
+        self._at = self._shown_id
+        if not (cursor.folds and self._totals.is_idle(cursor.line[position])):
+            self._moved_at = time.monotonic()
         codes = [each.code for each in self._totals.findings(cursor.line) if each.checkpoint_id == self._at]
         self.stopped_by = "; ".join([*self._breakpoints_met(), *(f"finding {code}" for code in codes)])
         if self.stopped_by or position in (0, len(cursor.line) - 1):

@@ -55,6 +55,8 @@ class Presenter:
             at_head=cursor.at_head,
             output=self.console.lines,
             answers=self._totals.answers,
+            instances=self._totals.instances,
+            folded=self._totals.idle_steps if cursor.folds else frozenset(),
             stream_tokens=control.stream_tokens,
             delay=control.delay,
             breakpoints=self._debugger.breakpoints,

@@ -70,7 +70,7 @@ class ScreenState:
         self._client: Client | None = None
         self._mailbox = Mailbox(self._report)
         self.scan = Totals(self._mailbox, self.prices)
-        self.cursor = Cursor(self._mailbox, self.scan.catch_up)
+        self.cursor = Cursor(self._mailbox, self.scan)
         self.control = Control(self._mailbox, source, self._debugger, self.cursor)
         self.runs = RunChooser(self._mailbox, source, self._debugger, self.cursor)
         self.player = Player(self._mailbox, self.cursor, self.scan, self._debugger)

@@ -1,8 +1,12 @@
-"""What no single step can tell: findings, usage, answers and pinned numbers, gathered while nothing else is asked."""
+"""What no single step can tell: findings, usage, labels and pinned numbers. It is gathered while idle."""
+
+from collections.abc import Mapping
 
 from backedge.findings.scan import Scan
+from backedge.history.agents import Label, is_idle_middleware, is_middleware
+from backedge.history.instances import instance_of
 from backedge.history.thread import History
-from backedge.history.timeline import Line
+from backedge.history.timeline import Line, StepOutline
 from backedge.history.usage import Prices, Usage, usage_of
 from backedge.model import Finding, Path, Step, Value
 from backedge.model.values import at
@@ -20,6 +24,11 @@ class Totals:
         self.mailbox = mailbox
         self.answers: dict[str, str] = {}
         """Replaced, never changed, since views hold it."""
+        self._labels: dict[str, Label] = {}
+        self._instances: dict[str, str] | None = None
+        self._idle: dict[str, bool] = {}
+        """For each middleware step that has been read, whether it changed nothing."""
+        self._folded: frozenset[str] | None = None
         self._prices = prices
         self._history: History | None = None
         self._scan: Scan | None = None
@@ -43,6 +52,7 @@ class Totals:
             self._scan.catch_up()
         else:
             self._history, self._scan, self._own, self._so_far, self.answers = history, Scan(history), {}, {}, {}
+            self._labels, self._instances, self._idle, self._folded = {}, None, {}, None
             self._numbers = {path: {} for path in self._numbers}
 
     def read_one(self) -> None:
@@ -53,12 +63,34 @@ class Totals:
         if not step.entry.ns:
             earlier = self._so_far.get(step.entry.parent_id or "", Usage())
             self._so_far[step.id] = Usage() if step.entry.kind == "input" else earlier + self._own[step.id]
+        self._note_agent(step)
         if answers := [task.answers[-1] for task in step.tasks if task.answers]:
             self.answers = {**self.answers, step.id: _decision(answers[0])}
         for path, numbers in self._numbers.items():
             value = at(dict(step.values), path)
             if type(value) in (int, float):
                 numbers[step.id] = value
+
+    @property
+    def instances(self) -> Mapping[str, str]:
+        """The same object until a label changes."""
+        if self._instances is None:
+            self._instances = {instance: str(label) for instance, label in self._labels.items()}
+        return self._instances
+
+    @property
+    def idle_steps(self) -> frozenset[str]:
+        """The same object until it changes."""
+        if self._folded is None:
+            self._folded = frozenset(checkpoint_id for checkpoint_id, is_idle in self._idle.items() if is_idle)
+        return self._folded
+
+    def is_idle(self, outline: StepOutline) -> bool:
+        """Says whether a step is middleware that changed nothing, and reads it now if the scan has not."""
+        nodes = outline.flow.nodes
+        if self._history and outline.entry.id not in self._idle and nodes and all(map(is_middleware, nodes)):
+            self._note_agent(self._history.step(outline))
+        return self._idle.get(outline.entry.id, False)
 
     def has_read(self, checkpoint_id: str) -> bool:
         return checkpoint_id in self._own
@@ -89,6 +121,14 @@ class Totals:
             Pin(path, at(dict(step.values), path), tuple(numbers[id_] for id_ in ids if id_ in numbers))
             for path, numbers in self._numbers.items()
         )
+
+    def _note_agent(self, step: Step) -> None:
+        if any(map(is_middleware, step.nodes)) and (is_idle := is_idle_middleware(step)) != self._idle.get(step.id):
+            self._idle[step.id], self._folded = is_idle, None
+        if instance := instance_of(step.entry):
+            old = self._labels.get(instance)
+            if (new := (old or Label(step.entry.namespace[-1])).after(step)) != old:
+                self._labels[instance], self._instances = new, None
 
 
 def _decision(answer: Value) -> str:

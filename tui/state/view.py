@@ -81,6 +81,10 @@ class View:
     """The position moves with the run."""
     at_head: bool = True
     """The shown branch is the thread's newest: the only one that LangGraph can resume."""
+    instances: Mapping[str, str] = field(default_factory=dict)
+    """The label of each run of a subgraph that has been read so far, by `instance_of`."""
+    folded: frozenset[str] = frozenset()
+    """The middleware steps that changed nothing and are passed over, by checkpoint id."""
     lap: int | None = None
     """None in a graph with no cycle."""
     step_usage: Usage = field(default_factory=Usage)

@@ -1,0 +1,73 @@
+"""What makes the steps of an agent legible: who it is, what it was asked, and which steps are mere plumbing."""
+
+import re
+from dataclasses import dataclass
+
+from backedge.model import ABSENT, Call, LogLine, Step, Value
+from backedge.model.messages import as_message, is_conversation
+from backedge.model.wording import headline, node_name
+from backedge.text import one_line
+
+_UNNAMED_GRAPH = "LangGraph"
+_MIDDLEWARE_NODE = re.compile(r".+\.(before|after)_(agent|model)")
+_TASK_CHARACTERS = 60
+
+
+@dataclass(frozen=True)
+class Label:
+    """Names one run of a subgraph."""
+
+    node: str
+    name: str | None = None
+    """The graph's own."""
+    task: str = ""
+
+    def __str__(self) -> str:
+        return " · ".join(filter(None, [one_line(self.name or node_name(self.node), 40), self.task]))
+
+    def after(self, step: Step) -> "Label":
+        """Returns the label with what a step of that run adds. Without the code, a reply may carry the agent's name."""
+        given = step.checkpoint.input
+        task = self.task or ("" if given is ABSENT else _task(given))
+        return Label(self.node, self.name or agent_of(step) or (None if step.graph else _speaker(step)), task)
+
+
+def agent_of(step: Step) -> str | None:
+    """Returns the name of the graph that ran a step, if it was given one."""
+    return step.graph.name if step.graph and step.graph.name != _UNNAMED_GRAPH else None
+
+
+def is_middleware(node: str) -> bool:
+    return _MIDDLEWARE_NODE.fullmatch(node) is not None
+
+
+def is_idle_middleware(step: Step) -> bool:
+    """Says whether only middleware ran in a step, and left no trace: no change, call, log line or question."""
+    return (
+        bool(step.tasks)
+        and all(is_middleware(task.node) and not (task.error or task.interrupts) for task in step.tasks)
+        and not any(task.error or task.interrupts for task in step.checkpoint.tasks)
+        and not any(isinstance(note, Call | LogLine) for note in step.notes)
+        # Middleware clears `jump_to` by writing None to it.
+        and all(
+            each.effect == "unchanged" or (_is_empty(each.before) and _is_empty(each.after)) for each in step.changes
+        )
+    )
+
+
+def _is_empty(value: Value) -> bool:
+    return value is ABSENT or value is None
+
+
+def _task(given: Value) -> str:
+    """Returns the last thing that a person or a calling agent said, or else the input in short."""
+    conversations = filter(is_conversation, given.values() if isinstance(given, dict) else [given])
+    messages = (as_message(item) for conversation in conversations for item in reversed(conversation))
+    asked = next((message.text for message in messages if message and message.role == "human"), None)
+    return headline(given if asked is None else asked, _TASK_CHARACTERS)
+
+
+def _speaker(step: Step) -> str | None:
+    written = (write.value for change in step.changes for write in change.writes if write.node == "model")
+    messages = (as_message(value[-1]) for value in written if is_conversation(value))
+    return next((message.name for message in messages if message and message.role == "ai"), None)
