@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 SOURCE := backedge tui agent corpus examples
 
-.PHONY: run test lint test-oldest test-models server-env bench docs pins
+.PHONY: run test lint test-oldest test-installs test-models server-env project-envs bench docs pins
 
 run: $(INSTALLED)
 	@$(BIN)/backedge $(ARGS)
@@ -15,11 +15,23 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	@# The import contracts are about the package as it is installed.
+	@rm -rf build/installed && mkdir -p build/installed && cp -R backedge build/installed
+	@cp -R $(filter-out backedge,$(SOURCE)) build/installed/backedge
+	cd build/installed && ../../$(BIN)/lint-imports --no-cache --no-logo ../../pyproject.toml
 
-# The runner's tests on the oldest LangGraph that Backedge supports.
+# The probe's and the host's tests on the oldest LangGraph that Backedge supports.
 test-oldest: .venv-oldest/.installed
-	.venv-oldest/bin/pytest -n auto tests/probe tests/core/test_explain.py tests/examples/test_time_travel.py \
+	.venv-oldest/bin/pytest -n auto tests/probe tests/host tests/core/test_explain.py tests/examples/test_time_travel.py \
 		tests/examples/test_stepped_equals_plain.py $(ARGS)
+
+# A plain wheel at the lowest and the newest versions, on projects that have their own Python.
+test-installs:
+	scripts/test-installs $(ARGS)
+
+# Projects with no Backedge in them: one with the multi-agent libraries, and one for each release of LangGraph.
+project-envs:
+	scripts/test-installs --create project langgraph-0.6 langgraph-1.0 langgraph-newest
 
 # Downloads models, and runs the agent on them.
 test-models:

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from backedge.debugger.batch import Batch, Result
 from backedge.debugger.debugger import Debugger
@@ -44,21 +44,25 @@ def trace(
     config: Mapping[str, Any] | None = None,
     context: Any = None,
     ignore: Iterable[str] = (),
+    mode: Literal["sync", "async"] | None = None,
 ) -> Trace:
     """Run a compiled graph or a `StateGraph` on a new thread, and return its steps and findings.
 
     `resume` holds one answer for each interrupt, in order. `ignore` holds the codes of findings to leave out.
+    `mode` drives the graph as `invoke` or as `ainvoke` does; by default its nodes decide.
     An exception in the graph is not raised: it gives the status "failed", and the `error`.
     """
     if isinstance(resume, str | bytes | Mapping) or not isinstance(resume, Iterable):
         raise BackedgeError(f"resume is a list with one answer for each interrupt: write resume=[{resume!r}].")
     if graph is None or isinstance(graph, str):
         raise BackedgeError("Give the graph itself: a compiled graph or a StateGraph.")
+    if mode not in (None, "sync", "async"):
+        raise BackedgeError(f'mode is "sync" or "async", not {mode!r}.')
     codes, answers = checked_codes([ignore] if isinstance(ignore, str) else ignore), deque(resume)
     config = dict(config or {})
     thread_id = str(config.get("configurable", {}).get("thread_id") or new_thread_id())
     with _ONE_AT_A_TIME, _leaving_no_trace():
-        program = Program("backedge.trace", prepare(None), config=config, context=context)
+        program = Program("backedge.trace", prepare(None), config=config, context=context, mode=mode)
         driver = InProcessDriver(program, graph, inline=True)
         with closing(open_database(program.db)) as source, closing(driver):
             batch = Batch(Debugger(driver, program), lambda text: print(text, end="", file=sys.stderr))

@@ -7,15 +7,16 @@ import click
 from backedge.cli.as_json import finding_json
 from backedge.cli.as_text import finding_text
 from backedge.cli.output import say, say_json
+from backedge.findings.config import project_ignores
 from backedge.findings.rules import checked_codes
 from backedge.model import Finding
 
 ignore_option = click.option(
     "--ignore",
     multiple=True,
-    metavar="CODE",
-    callback=lambda _context, _parameter, codes: checked_codes(codes),
-    help="Leave out the findings with this code. Once for each.",
+    metavar="CODE[:NODE]",
+    callback=lambda _context, _parameter, codes: checked_codes(codes) | project_ignores(),
+    help="Leave out the findings with this code, or only those at this node. Once for each.",
 )
 
 
