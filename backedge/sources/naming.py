@@ -62,8 +62,8 @@ def pulled_node(task_path: str) -> str | None:
 
 @lru_cache(maxsize=1024)
 def is_node_task(task_path: str) -> bool:
-    """False for the writes of `update_state` and of `@task` calls, which share the table with those of nodes."""
-    return not task_path.startswith(("~__interrupt__", f"~{PUSH}, ~"))
+    """Tells a node's writes from those of an edit, of a `@task` call, and of later steps with durability="exit"."""
+    return not task_path.startswith(("~__interrupt__", f"~{PUSH}, ~", "~~"))
 
 
 def send_index(order: str) -> int | None:

@@ -9,7 +9,7 @@ from langchain_core.messages import AIMessage, RemoveMessage
 from langgraph.channels import DeltaChannel
 from langgraph.graph import END, START, StateGraph, add_messages
 from langgraph.graph.message import REMOVE_ALL_MESSAGES
-from langgraph.types import Overwrite
+from langgraph.types import Overwrite, Send
 
 from backedge.model import Unknown
 from backedge.model.messages import as_message
@@ -124,3 +124,14 @@ def test_reading_every_step_takes_a_fixed_number_of_reads_each(tmp_path, monkeyp
     with history_of(db) as history:
         steps = [history.step(outline) for outline in history.line[::direction]]
     assert len(steps) < len(reads) < 3.2 * len(steps)
+
+
+def test_writes_that_are_stored_at_exit_add_no_unnamed_node(tmp_path):
+    builder = chat(reply, every=100).add_node("sent", lambda _: {"messages": [AIMessage("sent")]})
+    builder.add_conditional_edges(START, lambda _: [Send("sent", {})])
+    with stock_saver(db := tmp_path / "production.db") as saver:
+        for _ in range(2):
+            builder.compile(saver).invoke({"messages": [("user", "hi")], "left": 1}, config(), durability="exit")
+    with history_of(db) as history:
+        assert "?" not in history.topology.nodes
+        assert [text for _, text in said(history.step(history.timeline.head))].count("sent") == 2
