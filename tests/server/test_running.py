@@ -53,6 +53,7 @@ def test_one_of_several_assistants_is_chosen_by_reloading(server_url):
 
 def test_tasks_and_tokens_stream(server_url):
     with attached(server_url, "talks") as rig:
+        rig.program = replace(rig.program, stream=True)
         rig.start({"messages": []})
     started, *tokens, ended = (each for each in rig.events if isinstance(each, TaskStarted | Token | TaskEnded))
     assert (started.path, ended) == (("reply",), TaskEnded(started.task_id))
