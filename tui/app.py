@@ -10,7 +10,9 @@ from typing import ClassVar
 from textual import events
 from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
+from textual.notifications import SeverityLevel
 from textual.screen import Screen
+from textual.scrollbar import ScrollBar
 
 from backedge.config import config_path, read_config
 from backedge.errors import BackedgeError
@@ -24,6 +26,8 @@ from backedge.tui.opening import Opening
 from backedge.tui.state.screen import ScreenState
 from backedge.tui.themes import DARK, LIGHT, remembered_theme
 from backedge.tui.typeahead import Typeahead
+from backedge.tui.widgets.lines import ThinScrollBar
+from backedge.tui.widgets.notices import NoticeBar
 from backedge.tui.workbench import Workbench
 
 _PLAIN_OPENING = Opening()
@@ -49,6 +53,8 @@ class BackedgeApp(App[None], inherit_bindings=False):
         self.state = ScreenState(session.source, session.driver, session.program, prices)
         self.typeahead = Typeahead(self, super().on_event, lambda: self.bench.catch_up())
         self._session, self._opening, self._features = session, opening, features
+        self._clicked_at = 0.0
+        ScrollBar.renderer = ThinScrollBar
         self.register_theme(DARK)
         self.register_theme(LIGHT)
         self.theme = remembered_theme().name
@@ -64,11 +70,26 @@ class BackedgeApp(App[None], inherit_bindings=False):
                 title = command.label[0].upper() + command.label[1:] + keys
                 yield SystemCommand(title, command.tooltip, partial(self.bench.action_command, command.id))
 
+    def notify(self, message: str, *, severity: SeverityLevel = "information", **_: object) -> None:
+        """Shows a notice where it covers nothing, in place of a toast."""
+        for screen in self.screen_stack:
+            for bar in screen.query(NoticeBar):
+                bar.add(message, severity)
+
+    def action_command(self, id: str) -> None:
+        self.bench.action_command(id)
+
+    def simulate_key(self, key: str) -> None:
+        """A click on a key's hint counts from when the button went down."""
+        event = events.Key(key, None)
+        event.time = self._clicked_at or event.time
+        self.typeahead.put(event)
+
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.Paste) and not event.is_forwarded:
             return self.typeahead.put(event)
         if isinstance(event, events.MouseDown):
-            self.typeahead.pressed_at = event.time
+            self._clicked_at = event.time
         return await super().on_event(event)
 
     def on_mount(self) -> None:

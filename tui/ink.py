@@ -43,6 +43,17 @@ def joined(pieces: Iterable[Piece], separator: str = " · ") -> Content:
     return Content.styled(separator, FAINT).join([content for content in map(_content, pieces) if content])
 
 
+def flow(pieces: Iterable[Content], width: int, gap: str = "  ") -> list[Content]:
+    """Wraps between pieces, and never within one."""
+    lines: list[Content] = []
+    for piece in pieces:
+        if lines and lines[-1].cell_length + len(gap) + piece.cell_length <= width:
+            lines[-1] = ink(lines[-1], gap, piece)
+        else:
+            lines.append(piece)
+    return lines
+
+
 def marked(text: str, spans: Iterable[tuple[int, int]], style: str = MATCH) -> Content:
     """Cuts before it escapes, because escaping moves the offsets."""
     pieces: list[Piece] = []

@@ -78,6 +78,8 @@ class Keymap:
         for key in (key for key in command.keys if key not in default.keys):
             if command.id == "review.open" and key in _DECIDING_KEYS:
                 raise BackedgeError(f"review.open cannot be {key!r}, which decides the question that it opens.")
+            if key == "ctrl+q":
+                raise BackedgeError(f"{command.id} cannot be {key!r}, which always quits.")
             if key in _PANEL_KEYS:
                 raise BackedgeError(f"{command.id} cannot be {key!r}, which the focused panel uses.")
             for other in self.commands.values():

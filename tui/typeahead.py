@@ -31,7 +31,7 @@ class Typeahead:
         self.key = ""
         """The key that is being delivered, or was last."""
         self.pressed_at = 0.0
-        """When that key, or a mouse button, was pressed, on the clock of Textual's events."""
+        """When that key was pressed, on the clock of Textual's events."""
 
     def put(self, event: events.Event) -> None:
         self._waiting.put_nowait(event)

@@ -63,7 +63,7 @@ class Workbench(Screen[None]):
         self._session, self.state, self._keys, self._typeahead = session, state, keys, typeahead
         self.view = state.view
         self.mode: Mode = "thread"
-        self.header = HeaderBar()
+        self.header = HeaderBar(state.ask)
         self.graph = GraphPanel(classes="panel")
         self.inspector = Inspector(create_tabs(state, self.graph), state.scan.toggle_pin, keys)
         self.banner = Banner(keys)
@@ -102,7 +102,7 @@ class Workbench(Screen[None]):
 
     def tell(self, text: str, severity: Severity = "information") -> None:
         text = text if len(text) <= _NOTICE_CHARACTERS else text[:_NOTICE_CHARACTERS] + "…"
-        self.notify(printable(text), severity=severity, markup=False, timeout=10 if severity == "error" else 4)
+        self.notify(printable(text), severity=severity)
 
     def ask(
         self,
@@ -207,7 +207,7 @@ class Workbench(Screen[None]):
         for feature in self._features:
             self._guarded(partial(feature.view_changed, before))
         badges = [badge for feature in self._features if (badge := feature.badge())]
-        self.header.show(self.view, sorted(badges, key=lambda badge: badge.plain))
+        self.header.show(self.view, sorted(badges, key=lambda badge: badge.plain), self.mode)
         self._paint_hints()
         self.painted.publish(self.view)
 

@@ -20,14 +20,13 @@ def summary(change: Change) -> str:
     if isinstance(old, Unknown) or isinstance(new, Unknown):
         return "written, value not known"
     if change.effect == "add":
-        terms = [0 if old is ABSENT else old, *(write.value for write in change.writes)]
-        spelled = (
-            " + ".join(map(preview, terms)) if len(terms) <= 4 else f"{preview(terms[0])} + {len(terms) - 1} writes"
-        )
-        return f"added: {spelled} → {preview(new)}"
+        terms = [preview(write.value) for write in change.writes]
+        signed = " ".join(term if term.startswith("-") else f"+{term}" for term in terms)
+        added = signed if 0 < len(terms) <= 3 else plural(len(terms), "write")
+        return f"{added} ({preview(0 if old is ABSENT else old)} → {preview(new)})"
     if change.effect == "append":
         had, noun = (0 if old is ABSENT else len(old)), _noun(new)
-        return f"appended {len(new) - had:,} to {had:,} → {plural(len(new), noun)}"
+        return f"+{plural(len(new) - had, noun)} ({had:,} → {len(new):,})"
     if change.effect == "merge":
         return _merged(old, new)
     if new is ABSENT:
@@ -36,6 +35,10 @@ def summary(change: Change) -> str:
     if isinstance(old, list) and isinstance(new, list):
         return f"{verb}: {len(old):,} → {plural(len(new), _noun(new))}"
     return verb
+
+
+def amount(value: list[Value] | dict[Value, Value]) -> str:
+    return plural(len(value), "key" if isinstance(value, dict) else _noun(value))
 
 
 def label(entry: Entry, nodes: Iterable[str]) -> str:

@@ -3,7 +3,7 @@
 import ast
 import difflib
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from backedge.errors import BackedgeError
 from backedge.model import END, START, GraphInfo, Topology
@@ -17,17 +17,21 @@ _ON_CHANGE = re.compile(rf"when\s+(?P<subject>.+?)\s+changes{_CONDITION}")
 _BARE = re.compile(r"if\s+(?P<condition>.+)")
 
 
-def simple_breakpoints(topology: Topology, graph: GraphInfo | None) -> list[Breakpoint]:
+def simple_breakpoints(
+    topology: Topology, graph: GraphInfo | None, fields: Iterable[NodePath] = ()
+) -> list[Breakpoint]:
     nodes = list(_nodes(topology, ()))
     return [
         *(Breakpoint("before", node) for node in nodes),
         *(Breakpoint("after", node) for node in nodes),
-        *(Breakpoint("change", channel) for channel in _channels(graph, ())),
+        *(Breakpoint("change", channel) for channel in list(_channels(graph, ())) or fields),
     ]
 
 
-def parse_breakpoint(text: str, topology: Topology, graph: GraphInfo | None) -> Breakpoint:
-    """The inverse of `str`."""
+def parse_breakpoint(
+    text: str, topology: Topology, graph: GraphInfo | None, fields: Iterable[NodePath] = ()
+) -> Breakpoint:
+    """The inverse of `str`. `fields` stand in for the graph's channels where those are not known."""
     text = text.strip()
     if found := _AT_NODE.fullmatch(text):
         node = _known(found["subject"], list(_nodes(topology, ())), "node")
@@ -36,7 +40,7 @@ def parse_breakpoint(text: str, topology: Topology, graph: GraphInfo | None) -> 
             raise BackedgeError("Visits count from 1.")
         return Breakpoint("before" if found["when"] == "before" else "after", node, _checked(found["condition"]), visit)
     if found := _ON_CHANGE.fullmatch(text):
-        channel = _known(found["subject"], list(_channels(graph, ())), "field")
+        channel = _known(found["subject"], list(_channels(graph, ())) or list(fields), "field")
         return Breakpoint("change", channel, _checked(found["condition"]))
     if found := _BARE.fullmatch(text):
         return Breakpoint("condition", condition=_checked(found["condition"]))

@@ -37,9 +37,9 @@ def node_name(node: str) -> str:
 
 
 def node_list(nodes: Iterable[str]) -> str:
-    """Names, with the tasks of one node counted: `fetch ×3, merge`."""
+    """Names, with the tasks of one node counted: `fetch ≡3, merge`."""
     counted = ((node_name(node), len(list(tasks))) for node, tasks in groupby(nodes))
-    return ", ".join(name if count == 1 else f"{name} ×{count:,}" for name, count in counted)
+    return ", ".join(name if count == 1 else f"{name} ≡{count:,}" for name, count in counted)
 
 
 def path_text(path: Path) -> str:

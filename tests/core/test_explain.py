@@ -37,7 +37,7 @@ def effects(rig, node):
 def test_the_effect_of_each_kind_of_channel(ran):
     assert effects(ran, "a")["best"] == ("merge", "lambda", "merged")
     assert effects(ran, "b") == {
-        "log": ("append", "extend", "appended 1 to 1 → 2 items"),
+        "log": ("append", "extend", "+1 item (1 → 2)"),
         "merged": ("merge", "operator.or_", "merged: 1 → 2 keys"),
         "best": ("unchanged", "lambda", "written, unchanged"),
         "items": ("overwrite", "operator.add", "overwritten: 1 → 1 item"),
@@ -49,7 +49,7 @@ def test_the_effect_of_each_kind_of_channel(ran):
 @on("chat")
 def test_the_effects_of_add_messages(ran):
     assert [effects(ran, node)["messages"] for node in ("reply", "fix", "trim")] == [
-        ("append", "add_messages", "appended 2 to 1 → 3 messages"),
+        ("append", "add_messages", "+2 messages (1 → 3)"),
         ("merge", "add_messages", "merged: 1 replaced by id → 3 messages"),
         ("merge", "add_messages", "merged: 1 removed → 2 messages"),
     ]

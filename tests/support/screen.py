@@ -9,6 +9,7 @@ async with open_screen("example:rag") as screen:
 import asyncio
 from contextlib import asynccontextmanager
 
+import pytest
 from textual import events
 from textual.binding import Binding
 from textual.keys import key_to_character
@@ -16,6 +17,7 @@ from textual.keys import key_to_character
 from backedge.model import ABSENT
 from backedge.session import Session, run_session
 from backedge.tui.app import BackedgeApp
+from backedge.tui.dialogs.asking import AskingDialog
 from backedge.tui.features import FEATURES
 from backedge.tui.opening import Opening
 from backedge.tui.textual_private import screen_lines
@@ -81,7 +83,6 @@ class Screen:
         """Sends keys all at once, as a fast typist or a slow link does. A pasted text is an `events.Paste`."""
         for event in [key if isinstance(key, events.Event) else key_event(key) for key in keys]:
             self.app.typeahead.put(event)
-        await self._unless_closed(self.app.typeahead.delivered())
         await self.settle()
 
     async def type(self, text):
@@ -99,6 +100,8 @@ class Screen:
         await self._unless_closed(self._settle())
 
     async def _settle(self):
+        await after_queue_of(self.app)
+        await self.app.typeahead.delivered()
         await self.bench.catch_up()
         await asyncio.wrap_future(self.app.state.settled())
         await self._painted()
@@ -151,13 +154,26 @@ class Screen:
 
 @asynccontextmanager
 async def open_screen(
-    target="example:rag", *, size=(80, 24), thread_id=None, input=ABSENT, delay=0, features=FEATURES, **options
+    target="example:rag",
+    *,
+    size=(80, 24),
+    thread_id=None,
+    input=ABSENT,
+    delay=0,
+    features=FEATURES,
+    moment=0,
+    **options,
 ):
-    """`target` may be a whole `Session`. `options` are those of `run_session`. Runs are not paced unless asked."""
+    """`target` may be a whole `Session`. `options` are those of `run_session`. Runs are not paced unless asked.
+
+    A question takes keys as soon as it is drawn, unless it is given a `moment`.
+    """
     session = target if isinstance(target, Session) else run_session(target, **options)
     app = WatchedApp(session, opening=Opening(thread_id, input, delay), features=features)
-    async with app.run_test(size=size) as pilot:
-        screen = Screen(app, pilot)
-        await screen.until(lambda view: view.loading.state != "loading")
-        yield screen
-        screen.check_notices()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(AskingDialog, "MOMENT", moment)
+        async with app.run_test(size=size) as pilot:
+            screen = Screen(app, pilot)
+            await screen.until(lambda view: view.loading.state != "loading")
+            yield screen
+            screen.check_notices()

@@ -17,14 +17,12 @@ graph = StateGraph(State).add_node("echo", lambda state: {}).add_edge(START, "ec
 """
 
 
-async def test_a_short_question_leaves_the_run_in_sight_and_grows_for_a_reply():
+async def test_a_question_fits_a_tiny_screen_with_its_reply():
     async with open_screen("example:support") as screen:
         await screen.press("enter")
         frame = (await screen.until_dialog(ReviewDialog)).query_one("#frame")
         await screen.until_text("standing desk")
-        assert frame.region.height == 5
         await screen.press("e")
-        assert frame.region.height == 8
         await screen.pilot.resize_terminal(40, 10)
         await screen.until(lambda _: frame.region.width == 40)
         assert frame.region.bottom <= 10

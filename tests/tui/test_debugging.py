@@ -56,7 +56,7 @@ CHAT = """
 
 
 async def open_tab(screen, title):
-    await screen.press(str([tab.TITLE for tab in screen.bench.inspector.offered].index(title) + 1))
+    await screen.press(str([tab.TITLE for tab in screen.bench.inspector.tabs].index(title) + 1))
     return screen.text(screen.bench.inspector)
 
 

@@ -59,7 +59,7 @@ async def test_tool_calls_are_decided_one_by_one_and_none_is_lost_by_waiting(mod
         assert screen.view.phase == "paused"
         assert "1 of 2 answered" in screen.text()
 
-        await screen.press("a", "v", *"no", "enter")
+        await screen.press("c", "v", *"no", "enter")
         results = tool_results((await screen.until_phase("finished")).step.values)
     assert results.pop(first).endswith("refunded 25.0")
     assert results.popitem()[1].endswith("with reason: no")
@@ -137,7 +137,8 @@ async def test_a_finding_that_comes_late_is_shown_for_the_waiting_node_only():
         await screen.until(lambda view: not view.scanning)
         mine = Finding("repeated-on-resume", "ask", 0, "", "The model is called again.", "Move the call.")
         others = (replace(mine, node="other", message="Elsewhere."), replace(mine, code="lossy-type", message="Lossy."))
-        screen.bench._show(replace(screen.view, findings=(mine, *others)))
+        screen.app.state._presenter.view = lambda view=screen.view: replace(view, findings=(mine, *others))
+        await screen.settle()
         await screen.until_text("The model is called again. Move the call.")
         assert "Elsewhere." not in screen.text()
         assert "Lossy." not in screen.text()

@@ -23,11 +23,11 @@ async def test_question_four_loops_is_approved_and_scrubs():
 
         await screen.press("right")
         assert "retrieve ×2" in screen.text()
-        assert "lap 2" in screen.text()
+        assert screen.view.lap == 2
 
         await screen.press("end")
         assert screen.dialog is None, "a review that was put aside stays aside"
-        await screen.press("enter", "a")
+        await screen.press("c", "a")
         await screen.until_phase("finished")
         assert "✓ answered" in screen.text()
         assert "Sources: faq.md" in screen.text()
@@ -42,18 +42,18 @@ async def test_question_four_loops_is_approved_and_scrubs():
 
 async def test_edit_then_veto_then_a_typed_next_turn():
     async with open_screen(size=(140, 40)) as screen:
-        await screen.press("enter")
+        await screen.press("1", "enter")
         await screen.until_dialog(ReviewDialog)
         await screen.press("e")
         await screen.type("warranty claim")
         await screen.press("enter")
-        await screen.until_text("Query     warranty claim")
+        await screen.until_text("Query    warranty claim")
         await screen.press("v")
         view = await screen.until_phase("finished")
         assert "✗ vetoed" in screen.text()
         assert ("generate",) not in view.marks.visits
 
-        await screen.press("n", "ctrl+n", "tab")
+        await screen.press("n", "ctrl+n")
         await screen.type("quince jam?")
         await screen.press("enter")
         await screen.until_text("abstained")
@@ -63,7 +63,7 @@ async def test_edit_then_veto_then_a_typed_next_turn():
 
 async def test_stepping_and_scrubbing_during_a_run():
     async with open_screen() as screen:
-        await screen.press("4", "s")
+        await screen.press("4", "ctrl+s")
         view = await screen.until_phase("held")
         while view.step.nodes != ("retrieve",):
             await screen.press("s")
@@ -86,7 +86,7 @@ async def test_stepping_and_scrubbing_during_a_run():
 
 async def test_settings_are_checked_applied_at_once_and_come_back_with_their_thread():
     async with open_screen() as screen:
-        await screen.press("comma", "0", "enter")
+        await screen.press("f2", "0", "enter")
         assert isinstance(screen.dialog, SettingsDialog)
         assert "Top k must be a whole number, at least 1." in screen.text()
         # The run is asked for while the new settings still load.
@@ -96,7 +96,7 @@ async def test_settings_are_checked_applied_at_once_and_come_back_with_their_thr
         assert ("review",) not in view.marks.visits
 
     async with open_screen() as screen:
-        await screen.press("t")
+        await screen.press("ctrl+l")
         await screen.until_dialog(ThreadsDialog)
         await screen.until_text(view.thread_id)
         await screen.press("enter")

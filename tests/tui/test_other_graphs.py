@@ -48,7 +48,7 @@ async def test_a_run_from_raw_input_to_its_traceback_then_read_without_the_code(
 
         await screen.press("escape")
         text = screen.text()
-        assert "appended 30 to 0" in text
+        assert "+30 items (0 → 30)" in text
         assert text.index("1. work wrote [0]") < text.index("2. work wrote [1]") < text.index("… 20 more")
 
         await screen.press("left")
@@ -58,7 +58,7 @@ async def test_a_run_from_raw_input_to_its_traceback_then_read_without_the_code(
         assert "2,000,009 characters" in screen.text()
         assert r"[red]\x1b[2Jword" in screen.text()
 
-        await screen.press("escape", "a", "ctrl+t", *"false", "enter")
+        await screen.press("escape", "c", "ctrl+t", *"false", "enter")
         await screen.until_phase("failed")
         assert "ValueError: refused [/red]" in screen.text()
         assert "›" in screen.text(screen.bench.history)

@@ -14,11 +14,9 @@ def test_a_review_survives_kill_9_and_resumes_without_retrieving_again():
         terminal.process.kill()
 
     with Terminal() as terminal:
-        terminal.expect("factory reset")
-        terminal.send("t")
-        terminal.expect("review asks")
-        terminal.send("\r")
-        terminal.expect("decide later")
+        terminal.expect("? waits Why is the light orange")
+        terminal.send("\x1b[A" * 4 + "\r")
+        terminal.expect("[a Approve]")
         terminal.send("a")
         terminal.expect("✓ finished")
         terminal.send("q")

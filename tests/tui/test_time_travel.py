@@ -67,16 +67,17 @@ async def test_approve_go_back_veto_and_compare_the_branches():
         await screen.until_dialog(ReviewDialog)
         await screen.press("a")
         approved = await screen.until_phase("finished")
-        await screen.press("f", "a")
+        await screen.press("f", "n")
         assert "review and every node after it will run again, with their side effects" in words(screen)
         assert "it was told approve" in words(screen)
-        await screen.press("a")
+        await screen.press("n")
         await screen.until_dialog(ReviewDialog)
         await screen.press("v")
         vetoed = await until_branch(screen, 2)
         assert (vetoed.step.values["status"], vetoed.reasons) == ("vetoed", ("original", "answer veto"))
         assert "answer veto ╰" in screen.text(screen.bench.history)
 
+        await screen.press("1", "pagedown", "pageup")
         assert "sources replaced: 2 → 0 items" in screen.text()
         assert not [
             line
@@ -140,7 +141,7 @@ async def test_edits_are_previewed_checked_and_only_then_stored(tmp_path, monkey
         await screen.until_dialog(EditDialog)
         await screen.click("Append")
         await screen.type("mine")
-        await screen.until_text("appended 1 to 150")
+        await screen.until_text("+1 item (150 → 151)")
         await screen.press("enter")
         await screen.until_dialog(ForkDialog)
         assert len(screen.view.branches) == 1
@@ -230,7 +231,7 @@ async def test_blame_pin_search_and_copy(tmp_path):
         assert screen.app.clipboard == "item 120"
         await screen.until_dialog(BlameDialog)
         await screen.until_text("Written by greet at step 1")
-        await screen.until_text("double · appended 1 to 150")
+        await screen.until_text("double · +1 item (150 → 151)")
         await screen.press("enter")
         assert screen.view.step.nodes == ("greet",)
         await screen.until_text(" n 1 ")

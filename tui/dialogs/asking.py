@@ -1,11 +1,18 @@
-"""What the dialogs that ask about an interrupt share: their place among the questions, and their warnings."""
+"""What the dialogs that ask about an interrupt share: their place, their buttons, and the guard on early keys."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar, Literal
 
+from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
+from textual.geometry import Region, Size
+from textual.message import Message
+from textual.timer import Timer
+from textual.widget import Widget
 from textual.widgets import Static
 
 from backedge.inputs.agenda import Answer, Question
@@ -14,7 +21,10 @@ from backedge.model import ABSENT, Finding
 from backedge.text import one_line
 from backedge.tui.dialogs.base import Dialog
 from backedge.tui.ink import GOOD, MUTED, WARNING, ink
-from backedge.tui.widgets.key_bar import Hint
+from backedge.tui.typeahead import Typeahead
+from backedge.tui.widgets.key_bar import Buttons, Hint
+
+_LEAST = Size(35, 12)
 
 Reply = Answer | Literal["next", "raw"]
 """An answer, or a wish to see the next question, or to see this one without its showcase."""
@@ -33,27 +43,98 @@ class Turn:
     """Why it can be read but not answered."""
 
 
+@dataclass(frozen=True)
+class Behind:
+    """What a question needs of the screen behind it."""
+
+    side: Widget
+    """The panels that it takes the place of."""
+    scrub: Callable[[int], object]
+    typeahead: Typeahead
+    scrub_hints: Sequence[Hint] = ()
+
+
 class AskingDialog(Dialog[Reply]):
+    """It stands beside the graph and above the history, which the arrow keys still move."""
+
+    MOMENT: ClassVar[float] = 0.6
+    """For this many seconds after it has been drawn, no key decides. That outlasts a held key's wait to repeat."""
+
     DEFAULT_CSS = """
     AskingDialog {
-        & > #frame {
-            height: auto;
-            max-height: 100%;
-            margin-top: 1;
-            border: round $warning;
-            border-title-color: $text-warning;
-        }
+        align: left top;
+        background: $background 25%;
+
+        & > #frame { max-width: 100%; border: heavy $warning; border-title-color: $text-warning; }
+        & > KeyBar { dock: bottom; }
         RowView { min-height: 1; }
         #notes { height: auto; max-height: 40%; padding: 0 1; background: $foreground 7%; }
     }
     """
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("q", "app.quit"), Binding("ctrl+n", "next")]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("q", "app.quit", id="app.quit"),
+        Binding("left", "scrub(-1)", id="history.back"),
+        Binding("right", "scrub(1)", id="history.forward"),
+        Binding("ctrl+n", "next"),
+    ]
 
-    def __init__(self, title: str, turn: Turn) -> None:
+    def __init__(self, title: str, turn: Turn, behind: Behind) -> None:
         super().__init__(f"{turn.number} of {turn.count} · {title}" if turn.count > 1 else title)
-        self.turn = turn
+        self.turn, self._behind = turn, behind
         self.notes = Static(id="notes")
+        self.decides_from = math.inf
+        """The time from which a key may decide, on the clock of Textual's events."""
+        self._buttons = Buttons()
+        self._timer: Timer | None = None
         self.warn(())
+
+    def compose(self) -> ComposeResult:
+        yield from super().compose()
+        yield self._key_bar
+
+    def compose_foot(self) -> ComposeResult:
+        yield self._buttons
+
+    def on_mount(self) -> None:
+        self._place()
+        self._behind.side.screen.screen_layout_refresh_signal.subscribe(self, lambda _: self._place())
+
+    def on_screen_resume(self) -> None:
+        self.decides_from = math.inf
+        self.call_after_refresh(lambda: self._wait_from(Message().time))
+
+    def on_resize(self) -> None:
+        self._place()
+
+    def may_decide(self) -> bool:
+        """Says whether the key in hand came late enough. An early one restarts the wait, so a held key never does."""
+        pressed_at = self._behind.typeahead.pressed_at
+        if pressed_at >= self.decides_from:
+            self.complain("")
+            return True
+        if self.decides_from < math.inf:
+            self._wait_from(max(pressed_at, self.decides_from - self.MOMENT))
+        self.complain("That key came too soon. Press it again.")
+        return False
+
+    def _wait_from(self, start: float) -> None:
+        self.decides_from = start + self.MOMENT
+        if self._timer:
+            self._timer.stop()
+        self._buttons.arm(not self.MOMENT)
+        self._timer = self.set_timer(self.MOMENT, partial(self._buttons.arm, True)) if self.MOMENT else None
+
+    def _place(self) -> None:
+        """Covers the side panels exactly or, where they are too small, all but the header and the footer."""
+        side, (width, height) = self._behind.side.region, self.app.size
+        if side.width < _LEAST.width or side.height < _LEAST.height:
+            top = int(height > _LEAST.height)
+            side = Region(0, top, width, height - top - 1)
+        for frame in self.query("#frame"):
+            frame.styles.offset, frame.styles.width, frame.styles.height = side.offset, side.width, side.height
+
+    def action_scrub(self, by: int) -> None:
+        self._behind.scrub(by)
 
     def warn(self, findings: Sequence[Finding]) -> None:
         """Of what the answer will cause. Findings may arrive after the dialog has opened."""
@@ -65,10 +146,15 @@ class AskingDialog(Dialog[Reply]):
         self.notes.display = bool(lines)
         self.notes.update(Content("\n").join(lines))
 
-    def offer(self, hints: Sequence[Hint]) -> None:
-        """Shows the keys of the question's first page."""
+    def offer(self, buttons: Sequence[Hint], hints: Sequence[Hint], *, is_first_page: bool = True) -> None:
+        """Shows the keys that decide as buttons, and the others in the last line."""
+        self._buttons.set_hints(buttons)
+        if not is_first_page:
+            return self.set_hints(hints, cancel="back")
         following = [Hint("ctrl+n", "next")] if self.turn.count > 1 else []
-        self.set_hints([*hints, *following], cancel="close" if self.turn.refusal else "decide later")
+        return self.set_hints(
+            [*following, *hints, *self._behind.scrub_hints], cancel="close" if self.turn.refusal else "decide later"
+        )
 
     def action_next(self) -> None:
         if self.turn.count > 1:

@@ -13,6 +13,7 @@ from backedge.text import one_line
 from backedge.tui.ink import BAD, ink
 from backedge.tui.textual_private import Shrinking
 from backedge.tui.widgets.key_bar import Hint, KeyBar
+from backedge.tui.widgets.notices import NoticeBar
 from backedge.tui.widgets.row_view import RowView
 
 _GAP = 1
@@ -58,7 +59,11 @@ class Dialog(ModalScreen[_Result | None]):
     }
     """
     SCOPED_CSS = False
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "cancel", "Close")]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "cancel"),
+        Binding("ctrl+c", "app.command('run.interrupt')", id="run.interrupt"),
+        Binding("ctrl+z", "app.command('app.suspend')", id="app.suspend"),
+    ]
 
     def __init__(self, title: str, hints: Sequence[Hint] = (), *, cancel: str = "close") -> None:
         super().__init__()
@@ -75,7 +80,11 @@ class Dialog(ModalScreen[_Result | None]):
             frame.border_title = ink(one_line(self._heading))
             yield from self.compose_body()
             yield self._problem
-            yield self._key_bar
+            yield NoticeBar()
+            yield from self.compose_foot()
+
+    def compose_foot(self) -> ComposeResult:
+        yield self._key_bar
 
     def set_hints(self, hints: Sequence[Hint], *, cancel: str = "close") -> None:
         self._key_bar.set_hints([*hints, Hint("escape", cancel, essential=True)])

@@ -14,7 +14,7 @@ from backedge.inputs.forms import arguments_forms, forms_of, line_form
 from backedge.model import ABSENT, Value
 from backedge.model.values import parts
 from backedge.text import one_line
-from backedge.tui.dialogs.asking import AskingDialog, Turn
+from backedge.tui.dialogs.asking import AskingDialog, Behind, Turn
 from backedge.tui.ink import INFO, MUTED, NAME, ink
 from backedge.tui.widgets.entries import Submitted
 from backedge.tui.widgets.key_bar import Hint
@@ -37,9 +37,9 @@ class InterruptDialog(AskingDialog):
         Binding("ctrl+o", "insist"),
     ]
 
-    def __init__(self, turn: Turn) -> None:
+    def __init__(self, turn: Turn, behind: Behind) -> None:
         interrupt, self._call = turn.question.interrupt, turn.question.call
-        super().__init__(f"{node_path(interrupt)} asks", turn)
+        super().__init__(f"{node_path(interrupt)} asks", turn, behind)
         self._question = RowView()
         self._question.set_rows(lambda: _rows(turn.question, with_schema=bool(turn.refusal)))
         # One for each decision that was begun, and for None, the resume value itself. Going back loses nothing typed.
@@ -62,7 +62,7 @@ class InterruptDialog(AskingDialog):
 
     async def action_decide(self, verb: str) -> None:
         call = self._call
-        if call is None or self._editor or self.turn.refusal:
+        if call is None or self._editor or self.turn.refusal or not self.may_decide():
             return
         decision = next((each for each in call.decisions if each.verb == verb), None)
         if decision is None:
@@ -107,7 +107,7 @@ class InterruptDialog(AskingDialog):
 
     def _send(self, *, checked: bool) -> None:
         editor, decision = self._editor, self._decision
-        if editor is None:
+        if editor is None or not self.may_decide():
             return None
         if editor.is_blank and decision is None and (editor.form is None or editor.form.is_plain_text):
             return self.complain('Type an answer first. An empty text is "" in JSON.')
@@ -138,15 +138,14 @@ class InterruptDialog(AskingDialog):
 
     def _show_keys(self) -> None:
         if self.turn.refusal:
-            return self.offer([Hint("down", "move"), Hint("enter", "open")])
+            return self.offer([], [Hint("down", "move"), Hint("enter", "open")])
         if self._editor is None:
             decisions = self._call.decisions if self._call else ()
-            keys = [Hint(_KEYS[each.verb], each.label, essential=True) for each in decisions]
-            return self.offer([*keys, Hint("ctrl+t", "JSON")])
-        hints = [Hint("enter", _SENDS.get(self._decision.verb, "send") if self._decision else "send", essential=True)]
+            keys = [Hint(_KEYS[each.verb], each.label) for each in decisions]
+            return self.offer(keys, [Hint("down", "move"), Hint("ctrl+t", "JSON")])
+        hints = [Hint("enter", _SENDS.get(self._decision.verb, "send") if self._decision else "send")]
         hints += [Hint("ctrl+o", "send unchecked")] * self._refused
-        hints += self._editor.hints
-        return self.set_hints(hints, cancel="back") if self._call else self.offer(hints)
+        return self.offer(hints, self._editor.hints, is_first_page=self._call is None)
 
 
 def _editor_for(call: Call, decision: Decision) -> SchemaForm:

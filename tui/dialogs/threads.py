@@ -70,7 +70,7 @@ class ThreadsDialog(Dialog[str]):
         Binding("a", "next_age", id="threads.age", tooltip="Filter by age"),
         Binding("o", "next_order", id="threads.order", tooltip="Change the order"),
         Binding("down", "leave_input", show=False),
-        Binding("q", "app.quit"),
+        Binding("q", "app.quit", id="app.quit"),
     ]
 
     def __init__(self, source: Source, shown: str | None, filters: Filters) -> None:

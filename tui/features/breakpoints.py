@@ -50,8 +50,11 @@ class BreakpointsDialog(Dialog[Breakpoint]):
             "Breakpoints", [Hint("enter", "set or clear"), Hint("down", "choose"), Hint("tab", "complete")]
         )
         self._view = view
-        self._can_watch = Ability.WATCH in view.abilities
-        self._simple = simple_breakpoints(view.topology, view.graph if self._can_watch else None)
+        # With no driver, breakpoints stop only the player, which can watch anything.
+        self._can_watch = Ability.WATCH in view.abilities or not view.abilities
+        step = view.step if self._can_watch else None
+        self._fields = [(*step.entry.namespace, name) for name in step.values] if step else []
+        self._simple = simple_breakpoints(view.topology, view.graph if self._can_watch else None, self._fields)
         self._offered: list[Breakpoint] = []
         self._line = Input(placeholder="Type to filter, or write one", compact=True, select_on_focus=False)
         self._list = OptionList()
@@ -89,7 +92,7 @@ class BreakpointsDialog(Dialog[Breakpoint]):
             self._line.action_end()
 
     def _parse(self, text: str) -> Breakpoint:
-        parsed = parse_breakpoint(text, self._view.topology, self._view.graph)
+        parsed = parse_breakpoint(text, self._view.topology, self._view.graph, self._fields)
         if not self._can_watch and parsed not in self._simple:
             raise BackedgeError("This source can only break before or after a node.")
         return parsed

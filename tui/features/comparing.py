@@ -16,6 +16,7 @@ from backedge.tui.reading import Reader
 from backedge.tui.state.cursor import Cursor
 from backedge.tui.state.view import View
 from backedge.tui.tabs.compare import CompareTab
+from backedge.tui.tabs.diff import DiffTab
 
 
 def _is_on_mark(view: View) -> bool:
@@ -46,6 +47,8 @@ class Comparing(Feature):
     @command("compare.clear", "M m", "unmark", "Stop comparing", when=lambda view: bool(view.comparison), footer=70)
     def unmark(self) -> None:
         self.cursor.compare_with(None)
+        if isinstance(self.inspector.tab, CompareTab):
+            self.inspector.open_tab(DiffTab)
 
     @command(
         "compare.difference",

@@ -32,7 +32,7 @@ from backedge.tui.widgets.rows import Row, wrap
 
 Decision = Literal["run", "step", "edit", "answer"]
 
-_KEYS: dict[Decision, str] = {"run": "c", "step": "s", "edit": "e", "answer": "a"}
+_KEYS: dict[Decision, str] = {"run": "c", "step": "s", "edit": "e", "answer": "n"}
 
 
 class Remark(NamedTuple):

@@ -28,7 +28,7 @@ class GraphsDialog(Dialog[str]):
     """Its result is a target."""
 
     DEFAULT_CSS = "GraphsDialog > #frame { height: auto; max-height: 92%; }"
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("q", "app.quit")]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("q", "app.quit", id="app.quit")]
 
     def __init__(self, offers: Sequence[Offer], current: str) -> None:
         super().__init__("Graphs", [Hint("enter", "open"), Hint("down", "move")])

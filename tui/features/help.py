@@ -1,6 +1,6 @@
 """Shows the help and the command palette, and quits."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import cycle
@@ -15,7 +15,7 @@ from textual.widget import Widget
 from backedge.config import config_path
 from backedge.tui.commands import ALWAYS_SHOWN, Command, Feature, Mode, command
 from backedge.tui.dialogs.base import Dialog
-from backedge.tui.ink import KEY, MUTED, NAME, ink
+from backedge.tui.ink import KEY, MUTED, NAME, flow, ink
 from backedge.tui.keys import Keymap, spell_all
 from backedge.tui.panels.graph import LEGEND as GRAPH_LEGEND
 from backedge.tui.panels.history_tracks import LEGEND as HISTORY_LEGEND
@@ -25,6 +25,7 @@ from backedge.tui.widgets.row_view import RowView
 from backedge.tui.widgets.rows import Row
 
 _KEYS_WIDTH = 14
+_LEGEND_COLUMN = 25
 _SECTIONS = ("Running", "History", "Time travel", "Values", "Starting a run", "Screen")
 
 
@@ -37,7 +38,9 @@ class HelpDialog(Dialog[None]):
 
     def __init__(self, keys: Keymap, view: View, mode: Mode, focused: Widget | None) -> None:
         super().__init__("Help", [Hint("down", "scroll"), Hint("pagedown", "page"), Hint("i", "ids, to remap keys")])
-        self._pages = cycle([partial(_help_rows, keys, view, mode, focused), partial(_id_rows, keys)])
+        self._pages = cycle(
+            [partial(_help_rows, keys, view, mode, focused, lambda: self._page.size.width), partial(_id_rows, keys)]
+        )
         self._page = RowView(has_cursor=False)
         self.action_switch()
 
@@ -48,9 +51,9 @@ class HelpDialog(Dialog[None]):
         self._page.set_rows(next(self._pages))
 
 
-def _help_rows(keys: Keymap, view: View, mode: Mode, focused: Widget | None) -> Iterator[Row]:
+def _help_rows(keys: Keymap, view: View, mode: Mode, focused: Widget | None, width: Callable[[], int]) -> Iterator[Row]:
     for title, legend in (("In the graph", GRAPH_LEGEND), ("In the history", HISTORY_LEGEND)):
-        yield from _section(title, [_row(glyph, ink(meaning)) for glyph, meaning in legend])
+        yield from _section(title, [Row(partial(_legend, legend, width), lines=None)])
     # Each key is listed once, with all that it does in this view. The other view's keys are in that view's help.
     commands = [each for each in keys.commands.values() if each.mode in (None, mode)]
     sharing: dict[str, list[Command]] = {}
@@ -70,6 +73,12 @@ def _help_rows(keys: Keymap, view: View, mode: Mode, focused: Widget | None) -> 
     own = [each for each in (focused.BINDINGS if focused else ()) if isinstance(each, Binding) and each.tooltip]
     own = [each for each in own if sharing.keys().isdisjoint(each.key.split(","))]
     yield from _section("In the focused panel", [_row(spell_all(b.key.split(",")), ink(b.tooltip)) for b in own])
+
+
+def _legend(legend: Sequence[tuple[str, str]], width: Callable[[], int]) -> Content:
+    entries = [ink((f" {glyph} ", KEY), meaning) for glyph, meaning in legend]
+    padded = (each.pad_right(-each.cell_length % _LEGEND_COLUMN) for each in entries)
+    return Content("\n").join(line.rstrip() for line in flow(padded, width() - 2, ""))
 
 
 def _meanings(commands: Sequence[Command], view: View, mode: Mode) -> Content:

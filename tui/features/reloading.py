@@ -1,4 +1,4 @@
-"""Restarts the runner on the user's changed source."""
+"""Changes what runs: reloads the user's source, and switches streaming."""
 
 from dataclasses import dataclass
 
@@ -43,6 +43,21 @@ class Reloading(Feature):
     def reload(self) -> None:
         self.control.reload()
 
+    @command(
+        "code.stream",
+        "S",
+        "streaming",
+        "Ask models to stream their tokens, or stop asking",
+        needs=Ability.RUN,
+        mode=None,
+    )
+    def switch_streaming(self) -> None:
+        self.control.set_streaming(not self.view.stream_tokens)
+        if self.view.stream_tokens:
+            self.ui.tell("Models are called as the program calls them.")
+        else:
+            self.ui.tell("Models are asked to stream. That can change what they return, such as usage figures.")
+
     def view_changed(self, before: View) -> None:
         self._has_loaded |= self.view.loading.state == "ready"
 
@@ -51,4 +66,6 @@ class Reloading(Feature):
         if loading.stale and loading.state != "loading":
             return ink(("source changed", WARNING))
         has_failed = loading.state == "failed" and not loading.choices
-        return ink(("old code runs", WARNING)) if has_failed and self._has_loaded else None
+        if has_failed and self._has_loaded:
+            return ink(("old code runs", WARNING))
+        return ink(("streaming", WARNING)) if self.view.stream_tokens and not self.ui.showcase else None

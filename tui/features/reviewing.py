@@ -10,14 +10,19 @@ from backedge.inputs.agenda import Agenda, Answer, Question
 from backedge.model import Finding, Interrupt
 from backedge.model.protocol import Ability
 from backedge.model.values import fingerprint
-from backedge.tui.commands import Feature, command
-from backedge.tui.dialogs.asking import AskingDialog, Reply, Turn
+from backedge.text import one_line
+from backedge.tui.commands import Feature, command, is_watched
+from backedge.tui.dialogs.asking import AskingDialog, Behind, Reply, Turn
 from backedge.tui.dialogs.interrupt import InterruptDialog
 from backedge.tui.dialogs.review import ReviewDialog
 from backedge.tui.ink import WARNING, ink
+from backedge.tui.keys import Keymap
+from backedge.tui.panels.panels import Panels
 from backedge.tui.state.control import Control
 from backedge.tui.state.cursor import Cursor
 from backedge.tui.state.view import View
+from backedge.tui.typeahead import Typeahead
+from backedge.tui.widgets.key_bar import Hint
 
 _REPEATED = "repeated-on-resume"
 
@@ -32,14 +37,21 @@ class Reviewing(Feature):
 
     control: Control
     cursor: Cursor
+    panels: Panels
+    typeahead: Typeahead
+    keys: Keymap
     _agendas: dict[Hashable, Agenda] = field(default_factory=dict)
     """Answers that are not yet sent outlast a look at another thread."""
+    _left_waiting: set[str] = field(default_factory=set)
+    """The threads that waited when they were last shown."""
     _offered: Hashable = None
     _dialog: AskingDialog | None = None
     _asked_on: Hashable = None
 
     def view_changed(self, before: View) -> None:
         view = self.view
+        if view.thread_id and view.at_head:
+            (self._left_waiting.add if can_answer(view) else self._left_waiting.discard)(view.thread_id)
         if view.live or view.thread_id != before.thread_id:
             self._offered = None
         if self._dialog and self._dialog.is_active:
@@ -54,6 +66,10 @@ class Reviewing(Feature):
         if is_watching and can_answer(view) and _occasion(view) != self._offered:
             self._open()
 
+    def farewell(self) -> str:
+        lines = [f"A review waits on thread {one_line(each)}." for each in sorted(self._left_waiting)]
+        return "\n".join([*lines, "Run the same command again to answer."]) if lines else ""
+
     def badge(self) -> Content | None:
         agenda = self._agendas.get(_occasion(self.view))
         if agenda is None or not agenda.answered:
@@ -62,7 +78,7 @@ class Reviewing(Feature):
 
     @command(
         "review.open",
-        "a enter s c",
+        "c s",
         "answer",
         "Answer the question that the run waits on",
         needs=Ability.RUN,
@@ -94,7 +110,11 @@ class Reviewing(Feature):
         number, count = agenda.questions.index(question) + 1, len(agenda.questions)
         turn = Turn(question, number, count, agenda.given(question), agenda.resume_value(question), _refusal(view))
         review = showcase.review(question.interrupt.value) if showcase and not raw else None
-        self._dialog = ReviewDialog(review, turn) if review else InterruptDialog(turn)
+        self.panels.zoom(None)
+        moves = {"history.back": "back", "history.forward": "forward"}
+        hints = [Hint(key, label) for id_, label in moves.items() for key in self.keys.commands[id_].keys[:1]]
+        behind = Behind(self.panels.side, self.cursor.scrub, self.typeahead, hints)
+        self._dialog = ReviewDialog(review, turn, behind) if review else InterruptDialog(turn, behind)
         self._dialog.warn(_warnings(view, question.interrupt))
         self._asked_on = _occasion(view)
         self.ui.ask(self._dialog, partial(self._replied, agenda, question))
@@ -109,6 +129,7 @@ class Reviewing(Feature):
         if following := agenda.unanswered(after=question):
             return self._ask(agenda, following)
         del self._agendas[_occasion(view)]
+        self._left_waiting.discard(view.thread_id or "")
         head_id = next(outline.entry.id for outline in reversed(view.line) if not outline.entry.ns)
         return self.control.answer(head_id, agenda.resume_values())
 
@@ -125,6 +146,8 @@ def _occasion(view: View) -> Hashable:
 
 
 def _refusal(view: View) -> str:
+    if is_watched(view):
+        return "The program answers this itself. Backedge only watches."
     if Ability.RUN not in view.abilities:
         return "Read-only. To answer, join the graph's code: backedge run TARGET --db DB --thread ID."
     return "" if view.at_head else "Only a thread's newest branch can be answered. Fork this one to be asked again."

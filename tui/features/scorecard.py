@@ -30,15 +30,25 @@ from backedge.tui.widgets.row_view import RowView
 from backedge.tui.widgets.rows import Row
 
 _VERDICT_WIDTH = 13
+_NARROW = 70
+"""Below this width, a cell holds its mark alone."""
 
 
 class ScorecardDialog(Dialog[Trial]):
-    """Its result is the trial to step through. Closing it ends the scoring."""
+    """A grid of questions by arms, with the failed ones first. Its result is the trial to step through.
+
+    Closing it ends the scoring.
+    """
 
     DEFAULT_CSS = """
-    ScorecardDialog #summary { height: auto; max-height: 40%; padding: 0 1 1 1; }
+    ScorecardDialog {
+        & > #frame { max-width: 120; max-height: 100%; }
+        #summary { height: auto; max-height: 40%; padding: 0 1 1 1; }
+        #arms { height: 1; }
+        #detail { height: 2; padding: 0 1; background: $foreground 7%; }
+    }
     """
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("r", "score"), Binding("q", "app.quit")]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("r", "score"), Binding("q", "app.quit", id="app.quit")]
 
     def __init__(
         self,
@@ -52,18 +62,29 @@ class ScorecardDialog(Dialog[Trial]):
         self._evaluation, self._settings, self._on_scored = evaluation, settings, on_scored
         self._scores, self._cursor = scores, cursor
         self._summary = Static(id="summary")
-        self._list = RowView()
+        self._list, self._heads, self._detail = RowView(), RowView(has_cursor=False, id="arms"), Static(id="detail")
+        self._heads.can_focus = False
 
     def compose_body(self) -> ComposeResult:
-        yield self._summary
-        yield self._list
+        yield from (self._summary, self._heads, self._list, self._detail)
+
+    def on_resize(self) -> None:
+        if self._scores:
+            self._show(self._scores)
+
+    def on_row_view_cursor_moved(self) -> None:
+        if (row := self._list.current) and isinstance(trial := row.value, Trial):
+            self._cursor = trial
+            self._detail.update(ink((one_line(trial.title), STRONG), " ", (one_line(trial.detail, 300), MUTED)))
 
     def on_mount(self) -> None:
         self._show(self._scores) if self._scores else self.action_score()
 
     def action_score(self) -> None:
         self.complain("")
+        self._scores = None
         self._list.set_rows(tuple)
+        self._detail.update()
         self._show_progress("Scoring…")
         self._score()
 
@@ -76,6 +97,7 @@ class ScorecardDialog(Dialog[Trial]):
             self.complain(printable(str(error)))
             return
         self._on_scored(scores)
+        self._scores = scores
         self._show(scores)
 
     def _show_progress(self, line: str) -> None:
@@ -86,18 +108,21 @@ class ScorecardDialog(Dialog[Trial]):
         passed = sum(trial.passed for trial in trials)
         details = "".join(f"\n{one_line(line)}" for line in scores.summary)
         self._summary.update(ink((f"{passed} of {len(trials)} right", STRONG), (details, MUTED)))
-        self._list.set_rows(partial(self._rows, trials))
+        width = _VERDICT_WIDTH if self.app.size.width >= _NARROW else 4
+        heads = ink(*((one_line(arm, width - 1).ljust(width), STRONG) for arm in scores.arms))
+        self._heads.set_rows(lambda: [Row(ink(("Question", STRONG)), aside=heads)])
+        self._list.set_rows(partial(self._rows, trials, width))
         self._list.move_to(trials.index(self._cursor) if self._cursor in trials else 0)
 
-    def _rows(self, trials: Sequence[Trial]) -> Iterator[Row]:
+    def _rows(self, trials: Sequence[Trial], width: int) -> Iterator[Row]:
         for trial in trials:
-            yield Row(partial(_describe, trial), lines=4, hang=_VERDICT_WIDTH, action=partial(self.finish, trial))
+            cells = ink(*(_cell(*each, width) for each in trial.by_arm or [(trial.passed, trial.verdict)]))
+            yield Row(ink(one_line(trial.title)), aside=cells, value=trial, action=partial(self.finish, trial))
 
 
-def _describe(trial: Trial) -> Content:
-    mark, colour = ("✓", GOOD) if trial.passed else ("✗", BAD)
-    verdict = (f"{mark} {trial.verdict}".ljust(_VERDICT_WIDTH), colour)
-    return ink(verdict, (one_line(trial.title, 120), STRONG), "\n", (one_line(trial.detail, 300), MUTED))
+def _cell(passed: bool, verdict: str, width: int) -> Content:
+    mark, style = ("✓", GOOD) if passed else ("✗", BAD)
+    return ink((f"{mark} {one_line(verdict, width - 3)}" if width > 4 else mark, style)).truncate(width, pad=True)
 
 
 async def _run(arguments: Sequence[str], on_progress: Callable[[str], None]) -> str:
@@ -138,7 +163,7 @@ class Scorecard(Feature):
 
     @command(
         "scorecard.open",
-        "E",
+        "E f3",
         "eval",
         "Score the graph on its questions, and step through one that failed",
         needs=Ability.RUN,

@@ -124,7 +124,7 @@ class ChangingSettings(Feature):
 
     @command(
         "settings.edit",
-        "comma",
+        "comma f2",
         "settings",
         "Change the graph's settings",
         needs=Ability.RELOAD,

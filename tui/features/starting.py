@@ -1,23 +1,31 @@
 """Starts runs, from the command line and from the start view."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from itertools import islice
+from typing import Any, NamedTuple
 
-from textual.app import ComposeResult
+from textual import events
+from textual.app import App, ComposeResult
+from textual.message import Message
 
 from backedge.errors import BackedgeError
 from backedge.inputs.forms import forms_of
 from backedge.inputs.validation import Schema
-from backedge.model import ABSENT
-from backedge.model.protocol import Ability
+from backedge.model import ABSENT, Thread, ThreadQuery
+from backedge.model.protocol import Ability, Program
 from backedge.session import Session, recent_inputs, remember_input
+from backedge.showcase import Settings, Showcase
+from backedge.sources.base import Source
 from backedge.tui.commands import Feature, command
 from backedge.tui.dialogs.base import Dialog
 from backedge.tui.opening import Opening
 from backedge.tui.panels.start import StartPanel
 from backedge.tui.state.control import Control
 from backedge.tui.state.view import View
+from backedge.tui.widgets.entries import TextEntry
 from backedge.tui.widgets.key_bar import Hint
 from backedge.tui.widgets.schema_form import SchemaForm
 
@@ -58,6 +66,8 @@ def _can_start(view: View) -> bool:
     return view.loading.state != "failed" or (view.loaded is not None and not view.loading.choices)
 
 
+_PAUSED_READ = 20
+_WAITING_SHOWN = 3
 _on_start_view = partial(command, mode="start", when=_can_start)
 
 
@@ -69,8 +79,11 @@ class Starting(Feature):
     start: StartPanel
     opening: Opening
     session: Session
+    source: Source
+    app: App[Any]
     _awaits_thread = False
     """A thread was named on the command line, and it is not yet known whether it is new."""
+    _begin_when_loaded: Callable[[], None] | None = None
     _awaits_graph = False
     """No graph has loaded yet. The command line's input waits for one, through a choice or a fix."""
 
@@ -83,12 +96,12 @@ class Starting(Feature):
         if opening.input is ABSENT and opening.thread_id is None and can_run:
             self.ui.switch_to("start")
         self._follow_first_load()
-        self._read_recent()
+        self._read_earlier()
 
     def view_changed(self, before: View) -> None:
         self._follow_first_load()
-        if _target(self.view) != _target(before):
-            self._read_recent()
+        if self.view.program != before.program:
+            self._read_earlier()
         if self._awaits_thread and self.view.thread_id is not None:
             self._awaits_thread = False
             if not self.view.line:
@@ -97,6 +110,14 @@ class Starting(Feature):
     @command("start.new", "n", "new", "Start a run with a new question or input", needs=Ability.RUN, footer=44)
     def new(self) -> None:
         self.ui.switch_to("start")
+        self._read_earlier()
+
+    def hear(self, message: Message) -> None:
+        """A text that is pasted outside any field is taken as the next input."""
+        is_in_field = isinstance(self.app.focused, TextEntry)
+        if isinstance(message, events.Paste) and Ability.RUN in self.view.abilities and not is_in_field:
+            self.ui.switch_to("start")
+            self.start.call_later(self.start.type, message.text)
 
     @_on_start_view("start.run", "enter", "run", "Run the chosen input", footer=10)
     def run(self) -> None:
@@ -106,7 +127,7 @@ class Starting(Feature):
     def step(self) -> None:
         self._begin(stepping=True)
 
-    @_on_start_view("start.type", "tab n", "next", "Move between the list and the fields", footer=12)
+    @_on_start_view("start.type", "tab n", "next", "Move between the list and the fields")
     def swap(self) -> None:
         self.start.swap_focus()
 
@@ -166,13 +187,16 @@ class Starting(Feature):
         if not self._awaits_graph or view.loading.state == "loading":
             return
         if view.loading.state == "failed":
+            self._begin_when_loaded = None
             if self.ui.mode != "start" and (view.loading.choices or opening.thread_id is None):
                 self.ui.switch_to("start")
             return
         self._awaits_graph = False
         if self.ui.showcase is not self.session.showcase:
             return  # An example was opened instead.
-        if opening.input is not ABSENT:
+        if self._begin_when_loaded:
+            self._begin_when_loaded()
+        elif opening.input is not ABSENT:
             self._start(opening.input, stepping=False, same_thread=opening.thread_id is not None)
         elif opening.thread_id is not None and view.line and self.ui.mode == "start":
             self.ui.switch_to("thread")
@@ -181,6 +205,9 @@ class Starting(Feature):
         start = self.start
         if self.view.loading.state == "failed" and self._awaits_graph:
             raise BackedgeError("No graph is loaded, so there is nothing to run.")
+        if self._awaits_graph and not self.ui.showcase and not start.is_picking:
+            self._begin_when_loaded = partial(self._begin, stepping=stepping)  # Only its form can read what is typed.
+            return
         if start.switching_to:
             raise BackedgeError("Another graph is loading. Its inputs will be here in a moment.")
         if (chosen := start.chosen_input()) is not ABSENT:
@@ -190,21 +217,40 @@ class Starting(Feature):
     def _start(self, chosen: Any, *, stepping: bool, same_thread: bool) -> None:
         self.control.begin(chosen, stepping=stepping, same_thread=same_thread)
         self.ui.switch_to("thread")
-        self._read_recent(ABSENT if self.start.is_sample(chosen) else chosen)
+        self._read_earlier(ABSENT if self.start.is_sample(chosen) else chosen)
 
-    def _read_recent(self, newest: Any = ABSENT) -> None:
-        def keep_and_read(target: str) -> list[Any]:
-            if newest is not ABSENT:
-                remember_input(target, newest)
-            return recent_inputs(target)
+    def _read_earlier(self, newest: Any = ABSENT) -> None:
+        program, showcase = self.view.program, self.ui.showcase
 
-        def show(inputs: list[Any]) -> None:
-            if _target(self.view) == target:
-                self.start.show_recent(inputs)
+        def show(found: _Earlier) -> None:
+            if self.view.program == program:
+                self.start.show_earlier(*found)
 
-        if target := _target(self.view):
-            self.ui.in_background(partial(keep_and_read, target), show)
+        if program:
+            self.ui.in_background(partial(_read_earlier, self.source, program, showcase, newest), show)
 
 
-def _target(view: View) -> str | None:
-    return view.program.target if view.program else None
+class _Earlier(NamedTuple):
+    inputs: list[Any]
+    waiting: list[Thread]
+    subject: str
+
+
+def _read_earlier(source: Source, program: Program, showcase: Showcase | None, newest: Any) -> _Earlier:
+    """Keeps the newest input, and reads what the start view offers from before. It runs off the UI thread."""
+
+    def scope(settings: Settings) -> str | None:
+        return showcase.scope(settings) if showcase else None
+
+    def is_ours(thread: Thread) -> bool:
+        launches = list(source.launches(thread.id).values()) if thread.target == program.target else []
+        with suppress(BackedgeError):  # Its documents may be gone.
+            return bool(launches) and scope(launches[-1].settings) == scope(program.settings)
+        return False
+
+    filed_under = "#".join(filter(None, [program.target, scope(program.settings)]))
+    if newest is not ABSENT:
+        remember_input(filed_under, newest)
+    paused = source.threads(ThreadQuery(status="paused", limit=_PAUSED_READ)).threads
+    subject = showcase.subject(program.settings) if showcase else None
+    return _Earlier(recent_inputs(filed_under), list(islice(filter(is_ours, paused), _WAITING_SHOWN)), subject or "")

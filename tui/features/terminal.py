@@ -50,6 +50,22 @@ class Terminal(Feature):
             raise BackedgeError(f"{span.path} is not on this machine.")
         open_at(self.app, span.path, span.line)
 
+    def started(self) -> None:
+        self.app.app_resume_signal.subscribe(self.graph, lambda _: self.state.freeze(False), immediate=True)
+
+    @command("run.interrupt", "ctrl+c", "interrupt", "Pause a run that moves", mode=None)
+    def interrupt(self) -> None:
+        if self.view.phase == "running":
+            self.control.pause()
+        else:
+            self.ui.tell("No run is moving. ^q quits.")
+
+    @command("app.suspend", "ctrl+z", "suspend", "Stop Backedge and the graph, until the shell's fg", mode=None)
+    def suspend(self) -> None:
+        if not self.app.is_headless:
+            self.state.freeze(True)
+            self.app.action_suspend_process()
+
     def hear(self, message: Message) -> None:
         if not isinstance(message, TerminalRequest):
             return

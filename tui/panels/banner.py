@@ -1,12 +1,14 @@
-"""What a run came to, in plain view under the inspector: its outcome, its failure, or the question that waits."""
+"""What a run came to, in plain view above the inspector: its outcome, its failure, or the question that waits."""
 
 from dataclasses import dataclass
 
 from textual.content import Content
 
+from backedge.model.protocol import Ability
 from backedge.model.wording import node_list, node_name
 from backedge.showcase import Showcase
 from backedge.text import ELLIPSIS, one_line
+from backedge.tui.commands import is_watched
 from backedge.tui.ink import ACCENT, INFO, KEY, ink
 from backedge.tui.keys import Keymap
 from backedge.tui.state.view import View
@@ -43,7 +45,8 @@ def news_of(view: View, showcase: Showcase | None) -> News | None:
         return News(title, "bad", failure.message, details=failure.traceback or failure.message, hint=hint)
     if view.at_end and view.waiting:
         asks = f"{node_list(each.node for each in view.waiting)} waits for an answer."
-        can_answer = view.at_head and bool(view.abilities)
+        asks += " The program answers it, not Backedge." if is_watched(view) else ""
+        can_answer = view.at_head and Ability.RUN in view.abilities
         return News(
             "? paused", "waiting", asks, hint=("review.open", "answer") if can_answer else ("review.read", "read")
         )
@@ -57,13 +60,14 @@ class Banner(LineWidget):
     DEFAULT_CSS = """
     Banner {
         height: auto;
-        max-height: 50%;
+        max-height: 83%;
         padding: 0 1;
         border: round $warning;
         border-title-color: $text-warning;
         border-title-style: bold;
         border-subtitle-color: $foreground 65%;
 
+        &.-brief { max-height: 40%; }
         &.-good { border: round $success; border-title-color: $text-success; }
         &.-bad { border: round $error; border-title-color: $text-error; }
     }
@@ -79,12 +83,17 @@ class Banner(LineWidget):
         news = news_of(view, showcase)
         if news == self.news:
             return
+        was_shown = self.news is not None
         self.news, self._wrapped = news, None
         if news:
-            self.set_classes(f"-{news.tone}")
+            self.set_classes(f"-{news.tone}" + " -brief" * (self.has_class("-brief") and was_shown))
             self.border_title = ink(one_line(news.title))
             self.border_subtitle = ink((self._keys.first(news.hint[0]), KEY), f" {news.hint[1]}")
             self.refresh(layout=True)
+
+    def give_way(self) -> None:
+        """Leaves the inspector most of the room, until there is no news."""
+        self.set_class(self.news is not None, "-brief")
 
     def get_content_height(self, container: object, viewport: object, width: int) -> int:
         return sum(map(len, self._paragraphs(width)))

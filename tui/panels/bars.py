@@ -1,21 +1,30 @@
 """The lines above and below the panels: where the user is, and the keys that matter now."""
 
-from collections.abc import Iterable, Sequence
+import asyncio
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from functools import partial
 
 from textual.content import Content
 from textual.message import Message
 from textual.widget import Widget
+from textual.worker import Worker
 
-from backedge.model.wording import node_list, short_id
+from backedge.errors import BackedgeError
+from backedge.history.thread import History
+from backedge.history.timeline import StepOutline
+from backedge.model.wording import headline, node_list, short_id
 from backedge.targets import display_name
 from backedge.text import one_line
-from backedge.tui.commands import ALWAYS_SHOWN, Command
+from backedge.tui.commands import ALWAYS_SHOWN, Command, Mode
 from backedge.tui.ink import BAD, KEY, MUTED, STRONG, WARNING, ink, joined, status
 from backedge.tui.keys import usable_key
 from backedge.tui.state.view import View
 from backedge.tui.widgets.key_bar import Hint, KeyBar
 from backedge.tui.widgets.lines import LineWidget
 
+_QUESTION_WIDTH = 60
 _Ranked = tuple[int, Content]
 """When room is short, the parts with the highest numbers go first. Those with 0 stay."""
 
@@ -26,26 +35,27 @@ class HeaderBar(LineWidget):
     class Clicked(Message):
         pass
 
-    def __init__(self) -> None:
+    def __init__(self, ask: Callable[[Callable[[], str]], Future[str]]) -> None:
+        """`ask` runs a job that reads the database."""
         super().__init__()
+        self._ask = ask
+        self._question = ""
+        self._asked_at: StepOutline | None = None
         self._left: list[_Ranked] = []
         self._right: list[_Ranked] = []
 
-    def show(self, view: View, badges: Sequence[Content]) -> None:
-        self._left = [
-            (7, ink(("backedge", KEY))),
-            (5, ink((one_line(_graph_name(view), 40), STRONG))),
-            (4, ink((f"thread {short_id(view.thread_id)}", MUTED)) if view.thread_id else Content()),
-            (1, ink(_position(view))),
-            (0, _phase(view)),
-            (3, ink((one_line(_reason(view), 60), MUTED))),
-        ]
-        self._right = [
-            (0, _loading(view)),
-            *((0, badge) for badge in badges),
-            (2, ink((f"lap {view.lap}", KEY)) if view.lap else Content()),
-            (6, ink((str(view.run_usage or ""), MUTED))),
-        ]
+    def show(self, view: View, badges: Sequence[Content], mode: Mode) -> None:
+        on_thread, thread_id = mode == "thread", view.thread_id or ""
+        self._find_question(view if on_thread else View(""))
+        self._left = [(7, ink(("backedge", KEY))), (4, ink((one_line(_graph_name(view), 40), STRONG)))]
+        self._right = [(0, _loading(view)), *((0, badge) for badge in badges)]
+        if on_thread:
+            self._right += [
+                (0, _phase(view)),
+                (1 if view.reason or view.stopped_by else 3, ink((one_line(_reason(view), 60), MUTED))),
+                (6, ink((str(view.run_usage or ""), MUTED))),
+                (5, ink((f"thread {short_id(thread_id)}" if thread_id else "", MUTED))),
+            ]
         self.repaint()
 
     def on_click(self) -> None:
@@ -55,25 +65,35 @@ class HeaderBar(LineWidget):
         width = self.size.width
         for limit in range(7, -1, -1):
             left, right = (joined(text for rank, text in side if rank <= limit) for side in (self._left, self._right))
-            if left.cell_length + right.cell_length + 2 <= width:
+            # The question is cut for the sake of a reason to stop, and of nothing less.
+            question = ink(" › " if left else "› ", self._question) if self._question else Content()
+            wanted = min(question.cell_length, _QUESTION_WIDTH if limit > 1 else width // 5)
+            if left.cell_length + wanted + right.cell_length + 2 <= width:
                 break
-        return ink(left.truncate(max(width - right.cell_length - 1, 1), ellipsis=True, pad=True), " ", right)
+        return ink(
+            ink(left, question).truncate(max(width - right.cell_length - 1, 1), ellipsis=True, pad=True), " ", right
+        )
+
+    def _find_question(self, view: View) -> None:
+        """Finds the input of the run that the shown step is part of."""
+        earlier = (view.line[index] for index in range(view.position, -1, -1) if view.line)
+        start = next((each for each in earlier if each.entry.kind == "input" and not each.entry.ns), None)
+        if (start and start.entry.id) != (self._asked_at and self._asked_at.entry.id):
+            self._question, self._asked_at = "", start
+            if start and view.thread:
+                _: Worker[None] = self.run_worker(partial(self._read_question, view.thread, start), exclusive=True)
+
+    async def _read_question(self, thread: History, start: StepOutline) -> None:
+        with suppress(BackedgeError):  # The panels say why a step cannot be read.
+            text = await asyncio.wrap_future(self._ask(lambda: headline(thread.step(start).checkpoint.input, 200)))
+            self._question = text if start is self._asked_at else self._question
+            self.repaint()
 
 
 def _graph_name(view: View) -> str:
     if view.graph and view.graph.name != "LangGraph":  # The name of every graph that was given none.
         return view.graph.name
     return display_name(view.program.target) if view.program else view.source.rpartition("/")[2] or view.source
-
-
-def _position(view: View) -> str:
-    if view.step is None:
-        return ""
-    entry = view.step.entry
-    if entry.ns:
-        return f"step {entry.step:,} in {one_line('/'.join(entry.namespace), 30)}"
-    last = next(outline.entry.step for outline in reversed(view.line) if not outline.entry.ns)
-    return f"step {entry.step:,} of {last:,}" if last > 0 else f"step {entry.step:,}"
 
 
 def _phase(view: View) -> Content:
@@ -84,8 +104,8 @@ def _phase(view: View) -> Content:
 
 
 def _reason(view: View) -> str:
-    if view.reason:
-        return view.reason
+    if reason := view.stopped_by or view.reason:
+        return reason
     if view.waiting:
         return f"{node_list(each.node for each in view.waiting)} asks"
     return node_list(path[-1] for path in view.running)

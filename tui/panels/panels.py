@@ -1,25 +1,36 @@
 """Lays the panels out for the mode, the zoom and the size of the terminal."""
 
+from pathlib import Path
+
+from textual import on
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
+from textual.content import Content
 from textual.widget import Widget
+from textual.widgets import Static
 
 from backedge.showcase import Showcase
+from backedge.text import one_line
 from backedge.tui.commands import Mode
+from backedge.tui.ink import MUTED, WARNING, joined
 from backedge.tui.panels.banner import Banner
 from backedge.tui.panels.graph import GraphPanel
 from backedge.tui.panels.history import HistoryPane
 from backedge.tui.panels.inspector import Inspector
 from backedge.tui.panels.start import StartPanel
-from backedge.tui.state.view import View
+from backedge.tui.state.view import Loading, View
+from backedge.tui.widgets.notices import NoticeBar
+from backedge.tui.widgets.row_view import RowView
 
 _NARROW = 70
 """Below this width, the graph and the inspector take turns."""
+_NARROW_FOR_SAMPLES = 110
+"""Below this width, the samples take the graph's room, so that each can be read."""
 _SHORT = 18
 
 
 class Panels(Vertical):
-    DEFAULT_CSS = "Panels { height: 1fr; }"
+    DEFAULT_CSS = "Panels { height: 1fr; #setup { height: auto; max-height: 3; padding: 0 1; } }"
 
     def __init__(
         self, graph: GraphPanel, start: StartPanel, inspector: Inspector, banner: Banner, history: HistoryPane
@@ -27,13 +38,15 @@ class Panels(Vertical):
         super().__init__()
         self._graph, self._start, self._inspector = graph, start, inspector
         self._banner, self._history = banner, history
-        self.side = Vertical(start, banner, inspector, id="side")
+        self._setup = Static(id="setup")
+        self._setup_text = Content()
+        self.side = Vertical(start, banner, inspector, self._setup, NoticeBar(), id="side")
         self._row = Horizontal(graph, self.side, id="panels")
         self._is_starting = False
         self.zoomed: Widget | None = None
 
     def compose(self) -> ComposeResult:
-        yield from (self._row, self._history)
+        yield from (self._row, self._history, NoticeBar())
 
     def show(self, view: View, mode: Mode, showcase: Showcase | None) -> None:
         self._is_starting = mode == "start"
@@ -44,6 +57,9 @@ class Panels(Vertical):
             self._start.show(view, showcase)
         else:
             self._inspector.show(view)
+        if (setup := _setup(view.loading, is_bundled=showcase is not None)) != self._setup_text:
+            self._setup_text = setup
+            self._setup.update(setup)
         self._arrange()
 
     def zoom(self, panel: Widget | None) -> None:
@@ -52,8 +68,14 @@ class Panels(Vertical):
         self._arrange()
         if panel is self._graph:
             self.screen.set_focus(self._graph)
-        elif not self._graph.display and panel is not self._history:
+        elif not self._graph.display and panel is not self._history and not self._is_starting:
             self._inspector.take_focus()
+
+    @on(Inspector.Opened)
+    @on(RowView.CursorMoved)
+    def _make_room_for_inspector(self) -> None:
+        if not self._is_starting:
+            self._banner.give_way()
 
     def on_resize(self) -> None:
         self._arrange()
@@ -61,12 +83,21 @@ class Panels(Vertical):
     def _arrange(self) -> None:
         width, height = self.app.size
         zoomed, starting = self.zoomed, self._is_starting
+        least = _NARROW_FOR_SAMPLES if starting and self._start.has_samples else _NARROW
         self.screen.set_class(height < _SHORT, "-short")
-        self._graph.display = zoomed is self._graph or (zoomed is None and width >= _NARROW)
+        self._graph.display = zoomed is self._graph or (zoomed is None and width >= least)
         self._start.display = starting
         self._inspector.display = self._history.display = not starting
         self._banner.display = not starting and zoomed is None and self._banner.news is not None
         self._history.set_class(zoomed is self._history, "-zoomed")
         self.side.display = zoomed is not self._graph
+        self._setup.display = bool(self._setup_text) and height >= _SHORT
+        self.set_class(zoomed in (None, self._inspector), "-with-side")
         self._row.display = zoomed is not self._history
         self._row.set_class(zoomed is self._graph, "-alone")
+
+
+def _setup(loading: Loading, *, is_bundled: bool) -> Content:
+    """Says how the graph does not run as it would by itself, and which Python runs it."""
+    python = "" if is_bundled else loading.python.replace(f"{Path.home()}/", "~/")
+    return joined([*((f"! {one_line(each)}", WARNING) for each in loading.badges), (one_line(python), MUTED)])

@@ -1,11 +1,12 @@
 """The start view: pick an input or give one, on a new thread or as the shown thread's next turn."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.message import Message
 from textual.widget import AwaitMount
@@ -13,38 +14,52 @@ from textual.widgets import Static
 
 from backedge.errors import BackedgeError
 from backedge.inputs.forms import Form, input_forms, is_chat, line_form
-from backedge.model import ABSENT
+from backedge.model import ABSENT, Thread
 from backedge.model.wording import short_id
 from backedge.showcase import Showcase
 from backedge.targets import display_name
 from backedge.text import one_line
-from backedge.tui.ink import BAD, MUTED, WARNING, ink
+from backedge.tui.ink import BAD, INFO, KEY, MUTED, WARNING, ink
 from backedge.tui.keys import Keymap
-from backedge.tui.panels.start_offers import Offer, example_offers, recent_offers, report_rows, sample_offers
+from backedge.tui.panels.start_offers import (
+    Offer,
+    example_offers,
+    recent_offers,
+    report_rows,
+    sample_offers,
+    waiting_offers,
+)
 from backedge.tui.state.view import Loading, View
-from backedge.tui.textual_private import Toggle
+from backedge.tui.textual_private import Toggle, retitle
+from backedge.tui.widgets.entries import TextEntry
 from backedge.tui.widgets.row_view import RowView
-from backedge.tui.widgets.rows import Row
 from backedge.tui.widgets.schema_form import SchemaForm
 
-_ROOMY = 30
-"""From this height, every sample says why it is there. Below it, only the selected one does."""
+_ROOMY = 20
+"""From this height of the panel, there is room for the showcase's summary."""
 
 
 class StartPanel(Vertical):
+    """Where the input is a line of text, that line keeps the focus, and the arrows move the list under it."""
+
     DEFAULT_CSS = """
     StartPanel {
         height: 1fr;
         #report, &.-failed #form { display: none; }
         &.-failed #report { display: block; }
-        #summary, #why, #status { height: auto; padding: 0 1; }
+        #summary, #subject, #why, #status { height: auto; padding: 0 1; }
         #summary { margin-bottom: 1; }
-        #why { height: 5; background: $surface; }
+        #why { height: 3; background: $surface; }
         #status { max-height: 60%; }
         &.-own SchemaForm { max-height: 75%; }
         Checkbox { margin: 0 1; background: $background; }
     }
     """
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("up", "move(-1)", priority=True),
+        Binding("down", "move(1)", priority=True),
+        Binding("tab", "complete", priority=True),
+    ]
 
     @dataclass
     class Chosen(Message):
@@ -63,6 +78,10 @@ class StartPanel(Vertical):
         self._showcase: Showcase | None = None
         self._samples: list[Offer] = []
         self._recent: list[Offer] = []
+        self._waiting: list[Offer] = []
+        self._clicked: Offer | None = None
+        self._subject = Static(id="subject")
+        self._subject.display = False
         self._examples: list[Offer] = []
         self._forms: Sequence[Form] = ()
         self._samples_basis: object = None
@@ -78,9 +97,9 @@ class StartPanel(Vertical):
         self._next_turn = Toggle()
         self._next_turn.can_focus = False  # A click on it must not change what Enter does.
         self._body = Vertical(
-            self._summary, self._list, self._why, self._status, self.editor, self._next_turn, id="form"
+            self._summary, self._subject, self.editor, self._next_turn, self._status, self._list, self._why, id="form"
         )
-        self.border_title = ink("Start a run")
+        self._heading = ink("Start a run")
 
     @property
     def same_thread(self) -> bool:
@@ -88,8 +107,15 @@ class StartPanel(Vertical):
         return self._continues if self._view.line else self._view.thread_id is not None
 
     @property
+    def has_samples(self) -> bool:
+        return bool(self._samples)
+
+    @property
     def is_picking(self) -> bool:
-        return self._list.has_focus
+        """Enter runs what is selected in the list, and not what is typed."""
+        if self._has_line:
+            return self.editor.is_blank or self._numbered is not None
+        return self.screen.focused is self._list
 
     def compose(self) -> ComposeResult:
         yield from (self._body, self._report)
@@ -102,9 +128,18 @@ class StartPanel(Vertical):
         self._show_status()
         self._show_failure()
 
-    def show_recent(self, inputs: Sequence[Any]) -> None:
-        self._recent = recent_offers(inputs)
+    def show_earlier(self, inputs: Sequence[Any], waiting: Sequence[Thread], subject: str) -> None:
+        """Shows what was read from disk: recent inputs, the runs that wait, and what the graph works on."""
+        self._recent, self._waiting = recent_offers(inputs), waiting_offers(waiting)
+        self._subject.display = bool(subject)
+        self._subject.update(ink((one_line(subject), INFO)))
         self._fill()
+
+    async def type(self, text: str) -> None:
+        await self.mounted()
+        self.editor.take_focus()
+        if isinstance(entry := self.screen.focused, TextEntry):
+            entry.insert(text)
 
     def reset(self) -> None:
         """After a run has started. Going back to the thread without one keeps what was typed."""
@@ -120,7 +155,7 @@ class StartPanel(Vertical):
     def take_focus(self) -> None:
         if self._failure:
             self.screen.set_focus(self._report)
-        elif self._samples:
+        elif self._samples and not self._has_line:
             self.screen.set_focus(self._list)
         else:
             self.editor.take_focus()
@@ -137,17 +172,31 @@ class StartPanel(Vertical):
 
     def select(self, index: int) -> None:
         if index < len(self._samples):
-            self._list.move_to(index)
+            self._list.move_to(len(self._waiting) + index)
 
     def edit_selected(self) -> None:
         if self.is_picking and (offer := self._offer) and offer.input is not ABSENT:
             self._edit(offer.input)
             self.editor.take_focus()
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return self._has_line and self.is_picking and not self._failure
+
+    def action_move(self, by: int) -> None:
+        self.editor.clear()
+        self._list.action_move(by)
+
+    def action_complete(self) -> None:
+        self.edit_selected()
+
     def chosen_input(self) -> Any:
-        """The selected one if the list has the focus, and else what was typed. ABSENT if there is neither."""
-        if self.is_picking or (self._samples and not self.editor.has_focus_within):
-            return self._offer.input if self._offer else ABSENT
+        """Gives the input that is selected or typed. If a graph or a thread is selected, it asks for that."""
+        clicked, self._clicked = self._clicked, None
+        if clicked or self.is_picking:
+            offer = clicked or self._offer
+            if offer and offer.input is ABSENT:
+                self.post_message(self.Chosen(offer.target, offer.thread_id))
+            return offer.input if offer else ABSENT
         form = self.editor.form
         return ABSENT if self.editor.is_blank and (form is None or form.is_line) else self.editor.read()
 
@@ -158,7 +207,13 @@ class StartPanel(Vertical):
         self._submit()
 
     def on_row_view_cursor_moved(self) -> None:
-        self._why.update(ink((self._offer.why if self._offer else "", MUTED)))
+        self._show_choice()
+
+    def on_text_area_changed(self) -> None:
+        if self._numbered is not None:
+            self.select(self._numbered)
+        self._show_choice()
+        self._show_turn()
 
     def on_checkbox_changed(self) -> None:
         self._turn_chosen = self._next_turn.value
@@ -173,8 +228,23 @@ class StartPanel(Vertical):
         self._fill()
 
     @property
+    def _has_line(self) -> bool:
+        return bool(self._showcase and self._showcase.from_text)
+
+    @property
+    def _is_chat(self) -> bool:
+        form, graph = self.editor.form, self._view.loaded
+        return bool(form and graph and is_chat(form, graph.input_schema))
+
+    @property
+    def _numbered(self) -> int | None:
+        """The index of the sample whose number is all that is typed. In a chat under way, a number is a reply."""
+        numbers = [each.tag for each in self._samples if self._has_line and not (self._view.line and self._is_chat)]
+        return numbers.index(text) if (text := self.editor.text.strip()) in numbers else None
+
+    @property
     def _offers(self) -> list[Offer]:
-        return [*self._samples, *self._recent, *self._examples]
+        return [*self._waiting, *self._samples, *self._recent, *self._examples]
 
     @property
     def _offer(self) -> Offer | None:
@@ -185,13 +255,13 @@ class StartPanel(Vertical):
     def _continues(self) -> bool:
         if self._turn_chosen is not None:
             return self._turn_chosen
-        form, graph = self.editor.form, self._view.loaded
-        return bool(form and graph and not self.is_picking and is_chat(form, graph.input_schema))
+        return self._is_chat and not self.is_picking
 
     def _choose_graph(self, target: str) -> None:
         self.post_message(self.Chosen(target))
 
-    def _submit(self) -> None:
+    def _submit(self, clicked: Offer | None = None) -> None:
+        self._clicked = clicked
         self.call_later(self.run_action, "screen.command('start.run')")
 
     def _show_samples(self) -> None:
@@ -208,6 +278,7 @@ class StartPanel(Vertical):
         self._examples = [e for e in example_offers() if e.target != program.target] if showcase and program else []
         self._summary.update(ink((showcase.summary if showcase else "", MUTED)))
         self._fill()
+        self.select(min(showcase.first_sample, len(self._samples) - 1) if showcase and self._samples else 0)
 
     def _show_form(self) -> None:
         showcase, graph = self._showcase, self._view.loaded
@@ -218,33 +289,44 @@ class StartPanel(Vertical):
         has_line = showcase and showcase.from_text
         self._forms = [line_form(showcase.prompt, showcase.from_text)] if showcase and has_line else input_forms(schema)
         self.set_class(showcase is None, "-own")
-        self._edit(self.editor.draft())
+        draft = self.editor.draft()
+        # What was typed before the graph had loaded is text, if the graph turns out to take a line of it.
+        if isinstance(draft, str) and self.editor.form is None and len(self._forms) == 1 and self._forms[0].is_line:
+            draft = self._forms[0].draft([draft])
+        self._edit(draft)
 
     def _edit(self, value: Any) -> None:
-        old, had_focus = self.editor, self.editor.has_focus_within or self.editor.wants_focus
+        if not self._body.is_attached:  # The app is closing.
+            return
+        old, focused = self.editor, self.screen.focused
+        had_focus = old.wants_focus or (focused is not None and old in focused.ancestors)
         self.editor = SchemaForm("Input", self._forms, value)
-        # Someone's own graph has no samples, so its form comes first.
-        self._mounting = self._body.mount(self.editor, after=self._status if self._showcase else self._summary)
-        self._body.move_child(self._next_turn, after=self.editor)
+        self._mounting = self._body.mount(self.editor, after=self._subject)
         if had_focus:
             self.screen.set_focus(None)
             self.editor.take_focus()
         old.remove()
 
     def _fill(self) -> None:
-        roomy = self.size.height >= _ROOMY
-        self._summary.display = bool(self._showcase) and (roomy or not self._samples)
-        self._why.display = bool(self._samples) and not roomy and self.size.height >= 16
-        self._list.can_focus = bool(self._offers)
-        self._list.set_rows(partial(self._rows, roomy))
+        self._summary.display = bool(self._showcase) and (self.size.height >= _ROOMY or not self._samples)
+        self._why.display = bool(self._samples or self._waiting) and self.size.height >= 16
+        self._list.can_focus = bool(self._offers) and not self._has_line
+        self._list.set_rows(lambda: (each.row(partial(self._submit, each)) for each in self._offers))
         if self._list.current is None:
             self._list.move_to(0)
-        self.on_row_view_cursor_moved()
+        self._show_choice()
 
-    def _rows(self, roomy: bool) -> Iterator[Row]:
-        for offer in self._offers:
-            action = partial(self._choose_graph, offer.target) if offer.target else self._submit
-            yield offer.row(action, with_why=roomy and not offer.target)
+    def _show_choice(self) -> None:
+        is_typing = self._has_line and not self.is_picking
+        self._list.looks = "idle" if is_typing else "focused" if self._has_line else ""
+        self._list.repaint()
+        offer = None if is_typing else self._offer
+        # A narrow list cuts a title, so it stands here in full.
+        is_cut = offer and not offer.target and offer.title.cell_length + len(offer.badge) + 6 > self.size.width
+        title = ink(offer.title, " ") if offer and is_cut else ""
+        self._why.update(ink(title, (offer.why if offer else "", MUTED)))
+        hint = ink(("↑↓", KEY), " choose  ", ("Tab", KEY), " edit") if self._has_line and offer else None
+        retitle(self, self._heading, hint)
 
     def _show_turn(self) -> None:
         view = self._view
@@ -277,8 +359,9 @@ class StartPanel(Vertical):
         self._failure = failure
         self.set_class(failure is not None, "-failed")
         title = "Choose a graph" if loading.choices else "✗ The graph did not load"
-        self.border_title = ink(title if failure else "Start a run")
+        self._heading = ink(title if failure else "Start a run")
+        self._show_choice()
         if failure:
-            self._report.set_rows(partial(report_rows, failure, self._choose_graph))
+            self._report.set_rows(partial(report_rows, failure, self._choose_graph, self._keys.first("code.reload")))
             self._report.move_to(1 if failure.choices else -1)
         self.take_focus()

@@ -9,43 +9,52 @@ from typing import Any
 from textual.content import Content
 
 from backedge.catalogue import CATALOGUE
-from backedge.model import ABSENT
+from backedge.model import ABSENT, Thread
 from backedge.model.values import fingerprint
 from backedge.model.wording import headline
 from backedge.showcase import Sample
 from backedge.targets import EXAMPLE, display_name, showcase_of
 from backedge.text import one_line
-from backedge.tui.ink import BAD, FAINT, INFO, KEY, MUTED, NAME, STRONG, ink
+from backedge.tui.ink import ACCENT, BAD, FAINT, INFO, KEY, MUTED, NAME, STRONG, WARNING, ink
 from backedge.tui.state.view import Loading
 from backedge.tui.widgets.rows import Row
 
 _REPORT_LINES = 20
+_BADGE_STYLES = {"loops": ACCENT, "abstains": WARNING}
 _FRAME = re.compile(r'\s*File "(?P<path>.+)", line (?P<line>\d+)(?P<rest>.*)')
 
 
 @dataclass(frozen=True, eq=False)
 class Offer:
-    """An input to run, or a graph to switch to."""
+    """An input to run, a graph to switch to, or a thread to open."""
 
     tag: str
     title: Content
     why: str = ""
     input: Any = ABSENT
     target: str = ""
+    thread_id: str = ""
+    badge: str = ""
 
     @property
     def key(self) -> Hashable:
-        return (self.tag, self.target, fingerprint(self.input))
+        return (self.tag, self.target, self.thread_id, fingerprint(self.input))
 
-    def row(self, action: Callable[[], object], *, with_why: bool) -> Row:
-        beside = bool(self.target) and not with_why
-        why = f"  {self.why}" if beside else f"\n{self.why}" if with_why and self.why else ""
-        text = ink((f"{self.tag} ", FAINT), self.title, (why, MUTED))
-        return Row(text, key=self.key, lines=1 if beside else 4, hang=len(self.tag) + 1, action=action)
+    def row(self, action: Callable[[], object], *, with_why: bool = False) -> Row:
+        why = f"\n{self.why}" if with_why else f"  {self.why}" if self.target else ""
+        tag = (f"{self.tag} ", f"bold {WARNING}" if self.thread_id else FAINT)
+        badge = ink((self.badge, _BADGE_STYLES.get(self.badge, MUTED))) if self.badge else None
+        text = ink(tag, self.title, (why, MUTED))
+        return Row(text, self.key, lines=4 if with_why else 1, hang=len(self.tag) + 1, aside=badge, action=action)
 
 
 def sample_offers(samples: Sequence[Sample]) -> list[Offer]:
-    return [Offer(str(n), ink(one_line(each.title)), each.why, each.input) for n, each in enumerate(samples, 1)]
+    return [Offer(str(n), ink(one_line(s.title)), s.why, s.input, badge=s.badge) for n, s in enumerate(samples, 1)]
+
+
+def waiting_offers(threads: Sequence[Thread]) -> list[Offer]:
+    why = "This run waits for your answer. Enter opens it."
+    return [Offer("? waits", ink(one_line(each.title or each.id)), why, thread_id=each.id) for each in threads]
 
 
 def recent_offers(inputs: Sequence[Any]) -> list[Offer]:
@@ -65,17 +74,17 @@ def graph_offers(targets: Sequence[str]) -> list[Offer]:
     return [Offer("graph", ink((one_line(display_name(each)), NAME)), each, target=each) for each in targets]
 
 
-def report_rows(loading: Loading, choose: Callable[[str], object]) -> Iterator[Row]:
+def report_rows(loading: Loading, choose: Callable[[str], object], reload_key: str) -> Iterator[Row]:
     lines = loading.message.strip().splitlines()
     if loading.choices:
         yield Row(ink(lines[0] if lines else ""), lines=_REPORT_LINES)
         for offer in graph_offers(loading.choices):
-            yield offer.row(partial(choose, offer.target), with_why=False)
+            yield offer.row(partial(choose, offer.target))
         return
     for line in lines:
         yield Row(_report_line(line), lines=_REPORT_LINES, hang=len(line) - len(line.lstrip()))
     yield Row(Content())
-    yield Row(ink(("Fix it, then press ", MUTED), ("r", KEY), (" to load it again.", MUTED)), lines=None)
+    yield Row(ink(("Fix it, then press ", MUTED), (reload_key, KEY), (" to load it again.", MUTED)), lines=None)
 
 
 def _report_line(line: str) -> Content:

@@ -37,8 +37,8 @@ class Tab(RowView):
         """Called only while the tab is visible."""
         raise NotImplementedError
 
-    def applies(self, view: View) -> bool:
-        """Whether the strip offers the tab. Asked on every view, so it must be cheap."""
+    def has_content(self, view: View) -> bool:
+        """Says whether there is anything to see, or the strip dims the tab. It is asked on every view."""
         return True
 
     def caption(self, view: View) -> str:

@@ -21,11 +21,8 @@ class CallsTab(Tab):
         super().__init__()
         self._prices = prices
 
-    def applies(self, view: View) -> bool:
-        return view.graph is not None and view.graph.channels is not None
-
-    def caption(self, view: View) -> str:
-        return self.TITLE + ("•" if any(_calls(view)) else "")
+    def has_content(self, view: View) -> bool:
+        return any(_calls(view))
 
     def basis(self, view: View) -> tuple[object, ...]:
         return (*super().basis(view), view.at_end)

@@ -31,7 +31,7 @@ _Sides = tuple[Content, Content]
 class CompareTab(Tab):
     TITLE = "Compare"
 
-    def applies(self, view: View) -> bool:
+    def has_content(self, view: View) -> bool:
         return view.comparison is not None
 
     def basis(self, view: View) -> tuple[object, ...]:
@@ -40,10 +40,11 @@ class CompareTab(Tab):
 
     def rows(self, view: View) -> Iterator[Row]:
         if view.comparison is None or view.step is None:
+            yield Row(ink(("No checkpoint is marked to compare with.", MUTED)), lines=None)
             return
         marked, shown = view.comparison.other, view.step
         if marked.id == shown.id:
-            hint = "This is the marked checkpoint. Move to another with ← → [ ] to compare the two."
+            hint = "This is the marked checkpoint. Move to another to compare the two."
             yield Row(ink((f"{MARK} ", ACCENT), (hint, MUTED)), lines=None, hang=2)
             return
         heads = (_heading(view, marked, f"{MARK} "), _heading(view, shown, "◉ "))

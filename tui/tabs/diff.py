@@ -1,14 +1,16 @@
 """What the shown step did: who wrote what, what each reducer made of it, and what was asked and answered."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 from rich.cells import cell_len
 from textual.content import Content
 
-from backedge.history.wording import departure, summary
-from backedge.model import ABSENT, Change, Step, Unknown
-from backedge.model.values import same
+from backedge.history.wording import amount, departure, summary
+from backedge.model import ABSENT, Change, Path, Step, Unknown, Value
+from backedge.model.messages import is_conversation
+from backedge.model.values import parts, same
 from backedge.model.wording import node_list, node_name
 from backedge.text import one_line
 from backedge.tui.ink import BAD, GOOD, INFO, MUTED, NAME, STRONG, WARNING, ink
@@ -27,6 +29,8 @@ _MARGINS = 6
 
 class DiffTab(RevealingTab):
     TITLE = "Diff"
+    FILLS_ROOM = True
+    is_beside_state = False
 
     def rows(self, view: View) -> Iterator[Row]:
         if (step := view.step) is None:
@@ -39,30 +43,35 @@ class DiffTab(RevealingTab):
         if step.checkpoint.input is not ABSENT:
             yield value_row(("input  ", STRONG), step.checkpoint.input, key=("input",), opened=True)
         yield from paged(_past_tries(step))
-        changes = [change for change in step.changes if change.effect != "unchanged"]
-        for change in changes:
-            yield Row(
-                partial(_headline, change),
-                key=change.channel,
-                children=partial(_details, change) if _has_details(change) else None,
-                opened=True,
-                lines=3,
-                aside=self._fitting_origin(change, step),
-                value=change.after,
-                path=(change.channel,),
-            )
-        yield from _rest_of_state(step, {change.channel for change in changes})
+        changes = sorted((change for change in step.changes if change.effect != "unchanged"), key=_dullness)
+        yield from (self._change_row(change, step) for change in changes)
+        yield from _rest_of_state(step, {change.channel for change in changes}, unfolds=not self.is_beside_state)
         yield from paged(_stops(step))
 
     def on_resize(self) -> None:
         self.set_rows(partial(self.rows, self.view))
 
-    def _fitting_origin(self, change: Change, step: Step) -> Content | None:
-        """The fullest form that fits beside the headline. The shortest takes a line of its own if it must."""
-        room = self.size.width - _MARGINS - _headline(change).cell_length
-        forms = _origins(change, step)
-        form = next((form for form in forms if cell_len(form) <= room), forms[-1])
-        return ink((form, MUTED)) if form else None
+    def _change_row(self, change: Change, step: Step) -> Row:
+        """The fullest origin that fits stands beside the headline. If none does, it stands beside the result."""
+        headline, forms = _headline(change), _origins(change, step)
+        fitting = next(
+            (form for form in forms if cell_len(form) <= self.size.width - _MARGINS - headline.cell_length), None
+        )
+        is_moved = fitting is None and _has_details(change) and _is_reduced(change)
+        origin = ink((forms[-1] if fitting is None else fitting, MUTED))
+        details = partial(_details, change, origin if is_moved else None) if _has_details(change) else None
+        aside = None if is_moved else origin or None
+        return Row(headline, change.channel, details, True, 3, aside=aside, value=change.after, path=(change.channel,))
+
+
+def _dullness(change: Change) -> int:
+    """Ranks changes: what was said, then other results, then what only accumulates, then counters and blanks."""
+    value = change.after
+    if is_conversation(value) or (isinstance(value, str) and " " in value):
+        return 0
+    if change.effect == "add" or value is ABSENT or (isinstance(value, str | list | dict) and not value):
+        return 4
+    return 3 if change.effect == "append" else 1 if parts(value) else 2
 
 
 def _headline(change: Change) -> Content:
@@ -92,32 +101,63 @@ def _has_details(change: Change) -> bool:
     return change.effect != "add" or len(change.writes) > 1
 
 
-def _details(change: Change) -> Iterator[Row]:
-    if not _writes_are_evident(change):
+def _is_reduced(change: Change) -> bool:
+    return change.effect in ("append", "merge", "add") or bool(change.reducer)
+
+
+def _details(change: Change, origin: Content | None) -> Iterator[Row]:
+    old, new, path = change.before, change.after, (change.channel,)
+    if not _is_reduced(change):
+        if len(change.writes) > 1 or (change.writes and not same(change.writes[0].value, new)):
+            yield from paged(_writes(change), _WRITES_PAGE, len(change.writes))
+        yield from delta_rows(old, new, path)
+        return
+    yield _side("before", old, path)
+    added = _only_additions(change)
+    if added is None:
         yield from paged(_writes(change), _WRITES_PAGE, len(change.writes))
-    if change.effect != "add":
-        before = [] if change.before is ABSENT and change.effect == "append" else change.before
-        yield from delta_rows(before, change.after, (change.channel,))
+    else:
+        rows = (
+            value_row(
+                ink(("write  " if n == added[0] else " " * 7, MUTED), ("+ ", GOOD)),
+                new[n],
+                key=("added", n - added[0]),
+                path=(*path, n),
+                style=GOOD,
+                hang=2,
+            )
+            for n in added
+        )
+        yield from paged(rows, _WRITES_PAGE, len(added))
+    yield replace(_side("after", new, path), aside=origin)
+    if change.effect != "add" and added is None and not (change.effect == "append" and change.writes):
+        yield from delta_rows([] if old is ABSENT and isinstance(new, list) else old, new, path)
 
 
-def _writes_are_evident(change: Change) -> bool:
-    """Whether the only write is just what the difference shows."""
-    if len(change.writes) != 1:
-        return not change.writes
-    written = change.writes[0].value
-    if change.effect == "append":
-        return same(written, change.after[0 if change.before is ABSENT else len(change.before) :])
-    return same(written, change.after)
+def _side(name: str, value: Value, path: Path) -> Row:
+    """Shows what a reducer was given or gave back. A container is counted, and unfolds on request."""
+    row = value_row((name.ljust(7), MUTED), value, key=name, path=path, in_state=name == "after")
+    text = ink((name.ljust(7), MUTED), amount(value)) if isinstance(value, list | dict) else row.text
+    return replace(row, text=text, lines=1, fills="no")
+
+
+def _only_additions(change: Change) -> range | None:
+    """Gives the new indexes of a list to which one write was appended, where the items say all that it did."""
+    if change.effect != "append" or len(change.writes) != 1 or not isinstance(change.after, list):
+        return None
+    had, written = 0 if change.before is ABSENT else len(change.before), change.writes[0].value
+    # A messages reducer turns what is written into messages, which are the plainer way to show it.
+    is_plain = is_conversation(change.after) or same(written, change.after[had:])
+    return range(had, len(change.after)) if is_plain else None
 
 
 def _writes(change: Change) -> Iterator[Row]:
     for index, write in enumerate(change.writes, 1):
-        order = f"{index}. " if len(change.writes) > 1 else ""
-        label = (f"{order}{node_name(write.node)} wrote ", MUTED)
+        label = (f"{index}. {node_name(write.node)} wrote " if len(change.writes) > 1 else "write  ", MUTED)
         yield value_row(label, write.value, key=("write", index), path=(change.channel,), in_state=False)
 
 
-def _rest_of_state(step: Step, changed: set[str]) -> Iterator[Row]:
+def _rest_of_state(step: Step, changed: set[str], *, unfolds: bool) -> Iterator[Row]:
     written = {change.channel: change for change in step.changes}
     rest = [channel for channel in dict.fromkeys([*step.values, *written]) if channel not in changed]
     unknown = [name for name in rest if any(isinstance(side.get(name), Unknown) for side in (step.before, step.values))]
@@ -126,13 +166,20 @@ def _rest_of_state(step: Step, changed: set[str]) -> Iterator[Row]:
         change = written.get(channel)
         note = f"(written by {node_list(write.node for write in change.writes) or 'an edit'}) " if change else ""
         label = ink((f"{one_line(channel, 60)} ", INFO), (note, MUTED))
-        return value_row(label, step.values.get(channel, ABSENT), key=channel, path=(channel,))
+        return replace(
+            value_row(label, step.values.get(channel, ABSENT), key=channel, path=(channel,)), lines=1, fills="no"
+        )
 
     for words, channels in (("unchanged", [name for name in rest if name not in unknown]), ("not known", unknown)):
         if channels:
             rewritten = sum(channel in written for channel in channels)
             text = f"{len(channels):,} {words}" + (f", {rewritten:,} of them written" if rewritten else "")
-            yield Row(ink((text, MUTED)), key=(words,), children=partial(map, row, channels))
+            yield Row(
+                ink((text, MUTED)),
+                key=(words,),
+                children=partial(map, row, channels),
+                fills="children" if unfolds else "no",
+            )
 
 
 def _past_tries(step: Step) -> Iterator[Row]:

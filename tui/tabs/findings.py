@@ -20,13 +20,17 @@ class FindingsTab(Tab):
         super().__init__()
         self._show_checkpoint = show_checkpoint
 
-    def applies(self, view: View) -> bool:
+    def has_content(self, view: View) -> bool:
         return bool(view.findings)
 
     def basis(self, view: View) -> tuple[object, ...]:
-        return (view.findings,)
+        return (view.findings, view.scanning)
 
     def rows(self, view: View) -> Iterator[Row]:
+        if not view.findings:
+            yield Row(
+                ink(("Still reading…" if view.scanning else "Nothing was found on this branch.", MUTED)), lines=None
+            )
         for finding in view.findings:
             yield Row(_text(finding), finding.key, lines=None, hang=2, action=partial(self._go_to, finding))
 

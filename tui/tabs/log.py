@@ -19,11 +19,8 @@ _STREAM_STYLES = {"stderr": WARNING, "warning": WARNING, "error": BAD, "critical
 class LogTab(TailTab):
     TITLE = "Log"
 
-    def applies(self, view: View) -> bool:
-        return view.graph is not None and view.graph.channels is not None
-
-    def caption(self, view: View) -> str:
-        return self.TITLE + ("•" if any(_lines(view)) else "")
+    def has_content(self, view: View) -> bool:
+        return any(_lines(view)) or bool(view.output)
 
     def basis(self, view: View) -> tuple[object, ...]:
         return (*super().basis(view), view.at_end, view.output)

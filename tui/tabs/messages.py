@@ -1,16 +1,16 @@
 """The state's messages as a conversation, with the reply that a model is streaming now."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 from textual.content import Content
 
 from backedge.history.conversation import Turn, turns
 from backedge.history.diff import pair_items
-from backedge.model import GraphInfo, Message, Step, Value
-from backedge.model.messages import is_conversation
+from backedge.model import Change, Message, Step, Value
+from backedge.model.messages import as_message, is_conversation
 from backedge.model.wording import node_name
-from backedge.text import ELLIPSIS, one_line
+from backedge.text import ELLIPSIS, one_line, plural
 from backedge.tui.ink import ACCENT, BAD, GOOD, MUTED, NAME, WARNING, Piece, ink
 from backedge.tui.state.view import View
 from backedge.tui.tabs.base import TailTab
@@ -18,19 +18,15 @@ from backedge.tui.widgets.messages import MESSAGE_LINES, call_text, cut, message
 from backedge.tui.widgets.rows import Row
 from backedge.tui.widgets.values import value_row
 
-_RECENT_TURNS = 100
+_RECENT_MESSAGES = 20
 _STREAMED_CHARACTERS = 2_000
 
 
 class MessagesTab(TailTab):
     TITLE = "Messages"
-    _offered_on: str | None = None
 
-    def applies(self, view: View) -> bool:
-        """Once offered on a thread it stays, so that the tabs keep their numbers."""
-        if view.streaming or _has_messages(view.graph) or (view.step and _conversations(view.step)):
-            self._offered_on = view.thread_id
-        return view.thread_id is not None and self._offered_on == view.thread_id
+    def has_content(self, view: View) -> bool:
+        return bool(view.streaming or (view.step and _conversations(view.step)))
 
     def caption(self, view: View) -> str:
         return self.TITLE + (ELLIPSIS if view.streaming else "")
@@ -46,8 +42,8 @@ class MessagesTab(TailTab):
         for channel, items in conversations.items():
             if len(conversations) > 1:
                 yield Row(ink((one_line(channel), NAME)), key=channel, value=items, path=(channel,))
-            before = view.step.before.get(channel) if view.step else None
-            yield from _Conversation(channel, items, before).rows()
+            change = next((each for each in view.step.changes if each.channel == channel), None) if view.step else None
+            yield from _Conversation(channel, items, change).rows(len(items), _RECENT_MESSAGES)
         for index, (node, text) in enumerate(streaming):
             tail = text if len(text) <= _STREAMED_CHARACTERS else ELLIPSIS + text[-_STREAMED_CHARACTERS:]
             heading = ink((node_name(node), f"bold {GOOD}"), (" streaming, not stored yet", MUTED))
@@ -55,40 +51,47 @@ class MessagesTab(TailTab):
 
 
 class _Conversation:
-    def __init__(self, channel: str, items: Sequence[Value], before: Value) -> None:
+    """Only the end of a conversation is read, so a frame costs the same however long it is."""
+
+    def __init__(self, channel: str, items: Sequence[Value], change: Change | None) -> None:
         self._channel, self._items = channel, items
-        pairs = pair_items(before if isinstance(before, list) else [], items)
+        before = change.before if change and isinstance(change.before, list) else []
+        pairs: Iterable[tuple[int | None, int | None]] = ()
+        if change and change.effect == "append":
+            pairs = ((None, index) for index in range(len(before), len(items)))
+        elif change and change.effect != "unchanged":
+            pairs = pair_items(before, items)
         self._news = {new: " + new" if old is None else " ~ replaced" for old, new in pairs if new is not None}
 
-    def rows(self) -> Iterator[Row]:
-        every = turns(self._items)
-        earlier, recent = every[:-_RECENT_TURNS], every[-_RECENT_TURNS:]
-        if earlier:
-            text = ink((f"… {recent[0].index:,} earlier messages", MUTED))
-            yield Row(text, key=(self._channel, "…"), children=partial(self._rows, earlier), gives_way=True)
-        yield from self._rows(recent)
+    def rows(self, end: int, count: int) -> Iterator[Row]:
+        start = max(end - count, 0)
+        while start and (message := as_message(self._items[start])) and message.answers:
+            start -= 1  # A result stays with its call.
+        if start:
+            text = ink((f"… {plural(start, 'earlier message')}", MUTED))
+            yield Row(text, key=(self._channel, "…"), children=partial(self.rows, start, count * 5), gives_way=True)
+        yield from self._rows(turns(self._items[start:end]), start)
 
-    def _rows(self, some: Sequence[Turn]) -> Iterator[Row]:
+    def _rows(self, some: Sequence[Turn], start: int) -> Iterator[Row]:
         for turn in some:
-            path = (self._channel, turn.index)
+            index = start + turn.index
+            path, item = (self._channel, index), self._items[index]
             if turn.message is None:
-                yield value_row((f"[{turn.index}] ", MUTED), self._items[turn.index], key=path, path=path)
+                yield value_row((f"[{index}] ", MUTED), item, key=path, path=path)
                 continue
-            text = partial(message_text, turn.message, self._mark(turn))
-            yield Row(text, path, lines=MESSAGE_LINES, value=turn.message.text or self._items[turn.index], path=path)
+            text = partial(message_text, turn.message, self._mark(index))
+            yield Row(text, path, lines=MESSAGE_LINES, value=turn.message.text or item, path=path)
             for number, (call, result) in enumerate(turn.calls):
                 yield Row(partial(call_text, call), (*path, number), lines=3, hang=2, value=call.args, path=path)
                 if result and result.message:
-                    text, place = (
-                        partial(_result_text, result.message, self._mark(result)),
-                        (self._channel, result.index),
-                    )
+                    place = (self._channel, start + result.index)
+                    text = partial(_result_text, result.message, self._mark(place[1]))
                     yield Row(text, place, lines=4, hang=4, value=result.message.text, path=place)
                 else:
                     yield Row(ink(("  ← no result follows", WARNING)), (*path, number, "result"), path=path)
 
-    def _mark(self, turn: Turn) -> Piece:
-        return (self._news.get(turn.index, ""), ACCENT)
+    def _mark(self, index: int) -> Piece:
+        return (self._news.get(index, ""), ACCENT)
 
 
 def _result_text(result: Message, mark: Piece) -> Content:
@@ -97,7 +100,3 @@ def _result_text(result: Message, mark: Piece) -> Content:
 
 def _conversations(step: Step) -> dict[str, list[Value]]:
     return {channel: value for channel, value in step.values.items() if is_conversation(value)}
-
-
-def _has_messages(graph: GraphInfo | None) -> bool:
-    return graph is not None and any(each.reducer == "add_messages" for each in (graph.channels or {}).values())

@@ -28,7 +28,7 @@ class SourceTab(Tab):
         super().__init__()
         self._selected_node = selected_node
 
-    def applies(self, view: View) -> bool:
+    def has_content(self, view: View) -> bool:
         return view.graph is not None and view.graph.channels is not None
 
     def basis(self, view: View) -> tuple[object, ...]:

@@ -24,7 +24,7 @@ class StoreTab(Tab):
         self._reply: Reply | None = None
         self._asking = False
 
-    def applies(self, view: View) -> bool:
+    def has_content(self, view: View) -> bool:
         return Ability.STORE in view.abilities and view.graph is not None
 
     def basis(self, view: View) -> tuple[object, ...]:
@@ -33,12 +33,14 @@ class StoreTab(Tab):
     def show(self, view: View) -> None:
         before = self._built_from
         super().show(view)
-        if self._built_from is not before and not self._asking:
+        if self._built_from is not before and self.has_content(view) and not self._asking:
             self._asking = True
             self.run_worker(self._ask())
 
     def rows(self, view: View) -> Iterator[Row]:
-        if self._reply is None:
+        if not self.has_content(view):
+            yield Row(ink(("This source cannot read the graph's store.", MUTED)), lines=None)
+        elif self._reply is None:
             yield Row(ink(("Reading the store…", MUTED)))
         elif self._reply.error:
             yield Row(ink((self._reply.error, BAD)), lines=None)

@@ -37,7 +37,7 @@ class TasksTab(Tab):
         if running or (view.at_end and step.checkpoint.tasks):
             yield Row(ink(("Since this checkpoint", STRONG)), key="since")
             for path, count in running.items():
-                tasks = f" ×{count:,}" if count > 1 else ""
+                tasks = f" ≡{count:,}" if count > 1 else ""
                 yield Row(ink((f"▶ {one_line('/'.join(path))}{tasks} running", GOOD)), key=("running", path))
             yield from _Tasks(step, step.checkpoint.tasks, step.own_noted(TaskRun), step.values).rows()
 

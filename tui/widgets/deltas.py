@@ -44,9 +44,11 @@ def _rows(delta: Delta, root: Path) -> Iterator[Row]:
     elif isinstance(old, str) and isinstance(new, str) and old and new:
         spans = cache(partial(_word_spans, old, new))
         for side, value in (("removed", old), ("added", new)):
-            yield Row(partial(_one_side, spans, side, place), lines=TEXT_LINES, hang=2, value=value, path=path)
+            yield Row(
+                partial(_one_side, spans, side, place), lines=TEXT_LINES, hang=2, value=value, path=path, fills="lines"
+            )
     else:
-        if old is not ABSENT:
+        if old is not ABSENT and not (old == "" and isinstance(new, str)):
             # After a removal, the item's index belongs to another.
             holder = path[:-1] if new is ABSENT and delta.path else path
             yield value_row(ink(("- ", BAD), place), old, path=holder, in_state=False, style=BAD, hang=2)

@@ -12,12 +12,11 @@ from textual.widget import Widget
 from textual.widgets import TextArea
 
 from backedge.text import one_line
-from backedge.tui.ink import CHOSEN, MUTED, ink
+from backedge.tui.ink import CHOSEN, MUTED, flow, ink
 
 _NEIGHBOURS = "TextEntry, Picker, RowView"
 """Where a key in an entry may take the focus."""
-_MOVES = (Binding("tab", "leave(1)", priority=True), Binding("shift+tab", "leave(-1)", priority=True))
-"""With priority, the focus moves before the next key is delivered."""
+_MOVES = (Binding("tab", "leave(1)"), Binding("shift+tab", "leave(-1)"))
 
 
 class Submitted(Message):
@@ -55,15 +54,14 @@ class TextEntry(TextArea, _Entry):
         self.move_cursor(self.document.end)
 
     def on_key(self, event: events.Key) -> None:
-        # A binding would run out of turn with the letters around it, when keys come in a burst.
         if event.key == "enter":
+            event.stop()
+            event.prevent_default()
             self.post_message(Submitted())
-        elif event.key == "backspace":
-            self.action_delete_left()
-        else:
-            return
-        event.stop()
-        event.prevent_default()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """Ctrl+Z suspends the program, and with no text to move in, the arrows scrub."""
+        return action != "undo" and (bool(self.text) or action not in ("cursor_left", "cursor_right"))
 
     def action_new_line(self) -> None:
         self.insert("\n")
@@ -90,12 +88,10 @@ class Picker(_Entry, can_focus=True):
     Picker:focus { background: $primary 20%; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("right,space", "move(1)", "Next", priority=True, id="picker.next", tooltip="Choose the next option"),
-        Binding(
-            "left", "move(-1)", "Previous", priority=True, id="picker.previous", tooltip="Choose the option before"
-        ),
-        Binding("up", "leave(-1)", priority=True),
-        Binding("down", "leave(1)", priority=True),
+        Binding("right,space", "move(1)", "Next", id="picker.next", tooltip="Choose the next option"),
+        Binding("left", "move(-1)", "Previous", id="picker.previous", tooltip="Choose the option before"),
+        Binding("up", "leave(-1)"),
+        Binding("down", "leave(1)"),
         *_MOVES,
         Binding("enter", "submit"),
     ]
@@ -132,13 +128,8 @@ class Picker(_Entry, can_focus=True):
         self.post_message(self.Changed())
 
     def _lines(self, width: int) -> list[Content]:
-        """Wrapped between buttons, never within one."""
-        lines: list[Content] = []
-        for index, (label, text) in enumerate(self._options):
+        def button(index: int, label: str, text: str) -> Content:
             glyph, style = ("●", CHOSEN) if text == self.text else ("○", MUTED)
-            button = ink((f"{glyph} {one_line(label, 60)}", style)).stylize(Style.from_meta({"option": index}))
-            if lines and lines[-1].cell_length + 2 + button.cell_length <= width:
-                lines[-1] = ink(lines[-1], "  ", button)
-            else:
-                lines.append(button)
-        return lines
+            return ink((f"{glyph} {one_line(label, 60)}", style)).stylize(Style.from_meta({"option": index}))
+
+        return flow((button(index, *option) for index, option in enumerate(self._options)), width)

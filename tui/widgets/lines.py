@@ -2,13 +2,19 @@
 
 from collections.abc import Iterable
 
+from rich.color import Color
+from rich.segment import Segment, Segments
+from rich.style import Style
 from textual.content import Content
 from textual.geometry import Region
+from textual.scrollbar import ScrollBarRender
 from textual.strip import Strip
 from textual.visual import Visual
 from textual.widget import Widget
 
 from backedge.tui.textual_private import retitle as retitle
+
+_PLAIN = Color.default()
 
 
 class LineWidget(Widget):
@@ -39,3 +45,34 @@ def refresh_rows(widget: Widget, rows: Iterable[int]) -> None:
         widget.refresh()
     elif regions := [Region(0, y, widget.size.width, 1) for y in rows]:
         widget.refresh(*regions)
+
+
+class ThinScrollBar(ScrollBarRender):
+    """Draws Textual's scrollbars as a `RowView` draws its own: by shape, which needs no colour."""
+
+    @classmethod
+    def render_bar(
+        cls,
+        size: int = 25,
+        virtual_size: float = 50,
+        window_size: float = 20,
+        position: float = 0,
+        thickness: int = 1,
+        vertical: bool = True,
+        back_color: Color = _PLAIN,
+        bar_color: Color = _PLAIN,
+    ) -> Segments:
+        length = max(round(size * window_size / max(virtual_size, window_size, 1)), 1)
+        start = round((size - length) * position / max(virtual_size - window_size, 1))
+        thumb, track = "┃│" if vertical else "━─"
+
+        def cell(at: int) -> Segment:
+            action = "scroll_up" if at < start else "grab" if at < start + length else "scroll_down"
+            meta = {"@mouse.down" if action == "grab" else "@mouse.up": action}
+            return Segment(thumb if action == "grab" else track, Style(color=bar_color, bgcolor=back_color, meta=meta))
+
+        return (
+            Segments(map(cell, range(size)), new_lines=True)
+            if vertical
+            else Segments([*map(cell, range(size)), Segment.line()])
+        )

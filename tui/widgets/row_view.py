@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from textual import events
 from textual.actions import SkipAction
@@ -17,9 +17,9 @@ from textual.strip import Strip
 
 from backedge.model import ABSENT
 from backedge.model.wording import path_text
-from backedge.tui.ink import FAINT, INFO, MUTED, ink
+from backedge.tui.ink import INFO, ink
 from backedge.tui.widgets.lines import LineWidget
-from backedge.tui.widgets.rows import Address, Placed, Row, flatten, wrap
+from backedge.tui.widgets.rows import Address, Placed, Row, filled, flatten, wrap
 
 Spot = tuple[int, int]
 """A row's index, and a line within it. Scrolling by these never needs the height of rows that are out of view."""
@@ -38,6 +38,9 @@ class RowView(LineWidget, can_focus=True):
         Binding("enter", "activate", "Open", id="rows.open", tooltip="Unfold the row, or show its value in full"),
     ]
 
+    FILLS_ROOM: ClassVar[bool] = False
+    """Rows that the user has not folded unfold by themselves while there is room."""
+
     class CursorMoved(Message):
         pass
 
@@ -45,6 +48,8 @@ class RowView(LineWidget, can_focus=True):
         """With no cursor, the keys scroll, as in a page of text."""
         super().__init__(id=id)
         self._has_cursor = has_cursor
+        self.looks: Literal["", "focused", "idle"] = ""
+        """How the cursor looks in a list that is moved from another widget."""
         self._source: Callable[[], Iterable[Row]] = tuple
         self._placed: list[Placed] = []
         self._chosen: dict[Address, bool] = {}
@@ -52,7 +57,7 @@ class RowView(LineWidget, can_focus=True):
         self._wanted: Address | None = None
         self._top: Spot = (0, 0)
         self._is_tree = False
-        self._wrapped: LRUCache[tuple[int, int], list[Content]] = LRUCache(_CACHED_ROWS)
+        self._wrapped: LRUCache[tuple[Placed, int], list[Content]] = LRUCache(_CACHED_ROWS)
         self._frame: list[Spot] | None = None
         self._painted_size = Size()
 
@@ -68,6 +73,8 @@ class RowView(LineWidget, can_focus=True):
         self._placed = flatten(source(), self._chosen)
         self._is_tree = any(each.row.children for each in self._placed)
         self._wrapped.clear()
+        if self.FILLS_ROOM:
+            self._placed = filled(self._placed, self._chosen, self.size.height, lambda each: len(self._wrap(each)))
         indexes = {each.address: index for index, each in enumerate(self._placed)}
         wanted = self._wanted or ()
         self._cursor = next((indexes[wanted[:n]] for n in range(len(wanted), 0, -1) if wanted[:n] in indexes), None)
@@ -101,9 +108,9 @@ class RowView(LineWidget, can_focus=True):
             return Content()
         index, line = frame[y]
         text = self._lines(index)[line].truncate(max(width - 2, 0), pad=True)
-        if index != self._cursor:
+        if index != self._cursor or self.looks == "idle":
             return ink(" ", text, self._scrollbar_cell(y))
-        tint = "on $primary 20%" if self.has_focus else "on $foreground 7%"
+        tint = "on $primary 20%" if self.has_focus or self.looks == "focused" else "on $foreground 7%"
         return ink(ink(("▌", INFO), text).stylize_before(tint), self._scrollbar_cell(y))
 
     def action_move(self, by: int) -> None:
@@ -139,6 +146,8 @@ class RowView(LineWidget, can_focus=True):
 
     def action_fold(self) -> None:
         if (index := self._cursor) is not None and (placed := self._placed[index]).row.children:
+            # The rows that lead here may have unfolded by themselves, and must now stay so.
+            self._chosen |= {placed.address[:length]: True for length in range(1, len(placed.address))}
             self._chosen[placed.address] = not placed.is_open
             self.set_rows(self._source)
             self.move_to(index)
@@ -163,9 +172,12 @@ class RowView(LineWidget, can_focus=True):
         self._scroll_by(-_WHEEL_LINES)
 
     def _lines(self, index: int) -> list[Content]:
-        key = (index, self.size.width)
+        return self._wrap(self._placed[index])
+
+    def _wrap(self, placed: Placed) -> list[Content]:
+        key = (placed, self.size.width)
         if (lines := self._wrapped.get(key)) is None:
-            lines = self._wrapped[key] = wrap(self._placed[index], self.size.width - 2, self._is_tree)
+            lines = self._wrapped[key] = wrap(placed, self.size.width - 2, self._is_tree)
         return lines
 
     def _spots_from(self, start: Spot) -> Iterator[Spot]:
@@ -211,4 +223,4 @@ class RowView(LineWidget, can_focus=True):
         frame, height, count = self._visible_spots(), self.size.height, len(self._placed)
         length = min(max(height * (frame[-1][0] - frame[0][0] + 1) // count, 1), max(height - 1, 1))
         start = height - length if frame[-1] == self._last_spot else min(height * frame[0][0] // count, height - length)
-        return ink(("┃", MUTED) if start <= y < start + length else ("│", FAINT))
+        return ink(("┃" if start <= y < start + length else "│", "$foreground 50%"))

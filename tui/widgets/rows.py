@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
+from typing import Literal
 
 from textual.content import Content
 
@@ -39,9 +41,11 @@ class Row:
     """What Enter does, in place of opening anything."""
     gives_way: bool = False
     """Once open, its children stand in its place."""
+    fills: Literal["no", "lines", "children"] = "no"
+    """What it may show more of, in a view that has room to spare."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Placed:
     row: Row
     address: Address
@@ -87,6 +91,36 @@ def flatten(rows: Iterable[Row], chosen: Mapping[Address, bool]) -> list[Placed]
     return placed
 
 
+def filled(
+    placed: list[Placed], chosen: Mapping[Address, bool], room: int, size: Callable[[Placed], int]
+) -> list[Placed]:
+    """Spends spare lines on text that was cut, and then on unfolding rows, the shallowest first."""
+    for each in placed:
+        if (room := room - size(each)) <= 0:
+            return placed
+    waiting = deque(sorted(placed, key=lambda each: each.row.fills != "lines"))
+    while waiting and room > 0:
+        old = waiting.popleft()
+        row = old.row
+        if row.fills == "lines" and size(old) == row.lines:
+            new = [replace(old, row=replace(row, lines=size(old) + room))]
+        elif row.fills == "children" and row.children and not old.is_open and old.address not in chosen:
+            keyed = [
+                ((*old.address, n if kid.key is None else kid.key), kid)
+                for n, kid in enumerate(islice(row.children(), room + 1))
+            ]
+            if any(chosen.get(address) for address, _ in keyed):
+                continue
+            new = [replace(old, is_open=True), *(Placed(kid, address, old.depth + 1, False) for address, kid in keyed)]
+        else:
+            continue
+        if len(new) - 1 <= room and (cost := sum(map(size, new)) - size(old)) <= room:
+            index = placed.index(old)
+            placed[index : index + 1], room = new, room - cost
+            waiting += new[1:]
+    return placed
+
+
 def wrap(placed: Placed, width: int, is_tree: bool) -> list[Content]:
     """A row's lines. In a tree, rows with no children leave room for the marker too."""
     row = placed.row
@@ -101,7 +135,10 @@ def wrap(placed: Placed, width: int, is_tree: bool) -> list[Content]:
     if row.lines is not None and (len(lines) > row.lines or lines[0].cell_length > room):
         lines = lines[: row.lines]
         lines[-1] = ink(lines[-1].rstrip().truncate(room - 1), (ELLIPSIS, ACCENT))
-    if row.aside:
+    if row.aside and row.lines == 1 and room > row.aside.cell_length + 12:
+        cut = lines[0].truncate(room - row.aside.cell_length - 1, ellipsis=True, pad=True)
+        lines[0] = ink(cut, " ", row.aside)
+    elif row.aside:
         if lines[-1].rstrip().cell_length + 2 + row.aside.cell_length > room:
             lines = [*lines, Content()]
         aside = row.aside.truncate(room, ellipsis=True)

@@ -102,8 +102,13 @@ class SchemaForm(VerticalScroll, can_focus=False, inherit_bindings=False):
         return None if self.as_json else self._page.form
 
     @property
+    def text(self) -> str:
+        """All that is typed."""
+        return "".join([self._json.text] if self.as_json else self._page.texts)
+
+    @property
     def is_blank(self) -> bool:
-        return not "".join([self._json.text] if self.as_json else self._page.texts).strip()
+        return not self.text.strip()
 
     @property
     def hints(self) -> list[Hint]:
@@ -130,6 +135,10 @@ class SchemaForm(VerticalScroll, can_focus=False, inherit_bindings=False):
                 if error.path[: len(field.path)] == field.path:
                     entry.focus()
             raise
+
+    def clear(self) -> None:
+        for entry in self.query(TextEntry):
+            entry.clear()
 
     def draft(self) -> Any:
         """What is typed so far, to carry over into another form."""

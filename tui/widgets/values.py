@@ -2,10 +2,12 @@
 
 from collections.abc import Hashable, Iterator
 from functools import partial
+from typing import Literal
 
 from textual.content import Content
 
 from backedge.model import ABSENT, Path, Unknown, Value
+from backedge.model.messages import is_message
 from backedge.model.values import parts
 from backedge.model.wording import preview
 from backedge.text import one_line
@@ -41,7 +43,11 @@ def value_row(
         return ink(label, count, value_text(value, style))
 
     children = partial(part_rows, value, path, in_state=in_state, style=style) if held else None
-    return Row(text, key, children, opened, lines=1 if held else TEXT_LINES, hang=hang, value=value, path=path)
+    # A message reads better as its text than as its fields.
+    is_text = not held or is_message(value)
+    fills: Literal["lines", "children"] = "lines" if is_text else "children"
+    lines = TEXT_LINES if not held else 2 if is_text else 1
+    return Row(text, key, children, opened, lines, hang, value=value, path=path, fills=fills)
 
 
 def part_rows(value: Value, path: Path = (), *, in_state: bool = True, style: str = "") -> Iterator[Row]:

@@ -1,0 +1,42 @@
+"""Shows notices in lines of their own, so that they cover nothing."""
+
+from typing import NamedTuple
+
+from textual.content import Content
+from textual.widgets import Static
+
+from backedge.tui.ink import BAD, INFO, WARNING, ink
+
+_LOOKS = {"information": ("› ", INFO, 5), "warning": ("! ", WARNING, 8), "error": ("✗ ", BAD, 12)}
+"""The glyph, the style and the seconds of each severity."""
+_KEPT = 3
+
+
+class _Notice(NamedTuple):
+    text: str
+    severity: str
+
+
+class NoticeBar(Static):
+    DEFAULT_CSS = """
+    NoticeBar { display: none; height: auto; max-height: 50%; padding: 0 1; background: $panel; }
+    NoticeBar.-telling { display: block; }
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._notices: list[_Notice] = []
+
+    def add(self, text: str, severity: str) -> None:
+        """The newest stands first. It replaces plain information, and leaves warnings and errors their time."""
+        notice = _Notice(text, severity)
+        self._show([notice, *(each for each in self._notices if each.severity != "information" and each != notice)])
+        self.set_timer(_LOOKS[severity][2], lambda: self._show([each for each in self._notices if each is not notice]))
+
+    def on_click(self) -> None:
+        self._show([])
+
+    def _show(self, notices: list[_Notice]) -> None:
+        self._notices = notices[:_KEPT]
+        self.set_class(bool(notices), "-telling")
+        self.update(Content("\n").join(ink(_LOOKS[severity][:2], text) for text, severity in self._notices))
