@@ -1,4 +1,4 @@
-"""Drives the real app, on a real runner, with Textual's Pilot.
+"""Drives the real app, on real graphs, with Textual's Pilot.
 
 async with open_screen("example:rag") as screen:
     await screen.press("enter")
@@ -8,12 +8,14 @@ async with open_screen("example:rag") as screen:
 
 import asyncio
 from contextlib import asynccontextmanager
+from dataclasses import replace
 
 import pytest
 from textual import events
 from textual.binding import Binding
 from textual.keys import key_to_character
 
+from backedge.drivers.inprocess import InProcessDriver
 from backedge.model import ABSENT
 from backedge.session import Session, run_session
 from backedge.tui.app import BackedgeApp
@@ -22,6 +24,7 @@ from backedge.tui.features import FEATURES
 from backedge.tui.opening import Opening
 from backedge.tui.textual_private import screen_lines
 from backedge.tui.typeahead import after_queue_of
+from support.asking import session_on
 
 PATIENCE = 60
 
@@ -152,6 +155,19 @@ class Screen:
         assert not faults, faults[0]
 
 
+def example_session(name, **options):
+    """Hosts a bundled graph in this process, which starts at once but cannot reload."""
+    session = run_session(f"example:{name}", **options)
+    return replace(session, driver=InProcessDriver(session.program))
+
+
+def session_of(source):
+    """Hosts the `graph` of some source in this process."""
+    names = {"__name__": __name__}
+    exec(source, names)
+    return session_on(names["graph"])
+
+
 @asynccontextmanager
 async def open_screen(
     target="example:rag",
@@ -164,16 +180,19 @@ async def open_screen(
     moment=0,
     **options,
 ):
-    """`target` may be a whole `Session`. `options` are those of `run_session`. Runs are not paced unless asked.
+    """`target` may be a whole `Session`; by default it is the bundled agent, hosted in this process.
+
+    `options` are those of `run_session`. Runs are not paced unless asked.
 
     A question takes keys as soon as it is drawn, unless it is given a `moment`.
     """
+    target = target or example_session("rag", **options)
     session = target if isinstance(target, Session) else run_session(target, **options)
     app = WatchedApp(session, opening=Opening(thread_id, input, delay), features=features)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(AskingDialog, "MOMENT", moment)
         async with app.run_test(size=size) as pilot:
             screen = Screen(app, pilot)
-            await screen.until(lambda view: view.loading.state != "loading")
+            await screen.until(lambda view: view.loading.state != "loading" or not loaded)
             yield screen
             screen.check_notices()

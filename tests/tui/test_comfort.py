@@ -4,7 +4,7 @@ from backedge.tui.dialogs.review import ReviewDialog
 from backedge.tui.dialogs.threads import ThreadsDialog
 from backedge.tui.features.breakpoints import BreakpointsDialog
 from backedge.tui.themes import LIGHT, remembered_theme
-from support.screen import open_screen
+from support.screen import example_session, open_screen, session_of
 
 GRAPH = """
 from typing import TypedDict
@@ -18,7 +18,7 @@ graph = StateGraph(State).add_node("echo", lambda state: {}).add_edge(START, "ec
 
 
 async def test_a_question_fits_a_tiny_screen_with_its_reply():
-    async with open_screen("example:support") as screen:
+    async with open_screen(example_session("support")) as screen:
         await screen.press("enter")
         frame = (await screen.until_dialog(ReviewDialog)).query_one("#frame")
         await screen.until_text("standing desk")
@@ -30,7 +30,7 @@ async def test_a_question_fits_a_tiny_screen_with_its_reply():
 
 
 async def test_no_scrollbar_covers_a_name_and_the_theme_is_kept():
-    async with open_screen("example:triage") as screen:
+    async with open_screen(example_session("triage")) as screen:
         await screen.press("enter")
         await screen.until_phase("finished")
         assert "○ escalate" in screen.text(screen.bench.graph)
@@ -41,9 +41,8 @@ async def test_no_scrollbar_covers_a_name_and_the_theme_is_kept():
     assert remembered_theme() is LIGHT
 
 
-async def test_threads_and_breakpoints_can_be_reached_from_a_text_field(tmp_path):
-    (tmp_path / "mine.py").write_text(GRAPH)
-    async with open_screen(f"{tmp_path}/mine.py:graph") as screen:
+async def test_threads_and_breakpoints_can_be_reached_from_a_text_field():
+    async with open_screen(session_of(GRAPH)) as screen:
         await screen.until_text("^l threads")
         assert "F9 to break" in screen.text()
         await screen.press("ctrl+l")

@@ -109,7 +109,7 @@ async def test_breakpoints_subgraphs_and_parallel_tasks(tmp_path):
 async def test_a_conversation_streams_and_pairs_calls_with_results(tmp_path):
     os.mkfifo(gate := tmp_path / "gate")
     file = write_graph(tmp_path / "app.py", CHAT.replace("GATE", repr(str(gate))))
-    async with open_screen(str(file), size=WIDE, input={"messages": [("user", "Coat?")]}) as screen:
+    async with open_screen(str(file), size=WIDE, stream=True, input={"messages": [("user", "Coat?")]}) as screen:
         await screen.until(lambda view: view.streaming == (("answer", "Take a coat"),) and view.step.nodes == ("look",))
         talk = await open_tab(screen, "Messages")
         assert (

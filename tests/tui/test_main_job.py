@@ -85,7 +85,7 @@ async def test_stepping_and_scrubbing_during_a_run():
 
 
 async def test_settings_are_checked_applied_at_once_and_come_back_with_their_thread():
-    async with open_screen() as screen:
+    async with open_screen("example:rag") as screen:
         await screen.press("f2", "0", "enter")
         assert isinstance(screen.dialog, SettingsDialog)
         assert "Top k must be a whole number, at least 1." in screen.text()
@@ -95,7 +95,7 @@ async def test_settings_are_checked_applied_at_once_and_come_back_with_their_thr
         assert len(view.step.values["docs"]) == 1
         assert ("review",) not in view.marks.visits
 
-    async with open_screen() as screen:
+    async with open_screen("example:rag") as screen:
         await screen.press("ctrl+l")
         await screen.until_dialog(ThreadsDialog)
         await screen.until_text(view.thread_id)

@@ -6,7 +6,7 @@ from backedge.sources.address import open_database, prepare
 from backedge.tui.dialogs.interrupt import InterruptDialog
 from backedge.tui.dialogs.threads import ThreadsDialog
 from backedge.tui.dialogs.viewer import Viewer
-from support.screen import open_screen
+from support.screen import open_screen, session_of
 
 GRAPH = r"""
 import operator
@@ -37,9 +37,8 @@ graph.add_conditional_edges("big", lambda state: [Send("work", n) for n in range
 """
 
 
-async def test_a_run_from_raw_input_to_its_traceback_then_read_without_the_code(tmp_path):
-    (tmp_path / "mine.py").write_text(GRAPH)
-    async with open_screen(f"{tmp_path}/mine.py:graph", size=(120, 36)) as screen:
+async def test_a_run_from_raw_input_to_its_traceback_then_read_without_the_code():
+    async with open_screen(session_of(GRAPH), size=(120, 36)) as screen:
         await screen.press("ctrl+t", "backspace", "enter")
         assert "not JSON" in screen.notices[-1]
         await screen.press("}", "enter")
@@ -63,7 +62,7 @@ async def test_a_run_from_raw_input_to_its_traceback_then_read_without_the_code(
         assert "ValueError: refused [/red]" in screen.text()
         assert "›" in screen.text(screen.bench.history)
         await screen.press("v")
-        await screen.until_text("mine.py")
+        await screen.until_text("in check")
 
         await screen.press("escape")
         screen.app.state.control.fork(Fork(CheckpointAddress(screen.view.line[2].entry.id)))

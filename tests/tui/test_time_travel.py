@@ -10,7 +10,7 @@ from backedge.tui.dialogs.review import ReviewDialog
 from backedge.tui.features.forking import ForkDialog
 from backedge.tui.features.values import BlameDialog
 from backedge.tui.widgets.pins import sparkline
-from support.screen import open_screen
+from support.screen import open_screen, session_of
 
 GRAPH = """
 import operator
@@ -218,8 +218,8 @@ async def test_a_held_run_goes_on_with_reloaded_code(tmp_path):
         assert (await screen.until_phase("finished")).step.values["n"] == 105
 
 
-async def test_blame_pin_search_and_copy(tmp_path):
-    async with open_graph(tmp_path) as screen:
+async def test_blame_pin_search_and_copy():
+    async with open_screen(session_of(GRAPH), input={"messages": []}, size=(100, 30)) as screen:
         await screen.until_phase("finished")
         await screen.press("y")
         assert json.loads(screen.app.clipboard)["n"] == 7

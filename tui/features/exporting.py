@@ -76,6 +76,6 @@ class Exporting(Feature):
             self.ui.ask(ExportDialog(self.source, self.view.thread_id), self._announce)
 
     def _announce(self, done: Exported) -> None:
-        self.ui.tell(f"Wrote {plural(done.checkpoints, 'checkpoint')} to {done.path.absolute()}.")
+        self.ui.tell(f"Wrote {plural(done.checkpoints, 'checkpoint')} to {done.path.absolute()}. {done.about_secrets}")
         if done.caveat:
             self.ui.tell(done.caveat, "warning")

@@ -122,5 +122,5 @@ class Graphs(Feature):
 def _program_for(target: str, first: Program) -> Program:
     """What the command line gave is for the graph that it named, and for that graph's neighbours."""
     if target != first.target and (showcase := targets.showcase_of(target)):
-        return Program(target, first.db, showcase.with_defaults({}))
+        return Program(target, first.db, showcase.with_defaults({}), stream=True)
     return replace(first, target=target)

@@ -40,8 +40,9 @@ class MessagesTab(TailTab):
         if not conversations and not streaming:
             yield Row(ink(("The state holds no messages at this step.", MUTED)), lines=None)
         for channel, items in conversations.items():
-            if len(conversations) > 1:
-                yield Row(ink((one_line(channel), NAME)), key=channel, value=items, path=(channel,))
+            remark = " inferred, without the graph's code" if view.step and channel in view.step.inferred else ""
+            if len(conversations) > 1 or remark:
+                yield Row(ink((one_line(channel), NAME), (remark, WARNING)), key=channel, value=items, path=(channel,))
             change = next((each for each in view.step.changes if each.channel == channel), None) if view.step else None
             yield from _Conversation(channel, items, change).rows(len(items), _RECENT_MESSAGES)
         for index, (node, text) in enumerate(streaming):

@@ -23,7 +23,8 @@ class StateTab(RevealingTab):
         changed = {change.channel for change in step.changes if change.effect != "unchanged"}
         for channel, value in step.values.items():
             name = one_line(channel, 60)
-            label = (f"{name}* ", NAME) if channel in changed else (f"{name}  ", INFO)
+            named = (f"{name}* ", NAME) if channel in changed else (f"{name}  ", INFO)
+            label = ink(named, ("inferred " if channel in step.inferred else "", WARNING))
             yield value_row(label, value, key=channel, path=(channel,))
         if changed & step.values.keys():
             yield Row(ink(("* changed in this step", MUTED)), key=("legend",))

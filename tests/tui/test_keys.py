@@ -1,0 +1,115 @@
+"""Remapping keys, the help, and the keys that a source cannot offer."""
+
+import re
+
+import pytest
+
+from backedge.errors import BackedgeError
+from backedge.model.protocol import Ability
+from backedge.tui.app import read_keymap
+from backedge.tui.dialogs.asking import AskingDialog
+from support.asking import QUESTION, refund_agent, session_on
+from support.screen import open_screen
+
+
+@pytest.fixture
+def config(home):
+    home.mkdir()
+    return home / "config.toml"
+
+
+async def test_remapped_keys_work_and_are_shown_and_the_old_ones_are_free(config):
+    config.write_text('[keys]\nreview.open = "F5"\nhistory.back = ["h"]\nfork.here = []\nthreads.export = "X"\n')
+    async with open_screen(session_on(refund_agent("batched")), input=QUESTION, size=(120, 100)) as screen:
+        await screen.until_dialog(AskingDialog)
+        last = screen.view.position
+        await screen.press("h", "left")
+        assert screen.view.position == last - 1
+        assert "h back" in screen.text()
+
+        await screen.press("escape", "end", "c", "f")
+        assert screen.dialog is None
+        assert "F5 answer" in screen.text(screen.bench.banner)
+        footer = screen.text(screen.bench.footer)
+        assert "F5 answer" in footer
+        assert "h back" in footer
+        assert "fork" not in footer
+
+        await screen.press("X")
+        assert "Export thread" in screen.text()
+        await screen.press("escape", "question_mark")
+        text = screen.text()
+        assert re.search(r"F5 +Answer the question", text)
+        assert text.index("In the graph") < text.index("Running")
+        assert len(re.findall(r"│  c  ", text)) == 1, "several commands share this key"
+
+        await screen.press("escape", "f5", "a", "a")
+        await screen.until_phase("finished")
+        await screen.press("f")
+        assert screen.dialog is None
+
+
+async def test_a_command_keeps_a_key_that_it_shared_with_a_remapped_one(config):
+    config.write_text('[keys]\n"run.pause" = "f8"\n"run.step" = "f10"')
+    async with open_screen(session_on(refund_agent("batched")), input=QUESTION) as screen:
+        await screen.until_dialog(AskingDialog)
+        await screen.press("escape", "c")
+        assert isinstance(screen.dialog, AskingDialog)
+
+
+@pytest.mark.parametrize(
+    ("written", "name"),
+    [("Ctrl+Y", "ctrl+y"), ("shift+j", "J"), (";", "semicolon"), ("alt++", "alt+plus"), (" F6 ", "f6"), ("é", "é")],
+)
+def test_keys_are_read_as_people_write_them(config, written, name):
+    config.write_text(f'\ufeff# Mine\r\n[keys]\r\nrun.step = "{written}"\r\n', encoding="utf-8")
+    assert read_keymap(config).commands["run.step"].keys == (name,)
+
+
+@pytest.mark.parametrize(
+    ("text", "error"),
+    [
+        ('[keys]\nrun.stp = "j"', "Did you mean run.st"),
+        ('[keys]\nrun.step = "ctrl-j"', "'ctrl-j' is not a key"),
+        ('[keys]\nrun.step = ""', "'' is not a key"),
+        ('[keys]\nrun.step = "f"', "would run both run.step and fork.here"),
+        ('[keys]\nrun.step = "ctrl+i"', "terminals send"),
+        ('[keys]\nrun.step = "down"', "the focused panel uses"),
+        ('[keys]\nreview.open = "a"', "decides the question"),
+        ("[keys]\nrun.step = 5", "takes a key in quotes"),
+        ('[keys]\nrun.step = "j"\n"run.step" = "k"', "given twice"),
+        ("[keys]\nrun.step = j", "line 2"),
+        ('run.step = "j"', r"under the line \[keys\]"),
+        ("#" * 100_001, "larger than"),
+    ],
+    ids=lambda text: text[:30],
+)
+def test_a_bad_config_names_its_file_and_the_cause(config, text, error):
+    config.write_text(text)
+    with pytest.raises(BackedgeError, match=f"config.toml.*{error}"):
+        read_keymap(config)
+
+
+async def test_a_watched_program_answers_its_own_interrupts():
+    async with open_screen(session_on(refund_agent("batched")), input=QUESTION) as screen:
+        thread_id = (await screen.until_phase("paused")).thread_id
+    session = session_on(refund_agent("batched"))
+    session.driver.abilities = frozenset({Ability.STEP})
+    async with open_screen(session, thread_id=thread_id, size=(160, 100)) as screen:
+        await screen.until_text("The program answers it")
+        assert "fork" not in screen.text(screen.bench.footer)
+        await screen.press("f")
+        reason = "the program runs its own graph"
+        assert reason in screen.text()
+        await screen.press("v", "a")
+        assert "The program answers this itself" in screen.text()
+        await screen.press("escape", "Y", "question_mark")
+        assert f"Start a new branch from this step. Not offered: {reason}" in screen.text()
+        assert (screen.app.clipboard, screen.view.phase) == (thread_id, "paused")
+
+
+async def test_ctrl_c_pauses_a_moving_run_and_streaming_is_switched():
+    async with open_screen(input={"question": "What is the MTBF?"}, delay=3600) as screen:
+        streams = (await screen.until(lambda view: view.phase == "running" and view.step)).stream_tokens
+        await screen.press("ctrl+c", "S")
+        assert (await screen.until_phase("held")).stream_tokens is not streams
