@@ -28,13 +28,19 @@ class Typeahead:
         """`catch_up` waits until the screen shows what the commands so far have done."""
         self._app, self._deliver, self._catch_up = app, deliver, catch_up
         self._waiting = asyncio.Queue[events.Event]()
+        self._undelivered = 0
         self.key = ""
         """The key that is being delivered, or was last."""
         self.pressed_at = 0.0
         """When that key was pressed, on the clock of Textual's events."""
 
     def put(self, event: events.Event) -> None:
+        self._undelivered += 1
         self._waiting.put_nowait(event)
+
+    @property
+    def has_backlog(self) -> bool:
+        return self._undelivered > 0
 
     async def delivered(self) -> None:
         await self._waiting.join()
@@ -50,6 +56,7 @@ class Typeahead:
                         await self._catch_up()
             await self.drain()
             self.key, self.pressed_at = key, event.time
+            self._undelivered -= 1
             await after_queue_of(self._app, partial(self._deliver, event))
             await self.drain()
             await self.drain()  # For the messages that the key's action has posted.

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from itertools import groupby
 
-from backedge.history.diff import pair_items
+from backedge.history.diff import pair_items, reorderings
 from backedge.model import ABSENT, END, Change, Crossing, Entry, Step, Unknown, Value
 from backedge.model.messages import is_conversation
+from backedge.model.values import same
 from backedge.model.wording import node_list, node_name, preview
 from backedge.text import plural
 
@@ -27,6 +28,8 @@ def summary(change: Change) -> str:
     if change.effect == "append":
         had, noun = (0 if old is ABSENT else len(old)), _noun(new)
         return f"+{plural(len(new) - had, noun)} ({had:,} → {len(new):,})"
+    if same(old, new) and any(reorderings(old, new)):
+        return "reordered"
     if change.effect == "merge":
         return _merged(old, new)
     if new is ABSENT:

@@ -77,6 +77,10 @@ class Screen:
             strips = [strip.crop(region.x, region.right) for strip in strips[region.y : region.bottom]]
         return "\n".join(strip.text.rstrip() for strip in strips)
 
+    def words(self):
+        """The open dialog's text, whatever its wrapping."""
+        return " ".join(self.text(self.dialog.query_one("#frame")).translate({ord("│"): " ", ord("┃"): " "}).split())
+
     async def press(self, *keys):
         """Each key is carried out, and its view painted, before the next. A run that it starts goes on."""
         for key in keys:
@@ -170,7 +174,7 @@ def session_of(source):
 
 @asynccontextmanager
 async def open_screen(
-    target="example:rag",
+    target=None,
     *,
     size=(80, 24),
     thread_id=None,
@@ -178,6 +182,7 @@ async def open_screen(
     delay=0,
     features=FEATURES,
     moment=0,
+    loaded=True,
     **options,
 ):
     """`target` may be a whole `Session`; by default it is the bundled agent, hosted in this process.

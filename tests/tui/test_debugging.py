@@ -68,6 +68,8 @@ async def until_held_before(screen, *path):
 
 async def test_breakpoints_subgraphs_and_parallel_tasks(tmp_path):
     async with open_screen(f"{write_graph(tmp_path / 'app.py', TEAM)}:graph", size=WIDE) as screen:
+        await screen.click("writer", within=screen.bench.graph)
+        assert (screen.bench.graph.selected, screen.view.breakpoints) == (("writer",), ())
         await screen.click("writer", within=screen.bench.graph, times=2)
         await screen.press("B")
         await screen.until_dialog(BreakpointsDialog)

@@ -49,10 +49,10 @@ async def test_tool_calls_are_decided_one_by_one_and_none_is_lost_by_waiting(mod
         first = screen.dialog.turn.question.call.arguments["order"]
         assert "respond" not in screen.text()
         await screen.press("r")
-        assert "allows only: approve, edit, reject" in screen.text()
+        assert "allows only: approve, edit, reject" in screen.words()
 
         await screen.press("e", "tab", "x", "enter")
-        assert 'amount must be a number, not "250x"' in screen.text()
+        assert 'amount must be a number, not "250x"' in screen.words()
         await screen.press("backspace", "backspace", "enter")
         await screen.until_text("2 of 2 ·")
         await screen.press("escape")
@@ -96,7 +96,7 @@ async def test_a_form_from_the_response_schema_even_on_a_tiny_screen():
         await screen.until_text("○ hold")
         await screen.click("hold")
         await screen.press("tab", "backspace", "0", "enter")
-        assert "days does not fit: 0 is less than the minimum of 1" in screen.text()
+        assert "days does not fit: 0 is less than the minimum of 1" in screen.words()
         await screen.pilot.resize_terminal(40, 10)
         await screen.press("left", "1", "enter")
         assert (await answers_of(screen))[0].fields == {"kind": "hold", "days": 10}
@@ -139,6 +139,6 @@ async def test_a_finding_that_comes_late_is_shown_for_the_waiting_node_only():
         others = (replace(mine, node="other", message="Elsewhere."), replace(mine, code="lossy-type", message="Lossy."))
         screen.app.state._presenter.view = lambda view=screen.view: replace(view, findings=(mine, *others))
         await screen.settle()
-        await screen.until_text("The model is called again. Move the call.")
+        await screen.until(lambda _: "The model is called again. Move the call." in screen.words())
         assert "Elsewhere." not in screen.text()
         assert "Lossy." not in screen.text()

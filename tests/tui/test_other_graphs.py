@@ -37,8 +37,9 @@ graph.add_conditional_edges("big", lambda state: [Send("work", n) for n in range
 """
 
 
-async def test_a_run_from_raw_input_to_its_traceback_then_read_without_the_code():
-    async with open_screen(session_of(GRAPH), size=(120, 36)) as screen:
+async def test_a_run_from_raw_input_to_its_traceback_then_read_without_the_code(tmp_path):
+    (file := tmp_path / "mine.py").write_text(GRAPH)
+    async with open_screen(session_of(compile(GRAPH, file, "exec")), size=(120, 36)) as screen:
         await screen.press("ctrl+t", "backspace", "enter")
         assert "not JSON" in screen.notices[-1]
         await screen.press("}", "enter")
@@ -46,6 +47,7 @@ async def test_a_run_from_raw_input_to_its_traceback_then_read_without_the_code(
         assert "[bold]Go on?[/]" in screen.text()
 
         await screen.press("escape")
+        await screen.press("z")
         text = screen.text()
         assert "+30 items (0 → 30)" in text
         assert text.index("1. work wrote [0]") < text.index("2. work wrote [1]") < text.index("… 20 more")
@@ -62,7 +64,7 @@ async def test_a_run_from_raw_input_to_its_traceback_then_read_without_the_code(
         assert "ValueError: refused [/red]" in screen.text()
         assert "›" in screen.text(screen.bench.history)
         await screen.press("v")
-        await screen.until_text("in check")
+        await screen.until_text("mine.py")
 
         await screen.press("escape")
         screen.app.state.control.fork(Fork(CheckpointAddress(screen.view.line[2].entry.id)))

@@ -1,6 +1,7 @@
 """Each thing that tui/textual_private.py assumes of Textual, and that no other module assumes anything."""
 
 import ast
+import re
 from pathlib import Path
 
 from textual.app import App
@@ -73,6 +74,8 @@ def test_no_other_module_touches_a_private_name_of_textual():
         for file in own.parent.rglob("*.py")
         if file != own and "state" not in file.parts and "textual" in (source := file.read_text())
         for node in ast.walk(ast.parse(source))
-        if isinstance(node, ast.Attribute) and node.attr in private
+        if isinstance(node, ast.Attribute)
+        and node.attr in private
+        and not re.search(rf"def {node.attr}\(|self\.{node.attr}\b[^=\n(]* = ", source)  # A name of its own.
     }
     assert not used

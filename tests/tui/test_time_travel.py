@@ -42,11 +42,6 @@ def open_graph(tmp_path, source=GRAPH, size=(100, 30)):
     return open_screen(f"{tmp_path}/mine.py:graph", input={"messages": []}, size=size)
 
 
-def words(screen):
-    """The dialog's text, whatever its wrapping."""
-    return " ".join(screen.text(screen.dialog.query_one("#frame")).replace("│", " ").split())
-
-
 async def until_branch(screen, count, phase="finished"):
     return await screen.until(lambda view: len(view.branches) == count and view.phase == phase and view.at_head)
 
@@ -68,8 +63,8 @@ async def test_approve_go_back_veto_and_compare_the_branches():
         await screen.press("a")
         approved = await screen.until_phase("finished")
         await screen.press("f", "n")
-        assert "review and every node after it will run again, with their side effects" in words(screen)
-        assert "it was told approve" in words(screen)
+        assert "review and every node after it will run again, with their side effects" in screen.words()
+        assert "it was told approve" in screen.words()
         await screen.press("n")
         await screen.until_dialog(ReviewDialog)
         await screen.press("v")
@@ -77,7 +72,7 @@ async def test_approve_go_back_veto_and_compare_the_branches():
         assert (vetoed.step.values["status"], vetoed.reasons) == ("vetoed", ("original", "answer veto"))
         assert "answer veto ╰" in screen.text(screen.bench.history)
 
-        await screen.press("1", "pagedown", "pageup")
+        await screen.press("z")
         assert "sources replaced: 2 → 0 items" in screen.text()
         assert not [
             line
@@ -85,7 +80,7 @@ async def test_approve_go_back_veto_and_compare_the_branches():
             if line.strip("│ ").startswith("no reducer")
         ]
 
-        await screen.press("left_square_bracket")
+        await screen.press("z", "left_square_bracket")
         assert screen.view.step == approved.step
         await screen.press("m", "right_square_bracket")
         assert ((), "review", "generate") in screen.view.marks.other
@@ -149,7 +144,7 @@ async def test_edits_are_previewed_checked_and_only_then_stored(tmp_path, monkey
         await screen.press("s")
         assert (await until_branch(screen, 2, "held")).step.entry.kind in ("update", "fork")
         await screen.press("f")
-        assert "The run that is going now stops first." in words(screen)
+        assert "The run that is going now stops first." in screen.words()
         await screen.press("enter")
         values = (await screen.until_phase("finished")).step.values
         assert (values["n"], values["log"][-3:]) == (65, ["item 149", "mine", "doubled"])
@@ -157,7 +152,7 @@ async def test_edits_are_previewed_checked_and_only_then_stored(tmp_path, monkey
 
         await go_to(screen, "add")
         await screen.press("e")
-        assert "cannot fork inside the subgraph inner" in words(screen)
+        assert "cannot fork inside the subgraph inner" in screen.words()
         await screen.pilot.resize_terminal(40, 10)
         await screen.until_text("Replay, and run on")
         await screen.press("enter")
@@ -178,7 +173,7 @@ async def test_fix_the_node_and_rerun_in_two_keys(tmp_path):
         assert any("SyntaxError" in notice for notice in screen.notices)
         assert screen.view.line == failed.line
         await screen.press("R")
-        assert "runs the old code" in words(screen)
+        assert "runs the old code" in screen.words()
         await screen.press("enter")
         view = await screen.until(lambda view: view.phase == "failed" and view.step.entry.kind == "fork")
         assert "ZeroDivisionError" in view.failure.message

@@ -72,7 +72,7 @@ class AskingDialog(Dialog[Reply]):
     }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("q", "app.quit", id="app.quit"),
+        Binding("q", "quit", id="app.quit"),
         Binding("left", "scrub(-1)", id="history.back"),
         Binding("right", "scrub(1)", id="history.forward"),
         Binding("ctrl+n", "next"),
@@ -133,6 +133,10 @@ class AskingDialog(Dialog[Reply]):
         for frame in self.query("#frame"):
             frame.styles.offset, frame.styles.width, frame.styles.height = side.offset, side.width, side.height
 
+    def action_quit(self) -> None:
+        if self.may_decide():  # An early key is a letter of something else.
+            self.app.exit()
+
     def action_scrub(self, by: int) -> None:
         self._behind.scrub(by)
 
@@ -152,9 +156,8 @@ class AskingDialog(Dialog[Reply]):
         if not is_first_page:
             return self.set_hints(hints, cancel="back")
         following = [Hint("ctrl+n", "next")] if self.turn.count > 1 else []
-        return self.set_hints(
-            [*following, *hints, *self._behind.scrub_hints], cancel="close" if self.turn.refusal else "decide later"
-        )
+        scrubs = [] if any(hint.key == "right" for hint in hints) else self._behind.scrub_hints
+        return self.set_hints([*following, *hints, *scrubs], cancel="close" if self.turn.refusal else "decide later")
 
     def action_next(self) -> None:
         if self.turn.count > 1:

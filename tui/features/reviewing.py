@@ -64,7 +64,14 @@ class Reviewing(Feature):
         # A person who is reading the past, or is in another dialog, is not broken in on.
         is_watching = view.at_end and self.ui.is_active and self.ui.mode == "thread"
         if is_watching and can_answer(view) and _occasion(view) != self._offered:
-            self._open()
+            if self.typeahead.has_backlog:  # Those keys were meant for the screen as it is.
+                self.panels.run_worker(self._look_again, group="review", exclusive=True)
+            else:
+                self._open()
+
+    async def _look_again(self) -> None:
+        await self.typeahead.delivered()
+        self.ui.repaint()
 
     def farewell(self) -> str:
         lines = [f"A review waits on thread {one_line(each)}." for each in sorted(self._left_waiting)]

@@ -7,6 +7,7 @@ from itertools import zip_longest
 from textual.content import Content
 
 from backedge.history.diff import Delta, diff
+from backedge.history.generated import with_ids_of
 from backedge.history.wording import label
 from backedge.model import ABSENT, Step, Unknown
 from backedge.model.values import same
@@ -63,6 +64,7 @@ class CompareTab(Tab):
         alike, unknown = [], []
         for channel in dict.fromkeys([*shown.values, *marked.values]):
             old, new = (step.values.get(channel, ABSENT) for step in (marked, shown))
+            new = with_ids_of(old, new)
             if isinstance(old, Unknown) or isinstance(new, Unknown):
                 unknown.append(channel)
             elif same(old, new):
