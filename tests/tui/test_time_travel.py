@@ -72,15 +72,15 @@ async def test_approve_go_back_veto_and_compare_the_branches():
         assert (vetoed.step.values["status"], vetoed.reasons) == ("vetoed", ("original", "answer veto"))
         assert "answer veto ╰" in screen.text(screen.bench.history)
 
-        await screen.press("z")
-        assert "sources replaced: 2 → 0 items" in screen.text()
+        await screen.press("down", "pagedown", "pagedown")
+        assert "sources replaced: 2 → 0 items" in screen.text(), screen.text()
         assert not [
             line
             for line in screen.text(screen.bench.inspector).splitlines()
             if line.strip("│ ").startswith("no reducer")
         ]
 
-        await screen.press("z", "left_square_bracket")
+        await screen.press("left_square_bracket")
         assert screen.view.step == approved.step
         await screen.press("m", "right_square_bracket")
         assert ((), "review", "generate") in screen.view.marks.other

@@ -38,10 +38,10 @@ class HelpDialog(Dialog[None]):
 
     def __init__(self, keys: Keymap, view: View, mode: Mode, focused: Widget | None) -> None:
         super().__init__("Help", [Hint("down", "scroll"), Hint("pagedown", "page"), Hint("i", "ids, to remap keys")])
+        self._page = RowView(has_cursor=False)
         self._pages = cycle(
             [partial(_help_rows, keys, view, mode, focused, lambda: self._page.size.width), partial(_id_rows, keys)]
         )
-        self._page = RowView(has_cursor=False)
         self.action_switch()
 
     def compose_body(self) -> ComposeResult:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from textual.content import Content
+from textual.worker import Worker
 
 from backedge.inputs.agenda import Agenda, Answer, Question
 from backedge.model import Finding, Interrupt
@@ -65,7 +66,7 @@ class Reviewing(Feature):
         is_watching = view.at_end and self.ui.is_active and self.ui.mode == "thread"
         if is_watching and can_answer(view) and _occasion(view) != self._offered:
             if self.typeahead.has_backlog:  # Those keys were meant for the screen as it is.
-                self.panels.run_worker(self._look_again, group="review", exclusive=True)
+                _: Worker[None] = self.panels.run_worker(self._look_again, group="review", exclusive=True)
             else:
                 self._open()
 
