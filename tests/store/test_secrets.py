@@ -1,0 +1,261 @@
+"""Marked secrets are planted by every route, and every byte that Backedge writes is searched for them."""
+
+import json
+import re
+import sys
+from dataclasses import dataclass
+
+import pytest
+from langchain_core.messages import AIMessage
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+from pydantic import BaseModel, SecretBytes, SecretStr
+
+from backedge.errors import BackedgeError
+from backedge.model import secrets
+from backedge.model.values import to_json
+from backedge.probe.serde import plain
+from backedge.store.notebook import Notebook
+from support import graphs
+from support.cli import backedge, json_lines, refusal
+from support.databases import execute, produce, steps_of, stock_saver
+from support.screen import open_screen
+
+PROGRAM = """
+import logging, operator, os, sys, threading
+from dataclasses import dataclass, field
+from typing import Annotated, Any, TypedDict
+
+from langchain_core.language_models.fake_chat_models import FakeListChatModel
+from langchain_core.tools import tool
+from langchain_openai import ChatOpenAI
+from langgraph.channels import DeltaChannel
+from langgraph.graph import StateGraph
+from langgraph.types import interrupt
+from pydantic import SecretStr
+
+def marked(route):
+    return "PLANTED" + "-" + route + "-0123456789"  # Whole, it would be in the source that Backedge notes.
+
+os.environ["LOADED_LATER_TOKEN"] = marked("dotenv")
+
+@dataclass
+class Client:
+    api_key: str
+    lock: Any = field(default_factory=threading.Lock)
+
+@dataclass
+class Context:
+    token: str = ""
+
+class State(TypedDict, total=False):
+    llm: Any
+    key: Any
+    client: Any
+    copied: str
+    log: Annotated[list, DeltaChannel(lambda old, writes: [*(old or []), *(x for write in writes for x in write)])]
+    reached: list
+
+@tool
+def fetch(url: str) -> str:
+    '''Fetches.'''
+    return "fetched " + url
+
+def setup(state, config, runtime):
+    given = [config["configurable"].get("api_key"), config["configurable"].get("odd_name"), runtime.context.token]
+    print("printed", os.environ["SHELL_API_KEY"], given[0], given[2])
+    print("to stderr", os.environ["LOADED_LATER_TOKEN"], file=sys.stderr)
+    logging.getLogger("app").warning("logged %s", os.environ["SHELL_API_KEY"])
+    runtime.stream_writer({"custom": os.environ["SHELL_API_KEY"], "typed": SecretStr(marked("stream"))})
+    FakeListChatModel(responses=["echo " + marked("dotenv")]).invoke("a prompt with " + os.environ["SHELL_API_KEY"])
+    fetch.invoke({"url": "?key=" + os.environ["SHELL_API_KEY"]})
+    return {
+        "llm": ChatOpenAI(model="m", api_key=marked("state-llm"), default_headers={"X-Api-Key": marked("state-header")}),
+        "key": SecretStr(marked("state-typed")),
+        "copied": "padding " * 99 + marked("state-env"),
+        "log": [SecretStr(marked("state-delta")), marked("state-typed")],
+        "reached": [each == marked(route) for each, route in zip(given, ["config", "unnamed", "context"])],
+    }
+
+def ask(state):
+    if interrupt({"question": "use " + marked("state-env") + "?"}) == "fail":
+        raise ValueError("refused " + os.environ["SHELL_API_KEY"])
+    return {"reached": [state["key"].get_secret_value() == marked("state-typed")], "client": Client(marked("repr"))}
+
+os.environ["COPIED_PASSWORD"] = marked("state-env")
+graph = StateGraph(State, Context).add_sequence([setup, ask]).set_entry_point("setup").compile()
+
+if __name__ == "__main__":
+    from langgraph.checkpoint.memory import InMemorySaver
+
+    sys.stdout = sys.stderr = open(os.devnull, "w")  # What the program itself prints is its own business.
+    logging.getLogger("app").addHandler(logging.NullHandler())
+    given = {"thread_id": "1", "api_key": marked("config"), "odd_name": marked("unnamed")}
+    graph.copy({"checkpointer": InMemorySaver()}).invoke(
+        {}, {"configurable": given, "metadata": {"note": marked("metadata")}}, context=Context(marked("context"))
+    )
+"""
+
+
+def marked(route):
+    return f"PLANTED-{route}-0123456789"
+
+
+CONFIG = {"api_key": marked("config"), "odd_name": marked("unnamed"), "metadata": {"note": marked("metadata")}}
+CONTEXT = {"token": marked("context")}
+OPTIONS = ["--config", json.dumps(CONFIG), "--context", json.dumps(CONTEXT)]
+IN_STATE = {"state-llm", "state-header", "state-typed", "state-env", "state-delta"}
+
+
+def found(*places):
+    """The routes of the marked secrets in texts, files and folders."""
+    routes = set()
+    for place in places:
+        if isinstance(place, str):
+            routes.update(re.findall(r"PLANTED-([a-z-]+)-0", place))
+        else:
+            for path in [place] if place.is_file() else filter(lambda each: each.is_file(), place.rglob("*")):
+                routes |= found(path.read_bytes().decode(errors="replace"))
+    return routes
+
+
+def said(*arguments, **options):
+    done = backedge(*arguments, fresh=True, **options)
+    return done.stdout + done.stderr
+
+
+@pytest.fixture
+def app(tmp_path, monkeypatch):
+    monkeypatch.setenv("SHELL_API_KEY", marked("shell"))
+    (path := tmp_path / "app.py").write_text(PROGRAM)
+    return path
+
+
+def test_no_secret_is_in_any_output_note_or_export(app, home, tmp_path, monkeypatch):
+    output = [said("trace", app, "--input", "{}", "--thread", "t", "--json", *OPTIONS)]
+    assert json.loads(re.findall(r"^\{.*", output[0], re.MULTILINE)[-1])["values"]["reached"] == [True] * 3
+    output.append(said("trace", app, "--input", "{}", "--thread", "u", "--resume", '"fail"', *OPTIONS, status=1))
+    assert "refused <masked: SHELL_API_KEY>" in output[-1]
+    output.append(said("trace", app, "--input", "{}", "--thread", "v", "--resume", '"go"', *OPTIONS))
+    monkeypatch.delenv("SHELL_API_KEY")  # Whoever reads the store later has another environment.
+    for thread in "tuv":
+        output += [said("history", thread, "--json"), said("export", thread, tmp_path / f"{thread}.db")]
+    assert all(words in output[-1] for words in ("SecretStr", "COPIED_PASSWORD", "X-Api-Key", "may hold more"))
+    output += [said("history", "v"), said("blame", "v", "copied", "--json"), said("threads", "--json")]
+    assert found(*output) == found(*(tmp_path / f"{thread}.db" for thread in "tuv")) == set()
+    # The store's checkpoints keep what the state holds, or its threads could not resume.
+    assert found(home) == IN_STATE
+
+
+def test_notes_about_another_programs_database_hold_no_secret(app, home, tmp_path):
+    produce(db := tmp_path / "theirs.db", graphs.loop(), {"n": 0}, "other")
+    output = said("trace", app, "--input", "{}", "--thread", "t", "--db", db, *OPTIONS)
+    assert (found(output, home), found(db) - IN_STATE) == (set(), set())
+
+
+def test_a_recorded_program(app, home, tmp_path):
+    output = said("record", "--out", tmp_path / "out.db", "--", sys.executable, app)
+    assert "COPIED_PASSWORD" in output
+    assert (found(output, tmp_path / "out.db"), found(home)) == (set(), IN_STATE)
+
+
+async def test_the_screen(app):
+    async with open_screen(str(app), size=(140, 40), input={}, config=CONFIG, context=CONTEXT) as screen:
+        await screen.until(lambda _: screen.dialog is not None and "<masked: COPIED_PASSWORD>" in screen.text())
+        seen = [screen.text()]
+        await screen.press("escape")
+        for key in "123456789":
+            await screen.press(key)
+            seen.append(screen.text())
+    assert "printed <masked: SHELL_API_KEY>" in "".join(seen)
+    assert "PLANTED" not in "".join(seen)
+
+
+def test_only_an_export_that_kept_its_secrets_runs_again(app, tmp_path):
+    backedge("trace", app, "--input", "{}", "--thread", "t", *OPTIONS)
+    masked, kept = tmp_path / "masked.db", tmp_path / "kept.db"
+    assert "do not resume" in json_lines("export", "t", masked)[0]["caveat"]
+    assert json_lines("export", "t", kept, "--keep-secrets")[0]["masked"] is None
+    assert found(kept) == IN_STATE
+    for options in (["--resume", '"go"'], ["--input", "{}"], ["--from", steps_of(masked)[-1].id]):
+        assert "--keep-secrets" in backedge("trace", app, "--thread", "t", "--db", masked, *options, status=2).stderr
+    end = json_lines("trace", app, "--thread", "t", "--db", kept, "--resume", '"go"')[-1]
+    assert end["values"]["reached"] == [True]
+    edit = ["--from", steps_of(kept)[2].id, "--set", json.dumps({"copied": end["values"]["copied"]})]
+    assert "stands for a secret" in refusal("trace", app, "--thread", "t", "--db", kept, *edit)
+
+
+def test_an_export_masks_the_config_that_another_saver_stored(tmp_path):
+    theirs, out = tmp_path / "theirs.db", tmp_path / "out.db"
+    with stock_saver(theirs) as saver:
+        graph = graphs.chain(first=lambda state: {"log": [marked("config")]}).compile(checkpointer=saver)
+        graph.invoke({"n": 0}, {"configurable": {"thread_id": "t", "api_key": marked("config"), "k": marked("k")}})
+    (done,) = json_lines("export", "t", out, "--db", theirs)
+    assert (found(theirs), found(out)) == ({"config", "k"}, set())
+    assert done["masked"] == ["api_key", "config api_key", "config k"]
+
+
+def test_an_export_leaves_out_a_pickle_that_holds_a_secret(tmp_path, monkeypatch):
+    monkeypatch.setenv("A_TOKEN", marked("shell"))
+    theirs, out = tmp_path / "theirs.db", tmp_path / "out.db"
+    graph = graphs.chain(first=lambda state: {"log": [ValueError, marked("shell")]})
+    produce(theirs, graph, {"n": 0}, serde=JsonPlusSerializer(pickle_fallback=True))
+    assert execute(theirs, "SELECT 1 FROM checkpoints WHERE type = 'pickle'")
+    assert json_lines("export", "t", out, "--db", theirs)[0]["masked"] == ["A_TOKEN"]
+    assert found(out) == set()
+    with stock_saver(out) as saver, pytest.raises(BackedgeError):
+        secrets.refuse_masked_thread(saver.get_tuple({"configurable": {"thread_id": "t", "checkpoint_id": steps_of(out)[0].id}}).metadata)
+
+
+def test_an_input_with_a_secret_is_not_remembered(file):
+    secrets.learn({"A_TOKEN": marked("shell")})
+    for given in ({"q": marked("shell")}, {"api_key": "short"}, {"q": "harmless"}):
+        Notebook(file).remember_input("app.py", given)
+    assert Notebook(file).recent_inputs("app.py") == [{"q": "harmless"}]
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "expected"),
+    [
+        ("OPENAI_API_KEY", "sk-0123456789", "<masked: OPENAI_API_KEY>"),
+        ("PGPASSWORD", "correct horse", "<masked: PGPASSWORD>"),
+        ("apiKey", "sk-0123456789", "<masked: apiKey>"),
+        ("Authorization", "Bearer 0123456789", "Bearer <masked: Authorization>"),
+        ("DATABASE_URL", "postgresql://me:0123456789@db/x", "postgresql://me:<masked: DATABASE_URL>@db/x"),
+        ("TOKENIZERS_PARALLELISM", "something", None),
+        ("KEYBOARD", "something", None),
+        ("API_KEY_FILE", "keys/openai.txt", None),
+        ("GOOGLE_APPLICATION_CREDENTIALS", sys.executable, None),
+        ("MAX_TOKENS", "4096", None),
+        ("POSTGRES_PASSWORD", "postgres", None),
+    ],
+)
+def test_which_settings_are_secrets(name, value, expected):
+    secrets.learn({name: value})
+    assert secrets.mask_text(value) == (expected or value)
+
+
+class Settings(BaseModel):
+    password: str = "pw"
+    max_tokens: int = 5
+    key: str = "a name"
+    typed: SecretBytes = SecretBytes(b"pw")
+
+
+@dataclass
+class Account:
+    logins: list
+
+
+def test_which_fields_are_secrets():
+    assert to_json(plain(Settings())) == {
+        "__class__": f"{__name__}.Settings",
+        "password": "<masked: password>",
+        "max_tokens": 5,
+        "key": "a name",
+        "typed": {"__class__": "pydantic.types.SecretBytes", "value": "<masked: SecretBytes>"},
+    }
+    assert plain(Account([{"access_token": "t"}])).fields == {"logins": [{"access_token": "<masked: access_token>"}]}
+    call = {"id": "1", "name": "log_in", "args": {"password": "what the model wrote"}}
+    message = plain(AIMessage("", tool_calls=[call], additional_kwargs={"key": SecretStr("pw")}))
+    assert message.fields["tool_calls"][0]["args"] == call["args"]
+    assert message.fields["additional_kwargs"]["key"].fields == {"value": "<masked: SecretStr>"}
