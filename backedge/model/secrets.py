@@ -88,6 +88,11 @@ def count() -> int:
     return len(_known)
 
 
+def known() -> tuple[tuple[str, str], ...]:
+    """Returns the name and text of each known secret, for `add` in another process."""
+    return tuple((name, text) for text, name in _known.values())
+
+
 def found_in(data: bytes) -> list[tuple[str, str]]:
     """Returns the text and name of each known secret in some bytes."""
     return [secret for needle, secret in _known.items() if needle in data]

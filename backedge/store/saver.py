@@ -96,7 +96,9 @@ class StoreSaver(BaseCheckpointSaver[str]):
         packed = [(channel, self.pack(value)) for channel, value in writes]
         conflict = "REPLACE" if all(channel in WRITES_IDX_MAP for channel, _ in writes) else "IGNORE"
         for _, value in packed:
-            _learn_secrets(value)
+            learn_secrets(value)
+        # An error often quotes a key, and nothing is resumed from its text.
+        packed = [(channel, _masked(value) if channel == ERROR else value) for channel, value in packed]
         with self.file.transaction() as connection:
             contents, key = ContentWriter(connection), _key(config)
             for index, (channel, value) in enumerate(packed):
@@ -292,12 +294,16 @@ class StoreSaver(BaseCheckpointSaver[str]):
         return self.serde.loads_typed(cell.read(self.file))
 
 
-def _learn_secrets(packed: Packed) -> None:
+def learn_secrets(packed: Packed) -> None:
     """Once a secret type or a client is in the state, its key is masked wherever a node copies or prints it."""
     readable = packed.shown or packed
     if readable.encoding == "msgpack":
         with suppress(ValueError, TypeError):
             secrets.mask_packed(readable.data, secrets.add)
+
+
+def _masked(packed: Packed) -> Packed:
+    return Packed("msgpack", secrets.mask_packed(packed.data)) if packed.encoding == "msgpack" else packed
 
 
 def _matches(metadata: Mapping[str, Any], wanted: Mapping[str, Any]) -> bool:

@@ -203,7 +203,9 @@ def test_an_export_leaves_out_a_pickle_that_holds_a_secret(tmp_path, monkeypatch
     assert json_lines("export", "t", out, "--db", theirs)[0]["masked"] == ["A_TOKEN"]
     assert found(out) == set()
     with stock_saver(out) as saver, pytest.raises(BackedgeError):
-        secrets.refuse_masked_thread(saver.get_tuple({"configurable": {"thread_id": "t", "checkpoint_id": steps_of(out)[0].id}}).metadata)
+        secrets.refuse_masked_thread(
+            saver.get_tuple({"configurable": {"thread_id": "t", "checkpoint_id": steps_of(out)[0].id}}).metadata
+        )
 
 
 def test_an_input_with_a_secret_is_not_remembered(file):
