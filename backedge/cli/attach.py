@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from backedge.cli.options import Json, limit_option, pace_option, runnable_config, thread_option
+from backedge.cli.options import Json, limit_option, pace_option, runnable_config, stream_option, thread_option
 from backedge.cli.screens import show
 from backedge.errors import BackedgeError
 from backedge.history.thread import History
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 @click.option("--context", type=Json(), help="The graph's runtime context.")
 @limit_option
 @pace_option
+@stream_option
 def attach(
     url: str,
     assistant: str | None,
@@ -37,6 +38,7 @@ def attach(
     context: Any,
     recursion_limit: int | None,
     pace: float | None,
+    stream: bool,
 ) -> None:
     """Debug the graphs of a LangGraph Agent Server, full screen.
 
@@ -49,7 +51,9 @@ def attach(
     if (configured_thread := config["configurable"].pop("thread_id", None)) is not None:
         thread_id = thread_id or str(configured_thread)
     starts = graph_input is not None
-    session = attach_session(url, assistant, thread_id, starts=starts, config=config, context=context, headers=headers)
+    session = attach_session(
+        url, assistant, thread_id, starts=starts, config=config, context=context, headers=headers, stream=stream
+    )
     show(session, {}, thread_id=thread_id, graph_input=graph_input if starts else ABSENT, pace=pace)
 
 
@@ -62,6 +66,7 @@ def attach_session(
     config: Mapping[str, Any] | None = None,
     context: Any = None,
     headers: Sequence[str] = (),
+    stream: bool = False,
 ) -> Session:
     """Opens a server, and refuses bad input before a screen opens. With `starts`, a run is to begin at once."""
     from backedge.drivers.server.driver import ServerDriver
@@ -73,7 +78,7 @@ def attach_session(
     except BackedgeError:
         source.close()
         raise
-    program = Program(target, source.label, config=config or {}, context=context)
+    program = Program(target, source.label, config=config or {}, context=context, stream=stream)
     return Session(source, ServerDriver(source, program), program)
 
 
