@@ -14,7 +14,7 @@ from backedge.corpus.progress import warn
 from backedge.paths import home
 
 _Kept = TypeVar("_Kept")
-_FORMAT = 2
+_FORMAT = 3
 """Raise it when reading, chunking or terms change between releases."""
 
 

@@ -20,15 +20,16 @@ def decode(data: bytes) -> str:
     """Returns a file's text, read by its byte order mark, as UTF-8, as it declares, or as chardet judges."""
     from bs4 import UnicodeDammit
 
-    text = UnicodeDammit(data, user_encodings=["utf-8"], is_html=True).unicode_markup
+    text = UnicodeDammit(data, user_encodings=["utf-8"], is_html=True).unicode_markup if data else ""
     if text is None or "\0" in text:
         raise UnreadableError("it is not text in a known encoding; save it as UTF-8")
     return tidy(text)
 
 
 def tidy(text: str) -> str:
-    """Gives line ends and accents one spelling, and removes terminal colours."""
-    return unicodedata.normalize("NFC", _COLOUR_CODE.sub("", text).replace("\r\n", "\n").replace("\r", "\n"))
+    """Gives line ends, spaces and accents one spelling, and removes terminal colours."""
+    lines = re.split(r"\r\n?|\n", _COLOUR_CODE.sub("", text).replace("\xa0", " "))
+    return unicodedata.normalize("NFC", "\n".join(line.rstrip(" \t") for line in lines))
 
 
 def source_name(path: str) -> str:

@@ -3,10 +3,14 @@
 import io
 import os
 import unicodedata
+import zipfile
 
 import docx
 import pypdf
 import pytest
+from docx.enum.style import WD_STYLE_TYPE
+from docx.oxml import parse_xml
+from docx.oxml.ns import nsdecls
 from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
 from backedge.agent.graph import create_graph
@@ -89,6 +93,26 @@ def test_every_format_is_read_by_heading(folder, name):
     ]
 
 
+def test_a_word_document_is_read_as_it_looks_with_its_changes_accepted(folder):
+    document = docx.Document()
+    document.add_paragraph("Leave 1", document.styles.add_style("toc 1", WD_STYLE_TYPE.PARAGRAPH))
+    table = document.add_table(2, 2)
+    table.cell(0, 0).merge(table.cell(0, 1)).text = "Days"
+    table.cell(1, 0).text, table.cell(1, 1).text = "Staff", "25"
+    table_end = document.element.body[-2]
+    table_end.addnext(
+        parse_xml(
+            f"<w:sdt {nsdecls('w')}><w:sdtContent><w:p><w:r><w:t>Ask</w:t></w:r>"
+            "<w:del><w:r><w:delText> Bob</w:delText></w:r></w:del><w:ins><w:r><w:t> Ann</w:t></w:r></w:ins>"
+            '<w:r><w:footnoteReference w:id="2"/></w:r></w:p></w:sdtContent></w:sdt>'
+        )
+    )
+    notes = f'<w:footnotes {nsdecls("w")}><w:footnote w:id="2"><w:p><w:r><w:t>in writing</w:t></w:r></w:p></w:footnote>'
+    with zipfile.ZipFile(packed := io.BytesIO(saved(document.save)), "a") as archive:
+        archive.writestr("word/footnotes.xml", f"{notes}</w:footnotes>")
+    assert read(folder({"a.docx": packed.getvalue()})) == [((), "Days\nStaff\t25\n\nAsk Ann (in writing)")]
+
+
 def test_code_keeps_its_shape_and_holds_no_headings(folder):
     code = "```python\n# Not a heading\nif x:\n    y()\n```"
     assert read(folder({"a.md": f"# Code\n\n{code}"})) == [(("Code",), code)]
@@ -142,6 +166,21 @@ def test_only_a_pages_main_text_is_read(folder, around):
     ]
 
 
+def test_anchors_and_links_do_not_make_a_manual_look_like_a_menu(folder):
+    mail = ', <code class="email">a@b</code>.'
+    table = '<table><tr><th>Name</th></tr><tr><td><a href="a">Assam</a></td></tr></table>'
+    page = (
+        f'<div><h1><a id="tea"/>Tea</h1><div><p><a href="b">Boil the water</a>{mail}</p></div><div>{table}</div></div>'
+    )
+    assert read(folder({"a.html": page})) == [(("Tea",), "Boil the water, a@b.\n\nName\nAssam")]
+
+
+def test_listings_notes_and_folded_answers_are_part_of_the_main_text(folder):
+    main = "<figure><pre>boil()</pre></figure><aside><p>Hot.</p></aside><details><summary>Milk?</summary>No.</details>"
+    ((_, text),) = read(folder({"a.html": f"<main>{main}</main><aside><p>Subscribe.</p></aside>"}))
+    assert text.split() == ["boil()", "Hot.", "Milk?", "No."]
+
+
 @pytest.mark.parametrize("encoding", ["iso-8859-2", "utf-8"])
 def test_a_page_is_read_as_it_declares_unless_it_was_since_saved_as_utf_8(folder, encoding):
     page = '<meta charset="iso-8859-2"><p>Żółta łódź płynie śmiało.'
@@ -153,6 +192,10 @@ def test_a_page_is_read_as_it_declares_unless_it_was_since_saved_as_utf_8(folder
 def test_encodings_and_line_ends(folder, encoding, newline):
     data = "# Café\n\nIt’s 5 €.\n\nCrème".replace("\n", newline).encode(encoding)
     assert read(folder({"a.md": data})) == [(("Café",), "It’s 5 €.\n\nCrème")]
+
+
+def test_pasted_spaces_make_no_difference(folder):
+    assert read(folder({"a.md": "#\xa0Tea \n\nBoil\xa0it. \t\n \nWait."})) == [(("Tea",), "Boil it.\n\nWait.")]
 
 
 def test_a_saved_terminal_log_loses_its_colours(folder):
