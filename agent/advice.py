@@ -11,7 +11,7 @@ _MOST_WORDS = 5
 
 
 @dataclass(frozen=True)
-class Advisor:
+class Adviser:
     vocabulary: Vocabulary
     by_meaning: bool
     skipped: int

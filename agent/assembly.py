@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from backedge.agent.advice import Advisor
+from backedge.agent.advice import Adviser
 from backedge.agent.generators import quote_evidence
 from backedge.agent.graders import CoverageGrader, RelevanceGrader, SecondLook
 from backedge.agent.llm import ModelGrader, ModelRewriter, ModelWriter
@@ -41,7 +41,7 @@ def assemble(settings: AgentSettings) -> Parts:
         grade=SecondLook(grade, rewrite),
         rewrite=rewrite,
         generate=quote_evidence,
-        advise=Advisor(vocabulary, by_meaning=bool(embedder), skipped=len(library.skipped)),
+        advise=Adviser(vocabulary, by_meaning=bool(embedder), skipped=len(library.skipped)),
         skipped=library.skipped,
     )
     if model is None:

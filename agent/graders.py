@@ -8,7 +8,7 @@ from backedge.agent.parts import OR, Grader, Rewriter, Search
 from backedge.agent.state import Grade
 from backedge.corpus.evidence import Evidence, searchable_text
 from backedge.corpus.terms import Word, content_words, passage_terms, terms, words
-from backedge.text import plural
+from backedge.text import one_line, plural
 
 _TOGETHER = 0.4
 """The share of the terms that one sentence must hold."""
@@ -70,7 +70,7 @@ class RelevanceGrader:
         relevant = bool(evidence) and score >= round(self.threshold, 2)
         # The documents' words make any question look relevant, so one that needed them must pass the count too.
         overruled = relevant and bool(search.replacements) and counted["verdict"] == "weak"
-        detail = f"; missing {', '.join(counted['missing'])}" if counted["missing"] else ""
+        detail = _lacking(counted["missing"])
         if overruled:
             detail = f", but only as rewritten: {counted['reason']}"
         return counted | {
@@ -178,5 +178,8 @@ def _without_seams(asked: Sequence[Word], found: set[str]) -> list[Word]:
 def _reason(found: int, wanted: int, missing: Sequence[str]) -> str:
     if not wanted:
         return "the question has no terms to search for"
-    coverage = f"found {found} of {plural(wanted, 'term')}"
-    return f"{coverage}; missing {', '.join(missing)}" if missing else coverage
+    return f"found {found} of {plural(wanted, 'term')}{_lacking(missing)}"
+
+
+def _lacking(missing: Sequence[str]) -> str:
+    return f"; missing {one_line(', '.join(missing), 120)}" if missing else ""

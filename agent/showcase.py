@@ -99,7 +99,7 @@ def _review(value: object) -> Review | None:
         choices=(
             Choice("a", "Approve", lambda _: APPROVE, answer_without=approve_without),
             Choice("v", "Veto", lambda _: VETO),
-            Choice("e", "Edit the query", lambda query: EDIT + query, asks="New query", initial=request["query"]),
+            Choice("e", "Edit query", lambda query: EDIT + query, asks="New query", initial=request["query"]),
         ),
         terms=_terms(grade),
     )

@@ -1,7 +1,9 @@
 """Loads the models that search by meaning uses, by their name on Hugging Face or from a folder."""
 
+import io
+import json
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from backedge.corpus.progress import status
+from backedge.corpus.progress import SECONDS_BETWEEN_LINES, status
 from backedge.errors import BackedgeError
 from backedge.install import install_hint
 from backedge.text import one_line
@@ -22,6 +24,8 @@ Rerank = Callable[[str, str], float]
 """Says how likely a passage is to answer a question, from 0 to 1."""
 
 _ONNX_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
+_TOKENIZER = "tokenizer.json"
+_POOLING = "1_Pooling/config.json"
 _MOST_TOKENS = 256
 
 
@@ -35,13 +39,13 @@ def load_embedder(name: str) -> Embedder:
     """A model with no ONNX file is left to sentence-transformers, where the `rerank` extra has installed that."""
     _require("semantic", "onnxruntime", "tokenizers", "huggingface_hub")
     with _loading(name, "--embedder"):
-        if weights := _find(name, _ONNX_FILES):
-            tokenizer = _find(name, ["tokenizer.json"])
-            if tokenizer is None:
-                raise FileNotFoundError("it has no tokenizer.json")
-            return Embedder(_onnx_embedder(weights, tokenizer), _version(name, [weights, tokenizer]))
+        folder = Path(name) if Path(name).is_dir() else _downloaded(name)
+        if folder and (weights := next((folder / each for each in _ONNX_FILES if (folder / each).is_file()), None)):
+            return Embedder(_onnx_embedder(folder, weights), _version(name, [weights, folder / _TOKENIZER]))
         if not find_spec("sentence_transformers"):
-            raise FileNotFoundError("found no onnx/model.onnx; a download needs the network")
+            raise FileNotFoundError(
+                "it holds no model.onnx" if folder else "the hub has no ONNX file, or is out of reach"
+            )
         model = _torch_model("SentenceTransformer", name)
     return Embedder(
         lambda text: np.asarray(model.encode(text, normalize_embeddings=True, show_progress_bar=False), np.float32),
@@ -78,32 +82,49 @@ def _loading(name: str, flag: str) -> Iterator[None]:
         raise BackedgeError(f"Cannot load {name}. Give {flag} a model's hub name or its folder. ({cause})") from None
 
 
-def _find(model: str, names: Sequence[str]) -> Path | None:
-    """Returns the first of these files that the model has. The hub is not asked once one of them is on this disk."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-    from huggingface_hub.errors import EntryNotFoundError
+def _downloaded(model: str) -> Path | None:
+    """Returns the folder that holds the model's ONNX files. The hub is not asked again once they are on this disk."""
+    from huggingface_hub import try_to_load_from_cache
 
-    if Path(model).is_dir():
-        return next((path for name in names if (path := Path(model, name)).is_file()), None)
-    for name in names:
-        if isinstance(cached := try_to_load_from_cache(model, name), str):
-            return Path(cached)
-    status(f"Downloading {model}")
-    for name in names:
-        with suppress(EntryNotFoundError):
-            return Path(hf_hub_download(model, name))
+    for find in (try_to_load_from_cache, _download):
+        tokenizer = find(model, _TOKENIZER)
+        if isinstance(tokenizer, str) and any(isinstance(find(model, name), str) for name in _ONNX_FILES):
+            if find is _download:
+                _download(model, _POOLING)
+            return Path(tokenizer).parent
     return None
+
+
+def _download(model: str, name: str) -> str | None:
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import EntryNotFoundError
+    from tqdm import tqdm  # type: ignore[import-untyped]
+
+    class Progress(tqdm):  # type: ignore[misc]
+        def __init__(self, **options: Any) -> None:
+            super().__init__(total=options.get("total"), file=io.StringIO(), mininterval=SECONDS_BETWEEN_LINES)
+
+        def display(self, *_: object, **__: object) -> None:
+            if (self.total or 0) >= 1e6:
+                status(f"Downloading {model}: {self.n / 1e6:.0f} of {self.total / 1e6:.0f} MB")
+
+    try:
+        return str(hf_hub_download(model, name, tqdm_class=Progress))
+    except EntryNotFoundError:
+        return None
 
 
 def _version(name: str, files: Sequence[Path]) -> str:
     return f"{name} {[(file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.is_file()]}"
 
 
-def _onnx_embedder(weights: Path, vocabulary: Path) -> Embed:
+def _onnx_embedder(folder: Path, weights: Path) -> Embed:
     import onnxruntime
     from tokenizers import Tokenizer
 
-    tokenizer = Tokenizer.from_file(str(vocabulary))
+    pooling = json.loads((folder / _POOLING).read_bytes()) if (folder / _POOLING).is_file() else {}
+    pooled_tokens = slice(1 if pooling.get("pooling_mode_cls_token") or pooling.get("pooling_mode") == "cls" else None)
+    tokenizer = Tokenizer.from_str((folder / _TOKENIZER).read_text("utf-8"))
     tokenizer.no_padding()
     tokenizer.enable_truncation(_MOST_TOKENS)
     onnxruntime.disable_telemetry_events()
@@ -116,7 +137,7 @@ def _onnx_embedder(weights: Path, vocabulary: Path) -> Embed:
         tokens = tokenizer.encode(text)
         given = {"input_ids": tokens.ids, "attention_mask": tokens.attention_mask, "token_type_ids": tokens.type_ids}
         inputs = {each.name: np.array([given[each.name]], np.int64) for each in session.get_inputs()}
-        vector = np.atleast_2d(session.run(None, inputs)[0][0]).mean(axis=0)
+        vector = np.atleast_2d(session.run(None, inputs)[0][0])[pooled_tokens].mean(axis=0)
         return np.asarray(vector / np.linalg.norm(vector), np.float32)
 
     embed("A model of another kind fails here, where the error names it.")

@@ -1,6 +1,7 @@
 """The documents' own ways to write a question's words: spellings, joined and split words, and acronyms."""
 
 import re
+import string
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
@@ -147,11 +148,11 @@ class Vocabulary:
                 before = text[max(match.start() - 100, 0) : match.start()].split()
                 acronym = match[1] or "".join(before[-1:])
                 meanings = [match[2]] if match[2] else [" ".join(before[-count:]) for count in range(1, 12)]
-                if re.fullmatch(_ACRONYM, acronym) and terms(acronym):
-                    for meaning in meanings:
-                        if _spells_out(meaning, acronym):
-                            defined.setdefault(acronym, " ".join(meaning.split()))
-                            break
+                if acronym not in defined and re.fullmatch(_ACRONYM, acronym) and terms(acronym):
+                    # "Sockets Layer" holds the letters of SSL too, but "Secure Sockets Layer" has them as initials.
+                    meanings.sort(key=lambda meaning: _initials(meaning) != acronym)
+                    if meaning := next((each for each in meanings if _spells_out(each, acronym)), None):
+                        defined[acronym] = " ".join(meaning.split()).strip(string.punctuation)
         return defined
 
 
@@ -175,5 +176,5 @@ def _spells_out(meaning: str, acronym: str) -> bool:
     pattern = ""
     for word in found:
         first, *rest = map(re.escape, word.text.upper())
-        pattern += first + "".join(f"{letter}?" for letter in rest) if word.is_content else f"{first}?"
+        pattern += first + "".join(f"{letter}?" for letter in dict.fromkeys(rest)) if word.is_content else f"{first}?"
     return re.fullmatch(pattern, acronym) is not None

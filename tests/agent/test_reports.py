@@ -72,6 +72,6 @@ def test_measure_knows_every_package_that_the_shared_parts_import():
     nodes = [node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Import | ast.ImportFrom)]
     modules = {(getattr(node, "module", None) or node.names[0].name).split(".")[0] for node in nodes}
     modules -= {*sys.stdlib_module_names, "backedge", "sentence_transformers", "transformers"}
-    modules -= {"huggingface_hub", "onnxruntime", "tokenizers"}
+    modules -= {"huggingface_hub", "onnxruntime", "tokenizers", "tqdm"}
     owners = packages_distributions()
     assert {canonicalize_name(owners[module][0]) for module in modules} <= set(SHARED_PACKAGES)
