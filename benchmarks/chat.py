@@ -21,6 +21,7 @@ class Run(NamedTuple):
     db: Path
     size: int
     cpu: float
+    programs_cpu: float
 
 
 def _size(folder):
@@ -33,16 +34,17 @@ def traced(graph, messages):
     home = Path(os.environ["BACKEDGE_HOME"], f"{graph}-{messages}")
     options = ["--thread", "t", "--input", json.dumps({"length": messages})]
     cpu = cpu_of(*BACKEDGE, "trace", f"{HERE}/chat_graph.py:{graph}", *options, BACKEDGE_HOME=str(home))
-    return Run(home / "backedge.db", _size(home), cpu)
+    return Run(home / "backedge.db", _size(home), *cpu)
 
 
 def chat_run():
     with tempfile.TemporaryDirectory() as folder:
-        cpu = cpu_of(sys.executable, HERE / "chat_graph.py", Path(folder, "bare.db"), 600)
+        cpu, _ = cpu_of(sys.executable, HERE / "chat_graph.py", Path(folder, "bare.db"), 600)
         size = _size(folder)
     for graph, words in GRAPHS.items():
         yield at_most(f"Store, 600 messages{words}", traced(graph, 600).size, size, 0.02, megabytes)
-        yield at_most(f"CPU of the run, 600 messages{words}", traced(graph, 600).cpu, cpu, 1.3)
+        yield at_most(f"CPU of the run, 600 messages{words}", traced(graph, 600).programs_cpu, cpu, 1.3)
+        yield at_most("The same, with `trace` reading, checking and printing it", traced(graph, 600).cpu, cpu, 1.3)
 
 
 def chat_growth():

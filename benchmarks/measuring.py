@@ -14,11 +14,13 @@ LEFT, RIGHT = "\x1b[D", "\x1b[C"
 
 
 def cpu_of(*command, **environment):
-    """The CPU seconds of a command and of the processes that it starts."""
-    before = os.times()
-    subprocess.run([*map(str, command)], check=True, stdout=subprocess.DEVNULL, env=os.environ | environment)
-    after = os.times()
-    return after.children_user + after.children_system - before.children_user - before.children_system
+    """The CPU seconds of a command together with the processes that it starts, and those of the latter alone."""
+    process = subprocess.Popen([*map(str, command)], stdout=subprocess.DEVNULL, env=os.environ | environment)
+    os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)  # Until it is reaped, /proc still has its figures.
+    ticks = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()[11:15]
+    assert process.wait() == 0
+    user, system, *children = (int(each) / os.sysconf("SC_CLK_TCK") for each in ticks)
+    return user + system + sum(children), sum(children)
 
 
 def timed(work):

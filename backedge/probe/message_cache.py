@@ -4,11 +4,14 @@ Messages are recognised by their content and never by identity, since a node may
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
 from typing import Any, Generic, TypeVar
 
 import ormsgpack
 import xxhash
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
+
+from backedge.model import secrets
 
 _T = TypeVar("_T")
 STRETCH = 16
@@ -29,7 +32,7 @@ def is_long_conversation(value: Any) -> bool:
 
 
 class MessageCache(Generic[_T]):
-    """Remembers what a pure function makes of each stretch of 16 messages. Any thread may call it."""
+    """Remembers what a pure function makes of each stretch of a list of messages. Any thread may call it."""
 
     def __init__(self, convert: Callable[[Sequence[Any]], _T]) -> None:
         self._convert = convert
@@ -38,13 +41,15 @@ class MessageCache(Generic[_T]):
 
     def map(self, messages: Sequence[Any]) -> Iterator[_T]:
         """Yields a result for each stretch. The items need not be messages."""
-        for start in range(0, len(messages), STRETCH):
-            stretch = messages[start : start + STRETCH]
-            content = _content(stretch) if len(stretch) == STRETCH else None
+        whole = len(messages) - len(messages) % STRETCH
+        # The last few go one by one, or each new message would have them all converted again.
+        for start, end in pairwise([*range(0, whole, STRETCH), *range(whole, len(messages) + 1)]):
+            stretch = messages[start:end]
+            content = _content(stretch)
             yield self._remembered(content, stretch) if content else self._convert(stretch)
 
     def _remembered(self, content: bytes, stretch: Sequence[Any]) -> _T:
-        digest = xxhash.xxh3_128_digest(content)
+        digest = xxhash.xxh3_128_digest(content, seed=secrets.count())  # A result may have been masked.
         if (result := self._results.get(digest)) is None:
             if self._bytes > _MOST_BYTES:
                 self._results, self._bytes = {}, 0

@@ -15,6 +15,8 @@ from backedge.store.sqlite_file import SqliteFile
 
 _KINDS: dict[str, Any] = {kind.__name__: kind for kind in get_args(Note)}
 _RECENT_INPUTS = 20
+_CACHED_NOTES = 32
+"""A checkpoint's notes are read for its step and for the next, and most launches on a thread are alike."""
 
 
 class Notebook:
@@ -29,8 +31,7 @@ class Notebook:
         self.origin = origin
         self._reader = reader or ValueReader(file)
         self._packer = NotePacker()
-        self._launch = lru_cache(maxsize=32)(lambda body: self._read("Launch", body))
-        """Most launches on a thread are alike, and each holds a whole graph."""
+        self._decoded = lru_cache(_CACHED_NOTES)(self._decode)
 
     def notes(self, thread_id: str, checkpoint_id: str) -> list[Note]:
         rows = self.file.rows(
@@ -47,7 +48,7 @@ class Notebook:
             " ORDER BY checkpoint_id, rowid",
             (self.origin, thread_id),
         )
-        return {id_: launch for id_, body in rows if isinstance(launch := self._launch(body), Launch)}
+        return {id_: launch for id_, body in rows if isinstance(launch := self._read("Launch", body), Launch)}
 
     def ending_statuses(self, heads: Iterable[tuple[str, str]]) -> dict[str, str]:
         """Returns by thread how the last run ended at each of these (thread, checkpoint) pairs, where one did."""
@@ -89,6 +90,9 @@ class Notebook:
         self.file.close()
 
     def _read(self, kind: str, body: bytes) -> Note | None:
+        return self._decoded(kind, body, secrets.count())
+
+    def _decode(self, kind: str, body: bytes, _secrets_known: int) -> Note | None:
         """Returns None for a note that is damaged, or of a kind from a later release: it costs that note alone."""
         try:
             fields = self._reader.piece(piece) if (piece := piece_of(body)) else _from_format_1(kind, body)
