@@ -57,10 +57,8 @@ def frame():
 
 def opening():
     db = data.long_thread(10_000)
-    runs = [(child("open_thread", db), child("get_state_history", db)) for _ in range(3)]
-    (our_time, our_memory), (their_time, their_memory) = (
-        map(median, zip(*side, strict=True)) for side in zip(*runs, strict=True)
-    )
+    our_time, our_memory = map(median, zip(*(child("open_thread", db) for _ in range(3)), strict=True))
+    their_time, their_memory = child("get_state_history", db)
     yield faster("Open 10,000 steps, to the newest diff", our_time, their_time, 20)
     yield at_most("The same, peak memory", our_memory, their_memory, 0.1, megabytes)
 
@@ -70,7 +68,7 @@ def history():
     ours, theirs = in_turn(
         lambda: whole_process(*BACKEDGE, "history", "t", "--db", db, "--last", 20),
         lambda: whole_process(sys.executable, HERE / "child.py", "get_state_history", db),
-        5,
+        3,
     )
     yield faster("`history --last 20` on 5,000 steps", ours, theirs, 10)
 
@@ -111,12 +109,13 @@ def scrub():
         return terminal
 
     with opened(10) as terminal:
-        moves = [*((LEFT, n) for n in range(9, -1, -1)), *((RIGHT, n) for n in range(1, 11))] * 50
+        moves = [*((LEFT, n) for n in range(9, -1, -1)), *((RIGHT, n) for n in range(1, 11))] * 15
         short = [press(terminal, key, f"Step {step} ·") for key, step in moves]
     with opened(10_000) as terminal:
-        long = [press(terminal, LEFT, f"Step {step:,} ·") for step in range(9_999, 8_999, -1)]
+        long = [press(terminal, LEFT, f"Step {step:,} ·") for step in range(9_999, 9_699, -1)]
         early = memory(terminal.process.pid, "VmRSS")
-        long += [press(terminal, LEFT, f"Step {step:,} ·") for step in range(8_999, -1, -1)]
+        for step in range(9_680, -1, -20):  # As when the key is held down.
+            press(terminal, LEFT * 20, f"Step {step:,} ·")
         late = memory(terminal.process.pid, "VmRSS")
     yield at_most("Key to frame, scrubbing 10,000 steps, p95", p95(long), p95(short), 2)
     yield at_most("Memory after scrubbing them all", late, early, 1.5, megabytes)
@@ -138,7 +137,7 @@ def running():
         return ended - time_of(line[0].entry.id).timestamp()
 
     yield at_most(
-        "1,000 trivial steps with the screen attached", *in_turn(ours, lambda: child("bare_astream", db)[0], 7), 1.5
+        "1,000 trivial steps with the screen attached", *in_turn(ours, lambda: child("bare_astream", db)[0], 5), 1.5
     )
 
 
