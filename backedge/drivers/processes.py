@@ -14,8 +14,9 @@ from typing import Any
 
 from backedge.errors import BackedgeError
 from backedge.model import Ending, Failure, wire
-from backedge.model.protocol import Ended, Output, TaskEnded
+from backedge.model.protocol import Ended, Output, Stored, TaskEnded
 from backedge.model.runs import RunState
+from backedge.model.secrets import add as add_secret
 from backedge.model.secrets import mask_text
 from backedge.sources.address import open_database, open_notebook
 
@@ -112,6 +113,8 @@ def read_events(link: socket.socket) -> Iterator[Any]:
         while data := link.recv(2**20):
             *lines, rest = (rest + data).split(b"\n")
             events = [wire.decode(line) for line in lines]
+            for secret in (each for event in events if isinstance(event, Stored) for each in event.secrets):
+                add_secret(*secret)
             yield from events
             if events and isinstance(events[-1], TaskEnded):
                 time.sleep(_BATCH_SECONDS)

@@ -291,6 +291,8 @@ class Stored(RunMessage):
 
     settled_id: str | None = None
     """A root checkpoint. The steps up to it are stored whole, with their notes."""
+    secrets: tuple[tuple[str, str], ...] = field(default=(), compare=False, repr=False)
+    """The names and texts to mask, when the program has come to know more. They are kept in memory only."""
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,11 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from backedge.errors import BackedgeError
 from backedge.model import Note, Rebuilt
 from backedge.model.codec import Packed
+from backedge.model.conventions import RESUME
 from backedge.probe.internals.loops import Saved, Writes
 from backedge.probe.serde import SERIALIZER
 from backedge.store.notebook import Notebook
-from backedge.store.saver import StoreSaver
+from backedge.store.saver import StoreSaver, learn_secrets
 
 _FLUSH_SECONDS = 0.1
 """What a slow or hung node prints is on the screen, and safe from a kill, after this long."""
@@ -69,7 +70,14 @@ class Journal:
         return {name: packed[name].digest if name in packed else version for name, version in new_versions.items()}
 
     def save_writes(self, ns: str, checkpoint_id: str, writes: Writes, task_id: str, task_path: str = "") -> None:
-        self.saver.put_writes(self.address(ns, checkpoint_id), writes, task_id, task_path)
+        if not isinstance(self.saver, StoreSaver):  # That one looks for secrets by itself.
+            for _, value in writes:
+                learn_secrets(self._packer.pack(value))
+        address = self.address(ns, checkpoint_id)
+        self.saver.put_writes(address, writes, task_id, task_path)
+        # Among other writes, a task's later answers would not replace its first, as `SqliteSaver` has it.
+        if isinstance(self.saver, StoreSaver) and (answers := [write for write in writes if write[0] == RESUME]):
+            self.saver.put_writes(address, answers[-1:], task_id, task_path)
 
     def save_pending(self, ns: str, checkpoint_id: str, pending: Iterable[tuple[str, str, Any]]) -> None:
         """Stores writes as a checkpointer gives them back, each with its task's id."""

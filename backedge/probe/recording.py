@@ -58,6 +58,7 @@ class Recording:
         """A hosted run's journal is its graph's checkpointer. Any other's is a copy, unknown to the program."""
         self.id, self.journal, self.gate, self.breakpoints = gate.run_id, journal, gate, breakpoints
         self.is_hosted = is_hosted
+        self._secrets_told = 0
         self.positions = Positions()
         self.checks = Probes(self, self.positions, journal.add)
         self.attach: Callable[[Any], None] = lambda _: None
@@ -126,7 +127,9 @@ class Recording:
         if not self.has_begun:
             self.has_begun = True
             self.on_first_checkpoint()
-        self.emit(Stored(checkpoint_id))
+        known, told = secrets.known(), self._secrets_told
+        self._secrets_told = len(known)
+        self.emit(Stored(checkpoint_id, known if len(known) > told else ()))
 
     def place(self, namespace: NodePath, graph: GraphInfo) -> bool:
         """Adds a running subgraph to the launch, if its place is free. Says whether it is the one there."""

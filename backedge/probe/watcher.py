@@ -43,6 +43,7 @@ class _Link:
         self.pid, self.is_open = os.getpid(), True
         self.gates: dict[str, Gate] = {}
         self._sending = threading.Lock()
+        self._remarks: set[Remark] = set()
         self._socket = checkin.connect(address, langgraph=checkin.langgraph_version(), records=True)
         commands = wire.read_messages(self._socket.makefile("rb", buffering=0))
         if (watch := next(commands, None)) is None:
@@ -52,6 +53,10 @@ class _Link:
         in_background(lambda: self._obey(commands))
 
     def emit(self, event: Event) -> None:
+        if isinstance(event, Remark):  # Every run may meet the same trouble.
+            if event in self._remarks:
+                return
+            self._remarks.add(event)
         line = wire.encode(event)
         with self._sending, suppress(OSError):
             checkin.send(self._socket, line)
@@ -84,7 +89,6 @@ class ProgramWatcher:
         self._lock = threading.Lock()
         self._link: _Link | None = None
         self._saver: StoreSaver | None = None
-        self._remarks: set[str] = set()
         os.register_at_fork(after_in_child=self._forked)
 
     def begin(self, raw_loop: Any, graph: Graph) -> Loop | None:
@@ -125,7 +129,7 @@ class ProgramWatcher:
         try:
             return action(link) if link.is_open else None
         except BackedgeError as error:
-            self._remark_once(link, f"{error} The program goes on, and is not recorded.")
+            link.emit(Remark(f"{error} The program goes on, and is not recorded."))
         except Exception as error:
             report_fault(error, link.emit)
         return None
@@ -135,11 +139,6 @@ class ProgramWatcher:
             self._link.forget()
         self._lock, self._link = threading.Lock(), None
 
-    def _remark_once(self, link: _Link, text: str) -> None:
-        if text not in self._remarks:
-            self._remarks.add(text)
-            link.emit(Remark(text))
-
     def _store(self, link: _Link) -> StoreSaver:
         with self._lock:
             self._saver = self._saver or StoreSaver(open_store(Path(link.watch.db)), SERIALIZER)
@@ -148,7 +147,7 @@ class ProgramWatcher:
     def _begin(self, link: _Link, loop: Loop) -> Loop | None:
         if loop.is_nested:
             name = loop.graph.get_name()
-            self._remark_once(link, f"A run of the subgraph {name} is not recorded, because its parent's is not.")
+            link.emit(Remark(f"A run of the subgraph {name} is not recorded, because its parent's is not."))
             return None
         learn_secrets(loop.config, loop.context)
         thread_id = loop.loaded_id and self._store(link).thread_of(loop.loaded_id)

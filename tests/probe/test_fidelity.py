@@ -4,9 +4,8 @@ import pytest
 
 from backedge.model import END
 from backedge.model.protocol import Start
-from backedge.probe.serde import plain
 from support.graphs import GRAPHS
-from support.oracle import outline, plain_history, stored_history
+from support.oracle import inert, outline, plain_history, stored_history
 from support.running import running
 
 
@@ -36,10 +35,10 @@ def test_each_step_agrees_with_get_state_history(stepped):
     assert [step.id for step in steps] == [each.config["configurable"]["checkpoint_id"] for each in snapshots]
     for step, snapshot, parent in zip(steps, snapshots, [None, *snapshots], strict=False):
         is_functional = END in step.graph.channels
-        assert (step.values.get(END) if is_functional else step.values) == plain(snapshot.values)
+        assert (step.values.get(END) if is_functional else step.values) == inert(snapshot.values)
         assert sorted(step.next) == sorted(snapshot.next)
         assert sorted(step.nodes) == sorted(parent.next if parent else ())
         assert step.caveats == ()
         if parent and not is_functional:
-            assert step.before == plain(parent.values)
-            assert {task.id: dict(task.writes) for task in step.tasks} == {t.id: plain(t.result) for t in parent.tasks}
+            assert step.before == inert(parent.values)
+            assert {task.id: dict(task.writes) for task in step.tasks} == {t.id: inert(t.result) for t in parent.tasks}

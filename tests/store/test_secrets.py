@@ -146,7 +146,6 @@ def test_no_secret_is_in_any_output_note_or_export(app, home, tmp_path, monkeypa
     assert found(home) == IN_STATE
 
 
-@pytest.mark.xfail(reason="the probe does not yet tell Backedge the secrets that only the program knows")
 def test_notes_about_another_programs_database_hold_no_secret(app, home, tmp_path):
     produce(db := tmp_path / "theirs.db", graphs.loop(), {"n": 0}, "other")
     output = said("trace", app, "--input", "{}", "--thread", "t", "--db", db, *OPTIONS)

@@ -1,14 +1,16 @@
 """What LangGraph itself says about a run, to hold Backedge against."""
 
 import asyncio
+import dataclasses
 from contextlib import closing
 from pathlib import Path
 
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import StateGraph
 from langgraph.types import Command
+from pydantic import BaseModel
 
-from backedge.probe.serde import plain
+from backedge.model import Object
 from backedge.store.format import open_store
 from backedge.store.saver import StoreSaver
 
@@ -34,4 +36,17 @@ def stored_history(graph, db, thread_id="t"):
 
 
 def outline(snapshots):
-    return [(each.metadata["step"], each.metadata["source"], each.next, plain(each.values)) for each in snapshots]
+    return [(each.metadata["step"], each.metadata["source"], each.next, inert(each.values)) for each in snapshots]
+
+
+def inert(value):
+    """A live value as Backedge should show it, worked out with neither LangGraph's serializer nor our codec."""
+    if isinstance(value, BaseModel):
+        fields = value.model_dump()
+    elif dataclasses.is_dataclass(value):
+        fields = {each.name: getattr(value, each.name) for each in dataclasses.fields(value)}
+    elif isinstance(value, dict):
+        return {key: inert(item) for key, item in value.items()}
+    else:
+        return [inert(item) for item in value] if isinstance(value, list | tuple) else value
+    return Object(type(value).__module__, type(value).__name__, inert(fields))

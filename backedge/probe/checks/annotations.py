@@ -4,7 +4,9 @@ import inspect
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from typing import Annotated, Any, NamedTuple, NotRequired, Required, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, NamedTuple, get_args, get_origin, get_type_hints
+
+from typing_extensions import NotRequired, Required  # noqa: UP035
 
 from backedge.model import SourceSpan
 

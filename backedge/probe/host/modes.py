@@ -25,7 +25,7 @@ _CURED_BY: dict[Mode, re.Pattern[str]] = {
         "|only works in main thread"
     ),
 }
-_LIBRARIES = ("langchain", "langgraph", "deepagents")
+_LIBRARIES = ("langchain", "langgraph", "langsmith", "deepagents")
 _MIDDLEWARE_HOOKS = ("wrap_model_call", "wrap_tool_call", "before_agent", "before_model", "after_model", "after_agent")
 _MAX_PARTS = 20_000
 
@@ -60,9 +60,13 @@ def _is_async_only(part: Any) -> bool:
         if isinstance(part, BaseTool):
             return _is_stub(type(part)._run)
         return _is_stub(getattr(type(part), "_generate", None) or type(part).invoke)
-    if hasattr(type(part), "awrap_model_call"):
+    if _is_middleware(part):
         return any(_overrides(part, "a" + hook) and not _overrides(part, hook) for hook in _MIDDLEWARE_HOOKS)
     return False
+
+
+def _is_middleware(part: Any) -> bool:
+    return hasattr(type(part), "awrap_model_call")
 
 
 def _is_stub(method: Any) -> bool:
@@ -84,12 +88,12 @@ def _parts(part: Any) -> Iterator[Any]:
     elif isinstance(part, list | tuple):
         yield from part
     elif inspect.ismethod(part):
-        if part.__func__.__module__.startswith(_LIBRARIES):
+        if part.__func__.__module__.startswith(_LIBRARIES) or _is_middleware(part.__self__):
             yield part.__self__
     elif inspect.isfunction(part):
         if part.__globals__["__name__"].startswith(_LIBRARIES):
             for cell in part.__closure__ or ():
                 with suppress(ValueError):  # The cell is empty.
                     yield cell.cell_contents
-    elif isinstance(part, Runnable) or hasattr(type(part), "awrap_model_call"):
+    elif isinstance(part, Runnable) or _is_middleware(part):
         yield from vars(part).values()

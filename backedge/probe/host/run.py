@@ -31,6 +31,7 @@ from backedge.probe.journal import Journal
 from backedge.probe.level import Level
 from backedge.probe.recorder import Recorder
 from backedge.probe.recording import Recording, learn_secrets
+from backedge.probe.usercode import is_users
 from backedge.store.saver import StoreSaver
 
 
@@ -89,7 +90,7 @@ class HostedRun:
             return error
         raised = self._invoke(graph_input, config, on_loop)
         if raised and self._was_wrongly_sync(raised):
-            self._emit(Remark("Part of this graph has no sync form, so it goes on as `ainvoke` would run it."))
+            self._emit(Remark("Part of this graph has no sync form. That step runs again, as under `ainvoke`."))
             self._hosted.prefers_async, self._mode = True, "async"
             self._recorder.forget()
             raised = self._invoke(None, self._hosted.config(self.command.thread_id), on_loop)
@@ -139,10 +140,14 @@ class HostedRun:
         return None
 
     def _was_wrongly_sync(self, error: BaseException) -> bool:
-        """A tool that middleware adds shows only as the graph runs. The task has run none of the user's code."""
+        """A tool that middleware adds shows only as the graph runs. A node of the user's own would fail again."""
         failure = self._recorder.failure_of(error)
-        is_unchosen = self._mode == "sync" and self._hosted.program.mode is None
-        return is_unchosen and is_cured_by("async", failure) and '  File "' not in failure.traceback
+        if self._mode != "sync" or self._hosted.program.mode or not (failure.node and is_cured_by("async", failure)):
+            return False
+        *namespace, node = failure.node.split("/")
+        graph = self._run.at(namespace)
+        source = graph.nodes[node].source if graph and node in graph.nodes else None
+        return source is not None and not is_users(source.path)
 
     def _conclude(self, error: BaseException | None) -> Ended | Refused:
         if isinstance(error, SystemExit | KeyboardInterrupt):

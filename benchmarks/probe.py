@@ -1,0 +1,64 @@
+"""What the probe costs a program. `python benchmarks/probe.py` prints the rows alone.
+
+Each figure is CPU time that the program measures in itself, bare and under `backedge record`, so Backedge's own process
+is not counted.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+
+from measuring import BACKEDGE, HERE, at_most, in_turn, seconds
+
+START_LIMIT = 0.05
+START = """
+import time
+import langgraph.graph
+print(time.process_time())
+"""
+# The rest of the probe is imported when the first graph runs.
+FIRST_RUN = """
+import time, graphs
+began = time.process_time()
+graphs.trivial.invoke({"left": 1})
+print(time.process_time() - began)
+"""
+STEPS = """
+import sqlite3, sys, tempfile, time, graphs
+from langgraph.checkpoint.sqlite import SqliteSaver
+with tempfile.TemporaryDirectory() as folder:
+    saver = SqliteSaver(sqlite3.connect(folder + "/own.db", check_same_thread=False))
+    graph = getattr(graphs, sys.argv[1]).copy({"checkpointer": saver})
+    graph.invoke({"left": 1}, {"configurable": {"thread_id": "warm"}})
+    began = time.process_time()
+    graph.invoke({"left": 1_000}, {"configurable": {"thread_id": "1"}})
+    print(time.process_time() - began)
+"""
+
+
+def beside_bare(times, source, *arguments):
+    """The median seconds that a program prints with the probe, and without it."""
+
+    def run(*prefix):
+        with tempfile.TemporaryDirectory() as home:
+            command, environment = [*prefix, sys.executable, "-c", source, *arguments], {"BACKEDGE_HOME": home}
+            done = subprocess.run(command, check=True, capture_output=True, cwd=HERE, env=os.environ | environment)
+            return float(done.stdout)
+
+    return in_turn(lambda: run(*BACKEDGE, "record", "--"), run, times)
+
+
+def rows(times=5):
+    ours, bare = beside_bare(times, START)
+    met = "met" if ours - bare <= START_LIMIT else "missed"
+    yield "Start a watched program", seconds(ours), seconds(bare), f"{(ours - bare) * 1000:+.0f} ms", "≤ +50 ms", met
+    ours, bare = beside_bare(times, FIRST_RUN)
+    yield "Its first graph run, of one step", seconds(ours), seconds(bare), f"{(ours - bare) * 1000:+.0f} ms", "", ""
+    for graph, work in (("trivial", "1,000 trivial steps"), ("growing", "1,000 steps that grow a list")):
+        yield at_most(f"Watch {work} on `SqliteSaver`", *beside_bare(times, STEPS, graph), 1.5)
+
+
+if __name__ == "__main__":
+    for row in rows(*map(int, sys.argv[1:])):
+        print(" | ".join(row), flush=True)
