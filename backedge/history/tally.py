@@ -1,8 +1,9 @@
 """Visits, edges and laps up to a point in a run."""
 
 from collections import Counter, defaultdict
+from collections.abc import Set
 
-from backedge.history.timeline import Line, StepOutline
+from backedge.history.timeline import Flow, Line, StepOutline
 from backedge.model import END, Topology
 from backedge.model.topology import EdgeKey, NodePath
 
@@ -27,13 +28,24 @@ class Tally:
     def __init__(self) -> None:
         self.visits: Counter[NodePath] = Counter()
         """The tasks of each node."""
-        self.rounds: Counter[tuple[NodePath, int]] = Counter()
-        """By a node and a number of tasks, the steps in which it ran that many side by side."""
         self.edges: Counter[EdgeKey] = Counter()
+        self.flows: Counter[tuple[str, Flow]] = Counter()
+        """The steps of each kind, by the `checkpoint_ns` of the run that took them."""
         self._returns: Counter[str] = Counter()
         self._line: Line = ()
         self._topology = Topology()
         self._start = self._end = 0
+        self._idle: tuple[Line, Set[str], frozenset[NodePath]] = ((), frozenset(), frozenset())
+
+    def idle_nodes(self, idle_steps: Set[str] | None) -> frozenset[NodePath]:
+        """The nodes whose every step on the line is one of these, by checkpoint id. With None, the last answer."""
+        if idle_steps is not None and (self._line is not self._idle[0] or idle_steps is not self._idle[1]):
+            line = self._line if idle_steps else ()
+            nodes: dict[bool, set[NodePath]] = {False: set(), True: set()}
+            for is_idle, flow in {(each.entry.id in idle_steps, each.flow) for each in line}:
+                nodes[is_idle].update((*flow.namespace, node) for node in flow.nodes)
+            self._idle = (self._line, idle_steps, frozenset(nodes[True] - nodes[False]))
+        return self._idle[2]
 
     def lap(self, ns: str) -> int:
         """One more than the steps that came over a back-edge, in one call of a graph or subgraph."""
@@ -52,7 +64,7 @@ class Tally:
 
     def _restart(self, start: int) -> None:
         self._start = self._end = start
-        for counter in (self.visits, self.rounds, self.edges, self._returns):
+        for counter in (self.visits, self.edges, self.flows, self._returns):
             counter.clear()
 
     def _count_all(self, outlines: Line, by: int) -> None:
@@ -65,9 +77,10 @@ class Tally:
 
     def _count(self, outline: StepOutline, by: int) -> None:
         for flow in outline.flows:
-            for node, tasks in Counter(flow.nodes).items():
-                self.visits[(*flow.namespace, node)] += by * tasks
-                self.rounds[(*flow.namespace, node), tasks] += by
+            for node in flow.nodes:
+                self.visits[(*flow.namespace, node)] += by
+        for entry, flow in ((outline.entry, outline.flow), *outline.departures):
+            self.flows[entry.ns, flow] += by
         for edge in edges_of(outline):
             self.edges[edge] += by
         if not self._topology.at(outline.entry.namespace).back_edges.isdisjoint(outline.flow.edges):

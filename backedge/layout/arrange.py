@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, replace
 
@@ -13,12 +14,14 @@ from backedge.layout.names import TERMINALS, name_cells
 from backedge.layout.routing import Router
 from backedge.layout.shapes import Node, width_of
 from backedge.model.topology import Edge, EdgeKey, NodePath, Topology
+from backedge.text import ELLIPSIS
 
 _FRAME = 8
 """The columns that an open subgraph leaves for its frame, and for the edges that pass it."""
 _MARKS = 12
 """The columns that a name leaves for its marks, and for the edges that pass it."""
-_SHORTEST_NAME, _LONGEST_NAME = 16, 44
+_SHORTEST_NAME = 16
+_SHORTER_NAMES = (26, 20, _SHORTEST_NAME)
 _NARROWINGS = 2
 _FEW_NODES, _MOST_SCREENS = 30, 1.5
 """A graph of more nodes than these, which is still wider than this many screens, is drawn as a dense one."""
@@ -33,12 +36,17 @@ class Focus:
     edges: Set[EdgeKey] = frozenset()
     selected: NodePath | None = None
     """A dense graph has only `edges`, and the edges of this node."""
+    folded: Set[NodePath] = frozenset()
+    """The nodes that shrink to a stop on their edges."""
 
 
 def fit(topology: Topology, width: int, height: int, focus: Focus) -> Drawing:
     """Lay a graph out in the roomiest form that fits, or in the compact one if none does."""
     # Trying the compact form first means that a large graph is laid out only once.
     compact = lay_out(topology, COMPACT, width, focus)
+    for limit in _SHORTER_NAMES if len(compact.boxes) <= _FEW_NODES else ():
+        if compact.width > width and any(len(box.name) > limit for box in compact.boxes):
+            compact = lay_out(topology, replace(COMPACT, name_width=limit), width, focus)
     if compact.dense or compact.height > height:
         return compact
     for form in FORMS[:-1]:
@@ -56,12 +64,12 @@ def lay_out(topology: Topology, form: Form, width: int, focus: Focus, namespace:
     attempts: list[Drawing] = []
     room = width
     while not is_dense(topology) and len(attempts) <= _NARROWINGS:
-        fresh = {name: replace(node) for name, node in nodes.items()}
+        fresh = _join_folded(topology, {name: replace(node) for name, node in nodes.items()}, focus.folded)
         if not (layering := build_layers(topology, fresh, room, form.gutter)):
             break
         router = Router(layering, form, width)
-        corners = {edge: router.corners(edge) for edge in topology.edges}
-        drawing = _drawing(topology, namespace, fresh.values(), corners, width)
+        corners = {edge: router.corners(edge) for edge in (*layering.chains, *layering.returns)}
+        drawing = _drawing(topology, namespace, set(fresh.values()), corners, width)
         attempts.append(replace(drawing, wrapped=drawing.wrapped or layering.wrapped))
         # What lanes and bundles take is known only now. The next attempt leaves them that much, and wraps sooner.
         rows = [[v.left + v.right + 1 + form.gutter for v in layer if v.shape] for layer in layering.layers]
@@ -78,14 +86,31 @@ def lay_out(topology: Topology, form: Form, width: int, focus: Focus, namespace:
 
 def _node(topology: Topology, path: NodePath, form: Form, width: int, focus: Focus) -> Node:
     name = path[-1]
-    cells = name_cells(name, min(max(width - _MARKS, _SHORTEST_NAME), _LONGEST_NAME))
-    if name in TERMINALS:
-        return Node(path, Kind.TERMINAL, cells, form)
+    cells = name_cells(name, min(max(width - _MARKS, _SHORTEST_NAME), form.name_width))
+    if name in TERMINALS or path in focus.folded:
+        return Node(path, Kind.TERMINAL, cells if name in TERMINALS else (ELLIPSIS,), form)
     if name not in topology.subgraphs:
         return Node(path, Kind.PLAIN, cells, form)
     if path not in focus.opened:
         return Node(path, Kind.CLOSED, cells, form)
     return Node(path, Kind.OPEN, cells, form, lay_out(topology.subgraphs[name], form, width - _FRAME, focus, path))
+
+
+def _join_folded(topology: Topology, nodes: dict[str, Node], folded: Set[NodePath]) -> dict[str, Node]:
+    """Folded nodes that simply follow one another are drawn as the first of them."""
+    leaving, reaching = Counter(edge.source for edge in topology.edges), Counter(edge.target for edge in topology.edges)
+    before = {
+        target: source
+        for source, target in (edge.link for edge in topology.edges if edge.link not in topology.back_edges)
+        if leaving[source] == reaching[target] == 1 and nodes[source].path in folded and nodes[target].path in folded
+    }
+
+    def first(name: str) -> str:
+        while name in before:
+            name = before[name]
+        return name
+
+    return {name: nodes[first(name)] for name in nodes}
 
 
 def _dense_drawing(

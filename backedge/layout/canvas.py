@@ -103,7 +103,8 @@ class Canvas:
         text: Sequence[str] = label.text
         if not text:
             times = sum(marks.taken.get(key, 0) for key in label.keys)
-            text = f"{glyphs.RETURN}{' ' * (times < 100)}{_number(times)}" if times else glyphs.RETURN
+            count = _number(times) if times else ""
+            text = glyphs.RETURN + " " * (0 < len(count) < label.rect.width - 1) + count
         elif ink in (Ink.EDGE, Ink.BACK_EDGE):
             ink = Ink.LABEL
         start = label.rect.x + max(label.rect.width - len(text), 0) // 2

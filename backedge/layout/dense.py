@@ -34,19 +34,19 @@ def arcs(
     lanes: defaultdict[tuple[int, Edge | bool], list[Edge]] = defaultdict(list)
     for edge in edges:
         side = 1 if edge.link in topology.back_edges else -1
-        lanes[side, edge.source == selected if selected in edge.link else edge].append(edge)
+        lanes[side, edge.source == selected if edge.link.count(selected) == 1 else edge].append(edge)
 
     def rows(edges: list[Edge]) -> range:
         ends = [y for edge in edges for y in (_under(nodes[edge.source]), nodes[edge.target].side(1)[1])]
         return range(min(ends), max(ends) + 1)
 
-    nearest = max(max(node.left, node.right) for node in nodes.values()) + 3
+    nearest = {-1: max(node.left for node in nodes.values()) + 3, 1: max(node.right for node in nodes.values()) + 3}
     used: defaultdict[tuple[int, int], int] = defaultdict(int)
     corners = {}
     for (side, _), shared in sorted(lanes.items(), key=lambda lane: (isinstance(lane[0][1], bool), len(rows(lane[1])))):
         depth = max(used[side, y] for y in rows(shared))
         used.update(((side, y), depth + 1) for y in rows(shared))
-        x = side * (nearest + _PITCH * depth)
+        x = side * (nearest[side] + _PITCH * depth)
         for edge in shared:
             y, port = _under(nodes[edge.source]), nodes[edge.target].side(side)
             corners[edge] = [(0, y - 1), (0, y), (x, y), (x, port[1]), port]

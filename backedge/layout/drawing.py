@@ -36,6 +36,7 @@ class Form:
     lead: int
     tail: int
     """With `lead`, the columns on each side of a title. Without a box, they hold the breakpoint and the counts."""
+    name_width: int = 44
 
 
 ROOMY = Form(boxed=True, gutter=2, stem=1, label_rows=1, lead=3, tail=3)
@@ -73,7 +74,7 @@ class Rect(NamedTuple):
 class Kind(Enum):
     PLAIN = auto()
     TERMINAL = auto()
-    """START or END."""
+    """START, END, or a node that is folded away: a name in brackets, with no marks."""
     CLOSED = auto()
     """A subgraph that hides its nodes."""
     OPEN = auto()

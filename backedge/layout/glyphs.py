@@ -77,6 +77,7 @@ LEGEND: tuple[tuple[str, str], ...] = (
     (BREAKPOINT, "breakpoint"),
     (FLAG, "has a finding"),
     (f"{CLOSED} {OPEN}", "subgraph, closed and open"),
+    ("( … )", "middleware that changed nothing, folded"),
     ("──▷", "edge"),
     ("╌╌▷", "conditional edge"),
     ("━━▶", "taken"),

@@ -10,7 +10,7 @@ from itertools import groupby, islice
 from backedge.layout.drawing import DOWN, UP, Label, Point, Rect, Route, Wires
 from backedge.layout.names import Cells, label_cells
 
-COUNT_WIDTH = 4
+_COUNT_WIDTHS = (4, 3)
 _SEARCHED_CELLS = 48
 """How far from each end of an edge its label may stand."""
 _NEAR_CELLS = 10
@@ -31,15 +31,16 @@ class Labeller:
 
     def labels(self) -> Iterator[Label]:
         lanes: defaultdict[Point, list[Route]] = defaultdict(list)
-        for route in self._routes:
+        # Short lanes have the fewest places, so they choose first.
+        for route in sorted(self._routes, key=lambda route: route.corners[0][1] - route.corners[-1][1]):
             if route.back:
                 lanes[route.corners[-1]].append(route)
         for routes in lanes.values():
             cells = list(min(routes, key=lambda route: route.corners[0][1]).cells())
             middle = (cells[0][1] + cells[-1][1]) / 2
             cells.sort(key=lambda cell: abs(cell[1] - middle))
-            if label := self._place(routes, (), cells[: 2 * _SEARCHED_CELLS]):
-                yield label
+            tries = (self._place(routes, (), cells[: 2 * _SEARCHED_CELLS], room=room) for room in _COUNT_WIDTHS)
+            yield from islice(filter(None, tries), 1)
         # Back-edges have the most places, so they choose last.
         for route in sorted((route for route in self._routes if route.edge.label), key=lambda route: route.back):
             yield from islice(filter(None, self._tries(route)), 1)
@@ -56,10 +57,12 @@ class Labeller:
         if len(text) > _SHORT_LABEL:
             yield self._place([route], label_cells(route.edge.label, _SHORT_LABEL), ends)
 
-    def _place(self, routes: list[Route], text: Cells, cells: Iterable[Point], may_widen: bool = True) -> Label | None:
+    def _place(
+        self, routes: list[Route], text: Cells, cells: Iterable[Point], may_widen: bool = True, room: int = 0
+    ) -> Label | None:
         own = [cell for cell in dict.fromkeys(cells) if self._is_own(cell, routes)]
         found = None
-        for rect, inline in self._spots(own, len(text) or COUNT_WIDTH):
+        for rect, inline in self._spots(own, len(text) or room):
             columns = range(min(self._columns.start, rect.x), max(self._columns.stop, rect.right + 1))
             if (found is None and may_widen) or len(columns) <= self._width:
                 found = (rect, inline, columns)

@@ -48,12 +48,13 @@ class Layering:
 def build_layers(topology: Topology, nodes: Mapping[str, Node], width: int, gutter: int) -> Layering | None:
     """Returns None for a graph that would be mostly lines."""
     shapes: dict[str, Shape] = {**nodes, **_ladders(topology, nodes, width, gutter)}
-    # The first node of a ladder stands for them all.
+    # Of the nodes that share a shape, the first stands for them all.
     firsts: dict[Shape, str] = {}
     stand_in = {name: firsts.setdefault(shape, name) for name, shape in shapes.items()}
     links = {edge: (stand_in[edge.source], stand_in[edge.target]) for edge in topology.edges}
     back = {edge: link for edge, link in links.items() if edge.link in topology.back_edges}
-    forward = dict.fromkeys(link for edge, link in links.items() if edge not in back)
+    ahead = {edge: link for edge, link in links.items() if edge not in back and link[0] != link[1]}
+    forward = dict.fromkeys(ahead.values())
     order = flow_order(firsts.values(), forward)
     widths = {name: width_of(shapes[name]) + gutter for name in order}
     ranks = _ranks(order, forward, widths, width + gutter)
@@ -79,9 +80,9 @@ def build_layers(topology: Topology, nodes: Mapping[str, Node], width: int, gutt
         layers[vertex.rank].append(vertex)
     return Layering(
         layers,
-        {edge: paths[link] for edge, link in links.items() if edge not in back},
+        {edge: paths[link] for edge, link in ahead.items()},
         {edge: (vertices[source], vertices[target]) for edge, (source, target) in back.items()},
-        wrapped=len(firsts) < len(nodes) or ranks != _ranks(order, forward, widths, sum(widths.values())),
+        wrapped=len(firsts) < len(set(nodes.values())) or ranks != _ranks(order, forward, widths, sum(widths.values())),
     )
 
 
@@ -117,10 +118,9 @@ def _ladders(topology: Topology, nodes: Mapping[str, Node], width: int, gutter: 
         if name not in TERMINALS:
             alike[frozenset(edges[name])][name] = node
     ladders: dict[str, Ladder] = {}
-    for shared, group in alike.items():
+    for group in alike.values():
         if len(group) >= _FEWEST_RUNGS and sum(width_of(node) + gutter for node in group.values()) > width + gutter:
-            leads_on = any(outward and not back for _, outward, back in shared)
-            ladder = Ladder(group, max(before[name] for name in group), max(after[name] for name in group), leads_on)
+            ladder = Ladder(group, max(before[name] for name in group), max(after[name] for name in group))
             ladders |= dict.fromkeys(group, ladder)
     return ladders
 

@@ -1,4 +1,4 @@
-"""What a run adds to the drawing of a graph. Marks change how it is painted, never where anything is."""
+"""What a run adds to the drawing of a graph. Marks change how it is painted, not where anything is."""
 
 from __future__ import annotations
 
@@ -25,6 +25,8 @@ class GraphMarks:
     flagged: Set[NodePath] = frozenset()
     """Named by a finding."""
     breakpoints: Set[NodePath] = frozenset()
+    folded: Set[NodePath] = frozenset()
+    """Middleware that has changed nothing. Unlike the other marks, this changes the layout."""
     taken: Mapping[EdgeKey, int] = field(default_factory=dict)
     """How often each edge has been taken, the lit ones included."""
     lit: Set[EdgeKey] = frozenset()

@@ -100,10 +100,8 @@ class Router:
         return [*points, (lane.x, port[1]), port]
 
     def _leaving(self, edge: Edge, source: Vertex, net: _Net) -> list[Point]:
-        if isinstance(shape := source.shape, Ladder):
-            return shape.way_out(
-                edge.source, net.tops[source], shape.y + shape.height - 1 if shape.leads_on else net.row
-            )
+        if isinstance(source.shape, Ladder):
+            return source.shape.way_out(edge.source, net.tops[source])
         return [(net.tops[source], _node(source, edge.source).box.rect.bottom)]
 
     def _descent(self, net: _Net, lower: Vertex) -> list[Point]:

@@ -85,7 +85,6 @@ class Ladder:
     room_before: int
     room_after: int
     """With `room_before`, the columns that labels need on each rung."""
-    leads_on: bool
     x: int = 0
     y: int = 0
     left: int = 0
@@ -94,8 +93,8 @@ class Ladder:
 
     def __post_init__(self) -> None:
         widest = max(node.left + node.right for node in self.nodes.values())
-        self.right = _RUNG + self.room_before + widest + self.room_after + 2 * self.leads_on
-        self.height = sum(node.height for node in self.nodes.values()) + self.leads_on
+        self.right = _RUNG + self.room_before + widest + self.room_after + 2
+        self.height = sum(node.height for node in self.nodes.values()) + 1
 
     def widen(self, reach: int) -> None:
         self.left, self.right = max(self.left, reach), max(self.right, reach + 2)
@@ -110,9 +109,9 @@ class Ladder:
         port = self.nodes[name].side(-1)
         return [(self.x, port[1]), port]
 
-    def way_out(self, name: str, column: int, row: int) -> list[Point]:
-        """From a node down the far rail as far as a row, and along that to a column."""
-        port, rail = self.nodes[name].side(1), self.x + self.right
+    def way_out(self, name: str, column: int) -> list[Point]:
+        """From a node down the far rail, and along the last row to a column."""
+        port, rail, row = self.nodes[name].side(1), self.x + self.right, self.y + self.height - 1
         return [port, (rail, port[1]), (rail, row), (column, row)]
 
 

@@ -233,6 +233,19 @@ def test_long_names_keep_the_ends_that_tell_them_apart():
     assert "_two" in text
 
 
+def test_folded_nodes_in_a_row_are_one_stop_that_keeps_their_other_edges():
+    topology = graph("START>model model>a a>b b>c c?model,END")
+    drawing = lay_out(topology, COMPACT, 38, Focus(folded={("a",), ("b",), ("c",)}))
+    assert Canvas(drawing).text(GraphMarks()).count("( … )") == 1
+    assert {route.key for route in drawing.routes} == keys("START>model", "model>a", "c>model", "c>END")
+
+
+def test_long_names_give_way_before_the_drawing_overflows():
+    long = "a_node_with_a_very_long_name_"
+    drawing = fit(graph(f"START>{long}1 {long}1?{long}2,END {long}2>{long}1"), 38, 15, Focus())
+    assert drawing.width <= 38
+
+
 def test_a_middleware_node_keeps_its_owner_and_its_hook():
     assert "○ TodoList…after_model" in draw(Topology(("TodoListMiddleware.after_model",)), width=38)
 

@@ -1,17 +1,19 @@
 """What must hold for the drawing of any graph, or it could mislead."""
 
 from collections import Counter, defaultdict
+from dataclasses import replace
 from itertools import combinations, pairwise, product
 
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
 from backedge.layout import GraphMarks
 from backedge.layout.arrange import Focus, lay_out
 from backedge.layout.canvas import Canvas
-from backedge.layout.drawing import FORMS
+from backedge.layout.drawing import COMPACT, FORMS
 from backedge.model.topology import END, START, Edge, Topology
+from support.topologies import swarm
 
 NAMES = [START, END, "a", "b", "cc", "ddd", "eeee", "a_longer_name", "検索", "x" * 50]
 
@@ -119,6 +121,8 @@ def check_the_painting(drawing):
         assert (x - before[0], y - before[1]) == way
 
 
+# The selected node's loop to itself must stay out of the lanes that its other edges share.
+@example(replace(swarm(5), edges=(*swarm(5).edges, Edge("agent2", "agent2"))), COMPACT, 60, "agent2")
 @settings(max_examples=200)
 @given(topologies(), st.sampled_from(FORMS), WIDTHS, st.sampled_from(NAMES))
 def test_any_graph_is_drawn_truthfully(topology, form, width, selected):

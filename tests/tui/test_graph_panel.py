@@ -183,6 +183,22 @@ async def test_a_subgraph_opens_when_the_run_enters_it_and_can_be_closed_again()
         assert app.shows("◐ team ⊞")
 
 
+async def test_a_subgraph_that_the_run_opened_closes_when_it_leaves():
+    app = Host(NESTED, GraphMarks(current={("team",), ("team", "editor")}))
+    async with app.run_test(size=LARGE):
+        assert app.shows("◉ editor")
+        app.panel.show(NESTED, GraphMarks(current={("plan",)}))
+        assert not app.shows("editor")
+
+
+async def test_a_folded_node_is_only_a_stop_on_its_edges():
+    app = Host(TOOL_LOOP, GraphMarks(folded={("tools",)}))
+    async with app.run_test(size=LARGE):
+        assert app.shows("( … )")
+        assert not app.shows("tools")
+        assert len(app.panel.drawing.routes) == len(TOOL_LOOP.edges)
+
+
 async def test_a_large_graph_is_laid_out_off_the_ui_thread(monkeypatch):
     threads, fit = [], panel_module.fit
     monkeypatch.setattr(panel_module, "fit", lambda *args: threads.append(threading.current_thread()) or fit(*args))

@@ -1,16 +1,19 @@
+import re
 from dataclasses import replace
 
 import pytest
 from rich.cells import cell_len
 
+from backedge.history.tally import Tally
 from backedge.history.timeline import Branch, Flow, StepOutline
-from backedge.model import START, Entry
+from backedge.model import START, Entry, Topology
 from backedge.tui.panels.history import title_of
-from backedge.tui.panels.history_laps import Laps
+from backedge.tui.panels.history_steps import Rows
 from backedge.tui.panels.history_tracks import Tracks
 from backedge.tui.state.view import View
+from support.processes import write_graph
 from support.screen import open_screen
-from support.topologies import RAG, TOOL_LOOP
+from support.topologies import RAG, TOOL_LOOP, graph
 
 
 def walk(nodes, prefix="a"):
@@ -31,7 +34,7 @@ def viewing(line, position, topology=RAG, **fields):
 
 
 def tracks_of(view, width, first=0):
-    return Tracks(view, Laps(view.line, view.topology), width, first)
+    return Tracks(view, Rows(view).root, width, first)
 
 
 def rows(view, width):
@@ -61,8 +64,8 @@ def test_a_run_that_takes_no_back_edge_has_no_laps():
 
 def test_each_input_counts_laps_afresh():
     start = (StepOutline(Entry("input", None, 4, "input"), Flow(()), False),)
-    laps = Laps((*walk("model tools model tools model"), *start, *walk("model tools model", "b")), TOOL_LOOP)
-    assert [(lap.number, lap.first, lap.last) for lap in laps.by_call[""]] == [
+    line = (*walk("model tools model tools model"), *start, *walk("model tools model", "b"))
+    assert [(lap.number, lap.first, lap.last) for lap in Rows(viewing(line, 0, TOOL_LOOP)).root.laps] == [
         (1, 0, 1),
         (2, 2, 3),
         (3, 4, 4),
@@ -81,6 +84,25 @@ def test_a_fan_out_is_one_step_of_tasks_and_no_lap():
     assert rows(viewing(line, 0), 40) == ["", "[fetch ≡3]", ""]
 
 
+def test_folded_steps_leave_the_strip_but_not_its_laps_and_show_under_the_cursor():
+    line, topology = (
+        walk("before model tools before model"),
+        graph("START>before before>model model?tools tools>before"),
+    )
+    view = viewing(line, 1, topology, folded=frozenset({"a0", "a3"}))
+    laps, track, _ = rows(view, 28)
+    assert re.findall(r"\w+|↺", track) == ["model", "tools", "↺", "model"]
+    assert laps.index("╭", 1) == track.rindex(" model")
+    assert "[before]" in rows(replace(view, position=3), 40)[1]
+
+
+def test_a_node_folds_only_if_all_its_steps_do():
+    line, tally = walk("before model before after"), Tally()
+    tally.move(line, 0, Topology())
+    assert tally.idle_nodes({"a0", "a3"}) == {("after",)}
+    assert tally.idle_nodes(frozenset()) == set()
+
+
 def test_branches_are_drawn_as_a_tree():
     trunk = walk("one two three four")
     branches = (Branch(trunk), Branch(walk("five", "b"), 0, 3), Branch(walk("six ten", "c"), 0, 1))
@@ -96,7 +118,7 @@ def test_the_window_holds_the_cursor_its_lap_and_no_more_than_fits(position):
     line = walk("model tools " * 5000)
     tracks = tracks_of(viewing(line, position, TOOL_LOOP), 40, 7000)
     assert len(tracks.columns) <= 6
-    assert tracks.position_at(tracks.track(0).plain.index("[")) == position
+    assert tracks.checkpoint_at(tracks.track(0).plain.index("["), 0) == f"a{position}"
     assert f"lap {position // 2 + 1} " in tracks.laps().plain
 
 
@@ -143,3 +165,39 @@ async def test_a_send_counts_as_tasks_and_one_visit():
         assert (view.marks.visits["query",], view.marks.fanned["query",]) == (1, 3)
         assert "≡3" in screen.text(screen.bench.graph)
         assert "×3" not in screen.text(screen.bench.graph)
+
+
+WORKERS = """
+import operator
+from typing import Annotated, TypedDict
+from langgraph.graph import END, START, StateGraph
+from langgraph.types import Send
+
+class Job(TypedDict):
+    left: int
+
+class State(TypedDict):
+    log: Annotated[list, operator.add]
+
+inner = StateGraph(Job).add_node("dig", lambda job: {"left": job["left"] - 1}).add_edge(START, "dig")
+worker = inner.add_conditional_edges("dig", lambda job: job["left"] > 0, {True: "dig", False: END}).compile()
+builder = StateGraph(State).add_node("worker", worker).add_edge("worker", END)
+builder.add_conditional_edges(START, lambda _: [Send("worker", {"left": left}) for left in (1, 3)], ["worker"])
+graph = builder.compile()
+"""
+
+
+async def test_parallel_runs_of_a_subgraph_have_their_own_lanes_and_counts(tmp_path):
+    target = f"{write_graph(tmp_path / 'app.py', WORKERS)}:graph"
+    async with open_screen(target, size=(140, 40), input={"log": []}) as screen:
+        await screen.until_phase("finished")
+        history = screen.bench.history
+        assert "[worker ≡2]" in screen.text(history)
+        lanes = {row.count("dig"): (y, row) for y, row in enumerate(screen.text(history).splitlines()) if "›" in row}
+        assert lanes.keys() == {1, 3}
+        for visits, (y, row) in lanes.items():
+            await screen.pilot.click(offset=(row.rindex("dig"), history.region.y + y))
+            await screen.settle()
+            assert "[dig: False]" in screen.text(history).splitlines()[y]
+            assert screen.view.marks.visits["worker", "dig"] == visits
+            assert screen.view.marks.taken.get((("worker",), "dig", "dig"), 0) == visits - 1

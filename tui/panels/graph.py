@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from typing import ClassVar, NamedTuple
@@ -87,6 +87,8 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
         super().__init__(name=name, id=id, classes=classes)
         self._topology, self._marks = Topology(), GraphMarks()
         self._opened: frozenset[NodePath] = frozenset()
+        self._entered: set[NodePath] = set()
+        """Besides those that a person opened, the subgraphs that are open for as long as the run is inside."""
         self._cursor: NodePath | None = None
         self._canvas = Canvas(Drawing(COMPACT))
         self._drawn = _Request(self._topology, Size(), Focus())
@@ -123,7 +125,7 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
         # While the run stands still, what the person has closed or scrolled to is left alone.
         has_moved = is_new_graph or (_active(before), before.current) != (_active(marks), marks.current)
         if has_moved:
-            self._opened |= _holders([*marks.current, *marks.running])
+            self._entered = _holders([*marks.current, *marks.running])
         self._redraw(self._followed if has_moved else None)
         if (before.lit, before.taken) != (marks.lit, marks.taken):
             self._start_pulse()
@@ -135,6 +137,7 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
 
     def close(self, path: NodePath) -> None:
         self._opened -= {path}
+        self._entered -= {path}
         self._redraw(path)
 
     def render_line(self, y: int) -> Strip:
@@ -193,7 +196,7 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
         if request == self._drawn:
             self._scroll_to_sought()
         elif request.room and not self._laying_out:
-            if _size(request.topology, self._opened) <= _SMALL:
+            if _size(request.topology, request.focus.opened) <= _SMALL:
                 self._adopt(request, _canvas_for(request))
             else:
                 self._laying_out = True
@@ -201,10 +204,10 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
         self._repaint()
 
     def _request(self) -> _Request:
-        focus = Focus(self._opened)
+        focus = Focus(self._opened | self._entered, folded=self._marks.folded)
         if self.drawing.dense:
             latest = islice(reversed([*self._marks.taken]), _MOST_TAKEN)
-            focus = Focus(self._opened, frozenset({*latest, *self._marks.lit}), self._cursor)
+            focus = replace(focus, edges=frozenset({*latest, *self._marks.lit}), selected=self._cursor)
         return _Request(self._topology, self._room, focus)
 
     def _lay_out(self, request: _Request) -> None:
@@ -291,7 +294,7 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
 
     def _reading_order(self, path: NodePath) -> tuple[int, int]:
         box = self._canvas.boxes.get(path)
-        return (box.rect.y, box.rect.x) if box else (0, 0)
+        return (box.rect.y, box.rect.x) if box else (self.drawing.height, 0)
 
     def _visible(self, path: NodePath | None) -> NodePath | None:
         """The node itself, or the closed subgraph that hides it."""

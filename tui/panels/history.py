@@ -1,24 +1,33 @@
 """The history pane: a player over the thread's steps, as a tree of branches that the mouse can scrub."""
 
+from typing import Literal, NamedTuple
+
 from textual import events
 from textual.content import Content
 from textual.geometry import Size
 
+from backedge.history.instances import instance_of
+from backedge.layout.names import Cells, label_cells
+from backedge.model import Entry
 from backedge.text import one_line
-from backedge.tui.ink import GOOD, KEY, MUTED, ink, joined
+from backedge.tui.ink import FAINT, GOOD, INFO, KEY, MUTED, NAME, ink, joined
 from backedge.tui.keys import Keymap
-from backedge.tui.panels.history_laps import Laps
+from backedge.tui.panels.history_steps import Rows, Steps
 from backedge.tui.panels.history_tracks import Tracks
 from backedge.tui.state.cursor import Cursor
 from backedge.tui.state.view import View
 from backedge.tui.textual_private import retitle
 from backedge.tui.widgets.lines import LineWidget
 
-_Line = int | str
-"""What a line of the pane shows: a branch's index, or `laps`, `decisions` or `overview`."""
-
 _LONG_LINE = 24
-"""A branch with more checkpoints than this gets a slider."""
+"""A branch with more steps than this gets a slider."""
+
+
+class _Line(NamedTuple):
+    """What a line of the pane shows. The number is that of a branch, or of a lane."""
+
+    kind: Literal["laps", "track", "decisions", "lane", "slider", "blank"]
+    number: int = 0
 
 
 class HistoryPane(LineWidget, can_focus=True):
@@ -33,40 +42,44 @@ class HistoryPane(LineWidget, can_focus=True):
     def __init__(self, cursor: Cursor, keys: Keymap) -> None:
         super().__init__(classes="panel")
         self._cursor, self._keys = cursor, keys
-        view = View("")
-        self._laps = Laps(view.line, view.topology)
-        self._tracks = Tracks(view, self._laps, 0)
+        self._view = View("")
+        self._rows = Rows(self._view)
+        self._tracks = Tracks(self._view, self._rows.root, 0)
+        self._lanes: list[tuple[Content, Tracks]] = []
+        """The label and the steps of each lane."""
         self._dragged: _Line | None = None
 
     def show(self, view: View) -> None:
-        before = self._tracks.view
-        if view.line is not self._laps.line or view.topology is not self._laps.topology:
-            self._laps = Laps(view.line, view.topology)
-        self._tracks = Tracks(view, self._laps, self.size.width, self._tracks.first)
+        height, self._view = self._wanted_height, view
+        if not self._rows.serves(view):
+            self._rows = Rows(view)
+        self._arrange()
         retitle(self, title_of(view), self._subtitle(view))
-        if _height(view) != _height(before):
+        if height != self._wanted_height:
             self.refresh(layout=True)
         else:
             self.repaint()
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
-        if self.screen.has_class("-short"):
-            return 2
-        return min(_height(self._tracks.view), max(4, viewport.height // 7))
+        return 2 if self.screen.has_class("-short") else min(self._wanted_height, max(4, viewport.height // 6))
 
     def line_at(self, y: int) -> Content:
         if self._tracks.width != self.size.width:
-            self._tracks = Tracks(self._tracks.view, self._laps, self.size.width, self._tracks.first)
-        tracks = self._tracks
-        if not tracks.view.line:
+            self._arrange()
+        if not self._view.line:
             return ink(("No steps yet.", MUTED)) if y == self.size.height // 2 else Content()
-        line = self._line(y)
-        if isinstance(line, int):
-            return tracks.track(line)
-        return {"laps": tracks.laps, "decisions": tracks.decisions, "overview": tracks.overview}.get(line, Content)()
+        kind, index = self._line(y)
+        if kind == "track":
+            return self._tracks.track(index)
+        if kind == "lane":
+            label, tracks = self._lanes[index]
+            return ink(label, tracks.track(0))
+        return {"laps": self._tracks.laps, "decisions": self._tracks.decisions, "slider": self._slider}.get(
+            kind, Content
+        )()
 
     def on_mouse_down(self, event: events.MouseDown) -> None:
-        if (offset := event.get_content_offset(self)) is not None and self._tracks.view.line:
+        if (offset := event.get_content_offset(self)) is not None and self._view.line:
             self._dragged = self._line(offset.y)
             self.capture_mouse()
             self._seek(offset.x)
@@ -87,26 +100,61 @@ class HistoryPane(LineWidget, can_focus=True):
     def on_mouse_scroll_up(self) -> None:
         self._cursor.scrub(-1)
 
+    @property
+    def _wanted_height(self) -> int:
+        """It does not depend on the cursor, or the graph above would change its form while scrubbing."""
+        root = self._rows.root
+        return max(len(root.branches), 1) + 2 + self._rows.most_lanes + (len(root.line) > _LONG_LINE)
+
+    def _arrange(self) -> None:
+        view, width = self._view, self.size.width
+        self._tracks = Tracks(view, self._rows.root, width, self._tracks.first)
+        lanes = self._rows.lanes(view)
+        names = [_lane_name(view, steps, max(width * 2 // 5, 2)) for steps in lanes]
+        margin = max(map(len, names), default=0) + 1
+        firsts = [tracks.first for _, tracks in self._lanes] + [0] * len(lanes)
+        self._lanes = []
+        for name, steps, first in zip(names, lanes, firsts, strict=False):
+            tracks = Tracks(view, steps, max(width - margin, 0), first)
+            label = ink(("".join(name), NAME if tracks.has_cursor else MUTED), " " * (margin - len(name)))
+            self._lanes.append((label, tracks))
+
     def _line(self, y: int) -> _Line:
-        view, height = self._tracks.view, self.size.height
-        count = min(len(view.branches), max(height - 1 - (height > 3), 1))
-        top = min(max(view.branch - count // 2, 0), len(view.branches) - count)
-        lines: list[_Line] = [*range(top, top + count), "decisions"]
-        if len(lines) < height:
-            lines.insert(0, "laps")
-        if len(view.line) > _LONG_LINE:
-            lines.append("overview")
-        return lines[y] if y < len(lines) else ""
+        """Where rows are short, the shown branch and the cursor's lane come first, and the slider last."""
+        view, room = self._view, self.size.height
+        in_lane = next((index for index, (_, tracks) in enumerate(self._lanes) if tracks.has_cursor), None)
+        lane_rows = min(self._rows.most_lanes, room - min(len(view.branches), 2) - (in_lane is None))
+        lane_rows = min(max(lane_rows, in_lane is not None), len(self._lanes))
+        room -= lane_rows
+        tracks = _around(view.branch, len(view.branches), max(room - 1 - (room > 3), 1))
+        room -= len(tracks)
+        lines = [
+            *([_Line("laps")] if room > 1 else []),
+            *(_Line("track", index) for index in tracks),
+            *([_Line("decisions")] if room > 0 else []),
+            *(_Line("lane", index) for index in _around(in_lane or 0, len(self._lanes), lane_rows)),
+        ]
+        if len(lines) <= y == self.size.height - 1 and len(self._rows.root.line) > _LONG_LINE:
+            return _Line("slider")
+        return lines[y] if y < len(lines) else _Line("blank")
+
+    def _slider(self) -> Content:
+        width = self.size.width
+        at = round(self._view.position * (width - 1) / max(len(self._view.line) - 1, 1))
+        return ink(("╌" * at, MUTED), ("◆", INFO), ("╌" * (width - at - 1), FAINT))
 
     def _seek(self, x: int) -> None:
-        tracks, line = self._tracks, self._dragged
-        if line == "overview":
-            self._cursor.seek(max(round(x * (len(tracks.view.line) - 1) / max(tracks.width - 1, 1)), 0))
+        kind, index = self._dragged or _Line("blank")
+        if kind == "slider":
+            self._cursor.seek(max(round(x * (len(self._view.line) - 1) / max(self.size.width - 1, 1)), 0))
+            return
+        if kind == "lane" and index < len(self._lanes):
+            label, tracks = self._lanes[index]
+            checkpoint_id = tracks.checkpoint_at(x - label.cell_length, None)
         else:
-            position = tracks.position_at(x)
-            # A checkpoint that the shown branch shares is no reason to leave it.
-            shared = isinstance(line, int) and tracks.is_shared(line, position)
-            self._cursor.seek(position, line if isinstance(line, int) and not shared else None)
+            checkpoint_id = self._tracks.checkpoint_at(x, index if kind == "track" else None)
+        if checkpoint_id:
+            self._cursor.go_to(checkpoint_id)
 
     def _subtitle(self, view: View) -> Content | None:
         parts = []
@@ -126,7 +174,7 @@ def title_of(view: View) -> Content:
     entry = view.line[view.position].entry
     last = next((outline.entry.step for outline in reversed(view.line) if not outline.entry.ns), 0)
     if entry.ns:
-        step = f"step {entry.step:,} in {one_line('/'.join(entry.namespace), 30)}"
+        step = f"step {entry.step:,} in {one_line(_instance_name(view, entry), 36)}"
     else:
         step = f"step {entry.step:,} of {last:,}" if last > 0 else f"step {entry.step:,}"
     way = view.playing or int(view.phase == "running" and view.following)
@@ -134,5 +182,16 @@ def title_of(view: View) -> Content:
     return joined(["History", step, (f"{'‖▶◀'[way]} {pace}", f"bold {GOOD}" if way else MUTED)])
 
 
-def _height(view: View) -> int:
-    return max(len(view.branches), 1) + 2 + (len(view.line) > _LONG_LINE)
+def _instance_name(view: View, entry: Entry) -> str:
+    return view.instances.get(instance_of(entry) or "") or "/".join(entry.namespace)
+
+
+def _lane_name(view: View, steps: Steps, limit: int) -> Cells:
+    return label_cells(f"› {_instance_name(view, steps.line[0].entry)}" if steps.line else "›", limit)
+
+
+def _around(index: int, total: int, count: int) -> range:
+    """Up to `count` of `total` indexes, with `index` as near the middle as can be."""
+    count = min(count, total)
+    first = min(max(index - count // 2, 0), total - count)
+    return range(first, first + count)

@@ -1,19 +1,19 @@
 """Draws a window onto a thread's branches: a column for each position, and a track of names for each branch."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cache
-from itertools import groupby
+from itertools import groupby, islice
 
 from textual.content import Content
 
-from backedge.history.timeline import StepOutline
+from backedge.history.timeline import Branch, StepOutline
 from backedge.history.wording import label
 from backedge.layout.glyphs import FLAG, RETURN, TASKS
 from backedge.layout.names import Cells, label_cells, name_cells
 from backedge.text import ELLIPSIS
 from backedge.tui.ink import ACCENT, BAD, CHOSEN, FAINT, INFO, MUTED, WARNING, ink
-from backedge.tui.panels.history_laps import Lap, Laps
+from backedge.tui.panels.history_steps import Steps
 from backedge.tui.state.view import View
 
 MARK = "▣"
@@ -21,7 +21,7 @@ LEGEND = (
     ("[ ]", "the shown step"),
     ("━━ ──", "the way to it, and the rest"),
     (RETURN, "a back-edge starts a new lap"),
-    ("┅ ›", "a step inside a subgraph"),
+    ("› ┅┅", "a run of a subgraph, in a lane of its own"),
     ("?", "a node asked a question here"),
     ("✗", "a node failed here"),
     (FLAG, "has a finding"),
@@ -56,15 +56,20 @@ class _Row:
 
 
 class Tracks:
-    def __init__(self, view: View, laps: Laps, width: int, first: int = 0) -> None:
+    """Positions here count the steps that are shown, and not all that are on the view's line."""
+
+    def __init__(self, view: View, steps: Steps, width: int, first: int = 0) -> None:
         """The window moves from position `first` no further than it takes to show the cursor's neighbours."""
-        self.view, self.width, self._laps = view, width, laps
+        self.view, self.width, self._steps = view, width, steps
+        self._line, self._branches = steps.line, steps.branches
+        self._at = at = steps.index_of(view.position)
+        self.has_cursor = at >= 0 and steps.positions[at] == view.position
         self._flagged = frozenset(finding.checkpoint_id for finding in view.findings)
         self._column_width = cache(self._measure)
-        last = max(len(view.line) - 1, 0) + _REASON_COLUMNS * (len(view.branches) > 1)
-        ahead = last if view.at_end else view.position + 1
-        first = max(min(first, view.position - 1), self._first_that_fits(ahead))
-        self.first = max(min(first, view.position, self._first_that_fits(last)), 0)
+        last = max(len(self._line) - 1, 0) + _REASON_COLUMNS * (len(self._branches) > 1)
+        ahead = last if at >= len(self._line) - 1 else at + 1
+        first = max(min(first, at - 1), self._first_that_fits(ahead))
+        self.first = max(min(first, at, self._first_that_fits(last)), 0)
         """The position in the leftmost column."""
         self.columns: dict[int, range] = {}
         """The cells of each position in the window. Links lie between them."""
@@ -74,41 +79,43 @@ class Tracks:
             self.columns[position] = cells = range(x, x + self._column_width(position))
             position, x = position + 1, cells.stop + link
 
-    def position_at(self, x: int) -> int:
-        """The position whose column is nearest."""
-        return min(self.columns, key=lambda at: max(self.columns[at].start - x, x - self.columns[at][-1]), default=0)
-
-    def is_shared(self, index: int, position: int) -> bool:
-        """Whether a branch's own checkpoint at a position is on the shown branch too."""
-        outline = self._outline(index, position)
-        return outline is not None and self._is_on_line(position, outline)
+    def checkpoint_at(self, x: int, index: int | None) -> str | None:
+        """The id of the step nearest a cell, on one branch or, where that has not begun, on the shown one."""
+        position = min(
+            self.columns, key=lambda at: max(self.columns[at].start - x, x - self.columns[at][-1]), default=0
+        )
+        branch = Branch(self._line) if index is None else self._branches[index]
+        if position < branch.offset:
+            branch = Branch(self._line)
+        return (
+            branch.outlines[min(position - branch.offset, len(branch.outlines) - 1)].entry.id
+            if branch.outlines
+            else None
+        )
 
     def laps(self) -> Content:
-        """A bracket over each lap of the graph that the cursor is in or, if that has none here, of another."""
-        row, position = _Row(self.width), self.view.position
-        calls = (self.view.line[at].entry.ns for at in self.columns if at < len(self.view.line))
-        candidates = (list(self._laps_in_view(call)) for call in (self.view.line[position].entry.ns, "", *calls))
-        for lap in next(filter(None, candidates), []):
+        row, laps = _Row(self.width), self._steps.laps
+        for lap in islice(laps, bisect_left(laps, self.first, key=lambda lap: lap.last), None):
+            if lap.first >= self.first + len(self.columns):
+                break
             start = self.columns[lap.first].start if lap.first in self.columns else -1
             stop = self.columns[lap.last].stop if lap.last in self.columns else self.width + 1
-            is_shown = lap.first <= position <= lap.last
+            is_shown = lap.first <= self._at <= lap.last
             row.put(start, "╭" + "─" * (stop - start - 2) + "╮", ACCENT if is_shown else FAINT)
-            room = min(stop, self.width) - max(start, 0) - 2
-            names = (f"─ lap {lap.number} ", f" lap {lap.number} ", f"lap {lap.number}", str(lap.number), "")
-            name = next(name for name in names if len(name) <= max(room, 0))
-            row.put(max(start, 0) + 1, name, ACCENT if is_shown else MUTED)
-            if name.startswith("─") and not is_shown:
-                row.put(max(start, 0) + 1, "─", FAINT)
+            room = max(min(stop, self.width) - max(start, 0) - 2, 0)
+            names = (f" lap {lap.number} ", f"lap {lap.number}", str(lap.number), "")
+            name = next(name for name in names if len(name) <= room)
+            row.put(max(start, 0) + 1 + (room > len(name) + 1), name, ACCENT if is_shown else MUTED)
         return row.content()
 
     def track(self, index: int) -> Content:
-        branch, row = self.view.branches[index], _Row(self.width)
-        for later in self.view.branches[index + 1 :]:
+        branch, row = self._branches[index], _Row(self.width)
+        for later in self._branches[index + 1 :]:
             if later.parent is not None and later.parent < index and later.offset - 1 in self.columns:
                 row.put(self._centre(later.offset - 1), "│", FAINT)
         end = 0
         if branch.parent is not None and branch.offset - 1 in self.columns:
-            later_forks = ((each.parent, each.offset) for each in self.view.branches[index + 1 :])
+            later_forks = ((each.parent, each.offset) for each in self._branches[index + 1 :])
             end = self._centre(branch.offset - 1) + 1
             row.put(end - 1, "├" if (branch.parent, branch.offset) in later_forks else "╰", MUTED)
         # One more than the window holds, whose link shows that there is more.
@@ -121,40 +128,35 @@ class Tracks:
                 self._draw_name(row, start, position, outline)
                 end = start + len(name) + 2
         last = branch.offset + len(branch.outlines) - 1
-        if last in self.columns and (event := self._event(last, branch.outlines[-1])):
+        if last in self.columns and (event := branch.outlines and self._event(branch.outlines[-1])):
             row.put(end, *event)
             end += 1
         if end > self.width:
             row.put(self.width - 1, ELLIPSIS, MUTED)
-        if len(self.view.branches) > 1:
+        if len(self._branches) > 1:
             self._draw_reason(row, index, end)
         return row.content()
 
     def decisions(self) -> Content:
         """Under each step of the shown branch, the answer that it was given or the route that it chose."""
         row = _Row(self.width)
-        for position in (position for position in self.columns if position < len(self.view.line)):
-            note = self._note(position)
+        for position in (position for position in self.columns if position < len(self._line)):
+            note = self._note(self._line[position])
             start = self._start(position, len(note))
-            style = "bold" if position == self.view.position else MUTED if position < self.view.position else FAINT
+            style = "bold" if self._is_cursor(position) else MUTED if position <= self._at else FAINT
             row.put(start, note, f"italic {style}")
-            if self.view.line[position].entry.id in self._flagged:
+            if self._line[position].entry.id in self._flagged:
                 row.put(start, FLAG, f"bold {WARNING}")
         return row.content()
 
-    def overview(self) -> Content:
-        """The whole branch as a slider."""
-        at = round(self.view.position * (self.width - 1) / max(len(self.view.line) - 1, 1))
-        return ink(("╌" * at, MUTED), ("◆", INFO), ("╌" * (self.width - at - 1), FAINT))
-
     def _measure(self, position: int) -> int:
-        outlines = filter(None, (self._outline(index, position) for index in range(len(self.view.branches))))
-        note = self._note(position) if position < len(self.view.line) else ()
+        outlines = filter(None, (self._outline(index, position) for index in range(len(self._branches))))
+        note = self._note(self._line[position]) if position < len(self._line) else ()
         return max(_BARE_COLUMN, len(note), *(len(self._name(outline)) + 2 for outline in outlines))
 
     def _first_that_fits(self, last: int) -> int:
         # A cell is kept for the link from before the first step, and one for a sign after the last.
-        has_sign = last < len(self.view.line) and self._event(last, self.view.line[last]) is not None
+        has_sign = last < len(self._line) and self._event(self._line[last]) is not None
         first, room = last, self.width - 1 - has_sign - self._column_width(last)
         while first > 0 and (room := room - 1 - self._column_width(first - 1)) >= 0:
             first -= 1
@@ -162,18 +164,15 @@ class Tracks:
 
     def _link_width(self) -> int:
         """Links stretch, so that a history that fits fills the strip."""
-        branches = self.view.branches
+        branches = self._branches
         last = max((branch.offset + len(branch.outlines) - 1 for branch in branches), default=0)
         if not 0 < last < self.width // _BARE_COLUMN:
             return 1
         kept = _REASON_COLUMNS * (_BARE_COLUMN + 1) if len(branches) > 1 else 1
         spare = self.width - kept - sum(map(self._column_width, range(last + 1)))
-        return min(max(spare // last, 1), _LONGEST_LINK)
-
-    def _laps_in_view(self, call: str) -> Iterator[Lap]:
-        laps = self._laps.by_call.get(call, [])
-        start = bisect_left(laps, self.first, key=lambda lap: lap.last)
-        return (lap for lap in laps[start : start + len(self.columns)] if lap.first < self.first + len(self.columns))
+        # Lanes are read against each other, so their links are all alike.
+        is_lane = any(outline.entry.ns for outline in self._line[:1])
+        return 1 if is_lane else min(max(spare // last, 1), _LONGEST_LINK)
 
     def _name(self, outline: StepOutline) -> Cells:
         counted = (
@@ -181,46 +180,50 @@ class Tracks:
         )
         nodes = ", ".join(name if count == 1 else f"{name} {TASKS}{count:,}" for name, count in counted)
         is_marked = self.view.comparison is not None and self.view.comparison.other.id == outline.entry.id
-        prefix = f"{MARK} " * is_marked + "›" * len(outline.entry.namespace)
-        return label_cells(prefix + (nodes or label(outline.entry, ())), _NAME_WIDTH)
+        name = label_cells(f"{MARK} " * is_marked + (nodes or label(outline.entry, ())), _NAME_WIDTH)
+        # A lane has no row under it, so its notes follow its names.
+        note = self._note(outline) if outline.entry.ns else ()
+        return (*name, " ", *note) if note[:1] == (FLAG,) else (*name, ":", " ", *note) if note else name
 
-    def _note(self, position: int) -> Cells:
-        outline = self.view.line[position]
-        decision = self.view.answers.get(outline.entry.id) or self._laps.route_label(outline)
+    def _note(self, outline: StepOutline) -> Cells:
+        decision = self.view.answers.get(outline.entry.id) or self._steps.route_label(outline)
         return label_cells(f"{FLAG * (outline.entry.id in self._flagged)} {decision}".strip(), _DECISION_WIDTH)
 
-    def _event(self, position: int, outline: StepOutline) -> tuple[str, str] | None:
+    def _is_cursor(self, position: int) -> bool:
+        return self.has_cursor and position == self._at
+
+    def _event(self, outline: StepOutline) -> tuple[str, str] | None:
         """What befell the tasks that started from a checkpoint."""
-        is_last = position == len(self.view.line) - 1 and self._is_on_line(position, outline)
+        is_last = outline is self.view.line[-1]
         if any(task.failed for task in outline.entry.tasks) or (is_last and self.view.failure):
             return ("✗", f"bold {BAD}")
         return ("?", f"bold {WARNING}") if any(task.interrupted for task in outline.entry.tasks) else None
 
     def _draw_link(self, row: _Row, cells: range, index: int, position: int) -> None:
-        outline = self.view.branches[index].outlines[position - self.view.branches[index].offset]
+        outline = self._branches[index].outlines[position - self._branches[index].offset]
         is_shown = self._is_on_line(position, outline)
-        is_past = is_shown and position <= self.view.position
+        is_past = is_shown and position <= self._at
         stroke = ("┄┅" if outline.entry.ns else "─━")[is_past]
-        is_return = is_shown and position in self._laps.returns
+        is_return = is_shown and position in self._steps.returns
         row.put(cells.start, stroke * len(cells), (ACCENT if is_return else INFO) if is_past else FAINT)
         before = self._outline(index, position - 1)
-        sign = (before and self._event(position - 1, before)) or (is_return and (RETURN, f"bold {ACCENT}"))
+        sign = (before and self._event(before)) or (is_return and (RETURN, f"bold {ACCENT}"))
         if sign and cells:
             text = f" {sign[0]} " if len(cells) >= 3 else sign[0]
             row.put(cells.start + (len(cells) - len(text)) // 2, text, sign[1])
 
     def _draw_name(self, row: _Row, start: int, position: int, outline: StepOutline) -> None:
         name, is_shown = self._name(outline), self._is_on_line(position, outline)
-        if is_shown and position == self.view.position:
+        if is_shown and self._is_cursor(position):
             row.put(start, ("[", *name, "]"), CHOSEN)
         else:
-            row.put(start + 1, name, "" if is_shown and position < self.view.position else MUTED)
+            row.put(start + 1, name, "" if is_shown and position <= self._at else MUTED)
         if name[0] == MARK:
             row.put(start + 1, MARK, f"bold {ACCENT}")
 
     def _draw_reason(self, row: _Row, index: int, end: int) -> None:
         """Why a branch began stands where it begins or, with no room there, where it ends."""
-        branch = self.view.branches[index]
+        branch = self._branches[index]
         reason = label_cells(self.view.reasons[index], _REASON_WIDTH)
         style = f"italic {ACCENT if index == self.view.branch else FAINT}"
         fork = self._centre(branch.offset - 1) if branch.parent is not None else 0
@@ -234,12 +237,12 @@ class Tracks:
             row.put(end + 1, label_cells(self.view.reasons[index], min(self.width - end - 1, _REASON_WIDTH)), style)
 
     def _outline(self, index: int, position: int) -> StepOutline | None:
-        branch = self.view.branches[index]
+        branch = self._branches[index]
         own = position - branch.offset
         return branch.outlines[own] if 0 <= own < len(branch.outlines) else None
 
     def _is_on_line(self, position: int, outline: StepOutline) -> bool:
-        return position < len(self.view.line) and self.view.line[position].entry.id == outline.entry.id
+        return position < len(self._line) and self._line[position].entry.id == outline.entry.id
 
     def _start(self, position: int, width: int) -> int:
         """Where something of this width starts, to be centred in a position's column."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from backedge.history.tally import Tally
 from backedge.layout.marks import GraphMarks
-from backedge.model import END, Step
+from backedge.model import END, Entry, Step
 from backedge.model.topology import EdgeKey, NodePath
 from backedge.tui.state.view import View
 
@@ -27,14 +27,22 @@ def marks_of(view: View, tally: Tally, compared: frozenset[EdgeKey]) -> GraphMar
         failed.append(tuple(view.failure.node.split("/")))
     waiting = [(*each.namespace, each.node) for each in view.waiting] if view.at_end else []
     visits: Counter[NodePath] = Counter()
+    taken: Counter[EdgeKey] = Counter()
     fanned: dict[NodePath, int] = {}
-    for (path, tasks), steps in (+tally.rounds).items():
-        visits[path] += steps
-        fanned[path] = max(tasks, fanned.get(path, 0))
+    for (ns, flow), steps in tally.flows.items():
+        if steps and not _is_beside(step.entry, ns, flow.namespace):
+            for node, tasks in Counter(flow.nodes).items():
+                visits[*flow.namespace, node] += steps
+                fanned[*flow.namespace, node] = max(tasks, fanned.get((*flow.namespace, node), 0))
+            for link in (*flow.edges, *((node, END) for node in flow.ends)):
+                taken[flow.namespace, *link] += steps
     fanned |= Counter((*namespace, node) for node in step.nodes)
     # The lit edges are those that the words under the step name. The tally has the ones to END already.
     lit = exits_of(step)
     under_way = sorted(key for key in lit | _ways_in(view, step) if key[2] != END)
+    flagged = frozenset((*finding.namespace, finding.node) for finding in view.findings if finding.node)
+    # A step that has yet to be read is not known to be idle, and must not unfold its node meanwhile.
+    idle = tally.idle_nodes(None if view.scanning and view.folded else view.folded)
     return GraphMarks(
         visits=visits,
         fanned={path: tasks for path, tasks in fanned.items() if tasks > 1},
@@ -43,12 +51,19 @@ def marks_of(view: View, tally: Tally, compared: frozenset[EdgeKey]) -> GraphMar
         upcoming=frozenset((*namespace, node) for node in step.next),
         waiting=_with_parents(waiting),
         failed=frozenset() if now and view.live else _with_parents(failed),
-        flagged=frozenset((*finding.namespace, finding.node) for finding in view.findings if finding.node),
+        flagged=flagged,
         breakpoints=watched,
-        taken=tally.edges + Counter(under_way),
+        folded=idle - {*watched, *flagged, *waiting, *failed},
+        taken=taken + Counter(under_way),
         lit=lit,
         other=compared if view.comparison else frozenset(),
     )
+
+
+def _is_beside(entry: Entry, ns: str, namespace: NodePath) -> bool:
+    """Whether steps belong to another run of a subgraph that holds this checkpoint. Each run has its own counts."""
+    holds = bool(namespace) and entry.namespace[: len(namespace)] == namespace
+    return holds and entry.ns != ns and not entry.ns.startswith(f"{ns}|")
 
 
 def _ways_in(view: View, step: Step) -> frozenset[EdgeKey]:
