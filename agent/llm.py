@@ -11,11 +11,11 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import HumanMessage, SystemMessage
 
 from backedge.agent.generators import quote_evidence
-from backedge.agent.models import redact
 from backedge.agent.parts import OR, Answer, Grader, Rewriter, Search
 from backedge.agent.state import Grade
 from backedge.corpus.evidence import Evidence, citation, sources_of
 from backedge.corpus.terms import terms
+from backedge.model.secrets import mask_text
 from backedge.text import one_line
 
 _Reply = TypeVar("_Reply")
@@ -186,4 +186,4 @@ def _what_happened(error: Exception) -> str:
         return "could not be reached"
     if "No generation chunks" in str(error):
         return "gave an empty reply"
-    return f"failed ({one_line(redact(str(error)), 160) or type(error).__name__})"
+    return f"failed ({one_line(mask_text(str(error)), 160) or type(error).__name__})"

@@ -20,6 +20,7 @@ from support.openai_server import HANG, Broken, HttpError, OpenAIServer
 RESET = "What is the factory reset procedure?"
 ORANGE = "Why is the light orange when I try to connect?"
 KEY = "very-secret-key-123"
+MASK = "<masked: OPENAI_API_KEY>"
 YES, NO = '{"grounded": true, "reason": "It does."}', '{"grounded": false}'
 
 
@@ -151,20 +152,17 @@ def test_a_key_that_the_server_echoes_is_never_stored_or_shown(server, home):
     done = backedge("ask", RESET, "--llm-grade", *server.flags)
     stored = b"".join(path.read_bytes() for path in home.rglob("*") if path.is_file())
     assert done.stdout.startswith("Hold the\n\n(The text above was a draft.")
-    assert "Bad key [key]" in done.stderr
-    assert b"Bad key [key]" in stored
+    assert f"Bad key {MASK}" in done.stderr
+    assert f"Bad key {MASK}".encode() in stored
     assert KEY.encode() not in stored + (done.stdout + done.stderr).encode()
 
 
-async def test_every_way_to_call_a_model_hides_the_key(server):
+def test_an_example_that_fails_on_an_error_with_the_key_in_it_does_not_show_or_store_it(server, home):
     server.reply = lambda _: HttpError(401, f"Bad key {KEY}")
-    model = chat_model("local", server.url)
-    with pytest.raises(Exception, match=r"Bad key \[key\]"):
-        model.invoke("Hello")
-    with pytest.raises(Exception, match=r"Bad key \[key\]"):
-        await model.ainvoke("Hello")
-    with pytest.raises(Exception, match=r"Bad key \[key\]"):
-        await anext(model.astream("Hello"))
+    done = backedge("trace", "example:team", *server.flags, status=1)
+    stored = b"".join(path.read_bytes() for path in home.rglob("*") if path.is_file())
+    assert f"Bad key {MASK}" in done.stdout + done.stderr
+    assert KEY.encode() not in stored + (done.stdout + done.stderr).encode()
 
 
 def test_a_missing_key_or_package_names_the_fix(monkeypatch):
