@@ -18,6 +18,7 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.timer import Timer
 
+from backedge.errors import internal_error
 from backedge.layout import LEGEND, GraphMarks
 from backedge.layout.arrange import Focus, fit
 from backedge.layout.canvas import Canvas, Span
@@ -211,7 +212,12 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
         return _Request(self._topology, self._room, focus)
 
     def _lay_out(self, request: _Request) -> None:
-        self.post_message(self._LaidOut(request, _canvas_for(request)))
+        try:
+            canvas = _canvas_for(request)
+        except Exception as error:  # A run may be live, and must not end because a drawing failed.
+            self.notify(internal_error(error), severity="error", markup=False)
+            canvas = Canvas(Drawing(COMPACT))
+        self.post_message(self._LaidOut(request, canvas))
 
     def on_graph_panel__laid_out(self, message: _LaidOut) -> None:
         self._laying_out = False

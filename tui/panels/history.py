@@ -7,7 +7,7 @@ from textual.content import Content
 from textual.geometry import Size
 
 from backedge.history.instances import instance_of
-from backedge.layout.names import Cells, label_cells
+from backedge.layout.names import Cells, name_cells
 from backedge.model import Entry
 from backedge.text import one_line
 from backedge.tui.ink import FAINT, GOOD, INFO, KEY, MUTED, NAME, ink, joined
@@ -187,7 +187,7 @@ def _instance_name(view: View, entry: Entry) -> str:
 
 
 def _lane_name(view: View, steps: Steps, limit: int) -> Cells:
-    return label_cells(f"› {_instance_name(view, steps.line[0].entry)}" if steps.line else "›", limit)
+    return name_cells(f"› {_instance_name(view, steps.line[0].entry)}" if steps.line else "›", limit)
 
 
 def _around(index: int, total: int, count: int) -> range:
