@@ -106,7 +106,7 @@ def test_trace_runs_resumes_and_forks_in_the_projects_python(name):
     trace = ("trace", "app.py:graph", "--python", python(name), "--thread", "t")
     paused = lines(*trace, "--input", "{}")
     assert paused[-1]["status"] == "paused"
-    assert [line["code"] for line in paused if line["type"] == "finding"] == ["unknown-key"]
+    assert [line["code"] for line in paused if line["type"] == "finding"] == ["dropped-key"]
     values = lines(*trace, "--resume", '"yes"')[-1]["values"]
     assert (values["parts"], values["answer"], values["prefix"]) == (["a", "b"], "yes", str(ENVIRONMENTS / name))
 
@@ -122,7 +122,7 @@ def test_record_watches_the_program_and_changes_nothing(name):
     assert bare.stdout.endswith("['a', 'b'] yes alone\n")
     recorded = backedge("record", "--strict", "--", python(name), "app.py", status=1)
     assert recorded.stdout == bare.stdout
-    assert "unknown-key" in recorded.stderr
+    assert "dropped-key" in recorded.stderr
     (thread,) = lines("threads")
     assert (thread["program_thread_id"], thread["status"]) == ("1", "finished")
     steps = [line for line in lines("history", thread["thread_id"]) if line["type"] == "step"]
@@ -135,3 +135,12 @@ def test_only_another_programs_database_needs_a_saver_package():
     trace = ("trace", "app.py:counter", "--input", "{}", "--python", python("langgraph-0.6"), "--db")
     assert "langgraph-checkpoint-sqlite" in backedge(*trace, "theirs.db", status=2).stderr
     assert lines(*trace, "new.db")[-1]["status"] == "finished"
+
+
+def test_every_module_of_the_probe_imports_on_the_oldest_python_and_langgraph():
+    (package,) = (ENVIRONMENTS / "backedge-newest").glob("lib/*/site-packages/backedge")
+    Path("backedge").symlink_to(package)
+    files = [path.relative_to(package.parent) for path in (package / "probe").rglob("*.py") if "boot" not in path.parts]
+    modules = [".".join(path.with_suffix("").parts).removesuffix(".__init__") for path in files]
+    assert "backedge.probe.host.runner" in modules
+    run(python("langgraph-0.6"), "-B", "-c", f"import {', '.join(modules)}")

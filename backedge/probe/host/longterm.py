@@ -6,7 +6,7 @@ import sqlite3
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -27,8 +27,10 @@ _TABLE = """CREATE TABLE IF NOT EXISTS store (
     prefix text NOT NULL, key text NOT NULL, value text NOT NULL, created_at TIMESTAMP, updated_at TIMESTAMP,
     PRIMARY KEY (prefix, key)
 )"""
-_PUT = """INSERT INTO store (prefix, key, value, created_at, updated_at) VALUES (?1, ?2, ?3, ?4, ?4)
-ON CONFLICT (prefix, key) DO UPDATE SET value = ?3, created_at = ?4, updated_at = ?4"""
+_PUT = """INSERT INTO store (prefix, key, value, created_at, updated_at)
+VALUES (?, ?, ?, CURRENT_TIMESTAMP, CURRENT_TIMESTAMP)
+ON CONFLICT (prefix, key) DO UPDATE
+SET value = excluded.value, created_at = excluded.created_at, updated_at = excluded.updated_at"""
 
 
 class FileStore(InMemoryStore):
@@ -97,7 +99,7 @@ class FileStore(InMemoryStore):
             namespace = tuple(prefix.split("."))
             try:
                 value = pickle.loads(data) if data.startswith(pickle.PROTO) else json.loads(data)
-                created, updated = (datetime.fromisoformat(each).replace(tzinfo=UTC) for each in times)
+                created, updated = (datetime.fromisoformat(f"{each}+00:00") for each in times)
             except Exception as error:  # A pickled class may be gone, or may fail in any way.
                 remark(f"The store's item {prefix}/{key} cannot be read, and is left out: {error}")
                 continue
@@ -108,8 +110,7 @@ class FileStore(InMemoryStore):
 
     def _write(self, puts: list[PutOp]) -> None:
         """A deletion is kept as a null, so that it can hide an item of the graph's own store."""
-        now = datetime.now(UTC).isoformat()
-        rows = [(".".join(op.namespace), op.key, _encode(op), now) for op in puts]
+        rows = [(".".join(op.namespace), op.key, _encode(op)) for op in puts]
         with self._connect() as connection:
             connection.executemany(_PUT, rows)
         self._written.update((op.namespace, op.key) for op in puts)

@@ -1,44 +1,24 @@
 """The private API that the host needs to load, edit and fork a graph."""
 
-import concurrent.futures
 import sys
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
-from unittest.mock import patch
 
 import langgraph.pregel._checkpoint
-from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import merge_configs
-from langgraph._internal._constants import CONFIG_KEY_CHECKPOINTER, CONFIG_KEY_RUNTIME, CONFIG_KEY_STREAM
+from langgraph._internal._constants import CONFIG_KEY_CHECKPOINTER
 from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple, copy_checkpoint, empty_checkpoint
 from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.pregel._loop import PregelLoop
-from langgraph.pregel._messages import StreamMessagesHandler
 from langgraph.pregel._write import ChannelWrite, ChannelWriteEntry
-from langgraph.pregel.protocol import StreamProtocol
-from langgraph.runtime import Runtime
 from langgraph.store.base import BaseStore, Item
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import Send
 
 from backedge.errors import BackedgeError
 from backedge.probe.internals import Graph
-
-
-class _Done(concurrent.futures.Future[None]):
-    def __await__(self) -> Generator[None, None, None]:
-        yield from ()
-
-
-@contextmanager
-def sync_durability() -> Iterator[None]:
-    """With `durability="sync"`, a subgraph that has no checkpointer waits on a save that it never started."""
-    done = _Done()
-    done.set_result(None)
-    with patch.object(PregelLoop, "_put_checkpoint_fut", done, create=True):
-        yield
 
 
 @contextmanager
@@ -70,30 +50,6 @@ def items_of(store: InMemoryStore) -> dict[tuple[str, ...], dict[str, Item]]:
 def forks_delta_channels() -> bool:
     """Early LangGraph replays the writes of the branch that a fork left into the fork's delta channels."""
     return hasattr(langgraph.pregel._checkpoint, "delta_channels_with_pending_writes")
-
-
-def taps(
-    store: BaseStore | None, on_custom: Callable[[Any], None], on_checkpoint: Callable[[dict[str, Any]], None] | None
-) -> dict[str, Any]:
-    """Entries for `configurable` that make a graph and its subgraphs call us as things happen.
-
-    The public stream delivers these later and from another task: by then a custom event has lost its node, and a
-    value may have been changed in place.
-    """
-    if on_checkpoint:
-        stream = StreamProtocol(lambda chunk: on_checkpoint(chunk[2]), {"checkpoints"})
-    else:
-        stream = StreamProtocol(lambda _: None, set())
-    return {CONFIG_KEY_RUNTIME: Runtime(store=store, stream_writer=on_custom), CONFIG_KEY_STREAM: stream}
-
-
-class _StreamingRequest(StreamMessagesHandler):
-    ignore_chain = ignore_llm = ignore_chat_model = True
-
-
-def streaming_request() -> BaseCallbackHandler:
-    """Its presence makes chat models stream. The `messages` mode does too, but also searches every state."""
-    return _StreamingRequest(lambda _: None, subgraphs=True)
 
 
 def with_editor(graph: Graph, authors: Sequence[str], writes: Mapping[str, Any], sends: Iterable[Send]) -> Graph:
