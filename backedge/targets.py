@@ -1,6 +1,7 @@
 """Reads a TARGET, as far as that needs none of the user's code."""
 
 import json
+import os
 import pkgutil
 from pathlib import Path
 from typing import Any
@@ -64,7 +65,12 @@ def locate(target: str) -> Location:
         return Location(*_split(showcase.factory), bundled=True)
     place, name = _split(target)
     if place.endswith(".json"):
-        return _locate_in_project(Path(place), name)
+        try:
+            return _locate_in_project(Path(place), name)
+        except UnicodeEncodeError as error:
+            raise BackedgeError(
+                f"{place}, or its env file, has text that {error.encoding} cannot spell. Use a UTF-8 locale."
+            ) from error
     _refuse_javascript(place)
     return Location(place, name, (str(Path.cwd()),))
 
@@ -112,13 +118,13 @@ def _variables(file: Path, env: object) -> tuple[dict[str, str], list[str]]:
         variables, unread = read_variables(source)
         notices = [f"Line {line} of {source} is not NAME=value, and was skipped." for line in unread[:5]]
     elif isinstance(env, dict):
-        source, variables, notices = file, {name: str(value) for name, value in env.items()}, []
+        source, variables, notices = file, {name: str(value) for name, value in env.items() if value is not None}, []
     elif not env:
         return {}, []
     else:
         return {}, [f'"env" in {file} is neither a path nor an object, and was skipped.']
     for name, value in variables.items():
-        if not name or "=" in name or "\0" in name + value:
+        if not name or "=" in name or b"\0" in os.fsencode(name + value):
             raise BackedgeError(f"{source}: {one_line(name, 40)!r} cannot be set. Check that the file is UTF-8 text.")
     return variables, notices
 

@@ -17,7 +17,7 @@ from backedge.model import ABSENT
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
-# `ParamType` is generic only from click 8.4 on.
+# `ParamType` takes no type argument in older releases of click.
 class Json(click.ParamType):  # type: ignore[type-arg]
     """An option's value is JSON text, or `@file`."""
 

@@ -33,8 +33,9 @@ def test_an_error_names_the_file_and_points_at_the_place(tmp_path, arguments):
         (b"1" * 5_000, "too long"),
         (b'{"graphs": ["./app.py:graph"]}', '"graphs": ["./app.py:graph"]'),
         (b'{"graphs": {"a": {"file": "app.py"}}}', '"a": {"file": "app.py"}'),
+        (b'{"graphs": {"a": "./app.py:graph"}, "env": {"A": "\\ud800"}}', "cannot spell"),
     ],
-    ids=["empty", "latin-1", "deep", "long-number", "list", "no-path"],
+    ids=["empty", "latin-1", "deep", "long-number", "list", "no-path", "surrogate"],
 )
 def test_a_bad_project_file_is_explained(tmp_path, data, cause):
     (tmp_path / "langgraph.json").write_bytes(data)
