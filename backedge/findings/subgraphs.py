@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator, Set
+from datetime import UTC, datetime
 
 from backedge.findings.chat import listed, message_id, message_line, read_messages
 from backedge.findings.scene import CALLS, CATCHES, Scene, SubgraphRun
 from backedge.model import ABSENT, Finding, OutOfSteps, Task, TaskRun, Value
+from backedge.model.conventions import id_at
 from backedge.model.messages import as_message
 from backedge.model.values import parts, same
 from backedge.model.wording import node_name, preview
@@ -43,10 +45,17 @@ def _was_handled(scene: Scene, run: SubgraphRun, error: str) -> bool:
     if task.error or any(each.task_id == task.id and each.outcome == "failed" for each in scene.step.noted(TaskRun)):
         return True  # The error rose, and the task was tried again.
     others = [each for each in scene.subgraph_runs if each.task is task and not _failure(each)]
-    if any(each.first_id > run.last.id for each in others) or _admits(scene, task, error) or _chose(scene, task):
+    ended = _ended(run)
+    if any(each.first_id > ended for each in others) or _admits(scene, task, error) or _chose(scene, task):
         return True
     # What it wrote is a fallback, unless it is the work of subgraphs that ran beside this one.
     return not any(each.last.id > run.first_id for each in others) and _has_substance(scene, task)
+
+
+def _ended(run: SubgraphRun) -> str:
+    """Returns an id that sorts after the checkpoints that were stored before a subgraph failed."""
+    ends = [each.started_at + each.seconds for each in run.last.own_noted(TaskRun)]
+    return id_at(datetime.fromtimestamp(max(ends), UTC)) if ends else run.last.id
 
 
 def _admits(scene: Scene, task: Task, error: str) -> bool:

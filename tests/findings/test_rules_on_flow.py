@@ -1,6 +1,7 @@
 """The rules about conversations, routes, cycles and interrupts, each beside the nearest legitimate pattern."""
 
 import operator
+import time
 from typing import Annotated
 
 import pytest
@@ -14,6 +15,7 @@ from langgraph.types import Command, Send, interrupt
 from typing_extensions import TypedDict
 
 import backedge
+from backedge.model.progress import WAIT_SECONDS
 from support.findings import foreign, found, gives, line, only
 
 
@@ -138,6 +140,26 @@ class TestNoProgress:
     def test_not_a_counter_or_a_short_limit(self):
         assert found(loop(counts, lambda state: state["count"] < 30)) == []
         assert found(line(State, a=counts, b=counts, c=counts), status="failed", config={"recursion_limit": 2}) == []
+
+    def test_not_a_loop_that_waits_and_polls(self, tmp_path):
+        def polling():
+            statuses = iter([0, 0, 0, 1])
+            return loop(
+                lambda _: time.sleep(WAIT_SECONDS) or {"count": next(statuses)}, lambda state: not state["count"]
+            )
+
+        assert found(polling()) == foreign(polling(), tmp_path / "db") == []
+
+    def test_not_a_change_in_a_dict_s_order(self):
+        class Queue(TypedDict):
+            queue: dict
+
+        def rotate(state):
+            first, *rest = state["queue"]
+            return {"queue": dict.fromkeys([*rest, first])}
+
+        builder = loop(rotate, lambda state: next(iter(state["queue"])) != "d", Queue)
+        assert found(builder, {"queue": dict.fromkeys("abcd")}) == []
 
     def test_not_a_person_who_is_asked_again(self):
         builder = loop(lambda _: {"count": interrupt("A positive number?")}, lambda state: state["count"] <= 0)

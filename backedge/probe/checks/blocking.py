@@ -106,14 +106,18 @@ class LoopWatch:
         task, frame = suspects[0], stack[0]
         block = BlockedLoop(task.task_id, task.node, frame.f_code.co_name, frame.f_code.co_filename, frame.f_lineno)
         others = [each for each in innermost if each is not task and not _encloses(task, each)]
-        # A plain function that has started is on a thread of its own.
-        if kept := [each for each in others if not (each.source and each.source.text.lstrip().startswith("def "))]:
+        if kept := [each for each in others if not _has_own_thread(each)]:
             self._report(task, block, kept)
         else:
             self._unwitnessed = {task.checkpoint_id: (task, block)}
 
     def _report(self, task: Running, block: BlockedLoop, kept: Sequence[Running]) -> None:
         self._note(task.checkpoint_id, replace(block, kept_waiting=tuple(each.node for each in kept)))
+
+
+def _has_own_thread(task: Running) -> bool:
+    """A plain function that has started does not wait for the loop. A library's node may have an async twin."""
+    return task.source is not None and is_users(task.source.path) and task.source.text.lstrip().startswith("def ")
 
 
 def _encloses(outer: Running, inner: Running) -> bool:
