@@ -8,7 +8,7 @@ from backedge.findings.chat import invalid_calls, message_line, read_message, re
 from backedge.findings.scene import Scene, who, written
 from backedge.model import START, Call, Change, Finding, Message, Value
 from backedge.model.messages import is_conversation
-from backedge.model.values import same
+from backedge.model.values import shared_start
 from backedge.text import plural
 
 _REPLIES = {("human", "ai"), ("ai", "tool"), ("tool", "ai")}
@@ -82,7 +82,7 @@ def repeated_messages(scene: Scene) -> Iterator[Finding]:
         old, added = change.before, scene.trail.added.get(change.channel, ())
         if not (added and change.writes and is_conversation(old)) or len(change.after) < len(old) + len(added):
             continue
-        if len(added) >= len(old) and same(old, added[: len(old)]):
+        if len(added) >= len(old) and shared_start(old, added) == len(old):
             continue  # The very same items again are `duplicated-items`.
         node, new = change.writes[0].node, read_messages(added)
         if repeats := _said_again(old, new, node):
@@ -168,12 +168,7 @@ def _unchecked(change: Change) -> int:
     """Everything before the last reply that the step left in its place has been looked at."""
     if not isinstance(change.before, list):
         return 0
-    return _last_reply(change.before, len(change.before) if change.effect == "append" else _kept(change))
-
-
-def _kept(change: Change) -> int:
-    pairs = enumerate(zip(change.before, change.after, strict=False))
-    return next((index for index, pair in pairs if not same(*pair)), min(len(change.before), len(change.after)))
+    return _last_reply(change.before, shared_start(change.before, change.after))
 
 
 def _last_reply(values: Sequence[Value], end: int) -> int:

@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-import xxhash
-
 from backedge.findings.chat import Reply, added_messages, follow, listed, message_id
 from backedge.history.effects import is_overwrite
 from backedge.history.wording import summary
@@ -16,7 +14,7 @@ from backedge.model import ABSENT, START, Change, Crossing, Interrupt, Link, Ste
 from backedge.model.conventions import JOIN, SENDS
 from backedge.model.progress import WAIT_SECONDS, Progress, has_waited, mark_of
 from backedge.model.thread import is_waiting
-from backedge.model.values import at, fingerprint
+from backedge.model.values import at, measure
 from backedge.model.wording import preview
 
 _REDUCED = ("append", "add", "merge", "overwrite")
@@ -25,7 +23,7 @@ _REDUCED = ("append", "add", "merge", "overwrite")
 class Tracked(NamedTuple):
     """One channel at one step."""
 
-    digest: int = 0
+    digest: bytes = b""
     size: int = 0
     """Its size, which is close to its bytes in a checkpoint."""
     since: int = 0
@@ -142,28 +140,28 @@ def _channels(earlier: Mapping[str, Tracked], step: Step, added: Mapping[str, Se
         old, change = earlier.get(name), changes.get(name)
         if isinstance(value, Unknown):  # It counts as changed whenever it is written.
             written = change is not None or name in step.checkpoint.updated
-            channels[name] = old if old and not written else Tracked(hash(step.id))
+            channels[name] = old if old and not written else Tracked(step.id.encode())
         elif old and change is None:
             channels[name] = (
                 old._replace(growths=0, grown=0, removed=frozenset()) if step.entry.kind == "input" else old
             )
         else:
-            channels[name] = _tracked(old or Tracked(), fingerprint(value), change, step.entry.step)
+            channels[name] = _tracked(old or Tracked(), value, change, step.entry.step)
             if change and isinstance(change.before, list) and isinstance(value, list) and change.effect != "append":
                 channels[name] = _rewritten(channels[name], step, change, len(added.get(name, ())))
     return channels
 
 
-def _tracked(old: Tracked, data: bytes, change: Change | None, step: int) -> Tracked:
+def _tracked(old: Tracked, value: Value, change: Change | None, step: int) -> Tracked:
     new = old._replace(writes=old.writes + len(change.writes if change else ()))
     if change and change.writes and change.effect in (*_REDUCED, "replace"):
         new = new._replace(reduces=old.reduces or change.effect in _REDUCED)
-    digest = xxhash.xxh3_64_intdigest(data)
+    digest, size = measure(value)
     if old.size and digest == old.digest:
         return new
-    gain = len(data) - old.size
+    gain = size - old.size
     growths, grown = (old.growths + (gain > 0), old.grown + gain) if old.size and gain >= 0 else (0, 0)
-    return new._replace(digest=digest, size=len(data), since=step, growths=growths, grown=grown)
+    return new._replace(digest=digest, size=size, since=step, growths=growths, grown=grown)
 
 
 def _rewritten(tracked: Tracked, step: Step, change: Change, added: int) -> Tracked:
@@ -180,7 +178,7 @@ def _mark(step: Step, channels: Mapping[str, Tracked]) -> int:
     # A loop of `Send`s may keep its progress in their payloads.
     sends_on = SENDS in step.checkpoint.updated or not step.checkpoint.updated
     payloads = (task.sent for task in step.tasks if task.sent is not ABSENT and sends_on)
-    sent = [step.id if isinstance(payload, Unknown) else fingerprint(payload) for payload in payloads]
+    sent = [step.id if isinstance(payload, Unknown) else measure(payload) for payload in payloads]
     digests: dict[str, Hashable] = {name: each.digest for name, each in channels.items()}
     return mark_of(step.next, {**digests, SENDS: tuple(sent), JOIN: step.checkpoint.joins})
 

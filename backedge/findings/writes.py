@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from backedge.findings.scene import Scene, mention, nearest, who, written
 from backedge.model import ABSENT, END, START, Change, Finding, Returned, Task, Value, Write
-from backedge.model.values import fingerprint, same
+from backedge.model.values import fingerprint, shared_start
 from backedge.model.wording import node_name, preview
 from backedge.text import plural
 
@@ -97,7 +97,7 @@ def _appends_everything(change: Change) -> bool:
 
 def _repeats(scene: Scene, change: Change, write: Value, *, echoed: bool) -> bool:
     old = change.before
-    if not (isinstance(write, list) and len(write) >= len(old) and same(old, write[: len(old)])):
+    if not (isinstance(write, list) and len(write) >= len(old) and shared_start(old, write) == len(old)):
         return False
     if echoed:
         return True

@@ -16,6 +16,7 @@ LONGEST_LAP = 100
 REPEATED_TURNS = 3
 WAIT_SECONDS = 0.1
 """A task that takes this long outside its model calls is taken to be waiting for something."""
+_RECENT = 8
 
 _Item = TypeVar("_Item")
 
@@ -129,8 +130,11 @@ def new_items(before: Sequence[_Item], after: Sequence[_Item], key: Callable[[_I
     """Returns the items at the end of a list that it did not hold before, though older ones may have gone."""
     if not before or (len(after) >= len(before) and key(after[len(before) - 1]) == key(before[-1])):
         return after[len(before) :]
-    known = set(map(key, before))
-    return after[next((end for end in range(len(after), 0, -1) if key(after[end - 1]) in known), 0) :]
+    # An edit or a trim nearly always leaves one of the last items in place, so the rest need not be read.
+    for known in (set(map(key, part)) for part in (before[-_RECENT:], before)):
+        if end := next((end for end in range(len(after), 0, -1) if key(after[end - 1]) in known), 0):
+            return after[end:]
+    return after
 
 
 def _without_ids(results: Iterable[tuple[ToolCall, Value]]) -> list[tuple[tuple[str, str], Value]]:

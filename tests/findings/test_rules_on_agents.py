@@ -87,7 +87,9 @@ class TestRepeatedToolCall:
         assert codes(foreign(by_hand(insisting(4), state), tmp_path / "db", given)) == ["repeated-tool-call"]
 
     def test_in_a_subagent_whose_history_is_summarised(self):
-        summary = mw.SummarizationMiddleware(Model(reply=lambda _: "Brief."), trigger=("messages", 4), keep=("messages", 2))
+        summary = mw.SummarizationMiddleware(
+            Model(reply=lambda _: "Brief."), trigger=("messages", 4), keep=("messages", 2)
+        )
         agent = create_agent(insisting(4), [STATUS], middleware=[summary])
         outer = line(Answer, worker=lambda _: {"answer": agent.invoke(question())["messages"][-1].text})
         assert only("repeated-tool-call", outer).namespace == ("worker",)

@@ -3,7 +3,7 @@
 with OpenAIServer(lambda request: "Hello [1]") as server:
     chat_model("any", server.url)
 
-`reply` is given each request's JSON, and returns a text, an `HttpError`, a `Broken` stream or `HANG`.
+`reply` is given each request's JSON, and returns a text, `Calls`, an `HttpError`, a `Broken` stream or `HANG`.
 """
 
 import json
@@ -12,8 +12,20 @@ import threading
 from contextlib import suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from uuid import uuid4
 
 HANG = object()
+
+
+class Calls:
+    """A reply that calls tools, each given as (name, arguments)."""
+
+    def __init__(self, *calls):
+        self.calls = [
+            {"index": index, "id": f"call_{uuid4().hex}", "type": "function"}
+            | {"function": {"name": name, "arguments": json.dumps(arguments)}}
+            for index, (name, arguments) in enumerate(calls)
+        ]
 
 
 @dataclass
@@ -73,6 +85,9 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 def _events(reply):
+    if isinstance(reply, Calls):
+        yield from (_completion("delta", reply, "stop"), "[DONE]")
+        return
     for token in re.findall(r"\s*\S+", getattr(reply, "text", reply)):
         yield _completion("delta", token, None)
     if isinstance(reply, Broken):
@@ -82,7 +97,12 @@ def _events(reply):
         yield "[DONE]"
 
 
-def _completion(field, text, finish):
-    choice = {"index": 0, field: {"role": "assistant", "content": text}, "finish_reason": finish}
+def _completion(field, reply, finish):
+    said = {"content": reply}
+    if isinstance(reply, Calls):
+        said, finish = {"content": None, "tool_calls": reply.calls}, "tool_calls"
+    choice = {"index": 0, field: {"role": "assistant", **said}, "finish_reason": finish}
     kind = "chat.completion.chunk" if field == "delta" else "chat.completion"
-    return json.dumps({"id": "chatcmpl-1", "object": kind, "created": 0, "model": "local", "choices": [choice]})
+    # A whole reply's id becomes its message's, and a conversation keeps one message for each id.
+    name = "chatcmpl-1" if field == "delta" else f"chatcmpl-{uuid4().hex}"
+    return json.dumps({"id": name, "object": kind, "created": 0, "model": "local", "choices": [choice]})

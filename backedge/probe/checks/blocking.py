@@ -13,6 +13,7 @@ from types import FrameType
 from typing import NamedTuple
 
 from backedge.model import Note, SourceSpan
+from backedge.model.conventions import handlers_of
 from backedge.model.observations import BlockedLoop
 from backedge.probe.usercode import is_users
 
@@ -57,7 +58,9 @@ class LoopWatch:
     def task_started(self, task: Running) -> None:
         with self._lock:
             self._running[task.ns] = task
-            if (block := self._unwitnessed.get(task.checkpoint_id)) and block[0].ns != task.ns:
+            block = self._unwitnessed.get(task.checkpoint_id)
+            # A further try and an error handler come after the task, and were never ready beside it.
+            if block and block[0].ns != task.ns and task.node not in handlers_of(block[0].node):
                 self._report(*self._unwitnessed.pop(task.checkpoint_id), [task])
             if not self._is_sampling:
                 self._is_sampling = True
@@ -88,7 +91,7 @@ class LoopWatch:
             suspicion = _Suspicion(stack[depth], threading.Event())
             with suppress(RuntimeError):  # The loop has closed.
                 self._loop.call_soon_threadsafe(suspicion.turned.set)
-        if not any(str(frame.f_globals.get("__name__")).startswith(_EXCUSED) for frame in stack[:depth]):
+        if not any(_module(frame).startswith(_EXCUSED) for frame in stack[:depth]):
             suspicion.samples += 1
             if suspicion.samples == _SAMPLES:
                 self._blame(stack[depth:])
@@ -98,9 +101,10 @@ class LoopWatch:
         """`stack` starts with the coroutine that blocks."""
         tasks = list(self._running.values())
         suspects = [task for task in tasks if any(_is_in(frame, task.source) for frame in stack)]
-        # An async tool or a helper's own task does not have its node on the stack.
         innermost = [task for task in tasks if not any(_encloses(task, other) for other in tasks)]
-        suspects = suspects or innermost
+        # An async tool does not have its node on the stack. Any other coroutine may be no part of the graph.
+        if not suspects and any(_module(frame).startswith("langchain_core.tools") for frame in stack):
+            suspects = innermost
         if len({task.node for task in suspects}) != 1:
             return
         task, frame = suspects[0], stack[0]
@@ -113,6 +117,10 @@ class LoopWatch:
 
     def _report(self, task: Running, block: BlockedLoop, kept: Sequence[Running]) -> None:
         self._note(task.checkpoint_id, replace(block, kept_waiting=tuple(each.node for each in kept)))
+
+
+def _module(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__"))
 
 
 def _has_own_thread(task: Running) -> bool:

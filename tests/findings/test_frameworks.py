@@ -1,0 +1,66 @@
+"""No false alarms on a supervisor, a swarm, a deep agent and LangChain's middleware, each on a model server."""
+
+from contextlib import closing
+from itertools import takewhile
+from pathlib import Path
+
+from backedge.history.thread import History
+from backedge.model.thread import ThreadQuery
+from backedge.sources.address import open_database
+from support import cli
+from support.findings import codes, stored_findings
+from support.openai_server import Calls, OpenAIServer
+from support.projects import project_python  # noqa: F401
+
+
+def delegate(*jobs):
+    return Calls(*(("task", {"description": job, "subagent_type": "helper"}) for job in jobs))
+
+
+def edit(path, word):
+    return [
+        Calls(("read_file", {"file_path": path})),
+        Calls(("edit_file", {"file_path": path, "old_string": word, "new_string": word.upper()})),
+    ]
+
+
+def write(path, content):
+    return Calls(("write_file", {"file_path": path, "content": content}))
+
+
+def reply(request):
+    """Goes through the script that the system prompt names, by what has happened since the person spoke."""
+    messages = request["messages"]
+    if not request.get("tools"):
+        return "They asked for facts."
+    prompt = messages[0]["content"]
+    script = (prompt if isinstance(prompt, str) else prompt[0]["text"]).split()[0]
+    turn = list(takewhile(lambda each: each["role"] != "user", reversed(messages)))
+    job = str(messages[-len(turn) - 1]["content"])
+    replies = [each for each in turn if each["role"] == "assistant"]
+    last = replies[0].get("tool_calls") if replies else None
+    if script == "worker":
+        return "Done." if last and last[0]["function"]["name"] == "look_up" else Calls(("look_up", {"topic": "tides"}))
+    if script == "supervisor":
+        answered = sum(each["content"] == "Done." or "Done." in str(each["content"]) for each in replies)
+        return Calls(("transfer_to_first" if answered < 3 else "transfer_to_second", {})) if answered < 4 else "Done."
+    steps = {
+        "to-second": [Calls(("transfer_to_second", {})), Calls(("look_up", {"topic": "tides"}))],
+        "to-first": [Calls(("transfer_to_first", {})), Calls(("look_up", {"topic": "moons"}))],
+        "deep": [write("/a.txt", "red cat"), delegate("one", "two"), *edit("/a.txt", "red")],
+        "deep-helper": [write(f"/{job}.txt", job), Calls(("ls", {"path": "/"}))],
+        "racing": [write("/a.txt", "red cat"), delegate("red", "cat")],
+        "racing-helper": edit("/a.txt", job),
+    }[script]
+    return steps[len(replies)] if len(replies) < len(steps) else "Done."
+
+
+def test_only_the_real_mistake_is_found(project_python, tmp_path):  # noqa: F811
+    with OpenAIServer(reply) as server:
+        program = Path(__file__).with_name("frameworks.py")
+        cli.backedge("record", "--out", tmp_path / "db", "--", project_python, program, server.url, fresh=True)
+    with closing(open_database(str(tmp_path / "db"))) as source:
+        threads = source.threads(ThreadQuery()).threads
+        found = {each.program_thread_id: codes(stored_findings(History.open(source, each.id))) for each in threads}
+    assert len(found) == 8
+    assert {name: each for name, each in found.items() if each} == {"deep-racing": ["lost-update"]}
