@@ -65,8 +65,6 @@ def gallery():
 
 @pytest.mark.parametrize("code", RULES)
 def test_a_sample_shows_its_own_mistake_alone(code, gallery):
-    if code in ("swallowed-interrupt", "misrouted-answer"):
-        pytest.skip("The probe does not yet report calls of interrupt().")
     with running(gallery) as rig:
         rig.start({"mistake": code})
         if code == "misrouted-answer":
