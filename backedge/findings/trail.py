@@ -12,7 +12,7 @@ from backedge.history.effects import is_overwrite
 from backedge.history.wording import summary
 from backedge.model import ABSENT, START, Change, Crossing, Interrupt, Link, Step, TaskRun, Unknown, Value
 from backedge.model.conventions import JOIN, SENDS
-from backedge.model.progress import WAIT_SECONDS, Progress, has_waited, mark_of
+from backedge.model.progress import WAIT_SECONDS, Progress, Waits, mark_of
 from backedge.model.thread import is_waiting
 from backedge.model.values import at, measure
 from backedge.model.wording import preview
@@ -122,7 +122,7 @@ def extend(previous: Trail | None, step: Step, callers: Collection[str]) -> Trai
 
 def _has_waited(previous: Trail, step: Step) -> bool:
     if step.noted(TaskRun):
-        return has_waited(step.notes)
+        return Waits(step.notes).are_long
     began, ended = previous.created_at, step.checkpoint.created_at
     return began is not None and ended is not None and (ended - began).total_seconds() >= WAIT_SECONDS
 

@@ -110,20 +110,28 @@ class Progress:
         return Progress(lap, turns, repeating, (mark, *marks), ran)
 
 
+class Waits:
+    """The time that each task of one step has spent on anything but a model."""
+
+    def __init__(self, notes: Iterable[Note] = ()) -> None:
+        self._seconds: defaultdict[str, float] = defaultdict(float)
+        for note in notes:
+            self.add(note)
+
+    @property
+    def are_long(self) -> bool:
+        return any(spent >= WAIT_SECONDS for spent in self._seconds.values())
+
+    def add(self, note: Note) -> None:
+        if isinstance(note, TaskRun):
+            self._seconds[note.task_id] += note.seconds
+        elif isinstance(note, Call) and note.kind == "model":
+            self._seconds[note.task_id] -= note.seconds
+
+
 def mark_of(upcoming: Sequence[str], digests: Mapping[str, Hashable]) -> int:
     """Returns a number that is equal for checkpoints with the same state and the same tasks to come."""
     return hash((tuple(upcoming), frozenset(digests.items())))
-
-
-def has_waited(notes: Iterable[Note]) -> bool:
-    """Says whether any task of a step spent long on something other than a model."""
-    seconds: defaultdict[str, float] = defaultdict(float)
-    for note in notes:
-        if isinstance(note, TaskRun):
-            seconds[note.task_id] += note.seconds
-        elif isinstance(note, Call) and note.kind == "model":
-            seconds[note.task_id] -= note.seconds
-    return any(spent >= WAIT_SECONDS for spent in seconds.values())
 
 
 def new_items(before: Sequence[_Item], after: Sequence[_Item], key: Callable[[_Item], Hashable]) -> Sequence[_Item]:

@@ -5,10 +5,10 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage
 
-from backedge.model import START, Namespace, Note
+from backedge.model import START, Namespace
 from backedge.model.finding import is_ignored
 from backedge.model.messages import is_message
-from backedge.model.progress import NO_PROGRESS, REPEATED_TOOL_CALL, Progress, Stall, has_waited, new_items
+from backedge.model.progress import NO_PROGRESS, REPEATED_TOOL_CALL, Progress, Stall, new_items
 
 
 class Stalls:
@@ -19,8 +19,8 @@ class Stalls:
         self._progress = Progress()
         self._conversations: dict[str, list[Any]] = {}
         self._held: set[Stall] = set()
-        self.notes: list[Note] = []
-        """The tries and calls of the step that is under way."""
+        self.has_waited = False
+        """The step that led to the next checkpoint to be taken has waited."""
         self.was_answered = False
         """A task of that step has been given an answer."""
 
@@ -36,10 +36,10 @@ class Stalls:
                 for name, messages in self._conversations.items()
                 if (new := new_items(before.get(name, []), messages, _identity))
             }
-            self._progress = self._progress.after(mark, nodes, added, waited=has_waited(self.notes))
+            self._progress = self._progress.after(mark, nodes, added, waited=self.has_waited)
         else:
             self._progress = Progress.start(mark)
-        self.notes, self.was_answered = [], False
+        self.was_answered = False
         for stall, places in self._stalls(nodes):
             if stall not in self._held and not is_ignored(ignore, stall.code, self._namespace, places):
                 self._held.add(stall)

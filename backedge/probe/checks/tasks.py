@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from operator import is_
 from types import FrameType
 from typing import Any, Protocol
@@ -10,10 +9,10 @@ from typing import Any, Protocol
 from langgraph.errors import GraphInterrupt
 from langgraph.types import Command, Send
 
-from backedge.model import END, START, Call, GraphInfo, LossyValue, Note, Returned, TaskRun
+from backedge.model import END, START, Call, GraphInfo, LossyValue, Note, Returned
 from backedge.model.conventions import namespace_of
 from backedge.model.observations import UnfinishedCall
-from backedge.model.progress import Stall
+from backedge.model.progress import Stall, Waits
 from backedge.model.topology import NodePath
 from backedge.model.wording import path_text
 from backedge.probe.checks.blocking import LoopWatch, Running
@@ -26,9 +25,7 @@ from backedge.probe.positions import Positions
 
 _STORED_AS_IS = ("LastValue", "BinaryOperatorAggregate", "Topic", "EphemeralValue", "AnyValue")
 _RESULTS = (END, "__previous__")
-"""Where an entrypoint keeps what it returned."""
-_ignore_probe_errors = suppress(Exception)
-"""A value may do anything when it is read, or be changed meanwhile by another thread. That only costs a note."""
+"""The channels in which an entrypoint keeps what it returned."""
 
 
 class Probed(Protocol):
@@ -44,6 +41,8 @@ class Graphs(Protocol):
 
 
 class Probes:
+    """Takes the probe's hooks for one run. The probe reports an exception in one, and keeps it from the program."""
+
     def __init__(self, graph: Graphs, positions: Positions, note: Callable[[str, Note], None]) -> None:
         self._graph, self._positions, self._note = graph, positions, note
         self._mutations = Mutations(note)
@@ -54,30 +53,28 @@ class Probes:
         """For each task, the keys that are not of its own choosing: they came in its input, or from its subgraph."""
         self._questions: dict[str, Questions] = {}
         self._stalls: dict[str, Stalls] = {}
-        self._stalls_by_task: dict[str, Stalls] = {}
+        self._waits: dict[str, Waits] = {}
+        """By checkpoint, the waits of the step that is under way from it."""
         self._loops: dict[asyncio.AbstractEventLoop, LoopWatch] = {}
 
     def task_started(self, task: Probed, state: Any, *, sent: bool) -> None:
         graph, node = self._graph_of(task), task.path[-1]
-        self._stalls_by_task[task.id] = self._stalls_of(task.ns.rpartition("|")[0])
-        if node != START:
-            self._watch_loop(task, graph)
         if node == START or (graph and graph.nodes[node].triggers):
             return  # An input and an entrypoint's arguments are not state.
-        with _ignore_probe_errors:
-            held = contents_of(state)
-            given = held if isinstance(held, dict) else {}
-            inner = self._graph.at(task.path)
-            self._passed_on[task.ns] = {*given, *((inner.channels or ()) if inner else ())}
-            if sent:  # The payload is the task's own, but for the objects that it shares with the state.
-                shared = self._stored(task).items()
-                state, given = None, {name: value for name, value in shared for item in given.values() if item is value}
-            channels = graph.channels or {} if graph else {}
-            has_router = graph is not None and bool(graph.nodes[node].routers)
-            watch = Watch(task.id, node, task.ns, task.checkpoint_id, channels, has_router, state, given)
-            self._watches[task.ns] = watch
-            if graph:
-                self._mutations.start(watch)
+        self._watch_loop(task, graph)
+        held = contents_of(state)
+        given = held if isinstance(held, dict) else {}
+        inner = self._graph.at(task.path)
+        self._passed_on[task.ns] = {*given, *((inner.channels or ()) if inner else ())}
+        if sent:  # The payload is the task's own, but for the objects that it shares with the state.
+            shared = self._stored(task).items()
+            state, given = None, {name: value for name, value in shared for item in given.values() if item is value}
+        channels = graph.channels or {} if graph else {}
+        has_router = graph is not None and bool(graph.nodes[node].routers)
+        watch = Watch(task.id, node, task.ns, task.checkpoint_id, channels, has_router, state, given)
+        self._watches[task.ns] = watch
+        if graph:
+            self._mutations.start(watch)
 
     def subgraph_returned(self, task: Probed, output: Any) -> None:
         if isinstance(output, dict) and task.ns in self._passed_on:
@@ -86,27 +83,24 @@ class Probes:
     def task_returned(self, task: Probed, output: Any) -> None:
         if (watch := self._watches.get(task.ns)) is None:
             return
-        with _ignore_probe_errors:
-            update = dict(_updates(output))
-            passed_on = self._passed_on[task.ns]
-            strange = tuple(str(key) for key in update if key not in watch.channels and key not in passed_on)
-            echoed = tuple(key for key, value in update.items() if self._is_echo(task, watch, key, value))
-            goto = tuple(_destinations(output)) if isinstance(output, Command | list | tuple) else ()
-            goto = goto if goto and (self._has_static_edge(task) or (watch.has_router and END in goto)) else ()
-            if strange or echoed or goto:
-                self._note(task.checkpoint_id, Returned(task.id, watch.node, strange, echoed, goto))
-            if not any(command.graph for command in _commands(output)):
-                self._mutations.finish(watch, update, self._stored(task))
+        update = dict(_updates(output))
+        passed_on = self._passed_on[task.ns]
+        strange = tuple(str(key) for key in update if key not in watch.channels and key not in passed_on)
+        echoed = tuple(key for key, value in update.items() if self._is_echo(task, watch, key, value))
+        goto = tuple(_destinations(output)) if isinstance(output, Command | list | tuple) else ()
+        goto = goto if goto and (self._has_static_edge(task) or (watch.has_router and END in goto)) else ()
+        if strange or echoed or goto:
+            self._note(task.checkpoint_id, Returned(task.id, watch.node, strange, echoed, goto))
+        if not any(command.graph for command in _commands(output)):
+            self._mutations.finish(watch, update, self._stored(task))
 
     def router_started(self, task: Probed, state: Any) -> None:
         if watch := self._watches.get(task.ns):
-            with _ignore_probe_errors:
-                self._mutations.router_started(watch, state)
+            self._mutations.router_started(watch, state)
 
     def router_returned(self, task: Probed) -> None:
         if watch := self._watches.get(task.ns):
-            with _ignore_probe_errors:
-                self._mutations.router_returned(watch)
+            self._mutations.router_returned(watch)
 
     def interrupt_called(
         self, task: Probed, scope: str, slot: int, answered: bool, value: Any, frame: FrameType
@@ -118,8 +112,11 @@ class Probes:
             ns = ns.rpartition("|")[0]
             self._stalls_of(ns).was_answered = True
 
-    def task_ended(self, task: Probed, error: BaseException | None = None, open_calls: Iterable[Call] = ()) -> None:
+    def task_ended(self, task: Probed, error: BaseException | None, open_calls: Iterable[Call]) -> None:
         """`open_calls` are those that the try began and that have not ended."""
+        self._watches.pop(task.ns, None)
+        self._passed_on.pop(task.ns, None)
+        self._mutations.forget(task.ns)
         for watch in list(self._loops.values()):
             watch.task_ended(task.ns)
         if questions := self._questions.pop(task.ns, None):
@@ -127,18 +124,22 @@ class Probes:
                 self._note(task.checkpoint_id, question)
         for call in open_calls if isinstance(error, GraphInterrupt) else ():
             if call.kind != "task" and not call.durable:
-                self._note(
-                    task.checkpoint_id, UnfinishedCall(task.id, call.node, call.kind, call.name, call.started_at)
-                )
-        self._watches.pop(task.ns, None)
-        self._passed_on.pop(task.ns, None)
-        self._mutations.forget(task.ns)
+                unfinished = UnfinishedCall(task.id, call.node, call.kind, call.name, call.started_at)
+                self._note(task.checkpoint_id, unfinished)
 
     def noted(self, checkpoint_id: str, note: Note) -> None:
-        if isinstance(note, TaskRun | Call) and (stalls := self._stalls_by_task.get(note.task_id)):
-            stalls.notes.append(note)
-            if isinstance(note, TaskRun):
-                del self._stalls_by_task[note.task_id]
+        self._waits.setdefault(checkpoint_id, Waits()).add(note)
+
+    def storing(self, parent: Mapping[str, Any], checkpoint: Mapping[str, Any]) -> None:
+        """`parent` is the address of the checkpoint before this one."""
+        ns, parent_id = parent.get("checkpoint_ns", ""), parent.get("checkpoint_id", "")
+        values = checkpoint["channel_values"]
+        self._stalls_of(ns).has_waited = self._waits.pop(parent_id, Waits()).are_long
+        self._mutations.reduced(parent_id, values)
+        if graph := self._positions.graph(ns):
+            for channel in checkpoint.get("updated_channels") or ():
+                if type(values.get(channel)) not in ATOMS:
+                    self._note_losses(checkpoint["id"], graph, channel, values[channel])
 
     def stuck(
         self,
@@ -148,20 +149,10 @@ class Probes:
         ran: Sequence[str],
         *,
         by_step: bool,
-        ignore: Collection[str] = (),
+        ignore: Collection[str],
     ) -> Stall | None:
         """Says why a graph or subgraph should be held at the checkpoint that it has reached, if it should."""
         return self._stalls_of(ns).at(mark, values, ran, by_step=by_step, ignore=ignore)
-
-    def storing(self, parent: Mapping[str, Any], checkpoint: Mapping[str, Any]) -> None:
-        """`parent` is the address of the checkpoint before this one."""
-        ns, values = parent.get("checkpoint_ns", ""), checkpoint["channel_values"]
-        with _ignore_probe_errors:
-            self._mutations.reduced(parent.get("checkpoint_id", ""), values)
-            if graph := self._positions.graph(ns):
-                for channel in checkpoint.get("updated_channels") or ():
-                    if type(values.get(channel)) not in ATOMS:
-                        self._note_losses(checkpoint["id"], graph, channel, values[channel])
 
     def _stalls_of(self, ns: str) -> Stalls:
         return self._stalls.get(ns) or self._stalls.setdefault(ns, Stalls(namespace_of(ns)))
@@ -211,7 +202,7 @@ def _commands(output: Any) -> list[Command[Any]]:
 
 
 def _updates(output: Any) -> Iterator[tuple[Any, Any]]:
-    """(key, value) for what a node's return value writes to its own graph."""
+    """Yields (key, value) for what a node's return value writes to its own graph."""
     if isinstance(output, Command):
         if output.graph is None:
             pairs = isinstance(output.update, list | tuple) and all(type(each) is tuple for each in output.update)
