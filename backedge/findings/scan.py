@@ -33,6 +33,7 @@ class Scan:
         """What has been found on the way to each checkpoint, so that a later lap does not keep it again."""
         self._found: dict[str, tuple[Finding, ...]] = {}
         self._reported: set[Key] = set()
+        self._silenced: set[Key] = set()
         self._listed: tuple[Line, tuple[Finding, ...]] | None = None
         ids = history.timeline.outlines
         self.queue(ids if last is None else heapq.nlargest(last, ids))
@@ -84,14 +85,15 @@ class Scan:
         if step.entry.kind == "input" and parent_id not in self._trails:
             self._recall(parent_id)
         runs = list(self._subgraph_runs(step))
-        trail = self._trails[step.id] = extend(self._trails.get(parent_id), step, {run.task.node for run in runs})
+        callers = {run.task.node for run in runs}
+        trail = self._trails[step.id] = extend(self._trails.get(parent_id), step, callers)
         known = self._known.get(parent_id, frozenset())
         found = _once(
             finding
             for code, rule in self._rules.items()
             if dead_end or code not in AT_DEAD_ENDS
-            for finding in rule(Scene(step, trail, runs, code))
-            if finding.key not in known and not self._is_ignored(finding)
+            for finding in rule(Scene(step, trail, runs, known, code))
+            if finding.key not in known and not self._is_silenced(finding, callers)
         )
         self._known[step.id] = known | {each.key for each in found if each.code not in AT_DEAD_ENDS} if found else known
         self._keep(step.id, found)
@@ -114,8 +116,12 @@ class Scan:
             if task := by_id.get(task_id) if task_id else by_node.get(node):
                 yield SubgraphRun(task, first_ids[ns], self._history.step(last), self._trails.get(last.entry.id))
 
-    def _is_ignored(self, finding: Finding) -> bool:
-        return is_ignored(self._ignore, finding.code, finding.namespace, (finding.node or "", *finding.cycle))
+    def _is_silenced(self, finding: Finding, callers: Collection[str]) -> bool:
+        """What is silenced inside a subgraph stays so when the node that called it hands up the result."""
+        if is_ignored(self._ignore, finding.code, finding.namespace, (finding.node or "", *finding.cycle)):
+            self._silenced.add(finding.key)
+            return True
+        return finding.key in self._silenced and finding.node in callers
 
     def _keep(self, checkpoint_id: str, found: tuple[Finding, ...]) -> None:
         if found != self._found.pop(checkpoint_id, ()):

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
 
 from backedge.findings.trail import Trail
@@ -36,6 +36,8 @@ class Scene:
     trail: Trail
     """The trail that ends with this step."""
     subgraph_runs: Sequence[SubgraphRun]
+    known: Set[tuple[str, ...]]
+    """The keys of the findings on the way here, which a rule need not work out again."""
     code: str
     """The code of the rule being evaluated."""
 

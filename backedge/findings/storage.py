@@ -21,7 +21,7 @@ _STEPS_SEARCHED = 200
 def state_bloat(scene: Scene) -> Iterator[Finding]:
     channels = scene.trail.channels
     for name, channel in channels.items():
-        if channel.size < GROWN:
+        if channel.size < GROWN or channel.since != scene.step.entry.step or (scene.code, name) in scene.known:
             continue
         allowance = CONVERSATION_ALLOWANCE if is_conversation(scene.step.values[name]) else 1
         share, size = channel.size / sum(each.size for each in channels.values()), byte_size(channel.size)

@@ -36,6 +36,12 @@ def test_an_entry_silences_its_code_at_its_node(project, entry, left):
     assert [each.node for each in found(two_typos())] == left
 
 
+def test_what_a_subgraph_hands_up_stays_silent():
+    builder = line(mistakes.Order, inner=mistakes.state_bloat().compile(), after=gives())
+    assert codes(found(builder)) == ["state-bloat"]
+    assert found(builder, ignore=["state-bloat:crawl"]) == []
+
+
 def test_an_argument_adds_to_the_config(project):
     (project / "backedge.toml").write_text('ignore = ["dropped-key:first"]')
     assert found(two_typos(), ignore=["dropped-key:second"]) == []
