@@ -2,7 +2,8 @@
 
 import dataclasses
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
 from itertools import islice
 from operator import is_
 from typing import Any, NamedTuple
@@ -27,21 +28,32 @@ class Part(NamedTuple):
 
 
 def contents_of(value: Any) -> Contents | None:
-    """What a container or a record holds. Other objects, such as clients, keep their insides to themselves."""
-    if isinstance(value, dict):
-        return dict(dict.items(value))
-    if isinstance(value, _COLLECTIONS):
-        return list(value)
-    if isinstance(value, BaseModel):
-        held = vars(value)
-        return {name: held[name] for name in type(value).model_fields if name in held}
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return {each.name: getattr(value, each.name, None) for each in dataclasses.fields(value)}
-    return None
+    """Returns what a container or a record holds. Other objects, such as clients, keep their insides to themselves."""
+    kind: Any = type(value)
+    return _copier(kind)(value)
+
+
+@lru_cache(maxsize=256)
+def _copier(kind: type) -> Callable[[Any], Contents | None]:
+    """Asking Pydantic about a class is slow, and a conversation has hundreds of messages at every step."""
+    if issubclass(kind, dict):
+        return dict.copy if kind is dict else lambda value: dict(dict.items(value))
+    if issubclass(kind, _COLLECTIONS):
+        return list
+    if issubclass(kind, BaseModel):
+        return partial(_fields_of_model, frozenset(kind.model_fields))
+    if dataclasses.is_dataclass(kind):
+        return lambda value: {each.name: getattr(value, each.name, None) for each in dataclasses.fields(value)}
+    return lambda _: None
+
+
+def _fields_of_model(names: frozenset[str], model: BaseModel) -> Contents:
+    held = model.__dict__
+    return held.copy() if names.issuperset(held) else {name: item for name, item in held.items() if name in names}
 
 
 def inner_items(contents: Contents) -> Iterator[tuple[Any, Any]]:
-    """(key, item) for the items that are not plain scalars, last first."""
+    """Yields (key, item) for the items that are not plain scalars, last first."""
     if isinstance(contents, dict):
         pairs: Iterator[tuple[Any, Any]] = reversed(contents.items())
     else:
@@ -63,7 +75,7 @@ class Snapshot:
                     waiting.extend(((*path, key), inner) for key, inner in inner_items(contents))
 
     def changed(self) -> list[Part]:
-        """The containers that no longer hold what they did, outermost first."""
+        """Returns the containers that no longer hold what they did, outermost first."""
         return [part for part in list(self.parts.values()) if _differs(part.contents, contents_of(part.container))]
 
 
