@@ -102,7 +102,7 @@ def test_strict_fails_on_a_finding_unless_it_is_ignored():
     (finding,) = [item for item in items if item["type"] == "finding"]
     assert (finding["code"], finding["node"], finding["step"]) == ("dropped-key", "classify", 1)
     assert (end["type"], end["status"]) == ("end", "finished")
-    assert "catgory" not in cli.backedge(*command, "--ignore", "dropped-key").stdout
+    assert "catgory" not in cli.backedge(*command, "--ignore", "dropped-key:classify").stdout
     assert "Did you mean dropped-key?" in cli.refusal(*command, "--ignore", "dropped-keys")
 
 

@@ -266,6 +266,14 @@ class TestMissingReducer:
         assert found(builder, {"messages": [self.history[0]]}) == []
 
 
+def test_a_message_that_is_changed_and_returned_to_a_delta_channel_is_no_mutation():
+    def redact(state):
+        state["messages"][-1].content = "[redacted]"
+        return {"messages": state["messages"][-1:]}
+
+    assert found(line(Deltas, redact=redact), {"messages": [HumanMessage("a@example.com", id="h")]}) == []
+
+
 class TestGotoEnd:
     def agent(self, **options):
         @tool(**options)

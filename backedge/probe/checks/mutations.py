@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from langchain_core.messages import BaseMessage
+
 from backedge.model import ABSENT, ChannelInfo, Mutation, Note
 from backedge.model.wording import path_text, preview
 from backedge.probe.checks.snapshots import ATOMS, Part, Snapshot, contents_of, is_same
@@ -134,18 +136,26 @@ def _is_trim(old: Any, new: Any) -> bool:
 
 
 def _is_written_back(info: ChannelInfo, snapshot: Snapshot, changed: Iterable[Part], write: Any) -> bool:
-    """Whether the write makes the same change, so that the state is as the node meant and the step shows it."""
+    """Says whether the write makes the same change, so that the state is as the node meant and the step shows it."""
     if info.reducer is None:
         return True
+    by_id = _merges_by_id(info, snapshot.value)
     if write is snapshot.value:  # A reducer that appends would then add the list to itself.
-        return info.reducer == "add_messages" or not isinstance(write, list)
-    if info.reducer != "add_messages" or not isinstance(snapshot.value, list):
+        return by_id or not isinstance(write, list)
+    if not by_id:
         return False
     written = {id(message) for message in (write if isinstance(write, list) else [write])}
     old = snapshot.parts[id(snapshot.value)].contents if id(snapshot.value) in snapshot.parts else snapshot.value
     touched = [old[part.path[0]] for part in changed if part.path]
     kept = len(snapshot.value) >= len(old) and all(map(is_same, old, snapshot.value))
     return kept and all(id(message) in written for message in (*touched, *snapshot.value[len(old) :]))
+
+
+def _merges_by_id(info: ChannelInfo, value: Any) -> bool:
+    """Other reducers of messages, such as a deep agent's, do as `add_messages` does."""
+    if not isinstance(value, list) or info.reducer == "operator.add":
+        return False
+    return info.reducer == "add_messages" or (bool(value) and isinstance(value[0], BaseMessage))
 
 
 def _mutation(watch: Watch, channel: str, how: Literal["changed", "reduced"], part: Part) -> Mutation:
