@@ -7,6 +7,7 @@ from enum import Enum
 from typing import Any, NamedTuple, get_args, get_origin
 
 from langchain_core.messages import AIMessage
+from langgraph.checkpoint.serde.base import SerializerProtocol
 from pydantic import BaseModel
 
 from backedge.model import Object, Path
@@ -58,6 +59,14 @@ class LossFinder:
             return Loss(path, kind.__name__, bare, importable=False)
         self._sound.add(kind)
         return None
+
+
+def is_kept_whole(serde: SerializerProtocol | None, value: Any) -> bool:
+    """Says whether a graph's own serializer stores a value in a form of its own, as `pickle_fallback` does."""
+    try:
+        return serde is not None and serde.dumps_typed([value])[0].partition("+")[0] not in ("msgpack", "json")
+    except Exception:  # It cannot store the value, in whatever words.
+        return False
 
 
 def _flattened_models(path: Path, model: BaseModel) -> Iterator[Loss]:

@@ -6,6 +6,7 @@ from operator import is_
 from types import FrameType
 from typing import Any, Protocol
 
+from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.errors import GraphInterrupt
 from langgraph.types import Command, Send
 
@@ -16,7 +17,7 @@ from backedge.model.progress import Stall, Waits
 from backedge.model.topology import NodePath
 from backedge.model.wording import path_text
 from backedge.probe.checks.blocking import LoopWatch, Running
-from backedge.probe.checks.lossy import LossFinder
+from backedge.probe.checks.lossy import LossFinder, is_kept_whole
 from backedge.probe.checks.mutations import Mutations, Watch
 from backedge.probe.checks.questions import Questions
 from backedge.probe.checks.snapshots import ATOMS, contents_of
@@ -130,8 +131,10 @@ class Probes:
     def noted(self, checkpoint_id: str, note: Note) -> None:
         self._waits.setdefault(checkpoint_id, Waits()).add(note)
 
-    def storing(self, parent: Mapping[str, Any], checkpoint: Mapping[str, Any]) -> None:
-        """`parent` is the address of the checkpoint before this one."""
+    def storing(
+        self, parent: Mapping[str, Any], checkpoint: Mapping[str, Any], serde: SerializerProtocol | None = None
+    ) -> None:
+        """`parent` is the address of the checkpoint before this one, and `serde` the checkpointer's serializer."""
         ns, parent_id = parent.get("checkpoint_ns", ""), parent.get("checkpoint_id", "")
         values = checkpoint["channel_values"]
         self._stalls_of(ns).has_waited = self._waits.pop(parent_id, Waits()).are_long
@@ -139,7 +142,7 @@ class Probes:
         if graph := self._positions.graph(ns):
             for channel in checkpoint.get("updated_channels") or ():
                 if type(values.get(channel)) not in ATOMS:
-                    self._note_losses(checkpoint["id"], graph, channel, values[channel])
+                    self._note_losses(checkpoint["id"], graph, channel, values[channel], serde)
 
     def stuck(
         self,
@@ -167,13 +170,17 @@ class Probes:
         source = graph.nodes[task.path[-1]].source if graph else None
         self._loops[loop].task_started(Running(task.id, task.path[-1], task.ns, task.checkpoint_id, source))
 
-    def _note_losses(self, checkpoint_id: str, graph: GraphInfo, channel: str, value: Any) -> None:
+    def _note_losses(
+        self, checkpoint_id: str, graph: GraphInfo, channel: str, value: Any, serde: SerializerProtocol | None
+    ) -> None:
         info = (graph.channels or {}).get(channel)
         if info is None or info.kind not in _STORED_AS_IS or channel in _RESULTS:
             return
         for path, went_in, comes_back, importable in self._losses.losses(value):
             if (channel, went_in) not in self._lost and not (graph.validates and comes_back):
                 self._lost.add((channel, went_in))
+                if is_kept_whole(serde, value):
+                    return
                 place = path_text((channel, *path))
                 self._note(checkpoint_id, LossyValue(channel, place, went_in, comes_back, importable))
 
