@@ -1,15 +1,19 @@
 """What the probe costs a program. `python benchmarks/probe.py` prints the rows alone.
 
-Each figure is CPU time that the program measures in itself, bare and under `backedge record`, so Backedge's own process
-is not counted.
+The program times itself, bare and under `backedge record`, and has its own `SqliteSaver` in both. The figures are CPU
+time, unless a row says that it is elapsed time, which includes that saver's waits for the disk.
 """
 
+import compileall
 import os
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 
 from measuring import BACKEDGE, HERE, at_most, in_turn, seconds
+
+import backedge
 
 START_LIMIT = 0.05
 START = """
@@ -31,9 +35,10 @@ with tempfile.TemporaryDirectory() as folder:
     saver = SqliteSaver(sqlite3.connect(folder + "/own.db", check_same_thread=False))
     graph = getattr(graphs, sys.argv[1]).copy({"checkpointer": saver})
     graph.invoke({"left": 1}, {"configurable": {"thread_id": "warm"}})
-    began = time.process_time()
+    clock = getattr(time, sys.argv[2])
+    began = clock()
     graph.invoke({"left": 1_000}, {"configurable": {"thread_id": "1"}})
-    print(time.process_time() - began)
+    print(clock() - began)
 """
 
 
@@ -50,13 +55,15 @@ def beside_bare(times, source, *arguments):
 
 
 def rows(times=5):
+    compileall.compile_dir(Path(backedge.__file__).parent, quiet=1)  # As an install does.
     ours, bare = beside_bare(times, START)
     met = "met" if ours - bare <= START_LIMIT else "missed"
     yield "Start a watched program", seconds(ours), seconds(bare), f"{(ours - bare) * 1000:+.0f} ms", "≤ +50 ms", met
     ours, bare = beside_bare(times, FIRST_RUN)
     yield "Its first graph run, of one step", seconds(ours), seconds(bare), f"{(ours - bare) * 1000:+.0f} ms", "", ""
     for graph, work in (("trivial", "1,000 trivial steps"), ("growing", "1,000 steps that grow a list")):
-        yield at_most(f"Watch {work} on `SqliteSaver`", *beside_bare(times, STEPS, graph), 1.5)
+        for clock, kind in (("perf_counter", "elapsed"), ("process_time", "CPU")):
+            yield at_most(f"Watch {work}, {kind}", *beside_bare(times, STEPS, graph, clock), 1.5)
 
 
 if __name__ == "__main__":

@@ -21,11 +21,12 @@ VERSION: Final = 1
 
 _TAG = "$"
 _PACKAGE = "backedge.model."
+_ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 _SCALARS = (str, int, float, bool, type(None))
 
 
 def encode(message: object) -> bytes:
-    return json.dumps(_to_json(message), separators=(",", ":")).encode() + b"\n"
+    return _ENCODER.encode(_to_json(message)).encode() + b"\n"
 
 
 def decode(line: bytes) -> Any:

@@ -50,10 +50,10 @@ class Dispatcher:
         if self.watcher:
             await self.watcher.aupdated(graph, config, result, count)
 
-    def interrupt_called(self, scratchpad: Any, index: int, frame: FrameType) -> None:
+    def interrupt_called(self, frame: FrameType, slot: int, answered: bool) -> None:
         if scope := current_scope():
             task = scope.task
-            task.run.guarded(lambda: task.run.checks.interrupt_called(task, *interrupt_call(scratchpad, index, frame)))
+            task.run.guarded(lambda: task.run.checks.interrupt_called(task, *interrupt_call(frame, slot, answered)))
 
 
 DISPATCHER = Dispatcher()

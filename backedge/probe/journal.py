@@ -3,8 +3,8 @@
 import _thread
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
@@ -36,6 +36,7 @@ class Journal:
         self._packer = saver if isinstance(saver, StoreSaver) else StoreSaver(notebook.file, SERIALIZER)
         self._lock = threading.RLock()
         self._unsaved: list[tuple[str, Note]] = []
+        self._unsaved_writes: list[tuple[str, str, Writes, str, str]] = []
         self._closed = threading.Event()
 
     def add(self, checkpoint_id: str, note: Note) -> None:
@@ -56,12 +57,8 @@ class Journal:
         packed = self.add_derived(checkpoint["id"], derived)
         with self._lock:
             if isinstance(self.saver, StoreSaver):
-                count = len(self._unsaved)
-                with self.notebook.file.transaction():
-                    if count:
-                        self.notebook.add(self.thread_id, self._unsaved[:count])
+                with self._flushing():
                     packed = self.saver.save(address, checkpoint, metadata) | packed
-                del self._unsaved[:count]
             else:
                 self.flush()
                 self.saver.put(address, checkpoint, metadata, new_versions)
@@ -79,6 +76,14 @@ class Journal:
         if isinstance(self.saver, StoreSaver) and (answers := [write for write in writes if write[0] == RESUME]):
             self.saver.put_writes(address, answers[-1:], task_id, task_path)
 
+    def keep_writes(self, ns: str, checkpoint_id: str, writes: Writes, task_id: str, task_path: str) -> None:
+        """Saves them with the checkpoint that is about to follow, which spares a commit."""
+        if isinstance(self.saver, StoreSaver):
+            packed = [(channel, self.saver.pack(value)) for channel, value in writes]
+            self._unsaved_writes.append((ns, checkpoint_id, packed, task_id, task_path))
+        else:
+            self.save_writes(ns, checkpoint_id, writes, task_id, task_path)
+
     def save_pending(self, ns: str, checkpoint_id: str, pending: Iterable[tuple[str, str, Any]]) -> None:
         """Stores writes as a checkpointer gives them back, each with its task's id."""
         by_task = defaultdict(list)
@@ -94,10 +99,10 @@ class Journal:
     def flush(self) -> bool:
         """Says whether there was anything to store. Notes that could not be stored are kept for the next try."""
         with self._lock:
-            if count := len(self._unsaved):
-                self.notebook.add(self.thread_id, self._unsaved[:count])
-                del self._unsaved[:count]
-        return count > 0
+            if not (self._unsaved or self._unsaved_writes):
+                return False
+            with self._flushing():
+                return True
 
     def flush_often(self, on_flush: Callable[[], None]) -> None:
         """Goes on until `close`."""
@@ -110,3 +115,16 @@ class Journal:
         self._closed.set()
         with self._lock:
             self._unsaved.clear()
+            self._unsaved_writes.clear()
+
+    @contextmanager
+    def _flushing(self) -> Iterator[None]:
+        """Stores what has been gathered, in one commit with whatever is stored inside. The caller holds the lock."""
+        notes, writes = self._unsaved[:], self._unsaved_writes[:]
+        with self.notebook.file.transaction():
+            for each in writes:
+                self.save_writes(*each)
+            if notes:
+                self.notebook.add(self.thread_id, notes)
+            yield
+        del self._unsaved[: len(notes)], self._unsaved_writes[: len(writes)]

@@ -10,7 +10,7 @@ from langgraph.errors import GraphBubbleUp, GraphRecursionError
 
 from backedge.model import START, GraphInfo, OutOfSteps
 from backedge.model.breakpoints import Boundary
-from backedge.model.conventions import JOIN, SENDS, is_state, namespace_of
+from backedge.model.conventions import JOIN, SENDS, STATUS_CHANNELS, is_state, namespace_of
 from backedge.model.notes import Instance
 from backedge.model.progress import Stall, mark_of
 from backedge.model.protocol import Hold
@@ -21,6 +21,9 @@ from backedge.probe.recording import Recording
 
 if TYPE_CHECKING:
     from backedge.probe.recorder import Scope
+
+_UNFINISHED = STATUS_CHANNELS | {"__return__"}
+"""After one of these writes, no checkpoint may follow for long. The last is a `@task`'s result."""
 
 
 @dataclass(frozen=True)
@@ -89,8 +92,12 @@ class Level:
         run.stored(self.loop.ns, checkpoint_id)
 
     def save_writes(self, checkpoint_id: str, writes: Writes, task_id: str, task_path: str) -> None:
+        journal = self.run.journal
+        ends_step = len(self.running) == 1 and not any(channel in _UNFINISHED for channel, _ in writes)
         try:
-            self.run.journal.save_writes(self.loop.ns, checkpoint_id, writes, task_id, task_path)
+            (journal.keep_writes if ends_step else journal.save_writes)(
+                self.loop.ns, checkpoint_id, writes, task_id, task_path
+            )
         except Exception as error:
             if not self.run.is_hosted:
                 raise
@@ -106,6 +113,8 @@ class Level:
 
     def closed(self, error: BaseException | None) -> None:
         error = error or self.run.guarded(self._cut_short)
+        if error:  # A retry of the calling task reads these writes back at once.
+            self.run.guarded(self.run.journal.flush)
         if self.run.positions.by_ns.get(self.loop.ns) is self.position:
             del self.run.positions.by_ns[self.loop.ns]
         self.position.values = {}

@@ -243,7 +243,7 @@ class Recorder(BaseCallbackHandler):
         self._cancelled.pop(path, None)
         self.any_started = True
         if node != START:
-            run.emit(TaskStarted(task_id, path))
+            run.emit(TaskStarted(task_id, path, run_id=run.id))
         run.checks.task_started(task, inputs, sent=sent)
 
     def _end_task(
@@ -256,7 +256,7 @@ class Recorder(BaseCallbackHandler):
         run.guarded(run.checks.task_ended, task, error, self._calls.open_in(task))
         run.note(task.checkpoint_id, TaskRun(task.id, task.node, task.started_at, seconds, outcome, failure))
         if task.node != START and not isinstance(error, SystemExit):  # The driver names the node that ended a process.
-            run.emit(TaskEnded(task.id))
+            run.emit(TaskEnded(task.id, run_id=run.id))
 
 
 def current_scope() -> Scope | None:

@@ -91,7 +91,7 @@ class Recording:
         return self.graph.at(namespace)
 
     def emit(self, event: RunMessage) -> None:
-        self._listener(replace(event, run_id=self.id))  # type: ignore[arg-type]
+        self._listener(event if event.run_id == self.id else replace(event, run_id=self.id))  # type: ignore[arg-type]
 
     def note(self, checkpoint_id: str, note: Note) -> None:
         self.journal.add(checkpoint_id, note)
@@ -129,7 +129,7 @@ class Recording:
             self.on_first_checkpoint()
         known, told = secrets.known(), self._secrets_told
         self._secrets_told = len(known)
-        self.emit(Stored(checkpoint_id, known if len(known) > told else ()))
+        self.emit(Stored(checkpoint_id, known if len(known) > told else (), run_id=self.id))
 
     def place(self, namespace: NodePath, graph: GraphInfo) -> bool:
         """Adds a running subgraph to the launch, if its place is free. Says whether it is the one there."""

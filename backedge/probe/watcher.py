@@ -124,7 +124,7 @@ class ProgramWatcher:
         try:
             with self._lock:
                 link = self._link = self._link or _Link(self._address)
-        except OSError:
+        except (OSError, BackedgeError):
             return None
         try:
             return action(link) if link.is_open else None

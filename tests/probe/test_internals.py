@@ -1,15 +1,115 @@
 """Each assumption about LangGraph's private API. One that fails on a new release names what to mend."""
 
+import asyncio
+
+import pytest
 from langchain_core.language_models import GenericFakeChatModel
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.config import get_config, get_stream_writer
+from langgraph.errors import EmptyInputError, GraphInterrupt
 from langgraph.store.memory import InMemoryStore
+from langgraph.types import Command, interrupt
 
+from backedge.probe import dispatch
 from backedge.probe.internals import hosting as internals
 from backedge.probe.internals import restored
-from backedge.probe.internals.loops import streaming_request
+from backedge.probe.internals.loops import Loop, interrupt_call, streaming_request
 from support import graphs
 
 THREAD = {"thread_id": "t"}
+
+
+class Follower:
+    """Takes one graph's loops from the hooks, with nothing else of the probe in between."""
+
+    def __init__(self, monkeypatch, saves):
+        self.heard, self.saved, self.loops, self._saves = [], {}, [], saves
+        dispatch.install()
+        monkeypatch.setattr(dispatch.DISPATCHER, "opened", self.opened, raising=False)
+        monkeypatch.setattr(dispatch.DISPATCHER, "interrupt_called", self.interrupt_called, raising=False)
+
+    def opened(self, raw_loop, graph):
+        self.loop = Loop(raw_loop, graph)
+        self.loops.append((graph, self.loop.is_nested, self.loop.is_sync, self.loop.loaded_id))
+        self.loop.follow(self)
+        self._saves(self.loop)
+        return self.loop
+
+    def interrupt_called(self, *about):
+        call = interrupt_call(*about)
+        self.heard.append((call.slot, call.answered, call.value, call.caller.f_code.co_name))
+
+    def guarded(self, action):
+        action()
+
+    def save(self, saved):
+        self.saved[saved.checkpoint["id"]] = (saved.parent_id, dict(saved.checkpoint["channel_values"]))
+        self.heard.append(saved.metadata["source"])
+
+    def save_writes(self, checkpoint_id, writes, task_id, task_path):
+        assert checkpoint_id in self.saved
+        self.heard.append(task_path)
+
+    def before_step(self):
+        self.heard.append(self.loop.upcoming)
+
+    def before_end(self):
+        self.heard.append("end")
+
+    def closed(self, error):
+        self.heard.append(error and type(error))
+
+
+def invoke(graph, *arguments, is_sync):
+    return graph.invoke(*arguments) if is_sync else asyncio.run(graph.ainvoke(*arguments))
+
+
+@pytest.mark.parametrize("is_sync", [True, False])
+@pytest.mark.parametrize("saves", [Loop.copy_saves, Loop.divert_saves])
+def test_a_loop_tells_of_each_checkpoint_write_and_step_in_order(monkeypatch, saves, is_sync):
+    follower, saver = Follower(monkeypatch, saves), InMemorySaver()
+    graph = graphs.chain(a=graphs.says("a")).compile(checkpointer=saver)
+    assert invoke(graph, {"n": 0}, {"configurable": THREAD}, is_sync=is_sync) == {"log": ["a"], "n": 0}
+    assert follower.loops == [(graph, False, is_sync, None)]
+    start, a = [("__start__",), "~__pregel_pull, __start__", "loop"], [("a",), "~__pregel_pull, a", "loop"]
+    assert follower.heard == ["input", *start, *a, "end", None]
+    own = {
+        each.checkpoint["id"]: (
+            each.parent_config and each.parent_config["configurable"]["checkpoint_id"],
+            each.checkpoint["channel_values"],
+        )
+        for each in saver.list(None)
+    }
+    assert own == (follower.saved if saves is Loop.copy_saves else {})
+
+
+def test_a_loop_knows_what_it_loaded_and_each_interrupt_shows_its_slot(monkeypatch):
+    def ask(state):
+        return {"log": [interrupt("one"), interrupt("two")]}
+
+    follower = Follower(monkeypatch, lambda loop: None)
+    graph = graphs.chain(ask=ask).compile(checkpointer=InMemorySaver())
+    graph.invoke({}, {"configurable": THREAD})
+    head = graph.get_state({"configurable": THREAD}).config["configurable"]["checkpoint_id"]
+    follower.heard.clear()
+    graph.invoke(Command(resume="yes"), {"configurable": THREAD})
+    assert follower.loops[-1][3] == head
+    assert follower.heard == [("ask",), (0, True, "one", "ask"), (1, False, "two", "ask"), GraphInterrupt]
+
+
+def test_a_loop_that_refuses_its_input_is_closed(monkeypatch):
+    follower = Follower(monkeypatch, Loop.copy_saves)
+    with pytest.raises(EmptyInputError):
+        graphs.loop().compile().invoke(None)
+    assert follower.heard == [EmptyInputError]
+
+
+def test_a_tapped_stream_writer_is_called_in_place_and_still_streams(monkeypatch):
+    heard = []
+    Follower(monkeypatch, lambda loop: loop.tap_stream_writer(lambda _: heard.append(get_config()["metadata"])))
+    graph = graphs.chain(say=lambda state: get_stream_writer()("hello")).compile()
+    assert list(graph.stream({}, stream_mode="custom")) == ["hello"]
+    assert [metadata["langgraph_node"] for metadata in heard] == ["say"]
 
 
 def test_a_streaming_request_makes_models_stream():

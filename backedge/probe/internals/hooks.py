@@ -34,8 +34,8 @@ class Observer(Protocol):
 
     async def aupdated(self, graph: Graph, config: Any, result: Any, count: int) -> None: ...
 
-    def interrupt_called(self, scratchpad: Any, index: int, frame: FrameType) -> None:
-        """`frame` is that of `interrupt()`."""
+    def interrupt_called(self, frame: FrameType, slot: int, answered: bool) -> None:
+        """`frame` is that of `interrupt()`, and `slot` says which of its task's answers it takes."""
 
 
 _WATCHED = "_backedge_loop"
@@ -184,24 +184,28 @@ def _aupdate(original: Any) -> Any:
     return method
 
 
-class _InterruptCounter:
-    """`interrupt()` begins by calling its task's counter, however the program imported it."""
+class _Overheard:
+    """Stands for one of the two functions that `interrupt()` calls on its task, however the program imported it."""
 
-    def __init__(self, count: Callable[[], int]) -> None:
-        self._count = count
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
 
-    def __call__(self) -> int:
-        index, frame = self._count(), sys._getframe(1)
-        if (scratchpad := frame.f_locals.get("scratchpad")) and (observer := _observer()):
-            observer.interrupt_called(scratchpad, index, frame)
-        return index
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        result, frame = self._function(*args, **kwargs), sys._getframe(1)
+        if frame.f_code.co_name == "interrupt" and (observer := _observer()):
+            answers = getattr(frame.f_locals.get("scratchpad"), "resume", ())
+            if args or kwargs:  # No earlier answer was its own, so it has asked for a new one.
+                observer.interrupt_called(frame, len(answers), result is not None)
+            elif result < len(answers):
+                observer.interrupt_called(frame, result, True)
+        return result
 
 
 def _scratchpad(original: Any) -> Any:
     def method(scratchpad: Any, *args: Any, **kwargs: Any) -> None:
-        counter = kwargs.get("interrupt_counter")
-        if counter and not isinstance(counter, _InterruptCounter):
-            kwargs["interrupt_counter"] = _InterruptCounter(counter)
+        for name in ("interrupt_counter", "get_null_resume"):
+            if name in kwargs and not isinstance(kwargs[name], _Overheard):
+                kwargs[name] = _Overheard(kwargs[name])
         original(scratchpad, *args, **kwargs)
 
     return method

@@ -69,6 +69,7 @@ class Loop:
         self.derived = derived_channels(graph)
         self._untracked = {name for name, spec in loop.specs.items() if isinstance(spec, UntrackedValue)}
         self._last_id, self._versions = self.loaded_id, dict(loop.checkpoint["channel_versions"])
+        self._routers: dict[str, list[str]] = {}
         self._copies = False
         self._follower: Follower
 
@@ -110,8 +111,10 @@ class Loop:
 
     def routers(self, node: str) -> list[str]:
         """The names under which a node's conditional edges run."""
-        branches = getattr(getattr(self.graph, "builder", None), "branches", {})
-        return [branch.path.get_name() for branch in branches.get(node, {}).values()]
+        if node not in self._routers:
+            branches = getattr(getattr(self.graph, "builder", None), "branches", {})
+            self._routers[node] = [branch.path.get_name() for branch in branches.get(node, {}).values()]
+        return self._routers[node]
 
     def loaded(self) -> tuple[Saved, list[tuple[str, str, Any]]]:
         """The checkpoint that it goes on from, with its pending writes."""
@@ -269,8 +272,7 @@ class InterruptCall(NamedTuple):
     caller: FrameType
 
 
-def interrupt_call(scratchpad: Any, index: int, frame: FrameType) -> InterruptCall:
+def interrupt_call(frame: FrameType, slot: int, answered: bool) -> InterruptCall:
     """Reads a call of `interrupt()` that has just begun."""
-    answered = index < len(scratchpad.resume) or scratchpad.get_null_resume(False) is not None
-    slot, given = index if answered else len(scratchpad.resume), frame.f_locals
+    given = frame.f_locals
     return InterruptCall(given["conf"]["checkpoint_ns"], slot, answered, given["value"], frame.f_back or frame)
