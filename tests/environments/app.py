@@ -6,7 +6,6 @@ from importlib.util import find_spec
 from typing import Annotated
 
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.config import get_store
 from langgraph.graph import START, StateGraph, add_messages
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import Command, Send, interrupt
@@ -34,10 +33,10 @@ def ask(state):
     return {"answer": interrupt("Send it?")}
 
 
-async def count(state):
-    item = await get_store().aget(("project",), "visits")
+async def count(state, *, store):
+    item = await store.aget(("project",), "visits")
     visits = item.value["count"] + 1 if item else 1
-    await get_store().aput(("project",), "visits", {"count": visits})
+    await store.aput(("project",), "visits", {"count": visits})
     return {"visits": visits}
 
 
