@@ -35,7 +35,7 @@ IN_WRITES: Final = Unknown("a delta channel: only the graph's code can rebuild i
 """Stands for a channel that a checkpoint leaves out between two snapshots."""
 
 _HIDDEN = STATUS_CHANNELS | {START, SENDS, PUSH, NO_WRITES, "__return__"}
-_UUID_EPOCH = datetime(1582, 10, 15, tzinfo=timezone.utc)  # noqa: UP017 (the probe runs on Python 3.10)
+_UUID_EPOCH = datetime(1582, 10, 15, tzinfo=timezone.utc)
 _SEND_NODE = re.compile(rb"\xa4Send[\x92\x93](?:([\xa0-\xbf])|\xd9(.))", re.DOTALL)
 _JAVASCRIPT_SEND_NODE = re.compile(rb'\{"node":"([^"\\]+)"')
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Annotated, Any, NamedTuple, get_args, get_origin, get_type_hints
 
-from typing_extensions import NotRequired, Required  # noqa: UP035
+from typing_extensions import NotRequired, Required
 
 from backedge.model import SourceSpan
 
