@@ -10,7 +10,7 @@ import enum
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import compress, count
+from itertools import chain, compress, count
 from operator import is_not
 from typing import Any, Final, TypeAlias, TypeVar
 from weakref import WeakValueDictionary
@@ -106,7 +106,7 @@ def _shared_start(left: Shared, right: Shared) -> int:
         return _shared_start(longer.children[0], shorter)
     start = 0
     for ours, theirs in zip(left.children, right.children, strict=False):
-        common = _shared_start(ours, theirs)
+        common = len(ours.value) if ours is theirs else _shared_start(ours, theirs)
         start += common
         if common < widths[0]:
             break
@@ -120,8 +120,8 @@ def map_items(function: Callable[[Value], _T], items: Sequence[Value]) -> tuple[
         return tuple(map(function, items))
     if function not in shared.derived:
         if shared.is_joined:
-            stretches = [map_items(function, child.value) for child in shared.children]
-            shared.derived[function] = sum(stretches, ())
+            stretches = [each.derived.get(function) or map_items(function, each.value) for each in shared.children]
+            shared.derived[function] = tuple(chain.from_iterable(stretches))
         else:
             shared.derived[function] = tuple(map(function, items))
     results: tuple[_T, ...] = shared.derived[function]
