@@ -15,7 +15,7 @@ from backedge.store.sqlite_file import SqliteFile
 _MISSING = Unknown("damaged: part of it is no longer stored")
 _TOO_LARGE = Unknown(f"larger than {MAX_BYTES // 2**20} MB")
 _MAX_DEPTH = 32
-_FEWEST_KEPT, _MOST_KEPT, _KEPT_BYTES = 8, 256, 64 * 2**20
+_FEWEST_KEPT, _MOST_KEPT, _KEPT_BYTES = 8, 64, 64 * 2**20
 
 
 class ValueReader:
