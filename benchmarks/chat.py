@@ -64,13 +64,15 @@ def chat_scrub():
     def latencies(graph, messages):
         """The median from key to frame over the last ten steps, on the Diff tab and then on Messages."""
         with Terminal("open", str(traced(graph, messages).db), "--thread", "t", size=SIZE) as terminal:
-            terminal.expect(f"Step {messages:,} ·")
+            terminal.expect(f"step {messages:,} of")
             back, forth = range(messages - 1, messages - 11, -1), range(messages - 9, messages + 1)
             moves = [*((LEFT, step) for step in back), *((RIGHT, step) for step in forth)] * 3
+            for key, step in moves * 2:  # Meanwhile, the scan for findings ends.
+                press(terminal, key, f"step {step:,} of")
             for key, tab in (("", "Diff"), ("3", "Messages")):
                 if key:
                     press(terminal, key, f"[{key} {tab}")
-                yield tab, median(press(terminal, key, f"Step {step:,} ·") for key, step in moves)
+                yield tab, median(press(terminal, key, f"step {step:,} of") for key, step in moves)
 
     for graph, words in GRAPHS.items():
         long, short = dict(latencies(graph, 2000)), dict(latencies(graph, 20))

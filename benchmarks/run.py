@@ -105,17 +105,17 @@ def pages():
 def scrub():
     def opened(steps):
         terminal = Terminal("open", str(data.long_thread(steps)), "--thread", "t", size=SIZE)
-        terminal.expect(f"Step {steps:,} ·")
+        terminal.expect(f"step {steps:,} of")
         return terminal
 
     with opened(10) as terminal:
         moves = [*((LEFT, n) for n in range(9, -1, -1)), *((RIGHT, n) for n in range(1, 11))] * 15
-        short = [press(terminal, key, f"Step {step} ·") for key, step in moves]
+        short = [press(terminal, key, f"step {step:,} of") for key, step in moves]
     with opened(10_000) as terminal:
-        long = [press(terminal, LEFT, f"Step {step:,} ·") for step in range(9_999, 9_699, -1)]
+        long = [press(terminal, LEFT, f"step {step:,} of") for step in range(9_999, 9_699, -1)]
         early = memory(terminal.process.pid, "VmRSS")
         for step in range(9_680, -1, -20):  # As when the key is held down.
-            press(terminal, LEFT * 20, f"Step {step:,} ·")
+            press(terminal, LEFT * 20, f"step {step:,} of")
         late = memory(terminal.process.pid, "VmRSS")
     yield at_most("Key to frame, scrubbing 10,000 steps, p95", p95(long), p95(short), 2)
     yield at_most("Memory after scrubbing them all", late, early, 1.5, megabytes)
@@ -148,7 +148,7 @@ def loads():
         with Terminal(
             "run", f"{HERE}/graphs.py:{name}", "--input", f'{{"left": {left}}}', "--pace", "0", size=SIZE
         ) as terminal:
-            terminal.expect("Step ")
+            terminal.expect("step ")
             found = []
             while len(found) < 40 or "✓ finished" not in terminal.plain_output:
                 found += [
