@@ -12,6 +12,7 @@ from statistics import median
 import chat
 import data
 import layout
+import probe
 from child import memory
 from foreign import RIVAL, foreign
 from measuring import (
@@ -178,6 +179,10 @@ def loads():
         )
 
 
+def watching():
+    yield from probe.rows(times=3)
+
+
 def layouts():
     for work, taken in layout.measure(times=3):
         verdict = "met" if taken <= layout.LIMIT else "missed"
@@ -186,7 +191,20 @@ def layouts():
 
 BENCHMARKS = {
     each.__name__: each
-    for each in (frame, opening, history, threads, foreign, pages, scrub, running, loads, layouts, *chat.BENCHMARKS)
+    for each in (
+        frame,
+        opening,
+        history,
+        threads,
+        foreign,
+        pages,
+        scrub,
+        running,
+        loads,
+        watching,
+        layouts,
+        *chat.BENCHMARKS,
+    )
 }
 
 
