@@ -189,23 +189,8 @@ def layouts():
         yield work, seconds(taken), "", "", f"≤ {seconds(layout.LIMIT)}", verdict
 
 
-BENCHMARKS = {
-    each.__name__: each
-    for each in (
-        frame,
-        opening,
-        history,
-        threads,
-        foreign,
-        pages,
-        scrub,
-        running,
-        loads,
-        watching,
-        layouts,
-        *chat.BENCHMARKS,
-    )
-}
+_OWN = (frame, opening, history, threads, foreign, pages, scrub, running, loads, watching, layouts)
+BENCHMARKS = {each.__name__: each for each in (*_OWN, *chat.BENCHMARKS)}
 
 
 def main():

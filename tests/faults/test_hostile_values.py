@@ -78,7 +78,7 @@ async def test_on_screen(hostile):
         await screen.until(lambda _: screen.dialog is not None and "loud" in screen.text())
         seen = [screen.text()]
         await screen.press("escape")
-        for number in range(len(screen.bench.inspector.offered)):
+        for number in range(len(screen.bench.inspector.tabs)):
             screen.bench.inspector.open_nth(number)
             await screen.settle()
             seen.append(screen.text())
