@@ -83,7 +83,7 @@ class Level:
             self._instance = None
             run.journal.add(checkpoint_id, instance)
         parent = {"checkpoint_ns": self.loop.ns, "checkpoint_id": saved.parent_id or ""}
-        run.guarded(run.checks.storing, parent, saved.checkpoint)
+        run.guarded(run.checks.storing, parent, saved.checkpoint, getattr(self.loop.checkpointer, "serde", None))
         digests = run.journal.save(self.loop.ns, saved, self._derived())
         changed = tuple(name for name, digest in digests.items() if self._digests.get(name) != digest)
         self._digests.update(digests)

@@ -26,7 +26,7 @@ COUNTS = """
 
 
 def shown_steps(terminal):
-    return [int(number) for number in re.findall(r"Step (\d+) ·", terminal.plain_output)]
+    return [int(number) for number in re.findall(r"History · step (\d+)\b", terminal.plain_output)]
 
 
 @pytest.mark.parametrize("seed", [1, 2])

@@ -113,7 +113,7 @@ def test_the_graphs_own_serializer_carries_a_value_to_the_next_process(tmp_path)
         graph = StateGraph(Measured).add_sequence([measure, confirm]).add_edge(START, "measure").compile(saver)
     """
     write_graph(tmp_path / "app.py", source)
-    strictly = ("--strict", "--ignore", "lossy-type")
+    strictly = ("--strict",)
     first = json_lines("trace", "app.py:graph", "--input", "{}", "--thread", "t", *strictly)
     second = json_lines("trace", "app.py:graph", "--thread", "t", "--resume", '"yes"', *strictly)
     assert first[-1]["status"] == "paused"
