@@ -1,36 +1,115 @@
-"""Takes the README's screenshot from the real app: `python scripts/screenshot.py [FILE]`."""
+"""Records the README's animation from the real program, as an SVG: `python scripts/screenshot.py [FILE]`."""
 
 import asyncio
 import os
-import re
 import sys
 import tempfile
+import time
+from html import escape
+from itertools import pairwise
 from pathlib import Path
 
+from rich.style import Style
+from textual.strip import Strip
+
+from backedge.tui.textual_private import screen_lines
+from backedge.tui.themes import DARK
+
 ROOT = Path(__file__).resolve().parent.parent
-SIZE = (124, 34)
-FONTS = '"DejaVu Sans Mono", Menlo, Consolas'
+COLUMNS, ROWS = 120, 30
+CELL_WIDTH, CELL_HEIGHT = 9, 18
+FRAME_SECONDS = 0.07
+FONT = 'font-size:15px;font-family:"DejaVu Sans Mono",Menlo,Consolas,monospace'
+
+Frame = tuple[float, list[Strip]]
+"""When a picture appeared, and its lines."""
 
 
-async def capture() -> str:
-    """The fourth sample question after its approval, scrubbed back to the step that takes the back-edge."""
+async def record() -> list[Frame]:
+    """Asks the question that loops, approves its evidence, and goes back to the step that took the back-edge."""
     from support.screen import open_screen
 
-    async with open_screen("example:rag", size=SIZE) as screen:
-        await screen.press("4", "enter")
+    frames: list[Frame] = []
+    async with open_screen("example:rag", size=(COLUMNS, ROWS), delay=0.8) as screen:
+
+        async def film() -> None:
+            while True:
+                frames.append((time.monotonic(), screen_lines(screen.app.screen)))
+                await asyncio.sleep(FRAME_SECONDS)
+
+        async def press(key: str, *, after: float) -> None:
+            await asyncio.sleep(after)
+            await screen.press(key)
+
+        await screen.settle()
+        camera = asyncio.create_task(film())
+        await press("enter", after=1.5)
         await screen.until(lambda _: screen.dialog is not None)
-        await screen.press("a")
-        await screen.until(lambda view: view.phase == "finished" and not view.scanning)
-        while not any(edge.back for edge in screen.view.step.edges):
-            await screen.press("left")
-        return screen.app.export_screenshot(title="backedge")
+        await press("a", after=3)
+        await screen.until_phase("finished")
+        await press("left", after=2.5)
+        while not any(edge.back for edge in screen.view.step.exits):
+            await press("left", after=0.3)
+        await asyncio.sleep(3)
+        camera.cancel()
+    return frames
 
 
-def self_contained(svg: str) -> str:
-    """Drops the web fonts, and keeps renderers from collapsing the spaces that align the text."""
-    svg = re.sub(r"\s*@font-face\s*\{.*?\}", "", svg, flags=re.DOTALL)
-    svg = re.sub(r"\s*<!--.*?-->", "", svg, flags=re.DOTALL)
-    return svg.replace("Fira Code", FONTS).replace("<text ", '<text xml:space="preserve" ')
+def line_svg(line: Strip, classes: dict[str, str]) -> str:
+    """Each run of text is stretched to its cells, so the drawing holds in any monospace font."""
+    backs, texts, column = [], [], 0
+    for segment in line.simplify():
+        style, text = segment.style or Style(), segment.text
+        back, fore = (each.get_truecolor().hex if each else None for each in (style.bgcolor, style.color))
+        back, fore = (fore, back) if style.reverse else (back, fore)
+        if back and back != DARK.background:
+            x, width = column * CELL_WIDTH, segment.cell_length * CELL_WIDTH
+            backs.append(f'<path d="M{x} 0h{width}v{CELL_HEIGHT}H{x}" fill="{back}"/>')
+        if words := text.strip():
+            looks = [
+                f"fill:{fore}",
+                "font-weight:bold" * bool(style.bold),
+                "text-decoration:underline" * bool(style.underline),
+            ]
+            name = classes.setdefault(";".join(filter(None, looks)), f"c{len(classes)}")
+            x, width = (column + text.index(words)) * CELL_WIDTH, len(words) * CELL_WIDTH
+            words = escape(words, quote=False).replace(" ", "\N{NO-BREAK SPACE}")
+            texts.append(f'<text x="{x}" y="14" textLength="{width}" class="{name}">{words}</text>')
+        column += segment.cell_length
+    return "".join(backs + texts)
+
+
+def animation(frames: list[Frame]) -> str:
+    """Stacks the pictures as on a film, which moves up by one at a time. Each different line is stored once."""
+    classes: dict[str, str] = {}
+    lines: dict[str, int] = {}
+    pictures = [(at, [lines.setdefault(line_svg(each, classes), len(lines)) for each in shown]) for at, shown in frames]
+    began, seconds = frames[0][0], frames[-1][0] - frames[0][0]
+    kept = [pictures[0], *(now for before, now in pairwise(pictures) if now[1] != before[1])]
+    width, height = COLUMNS * CELL_WIDTH, ROWS * CELL_HEIGHT
+    last = (1 - len(kept)) * height
+    moves = "".join(
+        f"{(at - began) / seconds:.2%}{{transform:translateY({-n * height}px)}}" for n, (at, _) in enumerate(kept)
+    )
+    uses = (
+        "".join(f'<use href="#l{line}" y="{n * height + y * CELL_HEIGHT}"/>' for y, line in enumerate(picture))
+        for n, (_, picture) in enumerate(kept)
+    )
+    return "\n".join(
+        [
+            f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}">',
+            "<title>Backedge runs its bundled agent round the loop, through the review, to an answer</title>",
+            f"<style>text{{{FONT}}}{''.join(f'.{name}{{{looks}}}' for looks, name in classes.items())}",
+            f"@keyframes film{{{moves}}}#film{{animation:film {seconds:.1f}s step-end infinite}}",
+            f"@media(prefers-reduced-motion){{#film{{animation:none;transform:translateY({last}px)}}}}",
+            f'</style><rect width="100%" height="100%" fill="{DARK.background}"/><defs>',
+            *(f'<g id="l{number}">{line}</g>' for line, number in lines.items()),
+            f'</defs><clipPath id="window"><rect width="{width}" height="{height}"/></clipPath>',
+            '<g clip-path="url(#window)"><g id="film">',
+            *uses,
+            "</g></g></svg>\n",
+        ]
+    )
 
 
 def main() -> None:
@@ -39,7 +118,7 @@ def main() -> None:
     os.environ.pop("NO_COLOR", None)
     with tempfile.TemporaryDirectory() as home:
         os.environ["BACKEDGE_HOME"] = home
-        destination.write_text(self_contained(asyncio.run(capture())), encoding="utf-8")
+        destination.write_text(animation(asyncio.run(record())), encoding="utf-8")
 
 
 if __name__ == "__main__":

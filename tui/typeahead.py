@@ -46,6 +46,7 @@ class Typeahead:
         await self._waiting.join()
 
     async def run(self) -> None:
+        was_text = False
         while True:
             event = await self._waiting.get()
             key = event.key if isinstance(event, events.Key) else ""
@@ -54,13 +55,23 @@ class Typeahead:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(_PATIENCE_SECONDS):
                         await self._catch_up()
-            await self.drain()
+            # Letters reach a text field in order by themselves, and are drawn together.
+            if not (was_text and self._is_text(event)):
+                await self.drain()
+            was_text = self._is_text(event)
             self.key, self.pressed_at = key, event.time
             self._undelivered -= 1
-            await after_queue_of(self._app, partial(self._deliver, event))
-            await self.drain()
-            await self.drain()  # For the messages that the key's action has posted.
+            if was_text:
+                await self._deliver(event)
+            else:
+                await after_queue_of(self._app, partial(self._deliver, event))
+                await self.drain()
+                await self.drain()  # For the messages that the key's action has posted.
             self._waiting.task_done()
+
+    def _is_text(self, event: events.Event) -> bool:
+        focused = self._app.focused if self._app.screen_stack else None
+        return bool(focused and isinstance(event, events.Key) and focused.check_consume_key(event.key, event.character))
 
     async def drain(self) -> None:
         """Follows the way that a key bubbles, and does so again for as long as the focus moves."""

@@ -1,4 +1,5 @@
 import signal
+import subprocess
 
 from backedge.history.thread import History
 from backedge.model import ThreadQuery
@@ -30,6 +31,27 @@ def test_a_review_survives_kill_9_and_resumes_without_retrieving_again():
     values = history.step(history.line[-1]).values
     source.close()
     assert (values["status"], values["retrievals"]) == ("answered", 2)
+
+
+def test_ctrl_z_stops_the_graph_too_and_quitting_names_the_review_that_waits():
+    def states():
+        listed = subprocess.check_output(["ps", "-o", "stat=", "-p", pid, "--ppid", pid], text=True)
+        return [state[0] for state in listed.split()]
+
+    with Terminal("start", "--pace", "0") as terminal:
+        pid = str(terminal.process.pid)
+        terminal.expect("factory reset")
+        terminal.send("\r")
+        terminal.expect("decide later")
+        terminal.send("\x1a")
+        terminal.read_until(lambda: states().count("T") >= 2, "both processes to stop")
+        terminal.send("")
+        terminal.process.send_signal(signal.SIGCONT)
+        terminal.expect("decide later")
+        terminal.read_until(lambda: "T" not in states(), "both processes to go on")
+        terminal.send("\x11")
+        assert terminal.wait() == 0
+        assert "A review waits on thread" in terminal.plain_output
 
 
 def test_being_terminated_restores_the_terminal():

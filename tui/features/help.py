@@ -25,7 +25,7 @@ from backedge.tui.widgets.row_view import RowView
 from backedge.tui.widgets.rows import Row
 
 _KEYS_WIDTH = 14
-_LEGEND_COLUMN = 25
+_LEGEND_COLUMN = 38
 _SECTIONS = ("Running", "History", "Time travel", "Values", "Starting a run", "Screen")
 
 

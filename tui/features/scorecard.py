@@ -29,7 +29,6 @@ from backedge.tui.widgets.key_bar import Hint
 from backedge.tui.widgets.row_view import RowView
 from backedge.tui.widgets.rows import Row
 
-_VERDICT_WIDTH = 13
 _NARROW = 70
 """Below this width, a cell holds its mark alone."""
 
@@ -108,15 +107,24 @@ class ScorecardDialog(Dialog[Trial]):
         passed = sum(trial.passed for trial in trials)
         details = "".join(f"\n{one_line(line)}" for line in scores.summary)
         self._summary.update(ink((f"{passed} of {len(trials)} right", STRONG), (details, MUTED)))
-        width = _VERDICT_WIDTH if self.app.size.width >= _NARROW else 4
-        heads = ink(*((one_line(arm, width - 1).ljust(width), STRONG) for arm in scores.arms))
+        grid = [trial.by_arm or ((trial.passed, trial.verdict),) for trial in trials]
+        columns = zip(scores.arms or ("",), zip(*grid, strict=True), strict=False)
+        is_narrow = self.app.size.width < _NARROW
+        widths = [
+            4 if is_narrow else max(len(arm) + 1, *(len(each) + 3 for _, each in cells)) for arm, cells in columns
+        ]
+        heads = ink(
+            *((one_line(arm, width - 1).ljust(width), STRONG) for arm, width in zip(scores.arms, widths, strict=False))
+        )
         self._heads.set_rows(lambda: [Row(ink(("Question", STRONG)), aside=heads)])
-        self._list.set_rows(partial(self._rows, trials, width))
+        self._list.set_rows(partial(self._rows, trials, grid, widths))
         self._list.move_to(trials.index(self._cursor) if self._cursor in trials else 0)
 
-    def _rows(self, trials: Sequence[Trial], width: int) -> Iterator[Row]:
-        for trial in trials:
-            cells = ink(*(_cell(*each, width) for each in trial.by_arm or [(trial.passed, trial.verdict)]))
+    def _rows(
+        self, trials: Sequence[Trial], grid: Sequence[Sequence[tuple[bool, str]]], widths: Sequence[int]
+    ) -> Iterator[Row]:
+        for trial, results in zip(trials, grid, strict=True):
+            cells = ink(*(_cell(*each, width) for each, width in zip(results, widths, strict=True)))
             yield Row(ink(one_line(trial.title)), aside=cells, value=trial, action=partial(self.finish, trial))
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from textual.content import Content
+from textual.geometry import Size
 
 from backedge.model.protocol import Ability
 from backedge.model.wording import node_list, node_name
@@ -16,6 +17,9 @@ from backedge.tui.widgets.lines import LineWidget
 
 _GLYPHS = {"good": "✓", "neutral": "○", "bad": "✗"}
 _SHOWN_CHARACTERS = 3000
+_GUTTER = 4
+_LEAST_LEFT = 7
+"""The banner's border, and an inspector with one row."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,6 @@ class Banner(LineWidget):
     DEFAULT_CSS = """
     Banner {
         height: auto;
-        max-height: 83%;
         padding: 0 1;
         border: round $warning;
         border-title-color: $text-warning;
@@ -94,6 +97,11 @@ class Banner(LineWidget):
     def give_way(self) -> None:
         """Leaves the inspector most of the room, until there is no news."""
         self.set_class(self.news is not None, "-brief")
+
+    def needs_all_of(self, room: Size) -> bool:
+        """Says whether the news would leave the inspector too little to be of use."""
+        lines = sum(map(len, self._paragraphs(room.width - _GUTTER)))
+        return not self.has_class("-brief") and bool(lines) and lines + _LEAST_LEFT > room.height > 0
 
     def get_content_height(self, container: object, viewport: object, width: int) -> int:
         return sum(map(len, self._paragraphs(width)))

@@ -76,9 +76,11 @@ class Panels(Vertical):
     def _make_room_for_inspector(self) -> None:
         if not self._is_starting:
             self._banner.give_way()
+            self._arrange()
 
     def on_resize(self) -> None:
         self._arrange()
+        self.call_after_refresh(self._arrange)  # The side has its new size only then.
 
     def _arrange(self) -> None:
         width, height = self.app.size
@@ -93,6 +95,8 @@ class Panels(Vertical):
         self.side.display = zoomed is not self._graph
         self._setup.display = bool(self._setup_text) and height >= _SHORT
         self.set_class(zoomed in (None, self._inspector), "-with-side")
+        is_news_alone = self._banner.display and height >= _SHORT and self._banner.needs_all_of(self.side.size)
+        self.side.set_class(is_news_alone, "-news-alone")
         self._row.display = zoomed is not self._history
         self._row.set_class(zoomed is self._graph, "-alone")
 

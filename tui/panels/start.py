@@ -212,8 +212,9 @@ class StartPanel(Vertical):
     def on_text_area_changed(self) -> None:
         if self._numbered is not None:
             self.select(self._numbered)
-        self._show_choice()
-        self._show_turn()
+        if self._has_line and self.is_picking == (self._list.looks == "idle"):
+            self._show_choice()
+            self._show_turn()
 
     def on_checkbox_changed(self) -> None:
         self._turn_chosen = self._next_turn.value

@@ -115,8 +115,10 @@ class RowView(LineWidget, can_focus=True):
 
     def action_move(self, by: int) -> None:
         frame = self._visible_spots()
-        if not self._has_cursor or not frame:
+        if not self._has_cursor:
             return self._scroll_by(by)
+        if not frame:
+            return self.move_to(self._cursor or 0)
         if self._cursor is None or not frame[0][0] <= self._cursor <= frame[-1][0]:
             return self.move_to(frame[0][0])
         edge = (self._cursor, len(self._lines(self._cursor)) - 1 if by > 0 else 0)
