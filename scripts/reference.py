@@ -16,6 +16,7 @@ INTRODUCTION = """\
 
 `make docs` writes this page from the program's own tables, and a test keeps it current. On the screen, `?` lists the
 keys and the legends, and dims those that do not apply. A key with several meanings takes the one that applies.
+The ids are for [remapping](keys.md).
 """
 COMMANDS = """\
 ## Commands
@@ -26,9 +27,9 @@ platform's user data folder, or in `$BACKEDGE_HOME`.
 """
 
 
-def table(headings: tuple[str, str], rows: Iterable[tuple[str, str]]) -> str:
-    cells = [headings, ("---", "---"), *((left.replace("|", "\\|"), right.replace("|", "\\|")) for left, right in rows)]
-    return "".join(f"| {left} | {right} |\n" for left, right in cells)
+def table(headings: tuple[str, ...], rows: Iterable[tuple[str, ...]]) -> str:
+    lines = [headings, ["---"] * len(headings), *([cell.replace("|", "\\|") for cell in row] for row in rows)]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
 
 
 def keys(names: Iterable[str]) -> str:
@@ -37,7 +38,8 @@ def keys(names: Iterable[str]) -> str:
 
 def key_sections() -> Iterator[str]:
     for title, commands in commands_by_title().items():
-        yield f"### {title}\n\n" + table(("Key", "Does"), ((keys(each.keys), each.tooltip) for each in commands))
+        rows = ((keys(each.keys), each.tooltip, f"`{each.id}`") for each in commands)
+        yield f"### {title}\n\n" + table(("Key", "Does", "Id"), rows)
     for title, panel in (("In the graph", GraphPanel), ("In a tab or a list", RowView)):
         bindings = [each for each in panel.BINDINGS if isinstance(each, Binding)]
         yield f"### {title}\n\n" + table(("Key", "Does"), ((keys(b.key.split(",")), b.tooltip) for b in bindings))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from backedge.model import ABSENT, CALLER, END, START, Object, Path, Unknown, Value
-from backedge.model.messages import as_message
+from backedge.model.messages import as_message, from_shorthand
 from backedge.model.values import MAX_DEPTH
 from backedge.text import ELLIPSIS, one_line
 
@@ -25,7 +25,7 @@ def headline(value: Value, limit: int = 80) -> str:
     inner = value
     while isinstance(inner, dict | list) and len(inner) == 1:
         inner = next(iter(inner.values())) if isinstance(inner, dict) else inner[0]
-    if message := as_message(inner):
+    if message := as_message(from_shorthand(inner)):
         inner = message.text
     if value is ABSENT:
         return ""
