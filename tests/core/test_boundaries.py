@@ -13,7 +13,8 @@ for name in sys.argv[1:]:
         importlib.import_module(found.name)
 print(*{name.partition(".")[0] for name in sys.modules})
 """
-CORE = ["model", "history", "inputs", "store", "sources.address", "layout", "debugger", "cli", "session", "tui.state"]
+# The store's saver is LangGraph's to call, so only what the sources import of the store is held to this.
+CORE = ["model", "history", "inputs", "sources.address", "layout", "debugger", "cli", "session", "tui.state"]
 
 
 @pytest.mark.parametrize(

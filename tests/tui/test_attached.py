@@ -19,7 +19,7 @@ async def test_assistants_are_chosen_and_changed_on_screen(server_url):  # noqa:
 
     async with open_screen(attach_session(server_url, first)) as screen:
         await screen.press("ctrl+g")
-        await screen.until_text("Choose a graph")
+        await screen.until_text("open now")
         await screen.press("enter")
         await screen.until(lambda view: view.loading.state == "ready")
         assert (screen.view.program.target, screen.bench.start.switching_to) == (first, "")

@@ -19,20 +19,20 @@ def config(home):
 
 
 async def test_remapped_keys_work_and_are_shown_and_the_old_ones_are_free(config):
-    config.write_text('[keys]\nreview.open = "F5"\nhistory.back = ["h"]\nfork.here = []\nthreads.export = "X"\n')
+    config.write_text('[keys]\nreview.open = "F5"\nhistory.back = ["H"]\nfork.here = []\nthreads.export = "X"\n')
     async with open_screen(session_on(refund_agent("batched")), input=QUESTION, size=(120, 100)) as screen:
         await screen.until_dialog(AskingDialog)
         last = screen.view.position
-        await screen.press("h", "left")
+        await screen.press("H", "left")
         assert screen.view.position == last - 1
-        assert "h back" in screen.text()
+        assert "H back" in screen.text()
 
         await screen.press("escape", "end", "c", "f")
         assert screen.dialog is None
         assert "F5 answer" in screen.text(screen.bench.banner)
         footer = screen.text(screen.bench.footer)
         assert "F5 answer" in footer
-        assert "h back" in footer
+        assert "H back" in footer
         assert "fork" not in footer
 
         await screen.press("X")
