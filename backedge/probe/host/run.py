@@ -167,7 +167,8 @@ class HostedRun:
         failure = self._recorder.failure_of(error)
         if isinstance(error, GraphRecursionError):
             limit = failure.message.partition(" without")[0]
-            return Failure(f"{limit} before the graph ended. If it needs more steps, --recursion-limit raises it.", node=failure.node)
+            advice = "If it needs more steps, --recursion-limit raises it."
+            return Failure(f"{limit} before the graph ended. {advice}", node=failure.node)
         other: Mode = "async" if self._mode == "sync" else "sync"
         if is_cured_by(other, failure) and (other == "async" or not needs_async(self._hosted.graph)):
             driven = "`invoke`" if self._mode == "sync" else "`ainvoke`"
