@@ -62,7 +62,7 @@ $(INSTALLED): pyproject.toml constraints.txt
 
 .venv-oldest/.installed: pyproject.toml tests/oldest.txt
 	test -x .venv-oldest/bin/pip || $(PYTHON) -m venv .venv-oldest
-	.venv-oldest/bin/pip install --quiet --requirement tests/oldest.txt --editable '.[models,postgres]'
+	.venv-oldest/bin/pip install --quiet --requirement tests/oldest.txt --editable '.[postgres]'
 	@touch $@
 
 .venv-server/.installed: tests/server/requirements.txt

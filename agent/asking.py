@@ -14,8 +14,8 @@ from backedge.cli.output import json_option, say, say_json
 from backedge.cli.screens import show
 from backedge.debugger.planning import new_thread_id
 from backedge.errors import BackedgeError
+from backedge.history.prices import Prices
 from backedge.history.thread import History
-from backedge.history.usage import Prices
 from backedge.model import ABSENT, Interrupt, Step
 from backedge.model.protocol import Start, Token
 from backedge.session import Session, run_session

@@ -29,10 +29,7 @@ def chat_model(model: str, base_url: str | None = None) -> "BaseChatModel":
 
         opened: BaseChatModel = init_chat_model(name, model_provider=provider, **_arguments(provider, base_url))
     except ImportError as error:
-        if provider in _EXTRAS:
-            fix = install_hint(provider)
-        else:
-            fix = install_hint("models") if error.name == "langchain" else str(error)
+        fix = install_hint(provider) if provider in _EXTRAS else str(error)
         raise BackedgeError(f"--model {model} needs a package that is not installed: {fix}") from None
     except BackedgeError:
         raise

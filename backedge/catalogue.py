@@ -7,5 +7,6 @@ CATALOGUE = {
     "triage": "backedge.examples.showcases:TRIAGE",
     "fanout": "backedge.examples.showcases:FANOUT",
     "team": "backedge.examples.showcases:TEAM",
+    "research": "backedge.examples.showcases:RESEARCH",
     "mistakes": "backedge.examples.mistakes_showcase:SHOWCASE",
 }

@@ -1,16 +1,24 @@
 """Builds each example from its settings, on the scripted model unless they name a real one."""
 
 from dataclasses import fields
-from importlib.util import find_spec
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 
 from backedge.errors import BackedgeError
-from backedge.examples import fanout, investigator, scripts, showcases, support, team, triage
+from backedge.examples import (
+    fanout,
+    investigator,
+    investigator_agent,
+    research,
+    scripts,
+    showcases,
+    support,
+    team,
+    triage,
+)
 from backedge.examples.investigator_budget import Budget
 from backedge.examples.scripted import Script, ScriptedModel
-from backedge.install import install_hint
 from backedge.showcase import Setting, Settings, Showcase
 
 
@@ -24,10 +32,6 @@ def create_investigator(settings: Settings) -> object:
     budget = Budget(**{field.name: settings[field.name] for field in fields(Budget)})
     if not settings["create_agent"]:
         return investigator.build(model, budget)
-    if find_spec("langchain") is None:
-        raise BackedgeError(f"The create_agent form needs LangChain: {install_hint('models')}")
-    from backedge.examples import investigator_agent
-
     return investigator_agent.build(model, budget)
 
 
@@ -44,6 +48,10 @@ def create_fanout(settings: Settings) -> object:
 
 def create_team(settings: Settings) -> object:
     return team.build(_model(_checked(showcases.TEAM, settings), scripts.team))
+
+
+def create_research(settings: Settings) -> object:
+    return research.build(_model(_checked(showcases.RESEARCH, settings), scripts.research))
 
 
 def _model(settings: Settings, script: Script) -> BaseChatModel:

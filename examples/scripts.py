@@ -8,6 +8,7 @@ from typing import Any
 from langchain_core.messages import BaseMessage, HumanMessage, ToolMessage
 
 from backedge.examples import team as team_prompts
+from backedge.examples.research import COORDINATE
 from backedge.examples.scripted import Reply, call
 from backedge.examples.triage import CLASSIFY
 
@@ -97,6 +98,17 @@ def team(messages: Messages) -> Reply:
         body = "Thank you for syncing with us." if facts["notes"] == "none" else facts["notes"]
         return f"{body} Write to us if you need more help."
     return facts["draft"].rpartition(". ")[0] + "." if ". " in facts["draft"] else facts["draft"]
+
+
+def research(messages: Messages) -> Reply:
+    asked, results = _turn(messages)
+    if messages[0].text != COORDINATE:
+        return results[-1].text.partition(". ")[0].rstrip(".") + "." if results else [call("look_up", topic=asked)]
+    if results:
+        return " ".join(each.text for each in results)
+    subject = re.split(r"[.?]", re.sub(r"(?i)^(explain|compare|tell me about)\s+", "", asked))[0]
+    topics = [topic.strip() for topic in re.split(r",| and ", subject) if topic.strip()]
+    return [call("research", topic=topic) for topic in topics] or "Which topics shall I have researched?"
 
 
 def _turn(messages: Messages) -> tuple[str, list[ToolMessage]]:

@@ -225,3 +225,22 @@ TEAM = Showcase(
     outcome=_team_outcome,
     badge=_badge,
 )
+
+
+RESEARCH = Showcase(
+    name="research",
+    summary="A coordinator with parallel subagents and middleware. Press u for the run tree.",
+    factory="backedge.examples.factories:create_research",
+    samples=_samples(
+        _chat,
+        {
+            "Explain large uploads, login loops and shared links": "Three researchers work at once.",
+            "Explain large uploads and prices": "One researcher's tool fails, and the tree shows where.",
+            "Explain shared links. Reply to me@mail.example": "Middleware hides the address from the model.",
+        },
+    ),
+    from_text=_chat,
+    prompt="Name some topics",
+    outcome=_support_outcome,
+    badge=_badge,
+)

@@ -16,7 +16,7 @@ from textual.scrollbar import ScrollBar
 
 from backedge.config import config_path, read_config
 from backedge.errors import BackedgeError
-from backedge.history.usage import Prices
+from backedge.history.prices import Prices
 from backedge.session import Session
 from backedge.text import printable
 from backedge.tui.commands import Feature

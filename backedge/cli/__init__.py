@@ -22,6 +22,7 @@ COMMANDS = {
     "graph": "backedge.cli.graph:graph",
     "threads": "backedge.cli.threads:threads",
     "history": "backedge.cli.history:history",
+    "calls": "backedge.cli.calls:calls",
     "blame": "backedge.cli.history:blame",
     "diff": "backedge.cli.history:diff",
     "export": "backedge.cli.export:export",

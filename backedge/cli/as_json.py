@@ -4,8 +4,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from backedge.history.agents import agent_of
+from backedge.history.calls import arguments_of, error_of
 from backedge.history.instances import instance_of
-from backedge.model import ABSENT, Change, Crossing, Finding, Interrupt, Step, Thread, Topology
+from backedge.history.run_tree import TreeNode
+from backedge.model import ABSENT, Call, Change, Crossing, Finding, Interrupt, Message, Step, Thread, Topology
 from backedge.model.values import to_json
 
 Json = dict[str, Any]
@@ -29,8 +31,38 @@ def step_json(step: Step, changes: Iterable[Change] | None = None) -> Json:
         "changes": [_change(change) for change in (step.changes if changes is None else changes)],
         **({"errors": errors} if errors else {}),
         **({"departed": [list(path) for path in step.departed]} if step.departed else {}),
+        **({"cached": list(step.cached)} if step.cached else {}),
         **({"inferred": list(step.inferred)} if step.inferred else {}),
         **({"caveats": list(step.caveats)} if step.caveats else {}),
+    }
+
+
+def call_json(call: Call, origin: Step, node: TreeNode, agent: str | None) -> Json:
+    """`origin` is the step that the call's task started from."""
+    usage, request = node.activity.usage, {"arguments": to_json(arguments_of(call))}
+    if call.kind == "model":
+        messages = [_message(message) for message in call.prompt]
+        request = {"messages": messages, "tools": to_json(call.tools), "parameters": to_json(call.parameters or {})}
+    reply = _message(call.reply[0]) if call.reply else {}
+    return {
+        "type": "call",
+        "kind": call.kind,
+        "name": call.name,
+        "node": call.node,
+        "namespace": list(origin.entry.namespace),
+        "instance": instance_of(origin.entry),
+        "agent": agent_of(origin) or agent,
+        "checkpoint_id": node.step_id,
+        "seconds": None if call.inferred else call.seconds,
+        "reused": False,
+        "error": call.error or error_of(call),
+        "request": request,
+        "reply": reply | ({"blocks": to_json(call.blocks)} if call.blocks else {}),
+        "stop_reason": call.stop_reason,
+        "usage": {"input": usage.input_tokens, "cached": usage.cached_tokens, "output": usage.output_tokens},
+        **({"cost": {"dollars": usage.cost, "estimated": usage.estimated}} if usage.dollars else {}),
+        **({"choices": [_message(message) for message in call.reply]} if len(call.reply) > 1 else {}),
+        **({"inferred": True} if call.inferred else {}),
     }
 
 
@@ -84,6 +116,14 @@ def topology_json(topology: Topology) -> Json:
     ]
     subgraphs = {name: topology_json(sub) for name, sub in topology.subgraphs.items()}
     return {"nodes": list(topology.nodes), "edges": edges, **({"subgraphs": subgraphs} if subgraphs else {})}
+
+
+def _message(message: Message) -> Json:
+    calls = [
+        {"id": call.id, "name": call.name, "arguments": call.args, "error": call.problem} for call in message.tool_calls
+    ]
+    optional = {"name": message.name, "tool_calls": calls, "tool_call_id": message.answers}
+    return {"role": message.role, "content": message.text, **{key: value for key, value in optional.items() if value}}
 
 
 def _crossing(edge: Crossing) -> Json:

@@ -5,8 +5,9 @@ from itertools import islice
 
 from backedge.findings.wording import source_line, where
 from backedge.history.diff import Delta
-from backedge.history.usage import Prices, usage_of
-from backedge.history.wording import departure, label, summary, what_next
+from backedge.history.prices import Prices
+from backedge.history.usage import usage_of
+from backedge.history.wording import departure, from_cache, label, summary, what_next
 from backedge.model import ABSENT, Change, Finding, Interrupt, LogLine, Step
 from backedge.model.wording import node_name, path_text, preview
 from backedge.text import one_line, plural
@@ -24,6 +25,7 @@ def step_text(step: Step, prices: Prices | None = None, changes: Iterable[Change
         f"step {entry.step}",
         within + label(entry, step.nodes),
         *back,
+        from_cache(step),
         str(usage_of(step, prices or {})),
         entry.id[-8:],
     ]

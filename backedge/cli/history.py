@@ -16,8 +16,8 @@ from backedge.findings.scan import Scan
 from backedge.history.blame import changes_of
 from backedge.history.diff import Delta
 from backedge.history.diff import diff as deltas_between
+from backedge.history.prices import Prices
 from backedge.history.thread import History
-from backedge.history.usage import Prices
 from backedge.history.wording import label
 from backedge.model import ABSENT, Step, Unknown
 from backedge.model.values import to_json

@@ -11,7 +11,7 @@ import click
 
 from backedge.errors import BackedgeError
 from backedge.files import parse_json, read_json
-from backedge.history.usage import Prices
+from backedge.history.prices import Prices
 from backedge.model import ABSENT
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -53,12 +53,12 @@ def _prices(_ctx: click.Context, _param: click.Parameter, given: tuple[str, ...]
     for each in given:
         model, _, amounts = each.rpartition("=")
         try:
-            sent, received = map(float, amounts.split(","))
+            price = tuple(map(float, amounts.split(",")))
         except ValueError:
-            sent = received = math.nan
-        if not (model and 0 <= sent < math.inf and 0 <= received < math.inf):
-            raise click.BadParameter(f"{each!r} is not MODEL=IN,OUT, such as gpt-5=1.25,10.")
-        prices[model] = (sent, received)
+            price = ()
+        if not (model and len(price) in (2, 3) and all(0 <= amount < math.inf for amount in price)):
+            raise click.BadParameter(f"{each!r} is not MODEL=IN,OUT or MODEL=IN,OUT,CACHED, such as gpt-5=1.25,10.")
+        prices[model] = price
     return prices
 
 
@@ -75,8 +75,8 @@ price_option = click.option(
     multiple=True,
     callback=_prices,
     envvar="BACKEDGE_PRICES",
-    metavar="MODEL=IN,OUT",
-    help="Dollars for a million input and output tokens, to show cost. Once for each model.",
+    metavar="MODEL=IN,OUT[,CACHED]",
+    help="Dollars for a million tokens, in place of the estimate from list prices. Once for each model.",
 )
 pace_option = click.option(
     "--pace", type=click.FloatRange(0, 60), metavar="SECONDS", help="How long to linger on each step; 0 for not at all."

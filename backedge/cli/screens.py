@@ -10,8 +10,8 @@ import click
 from backedge.cli.options import pace_option, price_option, run_options, stream_option, thread_option
 from backedge.errors import BackedgeError
 from backedge.findings.config import project_ignores
+from backedge.history.prices import Prices
 from backedge.history.thread import History
-from backedge.history.usage import Prices
 from backedge.model import ABSENT
 from backedge.session import Session
 from backedge.sources import address

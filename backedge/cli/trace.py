@@ -18,8 +18,9 @@ from backedge.cli.output import json_option, pass_on, say, say_json
 from backedge.debugger.batch import Batch, Result
 from backedge.debugger.debugger import Debugger
 from backedge.debugger.planning import fork_at, new_thread_id
+from backedge.history.prices import Prices
 from backedge.history.thread import History
-from backedge.history.usage import Prices, Usage, usage_of
+from backedge.history.usage import Usage, usage_of
 from backedge.model import ABSENT, Finding, Interrupt, LogLine, Step
 from backedge.model.protocol import Fork, Start, Token
 from backedge.model.values import to_json

@@ -21,8 +21,8 @@ from backedge.debugger.debugger import Debugger
 from backedge.drivers.watch import WatchDriver, why_no_runs
 from backedge.errors import BackedgeError
 from backedge.findings.scan import Scan
+from backedge.history.prices import Prices
 from backedge.history.thread import History
-from backedge.history.usage import Prices
 from backedge.model.conventions import id_at
 from backedge.model.runs import RunState
 from backedge.session import Session

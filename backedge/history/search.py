@@ -1,13 +1,15 @@
-"""Finds text in a thread's history: in node names, and in values where they were written."""
+"""Finds text in a thread's history: in node names, in values where they were written, and in calls."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 from backedge.history.diff import diff
+from backedge.history.requests import shared_messages
 from backedge.history.thread import History
 from backedge.history.timeline import StepOutline
-from backedge.model import ABSENT, Path, Step, Unknown, Value
-from backedge.model.values import MAX_DEPTH, parts
+from backedge.model import ABSENT, Call, Path, Step, Unknown, Value
+from backedge.model.values import MAX_DEPTH, at, parts
 from backedge.text import ELLIPSIS, one_line
 
 _CONTEXT = 30
@@ -17,7 +19,7 @@ _CONTEXT = 30
 class Match:
     outline: StepOutline
     place: str
-    """`node`, `state`, `input`, `interrupt`, `answer` or `error`."""
+    """`node`, `state`, `input`, `interrupt`, `answer`, `error`, `prompt` or `reply`."""
     path: Path
     """In the state, the channel and then the keys within it."""
     excerpt: str
@@ -26,15 +28,33 @@ class Match:
 def search(history: History, outlines: Iterable[StepOutline], text: str) -> Iterator[tuple[Match, ...]]:
     """One tuple for each step, empty or not, so that a caller can show progress and stop at any time. Case is ignored.
 
-    A value matches at the step that wrote it, and not at every step that still holds it.
+    A value matches at the step that wrote it, and not at every step that still holds it. Likewise, a message in a
+    prompt matches where a node first sent it.
     """
     wanted = text.lower()
+    last_calls: dict[tuple[str, str], Call] = {}
     for outline in outlines:
+        step = history.step(outline)
+        calls = step.noted(Call) + ([] if history.timeline.is_continued(step.id) else step.own_noted(Call))
+        exchanged = (each for call in calls for each in _exchanged(call, outline.entry.ns, last_calls))
         yield tuple(
             Match(outline, place, path, excerpt)
-            for place, start, value in _searchable(history.step(outline))
+            for place, start, value in chain(_searchable(step), exchanged)
             for path, excerpt in _find(value, start, wanted)
         )
+
+
+def _exchanged(call: Call, ns: str, last_calls: dict[tuple[str, str], Call]) -> Iterator[tuple[str, Path, Value]]:
+    last = last_calls.get((ns, call.node)) if call.kind == "model" else None
+    if call.kind == "model":
+        last_calls[ns, call.node] = call
+    sent = call.prompt[shared_messages(last.prompt, call.prompt) if last else 0 :]
+    for place, messages in (("prompt", sent), ("reply", call.reply)):
+        for message in messages:
+            yield place, (), "\n".join([message.text, *(f"{each.name} {each.args}" for each in message.tool_calls)])
+    if last is None or last.tools != call.tools:
+        yield "prompt", ("tools",), list(call.tools)
+    yield "reply", ("blocks",), [block for block in call.blocks if at(block, ("type",)) not in ("text", "tool_call")]
 
 
 def _searchable(step: Step) -> Iterator[tuple[str, Path, Value]]:

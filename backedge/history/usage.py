@@ -1,13 +1,11 @@
 """Time, tokens and cost, summed from notes."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from backedge.history.prices import Prices, cost_of
 from backedge.model import Call, Step, TaskRun
 from backedge.model.wording import duration
-
-Prices = Mapping[str, tuple[float, float]]
-"""By model name: the price of a million input tokens, and of a million output tokens."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,6 +16,21 @@ class Usage:
     output_tokens: int = 0
     cost: float = 0.0
     unpriced_tokens: int = 0
+    cached_tokens: int = 0
+    """The part of `input_tokens` that providers read from their caches."""
+    estimated: bool = False
+    """Some of the cost is from list prices."""
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    @property
+    def dollars(self) -> str:
+        """The cost in words, or nothing where no token has a price."""
+        if self.unpriced_tokens >= self.tokens:
+            return ""
+        return f"{'over ' if self.unpriced_tokens else ''}{'≈' if self.estimated else ''}${self.cost:.4f}"
 
     @property
     def untimed(self) -> "Usage":
@@ -32,15 +45,23 @@ class Usage:
             self.output_tokens + other.output_tokens,
             self.cost + other.cost,
             self.unpriced_tokens + other.unpriced_tokens,
+            self.cached_tokens + other.cached_tokens,
+            self.estimated or other.estimated,
         )
 
     def __str__(self) -> str:
         words = [] if self.seconds is None else [duration(self.seconds)]
-        if tokens := self.input_tokens + self.output_tokens:
-            words.append(f"{self.input_tokens:,} in, {self.output_tokens:,} out tokens")
-            if self.unpriced_tokens < tokens:
-                words.append(f"{'over ' if self.unpriced_tokens else ''}${self.cost:.4f}")
-        return " · ".join(words)
+        if self.tokens:
+            cached = f" ({self.cached_tokens:,} cached)" if self.cached_tokens else ""
+            words += [f"{self.input_tokens:,} in{cached}, {self.output_tokens:,} out tokens", self.dollars]
+        return " · ".join(filter(None, words))
+
+
+def usage_of_call(call: Call, prices: Prices) -> Usage:
+    sent, received = call.input_tokens or 0, call.output_tokens or 0
+    if cost := cost_of(call, prices):
+        return Usage(None, sent, received, cost.dollars, 0, call.cached_tokens, cost.estimated)
+    return Usage(None, sent, received, 0.0, sent + received, call.cached_tokens)
 
 
 def usage_of_notes(notes: Iterable[object], prices: Prices) -> Usage:
@@ -50,11 +71,7 @@ def usage_of_notes(notes: Iterable[object], prices: Prices) -> Usage:
         if isinstance(note, TaskRun):
             spans.append((note.started_at, note.started_at + note.seconds))
         elif isinstance(note, Call):
-            sent, received = note.input_tokens or 0, note.output_tokens or 0
-            if price := prices.get(note.name):
-                total += Usage(None, sent, received, cost=(sent * price[0] + received * price[1]) / 1e6)
-            else:
-                total += Usage(None, sent, received, unpriced_tokens=sent + received)
+            total += usage_of_call(note, prices)
     seconds = covered = 0.0
     for start, end in sorted(spans):
         seconds += max(end - max(start, covered), 0)

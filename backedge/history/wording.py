@@ -49,6 +49,12 @@ def label(entry: Entry, nodes: Iterable[str]) -> str:
     return node_list(nodes) or _KIND_LABELS[entry.kind]
 
 
+def from_cache(step: Step) -> str:
+    if not step.cached:
+        return ""
+    return "from the cache" if len(step.cached) == len(step.tasks) else f"{node_list(step.cached)} from the cache"
+
+
 def what_next(step: Step) -> str:
     """Where the run goes from a step, and by which edge."""
     if step.checkpoint.problem:

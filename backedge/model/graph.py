@@ -29,6 +29,10 @@ class NodeInfo:
     """The channels that make up its input."""
     router_reads: tuple[tuple[str, ...] | None, ...] = ()
     """For each router, the channels that its type hint lets through, or None where it has no hint."""
+    tools: dict[str, SourceSpan] = field(default_factory=dict)
+    """The tools of a `ToolNode`, by name."""
+    middleware: dict[str, SourceSpan] = field(default_factory=dict)
+    """The user's functions that a library's node wraps, by name."""
 
 
 @dataclass(frozen=True)

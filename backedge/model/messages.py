@@ -1,7 +1,7 @@
 """Chat messages, read from the shapes in which LangChain stores and accepts them."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from backedge.model.values import Object, Value, parts, to_json
@@ -21,6 +21,8 @@ class ToolCall:
     name: str
     args: str
     """As JSON text."""
+    problem: str | None = None
+    """Why the call is invalid, if it is. No tool runs from such a call."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,13 +49,14 @@ def as_message(value: Value) -> Message | None:
     role, fields = _role(value), parts(value)
     if role is None or not isinstance(fields, dict):
         return None
-    calls = [call for key in ("tool_calls", "invalid_tool_calls") for call in _items(fields.get(key))]
+    calls = [_tool_call(call) for call in _items(fields.get("tool_calls")) if isinstance(call, dict)]
+    calls += [_invalid_call(call) for call in _items(fields.get("invalid_tool_calls")) if isinstance(call, dict)]
     return Message(
         role=role,
         text=_text(fields.get("content")),
         id=_string(fields.get("id")),
         name=_string(fields.get("name")),
-        tool_calls=tuple(_tool_call(call) for call in calls if isinstance(call, dict)),
+        tool_calls=tuple(calls),
         answers=_string(fields.get("tool_call_id")),
         failed=fields.get("status") == "error",
     )
@@ -105,6 +108,10 @@ def _tool_call(call: dict[str, Any]) -> ToolCall:
     details = openai_style if isinstance(openai_style, dict) else call
     args = details.get("args", details.get("arguments", {}))
     return ToolCall(_string(call.get("id")), str(details.get("name")), _string(args) or _as_json(args))
+
+
+def _invalid_call(call: dict[str, Any]) -> ToolCall:
+    return replace(_tool_call(call), problem=_string(call.get("error")) or "its arguments did not parse")
 
 
 def _as_json(value: Value) -> str:

@@ -70,6 +70,8 @@ class TaskRun:
     """Without the time that the debugger held it."""
     outcome: Literal["finished", "interrupted", "failed", "cancelled"] = "finished"
     failure: Failure | None = None
+    cached: bool = False
+    """The node did not run: LangGraph's cache gave its writes."""
 
 
 @dataclass(frozen=True)
@@ -106,6 +108,18 @@ class Call:
     """The call within which this one was made."""
     tool_call_id: str | None = None
     """For a tool, the id that the model gave the call."""
+    provider: str | None = None
+    tools: tuple[Any, ...] = ()
+    """The schemas that a model was offered."""
+    parameters: dict[str, Any] | None = None
+    """The rest of a model's request, with its response format. None where it was not recorded."""
+    blocks: tuple[Any, ...] = ()
+    """A model's reply as LangChain's content blocks, where it holds more than text and tool calls."""
+    cached_tokens: int = 0
+    """The part of `input_tokens` that the provider read from its cache."""
+    cache_written_tokens: int = 0
+    inferred: bool = False
+    """It was never noted, and is known from a stored message. So it has no request and no time."""
 
 
 @dataclass(frozen=True)

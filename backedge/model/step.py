@@ -6,7 +6,7 @@ from typing import Literal, TypeVar
 
 from backedge.model.checkpoint import Checkpoint, Entry, Task
 from backedge.model.graph import GraphInfo
-from backedge.model.notes import Note
+from backedge.model.notes import Note, TaskRun
 from backedge.model.values import Value
 
 Effect = Literal["set", "replace", "append", "add", "merge", "overwrite", "unchanged", "edit"]
@@ -79,6 +79,11 @@ class Step:
     @property
     def next(self) -> tuple[str, ...]:
         return self.checkpoint.next
+
+    @property
+    def cached(self) -> tuple[str, ...]:
+        """The nodes that did not run, since LangGraph's cache gave their writes."""
+        return tuple(run.node for run in self.noted(TaskRun) if run.cached)
 
     def noted(self, kind: type[_N]) -> list[_N]:
         return [note for note in self.notes if isinstance(note, kind)]

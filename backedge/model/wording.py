@@ -73,7 +73,10 @@ def _pieces(value: Value, limit: int, depth: int) -> Iterator[str]:
     if depth > MAX_DEPTH:
         yield ELLIPSIS
     elif isinstance(value, Object) and (message := as_message(value)):
-        calls = "".join(f" → {call.name}({call.args[:limit]})" for call in message.tool_calls[:limit])
+        calls = "".join(
+            f" {'✗ invalid' if call.problem else '→'} {call.name}({call.args[:limit]})"
+            for call in message.tool_calls[:limit]
+        )
         yield (
             f"remove {message.id}"
             if message.role == "remove"

@@ -10,7 +10,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any, Literal
 from uuid import UUID
 
-from langchain_core.outputs import Generation, LLMResult
+from langchain_core.outputs import LLMResult
 from langgraph.errors import GraphInterrupt
 
 from backedge.model import Call, Message
@@ -18,6 +18,7 @@ from backedge.model.messages import as_message
 from backedge.model.protocol import Token
 from backedge.model.secrets import mask_text
 from backedge.model.values import to_json
+from backedge.probe.exchanges import reply_fields, request_fields
 from backedge.probe.failures import failure_of
 from backedge.probe.message_cache import MessageCache
 from backedge.probe.recording import Recording
@@ -26,7 +27,6 @@ from backedge.probe.serde import plain
 if TYPE_CHECKING:
     from backedge.probe.recorder import ActiveTask, Scope
 
-_STOP_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason")
 _PROMPTS = MessageCache(lambda messages: [_said("human", each) for each in messages])
 
 
@@ -41,9 +41,13 @@ class Calls:
         """The calls of a task that have started and not ended."""
         return [call for owner, call in list(self._open.values()) if owner is task]
 
-    def model_started(self, run_id: UUID, scope: Scope, serialized: Any, metadata: Any, prompt: list[Any]) -> None:
-        name = str((metadata or {}).get("ls_model_name") or (serialized or {}).get("name") or "model")
-        self._start(run_id, scope, "model", name, tuple(chain.from_iterable(_PROMPTS.map(prompt))))
+    def model_started(
+        self, run_id: UUID, scope: Scope, serialized: Any, prompt: list[Any], about: Mapping[str, Any]
+    ) -> None:
+        metadata = about.get("metadata") or {}
+        name = str(metadata.get("ls_model_name") or (serialized or {}).get("name") or "model")
+        request = request_fields(metadata, about.get("invocation_params") or {})
+        self._start(run_id, scope, "model", name, tuple(chain.from_iterable(_PROMPTS.map(prompt))), **request)
 
     def token(self, run_id: UUID, token: Any, chunk: Any) -> None:
         text = token if isinstance(token, str) else getattr(chunk, "text", "")
@@ -53,19 +57,11 @@ class Calls:
 
     def model_ended(self, run_id: UUID, response: LLMResult) -> None:
         generations = [generation for batch in response.generations for generation in batch]
-        messages = [getattr(generation, "message", generation.text) for generation in generations]
-        # Each of several choices repeats the usage of the whole call.
-        usage = (getattr(messages[0], "usage_metadata", None) if messages else None) or {}
-        self._end(
-            run_id,
-            reply=tuple(_said("ai", message) for message in messages),
-            input_tokens=usage.get("input_tokens"),
-            output_tokens=usage.get("output_tokens"),
-            stop_reason=_stop_reason(generations[0]) if generations else None,
-        )
+        reply = tuple(_said("ai", getattr(generation, "message", generation.text)) for generation in generations)
+        self._end(run_id, reply=reply, **(reply_fields(generations[0]) if generations else {}))
 
     def tool_started(self, run_id: UUID, scope: Scope, name: str, arguments: Any, tool_call_id: str | None) -> None:
-        self._start(run_id, scope, "tool", name, (_said("input", arguments),), tool_call_id)
+        self._start(run_id, scope, "tool", name, (_said("input", arguments),), tool_call_id=tool_call_id)
 
     def function_started(self, run_id: UUID, scope: Scope, name: str, arguments: Any) -> None:
         self._start(run_id, replace(scope, durable=False), "task", name, (_said("input", arguments),))
@@ -88,11 +84,11 @@ class Calls:
         kind: Literal["model", "tool", "task"],
         name: str,
         prompt: tuple[Message, ...],
-        tool_call_id: str | None = None,
+        **request: Any,
     ) -> None:
         task = scope.task
         call = Call(task.id, task.node, kind, name, time.time(), 0.0, prompt, durable=scope.durable)
-        self._open[run_id] = task, replace(call, id=str(run_id), parent_id=scope.call_id, tool_call_id=tool_call_id)
+        self._open[run_id] = task, replace(call, id=str(run_id), parent_id=scope.call_id, **request)
 
     def _end(self, run_id: UUID, **results: Any) -> None:
         if run_id in self._open:
@@ -106,13 +102,3 @@ def as_text(value: Any) -> str:
 
 def _said(role: str, value: Any) -> Message:
     return (as_message(plain(value)) if hasattr(value, "content") else None) or Message(role, as_text(value))
-
-
-def _stop_reason(generation: Generation) -> str | None:
-    said = {
-        **(generation.generation_info or {}),
-        **getattr(getattr(generation, "message", None), "response_metadata", {}),
-    }
-    incomplete = said.get("incomplete_details")  # OpenAI's Responses API.
-    reasons = (incomplete.get("reason") if isinstance(incomplete, Mapping) else None, *map(said.get, _STOP_KEYS))
-    return next((str(reason) for reason in reasons if reason), None)

@@ -4,7 +4,6 @@ Edges come from the builder, because `get_graph()` invents some and drops others
 """
 
 import functools
-import inspect
 import operator
 import weakref
 from collections.abc import Iterator, Sequence
@@ -18,16 +17,15 @@ from langgraph.graph import StateGraph
 from langgraph.graph.message import add_messages
 from langgraph.pregel import Pregel
 
-from backedge.model import END, START, ChannelInfo, Edge, GraphInfo, IgnoredReducer, NodeInfo, SourceSpan
+from backedge.model import END, START, ChannelInfo, Edge, GraphInfo, IgnoredReducer, NodeInfo
 from backedge.model.conventions import is_state
 from backedge.model.values import to_json
 from backedge.probe.checks.annotations import stray_reducer
 from backedge.probe.internals import Graph, restored
 from backedge.probe.schemas import context_schema, input_schema
 from backedge.probe.serde import plain
-from backedge.probe.usercode import claim
+from backedge.probe.spans import middleware_of, source_of, tools_of
 
-_MAX_SOURCE_LINES = 400
 _MAX_NESTING = 12
 _outlines: weakref.WeakKeyDictionary[Graph, GraphInfo] = weakref.WeakKeyDictionary()
 
@@ -133,14 +131,16 @@ def _node(graph: Graph, name: str) -> NodeInfo:
     node = graph.nodes[name]
     builder: StateGraph[Any] | None = getattr(graph, "builder", None)
     branches = builder.branches.get(name, {}).values() if builder else ()
-    routers = [(span, branch.input_schema) for branch in branches if (span := _source(branch.path))]
+    routers = [(span, branch.input_schema) for branch in branches if (span := source_of(branch.path))]
     schemas = builder.schemas if builder else {}
     return NodeInfo(
-        source=_source(node.bound) if name != START else None,
+        source=source_of(node.bound) if name != START else None,
         routers=tuple(span for span, _ in routers),
         router_reads=tuple(tuple(schemas[hint]) if hint in schemas else None for _, hint in routers),
         triggers=() if builder else tuple(node.triggers),
         reads=(node.channels,) if isinstance(node.channels, str) else tuple(node.channels),
+        tools=tools_of(node.bound),
+        middleware=middleware_of(node.bound),
     )
 
 
@@ -156,7 +156,7 @@ def _channel(name: str, channel: BaseChannel[Any, Any, Any], builder: StateGraph
         initial = to_json(plain(restored(channel, {}, name).get()), exact=True)
     except EmptyChannelError:
         initial = None
-    return ChannelInfo(kind, reducer_name(reducer), initial, reducer_source=_source(reducer))
+    return ChannelInfo(kind, reducer_name(reducer), initial, reducer_source=source_of(reducer))
 
 
 def reducer_name(reducer: Any) -> str:
@@ -166,31 +166,6 @@ def reducer_name(reducer: Any) -> str:
         return "add_messages"
     name = str(getattr(reducer, "__name__", type(reducer).__name__))
     return f"operator.{name}" if getattr(operator, name, None) is reducer else name.strip("<>")
-
-
-def _source(code: Any) -> SourceSpan | None:
-    """Unwraps runnables, partials and decorators down to what the user wrote."""
-    if isinstance(code, Pregel):
-        return None
-    for _ in range(_MAX_NESTING):
-        if isinstance(code, functools.partial) and getattr(code.func, "__name__", "") == "run_in_executor":
-            code = code.args[-1]
-        elif inner := getattr(code, "func", None) or getattr(code, "afunc", None):
-            code = inner
-    try:
-        code = inspect.unwrap(code if inspect.isroutine(code) else type(code))
-        path = inspect.getfile(code)
-        claim(path)
-        return _span(path, getattr(code, "__code__", code))
-    except (OSError, TypeError, ValueError, SyntaxError):
-        return None
-
-
-@functools.lru_cache(maxsize=1024)
-def _span(path: str, code: Any) -> SourceSpan:
-    """Reading source is slow, and a program may build its graph anew for each request."""
-    lines, first = inspect.getsourcelines(code)
-    return SourceSpan(path, first, "".join(lines[:_MAX_SOURCE_LINES]))
 
 
 def _static_breakpoints(graph: Graph, nodes: Any) -> tuple[str, ...]:

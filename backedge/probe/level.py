@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from langgraph.errors import GraphBubbleUp, GraphRecursionError
 
-from backedge.model import START, GraphInfo, OutOfSteps
+from backedge.model import START, GraphInfo, OutOfSteps, TaskRun
 from backedge.model.breakpoints import Boundary
 from backedge.model.conventions import JOIN, SENDS, STATUS_CHANNELS, is_state, namespace_of
 from backedge.model.notes import Instance
@@ -102,6 +103,9 @@ class Level:
             if not self.run.is_hosted:
                 raise
             self.run.storage_error = error  # This may be a future's callback, where an exception is only logged.
+
+    def took_from_cache(self, task_id: str, node: str) -> None:
+        self.run.note(self.checkpoint_id, TaskRun(task_id, node, time.time(), 0.0, cached=True))
 
     def before_step(self) -> Pause | None:
         return self._pause(self.run.guarded(self._hold, self.loop.upcoming))

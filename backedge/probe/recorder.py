@@ -221,7 +221,7 @@ class Recorder(BaseCallbackHandler):
 
     def _start_model(self, serialized: Any, prompt: list[Any], run_id: UUID, about: dict[str, Any]) -> None:
         if scope := self._enter_call(run_id, about):
-            self._calls.model_started(run_id, scope, serialized, about.get("metadata"), prompt)
+            self._calls.model_started(run_id, scope, serialized, prompt, about)
 
     def _enter_call(self, run_id: UUID, about: dict[str, Any]) -> Scope | None:
         """Returns the scope that the call is made in."""

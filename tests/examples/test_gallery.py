@@ -13,7 +13,7 @@ from backedge.examples.scripted import ScriptedModel
 from support.cli import backedge, json_lines, refusal
 from support.gallery import Example
 
-SCRIPTED = ["support", "investigator", "triage", "fanout", "team"]
+SCRIPTED = ["support", "investigator", "triage", "fanout", "team", "research"]
 
 
 def test_the_command_lists_every_example():
@@ -72,10 +72,3 @@ def test_a_bad_setting_is_explained(settings, cause):
 
 def test_a_bad_setting_is_a_usage_error():
     assert "max_repairs" in refusal("trace", "example:triage", "--input", "{}", "--settings", '{"max_repairs": -1}')
-
-
-def test_only_the_create_agent_form_needs_langchain(monkeypatch):
-    monkeypatch.setitem(sys.modules, "langchain", None)
-    assert "think" in factories.create_investigator({}).nodes
-    with pytest.raises(BackedgeError, match=r"\[models\]"):
-        factories.create_investigator({"create_agent": True})

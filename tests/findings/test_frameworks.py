@@ -1,5 +1,6 @@
-"""No false alarms on a supervisor, a swarm, a deep agent and LangChain's middleware, each on a model server."""
+"""Findings and run trees of a supervisor, a swarm, a deep agent and LangChain's middleware, each on a model server."""
 
+import json
 from contextlib import closing
 from itertools import takewhile
 from pathlib import Path
@@ -55,7 +56,7 @@ def reply(request):
     return steps[len(replies)] if len(replies) < len(steps) else "Done."
 
 
-def test_only_the_real_mistake_is_found(project_python, tmp_path):  # noqa: F811
+def test_only_the_real_mistake_is_found_and_every_request_is_in_a_tree(project_python, tmp_path):  # noqa: F811
     with OpenAIServer(reply) as server:
         program = Path(__file__).with_name("frameworks.py")
         cli.backedge("record", "--out", tmp_path / "db", "--", project_python, program, server.url, fresh=True)
@@ -64,3 +65,15 @@ def test_only_the_real_mistake_is_found(project_python, tmp_path):  # noqa: F811
         found = {each.program_thread_id: codes(stored_findings(History.open(source, each.id))) for each in threads}
     assert len(found) == 8
     assert {name: each for name, each in found.items() if each} == {"deep-racing": ["lost-update"]}
+
+    db = ("--db", tmp_path / "db")
+    calls = [call for each in threads for call in cli.json_lines("calls", each.id, *db) if call["kind"] == "model"]
+    recorded = (json.dumps(call["request"]["tools"], sort_keys=True) for call in calls)
+    assert sorted(recorded) == sorted(json.dumps(each.get("tools", []), sort_keys=True) for each in server.requests)
+    trees = {each.program_thread_id: cli.backedge("calls", each.id, *db).stdout for each in threads}
+    for name, agents in {
+        "deep": ["helper · one", "helper · two"],
+        "supervisor": ["first", "second"],
+        "swarm": ["first", "second"],
+    }.items():
+        assert all(f"├ {agent}" in trees[name] or f"└ {agent}" in trees[name] for agent in agents), trees[name]

@@ -4,7 +4,6 @@ import json
 import pkgutil
 import re
 
-import pytest
 from langgraph.graph import StateGraph
 from langgraph.store.memory import InMemoryStore
 
@@ -20,14 +19,13 @@ SOUND = {
     "triage": ("triage", {}),
     "fanout": ("fanout", {}),
     "team": ("team", {}),
+    "research": ("research", {}),
 }
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 class Example:
     def __init__(self, name, **chosen):
-        if name == "create_agent":
-            pytest.importorskip("langchain")
         name, settings = SOUND[name]
         self.target = f"example:{name}"
         self.showcase = showcase_of(self.target)

@@ -10,7 +10,11 @@ from backedge.tui.panels.graph import GraphPanel
 from backedge.tui.panels.history import HistoryPane
 from backedge.tui.panels.inspector import Inspector
 from backedge.tui.panels.panels import Panels
+from backedge.tui.tabs.tree import TreeTab
 from backedge.tui.themes import DARK, LIGHT, remember_theme
+
+_TREE_BESIDE_GRAPH = 120
+"""On a narrower screen, the run tree takes the graph's place too."""
 
 
 @dataclass
@@ -28,6 +32,22 @@ class Layout(Feature):
         if self.panels.zoomed is not self.inspector:
             self.panels.zoom(None)
         self.inspector.open_nth(index)
+
+    @command(
+        "layout.tree",
+        "u",
+        "run tree",
+        "Show the agents and their calls as a tree, or leave it",
+        when=lambda view: bool(view.gathered.visits),
+        footer=35,
+    )
+    def toggle_tree(self) -> None:
+        if isinstance(self.inspector.tab, TreeTab):
+            self.panels.zoom(None)
+            self.inspector.open_nth(0)
+        else:
+            self.panels.zoom(self.inspector if self.app.size.width < _TREE_BESIDE_GRAPH else None)
+            self.inspector.open_tab(TreeTab)
 
     @command("layout.focus", "tab", "next panel", "Move the focus to the next panel")
     def focus_next(self) -> None:

@@ -22,6 +22,7 @@ from backedge.tui.panels.inspector import Inspector
 from backedge.tui.reading import Reader
 from backedge.tui.state.cursor import Cursor
 from backedge.tui.state.view import View
+from backedge.tui.tabs.calls import CallsTab
 from backedge.tui.tabs.diff import DiffTab
 from backedge.tui.tabs.state import StateTab
 from backedge.tui.widgets.key_bar import Hint
@@ -147,7 +148,7 @@ class Searching(Feature):
         "history.search",
         "slash",
         "search",
-        "Search the values and node names of every branch",
+        "Search the values, prompts, replies and node names of every branch",
         when=lambda view: bool(view.line),
         footer=60,
     )
@@ -161,4 +162,4 @@ class Searching(Feature):
         if match.place == "state":
             self.inspector.reveal(StateTab, match.outline.entry.id, match.path)
         else:
-            self.inspector.open_tab(DiffTab)
+            self.inspector.open_tab(CallsTab if match.place in ("prompt", "reply") else DiffTab)

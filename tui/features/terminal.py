@@ -17,7 +17,7 @@ from backedge.tui.panels.graph import GraphPanel
 from backedge.tui.panels.inspector import Inspector
 from backedge.tui.state.control import Control
 from backedge.tui.state.screen import ScreenState
-from backedge.tui.tabs.source import node_now, nodes_in_view
+from backedge.tui.tabs.source import node_now, nodes_in_view, spans_of
 
 
 @dataclass
@@ -40,8 +40,8 @@ class Terminal(Feature):
     def open_editor(self) -> None:
         graph = self.graph
         paths = [graph.selected] if graph.has_focus and graph.selected else nodes_in_view(self.view, graph.selected)
-        nodes = filter(None, (node_now(self.view, path) for path in paths))
-        spans = [span for node in nodes for span in (node.source, *node.routers) if span]
+        nodes = [(node, path[-1]) for path in paths if (node := node_now(self.view, path))]
+        spans = [span for node, name in nodes for _, _, span in spans_of(self.view, node, name)]
         row = self.inspector.tab.current
         span = next((span for span in spans if row and row.value == span.text), spans[0] if spans else None)
         if span is None:

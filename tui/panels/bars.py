@@ -52,7 +52,7 @@ class HeaderBar(LineWidget):
         if on_thread:
             self._right += [
                 (0, _phase(view)),
-                (1 if view.reason or view.stopped_by else 3, ink((one_line(_reason(view), 60), MUTED))),
+                (1 if view.reason else 3, ink((one_line(_reason(view), 60), MUTED))),
                 (6, ink((str(view.run_usage or ""), MUTED))),
                 (5, ink((f"thread {short_id(thread_id)}" if thread_id else "", MUTED))),
             ]
@@ -104,8 +104,8 @@ def _phase(view: View) -> Content:
 
 
 def _reason(view: View) -> str:
-    if reason := view.stopped_by or view.reason:
-        return reason
+    if view.reason:
+        return view.reason
     if view.waiting:
         return f"{node_list(each.node for each in view.waiting)} asks"
     return node_list(path[-1] for path in view.running)

@@ -13,7 +13,8 @@ from textual.style import Style
 from textual.widget import Widget
 from textual.widgets import Static
 
-from backedge.history.wording import label, what_next
+from backedge.history.instances import instance_of
+from backedge.history.wording import from_cache, label, what_next
 from backedge.model import Path
 from backedge.model.wording import short_id
 from backedge.text import one_line
@@ -21,6 +22,7 @@ from backedge.tui.ink import ACCENT, CHOSEN, FAINT, MUTED, ink
 from backedge.tui.keys import Keymap, spell
 from backedge.tui.state.view import View
 from backedge.tui.tabs.base import RevealingTab, Selection, Tab
+from backedge.tui.tabs.calls import CallsTab
 from backedge.tui.tabs.diff import DiffTab
 from backedge.tui.tabs.state import StateTab
 from backedge.tui.textual_private import retitle
@@ -103,7 +105,8 @@ class Inspector(Vertical):
         self._diff = next(tab for tab in tabs if isinstance(tab, DiffTab))
         self._state = next(tab for tab in tabs if isinstance(tab, StateTab))
         self._state.border_title = "State"
-        self._strip = TabStrip(keys.commands["layout.tab"].keys, self.open_nth)
+        numbers = [*keys.commands["layout.tab"].keys, *"·" * len(tabs)][: len(tabs) - 1]
+        self._strip = TabStrip([*numbers, *keys.commands["layout.tree"].keys], self.open_nth)
         self._pins = PinBar(unpin)
         self._to_reveal: tuple[str, Path] | None = None
         self._next = Static(id="next")
@@ -148,6 +151,9 @@ class Inspector(Vertical):
     def on_resize(self) -> None:
         self.show(self._view)
 
+    def on_tree_tab_call_chosen(self) -> None:
+        self.open_tab(CallsTab)
+
     def open_tab(self, kind: type[Tab]) -> None:
         self._chosen = next(tab for tab in self.tabs if type(tab) is kind)
         self.show(self._view)
@@ -176,5 +182,6 @@ class Inspector(Vertical):
 def _title(view: View) -> Content:
     if (step := view.step) is None:
         return ink("Step")
-    produced_by = "/".join([*step.entry.namespace, label(step.entry, step.nodes)])
-    return ink(one_line(" · ".join(filter(None, [produced_by, str(view.step_usage)]))))
+    agent = view.instances.get(instance_of(step.entry) or "") or "/".join(step.entry.namespace)
+    produced_by = " › ".join(filter(None, [agent, label(step.entry, step.nodes)]))
+    return ink(one_line(" · ".join(filter(None, [produced_by, from_cache(step), str(view.step_usage)]))))

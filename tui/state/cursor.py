@@ -76,7 +76,7 @@ class Cursor:
         if self.history and (head := self.history.timeline.head):
             self._choose(self.history.timeline.branch_of(head.entry.id))
         within = instances.newest_within(self.line, self.stepped) if self.stepped else None
-        self.position = max(len(self.line) - 1, 0) if within is None else within
+        self.position = self._last_telling() if within is None else within
 
     @intent
     def compare_with(self, checkpoint_id: str | None) -> None:
@@ -104,9 +104,9 @@ class Cursor:
 
     def show(self, history: History | None) -> None:
         self.history, self.branch, self.line, self.compared_id, self.stepped = history, 0, (), None, None
-        self.follow()
         if history:
             self._totals.catch_up(history)
+        self.follow()
 
     def refresh(self) -> None:
         if self.history is None:
@@ -120,6 +120,14 @@ class Cursor:
             shown = self.line[self.position].entry.id
             self._choose(self.history.timeline.branch_of(self.line[-1].entry.id))
             self.position = self._position_of(shown) or 0
+
+    def _last_telling(self) -> int:
+        """Returns the line's last position or, in a finished run, the last one whose step did something."""
+        position = max(len(self.line) - 1, 0)
+        if self.folds and self.line and not (self.line[-1].flow.pending or self.line[-1].entry.ns):
+            while position and not self.line[position - 1].entry.ns and self._totals.is_idle(self.line[position]):
+                position -= 1
+        return position
 
     def _move(self, target: Callable[[Line, int], int | None]) -> None:
         if self.line and (position := target(self.line, self.position)) is not None:

@@ -56,6 +56,7 @@ class Presenter:
             output=self.console.lines,
             answers=self._totals.answers,
             instances=self._totals.instances,
+            gathered=self._totals.gathered,
             folded=self._totals.idle_steps if cursor.folds else frozenset(),
             stream_tokens=control.stream_tokens,
             delay=control.delay,

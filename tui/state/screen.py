@@ -12,7 +12,7 @@ from backedge.debugger.code import Notice
 from backedge.debugger.debugger import NOT_RUN, Debugger
 from backedge.debugger.planning import ForkPlan, plan_fork
 from backedge.errors import BackedgeError, internal_error
-from backedge.history.usage import Prices
+from backedge.history.prices import Prices
 from backedge.model.protocol import (
     Ability,
     Began,

@@ -1,13 +1,14 @@
-"""What no single step can tell: findings, usage, labels and pinned numbers. It is gathered while idle."""
+"""What no single step can tell: findings, usage, the run tree and pinned numbers. It is gathered while idle."""
 
 from collections.abc import Mapping
 
 from backedge.findings.scan import Scan
 from backedge.history.agents import Label, is_idle_middleware, is_middleware
-from backedge.history.instances import instance_of
+from backedge.history.prices import Prices
+from backedge.history.run_tree import Gathered, Gatherer
 from backedge.history.thread import History
 from backedge.history.timeline import Line, StepOutline
-from backedge.history.usage import Prices, Usage, usage_of
+from backedge.history.usage import Usage, usage_of
 from backedge.model import Finding, Path, Step, Value
 from backedge.model.values import at
 from backedge.model.wording import headline
@@ -24,8 +25,8 @@ class Totals:
         self.mailbox = mailbox
         self.answers: dict[str, str] = {}
         """Replaced, never changed, since views hold it."""
-        self._labels: dict[str, Label] = {}
-        self._instances: dict[str, str] | None = None
+        self._gatherer: Gatherer | None = None
+        self._instances: tuple[Mapping[str, Label], dict[str, str]] = ({}, {})
         self._idle: dict[str, bool] = {}
         """For each middleware step that has been read, whether it changed nothing."""
         self._folded: frozenset[str] | None = None
@@ -52,18 +53,19 @@ class Totals:
             self._scan.catch_up()
         else:
             self._history, self._scan, self._own, self._so_far, self.answers = history, Scan(history), {}, {}, {}
-            self._labels, self._instances, self._idle, self._folded = {}, None, {}, None
+            self._gatherer, self._idle, self._folded = Gatherer(history, self._prices), {}, None
             self._numbers = {path: {} for path in self._numbers}
 
     def read_one(self) -> None:
         step, _ = next(self._scan.read(), (None, ())) if self._scan else (None, ())
-        if step is None:
+        if step is None or self._gatherer is None:
             return
+        self._gatherer.read(step)
         self._own[step.id] = self.step_usage(step)
         if not step.entry.ns:
             earlier = self._so_far.get(step.entry.parent_id or "", Usage())
             self._so_far[step.id] = Usage() if step.entry.kind == "input" else earlier + self._own[step.id]
-        self._note_agent(step)
+        self._note_idleness(step)
         if answers := [task.answers[-1] for task in step.tasks if task.answers]:
             self.answers = {**self.answers, step.id: _decision(answers[0])}
         for path, numbers in self._numbers.items():
@@ -72,11 +74,15 @@ class Totals:
                 numbers[step.id] = value
 
     @property
+    def gathered(self) -> Gathered:
+        return self._gatherer.gathered if self._gatherer else Gathered()
+
+    @property
     def instances(self) -> Mapping[str, str]:
         """The same object until a label changes."""
-        if self._instances is None:
-            self._instances = {instance: str(label) for instance, label in self._labels.items()}
-        return self._instances
+        if (labels := self.gathered.labels) != self._instances[0]:
+            self._instances = labels, {instance: str(label) for instance, label in labels.items()}
+        return self._instances[1]
 
     @property
     def idle_steps(self) -> frozenset[str]:
@@ -89,7 +95,7 @@ class Totals:
         """Says whether a step is middleware that changed nothing, and reads it now if the scan has not."""
         nodes = outline.flow.nodes
         if self._history and outline.entry.id not in self._idle and nodes and all(map(is_middleware, nodes)):
-            self._note_agent(self._history.step(outline))
+            self._note_idleness(self._history.step(outline))
         return self._idle.get(outline.entry.id, False)
 
     def has_read(self, checkpoint_id: str) -> bool:
@@ -122,13 +128,9 @@ class Totals:
             for path, numbers in self._numbers.items()
         )
 
-    def _note_agent(self, step: Step) -> None:
+    def _note_idleness(self, step: Step) -> None:
         if any(map(is_middleware, step.nodes)) and (is_idle := is_idle_middleware(step)) != self._idle.get(step.id):
             self._idle[step.id], self._folded = is_idle, None
-        if instance := instance_of(step.entry):
-            old = self._labels.get(instance)
-            if (new := (old or Label(step.entry.namespace[-1])).after(step)) != old:
-                self._labels[instance], self._instances = new, None
 
 
 def _decision(answer: Value) -> str:

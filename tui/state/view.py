@@ -6,6 +6,7 @@ from typing import Literal
 
 from backedge.debugger.code import Loading as Loading
 from backedge.debugger.code import Notice as Notice
+from backedge.history.run_tree import Gathered
 from backedge.history.thread import History
 from backedge.history.timeline import Branch, Line
 from backedge.history.usage import Usage
@@ -83,6 +84,8 @@ class View:
     """The shown branch is the thread's newest: the only one that LangGraph can resume."""
     instances: Mapping[str, str] = field(default_factory=dict)
     """The label of each run of a subgraph that has been read so far, by `instance_of`."""
+    gathered: Gathered = field(default_factory=Gathered)
+    """What the run tree grows from."""
     folded: frozenset[str] = frozenset()
     """The middleware steps that changed nothing and are passed over, by checkpoint id."""
     lap: int | None = None
@@ -123,7 +126,9 @@ class View:
 
     @property
     def at_end(self) -> bool:
-        return self.position >= len(self.line) - 1
+        """Whether nothing follows the shown step, except folded ones in a run that has finished."""
+        later = range(self.position + 1, len(self.line))
+        return not later or (self.phase == "finished" and all(self.line[n].entry.id in self.folded for n in later))
 
     @property
     def live(self) -> bool:

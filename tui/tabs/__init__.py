@@ -13,19 +13,21 @@ from backedge.tui.tabs.source import SourceTab
 from backedge.tui.tabs.state import StateTab
 from backedge.tui.tabs.store import StoreTab
 from backedge.tui.tabs.tasks import TasksTab
+from backedge.tui.tabs.tree import TreeTab
 
 
 def create_tabs(state: ScreenState, graph: GraphPanel) -> list[Tab]:
-    """Gives the tabs in the order of their numbers."""
+    """Gives the tabs in the order of their numbers. The last has a key of its own."""
     return [
         DiffTab(),
         StateTab(),
         MessagesTab(),
         TasksTab(),
-        CallsTab(state.prices),
+        CallsTab(state.prices, state.ask),
         LogTab(),
         SourceTab(lambda: graph.selected),
         StoreTab(state.list_store),
         FindingsTab(state.cursor.go_to),
         CompareTab(),
+        TreeTab(state.cursor.go_to),
     ]

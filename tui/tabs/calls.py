@@ -1,67 +1,93 @@
 """Each call that the step made to a model or a tool: what went in, what came back, and what it took."""
 
-from collections.abc import Iterator, Sequence
+import asyncio
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
 from functools import partial
 
-from backedge.history.usage import Prices, usage_of_notes
-from backedge.model import Call, Message
+from textual.worker import Worker
+
+from backedge.errors import BackedgeError
+from backedge.history.calls import calls_from, calls_to
+from backedge.history.prices import Prices
+from backedge.history.requests import RequestChange, call_before, change_between
+from backedge.history.usage import usage_of_call
+from backedge.model import Call
 from backedge.model.wording import duration, node_name
-from backedge.text import one_line, plural
-from backedge.tui.ink import BAD, MUTED, NAME, STRONG, ink
+from backedge.text import one_line
+from backedge.tui.ink import MUTED, NAME, STRONG, ink, joined
 from backedge.tui.state.view import View
 from backedge.tui.tabs.base import Tab
-from backedge.tui.widgets.messages import MESSAGE_LINES, call_text, message_text
+from backedge.tui.widgets.calls import call_rows
 from backedge.tui.widgets.rows import Row, paged
+
+Changes = dict[float, RequestChange]
+"""For model calls, by when they started."""
+_MOST_COMPARED = 100
 
 
 class CallsTab(Tab):
     TITLE = "Calls"
 
-    def __init__(self, prices: Prices) -> None:
+    def __init__(self, prices: Prices, ask: Callable[[Callable[[], Changes]], Future[Changes]]) -> None:
+        """`ask` runs a job that reads the database."""
         super().__init__()
-        self._prices = prices
+        self._prices, self._ask = prices, ask
+        self._changes: Changes = {}
 
     def has_content(self, view: View) -> bool:
         return any(_calls(view))
 
     def basis(self, view: View) -> tuple[object, ...]:
-        return (*super().basis(view), view.at_end)
+        return (*super().basis(view), _is_dead_end(view))
+
+    def show(self, view: View) -> None:
+        before = self._built_from
+        super().show(view)
+        if self._built_from is not before and self.has_content(view):
+            _: Worker[None] = self.run_worker(partial(self._compare, view), exclusive=True)
 
     def rows(self, view: View) -> Iterator[Row]:
         made, since = _calls(view)
         if not made:
             yield Row(ink(("No call to a model or a tool was recorded in this step.", MUTED)), lines=None)
-        yield from paged((self._row(("made", n), call, len(made) < 4) for n, call in enumerate(made)), total=len(made))
+        yield from self._rows("made", made)
         if since:
             yield Row(ink(("Since this checkpoint", STRONG)), key="since")
-            yield from (self._row(("since", n), call, len(since) < 4) for n, call in enumerate(since))
+            yield from self._rows("since", since)
+
+    async def _compare(self, view: View) -> None:
+        with suppress(BackedgeError):  # The screen says elsewhere why the database cannot be read.
+            self._changes = await asyncio.wrap_future(self._ask(partial(_changes, view)))
+            self.set_rows(partial(self.rows, self.view))
+
+    def _rows(self, group: str, calls: Sequence[Call]) -> Iterator[Row]:
+        return paged((self._row((group, n), call, len(calls) < 4) for n, call in enumerate(calls)), total=len(calls))
 
     def _row(self, key: tuple[str, int], call: Call, opened: bool) -> Row:
         text = ink((f"{call.kind} ", MUTED), (one_line(call.name, 60), NAME), (f" in {node_name(call.node)}", MUTED))
-        spent = " · ".join(filter(None, [duration(call.seconds), str(usage_of_notes([call], self._prices))]))
-        return Row(text, key, partial(_details, call), opened, lines=2, aside=ink((spent, MUTED)))
+        time = "inferred" if call.inferred else duration(call.seconds)
+        spent = joined([(time, MUTED), (str(usage_of_call(call, self._prices)), MUTED)])
+        return Row(text, key, partial(call_rows, call, self._changes.get(call.started_at)), opened, 2, aside=spent)
+
+
+def _is_dead_end(view: View) -> bool:
+    return bool(view.step and view.thread and not view.thread.timeline.is_continued(view.step.id))
 
 
 def _calls(view: View) -> tuple[list[Call], list[Call]]:
     """Those that produced the step, and those of tasks that have produced none: they run, wait or failed."""
     if view.step is None:
         return [], []
-    return view.step.noted(Call), view.step.own_noted(Call) if view.at_end else []
+    return calls_to(view.step), calls_from(view.step) if _is_dead_end(view) else []
 
 
-def _details(call: Call) -> Iterator[Row]:
-    if call.kind == "model":
-        heading = ink(("prompt", STRONG), (f" {plural(len(call.prompt), 'message')}", MUTED))
-        yield Row(heading, "prompt", lambda: paged(_messages(call.prompt)), opened=len(call.prompt) <= 4)
-        if call.reply:
-            yield Row(ink(("reply", STRONG)), "reply", partial(_messages, call.reply), opened=True)
-    else:
-        yield from _messages((*call.prompt, *call.reply))
-    if call.error:
-        yield Row(ink((f"✗ {one_line(call.error, 600)}", BAD)), "error", lines=4, value=call.error)
-
-
-def _messages(messages: Sequence[Message]) -> Iterator[Row]:
-    for message in messages:
-        yield Row(partial(message_text, message), lines=MESSAGE_LINES, value=message.text)
-        yield from (Row(partial(call_text, call), lines=3, hang=2, value=call.args) for call in message.tool_calls)
+def _changes(view: View) -> Changes:
+    made, since = _calls(view)
+    return {
+        call.started_at: change_between(earlier, call)
+        for call in [*made, *since][:_MOST_COMPARED]
+        if view.thread and view.step and call.kind == "model" and not call.inferred
+        if (earlier := call_before(view.thread, view.line, view.step.entry, call))
+    }

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from textual.content import Content
 
-from backedge.model import NodeInfo, SourceSpan
+from backedge.model import Call, NodeInfo, SourceSpan
 from backedge.model.topology import NodePath
 from backedge.model.wording import node_name
 from backedge.text import one_line, printable
@@ -46,15 +46,13 @@ class SourceTab(Tab):
             if node is None:
                 continue
             remark = " as it ran; it has changed since" if now and _texts(node) != _texts(now) else ""
-            for kind, span in (("", node.source), *(("router of ", router) for router in node.routers)):
-                if span:
-                    shown = True
-                    heading = ink((kind, MUTED), (node_name(path[-1]), NAME), (remark, WARNING))
-                    place = ink((one_line(f"{Path(span.path).name}:{span.line}", 60), MUTED))
-                    lines = partial(_lines, span, raised_at)
-                    yield Row(
-                        heading, (path, kind, span.line), lines, opened=True, lines=2, aside=place, value=span.text
-                    )
+            for kind, name, span in spans_of(view, node, path[-1]):
+                shown = True
+                heading = ink((kind, MUTED), (name, NAME), (remark, WARNING))
+                place = ink((one_line(f"{Path(span.path).name}:{span.line}", 60), MUTED))
+                lines = partial(_lines, span, raised_at)
+                key = (path, kind, name, span.line)
+                yield Row(heading, key, lines, opened=True, lines=2, aside=place, value=span.text)
         if not shown:
             yield Row(ink(("No source is known here. Select a node in the graph to see its own.", MUTED)), lines=None)
 
@@ -70,13 +68,24 @@ def nodes_in_view(view: View, selected: NodePath | None) -> list[NodePath]:
     return list(dict.fromkeys(wanted if has_code else [*wanted, *upcoming]))[:_MAX_NODES]
 
 
+def spans_of(view: View, node: NodeInfo, name: str) -> Iterator[tuple[str, str, SourceSpan]]:
+    """Yields (kind, name, source). The user's own come first: the tools that the step called, and middleware."""
+    calls = [*view.step.noted(Call), *(view.step.own_noted(Call) if view.at_end else ())] if view.step else []
+    called = [call.name for call in calls if call.kind == "tool" and call.node == name and call.name in node.tools]
+    yield from (("tool ", one_line(tool, 60), node.tools[tool]) for tool in dict.fromkeys(called) or node.tools)
+    yield from (("middleware ", one_line(each, 60), span) for each, span in node.middleware.items())
+    if node.source and not node.tools:
+        yield "", node_name(name), node.source
+    yield from (("router of ", node_name(name), router) for router in node.routers)
+
+
 def node_now(view: View, path: NodePath) -> NodeInfo | None:
     graph = view.graph.at(path[:-1]) if view.graph else None
     return graph.nodes.get(path[-1]) if graph else None
 
 
 def _texts(node: NodeInfo) -> list[str]:
-    return [span.text for span in (node.source, *node.routers) if span]
+    return [span.text for span in (node.source, *node.routers, *node.tools.values(), *node.middleware.values()) if span]
 
 
 def _lines(span: SourceSpan, raised_at: set[tuple[str, int]]) -> Iterator[Row]:

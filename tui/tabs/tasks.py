@@ -8,10 +8,11 @@ from textual.content import Content
 from backedge.model import ABSENT, START, Step, Task, TaskRun, Value
 from backedge.model.wording import duration, node_list, node_name
 from backedge.text import one_line, plural
-from backedge.tui.ink import BAD, FAINT, GOOD, INFO, MUTED, NAME, STRONG, WARNING, ink
+from backedge.tui.ink import BAD, GOOD, INFO, MUTED, NAME, STRONG, WARNING, ink
 from backedge.tui.state.view import View
 from backedge.tui.tabs.base import Tab
 from backedge.tui.widgets.rows import Row, paged
+from backedge.tui.widgets.time_bar import time_bar
 from backedge.tui.widgets.values import value_row
 
 _BAR_CELLS = 10
@@ -81,11 +82,12 @@ class _Tasks:
         if task.id not in self._tries:
             return None
         run = self._tries[task.id][-1]
+        if run.cached:
+            return ink(("from the cache", INFO))
         if len(self._tasks) == 1 or not self._span:
             return ink((duration(run.seconds), MUTED))
-        start = min(int((run.started_at - self._began) / self._span * _BAR_CELLS), _BAR_CELLS - 1)
-        length = min(max(round(run.seconds / self._span * _BAR_CELLS), 1), _BAR_CELLS - start)
-        bar = ink(("·" * start, FAINT), ("━" * length, INFO), ("·" * (_BAR_CELLS - start - length), FAINT))
+        period, whole = (run.started_at, run.started_at + run.seconds), (self._began, self._began + self._span)
+        bar = time_bar(period, whole, _BAR_CELLS)
         return ink(bar, (f" {duration(run.seconds):>6}", MUTED))
 
     def _details(self, task: Task) -> Iterator[Row]:

@@ -21,6 +21,9 @@ def message_text(message: Message, mark: Piece = "") -> Content:
 
 
 def call_text(call: ToolCall) -> Content:
+    if call.problem:
+        name = (f"✗ invalid call {one_line(call.name, 60)}", f"bold {BAD}")
+        return ink(name, " ", cut(call.args), "\n", (one_line(call.problem, 300), BAD))
     return ink(("→ ", ACCENT), (one_line(call.name, 60), f"bold {ACCENT}"), " ", cut(call.args))
 
 

@@ -52,6 +52,7 @@ class RowView(LineWidget, can_focus=True):
         """How the cursor looks in a list that is moved from another widget."""
         self._source: Callable[[], Iterable[Row]] = tuple
         self._placed: list[Placed] = []
+        self._indexes: dict[Address, int] = {}
         self._chosen: dict[Address, bool] = {}
         self._cursor: int | None = None
         self._wanted: Address | None = None
@@ -75,9 +76,8 @@ class RowView(LineWidget, can_focus=True):
         self._wrapped.clear()
         if self.FILLS_ROOM:
             self._placed = filled(self._placed, self._chosen, self.size.height, lambda each: len(self._wrap(each)))
-        indexes = {each.address: index for index, each in enumerate(self._placed)}
-        wanted = self._wanted or ()
-        self._cursor = next((indexes[wanted[:n]] for n in range(len(wanted), 0, -1) if wanted[:n] in indexes), None)
+        indexes = self._indexes = {each.address: index for index, each in enumerate(self._placed)}
+        self._cursor = self._nearest_shown(self._wanted or ())
         self._scroll_to_spot((indexes[top], self._top[1]) if top in indexes and self._top != (0, 0) else (0, 0))
         if self.parent and self.parent.styles.is_auto_height:
             self.refresh(layout=True)
@@ -87,10 +87,15 @@ class RowView(LineWidget, can_focus=True):
         if not self._placed:
             return
         index = max(len(self._placed) + index, 0) if index < 0 else min(index, len(self._placed) - 1)
-        self._cursor, self._wanted = index, self._placed[index].address
-        last_line = (index, len(self._lines(index)) - 1)
-        self._scroll_to_spot(min((index, 0), max(self._top, self._back(last_line, self.size.height - 1))))
+        self.point_at(self._placed[index].address)
         self.post_message(self.CursorMoved())
+
+    def point_at(self, address: Address) -> None:
+        """Like `move_to`, but tells nobody. For a row that is folded away, it takes the one that holds it."""
+        self._cursor, self._wanted = self._nearest_shown(address), address
+        if (index := self._cursor) is not None:
+            last_line = (index, len(self._lines(index)) - 1)
+            self._scroll_to_spot(min((index, 0), max(self._top, self._back(last_line, self.size.height - 1))))
 
     def lines_needed(self, width: int, *, at_most: int) -> int:
         return min(sum(len(wrap(each, width - 2, self._is_tree)) for each in self._placed[:at_most]), at_most)
@@ -172,6 +177,10 @@ class RowView(LineWidget, can_focus=True):
 
     def on_mouse_scroll_up(self) -> None:
         self._scroll_by(-_WHEEL_LINES)
+
+    def _nearest_shown(self, address: Address) -> int | None:
+        holders = (address[:length] for length in range(len(address), 0, -1))
+        return next((self._indexes[holder] for holder in holders if holder in self._indexes), None)
 
     def _lines(self, index: int) -> list[Content]:
         return self._wrap(self._placed[index])

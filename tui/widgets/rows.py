@@ -31,7 +31,7 @@ class Row:
     """Wrap to at most this many lines, and cut the rest. None never cuts."""
     hang: int = 0
     """How far its later lines are indented."""
-    aside: Content | None = None
+    aside: Content | Callable[[], Content] | None = None
     """Stands at the right edge: beside the text if there is room, and else under it."""
     value: Value = ABSENT
     """What Enter opens in the viewer."""
@@ -135,13 +135,14 @@ def wrap(placed: Placed, width: int, is_tree: bool) -> list[Content]:
     if row.lines is not None and (len(lines) > row.lines or lines[0].cell_length > room):
         lines = lines[: row.lines]
         lines[-1] = ink(lines[-1].rstrip().truncate(room - 1), (ELLIPSIS, ACCENT))
-    if row.aside and row.lines == 1 and room > row.aside.cell_length + 12:
-        cut = lines[0].truncate(room - row.aside.cell_length - 1, ellipsis=True, pad=True)
-        lines[0] = ink(cut, " ", row.aside)
-    elif row.aside:
-        if lines[-1].rstrip().cell_length + 2 + row.aside.cell_length > room:
+    aside = row.aside() if callable(row.aside) else row.aside
+    if aside and row.lines == 1 and room > aside.cell_length + 12:
+        cut = lines[0].truncate(room - aside.cell_length - 1, ellipsis=True, pad=True)
+        lines[0] = ink(cut, " ", aside)
+    elif aside:
+        if lines[-1].rstrip().cell_length + 2 + aside.cell_length > room:
             lines = [*lines, Content()]
-        aside = row.aside.truncate(room, ellipsis=True)
+        aside = aside.truncate(room, ellipsis=True)
         lines[-1] = ink(lines[-1].truncate(room - aside.cell_length, pad=True), aside)
     margin = " " * (indent + len(marker) + len(head))
     return [ink(" " * indent, (marker, MUTED), head, lines[0]), *(ink(margin, line) for line in lines[1:])]

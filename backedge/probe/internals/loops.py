@@ -5,6 +5,7 @@ from __future__ import annotations
 import concurrent.futures
 from collections.abc import Callable, Collection, Generator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from types import FrameType
 from typing import Any, NamedTuple, Protocol
 from uuid import UUID
@@ -45,6 +46,8 @@ class Follower(Protocol):
     def save(self, saved: Saved) -> None: ...
 
     def save_writes(self, checkpoint_id: str, writes: Writes, task_id: str, task_path: str) -> None: ...
+
+    def took_from_cache(self, task_id: str, node: str) -> None: ...
 
     def before_step(self) -> Pause | None: ...
 
@@ -123,6 +126,8 @@ class Loop:
 
     def follow(self, follower: Follower) -> None:
         self._follower = follower
+        if self._loop.cache is not None:
+            self._tap_cache()
 
     def copy_saves(self) -> None:
         """Gives the follower every checkpoint and write, whatever the loop's own checkpointer and durability."""
@@ -160,7 +165,24 @@ class Loop:
         self._follower.closed(error)
         if "_submit_in_background" in vars(self):
             self._loop.submit = self._submit_in_background
+        for tapped in ("match_cached_writes", "amatch_cached_writes"):
+            vars(self._loop).pop(tapped, None)
         del self._loop
+
+    def _tap_cache(self) -> None:
+        """A task that the cache answers makes no callback."""
+        match, amatch = self._loop.match_cached_writes, self._loop.amatch_cached_writes
+
+        def told(tasks: Sequence[Any]) -> Sequence[Any]:
+            for task in tasks:
+                if task.name in self.graph.nodes:
+                    self._follower.guarded(partial(self._follower.took_from_cache, task.id, task.name))
+            return tasks
+
+        async def amatch_and_tell() -> Sequence[Any]:
+            return told(await amatch())
+
+        self._loop.match_cached_writes, self._loop.amatch_cached_writes = lambda: told(match()), amatch_and_tell
 
     def _copy_checkpoint(self) -> None:
         versions = dict(self._loop.checkpoint["channel_versions"])

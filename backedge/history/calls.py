@@ -1,0 +1,117 @@
+"""The calls that tasks made: as they were noted, or else as far as stored messages tell."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from backedge.model import START, Call, Message, Note, Step, Task, TaskRun, Value
+from backedge.model.messages import as_message, is_conversation
+from backedge.model.values import at
+from backedge.model.wording import headline
+from backedge.text import one_line
+
+INTERRUPTED = "interrupted"
+"""The `error` of a call that stopped to ask a person."""
+_GIST = 80
+_RECENT_MESSAGES = 200
+"""A tool's result is matched with its call among this many of a conversation's last messages."""
+
+
+def calls_to(step: Step) -> list[Call]:
+    """Returns the calls of the tasks that produced a step."""
+    return _calls(step, step.notes, step.tasks, step.before)
+
+
+def calls_from(step: Step) -> list[Call]:
+    """Returns the calls of the tasks that started from a step."""
+    return _calls(step, step.own_notes, step.checkpoint.tasks, step.values)
+
+
+def error_of(call: Call) -> str | None:
+    """A tool's failure may be raised, or be returned for the model to read."""
+    if call.error:
+        return None if call.error == INTERRUPTED else call.error
+    return next((message.text or "error" for message in call.reply if message.failed), None)
+
+
+def arguments_of(call: Call) -> Value:
+    text = call.prompt[0].text if call.prompt else ""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+
+
+def gist(call: Call) -> str:
+    """Says in a few words what came of a call."""
+    reply = call.reply[0] if call.reply else Message("", call.error or "")
+    if call.kind != "model":
+        return f"{headline(arguments_of(call), _GIST // 2)} → {one_line(reply.text, _GIST)}".strip()
+    asked = Counter(f"{'✗ invalid ' if each.problem else ''}{one_line(each.name, 40)}" for each in reply.tool_calls)
+    names = ", ".join(name if count == 1 else f"{name} ×{count}" for name, count in asked.items())
+    return f"→ {one_line(names or reply.text, _GIST)}"
+
+
+def _calls(step: Step, notes: Sequence[Note], tasks: Iterable[Task], state: Mapping[str, Value]) -> list[Call]:
+    was_watched = (step.graph and step.graph.channels is not None) or any(isinstance(each, TaskRun) for each in notes)
+    if (noted := [note for note in notes if isinstance(note, Call)]) or was_watched:
+        return noted
+    return [call for task in tasks if task.node != START for call in _infer(task, state)]
+
+
+def _infer(task: Task, state: Mapping[str, Value]) -> Iterator[Call]:
+    """A message that a node wrote by hand has no provider's metadata, and tells of no call."""
+    for channel, written in task.writes:
+        items = written if isinstance(written, list) else [written]
+        if not is_conversation(items):
+            continue
+        held = state.get(channel)
+        before = held[-max(_RECENT_MESSAGES, len(items)) :] if isinstance(held, list) else []
+        old_ids = {id_ for item in before if isinstance(id_ := at(item, ("id",)), str)}
+        for item in items:
+            message = as_message(item)
+            if message is None or message.id in old_ids:
+                continue
+            if message.role == "ai" and _is_from_a_model(item):
+                yield _model_call(task, item, message)
+            elif message.answers and (call := _tool_call(task, message, [*before, *items])):
+                yield call
+
+
+def _is_from_a_model(item: Value) -> bool:
+    known = (("usage_metadata",), ("response_metadata", "model_name"), ("response_metadata", "model"))
+    return any(isinstance(at(item, path), str | dict) for path in known)
+
+
+def _model_call(task: Task, item: Value, reply: Message) -> Call:
+    def said(*keys: str) -> str | None:
+        return next((text for key in keys if isinstance(text := at(item, ("response_metadata", key)), str)), None)
+
+    def counted(*path: str) -> int | None:
+        return count if isinstance(count := at(item, ("usage_metadata", *path)), int) else None
+
+    return Call(
+        task_id=task.id,
+        node=task.node,
+        kind="model",
+        name=said("model_name", "model") or "model",
+        started_at=0.0,
+        seconds=0.0,
+        reply=(reply,),
+        input_tokens=counted("input_tokens"),
+        output_tokens=counted("output_tokens"),
+        cached_tokens=counted("input_token_details", "cache_read") or 0,
+        cache_written_tokens=counted("input_token_details", "cache_creation") or 0,
+        stop_reason=said("finish_reason", "stop_reason", "stopReason", "done_reason"),
+        provider=said("model_provider"),
+        inferred=True,
+    )
+
+
+def _tool_call(task: Task, result: Message, conversation: Sequence[Value]) -> Call | None:
+    for item in filter(_is_from_a_model, reversed(conversation)):
+        for asked in message.tool_calls if (message := as_message(item)) else ():
+            if asked.id == result.answers and not asked.problem:
+                prompt = (Message("input", asked.args),)
+                return Call(task.id, task.node, "tool", asked.name, 0.0, 0.0, prompt, (result,), inferred=True)
+    return None

@@ -1,0 +1,219 @@
+"""A branch as a tree: each run with its agents, their calls and their subagents, and what each one took."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
+
+from backedge.history.agents import Label
+from backedge.history.calls import calls_from, error_of, gist
+from backedge.history.instances import instance_of
+from backedge.history.prices import Prices
+from backedge.history.thread import History
+from backedge.history.timeline import Line, Timeline
+from backedge.history.usage import Usage, usage_of_call
+from backedge.model import Entry, Step, TaskRun
+from backedge.model.wording import node_name
+from backedge.text import one_line
+
+Period = tuple[float, float]
+_NOTHING = Usage()
+
+
+class Activity(NamedTuple):
+    """An agent, a call, or a node that failed or was cached. It holds no prompt, so a thread's all fit in memory."""
+
+    kind: Literal["agent", "model", "tool", "task", "node"]
+    name: str
+    gist: str = ""
+    period: Period | None = None
+    usage: Usage = _NOTHING
+    error: str | None = None
+    task_id: str = ""
+    id: str = ""
+    parent_id: str | None = None
+    inferred: bool = False
+
+
+@dataclass(eq=False, slots=True)
+class TreeNode:
+    activity: Activity
+    key: tuple[str, int]
+    """The checkpoint that its task started from, and its index in that one's calls. An agent's first, and -1."""
+    step_id: str
+    """The step at which it is shown."""
+    children: list[TreeNode] = field(default_factory=list)
+    period: Period | None = None
+    """This and what follows include its children's."""
+    usage: Usage = _NOTHING
+    errors: int = 0
+
+    @property
+    def shown(self) -> TreeNode:
+        """A tool that only called an agent is shown as that agent, unless it has a failure of its own to show."""
+        only = self.children[0] if len(self.children) == 1 else self
+        return (
+            only
+            if (self.activity.kind, only.activity.kind) == ("tool", "agent") and only.errors == self.errors
+            else self
+        )
+
+    def walk(self) -> Iterator[TreeNode]:
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+
+class _Visit(NamedTuple):
+    """What the tasks that started from one checkpoint did."""
+
+    activities: tuple[Activity, ...]
+    period: Period | None
+
+
+@dataclass(frozen=True, eq=False)
+class Gathered:
+    """What has been read of a thread so far. It never changes, so any thread may grow a tree from it."""
+
+    visits: Mapping[str, _Visit] = field(default_factory=dict)
+    labels: Mapping[str, Label] = field(default_factory=dict)
+    """By instance, and for a run of the root graph by its input's checkpoint."""
+    calling_ids: Mapping[str, str | None] = field(default_factory=dict)
+    """By instance, the call within which it ran."""
+
+
+class Gatherer:
+    """Is given a thread's steps in order, and again those that have changed."""
+
+    def __init__(self, history: History, prices: Prices) -> None:
+        self._history, self._prices = history, prices
+        self._visits: dict[str, _Visit] = {}
+        self._labels: dict[str, Label] = {}
+        self._calling_ids: dict[str, str | None] = {}
+        self._gathered: Gathered | None = None
+
+    @property
+    def gathered(self) -> Gathered:
+        """The same object until something changes."""
+        self._gathered = self._gathered or Gathered(dict(self._visits), dict(self._labels), dict(self._calling_ids))
+        return self._gathered
+
+    def read(self, step: Step) -> None:
+        entry, instance = step.entry, instance_of(step.entry)
+        if owner := instance or (entry.id if entry.kind == "input" else None):
+            old = self._labels.get(owner)
+            if (label := (old or Label(entry.namespace[-1] if instance else "run")).after(step)) != old:
+                self._labels[owner], self._gathered = label, None
+        if instance and (noted := self._history.instance(entry.ns)):
+            self._calling_ids[instance] = noted.call_id
+        runs = step.own_noted(TaskRun)
+        period = _spanning([(run.started_at, run.started_at + run.seconds) for run in runs])
+        visit = _Visit(tuple(self._activities(step, runs)), period)
+        if (visit.activities or instance) and visit != self._visits.get(entry.id):
+            self._visits[entry.id], self._gathered = visit, None
+
+    def _activities(self, step: Step, runs: list[TaskRun]) -> Iterator[Activity]:
+        calls = calls_from(step)
+        for call in calls:
+            yield Activity(
+                kind=call.kind,
+                name=one_line(call.name, 60),
+                gist=gist(call),
+                period=None if call.inferred else (call.started_at, call.started_at + call.seconds),
+                usage=usage_of_call(call, self._prices),
+                error=error_of(call),
+                task_id=call.task_id,
+                id=call.id,
+                parent_id=call.parent_id,
+                inferred=call.inferred,
+            )
+        raised = {(call.task_id, call.error) for call in calls}
+        for run in runs:
+            error = run.failure.message if run.failure else None
+            if run.cached or (error and (run.task_id, error) not in raised):
+                words, period = one_line(error or "from the cache"), (run.started_at, run.started_at + run.seconds)
+                yield Activity("node", node_name(run.node), words, period, error=error, task_id=run.task_id)
+        for task in () if runs else step.checkpoint.tasks:
+            if task.error:
+                yield Activity("node", node_name(task.node), one_line(task.error), error=task.error, task_id=task.id)
+
+
+class RunTree:
+    def __init__(self, gathered: Gathered, line: Line, timeline: Timeline) -> None:
+        self.runs: list[TreeNode] = []
+        """One for each input to the root graph."""
+        self.agent_at: dict[str, TreeNode] = {}
+        """By checkpoint id, the run or agent that stored it."""
+        self._gathered = gathered
+        self._agents: dict[str, tuple[TreeNode, Entry]] = {}
+        self._made: defaultdict[str, list[tuple[TreeNode, TreeNode]]] = defaultdict(list)
+        """By task, each of its activities with the agent whose task it is."""
+        following = {outline.entry.parent_id: outline for outline in line}
+        for outline in line:
+            entry = outline.entry
+            agent = self.agent_at[entry.id] = self._agent_of(entry)
+            if visit := gathered.visits.get(entry.id):
+                produced = after if (after := following.get(entry.id)) and after.attributable else None
+                # Otherwise, the tasks that started from here are another branch's.
+                if produced or not timeline.is_continued(entry.id):
+                    self._add(visit, agent, entry.id, produced.entry.id if produced else entry.id)
+        self._link()
+        for run in self.runs:
+            _total(run)
+
+    def _agent_of(self, entry: Entry) -> TreeNode:
+        instance = instance_of(entry)
+        if instance in self._agents:
+            return self._agents[instance][0]
+        if instance is None and entry.kind != "input" and self.runs:
+            return self.runs[-1]
+        label = self._gathered.labels.get(instance or entry.id) or Label(entry.namespace[-1] if instance else "run")
+        agent = TreeNode(Activity("agent", str(replace(label, task="")), label.task), (entry.id, -1), entry.id)
+        if instance and self.runs:
+            self._agents[instance] = agent, entry
+        else:
+            self.runs.append(agent)
+        return agent
+
+    def _add(self, visit: _Visit, agent: TreeNode, checkpoint_id: str, step_id: str) -> None:
+        agent.period = _spanning([agent.period, visit.period])
+        for index, activity in enumerate(visit.activities):
+            node = TreeNode(activity, (checkpoint_id, index), step_id, [], activity.period, activity.usage)
+            self._made[activity.task_id].append((node, agent))
+
+    def _link(self) -> None:
+        calls = {node.activity.id: node for made in self._made.values() for node, _ in made if node.activity.id}
+        for instance, (agent, entry) in self._agents.items():
+            caller = calls.get(self._gathered.calling_ids.get(instance) or "") or self._claim(entry)
+            (caller or self.agent_at.get(entry.anchor_id or "") or self.runs[-1]).children.append(agent)
+        for made in self._made.values():
+            for node, agent in made:
+                calls.get(node.activity.parent_id or "", agent).children.append(node)
+
+    def _claim(self, entry: Entry) -> TreeNode | None:
+        """Drops what a subgraph's caller only passed on. Returns the inferred tool call that it ran in, if any."""
+        task_id = next((part.partition(":")[2] for part in reversed(entry.ns.split("|")) if ":" in part), "")
+        made = self._made.get(task_id, [])
+        passed_messages_on = any(node.activity.inferred and node.activity.kind == "model" for node, _ in made)
+        made[:] = [] if passed_messages_on else [each for each in made if each[0].activity.kind != "node"]
+        return made[0][0] if len(made) == 1 and made[0][0].activity.inferred else None
+
+
+def _total(node: TreeNode) -> None:
+    """An error that rises through its callers counts once."""
+    for child in node.children:
+        _total(child)
+        if child.usage.tokens:
+            node.usage += child.usage
+    node.errors = sum(child.errors for child in node.children) or int(node.activity.error is not None)
+    if node.children:
+        node.period = _spanning([node.period, *(child.period for child in node.children)])
+        is_timed = all(child.period for child in node.children)
+        node.children.sort(key=lambda child: (child.period if is_timed else None, child.key))
+
+
+def _spanning(periods: Sequence[Period | None]) -> Period | None:
+    known = [period for period in periods if period]
+    return (min(start for start, _ in known), max(end for _, end in known)) if known else None

@@ -1,0 +1,72 @@
+"""Reads what LangChain's callbacks tell of a model call, beyond its messages, into the fields of a `Call`."""
+
+import copy
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from langchain_core.outputs import Generation
+from pydantic import BaseModel, PydanticUserError
+
+from backedge.model.secrets import mask_payload
+from backedge.probe.serde import safe_repr
+
+_STOP_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason")
+_OF_TOOL_CALLS = ("tool_calls", "function_call")
+
+
+def request_fields(metadata: Mapping[str, Any], invocation: Mapping[str, Any]) -> dict[str, Any]:
+    given = _snapshot({key: value for key, value in invocation.items() if value is not None and key != "_type"})
+    tools = given.pop("tools") if isinstance(given.get("tools"), list) else ()
+    provider = metadata.get("ls_provider")
+    return {
+        "provider": provider if isinstance(provider, str) else None,
+        "tools": tuple(tools),
+        "parameters": mask_payload("", "", given),  # They may hold a key, or headers.
+    }
+
+
+def reply_fields(first: Generation) -> dict[str, Any]:
+    """Each of several choices repeats the usage of the whole call, so the first is enough."""
+    message = getattr(first, "message", None)
+    usage = getattr(message, "usage_metadata", None) or {}
+    details = usage.get("input_token_details") or {}
+    return {
+        "input_tokens": usage.get("input_tokens"),
+        "output_tokens": usage.get("output_tokens"),
+        "cached_tokens": details.get("cache_read") or 0,
+        "cache_written_tokens": details.get("cache_creation") or 0,
+        "stop_reason": _stop_reason({**(first.generation_info or {}), **getattr(message, "response_metadata", {})}),
+        "blocks": _blocks(message) if message else (),
+    }
+
+
+def _stop_reason(said: Mapping[str, Any]) -> str | None:
+    incomplete = said.get("incomplete_details")  # OpenAI's Responses API.
+    reasons = (incomplete.get("reason") if isinstance(incomplete, Mapping) else None, *map(said.get, _STOP_KEYS))
+    return next((str(reason) for reason in reasons if reason), None)
+
+
+def _blocks(message: Any) -> tuple[Any, ...]:
+    extras = {key: value for key, value in message.additional_kwargs.items() if value and key not in _OF_TOOL_CALLS}
+    if isinstance(message.content, str) and not extras:
+        return ()
+    blocks = [{"type": "text", "text": message.content}] if isinstance(message.content, str) else message.content
+    # Before LangChain 1 there are only the provider's blocks. A translator gets a copy, which it may change.
+    with suppress(Exception):
+        blocks = copy.deepcopy(message).content_blocks
+    refusal = [{"type": "refusal", "refusal": extras["refusal"]}] if "refusal" in extras else []
+    return tuple(_snapshot([*blocks, *refusal]))
+
+
+def _snapshot(value: Any) -> Any:
+    """Returns a copy in JSON's types, which later changes to the program's objects do not reach."""
+    return json.loads(json.dumps(value, default=_spelled, skipkeys=True))
+
+
+def _spelled(value: Any) -> Any:
+    if isinstance(value, type) and issubclass(value, BaseModel):  # A response format.
+        with suppress(PydanticUserError):
+            return value.model_json_schema()
+    return safe_repr(value, 10_000)

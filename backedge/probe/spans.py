@@ -1,0 +1,88 @@
+"""Finds the source that a node runs, through the wrappers that libraries put round the user's functions."""
+
+import functools
+import inspect
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from types import FunctionType
+from typing import Any
+
+from langgraph.pregel import Pregel
+
+from backedge.model import SourceSpan
+from backedge.probe.usercode import claim
+
+_MAX_SOURCE_LINES = 400
+_MAX_NESTING = 12
+_MAX_FUNCTIONS = 500
+_WRAPPERS = ("langchain", "langgraph", "langsmith", "deepagents")
+
+
+def source_of(code: Any) -> SourceSpan | None:
+    """Unwraps runnables, partials and decorators down to what the user wrote."""
+    if isinstance(code, Pregel):
+        return None
+    for _ in range(_MAX_NESTING):
+        if isinstance(code, functools.partial) and getattr(code.func, "__name__", "") == "run_in_executor":
+            code = code.args[-1]
+        elif inner := getattr(code, "func", None) or getattr(code, "afunc", None):
+            code = inner
+    try:
+        code = inspect.unwrap(code if inspect.isroutine(code) else type(code))
+        path = inspect.getfile(code)
+        claim(path)
+        return _span(path, getattr(code, "__code__", code))
+    except (OSError, TypeError, ValueError, SyntaxError):
+        return None
+
+
+def tools_of(node: Any) -> dict[str, SourceSpan]:
+    tools = getattr(node, "tools_by_name", None)
+    if not isinstance(tools, dict):
+        return {}
+    spans = {
+        name: source_of(getattr(tool, "func", None) or getattr(tool, "coroutine", tool)) for name, tool in tools.items()
+    }
+    return {name: span for name, span in spans.items() if span}
+
+
+def middleware_of(node: Any) -> dict[str, SourceSpan]:
+    """Returns the user's functions that a library's node holds. `create_agent` keeps them only in closures."""
+    waiting = [each for name in ("func", "afunc") if inspect.isroutine(each := getattr(node, name, None))]
+    if not all(map(_is_wrapper, waiting)):
+        return {}
+    found: dict[str, SourceSpan] = {}
+    seen: set[int] = set()
+    while waiting and len(seen) < _MAX_FUNCTIONS:
+        if id(function := waiting.pop(0)) not in seen:
+            seen.add(id(function))
+            if _is_wrapper(function):
+                waiting += (each for each in _held_by(function) if inspect.isfunction(each) or inspect.ismethod(each))
+            elif span := source_of(function):
+                found[function.__qualname__.rpartition("<locals>.")[2]] = span
+    return found
+
+
+def _is_wrapper(code: Any) -> bool:
+    """Goes by where a function was written, since `functools.wraps` gives it another's module."""
+    function = getattr(code, "__func__", code)
+    if not isinstance(function, FunctionType):
+        return True
+    package = str(function.__globals__.get("__name__")).partition(".")[0]
+    return package.startswith(_WRAPPERS) or package in sys.stdlib_module_names
+
+
+def _held_by(function: Any) -> Iterator[Any]:
+    if inspect.ismethod(function):
+        yield from list(getattr(function.__self__, "__dict__", {}).values())
+    for cell in getattr(function, "__closure__", None) or ():
+        with suppress(ValueError):  # The cell is empty.
+            yield cell.cell_contents
+
+
+@functools.lru_cache(maxsize=1024)
+def _span(path: str, code: Any) -> SourceSpan:
+    """Reading source is slow, and a program may build its graph anew for each request."""
+    lines, first = inspect.getsourcelines(code)
+    return SourceSpan(path, first, "".join(lines[:_MAX_SOURCE_LINES]))

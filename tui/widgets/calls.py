@@ -1,0 +1,109 @@
+"""One call as rows: its whole reply, its whole request, and what is new in that request."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+from backedge.history.requests import FORMAT_KEYS, RequestChange, context_of, tool_name
+from backedge.model import ABSENT, Call, Message, Value
+from backedge.model.values import at
+from backedge.model.wording import path_text, preview
+from backedge.text import one_line, plural
+from backedge.tui.ink import ACCENT, BAD, GOOD, INFO, MUTED, STRONG, Piece, ink
+from backedge.tui.widgets.messages import MESSAGE_LINES, call_text, cut, message_text
+from backedge.tui.widgets.rows import Row, paged
+from backedge.tui.widgets.time_bar import time_bar
+from backedge.tui.widgets.values import value_row
+
+_OPEN_UP_TO = 4
+_BAR_CELLS = 8
+
+
+def call_rows(call: Call, change: RequestChange | None) -> Iterator[Row]:
+    if call.error:
+        yield Row(ink((f"✗ {one_line(call.error, 600)}", BAD)), "error", lines=4, value=call.error)
+    if call.kind != "model":
+        yield from _messages((*call.prompt, *call.reply))
+        return
+    if call.reply:
+        ending = f"stop reason: {one_line(call.stop_reason, 40)}" if call.stop_reason else ""
+        yield _section("reply", ending, partial(_reply, call), opened=True)
+    if call.inferred:
+        yield Row(ink(("Only the reply is stored: Backedge did not watch this run.", MUTED)), "request", lines=None)
+        return
+    if change:
+        yield _section("since its last call", _in_short(change), partial(_change, change))
+    count = plural(len(call.prompt), "message")
+    yield _section("prompt", count, lambda: _messages(call.prompt), opened=len(call.prompt) <= _OPEN_UP_TO)
+    if call.parameters is None:
+        yield Row(ink(("Its tools and parameters were not recorded.", MUTED)), "parameters", lines=None)
+        return
+    if call.tools:
+        names = ", ".join(map(tool_name, call.tools))
+        yield _section(plural(len(call.tools), "tool"), names, partial(_tools, call.tools), key="tools")
+    for key in filter(call.parameters.__contains__, FORMAT_KEYS):
+        yield value_row(("response format ", STRONG), call.parameters[key], key=key)
+    if others := {key: value for key, value in call.parameters.items() if key not in FORMAT_KEYS}:
+        yield value_row(("parameters ", STRONG), others, key="parameters")
+    if parts := context_of(call):
+        total = sum(size for _, size in parts)
+        largest = f"{parts[0][1] / total:.0%} {parts[0][0]}, of {plural(total, 'character')}"
+        yield _section("context", largest, partial(_context, parts, total))
+
+
+def _section(
+    title: str, remark: str, rows: Callable[[], Iterator[Row]], *, opened: bool = False, key: str | None = None
+) -> Row:
+    return Row(ink((title, STRONG), (f" {one_line(remark, 300)}", MUTED)), key or title, lambda: paged(rows()), opened)
+
+
+def _messages(messages: Sequence[Message], mark: Piece = "") -> Iterator[Row]:
+    for message in messages:
+        yield Row(partial(message_text, message, mark), lines=MESSAGE_LINES, value=message.text)
+        yield from (Row(partial(call_text, call), lines=4, hang=2, value=call.args) for call in message.tool_calls)
+
+
+def _reply(call: Call) -> Iterator[Row]:
+    if not call.blocks:
+        yield from _messages(call.reply)
+        return
+    for block in call.blocks:
+        kind = str(at(block, ("type",)))
+        if isinstance(words := block if isinstance(block, str) else at(block, (kind,)), str) and words:
+            heading = (one_line(kind if isinstance(block, dict) else "text"), BAD if kind == "refusal" else GOOD)
+            is_bare = isinstance(block, str) or block.keys() <= {"type", kind}
+            yield Row(ink(heading, "\n", cut(words)), lines=MESSAGE_LINES, value=words if is_bare else block)
+        elif kind not in ("text", "tool_call", "invalid_tool_call"):
+            yield value_row((f"{one_line(kind.replace('_', ' '), 40)} ", INFO), block, key=None)
+    first, *other_choices = call.reply
+    yield from (Row(partial(call_text, each), lines=4, hang=2, value=each.args) for each in first.tool_calls)
+    yield from _messages(other_choices)
+
+
+def _tools(schemas: Sequence[Value]) -> Iterator[Row]:
+    for index, schema in enumerate(schemas):
+        inner = at(schema, ("function",))
+        label = (f"{one_line(tool_name(schema), 60)} ", ACCENT)
+        yield value_row(label, inner if isinstance(inner, dict) else schema, key=index)
+
+
+def _context(parts: Sequence[tuple[str, int]], total: int) -> Iterator[Row]:
+    for name, size in parts:
+        share = ink(time_bar((0, size), (0, total), _BAR_CELLS), (f" {size / total:4.0%}", MUTED))
+        yield Row(ink(name, (f" {size:,}", MUTED)), name, aside=share)
+
+
+def _in_short(change: RequestChange) -> str:
+    messages = [(len(change.added), "added"), (len(change.removed), "removed")]
+    words = [f"{plural(count, 'message')} {verb}" for count, verb in messages if count]
+    words += dict.fromkeys(f"{delta.path[0]} changed" for delta in change.settings)
+    return ", ".join(words) or "nothing changed"
+
+
+def _change(change: RequestChange) -> Iterator[Row]:
+    for delta in change.settings:
+        old, new = (preview(side, 200) if side is not ABSENT else "nothing" for side in (delta.old, delta.new))
+        text = ink((f"{path_text(delta.path)} ", INFO), old, (" → ", MUTED), new)
+        yield Row(text, lines=4, value={"before": delta.old, "after": delta.new})
+    yield Row(ink((f"{plural(change.kept, 'message')} unchanged", MUTED)))
+    yield from _messages(change.removed, (" − removed", BAD))
+    yield from _messages(change.added, (" + new", ACCENT))
