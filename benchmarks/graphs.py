@@ -6,6 +6,7 @@ import threading
 from typing import Annotated
 
 from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.tools import tool
 from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.types import Send
 from typing_extensions import TypedDict
@@ -47,6 +48,22 @@ fan_out.add_conditional_edges(START, lambda s: [Send("work", {"left": n}) for n 
 
 many_nodes = StateGraph(State).add_sequence([(f"node_{n}", lambda s: {"left": s["left"] + 1}) for n in range(200)])
 many_nodes.add_edge(START, "node_0")
+
+
+@tool
+def echo(text: str) -> str:
+    """Returns its text."""
+    return text
+
+
+def _call_tools(state):
+    step = len(state["items"]) + 1
+    for number in range(20):
+        echo.invoke(f"step {step:,} call {number}")
+    return {"left": state["left"] - 1, "items": [step]}
+
+
+calling = _with_limit(_loop(_call_tools))
 
 
 def _flood(state):

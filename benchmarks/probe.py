@@ -1,7 +1,7 @@
 """What the probe costs a program. `python benchmarks/probe.py` prints the rows alone.
 
-The program times itself, bare and under `backedge record`, and has its own `SqliteSaver` in both. The figures are CPU
-time, unless a row says that it is elapsed time, which includes that saver's waits for the disk.
+The program times itself, bare and under `backedge record`, and has its own `SqliteSaver` in both. Starting is CPU time, and
+runs are elapsed time.
 """
 
 import compileall
@@ -35,10 +35,20 @@ with tempfile.TemporaryDirectory() as folder:
     saver = SqliteSaver(sqlite3.connect(folder + "/own.db", check_same_thread=False))
     graph = getattr(graphs, sys.argv[1]).copy({"checkpointer": saver})
     graph.invoke({"left": 1}, {"configurable": {"thread_id": "warm"}})
-    clock = getattr(time, sys.argv[2])
-    began = clock()
+    began = time.perf_counter()
     graph.invoke({"left": 1_000}, {"configurable": {"thread_id": "1"}})
-    print(clock() - began)
+    print(time.perf_counter() - began)
+"""
+CHAT = """
+import sqlite3, sys, tempfile, time, chat_graph
+from langgraph.checkpoint.sqlite import SqliteSaver
+with tempfile.TemporaryDirectory() as folder:
+    saver = SqliteSaver(sqlite3.connect(folder + "/own.db", check_same_thread=False))
+    graph = chat_graph.graph.copy({"checkpointer": saver})
+    graph.invoke({"length": 2}, {"configurable": {"thread_id": "warm"}})
+    began = time.perf_counter()
+    graph.invoke({"length": 200}, {"configurable": {"thread_id": "1"}})
+    print(time.perf_counter() - began)
 """
 
 
@@ -62,8 +72,8 @@ def rows(times=5):
     ours, bare = beside_bare(times, FIRST_RUN)
     yield "Its first graph run, of one step", seconds(ours), seconds(bare), f"{(ours - bare) * 1000:+.0f} ms", "", ""
     for graph, work in (("trivial", "1,000 trivial steps"), ("growing", "1,000 steps that grow a list")):
-        for clock, kind in (("perf_counter", "elapsed"), ("process_time", "CPU")):
-            yield at_most(f"Watch {work}, {kind}", *beside_bare(times, STEPS, graph, clock), 1.5)
+        yield at_most(f"Watch {work}", *beside_bare(times, STEPS, graph), 1.5)
+    yield at_most("Watch a chat of 200 messages", *beside_bare(times, CHAT), 1.5)
 
 
 if __name__ == "__main__":

@@ -179,8 +179,28 @@ def loads():
         )
 
 
+def tree():
+    """Scrubbing, with the run tree's cursor following."""
+
+    def latencies(calls):
+        thread_id, steps = f"calls-{calls}", calls // 20
+        whole_process(
+            *BACKEDGE, "trace", f"{HERE}/graphs.py:calling", "--input", f'{{"left": {steps}}}', "--thread", thread_id
+        )
+        with Terminal("open", "--thread", thread_id, size=SIZE) as terminal:
+            terminal.expect("run tree")
+            press(terminal, "u", f"step {steps:,} call 0")
+            moves = [
+                *((LEFT, n) for n in range(steps - 1, steps - 5, -1)),
+                *((RIGHT, n) for n in range(steps - 3, steps + 1)),
+            ]
+            return [press(terminal, key, f"step {step:,} of") for key, step in moves * 10]
+
+    yield at_most("Key to frame in a run tree of 10,000 calls, p95", p95(latencies(10_000)), p95(latencies(100)), 2)
+
+
 def watching():
-    yield from probe.rows(times=3)
+    yield from probe.rows()
 
 
 def layouts():
@@ -189,7 +209,7 @@ def layouts():
         yield work, seconds(taken), "", "", f"≤ {seconds(layout.LIMIT)}", verdict
 
 
-_OWN = (frame, opening, history, threads, foreign, pages, scrub, running, loads, watching, layouts)
+_OWN = (frame, opening, history, threads, foreign, pages, scrub, running, loads, tree, watching, layouts)
 BENCHMARKS = {each.__name__: each for each in (*_OWN, *chat.BENCHMARKS)}
 
 

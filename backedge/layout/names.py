@@ -12,7 +12,7 @@ Cells = tuple[str, ...]
 """One string for each column. The second column of a wide character holds the empty string."""
 
 _LONGEST_NAME = 1000
-_MIDDLEWARE_HOOK = re.compile(r"(\w+?)(?:Middleware)?\.((?:before|after)_\w+)", re.ASCII)
+_MIDDLEWARE_HOOK = re.compile(r"([\w\[\]]+)\.((?:before|after)_\w+)", re.ASCII)
 """How LangChain names the nodes of an agent's middleware."""
 _SHORTEST_OWNER = 4
 
@@ -23,7 +23,9 @@ def name_cells(name: str, limit: int) -> Cells:
     if len(cells) <= limit:
         return cells
     if hook := _MIDDLEWARE_HOOK.fullmatch(name[:_LONGEST_NAME]):
-        owner, method = hook.groups()
+        owner, method = hook[1].replace("Middleware", "") or hook[1], hook[2]
+        if len(owner) + len(method) < limit:
+            return (*owner, ".", *method)
         if limit - len(method) > _SHORTEST_OWNER:
             return (*owner[: limit - len(method) - 1], ELLIPSIS, *method)
     head, tail = limit // 2, len(cells) - (limit - 1) // 2

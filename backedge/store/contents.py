@@ -131,8 +131,9 @@ class ContentWriter:
         for secret in secrets.found_in(data):
             self._execute("INSERT OR IGNORE INTO backedge_secrets VALUES (?, ?)", secret)
 
-    def _has(self, digest: bytes) -> bool:
-        return bool(self._execute("SELECT 1 FROM backedge_contents WHERE digest = ?", (digest,)).fetchall())
+    def _has(self, *digests: bytes) -> bool:
+        query = f"SELECT count(*) FROM backedge_contents WHERE digest IN ({','.join('?' * len(digests))})"
+        return bool(self._execute(query, digests).fetchall()[0][0] == len(set(digests)))
 
     def _put(self, data: bytes, value: Any, depth: int, piece: Piece | None = None) -> bytes:
         digest = xxhash.xxh3_128_digest(data)
@@ -148,7 +149,8 @@ class ContentWriter:
         if length % _BRANCHES == 0 and isinstance(stretch, list):
             if len(_met) > _MOST_MET:
                 _met.clear()
-            _met[length, bytes(items[:_START_BYTES])] = len(items), digest
+            start = _START_BYTES if len(items) >= _START_BYTES else _BRANCHES
+            _met[length, bytes(items[:start])] = len(items), digest
         return digest
 
     def _split(self, data: bytes, value: Any, depth: int) -> Piece:
@@ -168,13 +170,17 @@ class ContentWriter:
             return None
         width, parts = _width(length), []
         while length > width:
-            size, digest = _met.get((width, bytes(items[:_START_BYTES])), (0, b""))
+            size, digest = _met.get((width, bytes(items[:_START_BYTES]))) or _met.get(
+                (width, bytes(items[:_BRANCHES])), (0, b"")
+            )
             hashed = xxhash.xxh3_128(list_header(width))
             hashed.update(items[:size])
-            if hashed.digest() != digest or not self._has(digest):
+            if hashed.digest() != digest:
                 return None
             parts.append(digest)
             length, items = length - width, items[size:]
+        if not self._has(*parts):
+            return None
         rest = list_header(length) + items
         piece = self._split_known_list(rest, depth + 1)
         if (value := None if piece else _divisible(rest)) is _WHOLE:

@@ -116,7 +116,7 @@ class TreeTab(Tab):
             (run.usage.tokens, f"{node.usage.tokens:,}" if node.usage.tokens else "", len(f"{run.usage.tokens:,}")),
             (run.usage.dollars and width >= _ROOMY, node.usage.dollars, len(run.usage.dollars)),
         ]
-        columns += [ink((text.rjust(room), MUTED)) for is_shown, text, room in figures if is_shown]
+        columns += [ink((text.rjust(room + 1), MUTED)) for is_shown, text, room in figures if is_shown]
         return Content(" ").join(columns)
 
 

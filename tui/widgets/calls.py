@@ -32,8 +32,13 @@ def call_rows(call: Call, change: RequestChange | None) -> Iterator[Row]:
         return
     if change:
         yield _section("since its last call", _in_short(change), partial(_change, change))
+    yield from _request(call)
     count = plural(len(call.prompt), "message")
     yield _section("prompt", count, lambda: _messages(call.prompt), opened=len(call.prompt) <= _OPEN_UP_TO)
+
+
+def _request(call: Call) -> Iterator[Row]:
+    """Yields all of a request but its messages."""
     if call.parameters is None:
         yield Row(ink(("Its tools and parameters were not recorded.", MUTED)), "parameters", lines=None)
         return

@@ -54,6 +54,8 @@ def _fields_of_model(names: frozenset[str], model: BaseModel) -> Contents:
 
 def inner_items(contents: Contents) -> Iterator[tuple[Any, Any]]:
     """Yields (key, item) for the items that are not plain scalars, last first."""
+    if type(contents) is list and ATOMS.issuperset(map(type, contents[-MAX_PARTS:])):
+        return iter(())
     if isinstance(contents, dict):
         pairs: Iterator[tuple[Any, Any]] = reversed(contents.items())
     else:
