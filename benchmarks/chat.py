@@ -4,12 +4,12 @@ import json
 import os
 import sys
 import tempfile
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from measuring import BACKEDGE, HERE, LEFT, RIGHT, SIZE, at_most, child, cpu_of, megabytes, press
+from measuring import BACKEDGE, HERE, LEFT, RIGHT, SIZE, at_most, child, cpu_of, in_turn, megabytes, press
 
 from support.terminal import Terminal
 
@@ -52,11 +52,15 @@ def chat_growth():
         yield at_most(f"Store, 2,000 messages{words}", traced(graph, 2000).size, traced(graph, 200).size, 12, megabytes)
 
 
+def _reading(work, db):
+    return child("read_chat", work, db)[0]
+
+
 def chat_reading():
     passes = {"history": "Whole `history`", "blame": "`blame`", "search": "Search", "scan": "Findings scan"}
     for graph, words in GRAPHS.items():
         for work, name in passes.items():
-            long, short = (child("read_chat", work, traced(graph, messages).db)[0] for messages in (2000, 200))
+            long, short = in_turn(*(partial(_reading, work, traced(graph, messages).db) for messages in (2000, 200)), 3)
             yield at_most(f"{name}, 2,000 messages{words}", long, short, 12)
 
 

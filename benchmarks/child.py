@@ -74,7 +74,7 @@ def read_chat(work, db):
 
     def found():
         thread = History.open(open_database(db), "t")
-        assert sum(map(len, search(thread, thread.line, "Message 17."))) == 1
+        assert sum(match.place == "state" for each in search(thread, thread.line, "Message 17.") for match in each) == 1
 
     def scan():
         assert sum(1 for _ in Scan(History.open(open_database(db), "t")).read()) > 20

@@ -1,7 +1,7 @@
 """What the probe costs a program. `python benchmarks/probe.py` prints the rows alone.
 
-The program times itself, bare and under `backedge record`, and has its own `SqliteSaver` in both. Starting is CPU time, and
-runs are elapsed time.
+The program times itself, bare and under `backedge record`, and has its own `SqliteSaver` in both. Starting is CPU
+time, and runs are elapsed time.
 """
 
 import compileall

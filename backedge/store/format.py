@@ -51,9 +51,9 @@ _PRAGMAS = (
     # A commit survives a killed process without waiting for the disk. A power cut may lose the last few.
     "synchronous = NORMAL",
     # What waits in the WAL must fit in the reserve.
-    "wal_autocheckpoint = 900",
+    "wal_autocheckpoint = 200",
 )
-_RESERVE_BYTES = 4 * 2**20
+_RESERVE_BYTES = 2**20
 
 
 def create_store(path: Path, *, shares: bool = True) -> None:

@@ -19,6 +19,9 @@ async def test_a_finished_run_opens_on_its_last_step_that_did_something():
     async with researched((80, 24)) as screen:
         assert (screen.view.step.nodes, screen.view.at_end) == (("model",), True)
         assert "replied" in screen.text(screen.bench.banner)
+        await screen.press("minus", "minus", "minus", "minus", "minus")
+        await screen.burst("space", "space")
+        assert screen.view.position == 0
         await screen.press("end")
         assert screen.view.step.nodes == ("PIIMiddleware[email].after_model",)
 

@@ -67,6 +67,12 @@ def test_the_bundled_agent_pauses_and_answers(install):
 
 
 @pytest.mark.parametrize("install", INSTALLS)
+def test_the_bundled_coordinator_has_a_run_tree(install):
+    thread = lines("trace", "example:research", "--input", '{"messages": ["logins and links"]}', install=install)[-1]
+    assert backedge("calls", thread["thread_id"], install=install).stdout.count("├ researcher · ") == 2
+
+
+@pytest.mark.parametrize("install", INSTALLS)
 @pytest.mark.timeout(60)
 def test_the_screen_draws_the_bundled_agent(install):
     ours, theirs = os.openpty()

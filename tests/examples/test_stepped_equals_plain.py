@@ -14,7 +14,7 @@ from backedge.probe.host.longterm import store_for
 from backedge.probe.serde import plain
 from backedge.store.format import open_store
 from backedge.store.saver import StoreSaver
-from support.gallery import SOUND, Example, without_random_ids
+from support.gallery import REPEATABLE, Example, without_random_ids
 from support.oracle import with_saver
 from support.running import running
 
@@ -38,7 +38,7 @@ def contents(store):
     return {(item.namespace, item.key): item.value for item in store.search(())}
 
 
-@pytest.mark.parametrize("name", SOUND)
+@pytest.mark.parametrize("name", REPEATABLE)
 def test_every_sample(name):
     example, saver = Example(name), InMemorySaver()
     graph = with_saver(example.graph(), saver)

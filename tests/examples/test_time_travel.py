@@ -18,7 +18,7 @@ from backedge.probe.internals import restored
 from backedge.probe.serde import plain
 from backedge.store.format import open_store
 from backedge.store.saver import StoreSaver
-from support.gallery import SOUND, Example, without_random_ids
+from support.gallery import REPEATABLE, Example, without_random_ids
 from support.oracle import with_saver
 from support.running import RUN_ON, STEP, STEP_INTO, running
 
@@ -165,6 +165,6 @@ def wander(name, seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("name", SOUND)
+@pytest.mark.parametrize("name", REPEATABLE)
 def test_any_sequence_of_moves(name, seed):
     wander(name, f"{name}{seed}")

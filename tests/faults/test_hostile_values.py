@@ -87,7 +87,7 @@ async def test_on_screen(hostile):
         assert sum("[bold red]loud[/] [/nope]" in text for text in seen) >= 5
 
 
-@pytest.mark.parametrize(("target", "seed"), [("example:rag", 1), ("example:team", 2), ("hostile", 3)])
+@pytest.mark.parametrize(("target", "seed"), [("example:rag", 1), ("example:research", 2), ("hostile", 3)])
 async def test_random_keys_clicks_and_resizes(target, seed, hostile, monkeypatch, tmp_path):
     monkeypatch.setenv("VISUAL", "true")
     monkeypatch.chdir(tmp_path)

@@ -247,7 +247,7 @@ def test_long_names_give_way_before_the_drawing_overflows():
 
 
 def test_a_middleware_node_keeps_its_owner_and_its_hook():
-    assert "○ TodoList…after_model" in draw(Topology(("TodoListMiddleware.after_model",)), width=38)
+    assert "○ TodoList.after_model" in draw(Topology(("TodoListMiddleware.after_model",)), width=38)
 
 
 def test_any_stretch_of_a_row_has_the_width_asked_for():

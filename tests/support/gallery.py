@@ -21,6 +21,8 @@ SOUND = {
     "team": ("team", {}),
     "research": ("research", {}),
 }
+REPEATABLE = [name for name in SOUND if name != "research"]
+"""Parallel subagents store their checkpoints in any order, so two runs of theirs cannot be compared row by row."""
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 

@@ -125,7 +125,7 @@ async def test_a_conversation_streams_and_pairs_calls_with_results(tmp_path):
         await screen.until_phase("finished")
         calls = await open_tab(screen, "Calls")
         assert (
-            calls.index("prompt 4 messages") < calls.index("Coat?") < calls.index("reply") < calls.index("Take a coat")
+            calls.index("reply") < calls.index("Take a coat") < calls.index("prompt 4 messages") < calls.index("Coat?")
         )
 
 

@@ -76,7 +76,7 @@ class Cursor:
         if self.history and (head := self.history.timeline.head):
             self._choose(self.history.timeline.branch_of(head.entry.id))
         within = instances.newest_within(self.line, self.stepped) if self.stepped else None
-        self.position = self._last_telling() if within is None else within
+        self.position = self.last_telling if within is None else within
 
     @intent
     def compare_with(self, checkpoint_id: str | None) -> None:
@@ -94,6 +94,15 @@ class Cursor:
     @property
     def at_head(self) -> bool:
         return self.history is None or self.leaf is self.history.timeline.head
+
+    @property
+    def last_telling(self) -> int:
+        """The line's last position or, in a finished run, the last one whose step did something."""
+        position = max(len(self.line) - 1, 0)
+        if self.folds and self.line and not (self.line[-1].flow.pending or self.line[-1].entry.ns):
+            while position and not self.line[position - 1].entry.ns and self._totals.is_idle(self.line[position]):
+                position -= 1
+        return position
 
     def unfolded(self, move: Callable[[Line, int], int | None], line: Line, position: int) -> int | None:
         """Makes a move, and repeats it past folded steps. The line's last step is never passed over."""
@@ -120,14 +129,6 @@ class Cursor:
             shown = self.line[self.position].entry.id
             self._choose(self.history.timeline.branch_of(self.line[-1].entry.id))
             self.position = self._position_of(shown) or 0
-
-    def _last_telling(self) -> int:
-        """Returns the line's last position or, in a finished run, the last one whose step did something."""
-        position = max(len(self.line) - 1, 0)
-        if self.folds and self.line and not (self.line[-1].flow.pending or self.line[-1].entry.ns):
-            while position and not self.line[position - 1].entry.ns and self._totals.is_idle(self.line[position]):
-                position -= 1
-        return position
 
     def _move(self, target: Callable[[Line, int], int | None]) -> None:
         if self.line and (position := target(self.line, self.position)) is not None:
