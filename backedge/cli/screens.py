@@ -30,11 +30,11 @@ def run(session: Session, graph_input: Any, thread_id: str | None, prices: Price
 
 
 @click.command("open")
-@click.argument("db")
+@click.argument("db", required=False)
 @thread_option
 @price_option
-def open_database(db: str, thread_id: str | None, prices: Prices) -> None:
-    """Read a checkpoint database, full screen, without the graph's code."""
+def open_database(db: str | None, thread_id: str | None, prices: Prices) -> None:
+    """Read a checkpoint database, full screen, without the graph's code. With no DB, it is Backedge's own store."""
     session = Session(address.open_database(db))
     if thread_id is not None:
         History.open(session.source, thread_id)  # An unknown thread is bad input, and must not open the screen.

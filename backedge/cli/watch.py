@@ -148,7 +148,10 @@ def _report_threads(source: Source, threads: dict[str, RunState], since: str, ig
             say(finding_text(finding), err=True)
     if unlisted:
         say(f"  and {plural(unlisted, 'more thread')} with no finding", err=True)
-    say(f"{plural(total, 'finding')}. `backedge history THREAD` prints a thread's steps.", err=True)
+    say(
+        f"{plural(total, 'finding')}. `backedge open` shows these threads, and `backedge history THREAD` prints one.",
+        err=True,
+    )
     return total
 
 

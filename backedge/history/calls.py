@@ -13,6 +13,7 @@ from backedge.text import one_line
 INTERRUPTED = "interrupted"
 """The `error` of a call that stopped to ask a person."""
 _GIST = 80
+_COMMAND = "langgraph.types.Command"
 _RECENT_MESSAGES = 200
 """A tool's result is matched with its call among this many of a conversation's last messages."""
 
@@ -35,21 +36,35 @@ def error_of(call: Call) -> str | None:
 
 
 def arguments_of(call: Call) -> Value:
-    text = call.prompt[0].text if call.prompt else ""
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return text
+    return _parsed(call.prompt[0].text if call.prompt else "")
 
 
 def gist(call: Call) -> str:
     """Says in a few words what came of a call."""
     reply = call.reply[0] if call.reply else Message("", call.error or "")
     if call.kind != "model":
-        return f"{headline(arguments_of(call), _GIST // 2)} → {one_line(reply.text, _GIST)}".strip()
+        return f"{headline(arguments_of(call) or '', _GIST // 2)} → {one_line(_result(reply.text), _GIST)}".strip()
     asked = Counter(f"{'✗ invalid ' if each.problem else ''}{one_line(each.name, 40)}" for each in reply.tool_calls)
     names = ", ".join(name if count == 1 else f"{name} ×{count}" for name, count in asked.items())
     return f"→ {one_line(names or reply.text, _GIST)}"
+
+
+def _result(text: str) -> str:
+    """Of a `Command`, the gist is where it hands over to, or else what it tells the model."""
+    if _COMMAND not in text[: 2 * len(_COMMAND)]:
+        return text
+    command = _parsed(text)
+    if isinstance(goto := at(command, ("goto",)), str):
+        return f"go to {goto}"
+    messages = at(command, ("update", "messages"))
+    return last.text if is_conversation(messages) and (last := as_message(messages[-1])) else text
+
+
+def _parsed(text: str) -> Value:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
 
 
 def _calls(step: Step, notes: Sequence[Note], tasks: Iterable[Task], state: Mapping[str, Value]) -> list[Call]:

@@ -26,6 +26,13 @@ async def test_a_finished_run_opens_on_its_last_step_that_did_something():
         assert screen.view.step.nodes == ("PIIMiddleware[email].after_model",)
 
 
+async def test_the_tree_opens_with_the_shown_step_in_view():
+    async with researched((80, 14)) as screen:
+        await screen.press("u")
+        await screen.until_text("▌    scripted → Uploads")
+        assert "coordinator · Explain" not in screen.text(screen.bench.inspector.tab)
+
+
 async def test_the_tree_and_the_history_follow_each_other():
     async with researched((140, 50)) as screen:
         inspector = screen.bench.inspector

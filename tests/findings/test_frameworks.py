@@ -77,3 +77,4 @@ def test_only_the_real_mistake_is_found_and_every_request_is_in_a_tree(project_p
         "swarm": ["first", "second"],
     }.items():
         assert all(f"├ {agent}" in trees[name] or f"└ {agent}" in trees[name] for agent in agents), trees[name]
+    assert "transfer_to_second → go to second" in trees["swarm"]

@@ -38,8 +38,8 @@ class Layout(Feature):
         "u",
         "run tree",
         "Show the agents and their calls as a tree, or leave it",
-        when=lambda view: bool(view.gathered.visits),
-        footer=35,
+        when=lambda view: bool(view.line),
+        footer=62,
     )
     def toggle_tree(self) -> None:
         if isinstance(self.inspector.tab, TreeTab):

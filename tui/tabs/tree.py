@@ -60,6 +60,10 @@ class TreeTab(Tab):
             yield Row(ink(("Calls with no time are inferred from stored messages.", WARNING)), "inferred", lines=None)
         yield from (self._row(run, run) for run in self._tree.runs)
 
+    def on_resize(self) -> None:
+        if self._wanted:  # A tab that has just been opened had no size to scroll within.
+            self.point_at(self._wanted)
+
     def on_row_view_cursor_moved(self) -> None:
         if (node := self._selected) and self.view.step and (self._asked_for or node.step_id != self.view.step.id):
             self._asked_for.append(node.step_id)
