@@ -24,22 +24,26 @@ def config_path() -> Path:
     return (home() if os.environ.get(HOME_VARIABLE) else platformdirs.user_config_path("backedge")) / "config.toml"
 
 
-def read_config(path: Path) -> Config:
-    """Gives the defaults if there is no such file."""
+def read_toml(path: Path, limit: int) -> dict[str, Any]:
+    """Returns nothing if there is no such file."""
     try:
         with path.open("rb") as file:
-            data = file.read(_MAX_BYTES + 1)
-        if len(data) > _MAX_BYTES:
-            raise BackedgeError(f"{path} is larger than {_MAX_BYTES:,} bytes.")
-        tables = tomllib.loads(data.decode("utf-8-sig"))
+            data = file.read(limit + 1)
+        if len(data) > limit:
+            raise BackedgeError(f"{path} is larger than {limit:,} bytes, which is the limit for a config.")
+        return tomllib.loads(data.decode("utf-8-sig"))
     except (FileNotFoundError, NotADirectoryError):
-        return Config()
+        return {}
     except OSError as error:
         raise BackedgeError(f"Cannot read {path}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
-        raise BackedgeError(f"{path} is not UTF-8. Save it as UTF-8.") from error
+        raise BackedgeError(f"{path} is not UTF-8, as TOML must be. Save it as UTF-8.") from error
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise BackedgeError(f"{path} is not valid TOML: {error}.") from error
+
+
+def read_config(path: Path) -> Config:
+    tables = read_toml(path, _MAX_BYTES)
     keys = tables.pop("keys", {})
     if tables or not isinstance(keys, dict):
         raise BackedgeError(f"{path}: {next(iter(tables), 'keys')!r} is not a setting. Keys go under the line [keys].")

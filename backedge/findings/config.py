@@ -1,9 +1,8 @@
 """Reads which findings a project's config silences."""
 
-import tomllib
 from pathlib import Path
-from typing import Any
 
+from backedge.config import read_toml
 from backedge.errors import BackedgeError
 from backedge.findings.rules import checked_codes
 
@@ -16,24 +15,11 @@ def project_ignores(folder: Path | None = None) -> frozenset[str]:
     start = (folder or Path.cwd()).absolute()
     for each in (start, *start.parents):
         if (own := each / "backedge.toml").is_file():
-            return _ignores(own, _read(own))
+            return _ignores(own, read_toml(own, _MAX_BYTES))
         if (shared := each / "pyproject.toml").is_file():
-            tools = _read(shared).get("tool")
+            tools = read_toml(shared, _MAX_BYTES).get("tool")
             return _ignores(shared, tools.get("backedge", {}) if isinstance(tools, dict) else {})
     return frozenset()
-
-
-def _read(path: Path) -> dict[str, Any]:
-    try:
-        if path.stat().st_size > _MAX_BYTES:
-            raise BackedgeError(f"{path} is larger than {_MAX_BYTES:,} bytes, which is the limit for a config.")
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise BackedgeError(f"{path} cannot be read: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise BackedgeError(f"{path} is not UTF-8, as TOML must be. Save it as UTF-8.") from error
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise BackedgeError(f"{path} is not valid TOML: {error}.") from error
 
 
 def _ignores(path: Path, table: object) -> frozenset[str]:

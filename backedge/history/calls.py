@@ -6,12 +6,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from backedge.model import START, Call, Message, Note, Step, Task, TaskRun, Value
 from backedge.model.messages import as_message, is_conversation
+from backedge.model.notes import INTERRUPTED
 from backedge.model.values import at
 from backedge.model.wording import headline
 from backedge.text import one_line
 
-INTERRUPTED = "interrupted"
-"""The `error` of a call that stopped to ask a person."""
 _GIST = 80
 _COMMAND = "langgraph.types.Command"
 _RECENT_MESSAGES = 200

@@ -10,6 +10,9 @@ from backedge.model.graph import GraphInfo
 from backedge.model.messages import Message
 from backedge.model.observations import Observation
 
+INTERRUPTED = "interrupted"
+"""The `error` of a call that stopped to ask a person."""
+
 
 @dataclass(frozen=True)
 class Launch:

@@ -15,6 +15,7 @@ from langgraph.errors import GraphInterrupt
 
 from backedge.model import Call, Message
 from backedge.model.messages import as_message
+from backedge.model.notes import INTERRUPTED
 from backedge.model.protocol import Token
 from backedge.model.secrets import mask_text
 from backedge.model.values import to_json
@@ -75,7 +76,7 @@ class Calls:
 
     def failed(self, run_id: UUID, error: BaseException) -> None:
         if run_id in self._open:
-            self._end(run_id, error="interrupted" if isinstance(error, GraphInterrupt) else failure_of(error).message)
+            self._end(run_id, error=INTERRUPTED if isinstance(error, GraphInterrupt) else failure_of(error).message)
 
     def _start(
         self,

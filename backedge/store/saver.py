@@ -48,8 +48,39 @@ def without_config(
     return {"configurable": address}, checkpoint, cast(CheckpointMetadata, own)
 
 
-class StoreSaver(BaseCheckpointSaver[str]):
-    """Any thread or process may use it. The async methods work in place, which keeps saves in order."""
+class InPlaceSaver(BaseCheckpointSaver[Any]):
+    """Its async methods call the sync ones in place. That keeps saves in order, and costs less than a thread would."""
+
+    async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        return self.get_tuple(config)
+
+    async def alist(self, config: RunnableConfig | None, **options: Any) -> AsyncIterator[CheckpointTuple]:
+        for saved in self.list(config, **options):
+            yield saved
+
+    async def aput(
+        self,
+        config: RunnableConfig,
+        checkpoint: Checkpoint,
+        metadata: CheckpointMetadata,
+        new_versions: ChannelVersions,
+    ) -> RunnableConfig:
+        return self.put(config, checkpoint, metadata, new_versions)
+
+    async def aput_writes(
+        self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
+    ) -> None:
+        self.put_writes(config, writes, task_id, task_path)
+
+    async def aget_delta_channel_history(self, *, config: RunnableConfig, channels: Sequence[str]) -> Mapping[str, Any]:
+        return self.get_delta_channel_history(config=config, channels=channels)
+
+    async def adelete_thread(self, thread_id: str) -> None:
+        self.delete_thread(thread_id)
+
+
+class StoreSaver(InPlaceSaver):
+    """Any thread or process may use it."""
 
     def __init__(
         self, file: SqliteFile, serde: SerializerProtocol | None = None, *, shown: SerializerProtocol | None = None
@@ -176,33 +207,6 @@ class StoreSaver(BaseCheckpointSaver[str]):
             self.file.rows("PRAGMA busy_timeout = 0")
             self.file.rows("PRAGMA wal_checkpoint(TRUNCATE)")
         self.file.close()
-
-    async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        return self.get_tuple(config)
-
-    async def alist(self, config: RunnableConfig | None, **options: Any) -> AsyncIterator[CheckpointTuple]:
-        for saved in self.list(config, **options):
-            yield saved
-
-    async def aput(
-        self,
-        config: RunnableConfig,
-        checkpoint: Checkpoint,
-        metadata: CheckpointMetadata,
-        new_versions: ChannelVersions,
-    ) -> RunnableConfig:
-        return self.put(config, checkpoint, metadata, new_versions)
-
-    async def aput_writes(
-        self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
-    ) -> None:
-        self.put_writes(config, writes, task_id, task_path)
-
-    async def aget_delta_channel_history(self, *, config: RunnableConfig, channels: Sequence[str]) -> Mapping[str, Any]:
-        return self.get_delta_channel_history(config=config, channels=channels)
-
-    async def adelete_thread(self, thread_id: str) -> None:
-        self.delete_thread(thread_id)
 
     def _save(
         self,

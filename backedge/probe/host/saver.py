@@ -1,6 +1,6 @@
 """The checkpointer that a hosted graph is given. It serves both kinds of run, and stores nothing of the config."""
 
-from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -13,14 +13,11 @@ from langgraph.checkpoint.base import (
     CheckpointTuple,
 )
 
-from backedge.store.saver import without_config
+from backedge.store.saver import InPlaceSaver, without_config
 
 
-class HostSaver(BaseCheckpointSaver[Any]):
-    """The probe takes over a loop's saves, so only an edit or a node's own use of the checkpointer reaches `put`.
-
-    The async methods call the sync ones in place. That keeps saves in order, and costs less than a thread would.
-    """
+class HostSaver(InPlaceSaver):
+    """The probe takes over a loop's saves, so only an edit or a node's own use of the checkpointer reaches `put`."""
 
     def __init__(
         self,
@@ -66,27 +63,3 @@ class HostSaver(BaseCheckpointSaver[Any]):
 
     def with_allowlist(self, extra_allowlist: Collection[tuple[str, ...]]) -> "HostSaver":
         return HostSaver(self._inner.with_allowlist(extra_allowlist), self._explained, self._before_put)
-
-    async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        return self.get_tuple(config)
-
-    async def alist(self, config: RunnableConfig | None, **options: Any) -> AsyncIterator[CheckpointTuple]:
-        for saved in self.list(config, **options):
-            yield saved
-
-    async def aput(
-        self,
-        config: RunnableConfig,
-        checkpoint: Checkpoint,
-        metadata: CheckpointMetadata,
-        new_versions: ChannelVersions,
-    ) -> RunnableConfig:
-        return self.put(config, checkpoint, metadata, new_versions)
-
-    async def aput_writes(
-        self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
-    ) -> None:
-        self.put_writes(config, writes, task_id, task_path)
-
-    async def aget_delta_channel_history(self, *, config: RunnableConfig, channels: Sequence[str]) -> Mapping[str, Any]:
-        return self.get_delta_channel_history(config=config, channels=channels)
