@@ -124,6 +124,7 @@ class EditDialog(Dialog[CheckedEdit]):
         try:
             self._load(change(self._draft))
         except BackedgeError as error:
+            self.workers.cancel_group(self, "previewing")  # Its verdict on the text would take this message's place.
             self.complain(str(error))
 
     def _choose(self, index: int) -> None:
