@@ -4,6 +4,7 @@ import difflib
 import re
 from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from backedge.findings.trail import Trail
 from backedge.model import START, ChannelInfo, Finding, NodeInfo, SourceSpan, Step, Task
@@ -30,8 +31,7 @@ class SubgraphRun:
     """The trail of its last step, if its steps have been read."""
 
 
-@dataclass(frozen=True)
-class Scene:
+class Scene(NamedTuple):
     step: Step
     trail: Trail
     """The trail that ends with this step."""

@@ -9,7 +9,7 @@ from backedge.errors import BackedgeError
 from backedge.history.deltas import Deltas
 from backedge.history.observed import observe
 from backedge.history.steps import NotedCheckpoint, build_step
-from backedge.history.timeline import Line, StepOutline, Timeline
+from backedge.history.timeline import Flow, Line, StepOutline, Timeline
 from backedge.model import (
     Call,
     Checkpoint,
@@ -39,11 +39,14 @@ class History:
     def __init__(self, source: Source, thread_id: str) -> None:
         self.source = source
         self.thread_id = thread_id
-        self.timeline = Timeline(lambda entry: source.checkpoint(thread_id, entry).next)
+        self.timeline = Timeline(self._next_of)
         self.topology = Topology()
         """That of the last launch, with all that the thread has shown."""
         self._launches: tuple[list[str], list[Launch]] = ([], [])
-        self._head = Checkpoint()
+        self._unstarted: tuple[str, ...] = ()
+        """Without the graph's code, the nodes that are next and have yet to store anything."""
+        self._last_read: tuple[int, NotedCheckpoint] | None = None
+        """The checkpoint of the step that was last built, with the timeline's version from before it was read."""
         self._first_ids: dict[str, str] = {}
         """The first checkpoint of each run of a subgraph, by its `ns`."""
         self._instances: dict[str, Instance] = {}
@@ -79,9 +82,9 @@ class History:
         if changed and (head := self.timeline.head):
             launches = self.source.launches(self.thread_id)
             self._launches = (list(launches), list(launches.values()))
-            self._head = self.source.checkpoint(self.thread_id, head.entry)
             graph = self.launch.graph if self.launch else None
-            self.topology = self.topology_of(graph, self.timeline.outlines.values())
+            self._unstarted = () if graph or head.entry.tasks else self._next_of(head.entry)
+            self.topology = self._observed(graph, self.timeline.flows)
         return changed
 
     @property
@@ -96,12 +99,7 @@ class History:
         return () if index is None else self.timeline.line(index)
 
     def topology_of(self, graph: GraphInfo | None, outlines: Iterable[StepOutline]) -> Topology:
-        flows = list(dict.fromkeys(flow for outline in outlines for flow in outline.flows))
-        reached = {}
-        if graph is None:
-            reached = {namespace: [*nodes] for namespace, nodes in self.timeline.started.items()}
-            reached.setdefault((), []).extend(self._head.next if not self._head.tasks else ())
-        return observe(graph.topology if graph else Topology(), flows, reached)
+        return self._observed(graph, dict.fromkeys(flow for outline in outlines for flow in outline.flows))
 
     def find(self, wanted: str) -> StepOutline:
         """The checkpoint with this id, or the only one whose id starts or ends so."""
@@ -115,11 +113,11 @@ class History:
         return outlines[matches[0]]
 
     def step(self, outline: StepOutline, topology: Topology | None = None) -> Step:
-        entry = outline.entry
-        parent = self.timeline.outlines.get(entry.parent_id or "")
-        before = self._stored(parent.entry) if parent else None
+        entry, version = outline.entry, self.timeline.version
+        before, own = self._parent_of(entry), self._stored(entry)
+        self._last_read = version, own
         level = (topology or self.topology).at(entry.namespace)
-        step = build_step(outline, self._stored(entry), before, self._graph_at(outline), level)
+        step = build_step(outline, own, before, self._graph_at(outline), level)
         return self._with_departures(step, outline) if outline.departures else step
 
     def instance(self, ns: str) -> Instance | None:
@@ -151,6 +149,25 @@ class History:
         if not any(task.interrupted and not task.finished for task in leaf.entry.tasks):
             return ()
         return waiting(self.source.checkpoint(self.thread_id, leaf.entry), self._asking_within(leaf))
+
+    def _next_of(self, entry: Entry) -> tuple[str, ...]:
+        return self.source.checkpoint(self.thread_id, entry).next
+
+    def _observed(self, graph: GraphInfo | None, flows: Iterable[Flow]) -> Topology:
+        reached = {}
+        if graph is None:
+            reached = {namespace: [*nodes] for namespace, nodes in self.timeline.started.items()}
+            reached.setdefault((), []).extend(self._unstarted)
+        return observe(graph.topology if graph else Topology(), list(flows), reached)
+
+    def _parent_of(self, entry: Entry) -> NotedCheckpoint | None:
+        """Steps are mostly read in order. A parent that was read when its child was already stored was whole then."""
+        if (parent := self.timeline.outlines.get(entry.parent_id or "")) is None:
+            return None
+        version, last = self._last_read or (None, None)
+        if last and last.entry is parent.entry and version == self.timeline.version:
+            return last
+        return self._stored(parent.entry)
 
     def _asking_within(self, leaf: StepOutline) -> Iterator[Checkpoint]:
         entries = (outline.entry for outline in self.timeline.within(leaf.entry.id))

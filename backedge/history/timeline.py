@@ -72,6 +72,8 @@ class Timeline:
         """The newest checkpoint of the root graph: where LangGraph would resume."""
         self.started: defaultdict[Namespace, dict[str, None]] = defaultdict(dict)
         """The nodes that have had a task, in the order of their first."""
+        self.flows: Counter[Flow] = Counter()
+        """The flows of all outlines, in the order of their first, each with how many outlines have it."""
         self._children: defaultdict[str | None, tuple[str, ...]] = defaultdict(tuple)
         self._nested: defaultdict[str | None, list[str]] = defaultdict(list)
         self._branches: tuple[Branch, ...] | None = None
@@ -90,6 +92,7 @@ class Timeline:
         twin = copy.copy(self)
         twin.outlines, twin._children = self.outlines.copy(), self._children.copy()
         twin._changes, twin.started = self._changes.copy(), copy.deepcopy(self.started)
+        twin.flows = self.flows.copy()
         twin._nested = defaultdict(list, {anchor: ids.copy() for anchor, ids in self._nested.items()})
         return twin
 
@@ -111,6 +114,7 @@ class Timeline:
             changed.append(outline)
             self._changes.append(entry.id)
             self.outlines[entry.id] = outline
+            self._count_flows(old, outline)
             for task in entry.tasks:
                 self.started[entry.namespace][task.node] = None
             if not entry.ns and (self.head is None or entry.id >= self.head.entry.id):
@@ -168,6 +172,14 @@ class Timeline:
         while outline.entry.anchor_id in self.outlines and outline.entry.anchor_id < outline.entry.id:
             outline = self.outlines[outline.entry.anchor_id]
         return outline
+
+    def _count_flows(self, old: StepOutline | None, new: StepOutline) -> None:
+        for flow in new.flows:
+            self.flows[flow] += 1
+        for flow in old.flows if old else ():
+            self.flows[flow] -= 1
+            if not self.flows[flow]:
+                del self.flows[flow]
 
     def _link(self, entry: Entry) -> None:
         # Only ever to an older checkpoint, so that damaged ids cannot make a cycle.

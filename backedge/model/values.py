@@ -10,8 +10,9 @@ import enum
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import chain, compress, count
-from operator import is_not
+from functools import reduce
+from itertools import compress, count
+from operator import iadd, is_not
 from typing import Any, Final, TypeAlias, TypeVar
 from weakref import WeakValueDictionary
 
@@ -121,7 +122,7 @@ def map_items(function: Callable[[Value], _T], items: Sequence[Value]) -> tuple[
     if function not in shared.derived:
         if shared.is_joined:
             stretches = [each.derived.get(function) or map_items(function, each.value) for each in shared.children]
-            shared.derived[function] = tuple(chain.from_iterable(stretches))
+            shared.derived[function] = tuple(reduce(iadd, stretches, []))  # Several times quicker than `chain`.
         else:
             shared.derived[function] = tuple(map(function, items))
     results: tuple[_T, ...] = shared.derived[function]

@@ -3,6 +3,8 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Sequence
+from operator import length_hint
+from typing import cast
 from weakref import WeakValueDictionary
 
 from backedge.model import secrets
@@ -16,6 +18,10 @@ _MISSING = Unknown("damaged: part of it is no longer stored")
 _TOO_LARGE = Unknown(f"larger than {MAX_BYTES // 2**20} MB")
 _MAX_DEPTH = 32
 _FEWEST_KEPT, _MOST_KEPT, _KEPT_BYTES = 8, 64, 64 * 2**20
+_NEAR_PIECES, _SMALL_PIECE = 3, 8192
+
+_Rows = dict[bytes, tuple[int, Piece]]
+"""The size and the piece of values, by their digests."""
 
 
 class ValueReader:
@@ -50,7 +56,7 @@ class ValueReader:
 
     def piece(self, piece: Piece) -> Value:
         """Returns the value of a piece that is kept outside the table of contents, as a note is."""
-        return _value(piece, self._roots(piece.digests) if piece.parts else ())
+        return _value(piece, [root.value for root in self._roots(piece.digests)] if piece.parts else ())
 
     def _roots(self, digests: Sequence[bytes]) -> list[Shared]:
         with self._lock:
@@ -58,7 +64,7 @@ class ValueReader:
                 self._secrets, self._recent_bytes = secrets.count(), 0
                 self._alive.clear()
                 self._recent.clear()
-            roots = self._read(digests, 0)
+            roots = self._read(digests, {}, 0)
             for root in roots:
                 self._keep(root)
         return roots
@@ -73,32 +79,55 @@ class ValueReader:
         while len(recent) > _MOST_KEPT or (self._recent_bytes > _KEPT_BYTES and len(recent) > _FEWEST_KEPT):
             self._recent_bytes -= recent.popitem(last=False)[1].size
 
-    def _read(self, digests: Sequence[bytes], depth: int) -> list[Shared]:
-        found = {digest: shared for digest in digests if (shared := self._alive.get(digest))}
-        if len(found) < len(digests):
-            wanted = [digest for digest in dict.fromkeys(digests) if digest not in found]
-            rows = read_pieces(self._file, wanted) if depth < _MAX_DEPTH else {}
-            for digest in wanted:
-                shared = self._alive.get(digest) or self._build(digest, rows.get(digest), depth)
-                found[digest] = self._alive[digest] = shared
-        return [found[digest] for digest in digests]
+    def _read(self, digests: Sequence[bytes], rows: _Rows, depth: int) -> list[Shared]:
+        """`rows` holds the pieces that have been fetched for this value so far."""
+        found = list(map(self._alive.get, digests))
+        if all(found):
+            return cast("list[Shared]", found)
+        wanted = [digest for digest, shared in zip(digests, found, strict=True) if not shared and digest not in rows]
+        if wanted:
+            rows |= read_pieces(self._file, wanted) if depth else _read_with_new_parts(self._file, wanted)
+        return [shared or self._build(digest, rows, depth) for digest, shared in zip(digests, found, strict=True)]
 
-    def _build(self, digest: bytes, row: tuple[int, Piece] | None, depth: int) -> Shared:
+    def _build(self, digest: bytes, rows: _Rows, depth: int) -> Shared:
+        if (shared := self._alive.get(digest)) is None:  # It may have been part of an earlier sibling.
+            shared = self._alive[digest] = self._decode(digest, rows, depth)
+        return shared
+
+    def _decode(self, digest: bytes, rows: _Rows, depth: int) -> Shared:
+        row = rows.pop(digest, None) if depth < _MAX_DEPTH else None
         if row is None or row[0] > MAX_BYTES:
             return Shared(_TOO_LARGE if row else _MISSING, digest, 0, (), is_joined=False)
         size, piece = row
-        children = self._read(piece.digests, depth + 1) if piece.parts else ()
+        children = self._read(piece.digests, rows, depth + 1) if piece.parts else ()
+        values, is_joined = [child.value for child in children], piece.is_joined
         # A few damaged rows could otherwise join into a list that fills the memory.
-        if piece.is_joined and sum(len(each.value) for each in children if isinstance(each.value, list)) > size:
+        if is_joined and sum(map(length_hint, values)) > size:
             return Shared(_MISSING, digest, 0, (), is_joined=False)
-        return Shared(_value(piece, children), digest, size, children, is_joined=piece.is_joined)
+        return Shared(_value(piece, values), digest, size, children, is_joined=is_joined)
 
 
-def _value(piece: Piece, children: Sequence[Shared]) -> Value:
+def _read_with_new_parts(file: SqliteFile, digests: Sequence[bytes]) -> _Rows:
+    """Also reads the small pieces that were stored just before these, since a value's new parts are stored so.
+
+    That makes one query of what would be one for each level of the value, however long a list has grown.
+    """
+    rows = file.rows(
+        "SELECT near.digest, CAST(near.size AS INTEGER), CAST(near.parts AS BLOB), CAST(near.body AS BLOB)"
+        " FROM backedge_contents wanted CROSS JOIN backedge_contents near"
+        f" WHERE wanted.digest IN ({','.join('?' * len(digests))})"
+        f" AND near.rowid BETWEEN wanted.rowid - {_NEAR_PIECES} AND wanted.rowid"
+        f" AND (near.rowid = wanted.rowid OR length(near.body) < {_SMALL_PIECE})",
+        digests,
+    )
+    return {digest: (size, Piece(parts, body)) for digest, size, parts, body in rows}
+
+
+def _value(piece: Piece, parts: Sequence[Value]) -> Value:
     if piece.parts is None:
         return decode("msgpack", piece.body)
     try:
-        value = piece.fill([child.value for child in children], to_object, decode_extension)
+        value = piece.fill(parts, to_object, decode_extension)
     except (ValueError, TypeError):
         return _MISSING
     return secrets.mask(value) if secrets.found_in(piece.body) else value
