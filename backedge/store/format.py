@@ -1,9 +1,7 @@
 """Creates, recognises and upgrades Backedge's own databases. docs/store.md describes the format."""
 
 import os
-import shutil
 import sqlite3
-import tempfile
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Final
@@ -63,6 +61,8 @@ def create_store(path: Path, *, shares: bool = True) -> None:
     """
     if path.exists():
         return
+    import tempfile  # This and shutil would cost every reading command 5 ms.
+
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         handle, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
@@ -102,6 +102,8 @@ def reserve_of(path: Path) -> Path:
 
 def keep_reserve(path: Path) -> None:
     """Sets the room aside, unless the disk is too nearly full to spare it."""
+    import shutil
+
     with suppress(OSError):
         if not reserve_of(path).exists() and shutil.disk_usage(path).free > 4 * _RESERVE_BYTES:
             reserve_of(path).touch(0o600)
