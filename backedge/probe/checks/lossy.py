@@ -11,7 +11,7 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 from pydantic import BaseModel
 
 from backedge.model import Object, Path
-from backedge.probe.checks.snapshots import MAX_PARTS, contents_of, inner_items
+from backedge.probe.checks.snapshots import ATOMS, MAX_PARTS, contents_of, inner_items
 from backedge.probe.serde import Unstorable, plain
 
 _ROLES = ("human", "user", "ai", "assistant", "system", "developer")
@@ -28,6 +28,8 @@ class LossFinder:
     def __init__(self) -> None:
         # A message's `.text` is a subclass of `str` that nobody means to store as one.
         self._sound: set[type] = {dict, list, set, frozenset, Unstorable, type(AIMessage("").text)}
+        self._leaves = ATOMS
+        """Sound types that hold nothing to look at, so that a conversation is passed over at once."""
 
     def losses(self, value: Any) -> Iterator[Loss]:
         waiting: deque[tuple[Path, Any]] = deque([((), value)])
@@ -37,10 +39,12 @@ class LossFinder:
             path, item = waiting.popleft()
             if type(item) not in self._sound and (loss := self._loss(path, item)):
                 yield loss
+            elif isinstance(item, BaseModel) and type(item).__module__.startswith(("langchain", "langgraph")):
+                self._leaves |= {type(item)}
             elif isinstance(item, BaseModel):
                 yield from _flattened_models(path, item)
             elif len(waiting) < MAX_PARTS and (contents := contents_of(item)):
-                waiting.extend(((*path, key), inner) for key, inner in inner_items(contents))
+                waiting.extend(((*path, key), inner) for key, inner in inner_items(contents, self._leaves))
 
     def _loss(self, path: Path, value: Any) -> Loss | None:
         kind = type(value)
@@ -71,8 +75,6 @@ def is_kept_whole(serde: SerializerProtocol | None, value: Any) -> bool:
 
 def _flattened_models(path: Path, model: BaseModel) -> Iterator[Loss]:
     """A model is stored as a dict, inner models too. Those come back as whatever their field declares."""
-    if type(model).__module__.startswith(("langchain", "langgraph")):
-        return
     for name, field in type(model).model_fields.items():
         held = vars(model).get(name)
         inner = held[-1] if type(held) is list and held else held

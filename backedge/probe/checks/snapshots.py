@@ -2,17 +2,19 @@
 
 import dataclasses
 from collections import deque
-from collections.abc import Callable, Iterator
-from functools import lru_cache, partial
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, lru_cache
+from itertools import chain, islice
 from operator import is_
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from pydantic import BaseModel
 
 from backedge.model import Path
 
-ATOMS = frozenset({str, int, float, bool, bytes, type(None)})
+ATOMS: frozenset[type] = frozenset({str, int, float, bool, bytes, type(None)})
+_EMPTY: dict[type, Any] = {dict: {}, list: []}
+"""Most containers in a conversation are empty, and copies of them would keep the garbage collector busy."""
 _COLLECTIONS = (list, tuple, set, frozenset, deque)
 MAX_PARTS = 300
 """So many containers of a value are looked at: the outermost first, and of a list the last items."""
@@ -29,56 +31,100 @@ class Part(NamedTuple):
 
 def contents_of(value: Any) -> Contents | None:
     """Returns what a container or a record holds. Other objects, such as clients, keep their insides to themselves."""
-    kind: Any = type(value)
-    return _copier(kind)(value)
+    (view,) = _views([value])
+    return None if view is None else _declared(value, view.copy())
+
+
+def _views(values: Iterable[Any]) -> list[Any]:
+    """Returns for each value a dict or a list of what it holds, which may be the value's own, or None."""
+    viewer: Callable[[type], Callable[[Any], Any]] = _viewer
+    return [each if type(each) in _EMPTY else viewer(type(each))(each) for each in values]
 
 
 @lru_cache(maxsize=256)
-def _copier(kind: type) -> Callable[[Any], Contents | None]:
+def _viewer(kind: Any) -> Callable[[Any], Contents | None]:
     """Asking Pydantic about a class is slow, and a conversation has hundreds of messages at every step."""
     if issubclass(kind, dict):
-        return dict.copy if kind is dict else lambda value: dict(dict.items(value))
+        return lambda value: dict(dict.items(value))
     if issubclass(kind, _COLLECTIONS):
         return list
     if issubclass(kind, BaseModel):
-        return partial(_fields_of_model, frozenset(kind.model_fields))
+        return vars
     if dataclasses.is_dataclass(kind):
         return lambda value: {each.name: getattr(value, each.name, None) for each in dataclasses.fields(value)}
     return lambda _: None
 
 
-def _fields_of_model(names: frozenset[str], model: BaseModel) -> Contents:
-    held = model.__dict__
-    return held.copy() if names.issuperset(held) else {name: item for name, item in held.items() if name in names}
+def _declared(value: Any, contents: Any) -> Contents:
+    """A model keeps its cached properties among its fields."""
+    kind: Any = type(value)
+    if _viewer(kind) is not vars:
+        return cast(Contents, contents)
+    names = kind.model_fields
+    return {name: item for name, item in contents.items() if name in names}
 
 
-def inner_items(contents: Contents) -> Iterator[tuple[Any, Any]]:
-    """Yields (key, item) for the items that are not plain scalars, last first."""
-    if type(contents) is list and ATOMS.issuperset(map(type, contents[-MAX_PARTS:])):
+def inner_items(contents: Contents, leaves: frozenset[type] = ATOMS) -> Iterator[tuple[Any, Any]]:
+    """Yields (key, item) for the items whose type is not among `leaves`, last first."""
+    items = _last_items(contents)
+    if leaves.issuperset(map(type, items)):
         return iter(())
-    if isinstance(contents, dict):
-        pairs: Iterator[tuple[Any, Any]] = reversed(contents.items())
-    else:
-        pairs = zip(range(len(contents) - 1, -1, -1), reversed(contents), strict=True)
-    return ((key, item) for key, item in islice(pairs, MAX_PARTS) if type(item) not in ATOMS)
+    keys = reversed(contents if isinstance(contents, dict) else range(len(contents)))
+    return ((key, item) for key, item in zip(keys, items, strict=False) if type(item) not in leaves)
+
+
+def _last_items(contents: Contents) -> list[Any]:
+    return [*islice(reversed(contents.values() if isinstance(contents, dict) else contents), MAX_PARTS)]
 
 
 class Snapshot:
+    """One is taken and checked for every task, and nearly always finds nothing.
+
+    So it copies and compares containers in bulk, and works out their paths only once something has changed.
+    """
+
     def __init__(self, value: Any) -> None:
         self.value = value
-        self.parts: dict[int, Part] = {}
+        self._containers: list[Any] = []
+        self._copies: list[Contents] = []
+        level, seen = [value], {id(value)}
+        while level:
+            views = _views(level)
+            copies = [view.copy() if view else _EMPTY[type(view)] for view in views if view is not None]
+            self._containers += [each for each, view in zip(level, views, strict=True) if view is not None]
+            self._copies += copies
+            inner = (item for each in copies if each for item in _last_items(each) if type(item) not in ATOMS)
+            found = {id(item): item for item in islice(inner, MAX_PARTS - len(self._copies))}
+            level = [item for key, item in found.items() if key not in seen]
+            seen.update(found)
+
+    @cached_property
+    def parts(self) -> dict[int, Part]:
         """By the identity of the container."""
-        waiting: deque[tuple[Path, Any]] = deque([((), value)])
-        while waiting and len(self.parts) < MAX_PARTS:
-            path, item = waiting.popleft()
-            if id(item) not in self.parts and (contents := contents_of(item)) is not None:
-                self.parts[id(item)] = Part(path, item, contents)
-                if contents and len(waiting) + len(self.parts) < MAX_PARTS:
-                    waiting.extend(((*path, key), inner) for key, inner in inner_items(contents))
+        paths: dict[int, Path] = {id(self.value): ()}
+        parts = {}
+        for container, copy in zip(self._containers, self._copies, strict=True):
+            if (path := paths.get(id(container))) is not None:
+                part = parts[id(container)] = Part(path, container, _declared(container, copy))
+                for key, item in inner_items(part.contents):
+                    paths.setdefault(id(item), (*path, key))
+        return parts
 
     def changed(self) -> list[Part]:
         """Returns the containers that no longer hold what they did, outermost first."""
+        if _hold_the_same_objects(self._copies, _views(self._containers)):
+            return []
         return [part for part in list(self.parts.values()) if _differs(part.contents, contents_of(part.container))]
+
+
+def _hold_the_same_objects(old: list[Contents], new: list[Contents]) -> bool:
+    return [*map(len, old)] == [*map(len, new)] and all(map(is_, _held_by(old), _held_by(new)))
+
+
+def _held_by(views: list[Contents]) -> Iterator[Any]:
+    filled = [*filter(None, views)]
+    dicts = [each for each in filled if type(each) is dict]
+    return chain.from_iterable(chain(filled, map(dict.values, dicts)))
 
 
 def is_same(old: Any, new: Any) -> bool:
