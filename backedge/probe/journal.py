@@ -1,10 +1,12 @@
 """Stores one run's checkpoints, writes and notes. Notes are gathered, and go ahead of the checkpoint that follows."""
 
 import _thread
+import atexit
+import os
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
@@ -14,13 +16,17 @@ from backedge.errors import BackedgeError
 from backedge.model import Note, Rebuilt
 from backedge.model.codec import Packed
 from backedge.model.conventions import RESUME
+from backedge.probe.bursts import Pace
 from backedge.probe.internals.loops import Saved, Writes
 from backedge.probe.serde import SERIALIZER
 from backedge.store.notebook import Notebook
-from backedge.store.saver import StoreSaver, learn_secrets
+from backedge.store.saver import PackedCheckpoint, PackedWrites, StoreSaver, learn_secrets
 
 _FLUSH_SECONDS = 0.1
 """What a slow or hung node prints is on the screen, and safe from a kill, after this long."""
+
+_behind: set["Journal"] = set()
+"""The journals in which steps of a burst are waiting."""
 
 
 def in_background(function: Callable[[], None]) -> None:
@@ -33,54 +39,65 @@ class Journal:
 
     def __init__(self, saver: BaseCheckpointSaver[Any], notebook: Notebook, thread_id: str) -> None:
         self.saver, self.notebook, self.thread_id = saver, notebook, thread_id
-        self._packer = saver if isinstance(saver, StoreSaver) else StoreSaver(notebook.file, SERIALIZER)
+        self._store = saver if isinstance(saver, StoreSaver) else StoreSaver(notebook.file, SERIALIZER)
         self._lock = threading.RLock()
-        self._unsaved: list[tuple[str, Note]] = []
-        self._unsaved_writes: list[tuple[str, str, Writes, str, str]] = []
+        self._notes: list[tuple[str, Note]] = []
+        self._writes: list[PackedWrites] = []
+        self._checkpoints: list[PackedCheckpoint] = []
+        self._announcements: dict[str, Callable[[], None]] = {}
+        """For each namespace, what to call once the last of its waiting checkpoints is stored."""
+        self._pace = Pace()
         self._closed = threading.Event()
 
     def add(self, checkpoint_id: str, note: Note) -> None:
-        self._unsaved.append((checkpoint_id, note))
+        self._notes.append((checkpoint_id, note))
 
     def add_derived(self, checkpoint_id: str, values: Mapping[str, Any]) -> dict[str, Packed]:
-        packed = {name: self._packer.pack(value) for name, value in values.items()}
-        self._unsaved.extend([(checkpoint_id, Rebuilt(name, value)) for name, value in packed.items()])
+        packed = {name: self._store.pack(value) for name, value in values.items()}
+        self._notes.extend([(checkpoint_id, Rebuilt(name, value)) for name, value in packed.items()])
         return packed
 
     def digests(self, values: Mapping[str, Any]) -> dict[str, Hashable]:
-        return {name: self._packer.pack(value).digest for name, value in values.items()}
+        return {name: self._store.pack(value).digest for name, value in values.items()}
 
     def save(self, ns: str, saved: Saved, derived: Mapping[str, Any]) -> Mapping[str, Hashable]:
         """Returns a digest of each channel that was written. `derived` holds the values that the checkpoint lacks."""
         parent_id, checkpoint, metadata, new_versions = saved
-        address, values = self.address(ns, parent_id), checkpoint["channel_values"]
-        packed = self.add_derived(checkpoint["id"], derived)
+        packed, values = self.add_derived(checkpoint["id"], derived), checkpoint["channel_values"]
         with self._lock:
-            if isinstance(self.saver, StoreSaver):
-                with self._flushing():
-                    packed = self.saver.save(address, checkpoint, metadata) | packed
+            if self.saver is self._store:
+                self._commit(own := self._pack(ns, saved))
+                packed = own.channels | packed
             else:
                 self.flush()
-                self.saver.put(address, checkpoint, metadata, new_versions)
-                packed |= {n: self._packer.pack(values[n]) for n in new_versions if n in values and n not in packed}
-        # An untracked value is never stored, so it counts as changed whenever it is written.
-        return {name: packed[name].digest if name in packed else version for name, version in new_versions.items()}
+                self.saver.put(self.address(ns, parent_id), checkpoint, metadata, new_versions)
+                packed |= {n: self._store.pack(values[n]) for n in new_versions if n in values and n not in packed}
+        return _digests(packed, new_versions)
+
+    def save_copy(self, ns: str, saved: Saved, announce: Callable[[], None]) -> Mapping[str, Hashable]:
+        """Is `save` for a checkpoint that the program never reads back, and so may wait in a burst."""
+        packed = self._pack(ns, saved)
+        with self._lock:
+            self._checkpoints.append(packed)
+            self._announcements[ns] = announce
+            _behind.add(self)
+            if not self._pace.may_wait():
+                self._commit()
+        return _digests(packed.channels, saved.new_versions)
 
     def save_writes(self, ns: str, checkpoint_id: str, writes: Writes, task_id: str, task_path: str = "") -> None:
-        if not isinstance(self.saver, StoreSaver):  # That one looks for secrets by itself.
+        if self.saver is self._store:
+            self.catch_up()
+            self._store.store(self._pack_writes(ns, checkpoint_id, writes, task_id, task_path))
+        else:
             for _, value in writes:
-                learn_secrets(self._packer.pack(value))
-        address = self.address(ns, checkpoint_id)
-        self.saver.put_writes(address, writes, task_id, task_path)
-        # Among other writes, a task's later answers would not replace its first, as `SqliteSaver` has it.
-        if isinstance(self.saver, StoreSaver) and (answers := [write for write in writes if write[0] == RESUME]):
-            self.saver.put_writes(address, answers[-1:], task_id, task_path)
+                learn_secrets(self._store.pack(value))
+            self.saver.put_writes(self.address(ns, checkpoint_id), writes, task_id, task_path)
 
     def keep_writes(self, ns: str, checkpoint_id: str, writes: Writes, task_id: str, task_path: str) -> None:
         """Saves them with the checkpoint that is about to follow, which spares a commit."""
-        if isinstance(self.saver, StoreSaver):
-            packed = [(channel, self.saver.pack(value)) for channel, value in writes]
-            self._unsaved_writes.append((ns, checkpoint_id, packed, task_id, task_path))
+        if self.saver is self._store:
+            self._writes += self._pack_writes(ns, checkpoint_id, writes, task_id, task_path)
         else:
             self.save_writes(ns, checkpoint_id, writes, task_id, task_path)
 
@@ -97,12 +114,20 @@ class Journal:
         return {"configurable": {"thread_id": self.thread_id, "checkpoint_ns": ns, "checkpoint_id": checkpoint_id}}
 
     def flush(self) -> bool:
-        """Says whether there was anything to store. Notes that could not be stored are kept for the next try."""
+        """Says whether there was anything to store. What could not be stored is kept for the next try."""
         with self._lock:
-            if not (self._unsaved or self._unsaved_writes):
+            if not (self._notes or self._writes or self._checkpoints):
                 return False
-            with self._flushing():
-                return True
+            self._commit()
+            return True
+
+    def is_behind(self) -> bool:
+        """Says whether steps of a burst are waiting to be stored."""
+        return bool(self._checkpoints)
+
+    def catch_up(self) -> None:
+        if self.is_behind():
+            self.flush()
 
     def flush_often(self, on_flush: Callable[[], None]) -> None:
         """Goes on until `close`."""
@@ -114,17 +139,49 @@ class Journal:
     def close(self) -> None:
         self._closed.set()
         with self._lock:
-            self._unsaved.clear()
-            self._unsaved_writes.clear()
+            _behind.discard(self)
+            for gathered in (self._notes, self._writes, self._checkpoints, self._announcements):
+                gathered.clear()
 
-    @contextmanager
-    def _flushing(self) -> Iterator[None]:
-        """Stores what has been gathered, in one commit with whatever is stored inside. The caller holds the lock."""
-        notes, writes = self._unsaved[:], self._unsaved_writes[:]
+    def _pack(self, ns: str, saved: Saved) -> PackedCheckpoint:
+        key = self.thread_id, ns, saved.checkpoint["id"]
+        return self._store.pack_checkpoint(key, saved.parent_id, saved.checkpoint, saved.metadata)
+
+    def _pack_writes(
+        self, ns: str, checkpoint_id: str, writes: Writes, task_id: str, task_path: str
+    ) -> list[PackedWrites]:
+        packed = self._store.pack_writes((self.thread_id, ns, checkpoint_id), writes, task_id, task_path)
+        # Among other writes, a task's later answers would not replace its first, as `SqliteSaver` has it.
+        answers = [write for write in packed.values if write[0] == RESUME]
+        return [packed, packed._replace(values=answers[-1:])] if answers else [packed]
+
+    def _commit(self, *checkpoints: PackedCheckpoint) -> None:
+        """Stores what has been gathered, and these with it. The caller holds the lock."""
+        notes, writes = self._notes[:], self._writes[:]
         with self.notebook.file.transaction():
-            for each in writes:
-                self.save_writes(*each)
+            if writes or checkpoints or self._checkpoints:
+                self._store.store(writes, [*self._checkpoints, *checkpoints])
             if notes:
                 self.notebook.add(self.thread_id, notes)
-            yield
-        del self._unsaved[: len(notes)], self._unsaved_writes[: len(writes)]
+        del self._notes[: len(notes)], self._writes[: len(writes)], self._checkpoints[:]
+        _behind.discard(self)
+        announcements, self._announcements = self._announcements, {}
+        for announce in announcements.values():
+            announce()
+
+
+def _digests(packed: Mapping[str, Packed], new_versions: Mapping[str, Hashable]) -> dict[str, Hashable]:
+    """An untracked value is never stored, so it counts as changed whenever it is written."""
+    return {name: packed[name].digest if name in packed else version for name, version in new_versions.items()}
+
+
+def catch_up_all() -> None:
+    """Stores the waiting steps of every run in this process."""
+    for journal in list(_behind):
+        with suppress(BackedgeError):  # A run meets the same trouble at its next checkpoint, and reports it.
+            journal.catch_up()
+
+
+# A run may be left unfinished at exit, and a parent may leave by `os._exit` once it has forked.
+atexit.register(catch_up_all)
+os.register_at_fork(before=catch_up_all, after_in_child=_behind.clear)

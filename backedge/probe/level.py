@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from langgraph.errors import GraphBubbleUp, GraphRecursionError
@@ -29,7 +30,7 @@ _UNFINISHED = STATUS_CHANNELS | {"__return__"}
 
 @dataclass(frozen=True)
 class _Arrival:
-    """A checkpoint that has been stored, and at which the run has yet to be held or let through."""
+    """A checkpoint that has been saved, and at which the run has yet to be held or let through."""
 
     changed: tuple[str, ...]
     by_step: bool
@@ -85,12 +86,16 @@ class Level:
             run.journal.add(checkpoint_id, instance)
         parent = {"checkpoint_ns": self.loop.ns, "checkpoint_id": saved.parent_id or ""}
         run.guarded(run.checks.storing, parent, saved.checkpoint, getattr(self.loop.checkpointer, "serde", None))
-        digests = run.journal.save(self.loop.ns, saved, self._derived())
+        announce = partial(run.stored, self.loop.ns, checkpoint_id)
+        if run.is_hosted:
+            digests = run.journal.save(self.loop.ns, saved, self._derived())
+            announce()
+        else:
+            digests = run.journal.save_copy(self.loop.ns, saved, announce)
         changed = tuple(name for name, digest in digests.items() if self._digests.get(name) != digest)
         self._digests.update(digests)
         self._arrival = _Arrival(changed, saved.metadata.get("source") == "loop")
         self.position.checkpoint_id, run.has_stored, self._is_announced = checkpoint_id, True, True
-        run.stored(self.loop.ns, checkpoint_id)
 
     def save_writes(self, checkpoint_id: str, writes: Writes, task_id: str, task_path: str) -> None:
         journal = self.run.journal
@@ -117,7 +122,7 @@ class Level:
 
     def closed(self, error: BaseException | None) -> None:
         error = error or self.run.guarded(self._cut_short)
-        if error:  # A retry of the calling task reads these writes back at once.
+        if error or not self.caller:  # A retry of the calling task reads a subgraph's writes back at once.
             self.run.guarded(self.run.journal.flush)
         if self.run.positions.by_ns.get(self.loop.ns) is self.position:
             del self.run.positions.by_ns[self.loop.ns]
@@ -146,7 +151,10 @@ class Level:
         self.run.stored(self.loop.ns, self.position.checkpoint_id)
 
     def _pause(self, hold: Hold | None) -> Pause | None:
-        return self.run.gate.pause(hold, self.loop.ns, may_linger=not self.caller or self.run.may_linger_inside)
+        run = self.run
+        if pause := run.gate.pause(hold, self.loop.ns, may_linger=not self.caller or run.may_linger_inside):
+            run.guarded(run.journal.catch_up)
+        return pause
 
     def _hold(self, upcoming: tuple[str, ...]) -> Hold | None:
         run, (arrival, self._arrival) = self.run, (self._arrival, None)

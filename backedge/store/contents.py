@@ -115,6 +115,7 @@ class ContentWriter:
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._execute = connection.execute
+        self._stored: set[bytes] = set()
 
     def put(self, data: bytes) -> bytes:
         """Stores any bytes, and returns their digest."""
@@ -132,14 +133,20 @@ class ContentWriter:
             self._execute("INSERT OR IGNORE INTO backedge_secrets VALUES (?, ?)", secret)
 
     def _has(self, *digests: bytes) -> bool:
-        query = f"SELECT count(*) FROM backedge_contents WHERE digest IN ({','.join('?' * len(digests))})"
-        return bool(self._execute(query, digests).fetchall()[0][0] == len(set(digests)))
+        if unknown := set(digests) - self._stored:
+            query = f"SELECT count(*) FROM backedge_contents WHERE digest IN ({','.join('?' * len(unknown))})"
+            if self._execute(query, [*unknown]).fetchall()[0][0] < len(unknown):
+                return False
+            self._stored |= unknown
+        return True
 
     def _put(self, data: bytes, value: Any, depth: int, piece: Piece | None = None) -> bytes:
+        """Asking first only pays where it may spare splitting the value."""
         digest = xxhash.xxh3_128_digest(data)
-        if not self._has(digest):
+        if digest not in self._stored and (piece or not self._has(digest)):
             piece = piece or self._split(data, value, depth)
-            self._execute("INSERT INTO backedge_contents VALUES (?, ?, ?, ?)", (digest, len(data), *piece))
+            self._execute("INSERT OR IGNORE INTO backedge_contents VALUES (?, ?, ?, ?)", (digest, len(data), *piece))
+            self._stored.add(digest)
             self.note_secrets(piece.body)
         return digest
 

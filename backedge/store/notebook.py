@@ -60,14 +60,23 @@ class Notebook:
         )
         return {id_: note.status for id_, body in rows if isinstance(note := self._read("Ending", body), Ending)}
 
+    def noted(self, thread_ids: Iterable[str]) -> set[str]:
+        """Returns those of these threads that have any note."""
+        rows = self.file.rows(
+            "SELECT value FROM json_each(?)"
+            " WHERE EXISTS (SELECT 1 FROM backedge_notes WHERE origin = ? AND thread_id = value)",
+            (json.dumps(list(thread_ids)), self.origin),
+        )
+        return {thread_id for (thread_id,) in rows}
+
     def add(self, thread_id: str, notes: Iterable[tuple[str, Note]]) -> None:
         """Stores notes, each with the id of its checkpoint, and with its secrets masked."""
-        packed = ((checkpoint_id, type(note).__name__, self._packer.pack(note)) for checkpoint_id, note in notes)
         with self.file.transaction() as connection:
-            contents = ContentWriter(connection)
-            for checkpoint_id, kind, fields in packed:
-                row = self.origin, thread_id, checkpoint_id, kind, body_of(contents.put_fields(fields))
-                connection.execute("INSERT INTO backedge_notes VALUES (?, ?, ?, ?, ?)", row)
+            contents, rows = ContentWriter(connection), []
+            for checkpoint_id, note in notes:
+                body = body_of(contents.put_fields(self._packer.pack(note)))
+                rows.append((self.origin, thread_id, checkpoint_id, type(note).__name__, body))
+            connection.executemany("INSERT INTO backedge_notes VALUES (?, ?, ?, ?, ?)", rows)
 
     def recent_inputs(self, target: str) -> list[Any]:
         rows = self.file.rows("SELECT input FROM backedge_inputs WHERE target = ? ORDER BY rowid DESC", (target,))

@@ -2,9 +2,9 @@
 
 import json
 import random
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import (
@@ -32,10 +32,32 @@ _AT = "thread_id = ? AND checkpoint_ns = ? AND checkpoint_id = ?"
 _INLINE_VERSIONS = 4096
 """A checkpoint's table of versions changes at every step, so only a large graph's has anything to share."""
 _SEND_HEAD = 300
+_TOO_SHORT_FOR_A_SECRET = 16
 _RANDOM = random.SystemRandom()
 """The program may have seeded the shared generator, and must get the same numbers from it as without us."""
+_to_json = json.JSONEncoder(default=str).encode
 
 Key = tuple[str, str, str]
+"""A thread, a namespace and a checkpoint's id."""
+
+
+class PackedCheckpoint(NamedTuple):
+    """A checkpoint that is ready to be stored, and that later changes to the program's objects do not reach."""
+
+    key: Key
+    parent_id: str | None
+    main: Packed
+    channels: dict[str, Packed]
+    metadata: Mapping[str, Any]
+
+
+class PackedWrites(NamedTuple):
+    """A task's writes, likewise."""
+
+    key: Key
+    task_id: str
+    task_path: str
+    values: Sequence[tuple[str, Packed]]
 
 
 def without_config(
@@ -99,13 +121,38 @@ class StoreSaver(InPlaceSaver):
         encoding, data = self.serde.dumps_typed(value)
         if encoding not in READABLE and self._shown:
             return Packed(encoding, data, Packed(*self._shown.dumps_typed(value)))
-        return Packed(encoding, data)
+        return Packed(encoding, bytes(data))  # A bytearray is handed back as it is.
 
-    def save(self, config: RunnableConfig, checkpoint: Checkpoint, metadata: CheckpointMetadata) -> dict[str, Packed]:
-        """Stores a checkpoint, and returns each channel's bytes and digest."""
+    def pack_checkpoint(
+        self, key: Key, parent_id: str | None, checkpoint: Checkpoint, metadata: Mapping[str, Any]
+    ) -> PackedCheckpoint:
+        """Every channel is packed, whatever its version: a node may have changed a value in place."""
+        if metadata.get("source") != "loop" or not parent_id:
+            secrets.learn_environment()
         channels = {name: self.pack(value) for name, value in checkpoint["channel_values"].items()}
-        self._save(config, checkpoint, metadata, channels)
-        return channels
+        main = self.pack({**checkpoint, "channel_values": {}} if self._shares else self._unpacked(checkpoint))
+        return PackedCheckpoint(key, parent_id or None, main, channels, metadata)
+
+    def pack_writes(self, key: Key, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str) -> PackedWrites:
+        values = [(channel, self.pack(value)) for channel, value in writes]
+        for _, value in values:
+            learn_secrets(value)
+        return PackedWrites(key, task_id, task_path, values)
+
+    def store(self, writes: Iterable[PackedWrites] = (), checkpoints: Iterable[PackedCheckpoint] = ()) -> None:
+        """Stores them all in one commit."""
+        with self.file.transaction() as connection:
+            contents = ContentWriter(connection)
+            for task in writes:
+                conflict = "REPLACE" if all(channel in WRITES_IDX_MAP for channel, _ in task.values) else "IGNORE"
+                connection.executemany(
+                    f"INSERT OR {conflict} INTO writes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                    [self._write_row(contents, task, index) for index in range(len(task.values))],
+                )
+            connection.executemany(
+                "INSERT OR REPLACE INTO checkpoints VALUES (?, ?, ?, ?, ?, ?, ?)",
+                [self._checkpoint_row(contents, each) for each in checkpoints],
+            )
 
     def put(
         self,
@@ -114,28 +161,17 @@ class StoreSaver(InPlaceSaver):
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
-        # Every channel is compared by content, whatever its version: a node may have changed a value in place.
-        if self._shares:
-            self.save(config, checkpoint, metadata)
-        else:
-            self._save(config, checkpoint, metadata, {})
-        return _config(*_key(config)[:2], checkpoint["id"])
+        thread_id, ns, parent_id = _key(config)
+        if metadata.get("source") != "loop" or not parent_id:
+            secrets.learn(config["configurable"])
+        key, own = (thread_id, ns, checkpoint["id"]), without_config(config, checkpoint, metadata)[2]
+        self.store(checkpoints=[self.pack_checkpoint(key, parent_id, checkpoint, own)])
+        return _config(*key)
 
     def put_writes(
         self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
     ) -> None:
-        packed = [(channel, self.pack(value)) for channel, value in writes]
-        conflict = "REPLACE" if all(channel in WRITES_IDX_MAP for channel, _ in writes) else "IGNORE"
-        for _, value in packed:
-            learn_secrets(value)
-        # An error often quotes a key, and nothing is resumed from its text.
-        packed = [(channel, _masked(value) if channel == ERROR else value) for channel, value in packed]
-        with self.file.transaction() as connection:
-            contents, key = ContentWriter(connection), _key(config)
-            for index, (channel, value) in enumerate(packed):
-                place = *key, task_id, task_path, WRITES_IDX_MAP.get(channel, index), channel
-                row = *place, *self._write_row(contents, channel, value)
-                connection.execute(f"INSERT OR {conflict} INTO writes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+        self.store([self.pack_writes(_key(config), writes, task_id, task_path)])
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         key = self._find(config)
@@ -208,31 +244,15 @@ class StoreSaver(InPlaceSaver):
             self.file.rows("PRAGMA wal_checkpoint(TRUNCATE)")
         self.file.close()
 
-    def _save(
-        self,
-        config: RunnableConfig,
-        checkpoint: Checkpoint,
-        metadata: CheckpointMetadata,
-        channels: Mapping[str, Packed],
-    ) -> None:
-        thread_id, ns, parent_id = _key(config)
-        if metadata.get("source") != "loop" or not parent_id:
-            secrets.learn_environment()
-            secrets.learn(config["configurable"])
-        own = json.dumps(without_config(config, checkpoint, metadata)[2], default=str).encode()
-        main = self.pack({**checkpoint, "channel_values": {}} if self._shares else self._unpacked(checkpoint))
-        with self.file.transaction() as connection:
-            contents = ContentWriter(connection)
-            if self._shares:
-                cells = {name: Cell.write(contents, value) for name, value in channels.items()}
-                stored = SHARED, Row(Cell.write(contents, main, _INLINE_VERSIONS), cells).dump()
-            else:
-                contents.note_secrets(main.data)
-                stored = main.encoding, main.data
-            connection.execute(
-                "INSERT OR REPLACE INTO checkpoints VALUES (?, ?, ?, ?, ?, ?, ?)",
-                (thread_id, ns, checkpoint["id"], parent_id or None, *stored, own),
-            )
+    def _checkpoint_row(self, contents: ContentWriter, checkpoint: PackedCheckpoint) -> tuple[Any, ...]:
+        main = checkpoint.main
+        if self._shares:
+            cells = {name: Cell.write(contents, value) for name, value in checkpoint.channels.items()}
+            stored = SHARED, Row(Cell.write(contents, main, _INLINE_VERSIONS), cells).dump()
+        else:
+            contents.note_secrets(main.data)
+            stored = main.encoding, main.data
+        return *checkpoint.key, checkpoint.parent_id, *stored, _to_json(checkpoint.metadata).encode()
 
     def _unpacked(self, checkpoint: Checkpoint) -> dict[str, Any]:
         """A standard row holds the checkpoint as one value."""
@@ -242,13 +262,17 @@ class StoreSaver(InPlaceSaver):
         }
         return {**checkpoint, "channel_values": values}
 
-    def _write_row(self, contents: ContentWriter, channel: str, value: Packed) -> tuple[str, bytes]:
+    def _write_row(self, contents: ContentWriter, task: PackedWrites, index: int) -> tuple[Any, ...]:
+        channel, value = task.values[index]
+        place = *task.key, task.task_id, task.task_path, WRITES_IDX_MAP.get(channel, index), channel
+        if channel == ERROR:  # An error often quotes a key, and nothing is resumed from its text.
+            value = _masked(value)
         is_short = len(value.data) < INLINE_BYTES or channel == ERROR
         if not self._shares or (is_short and not value.shown):
             contents.note_secrets(value.data)
-            return value.encoding, value.data
+            return *place, value.encoding, value.data
         head = (value.shown or value).data[:_SEND_HEAD] if channel in (SENDS, ERROR) else b""
-        return SHARED, Row(Cell.write(contents, value), {}).dump(head)
+        return *place, SHARED, Row(Cell.write(contents, value), {}).dump(head)
 
     def _find(self, config: RunnableConfig) -> Key | None:
         thread_id, ns, checkpoint_id = _key(config)
@@ -301,7 +325,7 @@ class StoreSaver(InPlaceSaver):
 def learn_secrets(packed: Packed) -> None:
     """Once a secret type or a client is in the state, its key is masked wherever a node copies or prints it."""
     readable = packed.shown or packed
-    if readable.encoding == "msgpack":
+    if readable.encoding == "msgpack" and len(readable.data) > _TOO_SHORT_FOR_A_SECRET:
         with suppress(ValueError, TypeError):
             secrets.mask_packed(readable.data, secrets.add)
 

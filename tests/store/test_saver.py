@@ -107,8 +107,8 @@ def test_an_item_that_was_changed_in_place_is_stored_as_it_now_is(file):
     for number in (3, 3, -1):
         items[3]["n"] = number
         checkpoint = empty_checkpoint() | {"channel_values": {"log": items}}
-        digests.append(saver.save(config(), checkpoint, {})["log"].digest)
-        places.append({"configurable": {"thread_id": "t", "checkpoint_id": checkpoint["id"]}})
+        digests.append(saver.pack(items).digest)
+        places.append(saver.put(config(), checkpoint, {}, {}))
     assert [saver.get(place)["channel_values"]["log"][3]["n"] for place in places] == [3, 3, -1]
     assert digests[0] == digests[1] != digests[2]
     assert (saver.thread_of(checkpoint["id"]), saver.thread_of("other")) == ("t", None)
