@@ -1,9 +1,16 @@
 import gc
+import os
+import sys
+from contextlib import closing
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from backedge.cli import collect_less_often
+from backedge.drivers import processes
+from support.warm_hosts import WarmHosts
+
+os.environ["LANGSMITH_TRACING"] = "false"  # No test traces to a hosted service.
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -19,8 +26,20 @@ def pytest_collection_finish():
 
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
-    """Every test has its own data folder, and never traces to a hosted service."""
+    """Every test has its own data folder."""
     folder = tmp_path / "home"
     monkeypatch.setenv("BACKEDGE_HOME", str(folder))
-    monkeypatch.setenv("LANGSMITH_TRACING", "false")
     return folder
+
+
+@pytest.fixture(scope="session")
+def warm_hosts():
+    with closing(WarmHosts()) as hosts:
+        yield hosts
+
+
+@pytest.fixture(autouse=True)
+def hosts_start_warm(request, warm_hosts, monkeypatch):
+    """On macOS, the system's libraries do not survive a fork."""
+    if sys.platform == "linux" and not request.node.get_closest_marker("cold_start"):
+        monkeypatch.setattr(processes, "subprocess", warm_hosts.subprocess)

@@ -42,6 +42,7 @@ CLASSES = """
 """
 
 
+@pytest.mark.cold_start
 def test_strict_msgpack_reads_back_what_the_graph_allows_without_a_warning(tmp_path, monkeypatch):
     monkeypatch.setenv("LANGGRAPH_STRICT_MSGPACK", "true")
     done = backedge("trace", write_graph(tmp_path / "app.py", CLASSES), "--input", "{}", "--resume", "1", "--json")
@@ -76,6 +77,7 @@ def test_output_that_cannot_be_written_is_one_message():
     assert (done.returncode, done.stderr) == (2, "backedge: Cannot write the output: No space left on device.\n")
 
 
+@pytest.mark.cold_start
 def test_runs_are_kept_in_one_home_whatever_the_project_says(tmp_path, monkeypatch):
     write_graph(tmp_path / "project" / "app.py", "graph = chain(first)")
     project = {"graphs": {"app": "./app.py:graph"}, "env": {"BACKEDGE_HOME": "elsewhere"}}

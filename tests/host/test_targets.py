@@ -105,6 +105,7 @@ def test_a_wrong_name_lists_the_graphs(tmp_path):
     assert "no file or module 'nope'" in refusal("graph", "nope:graph", cwd=tmp_path)
 
 
+@pytest.mark.cold_start
 def test_an_import_error_shows_the_users_frames_alone(tmp_path):
     (tmp_path / "helper.py").write_text("import not_installed")
     message = backedge("graph", write_graph(tmp_path / "app.py", "import helper"), status=2).stderr
