@@ -7,7 +7,9 @@ import sys
 from typing import Annotated
 
 import data
+from chat_graph import concatenate
 from langchain_core.messages import AIMessage
+from langgraph.channels import DeltaChannel
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import END, START, StateGraph, add_messages
 from measuring import BACKEDGE, HERE, at_most, faster, in_turn, megabytes, whole_process
@@ -32,19 +34,23 @@ class Chat(TypedDict):
     messages: Annotated[list, add_messages]
 
 
-def chat(count):
+class DeltaChat(TypedDict):
+    messages: Annotated[list, DeltaChannel(concatenate)]
+
+
+def chat(count, state=Chat):
     """One thread, `t`, that gains a message of 2 kB at each step."""
 
     def say(state):
         return {"messages": [AIMessage(random.Random(len(state["messages"])).randbytes(1_000).hex())]}
 
     def fill(connection):
-        builder = StateGraph(Chat).add_node(say).add_edge(START, "say")
+        builder = StateGraph(state).add_node(say).add_edge(START, "say")
         builder.add_conditional_edges("say", lambda state: "say" if len(state["messages"]) < count else END)
         graph = builder.compile(SqliteSaver(connection))
         graph.invoke({"messages": []}, {"configurable": {"thread_id": "t"}}, durability="sync")
 
-    return data._built(f"foreign-chat-{count}.db", fill)
+    return data._built(f"foreign-{state.__name__.lower()}-{count}.db", fill)
 
 
 def many_checkpoints():
@@ -71,16 +77,15 @@ def bytes_read_for_last_step(db):
 
 
 def foreign():
-    db = chat(600)
-    yield at_most(
-        "Bytes read by `history --last 1`, another program's 600 messages",
-        bytes_read_for_last_step(db),
-        db.stat().st_size,
-        1 / 20,
-        megabytes,
-    )
+    plain, delta = chat(600), chat(600, DeltaChat)
+    for work, db, baseline in [
+        ("Bytes read by `history --last 1`, another program's 600 messages", plain, plain),
+        ("The same, DeltaChannel", delta, delta),
+        ("The same, against the file without deltas", delta, plain),
+    ]:
+        yield at_most(work, bytes_read_for_last_step(db), baseline.stat().st_size, 1 / 20, megabytes)
     db = many_checkpoints()
     ours, theirs = in_turn(
-        lambda: whole_process(*BACKEDGE, "threads", db), lambda: whole_process(RIVAL, "threads", "--db", db), 3
+        lambda: whole_process(*BACKEDGE, "threads", db), lambda: whole_process(RIVAL, "threads", "--db", db), 7
     )
     yield faster("`threads` on 100,000 checkpoints", ours, theirs, 10)

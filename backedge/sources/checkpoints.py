@@ -88,7 +88,7 @@ def _with_plain_edges(parent: Entry, started: Sequence[Name]) -> Entry:
 
 def _entry(row: CheckpointRow, step: int, tasks: tuple[TaskOutline, ...]) -> Entry:
     kind: Any = row.metadata.get("source")
-    parents, deltas = row.metadata.get("parents"), row.metadata.get("counters_since_delta_snapshot")
+    parents = row.metadata.get("parents")
     return Entry(
         id=row.id,
         parent_id=row.parent_id,
@@ -98,8 +98,14 @@ def _entry(row: CheckpointRow, step: int, tasks: tuple[TaskOutline, ...]) -> Ent
         ns=row.ns,
         namespace=lg.namespace_of(row.ns) if row.ns else (),
         anchor_id=lg.anchor_of(row.ns, parents) if row.ns and isinstance(parents, dict) else None,
-        deltas=tuple(deltas) if isinstance(deltas, dict) else (),
+        deltas=left_out(row.metadata),
     )
+
+
+def left_out(metadata: Mapping[str, Any]) -> tuple[str, ...]:
+    """Returns the delta channels of which a checkpoint holds no snapshot."""
+    counters = metadata.get("counters_since_delta_snapshot")
+    return tuple(counters) if isinstance(counters, dict) else ()
 
 
 def checkpoint(entry: Entry, decoded: Decoded | Unknown, writes: Sequence[WriteRow]) -> Checkpoint:

@@ -12,7 +12,7 @@ from backedge.model.wording import headline
 from backedge.sources import checkpoints
 from backedge.sources.base import Source, asking_subgraphs
 from backedge.sources.sqlite import SqliteTables
-from backedge.sources.tables import HeadRow, Order, Tables
+from backedge.sources.tables import CheckpointRow, HeadRow, Order, Tables, WriteOutline
 from backedge.store.notebook import Notebook
 
 _CACHED_CHECKPOINTS = 4
@@ -41,7 +41,9 @@ class DatabaseSource:
     def index(self, thread_id: str, since: str = "") -> Sequence[Entry]:
         # Checkpoints first: a live writer stores a step's writes before the checkpoint that they lead to.
         rows = self.tables.checkpoints(thread_id, since)
-        writes = self.tables.write_outlines(thread_id, since)
+        return self.entries(thread_id, rows, self.tables.write_outlines(thread_id, since))
+
+    def entries(self, thread_id: str, rows: Sequence[CheckpointRow], writes: Sequence[WriteOutline]) -> list[Entry]:
         return checkpoints.entries(rows, writes, partial(self._readable, thread_id))
 
     def checkpoint(self, thread_id: str, entry: Entry) -> Checkpoint:

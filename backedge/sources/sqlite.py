@@ -123,7 +123,7 @@ class SqliteTables:
             (thread_id, since),
         )
         rows.sort(key=lambda row: row[1])
-        return [CheckpointRow(ns, id_, parent, decode_metadata(metadata)) for ns, id_, parent, metadata in rows]
+        return [CheckpointRow(ns, id_, parent, decode_metadata(data) if data else {}) for ns, id_, parent, data in rows]
 
     def metadata(self, thread_id: str, ns: str, checkpoint_id: str) -> dict[str, Any]:
         sql = f"SELECT CAST(metadata AS BLOB) FROM checkpoints WHERE {_AT}"

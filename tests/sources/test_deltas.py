@@ -14,7 +14,9 @@ from langgraph.types import Overwrite, Send
 from backedge.model import Unknown
 from backedge.model.messages import as_message
 from backedge.sources import checkpoints
+from backedge.sources.sqlite import SqliteTables
 from support.databases import config, execute, history_of, steps_of, stock_saver
+from support.reading import calls_of, last_steps
 
 
 def merge_messages(state, writes):
@@ -124,6 +126,36 @@ def test_reading_every_step_takes_a_fixed_number_of_reads_each(tmp_path, monkeyp
     with history_of(db) as history:
         steps = [history.step(outline) for outline in history.line[::direction]]
     assert len(steps) < len(reads) < 3.2 * len(steps)
+
+
+@pytest.mark.parametrize("reducer", [merge_messages, lambda state, writes: merge_messages(state, writes)[-7:]])
+def test_the_last_steps_are_those_of_the_whole_history(tmp_path, monkeypatch, reducer):
+    monkeypatch.setattr("backedge.sources.sqlite._SMALL_STATE", 0)
+    with stock_saver(db := tmp_path / "production.db") as saver:
+        graph = chat(reply, reducer, beside=lambda state: {"files": {"a": 1}} if state["left"] == 2 else {})
+        graph = graph.compile(saver)
+        for move in [
+            lambda: graph.invoke({"messages": [("user", "one")], "left": 14}, config()),
+            lambda: graph.update_state(config(), {"messages": [AIMessage("edit")]}, as_node="b"),
+            lambda: graph.invoke({"messages": [("user", "two")], "left": 2}, config()),
+            lambda: graph.invoke({"messages": [("user", "three")], "left": 5}, config(), durability="exit"),
+            lambda: graph.invoke({"messages": [("user", "four")], "left": 1}, config()),
+            lambda: graph.invoke(None, list(graph.get_state_history(config()))[10].config),
+        ]:
+            move()
+            whole = steps_of(db)
+            for count in range(1, 8):
+                assert last_steps(db, "t", count) == whole[-count:]
+
+
+@pytest.mark.parametrize("steps", range(39, 43))
+def test_the_last_step_reads_two_snapshots_and_no_older_one(tmp_path, monkeypatch, steps):
+    monkeypatch.setattr("backedge.sources.sqlite._SMALL_STATE", 0)
+    whole = run(db := tmp_path / "production.db", chat(reply), steps)
+    with calls_of(SqliteTables, "metadata") as metadata, calls_of(SqliteTables, "checkpoint") as states:
+        assert last_steps(db, "t", 1) == whole[-1:]
+    read = {checkpoint_id for _, _, checkpoint_id in metadata + states}
+    assert read <= {step.id for step in (whole[0], *whole[-10:])}
 
 
 def test_writes_that_are_stored_at_exit_add_no_unnamed_node(tmp_path):

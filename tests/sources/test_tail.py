@@ -1,22 +1,14 @@
 """Reading only the newest steps of another program's SQLite file."""
 
-from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from backedge.history.thread import History
-from backedge.sources.address import open_database
 from support import graphs
 from support.databases import config, execute, produce, steps_of, stock_saver
+from support.reading import last_steps
 
 COUNTERS = Path("/proc/self/io")
-
-
-def last_steps(db, thread_id, count):
-    with closing(open_database(str(db))) as source:
-        history = History.open(source, thread_id, last=count)
-        return [history.step(outline) for outline in list(history.timeline.outlines.values())[-count:]]
 
 
 @pytest.mark.parametrize("paths", [True, False])

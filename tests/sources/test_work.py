@@ -1,10 +1,9 @@
 """How much work reading takes, counted in queries and reads."""
 
 import operator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from typing import Annotated, TypedDict
 
-import pytest
 from langgraph.graph import END, START, StateGraph
 
 from backedge.history.thread import History
@@ -14,6 +13,7 @@ from backedge.store.format import create_store, open_store
 from backedge.store.saver import StoreSaver
 from backedge.store.sqlite_file import SqliteFile
 from support.databases import config, execute, history_of, stock_saver
+from support.reading import calls_of
 
 
 class Log(TypedDict):
@@ -30,15 +30,6 @@ def write(saver, steps, thread_id="t"):
     builder = StateGraph(Log).add_node(add).add_edge(START, "add")
     builder.add_conditional_edges("add", lambda state: "add" if state["left"] else END)
     builder.compile(saver).invoke({"left": steps}, config(thread_id), durability="sync")
-
-
-@contextmanager
-def calls_of(kind, name):
-    """Yields the arguments of each call of a method, as they come."""
-    calls, method = [], getattr(kind, name)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(kind, name, lambda self, *arguments: calls.append(arguments) or method(self, *arguments))
-        yield calls
 
 
 def test_a_step_of_a_long_list_takes_no_more_queries_than_one_of_a_short_list(tmp_path):
