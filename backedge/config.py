@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import platformdirs
-
 from backedge.errors import BackedgeError
 from backedge.paths import HOME_VARIABLE, home
 
@@ -21,7 +19,11 @@ class Config:
 
 
 def config_path() -> Path:
-    return (home() if os.environ.get(HOME_VARIABLE) else platformdirs.user_config_path("backedge")) / "config.toml"
+    if os.environ.get(HOME_VARIABLE):
+        return home() / "config.toml"
+    import platformdirs  # It is slow to import, and most commands need only `read_toml`.
+
+    return platformdirs.user_config_path("backedge") / "config.toml"
 
 
 def read_toml(path: Path, limit: int) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The command line. Each command lives in its own module, imported only when it is called."""
 
+import atexit
 import gc
 import io
 import pkgutil
@@ -79,6 +80,7 @@ def collect_less_often() -> None:
 
 def main() -> None:
     collect_less_often()
+    atexit.register(gc.freeze)  # Python's last collections would only go over objects that are about to vanish.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     backedge(prog_name="backedge")

@@ -19,9 +19,9 @@ def say(text: str = "", *, err: bool = False) -> None:
     _write(printable(text) + "\n", err)
 
 
-def say_json(data: Any) -> None:
-    """Print one line of strict JSON. It is ASCII, so no control sequence can pass through."""
-    _write(json.dumps(data, allow_nan=False).replace("\x7f", "\\u007f") + "\n", err=False)
+def say_json(*lines: Any) -> None:
+    """Print a line of strict JSON for each. It is ASCII, so no control sequence can pass through."""
+    _write("".join(json.dumps(data, allow_nan=False) + "\n" for data in lines).replace("\x7f", "\\u007f"), err=False)
 
 
 def pass_on(text: str) -> None:

@@ -1,19 +1,18 @@
 """`backedge threads`."""
 
 import sys
+from collections.abc import Sequence
 from contextlib import closing
 from datetime import datetime
-from itertools import islice
 from typing import get_args
 
 import click
 
 from backedge.cli.ages import Ago
-from backedge.cli.as_json import thread_json
 from backedge.cli.output import json_option, say, say_json
 from backedge.model import Status, Thread, ThreadQuery
 from backedge.sources.address import open_database
-from backedge.sources.base import LARGEST_PAGE, all_threads
+from backedge.sources.base import LARGEST_PAGE, all_pages
 from backedge.sources.database import DatabaseSource, default_order
 from backedge.sources.tables import Order
 from backedge.text import one_line
@@ -48,13 +47,23 @@ def threads(
         if order != "newest" and not sort:
             say("Listed by id, as the database is large. --sort newest takes longer.", err=True)
         most = LARGEST_PAGE if isinstance(source, DatabaseSource) and not status else ThreadQuery().limit
-        page = min(limit or most, most)
-        query = ThreadQuery(text, status, newer_than, older_than, order, page)
-        thread = None
-        for thread in islice(all_threads(source, query), limit):
-            say_json(thread_json(thread)) if as_json else say(thread_row(thread))
-        if thread is None and not as_json:
+        listed, limit = 0, limit or sys.maxsize
+        query = ThreadQuery(text, status, newer_than, older_than, order, min(limit, most))
+        for page in all_pages(source, query):
+            _say_threads(page[: limit - listed], as_json)
+            if (listed := listed + len(page)) >= limit:
+                break
+        if not listed and not as_json:
             say(f"No threads {'match' if status or text or newer_than or older_than else 'are stored'}.", err=True)
+
+
+def _say_threads(threads: Sequence[Thread], as_json: bool) -> None:
+    if as_json:
+        from backedge.cli.as_json import thread_json  # It imports most of `history`, which a listing does not need.
+
+        say_json(*map(thread_json, threads))
+    elif threads:
+        say("\n".join(map(thread_row, threads)))
 
 
 def thread_row(thread: Thread) -> str:

@@ -1,0 +1,65 @@
+"""Turns the store's shared rows into LangGraph's standard ones, for an export."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import msgspec
+
+from backedge.model import Unknown
+from backedge.model.codec import READABLE
+from backedge.sources.encoder import encode, spliced
+from backedge.sources.tables import RawCheckpoint
+from backedge.store.contents import DamagedError
+from backedge.store.reader import ValueReader
+from backedge.store.rows import SHARED, Cell, Row
+from backedge.store.sqlite_file import SqliteFile
+
+_DAMAGED = Unknown("damaged")
+
+
+class _Standard(NamedTuple):
+    """A value in an encoding that can be part of a standard checkpoint."""
+
+    encoding: str
+    data: bytes
+    is_placeholder: bool
+
+
+def unshared(raw: RawCheckpoint, file: SqliteFile, reader: ValueReader) -> RawCheckpoint:
+    standard = partial(_standard, file, reader)
+    writes, lost = [], 0
+    for write in raw.writes:
+        if write.encoding == SHARED:
+            row = Row.load(write.data)
+            encoding, data, is_lost = standard(row.main if row else None)
+            write, lost = write._replace(encoding=encoding, data=data), lost + is_lost
+        writes.append(write)
+    raw = raw._replace(writes=writes, lost=lost)
+    return _standard_checkpoint(raw, standard) if raw.encoding == SHARED else raw
+
+
+def _standard_checkpoint(raw: RawCheckpoint, standard: Callable[[Cell | None], _Standard]) -> RawCheckpoint:
+    row = Row.load(raw.data)
+    main = standard(row.main if row else None)
+    try:
+        fields: dict[str, Any] = msgspec.msgpack.decode(main.data, type=dict[str, msgspec.Raw])
+    except msgspec.DecodeError:
+        return raw._replace(encoding="msgpack", data=encode(_DAMAGED), lost=raw.lost + 1)
+    values = {name: standard(cell) for name, cell in (row.channels if row else {}).items()}
+    fields["channel_values"] = {
+        name: data if encoding in ("bytes", "bytearray") else spliced(encoding, data)
+        for name, (encoding, data, _) in values.items()
+    }
+    lost = raw.lost + sum(value.is_placeholder for value in (main, *values.values()))
+    return raw._replace(encoding="msgpack", data=encode(fields), lost=lost)
+
+
+def _standard(file: SqliteFile, reader: ValueReader, cell: Cell | None) -> _Standard:
+    try:
+        if cell and (cell.shown or cell.encoding in READABLE):
+            return _Standard(*(cell.shown or cell).read(file), cell.shown is not None)
+    except DamagedError:
+        pass
+    placeholder = reader.cell(cell) if cell and cell.encoding not in READABLE else _DAMAGED
+    return _Standard("msgpack", encode(placeholder), is_placeholder=True)
