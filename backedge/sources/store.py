@@ -1,12 +1,12 @@
 """Reads a file that Backedge made, whose rows may be LangGraph's own or may point to shared contents."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from backedge.model import Unknown, Value
 from backedge.model.codec import MAX_BYTES, decode
 from backedge.sources.sqlite import SqliteTables
-from backedge.sources.tables import RawCheckpoint, WriteRow
+from backedge.sources.tables import HeadRow, RawCheckpoint, WriteRow
 from backedge.store.reader import ValueReader
 from backedge.store.rows import SHARED, Row
 from backedge.store.sqlite_file import SqliteFile
@@ -19,6 +19,11 @@ class StoreTables(SqliteTables):
     def __init__(self, file: SqliteFile, reader: ValueReader) -> None:
         super().__init__(file)
         self._store, self._reader = file, reader
+
+    def idle(self, heads: Sequence[HeadRow]) -> Mapping[str, tuple[int, bytes, bytes]]:
+        found = super().idle(heads)
+        self._reader.learn_secrets()
+        return found
 
     def checkpoint(self, thread_id: str, ns: str, checkpoint_id: str) -> dict[str, Any] | Unknown:
         rows = self._store.rows(

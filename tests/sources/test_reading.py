@@ -18,6 +18,7 @@ from backedge.model.messages import as_message
 from backedge.probe.serde import plain
 from backedge.sources.address import is_postgres, open_database
 from backedge.sources.base import all_threads
+from backedge.store.format import create_store
 from support import graphs
 from support.databases import config, execute, history_of, produce, put_aged, steps_of, stock_saver
 from support.oracle import with_saver
@@ -256,3 +257,11 @@ def test_threads_that_are_read_in_a_batch_are_listed_as_the_others_are(tmp_path,
         batched = source.threads(ThreadQuery())
         monkeypatch.setattr(source.tables, "idle", lambda heads: {})
         assert batched == source.threads(ThreadQuery())
+
+
+def test_a_title_hides_a_secret_that_only_the_file_lists(tmp_path, cli, monkeypatch):
+    monkeypatch.setattr("backedge.model.secrets._known", {})
+    create_store(db := tmp_path / "runs.db", shares=False)
+    produce(db, graphs.chain(a=lambda _: {}), {"log": ["key 0123-listed-4567"]})
+    execute(db, "INSERT INTO backedge_secrets VALUES ('0123-listed-4567', 'THEIR_KEY')")
+    assert "key <masked: THEIR_KEY>" in cli("threads", db).stdout
