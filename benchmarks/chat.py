@@ -6,7 +6,7 @@ import sys
 import tempfile
 from functools import cache, partial
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 from typing import NamedTuple
 
 from measuring import BACKEDGE, HERE, LEFT, RIGHT, SIZE, at_most, child, cpu_of, in_turn, megabytes, press
@@ -52,16 +52,18 @@ def chat_growth():
         yield at_most(f"Store, 2,000 messages{words}", traced(graph, 2000).size, traced(graph, 200).size, 12, megabytes)
 
 
-def _reading(work, db):
-    return child("read_chat", work, db)[0]
+def _reading(work, db, times):
+    """The mean of several processes. One short pass would mostly slip between the machine's slow spells."""
+    return mean(child("read_chat", work, db)[0] for _ in range(times))
 
 
 def chat_reading():
     passes = {"history": "Whole `history`", "blame": "`blame`", "search": "Search", "scan": "Findings scan"}
     for graph, words in GRAPHS.items():
         for work, name in passes.items():
-            long, short = in_turn(*(partial(_reading, work, traced(graph, messages).db) for messages in (2000, 200)), 3)
-            yield at_most(f"{name}, 2,000 messages{words}", long, short, 12)
+            long = partial(_reading, work, traced(graph, 2000).db, 1)
+            short = partial(_reading, work, traced(graph, 200).db, 4)
+            yield at_most(f"{name}, 2,000 messages{words}", *in_turn(long, short, 5), 12)
 
 
 def chat_scrub():

@@ -69,7 +69,7 @@ def history():
     ours, theirs = in_turn(
         lambda: whole_process(*BACKEDGE, "history", "t", "--db", db, "--last", 20),
         lambda: whole_process(sys.executable, HERE / "child.py", "get_state_history", db),
-        3,
+        7,
     )
     yield faster("`history --last 20` on 5,000 steps", ours, theirs, 10)
 
