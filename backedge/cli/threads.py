@@ -1,9 +1,11 @@
 """`backedge threads`."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from datetime import datetime
+from itertools import islice
 from typing import get_args
 
 import click
@@ -12,7 +14,7 @@ from backedge.cli.ages import Ago
 from backedge.cli.output import json_option, say, say_json
 from backedge.model import Status, Thread, ThreadQuery
 from backedge.sources.address import open_database
-from backedge.sources.base import LARGEST_PAGE, all_pages
+from backedge.sources.base import Source, all_threads
 from backedge.sources.database import DatabaseSource, default_order
 from backedge.sources.tables import Order
 from backedge.text import one_line
@@ -46,15 +48,19 @@ def threads(
         order = sort or default_order(source)
         if order != "newest" and not sort:
             say("Listed by id, as the database is large. --sort newest takes longer.", err=True)
-        most = LARGEST_PAGE if isinstance(source, DatabaseSource) and not status else ThreadQuery().limit
-        listed, limit = 0, limit or sys.maxsize
-        query = ThreadQuery(text, status, newer_than, older_than, order, min(limit, most))
-        for page in all_pages(source, query):
-            _say_threads(page[: limit - listed], as_json)
-            if (listed := listed + len(page)) >= limit:
-                break
+        query = ThreadQuery(text, status, newer_than, older_than, order)
+        found, listed = _listed(source, query, limit or sys.maxsize), False
+        while batch := list(islice(found, query.limit)):
+            _say_threads(batch, as_json)
+            listed = True
         if not listed and not as_json:
             say(f"No threads {'match' if status or text or newer_than or older_than else 'are stored'}.", err=True)
+
+
+def _listed(source: Source, query: ThreadQuery, limit: int) -> Iterator[Thread]:
+    if isinstance(source, DatabaseSource):
+        return islice(source.all_threads(query, expected=limit), limit)
+    return islice(all_threads(source, replace(query, limit=min(limit, query.limit))), limit)
 
 
 def _say_threads(threads: Sequence[Thread], as_json: bool) -> None:
@@ -62,7 +68,7 @@ def _say_threads(threads: Sequence[Thread], as_json: bool) -> None:
         from backedge.cli.as_json import thread_json  # It imports most of `history`, which a listing does not need.
 
         say_json(*map(thread_json, threads))
-    elif threads:
+    else:
         say("\n".join(map(thread_row, threads)))
 
 

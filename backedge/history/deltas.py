@@ -72,7 +72,7 @@ class Deltas:
                     self._channels.update(entry.deltas)
                     self._links.clear()
                 # A fork or an edit takes a snapshot just because the stored writes would not give its value.
-                parent = self._parent(entry) if outline.attributable else None
+                parent = self._parent(entry) if outline.attributable and self._channels else None
                 for channel in parent.deltas if parent else ():
                     ids = self._snapshots[entry.ns, channel]
                     if channel not in entry.deltas and (not ids or ids[-1] < entry.id):

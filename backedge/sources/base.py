@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain
 from typing import Protocol
 
 from backedge.errors import BackedgeError
@@ -48,13 +47,9 @@ def asking_subgraphs(source: Source, thread_id: str, entries: Iterable[Entry]) -
 
 
 def all_threads(source: Source, query: ThreadQuery) -> Iterator[Thread]:
-    return chain.from_iterable(all_pages(source, query))
-
-
-def all_pages(source: Source, query: ThreadQuery) -> Iterator[Sequence[Thread]]:
     while True:
         page = source.threads(query)
-        yield page.threads
+        yield from page.threads
         if page.cursor is None:
             return
         # Pages grow, since each may cost a database a sort.

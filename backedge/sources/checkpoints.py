@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain, repeat
 from typing import Any, TypeVar, get_args
 
 from backedge.model import ABSENT, START, UNNAMED, Checkpoint, Entry, Interrupt, Kind, Task, TaskOutline, Unknown, Value
@@ -26,10 +27,13 @@ def checked(decoded: Mapping[str, Any] | Unknown) -> Decoded | Unknown:
     """The checkpoint if it has the shape of one."""
     if isinstance(decoded, Unknown):
         return decoded
-    tables = [decoded.get(key) for key in ("channel_values", "channel_versions", "versions_seen")]
-    sound = all(isinstance(table, dict) and all(isinstance(key, str) for key in table) for table in tables)
-    sound = sound and all(isinstance(seen, dict) for seen in decoded["versions_seen"].values())
-    return decoded if sound else Unknown("damaged")
+    tables: list[Any] = [decoded.get(key) for key in ("channel_values", "channel_versions", "versions_seen")]
+    sound = _all_are(dict, tables) and _all_are(str, chain(*tables))
+    return decoded if sound and _all_are(dict, decoded["versions_seen"].values()) else Unknown("damaged")
+
+
+def _all_are(kind: type, values: Iterable[object]) -> bool:
+    return all(map(isinstance, values, repeat(kind)))
 
 
 def entries(
@@ -38,11 +42,11 @@ def entries(
     """`load` reads a checkpoint by namespace and id. It is slow, and seldom needed."""
     stored: defaultdict[str, list[WriteOutline]] = defaultdict(list)
     namer, namespaces = TaskNamer(), {row.id: row.ns for row in rows}
-    early: dict[str, bool] = {}  # For each channel that is named as early releases named a route: whether it is one.
+    early: dict[str, bool] = {}  # For each channel: whether it is a route, as early releases named those.
     for write in writes:
         stored[write.checkpoint_id].append(write)
-        if write.channel not in early and _may_be_early_route(write.channel) and write.checkpoint_id in namespaces:
-            early[write.channel] = _is_early(load(namespaces[write.checkpoint_id], write.checkpoint_id))
+        if write.channel not in early and (ns := namespaces.get(write.checkpoint_id)) is not None:
+            early[write.channel] = _may_be_early_route(write.channel) and _is_early(load(ns, write.checkpoint_id))
         if write.channel == lg.SENDS and (node := lg.peek_send(write.head or b"")):
             namer.learn_sent(node)
         elif not write.task_path and write.channel.startswith(lg.BRANCH):

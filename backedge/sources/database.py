@@ -12,7 +12,7 @@ from backedge.model.wording import headline
 from backedge.sources import checkpoints
 from backedge.sources.base import Source, asking_subgraphs
 from backedge.sources.sqlite import SqliteTables
-from backedge.sources.tables import CheckpointRow, HeadRow, Order, Tables, WriteOutline
+from backedge.sources.tables import SORTABLE_ROWS, CheckpointRow, HeadRow, Order, Tables, WriteOutline
 from backedge.store.notebook import Notebook
 
 _CACHED_CHECKPOINTS = 4
@@ -34,9 +34,13 @@ class DatabaseSource:
         self._decoded = lru_cache(_CACHED_CHECKPOINTS)(self._decode)
 
     def threads(self, query: ThreadQuery) -> ThreadPage:
-        found = list(islice(self._threads(query), query.limit + 1))
+        found = list(islice(self._threads(query, query.limit + 1), query.limit + 1))
         page = found[: query.limit]
         return ThreadPage(tuple(thread for thread, _ in page), page[-1][1] if len(found) > query.limit else None)
+
+    def all_threads(self, query: ThreadQuery, expected: int) -> Iterator[Thread]:
+        """Yields threads as they are read, and not in pages, each of which would sort them again."""
+        return (thread for thread, _ in self._threads(query, min(expected, SORTABLE_ROWS)))
 
     def index(self, thread_id: str, since: str = "") -> Sequence[Entry]:
         # Checkpoints first: a live writer stores a step's writes before the checkpoint that they lead to.
@@ -70,15 +74,16 @@ class DatabaseSource:
         if self.notebook:
             self.notebook.close()
 
-    def _threads(self, query: ThreadQuery) -> Iterator[tuple[Thread, str]]:
-        count = min(query.limit + 1, _LARGEST_BATCH)
+    def _threads(self, query: ThreadQuery, expected: int) -> Iterator[tuple[Thread, str]]:
+        count = min(expected, _LARGEST_BATCH)
         while True:
             rows = self.tables.heads(query, count)
             candidates = iter(self._candidates(rows, query))
             while batch := list(islice(candidates, _IDLE_BATCH)):
                 idle = self.tables.idle(batch) if isinstance(self.tables, SqliteTables) else {}
+                noted = self.notebook.noted(row.thread_id for row in batch) if self.notebook else ()
                 for row in batch:
-                    if thread := self._thread(row, query, idle.get(row.thread_id)):
+                    if thread := self._thread(row, query, idle.get(row.thread_id), has_notes=row.thread_id in noted):
                         yield thread, row.cursor
             if len(rows) < count:
                 return
@@ -91,8 +96,11 @@ class DatabaseSource:
         ended = self.notebook.ending_statuses(row[:2] for row in rows) if self.notebook else {}
         return [row for row in rows if row.raised or ended.get(row.thread_id) == query.status]
 
-    def _thread(self, row: HeadRow, query: ThreadQuery, idle: tuple[int, bytes, bytes] | None) -> Thread | None:
-        thread_id, ending = row.thread_id, last_ending(self.notes(row.thread_id, row.checkpoint_id))
+    def _thread(
+        self, row: HeadRow, query: ThreadQuery, idle: tuple[int, bytes, bytes] | None, *, has_notes: bool
+    ) -> Thread | None:
+        thread_id = row.thread_id
+        ending = last_ending(self.notes(thread_id, row.checkpoint_id)) if has_notes else None
         if idle and (head := checkpoints.ends(idle[2], idle[1], row.checkpoint_id)):
             status, count, given = status_of(head, ending), idle[0], head.input
         else:
@@ -108,7 +116,7 @@ class DatabaseSource:
         if query.status not in (None, status):
             return None
         thread = Thread(thread_id, status, count, head.created_at, head.next, title=headline(given))
-        launch = next(reversed(list(self.launches(thread_id).values())), None)
+        launch = next(reversed(list(self.launches(thread_id).values())), None) if has_notes else None
         return replace(thread, target=launch.target, program_thread_id=launch.program_thread_id) if launch else thread
 
     def _decode(self, thread_id: str, ns: str, checkpoint_id: str) -> checkpoints.Decoded | Unknown:

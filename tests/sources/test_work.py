@@ -1,17 +1,22 @@
 """How much work reading takes, counted in queries and reads."""
 
 import operator
+import subprocess
+import sys
 from contextlib import closing
 from typing import Annotated, TypedDict
 
+import pytest
 from langgraph.graph import END, START, StateGraph
 
 from backedge.history.thread import History
 from backedge.history.timeline import StepOutline
+from backedge.paths import default_store
 from backedge.sources.database import DatabaseSource
 from backedge.store.format import create_store, open_store
 from backedge.store.saver import StoreSaver
 from backedge.store.sqlite_file import SqliteFile
+from support.cli import json_lines
 from support.databases import config, execute, history_of, stock_saver
 from support.reading import calls_of
 
@@ -81,3 +86,23 @@ def test_a_refresh_looks_at_the_new_steps_alone(tmp_path, monkeypatch):
             assert seen == {outline.entry.id for outline in changed}
             assert len(changed) <= 4
             assert history.topology == History.open(history.source, "t").topology
+
+
+def test_a_listing_takes_a_few_queries_for_a_hundred_threads_of_another_program(tmp_path):
+    create_store(default_store())
+    with stock_saver(db := tmp_path / "production.db") as saver:
+        for number in range(120):
+            write(saver, 1, f"thread {number}")
+    with calls_of(SqliteFile, "rows") as queries:
+        listed = json_lines("threads", db)
+    assert [each["thread_id"] for each in listed] == [f"thread {number}" for number in reversed(range(120))]
+    assert len(queries) < 20
+
+
+@pytest.mark.parametrize(
+    ("command", "unneeded"), [("threads", {"backedge.history", "msgspec"}), ("history", {"msgspec", "platformdirs"})]
+)
+def test_a_reading_command_starts_without_what_it_does_not_need(command, unneeded):
+    program = f"import sys, backedge.cli.{command}; print(*sys.modules)"
+    imported = subprocess.run([sys.executable, "-P", "-c", program], check=True, capture_output=True, text=True)
+    assert unneeded.isdisjoint(imported.stdout.split())
