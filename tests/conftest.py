@@ -1,14 +1,12 @@
 import gc
 import os
 import sys
-from contextlib import closing
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from backedge.cli import collect_less_often
-from backedge.drivers import processes
-from support.warm_hosts import WarmHosts
+from support import warm
 
 os.environ["LANGSMITH_TRACING"] = "false"  # No test traces to a hosted service.
 
@@ -33,13 +31,14 @@ def home(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def warm_hosts():
-    with closing(WarmHosts()) as hosts:
-        yield hosts
+def fork_server():
+    warm.fork_hosts()
+    with warm.fork_server() as address:
+        yield address
 
 
 @pytest.fixture(autouse=True)
-def hosts_start_warm(request, warm_hosts, monkeypatch):
+def warm_starts(request, fork_server, monkeypatch):
     """On macOS, the system's libraries do not survive a fork."""
     if sys.platform == "linux" and not request.node.get_closest_marker("cold_start"):
-        monkeypatch.setattr(processes, "subprocess", warm_hosts.subprocess)
+        monkeypatch.setenv(warm.SERVER_VARIABLE, fork_server)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
+from langsmith.utils import get_env_var
 from packaging.utils import canonicalize_name
 
 from backedge import corpus
@@ -45,9 +46,11 @@ def test_stats_counts_each_question_once():
 
 
 @pytest.mark.parametrize("tracing", [False, True])
-def test_measure(monkeypatch, tracing):
+def test_measure(monkeypatch, request, tracing):
     monkeypatch.setenv("LANGSMITH_TRACING", str(tracing).lower())
-    (found,) = json_lines("measure", fresh=True)
+    get_env_var.cache_clear()
+    request.addfinalizer(get_env_var.cache_clear)
+    (found,) = json_lines("measure")
     linear, loop, graph = found["arms"].values()
     assert linear["lines"] < loop["lines"] < graph["lines"]
     assert 0 < loop["packages"] < graph["packages"]

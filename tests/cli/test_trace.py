@@ -3,15 +3,14 @@
 import json
 import signal
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 from support.cli import backedge, refusal
 from support.processes import write_graph
+from support.warm import backedge_command
 
-COMMAND = [sys.executable, "-P", "-m", "backedge"]
 CLASSES = """
     import dataclasses, threading
     from langgraph.checkpoint.memory import InMemorySaver
@@ -56,7 +55,7 @@ def test_a_config_key_of_the_wrong_type_is_named():
 
 def test_ctrl_c_names_the_thread_to_go_on_with(tmp_path):
     source = "import threading\ndef hang(state):\n    threading.Event().wait()\ngraph = chain(first, hang)"
-    command = [*COMMAND, "trace", write_graph(tmp_path / "app.py", source), "--input", "{}", "--thread", "my run"]
+    command = backedge_command("trace", write_graph(tmp_path / "app.py", source), "--input", "{}", "--thread", "my run")
     with subprocess.Popen(
         command,
         stdout=subprocess.PIPE,
@@ -73,7 +72,7 @@ def test_ctrl_c_names_the_thread_to_go_on_with(tmp_path):
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
 def test_output_that_cannot_be_written_is_one_message():
     with Path("/dev/full").open("w") as full:
-        done = subprocess.run([*COMMAND, "examples"], stdout=full, stderr=subprocess.PIPE, text=True)
+        done = subprocess.run(backedge_command("examples"), stdout=full, stderr=subprocess.PIPE, text=True)
     assert (done.returncode, done.stderr) == (2, "backedge: Cannot write the output: No space left on device.\n")
 
 

@@ -12,13 +12,17 @@ from support.cli import json_lines
 from support.processes import Lifeline, write_graph
 from support.terminal import Terminal
 
-STEPS = 300
+STEPS, LAST_MOMENT = 80, 60
 COUNTS = """
+    import threading
+
     if os.path.exists({path!r}):
         lifeline = open({path!r}, "w")
         print(os.getpid(), file=lifeline, flush=True)
 
     def count(state):
+        if len(state["log"]) == {steps} - 1 and os.path.exists({path!r}):
+            threading.Event().wait()  # However late the kill comes, the run is not over.
         return {{"log": [len(state["log"])]}}
 
     graph = chain(count).add_conditional_edges("count", lambda state: "count" if len(state["log"]) < {steps} else END)
@@ -32,7 +36,7 @@ def shown_steps(terminal):
 @pytest.mark.parametrize("seed", [1, 2])
 @pytest.mark.parametrize("victim", ["screen", "runner"])
 def test_what_was_shown_is_stored_and_the_thread_resumes(tmp_path, victim, seed):
-    moment = random.Random(f"{victim} {seed}").randrange(1, STEPS // 4)
+    moment = random.Random(f"{victim} {seed}").randrange(1, LAST_MOMENT)
     with closing(Lifeline(tmp_path / "lifeline")) as lifeline:
         file = write_graph(tmp_path / "app.py", COUNTS.format(path=str(lifeline.path), steps=STEPS))
         with Terminal("run", str(file), "--input", '{"log": []}', "--thread", "t", "--pace", "0.03") as terminal:

@@ -3,13 +3,14 @@
 import json
 import sqlite3
 import subprocess
-import sys
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
 from support.cli import backedge, json_lines
 from support.processes import write_graph
+from support.warm import python_command
 
 PLAIN = """
 import json, app
@@ -28,8 +29,8 @@ def in_the_project(tmp_path, monkeypatch):
 
 
 def plain(configurable="{}", context="null"):
-    command = [sys.executable, "-B", "-c", PLAIN % (configurable, context)]
-    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+    Path("plain.py").write_text(PLAIN % (configurable, context))
+    return json.loads(subprocess.run(python_command("plain.py"), check=True, stdout=subprocess.PIPE).stdout)
 
 
 def traced(*options):

@@ -15,6 +15,7 @@ from backedge.model import LogLine
 from backedge.model.protocol import Breakpoint, Stride
 from support.processes import Lifeline, write_graph
 from support.running import RUN_ON, STEP
+from support.warm import python_command
 from support.watching import watching, write_program
 
 SECOND = """
@@ -28,7 +29,7 @@ SECOND = """
 
 @pytest.fixture
 def program(tmp_path):
-    return lambda source: [sys.executable, write_graph(tmp_path / "app.py", SECOND + source)]
+    return lambda source: python_command(write_graph(tmp_path / "app.py", SECOND + source))
 
 
 def next_of(watched, run):
@@ -137,6 +138,7 @@ def test_findings_come_from_a_program_with_no_checkpointer(program):
         assert sorted(each.code for _, found in scan.read() for each in found) == ["dropped-key", "mutated-state"]
 
 
+@pytest.mark.cold_start
 def test_a_process_that_dies_names_the_node_that_ran(program):
     with watching(*program("    def dies(state): os._exit(3)\n    chain(first, dies).compile().invoke({})")) as watched:
         (run,) = watched.finish(3).runs
@@ -177,6 +179,7 @@ def test_a_full_disk_releases_the_run_and_the_program_goes_on(program):
         assert (len(set(watched.remarks)), len(watched.remarks)) == (1, 1)
 
 
+@pytest.mark.cold_start
 def test_a_held_program_goes_on_when_backedge_is_killed(program, tmp_path):
     with closing(Lifeline(tmp_path / "lifeline")) as lifeline:
         source = f"""
@@ -198,6 +201,7 @@ def test_a_held_program_goes_on_when_backedge_is_killed(program, tmp_path):
         assert lifeline.read() == b"[['first', 'second'], ['first', 'second']]"
 
 
+@pytest.mark.cold_start
 def test_closing_ends_a_command_that_ignores_ctrl_c_and_freezing_stops_it(program):
     source = "    import signal\n    signal.signal(signal.SIGINT, signal.SIG_IGN)\n    builder.compile().invoke({})"
     with watching(*program(source), hold=True) as watched:

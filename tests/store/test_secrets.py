@@ -19,6 +19,7 @@ from support import graphs
 from support.cli import backedge, json_lines, refusal
 from support.databases import execute, produce, steps_of, stock_saver
 from support.screen import open_screen
+from support.warm import python_command
 
 PROGRAM = """
 import logging, operator, os, sys, threading
@@ -146,6 +147,7 @@ def test_no_secret_is_in_any_output_note_or_export(app, home, tmp_path, monkeypa
     assert found(home) == IN_STATE
 
 
+@pytest.mark.cold_start
 def test_notes_about_another_programs_database_hold_no_secret(app, home, tmp_path):
     produce(db := tmp_path / "theirs.db", graphs.loop(), {"n": 0}, "other")
     output = said("trace", app, "--input", "{}", "--thread", "t", "--db", db, *OPTIONS)
@@ -153,7 +155,7 @@ def test_notes_about_another_programs_database_hold_no_secret(app, home, tmp_pat
 
 
 def test_a_recorded_program(app, home, tmp_path):
-    output = said("record", "--out", tmp_path / "out.db", "--", sys.executable, app)
+    output = said("record", "--out", tmp_path / "out.db", "--", *python_command(app))
     assert "COPIED_PASSWORD" in output
     assert (found(output, tmp_path / "out.db"), found(home)) == (set(), IN_STATE)
 

@@ -2,18 +2,18 @@
 
 import json
 import subprocess
-import sys
 from contextlib import chdir
 
 from click.testing import CliRunner
 
 from backedge import cli
+from support.warm import backedge_command
 
 
 def backedge(*args, status=0, stdin="", cwd=None, fresh=False):
     arguments = list(map(str, args))
     if fresh:
-        command = [sys.executable, "-P", "-m", "backedge", *arguments]
+        command = backedge_command(*arguments)
         done = subprocess.run(command, input=stdin, capture_output=True, text=True, cwd=cwd)
     else:
         with chdir(cwd or "."):

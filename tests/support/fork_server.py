@@ -1,25 +1,40 @@
-"""A program that imports LangGraph once, and then forks a host for each request. See `support.warm_hosts`."""
+"""A program that imports LangGraph once, and then forks for each script that `support.warm` asks it to run."""
 
 import gc
 import importlib
 import os
 import runpy
+import select
 import socket
 import sys
 from contextlib import suppress
 from multiprocessing.connection import Connection
+from pathlib import Path
 
 PRELOADED = ["backedge.probe.host.runner", "backedge.agent.graph", "langchain.agents", "langchain_openai"]
+READ_AT_START = ("PYTHON", "LANG", "LC_")
+"""Python, LangChain and LangGraph read the variables that begin so only once."""
 
 
-def next_request(requests):
-    """Returns only in a forked child, with the descriptors of the request that it is for."""
-    while handles := socket.recv_fds(requests, 1, 3)[1]:
+def preload():
+    gc.disable()
+    for name in PRELOADED:
+        with suppress(ModuleNotFoundError):  # `make test-oldest` has no langchain-openai.
+            importlib.import_module(name)
+    gc.freeze()
+    gc.enable()
+
+
+def next_caller(listener):
+    """Returns only in a forked child. The server itself ends with its standard input."""
+    while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
+        if PRELOADED[0] not in sys.modules:
+            preload()
+        caller = listener.accept()[0]
         if os.fork() == 0:
-            requests.close()
-            return handles
-        for handle in handles:
-            os.close(handle)
+            listener.close()
+            return caller
+        caller.close()
         with suppress(ChildProcessError):
             while os.waitpid(-1, os.WNOHANG)[0]:
                 pass
@@ -27,43 +42,53 @@ def next_request(requests):
 
 
 def report_on(pid, caller):
-    """Only a parent can learn how a process ended, so each host has one that waits for nothing else."""
+    """Only a parent can learn how a process ended, so each has one that waits for nothing else."""
     with suppress(OSError):
-        caller.send(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
+        Connection(caller.detach()).send(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
     os._exit(0)
 
 
-def become_host(caller, output, link):
-    from backedge.model import secrets
-
+def take_over(caller):
+    """Takes the caller's streams, folder and arguments, and returns the environment that it asks for."""
     os.setsid()
-    script, folder, environment = caller.recv()
-    caller.send(os.getpid())
-    caller.close()
-    os.dup2(output, 1)
-    os.dup2(output, 2)
-    os.close(output)
+    handles = socket.recv_fds(caller, 1, 4)[1]
+    with Connection(caller.detach()) as connection:
+        arguments, folder, environment = connection.recv()
+        connection.send(os.getpid())
+    for number, handle in enumerate(handles[:3]):
+        os.dup2(handle, number)
+        os.close(handle)
+    for link in handles[3:]:  # A host is told its number.
+        os.set_inheritable(link, True)
+        arguments.append(str(link))
     os.chdir(folder)
+    sys.argv[:] = arguments
+    return environment
+
+
+def run(environment):
+    from backedge.model import secrets
+    from backedge.probe.checkin import ADDRESS_VARIABLE, check_in
+
+    watcher = environment.get(ADDRESS_VARIABLE)
+    changed = {name for name, _ in environment.items() ^ os.environ.items() if name.startswith(READ_AT_START)}
+    if changed - ({"PYTHONPATH"} if watcher else set()):
+        os.execve(sys.executable, [sys.executable, "-u", "-X", "faulthandler", *sys.argv], environment)
     os.environ.clear()
     os.environ.update(environment)
-    secrets.learn_environment()  # A new process does that on import.
-    sys.argv[1:] = [str(link)]
-    runpy.run_path(script, run_name="__main__")
+    # A new process does these two as it imports.
+    secrets.learn_environment()
+    if watcher:
+        check_in(watcher)
+    sys.path.insert(0, str(Path(sys.argv[0]).resolve().parent))
+    runpy.run_path(sys.argv[0], run_name="__main__")
 
 
 def main():
-    gc.disable()
-    for name in PRELOADED:
-        with suppress(ModuleNotFoundError):  # `make test-oldest` has no langchain-openai.
-            importlib.import_module(name)
-    gc.freeze()
-    gc.enable()
-    caller, output, link = next_request(socket.socket(fileno=int(sys.argv[1])))
+    caller = next_caller(socket.socket(fileno=int(sys.argv[1])))
     if pid := os.fork():
-        os.close(output)
-        os.close(link)
-        report_on(pid, Connection(caller))
-    become_host(Connection(caller), output, link)
+        report_on(pid, caller)
+    run(take_over(caller))
 
 
 if __name__ == "__main__":

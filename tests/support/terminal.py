@@ -8,11 +8,12 @@ import select
 import signal
 import struct
 import subprocess
-import sys
 import termios
 import time
 from contextlib import suppress
 from pathlib import Path
+
+from support.warm import backedge_command
 
 PATIENCE = 60
 LEAVE_ALTERNATE_SCREEN = "\x1b[?1049l"
@@ -30,7 +31,7 @@ class Terminal:
         self._seen = 0
         inherited = {name: value for name, value in os.environ.items() if name not in ("COLUMNS", "LINES")}
         self.process = subprocess.Popen(
-            [sys.executable, "-m", "backedge", *arguments],
+            backedge_command(*arguments),
             stdin=self._slave,
             stdout=self._slave,
             stderr=self._slave,

@@ -1,6 +1,8 @@
 import signal
 import subprocess
 
+import pytest
+
 from backedge.history.thread import History
 from backedge.model import ThreadQuery
 from backedge.sources.address import open_database, prepare
@@ -33,6 +35,7 @@ def test_a_review_survives_kill_9_and_resumes_without_retrieving_again():
     assert (values["status"], values["retrievals"]) == ("answered", 2)
 
 
+@pytest.mark.cold_start  # A forked host is no child of the screen.
 def test_ctrl_z_stops_the_graph_too_and_quitting_names_the_review_that_waits():
     def states():
         listed = subprocess.check_output(["ps", "-o", "stat=", "-p", pid, "--ppid", pid], text=True)

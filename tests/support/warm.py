@@ -1,0 +1,94 @@
+"""Starts processes by forking one that has already imported LangGraph, which saves a second or two each time.
+
+Such a process is as real as any: it has its own group, environment and folder, runs its own script, and can be killed.
+Hosts start so by default. A test about what happens before or during that import is marked `cold_start`.
+"""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager, suppress
+from multiprocessing.connection import Connection
+from pathlib import Path
+from types import SimpleNamespace
+
+SERVER_VARIABLE = "BACKEDGE_TEST_FORK_SERVER"
+
+
+def python_command(script, *arguments):
+    """A command that stands in for `python SCRIPT`. It shares its streams and status with the script, but no signal."""
+    stand_in = ["-IS", __file__, "python"] if SERVER_VARIABLE in os.environ else []
+    return [sys.executable, *stand_in, *map(str, (script, *arguments))]
+
+
+def backedge_command(*arguments):
+    """The real command, in a new process. Only its hosts are forked."""
+    program = [__file__, "backedge"] if SERVER_VARIABLE in os.environ else ["-m", "backedge"]
+    return [sys.executable, "-P", *program, *map(str, arguments)]
+
+
+@contextmanager
+def fork_server():
+    """Yields its address. It imports nothing until it is first called."""
+    # Frames that came from a file here would count as the user's code.
+    nameless = f"exec(open({str(Path(__file__).with_name('fork_server.py'))!r}).read())"
+    with tempfile.TemporaryDirectory() as folder:
+        with socket.create_server(f"{folder}/socket", family=socket.AF_UNIX) as listener:
+            command = [sys.executable, "-P", "-u", "-X", "faulthandler", "-c", nameless, str(listener.fileno())]
+            server = subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[listener.fileno()])
+        with server:
+            yield f"{folder}/socket"
+
+
+class Forked:
+    """As much of a `Popen` as `ProcessGroup` uses. `handles` are the three streams, and then a host's link."""
+
+    def __init__(self, arguments, handles, environment):
+        with socket.socket(socket.AF_UNIX) as server:
+            server.connect(os.environ[SERVER_VARIABLE])
+            socket.send_fds(server, [b"."], handles)
+            self._server = Connection(server.detach())
+        self._server.send((arguments, Path.cwd(), environment))
+        self.pid = self._server.recv()
+
+    def wait(self):
+        with self._server:
+            return self._server.recv()
+
+
+def fork_hosts():
+    """From now on, hosts on this Python are forked whenever the environment names a server."""
+    from backedge.drivers import child, processes
+
+    def start(command, **options):
+        if SERVER_VARIABLE not in os.environ or command[0] != sys.executable or str(child._HOST) not in command:
+            return subprocess.Popen(command, **options)
+        with Path(os.devnull).open() as nothing:
+            output = options["stdout"].fileno()
+            handles = [nothing.fileno(), output, output, *options["pass_fds"]]
+            return Forked([str(child._HOST)], handles, options["env"])
+
+    processes.subprocess = SimpleNamespace(**vars(subprocess) | {"Popen": start})
+
+
+def _stand_in_for_python():
+    script = Forked(sys.argv[1:], [0, 1, 2], dict(os.environ))
+    try:
+        sys.exit(script.wait())
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(script.pid, signal.SIGKILL)
+
+
+def _run_backedge():
+    from backedge.cli import main
+
+    fork_hosts()
+    main()
+
+
+if __name__ == "__main__":
+    {"python": _stand_in_for_python, "backedge": _run_backedge}[sys.argv.pop(1)]()
