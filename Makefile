@@ -26,8 +26,10 @@ test-oldest: .venv-oldest/.installed
 		tests/examples/test_stepped_equals_plain.py $(ARGS)
 
 # A plain wheel at the lowest and the newest versions, on projects that have their own Python.
-test-installs:
+# Then the tests that are repeated on each release of LangGraph.
+test-installs: $(INSTALLED)
 	scripts/test-installs $(ARGS)
+	BACKEDGE_REQUIRE_SERVICES=1 $(BIN)/pytest -n auto -m installs
 
 # Projects with no Backedge in them: one with the multi-agent libraries, and one for each release of LangGraph.
 project-envs:

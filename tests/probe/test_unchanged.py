@@ -23,8 +23,10 @@ sys.path.append(str(PROGRAMS))
 import observed  # noqa: E402
 import random_graphs  # noqa: E402
 
+RELEASES = ["langgraph-0.6", "langgraph-1.0", "langgraph-newest"]
 
-@pytest.fixture(params=["own", "langgraph-0.6", "langgraph-1.0"])
+
+@pytest.fixture(params=["own", *(pytest.param(name, marks=pytest.mark.installs) for name in RELEASES)])
 def python(request):
     return sys.executable if request.param == "own" else python_of(request.param)
 
