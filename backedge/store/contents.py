@@ -6,6 +6,7 @@ A piece's body is the value's msgpack with holes where its long parts were. A lo
 
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 from typing import Any, Final, NamedTuple
@@ -15,11 +16,13 @@ import xxhash
 
 from backedge.errors import BackedgeError
 from backedge.model import secrets
-from backedge.store.sqlite_file import SqliteFile
+from backedge.store.sqlite_file import SqliteFile, insert_rows
 
 DIGEST_BYTES: Final = 16
 _LONG = 128
 """A part of fewer bytes stays inside its piece."""
+_WORTH_ASKING = 4096
+"""To split a shorter value again takes less than to ask whether it is stored."""
 _BRANCHES = 16
 _MAX_DEPTH = 24
 """What is nested deeper is kept whole."""
@@ -34,6 +37,7 @@ _met: dict[tuple[int, bytes], tuple[int, bytes]] = {}
 """The size and digest of stretches, by their length and first bytes. It is a hint, and is checked before use."""
 
 pack: Callable[[Any], bytes] = partial(ormsgpack.packb, option=ormsgpack.OPT_NON_STR_KEYS)
+_digest = xxhash.xxh3_128_digest
 _unpack = partial(ormsgpack.unpackb, option=ormsgpack.OPT_NON_STR_KEYS)
 
 
@@ -110,11 +114,21 @@ def _divisible(data: bytes) -> Any:
         return _WHOLE
 
 
+@contextmanager
+def writing(file: SqliteFile) -> Iterator["ContentWriter"]:
+    """Opens a transaction, at whose end the pieces that were put are inserted together."""
+    with file.transaction() as connection:
+        yield (contents := ContentWriter(connection))
+        insert_rows(connection, "INSERT OR IGNORE INTO backedge_contents", contents.new_rows)
+
+
 class ContentWriter:
     """Writes within one transaction. It asks the file what is stored, so a `prune` elsewhere cannot mislead it."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
-        self._execute = connection.execute
+        self.connection = connection
+        self.new_rows: list[tuple[bytes, int, bytes | None, bytes]] = []
+        """Each piece comes after its parts."""
         self._stored: set[bytes] = set()
 
     def put(self, data: bytes) -> bytes:
@@ -130,25 +144,24 @@ class ContentWriter:
     def note_secrets(self, data: bytes) -> None:
         """Lists the secrets that a stored value holds, so that a reader with another environment can mask them."""
         for secret in secrets.found_in(data):
-            self._execute("INSERT OR IGNORE INTO backedge_secrets VALUES (?, ?)", secret)
+            self.connection.execute("INSERT OR IGNORE INTO backedge_secrets VALUES (?, ?)", secret)
 
     def _has(self, *digests: bytes) -> bool:
-        if unknown := set(digests) - self._stored:
-            query = f"SELECT count(*) FROM backedge_contents WHERE digest IN ({','.join('?' * len(unknown))})"
-            if self._execute(query, [*unknown]).fetchall()[0][0] < len(unknown):
-                return False
-            self._stored |= unknown
-        return True
+        if unknown := [each for each in digests if each not in self._stored]:
+            query = f"SELECT digest FROM backedge_contents WHERE digest IN ({','.join('?' * len(unknown))})"
+            self._stored.update(digest for (digest,) in self.connection.execute(query, unknown))
+        return self._stored.issuperset(digests)
 
-    def _put(self, data: bytes, value: Any, depth: int, piece: Piece | None = None) -> bytes:
-        """Asking first only pays where it may spare splitting the value."""
-        digest = xxhash.xxh3_128_digest(data)
-        if digest not in self._stored and (piece or not self._has(digest)):
-            piece = piece or self._split(data, value, depth)
-            self._execute("INSERT OR IGNORE INTO backedge_contents VALUES (?, ?, ?, ?)", (digest, len(data), *piece))
-            self._stored.add(digest)
-            self.note_secrets(piece.body)
+    def _put(self, data: bytes, value: Any, depth: int) -> bytes:
+        digest = _digest(data)
+        if not (digest in self._stored or (len(data) >= _WORTH_ASKING and self._has(digest))):
+            self._add(digest, len(data), self._split(data, value, depth))
         return digest
+
+    def _add(self, digest: bytes, size: int, piece: Piece) -> None:
+        self.new_rows.append((digest, size, *piece))
+        self._stored.add(digest)
+        self.note_secrets(piece.body)
 
     def _put_stretch(self, stretch: list[Any] | dict[Any, Any], depth: int) -> bytes:
         digest = self._put(data := pack(stretch), stretch, depth)
@@ -189,10 +202,12 @@ class ContentWriter:
         if not self._has(*parts):
             return None
         rest = list_header(length) + items
-        piece = self._split_known_list(rest, depth + 1)
-        if (value := None if piece else _divisible(rest)) is _WHOLE:
-            return None
-        parts.append(self._put(rest, value, depth, piece))
+        if (piece := self._split_known_list(rest, depth + 1)) is None:
+            if (value := _divisible(rest)) is _WHOLE:
+                return None
+            piece = self._split(rest, value, depth)
+        parts.append(_digest(rest))
+        self._add(parts[-1], len(rest), piece)
         return Piece(b"".join(parts), pack(ormsgpack.Ext(_JOINED, bytes([len(parts)]))))
 
     def _hollow(self, value: Any, parts: list[bytes], depth: int) -> Any:
@@ -208,15 +223,17 @@ class ContentWriter:
             stretches = _stretches(value)
             parts += [self._put_stretch(stretch, depth) for stretch in stretches]
             return ormsgpack.Ext(_JOINED, bytes([len(stretches)]))
-        if isinstance(value, list):
-            return [self._part(item, parts, depth) for item in value]
-        return {key: self._part(item, parts, depth) for key, item in value.items()}
+        items = self._hollow_items(value if isinstance(value, list) else [*value.values()], parts, depth)
+        return items if isinstance(value, list) else dict(zip(value, items, strict=True))
 
-    def _part(self, value: Any, parts: list[bytes], depth: int) -> Any:
-        if len(data := pack(value)) < _LONG:
-            return value
-        parts.append(self._put(data, value, depth))
-        return _A_HOLE
+    def _hollow_items(self, items: list[Any], parts: list[bytes], depth: int) -> list[Any]:
+        long = {index: data for index, data in enumerate(map(pack, items)) if len(data) >= _LONG}
+        if not long:
+            return items
+        if len(long) > 1 and sum(map(len, long.values())) >= _WORTH_ASKING:
+            self._has(*map(_digest, long.values()))  # One query serves them all.
+        parts += [self._put(data, items[index], depth) for index, data in long.items()]
+        return [_A_HOLE if index in long else item for index, item in enumerate(items)]
 
 
 def _width(length: int) -> int:
@@ -272,6 +289,6 @@ def read_bytes(file: SqliteFile, digest: bytes) -> bytes:
         data = piece.body if piece.parts is None else pack(build(size, piece))
     except (KeyError, ValueError, TypeError, RecursionError) as error:
         raise DamagedError(file) from error
-    if xxhash.xxh3_128_digest(data) != digest:
+    if _digest(data) != digest:
         raise DamagedError(file)
     return data

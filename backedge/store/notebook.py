@@ -8,10 +8,10 @@ from typing import Any, get_args
 
 from backedge.model import Ending, Launch, Note, Value, secrets
 from backedge.model.codec import decode
-from backedge.store.contents import ContentWriter
+from backedge.store.contents import writing
 from backedge.store.note_codec import NotePacker, body_of, builder, piece_of
 from backedge.store.reader import ValueReader
-from backedge.store.sqlite_file import SqliteFile
+from backedge.store.sqlite_file import SqliteFile, insert_rows
 
 _KINDS: dict[str, Any] = {kind.__name__: kind for kind in get_args(Note)}
 _RECENT_INPUTS = 20
@@ -71,12 +71,12 @@ class Notebook:
 
     def add(self, thread_id: str, notes: Iterable[tuple[str, Note]]) -> None:
         """Stores notes, each with the id of its checkpoint, and with its secrets masked."""
-        with self.file.transaction() as connection:
-            contents, rows = ContentWriter(connection), []
+        with writing(self.file) as contents:
+            rows = []
             for checkpoint_id, note in notes:
                 body = body_of(contents.put_fields(self._packer.pack(note)))
                 rows.append((self.origin, thread_id, checkpoint_id, type(note).__name__, body))
-            connection.executemany("INSERT INTO backedge_notes VALUES (?, ?, ?, ?, ?)", rows)
+            insert_rows(contents.connection, "INSERT INTO backedge_notes", rows)
 
     def recent_inputs(self, target: str) -> list[Any]:
         rows = self.file.rows("SELECT input FROM backedge_inputs WHERE target = ? ORDER BY rowid DESC", (target,))

@@ -4,6 +4,7 @@ import json
 import random
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import groupby
 from typing import Any, NamedTuple, cast
 
 from langchain_core.runnables import RunnableConfig
@@ -21,10 +22,10 @@ from backedge.errors import BackedgeError
 from backedge.model import secrets
 from backedge.model.codec import READABLE, Packed, decode_metadata
 from backedge.model.conventions import ERROR, SENDS
-from backedge.store.contents import ContentWriter, DamagedError
+from backedge.store.contents import ContentWriter, DamagedError, writing
 from backedge.store.format import shares_values
 from backedge.store.rows import INLINE_BYTES, SHARED, Cell, Row
-from backedge.store.sqlite_file import SqliteFile
+from backedge.store.sqlite_file import SqliteFile, insert_rows
 from backedge.store.upkeep import delete_thread, sweep
 
 _ADDRESS = ("thread_id", "checkpoint_ns", "checkpoint_id")
@@ -141,18 +142,12 @@ class StoreSaver(InPlaceSaver):
 
     def store(self, writes: Iterable[PackedWrites] = (), checkpoints: Iterable[PackedCheckpoint] = ()) -> None:
         """Stores them all in one commit."""
-        with self.file.transaction() as connection:
-            contents = ContentWriter(connection)
-            for task in writes:
-                conflict = "REPLACE" if all(channel in WRITES_IDX_MAP for channel, _ in task.values) else "IGNORE"
-                connection.executemany(
-                    f"INSERT OR {conflict} INTO writes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                    [self._write_row(contents, task, index) for index in range(len(task.values))],
-                )
-            connection.executemany(
-                "INSERT OR REPLACE INTO checkpoints VALUES (?, ?, ?, ?, ?, ?, ?)",
-                [self._checkpoint_row(contents, each) for each in checkpoints],
-            )
+        with writing(self.file) as contents:
+            for conflict, tasks in groupby(writes, _on_conflict):
+                rows = [self._write_row(contents, task, index) for task in tasks for index in range(len(task.values))]
+                insert_rows(contents.connection, f"INSERT OR {conflict} INTO writes", rows)
+            rows = [self._checkpoint_row(contents, each) for each in checkpoints]
+            insert_rows(contents.connection, "INSERT OR REPLACE INTO checkpoints", rows)
 
     def put(
         self,
@@ -328,6 +323,10 @@ def learn_secrets(packed: Packed) -> None:
     if readable.encoding == "msgpack" and len(readable.data) > _TOO_SHORT_FOR_A_SECRET:
         with suppress(ValueError, TypeError):
             secrets.mask_packed(readable.data, secrets.add)
+
+
+def _on_conflict(task: PackedWrites) -> str:
+    return "REPLACE" if all(channel in WRITES_IDX_MAP for channel, _ in task.values) else "IGNORE"
 
 
 def _masked(packed: Packed) -> Packed:

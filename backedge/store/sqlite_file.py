@@ -5,6 +5,7 @@ import sqlite3
 import threading
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 from weakref import WeakSet
@@ -13,6 +14,7 @@ from backedge.errors import BackedgeError
 
 BUSY_SECONDS = 5.0
 _WAL_INDEX_BYTES = 32_768
+_ROWS_AT_ONCE = 100
 
 # By SQLite's own words, since Python 3.10 does not give an error's code.
 _CANNOT_OPEN, _READ_ONLY = "unable to open database file", "attempt to write a readonly database"
@@ -42,6 +44,14 @@ def explain_error(path: Path, error: sqlite3.Error) -> BackedgeError:
         return BackedgeError(f"{path} was left in the middle of a write. `sqlite3 FILE .tables` rolls that back.")
     cause = next((cause for words, cause in _CAUSES.items() if words in said), f"cannot be used: {error}")
     return (NoRoomError if said in (_FULL, _DISK_ERROR) else BackedgeError)(f"{path} {cause}.")
+
+
+def insert_rows(connection: sqlite3.Connection, statement: str, rows: Sequence[Sequence[Any]]) -> None:
+    """`statement` ends before VALUES. `executemany` would pass the interpreter's lock to another thread at each row."""
+    for start in range(0, len(rows), _ROWS_AT_ONCE):
+        batch = rows[start : start + _ROWS_AT_ONCE]
+        values = ",".join([f"({','.join('?' * len(batch[0]))})"] * len(batch))
+        connection.execute(f"{statement} VALUES {values}", [*chain.from_iterable(batch)])
 
 
 def _beside(path: Path, suffix: str) -> bool:

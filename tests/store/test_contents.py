@@ -11,7 +11,7 @@ from langgraph.types import Send
 from backedge.model import Unknown
 from backedge.model.codec import decode
 from backedge.model.values import map_items, measure, same, shared_start
-from backedge.store.contents import ContentWriter, DamagedError, pack, read_bytes
+from backedge.store.contents import DamagedError, pack, read_bytes, writing
 from backedge.store.reader import ValueReader
 from backedge.store.rows import Cell
 
@@ -34,8 +34,8 @@ def dumps(value):
 
 
 def put(file, data):
-    with file.transaction() as connection:
-        return ContentWriter(connection).put(data)
+    with writing(file) as contents:
+        return contents.put(data)
 
 
 def stored(file, reader, value):
