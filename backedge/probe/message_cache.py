@@ -5,10 +5,9 @@ Messages are recognised by their content and never by identity, since a node may
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import ormsgpack
-import xxhash
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 
 from backedge.model import secrets
@@ -27,41 +26,69 @@ _ONLY_PLAIN = (
 )
 
 
+class Content(NamedTuple):
+    """All that some messages hold. Two are equal only if the messages would be serialized alike."""
+
+    texts: tuple[str | None, ...]
+    """These are most of the bytes, and cannot change. Python hashes each once, and has no need to copy or read it."""
+    rest: bytes
+
+    def fields(self) -> Iterator[dict[str, Any]]:
+        """Yields a copy of each message's fields."""
+        for text, (_, fields, _) in zip(self.texts, ormsgpack.unpackb(self.rest), strict=True):
+            yield fields if text is None else fields | {"content": text}
+
+
+def content_of(messages: Sequence[Any]) -> Content | None:
+    """Returns None unless they are LangChain's own messages, holding nothing but built-in values."""
+    texts, rest = [], []
+    try:
+        for message in messages:
+            kind, fields = _CLASSES[type(message)], message.__dict__
+            if type(text := fields["content"]) is str:
+                fields = fields.copy()
+                fields["content"] = None
+            else:
+                text = None
+            texts.append(text)
+            rest.append((kind, fields, message.__pydantic_extra__))
+        return Content(tuple(texts), ormsgpack.packb(rest, option=_ONLY_PLAIN))
+    except (KeyError, ormsgpack.MsgpackEncodeError):
+        return None
+
+
 def is_long_conversation(value: Any) -> bool:
     return type(value) is list and len(value) > STRETCH and type(value[-1]) in _CLASSES
 
 
 class MessageCache(Generic[_T]):
-    """Remembers what a pure function makes of each stretch of a list of messages. Any thread may call it."""
+    """Remembers what a pure function makes of each message of a list. Any thread may call it."""
 
     def __init__(self, convert: Callable[[Sequence[Any]], _T]) -> None:
+        """`convert` is given a list of one message."""
         self._convert = convert
-        self._results: dict[bytes, _T] = {}
+        self._results: dict[tuple[Content | None, int], list[_T]] = {}
         self._bytes = 0
 
-    def map(self, messages: Sequence[Any]) -> Iterator[_T]:
-        """Yields a result for each stretch. The items need not be messages."""
+    def map(self, messages: Sequence[Any]) -> list[_T]:
+        """Returns a result for each item. The items need not be messages."""
+        if self._bytes > _MOST_BYTES:
+            self._results, self._bytes = {}, 0
+        results: list[_T] = []
         whole = len(messages) - len(messages) % STRETCH
-        # The last few go one by one, or each new message would have them all converted again.
         for start, end in pairwise([*range(0, whole, STRETCH), *range(whole, len(messages) + 1)]):
-            stretch = messages[start:end]
-            content = _content(stretch)
-            yield self._remembered(content, stretch) if content else self._convert(stretch)
+            results += self._converted(messages[start:end])
+        return results
 
-    def _remembered(self, content: bytes, stretch: Sequence[Any]) -> _T:
-        digest = xxhash.xxh3_128_digest(content, seed=secrets.count())  # A result may have been masked.
-        if (result := self._results.get(digest)) is None:
-            if self._bytes > _MOST_BYTES:
-                self._results, self._bytes = {}, 0
-            result = self._results[digest] = self._convert(stretch)
-            self._bytes += len(content)
-        return result
-
-
-def _content(messages: Sequence[Any]) -> bytes | None:
-    """Returns None unless they are LangChain's own messages, holding nothing but built-in values."""
-    try:
-        attributes = [(_CLASSES[type(each)], each.__dict__, each.__pydantic_extra__) for each in messages]
-        return ormsgpack.packb(attributes, option=_ONLY_PLAIN)
-    except (KeyError, ormsgpack.MsgpackEncodeError):
-        return None
+    def _converted(self, stretch: Sequence[Any]) -> list[_T]:
+        """Knowing a whole stretch is quickest. One that is new or has shifted is put together from its messages."""
+        content = content_of(stretch)
+        key = content, secrets.count()  # A result may have been masked.
+        if known := self._results.get(key):
+            return known
+        is_single = len(stretch) == 1
+        results = [self._convert(stretch)] if is_single else [self._converted([each])[0] for each in stretch]
+        if content:
+            self._results[key] = results
+            self._bytes += len(content.rest) + (len(content.texts[0] or "") if is_single else 0)
+        return results

@@ -10,6 +10,7 @@ from langchain_core.messages import BaseMessage
 
 from backedge.model import ABSENT, ChannelInfo, Mutation, Note
 from backedge.model.wording import path_text, preview
+from backedge.probe.checks.conversations import snapshot_of
 from backedge.probe.checks.snapshots import ATOMS, Part, Snapshot, contents_of, is_same
 from backedge.probe.serde import plain
 from backedge.text import plural
@@ -56,7 +57,7 @@ class Mutations:
     def start(self, watch: Watch) -> None:
         for channel, value in watch.given.items():
             if type(value) not in ATOMS and watch.channels.get(channel, _UNKNOWN).kind != "UntrackedValue":
-                watch.snapshots[channel] = Snapshot(value)
+                watch.snapshots[channel] = snapshot_of(value)
         self._running[watch.ns] = watch
 
     def forget(self, ns: str) -> None:
@@ -73,7 +74,7 @@ class Mutations:
                 found = replace(_mutation(watch, channel, "changed", changed[0]), alongside=alongside)
             if channel in update and info.reducer not in _PURE_REDUCERS:
                 undecided, found = (found, None) if watch.has_router else (None, found)
-                reduction = _Reduction(watch, Snapshot(stored.get(channel, snapshot.value)), undecided)
+                reduction = _Reduction(watch, snapshot_of(stored.get(channel, snapshot.value)), undecided)
                 self._reductions[watch.checkpoint_id].setdefault(channel, reduction)
             if found:
                 self._note(watch.checkpoint_id, found)

@@ -112,13 +112,13 @@ class Snapshot:
 
     def changed(self) -> list[Part]:
         """Returns the containers that no longer hold what they did, outermost first."""
-        if _hold_the_same_objects(self._copies, _views(self._containers)):
+        if self._is_untouched():
             return []
         return [part for part in list(self.parts.values()) if _differs(part.contents, contents_of(part.container))]
 
-
-def _hold_the_same_objects(old: list[Contents], new: list[Contents]) -> bool:
-    return [*map(len, old)] == [*map(len, new)] and all(map(is_, _held_by(old), _held_by(new)))
+    def _is_untouched(self) -> bool:
+        old, new = self._copies, _views(self._containers)
+        return [*map(len, old)] == [*map(len, new)] and all(map(is_, _held_by(old), _held_by(new)))
 
 
 def _held_by(views: list[Contents]) -> Iterator[Any]:
