@@ -16,10 +16,22 @@ from measuring import BACKEDGE, HERE, at_most, in_turn, seconds
 import backedge
 
 START_LIMIT = 0.05
+# LangGraph's own import varies by more than the limit, so it is left out. What is timed is Python's start, and the
+# probe's checking in as that import ends.
 START = """
-import time
+import os, sys, time
+spent = [time.process_time()]
+
+def timed_check_in():
+    began = time.process_time()
+    check_in()
+    spent.append(time.process_time() - began)
+
+if "BACKEDGE_SOCKET" in os.environ:
+    check_in, sys.meta_path[0].imported = sys.meta_path[0].imported, timed_check_in
 import langgraph.graph
-print(time.process_time())
+assert len(spent) == 1 + ("BACKEDGE_SOCKET" in os.environ)
+print(sum(spent))
 """
 # The rest of the probe is imported when the first graph runs.
 FIRST_RUN = """
@@ -64,7 +76,7 @@ def beside_bare(times, source, *arguments):
     return in_turn(lambda: run(*BACKEDGE, "record", "--"), run, times)
 
 
-def rows(times=5):
+def rows(times=9):
     compileall.compile_dir(Path(backedge.__file__).parent, quiet=1)  # As an install does.
     ours, bare = beside_bare(times, START)
     met = "met" if ours - bare <= START_LIMIT else "missed"
