@@ -36,7 +36,7 @@ class Scan:
         self._silenced: set[Key] = set()
         self._listed: tuple[Line, tuple[Finding, ...]] | None = None
         ids = history.timeline.outlines
-        self.queue(ids if last is None else heapq.nlargest(last, ids))
+        self.queue(ids if last is None else heapq.nlargest(last, reversed(ids)))
 
     @property
     def backlog(self) -> int:

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
+from operator import attrgetter
 
-from backedge.model import START, Entry, Link, Namespace, TaskOutline
+from backedge.model import START, Entry, Link, Namespace
 from backedge.model.conventions import handlers_of
 
 
@@ -57,10 +58,30 @@ class Branch:
     """How many outlines of that branch's line come before its own."""
 
 
-def _to_handlers(tasks: tuple[TaskOutline, ...]) -> tuple[Link, ...]:
-    """An error handler's task comes straight after the one that failed."""
-    pairs = ((task.node, after.node) for task, after in pairwise(tasks) if task.failed)
-    return tuple(dict.fromkeys(link for link in pairs if link[1] in handlers_of(link[0])))
+_Deed = tuple[str, tuple[str, ...], bool, bool]
+"""A task's node, routes, and whether it finished or failed. With no id, it is equal from lap to lap."""
+_deed_of = attrgetter("node", "routes", "finished", "failed")
+
+
+@lru_cache(maxsize=4096)
+def _flow_after(
+    namespace: Namespace, awaited: tuple[Link, ...], deeds: tuple[_Deed, ...], *, is_first: bool, attributable: bool
+) -> Flow:
+    """Works out a step's flow from its tasks and from the routes that were pending before it."""
+    nodes = tuple(node for node, *_ in deeds)
+    ran = set(nodes)
+    edges = [link for link in awaited if link[1] in ran]
+    if is_first:
+        edges = [(START, node) for node in dict.fromkeys(nodes) if node != START]
+    # An error handler's task comes straight after the one that failed.
+    handled = ((node, after) for (node, _, _, failed), (after, *_) in pairwise(deeds) if failed)
+    edges += dict.fromkeys(link for link in handled if link[1] in handlers_of(link[0]))
+    pending = [link for link in awaited if link[1] not in ran]
+    ends: list[str] = []
+    if attributable:
+        pending += [(node, route) for node, routes, _, _ in deeds for route in routes]
+        ends += dict.fromkeys(node for node, routes, finished, _ in deeds if finished and not routes)
+    return _flow(namespace, nodes, tuple(edges), tuple(dict.fromkeys(pending)), tuple(ends))
 
 
 class Timeline:
@@ -109,7 +130,7 @@ class Timeline:
             elif old.entry == entry and not changed and entry.kind != "update":
                 continue
             outline = self._outline(entry, known_routes.get(entry.id, ()))
-            if outline == old:
+            if old and outline == old:
                 continue
             changed.append(outline)
             self._changes.append(entry.id)
@@ -209,21 +230,9 @@ class Timeline:
             return StepOutline(entry, _flow(entry.namespace, (), (), parent.flow.pending), False)
         if parent is None or entry.kind != "loop" or entry.step != parent.entry.step + 1 or not parent.entry.tasks:
             return StepOutline(entry, _flow(entry.namespace, (), (), known_routes), False)
-        tasks = parent.entry.tasks
-        nodes = tuple(task.node for task in tasks)
-        ran = set(nodes)
-        edges = tuple(link for link in parent.flow.pending if link[1] in ran)
-        if parent.entry.kind == "input":
-            edges = tuple((START, node) for node in dict.fromkeys(nodes) if node != START)
-        if len(tasks) > 1:
-            edges += _to_handlers(tasks)
-        pending = [link for link in parent.flow.pending if link[1] not in ran]
-        ends: tuple[str, ...] = ()
-        attributable = self._owns_writes(entry)
-        if attributable:
-            pending += [(task.node, route) for task in tasks for route in task.routes]
-            ends = tuple(dict.fromkeys(task.node for task in tasks if task.finished and not task.routes))
-        flow = _flow(entry.namespace, nodes, edges, tuple(dict.fromkeys(pending)), ends)
+        attributable, deeds = self._owns_writes(entry), tuple(map(_deed_of, parent.entry.tasks))
+        is_first = parent.entry.kind == "input"
+        flow = _flow_after(entry.namespace, parent.flow.pending, deeds, is_first=is_first, attributable=attributable)
         left = tuple(self._departures(parent.entry.id)) if attributable and parent.entry.id in self._nested else ()
         return StepOutline(entry, flow, attributable, left)
 

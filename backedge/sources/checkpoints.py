@@ -42,11 +42,12 @@ def entries(
     """`load` reads a checkpoint by namespace and id. It is slow, and seldom needed."""
     stored: defaultdict[str, list[WriteOutline]] = defaultdict(list)
     namer, namespaces = TaskNamer(), {row.id: row.ns for row in rows}
-    early: dict[str, bool] = {}  # For each channel: whether it is a route, as early releases named those.
+    targets: dict[str, str | None] = {}  # For each channel, the node that a write to it leads to.
     for write in writes:
         stored[write.checkpoint_id].append(write)
-        if write.channel not in early and (ns := namespaces.get(write.checkpoint_id)) is not None:
-            early[write.channel] = _may_be_early_route(write.channel) and _is_early(load(ns, write.checkpoint_id))
+        if write.channel not in targets and (ns := namespaces.get(write.checkpoint_id)) is not None:
+            early = _may_be_early_route(write.channel) and _is_early(load(ns, write.checkpoint_id))
+            targets[write.channel] = lg.route_of(write.channel, early=early)
         if write.channel == lg.SENDS and (node := lg.peek_send(write.head or b"")):
             namer.learn_sent(node)
         elif not write.task_path and write.channel.startswith(lg.BRANCH):
@@ -63,10 +64,10 @@ def entries(
         if len(tasks) == 1:  # Nearly every step of a long thread, so it is worth a short cut.
             ((task_id, own),) = tasks.items()
             if node := pulled_node(own[0].task_path):
-                found[row.id] = _entry(row, step, (_outline(task_id, node, own, early),))
+                found[row.id] = _entry(row, step, (_outline(task_id, node, own, targets),))
                 continue
         names = namer.names(TaskOrigin(row.id, row.ns, step), _stubs(tasks), partial(load, row.ns, row.id))
-        outlines = tuple(_outline(task_id, name.node, tasks[task_id], early) for task_id, name in _in_order(names))
+        outlines = tuple(_outline(task_id, name.node, tasks[task_id], targets) for task_id, name in _in_order(names))
         found[row.id] = _entry(row, step, outlines)
         if row.parent_id in found and any(name.after for name in names.values()):
             found[row.parent_id] = _with_plain_edges(found[row.parent_id], list(names.values()))
@@ -200,7 +201,7 @@ def _replayed(rows: Iterable[WriteRow]) -> tuple[tuple[str, Value], ...]:
     return _state_writes(sorted(rows, key=lambda row: (row.task_path, row.task_id)))
 
 
-def _outline(task_id: str, node: str, rows: Sequence[WriteOutline], early: Mapping[str, bool]) -> TaskOutline:
+def _outline(task_id: str, node: str, rows: Sequence[WriteOutline], targets: Mapping[str, str | None]) -> TaskOutline:
     routes: dict[str, None] = {}
     finished = failed = interrupted = False
     for row in rows:
@@ -209,8 +210,7 @@ def _outline(task_id: str, node: str, rows: Sequence[WriteOutline], early: Mappi
             interrupted |= row.channel == lg.INTERRUPT
             continue
         finished = True
-        route = lg.route_of(row.channel, early=early.get(row.channel, False))
-        if route := lg.peek_send(row.head or b"") if row.channel == lg.SENDS else route:
+        if route := lg.peek_send(row.head or b"") if row.channel == lg.SENDS else targets[row.channel]:
             routes[route] = None
     return TaskOutline(task_id, node, tuple(routes), finished, failed, interrupted)
 
