@@ -22,7 +22,7 @@ DIGEST_BYTES: Final = 16
 _LONG = 128
 """A part of fewer bytes stays inside its piece."""
 _WORTH_ASKING = 4096
-"""To split a shorter value again takes less than to ask whether it is stored."""
+"""A shorter value gets no query of its own: to split it again costs about as much."""
 _BRANCHES = 16
 _MAX_DEPTH = 24
 """What is nested deeper is kept whole."""
@@ -135,6 +135,10 @@ class ContentWriter:
         """Stores any bytes, and returns their digest."""
         return self._put(data, None, 0)
 
+    def expect(self, values: Iterable[bytes]) -> None:
+        """Asks in one query which of these are stored, so that `put` need not split the short ones to find out."""
+        self._has(*(_digest(data) for data in values if len(data) < _WORTH_ASKING))
+
     def put_fields(self, fields: Mapping[str, bytes]) -> Piece:
         """Stores the long ones of a dict's packed values, and returns the piece that the dict is."""
         parts = b"".join([self.put(data) for data in fields.values() if len(data) >= _LONG])
@@ -231,7 +235,7 @@ class ContentWriter:
         if not long:
             return items
         if len(long) > 1 and sum(map(len, long.values())) >= _WORTH_ASKING:
-            self._has(*map(_digest, long.values()))  # One query serves them all.
+            self.expect(long.values())
         parts += [self._put(data, items[index], depth) for index, data in long.items()]
         return [_A_HOLE if index in long else item for index, item in enumerate(items)]
 

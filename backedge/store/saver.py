@@ -140,12 +140,16 @@ class StoreSaver(InPlaceSaver):
             learn_secrets(value)
         return PackedWrites(key, task_id, task_path, values)
 
-    def store(self, writes: Iterable[PackedWrites] = (), checkpoints: Iterable[PackedCheckpoint] = ()) -> None:
+    def store(self, writes: Iterable[PackedWrites] = (), checkpoints: Sequence[PackedCheckpoint] = ()) -> None:
         """Stores them all in one commit."""
         with writing(self.file) as contents:
             for conflict, tasks in groupby(writes, _on_conflict):
                 rows = [self._write_row(contents, task, index) for task in tasks for index in range(len(task.values))]
                 insert_rows(contents.connection, f"INSERT OR {conflict} INTO writes", rows)
+            if checkpoints:  # Most channels are as they were a step before.
+                contents.expect(
+                    each.data for each in checkpoints[0].channels.values() if len(each.data) >= INLINE_BYTES
+                )
             rows = [self._checkpoint_row(contents, each) for each in checkpoints]
             insert_rows(contents.connection, "INSERT OR REPLACE INTO checkpoints", rows)
 

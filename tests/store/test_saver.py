@@ -194,3 +194,15 @@ def test_what_cannot_be_stored_is_kept_only_until_its_serializer_lets_go(file):
     others = [Client() for _ in range(50)]  # One of these is likely to get the first one's id.
     serde.dumps_typed(others)
     assert isinstance(saver.get(saved)["channel_values"]["held"][0], Unstorable)
+
+
+def test_a_group_of_steps_takes_a_few_statements_and_an_unchanged_channel_none(file):
+    saver, statements = StoreSaver(file), []
+    values = {"unchanged": [LONG[:200] + str(number) for number in range(8)]}
+    saver.put(config(), empty_checkpoint() | {"channel_values": values}, {}, {})
+    steps = [empty_checkpoint() | {"channel_values": values | {"count": count}} for count in range(150)]
+    with file.transaction() as connection:
+        connection.set_trace_callback(statements.append)
+        saver.store(checkpoints=[saver.pack_checkpoint(("t", "", step["id"]), None, step, {}) for step in steps])
+    assert [statement.split()[0] for statement in statements] == ["SELECT", "INSERT", "INSERT", "COMMIT"]
+    assert len(list(saver.list(config()))) == 151

@@ -74,8 +74,9 @@ class Mutations:
                 found = replace(_mutation(watch, channel, "changed", changed[0]), alongside=alongside)
             if channel in update and info.reducer not in _PURE_REDUCERS:
                 undecided, found = (found, None) if watch.has_router else (None, found)
-                reduction = _Reduction(watch, snapshot_of(stored.get(channel, snapshot.value)), undecided)
-                self._reductions[watch.checkpoint_id].setdefault(channel, reduction)
+                value = stored.get(channel, snapshot.value)
+                before = snapshot if value is snapshot.value and not changed else snapshot_of(value)
+                self._reductions[watch.checkpoint_id].setdefault(channel, _Reduction(watch, before, undecided))
             if found:
                 self._note(watch.checkpoint_id, found)
 
