@@ -3,7 +3,6 @@
 import sqlite3
 import stat
 import subprocess
-import sys
 from contextlib import closing
 
 from backedge.debugger.planning import continuation
@@ -13,6 +12,7 @@ from support import graphs
 from support.cli import backedge, json_lines
 from support.processes import write_graph
 from support.running import STEP, running
+from support.warm import backedge_command
 
 
 def test_a_disk_that_fills_up(tmp_path, monkeypatch):
@@ -52,7 +52,7 @@ def test_a_lock_in_mid_run(monkeypatch):
 
 def test_two_backedges_share_a_new_store(tmp_path):
     source = "graph = chain(first).add_conditional_edges('first', lambda s: 'first' if len(s['log']) < 100 else END)"
-    command = [sys.executable, "-m", "backedge", "trace", write_graph(tmp_path / "app.py", source), "--input", "{}"]
+    command = backedge_command("trace", write_graph(tmp_path / "app.py", source), "--input", "{}")
     both = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for _ in range(2)]
     assert [process.wait() for process in both] == [0, 0]
     assert [(each["status"], each["checkpoints"]) for each in json_lines("threads")] == [("finished", 102)] * 2
@@ -71,7 +71,7 @@ def test_piping_into_head_is_quiet(tmp_path):
     trace = ["trace", write_graph(tmp_path / "app.py", source), "--input", "{}", "--thread", "t"]
     backedge(*trace)
     for arguments in (trace, ["history", "t"]):
-        command = [sys.executable, "-m", "backedge", *arguments, "--json"]
+        command = backedge_command(*arguments, "--json")
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
             assert process.stdout.readline().startswith(b"{")
             process.stdout.close()
