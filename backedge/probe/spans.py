@@ -5,7 +5,7 @@ import inspect
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from types import FunctionType
+from types import CellType, CodeType, FunctionType
 from typing import Any
 
 from langgraph.pregel import Pregel
@@ -32,7 +32,7 @@ def source_of(code: Any) -> SourceSpan | None:
         code = inspect.unwrap(code if inspect.isroutine(code) else type(code))
         path = inspect.getfile(code)
         claim(path)
-        return _span(path, getattr(code, "__code__", code))
+        return _span(path, getattr(code, "__code__", code), str(code.__module__))
     except (OSError, TypeError, ValueError, SyntaxError):
         return None
 
@@ -82,7 +82,12 @@ def _held_by(function: Any) -> Iterator[Any]:
 
 
 @functools.lru_cache(maxsize=1024)
-def _span(path: str, code: Any) -> SourceSpan:
+def _span(path: str, code: Any, module: str) -> SourceSpan:
     """Reading source is slow, and a program may build its graph anew for each request."""
-    lines, first = inspect.getsourcelines(code)
+    # Given bare code, `inspect` resolves the path of every loaded module to find its own, which takes 0.1 s.
+    lines, first = inspect.getsourcelines(_in_module(code, module) if inspect.iscode(code) else code)
     return SourceSpan(path, first, "".join(lines[:_MAX_SOURCE_LINES]))
+
+
+def _in_module(code: CodeType, module: str) -> FunctionType:
+    return FunctionType(code, {"__name__": module}, closure=tuple(CellType() for _ in code.co_freevars))
