@@ -107,7 +107,9 @@ def check_kept(older, newer):
 
 def branches(history):
     lines = [history.timeline.line(index) for index in range(len(history.timeline.branches))]
-    return [[history.step(outline) for outline in line] for line in lines]
+    outlines = {outline.entry.id: outline for line in lines for outline in line}  # Branches share most of theirs.
+    steps = {id_: history.step(outline) for id_, outline in outlines.items()}
+    return [[steps[outline.entry.id] for outline in line] for line in lines]
 
 
 def check_against_langgraph(history, graph):

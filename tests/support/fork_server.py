@@ -11,7 +11,10 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-PRELOADED = ["backedge.probe.host.runner", "backedge.agent.graph", "langchain.agents", "langchain_openai"]
+PRELOADED = [
+    *("backedge.probe.host.runner", "langchain.agents", "langchain_openai"),
+    *("backedge.agent.graph", "bs4", "markdown_it", "snowballstemmer"),
+]
 READ_AT_START = ("PYTHON", "LANG", "LC_")
 """Python, LangChain and LangGraph read the variables that begin so only once."""
 

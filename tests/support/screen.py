@@ -7,6 +7,7 @@ async with open_screen("example:rag") as screen:
 """
 
 import asyncio
+import inspect
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
@@ -53,6 +54,14 @@ class WatchedApp(BackedgeApp):
 def key_event(key):
     name = {" ": "space", ",": "comma"}.get(key) or next(iter(Binding.make_bindings([(key, "")]))).key
     return events.Key(name, key if len(key) == 1 else key_to_character(name))
+
+
+def is_idle(widget):
+    """Whether it waits for its next message. To send one to every widget, just to see, is a third of a test's time."""
+    step = widget.is_running and widget.task.get_coro()
+    while inspect.iscoroutine(step) and step.__name__ != "_get_message":
+        step = step.cr_await
+    return inspect.iscoroutine(step) and not widget.message_queue_size
 
 
 class Screen:
@@ -118,7 +127,8 @@ class Screen:
         for _ in range(2):
             await self.app.typeahead.drain()
             screen, refreshed = self.app.screen, asyncio.get_running_loop().create_future()
-            await asyncio.gather(*map(after_queue_of, screen.query("*")))
+            for _ in range(3):  # A widget's work may give another some.
+                await asyncio.gather(*(after_queue_of(each) for each in screen.walk_children() if not is_idle(each)))
             screen.call_after_refresh(refreshed.set_result, None)
             await asyncio.wait([refreshed], timeout=0.5)  # A screen that closes meanwhile never calls back.
 
