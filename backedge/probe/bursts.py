@@ -12,23 +12,25 @@ BURST_STEPS, BURST_SECONDS = 16, 0.25
 SLOW_SECONDS = 0.02
 """The checkpoint of a step that took this long never waits."""
 GROUP_SECONDS = 0.05
-"""A checkpoint waits only if it comes within this time of the last one that did not."""
+"""A checkpoint waits only if it comes within this time of the last commit."""
 
 
 class Pace:
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock = clock
         self._arrivals: deque[float] = deque(maxlen=BURST_STEPS)
-        self._group_ends = 0.0
+        self._step_began = self._group_began = 0.0
 
     def may_wait(self) -> bool:
         """Takes each checkpoint as it comes, and says whether it may be stored along with a later one."""
         self._arrivals.append(now := self._clock())
+        step_seconds, self._step_began = now - self._step_began, now
         is_burst = len(self._arrivals) == BURST_STEPS and now - self._arrivals[0] < BURST_SECONDS
-        if is_burst and now - self._arrivals[-2] < SLOW_SECONDS and now < self._group_ends:
-            return True
-        self._group_ends = now + GROUP_SECONDS
-        return False
+        return is_burst and step_seconds < SLOW_SECONDS and now - self._group_began < GROUP_SECONDS
+
+    def committed(self) -> None:
+        """The time that a commit took is no part of the next step."""
+        self._step_began = self._group_began = self._clock()
 
 
 class Outbox:

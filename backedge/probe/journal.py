@@ -83,6 +83,7 @@ class Journal:
             _behind.add(self)
             if not self._pace.may_wait():
                 self._commit()
+                self._pace.committed()
         return _digests(packed.channels, saved.new_versions)
 
     def save_writes(self, ns: str, checkpoint_id: str, writes: Writes, task_id: str, task_path: str = "") -> None:

@@ -39,11 +39,17 @@ def program(tmp_path):
     return lambda source: [sys.executable, write_graph(tmp_path / "app.py", f"{BURST}\n    {source.strip()}")]
 
 
-def waits(milliseconds):
+def waits(milliseconds, commit=0):
     """Says for each checkpoint, which comes so long after the one before, whether it waits."""
-    times = [sum(milliseconds[: end + 1]) / 1000 for end in range(len(milliseconds))]
-    pace = Pace(iter(times).__next__)
-    return [pace.may_wait() for _ in times]
+    now, answers = 0, []
+    pace = Pace(lambda: now / 1000)
+    for step in milliseconds:
+        now += step
+        answers.append(pace.may_wait())
+        if not answers[-1]:
+            now += commit
+            pace.committed()
+    return answers
 
 
 def counted(watched, run):
@@ -58,6 +64,10 @@ def test_only_a_long_row_of_fast_steps_waits():
 
 def test_a_slow_step_in_a_burst_is_stored_at_once():
     assert waits([1] * 20 + [21, 1])[-3:] == [True, False, True]
+
+
+def test_a_commit_does_not_make_the_next_step_slow():
+    assert waits([1] * 15 + [10] * 3, commit=12)[-3:] == [True] * 3
 
 
 def test_a_group_spans_no_more_than_its_time():
