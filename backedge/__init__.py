@@ -1,17 +1,18 @@
-"""Backedge, a terminal debugger for LangGraph. `trace` gives a test the steps and findings of a run."""
+"""Backedge, a terminal debugger for LangGraph. `trace` and `replay` bring its commands to a test."""
 
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from backedge.replaying import Diverged, replay
     from backedge.tracing import Trace, trace
 
-__all__ = ["Trace", "trace"]
+__all__ = ["Diverged", "Trace", "replay", "trace"]
 
 
 def __getattr__(name: str) -> object:
     """They import LangGraph, which every command would otherwise wait for."""
     if name not in __all__:
         raise AttributeError(f"module 'backedge' has no attribute {name!r}")
-    from backedge import tracing
+    from importlib import import_module
 
-    return getattr(tracing, name)
+    return getattr(import_module("backedge.tracing" if name in ("Trace", "trace") else "backedge.replaying"), name)

@@ -1,6 +1,8 @@
 """Where Backedge keeps its own files."""
 
 import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 HOME_VARIABLE = "BACKEDGE_HOME"
@@ -16,3 +18,20 @@ def home() -> Path:
 
 def default_store() -> Path:
     return home() / "backedge.db"
+
+
+@contextmanager
+def scratch_home(variables: Mapping[str, str] | None = None) -> Iterator[None]:
+    """Backedge's files go to a folder that is then deleted. Any other `variables` are set for as long."""
+    import tempfile
+
+    with tempfile.TemporaryDirectory(prefix="backedge-") as folder:
+        chosen = {**(variables or {}), HOME_VARIABLE: folder}
+        previous = {name: os.environ[name] for name in chosen if name in os.environ}
+        os.environ.update(chosen)
+        try:
+            yield
+        finally:
+            for name in chosen:
+                os.environ.pop(name, None)
+            os.environ.update(previous)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from backedge import targets
+from backedge.debugger.debugger import Answerer
 from backedge.drivers.process import RunnerDriver
 from backedge.model.protocol import Driver, Program
 from backedge.showcase import Showcase
@@ -21,6 +22,8 @@ class Session:
     showcase: Showcase | None = None
     command: tuple[str, ...] = ()
     """The command that is watched, where the driver has no program to load."""
+    answerer: Answerer | None = None
+    """The recording that the command's calls are answered from."""
 
     def close(self) -> None:
         if self.driver:

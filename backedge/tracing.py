@@ -1,29 +1,23 @@
 """`backedge.trace`: the `trace` command, for a graph that a test holds. docs/findings.md says what is promised."""
 
-import os
 import sys
-import tempfile
-import threading
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Mapping
+from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from backedge.debugger.batch import Batch, Result
 from backedge.debugger.debugger import Debugger
 from backedge.debugger.planning import new_thread_id
-from backedge.drivers.inprocess import InProcessDriver
+from backedge.drivers.inprocess import ONE_AT_A_TIME, InProcessDriver
 from backedge.errors import BackedgeError
 from backedge.findings.rules import checked_codes
 from backedge.history.thread import History
 from backedge.model import ABSENT, Finding, Interrupt, Status, Step, Value
 from backedge.model.protocol import Program, Start
-from backedge.paths import HOME_VARIABLE
+from backedge.paths import scratch_home
 from backedge.sources.address import open_database, prepare
-
-_ONE_AT_A_TIME = threading.Lock()
-"""A runner borrows what the whole process shares, such as `sys.stdout`."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +55,7 @@ def trace(
     codes, answers = checked_codes([ignore] if isinstance(ignore, str) else ignore), deque(resume)
     config = dict(config or {})
     thread_id = str(config.get("configurable", {}).get("thread_id") or new_thread_id())
-    with _ONE_AT_A_TIME, _leaving_no_trace():
+    with ONE_AT_A_TIME, scratch_home():
         program = Program("backedge.trace", prepare(None), config=config, context=context, mode=mode)
         driver = InProcessDriver(program, graph, inline=True)
         with closing(open_database(program.db)) as source, closing(driver):
@@ -80,16 +74,3 @@ def trace(
         interrupts=[item for item in items if isinstance(item, Interrupt)],
         steps=[item for item in items if isinstance(item, Step)],
     )
-
-
-@contextmanager
-def _leaving_no_trace() -> Iterator[None]:
-    """Backedge's files go to a folder that is then deleted."""
-    previous = os.environ.get(HOME_VARIABLE)
-    with tempfile.TemporaryDirectory(prefix="backedge-") as folder:
-        os.environ[HOME_VARIABLE] = folder
-        try:
-            yield
-        finally:
-            del os.environ[HOME_VARIABLE]
-            os.environ.update({} if previous is None else {HOME_VARIABLE: previous})

@@ -34,7 +34,9 @@ _PLAIN_OPENING = Opening()
 _SECONDS_TO_EXIT = 10
 
 
-class BackedgeApp(App[None], inherit_bindings=False):
+class BackedgeApp(App[Session], inherit_bindings=False):
+    """It may end with another session, for a new app to show."""
+
     TITLE = "Backedge"
     CSS_PATH = Path(__file__).with_name("app.tcss")
     ENABLE_COMMAND_PALETTE = False  # That is, with no key of Textual's choosing.
@@ -50,7 +52,8 @@ class BackedgeApp(App[None], inherit_bindings=False):
     ) -> None:
         super().__init__()
         self._keys = read_keymap(config_path())
-        self.state = ScreenState(session.source, session.driver, session.program, prices)
+        self.state = ScreenState(session.source, session.driver, session.program, prices, session.answerer)
+        self.state.breakpoints_at_start = opening.breakpoints
         self.typeahead = Typeahead(self, super().on_event, lambda: self.bench.catch_up())
         self._session, self._opening, self._features = session, opening, features
         self._clicked_at = 0.0
@@ -125,7 +128,10 @@ def run(session: Session, *, opening: Opening = _PLAIN_OPENING, prices: Prices |
     except BackedgeError:
         session.close()
         raise
-    app.run()
+    if following := app.run():
+        return run(
+            following, opening=Opening(delay=opening.delay, breakpoints=app.bench.view.breakpoints), prices=prices
+        )
     if not app.return_code and (farewell := app.bench.farewell()):
         print(printable(farewell))
     return app.return_code or 0

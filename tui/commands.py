@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
-from typing import ClassVar, Literal, Protocol, TypeVar
+from typing import ClassVar, Final, Literal, Protocol, TypeVar
 
 from textual.content import Content
 from textual.message import Message
@@ -20,6 +20,8 @@ Mode = Literal["start", "thread"]
 Severity = Literal["information", "warning", "error"]
 Handler = Callable[..., object]
 
+RERUN: Final = "rerun"
+"""What a command `needs` where either a host or the thread's own command will do."""
 ALWAYS_SHOWN = 1000
 """Commands from this place on stay in the footer however narrow it is."""
 
@@ -43,7 +45,7 @@ class Command:
     tooltip: str
     handler: Handler
     when: Callable[[View], bool]
-    needs: Ability | None
+    needs: Ability | Literal["rerun"] | None
     mode: Mode | None
     footer: int | None
     """Its place in the footer. Higher numbers stand further right, and are the first to go when room is short."""
@@ -59,7 +61,8 @@ class Command:
 
     def refusal(self, view: View) -> str:
         """Says why this source can never do it, or nothing if it can."""
-        if self.needs is None or self.needs in view.abilities:
+        needed = Ability.RUN if self.needs == RERUN else self.needs
+        if needed is None or needed in view.abilities or (self.needs == RERUN and view.can_rerun):
             return ""
         if is_watched(view):
             return "the program runs its own graph, and this needs `backedge run`"
@@ -76,7 +79,7 @@ def command(
     tooltip: str,
     *,
     when: Callable[[View], bool] = lambda _: True,
-    needs: Ability | None = None,
+    needs: Ability | Literal["rerun"] | None = None,
     mode: Mode | None = "thread",
     footer: int | None = None,
     numbered: bool = False,

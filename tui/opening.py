@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from backedge.model import ABSENT
+from backedge.model.protocol import Breakpoint
 
 
 @dataclass(frozen=True)
@@ -14,3 +15,4 @@ class Opening:
     """Starts a run at once."""
     delay: float | None = None
     """Seconds to linger at each step; None for the default."""
+    breakpoints: tuple[Breakpoint, ...] = ()

@@ -23,6 +23,7 @@ from backedge.sources.base import Source
 from backedge.text import printable
 from backedge.tui.commands import Command, Feature, Mode, Severity, Shell
 from backedge.tui.features import COMMANDS
+from backedge.tui.features.command_rerun import CommandRerun
 from backedge.tui.ink import KEY, ink
 from backedge.tui.keys import Keymap, binding_for, spell, usable_key
 from backedge.tui.messages import NoticeReady, Relay, TerminalRequest, ViewReady
@@ -65,7 +66,7 @@ class Workbench(Screen[None]):
         self.mode: Mode = "thread"
         self.header = HeaderBar(state.ask)
         self.graph = GraphPanel(classes="panel")
-        self.inspector = Inspector(create_tabs(state, self.graph), state.scan.toggle_pin, keys)
+        self.inspector = Inspector(create_tabs(state, self.graph, keys), state.scan.toggle_pin, keys)
         self.banner = Banner(keys)
         self.start = StartPanel(keys)
         self.history = HistoryPane(state.cursor, keys)
@@ -78,7 +79,8 @@ class Workbench(Screen[None]):
         self._is_behind = False
         """A command may have asked for something that the view does not show yet."""
         panels = (self.panels, self.graph, self.inspector, self.banner, self.start, self.history)
-        given = (session, opening, keys, typeahead, state, state.cursor, state.control, state.scan, *panels)
+        again = CommandRerun(self, state, typeahead, self.app)
+        given = (again, session, opening, keys, typeahead, state, state.cursor, state.control, state.scan, *panels)
         parts = {Shell: self, App[Any]: self.app, Source: state.source} | {type(part): part for part in given}
         self._features = [_create(feature, parts) for feature in features]
         self._owners = {command.id: feature for feature in self._features for command in feature.commands()}

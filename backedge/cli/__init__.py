@@ -17,6 +17,7 @@ COMMANDS = {
     "run": "backedge.cli.screens:run",
     "exec": "backedge.cli.watch:execute",
     "record": "backedge.cli.watch:record",
+    "replay": "backedge.cli.replay:replay",
     "open": "backedge.cli.screens:open_database",
     "attach": "backedge.cli.attach:attach",
     "trace": "backedge.cli.trace:trace",

@@ -1,7 +1,7 @@
 """The JSON that commands print. These fields are a public contract: add, but never remove or rename."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from backedge.history.agents import agent_of
 from backedge.history.calls import arguments_of, error_of
@@ -9,6 +9,9 @@ from backedge.history.instances import instance_of
 from backedge.history.run_tree import TreeNode
 from backedge.model import ABSENT, Call, Change, Crossing, Finding, Interrupt, Message, Step, Thread, Topology
 from backedge.model.values import to_json
+
+if TYPE_CHECKING:
+    from backedge.replays.results import Replayed
 
 Json = dict[str, Any]
 
@@ -39,7 +42,8 @@ def step_json(step: Step, changes: Iterable[Change] | None = None) -> Json:
 
 def call_json(call: Call, origin: Step, node: TreeNode, agent: str | None) -> Json:
     """`origin` is the step that the call's task started from."""
-    usage, request = node.activity.usage, {"arguments": to_json(arguments_of(call))}
+    usage, arguments = node.activity.usage, to_json(arguments_of(call))
+    request = arguments if call.kind == "http" and arguments else {"arguments": arguments}
     if call.kind == "model":
         messages = [_message(message) for message in call.prompt]
         request = {"messages": messages, "tools": to_json(call.tools), "parameters": to_json(call.parameters or {})}
@@ -54,15 +58,32 @@ def call_json(call: Call, origin: Step, node: TreeNode, agent: str | None) -> Js
         "agent": agent_of(origin) or agent,
         "checkpoint_id": node.step_id,
         "seconds": None if call.inferred else call.seconds,
-        "reused": False,
+        "reused": call.reuse in ("exact", "masked"),
         "error": call.error or error_of(call),
         "request": request,
         "reply": reply | ({"blocks": to_json(call.blocks)} if call.blocks else {}),
         "stop_reason": call.stop_reason,
-        "usage": {"input": usage.input_tokens, "cached": usage.cached_tokens, "output": usage.output_tokens},
+        "usage": {"input": call.input_tokens or 0, "cached": call.cached_tokens, "output": call.output_tokens or 0},
         **({"cost": {"dollars": usage.cost, "estimated": usage.estimated}} if usage.dollars else {}),
         **({"choices": [_message(message) for message in call.reply]} if len(call.reply) > 1 else {}),
         **({"inferred": True} if call.inferred else {}),
+        **({"match": call.reuse} if call.reuse else {}),
+        **({"why_made": call.why_made} if call.why_made else {}),
+    }
+
+
+def replay_json(replayed: "Replayed") -> Json:
+    found = replayed.divergence
+    place = found and {"node": found.node, "namespace": list(found.namespace), "step": found.step}
+    return {
+        "type": "replay",
+        "thread_id": replayed.thread_id,
+        "result": replayed.result,
+        "reused": replayed.reused,
+        "live": replayed.live,
+        "masked": replayed.masked,
+        "ran_again": [{"name": name, "reason": reason} for name, reason in replayed.ran_again],
+        "divergence": found and place and {"kind": found.kind, **place, "message": found.message},
     }
 
 

@@ -52,7 +52,7 @@ def _lines(node: TreeNode, first: str, later: str) -> Iterator[str]:
     name = (" · " if activity.kind in ("agent", "node") else " ").join(filter(None, [activity.name, activity.gist]))
     time = duration(node.period[1] - node.period[0]) if node.period else ""
     facts = " · ".join(
-        filter(None, [time, str(node.usage), f"✗ {plural(node.errors, 'error')}" if node.errors else ""])
+        filter(None, [time, activity.mark, str(node.usage), f"✗ {plural(node.errors, 'error')}" if node.errors else ""])
     )
     yield f"{first}{name}  [{facts}]" if facts else first + name
     for child in node.children:

@@ -91,6 +91,11 @@ python_option = click.option(
 mode_option = click.option(
     "--mode", type=click.Choice(["sync", "async"]), help="Drive the graph as `invoke` or as `ainvoke` does."
 )
+config_option = click.option(
+    "--config", type=Json(an_object=True), help="A RunnableConfig. Unknown keys go under `configurable`."
+)
+context_option = click.option("--context", type=Json(), help="The graph's runtime context.")
+settings_option = click.option("--settings", type=Json(an_object=True), help="For an example: its settings.")
 stream_option = click.option(
     "--stream", is_flag=True, help="Ask chat models to stream, which can change what they return."
 )
@@ -100,8 +105,8 @@ _RUN_OPTIONS: list[Decorator] = [
     click.option("--input", "graph_input", type=Json(), help="The graph's input, or @file."),
     thread_option,
     db_option,
-    click.option("--config", type=Json(an_object=True), help="A RunnableConfig. Unknown keys go under `configurable`."),
-    click.option("--context", type=Json(), help="The graph's runtime context."),
+    config_option,
+    context_option,
     limit_option,
     python_option,
     mode_option,
@@ -109,7 +114,7 @@ _RUN_OPTIONS: list[Decorator] = [
     price_option,
     click.option("--model", metavar="PROVIDER:NAME", help="For an example: a real chat model."),
     click.option("--base-url", metavar="URL", help="For an example: an OpenAI-compatible server for that model."),
-    click.option("--settings", type=Json(an_object=True), help="For an example: its settings."),
+    settings_option,
 ]
 _SESSION_KEYS = ("db", "context", "python", "mode", "stream", "own_store")
 _CONFIG_KEYS = {"tags": list, "metadata": dict, "run_name": str, "max_concurrency": int, "recursion_limit": int}

@@ -18,12 +18,16 @@ from backedge.cli.output import json_option, pass_on, say, say_json
 from backedge.debugger.batch import Batch, Result
 from backedge.debugger.debugger import Debugger
 from backedge.debugger.planning import fork_at, new_thread_id
+from backedge.errors import BackedgeError
 from backedge.history.prices import Prices
 from backedge.history.thread import History
 from backedge.history.usage import Usage, usage_of
 from backedge.model import ABSENT, Finding, Interrupt, LogLine, Step
 from backedge.model.protocol import Fork, Start, Token
 from backedge.model.values import to_json
+from backedge.replays.branching import line_through, reusable_from
+from backedge.replays.recorded import NO_RECORDING
+from backedge.replays.tape import Policy, Tape
 from backedge.session import Session
 from backedge.text import plural
 
@@ -35,6 +39,7 @@ from backedge.text import plural
 )
 @click.option("--from", "checkpoint", metavar="CHECKPOINT", help="Fork the thread at this checkpoint.")
 @click.option("--set", "changes", type=Json(an_object=True), help="Edit the state at the fork, through its reducers.")
+@click.option("--reuse", is_flag=True, help="At a fork, answer unchanged calls from the branch that is left.")
 @click.option("--strict", is_flag=True, help="Exit with status 1 on any finding, and end a run that is stuck.")
 @ignore_option
 @json_option
@@ -46,6 +51,7 @@ def trace(
     answers: tuple[Any, ...],
     checkpoint: str | None,
     changes: dict[str, Any] | None,
+    reuse: bool,
     strict: bool,
     ignore: frozenset[str],
     as_json: bool,
@@ -53,12 +59,13 @@ def trace(
     """Run a graph headless, and print each step and finding."""
     with closing(session), ExitStack() as stack:
         history, action = _plan(session, graph_input, thread_id, checkpoint, changes or {})
+        tape = _tape(history, action) if reuse else None
         stack.enter_context(_naming_the_thread_on_ctrl_c(history))
         unused = deque(answers)
         printer = _JsonPrinter() if as_json else _TextPrinter(prices)
         batch, found = load_batch(session), 0
         for item in batch.trace(
-            history, action, lambda _: unused.popleft() if unused else ABSENT, ignore, strict=strict
+            history, action, lambda _: unused.popleft() if unused else ABSENT, ignore, strict=strict, tape=tape
         ):
             if isinstance(item, Step):
                 printer.step(item)
@@ -102,6 +109,16 @@ def _plan(
     if forks:
         return history, fork_at(history, checkpoint, changes)
     return history, None if graph_input is ABSENT else Start(graph_input)
+
+
+def _tape(history: History, action: Start | Fork | None) -> Tape:
+    if not isinstance(action, Fork):
+        raise click.UsageError("--reuse answers a fork's calls from the branch that it leaves: give --from too.")
+    start = action.place.checkpoint_id
+    reusable = reusable_from(history, line_through(history, start), start)
+    if reusable.unrecorded:
+        raise BackedgeError(f"Thread {history.thread_id!r} {NO_RECORDING.format(reusable.unrecorded)}")
+    return reusable.tape(Policy(), action)
 
 
 @contextmanager

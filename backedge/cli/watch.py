@@ -66,30 +66,38 @@ def record(
 
     The command keeps its input, output and exit status. A summary follows on stderr.
     """
+    check_out(out, keep_secrets=keep_secrets)
+    db, since = prepare(None), id_at(datetime.now(UTC))
+    driver = WatchDriver(command, db, inherit=True)
+    with closing(open_database(db)) as source, closing(Debugger(driver)) as debugger:
+        status = wait_for_exit(debugger, driver)
+        threads = _stored_threads(source, debugger.runs.values())
+        say(f"backedge: {_headline(debugger, len(threads))}", err=True)
+        found = _report_threads(source, threads, since, ignore) if threads else 0
+        if out:
+            write_out(source, list(threads), out, keep_secrets=keep_secrets)
+    sys.exit(status or int(strict and found > 0))
+
+
+def check_out(out: Path | None, *, keep_secrets: bool) -> None:
+    """Refuses a file that could not be written, before anything has run."""
     if keep_secrets and not out:
         raise BackedgeError("--keep-secrets applies to the file of --out. Give that too.")
     if out:
         check_free(out)
         if not out.parent.is_dir():
             raise BackedgeError(f"Cannot write {out}: there is no folder {out.parent}.")
-    db, since = prepare(None), id_at(datetime.now(UTC))
-    driver = WatchDriver(command, db, inherit=True)
-    with closing(open_database(db)) as source, closing(Debugger(driver)) as debugger:
-        status = _wait_for_exit(debugger, driver)
-        threads = _stored_threads(source, debugger.runs.values())
-        say(f"backedge: {_headline(debugger, len(threads))}", err=True)
-        found = _report_threads(source, threads, since, ignore) if threads else 0
-        if out and threads:
-            done = export_threads(source, list(threads), out, keep_secrets=keep_secrets)
-            say(f"Wrote {plural(len(threads), 'thread')} to {out}. {done.about_secrets}", err=True)
-            if done.caveat:
-                say(done.caveat, err=True)
-        elif out:
-            say(f"There is nothing to write to {out}.", err=True)
-    sys.exit(status or int(strict and found > 0))
 
 
-def _wait_for_exit(debugger: Debugger, driver: WatchDriver) -> int:
+def write_out(source: Source, thread_ids: list[str], out: Path, *, keep_secrets: bool) -> None:
+    if not thread_ids:
+        return say(f"There is nothing to write to {out}.", err=True)
+    done = export_threads(source, thread_ids, out, keep_secrets=keep_secrets)
+    lines = [f"Wrote {plural(len(thread_ids), 'thread')} to {out}. {done.about_secrets}", done.caveat]
+    return say("\n".join(filter(None, lines)), err=True)
+
+
+def wait_for_exit(debugger: Debugger, driver: WatchDriver) -> int:
     """Notices wait for the end, so that they do not land in the middle of the command's output."""
     notices: dict[str, None] = {}
     with _passing_signals(driver):

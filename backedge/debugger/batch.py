@@ -1,5 +1,6 @@
 """The debugger's client for commands with no screen: it runs a thread to its end, and yields what is stored."""
 
+import time
 from collections.abc import Callable, Collection, Generator, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -12,10 +13,15 @@ from backedge.findings.scan import Scan
 from backedge.history.thread import History
 from backedge.inputs.approvals import check_answer
 from backedge.model import ABSENT, END, Ending, Failure, Finding, GraphInfo, Interrupt, Status, Step, Value
-from backedge.model.protocol import Fork, Hold, Output, Resume, Start, TerminalWanted, Token
+from backedge.model.protocol import Action, Fork, Hold, Output, Resume, Start, TerminalWanted, Token
+from backedge.model.replay import Blocked
+from backedge.replays.tape import Tape
 
 Answer: TypeAlias = Callable[[Interrupt], Any]
 """Gives the answer to an interrupt, or ABSENT to leave it waiting."""
+
+_READ_SECONDS = 0.05
+"""A fast run is read this often, several steps at once, since each read goes over the last one's newest step again."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +35,7 @@ class Result:
 @dataclass(frozen=True)
 class Batch:
     debugger: Debugger
-    on_output: Callable[[str], None]
+    on_output: Callable[[str], object]
     terminal: str | None = None
     """The device that pdb may use."""
     on_token: Callable[[Token], None] | None = None
@@ -57,6 +63,7 @@ class Batch:
         ignore: Collection[str] = (),
         *,
         strict: bool = False,
+        tape: Tape | None = None,
     ) -> Iterator[Step | Finding | Interrupt | Result]:
         """Runs until the graph ends or an interrupt gets no answer. With no action, the thread goes on as it stands.
 
@@ -69,7 +76,7 @@ class Batch:
         reader = _Reader(history, ignore)
         unanswered: set[str] = set()
         while True:
-            ending = (yield from self._run(history, action, reader)) if action else None
+            ending = (yield from self._run(history, action, reader, tape)) if action else None
             yield from reader.read()
             head = history.timeline.head
             waiting = history.waiting(head) if head and (ending is None or ending.status == "paused") else ()
@@ -90,15 +97,28 @@ class Batch:
                 yield _result(history, ending)
                 return
 
-    def _run(
-        self, history: History, action: Start | Resume | Fork, reader: "_Reader"
-    ) -> Generator[Step | Finding, None, Ending]:
-        run, settled_id = self.debugger.run(history, action, stream_tokens=self.on_token is not None), ""
-        decided: tuple[Hold, ...] = ()
+    def finish(self, history: History, action: Action, tape: Tape, most_steps: int | None) -> Ending:
+        """Makes one run, and reads none of its steps."""
+        run = self.debugger.run(history, action, tape=tape, most_steps=most_steps)
         while not run.is_over:
-            if run.settled_id > settled_id:
+            self._wait()
+            run = self.debugger.runs[run.id]
+        history.refresh()
+        if run.ending is None:
+            raise BackedgeError(run.refusal)
+        return run.ending
+
+    def _run(
+        self, history: History, action: Start | Resume | Fork, reader: "_Reader", tape: Tape | None
+    ) -> Generator[Step | Finding, None, Ending]:
+        run, settled_id = self.debugger.run(history, action, stream_tokens=self.on_token is not None, tape=tape), ""
+        decided: tuple[Hold, ...] = ()
+        due = 0.0
+        while not run.is_over:
+            if run.settled_id > settled_id and time.monotonic() >= due:
                 settled_id = run.settled_id
                 yield from reader.read(until=settled_id)
+                due = 0.0 if self.on_token else time.monotonic() + _READ_SECONDS  # Tokens must not overtake steps.
             if run.phase == "held" and run.holds != decided:
                 decided = run.holds
                 yield from reader.read(until=max(hold.checkpoint_id for hold in run.holds))
@@ -106,18 +126,18 @@ class Batch:
                     self.debugger.proceed(run.id, run.stride)
                 else:
                     self.debugger.stop(run.id)
-            self._wait()
+            self._wait(max(due - time.monotonic(), 0) if run.settled_id > settled_id else None)
             run = self.debugger.runs[run.id]
         if run.ending is None:
             raise BackedgeError(run.refusal)
         return run.ending
 
-    def _wait(self) -> None:
-        for event in self.debugger.poll(None):
+    def _wait(self, timeout: float | None = None) -> None:
+        for event in self.debugger.poll(timeout):
             match event:
                 case Output(text):
                     self.on_output(text)
-                case Notice(text):
+                case Notice(text) | Blocked(text):
                     self.on_output(f"backedge: {text}\n")
                 case Token() if self.on_token:
                     self.on_token(event)

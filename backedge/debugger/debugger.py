@@ -6,20 +6,23 @@ import uuid
 from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 from backedge.debugger.code import Code, Loading, Notice
 from backedge.debugger.planning import visits_before, wrong_graph
-from backedge.errors import BackedgeError
+from backedge.errors import BackedgeError, internal_error
 from backedge.findings.config import project_ignores
 from backedge.history.thread import History
 from backedge.model.protocol import (
     ANY_DEPTH,
     Ability,
+    Action,
     Began,
     Breakpoint,
     CheckedIn,
     Command,
     Driver,
+    Ended,
     Event,
     Exited,
     Fork,
@@ -37,12 +40,14 @@ from backedge.model.protocol import (
     Run,
     RunMessage,
     SetBreakpoints,
-    Start,
     Stop,
     Stride,
+    TryCall,
     Type,
 )
+from backedge.model.replay import Asked, Blocked, Trial, Verdict
 from backedge.model.runs import Origin, RunState
+from backedge.replays.tape import Tape
 
 _RUN_ON = Stride()
 NOT_RUN = "Nothing was run or stored."
@@ -54,8 +59,19 @@ class _Request:
 
     run_id: str
     history: History
-    action: Start | Resume | Fork
+    action: Action
     stream_tokens: bool
+    tape: Tape | None
+    most_steps: int | None
+
+
+class Answerer(Protocol):
+    """Answers the calls of a command's runs from a recording. Any thread may call it."""
+
+    def tape_of(self, thread_id: str) -> Tape: ...
+
+    def decide(self, asked: Asked) -> Verdict | None:
+        """With no verdict, the call waits."""
 
 
 class Debugger:
@@ -64,14 +80,19 @@ class Debugger:
     The debugger has no thread of its own, and belongs to the one that polls it.
     """
 
-    def __init__(self, driver: Driver | None = None, program: Program | None = None) -> None:
+    def __init__(
+        self, driver: Driver | None = None, program: Program | None = None, answerer: Answerer | None = None
+    ) -> None:
         self.code = Code(program)
         self.breakpoints: tuple[Breakpoint, ...] = ()
         self.processes: dict[int, str] = {}
         """By pid, the version of LangGraph in each process of a watched command."""
         self.exit_status: int | None = None
         """Set once a watched command has ended."""
-        self._driver = driver
+        self.blocked: list[Blocked] = []
+        self._driver, self._answerer = driver, answerer
+        self._tapes: dict[str, Tape] = {}
+        """By thread, the recording that its newest branch is answered from."""
         self._events: queue.SimpleQueue[Event] = queue.SimpleQueue()
         self._runs: dict[str, RunState] = {}
         self._newest: dict[str, str] = {}
@@ -108,6 +129,10 @@ class Debugger:
         """`wake` is called, from any thread, after each event that `poll` will return."""
 
         def listen(event: Event) -> None:
+            if isinstance(event, Asked | Began):
+                self._answer(event)
+            if isinstance(event, Asked):
+                return
             self._events.put(event)
             wake(event)
 
@@ -131,9 +156,19 @@ class Debugger:
         return [result for event in events for result in self._apply(event)]
 
     def run(
-        self, history: History, action: Start | Resume | Fork, stride: Stride = _RUN_ON, *, stream_tokens: bool = False
+        self,
+        history: History,
+        action: Action,
+        stride: Stride = _RUN_ON,
+        *,
+        stream_tokens: bool = False,
+        tape: Tape | None = None,
+        most_steps: int | None = None,
     ) -> RunState:
-        """Begins a run, in place of any that the host has. A fork first loads source that has changed."""
+        """Begins a run, in place of any that the host has. A fork first loads source that has changed.
+
+        Its calls are answered from `tape`, and so are those of the runs that resume it.
+        """
         if Ability.RUN not in self.abilities:
             raise BackedgeError(self._why_no_host())
         if isinstance(action, Resume) and self.live_run(history.thread_id):
@@ -144,8 +179,9 @@ class Debugger:
                 self.reload()
         if self._request:
             self.stop(self._request.run_id)
+        tape = tape or (self._tapes.get(history.thread_id) if isinstance(action, Resume) else None)
         run = RunState(uuid.uuid4().hex, history.thread_id, "queued", stride)
-        self._runs[run.id], self._request = run, _Request(run.id, history, action, stream_tokens)
+        self._runs[run.id], self._request = run, _Request(run.id, history, action, stream_tokens, tape, most_steps)
         if refusal := self._dispatch():
             raise BackedgeError(refusal.message)
         return self._runs[run.id]
@@ -202,6 +238,10 @@ class Debugger:
     def list_store(self) -> Future[Reply]:
         return self._ask(ListStore)
 
+    def try_call(self, trial: Trial, run_id: str = "") -> Future[Reply]:
+        """Sends an edited model call, and stores nothing. In a watched program, a run names the process."""
+        return self._ask(lambda ticket: TryCall(ticket, trial, run_id=run_id), needs_host=not run_id)
+
     def grant_terminal(self, device: str | None) -> None:
         self._send(GrantTerminal(device))
 
@@ -215,6 +255,19 @@ class Debugger:
         if self.exit_status is not None:
             raise BackedgeError("The program has ended.")
         self._send(Type(line))
+
+    def _answer(self, event: Asked | Began) -> None:
+        """It runs on the driver's thread, since the call may be waiting on the very one that polls."""
+        try:
+            if isinstance(event, Began) and self._answerer:
+                self._tapes[event.thread_id] = self._answerer.tape_of(event.thread_id)
+            if isinstance(event, Asked) and (verdict := (self._answerer or self._tapes[event.thread_id]).decide(event)):
+                self._send(verdict)
+        except Exception as error:
+            message = str(error) if isinstance(error, BackedgeError) else internal_error(error)
+            self._events.put(Blocked(message, event.thread_id))
+            if isinstance(event, Asked):
+                self._send(Verdict(event.ticket, event.run_id, refusal=message))
 
     def _apply(self, event: Event) -> Iterator[Event | Notice]:
         match event:
@@ -230,13 +283,23 @@ class Debugger:
                 self.processes[pid] = version
             case Exited(status):
                 self.exit_status = status
-        notices = list(self.code.apply(event))
+            case Blocked():
+                self.blocked.append(event)
+        notices = [*self.code.apply(event), *self._about_reuse(event)]
         yield event
         yield from notices
         if isinstance(event, LoadFailed) and (pending := self.pending) and pending.phase == "reloading":
             yield self._refuse(pending, NOT_RUN)
         elif refusal := self._dispatch():
             yield refusal
+
+    def _about_reuse(self, event: Event) -> Iterator[Notice]:
+        run = self._runs.get(event.run_id) if isinstance(event, Ended) else None
+        tape = self._tapes.get(run.thread_id) if run else None
+        if run and run.ending and tape and tape.calls and not tape.policy.verifies:
+            yield Notice(str(tape.counts))
+            if run.ending.status == "finished" and tape.has_unused_replacement:
+                yield Notice("The answer that you gave was not used: its call was not made as before.", "warning")
 
     def _dispatch(self) -> Refused | None:
         """Sends the pending run to the driver, or moves it to the state in which it must wait."""
@@ -256,7 +319,13 @@ class Debugger:
             self._request, self._hosted_id = None, run.id
             self._begin(replace(run, phase="forking" if is_fork else "running"))
             visits = visits_before(request.history, request.action)
-            self._send(Run(run.thread_id, request.action, run.stride, visits, request.stream_tokens, run_id=run.id))
+            self._tapes.pop(run.thread_id, None)
+            if request.tape:
+                self._tapes[run.thread_id] = request.tape
+            limits = request.tape.policy.asking if request.tape else None, request.most_steps
+            self._send(
+                Run(run.thread_id, request.action, run.stride, visits, request.stream_tokens, *limits, run_id=run.id)
+            )
         return None
 
     def _refuse(self, run: RunState, message: str) -> Refused:
@@ -284,9 +353,9 @@ class Debugger:
         self._runs[run.id] = run
         return run
 
-    def _ask(self, command: Callable[[int], Command]) -> Future[Reply]:
+    def _ask(self, command: Callable[[int], Command], *, needs_host: bool = True) -> Future[Reply]:
         ticket, reply = next(self._tickets), Future[Reply]()
-        if self._driver and Ability.RUN in self.abilities:
+        if self._driver and (Ability.RUN in self.abilities or not needs_host):
             self._replies[ticket] = reply
             self._driver.send(command(ticket))
         else:

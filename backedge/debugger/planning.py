@@ -9,12 +9,14 @@ from backedge.errors import BackedgeError
 from backedge.history.effects import is_overwrite
 from backedge.history.tally import Tally
 from backedge.history.thread import History
-from backedge.history.timeline import StepOutline, Timeline
+from backedge.history.timeline import Line, StepOutline, Timeline
 from backedge.model import ABSENT, UNNAMED, GraphInfo, Step
-from backedge.model.protocol import CheckpointAddress, Edit, Fork, Program, Resume, Start
+from backedge.model.protocol import Action, CheckpointAddress, Edit, Fork, Program, Resume, Start
 from backedge.model.topology import NodePath
 from backedge.model.values import at, from_json
-from backedge.model.wording import node_list, node_name
+from backedge.model.wording import node_name
+from backedge.replays.branching import Reusable, reusable_from
+from backedge.replays.recorded import launch_at
 
 
 def new_thread_id() -> str:
@@ -47,7 +49,7 @@ def wrong_graph(history: History, program: Program | None, graph: GraphInfo | No
     return f"Thread {history.thread_id!r} belongs to {launch.target}. Run that graph to continue it."
 
 
-def visits_before(history: History, action: Start | Resume | Fork) -> dict[NodePath, int]:
+def visits_before(history: History, action: Action) -> dict[NodePath, int]:
     """How often each node has run, in the run that an action goes on with."""
     if isinstance(action, Start):
         return {}
@@ -72,18 +74,34 @@ class ForkPlan:
     """Why that is not the checkpoint that was asked for."""
     uneditable: str | None
     """Why the state cannot be edited there."""
+    reusable: Reusable
+    produced_from: str | None
+    """The checkpoint from which the nodes that produced it started."""
 
     @property
-    def warning(self) -> str:
-        if not self.step.next:
-            return "Nothing runs after this step, unless an edit changes its route."
-        return (
-            f"{node_list(self.step.next)} and every node after it will run again, with their side effects: "
-            "model calls, tool calls, and writes to anything outside the state."
+    def routers(self) -> tuple[str, ...]:
+        """The nodes whose conditional edges led on from there."""
+        nodes = self.step.graph.nodes if self.step.graph else {}
+        return tuple(node for node in self.fork.authors if node in nodes and nodes[node].routers)
+
+    @property
+    def commanders(self) -> tuple[str, ...]:
+        """The nodes that chose the route by a `Command`, which only running them again can choose anew."""
+        graph = self.step.graph
+        fixed = {edge.link for edge in graph.edges if not edge.conditional} if graph else set(self.fork.routes)
+        return tuple(
+            dict.fromkeys(link[0] for link in self.fork.routes if link not in fixed and link[0] not in self.routers)
         )
 
+    @property
+    def rerouted(self) -> "ForkPlan":
+        """Where the routers that chose the next nodes are not known, this takes them to have changed."""
+        is_known = self.fork.routing is not None or self.uneditable
+        return self if is_known else replace(self, fork=replace(self.fork, routing={}))
 
-def plan_fork(history: History, wanted: StepOutline) -> ForkPlan:
+
+def plan_fork(history: History, wanted: StepOutline, left: Line = ()) -> ForkPlan:
+    """`left` is the branch whose calls the fork may reuse."""
     timeline, outline, moved = history.timeline, wanted, None
     # A subgraph with no checkpointer of its own has the id of its task in its namespace.
     while ":" in outline.entry.ns and (outer := _enclosing(timeline, outline)):
@@ -102,7 +120,11 @@ def plan_fork(history: History, wanted: StepOutline) -> ForkPlan:
     authors = _authors(timeline, produced)
     place = CheckpointAddress(outline.entry.id, outline.entry.ns, parents)
     fork = Fork(place, (), authors, tuple(link for link in outline.flow.pending if link[0] in authors))
-    return ForkPlan(fork, history.step(outline), moved, _uneditable(produced))
+    launch, uneditable = launch_at(history, outline.entry.id), _uneditable(produced)
+    if launch and launch.keeps_answers and not launch.command and not uneditable:  # Only a host notes its routers.
+        fork = replace(fork, routing=launch.routing)
+    reusable = reusable_from(history, left, outline.entry.id)
+    return ForkPlan(fork, history.step(outline), moved, uneditable, reusable, produced.entry.parent_id)
 
 
 def _authors(timeline: Timeline, produced: StepOutline) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ import signal
 import socket
 import subprocess
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -31,10 +31,11 @@ class RunnerProcess:
     def __init__(
         self,
         program: Program,
+        variables: Mapping[str, str],
         on_event: Callable[["RunnerProcess", Event], None],
         on_exit: Callable[["RunnerProcess", str], None],
     ) -> None:
-        self.program = program
+        self.program, self._variables = program, variables
         self.last_output = ""
         self._on_event, self._on_exit = on_event, on_exit
         self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
@@ -82,6 +83,7 @@ class RunnerProcess:
         output, their_output = os.pipe()
         reader = OutputReader(output, lambda event: self._on_event(self, event))
         environment = {name: value for name, value in os.environ.items() if name != ADDRESS_VARIABLE}
+        environment |= self._variables
         with link:
             with self._starting, theirs, open(their_output, "wb") as stdout:  # noqa: PTH123
                 group = self._group = ProcessGroup(

@@ -15,6 +15,9 @@ from backedge.probe.failures import failure_of
 from backedge.probe.host.runner import Runner
 from backedge.targets import locate
 
+ONE_AT_A_TIME = threading.Lock()
+"""For those who run a graph inline. A runner borrows what the whole process shares, such as `sys.stdout`."""
+
 
 class InProcessDriver:
     """It cannot reload, and cannot stop a sync node that hangs. Those take a process."""

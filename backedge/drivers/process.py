@@ -1,6 +1,7 @@
 """Drives a runner process: starts it, swaps it on a reload, kills it on a stop, and outlives its crashes."""
 
 import threading
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from backedge.drivers.child import RunnerProcess
@@ -28,7 +29,9 @@ from backedge.model.protocol import (
     SetBreakpoints,
     Stop,
     TerminalWanted,
+    TryCall,
 )
+from backedge.model.replay import Verdict
 from backedge.model.runs import RunState
 
 
@@ -45,8 +48,9 @@ class _ActiveRun:
 class RunnerDriver:
     abilities = frozenset(Ability) - {Ability.TYPE}
 
-    def __init__(self, program: Program) -> None:
-        self._program = program
+    def __init__(self, program: Program, variables: Mapping[str, str] | None = None) -> None:
+        """`variables` are added to the host's environment."""
+        self._program, self._variables = program, variables or {}
         self._lock = threading.RLock()
         self._listener: Listener = lambda _: None
         self._process: RunnerProcess | None = None
@@ -86,7 +90,9 @@ class RunnerDriver:
                 case Freeze(frozen):
                     for process in filter(None, (self._process, self._successor)):
                         process.freeze(frozen)
-                case PreviewEdit(ticket) | ListStore(ticket):
+                case Verdict() if self._process:
+                    self._process.send(command)
+                case PreviewEdit(ticket) | ListStore(ticket) | TryCall(ticket):
                     self._tickets.add(ticket)
                     self._current().send(command)
 
@@ -107,7 +113,7 @@ class RunnerDriver:
         return self._process
 
     def _spawn(self, program: Program) -> RunnerProcess:
-        process = RunnerProcess(program, self._hear, self._exited)
+        process = RunnerProcess(program, self._variables, self._hear, self._exited)
         if self._breakpoints:
             process.send(self._breakpoints)
         return process

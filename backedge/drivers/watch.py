@@ -7,7 +7,8 @@ import socket
 import subprocess
 import tempfile
 import threading
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -33,9 +34,11 @@ from backedge.model.protocol import (
     RunMessage,
     SetBreakpoints,
     Stride,
+    TryCall,
     Type,
     Watch,
 )
+from backedge.model.replay import Asking, Blocked, Verdict
 from backedge.model.runs import RunState
 from backedge.probe.checkin import ADDRESS_VARIABLE
 from backedge.store.format import open_store
@@ -60,13 +63,28 @@ class _Probe:
             self.link.sendall(wire.encode(message))
 
 
+@dataclass(frozen=True)
+class Rerun:
+    """How to start a command whose calls are answered from a recording."""
+
+    asking: Asking
+    variables: Mapping[str, str] = field(default_factory=dict)
+    folder: str | None = None
+    stdout: int | None = None
+
+
 class WatchDriver:
-    def __init__(self, command: Sequence[str], db: str, *, hold: bool = False, inherit: bool = False) -> None:
+    def __init__(
+        self, command: Sequence[str], db: str, *, hold: bool = False, inherit: bool = False, rerun: Rerun | None = None
+    ) -> None:
         """`hold` holds each run before its first node. With `inherit`, the command keeps this process's terminal.
 
         Otherwise it gets one of its own, which `Output` shows and `Type` types into.
         """
-        if shutil.which(command[0]) is None:
+        self._rerun, self._cwd = rerun, Path((rerun and rerun.folder) or Path.cwd())
+        if not self._cwd.is_dir():
+            raise BackedgeError(f"The command ran in {self._cwd}, which is not a folder here.")
+        if shutil.which(self._cwd / command[0] if os.sep in command[0] else command[0]) is None:
             hint = f" Give its interpreter too: -- python {command[0]}" if command[0].endswith(".py") else ""
             raise BackedgeError(f"{command[0]} is not a command that can be run.{hint}")
         steering = {Ability.STEP, Ability.STEP_INTO, Ability.WATCH}
@@ -83,7 +101,7 @@ class WatchDriver:
         self._exited = threading.Event()
 
     def start(self, listener: Listener) -> None:
-        self._listener = listener
+        self._listener, self._started_at = listener, time.time()
         secrets.learn_environment()
         open_store(Path(self._db)).close()  # A store that cannot be written is refused before the program starts.
         short = None if len(tempfile.gettempdir()) < _LONGEST_FOLDER - 20 else "/tmp"
@@ -109,7 +127,7 @@ class WatchDriver:
                 case Proceed(stride, run_id=""):
                     self._stride = stride
                     self._tell_all(command)
-                case Proceed():
+                case Proceed() | Verdict() | TryCall():
                     for each in self._probes:
                         if command.run_id in each.runs:
                             each.send(command)
@@ -138,14 +156,17 @@ class WatchDriver:
     def _spawn(self) -> ProcessGroup | subprocess.Popen[bytes]:
         path = os.pathsep.join(filter(None, [str(_BOOT), os.environ.get("PYTHONPATH")]))
         environment = {**os.environ, "PYTHONPATH": path, ADDRESS_VARIABLE: self._address}
+        environment |= self._rerun.variables if self._rerun else {}
         if self._inherit:
-            return subprocess.Popen(self._command, env=environment, close_fds=False)
+            stdout = self._rerun.stdout if self._rerun else None
+            return subprocess.Popen(self._command, env=environment, stdout=stdout, close_fds=False)
         self._terminal = Pseudoterminal(self._listener)
         with closing(self._terminal.device) as device:
             return ProcessGroup(
                 self._command,
                 if_orphaned=IF_ORPHANED,
                 keeps=self._terminal.controller,
+                cwd=self._cwd,
                 stdin=device,
                 stdout=device,
                 stderr=device,
@@ -188,6 +209,9 @@ class WatchDriver:
 
     def _greet(self, each: _Probe, greeting: dict[str, Any]) -> bool:
         """Says whether the process has come to record runs. It comes once before that, only to check in."""
+        if "blocked" in greeting:
+            self._listener(Blocked(greeting["blocked"]))
+            return False
         self._listener(CheckedIn(greeting["pid"], greeting["langgraph"]))
         other_release = greeting["wire"] != wire.VERSION and "Its probe is from another release of Backedge."
         if refusal := other_release or greeting.get("refusal"):
@@ -195,7 +219,10 @@ class WatchDriver:
         elif greeting.get("records"):
             with self._lock:
                 each.obeys = True
-                each.send(Watch(self._db, self._command, str(Path.cwd()), self._stride, self._breakpoints))
+                folder, asking = str(self._cwd), self._rerun.asking if self._rerun else None
+                each.send(
+                    Watch(self._db, self._command, folder, self._stride, self._breakpoints, self._started_at, asking)
+                )
         return each.obeys
 
     def _cut_off(self, run: RunState) -> Ended:

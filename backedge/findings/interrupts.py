@@ -150,7 +150,10 @@ def _repeated(notes: Sequence[Note], task_id: str) -> list[Call | UnfinishedCall
 
 
 def _is_repeatable(call: Call) -> bool:
-    return call.kind != "task" and not call.durable and call.error is None
+    # A request that only reads does no harm, and one that a tool makes is told of with that tool.
+    is_a_request_of_its_own = call.parent_id is None and not call.name.startswith(("GET ", "HEAD "))
+    is_counted = call.kind in ("model", "tool") or (call.kind == "http" and is_a_request_of_its_own)
+    return is_counted and not call.durable and call.error is None
 
 
 def _request(call: Call | UnfinishedCall) -> str:

@@ -1,11 +1,13 @@
 """Why a branch began, and where two branches part."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice, zip_longest
 
-from backedge.history.generated import same_but_for_ids
 from backedge.history.thread import History
 from backedge.history.timeline import Branch, Line, StepOutline
+from backedge.model import Edited, GraphInfo
+from backedge.model.comparing import same_but_for_ids
 from backedge.model.wording import headline
 from backedge.text import one_line
 
@@ -20,7 +22,10 @@ def reason_for(history: History, first: StepOutline) -> str:
     # An edit or an answer inside a subgraph shows in the root graph only as a fork.
     inner = history.timeline.within(first.entry.id) if first.entry.kind == "fork" else []
     if edit := next((each for each in (first, *inner[:1]) if each.entry.kind == "update"), None):
-        return one_line(f"edit {', '.join(change.channel for change in history.step(edit).changes)}".strip(), 40)
+        edited = history.step(edit)
+        if not edited.changes and edited.own_noted(Edited):
+            return "new route, on new code"
+        return one_line(f"edit {', '.join(change.channel for change in edited.changes)}".strip(), 40)
     if first.entry.kind == "input":
         return f"input {headline(step.checkpoint.input, 34)}"
     asking = [history.step(each) for each in inner if any(task.interrupted for task in each.entry.tasks)]
@@ -31,7 +36,13 @@ def reason_for(history: History, first: StepOutline) -> str:
         return f"answer {headline(answers[0], 33)}"
     parent = history.timeline.outlines.get(first.entry.parent_id)
     earlier = history.step(parent).graph if parent else None
-    return "replay on new code" if earlier and step.graph and earlier != step.graph else "replay"
+    return "replay on new code" if earlier and step.graph and _differs(earlier, step.graph) else "replay"
+
+
+def _differs(old: GraphInfo, new: GraphInfo) -> bool:
+    """A subgraph that only running could show is no new code."""
+    inner = (_differs(old.subgraphs[node], new.subgraphs[node]) for node in old.subgraphs.keys() & new.subgraphs.keys())
+    return replace(old, subgraphs={}) != replace(new, subgraphs={}) or any(inner)
 
 
 def line_of(branches: Sequence[Branch], index: int) -> Line:

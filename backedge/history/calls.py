@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from backedge.model import START, Call, Message, Note, Step, Task, TaskRun, Value
-from backedge.model.messages import as_message, is_conversation
+from backedge.model.messages import STOP_REASON_KEYS, as_message, is_conversation
 from backedge.model.notes import INTERRUPTED
 from backedge.model.values import at
 from backedge.model.wording import headline
@@ -13,6 +13,7 @@ from backedge.text import one_line
 
 _GIST = 80
 _COMMAND = "langgraph.types.Command"
+_MARKS = {"exact": "reused", "masked": "reused, with dates or UUIDs masked", "edited": "answered by hand"}
 _RECENT_MESSAGES = 200
 """A tool's result is matched with its call among this many of a conversation's last messages."""
 
@@ -34,13 +35,24 @@ def error_of(call: Call) -> str | None:
     return next((message.text or "error" for message in call.reply if message.failed), None)
 
 
+def reuse_mark(call: Call) -> str:
+    """Says whether a call was answered from a recording, in a run that had one."""
+    return _MARKS[call.reuse] if call.reuse else f"made: {call.why_made}" if call.why_made else ""
+
+
 def arguments_of(call: Call) -> Value:
+    if call.kind == "http":
+        return call.arguments
     return _parsed(call.prompt[0].text if call.prompt else "")
 
 
 def gist(call: Call) -> str:
     """Says in a few words what came of a call."""
     reply = call.reply[0] if call.reply else Message("", call.error or "")
+    if call.kind == "http":
+        return (
+            f"→ {one_line(' '.join(filter(None, [reply.role.removeprefix('HTTP '), reply.text[: 4 * _GIST]])), _GIST)}"
+        )
     if call.kind != "model":
         return f"{headline(arguments_of(call) or '', _GIST // 2)} → {one_line(_result(reply.text), _GIST)}".strip()
     asked = Counter(f"{'✗ invalid ' if each.problem else ''}{one_line(each.name, 40)}" for each in reply.tool_calls)
@@ -116,7 +128,7 @@ def _model_call(task: Task, item: Value, reply: Message) -> Call:
         output_tokens=counted("output_tokens"),
         cached_tokens=counted("input_token_details", "cache_read") or 0,
         cache_written_tokens=counted("input_token_details", "cache_creation") or 0,
-        stop_reason=said("finish_reason", "stop_reason", "stopReason", "done_reason"),
+        stop_reason=said(*STOP_REASON_KEYS),
         provider=said("model_provider"),
         inferred=True,
     )

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from backedge.history.agents import Label
-from backedge.history.calls import calls_from, error_of, gist
+from backedge.history.calls import calls_from, error_of, gist, reuse_mark
 from backedge.history.instances import instance_of
 from backedge.history.prices import Prices
 from backedge.history.thread import History
@@ -25,7 +25,7 @@ _NOTHING = Usage()
 class Activity(NamedTuple):
     """An agent, a call, or a node that failed or was cached. It holds no prompt, so a thread's all fit in memory."""
 
-    kind: Literal["agent", "model", "tool", "task", "node"]
+    kind: Literal["agent", "model", "tool", "task", "http", "node"]
     name: str
     gist: str = ""
     period: Period | None = None
@@ -35,6 +35,8 @@ class Activity(NamedTuple):
     id: str = ""
     parent_id: str | None = None
     inferred: bool = False
+    mark: str = ""
+    """In a run that reused calls, whether this was one."""
 
 
 @dataclass(eq=False, slots=True)
@@ -128,6 +130,7 @@ class Gatherer:
                 id=call.id,
                 parent_id=call.parent_id,
                 inferred=call.inferred,
+                mark=reuse_mark(call),
             )
         raised = {(call.task_id, call.error) for call in calls}
         for run in runs:
@@ -205,7 +208,7 @@ def _total(node: TreeNode) -> None:
     """An error that rises through its callers counts once."""
     for child in node.children:
         _total(child)
-        if child.usage.tokens:
+        if child.usage.tokens or child.usage.saved_tokens:
             node.usage += child.usage
     node.errors = sum(child.errors for child in node.children) or int(node.activity.error is not None)
     if node.children:

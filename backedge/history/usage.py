@@ -20,6 +20,8 @@ class Usage:
     """The part of `input_tokens` that providers read from their caches."""
     estimated: bool = False
     """Some of the cost is from list prices."""
+    saved_tokens: int = 0
+    """Those of calls that were answered from a recording. They are in no other figure."""
 
     @property
     def tokens(self) -> int:
@@ -47,6 +49,7 @@ class Usage:
             self.unpriced_tokens + other.unpriced_tokens,
             self.cached_tokens + other.cached_tokens,
             self.estimated or other.estimated,
+            self.saved_tokens + other.saved_tokens,
         )
 
     def __str__(self) -> str:
@@ -54,11 +57,15 @@ class Usage:
         if self.tokens:
             cached = f" ({self.cached_tokens:,} cached)" if self.cached_tokens else ""
             words += [f"{self.input_tokens:,} in{cached}, {self.output_tokens:,} out tokens", self.dollars]
+        if self.saved_tokens:
+            words.append(f"{self.saved_tokens:,} tokens saved")
         return " · ".join(filter(None, words))
 
 
 def usage_of_call(call: Call, prices: Prices) -> Usage:
     sent, received = call.input_tokens or 0, call.output_tokens or 0
+    if call.reuse:
+        return Usage(saved_tokens=sent + received)
     if cost := cost_of(call, prices):
         return Usage(None, sent, received, cost.dollars, 0, call.cached_tokens, cost.estimated)
     return Usage(None, sent, received, 0.0, sent + received, call.cached_tokens)

@@ -16,6 +16,7 @@ from backedge.model.finding import Finding
 from backedge.model.graph import ChannelInfo, GraphInfo, IgnoredReducer, NodeInfo, SourceSpan
 from backedge.model.messages import Message, ToolCall
 from backedge.model.notes import (
+    Answer,
     Call,
     Edited,
     Ending,
@@ -38,6 +39,7 @@ __all__ = [
     "END",
     "START",
     "UNNAMED",
+    "Answer",
     "Call",
     "Change",
     "ChannelInfo",

@@ -1,11 +1,13 @@
 """Chat messages, read from the shapes in which LangChain stores and accepts them."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from backedge.model.values import Object, Value, parts, to_json
 
+STOP_REASON_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason")
+"""The entries of a reply's metadata in which providers say why it ended."""
 _ROLES = {
     **{role: role for role in ("human", "ai", "system", "tool", "function", "remove")},
     "user": "human",
@@ -35,6 +37,8 @@ class Message:
     answers: str | None = None
     """The id of the tool call whose result this is."""
     failed: bool = False
+    extra: str = field(default="", compare=False)
+    """In a prompt, JSON for what `text` leaves out: content blocks, and the provider's own fields."""
 
 
 def is_message(value: Value) -> bool:

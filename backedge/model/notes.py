@@ -29,6 +29,14 @@ class Launch:
     """That program's own id for the thread."""
     grown: bool = False
     """The code is that of the launch before. Its graph has gained a subgraph that only running could show."""
+    keeps_answers: bool = False
+    """Its calls were recorded for replay, as those of early releases were not."""
+    key_names: tuple[str, ...] = ()
+    """The names of the environment variables that held keys. A replay gives each a placeholder."""
+    command_started_at: float = 0.0
+    """It tells the threads of one start of the command from those of another."""
+    routing: dict[str, str] = field(default_factory=dict)
+    """By a node's path, a digest of the code of its conditional edges."""
 
 
 @dataclass(frozen=True)
@@ -88,12 +96,28 @@ class LogLine:
 
 
 @dataclass(frozen=True)
+class Answer:
+    """All that came of a call, as `probe/intercept/freezing.py` spells it."""
+
+    value: Any = None
+    chunks: tuple[Any, ...] = ()
+    """What a model streamed, or what a tool wrote to the custom stream."""
+    error: Any = None
+    complete: bool = True
+    """False where the call was cancelled, or its stream was left early."""
+
+
+Reuse: TypeAlias = Literal["exact", "masked", "edited"]
+"""The request was as recorded; or was so but for dates and UUIDs; or a person gave the answer."""
+
+
+@dataclass(frozen=True)
 class Call:
-    """A call that a task made to a model, a tool or a `@task`."""
+    """A call that a task made to a model, a tool, a `@task` or an HTTP server."""
 
     task_id: str
     node: str
-    kind: Literal["model", "tool", "task"]
+    kind: Literal["model", "tool", "task", "http"]
     name: str
     started_at: float
     seconds: float
@@ -123,6 +147,27 @@ class Call:
     cache_written_tokens: int = 0
     inferred: bool = False
     """It was never noted, and is known from a stored message. So it has no request and no time."""
+    path: tuple[str, ...] = ()
+    """The nodes that lead to its task. Empty for a call that was only overheard, and cannot be replayed."""
+    position: tuple[int, ...] = ()
+    """Which of several parallel tasks made it: the index of each `Send` and `@task` on the way."""
+    lane: tuple[int, ...] = ()
+    """Which job of each thread pool on the way made it."""
+    within: tuple[str, ...] = ()
+    """The ids of all the calls that enclose it, through subgraphs too."""
+    arguments: Any = None
+    """All that a tool was given, with any injected state, or an HTTP request. It is written as a `Packed`."""
+    basis: dict[str, str] = field(default_factory=dict)
+    """Digests of what else a tool's result depends on: its `code`, and its `context`."""
+    answer: Answer | None = None
+    must_run: str = ""
+    """Why its answer cannot stand in for it, such as "it ran a graph"."""
+    reuse: Reuse | None = None
+    """Set where it was not made, but answered from a recording."""
+    recorded_seconds: float = 0.0
+    """How long a reused call took when it was made."""
+    why_made: str = ""
+    """Why it was made, in a run that answered others from a recording."""
 
 
 @dataclass(frozen=True)

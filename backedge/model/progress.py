@@ -127,6 +127,8 @@ class Waits:
             self._seconds[note.task_id] += note.seconds
         elif isinstance(note, Call) and note.kind == "model":
             self._seconds[note.task_id] -= note.seconds
+        elif isinstance(note, Call) and note.parent_id is None:  # A poll is no runaway for being reused.
+            self._seconds[note.task_id] += note.recorded_seconds
 
 
 def mark_of(upcoming: Sequence[str], digests: Mapping[str, Hashable]) -> int:

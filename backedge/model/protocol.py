@@ -10,8 +10,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Final, Literal, Protocol, TypeAlias
 
-from backedge.model import Change, Ending, GraphInfo, Link, Namespace, Value
+from backedge.model import Call, Change, Ending, GraphInfo, Link, Namespace, Value
 from backedge.model.preview import Preview
+from backedge.model.replay import Asked, Asking, Blocked, Trial, Verdict
 from backedge.model.topology import NodePath
 
 ANY_DEPTH: Final = sys.maxsize
@@ -101,6 +102,8 @@ class Edit:
 @dataclass(frozen=True)
 class Start:
     input: Any
+    is_recorded: bool = False
+    """The input is a value from a recording, and so may name classes that must not be built."""
 
 
 @dataclass(frozen=True)
@@ -110,6 +113,9 @@ class Resume:
     head_id: str
     answers: Mapping[str, Any] = field(default_factory=dict)
     """By interrupt id."""
+    update: tuple[tuple[str, Value], ...] = ()
+    """What a recorded caller wrote to the state as it resumed."""
+    is_recorded: bool = False
 
 
 @dataclass(frozen=True)
@@ -120,6 +126,20 @@ class Fork:
     """The nodes that produced the checkpoint. Edits count as their writes, and their edges are decided again."""
     routes: tuple[Link, ...] = ()
     """The edges that the authors took. Those that a `Command` chose cannot be decided again, and are kept."""
+    routing: Mapping[str, str] | None = None
+    """`Launch.routing` as it was there. If it is given, an author whose routers have changed decides again."""
+
+
+@dataclass(frozen=True)
+class Restore:
+    """Give the state a recording's values, as an `update_state` did, and go on to the nodes that followed."""
+
+    values: Mapping[str, Value]
+    next: tuple[str, ...] = ()
+    sends: tuple[tuple[str, Value], ...] = ()
+
+
+Action: TypeAlias = Start | Resume | Fork | Restore
 
 
 @dataclass(frozen=True)
@@ -135,11 +155,14 @@ class RunMessage:
 @dataclass(frozen=True)
 class Run(RunMessage):
     thread_id: str
-    action: Start | Resume | Fork
+    action: Action
     stride: Stride = Stride()
     visits: Mapping[NodePath, int] = field(default_factory=dict)
     """How often each node has run before the point that this goes on from."""
     stream_tokens: bool = False
+    asking: Asking | None = None
+    most_steps: int | None = None
+    """The run is stopped once the root graph has taken so many."""
 
 
 @dataclass(frozen=True)
@@ -184,6 +207,12 @@ class ListStore:
 
 
 @dataclass(frozen=True)
+class TryCall(RunMessage):
+    ticket: int
+    trial: Trial
+
+
+@dataclass(frozen=True)
 class GrantTerminal:
     device: str | None
     """None when there is no terminal to give."""
@@ -211,10 +240,23 @@ class Watch:
     folder: str
     stride: Stride
     breakpoints: SetBreakpoints
+    started_at: float = 0.0
+    asking: Asking | None = None
 
 
 Command: TypeAlias = (
-    Run | Proceed | SetBreakpoints | Stop | Reload | PreviewEdit | ListStore | GrantTerminal | Type | Freeze
+    Run
+    | Proceed
+    | SetBreakpoints
+    | Stop
+    | Reload
+    | PreviewEdit
+    | ListStore
+    | TryCall
+    | Verdict
+    | GrantTerminal
+    | Type
+    | Freeze
 )
 
 # Events
@@ -361,6 +403,8 @@ class Reply:
     error: str | None = None
     preview: Preview | None = None
     """What a host sends for an edit. Its driver explains it as `changes`."""
+    call: Call | None = None
+    """What came of a trial."""
 
 
 @dataclass(frozen=True)
@@ -386,6 +430,8 @@ Event: TypeAlias = (
     | Ended
     | Refused
     | Reply
+    | Asked
+    | Blocked
     | TerminalWanted
 )
 Listener: TypeAlias = Callable[[Event], None]

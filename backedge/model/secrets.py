@@ -83,6 +83,13 @@ def learn_environment() -> None:
     learn(os.environ)
 
 
+@lru_cache(maxsize=1024)
+def is_key_name(name: str) -> bool:
+    """Says whether a variable or a setting is named like a key, a token or a password."""
+    spelled = re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", name).upper()
+    return bool(_KEY_LIKE.search(spelled)) and not _ABOUT_A_KEY.search(spelled)
+
+
 def count() -> int:
     """Returns how many secrets are known, so that a cache of masked values can tell when it is stale."""
     return len(_known)
@@ -167,6 +174,11 @@ def masks_in(data: bytes) -> set[str]:
     return set(_MASK.findall(data.decode(errors="replace"))) if b"<masked: " in data else set()
 
 
+def with_masks_alike(text: str) -> str:
+    """One secret may be known under two names, in two environments."""
+    return _MASK.sub("<masked>", text)
+
+
 def refuse_masked_thread(metadata: Mapping[str, Any]) -> None:
     if names := metadata.get(MASKED_KEY):
         raise BackedgeError(
@@ -187,15 +199,14 @@ def refuse_mask(value: Value, _depth: int = 0) -> None:
 
 @lru_cache(maxsize=1024)
 def _secrets_in(name: str, value: str) -> tuple[str, ...]:
-    spelled = re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", name).upper()
-    if _KEY_LIKE.search(spelled) and not _ABOUT_A_KEY.search(spelled):
+    if is_key_name(name):
         is_path = value.startswith("/") and "\0" not in value and os.access(value, os.F_OK)
         return () if is_path else (value.removeprefix("Bearer "),)
     return tuple(_URL_PASSWORD.findall(value[:2000]))
 
 
 @lru_cache(maxsize=4096)
-def _is_credential(name: str) -> bool:
+def is_credential(name: str) -> bool:
     return bool(_CREDENTIAL.search(name))
 
 
@@ -206,7 +217,7 @@ def _mask_fields(fields: Any, found: Callable[[str, str], None] | None, depth: i
     masked: dict[Any, Any] = {}
     for name, value in fields.items():
         if isinstance(value, str | bytes):
-            if value and isinstance(name, str) and _is_credential(name):
+            if value and isinstance(name, str) and is_credential(name):
                 masked[name] = mask_for(name)
                 if found and isinstance(value, str):
                     found(name, value.removeprefix("Bearer "))

@@ -1,34 +1,38 @@
-"""Notes the calls that tasks make to models, tools and `@task` functions, from LangChain's callbacks."""
+"""Notes the calls that tasks make to models, tools, `@task` functions and HTTP servers.
 
-from __future__ import annotations
+LangChain's callbacks start and end them. `intercept` adds what a replay needs, from inside each.
+"""
 
 import json
 import time
+import uuid
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import chain
-from typing import TYPE_CHECKING, Any, Literal
-from uuid import UUID
+from typing import Any, Literal
 
 from langchain_core.outputs import LLMResult
 from langgraph.errors import GraphInterrupt
 
-from backedge.model import Call, Message
+from backedge.model import Call, Message, Value
 from backedge.model.messages import as_message
 from backedge.model.notes import INTERRUPTED
 from backedge.model.protocol import Token
 from backedge.model.secrets import mask_text
-from backedge.model.values import to_json
-from backedge.probe.exchanges import reply_fields, request_fields
+from backedge.model.values import at, to_json
+from backedge.probe.call_fields import reply_fields, request_fields
 from backedge.probe.failures import failure_of
+from backedge.probe.intercept.exchange import Exchange
+from backedge.probe.intercept.models import intercept_models
+from backedge.probe.intercept.tools import intercept_tools
 from backedge.probe.message_cache import MessageCache
 from backedge.probe.recording import Recording
+from backedge.probe.scopes import ActiveTask, Scope
 from backedge.probe.serde import plain
 
-if TYPE_CHECKING:
-    from backedge.probe.recorder import ActiveTask, Scope
-
-_PROMPTS = MessageCache(lambda messages: [_said("human", each) for each in messages])
+_PROMPTS = MessageCache(lambda messages: [_sent(each) for each in messages])
+_NOT_SENT = ("tool_calls", "parsed")
+"""Of a message's `additional_kwargs`, these repeat what it holds elsewhere."""
 
 
 class Calls:
@@ -36,70 +40,102 @@ class Calls:
 
     def __init__(self, run: Recording) -> None:
         self._run = run
-        self._open: dict[UUID, tuple[ActiveTask, Call]] = {}
+        self.open: dict[str, Exchange] = {}
 
-    def open_in(self, task: ActiveTask) -> list[Call]:
+    def open_in(self, task: ActiveTask) -> list[Exchange]:
         """The calls of a task that have started and not ended."""
-        return [call for owner, call in list(self._open.values()) if owner is task]
+        return [exchange for exchange in list(self.open.values()) if exchange.scope.task is task]
 
     def model_started(
-        self, run_id: UUID, scope: Scope, serialized: Any, prompt: list[Any], about: Mapping[str, Any]
+        self, id_: object, scope: Scope, serialized: Any, prompt: list[Any], about: Mapping[str, Any]
     ) -> None:
+        intercept_models()
         metadata = about.get("metadata") or {}
         name = str(metadata.get("ls_model_name") or (serialized or {}).get("name") or "model")
         request = request_fields(metadata, about.get("invocation_params") or {})
-        self._start(run_id, scope, "model", name, tuple(chain.from_iterable(_PROMPTS.map(prompt))), **request)
+        self._start(id_, scope, "model", name, tuple(chain.from_iterable(_PROMPTS.map(prompt))), **request)
 
-    def token(self, run_id: UUID, token: Any, chunk: Any) -> None:
+    def token(self, id_: object, token: Any, chunk: Any) -> None:
         text = token if isinstance(token, str) else getattr(chunk, "text", "")
-        if text and run_id in self._open:
-            task, _ = self._open[run_id]
+        if text and (exchange := self.open.get(str(id_))):
+            task = exchange.scope.task
             self._run.emit(Token(task.id, task.node, mask_text(str(text))))
 
-    def model_ended(self, run_id: UUID, response: LLMResult) -> None:
+    def model_ended(self, id_: object, response: LLMResult) -> None:
         generations = [generation for batch in response.generations for generation in batch]
-        reply = tuple(_said("ai", getattr(generation, "message", generation.text)) for generation in generations)
-        self._end(run_id, reply=reply, **(reply_fields(generations[0]) if generations else {}))
+        reply = tuple(said("ai", getattr(generation, "message", generation.text)) for generation in generations)
+        self._end(id_, reply=reply, **(reply_fields(generations[0]) if generations else {}))
 
-    def tool_started(self, run_id: UUID, scope: Scope, name: str, arguments: Any, tool_call_id: str | None) -> None:
-        self._start(run_id, scope, "tool", name, (_said("input", arguments),), tool_call_id=tool_call_id)
+    def tool_started(self, id_: object, scope: Scope, name: str, arguments: Any, tool_call_id: str | None) -> None:
+        intercept_tools()
+        self._start(id_, scope, "tool", name, (said("input", arguments),), tool_call_id=tool_call_id)
 
-    def function_started(self, run_id: UUID, scope: Scope, name: str, arguments: Any) -> None:
-        self._start(run_id, replace(scope, durable=False), "task", name, (_said("input", arguments),))
+    def function_started(self, id_: object, scope: Scope, name: str, arguments: Any) -> None:
+        self._start(id_, replace(scope, durable=False), "task", name, (said("input", arguments),))
 
-    def returned(self, run_id: UUID, output: Any) -> None:
+    def http_started(self, scope: Scope, name: str, request: str) -> Exchange:
+        return self._start(uuid.uuid4(), scope, "http", name, (Message("request", request),))
+
+    def unnoted(self, scope: Scope, name: str) -> Exchange:
+        """Returns a call that is only asked about."""
+        return Exchange(scope, Call(scope.task.id, scope.task.node, "http", name, time.time(), 0.0))
+
+    def returned(self, id_: object, output: Any) -> None:
         """Ends the call of a tool or a `@task`, if that is what the run was."""
-        if run_id in self._open:
+        if exchange := self.open.get(str(id_)):
             answers = getattr(output, "tool_call_id", None)  # Early releases name the call only in its result.
-            tool_call_id = self._open[run_id][1].tool_call_id or (answers if isinstance(answers, str) else None)
-            self._end(run_id, reply=(_said("output", output),), tool_call_id=tool_call_id)
+            tool_call_id = exchange.call.tool_call_id or (answers if isinstance(answers, str) else None)
+            self._end(id_, reply=(said("output", output),), tool_call_id=tool_call_id)
 
-    def failed(self, run_id: UUID, error: BaseException) -> None:
-        if run_id in self._open:
-            self._end(run_id, error=INTERRUPTED if isinstance(error, GraphInterrupt) else failure_of(error).message)
+    def ended(self, id_: object, error: BaseException | None = None) -> None:
+        if error is None or isinstance(error, GraphInterrupt):
+            self._end(id_, error=error and INTERRUPTED)
+        elif str(id_) in self.open:
+            self._end(id_, error=failure_of(error).message)
+
+    def leave_streams(self, task: ActiveTask) -> None:
+        """Ends the calls whose streams a task has dropped. Python may close them much later, or never."""
+        for exchange in self.open_in(task):
+            if exchange.is_streaming:
+                self._end(exchange.call.id)
 
     def _start(
         self,
-        run_id: UUID,
+        id_: object,
         scope: Scope,
-        kind: Literal["model", "tool", "task"],
+        kind: Literal["model", "tool", "task", "http"],
         name: str,
         prompt: tuple[Message, ...],
         **request: Any,
-    ) -> None:
-        task = scope.task
-        call = Call(task.id, task.node, kind, name, time.time(), 0.0, prompt, durable=scope.durable)
-        self._open[run_id] = task, replace(call, id=str(run_id), parent_id=scope.call_id, **request)
+    ) -> Exchange:
+        task, about = scope.task, {"durable": scope.durable, "id": str(id_), "parent_id": scope.call_id, **request}
+        call = Call(task.id, task.node, kind, name, time.time(), 0.0, prompt, **about)
+        exchange = self.open[call.id] = Exchange(scope, call)
+        return exchange
 
-    def _end(self, run_id: UUID, **results: Any) -> None:
-        if run_id in self._open:
-            task, call = self._open.pop(run_id)
-            self._run.note(task.checkpoint_id, replace(call, seconds=time.time() - call.started_at, **results))
+    def _end(self, id_: object, **results: Any) -> None:
+        if exchange := self.open.pop(str(id_), None):
+            self._run.note(exchange.scope.task.checkpoint_id, exchange.ended(**results))
 
 
 def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(to_json(plain(value)), ensure_ascii=False)
+    return value if isinstance(value, str) else _as_json(plain(value))
 
 
-def _said(role: str, value: Any) -> Message:
+def said(role: str, value: Any) -> Message:
     return (as_message(plain(value)) if hasattr(value, "content") else None) or Message(role, as_text(value))
+
+
+def _sent(value: Any) -> Message:
+    """Returns a message of a prompt, with all that the model is given of it."""
+    fields = plain(value) if hasattr(value, "content") else None
+    if (message := as_message(fields)) is None:
+        return Message("human", as_text(value))
+    content, given = at(fields, ("content",)), at(fields, ("additional_kwargs",))
+    own = {key: item for key, item in given.items() if item and key not in _NOT_SENT} if isinstance(given, dict) else {}
+    extra = ({} if isinstance(content, str) else {"content": content}) | ({"additional_kwargs": own} if own else {})
+    return replace(message, extra=_as_json(extra)) if extra else message
+
+
+def _as_json(value: Value) -> str:
+    return json.dumps(to_json(value), ensure_ascii=False)

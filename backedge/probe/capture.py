@@ -11,7 +11,7 @@ from contextlib import suppress
 from contextvars import ContextVar
 from functools import cache, wraps
 
-from backedge.probe.recorder import current_scope
+from backedge.probe.scopes import current_scope
 from backedge.probe.usercode import is_users
 
 _FORMATTER = logging.Formatter()

@@ -14,6 +14,8 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
+from backedge.probe import offline
+
 ADDRESS_VARIABLE = "BACKEDGE_SOCKET"
 WIRE_VERSION = 1
 """`model.wire.VERSION`, which would take too long to import here."""
@@ -26,8 +28,21 @@ _SOCKET = socket.socket
 
 def check_in(address: str) -> None:
     """Call this once `langgraph.pregel` has been imported."""
+    from backedge.probe import usercode
+
+    usercode.note_loading()
     version = langgraph_version()
     _report(address, version, _too_old(version) or _set_hooks(address, version))
+
+
+def go_offline(address: str) -> None:
+    """Stops and reports all use of the network that no run answers for."""
+
+    def report(what: str) -> None:
+        with suppress(OSError):
+            connect(address, blocked=what).close()
+
+    offline.forbid(report)
 
 
 def connect(address: str, **greeting: object) -> socket.socket:

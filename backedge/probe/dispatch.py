@@ -6,10 +6,12 @@ from typing import Any, Protocol
 from backedge.probe.calls import as_text
 from backedge.probe.capture import capture_output
 from backedge.probe.describe import outline
+from backedge.probe.intercept import network, tools
 from backedge.probe.internals import Graph, hooks
 from backedge.probe.internals.loops import Loop, interrupt_call, lineage
 from backedge.probe.level import Level
-from backedge.probe.recorder import Recorder, Scope, current_scope
+from backedge.probe.recorder import Recorder
+from backedge.probe.scopes import Scope, current_scope, follow_threads
 
 
 class Watcher(Protocol):
@@ -34,6 +36,9 @@ class Dispatcher:
         recorder = Recorder.among(handlers)
         # A node may give a subgraph callbacks of its own, and a thread of its own loses the current task.
         caller = (recorder and recorder.scope_of(run_id)) or current_scope()
+        if caller:
+            for exchange in caller.enclosing():
+                exchange.must_run("it ran a graph")
         if caller and is_nested:
             return caller.task.run.guarded(lambda: follow(caller.task.recorder, Loop(raw_loop, graph), caller))
         if caller and caller.task.run.is_hosted:
@@ -53,6 +58,7 @@ class Dispatcher:
     def interrupt_called(self, frame: FrameType, slot: int, answered: bool) -> None:
         if scope := current_scope():
             task = scope.task
+            tools.must_run("it called interrupt()")
             task.run.guarded(lambda: task.run.checks.interrupt_called(task, *interrupt_call(frame, slot, answered)))
 
 
@@ -73,9 +79,15 @@ def follow(recorder: Recorder, loop: Loop, caller: Scope | None = None) -> Loop:
     loop.tap_stream_writer(_note_custom)
     if caller is None:
         capture_output()
+        follow_threads()
+        tools.overhear_reads()
+        network.intercept_http()
+        if run.replaying and run.replaying[1].offline:
+            network.guard_connections(run.replaying[1])
     return loop
 
 
 def _note_custom(chunk: Any) -> None:
     if scope := current_scope():
         scope.task.run.guarded(lambda: scope.task.log.add("custom", as_text(chunk)))
+        tools.keep_custom(chunk)

@@ -22,7 +22,7 @@ from backedge.probe.positions import Position
 from backedge.probe.recording import Recording
 
 if TYPE_CHECKING:
-    from backedge.probe.recorder import Scope
+    from backedge.probe.scopes import Scope
 
 _UNFINISHED = STATUS_CHANNELS | {"__return__"}
 """After one of these writes, no checkpoint may follow for long. The last is a `@task`'s result."""

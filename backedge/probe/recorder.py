@@ -3,68 +3,30 @@
 import asyncio
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
 from functools import partial, wraps
 from typing import Any, Literal
 from uuid import UUID
 
-from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.outputs import LLMResult
-from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
 
-from backedge.model import START, Failure, GraphInfo, TaskRun
+from backedge.model import START, Failure, TaskRun
 from backedge.model.conventions import PUSH
 from backedge.model.protocol import TaskEnded, TaskStarted
 from backedge.model.topology import NodePath
 from backedge.probe.calls import Calls
 from backedge.probe.failures import failure_of, is_timeout, timed_out
 from backedge.probe.gate import RunStopped
+from backedge.probe.intercept.exchange import NotRecorded
 from backedge.probe.level import Level
 from backedge.probe.recording import Recording
+from backedge.probe.scopes import ActiveTask, Follower, Place, Scope, current_scope, place_of
 from backedge.probe.tasklog import TaskLog
 
 _TASK_NS = "langgraph_checkpoint_ns"
 _NODE_TAG = "seq:step:1"
 """A task is a sequence: its node, its writes, then its routers."""
 Outcome = Literal["finished", "interrupted", "failed", "cancelled"]
-
-
-@dataclass(eq=False)
-class ActiveTask:
-    """One try of a task."""
-
-    id: str
-    ns: str
-    path: NodePath
-    checkpoint_id: str
-    graph: GraphInfo
-    """The graph or subgraph that it is a node of."""
-    recorder: "Recorder"
-    log: TaskLog
-    routers: list[str]
-    waited_before: float
-    started_at: float = field(default_factory=time.time)
-
-    @property
-    def node(self) -> str:
-        return self.path[-1]
-
-    @property
-    def run(self) -> Recording:
-        return self.recorder.run
-
-
-@dataclass(frozen=True)
-class Scope:
-    """What one of LangChain's runs is part of."""
-
-    task: ActiveTask
-    ns: str
-    call_id: str | None = None
-    """The innermost call of a model, a tool or a `@task`."""
-    durable: bool = False
-    """It is inside a `@task`, whose result a resumed run reuses."""
 
 
 def _guarded(method: Callable[..., None]) -> Callable[..., None]:
@@ -75,7 +37,7 @@ def _guarded(method: Callable[..., None]) -> Callable[..., None]:
     return callback
 
 
-class Recorder(BaseCallbackHandler):
+class Recorder(Follower):
     """Everything within a run inherits this handler, so it is also how a subgraph or a `print` finds its run."""
 
     run_inline = True
@@ -83,8 +45,10 @@ class Recorder(BaseCallbackHandler):
     def __init__(self, run: Recording) -> None:
         self.run = run
         self.any_started = False
-        self._calls = Calls(run)
+        self.calls = Calls(run)
         self._levels: dict[UUID | None, Level] = {}
+        self._places: dict[UUID | None, Place] = {}
+        """Where each subgraph was called, by the id of its run."""
         self._scopes: dict[UUID | None, Scope] = {}
         self._tasks: dict[UUID | None, ActiveTask] = {}
         self._routers: set[UUID] = set()
@@ -106,6 +70,7 @@ class Recorder(BaseCallbackHandler):
         self._levels[level.loop.run_id] = level
         if level.caller:
             self._scopes.setdefault(level.loop.run_id, level.caller)
+            self._places[level.loop.run_id] = place_of(level.caller)
         level.loop.handlers = [*(each for each in level.loop.handlers if not isinstance(each, Recorder)), self]
 
     def failure_of(self, error: BaseException) -> Failure:
@@ -120,20 +85,23 @@ class Recorder(BaseCallbackHandler):
 
     def forget(self) -> None:
         """Exceptions hold their frames, and those hold the program's objects."""
-        for kept in (self._levels, self._scopes, self._tasks, self._failures, self._cancelled):
+        for kept in (self._levels, self._scopes, self._tasks, self._failures, self._cancelled, self.calls.open):
             kept.clear()
 
     @_guarded
     def on_chain_start(
         self, serialized: Any, inputs: Any, *, run_id: UUID, parent_run_id: UUID | None = None, **about: Any
     ) -> None:
-        metadata, scope = about.get("metadata") or {}, self._scopes.get(parent_run_id)
+        metadata, scope = about.get("metadata") or {}, self._scope_in(parent_run_id)
         ns, path = metadata.get(_TASK_NS), metadata.get("langgraph_path", (None,))
         if scope and ns != scope.ns and path[-1] is True:
-            self._scopes[run_id] = Scope(scope.task, str(ns), str(run_id), durable=True)
-            self._calls.function_started(run_id, scope, metadata["langgraph_node"], inputs)
+            place = scope.place._replace(position=(*scope.place.position, *_indexes(path)))
+            self._scopes[run_id] = Scope(scope.task, str(ns), place, str(run_id), durable=True)
+            for exchange in scope.enclosing():
+                exchange.must_run("it called a @task")
+            self.calls.function_started(run_id, scope, metadata["langgraph_node"], inputs)
         elif (level := self._levels.get(parent_run_id)) and ns and level.checkpoint_id:
-            self._start_task(run_id, level, ns, metadata["langgraph_node"], inputs, sent=path[0] == PUSH)
+            self._start_task(run_id, level, ns, metadata["langgraph_node"], inputs, path)
         elif scope:
             self._scopes[run_id] = scope
             task = self._tasks.get(parent_run_id)
@@ -148,20 +116,22 @@ class Recorder(BaseCallbackHandler):
             self.run.guarded(self.run.checks.task_returned, task, outputs)
             self._end_task(task, "finished")
         elif scope and self._levels.pop(run_id, None):
+            self._places.pop(run_id, None)
             self.run.checks.subgraph_returned(scope.task, outputs)
         elif scope and run_id in self._routers:
             self._routers.remove(run_id)
             self.run.checks.router_returned(scope.task)
         else:
-            self._calls.returned(run_id, outputs)
+            self.calls.returned(run_id, outputs)
 
     @_guarded
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
         if self._scopes.pop(run_id, None):
             self._levels.pop(run_id, None)
+            self._places.pop(run_id, None)
         self._routers.discard(run_id)
         if (task := self._tasks.pop(run_id, None)) is None:
-            self._calls.failed(run_id, error)
+            self.calls.ended(run_id, error)
         elif isinstance(error, ParentCommand):
             self.run.guarded(self.run.checks.task_returned, task, error.args[0])
             self._end_task(task, "finished", error)
@@ -188,48 +158,62 @@ class Recorder(BaseCallbackHandler):
 
     @_guarded
     def on_llm_new_token(self, token: Any, *, run_id: UUID, chunk: Any = None, **_: Any) -> None:
-        self._calls.token(run_id, token, chunk)
+        self.calls.token(run_id, token, chunk)
 
     @_guarded
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **_: Any) -> None:
         self._scopes.pop(run_id, None)
-        self._calls.model_ended(run_id, response)
+        self.calls.model_ended(run_id, response)
 
     @_guarded
     def on_tool_start(self, serialized: Any, input_str: str, *, run_id: UUID, inputs: Any = None, **about: Any) -> None:
         if scope := self._enter_call(run_id, about):
             name, arguments = str((serialized or {}).get("name", "tool")), input_str if inputs is None else inputs
-            self._calls.tool_started(run_id, scope, name, arguments, about.get("tool_call_id"))
+            self.calls.tool_started(run_id, scope, name, arguments, about.get("tool_call_id"))
 
     @_guarded
     def on_retriever_start(self, *_: Any, run_id: UUID, parent_run_id: UUID | None = None, **__: Any) -> None:
-        if scope := self._scopes.get(parent_run_id):
+        if scope := self._scope_in(parent_run_id):
             self._scopes[run_id] = scope
 
     @_guarded
     def _on_return(self, output: Any, *, run_id: UUID, **_: Any) -> None:
         self._scopes.pop(run_id, None)
-        self._calls.returned(run_id, output)
+        self.calls.returned(run_id, output)
 
     @_guarded
     def _on_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
         self._scopes.pop(run_id, None)
-        self._calls.failed(run_id, error)
+        self.calls.ended(run_id, error)
 
     on_tool_end = on_retriever_end = _on_return
-    on_llm_error = on_tool_error = on_retriever_error = _on_error
+    on_tool_error = on_retriever_error = _on_error
+
+    def on_llm_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
+        self._on_error(error, run_id=run_id)
+        if isinstance(
+            error, NotRecorded
+        ):  # `agenerate` would turn it into an AttributeError, for the program to catch.
+            raise error
+
+    def _scope_in(self, parent_run_id: UUID | None) -> Scope | None:
+        """A run that has lost its config has no parent, and belongs to whatever its thread is working for."""
+        if parent_run_id in self._scopes or parent_run_id in self._levels:
+            return self._scopes.get(parent_run_id)
+        return scope if (scope := current_scope()) and scope.task.recorder is self else None
 
     def _start_model(self, serialized: Any, prompt: list[Any], run_id: UUID, about: dict[str, Any]) -> None:
         if scope := self._enter_call(run_id, about):
-            self._calls.model_started(run_id, scope, serialized, prompt, about)
+            self.calls.model_started(run_id, scope, serialized, prompt, about)
 
     def _enter_call(self, run_id: UUID, about: dict[str, Any]) -> Scope | None:
         """Returns the scope that the call is made in."""
-        if scope := self._scopes.get(about.get("parent_run_id")):
-            self._scopes[run_id] = replace(scope, call_id=str(run_id))
+        if scope := self._scope_in(about.get("parent_run_id")):
+            place = scope.place._replace(within=(*scope.place.within, str(run_id)))
+            self._scopes[run_id] = Scope(scope.task, scope.ns, place, str(run_id), scope.durable)
         return scope
 
-    def _start_task(self, run_id: UUID, level: Level, ns: str, node: str, inputs: Any, *, sent: bool) -> None:
+    def _start_task(self, run_id: UUID, level: Level, ns: str, node: str, inputs: Any, task_path: Any) -> None:
         run, task_id, path, checkpoint_id = (
             self.run,
             ns.rpartition(":")[2],
@@ -239,28 +223,29 @@ class Recorder(BaseCallbackHandler):
         log = TaskLog(task_id, node, partial(run.journal.add, checkpoint_id))
         graph, routers, waited = level.position.graph, level.loop.routers(node), run.gate.waited_within(ns)
         task = self._tasks[run_id] = ActiveTask(task_id, ns, path, checkpoint_id, graph, self, log, routers, waited)
-        self._scopes[run_id] = Scope(task, ns)
+        place = self._places.get(level.loop.run_id) or Place()
+        self._scopes[run_id] = Scope(task, ns, place._replace(position=(*place.position, *_indexes(task_path))))
         self._cancelled.pop(path, None)
         self.any_started = True
         if node != START:
             run.emit(TaskStarted(task_id, path, run_id=run.id))
-        run.checks.task_started(task, inputs, sent=sent)
+        run.checks.task_started(task, inputs, sent=task_path[0] == PUSH)
 
     def _end_task(
         self, task: ActiveTask, outcome: Outcome, error: BaseException | None = None, failure: Failure | None = None
     ) -> None:
         run = self.run
+        task.is_over = True
         task.log.close()
         held = run.gate.waited_within(task.ns) - task.waited_before
         seconds = max(time.time() - task.started_at - held, 0.0)
-        run.guarded(run.checks.task_ended, task, error, self._calls.open_in(task))
+        run.guarded(run.checks.task_ended, task, error, [each.call for each in self.calls.open_in(task)])
+        self.calls.leave_streams(task)
         run.note(task.checkpoint_id, TaskRun(task.id, task.node, task.started_at, seconds, outcome, failure))
         if task.node != START and not isinstance(error, SystemExit):  # The driver names the node that ended a process.
             run.emit(TaskEnded(task.id, run_id=run.id))
 
 
-def current_scope() -> Scope | None:
-    """The scope that the caller is running in, if it is in a task of a run that is being recorded."""
-    manager: Any = (var_child_runnable_config.get() or {}).get("callbacks")
-    recorder = Recorder.among(getattr(manager, "handlers", ()))
-    return recorder.scope_of(manager.parent_run_id) if recorder else None
+def _indexes(task_path: Any) -> list[int]:
+    """Returns the index of the `Send` or `@task` in LangGraph's path of a task, if it is one."""
+    return [part for part in task_path if type(part) is int]

@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
@@ -15,10 +15,12 @@ from backedge.model import Ending, Failure, GraphInfo, Launch, Note, secrets
 from backedge.model.breakpoints import Boundary, Matcher
 from backedge.model.protocol import Ended, Listener, Remark, RunMessage, SetBreakpoints, Stored
 from backedge.model.topology import NodePath
+from backedge.probe.bursts import Outbox
 from backedge.probe.checks.snapshots import contents_of
 from backedge.probe.checks.tasks import Probes
 from backedge.probe.describe import is_same_code, with_subgraph
 from backedge.probe.gate import Gate, RunStopped
+from backedge.probe.intercept.exchange import Replaying
 from backedge.probe.journal import Journal, in_background
 from backedge.probe.positions import Positions
 
@@ -40,6 +42,10 @@ def learn_secrets(config: Mapping[str, Any], context: object) -> None:
     secrets.learn_environment()
     fields = context if isinstance(context, Mapping) else contents_of(context)
     secrets.learn({"config": config, "context": fields})
+
+
+def key_names() -> tuple[str, ...]:
+    return tuple(sorted(filter(secrets.is_key_name, os.environ)))
 
 
 class Recording:
@@ -64,13 +70,19 @@ class Recording:
         self.attach: Callable[[Any], None] = lambda _: None
         """Decides, for each `Level` as it opens, how its checkpoints reach the journal."""
         self.on_first_checkpoint: Callable[[], None] = lambda: None
+        self.replaying: Replaying | None = None
+        """Set where each call must ask whether a recording has its answer."""
         self.may_linger_inside = True
         """False where a subgraph that lingered would use up the time limit of the step that it is part of."""
         self.head_id = ""
         """The root graph's newest checkpoint."""
+        self.models: dict[str, Any] | None = None
+        """If this is given, it gains each model that the run calls, by name, for trials."""
+        self.steps_left: int | None = None
+        """How many more steps its root graph may take."""
         self.has_begun = self.has_stored = False
         self.storage_error: Exception | None = None
-        self._listener = listener
+        self._listener = Outbox(listener, journal.is_behind)
         self._launch, self._launch_is_noted = launch, False
         self._visits = Counter(visits)
         self._matcher = Matcher(_evaluate)
@@ -143,8 +155,13 @@ class Recording:
         """Why breakpoints hold the run here. Ask once for each checkpoint."""
         return self._matcher.reasons(self.breakpoints().breakpoints, boundary, self._visits, self.graph)
 
-    def count_visits(self, namespace: NodePath, nodes: Iterable[str]) -> None:
+    def count_visits(self, namespace: NodePath, nodes: Collection[str]) -> None:
+        """Call this with the nodes of each step that has ended."""
         self._visits.update((*namespace, node) for node in nodes)
+        if nodes and not namespace and self.steps_left is not None:
+            self.steps_left -= 1
+        if self.steps_left == 0:
+            self.gate.stop()
 
     def ending(self, error: BaseException | None, explain: Callable[[BaseException], Failure]) -> Ending:
         if self.gate.stopped or isinstance(error, _STOPS):

@@ -1,7 +1,9 @@
 """Tells the user's code from libraries' and Backedge's, for tracebacks, logs and reloading."""
 
+import math
 import os
 import sysconfig
+import time
 from pathlib import Path
 
 _LIBRARIES = tuple(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib"))
@@ -9,6 +11,18 @@ _INSTALL_FOLDERS = ("site-packages", "dist-packages")
 _FRAMEWORKS = ("langchain", "langgraph", "deepagents", "backedge")
 _CORE = str(Path(__file__).parent) + os.sep
 _claimed: set[str] = set()
+_loading_began = math.inf
+
+
+def note_loading() -> None:
+    """Call this as the program starts to load its graph."""
+    global _loading_began
+    _loading_began = time.time()
+
+
+def may_be_stale(file: Path) -> bool:
+    """Says whether a file has been saved since then, so that the code which runs may be an older one."""
+    return _loading_began < file.stat().st_mtime <= time.time()
 
 
 def claim(filename: str) -> None:

@@ -3,10 +3,13 @@
 import asyncio
 import os
 import shlex
+import socket
 import threading
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,17 +18,20 @@ from langgraph.checkpoint.base import CheckpointTuple
 from backedge.errors import BackedgeError
 from backedge.model import Ending, Launch, wire
 from backedge.model.conventions import STATUS_CHANNELS, next_nodes
-from backedge.model.protocol import Began, Command, Event, Proceed, Remark, SetBreakpoints, Watch
+from backedge.model.protocol import Began, Command, Event, Proceed, Remark, SetBreakpoints, TryCall, Watch
+from backedge.model.replay import Verdict
 from backedge.probe import checkin
 from backedge.probe.describe import outline
 from backedge.probe.dispatch import follow
 from backedge.probe.gate import Gate
+from backedge.probe.intercept.exchange import Asker
+from backedge.probe.intercept.trials import try_call
 from backedge.probe.internals import Graph
 from backedge.probe.internals.loops import Loop, Saved, checkpointer_of, derived_channels, essential
-from backedge.probe.journal import Journal, in_background
+from backedge.probe.journal import Journal, catch_up_all, in_background
 from backedge.probe.level import Level
 from backedge.probe.recorder import Recorder
-from backedge.probe.recording import Recording, learn_secrets, report_fault
+from backedge.probe.recording import Recording, key_names, learn_secrets, report_fault
 from backedge.probe.serde import SERIALIZER
 from backedge.store.format import open_store
 from backedge.store.notebook import Notebook
@@ -36,16 +42,33 @@ _Chain = list[tuple[CheckpointTuple, Any]]
 """Checkpoints from a new head back through its ancestors, each with its state."""
 
 
+class _Lines:
+    """Reads a socket line by line. A buffered file has a lock, which a forked child would find held for good."""
+
+    def __init__(self, link: socket.socket) -> None:
+        self._link, self._unread = link, bytearray()
+
+    def readline(self) -> bytes:
+        searched = 0
+        while (end := self._unread.find(b"\n", searched) + 1) == 0 and (more := self._link.recv(2**16)):
+            searched = len(self._unread)
+            self._unread += more
+        line, self._unread = bytes(self._unread[:end]), self._unread[end:]
+        return line
+
+
 class _Link:
     """One process's connection to Backedge. When it ends, every run is released and no new one is recorded."""
 
     def __init__(self, address: str) -> None:
         self.pid, self.is_open = os.getpid(), True
         self.gates: dict[str, Gate] = {}
+        self.asker = Asker(self.emit)
+        self.models: dict[str, Any] = {}
         self._sending = threading.Lock()
         self._remarks: set[Remark] = set()
         self._socket = checkin.connect(address, langgraph=checkin.langgraph_version(), records=True)
-        commands = wire.read_messages(self._socket.makefile("rb", buffering=0))
+        commands = wire.read_messages(_Lines(self._socket))  # type: ignore[arg-type]
         if (watch := next(commands, None)) is None:
             raise ConnectionResetError
         self.watch: Watch = watch
@@ -77,10 +100,18 @@ class _Link:
                         self.stride = stride
                     case Proceed(stride, release) if gate := self.gates.get(command.run_id):
                         gate.proceed(stride, release=release)
+                    case Verdict():
+                        self.asker.settle(command)
+                    case TryCall():
+                        in_background(partial(self._try, command))
         finally:
             self.is_open = False
+            self.asker.close()
             for gate in list(self.gates.values()):
                 gate.open()
+
+    def _try(self, command: TryCall) -> None:
+        self.emit(try_call(command, self.models))
 
 
 class ProgramWatcher:
@@ -144,13 +175,17 @@ class ProgramWatcher:
             self._saver = self._saver or StoreSaver(open_store(Path(link.watch.db)), SERIALIZER)
             return self._saver
 
+    def _thread_of(self, link: _Link, checkpoint_id: str) -> str | None:
+        catch_up_all()  # The checkpoint may be waiting in a burst.
+        return self._store(link).thread_of(checkpoint_id)
+
     def _begin(self, link: _Link, loop: Loop) -> Loop | None:
         if loop.is_nested:
             name = loop.graph.get_name()
             link.emit(Remark(f"A run of the subgraph {name} is not recorded, because its parent's is not."))
             return None
         learn_secrets(loop.config, loop.context)
-        thread_id = loop.loaded_id and self._store(link).thread_of(loop.loaded_id)
+        thread_id = loop.loaded_id and self._thread_of(link, loop.loaded_id)
         run = self._new_run(link, loop.graph, thread_id, loop.thread_id, loop.is_sync and _has_running_loop())
         recorder = Recorder(run)
 
@@ -164,7 +199,7 @@ class ProgramWatcher:
             if level.caller is None:
                 level.on_close = end
             if loaded_id := level.loop.loaded_id:
-                if self._store(link).thread_of(loaded_id) != run.journal.thread_id:
+                if self._thread_of(link, loaded_id) != run.journal.thread_id:
                     level.adopt()
                 level.resume(loaded_id, holds=level.caller is None)
 
@@ -182,10 +217,13 @@ class ProgramWatcher:
         saver, command, run_id = self._store(link), link.watch.command, uuid.uuid4().hex
         journal = Journal(saver, Notebook(saver.file), thread_id or str(uuid.uuid4()))
         launch = Launch(shlex.join(command), outline(graph), {}, command, link.watch.folder, program_thread_id)
+        launch = replace(launch, keeps_answers=True, key_names=key_names(), command_started_at=link.watch.started_at)
         gate = link.gates[run_id] = Gate(run_id, link.stride, link.emit)
         if not link.is_open:
             gate.open()
         run = Recording(journal, launch, gate, link.emit, lambda: link.breakpoints)
+        if asking := link.watch.asking:
+            run.replaying, run.models = (link.asker, asking), link.models
         run.on_first_checkpoint = lambda: run.emit(
             Began(journal.thread_id, launch.graph, link.pid, program_thread_id, blocks_loop)
         )
@@ -201,8 +239,7 @@ class ProgramWatcher:
                 link.emit(ended)
 
     def _store_update(self, link: _Link, graph: Graph, chain: _Chain, count: int) -> None:
-        store = self._store(link)
-        threads = [store.thread_of(saved.checkpoint["id"]) for saved, _ in chain]
+        threads = [self._thread_of(link, saved.checkpoint["id"]) for saved, _ in chain]
         known = next((index for index, thread_id in enumerate(threads) if thread_id), None)
         address = chain[0][0].config["configurable"]
         ns = address.get("checkpoint_ns", "")

@@ -4,17 +4,18 @@ import dataclasses
 from collections.abc import Callable, Mapping
 from functools import cache, partial
 from types import NoneType, UnionType
-from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+from typing import Any, Literal, TypeVar, Union, cast, get_args, get_origin, get_type_hints
 
 import ormsgpack
 import xxhash
 
 from backedge.model import secrets
-from backedge.model.codec import KEYWORDS, ONE_ARGUMENT, PLACEHOLDER, Packed
+from backedge.model.codec import KEYWORDS, ONE_ARGUMENT, PLACEHOLDER, Packed, decode
 from backedge.model.values import ABSENT, MAX_DEPTH, Object, Unknown, Value, map_items
 from backedge.store.contents import Piece, list_header, pack, unpack_inert, without_header
 
 Builder = Callable[[Value], Any]
+_Note = TypeVar("_Note")
 _OPTIONS = ormsgpack.OPT_NON_STR_KEYS | ormsgpack.OPT_PASSTHROUGH_DATACLASS | ormsgpack.OPT_PASSTHROUGH_ENUM
 _STRETCH, _MOST_BYTES, _MOST_LISTS = 16, 32 * 2**20, 256
 
@@ -78,6 +79,12 @@ def _is_immutable(value: Any) -> bool:
         is_frozen = type(value).__hash__ is not None
         return is_frozen and all(_is_immutable(getattr(value, field.name)) for field in dataclasses.fields(value))
     return value is None or type(value) in (str, int, float, bool, bytes)
+
+
+def masked(note: _Note) -> _Note:
+    """Returns a note as it would be read back, had it been stored."""
+    fields = {name: decode("msgpack", data) for name, data in NotePacker().pack(note).items()}
+    return cast(_Note, builder(cast(Any, type(note)))(fields))
 
 
 def body_of(piece: Piece) -> bytes:

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from backedge.history.diff import Delta, apply, diff, diff_words
 from backedge.history.effects import changes
-from backedge.history.generated import same_but_for_ids, with_ids_of
 from backedge.model import ABSENT, Object, Task
+from backedge.model.comparing import same_but_for_ids, with_ids_of
 from backedge.model.values import from_json, same, to_json
 from backedge.model.wording import preview
 from backedge.text import printable

@@ -164,3 +164,21 @@ def test_a_waiting_step_keeps_the_values_that_it_had(program):
         (run,) = watched.finish().runs
         values = [step.values for step in watched.steps(run)[-40:]]
         assert values == [{"items": [{"n": n}], "data": bytes([n])} for n in range(1, 41)]
+
+
+def test_a_kill_in_a_burst_blames_no_other_node(program):
+    with watching(*program("counting(40, lambda state: os._exit(3)).invoke({'log': []}, config)")) as watched:
+        (run,) = watched.finish(3).runs
+        assert run.ending.failure.message == "The program ended."
+
+
+def test_an_update_of_a_waiting_checkpoint_joins_its_thread(program):
+    source = """
+    graph = counting(40)
+    stream = graph.stream({"log": []}, config, durability="sync")
+    list(itertools.islice(stream, 30))
+    graph.update_state(config, {"log": ["edit"]})
+    """
+    with watching(*program(source)) as watched:
+        run, update = watched.finish().runs
+        assert run.thread_id == update.thread_id

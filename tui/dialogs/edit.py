@@ -11,7 +11,6 @@ from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
-from textual.widgets import TextArea
 from textual.worker import Worker
 
 from backedge.errors import BackedgeError
@@ -20,8 +19,9 @@ from backedge.inputs.drafts import Draft, Mode
 from backedge.model import ABSENT, Change
 from backedge.model.protocol import Edit, Reply
 from backedge.model.wording import path_text
-from backedge.text import one_line, plural
+from backedge.text import one_line
 from backedge.tui.dialogs.base import Dialog
+from backedge.tui.dialogs.text import BoundedTextArea
 from backedge.tui.editor import edit_text
 from backedge.tui.ink import CHOSEN, MUTED, NAME, ink
 from backedge.tui.widgets.deltas import delta_rows
@@ -36,8 +36,6 @@ _MODES: dict[Mode, tuple[str, str]] = {
     "append": ("Append", "This goes through the reducer, as a node's write would."),
     "overwrite": ("Overwrite", "This bypasses the reducer."),
 }
-_INLINE_CHARACTERS = 50_000
-"""The text area wraps all of its text at once, which for more than this would hold up the screen."""
 _TYPING_SECONDS = 0.12
 
 
@@ -54,7 +52,6 @@ class EditDialog(Dialog[CheckedEdit]):
     DEFAULT_CSS = """
     EditDialog {
         & > #frame { max-height: 32; }
-        TextArea, TextArea:focus { height: 1fr; min-height: 3; border: round $primary; background: $background; }
     }
     """
     AUTO_FOCUS = "TextArea"
@@ -71,14 +68,13 @@ class EditDialog(Dialog[CheckedEdit]):
         super().__init__(title)
         self._drafts, self._chosen, self._preview = list(drafts), 0, preview
         self._modes = ModeStrip([_MODES[draft.mode][0] for draft in drafts], self._choose)
-        self._area = TextArea(highlight_cursor_line=False)
+        self._area = BoundedTextArea(highlight_cursor_line=False)
         self._result = RowView()
 
     @property
     def _draft(self) -> Draft:
         """With the text as it stands."""
-        draft = self._drafts[self._chosen]
-        return draft if self._area.read_only else replace(draft, text=self._area.text)
+        return replace(self._drafts[self._chosen], text=self._area.whole)
 
     def compose_body(self) -> ComposeResult:
         if len(self._drafts) > 1:
@@ -94,7 +90,7 @@ class EditDialog(Dialog[CheckedEdit]):
         self._check(accepting=False)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "accept_line" or (self._area.has_focus and self._is_one_line)
+        return action != "accept_line" or (self._area.has_focus and self._area.is_one_line)
 
     def action_accept(self) -> None:
         self._check(accepting=True)
@@ -102,8 +98,7 @@ class EditDialog(Dialog[CheckedEdit]):
     action_accept_line = action_accept
 
     def action_break_line(self) -> None:
-        if not self._area.read_only:
-            self._area.insert("\n")
+        self._area.break_line()
 
     def action_next_mode(self) -> None:
         self._choose((self._chosen + 1) % len(self._drafts))
@@ -115,10 +110,6 @@ class EditDialog(Dialog[CheckedEdit]):
         self._revise(
             lambda draft: draft.typed(edit_text(self.app, draft.text, ".json" if draft.text_at is None else ".txt"))
         )
-
-    @property
-    def _is_one_line(self) -> bool:
-        return self._area.document.line_count == 1
 
     def _revise(self, change: Callable[[Draft], Draft]) -> None:
         try:
@@ -135,17 +126,13 @@ class EditDialog(Dialog[CheckedEdit]):
     def _load(self, draft: Draft) -> None:
         area = self._area
         self._drafts[self._chosen] = draft
-        area.read_only = len(draft.text) > _INLINE_CHARACTERS
-        too_long = f"{plural(len(draft.text), 'character')}: too long to edit here. Ctrl+O opens it in $EDITOR."
-        area.text = too_long if area.read_only else draft.text
-        if self._is_one_line:
-            area.move_cursor(area.document.end)
+        area.hold(draft.text)
         subject = path_text(draft.path) if draft.mode != "append" else f"To add to {path_text(draft.path)}"
         area.border_title = ink(one_line(f"{subject}, as {'JSON' if draft.text_at is None else 'text'}"))
         self._modes.show(self._chosen)
 
     def _offer_keys(self) -> None:
-        hints = [Hint("enter" if self._is_one_line else "ctrl+s", "done", essential=True)]
+        hints = [Hint("enter" if self._area.is_one_line else "ctrl+s", "done", essential=True)]
         if len(self._drafts) > 1:
             following = self._drafts[(self._chosen + 1) % len(self._drafts)]
             hints.append(Hint("ctrl+r", _MODES[following.mode][0].lower()))

@@ -12,6 +12,7 @@ from backedge.tui.features.layout import Layout
 from backedge.tui.features.outcome import Outcome
 from backedge.tui.features.playing import Playing
 from backedge.tui.features.reloading import Reloading
+from backedge.tui.features.replaying import Replaying
 from backedge.tui.features.reviewing import Reviewing
 from backedge.tui.features.scorecard import Scorecard
 from backedge.tui.features.scrubbing import Scrubbing
@@ -36,6 +37,7 @@ FEATURES: tuple[type[Feature], ...] = (
     Outcome,
     Playing,
     Reloading,
+    Replaying,
     Reviewing,
     Scorecard,
     Scrubbing,

@@ -1,13 +1,8 @@
 """Starts a new branch from a stored checkpoint: as it was, with an edited state, or with another answer."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import ClassVar, Literal, NamedTuple
-
-from textual import events
-from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 
 from backedge.debugger.planning import ForkPlan
 from backedge.history.wording import label, summary
@@ -15,82 +10,18 @@ from backedge.inputs.drafts import Draft, drafts_for
 from backedge.model import ABSENT, Change, ChannelInfo, Entry, Path, Step
 from backedge.model.protocol import Ability, Edit, Fork
 from backedge.model.wording import headline, node_list, path_text, preview
-from backedge.text import one_line
-from backedge.tui.commands import Feature, command, has_step
-from backedge.tui.dialogs.base import Dialog
+from backedge.replays.tape import Policy
+from backedge.text import one_line, plural
+from backedge.tui.commands import RERUN, Feature, command, has_step
 from backedge.tui.dialogs.edit import CheckedEdit, EditDialog
 from backedge.tui.dialogs.fields import FieldsDialog
-from backedge.tui.ink import GOOD, INFO, KEY, MUTED, WARNING, Piece, ink
-from backedge.tui.keys import spell
+from backedge.tui.dialogs.fork import Decision, ForkDialog, Remark, reuse_remarks
+from backedge.tui.features.command_rerun import CommandRerun
+from backedge.tui.ink import GOOD, INFO, MUTED, WARNING
 from backedge.tui.panels.inspector import Inspector
 from backedge.tui.state.control import Control
 from backedge.tui.state.screen import ScreenState
 from backedge.tui.state.view import Loading, View
-from backedge.tui.widgets.key_bar import Hint
-from backedge.tui.widgets.row_view import RowView
-from backedge.tui.widgets.rows import Row, wrap
-
-Decision = Literal["run", "step", "edit", "answer"]
-
-_KEYS: dict[Decision, str] = {"run": "c", "step": "s", "edit": "e", "answer": "n"}
-
-
-class Remark(NamedTuple):
-    glyph: str
-    text: Piece
-    style: str
-
-
-class ForkDialog(Dialog[Decision]):
-    DEFAULT_CSS = """
-    ForkDialog {
-        & > #frame { max-width: 80; height: auto; max-height: 100%; }
-        #choices { height: auto; margin-top: 1; }
-    }
-    """
-    AUTO_FOCUS = "#choices"
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("q", "cancel"),
-        *(Binding(key, f"decide({decision!r})") for decision, key in _KEYS.items()),
-    ]
-
-    def __init__(self, title: str, remarks: Sequence[Remark], choices: dict[Decision, str]) -> None:
-        super().__init__(title, [Hint("enter", "choose"), Hint("down", "move")], cancel="cancel")
-        self._offered = choices
-        self._remarks = _Remarks(has_cursor=False)
-        self._remarks.set_rows(partial(_remark_rows, remarks))
-        self._choices = RowView(id="choices")
-        self._choices.set_rows(self._choice_rows)
-        self._choices.styles.height = len(choices)
-        self._choices.move_to(0)
-
-    def compose_body(self) -> ComposeResult:
-        yield self._remarks
-        yield self._choices
-
-    def on_resize(self, event: events.Resize) -> None:
-        # The border, the gap and the keys take four lines. On a tiny screen the remarks scroll, and the choices stay.
-        self._remarks.styles.max_height = max(event.size.height - len(self._offered) - 4, 1)
-
-    def action_decide(self, decision: Decision) -> None:
-        if decision in self._offered:
-            self.finish(decision)
-
-    def _choice_rows(self) -> Iterator[Row]:
-        for decision, text in self._offered.items():
-            yield Row(ink((spell(_KEYS[decision]), KEY), " ", text), action=partial(self.finish, decision))
-
-
-class _Remarks(RowView):
-    DEFAULT_CSS = "_Remarks { height: auto; }"
-
-    def get_content_height(self, container: object, viewport: object, width: int) -> int:
-        return sum(len(wrap(placed, width - 2, is_tree=False)) for placed in self._placed)
-
-
-def _remark_rows(remarks: Sequence[Remark]) -> Iterator[Row]:
-    for glyph, text, style in remarks:
-        yield Row(ink(f"{glyph} ", text).stylize_before(style), lines=None, hang=2)
 
 
 @dataclass(frozen=True)
@@ -116,6 +47,7 @@ class Forking(Feature):
     control: Control
     inspector: Inspector
     state: ScreenState
+    again: CommandRerun
     _unstored: tuple[tuple[str, Path], Draft] | None = None
     """The last text that was accepted, with its checkpoint and path, in case its fork is refused or put off."""
 
@@ -123,7 +55,7 @@ class Forking(Feature):
         if self.view.line[-1:] != before.line[-1:] and self.view.live:
             self._unstored = None
 
-    @command("fork.here", "f", "fork", "Start a new branch from this step", needs=Ability.RUN, when=has_step, footer=40)
+    @command("fork.here", "f", "fork", "Start a new branch from this step", needs=RERUN, when=has_step, footer=40)
     def fork(self) -> None:
         if self.view.step:
             self._propose(self.view.step.id, self._confirm)
@@ -154,7 +86,7 @@ class Forking(Feature):
         "R",
         "rerun the step",
         "Run this step, or the one that failed, again on the code as it is now",
-        needs=Ability.RUN,
+        needs=RERUN,
         when=has_step,
     )
     def rerun(self) -> None:
@@ -166,13 +98,18 @@ class Forking(Feature):
         self._propose(start or step.id, self._confirm_rerun)
 
     def _propose(self, checkpoint_id: str, then: Callable[[_Proposal], None]) -> None:
-        if (thread_id := self.view.thread_id) is not None:
+        if self.again.is_needed:
+            self.again.run(Policy(rerun=self.view.marked), checkpoint_id)
+        elif (thread_id := self.view.thread_id) is not None:
             self.ui.wait_for(
                 self.state.plan_fork(checkpoint_id), lambda plan: then(_Proposal(thread_id, plan, "Fork at"))
             )
 
     def _confirm_rerun(self, proposal: _Proposal) -> None:
-        nodes = one_line(node_list(proposal.plan.step.next), 40)
+        nodes, proposal = (
+            one_line(node_list(proposal.plan.step.next), 40),
+            replace(proposal, plan=proposal.plan.rerouted),
+        )
         self._confirm(replace(proposal, title=f"Rerun {nodes} from", verb="Rerun") if nodes else proposal)
 
     def _confirm(self, proposal: _Proposal) -> None:
@@ -184,6 +121,10 @@ class Forking(Feature):
     def _choices(self, proposal: _Proposal) -> dict[Decision, str]:
         step, verb = proposal.plan.step, "Store the edit" if proposal.edits else proposal.verb
         choices: dict[Decision, str] = {"run": f"{verb}, and run on", "step": f"{verb}, one step at a time"}
+        if proposal.plan.reusable.forecast(Policy(rerun=self.view.marked)).reused:
+            choices["afresh"] = f"{verb}, and make every call afresh"
+        if not proposal.edits and (deciders := proposal.plan.commanders):
+            choices["back"] = f"Go back to {one_line(node_list(deciders), 30)}, whose Command chose this route…"
         if Ability.EDIT in self.view.abilities and not proposal.plan.uneditable:
             choices["edit"] = "Edit more…" if proposal.edits else "Edit the state first…"
         if not proposal.edits and (asked := self._last_question(step)):
@@ -209,9 +150,13 @@ class Forking(Feature):
             self._choose_field(proposal)
         elif decision == "answer" and (asked := self._last_question(step)) and asked.id != step.id:
             self._propose(asked.id, self._confirm)
+        elif decision == "back":
+            self._propose(proposal.plan.produced_from or step.id, self._confirm_rerun)
         else:
             # A replay asks its questions anew. To resume with another answer would silently reuse the first.
-            self.control.fork(proposal.fork(), stepping=decision == "step")
+            fork, reusable, policy = proposal.fork(), proposal.plan.reusable, Policy(rerun=self.view.marked)
+            tape = reusable.tape(policy, fork) if reusable.calls and decision != "afresh" else None
+            self.control.fork(fork, tape, stepping=decision == "step")
 
     def _choose_field(self, proposal: _Proposal) -> None:
         step = proposal.plan.step
@@ -259,12 +204,21 @@ def _remarks(proposal: _Proposal, view: View) -> Iterator[Remark]:
     plan = proposal.plan
     if plan.moved:
         yield Remark("↑", plan.moved, INFO)
-    yield Remark("!", plan.warning, WARNING)
+    if plan.step.next:
+        yield from reuse_remarks(
+            plan.reusable, Policy(rerun=view.marked), f"{node_list(plan.step.next)} and every node after it"
+        )
+    else:
+        yield Remark("!", "Nothing runs after this step, unless an edit or a new router changes its route.", WARNING)
+    if earlier := view.marked - {each.call.id for each in plan.reusable.calls}:
+        yield Remark("⚑", f"Not made, as they do not follow this step: {plural(len(earlier), 'marked call')}.", WARNING)
     for channel, checked in proposal.edits.items():
         yield Remark("✎", " ".join([one_line(channel, 60), *map(_effect, checked.changes)]), GOOD)
     if proposal.edits:
         authors = node_list(plan.fork.authors)
         yield Remark("·", f"An edit counts as a write by {authors}, so it may change what runs next.", "")
+    elif plan.routers and plan.fork.routing is not None:
+        yield Remark("·", f"If the router after {node_list(plan.routers)} has changed, it decides again.", "")
     if plan.uneditable:
         yield Remark("·", plan.uneditable, MUTED)
     if code := _which_code(view.loading):

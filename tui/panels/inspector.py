@@ -123,6 +123,10 @@ class Inspector(Vertical):
         """The part of the state under the cursor."""
         return self.tab.selection
 
+    @property
+    def call_id(self) -> str:
+        return self.tab.call_id
+
     def compose(self) -> ComposeResult:
         yield from (self._strip, Vertical(*self.tabs, id="tabs"), self._pins, self._next)
 

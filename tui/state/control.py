@@ -11,6 +11,7 @@ from backedge.history.thread import History
 from backedge.model import Entry
 from backedge.model.protocol import ANY_DEPTH, Ability, Breakpoint, Fork, Program, Resume, Start, Stride
 from backedge.model.runs import RunState
+from backedge.replays.tape import Tape
 from backedge.sources.base import Source
 from backedge.tui.state.cursor import Cursor
 from backedge.tui.state.mailbox import Mailbox, intent
@@ -23,6 +24,8 @@ class Control:
         self.mailbox = mailbox
         self.delay = 0.0
         self.stream_tokens = bool(debugger.code.program and debugger.code.program.stream)
+        self.marked: frozenset[str] = frozenset()
+        """The ids of the calls that the next fork makes again."""
         self._source, self._debugger, self._cursor = source, debugger, cursor
         self._depth = _RUN_ON
 
@@ -83,9 +86,14 @@ class Control:
             self._run(self._cursor.history, Resume(head_id, answers), self._depth)
 
     @intent
-    def fork(self, fork: Fork, *, stepping: bool = False) -> None:
+    def fork(self, fork: Fork, tape: Tape | None = None, *, stepping: bool = False) -> None:
         if self._cursor.history:
-            self._run(self._cursor.history, fork, len(fork.place.parents) if stepping else _RUN_ON)
+            self._run(self._cursor.history, fork, len(fork.place.parents) if stepping else _RUN_ON, tape)
+            self.marked = frozenset()
+
+    @intent
+    def toggle_mark(self, call_id: str) -> None:
+        self.marked ^= {call_id}
 
     @intent
     def reload(self, program: Program | None = None) -> None:
@@ -153,8 +161,8 @@ class Control:
         else:
             self._run(history, continuation(history), depth)
 
-    def _run(self, history: History, action: Start | Resume | Fork, depth: int) -> None:
-        self._debugger.run(history, action, Stride(depth, self.delay), stream_tokens=self.stream_tokens)
+    def _run(self, history: History, action: Start | Resume | Fork, depth: int, tape: Tape | None = None) -> None:
+        self._debugger.run(history, action, Stride(depth, self.delay), stream_tokens=self.stream_tokens, tape=tape)
         self._depth = depth
         if history is not self._cursor.history:
             self._cursor.show(history)

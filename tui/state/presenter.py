@@ -60,6 +60,7 @@ class Presenter:
             folded=self._totals.idle_steps if cursor.folds else frozenset(),
             stream_tokens=control.stream_tokens,
             delay=control.delay,
+            marked=control.marked,
             breakpoints=self._debugger.breakpoints,
             scanning=bool(self._totals.backlog),
         )

@@ -9,13 +9,14 @@ from functools import partial
 from typing import Protocol, TypeVar
 
 from backedge.debugger.code import Notice
-from backedge.debugger.debugger import NOT_RUN, Debugger
+from backedge.debugger.debugger import NOT_RUN, Answerer, Debugger
 from backedge.debugger.planning import ForkPlan, plan_fork
 from backedge.errors import BackedgeError, internal_error
 from backedge.history.prices import Prices
 from backedge.model.protocol import (
     Ability,
     Began,
+    Breakpoint,
     Driver,
     Ended,
     Event,
@@ -28,6 +29,7 @@ from backedge.model.protocol import (
     Stored,
     TerminalWanted,
 )
+from backedge.model.replay import Blocked, Trial
 from backedge.sources.base import Source
 from backedge.tui.state.control import Control
 from backedge.tui.state.cursor import Cursor
@@ -62,11 +64,17 @@ class ScreenState:
     """Any thread may call its methods, and the intents of its parts. State is read from views alone."""
 
     def __init__(
-        self, source: Source, driver: Driver | None = None, program: Program | None = None, prices: Prices | None = None
+        self,
+        source: Source,
+        driver: Driver | None = None,
+        program: Program | None = None,
+        prices: Prices | None = None,
+        answerer: Answerer | None = None,
     ) -> None:
         self.source = source
         self.prices = prices or {}
-        self._debugger = Debugger(driver, program)
+        self.breakpoints_at_start: tuple[Breakpoint, ...] = ()
+        self._debugger = Debugger(driver, program, answerer)
         self._client: Client | None = None
         self._mailbox = Mailbox(self._report)
         self.scan = Totals(self._mailbox, self.prices)
@@ -86,7 +94,7 @@ class ScreenState:
     def start(self, client: Client) -> None:
         self._client = client
         self._debugger.start(self._wake)
-        self._debugger.set_breakpoints(())
+        self._debugger.set_breakpoints(self.breakpoints_at_start)
         self._mailbox.start(self._after_jobs)
 
     def close(self) -> None:
@@ -119,7 +127,7 @@ class ScreenState:
         def plan() -> ForkPlan:
             if (history := self.cursor.history) is None:
                 raise BackedgeError("There is no thread to fork.")
-            return plan_fork(history, history.find(checkpoint_id))
+            return plan_fork(history, history.find(checkpoint_id), self.cursor.line)
 
         return self.ask(plan)
 
@@ -128,6 +136,9 @@ class ScreenState:
 
     def list_store(self) -> Future[Reply]:
         return self._relay(self._debugger.list_store)
+
+    def try_call(self, trial: Trial) -> Future[Reply]:
+        return self._relay(partial(self._debugger.try_call, trial))
 
     def grant_terminal(self, device: str | None) -> threading.Event:
         """The event is set when pdb has finished with the terminal, or its process has ended."""
@@ -197,6 +208,8 @@ class ScreenState:
                 self.cursor.seek(self.cursor.position)  # There is no new branch to follow.
             case Ended(ending, noted=False) if ending.failure:
                 self._notify(Notice(ending.failure.message, "error"))
+            case Blocked(message):
+                self._notify(Notice(message, "error"))
             case Began(thread_id):
                 self.runs.note_beginning(thread_id)
             case Output(text):

@@ -118,6 +118,8 @@ class View:
     """Models are asked to stream."""
     delay: float = 0.0
     breakpoints: tuple[Breakpoint, ...] = ()
+    marked: frozenset[str] = frozenset()
+    """The ids of the calls that the next fork makes again."""
     pins: tuple[Pin, ...] = ()
     comparison: Comparison | None = None
     findings: tuple[Finding, ...] = ()
@@ -133,3 +135,9 @@ class View:
     @property
     def live(self) -> bool:
         return self.phase in ("running", "held")
+
+    @property
+    def can_rerun(self) -> bool:
+        """Whether a host could run the thread's calls again, or the command that made it could."""
+        launch = self.thread.launch if self.thread else None
+        return launch is not None and (Ability.RUN in self.abilities or bool(launch.command))

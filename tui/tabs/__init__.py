@@ -1,5 +1,6 @@
 """The inspector's tabs. To add one, write a `Tab` and list it here."""
 
+from backedge.tui.keys import Keymap
 from backedge.tui.panels.graph import GraphPanel
 from backedge.tui.state.screen import ScreenState
 from backedge.tui.tabs.base import Tab
@@ -16,14 +17,14 @@ from backedge.tui.tabs.tasks import TasksTab
 from backedge.tui.tabs.tree import TreeTab
 
 
-def create_tabs(state: ScreenState, graph: GraphPanel) -> list[Tab]:
+def create_tabs(state: ScreenState, graph: GraphPanel, keys: Keymap) -> list[Tab]:
     """Gives the tabs in the order of their numbers. The last has a key of its own."""
     return [
         DiffTab(),
         StateTab(),
         MessagesTab(),
         TasksTab(),
-        CallsTab(state.prices, state.ask),
+        CallsTab(state.prices, state.ask, keys),
         LogTab(),
         SourceTab(lambda: graph.selected),
         StoreTab(state.list_store),

@@ -55,6 +55,11 @@ class Tab(RowView):
         row, step = self.current, self.view.step
         return Selection(row.path, at(dict(step.values), row.path), row.value) if row and row.path and step else None
 
+    @property
+    def call_id(self) -> str:
+        """The id of the call under the cursor, if there is one."""
+        return ""
+
     def show(self, view: View) -> None:
         self.view = view
         if (basis := self.basis(view)) != self._built_from:

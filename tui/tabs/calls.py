@@ -9,17 +9,18 @@ from functools import partial
 from textual.worker import Worker
 
 from backedge.errors import BackedgeError
-from backedge.history.calls import calls_from, calls_to
+from backedge.history.calls import calls_from, calls_to, reuse_mark
 from backedge.history.prices import Prices
 from backedge.history.requests import RequestChange, call_before, change_between
 from backedge.history.usage import usage_of_call
 from backedge.model import Call
 from backedge.model.wording import duration, node_name
 from backedge.text import one_line
-from backedge.tui.ink import MUTED, NAME, STRONG, ink, joined
+from backedge.tui.ink import KEY, MUTED, NAME, STRONG, ink, joined
+from backedge.tui.keys import Keymap, spell
 from backedge.tui.state.view import View
 from backedge.tui.tabs.base import Tab
-from backedge.tui.widgets.calls import call_rows
+from backedge.tui.widgets.calls import call_mark, call_rows
 from backedge.tui.widgets.rows import Row, paged
 
 Changes = dict[float, RequestChange]
@@ -30,17 +31,25 @@ _MOST_COMPARED = 100
 class CallsTab(Tab):
     TITLE = "Calls"
 
-    def __init__(self, prices: Prices, ask: Callable[[Callable[[], Changes]], Future[Changes]]) -> None:
+    def __init__(self, prices: Prices, ask: Callable[[Callable[[], Changes]], Future[Changes]], keys: Keymap) -> None:
         """`ask` runs a job that reads the database."""
         super().__init__()
-        self._prices, self._ask = prices, ask
+        self._prices, self._ask, self._keys = prices, ask, keys
         self._changes: Changes = {}
 
     def has_content(self, view: View) -> bool:
         return any(_calls(view))
 
     def basis(self, view: View) -> tuple[object, ...]:
-        return (*super().basis(view), _is_dead_end(view))
+        return (*super().basis(view), _is_dead_end(view), view.marked)
+
+    @property
+    def call_id(self) -> str:
+        """With no cursor, that of the step's only call."""
+        made, since = _calls(self.view)
+        keys = [key for key in self.address if isinstance(key, tuple) and key[0] in ("made", "since")]
+        chosen = [(made if group == "made" else since)[index] for group, index in keys[:1]] or [*made, *since]
+        return chosen[0].id if len(chosen) == 1 else ""
 
     def show(self, view: View) -> None:
         before = self._built_from
@@ -56,6 +65,10 @@ class CallsTab(Tab):
         if since:
             yield Row(ink(("Since this checkpoint", STRONG)), key="since")
             yield from self._rows("since", since)
+        if view.can_rerun and any(call.path for call in (*made, *since)):
+            commands = (self._keys.commands[id_] for id_ in ("call.again", "call.answer", "call.try"))
+            hints = (ink((spell(each.keys[0]), KEY), (f" {each.label}", MUTED)) for each in commands if each.keys)
+            yield Row(joined(hints, "  "), key="keys")
 
     async def _compare(self, view: View) -> None:
         with suppress(BackedgeError):  # The screen says elsewhere why the database cannot be read.
@@ -67,8 +80,14 @@ class CallsTab(Tab):
 
     def _row(self, key: tuple[str, int], call: Call, opened: bool) -> Row:
         text = ink((f"{call.kind} ", MUTED), (one_line(call.name, 60), NAME), (f" in {node_name(call.node)}", MUTED))
-        time = "inferred" if call.inferred else duration(call.seconds)
-        spent = joined([(time, MUTED), (str(usage_of_call(call, self._prices)), MUTED)])
+        time = "inferred" if call.inferred else "" if call.reuse else duration(call.seconds)
+        spent = joined(
+            [
+                call_mark(reuse_mark(call), call.id in self.view.marked),
+                (time, MUTED),
+                (str(usage_of_call(call, self._prices)), MUTED),
+            ]
+        )
         return Row(text, key, partial(call_rows, call, self._changes.get(call.started_at)), opened, 2, aside=spent)
 
 

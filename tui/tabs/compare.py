@@ -7,9 +7,9 @@ from itertools import zip_longest
 from textual.content import Content
 
 from backedge.history.diff import Delta, diff
-from backedge.history.generated import with_ids_of
 from backedge.history.wording import label
 from backedge.model import ABSENT, Step, Unknown
+from backedge.model.comparing import with_ids_of
 from backedge.model.values import same
 from backedge.model.wording import node_list, path_text
 from backedge.text import ELLIPSIS, one_line, plural

@@ -11,10 +11,11 @@ from backedge.model.wording import duration
 from backedge.tui.ink import ACCENT, BAD, GOOD, INFO, MUTED, NAME, STRONG, WARNING, ink
 from backedge.tui.state.view import View
 from backedge.tui.tabs.base import Tab
+from backedge.tui.widgets.calls import call_mark
 from backedge.tui.widgets.rows import Address, Row
 from backedge.tui.widgets.time_bar import time_bar
 
-_STYLES = {"agent": NAME, "model": GOOD, "tool": ACCENT, "task": INFO, "node": STRONG}
+_STYLES = {"agent": NAME, "model": GOOD, "tool": ACCENT, "task": INFO, "http": INFO, "node": STRONG}
 _ROOMY, _WIDE = 56, 100
 
 
@@ -29,6 +30,7 @@ class TreeTab(Tab):
         self._show_checkpoint = show_checkpoint
         self._tree: RunTree | None = None
         self._rows: dict[object, tuple[TreeNode, Address]] = {}
+        self._call_ids: dict[object, str] = {}
         self._first_at: dict[str, TreeNode] = {}
         """By step, the first row that is about it."""
         self._asked_for: list[str] = []
@@ -39,12 +41,17 @@ class TreeTab(Tab):
         return bool(view.gathered.visits)
 
     def basis(self, view: View) -> tuple[object, ...]:
-        return (view.gathered, view.thread, view.branch, view.scanning)
+        return (view.gathered, view.thread, view.branch, view.scanning, view.marked)
+
+    @property
+    def call_id(self) -> str:
+        """An agent's row stands for the tool that called it."""
+        return self._call_ids.get(self.current.key, "") if self.current else ""
 
     def show(self, view: View) -> None:
         if self.basis(view) != self._built_from:
             self._tree = RunTree(view.gathered, view.line, view.thread.timeline) if view.thread else None
-            self._rows, self._first_at = {}, {}
+            self._rows, self._first_at, self._call_ids = {}, {}, {}
             self._index(self._tree.runs if self._tree else (), ())
         super().show(view)
         if view.step and (self._tree, view.step.id) != self._followed:
@@ -79,6 +86,7 @@ class TreeTab(Tab):
             shown = node.shown
             address = (*within, shown.key)
             self._rows[shown.key] = shown, address
+            self._call_ids[shown.key] = node.activity.id
             self._first_at.setdefault(node.step_id, shown)
             self._index(shown.children, address)
 
@@ -93,7 +101,7 @@ class TreeTab(Tab):
     def _row(self, node: TreeNode, run: TreeNode) -> Row:
         is_call = not node.children and node.activity.kind not in ("agent", "node")
         return Row(
-            partial(_text, node),
+            partial(_text, node, self._call_ids.get(node.key) in self.view.marked),
             node.key,
             partial(self._children, node, run) if node.children else None,
             opened=True,
@@ -120,11 +128,22 @@ class TreeTab(Tab):
             (run.usage.tokens, f"{node.usage.tokens:,}" if node.usage.tokens else "", len(f"{run.usage.tokens:,}")),
             (run.usage.dollars and width >= _ROOMY, node.usage.dollars, len(run.usage.dollars)),
         ]
+        if saved := run.usage.saved_tokens:
+            figures.append(
+                (True, f"−{node.usage.saved_tokens:,}" if node.usage.saved_tokens else "", len(f"−{saved:,}"))
+            )
         columns += [ink((text.rjust(room + 1), MUTED)) for is_shown, text, room in figures if is_shown]
         return Content(" ").join(columns)
 
 
-def _text(node: TreeNode) -> Content:
+def _text(node: TreeNode, is_marked: bool) -> Content:
     activity = node.activity
     gap = " · " if activity.kind in ("agent", "node") and activity.gist else " "
-    return ink((activity.name, _STYLES[activity.kind]), (gap, MUTED), (activity.gist, BAD if activity.error else ""))
+    mark = call_mark(activity.mark, is_marked, in_short=True)
+    return ink(
+        mark,
+        " " if mark else "",
+        (activity.name, _STYLES[activity.kind]),
+        (gap, MUTED),
+        (activity.gist, BAD if activity.error else ""),
+    )

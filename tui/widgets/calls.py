@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
+from textual.content import Content
+
 from backedge.history.requests import FORMAT_KEYS, RequestChange, context_of, tool_name
 from backedge.model import ABSENT, Call, Message, Value
 from backedge.model.values import at
 from backedge.model.wording import path_text, preview
 from backedge.text import one_line, plural
-from backedge.tui.ink import ACCENT, BAD, GOOD, INFO, MUTED, STRONG, Piece, ink
+from backedge.tui.ink import ACCENT, BAD, GOOD, INFO, MUTED, STRONG, WARNING, Piece, ink
 from backedge.tui.widgets.messages import MESSAGE_LINES, call_text, cut, message_text
 from backedge.tui.widgets.rows import Row, paged
 from backedge.tui.widgets.time_bar import time_bar
@@ -18,11 +20,28 @@ _OPEN_UP_TO = 4
 _BAR_CELLS = 8
 
 
+def call_mark(mark: str, is_marked: bool, *, in_short: bool = False) -> Content:
+    """Says that a call is to be made again, or else whether it was reused or made."""
+    if is_marked:
+        return ink(("⚑" if in_short else "⚑ to be made again", f"bold {ACCENT}"))
+    glyph, style = (
+        ("●", WARNING)
+        if mark.startswith("made")
+        else ("✎", ACCENT)
+        if "hand" in mark
+        else ("≈" if "masked" in mark else "=", GOOD)
+    )
+    return ink((glyph if in_short else f"{glyph} {mark}", style)) if mark else Content()
+
+
 def call_rows(call: Call, change: RequestChange | None) -> Iterator[Row]:
     if call.error:
         yield Row(ink((f"✗ {one_line(call.error, 600)}", BAD)), "error", lines=4, value=call.error)
     if call.kind != "model":
-        yield from _messages((*call.prompt, *call.reply))
+        yield from _messages(call.prompt)
+        if call.kind == "http" and (body := at(call.arguments, ("body",))) not in ("", ABSENT):
+            yield value_row(("body ", STRONG), body, key="body")
+        yield from _messages(call.reply)
         return
     if call.reply:
         ending = f"stop reason: {one_line(call.stop_reason, 40)}" if call.stop_reason else ""

@@ -67,6 +67,11 @@ class RowView(LineWidget, can_focus=True):
         """The row under the cursor."""
         return None if self._cursor is None else self._placed[self._cursor].row
 
+    @property
+    def address(self) -> Address:
+        """That of the row under the cursor."""
+        return () if self._cursor is None else self._placed[self._cursor].address
+
     def set_rows(self, source: Callable[[], Iterable[Row]]) -> None:
         """Rows keep their folding, the cursor and the scroll position by their keys."""
         top = self._placed[self._top[0]].address if self._placed else None

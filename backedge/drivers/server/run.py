@@ -23,6 +23,7 @@ from backedge.model.protocol import (
     Proceed,
     Program,
     Refused,
+    Restore,
     Resume,
     Run,
     Start,
@@ -130,6 +131,7 @@ class ServerRun:
 
     def _run(self, program: Program, chosen: Described | None) -> Ended:
         action = self._command.action
+        assert not isinstance(action, Restore), "only a replay restores, and it has a host"
         assistant = self._check(chosen)
         if isinstance(action, Fork) and action.edits:
             if ended := self._edit(action):
@@ -152,7 +154,7 @@ class ServerRun:
         """Raises where the run must not start. A thread goes on with the assistant that it has had."""
         thread_id, action = self._command.thread_id, self._command.action
         check_thread_id(thread_id)
-        if not isinstance(action, Fork):
+        if isinstance(action, Start | Resume):
             refuse_mask(action.input if isinstance(action, Start) else dict(action.answers))
         if problem := self._stops.problem:
             raise BackedgeError(problem)

@@ -1,14 +1,18 @@
 """Python imports this as it starts, because Backedge has put this folder on PYTHONPATH.
 
 It runs in every Python of the watched command, however old, and imports nothing until the program imports LangGraph.
+Only a replay begins sooner, to keep the command off the network from its first line.
 """
 
 import os
 import sys
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
 _HERE = os.path.dirname(os.path.abspath(__file__))  # noqa: PTH100, PTH120
 _PACKAGE = os.path.dirname(os.path.dirname(_HERE))  # noqa: PTH120
-_TRIGGER = "langgraph.pregel"
 
 
 def register_backedge() -> None:
@@ -22,14 +26,22 @@ def register_backedge() -> None:
         spec.loader.exec_module(sys.modules["backedge"])
 
 
-class _Finder:
-    """Lets the usual finders find LangGraph, and checks in once its loader has run."""
+def after_import(name: str, action: "Callable[[], object]") -> None:
+    """Calls `action` as soon as the program has imported a module, without importing it."""
+    if name in sys.modules:
+        action()
+    else:
+        sys.meta_path.insert(0, _Finder(name, action))  # type: ignore[arg-type]
 
-    def __init__(self, address: str) -> None:
-        self._address = address
+
+class _Finder:
+    """Lets the usual finders find a module, and acts once its loader has run."""
+
+    def __init__(self, name: str, action: "Callable[[], object]") -> None:
+        self._name, self._action = name, action
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> object:
-        if name != _TRIGGER:
+        if name != self._name:
             return None
         others = (each for each in sys.meta_path if not isinstance(each, _Finder) and hasattr(each, "find_spec"))
         spec = next(filter(None, (each.find_spec(name, path, target) for each in others)), None)  # type: ignore[arg-type]
@@ -38,14 +50,8 @@ class _Finder:
         return spec
 
     def imported(self) -> None:
-        sys.meta_path[:] = [each for each in sys.meta_path if not isinstance(each, _Finder)]
-        try:
-            register_backedge()
-            from backedge.probe.checkin import check_in
-
-            check_in(self._address)
-        except Exception as error:
-            sys.stderr.write("backedge: this process is not recorded: " + repr(error) + "\n")
+        sys.meta_path[:] = [each for each in sys.meta_path if each is not self]  # type: ignore[comparison-overlap]
+        self._action()
 
 
 class _Loader:
@@ -61,10 +67,22 @@ class _Loader:
         self._finder.imported()
 
 
+def _call(function: str, address: str) -> None:
+    try:
+        register_backedge()
+        from backedge.probe import checkin
+
+        getattr(checkin, function)(address)
+    except Exception as error:
+        sys.stderr.write("backedge: this process is not recorded: " + repr(error) + "\n")
+
+
 def _start() -> None:
-    address = os.environ.get("BACKEDGE_SOCKET")
+    address = os.environ.get("BACKEDGE_SOCKET", "")
     if address:
-        sys.meta_path.insert(0, _Finder(address))  # type: ignore[arg-type]
+        after_import("langgraph.pregel", lambda: _call("check_in", address))
+    if address and "BACKEDGE_OFFLINE" in os.environ:
+        _call("go_offline", address)
     sys.path[:] = [folder for folder in sys.path if folder != _HERE]
     # The program gets the `sitecustomize` that it would have had, if there is one.
     ours = sys.modules.pop(__name__)

@@ -25,6 +25,8 @@ def _serve(link: socket.socket) -> None:
 
     from backedge.model import wire
     from backedge.model.protocol import Event, LoadFailed
+    from backedge.model.replay import Blocked
+    from backedge.probe import offline, usercode
     from backedge.probe.host.environment import prepare
 
     sending = threading.Lock()
@@ -38,6 +40,9 @@ def _serve(link: socket.socket) -> None:
     version, program, location = next(messages)
     if version != wire.VERSION:
         return emit(LoadFailed("Backedge was upgraded while it ran. Start it again."))
+    usercode.note_loading()
+    if offline.VARIABLE in os.environ:
+        offline.forbid(lambda message: emit(Blocked(message)))
     prepare(location)  # LangGraph reads variables as it is imported.
     try:
         from backedge.probe.host.runner import Runner

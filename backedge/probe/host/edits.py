@@ -120,8 +120,8 @@ def _reduce(graph: Graph, edit: Edit, before: Mapping[str, Any]) -> tuple[Any, A
     if replaces and reducer is not None and reducer_name(reducer) == "add_messages":
         value = reducer([], value)
     elif type(spec).__name__ != "Topic":
-        value = _typed(spec.ValueType, value, before.get(edit.channel), insist=replaces)
-    write = _overwrite(value) if edit.overwrite and reducer is not None else value
+        value = typed(spec.ValueType, value, before.get(edit.channel), insist=replaces)
+    write = overwrite(value) if edit.overwrite and reducer is not None else value
     channel = restored(
         spec,
         copy.deepcopy({edit.channel: before[edit.channel]}) if reducer and edit.channel in before else {},
@@ -131,7 +131,7 @@ def _reduce(graph: Graph, edit: Edit, before: Mapping[str, Any]) -> tuple[Any, A
     return write, channel.get()
 
 
-def _overwrite(value: Any) -> Any:
+def overwrite(value: Any) -> Any:
     if not hasattr(langgraph.types, "Overwrite"):
         raise BackedgeError(
             "to bypass a reducer takes Overwrite, which came with LangGraph 1.0. Edit through the reducer."
@@ -139,7 +139,7 @@ def _overwrite(value: Any) -> Any:
     return langgraph.types.Overwrite(value)
 
 
-def _typed(annotation: Any, value: Any, current: Any, *, insist: bool) -> Any:
+def typed(annotation: Any, value: Any, current: Any, *, insist: bool) -> Any:
     """Returns `value` with the classes that the annotation names. With `insist`, another type is an error."""
     try:
         adapter = TypeAdapter(annotation)
@@ -148,10 +148,10 @@ def _typed(annotation: Any, value: Any, current: Any, *, insist: bool) -> Any:
     except Exception:
         return value  # Pydantic cannot read the annotation, or the graph itself does not keep to it.
     try:
-        typed = adapter.validate_python(value)
-        if _objects_in(plain(typed)) > _objects_in(plain(value)):
-            return typed
-        if insist and typed != value and type(typed) is not type(value):
+        built = adapter.validate_python(value)
+        if _objects_in(plain(built)) > _objects_in(plain(value)):
+            return built
+        if insist and built != value and type(built) is not type(value):
             adapter.validate_python(value, strict=True)  # It passed only by conversion, as "3" does for an int.
     except (ValidationError, TypeError):  # LangChain's message union raises TypeError for {"role": …, "content": …}.
         if insist and value is not None:

@@ -6,9 +6,10 @@ import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
+import xxhash
 from langchain_core.runnables import RunnableConfig
 from langgraph.cache.memory import InMemoryCache
 from langgraph.checkpoint.base import BaseCheckpointSaver
@@ -19,8 +20,9 @@ from langgraph.store.memory import InMemoryStore
 
 from backedge.errors import AmbiguousTargetError, BackedgeError
 from backedge.model import GraphInfo, secrets
+from backedge.model.conventions import namespace_of
 from backedge.model.location import Location
-from backedge.model.protocol import CheckpointAddress, Loaded, LoadFailed, Program
+from backedge.model.protocol import CheckpointAddress, Fork, Loaded, LoadFailed, Program
 from backedge.probe.describe import describe
 from backedge.probe.failures import failure_of
 from backedge.probe.host import configs
@@ -29,6 +31,7 @@ from backedge.probe.host.factories import Offer, RunOnLoop, build, is_callable
 from backedge.probe.host.loader import find
 from backedge.probe.host.longterm import FileStore, Overlay, store_for
 from backedge.probe.host.storage import Storage
+from backedge.probe.intercept.fingerprint import fingerprint
 from backedge.probe.internals import Graph
 from backedge.probe.internals.hosting import serializer_of, trusting
 from backedge.probe.serde import Unstorable
@@ -50,6 +53,8 @@ class Hosted:
     context: Any
     rebuild: Callable[[Mapping[str, Any], ExitStack], Graph] | None = None
     """It calls the factory again with a run's config, as an Agent Server does."""
+    models: dict[str, Any] = field(default_factory=dict)
+    """By name, the models that its runs have called."""
 
     def loaded(self) -> Loaded:
         return self.report
@@ -81,6 +86,29 @@ class Hosted:
         return any(
             graph.step_timeout or any(getattr(node, "timeout", None) for node in graph.nodes.values())
             for graph in _levels(self.graph)
+        )
+
+    @functools.cached_property
+    def routing(self) -> dict[str, str]:
+        """As in `Launch`."""
+        levels = [
+            ("", self.graph),
+            *((f"{ns.replace('|', '/')}/", sub) for ns, sub in self.graph.get_subgraphs(recurse=True)),
+        ]
+        return {
+            prefix + node: fingerprint(*(branch.path for branch in branches.values()))
+            + xxhash.xxh3_64_hexdigest(ascii([branch.ends for branch in branches.values()]).encode())
+            for prefix, level in levels
+            for node, branches in getattr(getattr(level, "builder", None), "branches", {}).items()
+            if branches
+        }
+
+    def has_new_routers(self, fork: Fork) -> bool:
+        """Says whether the route from a checkpoint was chosen by other code than would choose it now."""
+        paths = ["/".join([*namespace_of(fork.place.ns), node]) for node in fork.authors]
+        known = fork.routing
+        return known is not None and any(
+            self.routing[path] != known.get(path) for path in paths if path in self.routing
         )
 
     def resume_value(self, answers: Mapping[str, Any], waiting: int) -> Any:
@@ -131,7 +159,7 @@ def host(
         built = build(found, offer, briefly if is_rebuilt else resources, run)
         equipped, info = _equip(built.graph, program, store), describe(built.graph)
 
-    files = users_files()
+    files = users_files() if location else {}  # A graph that is given cannot be reloaded.
     forget_fresh_bytecode(files, began_ns)
     if graph_id:
         context = configs.server_context(built.graph, context)

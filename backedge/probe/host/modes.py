@@ -71,7 +71,7 @@ def _is_middleware(part: Any) -> bool:
 
 def _is_stub(method: Any) -> bool:
     """Whether all that it does is raise."""
-    names = set(method.__code__.co_names)
+    names = set(inspect.unwrap(method).__code__.co_names)
     return bool(names) and names <= {"NotImplementedError", "RuntimeError"}
 
 

@@ -23,7 +23,8 @@ def check_input(hosted: Hosted, given: object) -> None:
 
 def check_resume(hosted: Hosted, thread_id: str, resume: Resume) -> set[str]:
     """Returns the ids of the interrupts that wait."""
-    secrets.refuse_mask(dict(resume.answers))
+    if not resume.is_recorded:
+        secrets.refuse_mask(dict(resume.answers))
     head = _read(hosted, hosted.config(thread_id))
     pending = pending_interrupts(head.checkpoint, head.pending_writes or [])
     if problem := resume_problem(thread_id, resume.head_id, resume.answers, head.checkpoint["id"], pending):

@@ -16,7 +16,7 @@ from langgraph.types import Command
 from backedge.errors import BackedgeError
 from backedge.model import Edited, Ending, Failure, Launch
 from backedge.model.conventions import namespace_of, next_nodes
-from backedge.model.protocol import Ended, Fork, Listener, Refused, Remark, Resume, Run, SetBreakpoints, Start
+from backedge.model.protocol import Ended, Fork, Listener, Refused, Remark, Restore, Resume, Run, SetBreakpoints, Start
 from backedge.probe.failures import failure_of
 from backedge.probe.gate import Gate
 from backedge.probe.host.edits import check_edits, store_edits
@@ -24,13 +24,16 @@ from backedge.probe.host.factories import RunOnLoop
 from backedge.probe.host.hosted import Hosted
 from backedge.probe.host.modes import Mode, is_cured_by, needs_async
 from backedge.probe.host.preconditions import check_fork, check_input, check_resume
+from backedge.probe.host.recorded import recorded_input, restore
 from backedge.probe.host.saver import HostSaver
+from backedge.probe.intercept.exchange import Asker
+from backedge.probe.intercept.freezing import from_stored
 from backedge.probe.internals.hosting import forked
 from backedge.probe.internals.loops import streaming_request
 from backedge.probe.journal import Journal
 from backedge.probe.level import Level
 from backedge.probe.recorder import Recorder
-from backedge.probe.recording import Recording, learn_secrets
+from backedge.probe.recording import Recording, key_names, learn_secrets
 from backedge.probe.usercode import is_users
 from backedge.store.saver import StoreSaver
 
@@ -38,9 +41,9 @@ from backedge.store.saver import StoreSaver
 class HostedRun:
     """It can be steered and stopped from any thread, as soon as it is asked for."""
 
-    def __init__(self, command: Run, emit: Listener, breakpoints: Callable[[], SetBreakpoints]) -> None:
+    def __init__(self, command: Run, emit: Listener, breakpoints: Callable[[], SetBreakpoints], asker: Asker) -> None:
         self.command, self.gate = command, Gate(command.run_id, command.stride, emit)
-        self._emit, self._breakpoints = emit, breakpoints
+        self._emit, self._breakpoints, self._asker = emit, breakpoints, asker
         self._cancel: Callable[[], object] = lambda: None
         self._branch_id = ""
         self._paused_by: BaseException | None = None
@@ -73,12 +76,15 @@ class HostedRun:
         saver = storage.saver if isinstance(storage.saver, StoreSaver) else HostSaver(storage.saver, storage.explained)
         journal = Journal(saver, storage.notebook, self.command.thread_id)
         launch = Launch(hosted.program.target, hosted.info, dict(hosted.program.settings))
+        launch = replace(launch, keeps_answers=True, key_names=key_names(), routing=hosted.routing)
         self._graph = hosted.graph.copy({"checkpointer": HostSaver(storage.saver, storage.explained, self._branching)})
         self._mode: Mode = hosted.program.mode or (
             "async" if hosted.prefers_async or needs_async(hosted.graph) else "sync"
         )
         self._run = Recording(journal, launch, self.gate, self._emit, self._breakpoints, self.command.visits, True)
         self._run.attach, self._run.may_linger_inside = self._attach, not hosted.has_time_limits
+        self._run.replaying = (self._asker, self.command.asking) if self.command.asking else None
+        self._run.models, self._run.steps_left = hosted.models, self.command.most_steps
         self._recorder = Recorder(self._run)
 
     def _attempt(self, on_loop: RunOnLoop) -> BaseException | None:
@@ -99,17 +105,26 @@ class HostedRun:
     def _begin(self, on_loop: RunOnLoop) -> tuple[Any, RunnableConfig]:
         """Returns the input and config to invoke the graph with. Raises where the run must not start."""
         hosted, action, thread_id = self._hosted, self.command.action, self.command.thread_id
+        if isinstance(action, Restore):
+            restore(self._graph, hosted.config(thread_id), action)
+            return None, hosted.config(thread_id)
+        if isinstance(action, Start) and action.is_recorded:
+            return recorded_input(self._graph, action.input), hosted.config(thread_id)
         if isinstance(action, Start):
             check_input(hosted, action.input)
             return action.input, hosted.config(thread_id)
         if isinstance(action, Resume):
             waiting = check_resume(hosted, thread_id, action)
-            answer = hosted.resume_value(action.answers, len(waiting))
+            answer = hosted.resume_value(
+                from_stored(action.answers) if action.is_recorded else action.answers, len(waiting)
+            )
+            update = [(name, from_stored(value)) for name, value in action.update]
+            command: Command[Any] = Command(resume=answer if action.answers else None, update=update or None)
             # By thread id alone: naming the head's checkpoint would fork it.
-            return Command(resume=answer) if action.answers else None, hosted.config(thread_id)
+            return command if action.answers or update else None, hosted.config(thread_id)
         config = hosted.config(thread_id, action.place)
         saved = check_fork(hosted, config)
-        if action.edits:
+        if action.edits or hosted.has_new_routers(action):
             checked = check_edits(self._graph, hosted.info, config, saved, action)
             run = on_loop if self._mode == "async" else None
             edited = store_edits(self._graph, config, saved, action, checked.writes, run)

@@ -26,7 +26,9 @@ from backedge.model.protocol import (
     SetBreakpoints,
     Stop,
     StoreItem,
+    TryCall,
 )
+from backedge.model.replay import Verdict
 from backedge.probe import dispatch
 from backedge.probe.capture import capture_output
 from backedge.probe.failures import failure_of
@@ -36,6 +38,8 @@ from backedge.probe.host.hosted import Hosted, host, load_failure
 from backedge.probe.host.preconditions import check_fork
 from backedge.probe.host.run import HostedRun
 from backedge.probe.host.saver import HostSaver
+from backedge.probe.intercept.exchange import Asker
+from backedge.probe.intercept.trials import try_call
 from backedge.probe.serde import plain
 from backedge.probe.terminal import Terminal
 from backedge.remarks import remarks_to
@@ -47,6 +51,7 @@ class Runner:
     def __init__(self, program: Program, emit: Listener, on_loop: RunOnLoop) -> None:
         self._program, self._emit, self._on_loop = program, emit, on_loop
         self._terminal = Terminal(emit)
+        self._asker = Asker(emit)
         self._breakpoints = SetBreakpoints((), stop_when_stuck=False)
         self._hosted: Future[Hosted] = Future()
         self._waiting: queue.SimpleQueue[HostedRun | None] = queue.SimpleQueue()
@@ -96,7 +101,7 @@ class Runner:
             case Run() if run:
                 self._emit(Refused("A run is already going.", run_id=command.run_id))
             case Run():
-                self._run = HostedRun(command, self._emit, lambda: self._breakpoints)
+                self._run = HostedRun(command, self._emit, lambda: self._breakpoints, self._asker)
                 self._waiting.put(self._run)
             case Proceed(stride, release) if run and command.run_id in ("", run.command.run_id):
                 run.gate.proceed(stride, release=release)
@@ -108,12 +113,17 @@ class Runner:
                 self._terminal.grant(device)
             case PreviewEdit(ticket):
                 self._reply(ticket, lambda hosted: _preview(hosted, command))
+            case Verdict():
+                self._asker.settle(command)
+            case TryCall(ticket):
+                self._reply(ticket, lambda hosted: try_call(command, hosted.models))
             case ListStore(ticket):
                 self._reply(ticket, lambda hosted: _list_store(hosted, ticket))
 
     def close(self) -> None:
         if run := self._run:
             run.stop()
+        self._asker.close()
         self._waiting.put(None)
 
     def _reply(self, ticket: int, work: Callable[[Hosted], Reply]) -> None:

@@ -52,14 +52,16 @@ def forks_delta_channels() -> bool:
     return hasattr(langgraph.pregel._checkpoint, "delta_channels_with_pending_writes")
 
 
-def with_editor(graph: Graph, authors: Sequence[str], writes: Mapping[str, Any], sends: Iterable[Send]) -> Graph:
-    """A copy of the graph in which updating the state as `authors[0]` makes `writes`, then routes as all of them do.
+def with_editor(
+    graph: Graph, authors: Sequence[str], writes: Mapping[str, Any], sends: Iterable[Send], *, routes: bool = True
+) -> Graph:
+    """A copy of the graph in which updating the state as `authors[0]` makes `writes`, then `routes` as they all do.
 
     A plain `update_state` drops the routes of all but one node, those that a `Command` chose, and, as START, any key
     outside the input schema. It also validates the old state, which may be the very thing that is being mended.
     """
     first = ChannelWrite((*(ChannelWriteEntry(name, value) for name, value in writes.items()), *sends))
-    writers = [first, *(writer for author in authors for writer in graph.nodes[author].writers)]
+    writers = [first, *(writer for author in authors if routes for writer in graph.nodes[author].writers)]
     nodes = {name: node.copy({"mapper": None}) for name, node in graph.nodes.items()}
     return graph.copy({"nodes": {**nodes, authors[0]: nodes[authors[0]].copy({"writers": writers})}})
 

@@ -9,10 +9,10 @@ from typing import Any
 from langchain_core.outputs import Generation
 from pydantic import BaseModel, PydanticUserError
 
+from backedge.model.messages import STOP_REASON_KEYS
 from backedge.model.secrets import mask_payload
 from backedge.probe.serde import safe_repr
 
-_STOP_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason")
 _OF_TOOL_CALLS = ("tool_calls", "function_call")
 
 
@@ -44,7 +44,7 @@ def reply_fields(first: Generation) -> dict[str, Any]:
 
 def _stop_reason(said: Mapping[str, Any]) -> str | None:
     incomplete = said.get("incomplete_details")  # OpenAI's Responses API.
-    reasons = (incomplete.get("reason") if isinstance(incomplete, Mapping) else None, *map(said.get, _STOP_KEYS))
+    reasons = (incomplete.get("reason") if isinstance(incomplete, Mapping) else None, *map(said.get, STOP_REASON_KEYS))
     return next((str(reason) for reason in reasons if reason), None)
 
 

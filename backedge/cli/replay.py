@@ -1,0 +1,145 @@
+"""`backedge replay`."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import click
+
+from backedge import targets
+from backedge.cli.as_json import replay_json
+from backedge.cli.export import keep_secrets_option
+from backedge.cli.options import (
+    config_option,
+    context_option,
+    db_option,
+    limit_option,
+    mode_option,
+    python_option,
+    runnable_config,
+    settings_option,
+)
+from backedge.cli.output import json_option, pass_on, say, say_json
+from backedge.cli.watch import check_out, wait_for_exit, write_out
+from backedge.debugger.debugger import Debugger
+from backedge.drivers.process import RunnerDriver
+from backedge.drivers.watch import Rerun, WatchDriver, why_no_runs
+from backedge.history.thread import History
+from backedge.model import ThreadQuery
+from backedge.paths import scratch_home
+from backedge.replaying import names_a_file, open_recording, policy_for, program_for, replay_graph
+from backedge.replays.commands import Original, Pairing, with_siblings
+from backedge.replays.keys import variables_for
+from backedge.replays.results import Replayed
+from backedge.replays.tape import Policy
+from backedge.sources.address import open_database, prepare
+from backedge.sources.base import Source, all_threads
+
+_COMMAND = "backedge.command"
+_STDERR = 2
+
+
+class _TakesACommand(click.Command):
+    """Click drops `--`, which is all that tells a command from a target."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if "--" in args:
+            args, ctx.meta[_COMMAND] = args[: args.index("--")], args[args.index("--") + 1 :]
+        return super().parse_args(ctx, args)
+
+
+@click.command(cls=_TakesACommand)
+@click.argument("recording")
+@click.argument("target", required=False, metavar="(TARGET | -- COMMAND...)")
+@click.option("--live", is_flag=True, help="Let a call that has no recorded answer go out.")
+@click.option("--rerun", multiple=True, metavar="NAME", help="Make this tool's or node's calls again. Once for each.")
+@click.option(
+    "--allow-port",
+    "open_ports",
+    multiple=True,
+    type=click.IntRange(1, 65535),
+    metavar="PORT",
+    help="Let connections to this port through, as to the program's own database. Once for each.",
+)
+@click.option("--thread", "thread_id", metavar="ID", help="Replay only this thread of the file.")
+@click.option("--out", type=click.Path(path_type=Path), metavar="FILE", help="Write the new threads to this new file.")
+@keep_secrets_option
+@db_option
+@config_option
+@context_option
+@limit_option
+@python_option
+@mode_option
+@settings_option
+@json_option
+def replay(
+    recording: str,
+    target: str | None,
+    live: bool,
+    rerun: tuple[str, ...],
+    open_ports: tuple[int, ...],
+    thread_id: str | None,
+    out: Path | None,
+    keep_secrets: bool,
+    db: str | None,
+    as_json: bool,
+    **of_target: Any,
+) -> None:
+    """Run a recording again for free, and say where the code now differs.
+
+    RECORDING is a thread's id, or a file from `export` or `record --out`. It exits with 1 if a run diverges.
+    """
+    command = click.get_current_context().meta.get(_COMMAND)
+    if bool(command) == bool(target):
+        raise click.UsageError("Give either a TARGET, such as app.py:graph, or `--` and a command.")
+    if command and (given := [name for name, value in of_target.items() if value is not None]):
+        raise click.UsageError(f"--{given[0].replace('_', '-')} is for a TARGET. A command sets up its own graph.")
+    check_out(out, keep_secrets=keep_secrets)
+    has_diverged = False
+    with open_recording(recording, db, thread_id) as recorded, scratch_home(), closing(open_database(None)) as source:
+        policy = policy_for(recorded, live=live, rerun=rerun, open_ports=open_ports)
+        if command:
+            is_whole = thread_id is None and db is None and names_a_file(recording)
+            results = _replay_command(recorded, source, command, policy, is_whole=is_whole, is_quiet=as_json)
+        else:
+            results = _replay_target(recorded, source, targets.normalise(target or ""), policy, **of_target)
+        for result in results:
+            has_diverged |= result.divergence is not None
+            say_json(replay_json(result)) if as_json else say(str(result))
+        if out:
+            write_out(source, [each.id for each in all_threads(source, ThreadQuery())], out, keep_secrets=keep_secrets)
+    sys.exit(int(has_diverged))
+
+
+def _replay_target(
+    recorded: Sequence[History], source: Source, target: str, policy: Policy, **options: Any
+) -> Iterator[Replayed]:
+    config = runnable_config(options.pop("config") or {}, options.pop("recursion_limit"))
+    program = program_for(target, config=config, **options)
+    return replay_graph(
+        recorded, source, RunnerDriver(program, variables_for(recorded, policy)), program, policy, pass_on
+    )
+
+
+def _replay_command(
+    recorded: Sequence[History],
+    source: Source,
+    command: Sequence[str],
+    policy: Policy,
+    *,
+    is_whole: bool,
+    is_quiet: bool,
+) -> Iterator[Replayed]:
+    """One thread of a command is replayed with the others' answers at hand, since the command will make those too."""
+    histories = recorded if is_whole else with_siblings(recorded[0])
+    pairing = Pairing([Original.read(each, with_failures=True) for each in histories], source, policy)
+    rerun = Rerun(policy.asking, variables_for(histories, policy), stdout=_STDERR if is_quiet else None)
+    driver = WatchDriver(command, prepare(None), inherit=True, rerun=rerun)
+    with closing(Debugger(driver, answerer=pairing)) as debugger:
+        if status := wait_for_exit(debugger, driver):
+            say(f"backedge: the command ended with status {status}.", err=True)
+    if not debugger.runs:
+        say(f"backedge: {why_no_runs(len(debugger.processes))}", err=True)
+    return pairing.results([each.thread_id for each in recorded], debugger.blocked, is_whole=is_whole)

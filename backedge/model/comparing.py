@@ -1,0 +1,88 @@
+"""Sets aside what differs on every run and means nothing, such as the ids that LangChain and providers generate."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+from backedge.model.messages import is_message
+from backedge.model.secrets import with_masks_alike
+from backedge.model.values import MAX_DEPTH, Object, Value, same
+
+_ID_KEYS = frozenset({"id", "tool_call_id", "tool_use_id", "call_id"})
+_USERS_KEYS = frozenset({"args", "input", "artifact"})
+"""What a message holds under these is the user's data, in which an id may well matter."""
+_ABOUT_THE_CALL = ("response_metadata", "usage_metadata")
+_ADDRESS = re.compile(r" at 0x[0-9a-f]+(?=>)")
+
+
+def with_ids_of(reference: Value, value: Value) -> Value:
+    """Returns `value` with the ids in its messages replaced, in order of appearance, by those in `reference`.
+
+    An id that both have stays, and equal ids stay equal, so a result that answers another call still differs.
+    """
+    theirs, ours = ids_in(reference), ids_in(value)
+    unmatched = ([each for each in own if each not in other] for own, other in ((ours, theirs), (theirs, ours)))
+    renames = dict(zip(*unmatched, strict=False))
+    return renamed(value, lambda id_: renames.get(id_, id_)) if renames else value
+
+
+def same_but_for_ids(left: Value, right: Value) -> bool:
+    return same(left, right) or same(left, with_ids_of(left, right))
+
+
+def ids_in(value: Value) -> dict[str, str]:
+    """Returns the ids in a value's messages, in order of appearance."""
+    found: dict[str, str] = {}
+    renamed(value, lambda id_: found.setdefault(id_, id_))
+    return found
+
+
+def renamed(value: Value, rename: Callable[[str], str], in_message: bool = False, depth: int = 0) -> Value:
+    """Returns a copy with other ids in its messages."""
+    in_message = in_message or is_message(value)
+
+    def part(key: object, item: Value) -> Value:
+        if in_message and key in _ID_KEYS and isinstance(item, str):
+            return rename(item)
+        return renamed(item, rename, in_message and key not in _USERS_KEYS, depth + 1)
+
+    if depth >= MAX_DEPTH:
+        return value
+    if isinstance(value, Object):
+        return replace(value, fields={key: part(key, item) for key, item in value.fields.items()})
+    if isinstance(value, dict):
+        return {key: part(key, item) for key, item in value.items()}
+    return [part(None, item) for item in value] if isinstance(value, list) else value
+
+
+def comparable(value: Value, mask: Callable[[str], str] = str) -> Value:
+    """Returns a form of a value that is the same in any process. `mask` is applied to all its text.
+
+    Generated ids become numbers. What a provider said about a call goes, as do addresses and the names of modules.
+    """
+    numbers: dict[str, str] = {}
+    return renamed(_steady(value, mask, 0), lambda id_: numbers.setdefault(id_, f"#{len(numbers) + 1}"))
+
+
+def _steady(value: Value, mask: Callable[[str], str], depth: int) -> Value:
+    if isinstance(value, str):
+        return mask(_ADDRESS.sub("", with_masks_alike(value)))
+    if not isinstance(value, list | tuple | dict | Object) or depth >= MAX_DEPTH:
+        return value
+    if isinstance(value, list | tuple):
+        return [_steady(item, mask, depth + 1) for item in value]
+    fields = value.fields if isinstance(value, Object) else value
+    if is_message(value):
+        # A message gets its id whenever a reducer first sees it. Only a removal refers to one.
+        idle = _ABOUT_THE_CALL if fields.get("type") == "remove" else (*_ABOUT_THE_CALL, "id")
+        fields = {key: item for key, item in fields.items() if key not in idle}
+    elif isinstance(value, Object) and value.name in ("Unstorable", "Interrupt"):
+        fields = {key: item for key, item in fields.items() if key not in ("token", "id")}
+    pairs = [
+        (_steady(key, mask, depth) if isinstance(key, str) else key, _steady(item, mask, depth + 1))
+        for key, item in fields.items()
+    ]
+    # Keys that a mask has made alike must not hide each other's values.
+    steady: Value = dict(sorted(pairs, key=lambda pair: str(pair[0])))
+    steady = steady if len(steady) == len(pairs) else {"items": [list(pair) for pair in pairs]}
+    return Object("", value.name, steady) if isinstance(value, Object) else steady

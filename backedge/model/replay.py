@@ -1,0 +1,69 @@
+"""The part of the protocol by which a probe has its calls answered from a recording.
+
+The probe asks before each call, and Backedge decides. So one place matches requests, for every process of a program.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from backedge.model.notes import Answer, Call, Reuse
+
+
+@dataclass(frozen=True)
+class Asking:
+    """Has a run ask before each of its calls."""
+
+    offline: bool = False
+    """It also asks before it opens any connection."""
+    open_ports: tuple[int, ...] = ()
+    """It need not ask about these."""
+
+
+@dataclass(frozen=True)
+class Asked:
+    """A call waits for its `Verdict`."""
+
+    ticket: int
+    run_id: str
+    thread_id: str
+    checkpoint_id: str
+    call: Call
+    streams: bool = False
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """With neither an answer nor a refusal, the call is made."""
+
+    ticket: int
+    run_id: str
+    answer: Answer | None = None
+    reuse: Reuse | None = None
+    inner: tuple[Call, ...] = ()
+    """The calls that a reused tool had made. They are noted again, so that the new branch is a whole recording."""
+    seconds: float = 0.0
+    """How long the recorded call took."""
+    why_made: str = ""
+    refusal: str = ""
+
+
+@dataclass(frozen=True)
+class Blocked:
+    """The probe has stopped something without asking: a connection from outside any run, or an unusable answer."""
+
+    message: str
+    thread_id: str | None = None
+    checkpoint_id: str = ""
+    path: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A recorded model call as a person has edited it, to be sent once."""
+
+    recorded_model: str
+    model: str
+    messages: tuple[dict[str, Any], ...]
+    """As LangChain's `convert_to_messages` takes them."""
+    parameters: dict[str, Any] = field(default_factory=dict)
+    tools: tuple[Any, ...] = ()

@@ -1,0 +1,198 @@
+"""Tells whether the code behind a tool or a router has changed, by a digest of its source and of all that it names.
+
+It follows names through the user's files, to helpers, classes and the statements that set constants. It reads source
+and never values, since a counter or an address differs from run to run. Comments and layout do not count.
+"""
+
+import ast
+import functools
+import importlib.machinery
+import inspect
+import os
+import sys
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from types import CodeType, FunctionType, MethodType
+
+import xxhash
+
+from backedge.probe.usercode import is_users, may_be_stale
+
+_Bindings = dict[str, list[ast.AST]]
+"""By name, the statements of one scope that set or change it."""
+_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
+_HOLDERS = ("func", "afunc", "coroutine", "__wrapped__")
+"""The attributes in which tools, runnables and decorators keep the function that they call."""
+
+
+def fingerprint(*callables: object) -> str:
+    """Libraries' code adds nothing. A file that was saved after it may have been loaded gives a digest of its own."""
+    source = _Source()
+    for each in callables:
+        source.add_object(each)
+    return xxhash.xxh3_64_hexdigest("\n".join(sorted(source.texts)).encode(errors="replace"))
+
+
+class _Source:
+    def __init__(self) -> None:
+        self.texts: set[str] = set()
+        self._seen: dict[object, object] = {}
+
+    def add_object(self, value: object) -> None:
+        if value is None or not self._is_new(id(value), value):
+            return
+        if isinstance(value, MethodType):
+            parts = [value.__func__, value.__self__ if isinstance(value.__self__, type) else type(value.__self__)]
+        elif isinstance(value, FunctionType):
+            self._add_function(value.__code__)
+            parts = [getattr(value, "__wrapped__", None), *_enclosed_functions(value)]
+        elif isinstance(value, type):
+            self._add_class(value)
+            parts = list(value.__bases__)
+        else:
+            parts = [type(value), *(inspect.getattr_static(value, name, None) for name in _HOLDERS)]
+            parts += [value.func] if isinstance(value, functools.partial) else []
+        for part in parts:
+            self.add_object(part)
+
+    def _add_function(self, code: CodeType) -> None:
+        file = Path(code.co_filename)
+        if not (file.is_file() or code.co_filename.startswith("<frozen")):  # As with `python -c`.
+            constants = [each for each in code.co_consts if isinstance(each, str | int | float)]
+            self.texts.add(repr((code.co_code, code.co_names, constants)))
+        elif is_users(code.co_filename):
+            for node, scopes in self._definitions(file):
+                first = min(each.lineno for each in [node, *getattr(node, "decorator_list", ())])
+                if first == code.co_firstlineno and not isinstance(node, ast.ClassDef):
+                    self._add(file, scopes, node)
+
+    def _add_class(self, kind: type) -> None:
+        name = getattr(sys.modules.get(kind.__module__), "__file__", None)
+        if name and name.endswith(".py") and is_users(name):
+            for node, scopes in self._definitions(Path(name)):
+                if isinstance(node, ast.ClassDef) and node.name == kind.__name__:
+                    self._add(Path(name), scopes, node)
+
+    def _add(self, file: Path, scopes: Sequence[_Bindings], node: ast.AST) -> None:
+        if self._is_new(id(node), node):
+            self.texts.add(ast.unparse(node))
+            inner = [*scopes, _bindings(node)] if isinstance(node, _SCOPES) else scopes
+            for chain in set(_chains(node)):
+                self._follow(file, inner, chain)
+
+    def _follow(self, file: Path, scopes: Sequence[_Bindings], chain: Sequence[str]) -> None:
+        name, *rest = chain
+        depth = next((depth for depth in range(len(scopes), 0, -1) if name in scopes[depth - 1]), 0)
+        for statement in scopes[depth - 1][name] if depth else scopes[0].get("*", ()):
+            if not isinstance(statement, ast.Import | ast.ImportFrom):
+                self._add(file, scopes[:depth], statement)
+                continue
+            alias = next(each for each in statement.names if _bound_by(each) in (name, "*"))
+            if isinstance(statement, ast.Import):
+                self._follow_import(None, [*(alias.name.split(".") if alias.asname else [name]), *rest])
+            else:
+                package = file.parents[statement.level - 1] if statement.level else None
+                path = statement.module.split(".") if statement.module else []
+                self._follow_import(package, [*path, name if alias.name == "*" else alias.name, *rest])
+
+    def _follow_import(self, module: Path | None, chain: Sequence[str]) -> None:
+        """`module` is a path with no suffix, or None for the top. Nothing is imported."""
+        if module is None:
+            module, chain = _top_module(chain[0]), chain[1:]
+        if module is None or not chain or not is_users(str(module)) or not self._is_new((module, *chain), None):
+            return
+        file = module / "__init__.py" if module.is_dir() else module.with_suffix(".py")
+        if file.is_file():
+            self._follow(file, [_bindings(self._tree(file))], chain)
+        if module.is_dir():
+            self._follow_import(module / chain[0], chain[1:])
+
+    def _definitions(self, file: Path) -> Iterator[tuple[ast.stmt | ast.expr, list[_Bindings]]]:
+        tree = self._tree(file)
+        waiting: list[tuple[ast.AST, list[_Bindings]]] = [(tree, [_bindings(tree)])]
+        while waiting:
+            parent, scopes = waiting.pop()
+            for node in _within(parent):
+                if isinstance(node, _SCOPES):
+                    yield node, scopes
+                    waiting.append((node, scopes if isinstance(node, ast.ClassDef) else [*scopes, _bindings(node)]))
+
+    def _tree(self, file: Path) -> ast.Module:
+        with suppress(OSError, SyntaxError, ValueError):
+            if not may_be_stale(file):
+                return _parsed(file, file.stat().st_mtime_ns)
+        self.texts.add(os.urandom(8).hex())
+        return ast.Module([], [])
+
+    def _is_new(self, key: object, kept_alive: object) -> bool:
+        is_new, self._seen[key] = key not in self._seen, kept_alive
+        return is_new
+
+
+@functools.lru_cache(maxsize=64)
+def _parsed(file: Path, _changed_ns: int) -> ast.Module:
+    tree = ast.parse(file.read_bytes())
+    for node in ast.walk(tree):
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) and ast.get_docstring(node):
+            node.body = node.body[1:] or [ast.Pass()]  # A tool's is part of the model's request instead.
+    return tree
+
+
+@functools.lru_cache(maxsize=4096)
+def _bindings(scope: ast.AST) -> _Bindings:
+    found: _Bindings = defaultdict(list)
+    for node in _within(scope):
+        match node:
+            case ast.arg(name):
+                found.setdefault(name, [])
+            case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
+                found[name].append(node)
+            case ast.Import(aliases) | ast.ImportFrom(names=aliases):
+                for alias in aliases:
+                    found[_bound_by(alias)].append(node)
+            case ast.Assign() | ast.AnnAssign() | ast.AugAssign():
+                for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+                    is_part = isinstance(target, ast.Subscript | ast.Attribute)
+                    # A function that changes part of a value does not make its name a local one.
+                    for chain in _chains(target) if isinstance(scope, ast.Module) or not is_part else ():
+                        found[chain[0]].append(node)
+    return dict(found)
+
+
+def _within(scope: ast.AST) -> Iterator[ast.AST]:
+    """Yields the nodes of a scope, without entering those that it encloses."""
+    for child in ast.iter_child_nodes(scope):
+        yield child
+        if not isinstance(child, _SCOPES):
+            yield from _within(child)
+
+
+def _chains(tree: ast.AST) -> Iterator[tuple[str, ...]]:
+    """Yields each name, and each dotted name such as `prompts.SYSTEM`."""
+    for node in ast.walk(tree):
+        attributes: list[str] = []
+        while isinstance(node, ast.Attribute):
+            attributes, node = [node.attr, *attributes], node.value
+        if isinstance(node, ast.Name):
+            yield (node.id, *attributes)
+
+
+def _bound_by(alias: ast.alias) -> str:
+    return alias.asname or alias.name.partition(".")[0]
+
+
+def _top_module(name: str) -> Path | None:
+    spec = getattr(sys.modules.get(name), "__spec__", None) or importlib.machinery.PathFinder.find_spec(name)
+    folders = list(spec.submodule_search_locations or ()) if spec else []
+    if folders:
+        return Path(folders[0])
+    return Path(spec.origin).with_suffix("") if spec and spec.has_location and spec.origin else None
+
+
+def _enclosed_functions(function: FunctionType) -> Iterator[object]:
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # The cell is empty.
+            if isinstance(cell.cell_contents, FunctionType | MethodType | functools.partial):
+                yield cell.cell_contents

@@ -1,0 +1,171 @@
+"""Records and answers the calls of LangChain's chat models. A whole reply can be given as a stream, and the reverse."""
+
+from __future__ import annotations
+
+import copy
+import json
+import sys
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from functools import partial
+from typing import Any
+
+from langchain_core.language_models.chat_models import BaseChatModel, generate_from_stream
+from langchain_core.messages import AIMessageChunk, BaseMessageChunk
+from langchain_core.messages.tool import tool_call_chunk
+from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
+from pydantic import BaseModel
+
+from backedge.model import Answer, secrets
+from backedge.probe.intercept.exchange import Exchange
+from backedge.probe.intercept.freezing import freeze, thaw
+from backedge.probe.internals.calls import callers_run_manager, describes_itself, wrap_models
+from backedge.probe.scopes import is_going_out, unclaimed
+from backedge.probe.usercode import is_users
+
+_END: Any = object()
+
+
+def intercept_models() -> None:
+    """Call this as each call starts, since its class may be new."""
+    wrap_models(BaseChatModel, *(partial(_intercepting, each) for each in (_whole, _awhole, _stream, _astream)))
+
+
+def freeze_result(result: ChatResult) -> dict[str, Any]:
+    generations = [_freeze_generation(each) for each in result.generations]
+    return {"generations": generations, "llm_output": freeze(result.llm_output, exact=False)}
+
+
+def _intercepting(handler: Callable[..., Any], original: Any) -> Any:
+    def method(model: BaseChatModel, *args: Any, **kwargs: Any) -> Any:
+        exchange = None if is_going_out() else unclaimed(callers_run_manager(), "model")
+        if exchange is None:
+            return original(model, *args, **kwargs)
+        exchange.claim(arguments=exchange.run.guarded(_settings, model))
+        if exchange.run.models is not None:
+            exchange.run.models[exchange.call.name] = model
+        return handler(exchange, partial(original, model, *args, **kwargs), kwargs)
+
+    return method
+
+
+def _whole(exchange: Exchange, make: Callable[[], ChatResult], kwargs: Mapping[str, Any]) -> ChatResult:
+    if answer := exchange.recorded():
+        exchange.conclude(answer)
+        return exchange.built(_as_result, answer, kwargs)
+    with exchange.making():
+        result = make()
+    exchange.keep(freeze_result, result)
+    return result
+
+
+async def _awhole(exchange: Exchange, make: Callable[[], Awaitable[ChatResult]], kwargs: Mapping[str, Any]) -> Any:
+    if answer := await exchange.arecorded():
+        await exchange.aconclude(answer)
+        return exchange.built(_as_result, answer, kwargs)
+    with exchange.making():
+        result = await make()
+    exchange.keep(freeze_result, result)
+    return result
+
+
+def _stream(exchange: Exchange, make: Callable[[], Iterator[Any]], kwargs: Mapping[str, Any]) -> Iterator[Any]:
+    exchange.is_streaming = True
+    if answer := exchange.recorded(streams=True):
+        yield from exchange.built(_as_chunks, answer, kwargs)
+        exchange.conclude(answer)
+        return
+    with exchange.making():
+        chunks = iter(make())
+    while True:
+        with exchange.making():
+            chunk = next(chunks, _END)
+        if chunk is _END:
+            return exchange.keep()
+        exchange.keep_chunk(_freeze_generation, chunk)
+        yield chunk
+
+
+async def _astream(
+    exchange: Exchange, make: Callable[[], AsyncIterator[Any]], kwargs: Mapping[str, Any]
+) -> AsyncIterator[Any]:
+    exchange.is_streaming = True
+    if answer := await exchange.arecorded(streams=True):
+        for chunk in exchange.built(_as_chunks, answer, kwargs):
+            yield chunk
+        await exchange.aconclude(answer)
+        return
+    with exchange.making():
+        chunks = aiter(make())
+    while True:
+        with exchange.making():
+            chunk = await anext(chunks, _END)
+        if chunk is _END:
+            exchange.keep()
+            return
+        exchange.keep_chunk(_freeze_generation, chunk)
+        yield chunk
+
+
+def _settings(model: BaseChatModel) -> dict[str, Any] | None:
+    """Some providers' models tell callbacks nothing of how they are set up. A user's own may count its calls."""
+    module = type(model).__module__
+    is_providers = not module.startswith("langchain_core") and not is_users(
+        getattr(sys.modules[module], "__file__", "")
+    )
+    if describes_itself(model) or not is_providers or module == "__main__":
+        return None
+    given = {name: getattr(model, name) for name in sorted(model.model_fields_set)}
+    plain = {name: value for name, value in given.items() if isinstance(value, str | int | float)}
+    return {name: value for name, value in plain.items() if not secrets.is_credential(name)}
+
+
+def _freeze_generation(generation: ChatGeneration) -> dict[str, Any]:
+    info = {"info": freeze(generation.generation_info, exact=False)} if generation.generation_info else {}
+    return {"message": freeze(generation.message, exact=False), **info}
+
+
+def _as_result(answer: Answer, kwargs: Mapping[str, Any]) -> ChatResult:
+    if answer.value is None:
+        return generate_from_stream(iter(_as_chunks(answer, kwargs)))
+    generations = [_thaw_generation(ChatGeneration, each) for each in answer.value["generations"]]
+    for generation in generations:
+        _parse(generation, generation.text, kwargs)
+    return ChatResult(generations=generations, llm_output=thaw(answer.value["llm_output"]))
+
+
+def _as_chunks(answer: Answer, kwargs: Mapping[str, Any]) -> list[ChatGenerationChunk]:
+    if answer.value is not None:
+        return [_one_chunk(_as_result(answer, kwargs))]
+    chunks = [_thaw_generation(ChatGenerationChunk, each) for each in answer.chunks]
+    text = "".join(chunk.text for chunk in chunks)
+    for chunk in chunks:
+        _parse(chunk, text, kwargs)
+    return chunks
+
+
+def _thaw_generation(kind: Any, data: Mapping[str, Any]) -> Any:
+    return kind(message=thaw(data["message"]), generation_info=thaw(data.get("info")))
+
+
+def _parse(generation: ChatGeneration, text: str, kwargs: Mapping[str, Any]) -> None:
+    """OpenAI's client turns the text into the class that the program gave it, so the program's class is used again."""
+    schema, extras = kwargs.get("response_format"), generation.message.additional_kwargs
+    if extras.get("parsed") is not None:
+        is_class = isinstance(schema, type) and issubclass(schema, BaseModel)
+        extras["parsed"] = schema.model_validate_json(text) if is_class else json.loads(text)  # type: ignore[union-attr]
+
+
+def _one_chunk(result: ChatResult) -> ChatGenerationChunk:
+    generation = result.generations[0]
+    message: Any = generation.message
+    if not isinstance(message, BaseMessageChunk):
+        calls = [(each, json.dumps(each["args"])) for each in message.tool_calls]
+        calls += [(each, each["args"]) for each in message.invalid_tool_calls]
+        fields = {key: value for key, value in message if key not in ("type", "tool_calls", "invalid_tool_calls")}
+        fields["response_metadata"] = {**copy.deepcopy(result.llm_output or {}), **message.response_metadata}
+        fields["tool_call_chunks"] = [
+            tool_call_chunk(name=each["name"], args=args, id=each["id"], index=index)
+            for index, (each, args) in enumerate(calls)
+        ]
+        message = AIMessageChunk(**fields)
+    return ChatGenerationChunk(message=message, generation_info=generation.generation_info)

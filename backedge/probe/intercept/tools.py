@@ -1,0 +1,165 @@
+"""Records and answers the calls of LangChain's tools, below their validation and callbacks, which stay real."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import xxhash
+from langchain_core.tools import BaseTool
+from langgraph.config import get_stream_writer
+from langgraph.store.base import BaseStore
+
+from backedge.model import Answer, Call, secrets
+from backedge.model.codec import Packed
+from backedge.model.comparing import comparable
+from backedge.model.values import fingerprint as bytes_of
+from backedge.probe.intercept.exchange import Exchange
+from backedge.probe.intercept.fingerprint import fingerprint
+from backedge.probe.intercept.freezing import UnrecordableError, freeze, thaw
+from backedge.probe.internals import calls as private
+from backedge.probe.scopes import current_scope, is_going_out, unclaimed
+from backedge.probe.serde import SERIALIZER, plain
+
+_PLUMBING = ("config", "run_manager", "callbacks")
+_STORE_METHODS = ("batch", "abatch", "aget", "aput", "asearch", "adelete", "alist_namespaces")
+"""The other methods go through `batch`."""
+_codes: dict[int, str] = {}
+
+
+def intercept_tools() -> None:
+    """Call this as each call starts, since its class may be new."""
+    private.wrap_tools(BaseTool, partial(_intercepting, _run), partial(_intercepting, _arun))
+    private.wrap_methods(BaseStore, dict.fromkeys(_STORE_METHODS, _overhearing_the_store))
+
+
+def overhear_reads() -> None:
+    private.overhear_reads(_read_the_state)
+
+
+def must_run(reason: str) -> None:
+    """The tools that the caller runs in have done something that no recorded answer would do again."""
+    if scope := current_scope():
+        for exchange in scope.enclosing():
+            exchange.must_run(reason)
+
+
+def keep_custom(chunk: Any) -> None:
+    """What a tool writes to the custom stream is part of its answer."""
+    scope = current_scope()
+    for exchange in scope.enclosing() if scope else ():
+        if exchange.call.kind == "tool" and exchange.call.reuse is None:
+            exchange.keep_chunk(partial(_freeze, exchange), chunk)
+
+
+def _read_the_state() -> None:
+    must_run("it read the state by itself")
+
+
+def _overhearing_the_store(original: Any) -> Any:
+    def method(*args: Any, **kwargs: Any) -> Any:
+        must_run("it used the store")
+        return original(*args, **kwargs)
+
+    return method
+
+
+def _intercepting(handler: Callable[..., Any], original: Any) -> Any:
+    def method(tool: BaseTool, /, *args: Any, **kwargs: Any) -> Any:
+        exchange = None if is_going_out() else unclaimed(private.callers_run_manager(), "tool")
+        if exchange is None:
+            return original(tool, *args, **kwargs)
+        exchange.claim(**(exchange.run.guarded(_request, tool, exchange.call, args, kwargs) or {}))
+        return handler(exchange, partial(original, tool, *args, **kwargs), partial(_freeze_result, exchange, tool))
+
+    return method
+
+
+def _run(exchange: Exchange, make: Callable[[], Any], freeze_result: Callable[[Any], Any]) -> Any:
+    if answer := exchange.recorded():
+        exchange.built(_write_custom, answer)
+        exchange.conclude(answer)
+        return exchange.built(thaw, answer.value)
+    with _running(exchange):
+        result = make()
+    exchange.keep(freeze_result, result)
+    return result
+
+
+async def _arun(exchange: Exchange, make: Callable[[], Awaitable[Any]], freeze_result: Callable[[Any], Any]) -> Any:
+    if answer := await exchange.arecorded():
+        exchange.built(_write_custom, answer)
+        await exchange.aconclude(answer)
+        return exchange.built(thaw, answer.value)
+    with _running(exchange):
+        result = await make()
+    exchange.keep(freeze_result, result)
+    return result
+
+
+@contextmanager
+def _running(exchange: Exchange) -> Iterator[None]:
+    written = private.writes_so_far()
+    try:
+        with exchange.making():
+            yield
+    except NotImplementedError:
+        exchange.must_run("it had no form for that mode")
+        raise
+    finally:
+        if private.writes_so_far() > written:
+            exchange.must_run("it wrote to the state by itself")
+
+
+def _write_custom(answer: Answer) -> None:
+    for chunk in answer.chunks:
+        get_stream_writer()(thaw(chunk))
+
+
+def _request(tool: BaseTool, call: Call, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> dict[str, Any]:
+    """The config and the context may hold anything, so the one is left out and the other kept as a digest."""
+    arguments, basis = {str(index): value for index, value in enumerate(args)}, {"code": _code_of(tool)}
+    for name, value in kwargs.items():
+        if type(value).__name__ == "ToolRuntime":
+            arguments[name] = {"state": value.state}
+            if value.context is not None:
+                basis["context"] = _digest(value.context)
+        elif not (
+            name in _PLUMBING or isinstance(value, BaseStore) or (isinstance(value, str) and value == call.tool_call_id)
+        ):
+            # One that the model did not give was injected, and may come from the config.
+            is_key = isinstance(value, str) and secrets.is_credential(name) and f'"{name}"' not in call.prompt[0].text
+            arguments[name] = secrets.mask_for(name) if is_key else value
+    return {"arguments": Packed(*SERIALIZER.dumps_typed(arguments)), "basis": basis}
+
+
+def _digest(context: object) -> str:
+    return xxhash.xxh3_64_hexdigest(bytes_of(comparable(plain(context))))
+
+
+def _code_of(tool: BaseTool) -> str:
+    if id(tool) not in _codes:
+        _codes[id(tool)] = fingerprint(tool)
+        weakref.finalize(tool, _codes.pop, id(tool), None)
+    return _codes[id(tool)]
+
+
+def _freeze_result(exchange: Exchange, tool: BaseTool, result: Any) -> Any:
+    try:
+        return freeze(result)
+    except UnrecordableError:
+        call_id = exchange.call.tool_call_id
+        # A model that asked for the call gets only the result's text.
+        is_for_a_model = call_id and tool.response_format == "content"
+        return _freeze(exchange, private.content_for(result, call_id) if call_id and is_for_a_model else result)
+
+
+def _freeze(exchange: Exchange, value: Any) -> Any:
+    try:
+        return freeze(value)
+    except UnrecordableError as error:
+        exchange.must_run(f"it gave a {error}, which is not built from a recording")
+        return None

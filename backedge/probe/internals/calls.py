@@ -1,0 +1,103 @@
+"""The private API behind recording and answering calls: the methods in which a model or a tool does its work."""
+
+import sys
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from functools import cache, wraps
+from inspect import iscoroutinefunction
+from types import FrameType, FunctionType
+from typing import Any
+
+from langchain_core.runnables.config import var_child_runnable_config
+from langchain_core.tools.base import _format_output
+from langgraph._internal._constants import CONFIG_KEY_SEND
+from langgraph.pregel import _algo
+
+from backedge.probe.usercode import is_plumbing
+
+Wrap = Callable[[Any], Any]
+"""Makes the replacement of a method from the original."""
+
+_WRAPPED = "_backedge_wrapped"
+
+
+def wrap_models(base: type, whole: Wrap, awhole: Wrap, stream: Wrap, astream: Wrap) -> None:
+    wrap_methods(base, {"_generate": whole, "_agenerate": awhole, "_stream": stream, "_astream": astream})
+
+
+def wrap_tools(base: type, run: Wrap, arun: Wrap) -> None:
+    wrap_methods(base, {"_run": run, "_arun": arun})
+
+
+def wrap_methods(base: type, wrappers: Mapping[str, Wrap]) -> None:
+    """Wraps these methods in each subclass that exists by now, and does nothing to one that is wrapped already.
+
+    A method is wrapped where it is defined, because LangChain compares methods to see which a class has overridden.
+    """
+    for subclass in subclasses(base):
+        for name, wrap in wrappers.items():
+            method = getattr(subclass, name, None)
+            if isinstance(method, FunctionType) and getattr(method, _WRAPPED, None) is not method:
+                owner = next(each for each in subclass.__mro__ if name in vars(each))
+                if vars(owner)[name] is method:  # It is no static method.
+                    wrapper = wraps(method)(_as_async(wrap(method)) if iscoroutinefunction(method) else wrap(method))
+                    setattr(wrapper, _WRAPPED, wrapper)
+                    setattr(owner, name, wrapper)
+
+
+def subclasses(base: type) -> Iterator[type]:
+    yield base
+    direct: list[type] = type.__subclasses__(base)
+    for each in direct:
+        yield from subclasses(each)
+
+
+def callers_run_manager() -> Any:
+    """LangChain passes its run manager to few of these methods, but each of their callers has it by this name."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame and is_plumbing(frame.f_code.co_filename):
+        frame = frame.f_back
+    return frame and frame.f_locals.get("run_manager")
+
+
+def invocation_parameters(model: Any, **kwargs: Any) -> dict[str, Any]:
+    parameters: dict[str, Any] = model._get_invocation_params(**kwargs)
+    return parameters
+
+
+def describes_itself(model: Any) -> bool:
+    """Says whether a model's settings are among the parameters that callbacks are told."""
+    return bool(model._identifying_params)
+
+
+def content_for(result: Any, tool_call_id: str) -> Any:
+    """Returns what a tool's result becomes in the message that answers the model."""
+    message: Any = _format_output(result, None, tool_call_id, "", "success")
+    return result if message is result else message.content
+
+
+def writes_so_far() -> int:
+    """Counts what the current task has written. A library's tool may write to the state without returning it."""
+    send = (var_child_runnable_config.get() or {}).get("configurable", {}).get(CONFIG_KEY_SEND)
+    return len(getattr(send, "__self__", ()))
+
+
+@cache
+def overhear_reads(listener: Callable[[], None]) -> None:
+    """Such a tool may also read the state without being given it."""
+    original = _algo.local_read
+
+    @wraps(original)
+    def local_read(*args: Any, **kwargs: Any) -> Any:
+        listener()
+        return original(*args, **kwargs)
+
+    _algo.local_read = local_read
+
+
+def _as_async(method: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[Any]]:
+    """`mock.patch`, for one, asks whether a method is a coroutine function."""
+
+    async def wrapper(*args: Any, **kwargs: Any) -> Any:
+        return await method(*args, **kwargs)
+
+    return wrapper

@@ -1,0 +1,222 @@
+"""Says which task, and which call in it, the caller is running in: in LangChain's threads, and in the user's own."""
+
+from __future__ import annotations
+
+import asyncio
+import threading
+import time
+import weakref
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import cache, partial, wraps
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.runnables.config import var_child_runnable_config
+from langchain_core.tracers.context import register_configure_hook
+
+from backedge.model import GraphInfo
+from backedge.model.topology import NodePath
+
+if TYPE_CHECKING:
+    from backedge.probe.calls import Calls
+    from backedge.probe.intercept.exchange import Exchange
+    from backedge.probe.recorder import Recorder
+    from backedge.probe.recording import Recording
+    from backedge.probe.tasklog import TaskLog
+
+
+class Place(NamedTuple):
+    """What tells a call from its equals in parallel work. The fields are those of `Call`."""
+
+    position: tuple[int, ...] = ()
+    lane: tuple[int, ...] = ()
+    within: tuple[str, ...] = ()
+
+
+@dataclass(eq=False)
+class ActiveTask:
+    """One try of a task."""
+
+    id: str
+    ns: str
+    path: NodePath
+    checkpoint_id: str
+    graph: GraphInfo
+    """The graph or subgraph that it is a node of."""
+    recorder: Recorder
+    log: TaskLog
+    routers: list[str]
+    waited_before: float
+    started_at: float = field(default_factory=time.time)
+    is_over: bool = False
+    jobs: weakref.WeakKeyDictionary[ThreadPoolExecutor, int] | None = None
+    """How many it has given each pool."""
+
+    @property
+    def node(self) -> str:
+        return self.path[-1]
+
+    @property
+    def run(self) -> Recording:
+        return self.recorder.run
+
+    @property
+    def calls(self) -> Calls:
+        return self.recorder.calls
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What one of LangChain's runs is part of."""
+
+    task: ActiveTask
+    ns: str
+    place: Place
+    call_id: str | None = None
+    """The innermost call of a model, a tool or a `@task`."""
+    durable: bool = False
+    """It is inside a `@task`, whose result a resumed run reuses."""
+
+    def enclosing(self) -> Iterator[Exchange]:
+        """Yields the calls that it is inside."""
+        return filter(None, map(self.task.calls.open.get, self.place.within))
+
+
+class Follower(BaseCallbackHandler):
+    """The base of the callback handler that knows the scopes of one run."""
+
+    run: Recording
+    calls: Calls
+
+    def scope_of(self, run_id: Any) -> Scope | None:
+        raise NotImplementedError
+
+
+class _Handed(NamedTuple):
+    """What a thread has from the task that gave it its work."""
+
+    scope: Scope
+    lane: tuple[int, ...]
+    goes_out: bool
+
+
+class _Thread(threading.local):
+    """A context variable would not do: LangChain runs each job of its pools in a copy of another context."""
+
+    handed: _Handed | None = None
+    is_submitting = False
+
+
+_thread = _Thread()
+_goes_out: ContextVar[bool] = ContextVar("goes_out", default=False)
+
+
+def current_scope() -> Scope | None:
+    """Returns the scope that the caller is running in, if it is in a task of a run that is being recorded."""
+    manager: Any = (var_child_runnable_config.get() or {}).get("callbacks")
+    if (follower := _follower_of(manager)) and (scope := follower.scope_of(manager.parent_run_id)):
+        return scope
+    handed = _thread.handed
+    return handed.scope if handed and not handed.scope.task.is_over and handed.scope.task.run.is_live else None
+
+
+def place_of(scope: Scope) -> Place:
+    handed = _thread.handed
+    is_its_own = handed and handed.scope.task is scope.task
+    return scope.place._replace(lane=scope.place.lane + handed.lane) if handed and is_its_own else scope.place
+
+
+def unclaimed(run_manager: Any, kind: str) -> Exchange | None:
+    """Returns the call that the caller does the work of, unless an outer method has claimed it.
+
+    An async tool runs as a task of its own, with no run manager in sight. But it has its call's scope.
+    """
+    if follower := _follower_of(run_manager):
+        exchange = follower.calls.open.get(str(run_manager.run_id))
+    else:
+        exchange = scope.task.calls.open.get(scope.call_id or "") if (scope := current_scope()) else None
+    return exchange if exchange and exchange.call.kind == kind and not exchange.is_claimed else None
+
+
+@contextmanager
+def going_out(goes_out: bool) -> Iterator[None]:
+    """Whatever a call that goes out does on its way is part of that call, and is neither recorded nor stopped."""
+    token = _goes_out.set(goes_out or _goes_out.get())
+    try:
+        yield
+    finally:
+        _goes_out.reset(token)
+
+
+def is_going_out() -> bool:
+    return _goes_out.get() or bool(_thread.handed and _thread.handed.goes_out and not _thread.handed.scope.task.is_over)
+
+
+@cache
+def follow_threads() -> None:
+    """Hands a task's scope to the threads that it starts and the jobs that it submits. Their context is untouched."""
+    submit: Any = ThreadPoolExecutor.submit
+    start = threading.Thread.start
+
+    @wraps(submit)
+    def submit_job(pool: ThreadPoolExecutor, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if (scope := current_scope()) is None:
+            return submit(pool, function, *args, **kwargs)
+        _thread.is_submitting = True  # A worker that this starts will serve other tasks too.
+        try:
+            return submit(pool, partial(_run_handed, _hand(scope, _count_job(scope, pool)), function), *args, **kwargs)
+        finally:
+            _thread.is_submitting = False
+
+    @wraps(start)
+    def start_thread(thread: threading.Thread) -> None:
+        if not _thread.is_submitting and "run" not in vars(thread) and (scope := current_scope()):
+            vars(thread)["run"] = partial(_run_thread, _hand(scope, ()), thread)
+        start(thread)
+
+    ThreadPoolExecutor.submit, threading.Thread.start = submit_job, start_thread  # type: ignore[method-assign, assignment]
+    register_configure_hook(_CurrentRecorder(), inheritable=True, handle_class=Follower)  # type: ignore[arg-type]
+
+
+class _CurrentRecorder:
+    """Gives LangChain the recorder for a call that has lost its config, or has been given other callbacks."""
+
+    def get(self) -> Recorder | None:
+        return scope.task.recorder if (scope := current_scope()) else None
+
+
+def _follower_of(manager: Any) -> Follower | None:
+    handlers = getattr(manager, "handlers", ())
+    return next((each for each in handlers if isinstance(each, Follower) and each.run.is_live), None)
+
+
+def _count_job(scope: Scope, pool: ThreadPoolExecutor) -> tuple[int, ...]:
+    """An event loop's pool also runs callbacks, in no fixed order."""
+    with suppress(RuntimeError):
+        asyncio.get_running_loop()
+        return ()
+    jobs = scope.task.jobs = scope.task.jobs or weakref.WeakKeyDictionary()
+    jobs[pool] = jobs.get(pool, -1) + 1
+    return (jobs[pool],)
+
+
+def _hand(scope: Scope, job: tuple[int, ...]) -> _Handed:
+    handed = _thread.handed
+    return _Handed(scope, (handed.lane if handed and handed.scope.task is scope.task else ()) + job, is_going_out())
+
+
+def _run_handed(handed: _Handed, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    before, _thread.handed = _thread.handed, handed
+    try:
+        return function(*args, **kwargs)
+    finally:
+        _thread.handed = before
+
+
+def _run_thread(handed: _Handed, thread: threading.Thread) -> None:
+    del vars(thread)["run"]
+    _run_handed(handed, thread.run)

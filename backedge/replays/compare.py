@@ -1,0 +1,253 @@
+"""Finds the first call, write or route in which a new thread differs from the recorded one."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, zip_longest
+from typing import Literal, NamedTuple
+
+from backedge.history.thread import History
+from backedge.history.timeline import Line, StepOutline
+from backedge.model import ABSENT, END, START, Step, Task, Value
+from backedge.model.comparing import comparable
+from backedge.model.replay import Blocked
+from backedge.model.values import same, shared_start
+from backedge.model.wording import node_list, node_name
+from backedge.replays.differences import difference
+from backedge.replays.requests import with_uuids
+from backedge.replays.script import is_cut
+from backedge.replays.tape import Tape, subject
+from backedge.text import one_line
+
+
+@dataclass(frozen=True)
+class Divergence:
+    kind: Literal["call", "write", "route"]
+    node: str | None
+    namespace: tuple[str, ...]
+    step: int | None
+    message: str
+    is_an_absence: bool = field(default=False, repr=False, compare=False)
+    """Something recorded did not happen, which is only to be expected of a run that was stopped."""
+
+
+class Side(NamedTuple):
+    history: History
+    work: Line
+    """The checkpoints whose tasks count."""
+
+
+class Comparison:
+    def __init__(self, recorded: Side, new: Side, tape: Tape, blocked: Sequence[Blocked]) -> None:
+        self.masked = 0
+        """How many values were the same only with dates or UUIDs masked."""
+        self._sides, self._mask = (recorded, new), with_uuids(tape.clock or str)
+        self._inner = [_by_anchor(side.work) for side in self._sides]
+        self._stopped: defaultdict[str, list[tuple[tuple[str, ...], str]]] = defaultdict(list)
+        """By the new checkpoint, the path and the message of each call that had no answer."""
+        for miss in tape.misses:
+            self._stopped[miss.checkpoint_id].append((miss.call.path, miss.message))
+        for each in blocked:
+            self._stopped[each.checkpoint_id].append((each.path, each.message))
+        self._unused = defaultdict(list)
+        for recorded_call in tape.unused:
+            self._unused[recorded_call.checkpoint_id].append(recorded_call.call)
+        self._with_calls = {*self._stopped, *(each.checkpoint_id for each in tape.calls)}
+
+    def first(self) -> Divergence | None:
+        stops = [_stop(path, message, None) for each in self._stopped.values() for path, message in each]
+        found = chain(self._stops_at("", None), self._thread(), stops)
+        return next((each for each in found if not (stops and each.is_an_absence)), None)
+
+    def _thread(self) -> Iterator[Divergence]:
+        (recorded, _), (new, _) = self._sides
+        theirs, ours = ([each for each in side.work if not each.entry.ns] for side in self._sides)
+        cut = is_cut(recorded, theirs[-1])
+        yield from self._level(theirs, ours, cut=cut)
+        if ours and not cut and theirs[-1].entry.kind != "update":
+            was, now = _outcome(recorded, theirs[-1]), _outcome(new, ours[-1])
+            if not self._is_same(was, now):
+                message = f"The run {now}, and the recorded one {was}."
+                yield Divergence("route", None, (), ours[-1].entry.step, message, is_an_absence=True)
+
+    def _level(self, theirs: Sequence[StepOutline], ours: Sequence[StepOutline], *, cut: bool) -> Iterator[Divergence]:
+        """Compares one run of a graph or subgraph. Where the recorded one was `cut`, its last step does not count."""
+        (recorded, _), (new, _) = self._sides
+        visits = [
+            [each for each in outlines if each.entry.tasks or each.entry.id in self._with_calls]
+            for outlines in (theirs[:-1] if cut else theirs, ours)
+        ]
+        states: tuple[Mapping[str, Value], Mapping[str, Value]] = ({}, {})
+        before: Step | None = None
+        for their, our in zip_longest(*visits):
+            if their is None and cut:
+                break
+            old, now = recorded.step(their or theirs[-1]), new.step(our or ours[-1])
+            if Counter(old.next) != Counter(now.next):
+                yield _other_route(before, old, now)
+            elif their is None or our is None:
+                yield _other_length(old, is_shorter=our is None)
+            if their is None or our is None:
+                return
+            yield from self._state(before, states, (old.values, now.values))
+            yield from self._visit(old, now)
+            states, before = (old.values, now.values), old
+        if not cut or len(visits[0]) == len(visits[1]):
+            yield from self._state(before, states, (recorded.step(theirs[-1]).values, new.step(ours[-1]).values))
+
+    def _visit(self, old: Step, now: Step) -> Iterator[Divergence]:
+        """Compares what the tasks that started from a checkpoint did."""
+        yield from self._subgraphs(old, now)
+        yield from self._stops_at(now.id, old.entry.step + 1)
+        has_failed = any(task.error and not task.finished for task in old.checkpoint.tasks)
+        for call in () if has_failed else self._unused[old.id]:  # A failure cancels its siblings at no fixed point.
+            message = f"{subject(call)} is in the recording, and was not made."
+            yield Divergence("call", call.path[-1], call.path[:-1], old.entry.step + 1, message, is_an_absence=True)
+        theirs, ours = _by_node(old), _by_node(now)
+        for node, tasks in theirs.items():
+            if len(tasks) == len(ours[node]) or not has_failed:
+                for their, our in zip(tasks, ours[node], strict=False):
+                    yield from self._task(old, their, our, has_failed)
+
+    def _subgraphs(self, old: Step, now: Step) -> Iterator[Divergence]:
+        """Parallel runs of one subgraph are stored in any order, so each is held against the one most like it."""
+        free = list(self._inner[0][old.id].values())
+        for ours in self._inner[1][now.id].values():
+            alike = [each for each in free if each[0].entry.namespace == ours[0].entry.namespace]
+            given = self._sides[1].history.step(ours[0]).checkpoint.input
+            alike = [each for each in alike if self._is_same(self._input(each), given, counts=False)] or alike[:1]
+            agreeing = (each for each in alike if len(alike) == 1 or not any(self._level(each, ours, cut=False)))
+            if theirs := next(chain(agreeing, alike), None):
+                free.remove(theirs)
+                yield from self._level(theirs, ours, cut=False)
+
+    def _task(self, old: Step, their: Task, our: Task, has_failed: bool) -> Iterator[Divergence]:
+        def found(kind: Literal["write", "route"], message: str, *, is_an_absence: bool = False) -> Divergence:
+            who = "The input" if our.node == START else node_name(our.node)
+            return Divergence(
+                kind, our.node, old.entry.namespace, old.entry.step + 1, f"{who} {message}", is_an_absence
+            )
+
+        if (
+            their.interrupts
+            and our.interrupts
+            and not self._is_same(asked := _questions(their), asks := _questions(our))
+        ):
+            yield found("write", f"asked another question:\n{self._difference(asked, asks, 'interrupt')}")
+        was, now = _task_outcome(their), _task_outcome(our)
+        if not (their.finished and our.finished):
+            is_beside_a_failure = has_failed and not their.error and not their.interrupts
+            if not (is_beside_a_failure or "CancelledError" in was or self._is_same(was, now)):
+                yield found("write", f"{now}, and in the recording {was}.", is_an_absence=not our.finished)
+            return
+        if their.interrupts and not our.interrupts:
+            yield found("write", "no longer asks the question that it asked in the recording.")
+        writes = [_by_channel(task) for task in (their, our)]
+        for channel in dict.fromkeys([*writes[0], *writes[1]]):
+            recorded, new = (each.get(channel, ABSENT) for each in writes)
+            if not self._is_same(recorded, new):
+                verb = "has" if our.node == START else "wrote"
+                yield found("write", f"{verb} another value for {channel}:\n{self._difference(recorded, new, channel)}")
+        if Counter(their.routes) != Counter(our.routes):
+            yield found("route", f"went to {_nodes(our.routes)}, and in the recording to {_nodes(their.routes)}.")
+
+    def _state(
+        self, before: Step | None, earlier: Sequence[Mapping[str, Value]], states: Sequence[Mapping[str, Value]]
+    ) -> Iterator[Divergence]:
+        """Equal writes give another state where a reducer has changed. What was compared a step ago is passed over."""
+        for channel in (name for name in states[0] if name in states[1]):
+            pairs = [(old.get(channel, ABSENT), now[channel]) for old, now in zip(earlier, states, strict=True)]
+            if all(same(*pair) for pair in pairs):
+                continue
+            are_lists = all(isinstance(value, list) for pair in pairs for value in pair)
+            start = min(shared_start(*pair) for pair in pairs) if are_lists else 0
+            recorded, new = (now[start:] if start else now for _, now in pairs)
+            if not self._is_same(recorded, new, counts=False):
+                lines = self._difference(recorded, new, channel, start=start)
+                message = f"The state has another value for {channel}:\n{lines}"
+                tasks = before.checkpoint.tasks if before else ()
+                node = next((task.node for task in tasks if channel in dict(task.writes)), None)
+                namespace, step = (before.entry.namespace, before.entry.step + 1) if before else ((), None)
+                yield Divergence("write", node, namespace, step, message)
+
+    def _stops_at(self, checkpoint_id: str, step: int | None) -> Iterator[Divergence]:
+        return (_stop(path, message, step) for path, message in self._stopped.get(checkpoint_id, ()))
+
+    def _input(self, theirs: Sequence[StepOutline]) -> Value:
+        return self._sides[0].history.step(theirs[0]).checkpoint.input
+
+    def _is_same(self, old: Value, now: Value, *, counts: bool = True) -> bool:
+        if same(old, now) or same(comparable(old), comparable(now)):
+            return True
+        is_same = same(comparable(old, self._mask), comparable(now, self._mask))
+        self.masked += is_same and counts
+        return is_same
+
+    def _difference(self, old: Value, now: Value, name: str, *, start: int = 0) -> str:
+        return difference(comparable(old, self._mask), comparable(now, self._mask), (name,), first_index=start)
+
+
+def _by_anchor(work: Line) -> defaultdict[str | None, defaultdict[str, list[StepOutline]]]:
+    """Returns each run of a subgraph by its `ns`, under the checkpoint from which it was called."""
+    runs: defaultdict[str | None, defaultdict[str, list[StepOutline]]] = defaultdict(lambda: defaultdict(list))
+    for outline in (each for each in work if each.entry.ns):
+        runs[outline.entry.anchor_id][outline.entry.ns].append(outline)
+    return runs
+
+
+def _by_node(step: Step) -> defaultdict[str, list[Task]]:
+    tasks = defaultdict(list)
+    for task in step.checkpoint.tasks:
+        tasks[task.node].append(task)
+    return tasks
+
+
+def _by_channel(task: Task) -> dict[str, Value]:
+    written = defaultdict(list)
+    for channel, value in task.writes:
+        written[channel].append(value)
+    return {channel: values[0] if len(values) == 1 else values for channel, values in written.items()}
+
+
+def _questions(task: Task) -> Value:
+    values = [each.value for each in task.interrupts]
+    return values[0] if len(values) == 1 else values
+
+
+def _task_outcome(task: Task) -> str:
+    if task.finished:
+        return "finished"
+    return f"failed with {one_line(task.error, 300)}" if task.error else "asked" if task.interrupts else "stopped"
+
+
+def _outcome(history: History, last: StepOutline) -> str:
+    status = history.status(last)
+    failure = history.failure(last) if status == "failed" else None
+    # A host adds advice to some messages, so only the kind of error is compared.
+    return f"failed with {failure.message.partition(':')[0]}" if failure else status.replace("unfinished", "stopped")
+
+
+def _stop(path: tuple[str, ...], message: str, step: int | None) -> Divergence:
+    return Divergence("call", path[-1] if path else None, path[:-1], step, message)
+
+
+def _other_route(before: Step | None, old: Step, now: Step) -> Divergence:
+    node = before.next[0] if before and before.next else None
+    message = f"The run went on to {_nodes(now.next)}, and the recorded one to {_nodes(old.next)}."
+    return Divergence("route", node, old.entry.namespace, old.entry.step, message, is_an_absence=not now.next)
+
+
+def _other_length(old: Step, *, is_shorter: bool) -> Divergence:
+    nodes = _nodes(old.next)
+    message = (
+        f"The run ended before {nodes}, which the recorded one ran."
+        if is_shorter
+        else f"The run went on to {nodes}, where the recorded one ended."
+    )
+    return Divergence(
+        "route", old.next[0] if old.next else None, old.entry.namespace, old.entry.step + 1, message, True
+    )
+
+
+def _nodes(nodes: Sequence[str]) -> str:
+    return node_list(nodes or [END]).replace(node_name(START), "another input")

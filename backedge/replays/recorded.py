@@ -1,0 +1,105 @@
+"""What a stored thread has recorded: the work that belongs to one branch, and the calls that can answer others."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+from backedge.errors import BackedgeError
+from backedge.history.thread import History
+from backedge.history.timeline import Line, StepOutline
+from backedge.model import Call, Edited, Launch, Note, TaskRun
+
+NO_RECORDING = "has no recording of its calls: {}. Run it again under `run`, `trace`, `exec` or `record`."
+
+
+@dataclass(frozen=True, eq=False)
+class Recorded:
+    """A call, with the checkpoint that its task started from."""
+
+    call: Call
+    checkpoint_id: str
+
+
+def check_recorded(history: History) -> None:
+    if why := why_unrecorded(history):
+        raise BackedgeError(f"Thread {history.thread_id!r} {NO_RECORDING.format(why)}")
+
+
+def why_unrecorded(history: History, since: str = "") -> str:
+    """Says why the newest branch, or any from a checkpoint on, cannot be answered from. Empty where it can."""
+    launches = history.source.launches(history.thread_id)
+    first = launch_at(history, since) if since else launches.get(next(iter(history.timeline.outlines), ""))
+    if first is None:
+        return "Backedge did not watch it from its start" if launches else "Backedge did not watch it"
+    later = (launch for id_, launch in launches.items() if id_ > since)
+    return (
+        "" if all(each.keeps_answers for each in (first, *later)) else "it ran on a server, or under an earlier release"
+    )
+
+
+def launch_at(history: History, checkpoint_id: str) -> Launch | None:
+    """Returns the code that stored a checkpoint."""
+    earlier = [each for id_, each in history.source.launches(history.thread_id).items() if id_ <= checkpoint_id]
+    return earlier[-1] if earlier else None
+
+
+def own_work(history: History, line: Line) -> Line:
+    """Leaves out the checkpoints that a branch was forked from, with their subgraphs: what ran there is another's."""
+    roots = [outline for outline in line if not outline.entry.ns]
+    left = [before.entry.id for before, after in pairwise(roots) if _leaves(history, before, after)]
+    others = {*left, *(inner.entry.id for id_ in left for inner in history.timeline.within(id_))}
+    return tuple(outline for outline in line if outline.entry.id not in others)
+
+
+def calls_in(history: History, outlines: Sequence[StepOutline], *, with_failures: bool) -> list[Recorded]:
+    """Returns the calls in the order of their starting. Without failures, a try that failed has another go."""
+    found = [
+        Recorded(call, outline.entry.id)
+        for outline in outlines
+        for call in _lasting(history.source.notes(history.thread_id, outline.entry.id), with_failures)
+    ]
+    return sorted(found, key=lambda each: each.call.started_at)
+
+
+def find_call(history: History, line: Line, position: int, call_id: str) -> Recorded:
+    """Returns a call that is shown at a place on a branch."""
+    for outline in reversed(line[: position + 1]):
+        for note in history.source.notes(history.thread_id, outline.entry.id):
+            if isinstance(note, Call) and note.id == call_id and note.path:
+                return Recorded(note, outline.entry.id)
+            if isinstance(note, Call) and note.id == call_id:
+                raise BackedgeError("This call has no recording. The calls within it may have.")
+    raise BackedgeError("This call has no recording.")
+
+
+def times_of(history: History, calls: Sequence[Recorded]) -> Iterator[float]:
+    """Yields times at which the recorded program ran."""
+    yield from (each.call.started_at for each in calls)
+    inputs = [outline for outline in history.line if outline.entry.kind == "input" and not outline.entry.ns]
+    for outline in (*inputs, *history.line[-1:]):
+        if created_at := history.source.checkpoint(history.thread_id, outline.entry).created_at:
+            yield created_at.timestamp()
+
+
+def _leaves(history: History, before: StepOutline, after: StepOutline) -> bool:
+    if after.entry.kind == "loop":
+        return False
+    notes = history.source.notes(history.thread_id, after.entry.id)
+    by_a_person = after.entry.kind == "fork" or any(isinstance(note, Edited) for note in notes)
+    return by_a_person or history.timeline.is_continued(before.entry.id)
+
+
+def _lasting(notes: Sequence[Note], with_failures: bool) -> Iterator[Call]:
+    """Leaves out the calls of a try that came to nothing, where a later try took its place."""
+    tries: defaultdict[str, list[TaskRun]] = defaultdict(list)
+    for run in sorted((note for note in notes if isinstance(note, TaskRun)), key=lambda run: run.started_at):
+        tries[run.task_id].append(run)
+    void = ("cancelled",) if with_failures else ("cancelled", "failed")
+    for call in (note for note in notes if isinstance(note, Call) and note.path):
+        begun = [run for run in tries[call.task_id] if run.started_at <= call.started_at]
+        outcome = begun[-1].outcome if begun else "cancelled"  # A try that was killed left no note.
+        if outcome in void and len(begun) < len(tries[call.task_id]) and not call.durable:
+            continue
+        is_retried = outcome == "failed" and not with_failures and call.answer and call.answer.error
+        yield replace(call, must_run="it failed") if is_retried else call

@@ -1,0 +1,89 @@
+"""What makes two calls the same request."""
+
+import json
+import re
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from datetime import UTC, date, datetime
+
+from backedge.history.requests import tool_name
+from backedge.model import Call, Message, Value
+from backedge.model.comparing import comparable
+
+Mask = Callable[[str], str]
+
+TRANSPORT = frozenset(
+    {"stream", "streaming", "stream_options", "stream_usage", "max_retries", "timeout", "default_request_timeout"}
+    | {"request_timeout", "base_url", "disable_streaming", "verbose"}
+)
+"""The parameters that say how a request travels, and not what it asks."""
+
+_FURTHEST_ZONE = 14 * 3600
+_WEEKDAY = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? )?"
+_TIME = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AP]M)?(?:Z| ?[+-]\d\d:?\d\d| UTC)?"
+_UUID = re.compile(r"[0-9a-f]{8}(-?)[0-9a-f]{4}\1[1-8][0-9a-f]{3}\1[89ab][0-9a-f]{3}\1[0-9a-f]{12}", re.IGNORECASE)
+_LOCAL_PORT = re.compile(r"(//(?:localhost|127\.0\.0\.1|\[::1\])):\d+")
+
+
+def request_of(call: Call, mask: Mask = str) -> Value:
+    """Returns all that a call asks, in a form that is equal for equal requests and reads well in a diff."""
+    if call.kind != "model":
+        return comparable({call.kind: call.name, "arguments": call.arguments}, mask)
+    given = {**(call.arguments or {}), **(call.parameters or {})}
+    request = {
+        "model": call.name,
+        "messages": [as_sent(message) for message in call.prompt],
+        "tools": [{tool_name(schema): schema} for schema in call.tools],
+        "parameters": {key: value for key, value in given.items() if key not in TRANSPORT},
+    }
+    return comparable(request, mask)
+
+
+def as_sent(message: Message) -> dict[str, Value]:
+    """Returns a message of a prompt as LangChain takes one."""
+    calls = [{"name": each.name, "args": _parsed(each.args), "id": each.id} for each in message.tool_calls]
+    optional = {"name": message.name, "tool_calls": calls, "tool_call_id": message.answers}
+    optional["status"] = "error" if message.failed else None
+    extra = _parsed(message.extra) if message.extra else {}
+    given = {key: value for key, value in optional.items() if value} | (extra if isinstance(extra, dict) else {})
+    return {"role": message.role, "content": message.text, **given}
+
+
+def clock_mask(times: Iterable[float]) -> Mask:
+    """Masks what a clock may have shown at these times or now, in any time zone. Any other date was meant."""
+    moments = {round(each) + shift for each in (*times, time.time()) for shift in (-_FURTHEST_ZONE, 0, _FURTHEST_ZONE)}
+    days: set[date] = set()
+    for moment in moments:
+        with suppress(OverflowError, ValueError, OSError):
+            days.add(datetime.fromtimestamp(moment, UTC).date())
+    pattern = re.compile(
+        rf"\b{_WEEKDAY}(?:{'|'.join(map(_spellings, sorted(days)))})(?!\d)(?:(?:T|,? (?:at )?){_TIME})?"
+    )
+    years = {str(day.year) for day in days}
+    return lambda text: pattern.sub("<now>", text) if any(year in text for year in years) else text
+
+
+def with_uuids(mask: Mask) -> Mask:
+    """Also masks UUIDs, and the port of a server on this machine."""
+    return lambda text: _LOCAL_PORT.sub(r"\1:<port>", _UUID.sub("<uuid>", mask(text)))
+
+
+def _spellings(day: date) -> str:
+    year, month, number, name = day.year, f"0?{day.month}", f"0?{day.day}", rf"{day:%b}[a-z]*\.?"
+    return "|".join(
+        [
+            f"{year}[-/]{month}[-/]{number}",
+            f"{month}/{number}/{year}",
+            rf"{number}[./]{month}[./]{year}",
+            f"{name} +{number}(?:st|nd|rd|th)?,? (?:{_TIME} )?{year}",
+            f"{number}(?:st|nd|rd|th)? {name},? {year}",
+        ]
+    )
+
+
+def _parsed(text: str) -> Value:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text

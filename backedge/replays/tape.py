@@ -1,0 +1,243 @@
+"""Decides, for each call that a run is about to make, whether a recorded one answers it."""
+
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import xxhash
+
+from backedge.model import Answer, Call, Value, secrets
+from backedge.model.comparing import ids_in, renamed
+from backedge.model.notes import Reuse
+from backedge.model.replay import Asked, Asking, Verdict
+from backedge.model.values import fingerprint
+from backedge.replays.differences import difference
+from backedge.replays.recorded import Recorded
+from backedge.replays.requests import Mask, request_of, with_uuids
+from backedge.text import plural
+
+ASKED_FOR = "it was to be made again"
+
+
+@dataclass(frozen=True)
+class Policy:
+    """What may be made, and what must be."""
+
+    verifies: bool = False
+    """The run is held against the recording. Otherwise it is a new branch, which only saves what it can."""
+    live: bool = True
+    """A call with no recorded answer is made. Otherwise it ends the run."""
+    rerun: frozenset[str] = frozenset()
+    """The calls to make again, with all that they call: by id, or by the name of their tool or node."""
+    replacements: Mapping[str, Answer] = field(default_factory=dict)
+    """Answers that a person has given, by the id of the recorded call."""
+    open_ports: tuple[int, ...] = ()
+
+    @property
+    def asking(self) -> Asking:
+        return Asking(offline=not self.live, open_ports=self.open_ports)
+
+    def names(self, call: Call) -> bool:
+        paths = ("/".join(call.path[:length]) for length in range(2, len(call.path) + 1))
+        return not self.rerun.isdisjoint([call.id, *call.within, call.name, *call.path, *paths])
+
+
+class Miss(NamedTuple):
+    """A call that the recording cannot answer."""
+
+    checkpoint_id: str
+    call: Call
+    message: str
+
+
+@dataclass
+class Counts:
+    reused: int = 0
+    masked: int = 0
+    """Those of the reused calls that matched only with dates or UUIDs masked."""
+    saved_tokens: int = 0
+    live: int = 0
+    ran_again: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """By name and reason, the tools that matched, but for which no answer can stand in."""
+
+    def __str__(self) -> str:
+        saved = f", which saved {plural(self.saved_tokens, 'token')}" if self.saved_tokens else ""
+        masked = f" ({self.masked} with dates masked)" if self.masked else ""
+        return f"Reused {plural(self.reused, 'call')}{masked}{saved}, and made {self.live + self.ran_again.total()}."
+
+
+class Tape:
+    """The recorded calls of one thread, each of which answers at most one call. Any thread may call it."""
+
+    def __init__(self, calls: Sequence[Recorded], policy: Policy, clock: Mask | None) -> None:
+        self.calls, self.policy, self.clock = calls, policy, clock
+        self.counts = Counts()
+        self.misses: list[Miss] = []
+        self._lock = threading.Lock()
+        self._loose = clock and with_uuids(clock)
+        self._used: set[Recorded] = set()
+        self._afresh: set[str] = set()
+        """The ids of the calls, recorded or new, that the policy has asked to be made."""
+        self._digests: dict[tuple[Recorded, Mask], bytes] = {}
+        self._at: defaultdict[tuple[object, ...], list[Recorded]] = defaultdict(list)
+        self._inside: defaultdict[str, list[Recorded]] = defaultdict(list)
+        for each in calls:
+            self._at[each.call.path, each.call.kind].append(each)
+            for id_ in each.call.within:
+                self._inside[id_].append(each)
+            if self._is_asked_for(each.call):
+                self._afresh.add(each.call.id)
+
+    @property
+    def unused(self) -> list[Recorded]:
+        """The calls that the run should have made by now, were it the same."""
+        answered = (each for each in self.calls if each.call.answer and (each.call.answer.complete or each.call.reply))
+        return [each for each in answered if each not in self._used and each.call.id not in self._afresh]
+
+    @property
+    def has_unused_replacement(self) -> bool:
+        return any(each.call.id in self.policy.replacements and each not in self._used for each in self.calls)
+
+    def is_asked_for(self, recorded: Recorded) -> bool:
+        return recorded.call.id in self._afresh
+
+    def decide(self, asked: Asked) -> Verdict:
+        with self._lock:
+            return self._decide(asked, Verdict(asked.ticket, asked.run_id))
+
+    def _decide(self, asked: Asked, verdict: Verdict) -> Verdict:
+        call = asked.call
+        recorded, reuse = self._find(call)
+        if recorded:
+            self._used.add(recorded)
+        if recorded and (given := self.policy.replacements.get(recorded.call.id)):
+            return self._reuse(verdict, call, replace(recorded.call, answer=given, id=""), "edited")
+        if self._is_asked_for(call) or (recorded and self.is_asked_for(recorded)):
+            self._afresh.add(call.id)
+            self.counts.live += call.arguments is not None or call.kind == "model"  # A connection is no call.
+            return replace(verdict, why_made=ASKED_FOR)
+        if recorded is None:
+            return self._miss(asked, verdict, *self._why_unmatched(call))
+        if not (
+            why := why_not_reusable(recorded.call, self.policy, streams=asked.streams) or _changed(recorded.call, call)
+        ):
+            return self._reuse(verdict, call, recorded.call, reuse)
+        if call.kind != "tool":
+            return self._miss(asked, verdict, why, f"{subject(call)} cannot be answered from the recording: {why}.")
+        self.counts.ran_again[call.name, why] += 1
+        return replace(verdict, why_made=why)
+
+    def _is_asked_for(self, call: Call) -> bool:
+        return self.policy.names(call) or not self._afresh.isdisjoint(call.within)
+
+    def _find(self, call: Call) -> tuple[Recorded | None, Reuse]:
+        named = [each for each in self._at[call.path, call.kind] if each.call.name == call.name]
+        own = [each for each in named if each.call.position == call.position]
+        unused = sorted((each for each in own if each not in self._used), key=lambda each: each.call.lane != call.lane)
+        is_equal = self._equal_to(call, str)
+        if found := next(filter(is_equal, unused), None):
+            return found, "exact"
+        if (mask := self._mask_for(call)) and (found := next(filter(self._equal_to(call, mask), unused), None)):
+            return found, "masked"
+        # A task that has moved among its siblings finds its answer, unless several of them asked the same.
+        equals = list(filter(is_equal, named))
+        is_unique = len({each.call.position for each in equals}) == 1
+        return next((each for each in equals if is_unique and each not in self._used), None), "exact"
+
+    def _mask_for(self, call: Call) -> Mask | None:
+        """Where a call has been made, a date or a UUID that differs may be what it chose."""
+        if self.policy.verifies and not self.counts.live:
+            return self._loose
+        return self.clock if call.kind == "model" else None
+
+    def _equal_to(self, call: Call, mask: Mask) -> Callable[[Recorded], bool]:
+        wanted: list[bytes] = []
+
+        def is_equal(recorded: Recorded) -> bool:
+            if len(recorded.call.prompt) != len(call.prompt):
+                return False
+            if (recorded, mask) not in self._digests:
+                self._digests[recorded, mask] = _digest(request_of(recorded.call, mask))
+            wanted[:] = wanted or [_digest(request_of(call, mask))]
+            return self._digests[recorded, mask] == wanted[0]
+
+        return is_equal
+
+    def _reuse(self, verdict: Verdict, call: Call, recorded: Call, reuse: Reuse) -> Verdict:
+        assert recorded.answer
+        inner = [each for each in self._inside[recorded.id] if each not in self._used]
+        self._used.update(inner)
+        if reuse != "edited":
+            reused = [recorded, *(each.call for each in inner)]
+            self.counts.reused += len(reused)
+            self.counts.masked += len(reused) * (reuse == "masked")
+            self.counts.saved_tokens += sum((each.input_tokens or 0) + (each.output_tokens or 0) for each in reused)
+        answer = _with_new_ids(recorded, call) if call.kind == "tool" else recorded.answer
+        return replace(
+            verdict,
+            answer=answer,
+            reuse=reuse,
+            inner=tuple(each.call for each in inner),
+            seconds=recorded.recorded_seconds or recorded.seconds,
+        )
+
+    def _miss(self, asked: Asked, verdict: Verdict, why: str, message: str) -> Verdict:
+        self.misses.append(Miss(asked.checkpoint_id, asked.call, message))
+        if not self.policy.live:
+            return replace(verdict, refusal=message)
+        self.counts.live += 1
+        return replace(verdict, why_made=why)
+
+    def _why_unmatched(self, call: Call) -> tuple[str, str]:
+        """Returns the reason in a few words, and in full."""
+        if call.must_run:
+            return call.must_run, f"{subject(call)} cannot be answered from the recording: {call.must_run}."
+        unused = [each.call for each in self._at[call.path, call.kind] if each not in self._used]
+        nearest = min(unused, key=lambda each: (each.name != call.name, each.position != call.position), default=None)
+        if nearest is None:
+            return "it is new", f"{subject(call)} is not in the recording."
+        if not self.policy.verifies:
+            return "its request changed" if nearest.name == call.name else "it is new", ""
+        mask = self._mask_for(call) or str
+        lines = difference(request_of(nearest, mask), request_of(call, mask))
+        if not lines:
+            return "it is new", f"{subject(call)} was recorded only for other parallel tasks."
+        return "its request changed", f"{subject(call)} differs from the recorded one:\n{lines}"
+
+
+def why_not_reusable(recorded: Call, policy: Policy, *, streams: bool = True) -> str:
+    """Returns nothing for a call whose answer can stand in for it."""
+    answer = recorded.answer
+    if recorded.must_run or answer is None:
+        return recorded.must_run or "its answer was not recorded"
+    if not (policy.verifies or answer.complete or (streams and (answer.chunks or answer.value))):
+        return "it did not finish"
+    # A call that is made later would be sent the mask.
+    if (policy.live or policy.rerun) and secrets.masks_in(fingerprint(answer.value) + fingerprint(answer.chunks)):
+        return "its answer held a secret"
+    return ""
+
+
+def subject(call: Call) -> str:
+    if call.kind == "http":
+        return f"The {call.name}" if call.arguments is None else f"The request {call.name}"
+    return f"The call to the {call.kind} {call.name}"
+
+
+def _changed(recorded: Call, call: Call) -> str:
+    differing: Iterable[str] = (key for key in call.basis if call.basis[key] != recorded.basis.get(key))
+    return next((f"its {key} changed" for key in differing), "")
+
+
+def _with_new_ids(recorded: Call, call: Call) -> Answer:
+    """A `Command` may name the call that it answers, and hold the messages that the tool was given."""
+    assert recorded.answer
+    old, new = ([each.tool_call_id, *ids_in(each.arguments)] for each in (recorded, call))
+    renames = dict(zip(old, new, strict=False)) | {recorded.tool_call_id: call.tool_call_id}
+    return replace(recorded.answer, value=renamed(recorded.answer.value, lambda id_: renames.get(id_) or id_))
+
+
+def _digest(request: Value) -> bytes:
+    return xxhash.xxh3_128_digest(fingerprint(request))

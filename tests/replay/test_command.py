@@ -1,0 +1,139 @@
+"""`backedge replay` and `trace --reuse`, as they are typed."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from support import cli
+from support.replaying import chain, record
+from support.watching import write_program
+
+APP = """
+    import os, sys, urllib.request, httpx
+    from langgraph.graph import START, StateGraph
+
+    KEY = os.environ["OPENAI_API_KEY"]
+
+    def fetch(state):
+        return httpx.post(os.environ["SERVER"] + "/data", json={"topic": state["topic"] + SUFFIX}).json()
+
+    SUFFIX = ""
+    graph = StateGraph(dict).add_node(fetch).add_edge(START, "fetch").compile()
+
+    if __name__ == "__main__":
+        for topic in sys.argv[1:]:
+            if topic == "outside":
+                try:
+                    urllib.request.urlopen(os.environ["SERVER"])
+                except OSError:
+                    continue
+            print(graph.invoke({"topic": topic}))
+"""
+
+
+@pytest.fixture
+def app(server, tmp_path, monkeypatch):
+    """It has been recorded, on the topics "a" and "b", to run.db."""
+    monkeypatch.chdir(tmp_path)
+    path = write_program(tmp_path / "app.py", APP)
+    cli.backedge("record", "--out", "run.db", "--", sys.executable, path, "a", "b", fresh=True)
+    monkeypatch.delenv("OPENAI_API_KEY")
+    return path
+
+
+def replayed(*arguments, status=0):
+    done = cli.backedge("replay", "--json", *arguments, status=status, fresh=True)
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def test_a_bad_run_becomes_a_regression_test(app, server):
+    threads = [each["thread_id"] for each in reversed(cli.json_lines("threads"))]
+    assert cli.backedge("replay", "run.db", "app.py:graph").stdout.splitlines() == [
+        f"{each}  same · 1 call reused" for each in threads
+    ]
+    app.write_text(app.read_text().replace('SUFFIX = ""', 'SUFFIX = "!"'))
+    (result,) = cli.json_lines("replay", threads[1], "app.py:graph", status=1)
+    message = "The request POST 127.0.0.1/data differs from the recorded one:\narguments.body.topic\n  - b\n  + b!"
+    assert result == {
+        "type": "replay",
+        "thread_id": threads[1],
+        "result": "diverged",
+        "reused": 0,
+        "live": 0,
+        "masked": 0,
+        "ran_again": [],
+        "divergence": {"kind": "call", "node": "fetch", "namespace": [], "step": 1, "message": message},
+    }
+    assert len(server.requests) == 2
+
+    cli.backedge("replay", "run.db", "app.py:graph", "--live", "--out", "fixed.db", status=1)
+    cli.backedge("replay", "fixed.db", "app.py:graph")
+    assert len(server.requests) == 4
+    assert len(cli.json_lines("threads")) == 2
+
+
+def test_a_command_is_paired_run_by_run_and_kept_off_the_network(app, server):
+    first = cli.json_lines("threads")[-1]["thread_id"]
+    assert [each["result"] for each in replayed(first, "--", sys.executable, app, "b", "a")] == ["same"]
+
+    results = replayed("run.db", "--", sys.executable, app, "b", "b", status=1)
+    assert [each["result"] for each in results] == ["diverged", "same"]
+    assert "  - a\n  + b" in results[0]["divergence"]["message"]
+
+    results = replayed("run.db", "--", sys.executable, app, "outside", "a", status=1)
+    assert all(f"127.0.0.1:{server.server_port} outside any node" in each["divergence"]["message"] for each in results)
+    assert len(server.requests) == 2
+
+    port = ("--allow-port", server.server_port)
+    missing, same = replayed("run.db", *port, "--", sys.executable, "-c", EXTRA, status=1)
+    assert (missing["divergence"]["message"], same["result"]) == (
+        "The command made no run like this one, on a.",
+        "same",
+    )
+    assert len(server.requests) == 3
+
+
+EXTRA = "import app, os, urllib.request; urllib.request.urlopen(os.environ['SERVER']); app.graph.invoke({'topic': 'b'})"
+
+
+def test_trace_reuses_from_the_branch_that_it_leaves():
+    *steps, end = cli.json_lines("trace", "example:research")
+    fork = ("trace", "example:research", "--thread", end["thread_id"], "--from", steps[1]["checkpoint_id"])
+    assert "backedge: Reused" in cli.backedge(*fork, "--reuse").stderr
+    calls = cli.json_lines("calls", end["thread_id"])
+    assert {(each["name"], each["reused"]) for each in calls} == {
+        ("scripted", True),
+        ("look_up", True),
+        ("research", False),
+    }
+    assert "tokens saved" in cli.backedge("calls", end["thread_id"]).stdout
+    assert "give --from too" in cli.refusal("trace", "example:research", "--reuse")
+
+
+def test_an_older_thread_says_that_it_has_no_recording(tmp_path):
+    fixtures = Path(__file__).parents[1]
+    old = shutil.copy(fixtures / "store" / "fixtures" / "store-1.db", tmp_path)
+    assert "has no recording of its calls: it ran on a server, or under an earlier release" in cli.refusal(
+        "replay", old, "example:triage"
+    )
+    foreign = shutil.copy(fixtures / "sources" / "fixtures" / "langgraph-0.6.db", tmp_path)
+    assert "has no recording of its calls: Backedge did not watch it" in cli.refusal("replay", foreign, "--", "true")
+
+
+def test_bad_input_is_refused_with_its_cause(tmp_path):
+    record(chain(only=lambda _: 1))
+    (tmp_path / "text.db").write_text("Not a database.")
+    for arguments, cause in {
+        ("t",): "Give either a TARGET",
+        ("t", "app.py:graph", "--", "true"): "Give either a TARGET",
+        ("t", "--mode", "sync", "--", "true"): "--mode is for a TARGET",
+        ("t", "--", "no-such-command"): "is not a command",
+        ("t", "missing.py:graph"): "missing.py",
+        ("nothing", "app.py:graph"): "nothing is no file, and no thread",
+        ("text.db", "app.py:graph"): "text.db",
+    }.items():
+        assert cause in cli.refusal("replay", *arguments, cwd=tmp_path)
+    assert "made no run" in cli.backedge("replay", "t", "--", "true", status=1).stdout

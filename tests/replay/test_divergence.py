@@ -1,0 +1,288 @@
+"""Replays that must fail, and what they say."""
+
+import asyncio
+import datetime
+import http.client
+import socket
+import urllib.request
+import uuid
+from contextlib import suppress
+from typing import Annotated, TypedDict
+
+import httpx
+import pytest
+import requests
+from langchain.agents import create_agent
+from langchain_core.messages import HumanMessage
+from langchain_core.runnables import RunnableLambda
+from langchain_core.tools import tool
+from langgraph.graph import END, START, StateGraph
+from langgraph.types import RetryPolicy, Send, interrupt
+
+import backedge
+from backedge.errors import BackedgeError
+from support.replaying import State, asks, chain, chat, divergence, record, same
+
+pytestmark = pytest.mark.usefixtures("server")
+
+
+def test_a_changed_prompt_is_named_with_its_diff_and_never_goes_out(server):
+    record(chain(plan=asks("Plan it."), write=asks("Write a short report.")))
+    with pytest.raises(AssertionError) as raised:
+        backedge.replay("t", chain(plan=asks("Plan it."), write=asks("Write a long report.")))
+    assert str(raised.value).splitlines() == [
+        "The replay diverged.",
+        "t  diverged · 1 call reused",
+        "  The first difference is a call in write at step 2.",
+        "  The call to the model gpt-test differs from the recorded one:",
+        "  messages[0].content",
+        "    - Write a short report.",
+        "    + Write a long report.",
+    ]
+    assert len(server.requests) == 2
+
+
+def image(data):
+    return [HumanMessage([{"type": "image_url", "image_url": {"url": f"data:image/png;base64,{data}"}}])]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "named"),
+    [
+        (asks("Hi", temperature=0), asks("Hi", temperature=1), "parameters.temperature"),
+        (asks(image("AAAA")), asks(image("BBBB")), "BBBB"),
+        (asks("book 2026-01-01"), asks("book 2031-05-05"), "2031-05-05"),
+        (asks("Hi"), lambda _: chat().bind_tools([tool(lambda: "", description="A tool.")]).invoke("Hi").text, "tools"),
+        (lambda _: "nothing", asks("Hi"), "is not in the recording"),
+    ],
+)
+def test_any_part_of_a_request_counts(before, after, named):
+    record(chain(ask=before))
+    found = divergence(chain(ask=after))
+    assert (found.kind, found.node) == ("call", "ask")
+    assert named in found.message
+
+
+def test_a_call_that_is_no_longer_made_is_a_difference():
+    record(chain(ask=lambda state: asks("Hi")(state) and "done"))
+    assert "is in the recording, and was not made" in divergence(chain(ask=lambda _: "done")).message
+
+
+def test_a_write_comes_before_the_call_that_it_spoils():
+    def graph(word):
+        return chain(first=lambda _: word, second=lambda state: asks(state["out"][0])(state))
+
+    record(graph("tides"))
+    found = divergence(graph("moons"))
+    assert (found.kind, found.node, found.step) == ("write", "first", 1)
+    assert found.message == "first wrote another value for out:\nout[0]\n  - tides\n  + moons"
+
+
+def test_another_route_is_named_at_its_router():
+    def graph(target):
+        builder = chain(decide=asks("Which?")).add_node("left", lambda _: {}).add_node("right", lambda _: {})
+        return builder.add_conditional_edges("decide", lambda _: target)
+
+    record(graph("left"))
+    found = divergence(graph("right"))
+    assert (found.kind, found.node, found.message) == (
+        "route",
+        "decide",
+        "decide went to right, and in the recording to left.",
+    )
+    assert divergence(graph(END)).kind == "route"
+
+
+def test_a_loop_that_has_lost_its_end_is_stopped_at_once():
+    laps = []
+
+    def graph(most):
+        builder = chain(lap=lambda _: laps.append(1))
+        return builder.add_conditional_edges("lap", lambda state: "lap" if len(state["out"]) < most else END)
+
+    record(graph(3))
+    assert (divergence(graph(10**9)).kind, len(laps)) == ("route", 3 + 4)
+
+
+def test_a_changed_reducer_is_a_difference_though_every_write_is_the_same():
+    def graph(reducer):
+        builder = StateGraph(TypedDict("Sum", {"n": Annotated[int, reducer]}))
+        return builder.add_node("add", lambda _: {"n": 2}).add_edge(START, "add")
+
+    record(graph(lambda old, new: old + new), {"n": 1})
+    found = divergence(graph(lambda old, new: max(old, new)))
+    assert (found.kind, found.node, found.message) == (
+        "write",
+        "add",
+        "The state has another value for n:\nn\n  - 3\n  + 2",
+    )
+
+
+def test_a_failure_repeats_until_it_is_fixed():
+    broken = chain(ask=asks("Hi"), parse=lambda state: int(state["out"][0]))
+    record(broken)
+    assert same(broken).reused == 1
+    found = divergence(chain(ask=asks("Hi"), parse=lambda _: 0))
+    assert found.message.startswith("parse finished, and in the recording failed with ValueError")
+
+
+def test_another_question_is_a_difference():
+    record(chain(ask=lambda _: interrupt("Send it?")), None, "yes")
+    assert "+ Delete it?" in divergence(chain(ask=lambda _: interrupt("Delete it?"))).message
+    assert "no longer asks" in divergence(chain(ask=lambda _: "yes")).message
+
+
+def test_a_difference_deep_in_parallel_subgraphs_is_not_blamed_on_a_sibling():
+    def graph(odd_one):
+        inner = chain(
+            one=asks("One"), two=lambda state: asks(odd_one if state["topic"] == "b" else "Two")(state)
+        ).compile()
+        builder = StateGraph(State).add_node("worker", lambda state: {"out": inner.invoke(state)["out"]})
+        return builder.add_conditional_edges(START, lambda _: [Send("worker", {"topic": each}) for each in "abc"])
+
+    record(graph("Two"))
+    assert same(graph("Two")).reused == 6
+    found = divergence(graph("Too"))
+    assert (found.kind, found.namespace, found.node, found.step) == ("call", ("worker",), "two", 2)
+
+
+def test_a_third_equal_task_does_not_get_the_answer_of_another():
+    def graph(count):
+        builder = StateGraph(State).add_node("ask", lambda _: {"out": [asks("Hi")(None)]})
+        return builder.add_node("wait", lambda _: {}).add_conditional_edges(
+            START, lambda _: [Send("ask" if index in count else "wait", {}) for index in range(3)]
+        )
+
+    record(graph({0, 1}))
+    with pytest.raises(backedge.Diverged) as raised:
+        backedge.replay("t", graph({0, 2}))
+    assert raised.value.results[0].reused <= 1
+
+
+def swallowers(ran):
+    def by_except(prompt):
+        def node(_):
+            with suppress(Exception):
+                return chat().invoke(prompt).text
+            return ran.append("except")
+
+        return chain(ask=node)
+
+    def by_fallback(prompt):
+        return chain(
+            ask=lambda _: chat().with_fallbacks([RunnableLambda(lambda _: ran.append("fallback"))]).invoke(prompt).text
+        )
+
+    def by_retry(prompt):
+        policy = RetryPolicy(retry_on=lambda _: ran.append("retry") or True, initial_interval=0, jitter=False)
+        builder = StateGraph(State).add_edge(START, "ask")
+        return builder.add_node("ask", lambda state: {"out": [asks(prompt)(state)]}, retry_policy=policy)
+
+    def by_endless_async_loop(prompt):
+        async def node(_):
+            while True:
+                with suppress(Exception):
+                    return {"out": [(await chat().ainvoke(prompt)).text]}
+                ran.append("loop")
+                await asyncio.sleep(0)
+
+        return StateGraph(State).add_node("ask", node).add_edge(START, "ask")
+
+    def by_bare_except(prompt):
+        def node(_):
+            with suppress(BaseException):
+                chat().invoke(prompt)
+
+        return chain(ask=node, later=lambda _: ran.append("later") if prompt == "Changed" else None)
+
+    return {each.__name__: each for each in (by_except, by_fallback, by_retry, by_endless_async_loop, by_bare_except)}
+
+
+@pytest.mark.parametrize("name", swallowers([]))
+def test_a_miss_is_never_swallowed(name, server):
+    ran = []
+    graph = swallowers(ran)[name]
+    record(graph("Hi"))
+    assert divergence(graph("Changed")).kind == "call"
+    assert (ran, len(server.requests)) == ([], 1)
+
+
+def by_socket(url):
+    socket.create_connection(("127.0.0.1", int(url.rpartition(":")[2]))).close()
+
+
+@pytest.mark.parametrize("fetch", [requests.get, urllib.request.urlopen, by_socket])
+def test_network_use_that_is_not_recorded_is_stopped_and_named(fetch, server):
+    def node(_):
+        with suppress(Exception):
+            fetch(server.url)
+
+    record(chain(fetch=node))
+    asks("Now the server has counted every earlier connection.")(None)
+    connections = server.connections
+    found = divergence(chain(fetch=node))
+    assert (found.kind, found.node, server.connections) == ("call", "fetch", connections)
+    assert f"connection to 127.0.0.1:{server.server_port}" in found.message
+    assert same(chain(fetch=node), live=True).live == 0
+    assert same(chain(fetch=node), rerun=["fetch"]).live == 0
+
+
+def test_a_connection_that_was_open_before_the_replay_is_stopped_too(server):
+    link = http.client.HTTPConnection("127.0.0.1", server.server_port)
+    record(chain(fetch=lambda _: None))
+    link.connect()
+    assert divergence(chain(fetch=lambda _: link.request("GET", "/"))).kind == "call"
+    link.close()
+    assert server.requests == []
+
+
+def test_an_upload_is_stopped_and_a_changed_body_is_shown(server):
+    def posts(**content):
+        return chain(post=lambda _: httpx.post(f"{server.url}/data", **content).json())
+
+    record(posts(json={"query": "tides"}))
+    assert "arguments.body.query\n  - tides\n  + moons" in divergence(posts(json={"query": "moons"})).message
+    assert "uploads" in divergence(posts(files={"file": b"text"})).message
+    assert len(server.requests) == 1
+
+
+def test_reading_on_in_a_stream_that_was_left_is_a_difference():
+    record(chain(ask=lambda _: next(iter(chat().stream("Hi"))).text))
+    assert "before its answer was whole" in divergence(chain(ask=lambda _: len(list(chat().stream("Hi"))))).message
+
+
+def test_generated_ids_are_no_difference_and_a_masked_match_is_labelled():
+    def agent():
+        return create_agent(chat(), [tool("ping", description="Pings.")(lambda: "pong")])
+
+    record(agent(), {"messages": ["call ping {}"]})
+    assert same(agent()).masked == 0
+
+    timely = chain(
+        stamp=lambda _: f"{uuid.uuid4()} at {datetime.datetime.now()}", ask=lambda state: asks(state["out"][0])(state)
+    )
+    record(timely, thread_id="timely")
+    (result,) = backedge.replay("timely", timely)
+    assert "2 matches needed dates or UUIDs masked" in str(result)
+
+
+def test_live_makes_only_what_has_no_answer_and_still_says_diverged(server):
+    record(chain(one=asks("One"), two=asks("Two"), three=asks("Three")))
+    with pytest.raises(backedge.Diverged) as raised:
+        backedge.replay("t", chain(one=asks("One"), two=asks("Too"), three=asks("Three")), live=True)
+    (result,) = raised.value.results
+    assert (result.reused, result.live, result.divergence.node) == (2, 1, "two")
+    assert [each["messages"][0]["content"] for each in server.requests[3:]] == ["Too"]
+
+
+def test_rerun_makes_a_tool_again_with_its_own_requests(server):
+    @tool
+    def fetch() -> str:
+        """Fetches."""
+        return str(httpx.get(f"{server.url}/data").status_code)
+
+    record(create_agent(chat(), [fetch]), {"messages": ["call fetch {}"]})
+    result = same(create_agent(chat(), [fetch]), rerun="fetch")
+    assert (result.reused, result.live, [each["path"] for each in server.requests[3:]]) == (2, 2, ["/data"])
+    with pytest.raises(BackedgeError, match=r"no tool or node 'fecth' to run again\. It has: fetch, model, tools"):
+        backedge.replay("t", create_agent(chat(), [fetch]), rerun=["fecth"])

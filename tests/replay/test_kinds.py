@@ -1,0 +1,40 @@
+"""Each kind of program, recorded in one process and replayed in another that has no key."""
+
+import json
+import socket
+from pathlib import Path
+
+from support import cli
+from support.projects import python_of
+from support.providers import KEY, TOKEN
+
+PROGRAM = Path(__file__).with_name("programs") / "kinds.py"
+
+
+def test_every_kind_gives_the_same_with_no_request_and_no_side_effect(server, tmp_path, monkeypatch, home):
+    log, file = tmp_path / "effects", tmp_path / "recording.db"
+    command = ("--", python_of("project"), PROGRAM, log)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("CLOSED_PORT", str(closed.getsockname()[1]))
+        recorded = cli.backedge("record", "--out", file, *command, fresh=True)
+        connections, effects = server.connections, log.read_text()
+        monkeypatch.delenv("OPENAI_API_KEY")
+        monkeypatch.delenv("ANTHROPIC_API_KEY")
+        monkeypatch.setenv("REPLAYING", "1")
+        replayed = cli.backedge("replay", file, "--json", *command, fresh=True)
+
+    assert json.loads(replayed.stderr) == json.loads(recorded.stdout)
+    assert len(json.loads(recorded.stdout)) > 40
+    assert (server.connections, log.read_text()) == (connections, effects)
+    results = [json.loads(line) for line in replayed.stdout.splitlines()]
+    assert {(each["result"], each["live"], each["divergence"]) for each in results} == {("same", 0, None)}
+    assert all(each["reused"] for each in results)
+    assert sum(each["masked"] for each in results) == 1
+    assert {(tool["name"], tool["reason"]) for each in results for tool in each["ran_again"]} == {
+        ("remember", "it used the store"),
+        ("confirm", "it called interrupt()"),
+        ("delegate", "it ran a graph"),
+    }
+    for stored in (file, *home.glob("backedge.db*")):
+        assert not [secret for secret in (KEY, TOKEN) if secret.encode() in stored.read_bytes()]

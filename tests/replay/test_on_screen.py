@@ -1,0 +1,154 @@
+"""Reusing, marking, answering and trying calls, with the keys."""
+
+import sys
+from contextlib import asynccontextmanager
+
+from langchain.agents import create_agent
+from langchain_core.tools import tool
+from langgraph.types import Command
+
+from backedge.model import Call
+from backedge.session import Session
+from backedge.sources.address import open_database
+from backedge.tui.dialogs.fork import ForkDialog
+from backedge.tui.dialogs.text import TextDialog
+from backedge.tui.dialogs.trial import TrialDialog
+from support import cli
+from support.asking import session_on
+from support.replaying import asks, chain, chat
+from support.screen import open_screen
+from support.watching import write_program
+
+
+@asynccontextmanager
+async def finished(graph, given=None, **options):
+    async with open_screen(session_on(graph), input=given or {"topic": "tides"}, **options) as screen:
+        await screen.until_phase("finished")
+        yield screen
+
+
+async def branch(screen, *keys):
+    """Presses the keys that confirm a fork, and waits for its end."""
+    count = len(screen.view.branches)
+    await screen.press(*keys)
+    return await screen.until(lambda view: len(view.branches) > count and view.phase == "finished" and view.at_end)
+
+
+async def rewrite(screen, text):
+    await screen.until_dialog(TextDialog)
+    screen.dialog.query_one("TextArea").text = text
+    await screen.press("ctrl+s")
+
+
+async def test_a_rerun_says_what_it_will_reuse_and_marks_each_call(server):
+    async with finished(chain(plan=asks("Plan"), write=asks("Write"))) as screen:
+        out = screen.view.step.values["out"]
+        await screen.press("left", "R")
+        assert "Reused if their requests are unchanged: 2 model calls, for 220 tokens." in screen.words()
+        assert "plan and every node after it will run again, with any side effects" in screen.words()
+        assert (await branch(screen, "enter")).step.values["out"] == out
+        await screen.until(lambda _: "Reused 2 calls, which saved 220 tokens, and made 0." in screen.notices)
+        await screen.press("5")
+        assert "= reused · 110 tokens saved" in screen.text()
+        assert len(server.requests) == 2
+
+        await screen.press("a")
+        assert "⚑ to be made again" in screen.text()
+        await screen.press("left", "R")
+        assert "Made in any case: gpt-test (marked)." in screen.words()
+        await branch(screen, "enter")
+        assert "● made: it was to be made again" in screen.text()
+        assert [each["messages"][0]["content"] for each in server.requests[2:]] == ["Write"]
+
+        await screen.press("left", "R")
+        await branch(screen, "a")
+        assert (len(server.requests), screen.view.marked) == (5, frozenset())
+
+
+async def test_a_tools_result_and_a_reply_are_replaced_by_hand(server):
+    graph = create_agent(chat(), [tool("weather", description="Forecasts.")(lambda: "rain")])
+    async with finished(graph, {"messages": ["call weather {}"]}) as screen:
+        await screen.press("left", "5", "A")
+        await rewrite(screen, "snow")
+        assert "weather in tools gets your answer, and is not called." in screen.words()
+        await branch(screen, "enter")
+        assert server.requests[-1]["messages"][-1]["content"] == "snow"
+
+        await screen.press("A")
+        await rewrite(screen, '{"content": 1}')
+        assert "A reply is written as" in screen.words()
+        await rewrite(screen, '{"content": "By hand."}')
+        view = await branch(screen, "enter")
+        assert view.step.values["messages"][-1].fields["content"] == "By hand."
+        assert "✎ answered by hand" in screen.text()
+        assert len(server.requests) == 3
+
+
+async def try_another_prompt(screen):
+    await screen.until_dialog(TrialDialog)
+    for keys, text in (
+        (["enter"], "gpt-other"),
+        (["down", "enter"], '{"temperature": 0.5}'),
+        (["down", "enter"], "Hey"),
+    ):
+        await screen.press(*keys)
+        await rewrite(screen, text)
+    await screen.press("s")
+    await screen.until_text("Tried on gpt-other")
+    assert any("Reply 1 here" in line and "Reply 2 here" in line for line in screen.text().splitlines())
+
+
+TRIED = {"model": "gpt-other", "temperature": 0.5, "messages": [{"role": "user", "content": "Hey"}]}
+
+
+async def test_a_call_is_tried_beside_its_recording_and_the_run_goes_on_from_the_new_reply(server):
+    async with finished(chain(ask=asks("Hi", top_p=0.9))) as screen:
+        await screen.press("5", "C")
+        await try_another_prompt(screen)
+        assert server.requests[-1] == TRIED | {"stream": False, "path": "/v1/chat/completions"}
+        assert len(screen.view.branches) == 1
+        await screen.press("u")
+        assert (await branch(screen, "enter")).step.values["out"] == ["Reply 2 here"]
+        assert len(server.requests) == 2
+
+
+async def test_a_route_that_a_command_chose_is_one_key_further_back():
+    graph = chain(first=lambda _: 1).add_node("decide", lambda _: Command(goto="last")).add_node("last", lambda _: {})
+    async with finished(graph.add_edge("first", "decide")) as screen:
+        await screen.press("R")
+        assert "Go back to decide, whose Command chose this route" in screen.words()
+        await screen.press("b")
+        assert "Rerun decide from" in screen.words()
+
+
+APP = """
+    from pathlib import Path
+    from langchain_openai import ChatOpenAI
+    from langgraph.graph import START, StateGraph
+
+    with Path("starts").open("a") as log:
+        log.write(".")
+    builder = StateGraph(dict).add_node("ask", lambda _: {"said": ChatOpenAI(model="gpt-test").invoke("Hi").text})
+    builder.add_edge(START, "ask").compile().invoke({})
+"""
+
+
+async def test_a_commands_thread_runs_it_again_only_once_that_is_confirmed(server, tmp_path):
+    write_program(tmp_path / "app.py", APP)
+    cli.backedge("record", "--", sys.executable, "app.py", cwd=tmp_path, fresh=True)
+    (thread,) = cli.json_lines("threads")
+    async with open_screen(Session(open_database(None)), thread_id=thread["thread_id"], size=(140, 40)) as screen:
+        await screen.until_phase("finished")
+        await screen.burst("R", "enter", "c")
+        assert isinstance(screen.dialog, ForkDialog)
+        assert f"$ {sys.executable} app.py" in screen.words()
+        assert (tmp_path / "starts").read_text() == "."
+
+        await screen.press("escape", "5", "C", "c")
+        await try_another_prompt(screen)
+        assert server.requests[-1].items() >= TRIED.items()
+        await screen.press("escape", "R", "c")
+    async with open_screen(screen.app.return_value) as screen:
+        view = await screen.until(lambda view: view.phase == "finished" and view.watched.exit_status == 0)
+        assert (view.step.values, view.step.noted(Call)[0].reuse) == ({"__root__": {"said": "Reply 1 here"}}, "exact")
+    assert (len(server.requests), (tmp_path / "starts").read_text(), len(cli.json_lines("threads"))) == (2, "...", 2)

@@ -1,0 +1,117 @@
+"""Says what a new branch will run and reuse, and asks how to begin it."""
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import ClassVar, Literal, NamedTuple
+
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+
+from backedge.replays.branching import Reusable
+from backedge.replays.tape import ASKED_FOR, Policy
+from backedge.text import one_line, plural
+from backedge.tui.dialogs.base import Dialog
+from backedge.tui.ink import GOOD, KEY, MUTED, WARNING, Piece, ink
+from backedge.tui.keys import spell
+from backedge.tui.typeahead import Typeahead
+from backedge.tui.widgets.key_bar import Hint
+from backedge.tui.widgets.row_view import RowView
+from backedge.tui.widgets.rows import Row, wrap
+
+_MOST_NAMED = 4
+
+Decision = Literal["run", "step", "afresh", "back", "edit", "answer"]
+
+_KEYS: dict[Decision, str] = {"run": "c", "step": "s", "afresh": "a", "back": "b", "edit": "e", "answer": "n"}
+
+
+class Remark(NamedTuple):
+    glyph: str
+    text: Piece
+    style: str
+
+
+class ForkDialog(Dialog[Decision]):
+    DEFAULT_CSS = """
+    ForkDialog {
+        & > #frame { max-width: 80; height: auto; max-height: 100%; }
+        #choices { height: auto; margin-top: 1; }
+    }
+    """
+    AUTO_FOCUS = "#choices"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("q", "cancel"),
+        *(Binding(key, f"decide({decision!r})") for decision, key in _KEYS.items()),
+    ]
+
+    def __init__(
+        self, title: str, remarks: Sequence[Remark], choices: dict[Decision, str], guard: Typeahead | None = None
+    ) -> None:
+        """With a `guard`, no choice is under the cursor, and keys that were typed ahead choose nothing."""
+        super().__init__(title, [Hint("enter", "choose"), Hint("down", "move")], cancel="cancel")
+        self._offered = choices
+        self._remarks = _Remarks(has_cursor=False)
+        self._remarks.set_rows(partial(_remark_rows, remarks))
+        self._choices = RowView(id="choices")
+        self._choices.set_rows(self._choice_rows)
+        self._choices.styles.height = len(choices)
+        self._guard, self._shown_at = guard, math.inf
+        if guard is None:
+            self._choices.move_to(0)
+
+    def compose_body(self) -> ComposeResult:
+        yield self._remarks
+        yield self._choices
+
+    def on_mount(self) -> None:
+        self._shown_at = time.monotonic()
+
+    def on_resize(self, event: events.Resize) -> None:
+        # The border, the gap and the keys take four lines. On a tiny screen the remarks scroll, and the choices stay.
+        self._remarks.styles.max_height = max(event.size.height - len(self._offered) - 4, 1)
+
+    def action_decide(self, decision: Decision) -> None:
+        if decision in self._offered and (self._guard is None or self._guard.pressed_at > self._shown_at):
+            self.finish(decision)
+
+    def _choice_rows(self) -> Iterator[Row]:
+        for decision, text in self._offered.items():
+            yield Row(ink((spell(_KEYS[decision]), KEY), " ", text), action=partial(self.finish, decision))
+
+
+class _Remarks(RowView):
+    DEFAULT_CSS = "_Remarks { height: auto; }"
+
+    def get_content_height(self, container: object, viewport: object, width: int) -> int:
+        return sum(len(wrap(placed, width - 2, is_tree=False)) for placed in self._placed)
+
+
+def _remark_rows(remarks: Sequence[Remark]) -> Iterator[Row]:
+    for glyph, text, style in remarks:
+        yield Row(ink(f"{glyph} ", text).stylize_before(style), lines=None, hang=2)
+
+
+def reuse_remarks(reusable: Reusable, policy: Policy, runs: str) -> Iterator[Remark]:
+    """`runs` names the code that will run."""
+    forecast = reusable.forecast(policy)
+    if not forecast.reused:
+        effects = "model calls, tool calls, and writes to anything outside the state"
+        yield Remark("!", f"{runs} will run again, with their side effects: {effects}.", WARNING)
+        if reusable.unrecorded:
+            yield Remark("·", f"Nothing is reused. This thread has no recording: {reusable.unrecorded}.", MUTED)
+        return
+    kinds = ", ".join(plural(count, f"{kind.replace('http', 'HTTP')} call") for kind, count in forecast.reused.items())
+    tokens = f", for {plural(forecast.tokens, 'token')}" if forecast.tokens else ""
+    yield Remark("=", f"Reused if their requests are unchanged: {kinds}{tokens}.", GOOD)
+    others = "each call that is new or changed, and each tool whose code has changed"
+    yield Remark("!", f"{runs} will run again, with any side effects. So will {others}.", WARNING)
+    made = [
+        f"{one_line(name, 40)}{f' ×{count}' if count > 1 else ''} ({'marked' if why == ASKED_FOR else why})"
+        for (name, why), count in forecast.made.most_common()
+    ]
+    if made:
+        more = f", and {len(made) - _MOST_NAMED} more" if len(made) > _MOST_NAMED else ""
+        yield Remark("!", f"Made in any case: {', '.join(made[:_MOST_NAMED])}{more}.", WARNING)

@@ -1,0 +1,117 @@
+"""What can be done to one recorded call: have it made again, answer it by hand, or try it with changes."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+from backedge.debugger.planning import ForkPlan
+from backedge.errors import BackedgeError
+from backedge.model import Answer, Call
+from backedge.model.replay import Trial
+from backedge.model.wording import node_list, node_name
+from backedge.replays.editing import answer_from, answer_text, in_place_of
+from backedge.replays.recorded import Recorded, find_call
+from backedge.replays.tape import Policy
+from backedge.rerunning import CommandTrials, RecordedCommand
+from backedge.text import one_line
+from backedge.tui.commands import Feature, command
+from backedge.tui.dialogs.fork import Decision, ForkDialog, Remark, reuse_remarks
+from backedge.tui.dialogs.text import TextDialog
+from backedge.tui.dialogs.trial import TrialDialog
+from backedge.tui.features.command_rerun import CommandRerun
+from backedge.tui.ink import GOOD, MUTED, WARNING
+from backedge.tui.panels.inspector import Inspector
+from backedge.tui.state.control import Control
+from backedge.tui.state.screen import ScreenState
+from backedge.tui.state.view import View
+
+
+def _can_rerun(view: View) -> bool:
+    return view.step is not None and view.can_rerun
+
+
+@dataclass
+class Replaying(Feature):
+    TITLE = "Replay"
+
+    control: Control
+    inspector: Inspector
+    state: ScreenState
+    again: CommandRerun
+
+    @command(
+        "call.again", "a", "again", "Mark the call under the cursor to be made again, or unmark it", when=_can_rerun
+    )
+    def mark(self) -> None:
+        self._with_call(lambda recorded: self.control.toggle_mark(recorded.call.id))
+
+    @command("call.answer", "A", "answer", "Write another answer to that call, and go on from it", when=_can_rerun)
+    def answer(self) -> None:
+        def ask(recorded: Recorded) -> None:
+            call = recorded.call
+            dialog = TextDialog(f"Answer {_name(call)} by hand", *answer_text(call), partial(answer_from, call))
+            self.ui.ask(dialog, partial(self._go_on, recorded))
+
+        self._with_call(ask)
+
+    @command(
+        "call.try", "C", "change and try", "Change that model call, send it, and compare the replies", when=_can_rerun
+    )
+    def try_call(self) -> None:
+        def begin(recorded: Recorded) -> None:
+            if recorded.call.kind != "model":
+                raise BackedgeError("Only a model's call can be tried.")
+            if self.again.is_needed:
+                self.again.lend(partial(self._try_by_command, recorded))
+            else:
+                self._open_trial(recorded, self._send_by_host)
+
+        self._with_call(begin)
+
+    def _with_call(self, then: Callable[[Recorded], object]) -> None:
+        view, call_id = self.view, self.inspector.call_id
+        if call_id and view.thread:
+            self.ui.wait_for(self.state.ask(partial(find_call, view.thread, view.line, view.position, call_id)), then)
+        else:
+            self.ui.tell("Put the cursor on a call first, in the Calls tab or the run tree.")
+
+    def _go_on(self, recorded: Recorded, answer: Answer) -> None:
+        policy = Policy(rerun=self.view.marked, replacements={recorded.call.id: answer})
+        said = [Remark("✎", f"{_name(recorded.call)} gets your answer, and is not called.", GOOD)]
+        if self.again.is_needed:
+            self.again.run(policy, recorded.checkpoint_id, said)
+        else:
+            self.ui.wait_for(self.state.plan_fork(recorded.checkpoint_id), partial(self._confirm_fork, policy, said))
+
+    def _confirm_fork(self, policy: Policy, said: list[Remark], plan: ForkPlan) -> None:
+        def decide(decision: Decision) -> None:
+            # The call is to be reached again, so the route to it is kept.
+            self.control.fork(replace(plan.fork, routing=None), plan.reusable.tape(policy), stepping=decision == "step")
+
+        remarks = [*said, *reuse_remarks(plan.reusable, policy, f"{node_list(plan.step.next)} and every node after it")]
+        if self.view.live:
+            remarks.append(Remark("■", "The run that is going now stops first.", WARNING))
+        remarks.append(Remark("·", "This starts a new branch. Stored steps stay as they are.", MUTED))
+        choices: dict[Decision, str] = {"run": "Branch, and run on", "step": "Branch, one step at a time"}
+        self.ui.ask(ForkDialog(f"Go on with your answer, from step {plan.step.entry.step:,}", remarks, choices), decide)
+
+    def _try_by_command(self, recorded: Recorded, command: RecordedCommand) -> None:
+        trials = CommandTrials(command, recorded.call.name)
+        self._open_trial(recorded, lambda trial: asyncio.to_thread(trials.send, trial), trials.close)
+
+    def _open_trial(
+        self, recorded: Recorded, send: Callable[[Trial], Awaitable[Call]], close: Callable[[], None] = lambda: None
+    ) -> None:
+        dialog = TrialDialog(recorded.call, self.state.prices, send, close)
+        self.ui.ask(dialog, lambda tried: self._go_on(recorded, in_place_of(recorded.call, tried)))
+
+    async def _send_by_host(self, trial: Trial) -> Call:
+        reply = await asyncio.wrap_future(self.state.try_call(trial))
+        if reply.call is None:
+            raise BackedgeError(reply.error)
+        return reply.call
+
+
+def _name(call: Call) -> str:
+    return f"{one_line(call.name, 40)} in {node_name(call.node)}"
