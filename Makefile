@@ -9,6 +9,8 @@ run: $(INSTALLED)
 	@$(BIN)/backedge $(ARGS)
 
 test: $(INSTALLED)
+	@# Where Python may not write bytecode, each process would compile every edited file again.
+	@$(BIN)/python -m compileall -q $(SOURCE)
 	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
 
 lint: $(INSTALLED)
@@ -31,9 +33,9 @@ test-installs: $(INSTALLED)
 	scripts/test-installs $(ARGS)
 	BACKEDGE_REQUIRE_SERVICES=1 $(BIN)/pytest -n auto -m installs
 
-# Projects with no Backedge in them: one with the multi-agent libraries, and one for each release of LangGraph.
+# A project with the multi-agent libraries, and no Backedge in it.
 project-envs:
-	scripts/test-installs --create project langgraph-0.6 langgraph-1.0 langgraph-newest
+	scripts/test-installs --create project
 
 # Downloads models, and runs the agent on them.
 test-models:
