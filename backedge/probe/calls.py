@@ -8,7 +8,6 @@ import time
 import uuid
 from collections.abc import Mapping
 from dataclasses import replace
-from itertools import chain
 from typing import Any, Literal
 
 from langchain_core.outputs import LLMResult
@@ -30,7 +29,6 @@ from backedge.probe.recording import Recording
 from backedge.probe.scopes import ActiveTask, Scope
 from backedge.probe.serde import plain
 
-_PROMPTS = MessageCache(lambda messages: [_sent(each) for each in messages])
 _NOT_SENT = ("tool_calls", "parsed")
 """Of a message's `additional_kwargs`, these repeat what it holds elsewhere."""
 
@@ -53,7 +51,7 @@ class Calls:
         metadata = about.get("metadata") or {}
         name = str(metadata.get("ls_model_name") or (serialized or {}).get("name") or "model")
         request = request_fields(metadata, about.get("invocation_params") or {})
-        self._start(id_, scope, "model", name, tuple(chain.from_iterable(_PROMPTS.map(prompt))), **request)
+        self._start(id_, scope, "model", name, tuple(_PROMPTS.map(prompt)), **request)
 
     def token(self, id_: object, token: Any, chunk: Any) -> None:
         text = token if isinstance(token, str) else getattr(chunk, "text", "")
@@ -135,6 +133,9 @@ def _sent(value: Any) -> Message:
     own = {key: item for key, item in given.items() if item and key not in _NOT_SENT} if isinstance(given, dict) else {}
     extra = ({} if isinstance(content, str) else {"content": content}) | ({"additional_kwargs": own} if own else {})
     return replace(message, extra=_as_json(extra)) if extra else message
+
+
+_PROMPTS = MessageCache(_sent)
 
 
 def _as_json(value: Value) -> str:

@@ -13,7 +13,7 @@ from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, Tool
 from backedge.model import secrets
 
 _T = TypeVar("_T")
-STRETCH = 16
+_STRETCH = 16
 _MOST_BYTES = 32 * 2**20
 _CLASSES = {kind: kind.__name__ for kind in (AIMessage, HumanMessage, SystemMessage, ToolMessage)}
 """What these are serialized as follows from their attributes alone. A subclass may have its own ways."""
@@ -58,14 +58,13 @@ def content_of(messages: Sequence[Any]) -> Content | None:
 
 
 def is_long_conversation(value: Any) -> bool:
-    return type(value) is list and len(value) > STRETCH and type(value[-1]) in _CLASSES
+    return type(value) is list and len(value) > _STRETCH and type(value[-1]) in _CLASSES
 
 
 class MessageCache(Generic[_T]):
     """Remembers what a pure function makes of each message of a list. Any thread may call it."""
 
-    def __init__(self, convert: Callable[[Sequence[Any]], _T]) -> None:
-        """`convert` is given a list of one message."""
+    def __init__(self, convert: Callable[[Any], _T]) -> None:
         self._convert = convert
         self._results: dict[tuple[Content | None, int], list[_T]] = {}
         self._bytes = 0
@@ -75,8 +74,8 @@ class MessageCache(Generic[_T]):
         if self._bytes > _MOST_BYTES:
             self._results, self._bytes = {}, 0
         results: list[_T] = []
-        whole = len(messages) - len(messages) % STRETCH
-        for start, end in pairwise([*range(0, whole, STRETCH), *range(whole, len(messages) + 1)]):
+        whole = len(messages) - len(messages) % _STRETCH
+        for start, end in pairwise([*range(0, whole, _STRETCH), *range(whole, len(messages) + 1)]):
             results += self._converted(messages[start:end])
         return results
 
@@ -87,7 +86,7 @@ class MessageCache(Generic[_T]):
         if known := self._results.get(key):
             return known
         is_single = len(stretch) == 1
-        results = [self._convert(stretch)] if is_single else [self._converted([each])[0] for each in stretch]
+        results = [self._convert(stretch[0])] if is_single else [self._converted([each])[0] for each in stretch]
         if content:
             self._results[key] = results
             self._bytes += len(content.rest) + (len(content.texts[0] or "") if is_single else 0)

@@ -20,7 +20,7 @@ from backedge.store.contents import list_header, without_header
 
 _MAX_NESTING = 32
 _STOCK = JsonPlusSerializer()
-_SERIALIZED = MessageCache(lambda messages: without_header(_STOCK.dumps_typed(messages)[1])[1])
+_SERIALIZED = MessageCache(lambda message: bytes(without_header(_STOCK.dumps_typed([message])[1])[1]))
 
 
 class _Original:
