@@ -2,7 +2,6 @@
 
 import dataclasses
 import subprocess
-import sys
 
 import pytest
 from langgraph.graph import START, StateGraph
@@ -15,6 +14,7 @@ from backedge.model.protocol import Edit, Resume, Stop
 from support import cli
 from support.replaying import State, asks, chain, chat, divergence, record, same
 from support.running import STEP, running
+from support.warm import python_command
 from support.watching import write_program
 
 pytestmark = pytest.mark.usefixtures("server")
@@ -129,7 +129,7 @@ PROGRAM = """
 
 def test_a_program_that_updates_a_thread_from_before_it_was_watched(tmp_path):
     program = write_program(tmp_path / "app.py", PROGRAM)
-    subprocess.run([sys.executable, program, "unwatched"], cwd=tmp_path, check=True)
-    cli.backedge("record", "--out", "run.db", "--", sys.executable, program, "watched", cwd=tmp_path, fresh=True)
+    subprocess.run(python_command(program, "unwatched"), cwd=tmp_path, check=True)
+    cli.backedge("record", "--out", "run.db", "--", *python_command(program, "watched"), cwd=tmp_path, fresh=True)
     (result,) = cli.json_lines("replay", "run.db", "app.py:graph", cwd=tmp_path)
     assert (result["result"], result["reused"]) == ("same", 2)

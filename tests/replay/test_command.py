@@ -9,6 +9,7 @@ import pytest
 
 from support import cli
 from support.replaying import chain, record
+from support.warm import python_command
 from support.watching import write_program
 
 APP = """
@@ -39,7 +40,7 @@ def app(server, tmp_path, monkeypatch):
     """It has been recorded, on the topics "a" and "b", to run.db."""
     monkeypatch.chdir(tmp_path)
     path = write_program(tmp_path / "app.py", APP)
-    cli.backedge("record", "--out", "run.db", "--", sys.executable, path, "a", "b", fresh=True)
+    cli.backedge("record", "--out", "run.db", "--", *python_command(path, "a", "b"), fresh=True)
     monkeypatch.delenv("OPENAI_API_KEY")
     return path
 
@@ -75,6 +76,7 @@ def test_a_bad_run_becomes_a_regression_test(app, server):
     assert len(cli.json_lines("threads")) == 2
 
 
+@pytest.mark.cold_start
 def test_a_command_is_paired_run_by_run_and_kept_off_the_network(app, server):
     first = cli.json_lines("threads")[-1]["thread_id"]
     assert [each["result"] for each in replayed(first, "--", sys.executable, app, "b", "a")] == ["same"]

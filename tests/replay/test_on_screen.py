@@ -1,6 +1,6 @@
 """Reusing, marking, answering and trying calls, with the keys."""
 
-import sys
+import shlex
 from contextlib import asynccontextmanager
 
 from langchain.agents import create_agent
@@ -17,6 +17,7 @@ from support import cli
 from support.asking import session_on
 from support.replaying import asks, chain, chat
 from support.screen import open_screen
+from support.warm import python_command
 from support.watching import write_program
 
 
@@ -135,13 +136,14 @@ APP = """
 
 async def test_a_commands_thread_runs_it_again_only_once_that_is_confirmed(server, tmp_path):
     write_program(tmp_path / "app.py", APP)
-    cli.backedge("record", "--", sys.executable, "app.py", cwd=tmp_path, fresh=True)
+    command = python_command("app.py")
+    cli.backedge("record", "--", *command, cwd=tmp_path, fresh=True)
     (thread,) = cli.json_lines("threads")
     async with open_screen(Session(open_database(None)), thread_id=thread["thread_id"], size=(140, 40)) as screen:
         await screen.until_phase("finished")
         await screen.burst("R", "enter", "c")
         assert isinstance(screen.dialog, ForkDialog)
-        assert f"$ {sys.executable} app.py" in screen.words()
+        assert f"$ {shlex.join(command)}".replace(" ", "") in screen.words().replace(" ", "")
         assert (tmp_path / "starts").read_text() == "."
 
         await screen.press("escape", "5", "C", "c")

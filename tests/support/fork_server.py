@@ -71,16 +71,23 @@ def take_over(caller):
 
 def run(environment):
     from backedge.model import secrets
-    from backedge.probe.checkin import ADDRESS_VARIABLE, check_in
+    from backedge.probe import offline
+    from backedge.probe.checkin import ADDRESS_VARIABLE, check_in, go_offline
 
     watcher = environment.get(ADDRESS_VARIABLE)
-    changed = {name for name, _ in environment.items() ^ os.environ.items() if name.startswith(READ_AT_START)}
+    changed = {
+        name
+        for name, value in environment.items() ^ os.environ.items()
+        if name.startswith(READ_AT_START) and not ("TRACING" in name and value == "false")  # It is off here already.
+    }
     if changed - ({"PYTHONPATH"} if watcher else set()):
         os.execve(sys.executable, [sys.executable, "-u", "-X", "faulthandler", *sys.argv], environment)
     os.environ.clear()
     os.environ.update(environment)
-    # A new process does these two as it imports.
+    # A new process does these as it imports.
     secrets.learn_environment()
+    if watcher and offline.VARIABLE in environment:
+        go_offline(watcher)
     if watcher:
         check_in(watcher)
     sys.path.insert(0, str(Path(sys.argv[0]).resolve().parent))
