@@ -28,23 +28,37 @@ def _size(folder):
     return sum(path.stat().st_size for path in Path(folder).glob("*.db*") if path.name.endswith((".db", "-wal")))
 
 
-@cache
-def traced(graph, messages):
-    """Runs `backedge trace` on a new store, once for all the rows."""
-    home = Path(os.environ["BACKEDGE_HOME"], f"{graph}-{messages}")
+def _trace(graph, messages):
+    """Runs `backedge trace` on a new store."""
+    home = Path(tempfile.mkdtemp(dir=os.environ["BACKEDGE_HOME"]))
     options = ["--thread", "t", "--input", json.dumps({"length": messages})]
     cpu = cpu_of(*BACKEDGE, "trace", f"{HERE}/chat_graph.py:{graph}", *options, BACKEDGE_HOME=str(home))
     return Run(home / "backedge.db", _size(home), *cpu)
 
 
-def chat_run():
+traced = cache(_trace)
+"""One run serves all the rows that only read its store."""
+
+
+def _bare(messages):
     with tempfile.TemporaryDirectory() as folder:
-        cpu, _ = cpu_of(sys.executable, HERE / "chat_graph.py", Path(folder, "bare.db"), 600)
-        size = _size(folder)
-    for graph, words in GRAPHS.items():
-        yield at_most(f"Store, 600 messages{words}", traced(graph, 600).size, size, 0.02, megabytes)
-        yield at_most(f"CPU of the run, 600 messages{words}", traced(graph, 600).programs_cpu, cpu, 1.3)
-        yield at_most("The same, with `trace` reading, checking and printing it", traced(graph, 600).cpu, cpu, 1.3)
+        db = Path(folder, "bare.db")
+        cpu, _ = cpu_of(sys.executable, HERE / "chat_graph.py", db, messages)
+        return Run(db, _size(folder), cpu, cpu)
+
+
+def _medians(runs):
+    _, *figures = zip(*runs, strict=True)
+    return Run(None, *map(median, figures))
+
+
+def chat_run():
+    turns = [(_bare(600), *(_trace(graph, 600) for graph in GRAPHS)) for _ in range(5)]
+    bare, *ours = map(_medians, zip(*turns, strict=True))
+    for run, words in zip(ours, GRAPHS.values(), strict=True):
+        yield at_most(f"Store, 600 messages{words}", run.size, bare.size, 0.02, megabytes)
+        yield at_most(f"CPU of the run, 600 messages{words}", run.programs_cpu, bare.cpu, 1.3)
+        yield at_most("The same, with `trace` reading, checking and printing it", run.cpu, bare.cpu, 1.3)
 
 
 def chat_growth():
