@@ -8,10 +8,10 @@ from typing import Literal, NamedTuple
 
 from backedge.history.thread import History
 from backedge.history.timeline import Line, StepOutline
-from backedge.model import ABSENT, END, START, Step, Task, Value
+from backedge.model import ABSENT, END, START, Entry, Step, Task, Value
 from backedge.model.comparing import comparable
 from backedge.model.replay import Blocked
-from backedge.model.values import same, shared_start
+from backedge.model.values import measure, same, shared_start
 from backedge.model.wording import node_list, node_name
 from backedge.replays.differences import difference
 from backedge.replays.requests import with_uuids
@@ -99,10 +99,8 @@ class Comparison:
         """Compares what the tasks that started from a checkpoint did."""
         yield from self._subgraphs(old, now)
         yield from self._stops_at(now.id, old.entry.step + 1)
-        has_failed = any(task.error and not task.finished for task in old.checkpoint.tasks)
-        for call in () if has_failed else self._unused[old.id]:  # A failure cancels its siblings at no fixed point.
-            message = f"{subject(call)} is in the recording, and was not made."
-            yield Divergence("call", call.path[-1], call.path[:-1], old.entry.step + 1, message, is_an_absence=True)
+        if not (has_failed := _has_failed(old)):
+            yield from self._unmade_at(old.entry)
         theirs, ours = _by_node(old), _by_node(now)
         for node, tasks in theirs.items():
             if len(tasks) == len(ours[node]) or not has_failed:
@@ -111,15 +109,39 @@ class Comparison:
 
     def _subgraphs(self, old: Step, now: Step) -> Iterator[Divergence]:
         """Parallel runs of one subgraph are stored in any order, so each is held against the one most like it."""
-        free = list(self._inner[0][old.id].values())
+        free: defaultdict[object, list[list[StepOutline]]] = defaultdict(list)
+        for theirs in self._inner[0][old.id].values():
+            free[self._start_of(self._sides[0], theirs)].append(theirs)
+        unmatched = []
         for ours in self._inner[1][now.id].values():
-            alike = [each for each in free if each[0].entry.namespace == ours[0].entry.namespace]
-            given = self._sides[1].history.step(ours[0]).checkpoint.input
-            alike = [each for each in alike if self._is_same(self._input(each), given, counts=False)] or alike[:1]
-            agreeing = (each for each in alike if len(alike) == 1 or not any(self._level(each, ours, cut=False)))
-            if theirs := next(chain(agreeing, alike), None):
-                free.remove(theirs)
+            if alike := free[self._start_of(self._sides[1], ours)]:
+                agreeing = (each for each in alike if len(alike) == 1 or not any(self._level(each, ours, cut=False)))
+                alike.remove(theirs := next(agreeing, alike[0]))
                 yield from self._level(theirs, ours, cut=False)
+            else:
+                unmatched.append(ours)
+        for theirs in chain.from_iterable(free.values()):
+            if other := next(
+                (each for each in unmatched if each[0].entry.namespace == theirs[0].entry.namespace), None
+            ):
+                unmatched.remove(other)
+                yield from self._level(theirs, other, cut=False)
+            elif not _has_failed(old):
+                inner = (
+                    each for outline in theirs for each in self._sides[0].history.timeline.within(outline.entry.id)
+                )
+                for outline in chain(theirs, inner):
+                    yield from self._unmade_at(outline.entry)
+
+    def _start_of(self, side: Side, run: Sequence[StepOutline]) -> object:
+        first = run[0].entry
+        given = side.history.source.checkpoint(side.history.thread_id, first).input
+        return first.namespace, measure(comparable(given, self._mask))
+
+    def _unmade_at(self, entry: Entry) -> Iterator[Divergence]:
+        for call in self._unused[entry.id]:
+            message = f"{subject(call)} is in the recording, and was not made."
+            yield Divergence("call", call.path[-1], call.path[:-1], entry.step + 1, message, is_an_absence=True)
 
     def _task(self, old: Step, their: Task, our: Task, has_failed: bool) -> Iterator[Divergence]:
         def found(kind: Literal["write", "route"], message: str, *, is_an_absence: bool = False) -> Divergence:
@@ -173,9 +195,6 @@ class Comparison:
     def _stops_at(self, checkpoint_id: str, step: int | None) -> Iterator[Divergence]:
         return (_stop(path, message, step) for path, message in self._stopped.get(checkpoint_id, ()))
 
-    def _input(self, theirs: Sequence[StepOutline]) -> Value:
-        return self._sides[0].history.step(theirs[0]).checkpoint.input
-
     def _is_same(self, old: Value, now: Value, *, counts: bool = True) -> bool:
         if same(old, now) or same(comparable(old), comparable(now)):
             return True
@@ -193,6 +212,11 @@ def _by_anchor(work: Line) -> defaultdict[str | None, defaultdict[str, list[Step
     for outline in (each for each in work if each.entry.ns):
         runs[outline.entry.anchor_id][outline.entry.ns].append(outline)
     return runs
+
+
+def _has_failed(step: Step) -> bool:
+    """A failure cancels the tasks beside it at no fixed point, so what they left undone is no difference."""
+    return any(task.error and not task.finished for task in step.checkpoint.tasks)
 
 
 def _by_node(step: Step) -> defaultdict[str, list[Task]]:

@@ -68,6 +68,13 @@ def test_a_call_that_is_no_longer_made_is_a_difference():
     assert "is in the recording, and was not made" in divergence(chain(ask=lambda _: "done")).message
 
 
+def test_a_subgraph_that_is_no_longer_run_is_a_difference():
+    inner = chain(ask=asks("Hi")).compile()
+    record(chain(outer=lambda _: inner.invoke({}) and "done"))
+    found = divergence(chain(outer=lambda _: "done"))
+    assert (found.kind, found.namespace, found.node) == ("call", ("outer",), "ask")
+
+
 def test_a_write_comes_before_the_call_that_it_spoils():
     def graph(word):
         return chain(first=lambda _: word, second=lambda state: asks(state["out"][0])(state))
