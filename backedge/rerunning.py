@@ -20,6 +20,7 @@ from backedge.replays.tape import Policy
 from backedge.session import Session
 from backedge.sources.address import open_database, prepare
 from backedge.store.format import create_store
+from backedge.store.note_codec import unpack_note
 
 _POLL_SECONDS = 0.1
 
@@ -63,7 +64,8 @@ class _UpToModel(Pairing):
     run_id = ""
 
     def decide(self, asked: Asked) -> Verdict | None:
-        if not self.run_id and (asked.call.kind, asked.call.name) == ("model", self.model):
+        call = unpack_note(Call, asked.call)
+        if not self.run_id and (call.kind, call.name) == ("model", self.model):
             self.run_id = asked.run_id
         return None if self.run_id else super().decide(asked)
 

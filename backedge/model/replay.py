@@ -3,6 +3,7 @@
 The probe asks before each call, and Backedge decides. So one place matches requests, for every process of a program.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -27,7 +28,8 @@ class Asked:
     run_id: str
     thread_id: str
     checkpoint_id: str
-    call: Call
+    call: Mapping[str, bytes]
+    """Its fields, packed and masked as they are stored."""
     streams: bool = False
 
 

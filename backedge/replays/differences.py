@@ -2,8 +2,6 @@
 
 from itertools import islice
 
-from rapidfuzz.distance import Postfix, Prefix
-
 from backedge.history.diff import Delta, diff
 from backedge.model import ABSENT, Path, Value
 from backedge.model.messages import as_message
@@ -44,6 +42,8 @@ def _shown(value: Value) -> str:
 
 def _changed_parts(old: str, new: str) -> tuple[str, str]:
     """Cuts two texts down to where they differ, with a little of what surrounds it."""
+    from rapidfuzz.distance import Postfix, Prefix  # Slow to import, and needed only for a divergence.
+
     start = Prefix.similarity(old, new)
     end = Postfix.similarity(old[start:], new[start:])
     start, end = max(start - _CONTEXT, 0), max(end - _CONTEXT, 0)

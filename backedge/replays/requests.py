@@ -6,10 +6,12 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import UTC, date, datetime
+from operator import attrgetter
 
 from backedge.history.requests import tool_name
 from backedge.model import Call, Message, Value
 from backedge.model.comparing import comparable
+from backedge.model.values import same
 
 Mask = Callable[[str], str]
 
@@ -19,6 +21,7 @@ TRANSPORT = frozenset(
 )
 """The parameters that say how a request travels, and not what it asks."""
 
+_SENT = attrgetter("role", "text", "name", "tool_calls", "answers", "failed", "extra")
 _FURTHEST_ZONE = 14 * 3600
 _WEEKDAY = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? )?"
 _TIME = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AP]M)?(?:Z| ?[+-]\d\d:?\d\d| UTC)?"
@@ -38,6 +41,16 @@ def request_of(call: Call, mask: Mask = str) -> Value:
         "parameters": {key: value for key, value in given.items() if key not in TRANSPORT},
     }
     return comparable(request, mask)
+
+
+def is_plainly_equal(one: Call, other: Call) -> bool:
+    """A quick test for the usual case, which spares a long conversation from being spelled out at each call."""
+    are_models = one.kind == other.kind == "model"
+    return (
+        are_models
+        and same(*([each.name, [*each.tools], each.parameters, each.arguments] for each in (one, other)))
+        and [*map(_SENT, one.prompt)] == [*map(_SENT, other.prompt)]
+    )
 
 
 def as_sent(message: Message) -> dict[str, Value]:

@@ -15,7 +15,8 @@ from backedge.model.replay import Asked, Asking, Verdict
 from backedge.model.values import fingerprint
 from backedge.replays.differences import difference
 from backedge.replays.recorded import Recorded
-from backedge.replays.requests import Mask, request_of, with_uuids
+from backedge.replays.requests import Mask, is_plainly_equal, request_of, with_uuids
+from backedge.store.note_codec import unpack_note
 from backedge.text import plural
 
 ASKED_FOR = "it was to be made again"
@@ -105,10 +106,9 @@ class Tape:
 
     def decide(self, asked: Asked) -> Verdict:
         with self._lock:
-            return self._decide(asked, Verdict(asked.ticket, asked.run_id))
+            return self._decide(asked, unpack_note(Call, asked.call), Verdict(asked.ticket, asked.run_id))
 
-    def _decide(self, asked: Asked, verdict: Verdict) -> Verdict:
-        call = asked.call
+    def _decide(self, asked: Asked, call: Call, verdict: Verdict) -> Verdict:
         recorded, reuse = self._find(call)
         if recorded:
             self._used.add(recorded)
@@ -119,13 +119,15 @@ class Tape:
             self.counts.live += call.arguments is not None or call.kind == "model"  # A connection is no call.
             return replace(verdict, why_made=ASKED_FOR)
         if recorded is None:
-            return self._miss(asked, verdict, *self._why_unmatched(call))
+            return self._miss(asked, call, verdict, *self._why_unmatched(call))
         if not (
             why := why_not_reusable(recorded.call, self.policy, streams=asked.streams) or _changed(recorded.call, call)
         ):
             return self._reuse(verdict, call, recorded.call, reuse)
         if call.kind != "tool":
-            return self._miss(asked, verdict, why, f"{subject(call)} cannot be answered from the recording: {why}.")
+            return self._miss(
+                asked, call, verdict, why, f"{subject(call)} cannot be answered from the recording: {why}."
+            )
         self.counts.ran_again[call.name, why] += 1
         return replace(verdict, why_made=why)
 
@@ -158,6 +160,8 @@ class Tape:
         def is_equal(recorded: Recorded) -> bool:
             if len(recorded.call.prompt) != len(call.prompt):
                 return False
+            if is_plainly_equal(recorded.call, call):
+                return True
             if (recorded, mask) not in self._digests:
                 self._digests[recorded, mask] = _digest(request_of(recorded.call, mask))
             wanted[:] = wanted or [_digest(request_of(call, mask))]
@@ -183,8 +187,8 @@ class Tape:
             seconds=recorded.recorded_seconds or recorded.seconds,
         )
 
-    def _miss(self, asked: Asked, verdict: Verdict, why: str, message: str) -> Verdict:
-        self.misses.append(Miss(asked.checkpoint_id, asked.call, message))
+    def _miss(self, asked: Asked, call: Call, verdict: Verdict, why: str, message: str) -> Verdict:
+        self.misses.append(Miss(asked.checkpoint_id, call, message))
         if not self.policy.live:
             return replace(verdict, refusal=message)
         self.counts.live += 1

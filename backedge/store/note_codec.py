@@ -81,10 +81,9 @@ def _is_immutable(value: Any) -> bool:
     return value is None or type(value) in (str, int, float, bool, bytes)
 
 
-def masked(note: _Note) -> _Note:
-    """Returns a note as it would be read back, had it been stored."""
-    fields = {name: decode("msgpack", data) for name, data in NotePacker().pack(note).items()}
-    return cast(_Note, builder(cast(Any, type(note)))(fields))
+def unpack_note(kind: type[_Note], fields: Mapping[str, bytes]) -> _Note:
+    """Returns a note that a `NotePacker` has packed, as it would be read back from the store."""
+    return cast(_Note, builder(cast(Any, kind))({name: decode("msgpack", data) for name, data in fields.items()}))
 
 
 def body_of(piece: Piece) -> bytes:

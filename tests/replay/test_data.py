@@ -20,7 +20,7 @@ from pydantic import BaseModel, ValidationError
 from backedge.model import Answer, Call, Object, wire
 from backedge.probe.intercept.errors import freeze_error, thaw_error
 from backedge.probe.intercept.freezing import UnrecordableError, freeze, from_stored, thaw
-from backedge.store.note_codec import masked
+from backedge.store.note_codec import NotePacker, unpack_note
 from support.replaying import chain, record, same
 
 SCALARS = st.one_of(
@@ -47,7 +47,7 @@ VALUES = st.recursive(
 
 def stored(data):
     """Takes frozen data through the store's codec and the wire."""
-    call = masked(Call("", "", "tool", "", 0.0, 0.0, answer=Answer(data)))
+    call = unpack_note(Call, NotePacker().pack(Call("", "", "tool", "", 0.0, 0.0, answer=Answer(data))))
     return wire.decode(wire.encode(call)).answer.value
 
 

@@ -20,7 +20,7 @@ from backedge.model.replay import Asked, Asking, Blocked, Verdict
 from backedge.probe.gate import RunStopped
 from backedge.probe.intercept.errors import freeze_error, thaw_error
 from backedge.probe.scopes import Scope, going_out, place_of
-from backedge.store.note_codec import masked
+from backedge.store.note_codec import NotePacker
 
 if TYPE_CHECKING:
     from backedge.probe.recording import Recording
@@ -40,12 +40,13 @@ class Asker:
         self.emit = emit
         self._tickets = itertools.count()
         self._waiting: dict[int, Future[Verdict]] = {}
+        self._packer = NotePacker()
         self._is_open = True
 
     def ask(self, run: Recording, checkpoint_id: str, call: Call, *, streams: bool) -> Future[Verdict]:
         ticket = next(self._tickets)
         future = self._waiting[ticket] = Future()
-        self.emit(Asked(ticket, run.id, run.journal.thread_id, checkpoint_id, call, streams))
+        self.emit(Asked(ticket, run.id, run.journal.thread_id, checkpoint_id, self._packer.pack(call), streams))
         if not self._is_open:
             self.close()
         return future
@@ -156,7 +157,7 @@ class Exchange:
     def _ask(self, streams: bool) -> Future[Verdict]:
         assert self.run.replaying
         self.run.guarded(self.run.journal.flush)  # Backedge may read the thread's input, to choose its recording.
-        return self.run.replaying[0].ask(self.run, self.scope.task.checkpoint_id, masked(self.call), streams=streams)
+        return self.run.replaying[0].ask(self.run, self.scope.task.checkpoint_id, self.call, streams=streams)
 
     def _obey(self, verdict: Verdict) -> Answer | None:
         if verdict.refusal:

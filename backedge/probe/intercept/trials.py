@@ -19,7 +19,7 @@ from backedge.probe.failures import failure_of
 from backedge.probe.intercept import models
 from backedge.probe.internals.calls import invocation_parameters
 from backedge.probe.scopes import going_out
-from backedge.store.note_codec import masked
+from backedge.store.note_codec import NotePacker, unpack_note
 
 _NAME_FIELDS = ("model_name", "model", "model_id")
 
@@ -27,7 +27,7 @@ _NAME_FIELDS = ("model_name", "model", "model_id")
 def try_call(command: TryCall, called: Mapping[str, BaseChatModel]) -> Reply:
     """`called` holds the models that runs have used, of which some may exist nowhere else by now."""
     try:
-        return Reply(command.ticket, call=masked(_send(command.trial, called)))
+        return Reply(command.ticket, call=unpack_note(Call, NotePacker().pack(_send(command.trial, called))))
     except Exception as error:
         return Reply(command.ticket, error=failure_of(error).message)
 
