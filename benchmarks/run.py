@@ -13,6 +13,7 @@ import chat
 import data
 import layout
 import probe
+import replay
 from child import memory
 from foreign import RIVAL, foreign
 from measuring import (
@@ -203,13 +204,17 @@ def watching():
     yield from probe.rows()
 
 
+def replaying():
+    yield from replay.rows()
+
+
 def layouts():
     for work, taken in layout.measure(times=3):
         verdict = "met" if taken <= layout.LIMIT else "missed"
         yield work, seconds(taken), "", "", f"≤ {seconds(layout.LIMIT)}", verdict
 
 
-_OWN = (frame, opening, history, threads, foreign, pages, scrub, running, loads, tree, watching, layouts)
+_OWN = (frame, opening, history, threads, foreign, pages, scrub, running, loads, tree, watching, replaying, layouts)
 BENCHMARKS = {each.__name__: each for each in (*_OWN, *chat.BENCHMARKS)}
 
 

@@ -135,6 +135,19 @@ def test_record_watches_the_program_and_changes_nothing(name):
     assert {"plan", "work", "review"} <= {node for step in steps for node in step["nodes"]}
 
 
+@pytest.mark.parametrize("name", PROJECTS)
+def test_a_recording_is_replayed_as_a_command_and_as_a_target(name, monkeypatch):
+    shutil.copy(HERE / "caller.py", ".")
+    backedge("record", "--out", "run.db", "--", python(name), "caller.py")
+    calls, install = Path("calls").read_text(), "backedge-lowest" if name == "langgraph-1.0" else "backedge-newest"
+    target = ("replay", "run.db", "caller.py:graph", "--python", python(name))
+    assert [(each["result"], each["reused"]) for each in lines(*target, install=install)] == [("same", 4)] * 2
+    assert backedge("replay", "run.db", "--", python(name), "caller.py").stdout.count("same · 4 calls reused") == 2
+    monkeypatch.setenv("STOP", "END")
+    assert "parameters.stop" in backedge(*target, install=install, status=1).stdout
+    assert Path("calls").read_text() == calls
+
+
 def test_only_another_programs_database_needs_a_saver_package():
     make = "import langgraph.checkpoint.sqlite as s, sqlite3; s.SqliteSaver(sqlite3.connect('theirs.db')).setup()"
     run(python("project"), "-c", make)
