@@ -1,13 +1,12 @@
 """Steps that come very fast share a commit. What waits is stored whenever it matters, and a kill loses little."""
 
-import sys
-
 import pytest
 
 from backedge.model.protocol import Breakpoint, Stored, TaskEnded, TaskStarted, Token
 from backedge.probe.bursts import Outbox, Pace
 from support.processes import write_graph
 from support.running import RUN_ON
+from support.warm import python_command
 from support.watching import watching
 
 # By the probe's clock every step takes a millisecond, however busy the machine is, and no timer stores anything.
@@ -36,7 +35,7 @@ BURST = """
 
 @pytest.fixture
 def program(tmp_path):
-    return lambda source: [sys.executable, write_graph(tmp_path / "app.py", f"{BURST}\n    {source.strip()}")]
+    return lambda source: python_command(write_graph(tmp_path / "app.py", f"{BURST}\n    {source.strip()}"))
 
 
 def waits(milliseconds, commit=0):
