@@ -140,6 +140,8 @@ def _replay_command(
     with closing(Debugger(driver, answerer=pairing)) as debugger:
         if status := wait_for_exit(debugger, driver):
             say(f"backedge: the command ended with status {status}.", err=True)
+    for message in dict.fromkeys(each.message for each in debugger.blocked if each.thread_id is None):
+        say(f"backedge: {message}", err=True)
     if not debugger.runs:
         say(f"backedge: {why_no_runs(len(debugger.processes))}", err=True)
     return pairing.results([each.thread_id for each in recorded], debugger.blocked, is_whole=is_whole)

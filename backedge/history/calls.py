@@ -43,7 +43,7 @@ def reuse_mark(call: Call) -> str:
 def arguments_of(call: Call) -> Value:
     if call.kind == "http":
         return call.arguments
-    return _parsed(call.prompt[0].text if call.prompt else "")
+    return parsed(call.prompt[0].text if call.prompt else "")
 
 
 def gist(call: Call) -> str:
@@ -64,14 +64,15 @@ def _result(text: str) -> str:
     """Of a `Command`, the gist is where it hands over to, or else what it tells the model."""
     if _COMMAND not in text[: 2 * len(_COMMAND)]:
         return text
-    command = _parsed(text)
+    command = parsed(text)
     if isinstance(goto := at(command, ("goto",)), str):
         return f"go to {goto}"
     messages = at(command, ("update", "messages"))
     return last.text if is_conversation(messages) and (last := as_message(messages[-1])) else text
 
 
-def _parsed(text: str) -> Value:
+def parsed(text: str) -> Value:
+    """Returns the value that a text spells as JSON, or else the text."""
     try:
         return json.loads(text)
     except (ValueError, RecursionError):

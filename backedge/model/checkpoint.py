@@ -100,6 +100,8 @@ class Checkpoint:
     input: Value = ABSENT
     callers_writes: tuple[tuple[str, Value], ...] = ()
     """The update that the thread was resumed with here. It is reduced before the tasks run."""
+    asking_calls: tuple[Task, ...] = ()
+    """The `@task` calls that raised an interrupt here. Each keeps its own answers."""
     joins: tuple[Join, ...] = ()
     created_at: datetime | None = None
     problem: str | None = None

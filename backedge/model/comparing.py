@@ -11,6 +11,10 @@ from backedge.model.values import MAX_DEPTH, Object, Value, same
 _ID_KEYS = frozenset({"id", "tool_call_id", "tool_use_id", "call_id"})
 _USERS_KEYS = frozenset({"args", "input", "artifact"})
 """What a message holds under these is the user's data, in which an id may well matter."""
+_MEDIA = frozenset({"file", "image", "audio", "video", "document", "text-plain"})
+"""The id in such a content block says which file is meant."""
+_GENERATED = re.compile(r"[A-Za-z0-9]{12}")
+"""A dict that only looks like a message may have an id that means something, and that is seldom so long."""
 _ABOUT_THE_CALL = ("response_metadata", "usage_metadata")
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+(?=>)")
 
@@ -39,7 +43,8 @@ def ids_in(value: Value) -> dict[str, str]:
 
 def renamed(value: Value, rename: Callable[[str], str], in_message: bool = False, depth: int = 0) -> Value:
     """Returns a copy with other ids in its messages."""
-    in_message = in_message or is_message(value)
+    kind = value["type"] if isinstance(value, dict) and isinstance(value.get("type"), str) else ""
+    in_message = (in_message and kind not in _MEDIA) or kind == "tool_call" or is_message(value)
 
     def part(key: object, item: Value) -> Value:
         if in_message and key in _ID_KEYS and isinstance(item, str):
@@ -75,7 +80,9 @@ def _steady(value: Value, mask: Callable[[str], str], depth: int) -> Value:
     if is_message(value):
         # A message gets its id whenever a reducer first sees it. Only a removal refers to one.
         idle = _ABOUT_THE_CALL if fields.get("type") == "remove" else (*_ABOUT_THE_CALL, "id")
-        fields = {key: item for key, item in fields.items() if key not in idle}
+        own = fields.get("id") if isinstance(value, dict) and "id" in idle else None
+        kept = {} if own is None or _GENERATED.search(str(own)) else {"its id": own}
+        fields = {key: item for key, item in fields.items() if key not in idle} | kept
     elif isinstance(value, Object) and value.name in ("Unstorable", "Interrupt"):
         fields = {key: item for key, item in fields.items() if key not in ("token", "id")}
     pairs = [

@@ -45,6 +45,7 @@ class Verdict:
     """The calls that a reused tool had made. They are noted again, so that the new branch is a whole recording."""
     seconds: float = 0.0
     """How long the recorded call took."""
+    basis: dict[str, str] = field(default_factory=dict)
     why_made: str = ""
     refusal: str = ""
 

@@ -34,7 +34,7 @@ _ABOUT_A_KEY = re.compile(r"_(FILE|PATH|DIR|URL|URI|ENDPOINT|NAME|TYPE|HEADER|PR
 _URL_PASSWORD = re.compile(r"://[^\s:/]*:([^\s/]+)@")
 _SECRET_TYPE = re.compile(r"(Secret(Str|String|Bytes)?|A(pi|PI)Key|Password|AccessToken)(\[.*\])?$")
 _CREDENTIAL_NAME = (
-    r"(?:(?:api|secret|access|private|subscription)[_-]?key|(?:api|access|auth|bearer|refresh|session|ad|hf)[_-]?token"
+    r"(?:(?:api|secret|access|private|subscription)[_-]?key|(?:api|access|auth|authorization|bearer|refresh|session|ad|hf)[_-]?token"
     r"|secret|password|passwd|authorization|cookie)"
 )
 _CREDENTIAL = re.compile(rf"{_CREDENTIAL_NAME}$|^_?token$", re.IGNORECASE)

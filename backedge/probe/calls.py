@@ -68,8 +68,8 @@ class Calls:
         intercept_tools()
         self._start(id_, scope, "tool", name, (said("input", arguments),), tool_call_id=tool_call_id)
 
-    def function_started(self, id_: object, scope: Scope, name: str, arguments: Any) -> None:
-        self._start(id_, replace(scope, durable=False), "task", name, (said("input", arguments),))
+    def function_started(self, id_: object, scope: Scope, name: str, arguments: Any, position: tuple[int, ...]) -> None:
+        self._start(id_, replace(scope, durable=False), "task", name, (said("input", arguments),), position=position)
 
     def http_started(self, scope: Scope, name: str, request: str) -> Exchange:
         return self._start(uuid.uuid4(), scope, "http", name, (Message("request", request),))

@@ -24,7 +24,9 @@ def forbid(report: Callable[[str], None]) -> None:
     """Stops every connection that no run answers for."""
 
     def judge(target: str) -> bool:
-        report(f"It opened a connection to {target} outside any node, where nothing is recorded.")
+        report(
+            f"It opened a connection to {target} outside any node, or in a child process, where nothing is recorded."
+        )
         raise ConnectionRefusedError(f"Backedge's replay has stopped a connection to {target}")
 
     _guard("process", judge, map(int, os.environ[VARIABLE].split()))

@@ -20,7 +20,7 @@ from backedge.probe.gate import RunStopped
 from backedge.probe.intercept.exchange import NotRecorded
 from backedge.probe.level import Level
 from backedge.probe.recording import Recording
-from backedge.probe.scopes import ActiveTask, Follower, Place, Scope, current_scope, place_of
+from backedge.probe.scopes import ActiveTask, Follower, Place, Scope, current_scope, narrowed, place_of
 from backedge.probe.tasklog import TaskLog
 
 _TASK_NS = "langgraph_checkpoint_ns"
@@ -99,7 +99,7 @@ class Recorder(Follower):
             self._scopes[run_id] = Scope(scope.task, str(ns), place, str(run_id), durable=True)
             for exchange in scope.enclosing():
                 exchange.must_run("it called a @task")
-            self.calls.function_started(run_id, scope, metadata["langgraph_node"], inputs)
+            self.calls.function_started(run_id, scope, metadata["langgraph_node"], inputs, place.position)
         elif (level := self._levels.get(parent_run_id)) and ns and level.checkpoint_id:
             self._start_task(run_id, level, ns, metadata["langgraph_node"], inputs, path)
         elif scope:
@@ -198,8 +198,10 @@ class Recorder(Follower):
 
     def _scope_in(self, parent_run_id: UUID | None) -> Scope | None:
         """A run that has lost its config has no parent, and belongs to whatever its thread is working for."""
-        if parent_run_id in self._scopes or parent_run_id in self._levels:
-            return self._scopes.get(parent_run_id)
+        if scope := self._scopes.get(parent_run_id):
+            return narrowed(scope)
+        if parent_run_id in self._levels:
+            return None
         return scope if (scope := current_scope()) and scope.task.recorder is self else None
 
     def _start_model(self, serialized: Any, prompt: list[Any], run_id: UUID, about: dict[str, Any]) -> None:
@@ -209,8 +211,7 @@ class Recorder(Follower):
     def _enter_call(self, run_id: UUID, about: dict[str, Any]) -> Scope | None:
         """Returns the scope that the call is made in."""
         if scope := self._scope_in(about.get("parent_run_id")):
-            place = scope.place._replace(within=(*scope.place.within, str(run_id)))
-            self._scopes[run_id] = Scope(scope.task, scope.ns, place, str(run_id), scope.durable)
+            self._scopes[run_id] = scope.within(str(run_id))
         return scope
 
     def _start_task(self, run_id: UUID, level: Level, ns: str, node: str, inputs: Any, task_path: Any) -> None:

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import asyncio
+import sys
 import threading
 import time
 import weakref
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cache, partial, wraps
+from types import FrameType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from langchain_core.callbacks import BaseCallbackHandler
@@ -20,6 +22,7 @@ from langchain_core.tracers.context import register_configure_hook
 
 from backedge.model import GraphInfo
 from backedge.model.topology import NodePath
+from backedge.probe.usercode import is_users
 
 if TYPE_CHECKING:
     from backedge.probe.calls import Calls
@@ -53,8 +56,8 @@ class ActiveTask:
     waited_before: float
     started_at: float = field(default_factory=time.time)
     is_over: bool = False
-    jobs: weakref.WeakKeyDictionary[ThreadPoolExecutor, int] | None = None
-    """How many it has given each pool."""
+    jobs: weakref.WeakKeyDictionary[object, int] | None = None
+    """How many it has given each pool, and how many threads it has started."""
 
     @property
     def node(self) -> str:
@@ -80,6 +83,11 @@ class Scope:
     """The innermost call of a model, a tool or a `@task`."""
     durable: bool = False
     """It is inside a `@task`, whose result a resumed run reuses."""
+
+    def within(self, call_id: str) -> Scope:
+        """Returns the scope inside one of its calls."""
+        place = self.place._replace(within=(*self.place.within, call_id))
+        return Scope(self.task, self.ns, place, call_id, self.durable)
 
     def enclosing(self) -> Iterator[Exchange]:
         """Yields the calls that it is inside."""
@@ -112,6 +120,7 @@ class _Thread(threading.local):
 
 
 _thread = _Thread()
+_narrowing: ContextVar[Scope | None] = ContextVar("narrowing", default=None)
 _goes_out: ContextVar[bool] = ContextVar("goes_out", default=False)
 
 
@@ -119,9 +128,11 @@ def current_scope() -> Scope | None:
     """Returns the scope that the caller is running in, if it is in a task of a run that is being recorded."""
     manager: Any = (var_child_runnable_config.get() or {}).get("callbacks")
     if (follower := _follower_of(manager)) and (scope := follower.scope_of(manager.parent_run_id)):
-        return scope
+        return narrowed(scope)
     handed = _thread.handed
-    return handed.scope if handed and not handed.scope.task.is_over and handed.scope.task.run.is_live else None
+    return (
+        narrowed(handed.scope) if handed and not handed.scope.task.is_over and handed.scope.task.run.is_live else None
+    )
 
 
 def place_of(scope: Scope) -> Place:
@@ -143,9 +154,25 @@ def unclaimed(run_manager: Any, kind: str) -> Exchange | None:
 
 
 @contextmanager
-def going_out(goes_out: bool) -> Iterator[None]:
+def inside(scope: Scope, call_id: str) -> Iterator[None]:
+    """Whatever is called meanwhile from a scope is inside one of its calls. LangChain says so only for tools."""
+    token = _narrowing.set(scope.within(call_id))
+    try:
+        yield
+    finally:
+        _narrowing.reset(token)
+
+
+def narrowed(scope: Scope) -> Scope:
+    inner = _narrowing.get()
+    is_further_in = inner and inner.task is scope.task and set(scope.place.within) < set(inner.place.within)
+    return inner if inner and is_further_in else scope
+
+
+@contextmanager
+def going_out() -> Iterator[None]:
     """Whatever a call that goes out does on its way is part of that call, and is neither recorded nor stopped."""
-    token = _goes_out.set(goes_out or _goes_out.get())
+    token = _goes_out.set(True)
     try:
         yield
     finally:
@@ -166,16 +193,17 @@ def follow_threads() -> None:
     def submit_job(pool: ThreadPoolExecutor, function: Any, /, *args: Any, **kwargs: Any) -> Any:
         if (scope := current_scope()) is None:
             return submit(pool, function, *args, **kwargs)
+        job = _count_job(scope, pool) if _is_in_order(sys._getframe(1)) else ()
         _thread.is_submitting = True  # A worker that this starts will serve other tasks too.
         try:
-            return submit(pool, partial(_run_handed, _hand(scope, _count_job(scope, pool)), function), *args, **kwargs)
+            return submit(pool, partial(_run_handed, _hand(scope, job), function), *args, **kwargs)
         finally:
             _thread.is_submitting = False
 
     @wraps(start)
     def start_thread(thread: threading.Thread) -> None:
         if not _thread.is_submitting and "run" not in vars(thread) and (scope := current_scope()):
-            vars(thread)["run"] = partial(_run_thread, _hand(scope, ()), thread)
+            vars(thread)["run"] = partial(_run_thread, _hand(scope, _count_job(scope, threading.Thread)), thread)
         start(thread)
 
     ThreadPoolExecutor.submit, threading.Thread.start = submit_job, start_thread  # type: ignore[method-assign, assignment]
@@ -194,11 +222,14 @@ def _follower_of(manager: Any) -> Follower | None:
     return next((each for each in handlers if isinstance(each, Follower) and each.run.is_live), None)
 
 
-def _count_job(scope: Scope, pool: ThreadPoolExecutor) -> tuple[int, ...]:
-    """An event loop's pool also runs callbacks, in no fixed order."""
-    with suppress(RuntimeError):
-        asyncio.get_running_loop()
-        return ()
+def _is_in_order(caller: FrameType) -> bool:
+    """An event loop's pool also runs libraries' callbacks, which come in no fixed order."""
+    if caller.f_code.co_name != "run_in_executor" or caller.f_back is None:
+        return True
+    return caller.f_back.f_code is asyncio.to_thread.__code__ or is_users(caller.f_back.f_code.co_filename)
+
+
+def _count_job(scope: Scope, pool: object) -> tuple[int, ...]:
     jobs = scope.task.jobs = scope.task.jobs or weakref.WeakKeyDictionary()
     jobs[pool] = jobs.get(pool, -1) + 1
     return (jobs[pool],)

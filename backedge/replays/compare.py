@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from itertools import chain, zip_longest
 from typing import Literal, NamedTuple
 
+from backedge.history.calls import parsed
 from backedge.history.thread import History
 from backedge.history.timeline import Line, StepOutline
-from backedge.model import ABSENT, END, START, Entry, Step, Task, Value
+from backedge.model import ABSENT, END, START, Call, Entry, Step, Task, Unknown, Value
 from backedge.model.comparing import comparable
 from backedge.model.replay import Blocked
 from backedge.model.values import measure, same, shared_start
@@ -52,11 +53,10 @@ class Comparison:
         self._unused = defaultdict(list)
         for recorded_call in tape.unused:
             self._unused[recorded_call.checkpoint_id].append(recorded_call.call)
-        self._with_calls = {*self._stopped, *(each.checkpoint_id for each in tape.calls)}
 
     def first(self) -> Divergence | None:
         stops = [_stop(path, message, None) for each in self._stopped.values() for path, message in each]
-        found = chain(self._stops_at("", None), self._thread(), stops)
+        found = chain(self._thread(), stops)
         return next((each for each in found if not (stops and each.is_an_absence)), None)
 
     def _thread(self) -> Iterator[Divergence]:
@@ -73,27 +73,24 @@ class Comparison:
     def _level(self, theirs: Sequence[StepOutline], ours: Sequence[StepOutline], *, cut: bool) -> Iterator[Divergence]:
         """Compares one run of a graph or subgraph. Where the recorded one was `cut`, its last step does not count."""
         (recorded, _), (new, _) = self._sides
+        # A node that leaves by `Command(graph=PARENT)` stores no task, so the last checkpoint always counts.
         visits = [
-            [each for each in outlines if each.entry.tasks or each.entry.id in self._with_calls]
-            for outlines in (theirs[:-1] if cut else theirs, ours)
+            [each for each in outlines[:-1] if each.entry.tasks] + list(outlines[-1:]) for outlines in (theirs, ours)
         ]
         states: tuple[Mapping[str, Value], Mapping[str, Value]] = ({}, {})
         before: Step | None = None
         for their, our in zip_longest(*visits):
-            if their is None and cut:
-                break
-            old, now = recorded.step(their or theirs[-1]), new.step(our or ours[-1])
-            if Counter(old.next) != Counter(now.next):
-                yield _other_route(before, old, now)
-            elif their is None or our is None:
-                yield _other_length(old, is_shorter=our is None)
             if their is None or our is None:
+                yield _other_length(recorded.step(their or theirs[-1]), is_shorter=our is None)
                 return
+            old, now, is_last = recorded.step(their), new.step(our), their is theirs[-1]
+            if Counter(old.next) != Counter(now.next) and not (is_last and their.entry.kind == "update"):
+                yield _other_route(before, old, now)
             yield from self._state(before, states, (old.values, now.values))
+            if is_last and cut:
+                return
             yield from self._visit(old, now)
             states, before = (old.values, now.values), old
-        if not cut or len(visits[0]) == len(visits[1]):
-            yield from self._state(before, states, (recorded.step(theirs[-1]).values, new.step(ours[-1]).values))
 
     def _visit(self, old: Step, now: Step) -> Iterator[Divergence]:
         """Compares what the tasks that started from a checkpoint did."""
@@ -101,6 +98,16 @@ class Comparison:
         yield from self._stops_at(now.id, old.entry.step + 1)
         if not (has_failed := _has_failed(old)):
             yield from self._unmade_at(old.entry)
+            if not self._is_same(returned := _returned(old), returns := _returned(now)):
+                message = f"A @task gave another result:\n{self._difference(returned, returns, 'results')}"
+                yield Divergence(
+                    "write",
+                    old.next[0] if old.next else None,
+                    old.entry.namespace,
+                    old.entry.step + 1,
+                    message,
+                    is_an_absence=True,
+                )
         theirs, ours = _by_node(old), _by_node(now)
         for node, tasks in theirs.items():
             if len(tasks) == len(ours[node]) or not has_failed:
@@ -150,6 +157,8 @@ class Comparison:
                 kind, our.node, old.entry.namespace, old.entry.step + 1, f"{who} {message}", is_an_absence
             )
 
+        if not self._is_same(their.sent, our.sent):
+            yield found("write", f"was sent another value:\n{self._difference(their.sent, our.sent, 'input')}")
         if (
             their.interrupts
             and our.interrupts
@@ -179,7 +188,7 @@ class Comparison:
         """Equal writes give another state where a reducer has changed. What was compared a step ago is passed over."""
         for channel in (name for name in states[0] if name in states[1]):
             pairs = [(old.get(channel, ABSENT), now[channel]) for old, now in zip(earlier, states, strict=True)]
-            if all(same(*pair) for pair in pairs):
+            if all(same(*pair) for pair in pairs) or any(isinstance(now, Unknown) for _, now in pairs):
                 continue
             are_lists = all(isinstance(value, list) for pair in pairs for value in pair)
             start = min(shared_start(*pair) for pair in pairs) if are_lists else 0
@@ -231,6 +240,15 @@ def _by_channel(task: Task) -> dict[str, Value]:
     for channel, value in task.writes:
         written[channel].append(value)
     return {channel: values[0] if len(values) == 1 else values for channel, values in written.items()}
+
+
+def _returned(step: Step) -> dict[str, list[Value]]:
+    """Returns what each `@task` gave, in the order in which they were called. They may end in any."""
+    results = defaultdict(list)
+    for call in sorted(step.own_noted(Call), key=lambda call: (call.position, call.started_at)):
+        if call.kind == "task" and call.reply:
+            results[call.name].append(parsed(call.reply[0].text))
+    return dict(results)
 
 
 def _questions(task: Task) -> Value:

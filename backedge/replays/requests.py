@@ -1,6 +1,5 @@
 """What makes two calls the same request."""
 
-import json
 import re
 import time
 from collections.abc import Callable, Iterable
@@ -8,6 +7,7 @@ from contextlib import suppress
 from datetime import UTC, date, datetime
 from operator import attrgetter
 
+from backedge.history.calls import parsed
 from backedge.history.requests import tool_name
 from backedge.model import Call, Message, Value
 from backedge.model.comparing import comparable
@@ -37,7 +37,8 @@ def request_of(call: Call, mask: Mask = str) -> Value:
     request = {
         "model": call.name,
         "messages": [as_sent(message) for message in call.prompt],
-        "tools": [{tool_name(schema): schema} for schema in call.tools],
+        # Some libraries offer them in the order of a set.
+        "tools": [{tool_name(schema): schema} for schema in sorted(call.tools, key=tool_name)],
         "parameters": {key: value for key, value in given.items() if key not in TRANSPORT},
     }
     return comparable(request, mask)
@@ -55,10 +56,10 @@ def is_plainly_equal(one: Call, other: Call) -> bool:
 
 def as_sent(message: Message) -> dict[str, Value]:
     """Returns a message of a prompt as LangChain takes one."""
-    calls = [{"name": each.name, "args": _parsed(each.args), "id": each.id} for each in message.tool_calls]
+    calls = [{"name": each.name, "args": parsed(each.args), "id": each.id} for each in message.tool_calls]
     optional = {"name": message.name, "tool_calls": calls, "tool_call_id": message.answers}
     optional["status"] = "error" if message.failed else None
-    extra = _parsed(message.extra) if message.extra else {}
+    extra = parsed(message.extra) if message.extra else {}
     given = {key: value for key, value in optional.items() if value} | (extra if isinstance(extra, dict) else {})
     return {"role": message.role, "content": message.text, **given}
 
@@ -93,10 +94,3 @@ def _spellings(day: date) -> str:
             f"{number}(?:st|nd|rd|th)? {name},? {year}",
         ]
     )
-
-
-def _parsed(text: str) -> Value:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return text

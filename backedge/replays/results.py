@@ -31,7 +31,7 @@ class Replayed:
         facts = [self.result, f"{plural(self.reused, 'call')} reused", *([f"{self.live:,} live"] if self.live else [])]
         if self.masked:
             facts.append(f"{plural(self.masked, 'match', 'matches')} needed dates or UUIDs masked")
-        lines = [f"The tool {one_line(name, 60)} ran again: {why}." for name, why in self.ran_again]
+        lines = [f"{one_line(name, 60)} ran again: {why}." for name, why in self.ran_again]
         if found := self.divergence:
             where = f" in {'/'.join([*found.namespace, node_name(found.node)])}" if found.node else ""
             when = "" if found.step is None else f" at step {found.step:,}"

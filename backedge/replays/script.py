@@ -129,7 +129,8 @@ def _askers(history: History, root: StepOutline) -> Iterator[_Asker]:
         if any(task.interrupted for task in outline.entry.tasks):
             step = history.step(outline)
             tries = Counter(run.task_id for run in step.own_noted(TaskRun) if run.outcome == "interrupted")
-            yield from (_Asker(outline, task, tries[task.id]) for task in step.checkpoint.tasks if task.interrupts)
+            tasks = (*step.checkpoint.tasks, *step.checkpoint.asking_calls)
+            yield from (_Asker(outline, task, tries[task.id]) for task in tasks if task.interrupts)
 
 
 def _traits(history: History, asker: _Asker) -> tuple[Value, Value, Value]:

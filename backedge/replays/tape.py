@@ -124,7 +124,8 @@ class Tape:
             why := why_not_reusable(recorded.call, self.policy, streams=asked.streams) or _changed(recorded.call, call)
         ):
             return self._reuse(verdict, call, recorded.call, reuse)
-        if call.kind != "tool":
+        is_a_wrapper = call.kind == "model" and self._inside[recorded.call.id]
+        if not (call.kind == "tool" or is_a_wrapper):
             return self._miss(
                 asked, call, verdict, why, f"{subject(call)} cannot be answered from the recording: {why}."
             )
@@ -184,6 +185,7 @@ class Tape:
             answer=answer,
             reuse=reuse,
             inner=tuple(each.call for each in inner),
+            basis=recorded.basis,
             seconds=recorded.recorded_seconds or recorded.seconds,
         )
 
@@ -231,7 +233,7 @@ def subject(call: Call) -> str:
 
 
 def _changed(recorded: Call, call: Call) -> str:
-    differing: Iterable[str] = (key for key in call.basis if call.basis[key] != recorded.basis.get(key))
+    differing: Iterable[str] = (key for key in recorded.basis if recorded.basis[key] != call.basis.get(key))
     return next((f"its {key} changed" for key in differing), "")
 
 

@@ -11,7 +11,7 @@ from backedge.model import ABSENT, START, UNNAMED, Checkpoint, Entry, Interrupt,
 from backedge.model import conventions as lg
 from backedge.model.codec import decode
 from backedge.model.values import parts
-from backedge.sources.naming import Name, Stub, TaskNamer, TaskOrigin, is_node_task, pulled_node, send_index
+from backedge.sources.naming import Name, Stub, TaskNamer, TaskOrigin, is_call, is_node_task, pulled_node, send_index
 from backedge.sources.tables import CheckpointRow, WriteOutline, WriteRow
 
 Decoded = Mapping[str, Any]
@@ -154,6 +154,7 @@ def _checkpoint(entry: Entry, decoded: Decoded, writes: Sequence[WriteRow]) -> C
         updated=tuple(decoded.get("updated_channels") or ()),
         input=stored.get(START, ABSENT),
         callers_writes=_state_writes(row for row in writes if row.task_id == lg.NO_TASK),
+        asking_calls=_asking_calls(entry, writes),
         joins=lg.waiting_joins(decoded),
         created_at=lg.time_of(entry.id),
         writes=_replayed(writes),
@@ -170,6 +171,14 @@ def _tasks(entry: Entry, decoded: Decoded | None, writes: Iterable[WriteRow]) ->
         sent = sends[index][1] if index is not None and index < len(sends) else ABSENT
         tasks.append(_task(entry, task_id, name.node, rows[task_id], sent, _is_early(decoded)))
     return tuple(tasks)
+
+
+def _asking_calls(entry: Entry, writes: Sequence[WriteRow]) -> tuple[Task, ...]:
+    asking = sorted(
+        (row.task_path, row.task_id) for row in writes if row.channel == lg.INTERRUPT and is_call(row.task_path)
+    )
+    rows = {task_id: [row for row in writes if row.task_id == task_id] for _, task_id in asking}
+    return tuple(_task(entry, task_id, UNNAMED, own, ABSENT, False) for task_id, own in rows.items())
 
 
 def _task(entry: Entry, task_id: str, node: str, rows: Sequence[WriteRow], sent: Value, early: bool) -> Task:

@@ -23,6 +23,7 @@ from backedge.model.conventions import (
 _PULLED = f"~{PULL}, "
 _FALSE = f"{False:010d}"
 """A path ends with a flag, which is spelled like any other number."""
+_CALL = f"~{PUSH}, ~"
 _SENT = re.compile(rf"~{PUSH}, (\d+)(, {_FALSE})?")
 _HANDLER = f", node_error_handler, {_FALSE}"
 _MOST_PLAIN_EDGES = 3
@@ -63,7 +64,11 @@ def pulled_node(task_path: str) -> str | None:
 @lru_cache(maxsize=1024)
 def is_node_task(task_path: str) -> bool:
     """Tells a node's writes from those of an edit, of a `@task` call, and of later steps with durability="exit"."""
-    return not task_path.startswith(("~__interrupt__", f"~{PUSH}, ~", "~~"))
+    return not task_path.startswith(("~__interrupt__", _CALL, "~~"))
+
+
+def is_call(task_path: str) -> bool:
+    return task_path.startswith(_CALL)
 
 
 def send_index(order: str) -> int | None:

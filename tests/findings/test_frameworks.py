@@ -1,4 +1,4 @@
-"""Findings and run trees of a supervisor, a swarm, a deep agent and LangChain's middleware, each on a model server."""
+"""Replays, findings and run trees of a supervisor, a swarm, a deep agent and middleware, each on a model server."""
 
 import json
 from contextlib import closing
@@ -56,10 +56,13 @@ def reply(request):
     return steps[len(replies)] if len(replies) < len(steps) else "Done."
 
 
-def test_only_the_real_mistake_is_found_and_every_request_is_in_a_tree(project_python, tmp_path):  # noqa: F811
+def test_they_replay_and_only_the_real_mistake_is_found_and_every_request_is_in_a_tree(project_python, tmp_path):  # noqa: F811
     with OpenAIServer(reply) as server:
         program = Path(__file__).with_name("frameworks.py")
         cli.backedge("record", "--out", tmp_path / "db", "--", project_python, program, server.url, fresh=True)
+        requests = len(server.requests)
+        replayed = cli.backedge("replay", tmp_path / "db", "--", project_python, program, server.url, fresh=True).stdout
+    assert (replayed.count("  same · "), len(server.requests)) == (8, requests)
     with closing(open_database(str(tmp_path / "db"))) as source:
         threads = source.threads(ThreadQuery()).threads
         found = {each.program_thread_id: codes(stored_findings(History.open(source, each.id))) for each in threads}

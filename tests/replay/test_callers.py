@@ -4,6 +4,7 @@ import dataclasses
 import subprocess
 
 import pytest
+from langgraph.func import entrypoint, task
 from langgraph.graph import START, StateGraph
 from langgraph.types import Send, interrupt
 from pydantic import BaseModel
@@ -51,6 +52,19 @@ def test_a_question_inside_a_subgraph():
     graph = StateGraph(State).add_node("inner", chain(ask=lambda _: interrupt("Go?"), end=echo).compile())
     record(graph.add_edge(START, "inner"), None, "yes")
     assert same(graph).reused == 1
+
+
+def test_questions_in_an_entrypoint_and_in_its_tasks():
+    @task
+    def confirm(what):
+        return interrupt(what)
+
+    @entrypoint()
+    def workflow(_):
+        return [asks("Hi")(None), interrupt("first"), confirm("second").result(), confirm("third").result()]
+
+    assert record(workflow, None, "a", "b", "c")["__end__"][1:] == ["a", "b", "c"]
+    assert same(workflow).reused == 4
 
 
 def test_a_failure_that_was_retried():

@@ -20,6 +20,7 @@ from pydantic import BaseModel, ValidationError
 from backedge.model import Answer, Call, Object, wire
 from backedge.probe.intercept.errors import freeze_error, thaw_error
 from backedge.probe.intercept.freezing import UnrecordableError, freeze, from_stored, thaw
+from backedge.probe.intercept.redaction import kept_body, kept_headers, kept_request
 from backedge.store.note_codec import NotePacker, unpack_note
 from support.replaying import chain, record, same
 
@@ -65,7 +66,14 @@ def test_plain_values_come_back_exactly(value):
         AIMessageChunk([{"type": "text", "text": "a", "index": 0}], chunk_position="last"),
         Command(goto=[Send("a", {"n": (1,)})], update={"m": [RemoveMessage("1")]}, graph=Command.PARENT),
         ToolMessage("", tool_call_id="1", status="error", artifact=[Document("a", metadata={"n": 1})]),
-        [datetime.datetime.now(datetime.UTC), datetime.timedelta(1, 2), decimal.Decimal("1.10"), uuid.uuid4(), 10**30],
+        [
+            datetime.datetime.now(datetime.UTC),
+            datetime.timedelta(1, 2),
+            decimal.Decimal("1.10"),
+            uuid.uuid4(),
+            10**30,
+            "\ud800",
+        ],
     ],
 )
 def test_langchains_own_types_come_back(value):
@@ -107,7 +115,7 @@ def raised(function):
     [
         OwnError(code=3),
         KeyError("missing"),
-        OSError(errno.ENOENT, "No such file"),
+        OSError(errno.ENOENT, "No such file", "missing.txt"),
         raised(lambda: json.loads("{")),
         raised(httpx.Response(404, text="Gone", request=httpx.Request("GET", "http://localhost/a")).raise_for_status),
     ],
@@ -130,6 +138,28 @@ def test_an_error_that_cannot_be_built_keeps_its_name_text_and_bases():
         str(error),
         True,
     )
+
+
+def test_a_tool_whose_error_cannot_be_built_runs_again():
+    @tool
+    def check() -> str:
+        """Checks."""
+        return Own(number="x")
+
+    check.handle_validation_error = True
+    record(graph := chain(use=lambda _: check.invoke({})))
+    assert same(graph).ran_again == (("check", "it raised a ValidationError, which is not built from a recording"),)
+
+
+def test_no_credential_of_a_request_or_a_response_is_kept():
+    secret = "planted-credential-0123456789"
+    url = f"http://user:{secret}a@localhost/?private_token={secret}b&key={secret}c&page=2"
+    request = httpx.Request("POST", url, data={"client_assertion": f"{secret}d", "scope": "all"})
+    headers = {"X-Subject-Token": f"{secret}e", "Set-Cookie": f"session={secret}f", "Location": f"/?sig={secret}g"}
+    kept = [kept_request(request, request.content), kept_headers(httpx.Response(200, headers=headers))]
+    kept.append(kept_body(f"access_token={secret}h&scope=repo".encode(), "application/x-www-form-urlencoded"))
+    assert secret not in str(kept)
+    assert all(word in str(kept) for word in ("page=2", "all", "session=", "scope=repo"))
 
 
 def test_nothing_that_a_recording_names_is_imported_or_called(tmp_path, monkeypatch):

@@ -3,6 +3,7 @@
 import asyncio
 import datetime
 import http.client
+import os
 import socket
 import urllib.request
 import uuid
@@ -13,9 +14,12 @@ import httpx
 import pytest
 import requests
 from langchain.agents import create_agent
+from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import HumanMessage
+from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.runnables import RunnableLambda
-from langchain_core.tools import tool
+from langchain_core.tools import BaseTool, tool
+from langgraph.func import entrypoint, task
 from langgraph.graph import END, START, StateGraph
 from langgraph.types import RetryPolicy, Send, interrupt
 
@@ -46,11 +50,46 @@ def image(data):
     return [HumanMessage([{"type": "image_url", "image_url": {"url": f"data:image/png;base64,{data}"}}])]
 
 
+def file(id_):
+    return [HumanMessage([{"type": "file", "file_id": "same", "id": id_}])]
+
+
+def wrapped(instruction):
+    class Wrapper(BaseChatModel):
+        _llm_type = "wrapper"
+
+        def _generate(self, messages, stop=None):
+            return ChatResult(generations=[ChatGeneration(message=chat().invoke([instruction, *messages]))])
+
+    return lambda _: Wrapper().invoke("Hi").text
+
+
+class Deploy(BaseTool):
+    name: str = "deploy"
+    description: str = "Deploys."
+
+    def _run(self, config: str):
+        return "deployed"
+
+
+def deploys(config):
+    return lambda _: Deploy().invoke({"config": config})
+
+
+def fetches(key):
+    return lambda _: httpx.get(f"{os.environ['SERVER']}/data", params={"key": key}).json()
+
+
 @pytest.mark.parametrize(
     ("before", "after", "named"),
     [
         (asks("Hi", temperature=0), asks("Hi", temperature=1), "parameters.temperature"),
         (asks(image("AAAA")), asks(image("BBBB")), "BBBB"),
+        (asks("Hi"), asks("Hi", use_responses_api=True), "use_responses_api"),
+        (asks(file("file-A")), asks(file("file-B")), "file-B"),
+        (wrapped("Be kind"), wrapped("Be rude"), "+ Be rude"),
+        (deploys("staging"), deploys("production"), "+ production"),
+        (fetches("reports/2019/the-summary.pdf"), fetches("reports/2020/the-summary.pdf"), "arguments.url"),
         (asks("book 2026-01-01"), asks("book 2031-05-05"), "2031-05-05"),
         (asks("Hi"), lambda _: chat().bind_tools([tool(lambda: "", description="A tool.")]).invoke("Hi").text, "tools"),
         (lambda _: "nothing", asks("Hi"), "is not in the recording"),
@@ -58,6 +97,7 @@ def image(data):
 )
 def test_any_part_of_a_request_counts(before, after, named):
     record(chain(ask=before))
+    same(chain(ask=before))
     found = divergence(chain(ask=after))
     assert (found.kind, found.node) == ("call", "ask")
     assert named in found.message
@@ -83,6 +123,28 @@ def test_a_write_comes_before_the_call_that_it_spoils():
     found = divergence(graph("moons"))
     assert (found.kind, found.node, found.step) == ("write", "first", 1)
     assert found.message == "first wrote another value for out:\nout[0]\n  - tides\n  + moons"
+
+
+def test_a_record_that_looks_like_a_message_keeps_its_id():
+    record(chain(write=lambda _: {"id": "ticket-17", "role": "user", "content": "Help"}))
+    assert (
+        "ticket-99" in divergence(chain(write=lambda _: {"id": "ticket-99", "role": "user", "content": "Help"})).message
+    )
+
+
+def test_what_a_send_carries_and_what_a_task_returns_count():
+    def sending(to):
+        builder = StateGraph(State).add_node("mail", lambda _: {})
+        return builder.add_conditional_edges(START, lambda _: [Send("mail", {"to": to})])
+
+    def calling(result):
+        return entrypoint()(lambda _: task(name="quiet")(lambda: result)().result() and 1)
+
+    record(sending("one"))
+    assert "mail was sent another value" in divergence(sending("two")).message
+    record(calling("one"), thread_id="tasks")
+    with pytest.raises(backedge.Diverged, match="A @task gave another result"):
+        backedge.replay("tasks", calling("two"))
 
 
 def test_another_route_is_named_at_its_router():

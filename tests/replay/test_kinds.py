@@ -25,7 +25,7 @@ def test_every_kind_gives_the_same_with_no_request_and_no_side_effect(server, tm
         replayed = cli.backedge("replay", file, "--json", *command, fresh=True)
 
     assert json.loads(replayed.stderr) == json.loads(recorded.stdout)
-    assert len(json.loads(recorded.stdout)) > 40
+    assert len(json.loads(recorded.stdout)) > 45
     assert (server.connections, log.read_text()) == (connections, effects)
     results = [json.loads(line) for line in replayed.stdout.splitlines()]
     assert {(each["result"], each["live"], each["divergence"]) for each in results} == {("same", 0, None)}

@@ -9,7 +9,9 @@ from dataclasses import replace
 import pytest
 from langchain.agents import create_agent
 from langchain.tools import ToolRuntime
+from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.tools import tool
+from langgraph.runtime import get_runtime
 
 from backedge.debugger.batch import Batch
 from backedge.debugger.debugger import Debugger
@@ -142,16 +144,18 @@ def test_the_error_that_failed_a_run_is_not_reused_but_a_caught_one_is(server):
     assert made(fork(graph)[1]) == [("gpt-test", "it failed")]
 
 
-def test_a_tool_is_made_again_when_its_state_or_context_has_changed():
+def test_a_tool_is_made_again_when_a_context_that_it_reads_has_changed():
     @tool
     def whose(runtime: ToolRuntime[dict]) -> str:
         """Says whose it is."""
         return runtime.context["user"]
 
-    graph = create_agent(chat(), [whose])
-    record(graph, {"messages": ["call whose {}"]}, context={"user": "one"})
+    fetching = tool("fetching", description="Fetches the context.")(lambda: get_runtime().context["user"])
+    graph = create_agent(chat(), [whose, fetching, tool("other", description="Reads no context.")(lambda: "")])
+    record(graph, {"messages": ["call whose {}\ncall fetching {}\ncall other {}"]}, context={"user": "one"})
     assert made(fork(graph, context={"user": "one"})[1]) == []
-    assert ("whose", "its context changed") in made(fork(graph, context={"user": "two"})[1])
+    tools = [each for each in made(fork(graph, context={"user": "two"})[1]) if each[0] != "gpt-test"]
+    assert tools == [("fetching", "its context changed"), ("whose", "its context changed")]
 
 
 def test_a_date_from_the_clock_is_masked_and_one_that_a_person_edited_is_not():
@@ -194,7 +198,13 @@ SOURCE = '''
     from . import settings
     COUNT, TABLE = 0, {"a": 1}
     TABLE["b"] = 2
+    TABLE.update(c=3)
     UNUSED = 1
+    HANDLERS = {}
+
+    @lambda function: HANDLERS.setdefault("one", function)
+    def handler():
+        return "handled"
 
     def logged(function):
         @functools.wraps(function)
@@ -212,7 +222,7 @@ SOURCE = '''
         global COUNT
         from .late import LATE
         COUNT += 1  # A comment.
-        return clean(TABLE), settings.LIMIT, Client().get(), LATE
+        return clean(TABLE), settings.LIMIT, Client().get(), LATE, HANDLERS["one"]()
 '''
 MODULES = {
     "helpers": "def clean(value):\n    return inner(value)\ndef inner(value):\n    return 1\ndef other():\n    return 1"
@@ -225,6 +235,8 @@ MODULES |= {"settings": "LIMIT = 1\nOTHER = 1", "late": "LATE = 1"}
     [
         ("COUNT += 1", "COUNT += 2", True),
         ('TABLE["b"] = 2', 'TABLE["b"] = 3', True),
+        ("c=3", "c=4", True),
+        ('"handled"', '"dropped"', True),
         ('"got"', '"other"', True),
         ("return function()", "return function(), 1", True),
         ("def inner(value):\n    return 1", "def inner(value):\n    return 2", True),
@@ -244,6 +256,15 @@ def test_a_tools_code_is_all_the_source_that_it_names(load, old, new, counts):
     assert fingerprint(before.work) == digest
     after = load(SOURCE.replace(old, new), **{name: text.replace(old, new) for name, text in MODULES.items()})
     assert (fingerprint(after.work) != digest) == counts
+
+
+def test_a_chain_that_is_a_tool_has_its_prompt_as_its_code():
+    def as_tool(prompt):
+        return (ChatPromptTemplate.from_template(prompt) | chat()).as_tool(name="chain", description="A chain.")
+
+    with pytest.warns(Warning, match="beta"):
+        first, again, other = (fingerprint(as_tool(each)) for each in ("Sum {x} up", "Sum {x} up", "Cut {x} down"))
+    assert first == again != other
 
 
 def test_a_file_that_was_saved_after_loading_is_never_taken_for_unchanged(load, monkeypatch):

@@ -2,20 +2,22 @@
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import aclosing
 from contextvars import ContextVar
 from unittest import mock
 
 import httpx
 from langchain.agents import create_agent
 from langchain_core.language_models import BaseChatModel, FakeListChatModel
-from langchain_core.messages import AIMessage
-from langchain_core.outputs import ChatGeneration, ChatResult
+from langchain_core.messages import AIMessage, AIMessageChunk
+from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 from langchain_core.tools import tool
 from langchain_openai import ChatOpenAI
 from langgraph._internal._constants import CONFIG_KEY_READ, CONFIG_KEY_SEND
 from langgraph.config import get_config
+from langgraph.graph import START, StateGraph
 
-from support.replaying import asks, chain, chat, record, same
+from support.replaying import State, asks, chain, chat, record, same
 
 
 def test_async_methods_can_still_be_mocked(server):
@@ -39,7 +41,7 @@ def test_a_model_that_cannot_stream_is_still_not_asked_to():
     assert same(graph).reused == 1
 
 
-def test_a_model_that_calls_another_is_one_call():
+def test_a_model_that_calls_another_runs_again_around_it():
     class Router(BaseChatModel):
         _llm_type = "router"
 
@@ -50,7 +52,37 @@ def test_a_model_that_calls_another_is_one_call():
 
     graph = chain(ask=lambda _: Router().invoke("Hi").text)
     record(graph)
-    assert same(graph).reused == 1
+    assert (same(graph).reused, same(graph).ran_again) == (1, (("Router", "it makes calls of its own"),))
+
+
+def test_a_stream_that_is_closed_closes_the_models_own():
+    closed = []
+
+    class Endless(FakeListChatModel):
+        async def _astream(self, *args, **kwargs):
+            try:
+                while True:
+                    yield ChatGenerationChunk(message=AIMessageChunk("more"))
+            finally:
+                closed.append(True)
+
+    async def node(_):
+        async with aclosing(Endless(responses=[]).astream("Hi")) as stream:
+            await anext(stream)
+        return {"out": closed[:]}
+
+    graph = StateGraph(State).add_node(node).add_edge(START, "node")
+    bare = asyncio.run(graph.compile().ainvoke({}))["out"]
+    closed.clear()
+    assert record(graph)["out"] == bare
+
+
+def test_a_tests_own_mock_of_the_transport_answers_in_a_replay_too(monkeypatch):
+    called = []
+    monkeypatch.setattr(httpx.HTTPTransport, "handle_request", lambda *_: called.append(1) or httpx.Response(204))
+    graph = chain(fetch=lambda _: httpx.get("http://localhost/mocked").status_code)
+    record(graph)
+    assert (same(graph).reused, called) == (0, [1, 1])
 
 
 def test_a_thread_of_the_programs_own_keeps_its_own_context():

@@ -66,7 +66,17 @@ class _Handler(BaseHTTPRequestHandler):
                     {"object": "list", "data": data, "model": "e", "usage": {"prompt_tokens": 1, "total_tokens": 1}}
                 )
             elif self.path == "/oauth":
-                self._json({"access_token": f"{TOKEN}-{self.number}"})
+                self._json(
+                    {
+                        "access_token": f"{TOKEN}-{self.number}",
+                        "id_token": f"{TOKEN}-id",
+                        "key": "a/name/that/is/no/secret",
+                    }
+                )
+            elif self.path == "/moved":
+                self.send_response(302)
+                self.send_header("Location", f"/data?X-Amz-Signature={TOKEN}")
+                self.end_headers()
             else:
                 self._send(200, gzip.compress(json.dumps({"number": self.number}).encode()), encoding="gzip")
 

@@ -6,12 +6,17 @@ from typing import Any
 
 from backedge.model import secrets
 from backedge.probe.intercept.freezing import freeze, thaw
-from backedge.probe.intercept.redaction import HTTP_CLIENTS, as_body, kept_headers, safe_url
+from backedge.probe.intercept.redaction import HTTP_CLIENTS, header_bytes, kept_body, kept_headers, safe_url
 from backedge.probe.internals.calls import subclasses
+
+_OF_OS_ERRORS = ("filename", "filename2")
 
 
 def freeze_error(error: BaseException, *, with_cause: bool = True) -> dict[str, Any]:
     attributes = {name: value for name, value in vars(error).items() if not name.startswith("__")}
+    attributes |= {
+        name: getattr(error, name) for name in _OF_OS_ERRORS if isinstance(error, OSError) and getattr(error, name)
+    }
     responses = {name: value for name, value in attributes.items() if _client_of(value, "Response")}
     requests = {name: value for name, value in attributes.items() if _client_of(value, "Request")}
     others = {name: value for name, value in attributes.items() if name not in responses | requests}
@@ -43,7 +48,11 @@ def thaw_error(data: dict[str, Any]) -> Exception:
                 native = next(each for each in built.__mro__ if each.__module__ == "builtins")
                 error: Exception = native.__new__(built, *args)
                 native.__init__(error, *args)
-                vars(error).update(attributes)
+                for key, value in attributes.items():
+                    if key in _OF_OS_ERRORS and isinstance(error, OSError):
+                        setattr(error, key, value)
+                    else:
+                        vars(error)[key] = value
                 if str(error) == text:
                     error.__cause__ = data["cause"] and thaw_error(data["cause"])
                     return error
@@ -76,7 +85,7 @@ def _freeze_response(response: Any) -> dict[str, Any]:
     frozen = {"client": _client_of(response, "Response"), "status": response.status_code, "body": "", "request": None}
     with suppress(RuntimeError):  # It has no request, or its body was never read.
         frozen["request"] = _freeze_request(response.request)
-        frozen["body"] = as_body(response.content)
+        frozen["body"] = kept_body(response.content, response.headers.get("content-type", ""))
     return frozen | {"headers": kept_headers(response)}
 
 
@@ -90,4 +99,6 @@ def _thaw_request(data: dict[str, Any]) -> Any:
 
 def _thaw_response(data: dict[str, Any]) -> Any:
     request = data["request"] and _thaw_request(data["request"])
-    return _client(data).Response(data["status"], headers=data["headers"], content=data["body"], request=request)
+    return _client(data).Response(
+        data["status"], headers=header_bytes(data["headers"]), content=data["body"], request=request
+    )

@@ -19,7 +19,7 @@ from backedge.model.protocol import Listener
 from backedge.model.replay import Asked, Asking, Blocked, Verdict
 from backedge.probe.gate import RunStopped
 from backedge.probe.intercept.errors import freeze_error, thaw_error
-from backedge.probe.scopes import Scope, going_out, place_of
+from backedge.probe.scopes import Scope, going_out, inside, place_of
 from backedge.store.note_codec import NotePacker
 
 if TYPE_CHECKING:
@@ -71,6 +71,10 @@ class Exchange:
         self.scope, self.call, self.run = scope, call, scope.task.run
         self.finish: Callable[[], dict[str, Any]] = dict
         """Gives the fields of its note that are known only at its end."""
+        self.is_see_through = call.kind == "tool"
+        """The calls that it makes are recorded too."""
+        self.unread: dict[str, str] = {}
+        """Parts of its basis that count only if the recorded call read them."""
         self.is_streaming = False
         """The program has its stream, and need not read it to the end."""
         self._chunks: list[Any] = []
@@ -82,6 +86,9 @@ class Exchange:
     def claim(self, **request: Any) -> None:
         """Makes it part of the recording. Whatever it calls of its own kind on the way is not claimed again."""
         self.update(path=self.scope.task.path, **place_of(self.scope)._asdict(), **request)
+        for outer in self.scope.enclosing():
+            if outer.call.kind == "model":
+                outer.must_run("it makes calls of its own")
 
     def update(self, **fields: Any) -> None:
         self.call = replace(self.call, **fields)
@@ -125,7 +132,7 @@ class Exchange:
     def making(self) -> Iterator[None]:
         """Surrounds the real call, or one read of its stream, and keeps its error."""
         try:
-            with going_out(self.call.kind != "tool"):
+            with inside(self.scope, self.call.id) if self.is_see_through else going_out():
                 yield
         except GraphBubbleUp:
             self.must_run("it left its node by an interrupt or a command")
@@ -152,12 +159,15 @@ class Exchange:
         raise NotRecorded(message)
 
     def _keep_error(self, error: Exception) -> None:
-        self.update(answer=Answer(None, tuple(self._chunks), freeze_error(error)))
+        self.update(answer=Answer(None, tuple(self._chunks), frozen := freeze_error(error)))
+        if self.call.kind == "tool" and type(thaw_error(frozen)) is not type(error):
+            self.must_run(f"it raised a {type(error).__name__}, which is not built from a recording")
 
     def _ask(self, streams: bool) -> Future[Verdict]:
         assert self.run.replaying
         self.run.guarded(self.run.journal.flush)  # Backedge may read the thread's input, to choose its recording.
-        return self.run.replaying[0].ask(self.run, self.scope.task.checkpoint_id, self.call, streams=streams)
+        call = replace(self.call, basis=self.call.basis | self.unread)
+        return self.run.replaying[0].ask(self.run, self.scope.task.checkpoint_id, call, streams=streams)
 
     def _obey(self, verdict: Verdict) -> Answer | None:
         if verdict.refusal:
@@ -165,6 +175,8 @@ class Exchange:
         self.update(
             answer=verdict.answer, reuse=verdict.reuse, recorded_seconds=verdict.seconds, why_made=verdict.why_made
         )
+        if verdict.answer:
+            self.update(basis=verdict.basis)
         self._note_again(verdict.inner)
         return verdict.answer
 

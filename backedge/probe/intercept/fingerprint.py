@@ -1,7 +1,7 @@
 """Tells whether the code behind a tool or a router has changed, by a digest of its source and of all that it names.
 
 It follows names through the user's files, to helpers, classes and the statements that set constants. It reads source
-and never values, since a counter or an address differs from run to run. Comments and layout do not count.
+rather than values, since a counter or an address differs from run to run. Comments and layout do not count.
 """
 
 import ast
@@ -13,6 +13,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from types import CodeType, FunctionType, MethodType
 
@@ -25,6 +26,9 @@ _Bindings = dict[str, list[ast.AST]]
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 _HOLDERS = ("func", "afunc", "coroutine", "__wrapped__")
 """The attributes in which tools, runnables and decorators keep the function that they call."""
+_LINKS = ("first", "middle", "last", "bound", "steps__", "messages", "prompt", "template")
+_CHANGES = ("update", "append", "extend", "add", "insert", "setdefault")
+_LARGEST_TABLE = 1_000
 
 
 def fingerprint(*callables: object) -> str:
@@ -47,13 +51,17 @@ class _Source:
             parts = [value.__func__, value.__self__ if isinstance(value.__self__, type) else type(value.__self__)]
         elif isinstance(value, FunctionType):
             self._add_function(value.__code__)
-            parts = [getattr(value, "__wrapped__", None), *_enclosed_functions(value)]
+            parts = [getattr(value, "__wrapped__", None), *_enclosed(value), *_registered(value)]
         elif isinstance(value, type):
             self._add_class(value)
             parts = list(value.__bases__)
+        elif isinstance(value, str):
+            parts = []
+            if " " in value:  # A prompt, where a path, an address or a key may differ from run to run.
+                self.texts.add(value)
         else:
             parts = [type(value), *(inspect.getattr_static(value, name, None) for name in _HOLDERS)]
-            parts += [value.func] if isinstance(value, functools.partial) else []
+            parts += [value.func] if isinstance(value, functools.partial) else _links(value)
         for part in parts:
             self.add_object(part)
 
@@ -152,6 +160,9 @@ def _bindings(scope: ast.AST) -> _Bindings:
             case ast.Import(aliases) | ast.ImportFrom(names=aliases):
                 for alias in aliases:
                     found[_bound_by(alias)].append(node)
+            case ast.Expr(ast.Call(ast.Attribute(ast.Name(name), method))) if method in _CHANGES:
+                if isinstance(scope, ast.Module):
+                    found[name].append(node)
             case ast.Assign() | ast.AnnAssign() | ast.AugAssign():
                 for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
                     is_part = isinstance(target, ast.Subscript | ast.Attribute)
@@ -191,8 +202,25 @@ def _top_module(name: str) -> Path | None:
     return Path(spec.origin).with_suffix("") if spec and spec.has_location and spec.origin else None
 
 
-def _enclosed_functions(function: FunctionType) -> Iterator[object]:
+def _enclosed(function: FunctionType) -> Iterator[object]:
     for cell in function.__closure__ or ():
         with suppress(ValueError):  # The cell is empty.
-            if isinstance(cell.cell_contents, FunctionType | MethodType | functools.partial):
+            if not isinstance(cell.cell_contents, str) or is_users(function.__code__.co_filename):
                 yield cell.cell_contents
+
+
+def _registered(function: FunctionType) -> Iterator[object]:
+    """Yields the functions in the tables that a user's function names, which decorators may have filled."""
+    names = function.__code__.co_names if is_users(function.__code__.co_filename) else ()
+    for table in (each for each in map(function.__globals__.get, names) if type(each) in (dict, list, tuple)):
+        items = list(islice(table.values() if isinstance(table, dict) else table, _LARGEST_TABLE))  # type: ignore[arg-type]
+        yield from (each for each in items if isinstance(each, FunctionType))
+
+
+def _links(value: object) -> list[object]:
+    """Returns the steps and templates of a chain that was made into a tool."""
+    if not type(value).__module__.startswith(("langchain_core.runnables", "langchain_core.prompts")):
+        return []
+    held = [getattr(value, "__dict__", {}).get(name) for name in _LINKS]
+    lists = (list(each.values()) if isinstance(each, dict) else each for each in held)
+    return [part for each in lists for part in (each if isinstance(each, list) else [each])]

@@ -4,6 +4,7 @@ A recording is data: the only classes that are built from it are those in this m
 whose "$" says which.
 """
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta, timezone
@@ -22,6 +23,7 @@ from backedge.probe.serde import safe_repr
 
 TAG = "$"
 _DEEPEST = 40
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 _MESSAGES: dict[str, Any] = {
     name: getattr(messages, name)
     for role in ("AI", "Human", "System", "Tool", "Function", "Chat")
@@ -51,11 +53,14 @@ class UnrecordableError(Exception):
 
 def freeze(value: Any, *, exact: bool = True, depth: int = 0) -> Any:
     """Unless it must be `exact`, an object of any other class gives way to its fields or its `repr`."""
+    value = str.__str__(value) if type(value).__name__ == "TextAccessor" else value  # What `message.text` gives.
     kind, name = type(value), type(value).__name__
 
     def part(item: Any, *, exact: bool = exact) -> Any:
         return freeze(item, exact=exact, depth=depth + 1)
 
+    if kind is str and not value.isascii() and _SURROGATE.search(value):
+        return {TAG: "str", "bytes": value.encode(errors="surrogatepass")}
     if value is None or kind in (str, bool, float, bytes) or (kind is int and -(2**63) <= value < 2**63):
         return value
     if depth > _DEEPEST:
@@ -91,6 +96,8 @@ def thaw(data: Any) -> Any:
     name, fields = data.get(TAG), {key: thaw(item) for key, item in data.items() if key != TAG}
     if name is None:
         return fields
+    if name == "str":
+        return fields["bytes"].decode(errors="surrogatepass")
     if name == "dict" or name in _COLLECTIONS:
         return _COLLECTIONS.get(name, dict)(fields["items"])
     if name in _TEXTUAL:

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import copy
 import json
+import re
 import sys
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
-from functools import partial
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from contextlib import aclosing, nullcontext
+from functools import cache, partial
 from typing import Any
 
 from langchain_core.language_models.chat_models import BaseChatModel, generate_from_stream
@@ -18,11 +20,16 @@ from pydantic import BaseModel
 from backedge.model import Answer, secrets
 from backedge.probe.intercept.exchange import Exchange
 from backedge.probe.intercept.freezing import freeze, thaw
-from backedge.probe.internals.calls import callers_run_manager, describes_itself, wrap_models
+from backedge.probe.internals.calls import callers_run_manager, wrap_models
 from backedge.probe.scopes import is_going_out, unclaimed
 from backedge.probe.usercode import is_users
 
 _END: Any = object()
+_PLUMBING = re.compile(
+    r"url|base$|endpoint|prox|header|query|timeout|retr|stream|client|organi[sz]ation|project|region|location|profile"
+    r"|credential|socket|callbacks|verbose|^cache$|^tags$|^metadata$|name$|^model_kwargs$|key"
+)
+"""The fields that say where and how a request is sent, which may differ from machine to machine."""
 
 
 def intercept_models() -> None:
@@ -36,11 +43,14 @@ def freeze_result(result: ChatResult) -> dict[str, Any]:
 
 
 def _intercepting(handler: Callable[..., Any], original: Any) -> Any:
-    def method(model: BaseChatModel, *args: Any, **kwargs: Any) -> Any:
+    is_own = is_users(original.__code__.co_filename)  # It may add a prompt of its own, and call a real model.
+
+    def method(model: BaseChatModel, /, *args: Any, **kwargs: Any) -> Any:
         exchange = None if is_going_out() else unclaimed(callers_run_manager(), "model")
         if exchange is None:
             return original(model, *args, **kwargs)
-        exchange.claim(arguments=exchange.run.guarded(_settings, model))
+        exchange.claim(arguments=exchange.run.guarded(_settings, model, exchange.call.parameters or {}))
+        exchange.is_see_through = is_own
         if exchange.run.models is not None:
             exchange.run.models[exchange.call.name] = model
         return handler(exchange, partial(original, model, *args, **kwargs), kwargs)
@@ -96,32 +106,40 @@ async def _astream(
         return
     with exchange.making():
         chunks = aiter(make())
-    while True:
-        with exchange.making():
-            chunk = await anext(chunks, _END)
-        if chunk is _END:
-            exchange.keep()
-            return
-        exchange.keep_chunk(_freeze_generation, chunk)
-        yield chunk
+    async with aclosing(chunks) if isinstance(chunks, AsyncGenerator) else nullcontext():
+        while True:
+            with exchange.making():
+                chunk = await anext(chunks, _END)
+            if chunk is _END:
+                exchange.keep()
+                return
+            exchange.keep_chunk(_freeze_generation, chunk)
+            yield chunk
 
 
-def _settings(model: BaseChatModel) -> dict[str, Any] | None:
-    """Some providers' models tell callbacks nothing of how they are set up. A user's own may count its calls."""
-    module = type(model).__module__
-    is_providers = not module.startswith("langchain_core") and not is_users(
-        getattr(sys.modules[module], "__file__", "")
-    )
-    if describes_itself(model) or not is_providers or module == "__main__":
-        return None
-    given = {name: getattr(model, name) for name in sorted(model.model_fields_set)}
-    plain = {name: value for name, value in given.items() if isinstance(value, str | int | float)}
-    return {name: value for name, value in plain.items() if not secrets.is_credential(name)}
+def _settings(model: BaseChatModel, told: Mapping[str, Any]) -> dict[str, Any] | None:
+    """Returns what a provider's model was set up with, and has not told its callbacks."""
+    names = (model.model_fields_set & _providers_fields(type(model))) - told.keys()
+    given = {name: vars(model).get(name) for name in sorted(names)}
+    plain = {name: value for name, value in given.items() if isinstance(value, str | int | float | list | dict)}
+    return secrets.mask_payload("", "", freeze(plain, exact=False)) or None
+
+
+@cache
+def _providers_fields(kind: type) -> frozenset[str]:
+    """The fields of a user's own class, or of a fake, may be counters."""
+    files = {each: getattr(sys.modules.get(each.__module__), "__file__", None) for each in kind.__mro__}
+    provider: Any = next(each for each, file in files.items() if file and not is_users(file))
+    fields = () if provider.__module__.startswith("langchain_core") else getattr(provider, "model_fields", ())
+    return frozenset(name for name in fields if not (_PLUMBING.search(name) or secrets.is_credential(name)))
 
 
 def _freeze_generation(generation: ChatGeneration) -> dict[str, Any]:
-    info = {"info": freeze(generation.generation_info, exact=False)} if generation.generation_info else {}
-    return {"message": freeze(generation.message, exact=False), **info}
+    message, info = freeze(generation.message, exact=False), freeze(generation.generation_info, exact=False)
+    for metadata in (info, message.get("response_metadata")):
+        if metadata and isinstance(headers := metadata.get("headers"), dict):
+            metadata["headers"] = {name: value for name, value in headers.items() if not secrets.is_credential(name)}
+    return {"message": message, **({"info": info} if info else {})}
 
 
 def _as_result(answer: Answer, kwargs: Mapping[str, Any]) -> ChatResult:

@@ -14,7 +14,14 @@ from backedge.model.replay import Asking
 from backedge.probe import offline
 from backedge.probe.boot.sitecustomize import after_import
 from backedge.probe.intercept.exchange import Exchange
-from backedge.probe.intercept.redaction import HTTP_CLIENTS, kept_body, kept_headers, kept_request, safe_url
+from backedge.probe.intercept.redaction import (
+    HTTP_CLIENTS,
+    header_bytes,
+    kept_body,
+    kept_headers,
+    kept_request,
+    safe_url,
+)
 from backedge.probe.internals.calls import wrap_methods
 from backedge.probe.scopes import Scope, current_scope, is_going_out
 
@@ -55,8 +62,12 @@ def _wrap_transports(name: str) -> None:
     client = sys.modules[name]
     if not hasattr(client, "AsyncHTTPTransport"):  # Another thread is still importing it.
         return
-    wrap_methods(client.HTTPTransport, {"handle_request": partial(_intercepting, client, _send)})
-    wrap_methods(client.AsyncHTTPTransport, {"handle_async_request": partial(_intercepting, client, _asend)})
+    for kind, method, handler in (
+        (client.HTTPTransport, "handle_request", _send),
+        (client.AsyncHTTPTransport, "handle_async_request", _asend),
+    ):
+        if getattr(getattr(kind, method), "__module__", "").startswith(name):  # A test's mock is left to answer.
+            wrap_methods(kind, {method: partial(_intercepting, client, handler)})
 
 
 def _intercepting(client: Any, handler: Callable[..., Any], original: Any) -> Any:
@@ -74,9 +85,9 @@ def _begin(client: Any, scope: Scope, request: Any) -> _Body:
     address = urlsplit(url)
     name = f"{request.method} {address.hostname}{address.path}"
     exchange = scope.task.calls.http_started(scope, name, f"{request.method} {url}")
-    try:
-        exchange.claim(arguments=kept_request(request))
-    except client.RequestNotRead:
+    if isinstance(request.stream, client.ByteStream):
+        exchange.claim(arguments=kept_request(request, b"".join(request.stream)))
+    else:
         exchange.claim(arguments={"method": request.method, "url": url}, must_run="it uploads a stream or a file")
     body: _Body = _body_class(client)(client, exchange)
     return body
@@ -137,7 +148,7 @@ class _Body:
     def recorded_response(self, answer: Answer) -> Any:
         body = answer.value["body"]
         self._received = bytearray(body.encode() if isinstance(body, str) else body)
-        return self._client.Response(answer.value["status"], headers=answer.value["headers"], stream=self)
+        return self._client.Response(answer.value["status"], headers=header_bytes(answer.value["headers"]), stream=self)
 
     def __iter__(self) -> Iterator[bytes]:
         with self:
@@ -204,6 +215,7 @@ class _Body:
     def _decoded(self, headers: Any) -> str | bytes:
         if len(self._received) <= LARGEST_BODY:
             with suppress(self._client.DecodingError):
-                return kept_body(self._client.Response(200, headers=headers, content=bytes(self._received)).content)
+                content = self._client.Response(200, headers=headers, content=bytes(self._received)).content
+                return kept_body(content, headers.get("content-type", ""))
         self.exchange.must_run(f"its response is damaged, or larger than {LARGEST_BODY // 2**20} MB")
         return ""

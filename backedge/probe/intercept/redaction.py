@@ -1,33 +1,80 @@
 """What is kept of an HTTP request and its response: all but their credentials."""
 
 import json
+import re
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
+
+import xxhash
 
 from backedge.model import secrets
 
 HTTP_CLIENTS = ("httpx", "httpx2")
-_AMBIGUOUS = ("key", "token", "sig", "signature")
+
+_TOKEN = re.compile(r"(id|private|security|subject|[cx]srf)[_-]?token$|assertion$|^appid$", re.IGNORECASE)
+_SINGLE_USE = re.compile(r"signature$|credential$|^sig$|cookie$", re.IGNORECASE)
+"""These are left out but not learned as secrets, of which a process knows only so many."""
 _SHORTEST_AMBIGUOUS = 20
-"""A shorter value under such a name is more likely the name of a record."""
+_IDLE_COOKIES = ("__cf", "_cf")
+"""Cloudflare sets these for most model providers, and no request needs them."""
+_FORM = "x-www-form-urlencoded"
+
+_Redact = Callable[[str, str], str]
+"""Gives what is kept of a named value."""
+
+
+def kept_request(request: Any, content: bytes) -> dict[str, Any]:
+    """Headers are left out. They hold the key, and change with each try and each release of an SDK."""
+    for name, value in request.headers.items():
+        _of_response(name, value.rpartition(" ")[2])
+    body: Any = as_body(content)
+    if _FORM in request.headers.get("content-type", ""):
+        body = [[name, _of_request(name, value)] for name, value in parse_qsl(content.decode("latin-1"), True)]
+    else:
+        with suppress(ValueError, RecursionError):
+            body = _redacted(json.loads(body), _of_request)
+    return {"method": request.method, "url": safe_url(request.url), "body": body}
+
+
+def safe_url(url: object) -> str:
+    parts = urlsplit(str(url))
+    secrets.add("password", unquote(parts.password or ""))
+    return parts._replace(
+        netloc=parts.netloc.rpartition("@")[2], query=_redacted_form(parts.query, _of_request)
+    ).geturl()
 
 
 def kept_headers(response: Any) -> list[list[str]]:
-    """Leaves out credentials, and what describes the body as it was sent rather than as it is kept."""
-    dropped = ("content-encoding", "content-length", "transfer-encoding")
-    headers = response.headers.multi_items()
-    return [[name, value] for name, value in headers if name not in dropped and not secrets.is_credential(name)]
+    """The body is kept decoded, so the headers that say how it was sent go. Bytes are spelled as Latin-1."""
+    dropped = ["transfer-encoding"]
+    if response.headers.get("content-encoding", "identity") != "identity":
+        dropped += ["content-encoding", "content-length"]
+    headers = [(name.decode("latin-1").lower(), value.decode("latin-1")) for name, value in response.headers.raw]
+    wanted = [each for each in headers if each[0] not in dropped and not each[1].startswith(_IDLE_COOKIES)]
+    return [[name, kept_header(name, value)] for name, value in wanted]
 
 
-def safe_url(url: Any) -> str:
-    """Returns an HTTP client's URL with no password in it, and with masks for the keys in its query."""
-    url = url.copy_with(username=None, password=None)
-    for name in url.params:
-        if _is_credential(name, url.params[name]):
-            secrets.add(name, url.params[name])
-            url = url.copy_set_param(name, "MASKED")
-    return str(url)
+def kept_header(name: str, value: str) -> str:
+    if name.lower() == "set-cookie":
+        return f"{value.partition('=')[0]}={secrets.mask_for('cookie')}"
+    return safe_url(value) if name.lower() == "location" and "?" in value else _of_response(name, value)
+
+
+def header_bytes(headers: list[list[str]]) -> list[tuple[bytes, bytes]]:
+    return [(name.encode("latin-1"), value.encode("latin-1")) for name, value in headers]
+
+
+def kept_body(content: bytes, content_type: str) -> str | bytes:
+    """Returns a response's body as it came, unless it grants a token."""
+    body = as_body(content)
+    if _FORM in content_type and isinstance(body, str):
+        return _redacted_form(body, _of_response)
+    with suppress(ValueError, RecursionError):
+        if (kept := _redacted(given := json.loads(content), _of_response)) != given:
+            return json.dumps(kept)
+    return body
 
 
 def as_body(content: bytes) -> str | bytes:
@@ -37,37 +84,45 @@ def as_body(content: bytes) -> str | bytes:
         return content
 
 
-def kept_request(request: Any) -> dict[str, Any]:
-    """Headers are left out. They hold the key, and change with each try and each release of an SDK."""
-    for name, value in request.headers.items():
-        if secrets.is_credential(name):
-            secrets.add(name, value.rpartition(" ")[2])
-    body: Any = as_body(request.content)
-    if "x-www-form-urlencoded" in request.headers.get("content-type", ""):
-        body = [_without_credentials(dict([pair])) for pair in parse_qsl(request.content.decode("latin-1"), True)]
-    else:
-        with suppress(ValueError, RecursionError):
-            body = _without_credentials(json.loads(body))
-    return {"method": request.method, "url": safe_url(request.url), "body": body}
+def _of_request(name: str, value: str) -> str:
+    """A bare "key" or "token" may as well name a record or a page. Its digest hides the one, and tells the other."""
+    if name.lower() not in ("key", "token"):
+        return _of_response(name, value)
+    if _holds_a_secret(value):
+        return secrets.mask_for(name)
+    is_short = len(value) < _SHORTEST_AMBIGUOUS
+    return value if is_short else f"<digest: {xxhash.xxh3_64_hexdigest(value.encode(errors='replace'))}>"
 
 
-def kept_body(content: bytes) -> str | bytes:
-    """Returns a response's body as it came, unless it grants a token."""
-    with suppress(ValueError, RecursionError):
-        if (kept := _without_credentials(given := json.loads(content))) != given:
-            return json.dumps(kept)
-    return as_body(content)
+def _of_response(name: str, value: str) -> str:
+    is_a_word = name.lower() == "token" and len(value) < _SHORTEST_AMBIGUOUS
+    if value and _SINGLE_USE.search(name):
+        return secrets.mask_for(name)
+    if value and not is_a_word and (secrets.is_credential(name) or _TOKEN.search(name)):
+        secrets.add(name, value)
+        return secrets.mask_for(name)
+    return value
 
 
-def _without_credentials(value: Any) -> Any:
+def _holds_a_secret(value: str) -> bool:
+    return bool(secrets.masks_in(secrets.mask_text(value).encode(errors="replace")))
+
+
+def _redacted(value: Any, redact: _Redact) -> Any:
     """Lists are left alone: they hold messages and results, where a "token" is a piece of a word."""
     if not isinstance(value, dict):
         return value
-    found = {name: item for name, item in value.items() if isinstance(item, str) and _is_credential(name, item)}
-    for name, item in found.items():
-        secrets.add(name, item)
-    return {name: secrets.mask_for(name) if found.get(name) else _without_credentials(value[name]) for name in value}
+    return {
+        name: redact(name, item) if isinstance(item, str) else _redacted(item, redact) for name, item in value.items()
+    }
 
 
-def _is_credential(name: str, value: str) -> bool:
-    return len(value) >= _SHORTEST_AMBIGUOUS if name.lower() in _AMBIGUOUS else secrets.is_credential(name)
+def _redacted_form(text: str, redact: _Redact) -> str:
+    pairs = parse_qsl(text, keep_blank_values=True)
+    kept = [(name, secrets.mask_text(redact(name, value))) for name, value in pairs]
+    # A replay is given the mask where its recording had the secret, and both must be spelled alike.
+    return (
+        text
+        if kept == pairs and not any(_holds_a_secret(value) for _, value in pairs)
+        else urlencode(kept, safe="<>: ", quote_via=quote)
+    )

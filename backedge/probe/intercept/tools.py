@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 import xxhash
+from langchain_core.callbacks import BaseCallbackManager, BaseRunManager
 from langchain_core.tools import BaseTool
 from langgraph.config import get_stream_writer
 from langgraph.store.base import BaseStore
@@ -24,7 +25,7 @@ from backedge.probe.internals import calls as private
 from backedge.probe.scopes import current_scope, is_going_out, unclaimed
 from backedge.probe.serde import SERIALIZER, plain
 
-_PLUMBING = ("config", "run_manager", "callbacks")
+_PLUMBING = (BaseRunManager, BaseCallbackManager, BaseStore)
 _STORE_METHODS = ("batch", "abatch", "aget", "aput", "asearch", "adelete", "alist_namespaces")
 """The other methods go through `batch`."""
 _codes: dict[int, str] = {}
@@ -38,6 +39,7 @@ def intercept_tools() -> None:
 
 def overhear_reads() -> None:
     private.overhear_reads(_read_the_state)
+    private.overhear_context(_read_the_context)
 
 
 def must_run(reason: str) -> None:
@@ -59,6 +61,12 @@ def _read_the_state() -> None:
     must_run("it read the state by itself")
 
 
+def _read_the_context(context: object) -> None:
+    if context is not None and (scope := current_scope()):
+        for exchange in (each for each in scope.enclosing() if each.call.kind == "tool"):
+            exchange.update(basis=exchange.call.basis | (exchange.run.guarded(_of_context, context) or {}))
+
+
 def _overhearing_the_store(original: Any) -> Any:
     def method(*args: Any, **kwargs: Any) -> Any:
         must_run("it used the store")
@@ -73,6 +81,8 @@ def _intercepting(handler: Callable[..., Any], original: Any) -> Any:
         if exchange is None:
             return original(tool, *args, **kwargs)
         exchange.claim(**(exchange.run.guarded(_request, tool, exchange.call, args, kwargs) or {}))
+        if exchange.run.replaying:
+            exchange.unread = exchange.run.guarded(_of_context, private.run_context()) or {}
         return handler(exchange, partial(original, tool, *args, **kwargs), partial(_freeze_result, exchange, tool))
 
     return method
@@ -123,21 +133,27 @@ def _request(tool: BaseTool, call: Call, args: tuple[Any, ...], kwargs: Mapping[
     """The config and the context may hold anything, so the one is left out and the other kept as a digest."""
     arguments, basis = {str(index): value for index, value in enumerate(args)}, {"code": _code_of(tool)}
     for name, value in kwargs.items():
+        is_injected = f'"{name}"' not in call.prompt[0].text
         if type(value).__name__ == "ToolRuntime":
             arguments[name] = {"state": value.state}
-            if value.context is not None:
-                basis["context"] = _digest(value.context)
-        elif not (
-            name in _PLUMBING or isinstance(value, BaseStore) or (isinstance(value, str) and value == call.tool_call_id)
-        ):
-            # One that the model did not give was injected, and may come from the config.
-            is_key = isinstance(value, str) and secrets.is_credential(name) and f'"{name}"' not in call.prompt[0].text
-            arguments[name] = secrets.mask_for(name) if is_key else value
+            basis |= {} if value.context is None else _of_context(value.context)
+        elif isinstance(value, str) and value == call.tool_call_id and (is_injected or name.endswith("call_id")):
+            continue
+        elif isinstance(value, str) and is_injected and secrets.is_credential(name):
+            arguments[name] = secrets.mask_for(name)
+        elif not (isinstance(value, _PLUMBING) or _is_config(name, value, is_injected)):
+            arguments[name] = value
     return {"arguments": Packed(*SERIALIZER.dumps_typed(arguments)), "basis": basis}
 
 
-def _digest(context: object) -> str:
-    return xxhash.xxh3_64_hexdigest(bytes_of(comparable(plain(context))))
+def _is_config(name: str, value: Any, is_injected: bool) -> bool:
+    return isinstance(value, dict) and (
+        {"callbacks", "configurable"} <= value.keys() or (name == "config" and is_injected)
+    )
+
+
+def _of_context(context: object) -> dict[str, str]:
+    return {"context": xxhash.xxh3_64_hexdigest(bytes_of(comparable(plain(context))))}
 
 
 def _code_of(tool: BaseTool) -> str:

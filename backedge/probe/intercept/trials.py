@@ -36,7 +36,7 @@ def _send(trial: Trial, called: Mapping[str, BaseChatModel]) -> Call:
     secrets.refuse_mask([*trial.messages, trial.parameters])
     model, kwargs = _set_up(_find(trial, called), trial)
     started_at = time.time()
-    with going_out(True):
+    with going_out():
         generations: Any = model.generate([convert_to_messages(trial.messages)], **kwargs).generations[0]
     answer = Answer(models.freeze_result(ChatResult(generations=generations)))
     reply = tuple(said("ai", each.message) for each in generations)

@@ -7,9 +7,10 @@ from inspect import iscoroutinefunction
 from types import FrameType, FunctionType
 from typing import Any
 
+import langgraph.runtime
 from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.tools.base import _format_output
-from langgraph._internal._constants import CONFIG_KEY_SEND
+from langgraph._internal._constants import CONFIG_KEY_RUNTIME, CONFIG_KEY_SEND
 from langgraph.pregel import _algo
 
 from backedge.probe.usercode import is_plumbing
@@ -37,6 +38,8 @@ def wrap_methods(base: type, wrappers: Mapping[str, Wrap]) -> None:
         for name, wrap in wrappers.items():
             method = getattr(subclass, name, None)
             if isinstance(method, FunctionType) and getattr(method, _WRAPPED, None) is not method:
+                if hasattr(method, "mock"):  # A test has put it there, and will ask it how it was called.
+                    continue
                 owner = next(each for each in subclass.__mro__ if name in vars(each))
                 if vars(owner)[name] is method:  # It is no static method.
                     wrapper = wraps(method)(_as_async(wrap(method)) if iscoroutinefunction(method) else wrap(method))
@@ -64,11 +67,6 @@ def invocation_parameters(model: Any, **kwargs: Any) -> dict[str, Any]:
     return parameters
 
 
-def describes_itself(model: Any) -> bool:
-    """Says whether a model's settings are among the parameters that callbacks are told."""
-    return bool(model._identifying_params)
-
-
 def content_for(result: Any, tool_call_id: str) -> Any:
     """Returns what a tool's result becomes in the message that answers the model."""
     message: Any = _format_output(result, None, tool_call_id, "", "success")
@@ -77,8 +75,7 @@ def content_for(result: Any, tool_call_id: str) -> Any:
 
 def writes_so_far() -> int:
     """Counts what the current task has written. A library's tool may write to the state without returning it."""
-    send = (var_child_runnable_config.get() or {}).get("configurable", {}).get(CONFIG_KEY_SEND)
-    return len(getattr(send, "__self__", ()))
+    return len(getattr(_configurable().get(CONFIG_KEY_SEND), "__self__", ()))
 
 
 @cache
@@ -92,6 +89,27 @@ def overhear_reads(listener: Callable[[], None]) -> None:
         return original(*args, **kwargs)
 
     _algo.local_read = local_read
+
+
+@cache
+def overhear_context(listener: Callable[[Any], None]) -> None:
+    """`get_runtime` gives a tool the run's context, however the program imported it."""
+    original = langgraph.runtime.get_config  # type: ignore[attr-defined]
+
+    @wraps(original)
+    def get_config() -> Any:
+        listener(run_context())
+        return original()
+
+    langgraph.runtime.get_config = get_config  # type: ignore[attr-defined]
+
+
+def run_context() -> Any:
+    return getattr(_configurable().get(CONFIG_KEY_RUNTIME), "context", None)
+
+
+def _configurable() -> Mapping[str, Any]:
+    return (var_child_runnable_config.get() or {}).get("configurable", {})
 
 
 def _as_async(method: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[Any]]:

@@ -222,6 +222,22 @@ def own_thread():
 
 
 @node
+async def equal_jobs_in_threads():
+    return await asyncio.gather(*(asyncio.to_thread(lambda: model.invoke("Hello").text) for _ in range(6)))
+
+
+@node
+def another_model_by_argument():
+    return model.bind(model="gpt-other").invoke("Hello").text
+
+
+@node
+def redirect_and_cookie():
+    with httpx.Client(follow_redirects=True) as client:
+        return client.get(f"{os.environ['SERVER']}/moved").json(), list(client.cookies)
+
+
+@node
 def sdk_retries():
     messages = [{"role": "user", "content": "fail 500 once, in the SDK"}]
     raw = sdk.chat.completions.create(model="gpt-test", messages=messages).choices[0].message.content
