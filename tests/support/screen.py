@@ -7,12 +7,12 @@ async with open_screen("example:rag") as screen:
 """
 
 import asyncio
-import inspect
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
 import pytest
 from textual import events
+from textual._context import visible_screen_stack
 from textual.binding import Binding
 from textual.keys import key_to_character
 
@@ -56,14 +56,6 @@ def key_event(key):
     return events.Key(name, key if len(key) == 1 else key_to_character(name))
 
 
-def is_idle(widget):
-    """Whether it waits for its next message. To send one to every widget, just to see, is a third of a test's time."""
-    step = widget.is_running and widget.task.get_coro()
-    while inspect.iscoroutine(step) and step.__name__ != "_get_message":
-        step = step.cr_await
-    return inspect.iscoroutine(step) and not widget.message_queue_size
-
-
 class Screen:
     def __init__(self, app, pilot):
         self.app, self.pilot, self.bench, self.notices = app, pilot, app.bench, app.notices
@@ -80,6 +72,8 @@ class Screen:
 
     def text(self, widget=None):
         """What a person sees: the whole screen, or one widget's part of it."""
+        # A dialog that is due a repaint is drawn now, and would otherwise have nothing behind it.
+        visible_screen_stack.set(self.app._background_screens)
         strips = screen_lines(self.app.screen)
         if widget is not None:
             region = widget.region
@@ -127,8 +121,7 @@ class Screen:
         for _ in range(2):
             await self.app.typeahead.drain()
             screen, refreshed = self.app.screen, asyncio.get_running_loop().create_future()
-            for _ in range(3):  # A widget's work may give another some.
-                await asyncio.gather(*(after_queue_of(each) for each in screen.walk_children() if not is_idle(each)))
+            await asyncio.gather(*map(after_queue_of, screen.query("*")))
             screen.call_after_refresh(refreshed.set_result, None)
             await asyncio.wait([refreshed], timeout=0.5)  # A screen that closes meanwhile never calls back.
 
