@@ -15,6 +15,7 @@ from backedge.agent.parts import OR, Answer, Grader, Rewriter, Search
 from backedge.agent.state import Grade
 from backedge.corpus.evidence import Evidence, citation, sources_of
 from backedge.corpus.terms import terms
+from backedge.model.messages import STOP_REASON_KEYS
 from backedge.model.secrets import mask_text
 from backedge.text import one_line
 
@@ -45,7 +46,7 @@ _LONGEST_ANSWER = 8_000
 # Some chat templates open the reasoning in the prompt, so that the reply holds only its end.
 _THINKING = re.compile(r"\A(?:.*?(?<!`)</think>|\s*<think>.*)", re.DOTALL)
 _LONGEST_THINKING = 40_000
-_STOP_FIELDS = ("finish_reason", "stop_reason", "stopReason", "done_reason", "status")
+_STOP_FIELDS = (*STOP_REASON_KEYS, "status")
 _CUT_OFF = ("length", "max_tokens", "model_context_window_exceeded", "incomplete")
 _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
 _CITATION = re.compile(r"\[(\d{1,9}(?:\s*[,;–-]\s*\d{1,9})*)\]")

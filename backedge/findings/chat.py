@@ -4,7 +4,7 @@ from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from backedge.model import START, Call, Change, Message, Step, Unknown, Value
-from backedge.model.messages import as_message, is_message
+from backedge.model.messages import STOP_REASON_KEYS, as_message, is_message
 from backedge.model.progress import new_items
 from backedge.model.values import at, fingerprint, parts
 from backedge.text import one_line
@@ -40,14 +40,7 @@ _CUTS = {
         "unexpected_tool_call",
     ),
 }
-_STOP_REASONS = (
-    ("incomplete_details", "reason"),
-    ("finish_reason",),
-    ("stop_reason",),
-    ("stopReason",),
-    ("finishReason",),
-    ("done_reason",),
-)
+_STOP_REASONS = (("incomplete_details", "reason"), *((key,) for key in STOP_REASON_KEYS))
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 from backedge.model.values import Object, Value, parts, to_json
 
-STOP_REASON_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason")
+STOP_REASON_KEYS = ("finish_reason", "stop_reason", "stopReason", "finishReason", "done_reason")
 """The entries of a reply's metadata in which providers say why it ended."""
 _ROLES = {
     **{role: role for role in ("human", "ai", "system", "tool", "function", "remove")},
