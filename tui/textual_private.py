@@ -1,5 +1,6 @@
 """Everything that relies on Textual's private API. tests/tui/test_textual_private.py checks each assumption."""
 
+from textual._context import visible_screen_stack
 from textual.containers import Vertical
 from textual.content import Content
 from textual.geometry import Region
@@ -24,6 +25,8 @@ def refresh_scrollbars(widget: Widget) -> None:
 
 def screen_lines(screen: Screen[object]) -> list[Strip]:
     """Gives what a screen shows, line by line."""
+    # A dialog that is due a repaint is drawn now, and would otherwise have nothing behind it.
+    visible_screen_stack.set(screen.app._background_screens)
     return screen._compositor.render_strips()
 
 

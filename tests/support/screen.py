@@ -12,7 +12,6 @@ from dataclasses import replace
 
 import pytest
 from textual import events
-from textual._context import visible_screen_stack
 from textual.binding import Binding
 from textual.keys import key_to_character
 
@@ -72,8 +71,6 @@ class Screen:
 
     def text(self, widget=None):
         """What a person sees: the whole screen, or one widget's part of it."""
-        # A dialog that is due a repaint is drawn now, and would otherwise have nothing behind it.
-        visible_screen_stack.set(self.app._background_screens)
         strips = screen_lines(self.app.screen)
         if widget is not None:
             region = widget.region
