@@ -7,7 +7,7 @@ from pathlib import Path
 from textual.app import App
 from textual.content import Content
 from textual.geometry import Size
-from textual.screen import Screen
+from textual.screen import ModalScreen, Screen
 from textual.scroll_view import ScrollView
 from textual.widgets import Checkbox, Input, OptionList, Static, TextArea
 
@@ -62,6 +62,15 @@ async def test_a_toggle_shows_its_state_by_shape():
     app = Holder(Toggle("on", value=True))
     async with app.run_test():
         assert "[✓] on" in app.text
+
+
+async def test_a_dialog_that_is_due_a_repaint_is_read_with_what_is_behind_it():
+    app = Holder(Static("body"))
+    async with app.run_test() as pilot:
+        await app.push_screen(ModalScreen())
+        await pilot.pause(0)
+        app.screen.refresh()
+        assert "body" in app.text
 
 
 def test_no_other_module_touches_a_private_name_of_textual():
