@@ -8,11 +8,12 @@ with OpenAIServer(lambda request: "Hello [1]") as server:
 
 import json
 import re
-import threading
 from contextlib import suppress
 from dataclasses import dataclass
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from uuid import uuid4
+
+from support.loopback import LoopbackServer
 
 HANG = object()
 
@@ -42,20 +43,11 @@ class Broken:
     message: str = "The server gave up."
 
 
-class OpenAIServer(ThreadingHTTPServer):
+class OpenAIServer(LoopbackServer):
     def __init__(self, reply):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.reply, self.requests, self.closing = reply, [], threading.Event()
+        super().__init__(_Handler)
+        self.reply = reply
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.closing.set()
-        self.shutdown()
-        self.server_close()
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -9,24 +9,25 @@ import gzip
 import itertools
 import json
 import re
-import threading
 import time
 from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from uuid import uuid4
+
+from support.loopback import LoopbackServer
 
 KEY = "sk-test-never-stored-4f9a1c"
 TOKEN = "granted-never-stored-77b2e0"
 
 
-class Providers(ThreadingHTTPServer):
+class Providers(LoopbackServer):
     request_queue_size = 64
 
     def __init__(self, seconds=0.0):
         """`seconds` is how long each reply takes, for benchmarks."""
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.requests, self.connections, self.seconds = [], 0, seconds
-        self.numbers, self.failed, self.closing = itertools.count(1), set(), threading.Event()
+        super().__init__(_Handler)
+        self.connections, self.seconds = 0, seconds
+        self.numbers, self.failed = itertools.count(1), set()
         self.url = f"http://127.0.0.1:{self.server_port}"
 
     @property
@@ -36,15 +37,6 @@ class Providers(ThreadingHTTPServer):
     def process_request(self, request, client_address):
         self.connections += 1
         super().process_request(request, client_address)
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.closing.set()
-        self.shutdown()
-        self.server_close()
 
 
 class _Handler(BaseHTTPRequestHandler):
