@@ -1,6 +1,5 @@
 """A model call's request: what takes up its context, and how it differs from the same agent's call before."""
 
-import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from backedge.history.instances import instance_of
 from backedge.history.thread import History
 from backedge.history.timeline import Line
 from backedge.model import Call, Entry, Message, Value
-from backedge.model.values import at, to_json
+from backedge.model.values import at, json_text
 
 FORMAT_KEYS = ("response_format", "output_format", "format", "response_json_schema", "response_schema")
 """The parameters under which providers take a response format."""
@@ -92,4 +91,4 @@ def _settings(call: Call) -> dict[str, Value]:
 
 
 def _characters(values: Iterable[Value]) -> int:
-    return sum(len(json.dumps(to_json(value), ensure_ascii=False)) for value in values)
+    return sum(len(json_text(value)) for value in values)

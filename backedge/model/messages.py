@@ -1,10 +1,9 @@
 """Chat messages, read from the shapes in which LangChain stores and accepts them."""
 
-import json
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from backedge.model.values import Object, Value, parts, to_json
+from backedge.model.values import Object, Value, json_text, parts
 
 STOP_REASON_KEYS = ("finish_reason", "stop_reason", "stopReason", "finishReason", "done_reason")
 """The entries of a reply's metadata in which providers say why it ended."""
@@ -92,13 +91,13 @@ def _text(content: Value) -> str:
     if content is None or isinstance(content, str):
         return content or ""
     if not isinstance(content, list):
-        return _as_json(content)
+        return json_text(content)
     return "\n".join(filter(None, map(_block, content)))
 
 
 def _block(block: Value) -> str:
     if not isinstance(block, dict):
-        return _text(block) if isinstance(block, str) else _as_json(block)
+        return _text(block) if isinstance(block, str) else json_text(block)
     kind = block.get("type", "block")
     if kind in ("tool_use", "tool_call", "function_call"):
         return ""  # Repeats an entry of `tool_calls`.
@@ -111,15 +110,11 @@ def _tool_call(call: dict[str, Any]) -> ToolCall:
     openai_style = call.get("function")
     details = openai_style if isinstance(openai_style, dict) else call
     args = details.get("args", details.get("arguments", {}))
-    return ToolCall(_string(call.get("id")), str(details.get("name")), _string(args) or _as_json(args))
+    return ToolCall(_string(call.get("id")), str(details.get("name")), _string(args) or json_text(args))
 
 
 def _invalid_call(call: dict[str, Any]) -> ToolCall:
     return replace(_tool_call(call), problem=_string(call.get("error")) or "its arguments did not parse")
-
-
-def _as_json(value: Value) -> str:
-    return json.dumps(to_json(value), ensure_ascii=False)
 
 
 def _string(value: Value) -> str | None:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import base64
 import enum
+import json
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -209,6 +210,10 @@ def to_json(value: Value, *, exact: bool = False, depth: int = 0) -> Any:
     if len(spelled_keys) < len(value) or (exact and not all(isinstance(key, str) for key in value)):
         return {CLASS_KEY: "builtins.dict", "value": [[convert(key), convert(part)] for key, part in value.items()]}
     return {str(key): convert(part) for key, part in value.items()}
+
+
+def json_text(value: Value) -> str:
+    return json.dumps(to_json(value), ensure_ascii=False)
 
 
 def from_json(data: Any) -> Value:

@@ -3,7 +3,6 @@
 LangChain's callbacks start and end them. `intercept` adds what a replay needs, from inside each.
 """
 
-import json
 import time
 import uuid
 from collections.abc import Mapping
@@ -13,12 +12,12 @@ from typing import Any, Literal
 from langchain_core.outputs import LLMResult
 from langgraph.errors import GraphInterrupt
 
-from backedge.model import Call, Message, Value
+from backedge.model import Call, Message
 from backedge.model.messages import as_message
 from backedge.model.notes import INTERRUPTED
 from backedge.model.protocol import Token
 from backedge.model.secrets import mask_text
-from backedge.model.values import at, to_json
+from backedge.model.values import at, json_text
 from backedge.probe.call_fields import reply_fields, request_fields
 from backedge.probe.failures import failure_of
 from backedge.probe.intercept.exchange import Exchange
@@ -117,7 +116,7 @@ class Calls:
 
 
 def as_text(value: Any) -> str:
-    return value if isinstance(value, str) else _as_json(plain(value))
+    return value if isinstance(value, str) else json_text(plain(value))
 
 
 def said(role: str, value: Any) -> Message:
@@ -132,11 +131,7 @@ def _sent(value: Any) -> Message:
     content, given = at(fields, ("content",)), at(fields, ("additional_kwargs",))
     own = {key: item for key, item in given.items() if item and key not in _NOT_SENT} if isinstance(given, dict) else {}
     extra = ({} if isinstance(content, str) else {"content": content}) | ({"additional_kwargs": own} if own else {})
-    return replace(message, extra=_as_json(extra)) if extra else message
+    return replace(message, extra=json_text(extra)) if extra else message
 
 
 _PROMPTS = MessageCache(_sent)
-
-
-def _as_json(value: Value) -> str:
-    return json.dumps(to_json(value), ensure_ascii=False)

@@ -37,8 +37,7 @@ class Dispatcher:
         # A node may give a subgraph callbacks of its own, and a thread of its own loses the current task.
         caller = (recorder and recorder.scope_of(run_id)) or current_scope()
         if caller:
-            for exchange in caller.enclosing():
-                exchange.must_run("it ran a graph")
+            caller.must_run("it ran a graph")
         if caller and is_nested:
             return caller.task.run.guarded(lambda: follow(caller.task.recorder, Loop(raw_loop, graph), caller))
         if caller and caller.task.run.is_hosted:

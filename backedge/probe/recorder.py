@@ -97,8 +97,7 @@ class Recorder(Follower):
         if scope and ns != scope.ns and path[-1] is True:
             place = scope.place._replace(position=(*scope.place.position, *_indexes(path)))
             self._scopes[run_id] = Scope(scope.task, str(ns), place, str(run_id), durable=True)
-            for exchange in scope.enclosing():
-                exchange.must_run("it called a @task")
+            scope.must_run("it called a @task")
             self.calls.function_started(run_id, scope, metadata["langgraph_node"], inputs, place.position)
         elif (level := self._levels.get(parent_run_id)) and ns and level.checkpoint_id:
             self._start_task(run_id, level, ns, metadata["langgraph_node"], inputs, path)
@@ -191,9 +190,8 @@ class Recorder(Follower):
 
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
         self._on_error(error, run_id=run_id)
-        if isinstance(
-            error, NotRecorded
-        ):  # `agenerate` would turn it into an AttributeError, for the program to catch.
+        # `agenerate` would turn it into an AttributeError, for the program to catch.
+        if isinstance(error, NotRecorded):
             raise error
 
     def _scope_in(self, parent_run_id: UUID | None) -> Scope | None:

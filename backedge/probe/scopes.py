@@ -93,6 +93,11 @@ class Scope:
         """Yields the calls that it is inside."""
         return filter(None, map(self.task.calls.open.get, self.place.within))
 
+    def must_run(self, reason: str) -> None:
+        """The calls that it is inside have done something that no recorded answer would do again."""
+        for exchange in self.enclosing():
+            exchange.must_run(reason)
+
 
 class Follower(BaseCallbackHandler):
     """The base of the callback handler that knows the scopes of one run."""

@@ -43,10 +43,8 @@ def overhear_reads() -> None:
 
 
 def must_run(reason: str) -> None:
-    """The tools that the caller runs in have done something that no recorded answer would do again."""
     if scope := current_scope():
-        for exchange in scope.enclosing():
-            exchange.must_run(reason)
+        scope.must_run(reason)
 
 
 def keep_custom(chunk: Any) -> None:
