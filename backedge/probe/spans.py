@@ -11,7 +11,7 @@ from typing import Any
 from langgraph.pregel import Pregel
 
 from backedge.model import SourceSpan
-from backedge.probe.usercode import claim
+from backedge.probe.usercode import claim, parsing
 
 _MAX_SOURCE_LINES = 400
 _MAX_NESTING = 12
@@ -85,7 +85,7 @@ def _held_by(function: Any) -> Iterator[Any]:
 def _span(path: str, code: Any, module: str) -> SourceSpan:
     """Reading source is slow, and a program may build its graph anew for each request."""
     # Given bare code, `inspect` resolves the path of every loaded module to find its own, which takes 0.1 s.
-    lines, first = inspect.getsourcelines(_in_module(code, module) if inspect.iscode(code) else code)
+    lines, first = parsing(lambda: inspect.getsourcelines(_in_module(code, module) if inspect.iscode(code) else code))
     return SourceSpan(path, first, "".join(lines[:_MAX_SOURCE_LINES]))
 
 

@@ -4,12 +4,17 @@ import math
 import os
 import sysconfig
 import time
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 _LIBRARIES = tuple(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib"))
 _INSTALL_FOLDERS = ("site-packages", "dist-packages")
 _FRAMEWORKS = ("langchain", "langgraph", "deepagents", "backedge")
 _CORE = str(Path(__file__).parent) + os.sep
+_PARSE_TRIES = 5
+_T = TypeVar("_T")
 _claimed: set[str] = set()
 _loading_began = math.inf
 
@@ -42,6 +47,14 @@ def is_users(filename: str) -> bool:
 def is_plumbing(filename: str) -> bool:
     """Whether a frame is the probe's or the import system's, and so no part of the program's own story."""
     return filename.startswith((_CORE, "<frozen"))
+
+
+def parsing(parse: Callable[[], _T]) -> _T:
+    """Before Python 3.11.8, a parse fails if a garbage collection in its midst lets another thread parse too."""
+    for _ in range(_PARSE_TRIES - 1):
+        with suppress(SystemError):
+            return parse()
+    return parse()
 
 
 def _installed_package(filename: str) -> str:

@@ -9,6 +9,7 @@ from typing import Annotated, Any, NamedTuple, get_args, get_origin, get_type_hi
 from typing_extensions import NotRequired, Required
 
 from backedge.model import SourceSpan
+from backedge.probe.usercode import parsing
 
 
 class StrayReducer(NamedTuple):
@@ -55,7 +56,7 @@ def _is_reducer(item: Any) -> bool:
 
 def _declaration(schema: type, channel: str) -> SourceSpan | None:
     try:
-        lines, first = inspect.getsourcelines(schema)
+        lines, first = parsing(lambda: inspect.getsourcelines(schema))
     except (OSError, TypeError, SyntaxError):
         return None
     field = re.compile(rf"\s+{re.escape(channel)}\s*:")

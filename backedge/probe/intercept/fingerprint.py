@@ -19,7 +19,7 @@ from types import CodeType, FunctionType, MethodType
 
 import xxhash
 
-from backedge.probe.usercode import is_users, may_be_stale
+from backedge.probe.usercode import is_users, may_be_stale, parsing
 
 _Bindings = dict[str, list[ast.AST]]
 """By name, the statements of one scope that set or change it."""
@@ -141,7 +141,7 @@ class _Source:
 
 @functools.lru_cache(maxsize=64)
 def _parsed(file: Path, _changed_ns: int) -> ast.Module:
-    tree = ast.parse(file.read_bytes())
+    tree = parsing(lambda: ast.parse(file.read_bytes()))
     for node in ast.walk(tree):
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) and ast.get_docstring(node):
             node.body = node.body[1:] or [ast.Pass()]  # A tool's is part of the model's request instead.
