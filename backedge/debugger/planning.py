@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from backedge.errors import BackedgeError
-from backedge.history.effects import is_overwrite
+from backedge.history.effects import is_overwrite, value_of_overwrite
 from backedge.history.tally import Tally
 from backedge.history.thread import History
 from backedge.history.timeline import Line, StepOutline, Timeline
-from backedge.model import ABSENT, UNNAMED, GraphInfo, Step
+from backedge.model import UNNAMED, GraphInfo, Step
 from backedge.model.protocol import Action, CheckpointAddress, Edit, Fork, Program, Resume, Start
 from backedge.model.topology import NodePath
-from backedge.model.values import at, from_json
+from backedge.model.values import from_json
 from backedge.model.wording import node_name
 from backedge.replays.branching import Reusable, reusable_from
 from backedge.replays.recorded import launch_at
@@ -161,7 +161,4 @@ def _edit(channel: str, data: Any) -> Edit:
         value = from_json(data)
     except (ValueError, TypeError) as error:
         raise BackedgeError(f"{channel}: {error}") from error
-    if not is_overwrite(value):
-        return Edit(channel, value)
-    inner = at(value, ("__overwrite__",))
-    return Edit(channel, at(value, ("value",)) if inner is ABSENT else inner, overwrite=True)
+    return Edit(channel, value_of_overwrite(value), overwrite=True) if is_overwrite(value) else Edit(channel, value)

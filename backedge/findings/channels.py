@@ -97,7 +97,7 @@ def _includes(kept: Value, other: Value) -> bool:
 
 def hidden_key(scene: Scene) -> Iterator[Finding]:
     step = scene.step
-    failed = (task for task in step.checkpoint.tasks if task.error and not task.finished)
+    failed = step.checkpoint.failed
     for task, seen in (*((task, step.before) for task in step.tasks), *((task, step.values) for task in failed)):
         own_writes = dict(task.writes)
         for span, visible, is_router in _readers(scene, task):

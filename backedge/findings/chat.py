@@ -1,12 +1,12 @@
 """Reads what a step added to its conversations, and follows each faulty reply until its outcome is known."""
 
-from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from backedge.model import START, Call, Change, Message, Step, Unknown, Value
 from backedge.model.messages import STOP_REASON_KEYS, as_message, is_message
 from backedge.model.progress import new_items
-from backedge.model.values import at, fingerprint, parts
+from backedge.model.values import at, identity, listed
 from backedge.text import one_line
 
 TOKEN_LIMIT = "at a token limit"
@@ -81,11 +81,7 @@ def _added(change: Change) -> Sequence[Value]:
         return [item for write in change.writes for item in listed(write.value) if is_message(item)]
     if not isinstance(change.after, list) or change.effect == "unchanged":
         return ()
-    return new_items(change.before if isinstance(change.before, list) else [], change.after, _identity)
-
-
-def _identity(item: Value) -> Hashable:
-    return message_id(item) or fingerprint(item)
+    return new_items(change.before if isinstance(change.before, list) else [], change.after, identity)
 
 
 def follow(
@@ -167,15 +163,6 @@ def _stop_reason(value: Value) -> str:
 def invalid_calls(value: Value) -> list[Value]:
     calls = at(value, ("invalid_tool_calls",))
     return [call for call in calls if isinstance(call, dict)] if isinstance(calls, list) else []
-
-
-def message_id(value: Value) -> str | None:
-    fields = parts(value)
-    return fields["id"] if isinstance(fields, dict) and isinstance(fields.get("id"), str) else None
-
-
-def listed(write: Value) -> list[Value]:
-    return write if isinstance(write, list) else [write]
 
 
 def read_message(value: Value) -> Message | None:

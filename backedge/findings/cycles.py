@@ -23,9 +23,8 @@ def repeated_tool_call(scene: Scene) -> Iterator[Finding]:
     for channel in scene.trail.progress.repeating:
         turns = scene.trail.progress.turns[channel]
         tools = sorted({call.name for call, _ in turns.results})
-        writers = [write.node for each in scene.step.changes if each.channel == channel for write in each.writes]
         finding = scene.finding(
-            (writers or scene.trail.nodes)[-1],
+            scene.step.last_writer(channel) or scene.trail.nodes[-1],
             f"{turns.count} turns in a row made the same call to {one_line(', '.join(tools))} "
             "and got the same result. Each further lap is another model call.",
             _STOP_THE_AGENT,

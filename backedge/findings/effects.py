@@ -61,12 +61,8 @@ def _routers(scene: Scene, node: str) -> tuple[SourceSpan, ...]:
 
 def _written_back_by_sibling(scene: Scene, note: Mutation) -> bool:
     """The first of several parallel tasks to end sees the change, before the one that made it has returned it."""
-    return any(
-        write.node in note.alongside
-        for change in scene.step.changes
-        if change.channel == note.channel and change.reducer is None
-        for write in change.writes
-    )
+    change = scene.step.change_to(note.channel)
+    return bool(change and change.reducer is None and any(write.node in note.alongside for write in change.writes))
 
 
 def _unwritten(scene: Scene) -> Iterator[Mutation]:

@@ -7,7 +7,7 @@ from backedge.findings.scene import CALLS, CATCHES, Scene
 from backedge.model import Call, Finding, Note, TaskRun, Value
 from backedge.model.messages import as_message
 from backedge.model.observations import Question, UnfinishedCall
-from backedge.model.thread import is_waiting
+from backedge.model.thread import waiting
 from backedge.model.values import parts, to_json
 from backedge.model.wording import headline, node_name, preview
 from backedge.text import one_line
@@ -26,8 +26,7 @@ def swallowed_interrupt(scene: Scene) -> Iterator[Finding]:
         (run.task.node, preview(interrupt.value, 120))
         for run in scene.subgraph_runs
         if run.task.finished and not run.task.interrupts
-        for task in filter(is_waiting, run.last.checkpoint.tasks)
-        for interrupt in task.interrupts
+        for interrupt in waiting(run.last.checkpoint)
     ]
     for node, question in caught:
         yield scene.finding(

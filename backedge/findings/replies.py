@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from backedge.findings.chat import TOKEN_LIMIT, Reply, calls_after, how_cut, invalid_calls, is_whole_reply, message_id
+from backedge.findings.chat import TOKEN_LIMIT, Reply, calls_after, how_cut, invalid_calls, is_whole_reply
 from backedge.findings.scene import CALLS, Scene
 from backedge.model import Call, Finding, Message, Unknown
-from backedge.model.values import at, same
+from backedge.model.values import at, id_of, same
 from backedge.model.wording import node_name, preview
 from backedge.text import ELLIPSIS, one_line
 
@@ -28,7 +28,7 @@ def cut_reply(scene: Scene) -> Iterator[Finding]:
 def _cut_and_not_stored(scene: Scene) -> Iterator[Finding]:
     """A node may keep only a reply's text, or fail to parse it. Then only the note of its call tells."""
     step = scene.step
-    failed = {task.id for task in step.checkpoint.tasks if task.error and not task.finished}
+    failed = {task.id for task in step.checkpoint.failed}
     calls = [*step.noted(Call), *(call for call in step.own_noted(Call) if call.task_id in failed)]
     stored = {reply.node for reply in scene.trail.replies if reply.stop_reason and reply.step == step.entry.step}
     for call in calls:
@@ -113,7 +113,7 @@ def _still_stands(scene: Scene, reply: Reply) -> bool:
     if not isinstance(held, list):
         return isinstance(held, Unknown)
     if reply.message.id:
-        return any(message_id(each) == reply.message.id and invalid_calls(each) for each in reversed(held))
+        return any(id_of(each) == reply.message.id and invalid_calls(each) for each in reversed(held))
     return any(same(each, reply.value) for each in reversed(held))
 
 

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from backedge.findings.trail import Trail
-from backedge.model import START, ChannelInfo, Finding, NodeInfo, SourceSpan, Step, Task
-from backedge.model.wording import node_name
+from backedge.model import ChannelInfo, Finding, NodeInfo, SourceSpan, Step, Task
 
 _MAX_EVIDENCE = 12
 _LIBRARY = re.compile(r"(site|dist)-packages/(lang|deepagents)")
@@ -44,7 +43,7 @@ class Scene(NamedTuple):
     @property
     def failed_node(self) -> str | None:
         """A node that started from this step's checkpoint and failed."""
-        return next((task.node for task in self.step.checkpoint.tasks if task.error and not task.finished), None)
+        return next((task.node for task in self.step.checkpoint.failed), None)
 
     @property
     def has_stopped(self) -> bool:
@@ -94,10 +93,6 @@ class Scene(NamedTuple):
         return Finding(
             self.code, node, entry.step, entry.id, message, fix, tuple(lines), entry.namespace, location, subject
         )
-
-
-def who(node: str) -> str:
-    return "The input" if node == START else node_name(node)
 
 
 def mention(name: str) -> str:

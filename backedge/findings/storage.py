@@ -33,13 +33,12 @@ def state_bloat(scene: Scene) -> Iterator[Finding]:
             fix = "Put the value in a store or a file and keep its key, or declare the channel an UntrackedValue."
         else:
             continue
-        writers = [write.node for change in scene.step.changes if change.channel == name for write in change.writes]
         largest = sorted(channels.items(), key=lambda item: -item[1].size)[:5]
         evidence = [
             "by channel: " + ", ".join(f"{each} {byte_size(tracked.size)}" for each, tracked in largest),
             *_sizes_by_step(scene.trail, name),
         ]
-        node = writers[-1] if writers else None
+        node = scene.step.last_writer(name)
         yield scene.finding(node, message, fix, evidence, about=[name], shared=True, clue=written(name))
 
 
@@ -52,7 +51,6 @@ def _sizes_by_step(trail: Trail, name: str) -> list[str]:
 
 
 def lossy_type(scene: Scene) -> Iterator[Finding]:
-    writers = {change.channel: change.writes[-1].node for change in scene.step.changes if change.writes}
     for note in scene.step.own_noted(LossyValue):
         if note.comes_back is None:
             message = f"{note.path} is of type {note.went_in}, which LangGraph's checkpointers cannot store."
@@ -63,5 +61,5 @@ def lossy_type(scene: Scene) -> Iterator[Finding]:
             if not note.importable:
                 fix = f"Define {note.went_in} at the top of a module, where LangGraph can import it."
         evidence = [f"in this run: {note.went_in}", f"after a resume: {note.comes_back or 'not stored'}"]
-        about, node = [note.channel, note.went_in], writers.get(note.channel)
+        about, node = [note.channel, note.went_in], scene.step.last_writer(note.channel)
         yield scene.finding(node, message, fix, evidence, about=about, shared=True, clue=written(note.channel))

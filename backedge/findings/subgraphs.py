@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator, Set
 from datetime import UTC, datetime
 
-from backedge.findings.chat import listed, message_id, message_line, read_messages
+from backedge.findings.chat import message_line, read_messages
 from backedge.findings.scene import CALLS, CATCHES, Scene, SubgraphRun
 from backedge.model import ABSENT, Finding, OutOfSteps, Task, TaskRun, Value
 from backedge.model.conventions import id_at
 from backedge.model.messages import as_message
-from backedge.model.values import parts, same
+from backedge.model.values import id_of, listed, parts, same
 from backedge.model.wording import node_name, preview
 from backedge.text import one_line, plural
 
@@ -34,9 +34,8 @@ def swallowed_error(scene: Scene) -> Iterator[Finding]:
 
 def _failure(run: SubgraphRun) -> tuple[str, str] | None:
     """Returns where a subgraph failed and with what error, if it did."""
-    for task in run.last.checkpoint.tasks:
-        if task.error and not task.finished:
-            return node_name(task.node), task.error
+    if failed := run.last.checkpoint.failed:
+        return node_name(failed[0].node), str(failed[0].error)
     return ("a loop", "GraphRecursionError()") if run.last.own_noted(OutOfSteps) else None
 
 
@@ -118,11 +117,11 @@ def _still_held(scene: Scene, run: SubgraphRun, channel: str, write: Value, remo
     left, before, after = (values.get(channel) for values in (run.last.values, scene.step.before, scene.step.values))
     if not (isinstance(left, list) and isinstance(before, list) and isinstance(after, list)):
         return []
-    left_ids, old_ids = set(map(message_id, left)), set(map(message_id, before))
+    left_ids, old_ids = set(map(id_of, left)), set(map(id_of, before))
     info = scene.node(run.task.node)
     # A caller that takes only the last reply keeps its subgraph's trim private.
     is_whole = len(left) > 1 or not left_ids.isdisjoint(old_ids) or (info is not None and info.source is None)
-    if not is_whole or not left_ids.issubset(map(message_id, listed(write))):
+    if not is_whole or not left_ids.issubset(map(id_of, listed(write))):
         return []
     dropped = (old_ids & removed) - left_ids - {None}
-    return [each for each in after if message_id(each) in dropped]
+    return [each for each in after if id_of(each) in dropped]

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-from backedge.findings.chat import Reply, added_messages, follow, listed, message_id
+from backedge.findings.chat import Reply, added_messages, follow
 from backedge.history.effects import is_overwrite
 from backedge.history.wording import summary
 from backedge.model import ABSENT, START, Change, Crossing, Interrupt, Link, Step, TaskRun, Unknown, Value
 from backedge.model.conventions import JOIN, SENDS
 from backedge.model.progress import WAIT_SECONDS, Progress, Waits, mark_of
-from backedge.model.thread import is_waiting
-from backedge.model.values import at, measure
+from backedge.model.thread import waiting
+from backedge.model.values import at, id_of, listed, measure
 from backedge.model.wording import preview
 
 _REDUCED = ("append", "add", "merge", "overwrite")
@@ -115,7 +115,7 @@ def extend(previous: Trail | None, step: Step, callers: Collection[str]) -> Trai
         input_keys=tuple(map(str, given)) if isinstance(given, dict) else (),
         added=added,
         replies=follow(previous.replies if previous and step.entry.kind != "input" else (), step, added, callers),
-        asked=tuple(each for task in step.checkpoint.tasks if is_waiting(task) for each in task.interrupts),
+        asked=waiting(step.checkpoint),
         abandoned=_abandoned(previous, step) if previous else None,
     )
 
@@ -168,7 +168,7 @@ def _rewritten(tracked: Tracked, step: Step, change: Change, added: int) -> Trac
     """Notes how a list was changed other than by appending to it."""
     items = (item for write in change.writes for item in listed(write.value))
     if step.entry.ns and any(is_overwrite(item) or at(item, ("type",)) == "remove" for item in items):
-        gone = set(map(message_id, change.before)) - set(map(message_id, change.after))
+        gone = set(map(id_of, change.before)) - set(map(id_of, change.after))
         return tracked._replace(removed=tracked.removed | gone)
     is_extended = change.effect == "replace" and 0 < added < len(change.after)
     return tracked._replace(extended=True) if is_extended else tracked

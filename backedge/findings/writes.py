@@ -1,13 +1,13 @@
 """Rules about what nodes wrote, and what the channels made of it."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 
-from backedge.findings.scene import Scene, mention, nearest, who, written
+from backedge.findings.scene import Scene, mention, nearest, written
+from backedge.history.effects import writes_by_channel
 from backedge.model import ABSENT, END, START, Change, Finding, Returned, Task, Value, Write
-from backedge.model.values import fingerprint, shared_start
-from backedge.model.wording import node_name, preview
+from backedge.model.values import fingerprint, listed, shared_start
+from backedge.model.wording import node_name, preview, who
 from backedge.text import plural
 
 
@@ -91,7 +91,7 @@ def _appends_everything(change: Change) -> bool:
     """A reducer that drops repeats, as `add_messages` does, leaves the list shorter than this."""
     if change.effect != "append" or not isinstance(change.before, list) or not change.before:
         return False
-    added = sum(len(write.value) if isinstance(write.value, list) else 1 for write in change.writes)
+    added = sum(len(listed(write.value)) for write in change.writes)
     return len(change.after) >= len(change.before) + added
 
 
@@ -111,11 +111,7 @@ def _repeats(scene: Scene, change: Change, write: Value, *, echoed: bool) -> boo
 
 def write_conflict(scene: Scene) -> Iterator[Finding]:
     """Looks at the tasks that started from a checkpoint, since their step never gets one."""
-    writes: defaultdict[str, list[Write]] = defaultdict(list)
-    for task in scene.step.checkpoint.tasks:
-        for channel, value in task.writes:
-            writes[channel].append(Write(task.node, value))
-    for channel, rivals in writes.items():
+    for channel, rivals in writes_by_channel(scene.step.checkpoint.tasks).items():
         if len(rivals) < 2 or not _takes_one_write(scene, channel, rivals):
             continue
         names = list(dict.fromkeys(node_name(write.node) for write in rivals))

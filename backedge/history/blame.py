@@ -8,7 +8,7 @@ from backedge.history.thread import History
 from backedge.history.timeline import Line, StepOutline
 from backedge.model import ABSENT, Change, Path, Step, Unknown, Value
 from backedge.model.messages import as_message
-from backedge.model.values import at, same
+from backedge.model.values import at, listed, same
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ def changes_of(history: History, line: Iterable[StepOutline], channel: str) -> I
     """The steps that changed a channel, lazily."""
     for outline in line:
         step = history.step(outline)
-        if (change := _change(step, channel)) and change.effect != "unchanged":
+        if (change := step.change_to(channel)) and change.effect != "unchanged":
             yield step, change
 
 
@@ -44,7 +44,7 @@ def trace_origin(history: History, line: Line, position: int, path: Path) -> Ite
     for outline in _ancestry(history, line[position]):
         yield None
         step = history.step(outline)
-        if (change := _change(step, channel)) is None or change.effect == "unchanged":
+        if (change := step.change_to(channel)) is None or change.effect == "unchanged":
             continue
         earlier = _path_before(change, inside)
         if earlier is None:
@@ -61,10 +61,6 @@ def _ancestry(history: History, last: StepOutline) -> Iterator[StepOutline]:
         yield outline
         parent = history.timeline.outlines.get(outline.entry.parent_id or "")
         outline = parent if parent and parent.entry.id < outline.entry.id else None
-
-
-def _change(step: Step, channel: str) -> Change | None:
-    return next((change for change in step.changes if change.channel == channel), None)
 
 
 def _path_before(change: Change, path: Path) -> Path | None:
@@ -95,7 +91,7 @@ def _writers(change: Change, path: Path) -> tuple[str, ...]:
     """Of the nodes that wrote in one step, the one whose write holds the part; all, if that cannot be told."""
     writes = change.writes
     if path and change.effect == "append" and isinstance(change.after, list):
-        by_item = [w.node for w in writes for _ in (w.value if isinstance(w.value, list) else [w.value])]
+        by_item = [w.node for w in writes for _ in listed(w.value)]
         start = len(change.after) - len(by_item)
         if start == (len(change.before) if isinstance(change.before, list) else 0) and path[0] >= start:
             return (by_item[path[0] - start],)
@@ -108,7 +104,7 @@ def _holds(written: Value, key: object, part: Value) -> bool:
     if isinstance(key, str):
         return same(at(written, (key,)), part)
     wanted = as_message(part)
-    for item in written if isinstance(written, list) else [written]:
+    for item in listed(written):
         if same(item, part) or (wanted and wanted.id and at(item, ("id",)) == wanted.id):
             return True
     return False

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from backedge.model import START, Call, Message, Note, Step, Task, TaskRun, Value
 from backedge.model.messages import STOP_REASON_KEYS, as_message, is_conversation
 from backedge.model.notes import INTERRUPTED
-from backedge.model.values import at
+from backedge.model.values import at, listed
 from backedge.model.wording import headline
 from backedge.text import one_line
 
@@ -89,7 +89,7 @@ def _calls(step: Step, notes: Sequence[Note], tasks: Iterable[Task], state: Mapp
 def _infer(task: Task, state: Mapping[str, Value]) -> Iterator[Call]:
     """A message that a node wrote by hand has no provider's metadata, and tells of no call."""
     for channel, written in task.writes:
-        items = written if isinstance(written, list) else [written]
+        items = listed(written)
         if not is_conversation(items):
             continue
         held = state.get(channel)

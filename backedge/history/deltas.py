@@ -12,12 +12,12 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from itertools import chain, repeat
 from typing import NamedTuple
 
-from backedge.history.effects import is_overwrite
+from backedge.history.effects import is_overwrite, value_of_overwrite
 from backedge.history.timeline import StepOutline
 from backedge.model import Checkpoint, Entry, Object, Unknown, Value
 from backedge.model.conventions import IN_WRITES, REMOVE_ALL
 from backedge.model.messages import as_message, from_shorthand, is_message
-from backedge.model.values import at, same
+from backedge.model.values import listed, same
 
 _KEPT_VALUES = 32
 _OTHER_REDUCER = Unknown(
@@ -162,8 +162,7 @@ def _reduce(start: _Items | Unknown, writes: Iterable[Value], channel: str) -> _
     items = start
     for write in writes:
         if is_overwrite(write):
-            key = "__overwrite__" if isinstance(write, dict) and len(write) == 1 else "value"
-            items = _seed(at(write, (key,)), channel)
+            items = _seed(value_of_overwrite(write), channel)
         elif isinstance(items, _Items):
             items = _apply(_Items(items.shape, dict(items.by_key)) if items is start else items, write, channel)
     return items
@@ -181,7 +180,7 @@ def _apply(items: _Items, write: Value, channel: str) -> _Items | Unknown:
             else:
                 by_key[key] = value
         return _Items(dict, by_key)
-    for written in write if isinstance(write, list) else [write]:
+    for written in listed(write):
         # A bare string is a message only in the channel that LangGraph's agents keep them in.
         item = from_shorthand(written) if channel == "messages" else written
         if shape is dict or (message := as_message(item)) is None:

@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 from typing import Literal
 
 from backedge.model import ABSENT, Object, Path, Value
-from backedge.model.values import MAX_DEPTH, at, fingerprint, measure, parts, same, shared_start
+from backedge.model.values import MAX_DEPTH, id_of, identity, measure, parts, same, shared_start
 
 _MAX_ALIGNED = 2_000
 """Aligning takes quadratic time, so longer stretches of change are paired by position."""
@@ -90,11 +90,11 @@ def apply(value: Value, delta: Delta) -> Value:
 def pair_items(old: Sequence[Value], new: Sequence[Value]) -> Iterator[tuple[int | None, int | None]]:
     """Index pairs for the items that are not unchanged. None on one side means added or removed."""
     start = shared_start(old, new)
-    for tag, i1, i2, j1, j2 in _align([_identity(v) for v in old[start:]], [_identity(v) for v in new[start:]]):
+    for tag, i1, i2, j1, j2 in _align([identity(v) for v in old[start:]], [identity(v) for v in new[start:]]):
         olds, news = range(start + i1, start + i2), range(start + j1, start + j2)
         if tag == "equal":
             yield from ((i, j) for i, j in zip(olds, news, strict=True) if not same(old[i], new[j]))
-        elif len(olds) == len(news) and not any(_id_of(old[i]) for i in olds):
+        elif len(olds) == len(news) and not any(id_of(old[i]) for i in olds):
             yield from zip(olds, news, strict=True)
         else:
             yield from ((i, None) for i in olds)
@@ -129,15 +129,6 @@ def _alike(old: Value, new: Value) -> bool:
     if isinstance(old, Object) and isinstance(new, Object):
         return (old.module, old.name) == (new.module, new.name)
     return type(old) is type(new) and isinstance(old, dict | list)
-
-
-def _id_of(item: Value) -> str | None:
-    id_ = at(item, ("id",))
-    return id_ if isinstance(id_, str) and id_ else None
-
-
-def _identity(item: Value) -> Hashable:
-    return _id_of(item) or fingerprint(item)
 
 
 def _align(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[Opcode]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from backedge.history.diff import reorderings
 from backedge.model import ABSENT, Change, ChannelInfo, Effect, Object, Task, Unknown, Value, Write
-from backedge.model.values import same, shared_start
+from backedge.model.values import at, listed, same, shared_start
 
 _OVERWRITE = "__overwrite__"
 Values = Mapping[str, Value]
@@ -15,10 +15,7 @@ def changes(
     before: Values, after: Values, tasks: Iterable[Task], channels: Mapping[str, ChannelInfo] | None
 ) -> tuple[Change, ...]:
     """One change for each channel that was written or differs. With no `channels`, effects are inferred."""
-    written: dict[str, list[Write]] = {}
-    for task in tasks:
-        for channel, value in task.writes:
-            written.setdefault(channel, []).append(Write(task.node, value))
+    written = writes_by_channel(tasks)
     found = []
     for channel in dict.fromkeys([*after, *before, *written]):
         old, new, writes = before.get(channel, ABSENT), after.get(channel, ABSENT), tuple(written.get(channel, ()))
@@ -31,12 +28,24 @@ def changes(
     return tuple(found)
 
 
+def writes_by_channel(tasks: Iterable[Task]) -> dict[str, list[Write]]:
+    written: dict[str, list[Write]] = {}
+    for task in tasks:
+        for channel, value in task.writes:
+            written.setdefault(channel, []).append(Write(task.node, value))
+    return written
+
+
 def is_overwrite(value: Value) -> bool:
     if isinstance(value, Object):
         return (value.module, value.name) == ("langgraph.types", "Overwrite")
     return isinstance(value, dict) and (
         value.keys() == {_OVERWRITE} or (value.get("type") == _OVERWRITE and "value" in value)
     )
+
+
+def value_of_overwrite(write: Value) -> Value:
+    return at(write, (_OVERWRITE if isinstance(write, dict) and len(write) == 1 else "value",))
 
 
 def extends(old: Value, new: Value) -> bool:
@@ -70,7 +79,7 @@ def _effect(old: Value, new: Value, writes: Sequence[Value], info: ChannelInfo |
 
 def _holds_only(topic: Value, writes: Sequence[Value]) -> bool:
     """A topic that does not accumulate is emptied at each step."""
-    return isinstance(topic, list) and len(topic) == sum(len(each) if isinstance(each, list) else 1 for each in writes)
+    return isinstance(topic, list) and len(topic) == sum(len(listed(each)) for each in writes)
 
 
 def _is_sum(old: Value, new: Value, writes: Sequence[Value]) -> bool:

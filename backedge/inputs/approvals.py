@@ -9,7 +9,7 @@ from typing import Any, Literal
 from backedge.errors import BackedgeError
 from backedge.inputs.validation import MisfitError, Schema, alternatives, check, one_of, properties, resolve
 from backedge.model import Interrupt, Path
-from backedge.model.values import to_json
+from backedge.model.values import listed, to_json
 from backedge.model.wording import node_name
 from backedge.text import one_line
 
@@ -117,7 +117,7 @@ def approval_of(interrupt: Interrupt) -> Approval | None:
         case {"type": "tool_approval", "name": str(), "args": dict()} as request:
             shape, calls = "per call", [_single_call(request, interrupt.response_schema)]
         case value:
-            shape, calls = "inbox", [_inbox_call(each) for each in (value if isinstance(value, list) else [value])]
+            shape, calls = "inbox", [_inbox_call(each) for each in listed(value)]
     sound = tuple(call for call in calls if call and call.decisions)
     return Approval(shape, sound) if sound and len(sound) == len(calls) else None
 

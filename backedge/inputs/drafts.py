@@ -6,6 +6,7 @@ from typing import Literal
 
 from backedge.errors import BackedgeError
 from backedge.history.diff import Delta, apply
+from backedge.inputs.forms import json_text
 from backedge.model import ABSENT, ChannelInfo, Object, Path, Unknown, Value
 from backedge.model.messages import as_message, is_conversation
 from backedge.model.protocol import Edit
@@ -103,9 +104,7 @@ def _spelled(draft: Draft, *, as_json: bool = False) -> Draft:
     only_calls_tools = message and message.tool_calls and not text
     if not as_json and isinstance(text, str) and printable(text) == text and not only_calls_tools:
         return replace(draft, text=text, text_at=text_at)
-    data = to_json(value, exact=True)
-    text = json.dumps(data, indent=2, ensure_ascii=False)
-    return replace(draft, text=text if printable(text) == text else json.dumps(data, indent=2), text_at=None)
+    return replace(draft, text=json_text(to_json(value, exact=True), indent=2), text_at=None)
 
 
 def _put(whole: Value, path: Path, part: Value) -> Value:

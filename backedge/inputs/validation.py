@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from backedge.errors import BackedgeError
 from backedge.model import Path
+from backedge.model.values import listed
 from backedge.model.wording import path_text
 from backedge.text import one_line
 
@@ -134,7 +135,7 @@ def _explained(error: ValidationError) -> tuple[Path, str]:
         case "required":
             return (*path, next(name for name in rule if name not in instance)), "is required"
         case "type":
-            return path, f"must be of type {' or '.join(_listed(rule))}, not {got}"
+            return path, f"must be of type {' or '.join(listed(rule))}, not {got}"
         case "const" | "enum":
             return path, f"must be {one_of(_options(error))}, not {got}"
         case "oneOf" | "anyOf" if error.context:
@@ -154,13 +155,9 @@ def _explained_union(error: ValidationError) -> tuple[Path, str]:
     if mistagged:
         wanted = one_of(each.validator_value for each in mistagged if each.path == first.path)
     else:
-        wanted = "of type " + " or ".join(dict.fromkeys(name for e in mistyped for name in _listed(e.validator_value)))
+        wanted = "of type " + " or ".join(dict.fromkeys(name for e in mistyped for name in listed(e.validator_value)))
     return tuple(first.absolute_path), f"must be {wanted}, not {_spelled(first.instance)}"
 
 
 def _options(error: ValidationError) -> list[Any]:
-    return [error.validator_value] if error.validator == "const" else _listed(error.validator_value)
-
-
-def _listed(rule: Any) -> list[Any]:
-    return rule if isinstance(rule, list) else [rule]
+    return [error.validator_value] if error.validator == "const" else listed(error.validator_value)

@@ -108,3 +108,8 @@ class Checkpoint:
     """Why the checkpoint could not be read. Its values and `next` are then not known."""
     writes: tuple[tuple[str, Value], ...] = field(default=(), compare=False)
     """Every write to the state that is stored here, an edit's too, in the order in which LangGraph replays them."""
+
+    @property
+    def failed(self) -> list[Task]:
+        """The tasks that raised, and that no later try finished."""
+        return [task for task in self.tasks if task.error and not task.finished]

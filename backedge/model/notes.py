@@ -169,6 +169,10 @@ class Call:
     why_made: str = ""
     """Why it was made, in a run that answered others from a recording."""
 
+    @property
+    def tokens(self) -> int:
+        return (self.input_tokens or 0) + (self.output_tokens or 0)
+
 
 @dataclass(frozen=True)
 class Rebuilt:

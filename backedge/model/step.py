@@ -85,6 +85,13 @@ class Step:
         """The nodes that did not run, since LangGraph's cache gave their writes."""
         return tuple(run.node for run in self.noted(TaskRun) if run.cached)
 
+    def change_to(self, channel: str) -> Change | None:
+        return next((change for change in self.changes if change.channel == channel), None)
+
+    def last_writer(self, channel: str) -> str | None:
+        change = self.change_to(channel)
+        return change.writes[-1].node if change and change.writes else None
+
     def noted(self, kind: type[_N]) -> list[_N]:
         return [note for note in self.notes if isinstance(note, kind)]
 

@@ -167,6 +167,21 @@ def parts(value: Value) -> dict[Any, Value] | list[Value] | None:
     return value if isinstance(value, dict | list) else None
 
 
+def listed(value: Value) -> list[Value]:
+    """A list as it is, and anything else as a list of one, which is how reducers take a write."""
+    return value if isinstance(value, list) else [value]
+
+
+def id_of(item: Value) -> str | None:
+    fields = parts(item)
+    return fields["id"] if isinstance(fields, dict) and isinstance(fields.get("id"), str) else None
+
+
+def identity(item: Value) -> str | bytes:
+    """What an item is known by as its list changes: its id, or else all of it."""
+    return id_of(item) or fingerprint(item)
+
+
 def at(value: Value, path: Path) -> Value:
     """The part of `value` at `path`, or ABSENT. An unknown value has unknown parts."""
     for key in path:

@@ -36,6 +36,11 @@ def node_name(node: str) -> str:
     return {START: "START", END: "END", CALLER: "the caller"}.get(node) or one_line(node, 60)
 
 
+def who(node: str) -> str:
+    """A node as the subject of a sentence."""
+    return "The input" if node == START else node_name(node)
+
+
 def node_list(nodes: Iterable[str]) -> str:
     """Names, with the tasks of one node counted: `fetch ≡3, merge`."""
     counted = ((node_name(node), len(list(tasks))) for node, tasks in groupby(nodes))

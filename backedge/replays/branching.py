@@ -47,7 +47,7 @@ class Reusable:
                 made[each.call.name, why] += 1
             else:
                 reused[each.call.kind] += 1
-                tokens += (each.call.input_tokens or 0) + (each.call.output_tokens or 0)
+                tokens += each.call.tokens
         return Forecast(reused, tokens, made)
 
     def all_again(self, policy: Policy, since: str = "") -> Policy:

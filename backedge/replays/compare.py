@@ -7,13 +7,14 @@ from itertools import chain, zip_longest
 from typing import Literal, NamedTuple
 
 from backedge.history.calls import parsed
+from backedge.history.effects import writes_by_channel
 from backedge.history.thread import History
 from backedge.history.timeline import Line, StepOutline
-from backedge.model import ABSENT, END, START, Call, Entry, Step, Task, Unknown, Value
+from backedge.model import ABSENT, END, START, Call, Entry, Interrupt, Step, Task, Unknown, Value, Write
 from backedge.model.comparing import comparable
 from backedge.model.replay import Blocked
 from backedge.model.values import measure, same, shared_start
-from backedge.model.wording import node_list, node_name
+from backedge.model.wording import node_list, node_name, who
 from backedge.replays.differences import difference
 from backedge.replays.requests import with_uuids
 from backedge.replays.script import is_cut
@@ -152,18 +153,13 @@ class Comparison:
 
     def _task(self, old: Step, their: Task, our: Task, has_failed: bool) -> Iterator[Divergence]:
         def found(kind: Literal["write", "route"], message: str, *, is_an_absence: bool = False) -> Divergence:
-            who = "The input" if our.node == START else node_name(our.node)
-            return Divergence(
-                kind, our.node, old.entry.namespace, old.entry.step + 1, f"{who} {message}", is_an_absence
-            )
+            text = f"{who(our.node)} {message}"
+            return Divergence(kind, our.node, old.entry.namespace, old.entry.step + 1, text, is_an_absence)
 
         if not self._is_same(their.sent, our.sent):
             yield found("write", f"was sent another value:\n{self._difference(their.sent, our.sent, 'input')}")
-        if (
-            their.interrupts
-            and our.interrupts
-            and not self._is_same(asked := _questions(their), asks := _questions(our))
-        ):
+        asked, asks = _one_or_all(their.interrupts), _one_or_all(our.interrupts)
+        if their.interrupts and our.interrupts and not self._is_same(asked, asks):
             yield found("write", f"asked another question:\n{self._difference(asked, asks, 'interrupt')}")
         was, now = _task_outcome(their), _task_outcome(our)
         if not (their.finished and our.finished):
@@ -225,7 +221,7 @@ def _by_anchor(work: Line) -> defaultdict[str | None, defaultdict[str, list[Step
 
 def _has_failed(step: Step) -> bool:
     """A failure cancels the tasks beside it at no fixed point, so what they left undone is no difference."""
-    return any(task.error and not task.finished for task in step.checkpoint.tasks)
+    return bool(step.checkpoint.failed)
 
 
 def _by_node(step: Step) -> defaultdict[str, list[Task]]:
@@ -236,10 +232,7 @@ def _by_node(step: Step) -> defaultdict[str, list[Task]]:
 
 
 def _by_channel(task: Task) -> dict[str, Value]:
-    written = defaultdict(list)
-    for channel, value in task.writes:
-        written[channel].append(value)
-    return {channel: values[0] if len(values) == 1 else values for channel, values in written.items()}
+    return {channel: _one_or_all(writes) for channel, writes in writes_by_channel([task]).items()}
 
 
 def _returned(step: Step) -> dict[str, list[Value]]:
@@ -251,9 +244,8 @@ def _returned(step: Step) -> dict[str, list[Value]]:
     return dict(results)
 
 
-def _questions(task: Task) -> Value:
-    values = [each.value for each in task.interrupts]
-    return values[0] if len(values) == 1 else values
+def _one_or_all(items: Sequence[Write | Interrupt]) -> Value:
+    return items[0].value if len(items) == 1 else [each.value for each in items]
 
 
 def _task_outcome(task: Task) -> str:

@@ -178,7 +178,7 @@ class Tape:
             reused = [recorded, *(each.call for each in inner)]
             self.counts.reused += len(reused)
             self.counts.masked += len(reused) * (reuse == "masked")
-            self.counts.saved_tokens += sum((each.input_tokens or 0) + (each.output_tokens or 0) for each in reused)
+            self.counts.saved_tokens += sum(each.tokens for each in reused)
         answer = _with_new_ids(recorded, call) if call.kind == "tool" else recorded.answer
         return replace(
             verdict,

@@ -10,7 +10,7 @@ from typing import Any, TypeVar, get_args
 from backedge.model import ABSENT, START, UNNAMED, Checkpoint, Entry, Interrupt, Kind, Task, TaskOutline, Unknown, Value
 from backedge.model import conventions as lg
 from backedge.model.codec import decode
-from backedge.model.values import parts
+from backedge.model.values import listed, parts
 from backedge.sources.naming import Name, Stub, TaskNamer, TaskOrigin, is_call, is_node_task, pulled_node, send_index
 from backedge.sources.tables import CheckpointRow, WriteOutline, WriteRow
 
@@ -196,8 +196,8 @@ def _task(entry: Entry, task_id: str, node: str, rows: Sequence[WriteRow], sent:
         routes=tuple(dict.fromkeys(filter(None, routes))),
         finished=any(row.channel not in lg.STATUS_CHANNELS for row in rows),
         error=None if error is None or str(error).startswith(_CANCELLED) else str(error),
-        interrupts=tuple(_interrupt(each, node, entry, answered) for each in _listed(status.get(lg.INTERRUPT, []))),
-        answers=tuple(_listed(status.get(lg.RESUME, []))),
+        interrupts=tuple(_interrupt(each, node, entry, answered) for each in listed(status.get(lg.INTERRUPT, []))),
+        answers=tuple(listed(status.get(lg.RESUME, []))),
         sent=sent,
     )
 
@@ -237,10 +237,6 @@ def _interrupt(raised: Value, node: str, entry: Entry, answered: set[str]) -> In
 def _sent_to(packet: Value) -> str | None:
     node, _ = lg.send_of(packet)
     return None if node == UNNAMED else node
-
-
-def _listed(value: Value) -> list[Value]:
-    return value if isinstance(value, list) else [value]
 
 
 def _by_task(rows: Iterable[_Row]) -> dict[str, list[_Row]]:
