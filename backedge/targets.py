@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from backedge.catalogue import CATALOGUE
-from backedge.errors import AmbiguousTargetError as AmbiguousTargetError
-from backedge.errors import BackedgeError
+from backedge.errors import AmbiguousTargetError, BackedgeError
 from backedge.files import read_json, read_variables
 from backedge.model.location import Location
 from backedge.showcase import Showcase

@@ -104,16 +104,16 @@ def plan_fork(history: History, wanted: StepOutline, left: Line = ()) -> ForkPla
     """`left` is the branch whose calls the fork may reuse."""
     timeline, outline, moved = history.timeline, wanted, None
     # A subgraph with no checkpointer of its own has the id of its task in its namespace.
-    while ":" in outline.entry.ns and (outer := _enclosing(timeline, outline)):
+    while ":" in outline.entry.ns and (outer := timeline.enclosing(outline)):
         moved = (
             f"LangGraph cannot fork inside the subgraph {node_name(outline.entry.namespace[-1])}: it would restart it "
             f"and drop any edit. The nearest checkpoint that works is step {outer.entry.step}, just before it."
         )
         outline = outer
-    parents, outer = {}, _enclosing(timeline, outline)
+    parents, outer = {}, timeline.enclosing(outline)
     while outer:
         parents[outer.entry.ns] = outer.entry.id
-        outer = _enclosing(timeline, outer)
+        outer = timeline.enclosing(outer)
     produced = outline
     while produced.entry.kind in ("fork", "update") and produced.entry.parent_id in timeline.outlines:
         produced = timeline.outlines[produced.entry.parent_id]
@@ -131,11 +131,6 @@ def _authors(timeline: Timeline, produced: StepOutline) -> tuple[str, ...]:
     """The nodes whose edges lead on from a step. Those of a node that left it to its error handler do not."""
     tasks = timeline.outlines[produced.entry.parent_id or ""].entry.tasks if produced.flow.nodes else ()
     return tuple(dict.fromkeys(task.node for task in tasks if task.finished or not task.failed))
-
-
-def _enclosing(timeline: Timeline, outline: StepOutline) -> StepOutline | None:
-    outer = timeline.outlines.get(outline.entry.anchor_id or "")
-    return outer if outer and outer.entry.id < outline.entry.id else None
 
 
 def _uneditable(produced: StepOutline) -> str | None:

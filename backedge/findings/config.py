@@ -10,9 +10,9 @@ _MAX_BYTES = 1_000_000
 _EXAMPLE = 'ignore = ["state-bloat", "early-join:publish"]'
 
 
-def project_ignores(folder: Path | None = None) -> frozenset[str]:
-    """Returns the entries of the nearest config at or above a folder, which by default is the working one."""
-    start = (folder or Path.cwd()).absolute()
+def project_ignores() -> frozenset[str]:
+    """Returns the entries of the nearest config at or above the working folder."""
+    start = Path.cwd()
     for each in (start, *start.parents):
         if (own := each / "backedge.toml").is_file():
             return _ignores(own, read_toml(own, _MAX_BYTES))

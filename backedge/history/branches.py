@@ -1,11 +1,12 @@
 """Why a branch began, and where two branches part."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice, zip_longest
 
 from backedge.history.thread import History
-from backedge.history.timeline import Branch, Line, StepOutline
+from backedge.history.timeline import Line, StepOutline
+from backedge.history.timeline import line_of as line_of
 from backedge.model import Edited, GraphInfo
 from backedge.model.comparing import same_but_for_ids
 from backedge.model.wording import headline
@@ -43,13 +44,6 @@ def _differs(old: GraphInfo, new: GraphInfo) -> bool:
     """A subgraph that only running could show is no new code."""
     inner = (_differs(old.subgraphs[node], new.subgraphs[node]) for node in old.subgraphs.keys() & new.subgraphs.keys())
     return replace(old, subgraphs={}) != replace(new, subgraphs={}) or any(inner)
-
-
-def line_of(branches: Sequence[Branch], index: int) -> Line:
-    """A branch from the thread's start, out of a view's branches, which no other thread changes."""
-    branch = branches[index]
-    shared = () if branch.parent is None else line_of(branches, branch.parent)[: branch.offset]
-    return shared + branch.outlines
 
 
 def first_difference(history: History, line: Line, other: Line) -> StepOutline | None:

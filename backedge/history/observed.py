@@ -7,14 +7,10 @@ from backedge.history.timeline import Flow
 from backedge.model import END, START, Namespace, Topology
 
 
-def observe(declared: Topology, flows: Sequence[Flow], reached: Mapping[Namespace, Iterable[str]]) -> Topology:
-    """`reached` gives nodes that exist although no flow has run them: they failed, wait, or are next."""
-    return _observe(declared, flows, reached, ())
-
-
-def _observe(
-    declared: Topology, flows: Sequence[Flow], reached: Mapping[Namespace, Iterable[str]], namespace: Namespace
+def observe(
+    declared: Topology, flows: Sequence[Flow], reached: Mapping[Namespace, Iterable[str]], namespace: Namespace = ()
 ) -> Topology:
+    """`reached` gives nodes that exist although no flow has run them: they failed, wait, or are next."""
     depth = len(namespace)
     here = [flow for flow in flows if flow.namespace == namespace]
     inner = dict.fromkeys(flow.namespace[depth] for flow in flows if len(flow.namespace) > depth)
@@ -34,5 +30,5 @@ def _observe(
     subgraphs = dict(declared.subgraphs)
     for node in inner:
         below = [flow for flow in flows if flow.namespace[depth : depth + 1] == (node,)]
-        subgraphs[node] = _observe(declared.at([node]), below, reached, (*namespace, node))
+        subgraphs[node] = observe(declared.at([node]), below, reached, (*namespace, node))
     return topology if subgraphs == topology.subgraphs else replace(topology, subgraphs=subgraphs)

@@ -69,8 +69,7 @@ def call_before(history: History, line: Line, entry: Entry, call: Call) -> Call 
         here = outline.entry
         ran = here.id == entry.id or any(task.node == call.node for task in here.tasks)
         if ran and here.id <= entry.id and instance_of(here) == instance_of(entry):
-            notes = history.source.notes(history.thread_id, here.id)
-            earlier = [note for note in notes if isinstance(note, Call) and _comes_before(note, call)]
+            earlier = [note for note in history.notes(here.id) if isinstance(note, Call) and _comes_before(note, call)]
             if earlier:
                 return max(earlier, key=lambda each: each.started_at)
     return None

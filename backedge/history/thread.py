@@ -1,9 +1,8 @@
 """One thread of a source, kept up to date and read one step at a time."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 
 from backedge.errors import BackedgeError
 from backedge.history.deltas import Deltas
@@ -21,6 +20,7 @@ from backedge.model import (
     Interrupt,
     Launch,
     LogLine,
+    Note,
     Rebuilt,
     Status,
     Step,
@@ -50,7 +50,7 @@ class History:
         self._first_ids: dict[str, str] = {}
         """The first checkpoint of each run of a subgraph, by its `ns`."""
         self._instances: dict[str, Instance] = {}
-        self._deltas = Deltas(self.timeline.outlines, partial(source.checkpoint, thread_id))
+        self._deltas = Deltas(self.timeline.outlines, self.checkpoint)
 
     @classmethod
     def open(cls, source: Source, thread_id: str, *, may_be_new: bool = False, last: int | None = None) -> "History":
@@ -72,7 +72,7 @@ class History:
             entry.id: note.routes
             for entry in entries
             if entry.kind == "update"
-            for note in self.source.notes(self.thread_id, entry.id)
+            for note in self.notes(entry.id)
             if isinstance(note, Edited)
         }
         for entry in entries:
@@ -80,7 +80,7 @@ class History:
         changed = self.timeline.absorb(entries, routes)
         self._deltas.absorb(changed)
         if changed and (head := self.timeline.head):
-            launches = self.source.launches(self.thread_id)
+            launches = self.launches()
             self._launches = (list(launches), list(launches.values()))
             graph = self.launch.graph if self.launch else None
             self._unstarted = () if graph or head.entry.tasks else self._next_of(head.entry)
@@ -112,6 +112,15 @@ class History:
             raise BackedgeError(f"Thread {self.thread_id!r} has {problem} {wanted!r}. `backedge history` lists them.")
         return outlines[matches[0]]
 
+    def checkpoint(self, entry: Entry) -> Checkpoint:
+        return self.source.checkpoint(self.thread_id, entry)
+
+    def notes(self, checkpoint_id: str) -> Sequence[Note]:
+        return self.source.notes(self.thread_id, checkpoint_id)
+
+    def launches(self) -> Mapping[str, Launch]:
+        return self.source.launches(self.thread_id)
+
     def step(self, outline: StepOutline, topology: Topology | None = None) -> Step:
         entry, version = outline.entry, self.timeline.version
         before, own = self._parent_of(entry), self._stored(entry)
@@ -123,35 +132,33 @@ class History:
     def instance(self, ns: str) -> Instance | None:
         """Returns what the probe noted about one run of a subgraph."""
         if ns and ns not in self._instances and ns in self._first_ids:
-            for note in self.source.notes(self.thread_id, self._first_ids[ns]):
+            for note in self.notes(self._first_ids[ns]):
                 if isinstance(note, Instance):
                     self._instances[ns] = note
         return self._instances.get(ns)
 
     def ending(self, outline: StepOutline) -> Ending | None:
-        return last_ending(self.source.notes(self.thread_id, outline.entry.id))
+        return last_ending(self.notes(outline.entry.id))
 
     def status(self, leaf: StepOutline) -> Status:
         """Of the branch whose last root checkpoint is `leaf`."""
-        return status_of(
-            self.source.checkpoint(self.thread_id, leaf.entry), self.ending(leaf), self._asking_within(leaf)
-        )
+        return status_of(self.checkpoint(leaf.entry), self.ending(leaf), self._asking_within(leaf))
 
     def failure(self, leaf: StepOutline) -> Failure | None:
         """What ended a failed branch: as Backedge saw it, or else as LangGraph stored it."""
         if (ending := self.ending(leaf)) and ending.failure:
             return ending.failure
-        tasks = self.source.checkpoint(self.thread_id, leaf.entry).tasks
+        tasks = self.checkpoint(leaf.entry).tasks
         return next((Failure(task.error, node=task.node) for task in tasks if task.error), None)
 
     def waiting(self, leaf: StepOutline) -> tuple[Interrupt, ...]:
         """The interrupts that wait at a branch's last root checkpoint, each with the node that raised it."""
         if not any(task.interrupted and not task.finished for task in leaf.entry.tasks):
             return ()
-        return waiting(self.source.checkpoint(self.thread_id, leaf.entry), self._asking_within(leaf))
+        return waiting(self.checkpoint(leaf.entry), self._asking_within(leaf))
 
     def _next_of(self, entry: Entry) -> tuple[str, ...]:
-        return self.source.checkpoint(self.thread_id, entry).next
+        return self.checkpoint(entry).next
 
     def _observed(self, graph: GraphInfo | None, flows: Iterable[Flow]) -> Topology:
         reached = {}
@@ -175,7 +182,7 @@ class History:
 
     def _with_departures(self, step: Step, outline: StepOutline) -> Step:
         """What those nodes logged and spent has no step of its own to show at."""
-        notes = (note for entry, _ in outline.departures for note in self.source.notes(self.thread_id, entry.id))
+        notes = (note for entry, _ in outline.departures for note in self.notes(entry.id))
         return replace(
             step,
             departed=tuple((*flow.namespace, node) for _, flow in outline.departures for node in flow.nodes),
@@ -183,7 +190,7 @@ class History:
         )
 
     def _stored(self, entry: Entry) -> NotedCheckpoint:
-        checkpoint, notes = self.source.checkpoint(self.thread_id, entry), self.source.notes(self.thread_id, entry.id)
+        checkpoint, notes = self.checkpoint(entry), self.notes(entry.id)
         left_out = {name for name in entry.deltas if checkpoint.values.get(name) is IN_WRITES}
         left_out -= {note.channel for note in notes if isinstance(note, Rebuilt)}
         return NotedCheckpoint(entry, checkpoint, notes, {name: self._deltas.infer(entry, name) for name in left_out})

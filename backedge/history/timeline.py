@@ -2,7 +2,7 @@
 
 import copy
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
@@ -56,6 +56,16 @@ class Branch:
     """The index of the branch that it left."""
     offset: int = 0
     """How many outlines of that branch's line come before its own."""
+
+
+def line_of(branches: Sequence[Branch], index: int) -> Line:
+    """A branch from the thread's start. A view has branches of its own, which no other thread changes."""
+    branch = branches[index]
+    line = branch.outlines
+    while branch.parent is not None:
+        shared, branch = branch.offset, branches[branch.parent]
+        line = branch.outlines[: shared - branch.offset] + line
+    return line
 
 
 _Deed = tuple[str, tuple[str, ...], bool, bool]
@@ -152,12 +162,7 @@ class Timeline:
         return self._branches
 
     def line(self, index: int) -> Line:
-        branch = self.branches[index]
-        line = branch.outlines
-        while branch.parent is not None:
-            shared, branch = branch.offset, self.branches[branch.parent]
-            line = branch.outlines[: shared - branch.offset] + line
-        return line
+        return line_of(self.branches, index)
 
     def branch_of(self, checkpoint_id: str) -> int | None:
         """The oldest branch that holds a checkpoint."""
@@ -188,10 +193,15 @@ class Timeline:
         """Says whether a step has followed from a checkpoint."""
         return any(self.outlines[child].entry.kind == "loop" for child in self._children.get(checkpoint_id, ()))
 
+    def enclosing(self, outline: StepOutline) -> StepOutline | None:
+        """The checkpoint from which a subgraph's node started. It must be older, so that damaged ids make no cycle."""
+        outer = self.outlines.get(outline.entry.anchor_id or "")
+        return outer if outer and outer.entry.id < outline.entry.id else None
+
     def root_of(self, outline: StepOutline) -> StepOutline:
         """The root graph's checkpoint from which a subgraph's checkpoint descends."""
-        while outline.entry.anchor_id in self.outlines and outline.entry.anchor_id < outline.entry.id:
-            outline = self.outlines[outline.entry.anchor_id]
+        while outer := self.enclosing(outline):
+            outline = outer
         return outline
 
     def _count_flows(self, old: StepOutline | None, new: StepOutline) -> None:

@@ -1,6 +1,5 @@
 """Time, tokens and cost, summed from notes."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from backedge.history.prices import Prices, cost_of
@@ -71,10 +70,10 @@ def usage_of_call(call: Call, prices: Prices) -> Usage:
     return Usage(None, sent, received, 0.0, call.tokens, call.cached_tokens)
 
 
-def usage_of_notes(notes: Iterable[object], prices: Prices) -> Usage:
+def usage_of(step: Step, prices: Prices) -> Usage:
     """Tasks that ran together count once towards the time."""
     total, spans = Usage(), []
-    for note in notes:
+    for note in step.notes:
         if isinstance(note, TaskRun):
             spans.append((note.started_at, note.started_at + note.seconds))
         elif isinstance(note, Call):
@@ -84,7 +83,3 @@ def usage_of_notes(notes: Iterable[object], prices: Prices) -> Usage:
         seconds += max(end - max(start, covered), 0)
         covered = max(covered, end)
     return total + Usage(seconds) if spans else total
-
-
-def usage_of(step: Step, prices: Prices) -> Usage:
-    return usage_of_notes(step.notes, prices)

@@ -134,14 +134,14 @@ def oldest_first(histories: Sequence[History]) -> list[History]:
 
 def _work(history: History) -> Line:
     """A program that forks its own thread will do so again, so all of its branches count."""
-    is_a_programs = all(launch.command for launch in history.source.launches(history.thread_id).values())
+    is_a_programs = all(launch.command for launch in history.launches().values())
     return tuple(history.timeline.outlines.values()) if is_a_programs else own_work(history, history.line)
 
 
 def _first_input(history: History) -> Value:
     """For a thread that began before it was watched, this is the state that it had."""
     first = next(iter(history.timeline.outlines.values()), None)
-    checkpoint = history.source.checkpoint(history.thread_id, first.entry) if first else Checkpoint()
+    checkpoint = history.checkpoint(first.entry) if first else Checkpoint()
     return dict(checkpoint.values) if checkpoint.input is ABSENT else checkpoint.input
 
 

@@ -143,7 +143,7 @@ class Comparison:
 
     def _start_of(self, side: Side, run: Sequence[StepOutline]) -> object:
         first = run[0].entry
-        given = side.history.source.checkpoint(side.history.thread_id, first).input
+        given = side.history.checkpoint(first).input
         return first.namespace, measure(comparable(given, self._mask))
 
     def _unmade_at(self, entry: Entry) -> Iterator[Divergence]:

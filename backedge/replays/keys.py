@@ -18,7 +18,7 @@ _NO_TRACING = dict.fromkeys(("LANGSMITH_TRACING", "LANGSMITH_TRACING_V2", "LANGC
 
 def placeholders(histories: Iterable[History]) -> dict[str, str]:
     """Returns a value for each key that the recorded program had and this one lacks, in the nearest .env too."""
-    launches = (launch for each in histories for launch in each.source.launches(each.thread_id).values())
+    launches = (launch for each in histories for launch in each.launches().values())
     names = {name for launch in launches for name in launch.key_names if name.isidentifier() and is_key_name(name)}
     own = read_variables(Path(file))[0] if (file := find_dotenv(usecwd=True)) else {}
     return dict.fromkeys(names - {name for name, value in (own | os.environ).items() if value}, _PLACEHOLDER)

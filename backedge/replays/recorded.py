@@ -28,7 +28,7 @@ def check_recorded(history: History) -> None:
 
 def why_unrecorded(history: History, since: str = "") -> str:
     """Says why the newest branch, or any from a checkpoint on, cannot be answered from. Empty where it can."""
-    launches = history.source.launches(history.thread_id)
+    launches = history.launches()
     first = launch_at(history, since) if since else launches.get(next(iter(history.timeline.outlines), ""))
     if first is None:
         return "Backedge did not watch it from its start" if launches else "Backedge did not watch it"
@@ -40,7 +40,7 @@ def why_unrecorded(history: History, since: str = "") -> str:
 
 def launch_at(history: History, checkpoint_id: str) -> Launch | None:
     """Returns the code that stored a checkpoint."""
-    earlier = [each for id_, each in history.source.launches(history.thread_id).items() if id_ <= checkpoint_id]
+    earlier = [each for id_, each in history.launches().items() if id_ <= checkpoint_id]
     return earlier[-1] if earlier else None
 
 
@@ -57,7 +57,7 @@ def calls_in(history: History, outlines: Sequence[StepOutline], *, with_failures
     found = [
         Recorded(call, outline.entry.id)
         for outline in outlines
-        for call in _lasting(history.source.notes(history.thread_id, outline.entry.id), with_failures)
+        for call in _lasting(history.notes(outline.entry.id), with_failures)
     ]
     return sorted(found, key=lambda each: each.call.started_at)
 
@@ -65,7 +65,7 @@ def calls_in(history: History, outlines: Sequence[StepOutline], *, with_failures
 def find_call(history: History, line: Line, position: int, call_id: str) -> Recorded:
     """Returns a call that is shown at a place on a branch."""
     for outline in reversed(line[: position + 1]):
-        for note in history.source.notes(history.thread_id, outline.entry.id):
+        for note in history.notes(outline.entry.id):
             if isinstance(note, Call) and note.id == call_id and note.path:
                 return Recorded(note, outline.entry.id)
             if isinstance(note, Call) and note.id == call_id:
@@ -78,15 +78,14 @@ def times_of(history: History, calls: Sequence[Recorded]) -> Iterator[float]:
     yield from (each.call.started_at for each in calls)
     inputs = [outline for outline in history.line if outline.entry.kind == "input" and not outline.entry.ns]
     for outline in (*inputs, *history.line[-1:]):
-        if created_at := history.source.checkpoint(history.thread_id, outline.entry).created_at:
+        if created_at := history.checkpoint(outline.entry).created_at:
             yield created_at.timestamp()
 
 
 def _leaves(history: History, before: StepOutline, after: StepOutline) -> bool:
     if after.entry.kind == "loop":
         return False
-    notes = history.source.notes(history.thread_id, after.entry.id)
-    by_a_person = after.entry.kind == "fork" or any(isinstance(note, Edited) for note in notes)
+    by_a_person = after.entry.kind == "fork" or any(isinstance(note, Edited) for note in history.notes(after.entry.id))
     return by_a_person or history.timeline.is_continued(before.entry.id)
 
 

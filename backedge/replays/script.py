@@ -48,7 +48,7 @@ def legs_of(history: History) -> list[Leg]:
         raise BackedgeError(f"Thread {history.thread_id!r} was edited inside a subgraph, which a replay cannot repeat.")
     own, stretches = {outline.entry.id for outline in work}, list[list[Stop]]()
     for outline in (each for each in history.line if not each.entry.ns):
-        notes = history.source.notes(history.thread_id, outline.entry.id)
+        notes = history.notes(outline.entry.id)
         endings = sum(isinstance(note, Ending) and note.status in ("paused", "failed") for note in notes)
         if outline.entry.kind == "fork" and stretches:  # It stands in the place of the checkpoint that it copies.
             left = stretches[-1].pop()
@@ -63,9 +63,7 @@ def legs_of(history: History) -> list[Leg]:
 def is_cut(history: History, last: StepOutline) -> bool:
     """Says whether a recorded run was stopped at a checkpoint, by something that its graph will not do again."""
     ending = history.ending(last)
-    is_out_of_steps = any(
-        isinstance(note, OutOfSteps) for note in history.source.notes(history.thread_id, last.entry.id)
-    )
+    is_out_of_steps = any(isinstance(note, OutOfSteps) for note in history.notes(last.entry.id))
     return is_out_of_steps or (history.status(last) != "finished" and (ending is None or ending.status == "stopped"))
 
 
