@@ -47,7 +47,7 @@ class RecordedCommand:
 
     @property
     def reusable(self) -> Reusable:
-        return Reusable(tuple(call for each in self.originals for call in each.reusable.calls), str, "")
+        return Reusable(tuple(call for each in self.originals for call in each.reusable.calls), str)
 
     def session(self, policy: Policy, *, hold: bool) -> Session:
         """Its runs are new threads of Backedge's own store."""

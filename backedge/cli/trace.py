@@ -18,7 +18,6 @@ from backedge.cli.output import json_option, pass_on, say, say_json
 from backedge.debugger.batch import Batch, Result
 from backedge.debugger.debugger import Debugger
 from backedge.debugger.planning import fork_at, new_thread_id
-from backedge.errors import BackedgeError
 from backedge.history.prices import Prices
 from backedge.history.thread import History
 from backedge.history.usage import Usage, usage_of
@@ -26,7 +25,7 @@ from backedge.model import ABSENT, Finding, Interrupt, LogLine, Step
 from backedge.model.protocol import Fork, Start, Token
 from backedge.model.values import to_json
 from backedge.replays.branching import line_through, reusable_from
-from backedge.replays.recorded import NO_RECORDING
+from backedge.replays.recorded import check_recorded
 from backedge.replays.tape import Policy, Tape
 from backedge.session import Session
 from backedge.text import plural
@@ -115,10 +114,8 @@ def _tape(history: History, action: Start | Fork | None) -> Tape:
     if not isinstance(action, Fork):
         raise click.UsageError("--reuse answers a fork's calls from the branch that it leaves: give --from too.")
     start = action.place.checkpoint_id
-    reusable = reusable_from(history, line_through(history, start), start)
-    if reusable.unrecorded:
-        raise BackedgeError(f"Thread {history.thread_id!r} {NO_RECORDING.format(reusable.unrecorded)}")
-    return reusable.tape(Policy(), action)
+    check_recorded(history, since=start)
+    return reusable_from(history, line_through(history, start), start).tape(Policy(), action)
 
 
 @contextmanager

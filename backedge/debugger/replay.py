@@ -9,10 +9,10 @@ from backedge.errors import BackedgeError
 from backedge.history.thread import History
 from backedge.model import secrets
 from backedge.model.protocol import Action, Resume, Start
-from backedge.replays.compare import Divergence, Side
-from backedge.replays.recorded import calls_in, own_work, times_of
-from backedge.replays.requests import clock_mask
-from backedge.replays.results import Replayed, result_of, with_counts
+from backedge.replays.branching import Reusable
+from backedge.replays.compare import Side
+from backedge.replays.recorded import own_work
+from backedge.replays.results import Replayed, result_of, uncompared
 from backedge.replays.script import Answers, Leg, legs_of
 from backedge.replays.tape import Policy, Tape
 from backedge.sources.base import Source
@@ -21,14 +21,13 @@ from backedge.sources.base import Source
 def replay_thread(batch: Batch, source: Source, recorded: History, policy: Policy) -> Replayed:
     """The new thread is stored in `source`, under the id that the recorded program used, since a node may read that."""
     work = own_work(recorded, recorded.line)
-    calls = calls_in(recorded, work, with_failures=True)
-    tape = Tape(calls, policy, clock_mask(times_of(recorded, calls)))
+    tape = Reusable.read(recorded, work, with_failures=True).tape(policy)
     own_id = recorded.launch and recorded.launch.program_thread_id
     new = History(source, own_id if own_id and not source.index(own_id) else recorded.thread_id)
     refusal = _Follower(batch, recorded, new, tape).follow()
     blocked = [each for each in batch.debugger.blocked if each.thread_id in (None, new.thread_id)]
     if refusal and not (tape.misses or blocked):
-        return with_counts(recorded.thread_id, Divergence("route", None, (), None, refusal), tape.counts)
+        return uncompared(recorded.thread_id, "route", refusal, tape.counts)
     return result_of(Side(recorded, work), Side(new, own_work(new, new.line)), tape, blocked)
 
 

@@ -28,8 +28,13 @@ class Forecast:
 class Reusable:
     calls: tuple[Recorded, ...]
     clock: Mask
-    unrecorded: str
+    unrecorded: str = ""
     """Why some of the branch has no recording."""
+
+    @classmethod
+    def read(cls, history: History, work: Line, *, with_failures: bool, unrecorded: str = "") -> "Reusable":
+        calls = calls_in(history, work, with_failures=with_failures)
+        return cls(tuple(calls), clock_mask(times_of(history, calls)), unrecorded)
 
     def tape(self, policy: Policy, fork: Fork | None = None) -> Tape:
         """An edit may have changed a date on purpose, and then no date is taken for the clock's."""
@@ -58,9 +63,8 @@ class Reusable:
 
 def reusable_from(history: History, line: Line, checkpoint_id: str) -> Reusable:
     """`line` is the branch that is left, and holds the checkpoint."""
-    later = [outline for outline in own_work(history, line) if outline.entry.id >= checkpoint_id]
-    calls = calls_in(history, later, with_failures=False)
-    return Reusable(tuple(calls), clock_mask(times_of(history, calls)), why_unrecorded(history, checkpoint_id))
+    later = tuple(outline for outline in own_work(history, line) if outline.entry.id >= checkpoint_id)
+    return Reusable.read(history, later, with_failures=False, unrecorded=why_unrecorded(history, checkpoint_id))
 
 
 def line_through(history: History, checkpoint_id: str) -> Line:

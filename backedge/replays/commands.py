@@ -1,7 +1,7 @@
 """Pairs each thread that a command begins with one that it began when it was recorded."""
 
 import threading
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -13,14 +13,14 @@ from backedge.model.replay import Asked, Blocked, Verdict
 from backedge.model.values import same
 from backedge.model.wording import headline
 from backedge.replays.branching import Reusable
-from backedge.replays.compare import Divergence, Side
-from backedge.replays.recorded import calls_in, own_work, times_of
-from backedge.replays.requests import clock_mask, with_uuids
-from backedge.replays.results import Replayed, result_of, with_counts
+from backedge.replays.compare import Side
+from backedge.replays.recorded import own_work
+from backedge.replays.requests import with_uuids
+from backedge.replays.results import Replayed, result_of, uncompared
 from backedge.replays.tape import Counts, Policy, Tape
 from backedge.sources.base import Source, all_threads
 
-_NOTHING = Reusable((), str, "")
+_NOTHING = Reusable((), str)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +35,7 @@ class Original:
     @classmethod
     def read(cls, history: History, *, with_failures: bool) -> "Original":
         work = _work(history)
-        calls = calls_in(history, work, with_failures=with_failures)
-        reusable = Reusable(tuple(calls), clock_mask(times_of(history, calls)), "")
+        reusable = Reusable.read(history, work, with_failures=with_failures)
         return cls(Side(history, work), reusable, history.launch, _first_input(history))
 
     @property
@@ -63,9 +62,8 @@ class Pairing:
         """Call this for each new thread as it begins, since equal threads are paired in order."""
         with self._lock:
             if thread_id not in self._tapes:
-                partner = self._partners[thread_id] = self._choose(
-                    History.open(self._source, thread_id, may_be_new=True)
-                )
+                new = History.open(self._source, thread_id, may_be_new=True)
+                partner = self._partners[thread_id] = self._choose(new)
                 self._tapes[thread_id] = (partner.reusable if partner else _NOTHING).tape(self.policy)
             return self._tapes[thread_id]
 
@@ -81,20 +79,16 @@ class Pairing:
                     new = History.open(self._source, new_id)
                     side = Side(new, _work(new))
                     yield result_of(original.side, side, self._tapes[new_id], [*outside, *stopped])
+            elif is_wanted and outside:
+                yield uncompared(original.thread_id, "call", outside[0].message, Counts())
             elif is_wanted:
-                message = (
-                    outside[0].message
-                    if outside
-                    else f"The command made no run like this one, on {headline(original.input)}."
-                )
-                yield with_counts(
-                    original.thread_id, Divergence("call" if outside else "route", None, (), None, message), Counts()
-                )
+                message = f"The command made no run like this one, on {headline(original.input)}."
+                yield uncompared(original.thread_id, "route", message, Counts())
         for new_id in (id_ for id_ in self._tapes if id_ not in chosen.values()):
             if is_whole or self._tapes[new_id].misses:
                 given = headline(_first_input(History.open(self._source, new_id, may_be_new=True)))
                 message = f"The command made a run that is not in the recording, on {given}."
-                yield with_counts(new_id, Divergence("route", None, (), None, message), self._tapes[new_id].counts)
+                yield uncompared(new_id, "route", message, self._tapes[new_id].counts)
 
     def _choose(self, new: History) -> Original | None:
         """A thread whose input is new borrows a recording, and leaves it free for one that began alike."""
@@ -123,8 +117,9 @@ def with_siblings(history: History) -> list[History]:
         return [history]
     source, since = history.source, datetime.fromtimestamp(started_at, UTC)
     ids = [thread.id for thread in all_threads(source, ThreadQuery(newer_than=since)) if thread.id != history.thread_id]
-    launches: Mapping[str, Collection[Launch]] = {id_: source.launches(id_).values() for id_ in ids}
-    siblings = [id_ for id_ in ids if any(each.command_started_at == started_at for each in launches[id_])]
+    siblings = [
+        id_ for id_ in ids if any(each.command_started_at == started_at for each in source.launches(id_).values())
+    ]
     return oldest_first([history, *(History.open(source, id_) for id_ in siblings)])
 
 

@@ -100,15 +100,8 @@ class Comparison:
         if not (has_failed := _has_failed(old)):
             yield from self._unmade_at(old.entry)
             if not self._is_same(returned := _returned(old), returns := _returned(now)):
-                message = f"A @task gave another result:\n{self._difference(returned, returns, 'results')}"
-                yield Divergence(
-                    "write",
-                    old.next[0] if old.next else None,
-                    old.entry.namespace,
-                    old.entry.step + 1,
-                    message,
-                    is_an_absence=True,
-                )
+                lines = self._difference(returned, returns, "results")
+                yield _absence("write", old, f"A @task gave another result:\n{lines}")
         theirs, ours = _by_node(old), _by_node(now)
         for node, tasks in theirs.items():
             if len(tasks) == len(ours[node]) or not has_failed:
@@ -272,15 +265,14 @@ def _other_route(before: Step | None, old: Step, now: Step) -> Divergence:
 
 
 def _other_length(old: Step, *, is_shorter: bool) -> Divergence:
-    nodes = _nodes(old.next)
-    message = (
-        f"The run ended before {nodes}, which the recorded one ran."
-        if is_shorter
-        else f"The run went on to {nodes}, where the recorded one ended."
-    )
-    return Divergence(
-        "route", old.next[0] if old.next else None, old.entry.namespace, old.entry.step + 1, message, True
-    )
+    if is_shorter:
+        return _absence("route", old, f"The run ended before {_nodes(old.next)}, which the recorded one ran.")
+    return _absence("route", old, f"The run went on to {_nodes(old.next)}, where the recorded one ended.")
+
+
+def _absence(kind: Literal["write", "route"], old: Step, message: str) -> Divergence:
+    node = old.next[0] if old.next else None
+    return Divergence(kind, node, old.entry.namespace, old.entry.step + 1, message, is_an_absence=True)
 
 
 def _nodes(nodes: Sequence[str]) -> str:

@@ -3,7 +3,7 @@
 import json
 import uuid
 from dataclasses import replace
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from backedge.errors import BackedgeError
 from backedge.files import parse_json
@@ -34,33 +34,29 @@ def text_of(trial: Trial, part: Part) -> Text:
     if not isinstance(part, int):
         return Text(trial.model) if part == "model" else _as_json(getattr(trial, part))
     message = trial.messages[part]
-    return (
-        Text(message["content"])
-        if isinstance(message["content"], str) and "tool_calls" not in message
-        else _as_json(message)
-    )
+    is_plain = isinstance(message["content"], str) and "tool_calls" not in message
+    return Text(message["content"]) if is_plain else _as_json(message)
 
 
 def with_text(trial: Trial, part: Part, text: str) -> Trial:
     """Raises `BackedgeError` for text that cannot be that part."""
-    value = parse_json(text, "This") if text_of(trial, part).is_json else text
+    value: Value = parse_json(text, "This") if text_of(trial, part).is_json else text
     if part == "model":
-        return replace(trial, model=_checked(text.strip(), bool(text.strip()), "Give a model's name."))
+        _check(text.strip(), "Give a model's name.")
+        return replace(trial, model=text.strip())
     if part == "parameters":
-        return replace(trial, parameters=_checked(value, isinstance(value, dict), "The parameters are a JSON object."))
+        _check(isinstance(value, dict), "The parameters are a JSON object.")
+        return replace(trial, parameters=value)
     if part == "tools":
-        return replace(trial, tools=tuple(_checked(value, isinstance(value, list), "The tools are a JSON array.")))
+        _check(isinstance(value, list), "The tools are a JSON array.")
+        return replace(trial, tools=tuple(value))
     if isinstance(part, int):
         message = value if text_of(trial, part).is_json else trial.messages[part] | {"content": text}
         value = [*trial.messages[:part], message, *trial.messages[part + 1 :]]
-    is_sound = (
-        isinstance(value, list)
-        and value
-        and all(isinstance(each, dict) and {"role", "content"} <= each.keys() for each in value)
-    )
-    return replace(
-        trial, messages=tuple(_checked(value, is_sound, 'Each message is an object with a "role" and "content".'))
-    )
+    messages = value if isinstance(value, list) else []
+    is_sound = messages and all(isinstance(each, dict) and {"role", "content"} <= each.keys() for each in messages)
+    _check(is_sound, 'Each message is an object with a "role" and "content".')
+    return replace(trial, messages=tuple(messages))
 
 
 def answer_text(call: Call) -> Text:
@@ -68,11 +64,8 @@ def answer_text(call: Call) -> Text:
     reply = call.reply[0] if call.reply else None
     value = call.answer.value if call.answer else None
     if call.kind == "model" and call.tools:
-        calls = (
-            [{"name": each["name"], "args": each["args"]} for each in as_sent(reply).get("tool_calls", ())]
-            if reply
-            else []
-        )
+        sent = as_sent(reply).get("tool_calls", ()) if reply else ()
+        calls = [{"name": each["name"], "args": each["args"]} for each in sent]
         return _as_json({"content": reply.text if reply else "", "tool_calls": calls})
     if call.kind == "tool" and not isinstance(value, str | None):
         return _as_json(value)
@@ -93,7 +86,7 @@ def answer_from(call: Call, text: str) -> Answer:
     are_calls = isinstance(calls, list) and all(
         isinstance(at(each, ("name",)), str) and isinstance(at(each, ("args",)), dict) for each in calls
     )
-    _checked(said, isinstance(content, str) and are_calls, f"A reply is written as {_REPLY}.")
+    _check(isinstance(content, str) and are_calls, f"A reply is written as {_REPLY}.")
     message = {"$": "AIMessage", "type": "ai", "content": content}
     message["tool_calls"] = [
         {"name": each["name"], "args": each["args"], "id": f"call_{uuid.uuid4().hex}"} for each in calls or ()
@@ -120,7 +113,6 @@ def _as_json(value: Value) -> Text:
     return Text(json.dumps(to_json(value), indent=2, ensure_ascii=False), is_json=True)
 
 
-def _checked(value: Any, is_sound: object, problem: str) -> Any:
+def _check(is_sound: object, problem: str) -> None:
     if not is_sound:
         raise BackedgeError(problem)
-    return value

@@ -10,8 +10,6 @@ from backedge.history.thread import History
 from backedge.history.timeline import Line, StepOutline
 from backedge.model import Call, Edited, Launch, Note, TaskRun
 
-NO_RECORDING = "has no recording of its calls: {}. Run it again under `run`, `trace`, `exec` or `record`."
-
 
 @dataclass(frozen=True, eq=False)
 class Recorded:
@@ -21,9 +19,10 @@ class Recorded:
     checkpoint_id: str
 
 
-def check_recorded(history: History) -> None:
-    if why := why_unrecorded(history):
-        raise BackedgeError(f"Thread {history.thread_id!r} {NO_RECORDING.format(why)}")
+def check_recorded(history: History, since: str = "") -> None:
+    if why := why_unrecorded(history, since):
+        fix = "Run it again under `run`, `trace`, `exec` or `record`."
+        raise BackedgeError(f"Thread {history.thread_id!r} has no recording of its calls: {why}. {fix}")
 
 
 def why_unrecorded(history: History, since: str = "") -> str:
@@ -66,10 +65,10 @@ def find_call(history: History, line: Line, position: int, call_id: str) -> Reco
     """Returns a call that is shown at a place on a branch."""
     for outline in reversed(line[: position + 1]):
         for note in history.notes(outline.entry.id):
-            if isinstance(note, Call) and note.id == call_id and note.path:
-                return Recorded(note, outline.entry.id)
             if isinstance(note, Call) and note.id == call_id:
-                raise BackedgeError("This call has no recording. The calls within it may have.")
+                if not note.path:
+                    raise BackedgeError("This call has no recording. The calls within it may have.")
+                return Recorded(note, outline.entry.id)
     raise BackedgeError("This call has no recording.")
 
 

@@ -41,9 +41,14 @@ class Replayed:
 
 def result_of(recorded: Side, new: Side, tape: Tape, blocked: Sequence[Blocked]) -> Replayed:
     comparison = Comparison(recorded, new, tape, blocked)
-    return with_counts(recorded.history.thread_id, comparison.first(), tape.counts, comparison.masked)
+    return _with_counts(recorded.history.thread_id, comparison.first(), tape.counts, comparison.masked)
 
 
-def with_counts(thread_id: str, divergence: Divergence | None, counts: Counts, masked_values: int = 0) -> Replayed:
+def uncompared(thread_id: str, kind: Literal["call", "route"], message: str, counts: Counts) -> Replayed:
+    """For a thread that diverged as a whole, at no node or step."""
+    return _with_counts(thread_id, Divergence(kind, None, (), None, message), counts)
+
+
+def _with_counts(thread_id: str, divergence: Divergence | None, counts: Counts, masked_values: int = 0) -> Replayed:
     masked = counts.masked + masked_values
     return Replayed(thread_id, divergence, counts.reused, counts.live, masked, tuple(counts.ran_again))

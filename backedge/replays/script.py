@@ -82,11 +82,9 @@ class Answers:
         for interrupt in waiting:
             asking = (each for each in reversed(ours) if interrupt.id in (asked.id for asked in each.task.interrupts))
             own = next((each for each in asking if each.outline.entry.namespace == interrupt.namespace), None)
-            if (
-                own
-                and (partner := self._partner(own, theirs))
-                and (left := partner.task.answers[len(own.task.answers) :])
-            ):
+            if own is None or (partner := self._partner(own, theirs)) is None:
+                continue
+            if left := partner.task.answers[len(own.task.answers) :]:
                 is_due = own.tries + len(left) + is_waiting(partner.task) > partner.tries
                 (due if is_due else later)[interrupt.id] = left[0]
         return due or later

@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -120,15 +120,12 @@ class Tape:
             return replace(verdict, why_made=ASKED_FOR)
         if recorded is None:
             return self._miss(asked, call, verdict, *self._why_unmatched(call))
-        if not (
-            why := why_not_reusable(recorded.call, self.policy, streams=asked.streams) or _changed(recorded.call, call)
-        ):
+        why = why_not_reusable(recorded.call, self.policy, streams=asked.streams) or _changed(recorded.call, call)
+        if not why:
             return self._reuse(verdict, call, recorded.call, reuse)
         is_a_wrapper = call.kind == "model" and self._inside[recorded.call.id]
         if not (call.kind == "tool" or is_a_wrapper):
-            return self._miss(
-                asked, call, verdict, why, f"{subject(call)} cannot be answered from the recording: {why}."
-            )
+            return self._miss(asked, call, verdict, why, _unanswerable(call, why))
         self.counts.ran_again[call.name, why] += 1
         return replace(verdict, why_made=why)
 
@@ -199,7 +196,7 @@ class Tape:
     def _why_unmatched(self, call: Call) -> tuple[str, str]:
         """Returns the reason in a few words, and in full."""
         if call.must_run:
-            return call.must_run, f"{subject(call)} cannot be answered from the recording: {call.must_run}."
+            return call.must_run, _unanswerable(call, call.must_run)
         unused = [each.call for each in self._at[call.path, call.kind] if each not in self._used]
         nearest = min(unused, key=lambda each: (each.name != call.name, each.position != call.position), default=None)
         if nearest is None:
@@ -232,9 +229,12 @@ def subject(call: Call) -> str:
     return f"The call to the {call.kind} {call.name}"
 
 
+def _unanswerable(call: Call, why: str) -> str:
+    return f"{subject(call)} cannot be answered from the recording: {why}."
+
+
 def _changed(recorded: Call, call: Call) -> str:
-    differing: Iterable[str] = (key for key in recorded.basis if recorded.basis[key] != call.basis.get(key))
-    return next((f"its {key} changed" for key in differing), "")
+    return next((f"its {key} changed" for key, digest in recorded.basis.items() if digest != call.basis.get(key)), "")
 
 
 def _with_new_ids(recorded: Call, call: Call) -> Answer:
