@@ -13,8 +13,7 @@ from backedge.cli.threads import thread_row
 from backedge.errors import BackedgeError
 from backedge.model import Thread
 from backedge.sources.address import is_server, open_database, resolve
-from backedge.sources.pruning import delete_threads, idle_threads
-from backedge.sources.waits import Wait, possible_wait
+from backedge.sources.pruning import Wait, delete_threads, idle_threads, possible_wait
 from backedge.text import plural
 
 

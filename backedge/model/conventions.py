@@ -29,6 +29,8 @@ JOIN: Final = "join:"
 EARLY_ROUTES: Final = ("start:", "branch:")
 STATUS_CHANNELS: Final = frozenset({ERROR, "__error_source_node__", INTERRUPT, RESUME, "__scheduled__"})
 """Writes that say what happened to a task. Any other write means that it finished."""
+CANCELLED: Final = "CancelledError("
+"""Starts the error of a task that was cancelled, by a stop or because a sibling failed."""
 REMOVE_ALL: Final = "__remove_all__"
 """The id of a `RemoveMessage` that empties the conversation."""
 IN_WRITES: Final = Unknown("a delta channel: only the graph's code can rebuild it from its writes")

@@ -19,8 +19,6 @@ _Row = TypeVar("_Row", WriteOutline, WriteRow)
 _KINDS = get_args(Kind)
 _DAMAGED = "damaged"
 """In place of the id of a parent that a checkpoint cannot have."""
-_CANCELLED = "CancelledError("
-"""LangGraph stores this as the error of a task that it cancelled because a sibling failed."""
 
 
 def checked(decoded: Mapping[str, Any] | Unknown) -> Decoded | Unknown:
@@ -64,11 +62,11 @@ def entries(
         if len(tasks) == 1:  # Nearly every step of a long thread, so it is worth a short cut.
             ((task_id, own),) = tasks.items()
             if node := pulled_node(own[0].task_path):
-                found[row.id] = _entry(row, step, (_outline(task_id, node, own, targets),))
+                found[row.id] = entry_of(row, step, (_outline(task_id, node, own, targets),))
                 continue
         names = namer.names(TaskOrigin(row.id, row.ns, step), _stubs(tasks), partial(load, row.ns, row.id))
         outlines = tuple(_outline(task_id, name.node, tasks[task_id], targets) for task_id, name in _in_order(names))
-        found[row.id] = _entry(row, step, outlines)
+        found[row.id] = entry_of(row, step, outlines)
         if row.parent_id in found and any(name.after for name in names.values()):
             found[row.parent_id] = _with_plain_edges(found[row.parent_id], list(names.values()))
     return list(found.values())
@@ -91,7 +89,7 @@ def _with_plain_edges(parent: Entry, started: Sequence[Name]) -> Entry:
     return replace(parent, tasks=tuple(replace(task, routes=routes(task)) for task in parent.tasks))
 
 
-def _entry(row: CheckpointRow, step: int, tasks: tuple[TaskOutline, ...]) -> Entry:
+def entry_of(row: CheckpointRow, step: int, tasks: tuple[TaskOutline, ...]) -> Entry:
     kind: Any = row.metadata.get("source")
     parents = row.metadata.get("parents")
     return Entry(
@@ -195,7 +193,7 @@ def _task(entry: Entry, task_id: str, node: str, rows: Sequence[WriteRow], sent:
         writes=_state_writes(rows, early=early),
         routes=tuple(dict.fromkeys(filter(None, routes))),
         finished=any(row.channel not in lg.STATUS_CHANNELS for row in rows),
-        error=None if error is None or str(error).startswith(_CANCELLED) else str(error),
+        error=None if error is None or str(error).startswith(lg.CANCELLED) else str(error),
         interrupts=tuple(_interrupt(each, node, entry, answered) for each in listed(status.get(lg.INTERRUPT, []))),
         answers=tuple(listed(status.get(lg.RESUME, []))),
         sent=sent,
@@ -215,7 +213,7 @@ def _outline(task_id: str, node: str, rows: Sequence[WriteOutline], targets: Map
     finished = failed = interrupted = False
     for row in rows:
         if row.channel in lg.STATUS_CHANNELS:
-            failed |= row.channel == lg.ERROR and _CANCELLED.encode() not in (row.head or b"")[:20]
+            failed |= row.channel == lg.ERROR and lg.CANCELLED.encode() not in (row.head or b"")[:20]
             interrupted |= row.channel == lg.INTERRUPT
             continue
         finished = True

@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from backedge.model import Thread, ThreadQuery
 from backedge.model.conventions import id_at
@@ -18,11 +18,35 @@ if TYPE_CHECKING:
     from backedge.sources.postgres_link import PostgresLink
 
 
+Wait = Literal["answer", "breakpoint"]
+
+
 def idle_threads(source: Source, cutoff: datetime) -> Iterator[Thread]:
     """Those with no checkpoint since `cutoff`, in any subgraph. One whose age cannot be read is not among them."""
     for thread in all_threads(source, ThreadQuery(older_than=cutoff, order="id")):
         if thread.updated_at and not source.index(thread.id, id_at(cutoff)):
             yield thread
+
+
+def possible_wait(source: Source, thread: Thread) -> Wait | None:
+    """Says what a listed thread might wait for, whatever its status, erring towards yes.
+
+    A task keeps an old error when it is retried, and a note of how a run ended stays when the application goes on from
+    there. So this spares every thread for which LangGraph's `get_state` lists an interrupt.
+    """
+    if thread.status == "paused":
+        return "answer"
+    entries = source.index(thread.id, id_at(thread.updated_at) if thread.updated_at else "")
+    heads = {entry.ns: entry for entry in entries}
+    if "" in heads and any(task.interrupted and not task.finished for task in heads[""].tasks):
+        return "answer"
+    if thread.status == "failed":
+        # A subgraph that was retried may have gone on to a breakpoint, which stores nothing in the graph above.
+        inner = [entry for ns, entry in heads.items() if ns]
+        if any(task.failed for entry in inner for task in entry.tasks):
+            return None
+        return "breakpoint" if any(source.checkpoint(thread.id, entry).next for entry in inner) else None
+    return "breakpoint" if thread.status == "unfinished" else None
 
 
 def delete_threads(address: str, threads: list[Thread], cutoff: datetime) -> Iterator[Thread]:

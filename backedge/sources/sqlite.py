@@ -5,7 +5,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 from backedge.errors import BackedgeError
-from backedge.model import ThreadQuery, Unknown
+from backedge.model import ThreadQuery, Unknown, Value
 from backedge.model.codec import MAX_BYTES, decode, decode_metadata
 from backedge.model.conventions import ERROR, INTERRUPT, SENDS
 from backedge.sources.tables import (
@@ -19,9 +19,9 @@ from backedge.sources.tables import (
     WriteRow,
     bounds,
 )
+from backedge.store.rows import AT
 from backedge.store.sqlite_file import SqliteFile
 
-_AT = "thread_id = ? AND checkpoint_ns = ? AND checkpoint_id = ?"
 # A column takes any type, so a damaged row may hold bytes where text belongs.
 _SOUND_KEY = "typeof(thread_id) = 'text' AND typeof(checkpoint_ns) = 'text' AND typeof(checkpoint_id) = 'text'"
 _ROW_CURSOR = "row"
@@ -107,7 +107,7 @@ class SqliteTables:
         Returns for each its number of root checkpoints, and its last and first as msgpack.
         """
         wanted = json.dumps({row.thread_id: row.checkpoint_id for row in heads if not row.raised})
-        return {thread_id: tuple(rest) for thread_id, *rest in self._file.rows(_IDLE, (wanted,))}
+        return {thread_id: tuple(rest) for thread_id, *rest in self._value_rows(_IDLE, (wanted,))}
 
     def extent(self, thread_id: str) -> tuple[int, str]:
         sql = "SELECT count(*), min(checkpoint_id) FROM checkpoints WHERE thread_id = ? AND checkpoint_ns = ''"
@@ -126,7 +126,7 @@ class SqliteTables:
         return [CheckpointRow(ns, id_, parent, decode_metadata(data) if data else {}) for ns, id_, parent, data in rows]
 
     def metadata(self, thread_id: str, ns: str, checkpoint_id: str) -> dict[str, Any]:
-        sql = f"SELECT CAST(metadata AS BLOB) FROM checkpoints WHERE {_AT}"
+        sql = f"SELECT CAST(metadata AS BLOB) FROM checkpoints WHERE {AT}"
         return next((decode_metadata(data) for (data,) in self._file.rows(sql, (thread_id, ns, checkpoint_id))), {})
 
     def write_outlines(self, thread_id: str, since: str) -> Sequence[WriteOutline]:
@@ -140,20 +140,18 @@ class SqliteTables:
         return list(map(WriteOutline._make, rows))
 
     def checkpoint(self, thread_id: str, ns: str, checkpoint_id: str) -> dict[str, Any] | Unknown:
-        sql = f"SELECT type, {_blob('checkpoint')} FROM checkpoints WHERE {_AT}"
-        rows = self._file.rows(sql, (thread_id, ns, checkpoint_id))
-        checkpoint = decode(*rows[0]) if rows else Unknown("no longer stored")
+        sql = f"SELECT type, {_blob('checkpoint')} FROM checkpoints WHERE {AT}"
+        rows = self._value_rows(sql, (thread_id, ns, checkpoint_id))
+        checkpoint = self._decode_checkpoint(*rows[0]) if rows else Unknown("no longer stored")
         return checkpoint if isinstance(checkpoint, dict | Unknown) else Unknown("damaged")
 
     def writes(self, thread_id: str, ns: str, checkpoint_id: str) -> Sequence[WriteRow]:
         rows = self._writes((thread_id, ns, checkpoint_id), _blob("value"))
-        return [
-            WriteRow(task, path, channel, decode(encoding, data)) for task, path, _, channel, encoding, data in rows
-        ]
+        return [WriteRow(task, path, channel, self._decode(kind, data)) for task, path, _, channel, kind, data in rows]
 
     def raw(self, thread_id: str, ns: str, checkpoint_id: str) -> RawCheckpoint | None:
         at = (thread_id, ns, checkpoint_id)
-        sql = f"SELECT type, CAST(checkpoint AS BLOB), CAST(metadata AS BLOB) FROM checkpoints WHERE {_AT}"
+        sql = f"SELECT type, CAST(checkpoint AS BLOB), CAST(metadata AS BLOB) FROM checkpoints WHERE {AT}"
         for encoding, data, metadata in self._file.rows(sql, at):
             writes = list(map(RawWrite._make, self._writes(at, "CAST(value AS BLOB)")))
             return RawCheckpoint(encoding, data, metadata, writes)
@@ -178,8 +176,18 @@ class SqliteTables:
         return bool(self._file.rows(f"{rows} LIMIT 1 OFFSET {SORTABLE_ROWS}"))
 
     def _writes(self, at: tuple[str, str, str], value: str) -> list[Any]:
-        return self._file.rows(
+        return self._value_rows(
             f"SELECT CAST(task_id AS TEXT), {self._task_path}, idx, CAST(channel AS TEXT), type, {value} FROM writes"
-            f" WHERE {_AT} ORDER BY task_id, idx",
+            f" WHERE {AT} ORDER BY task_id, idx",
             at,
         )
+
+    def _value_rows(self, sql: str, parameters: Sequence[Any]) -> list[Any]:
+        """Fetches rows whose values will be decoded. Backedge's own store overrides this and the next two."""
+        return self._file.rows(sql, parameters)
+
+    def _decode_checkpoint(self, encoding: str | None, data: bytes | None) -> Value:
+        return decode(encoding, data)
+
+    def _decode(self, encoding: str | None, data: bytes | None) -> Value:
+        return decode(encoding, data)

@@ -10,6 +10,8 @@ from backedge.store.contents import ContentWriter, pack, read_bytes
 from backedge.store.sqlite_file import SqliteFile
 
 SHARED: Final = "shared"
+AT: Final = "thread_id = ? AND checkpoint_ns = ? AND checkpoint_id = ?"
+"""Selects one checkpoint, or its writes."""
 INLINE_BYTES: Final = 512
 """A shorter value stays in its row."""
 

@@ -24,12 +24,11 @@ from backedge.model.codec import READABLE, Packed, decode_metadata
 from backedge.model.conventions import ERROR, SENDS
 from backedge.store.contents import ContentWriter, DamagedError, writing
 from backedge.store.format import shares_values
-from backedge.store.rows import INLINE_BYTES, SHARED, Cell, Row
+from backedge.store.rows import AT, INLINE_BYTES, SHARED, Cell, Row
 from backedge.store.sqlite_file import SqliteFile, insert_rows
 from backedge.store.upkeep import delete_thread, sweep
 
 _ADDRESS = ("thread_id", "checkpoint_ns", "checkpoint_id")
-_AT = "thread_id = ? AND checkpoint_ns = ? AND checkpoint_id = ?"
 _INLINE_VERSIONS = 4096
 """A checkpoint's table of versions changes at every step, so only a large graph's has anything to share."""
 _SEND_HEAD = 300
@@ -281,7 +280,7 @@ class StoreSaver(InPlaceSaver):
         return (thread_id, ns, checkpoint_id) if checkpoint_id else None
 
     def _row(self, key: Key) -> tuple[str | None, str, bytes, bytes] | None:
-        sql = f"SELECT parent_checkpoint_id, type, checkpoint, CAST(metadata AS BLOB) FROM checkpoints WHERE {_AT}"
+        sql = f"SELECT parent_checkpoint_id, type, checkpoint, CAST(metadata AS BLOB) FROM checkpoints WHERE {AT}"
         return next(iter(self.file.rows(sql, key)), None)
 
     def _tuple(self, key: Key) -> CheckpointTuple | None:
@@ -305,7 +304,7 @@ class StoreSaver(InPlaceSaver):
 
     def _writes(self, key: Key, only: set[str] | None = None) -> Sequence[tuple[str, str, Any]]:
         """Returns them in the order in which LangGraph reduces them."""
-        sql = f"SELECT task_id, channel, type, value FROM writes WHERE {_AT} ORDER BY task_path, task_id, idx"
+        sql = f"SELECT task_id, channel, type, value FROM writes WHERE {AT} ORDER BY task_path, task_id, idx"
         return [
             (task_id, channel, self._load(self._shared(data).main if encoding == SHARED else Cell(encoding, data)))
             for task_id, channel, encoding, data in self.file.rows(sql, key)

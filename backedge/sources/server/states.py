@@ -4,7 +4,6 @@ import json
 import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import get_args
 
 from backedge.model import (
     ABSENT,
@@ -13,7 +12,6 @@ from backedge.model import (
     Checkpoint,
     Entry,
     Interrupt,
-    Kind,
     Namespace,
     Note,
     Task,
@@ -24,10 +22,10 @@ from backedge.model import (
 from backedge.model import conventions as lg
 from backedge.model.secrets import mask_text
 from backedge.model.values import MAX_DEPTH
+from backedge.sources.checkpoints import entry_of
 from backedge.sources.server.connection import Json
+from backedge.sources.tables import CheckpointRow
 
-_CANCELLED = "CancelledError("
-"""The error of a task that was cancelled, by a stop or because a sibling failed."""
 _SEVERAL = "$writes"
 """Holds the values of a task that wrote one channel more than once."""
 _TOO_DEEP = Unknown(f"nested deeper than {MAX_DEPTH} levels")
@@ -64,17 +62,9 @@ class ServerCheckpoint:
 
 def parse_state(state: Json) -> ServerCheckpoint:
     metadata, ns = state.get("metadata") or {}, state["checkpoint"].get("checkpoint_ns") or ""
-    parents, deltas = metadata.get("parents") or {}, metadata.get("counters_since_delta_snapshot") or ()
-    entry = Entry(
-        id=state["checkpoint"]["checkpoint_id"],
-        parent_id=(state.get("parent_checkpoint") or {}).get("checkpoint_id"),
-        step=metadata.get("step", -1),
-        kind=metadata["source"] if metadata.get("source") in get_args(Kind) else "unknown",
-        ns=ns,
-        namespace=lg.namespace_of(ns),
-        anchor_id=lg.anchor_of(ns, parents) if ns else None,
-        deltas=tuple(deltas),
-    )
+    parent_id = (state.get("parent_checkpoint") or {}).get("checkpoint_id")
+    row = CheckpointRow(ns, state["checkpoint"]["checkpoint_id"], parent_id, metadata)
+    entry = entry_of(row, metadata.get("step", -1), ())
     checkpoint = checkpoint_of(state, entry)
     outlines = tuple(map(_outline, checkpoint.tasks))
     subgraphs = tuple(
@@ -83,7 +73,7 @@ def parse_state(state: Json) -> ServerCheckpoint:
         if task.get("checkpoint")
     )
     packed = zlib.compress(json.dumps({"values": state["values"], "tasks": state["tasks"]}).encode(), 1)
-    root_id = parents.get("") if ns else None
+    root_id = (metadata.get("parents") or {}).get("") if ns else None
     return ServerCheckpoint(
         replace(entry, tasks=outlines), checkpoint.next, subgraphs, root_id, metadata.get("assistant_id"), packed
     )
@@ -115,7 +105,7 @@ def _task(task: Json, entry: Entry) -> Task:
         node=node,
         writes=tuple((name, _bounded(each)) for name, value in written.items() for each in _each_write(value)),
         finished=result is not None,
-        error=None if not error or str(error).startswith(_CANCELLED) else mask_text(str(error)),
+        error=None if not error or str(error).startswith(lg.CANCELLED) else mask_text(str(error)),
         interrupts=tuple(interrupt_of(each, node, entry.namespace) for each in task["interrupts"]),
         sent=Unknown("the server does not tell what was sent") if _was_sent(task) else ABSENT,
     )
