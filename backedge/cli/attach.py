@@ -5,7 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from backedge.cli.options import Json, limit_option, pace_option, runnable_config, stream_option, thread_option
+from backedge.cli.options import (
+    config_option,
+    context_option,
+    input_option,
+    limit_option,
+    pace_option,
+    runnable_config,
+    stream_option,
+    thread_option,
+)
 from backedge.cli.screens import show
 from backedge.errors import BackedgeError
 from backedge.history.thread import History
@@ -22,9 +31,9 @@ if TYPE_CHECKING:
 @click.option("--assistant", metavar="NAME", help="An assistant's name or id, or its graph's.")
 @click.option("--header", "-H", "headers", multiple=True, metavar="'NAME: VALUE'", help="Send this with each request.")
 @thread_option
-@click.option("--input", "graph_input", type=Json(), help="The graph's input, or @file.")
-@click.option("--config", type=Json(an_object=True), help="A RunnableConfig. Unknown keys go under `configurable`.")
-@click.option("--context", type=Json(), help="The graph's runtime context.")
+@input_option
+@config_option
+@context_option
 @limit_option
 @pace_option
 @stream_option

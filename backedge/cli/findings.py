@@ -1,15 +1,15 @@
-"""What `trace` and `history` share to report findings."""
+"""What `trace` and `history` share to report findings and interrupts."""
 
 from collections.abc import Iterable
 
 import click
 
-from backedge.cli.as_json import finding_json
-from backedge.cli.as_text import finding_text
+from backedge.cli.as_json import finding_json, interrupt_json
+from backedge.cli.as_text import finding_text, interrupt_text
 from backedge.cli.output import say, say_json
 from backedge.findings.config import project_ignores
 from backedge.findings.rules import checked_codes
-from backedge.model import Finding
+from backedge.model import Finding, Interrupt
 
 ignore_option = click.option(
     "--ignore",
@@ -23,3 +23,7 @@ ignore_option = click.option(
 def say_findings(findings: Iterable[Finding], as_json: bool) -> None:
     for finding in findings:
         say_json(finding_json(finding)) if as_json else say(finding_text(finding))
+
+
+def say_interrupt(interrupt: Interrupt, as_json: bool) -> None:
+    say_json(interrupt_json(interrupt)) if as_json else say(interrupt_text(interrupt))

@@ -33,9 +33,7 @@ def graph(target: str | None, as_mermaid: bool, compact: bool, python: str | Non
         topology = load_batch(session).graph.topology
     if as_json:
         say_json(topology_json(topology))
+    elif as_mermaid:
+        say(mermaid(topology))
     else:
-        say(
-            mermaid(topology)
-            if as_mermaid
-            else draw(topology, compact=compact, width=shutil.get_terminal_size().columns)
-        )
+        say(draw(topology, compact=compact, width=shutil.get_terminal_size().columns))

@@ -6,9 +6,9 @@ from itertools import groupby
 
 import click
 
-from backedge.cli.as_json import interrupt_json, step_json
-from backedge.cli.as_text import delta_text, interrupt_text, step_text
-from backedge.cli.findings import ignore_option, say_findings
+from backedge.cli.as_json import step_json
+from backedge.cli.as_text import delta_text, step_text
+from backedge.cli.findings import ignore_option, say_findings, say_interrupt
 from backedge.cli.options import db_option, price_option
 from backedge.cli.output import json_option, say, say_json
 from backedge.errors import BackedgeError
@@ -54,7 +54,7 @@ def history(
                 say(step_text(step, prices))
             say_findings(findings, as_json)
         for interrupt in stored.waiting(stored.timeline.head) if stored.timeline.head else ():
-            say_json(interrupt_json(interrupt)) if as_json else say(interrupt_text(interrupt))
+            say_interrupt(interrupt, as_json)
 
 
 @click.command()

@@ -91,6 +91,7 @@ python_option = click.option(
 mode_option = click.option(
     "--mode", type=click.Choice(["sync", "async"]), help="Drive the graph as `invoke` or as `ainvoke` does."
 )
+input_option = click.option("--input", "graph_input", type=Json(), help="The graph's input, or @file.")
 config_option = click.option(
     "--config", type=Json(an_object=True), help="A RunnableConfig. Unknown keys go under `configurable`."
 )
@@ -102,7 +103,7 @@ stream_option = click.option(
 
 _RUN_OPTIONS: list[Decorator] = [
     click.argument("target", default="."),
-    click.option("--input", "graph_input", type=Json(), help="The graph's input, or @file."),
+    input_option,
     thread_option,
     db_option,
     config_option,
@@ -131,10 +132,8 @@ def run_options(command: Callable[..., None]) -> Callable[..., None]:
     def with_session(**params: Any) -> None:
         from backedge.session import run_session
 
-        target, config = (
-            params.pop("target"),
-            runnable_config(params.pop("config") or {}, params.pop("recursion_limit")),
-        )
+        target = params.pop("target")
+        config = runnable_config(params.pop("config") or {}, params.pop("recursion_limit"))
         model = {key: value for key in ("model", "base_url") if (value := params.pop(key))}
         settings = (params.pop("settings") or {}) | model
         if settings and not target.startswith("example:"):

@@ -4,15 +4,15 @@ import os
 import shlex
 import sys
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 
 import click
 
-from backedge.cli.as_json import interrupt_json, step_json
-from backedge.cli.as_text import interrupt_text, step_text
-from backedge.cli.findings import ignore_option, say_findings
+from backedge.cli.as_json import step_json
+from backedge.cli.as_text import step_text
+from backedge.cli.findings import ignore_option, say_findings, say_interrupt
 from backedge.cli.options import Json, run_options
 from backedge.cli.output import json_option, pass_on, say, say_json
 from backedge.debugger.batch import Batch, Result
@@ -72,9 +72,10 @@ def trace(
                 found += 1
                 say_findings([item], as_json)
             elif isinstance(item, Interrupt):
-                printer.interrupt(item)
+                say_interrupt(item, as_json)
             else:
-                _pass_on_last_logs(history)
+                if line := history.line:  # A task that failed or waits has no step, and its logs may be the clue.
+                    _pass_on_logs(history.step(line[-1]).own_noted(LogLine))
                 printer.result(item, found)
                 if unused and item.status != "failed":
                     say(f"backedge: {plural(len(unused), 'answer')} to --resume met no interrupt.", err=True)
@@ -128,21 +129,15 @@ def _naming_the_thread_on_ctrl_c(history: History) -> Iterator[None]:
         raise
 
 
-def _pass_on_last_logs(history: History) -> None:
-    """A task that failed or waits has produced no step, and what it printed may be the clue."""
-    if history.line:
-        for line in history.step(history.line[-1]).own_noted(LogLine):
-            pass_on(f"[{line.node} {line.stream}] {line.text}\n")
+def _pass_on_logs(lines: Iterable[LogLine]) -> None:
+    for line in lines:
+        pass_on(f"[{line.node} {line.stream}] {line.text}\n")
 
 
 class _JsonPrinter:
     def step(self, step: Step) -> None:
-        for line in step.noted(LogLine):
-            pass_on(f"[{line.node} {line.stream}] {line.text}\n")
+        _pass_on_logs(step.noted(LogLine))
         say_json(step_json(step))
-
-    def interrupt(self, interrupt: Interrupt) -> None:
-        say_json(interrupt_json(interrupt))
 
     def result(self, result: Result, findings: int) -> None:
         failure = result.failure
@@ -161,9 +156,6 @@ class _TextPrinter:
         usage = usage_of(step, self._prices)
         self._usage += usage.untimed if step.entry.ns else usage
         say(step_text(step, self._prices))
-
-    def interrupt(self, interrupt: Interrupt) -> None:
-        say(interrupt_text(interrupt))
 
     def result(self, result: Result, findings: int) -> None:
         where = f" in {result.failure.node}" if result.failure and result.failure.node else ""

@@ -189,9 +189,10 @@ class RunnerDriver:
                 self._terminal_holder = None
                 self._listener(TerminalWanted(False))
             going, output = self._going, process.last_output.rstrip()
+            failed_load = LoadFailed(f"The runner {how} as it loaded the graph.\n{output}".rstrip())
             if process is self._successor:
                 self._successor = None
-                self._listener(LoadFailed(f"The runner {how} as it loaded the graph.\n{output}".rstrip()))
+                self._listener(failed_load)
             elif process is not self._process:
                 return
             elif going and going.stopping:
@@ -199,7 +200,7 @@ class RunnerDriver:
                 self._abandon(Ended(Ending("stopped")))
                 self._current()
             elif not self._loaded:
-                self._hear(process, LoadFailed(f"The runner {how} as it loaded the graph.\n{output}".rstrip()))
+                self._hear(process, failed_load)
             else:
                 self._process = None
                 what = f"The runner {how}"
