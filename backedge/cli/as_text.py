@@ -20,15 +20,9 @@ def step_text(step: Step, prices: Prices | None = None, changes: Iterable[Change
     """With `changes`, only those, and nothing else of the step."""
     entry = step.entry
     within = "".join(f"{node_name(node)}/" for node in entry.namespace)
-    back = ["over the back-edge"] if any(edge.back for edge in step.edges) else []
-    title = [
-        f"step {entry.step}",
-        within + label(entry, step.nodes),
-        *back,
-        from_cache(step),
-        str(usage_of(step, prices or {})),
-        entry.id[-8:],
-    ]
+    back = "over the back-edge" if any(edge.back for edge in step.edges) else ""
+    usage = str(usage_of(step, prices or {}))
+    title = [f"step {entry.step}", within + label(entry, step.nodes), back, from_cache(step), usage, entry.id[-8:]]
     body = _body(step) if changes is None else (line for change in changes for line in _change(change))
     indent = "    " * len(entry.namespace)
     return "\n".join([indent + " · ".join(filter(None, title)), *(f"{indent}  {line}" for line in body)])

@@ -166,8 +166,6 @@ def _report_threads(source: Source, threads: dict[str, RunState], since: str, ig
 def _thread_line(run: RunState) -> str:
     assert run.origin is not None
     own_id = "" if run.origin.thread_id is None else f" (thread {one_line(run.origin.thread_id, 40)})"
-    ending = run.ending
-    outcome = (
-        f"failed: {one_line(ending.failure.message, 100)}" if ending and ending.failure else ending and ending.status
-    )
+    failure = run.ending and run.ending.failure
+    outcome = f"failed: {one_line(failure.message, 100)}" if failure else run.ending and run.ending.status
     return f"  {run.thread_id}  {one_line(run.origin.graph, 40)}{own_id}  {outcome}"

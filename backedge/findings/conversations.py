@@ -146,22 +146,13 @@ def orphan_tool_call(scene: Scene) -> Iterator[Finding]:
         start = _unchecked(change) if change else _last_reply(value, len(value))
         if not any(_orphans(value, start, stopped=stopped)):
             continue
+        node = (change and step.last_writer(channel)) or scene.failed_node or next(iter(step.nodes), None)
+        fix = "Keep each tool call and its result together: add a ToolMessage for every call, or remove both."
         # The stretch that was checked may lack a call that stands further back.
-        for message, about, evidence in _orphans(value, 0, stopped=stopped):
-            node = (
-                change.writes[-1].node
-                if change and change.writes
-                else scene.failed_node or next(iter(step.nodes), None)
-            )
-            fix = "Keep each tool call and its result together: add a ToolMessage for every call, or remove both."
+        for problem, about, evidence in _orphans(value, 0, stopped=stopped):
+            message = f"In {channel!r}, {problem}."
             yield scene.finding(
-                node,
-                f"In {channel!r}, {message}.",
-                fix,
-                evidence,
-                about=[channel, about],
-                shared=True,
-                clue=written(channel),
+                node, message, fix, evidence, about=[channel, about], shared=True, clue=written(channel)
             )
 
 

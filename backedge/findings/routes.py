@@ -39,9 +39,8 @@ def _leading_nowhere(scene: Scene) -> list[Link]:
     # Without the code, a node that has not run may be deferred. The end of the run settles it.
     if step.next or not scene.trail.awaited or any(UNNAMED in each.nodes for each in scene.trail.stretch()):
         return []
-    return [
-        link for link in scene.trail.awaited if link[1] not in (END, *(join.node for join in step.checkpoint.joins))
-    ]
+    harmless = {END, *(join.node for join in step.checkpoint.joins)}
+    return [link for link in scene.trail.awaited if link[1] not in harmless]
 
 
 def double_route(scene: Scene) -> Iterator[Finding]:

@@ -92,8 +92,8 @@ def extend(previous: Trail | None, step: Step, callers: Collection[str]) -> Trai
     added = added_messages(step)
     channels = _channels(previous.channels if previous else {}, step, added)
     unaided = bool(step.tasks) and not any(task.interrupts or task.answers for task in step.tasks)
-    routes = [*(previous.awaited if previous and step.tasks else ())]
-    routes = [link for link in routes if link[1] not in step.nodes]
+    awaited = previous.awaited if previous and step.tasks else ()
+    routes = [link for link in awaited if link[1] not in step.nodes]
     routes += [(task.node, target) for task in step.tasks for target in task.routes]
     given = step.checkpoint.input if step.entry.kind == "input" else None
     nodes = tuple(dict.fromkeys(step.nodes))
@@ -142,9 +142,8 @@ def _channels(earlier: Mapping[str, Tracked], step: Step, added: Mapping[str, Se
             written = change is not None or name in step.checkpoint.updated
             channels[name] = old if old and not written else Tracked(step.id.encode())
         elif old and change is None:
-            channels[name] = (
-                old._replace(growths=0, grown=0, removed=frozenset()) if step.entry.kind == "input" else old
-            )
+            is_new_run = step.entry.kind == "input"
+            channels[name] = old._replace(growths=0, grown=0, removed=frozenset()) if is_new_run else old
         else:
             channels[name] = _tracked(old or Tracked(), value, change, step.entry.step)
             if change and isinstance(change.before, list) and isinstance(value, list) and change.effect != "append":

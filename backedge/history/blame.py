@@ -7,8 +7,8 @@ from backedge.history.diff import pair_items
 from backedge.history.thread import History
 from backedge.history.timeline import Line, StepOutline
 from backedge.model import ABSENT, Change, Path, Step, Unknown, Value
-from backedge.model.messages import as_message
-from backedge.model.values import at, listed, same
+from backedge.model.messages import is_message
+from backedge.model.values import at, id_of, listed, same
 
 
 @dataclass(frozen=True)
@@ -103,8 +103,5 @@ def _writers(change: Change, path: Path) -> tuple[str, ...]:
 def _holds(written: Value, key: object, part: Value) -> bool:
     if isinstance(key, str):
         return same(at(written, (key,)), part)
-    wanted = as_message(part)
-    for item in listed(written):
-        if same(item, part) or (wanted and wanted.id and at(item, ("id",)) == wanted.id):
-            return True
-    return False
+    id_ = id_of(part) if is_message(part) else None
+    return any(same(item, part) or (id_ and id_of(item) == id_) for item in listed(written))

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from backedge.model import START, Call, Message, Note, Step, Task, TaskRun, Value
 from backedge.model.messages import STOP_REASON_KEYS, as_message, is_conversation
 from backedge.model.notes import INTERRUPTED
-from backedge.model.values import at, listed
+from backedge.model.values import at, id_of, listed
 from backedge.model.wording import headline
 from backedge.text import one_line
 
@@ -50,9 +50,8 @@ def gist(call: Call) -> str:
     """Says in a few words what came of a call."""
     reply = call.reply[0] if call.reply else Message("", call.error or "")
     if call.kind == "http":
-        return (
-            f"→ {one_line(' '.join(filter(None, [reply.role.removeprefix('HTTP '), reply.text[: 4 * _GIST]])), _GIST)}"
-        )
+        said = " ".join(filter(None, [reply.role.removeprefix("HTTP "), reply.text[: 4 * _GIST]]))
+        return f"→ {one_line(said, _GIST)}"
     if call.kind != "model":
         return f"{headline(arguments_of(call) or '', _GIST // 2)} → {one_line(_result(reply.text), _GIST)}".strip()
     asked = Counter(f"{'✗ invalid ' if each.problem else ''}{one_line(each.name, 40)}" for each in reply.tool_calls)
@@ -94,7 +93,7 @@ def _infer(task: Task, state: Mapping[str, Value]) -> Iterator[Call]:
             continue
         held = state.get(channel)
         before = held[-max(_RECENT_MESSAGES, len(items)) :] if isinstance(held, list) else []
-        old_ids = {id_ for item in before if isinstance(id_ := at(item, ("id",)), str)}
+        old_ids = set(map(id_of, before)) - {None}
         for item in items:
             message = as_message(item)
             if message is None or message.id in old_ids:

@@ -98,9 +98,8 @@ class Deltas:
             last_writes = self._links[entry.parent_id or ""].writes
             overwritten = any(name == channel and is_overwrite(value) for name, value in last_writes)
             agrees = not isinstance(items, Unknown) and _agree(items.value, stored)
-            self._verdicts[snapshot_id, channel] = (
-                None if overwritten or items is _GAP or isinstance(stored, Unknown) else agrees
-            )
+            is_no_test = overwritten or items is _GAP or isinstance(stored, Unknown)
+            self._verdicts[snapshot_id, channel] = None if is_no_test else agrees
         return self._verdicts[snapshot_id, channel]
 
     def _replay(self, entry: Entry, channel: str) -> _Items | Unknown:

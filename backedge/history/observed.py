@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from backedge.history.timeline import Flow
-from backedge.model import END, START, Namespace, Topology
+from backedge.model import END, START, Link, Namespace, Topology
 
 
 def observe(
@@ -17,15 +17,9 @@ def observe(
     nodes = [*(node for flow in here for node in flow.nodes), *reached.get(namespace, ()), *inner]
     # A route to a node that does not exist is stored like any other, and is no edge.
     real = {*declared.nodes, *nodes}
-    links = [
-        link
-        for flow in here
-        for link in (
-            *flow.edges,
-            *(link for link in flow.pending if link[1] in real),
-            *((end, END) for end in flow.ends),
-        )
-    ]
+    links: list[Link] = []
+    for flow in here:
+        links += [*flow.edges, *(link for link in flow.pending if link[1] in real), *((end, END) for end in flow.ends)]
     topology = declared.with_observed([START, *nodes] if here else nodes, links)
     subgraphs = dict(declared.subgraphs)
     for node in inner:

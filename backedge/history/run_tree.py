@@ -56,11 +56,8 @@ class TreeNode:
     def shown(self) -> TreeNode:
         """A tool that only called an agent is shown as that agent, unless it has a failure of its own to show."""
         only = self.children[0] if len(self.children) == 1 else self
-        return (
-            only
-            if (self.activity.kind, only.activity.kind) == ("tool", "agent") and only.errors == self.errors
-            else self
-        )
+        only_calls_an_agent = (self.activity.kind, only.activity.kind) == ("tool", "agent")
+        return only if only_calls_an_agent and only.errors == self.errors else self
 
     def walk(self) -> Iterator[TreeNode]:
         yield self

@@ -64,9 +64,8 @@ def _searchable(step: Step) -> Iterator[tuple[str, Path, Value]]:
         if isinstance(change.after, Unknown):
             yield from (("state", (change.channel,), write.value) for write in change.writes)
         else:
-            yield from (
-                ("state", delta.path, delta.new) for delta in diff(change.before, change.after, (change.channel,))
-            )
+            deltas = diff(change.before, change.after, (change.channel,))
+            yield from (("state", delta.path, delta.new) for delta in deltas)
     for task in step.checkpoint.tasks:
         yield from (("interrupt", (), interrupt.value) for interrupt in task.interrupts)
         yield from (("answer", (), answer) for answer in task.answers)

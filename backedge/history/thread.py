@@ -104,9 +104,9 @@ class History:
     def find(self, wanted: str) -> StepOutline:
         """The checkpoint with this id, or the only one whose id starts or ends so."""
         outlines = self.timeline.outlines
-        matches = (
-            [wanted] if wanted in outlines else [i for i in outlines if i.startswith(wanted) or i.endswith(wanted)]
-        )
+        if wanted in outlines:
+            return outlines[wanted]
+        matches = [id_ for id_ in outlines if id_.startswith(wanted) or id_.endswith(wanted)]
         if len(matches) != 1:
             problem = f"{len(matches)} checkpoints that match" if matches else "no checkpoint"
             raise BackedgeError(f"Thread {self.thread_id!r} has {problem} {wanted!r}. `backedge history` lists them.")

@@ -33,18 +33,12 @@ class Node:
         before, after = (self._title_width - 1) // 2, self._title_width // 2
         if self.kind is Kind.TERMINAL:
             self.left, self.right, self.height = before + 2, after + 2, 1
-        elif self.inner:
-            self.left, self.right, self.height = before + 2, after + 2, 3
+        elif inner := self.inner:
+            self.left, self.right = max(before, inner.axis) + 2, max(after + 2, inner.width - inner.axis + 1)
+            self.height = inner.height + 3
         else:
-            self.left, self.right, self.height = (
-                before + self.form.lead,
-                after + self.form.tail,
-                1 + 2 * self.form.boxed,
-            )
-        if self.inner:
-            self.left = max(self.left, self.inner.axis + 2)
-            self.right = max(self.right, self.inner.width - self.inner.axis + 1)
-            self.height += self.inner.height
+            self.left, self.right = before + self.form.lead, after + self.form.tail
+            self.height = 3 if self.form.boxed else 1
 
     @property
     def _title_width(self) -> int:

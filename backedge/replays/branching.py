@@ -39,9 +39,8 @@ class Reusable:
     def tape(self, policy: Policy, fork: Fork | None = None) -> Tape:
         """An edit may have changed a date on purpose, and then no date is taken for the clock's."""
         edited = [edit.value for edit in fork.edits] if fork else []
-        return Tape(
-            self.calls, policy, self.clock if same(comparable(edited), comparable(edited, self.clock)) else None
-        )
+        has_a_date = not same(comparable(edited), comparable(edited, self.clock))
+        return Tape(self.calls, policy, None if has_a_date else self.clock)
 
     def forecast(self, policy: Policy) -> Forecast:
         tape, reused, made, tokens = self.tape(policy), Counter[str](), Counter[tuple[str, str]](), 0

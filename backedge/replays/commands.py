@@ -117,9 +117,8 @@ def with_siblings(history: History) -> list[History]:
         return [history]
     source, since = history.source, datetime.fromtimestamp(started_at, UTC)
     ids = [thread.id for thread in all_threads(source, ThreadQuery(newer_than=since)) if thread.id != history.thread_id]
-    siblings = [
-        id_ for id_ in ids if any(each.command_started_at == started_at for each in source.launches(id_).values())
-    ]
+    launches = {id_: source.launches(id_).values() for id_ in ids}
+    siblings = [id_ for id_ in ids if any(each.command_started_at == started_at for each in launches[id_])]
     return oldest_first([history, *(History.open(source, id_) for id_ in siblings)])
 
 

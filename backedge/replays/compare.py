@@ -43,8 +43,9 @@ class Comparison:
     def __init__(self, recorded: Side, new: Side, tape: Tape, blocked: Sequence[Blocked]) -> None:
         self.masked = 0
         """How many values were the same only with dates or UUIDs masked."""
-        self._sides, self._mask = (recorded, new), with_uuids(tape.clock or str)
-        self._inner = [_by_anchor(side.work) for side in self._sides]
+        self._recorded, self._new, self._mask = recorded.history, new.history, with_uuids(tape.clock or str)
+        self._their_runs, self._our_runs = _by_anchor(recorded.work), _by_anchor(new.work)
+        self._roots = [[each for each in side.work if not each.entry.ns] for side in (recorded, new)]
         self._stopped: defaultdict[str, list[tuple[tuple[str, ...], str]]] = defaultdict(list)
         """By the new checkpoint, the path and the message of each call that had no answer."""
         for miss in tape.misses:
@@ -61,19 +62,17 @@ class Comparison:
         return next((each for each in found if not (stops and each.is_an_absence)), None)
 
     def _thread(self) -> Iterator[Divergence]:
-        (recorded, _), (new, _) = self._sides
-        theirs, ours = ([each for each in side.work if not each.entry.ns] for side in self._sides)
-        cut = is_cut(recorded, theirs[-1])
+        theirs, ours = self._roots
+        cut = is_cut(self._recorded, theirs[-1])
         yield from self._level(theirs, ours, cut=cut)
         if ours and not cut and theirs[-1].entry.kind != "update":
-            was, now = _outcome(recorded, theirs[-1]), _outcome(new, ours[-1])
+            was, now = _outcome(self._recorded, theirs[-1]), _outcome(self._new, ours[-1])
             if not self._is_same(was, now):
                 message = f"The run {now}, and the recorded one {was}."
                 yield Divergence("route", None, (), ours[-1].entry.step, message, is_an_absence=True)
 
     def _level(self, theirs: Sequence[StepOutline], ours: Sequence[StepOutline], *, cut: bool) -> Iterator[Divergence]:
         """Compares one run of a graph or subgraph. Where the recorded one was `cut`, its last step does not count."""
-        (recorded, _), (new, _) = self._sides
         # A node that leaves by `Command(graph=PARENT)` stores no task, so the last checkpoint always counts.
         visits = [
             [each for each in outlines[:-1] if each.entry.tasks] + list(outlines[-1:]) for outlines in (theirs, ours)
@@ -82,9 +81,9 @@ class Comparison:
         before: Step | None = None
         for their, our in zip_longest(*visits):
             if their is None or our is None:
-                yield _other_length(recorded.step(their or theirs[-1]), is_shorter=our is None)
+                yield _other_length(self._recorded.step(their or theirs[-1]), is_shorter=our is None)
                 return
-            old, now, is_last = recorded.step(their), new.step(our), their is theirs[-1]
+            old, now, is_last = self._recorded.step(their), self._new.step(our), their is theirs[-1]
             if Counter(old.next) != Counter(now.next) and not (is_last and their.entry.kind == "update"):
                 yield _other_route(before, old, now)
             yield from self._state(before, states, (old.values, now.values))
@@ -111,32 +110,29 @@ class Comparison:
     def _subgraphs(self, old: Step, now: Step) -> Iterator[Divergence]:
         """Parallel runs of one subgraph are stored in any order, so each is held against the one most like it."""
         free: defaultdict[object, list[list[StepOutline]]] = defaultdict(list)
-        for theirs in self._inner[0][old.id].values():
-            free[self._start_of(self._sides[0], theirs)].append(theirs)
+        for theirs in self._their_runs[old.id].values():
+            free[self._start_of(self._recorded, theirs)].append(theirs)
         unmatched = []
-        for ours in self._inner[1][now.id].values():
-            if alike := free[self._start_of(self._sides[1], ours)]:
+        for ours in self._our_runs[now.id].values():
+            if alike := free[self._start_of(self._new, ours)]:
                 agreeing = (each for each in alike if len(alike) == 1 or not any(self._level(each, ours, cut=False)))
                 alike.remove(theirs := next(agreeing, alike[0]))
                 yield from self._level(theirs, ours, cut=False)
             else:
                 unmatched.append(ours)
         for theirs in chain.from_iterable(free.values()):
-            if other := next(
-                (each for each in unmatched if each[0].entry.namespace == theirs[0].entry.namespace), None
-            ):
+            namespace = theirs[0].entry.namespace
+            if other := next((each for each in unmatched if each[0].entry.namespace == namespace), None):
                 unmatched.remove(other)
                 yield from self._level(theirs, other, cut=False)
             elif not _has_failed(old):
-                inner = (
-                    each for outline in theirs for each in self._sides[0].history.timeline.within(outline.entry.id)
-                )
+                inner = (each for outline in theirs for each in self._recorded.timeline.within(outline.entry.id))
                 for outline in chain(theirs, inner):
                     yield from self._unmade_at(outline.entry)
 
-    def _start_of(self, side: Side, run: Sequence[StepOutline]) -> object:
+    def _start_of(self, history: History, run: Sequence[StepOutline]) -> object:
         first = run[0].entry
-        given = side.history.checkpoint(first).input
+        given = history.checkpoint(first).input
         return first.namespace, measure(comparable(given, self._mask))
 
     def _unmade_at(self, entry: Entry) -> Iterator[Divergence]:

@@ -32,9 +32,8 @@ def why_unrecorded(history: History, since: str = "") -> str:
     if first is None:
         return "Backedge did not watch it from its start" if launches else "Backedge did not watch it"
     later = (launch for id_, launch in launches.items() if id_ > since)
-    return (
-        "" if all(each.keeps_answers for each in (first, *later)) else "it ran on a server, or under an earlier release"
-    )
+    is_recorded = all(each.keeps_answers for each in (first, *later))
+    return "" if is_recorded else "it ran on a server, or under an earlier release"
 
 
 def launch_at(history: History, checkpoint_id: str) -> Launch | None:

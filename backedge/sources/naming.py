@@ -7,24 +7,13 @@ from itertools import combinations
 from typing import Any, NamedTuple
 
 from backedge.model import START, UNNAMED
-from backedge.model.conventions import (
-    BRANCH,
-    JOIN,
-    PULL,
-    PUSH,
-    handlers_of,
-    is_early,
-    just_ran,
-    route_of,
-    sends_of,
-    task_ids,
-)
+from backedge.model import conventions as lg
 
-_PULLED = f"~{PULL}, "
+_PULLED = f"~{lg.PULL}, "
 _FALSE = f"{False:010d}"
 """A path ends with a flag, which is spelled like any other number."""
-_CALL = f"~{PUSH}, ~"
-_SENT = re.compile(rf"~{PUSH}, (\d+)(, {_FALSE})?")
+_CALL = f"~{lg.PUSH}, ~"
+_SENT = re.compile(rf"~{lg.PUSH}, (\d+)(, {_FALSE})?")
 _HANDLER = f", node_error_handler, {_FALSE}"
 _MOST_PLAIN_EDGES = 3
 """In an early checkpoint, a task is recognised if this many plain edges led to it at once, or all that could."""
@@ -106,10 +95,10 @@ class TaskNamer:
             return names
         checkpoint = load()
         possible = dict(_possible_tasks(origin, checkpoint)) if checkpoint else {}
-        early = checkpoint is not None and is_early(checkpoint)
+        early = checkpoint is not None and lg.is_early(checkpoint)
         if checkpoint and early:
             possible |= _early_tasks(origin, checkpoint, {stub.first_channel for stub in stubs.values()})
-        sent = [node for node, _ in sends_of(checkpoint)] if checkpoint else []
+        sent = [node for node, _ in lg.sends_of(checkpoint)] if checkpoint else []
         explained = bool(names) or not possible.keys().isdisjoint(stubs)
         for task_id, stub in sorted(stubs.items(), key=lambda item: item[1].path):  # A handler after its node.
             if task_id in names:
@@ -128,52 +117,52 @@ class TaskNamer:
         if named := pulled_node(path):
             return Name(named, path)
         if not path:
-            pulled = (node for node in self._routed if task_id in task_ids(*origin, node, PULL, BRANCH + node))
+            pulled = (node for node in self._routed if task_id in lg.task_ids(*origin, node, lg.PULL, lg.BRANCH + node))
             return next((Name(node, _PULLED + node) for node in pulled), None)
         if (index := send_index(path)) is None:
             return None
-        sent = (node for node in self._sent if task_id in task_ids(*origin, node, PUSH, str(index)))
+        sent = (node for node in self._sent if task_id in lg.task_ids(*origin, node, lg.PUSH, str(index)))
         return next((Name(node, path) for node in sent), None)
 
 
 def _sent_tasks(origin: TaskOrigin, sends: Iterable[tuple[int, str]]) -> Iterator[tuple[str, Name]]:
     for index, node in sends:
-        for task_id in task_ids(*origin, node, PUSH, str(index)):
-            yield task_id, Name(node, f"~{PUSH}, {index:010d}, {_FALSE}")
+        for task_id in lg.task_ids(*origin, node, lg.PUSH, str(index)):
+            yield task_id, Name(node, f"~{lg.PUSH}, {index:010d}, {_FALSE}")
 
 
 def _pulled_task(origin: TaskOrigin, node: str, *triggers: str) -> Iterator[tuple[str, Name]]:
-    return ((task_id, Name(node, _PULLED + node)) for task_id in task_ids(*origin, node, PULL, *triggers))
+    return ((task_id, Name(node, _PULLED + node)) for task_id in lg.task_ids(*origin, node, lg.PULL, *triggers))
 
 
 def _possible_tasks(origin: TaskOrigin, checkpoint: Mapping[str, Any]) -> Iterator[tuple[str, Name]]:
-    yield from _sent_tasks(origin, enumerate(node for node, _ in sends_of(checkpoint)))
+    yield from _sent_tasks(origin, enumerate(node for node, _ in lg.sends_of(checkpoint)))
     triggers: dict[str, set[str]] = {START: {START}}
     for channel in checkpoint["channel_versions"]:
-        if node_name := route_of(channel, early=is_early(checkpoint)):
+        if node_name := lg.route_of(channel, early=lg.is_early(checkpoint)):
             triggers.setdefault(node_name, set()).add(channel)
     for node, channels in triggers.items():
         # The id covers all of a node's triggers, and a node that only a join has started still has its own.
-        joined = all(channel.startswith(JOIN) for channel in channels)
-        yield from _pulled_task(origin, node, *sorted(channels | {BRANCH + node} if joined else channels))
+        joined = all(channel.startswith(lg.JOIN) for channel in channels)
+        yield from _pulled_task(origin, node, *sorted(channels | {lg.BRANCH + node} if joined else channels))
 
 
 def _early_tasks(origin: TaskOrigin, checkpoint: Mapping[str, Any], written: set[str]) -> Iterator[tuple[str, Name]]:
     """An early task's id covers the triggers that fired, and its first write is to the channel of its node's name."""
-    ran = sorted(just_ran(checkpoint))
+    ran = sorted(lg.just_ran(checkpoint))
     causes = {tuple(ran), *(some for count in range(_MOST_PLAIN_EDGES + 1) for some in combinations(ran, count))}
-    fired = {channel: node for channel in checkpoint["channel_values"] if (node := route_of(channel, early=True))}
+    fired = {channel: node for channel in checkpoint["channel_values"] if (node := lg.route_of(channel, early=True))}
     for node in {*written, *fired.values(), *checkpoint["versions_seen"]}:
         own = [channel for channel in fired if fired[channel] == node]
         for after in causes:
-            for task_id in task_ids(*origin, node, PULL, *sorted([*own, *after])):
+            for task_id in lg.task_ids(*origin, node, lg.PULL, *sorted([*own, *after])):
                 yield task_id, Name(node, _PULLED + node, after)
 
 
 def _handler(origin: TaskOrigin, task_id: str, failed: Iterable[tuple[str, Name]]) -> str:
     for failed_id, name in failed:
         inside = origin._replace(ns=f"{origin.ns}|{name.node}:{failed_id}".removeprefix("|"))
-        for node in handlers_of(name.node):
-            if task_id in task_ids(*inside, node, PUSH, "node_error_handler", failed_id):
+        for node in lg.handlers_of(name.node):
+            if task_id in lg.task_ids(*inside, node, lg.PUSH, "node_error_handler", failed_id):
                 return node
     return UNNAMED

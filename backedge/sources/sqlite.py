@@ -170,9 +170,8 @@ class SqliteTables:
         if query.order != "newest" or query.text or query.newer_than or query.older_than:
             return False
         # For a long page it pays to find out whether the many rows are those of few threads.
-        rows = (
-            f"{_THREAD_IDS.format(start='1')} SELECT 1 FROM ids" if count > _LONG_PAGE else "SELECT 1 FROM checkpoints"
-        )
+        threads = f"{_THREAD_IDS.format(start='1')} SELECT 1 FROM ids"
+        rows = threads if count > _LONG_PAGE else "SELECT 1 FROM checkpoints"
         return bool(self._file.rows(f"{rows} LIMIT 1 OFFSET {SORTABLE_ROWS}"))
 
     def _writes(self, at: tuple[str, str, str], value: str) -> list[Any]:

@@ -122,13 +122,12 @@ class ServerDriver:
         self._program = replace(program, target=chosen.target)
         schemas, notices = assistants.schemas(chosen.id), []
         if described.unlinked:
-            notices += [
-                f"The server knows no edge to {node_list(described.unlinked)}. Edges are added as runs take them."
-            ]
+            nodes = node_list(described.unlinked)
+            notices.append(f"The server knows no edge to {nodes}. Edges are added as runs take them.")
         if not schemas:
-            notices += [
+            notices.append(
                 "The server gave no schemas in time, or has none, so an input is not checked before it is sent."
-            ]
+            )
         graph = replace(
             described.graph, input_schema=schemas.get("input_schema"), context_schema=schemas.get("context_schema")
         )

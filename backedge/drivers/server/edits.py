@@ -61,16 +61,12 @@ def _update(
     source: ServerSource, retries: Retries, history: History, parent_id: str, author: str, writes: dict[str, Json]
 ) -> str:
     thread_id, known = history.thread_id, set(history.timeline.outlines)
-    checkpoint: Json = {"checkpoint_ns": "", "checkpoint_id": parent_id}
+    place: Json = {"checkpoint_ns": "", "checkpoint_id": parent_id}
 
     def request() -> str:
-        return source.connection.write(
-            lambda client: str(
-                client.threads.update_state(thread_id, writes, as_node=author, checkpoint=checkpoint)["checkpoint"][
-                    "checkpoint_id"
-                ]
-            )
-        )
+        with source.connection.explained():
+            stored = source.connection.client.threads.update_state(thread_id, writes, as_node=author, checkpoint=place)
+            return str(stored["checkpoint"]["checkpoint_id"])
 
     def look() -> str | None:
         new = (entry for entry in source.index(thread_id) if entry.id not in known)

@@ -166,10 +166,8 @@ class ServerRun:
         if isinstance(action, Start) and action.input is None:
             raise BackedgeError("A new run needs an input.")
         if not isinstance(action, Start):
-            chosen = (
-                self._source.owner(thread_id, action.place.checkpoint_id if isinstance(action, Fork) else None)
-                or chosen
-            )
+            up_to = action.place.checkpoint_id if isinstance(action, Fork) else None
+            chosen = self._source.owner(thread_id, up_to) or chosen
         if chosen is None:
             raise BackedgeError("Choose an assistant first.")
         return chosen
@@ -208,12 +206,10 @@ class ServerRun:
             self._cancel()
         with closing(Progress(self._emit)) as progress:
             for part in remote.events():
-                upcoming = progress.handle(part)
+                if not (upcoming := progress.handle(part)) or cancelled:
+                    continue
                 # A pause or a breakpoint that came after the run was created.
-                late = (
-                    upcoming and self._stops.holds(progress.ran, upcoming) and not sent.ends_run(progress.ran, upcoming)
-                )
-                if late and not cancelled:
+                if self._stops.holds(progress.ran, upcoming) and not sent.ends_run(progress.ran, upcoming):
                     self._retries.retry(remote.cancel)
                     cancelled = True
         self._remote = None
