@@ -28,15 +28,19 @@ class Forecast:
 class Reusable:
     calls: tuple[Recorded, ...]
     clock: Mask
-    unrecorded: str
+    unrecorded: str = ""
     """Why some of the branch has no recording."""
+
+    @classmethod
+    def read(cls, history: History, work: Line, *, with_failures: bool, unrecorded: str = "") -> "Reusable":
+        calls = calls_in(history, work, with_failures=with_failures)
+        return cls(tuple(calls), clock_mask(times_of(history, calls)), unrecorded)
 
     def tape(self, policy: Policy, fork: Fork | None = None) -> Tape:
         """An edit may have changed a date on purpose, and then no date is taken for the clock's."""
         edited = [edit.value for edit in fork.edits] if fork else []
-        return Tape(
-            self.calls, policy, self.clock if same(comparable(edited), comparable(edited, self.clock)) else None
-        )
+        has_a_date = not same(comparable(edited), comparable(edited, self.clock))
+        return Tape(self.calls, policy, None if has_a_date else self.clock)
 
     def forecast(self, policy: Policy) -> Forecast:
         tape, reused, made, tokens = self.tape(policy), Counter[str](), Counter[tuple[str, str]](), 0
@@ -47,7 +51,7 @@ class Reusable:
                 made[each.call.name, why] += 1
             else:
                 reused[each.call.kind] += 1
-                tokens += (each.call.input_tokens or 0) + (each.call.output_tokens or 0)
+                tokens += each.call.tokens
         return Forecast(reused, tokens, made)
 
     def all_again(self, policy: Policy, since: str = "") -> Policy:
@@ -58,9 +62,8 @@ class Reusable:
 
 def reusable_from(history: History, line: Line, checkpoint_id: str) -> Reusable:
     """`line` is the branch that is left, and holds the checkpoint."""
-    later = [outline for outline in own_work(history, line) if outline.entry.id >= checkpoint_id]
-    calls = calls_in(history, later, with_failures=False)
-    return Reusable(tuple(calls), clock_mask(times_of(history, calls)), why_unrecorded(history, checkpoint_id))
+    later = tuple(outline for outline in own_work(history, line) if outline.entry.id >= checkpoint_id)
+    return Reusable.read(history, later, with_failures=False, unrecorded=why_unrecorded(history, checkpoint_id))
 
 
 def line_through(history: History, checkpoint_id: str) -> Line:

@@ -7,13 +7,14 @@ from itertools import chain, zip_longest
 from typing import Literal, NamedTuple
 
 from backedge.history.calls import parsed
+from backedge.history.effects import writes_by_channel
 from backedge.history.thread import History
 from backedge.history.timeline import Line, StepOutline
-from backedge.model import ABSENT, END, START, Call, Entry, Step, Task, Unknown, Value
+from backedge.model import ABSENT, END, START, Call, Entry, Interrupt, Step, Task, Unknown, Value, Write
 from backedge.model.comparing import comparable
 from backedge.model.replay import Blocked
 from backedge.model.values import measure, same, shared_start
-from backedge.model.wording import node_list, node_name
+from backedge.model.wording import node_list, node_name, who
 from backedge.replays.differences import difference
 from backedge.replays.requests import with_uuids
 from backedge.replays.script import is_cut
@@ -42,8 +43,9 @@ class Comparison:
     def __init__(self, recorded: Side, new: Side, tape: Tape, blocked: Sequence[Blocked]) -> None:
         self.masked = 0
         """How many values were the same only with dates or UUIDs masked."""
-        self._sides, self._mask = (recorded, new), with_uuids(tape.clock or str)
-        self._inner = [_by_anchor(side.work) for side in self._sides]
+        self._recorded, self._new, self._mask = recorded.history, new.history, with_uuids(tape.clock or str)
+        self._their_runs, self._our_runs = _by_anchor(recorded.work), _by_anchor(new.work)
+        self._roots = [[each for each in side.work if not each.entry.ns] for side in (recorded, new)]
         self._stopped: defaultdict[str, list[tuple[tuple[str, ...], str]]] = defaultdict(list)
         """By the new checkpoint, the path and the message of each call that had no answer."""
         for miss in tape.misses:
@@ -60,19 +62,17 @@ class Comparison:
         return next((each for each in found if not (stops and each.is_an_absence)), None)
 
     def _thread(self) -> Iterator[Divergence]:
-        (recorded, _), (new, _) = self._sides
-        theirs, ours = ([each for each in side.work if not each.entry.ns] for side in self._sides)
-        cut = is_cut(recorded, theirs[-1])
+        theirs, ours = self._roots
+        cut = is_cut(self._recorded, theirs[-1])
         yield from self._level(theirs, ours, cut=cut)
         if ours and not cut and theirs[-1].entry.kind != "update":
-            was, now = _outcome(recorded, theirs[-1]), _outcome(new, ours[-1])
+            was, now = _outcome(self._recorded, theirs[-1]), _outcome(self._new, ours[-1])
             if not self._is_same(was, now):
                 message = f"The run {now}, and the recorded one {was}."
                 yield Divergence("route", None, (), ours[-1].entry.step, message, is_an_absence=True)
 
     def _level(self, theirs: Sequence[StepOutline], ours: Sequence[StepOutline], *, cut: bool) -> Iterator[Divergence]:
         """Compares one run of a graph or subgraph. Where the recorded one was `cut`, its last step does not count."""
-        (recorded, _), (new, _) = self._sides
         # A node that leaves by `Command(graph=PARENT)` stores no task, so the last checkpoint always counts.
         visits = [
             [each for each in outlines[:-1] if each.entry.tasks] + list(outlines[-1:]) for outlines in (theirs, ours)
@@ -81,9 +81,9 @@ class Comparison:
         before: Step | None = None
         for their, our in zip_longest(*visits):
             if their is None or our is None:
-                yield _other_length(recorded.step(their or theirs[-1]), is_shorter=our is None)
+                yield _other_length(self._recorded.step(their or theirs[-1]), is_shorter=our is None)
                 return
-            old, now, is_last = recorded.step(their), new.step(our), their is theirs[-1]
+            old, now, is_last = self._recorded.step(their), self._new.step(our), their is theirs[-1]
             if Counter(old.next) != Counter(now.next) and not (is_last and their.entry.kind == "update"):
                 yield _other_route(before, old, now)
             yield from self._state(before, states, (old.values, now.values))
@@ -99,15 +99,8 @@ class Comparison:
         if not (has_failed := _has_failed(old)):
             yield from self._unmade_at(old.entry)
             if not self._is_same(returned := _returned(old), returns := _returned(now)):
-                message = f"A @task gave another result:\n{self._difference(returned, returns, 'results')}"
-                yield Divergence(
-                    "write",
-                    old.next[0] if old.next else None,
-                    old.entry.namespace,
-                    old.entry.step + 1,
-                    message,
-                    is_an_absence=True,
-                )
+                lines = self._difference(returned, returns, "results")
+                yield _absence("write", old, f"A @task gave another result:\n{lines}")
         theirs, ours = _by_node(old), _by_node(now)
         for node, tasks in theirs.items():
             if len(tasks) == len(ours[node]) or not has_failed:
@@ -117,32 +110,29 @@ class Comparison:
     def _subgraphs(self, old: Step, now: Step) -> Iterator[Divergence]:
         """Parallel runs of one subgraph are stored in any order, so each is held against the one most like it."""
         free: defaultdict[object, list[list[StepOutline]]] = defaultdict(list)
-        for theirs in self._inner[0][old.id].values():
-            free[self._start_of(self._sides[0], theirs)].append(theirs)
+        for theirs in self._their_runs[old.id].values():
+            free[self._start_of(self._recorded, theirs)].append(theirs)
         unmatched = []
-        for ours in self._inner[1][now.id].values():
-            if alike := free[self._start_of(self._sides[1], ours)]:
+        for ours in self._our_runs[now.id].values():
+            if alike := free[self._start_of(self._new, ours)]:
                 agreeing = (each for each in alike if len(alike) == 1 or not any(self._level(each, ours, cut=False)))
                 alike.remove(theirs := next(agreeing, alike[0]))
                 yield from self._level(theirs, ours, cut=False)
             else:
                 unmatched.append(ours)
         for theirs in chain.from_iterable(free.values()):
-            if other := next(
-                (each for each in unmatched if each[0].entry.namespace == theirs[0].entry.namespace), None
-            ):
+            namespace = theirs[0].entry.namespace
+            if other := next((each for each in unmatched if each[0].entry.namespace == namespace), None):
                 unmatched.remove(other)
                 yield from self._level(theirs, other, cut=False)
             elif not _has_failed(old):
-                inner = (
-                    each for outline in theirs for each in self._sides[0].history.timeline.within(outline.entry.id)
-                )
+                inner = (each for outline in theirs for each in self._recorded.timeline.within(outline.entry.id))
                 for outline in chain(theirs, inner):
                     yield from self._unmade_at(outline.entry)
 
-    def _start_of(self, side: Side, run: Sequence[StepOutline]) -> object:
+    def _start_of(self, history: History, run: Sequence[StepOutline]) -> object:
         first = run[0].entry
-        given = side.history.source.checkpoint(side.history.thread_id, first).input
+        given = history.checkpoint(first).input
         return first.namespace, measure(comparable(given, self._mask))
 
     def _unmade_at(self, entry: Entry) -> Iterator[Divergence]:
@@ -152,18 +142,13 @@ class Comparison:
 
     def _task(self, old: Step, their: Task, our: Task, has_failed: bool) -> Iterator[Divergence]:
         def found(kind: Literal["write", "route"], message: str, *, is_an_absence: bool = False) -> Divergence:
-            who = "The input" if our.node == START else node_name(our.node)
-            return Divergence(
-                kind, our.node, old.entry.namespace, old.entry.step + 1, f"{who} {message}", is_an_absence
-            )
+            text = f"{who(our.node)} {message}"
+            return Divergence(kind, our.node, old.entry.namespace, old.entry.step + 1, text, is_an_absence)
 
         if not self._is_same(their.sent, our.sent):
             yield found("write", f"was sent another value:\n{self._difference(their.sent, our.sent, 'input')}")
-        if (
-            their.interrupts
-            and our.interrupts
-            and not self._is_same(asked := _questions(their), asks := _questions(our))
-        ):
+        asked, asks = _one_or_all(their.interrupts), _one_or_all(our.interrupts)
+        if their.interrupts and our.interrupts and not self._is_same(asked, asks):
             yield found("write", f"asked another question:\n{self._difference(asked, asks, 'interrupt')}")
         was, now = _task_outcome(their), _task_outcome(our)
         if not (their.finished and our.finished):
@@ -225,7 +210,7 @@ def _by_anchor(work: Line) -> defaultdict[str | None, defaultdict[str, list[Step
 
 def _has_failed(step: Step) -> bool:
     """A failure cancels the tasks beside it at no fixed point, so what they left undone is no difference."""
-    return any(task.error and not task.finished for task in step.checkpoint.tasks)
+    return bool(step.checkpoint.failed)
 
 
 def _by_node(step: Step) -> defaultdict[str, list[Task]]:
@@ -236,10 +221,7 @@ def _by_node(step: Step) -> defaultdict[str, list[Task]]:
 
 
 def _by_channel(task: Task) -> dict[str, Value]:
-    written = defaultdict(list)
-    for channel, value in task.writes:
-        written[channel].append(value)
-    return {channel: values[0] if len(values) == 1 else values for channel, values in written.items()}
+    return {channel: _one_or_all(writes) for channel, writes in writes_by_channel([task]).items()}
 
 
 def _returned(step: Step) -> dict[str, list[Value]]:
@@ -251,9 +233,8 @@ def _returned(step: Step) -> dict[str, list[Value]]:
     return dict(results)
 
 
-def _questions(task: Task) -> Value:
-    values = [each.value for each in task.interrupts]
-    return values[0] if len(values) == 1 else values
+def _one_or_all(items: Sequence[Write | Interrupt]) -> Value:
+    return items[0].value if len(items) == 1 else [each.value for each in items]
 
 
 def _task_outcome(task: Task) -> str:
@@ -280,15 +261,14 @@ def _other_route(before: Step | None, old: Step, now: Step) -> Divergence:
 
 
 def _other_length(old: Step, *, is_shorter: bool) -> Divergence:
-    nodes = _nodes(old.next)
-    message = (
-        f"The run ended before {nodes}, which the recorded one ran."
-        if is_shorter
-        else f"The run went on to {nodes}, where the recorded one ended."
-    )
-    return Divergence(
-        "route", old.next[0] if old.next else None, old.entry.namespace, old.entry.step + 1, message, True
-    )
+    if is_shorter:
+        return _absence("route", old, f"The run ended before {_nodes(old.next)}, which the recorded one ran.")
+    return _absence("route", old, f"The run went on to {_nodes(old.next)}, where the recorded one ended.")
+
+
+def _absence(kind: Literal["write", "route"], old: Step, message: str) -> Divergence:
+    node = old.next[0] if old.next else None
+    return Divergence(kind, node, old.entry.namespace, old.entry.step + 1, message, is_an_absence=True)
 
 
 def _nodes(nodes: Sequence[str]) -> str:

@@ -48,7 +48,7 @@ def legs_of(history: History) -> list[Leg]:
         raise BackedgeError(f"Thread {history.thread_id!r} was edited inside a subgraph, which a replay cannot repeat.")
     own, stretches = {outline.entry.id for outline in work}, list[list[Stop]]()
     for outline in (each for each in history.line if not each.entry.ns):
-        notes = history.source.notes(history.thread_id, outline.entry.id)
+        notes = history.notes(outline.entry.id)
         endings = sum(isinstance(note, Ending) and note.status in ("paused", "failed") for note in notes)
         if outline.entry.kind == "fork" and stretches:  # It stands in the place of the checkpoint that it copies.
             left = stretches[-1].pop()
@@ -63,9 +63,7 @@ def legs_of(history: History) -> list[Leg]:
 def is_cut(history: History, last: StepOutline) -> bool:
     """Says whether a recorded run was stopped at a checkpoint, by something that its graph will not do again."""
     ending = history.ending(last)
-    is_out_of_steps = any(
-        isinstance(note, OutOfSteps) for note in history.source.notes(history.thread_id, last.entry.id)
-    )
+    is_out_of_steps = any(isinstance(note, OutOfSteps) for note in history.notes(last.entry.id))
     return is_out_of_steps or (history.status(last) != "finished" and (ending is None or ending.status == "stopped"))
 
 
@@ -84,11 +82,9 @@ class Answers:
         for interrupt in waiting:
             asking = (each for each in reversed(ours) if interrupt.id in (asked.id for asked in each.task.interrupts))
             own = next((each for each in asking if each.outline.entry.namespace == interrupt.namespace), None)
-            if (
-                own
-                and (partner := self._partner(own, theirs))
-                and (left := partner.task.answers[len(own.task.answers) :])
-            ):
+            if own is None or (partner := self._partner(own, theirs)) is None:
+                continue
+            if left := partner.task.answers[len(own.task.answers) :]:
                 is_due = own.tries + len(left) + is_waiting(partner.task) > partner.tries
                 (due if is_due else later)[interrupt.id] = left[0]
         return due or later
