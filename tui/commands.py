@@ -19,6 +19,7 @@ Mode = Literal["start", "thread"]
 """Whether the start view or a thread is in front."""
 Severity = Literal["information", "warning", "error"]
 Handler = Callable[..., object]
+_Handler = TypeVar("_Handler", bound=Handler)
 
 RERUN: Final = "rerun"
 """What a command `needs` where either a host or the thread's own command will do."""
@@ -33,6 +34,10 @@ def is_watched(view: View) -> bool:
 
 def has_step(view: View) -> bool:
     return view.step is not None
+
+
+def has_branches(view: View) -> bool:
+    return len(view.branches) > 1
 
 
 @dataclass(frozen=True)
@@ -83,11 +88,15 @@ def command(
     mode: Mode | None = "thread",
     footer: int | None = None,
     numbered: bool = False,
-) -> Callable[[Handler], Command]:
-    """Turns a feature's method into a command."""
-    return lambda handler: Command(
-        id, tuple(keys.split()), label, tooltip, handler, when, needs, mode, footer, numbered
-    )
+) -> Callable[[_Handler], _Handler]:
+    """Offers a feature's method as a command. A method may be offered as several, each with its own words."""
+
+    def offer(handler: _Handler) -> _Handler:
+        offered = Command(id, tuple(keys.split()), label, tooltip, handler, when, needs, mode, footer, numbered)
+        vars(handler).setdefault("commands", []).insert(0, offered)
+        return handler
+
+    return offer
 
 
 class Shell(Protocol):
@@ -142,7 +151,8 @@ class Feature:
 
     @classmethod
     def commands(cls) -> Sequence[Command]:
-        return [replace(each, section=cls.TITLE) for each in vars(cls).values() if isinstance(each, Command)]
+        offered = (each for member in vars(cls).values() for each in getattr(member, "commands", ()))
+        return [replace(each, section=cls.TITLE) for each in offered]
 
     @property
     def view(self) -> View:

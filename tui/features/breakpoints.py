@@ -126,11 +126,10 @@ class Breakpoints(Feature):
         footer=75,
     )
     def toggle_or_list(self) -> None:
-        graph = self.graph
-        if graph.has_focus and graph.selected:
-            self._toggle(Breakpoint("before", graph.selected))
+        if self.graph.has_focus and self.graph.selected:
+            self._toggle(Breakpoint("before", self.graph.selected))
         else:
-            self._list()
+            self.list_all()
 
     @command(
         "breakpoints.list",
@@ -141,7 +140,7 @@ class Breakpoints(Feature):
         when=lambda view: bool(view.topology.nodes),
     )
     def list_all(self) -> None:
-        self._list()
+        self.ui.ask(BreakpointsDialog(self.view), self._toggle)
 
     def hear(self, message: Message) -> None:
         if isinstance(message, GraphPanel.BreakpointRequested):
@@ -149,9 +148,6 @@ class Breakpoints(Feature):
 
     def badge(self) -> Content | None:
         return ink((f"● {len(self.view.breakpoints)}", BAD)) if self.view.breakpoints else None
-
-    def _list(self) -> None:
-        self.ui.ask(BreakpointsDialog(self.view), self._toggle)
 
     def _toggle(self, breakpoint: Breakpoint) -> None:
         self.ui.tell(f"{'Cleared' if breakpoint in self.view.breakpoints else 'Breaks'} {breakpoint}")

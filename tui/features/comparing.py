@@ -8,7 +8,7 @@ from textual.content import Content
 
 from backedge.history.branches import line_of, trace_parting
 from backedge.history.timeline import StepOutline
-from backedge.tui.commands import Feature, command
+from backedge.tui.commands import Feature, command, has_branches
 from backedge.tui.ink import ACCENT, ink
 from backedge.tui.panels.history_tracks import MARK
 from backedge.tui.panels.inspector import Inspector
@@ -55,7 +55,7 @@ class Comparing(Feature):
         "d",
         "difference",
         "Go to where this branch first differs from the marked one, or else from the one that it left",
-        when=lambda view: len(view.branches) > 1,
+        when=has_branches,
         footer=50,
     )
     def first_difference(self) -> None:

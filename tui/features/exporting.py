@@ -65,11 +65,7 @@ class Exporting(Feature):
     source: Source
 
     @command(
-        "threads.export",
-        "",
-        "export thread",
-        "Write this thread to a SQLite file that opens elsewhere",
-        when=has_step,
+        "threads.export", "", "export thread", "Write this thread to a SQLite file that opens elsewhere", when=has_step
     )
     def export(self) -> None:
         if self.view.thread_id is not None:

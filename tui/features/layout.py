@@ -5,7 +5,7 @@ from typing import Any
 
 from textual.app import App
 
-from backedge.tui.commands import Feature, command
+from backedge.tui.commands import Feature, command, has_step
 from backedge.tui.panels.graph import GraphPanel
 from backedge.tui.panels.history import HistoryPane
 from backedge.tui.panels.inspector import Inspector
@@ -38,7 +38,7 @@ class Layout(Feature):
         "u",
         "run tree",
         "Show the agents and their calls as a tree, or leave it",
-        when=lambda view: bool(view.line),
+        when=has_step,
         footer=62,
     )
     def toggle_tree(self) -> None:

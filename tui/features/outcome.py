@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from backedge.tui.commands import Feature, command
+from backedge.tui.commands import Feature, command, has_step
 from backedge.tui.dialogs.viewer import Viewer
 from backedge.tui.keys import Keymap
 from backedge.tui.panels.banner import Banner
@@ -40,9 +40,7 @@ class Outcome(Feature):
         elif failure := self.view.failure:
             self.ui.ask(Viewer("Traceback", failure.traceback))
 
-    @command(
-        "outcome.read", "v", "read the outcome", "Read the outcome in full", when=lambda view: view.step is not None
-    )
+    @command("outcome.read", "v", "read the outcome", "Read the outcome in full", when=has_step)
     def read(self) -> None:
         if (news := self.banner.news) and news.details:
             self.ui.ask(Viewer(news.title, news.details))

@@ -28,9 +28,6 @@ class Reloading(Feature):
         when=lambda view: view.loading.stale,
         footer=9,
     )
-    def reload_changed(self) -> None:
-        self.control.reload()
-
     @command(
         "code.reload",
         "r ctrl+r",

@@ -3,17 +3,9 @@
 from dataclasses import dataclass
 
 from backedge.history import instances
-from backedge.tui.commands import Feature, command
+from backedge.tui.commands import Feature, command, has_branches, has_step
 from backedge.tui.state.cursor import Cursor
 from backedge.tui.state.view import View
-
-
-def _has_history(view: View) -> bool:
-    return bool(view.line)
-
-
-def _has_branches(view: View) -> bool:
-    return len(view.branches) > 1
 
 
 def _has_inner(view: View) -> bool:
@@ -34,11 +26,11 @@ class Scrubbing(Feature):
 
     cursor: Cursor
 
-    @command("history.back", "left", "back", "Show this graph's step before", when=_has_history, footer=30)
+    @command("history.back", "left", "back", "Show this graph's step before", when=has_step, footer=30)
     def back(self) -> None:
         self.cursor.scrub(-1)
 
-    @command("history.forward", "right", "forward", "Show this graph's step after", when=_has_history, footer=31)
+    @command("history.forward", "right", "forward", "Show this graph's step after", when=has_step, footer=31)
     def forward(self) -> None:
         self.cursor.scrub(1)
 
@@ -67,24 +59,22 @@ class Scrubbing(Feature):
     def previous_sibling(self) -> None:
         self.cursor.go_to_sibling(-1)
 
-    @command(
-        "history.fold", "h", "middleware", "Show or fold the middleware steps that changed nothing", when=_has_history
-    )
+    @command("history.fold", "h", "middleware", "Show or fold the middleware steps that changed nothing", when=has_step)
     def toggle_folding(self) -> None:
         self.cursor.toggle_folding()
 
-    @command("history.first", "home", "first checkpoint", "Show the first checkpoint", when=_has_history)
+    @command("history.first", "home", "first checkpoint", "Show the first checkpoint", when=has_step)
     def first(self) -> None:
         self.cursor.seek(0)
 
-    @command("history.last", "end", "last checkpoint", "Show the last checkpoint, and follow a run", when=_has_history)
+    @command("history.last", "end", "last checkpoint", "Show the last checkpoint, and follow a run", when=has_step)
     def last(self) -> None:
         self.cursor.seek(-1)
 
-    @command("history.above", "left_square_bracket", "branch above", "Show the branch above", when=_has_branches)
+    @command("history.above", "left_square_bracket", "branch above", "Show the branch above", when=has_branches)
     def above(self) -> None:
         self.cursor.switch_branch(-1)
 
-    @command("history.below", "right_square_bracket", "branch below", "Show the branch below", when=_has_branches)
+    @command("history.below", "right_square_bracket", "branch below", "Show the branch below", when=has_branches)
     def below(self) -> None:
         self.cursor.switch_branch(1)

@@ -15,7 +15,7 @@ from backedge.history.thread import History
 from backedge.history.wording import label
 from backedge.model.wording import path_text
 from backedge.text import one_line, plural
-from backedge.tui.commands import Feature, command
+from backedge.tui.commands import Feature, command, has_step
 from backedge.tui.dialogs.base import Dialog
 from backedge.tui.ink import ACCENT, INFO, MUTED, STRONG, ink, joined, marked
 from backedge.tui.panels.inspector import Inspector
@@ -149,7 +149,7 @@ class Searching(Feature):
         "slash",
         "search",
         "Search the values, prompts, replies and node names of every branch",
-        when=lambda view: bool(view.line),
+        when=has_step,
         footer=60,
     )
     def search(self) -> None:

@@ -19,7 +19,7 @@ from backedge.model.protocol import Ability, Program
 from backedge.session import Session, recent_inputs, remember_input
 from backedge.showcase import Settings, Showcase
 from backedge.sources.base import Source
-from backedge.tui.commands import Feature, command
+from backedge.tui.commands import Feature, command, has_step
 from backedge.tui.dialogs.base import Dialog
 from backedge.tui.opening import Opening
 from backedge.tui.panels.start import StartPanel
@@ -164,7 +164,7 @@ class Starting(Feature):
         "same thread",
         "Choose between a new thread and the next turn of the shown one",
         mode="start",
-        when=lambda view: bool(view.line),
+        when=has_step,
         footer=13,
     )
     def toggle_thread(self) -> None:
@@ -176,7 +176,7 @@ class Starting(Feature):
         "back",
         "Go back to the shown thread",
         mode="start",
-        when=lambda view: bool(view.line),
+        when=has_step,
         footer=14,
     )
     def back(self) -> None:

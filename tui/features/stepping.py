@@ -74,9 +74,6 @@ class Stepping(Feature):
         when=lambda view: can_go_on(view) and _subgraph_is_next(view),
         footer=12,
     )
-    def step_into(self) -> None:
-        self.control.step_into()
-
     @command(
         "run.step_into_unknown",
         "i",
@@ -85,7 +82,7 @@ class Stepping(Feature):
         needs=Ability.STEP_INTO,
         when=lambda view: can_go_on(view) and not _subgraph_is_next(view),
     )
-    def step_into_unknown(self) -> None:
+    def step_into(self) -> None:
         self.control.step_into()
 
     @command(

@@ -27,31 +27,25 @@ class Threads(Feature):
 
     def started(self) -> None:
         if not self.view.abilities and self.opening.thread_id is None:
-            self.app.call_later(self._browse)
+            self.app.call_later(self.browse)
 
     @command("threads.list", "t ctrl+l", "threads", "List the stored threads, and open one", mode=None, footer=61)
     def browse(self) -> None:
-        self._browse()
+        filters = self._dialog.filters if self._dialog else Filters()  # So that an inbox stays one.
+        self._dialog = ThreadsDialog(self.source, self.view.thread_id, filters)
+        self.ui.ask(self._dialog, self._open)
 
     @command("threads.copy_id", "Y", "thread id", "Show and copy the thread's whole id", when=has_step)
     def copy_id(self) -> None:
-        self._copy_id()
+        if thread_id := self.view.thread_id:
+            self.app.copy_to_clipboard(thread_id.encode(errors="backslashreplace").decode())
+            self.ui.tell(f"Sent the thread's id to the clipboard: {thread_id}")
 
     def hear(self, message: Message) -> None:
         if isinstance(message, StartPanel.Chosen) and message.thread_id:
             self._open(message.thread_id)
         elif isinstance(message, HeaderBar.Clicked):
-            self._copy_id()
-
-    def _copy_id(self) -> None:
-        if thread_id := self.view.thread_id:
-            self.app.copy_to_clipboard(thread_id.encode(errors="backslashreplace").decode())
-            self.ui.tell(f"Sent the thread's id to the clipboard: {thread_id}")
-
-    def _browse(self) -> None:
-        filters = self._dialog.filters if self._dialog else Filters()  # So that an inbox stays one.
-        self._dialog = ThreadsDialog(self.source, self.view.thread_id, filters)
-        self.ui.ask(self._dialog, self._open)
+            self.copy_id()
 
     def _open(self, thread_id: str) -> None:
         self.control.open_thread(thread_id)
