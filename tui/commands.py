@@ -27,11 +27,6 @@ ALWAYS_SHOWN = 1000
 """Commands from this place on stay in the footer however narrow it is."""
 
 
-def is_watched(view: View) -> bool:
-    """Says whether the runs are a program's own, which Backedge can hold but not start or answer."""
-    return Ability.STEP in view.abilities and Ability.RUN not in view.abilities
-
-
 def has_step(view: View) -> bool:
     return view.step is not None
 
@@ -69,7 +64,7 @@ class Command:
         needed = Ability.RUN if self.needs == RERUN else self.needs
         if needed is None or needed in view.abilities or (self.needs == RERUN and view.can_rerun):
             return ""
-        if is_watched(view):
+        if view.is_watched:
             return "the program runs its own graph, and this needs `backedge run`"
         return "this source cannot do that" if view.abilities else "this needs the graph's code (`backedge run`)"
 

@@ -54,13 +54,13 @@ def flow(pieces: Iterable[Content], width: int, gap: str = "  ") -> list[Content
     return lines
 
 
-def marked(text: str, spans: Iterable[tuple[int, int]], style: str = MATCH) -> Content:
+def marked(text: str, spans: Iterable[tuple[int, int]]) -> Content:
     """Cuts before it escapes, because escaping moves the offsets."""
     pieces: list[Piece] = []
     done = 0
     for start, end in sorted(spans):
         if end > done:
-            pieces += [text[done:start], (text[max(start, done) : end], style)]
+            pieces += [text[done:start], (text[max(start, done) : end], MATCH)]
             done = end
     return ink(*pieces, text[done:])
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from textual.message import Message
 from textual.message_pump import MessagePump
 
-from backedge.tui.state.view import Notice, View
+from backedge.debugger.code import Notice
+from backedge.tui.state.view import View
 
 
 class ViewReady(Message):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from backedge.debugger.code import Loading
 from backedge.debugger.planning import ForkPlan
 from backedge.history.wording import label, summary
 from backedge.inputs.drafts import Draft, drafts_for
@@ -21,7 +22,7 @@ from backedge.tui.ink import GOOD, INFO, MUTED, WARNING
 from backedge.tui.panels.inspector import Inspector
 from backedge.tui.state.control import Control
 from backedge.tui.state.screen import ScreenState
-from backedge.tui.state.view import Loading, View
+from backedge.tui.state.view import View
 
 
 @dataclass(frozen=True)
@@ -225,8 +226,7 @@ def _remarks(proposal: _Proposal, view: View) -> Iterator[Remark]:
         yield Remark("↻", code, INFO)
     if view.live:
         yield Remark("■", "The run that is going now stops first.", WARNING)
-    leaf = next(each.entry.id for each in reversed(view.line) if not each.entry.ns)
-    begins = "goes on from the branch's end" if plan.step.id == leaf else "starts a new branch"
+    begins = "goes on from the branch's end" if plan.step.id == view.leaf.id else "starts a new branch"
     yield Remark("·", f"This {begins}. Stored steps stay as they are.", MUTED)
 
 

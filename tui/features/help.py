@@ -13,11 +13,11 @@ from textual.content import Content
 from textual.widget import Widget
 
 from backedge.config import config_path
+from backedge.layout import LEGEND as GRAPH_LEGEND
 from backedge.tui.commands import ALWAYS_SHOWN, Command, Feature, Mode, command
 from backedge.tui.dialogs.base import Dialog
 from backedge.tui.ink import KEY, MUTED, NAME, flow, ink
 from backedge.tui.keys import Keymap, spell_all
-from backedge.tui.panels.graph import LEGEND as GRAPH_LEGEND
 from backedge.tui.panels.history_tracks import LEGEND as HISTORY_LEGEND
 from backedge.tui.state.view import View
 from backedge.tui.widgets.key_bar import Hint

@@ -70,7 +70,7 @@ class Replaying(Feature):
         self._with_call(begin)
 
     def _with_call(self, then: Callable[[Recorded], object]) -> None:
-        view, call_id = self.view, self.inspector.call_id
+        view, call_id = self.view, self.inspector.tab.call_id
         if call_id and view.thread:
             self.ui.wait_for(self.state.ask(partial(find_call, view.thread, view.line, view.position, call_id)), then)
         else:

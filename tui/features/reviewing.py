@@ -12,7 +12,7 @@ from backedge.model import Finding, Interrupt
 from backedge.model.protocol import Ability
 from backedge.model.values import fingerprint
 from backedge.text import one_line
-from backedge.tui.commands import Feature, command, is_watched
+from backedge.tui.commands import Feature, command
 from backedge.tui.dialogs.asking import AskingDialog, Behind, Reply, Turn
 from backedge.tui.dialogs.interrupt import InterruptDialog
 from backedge.tui.dialogs.review import ReviewDialog
@@ -26,10 +26,6 @@ from backedge.tui.typeahead import Typeahead
 from backedge.tui.widgets.key_bar import Hint
 
 _REPEATED = "repeated-on-resume"
-
-
-def can_answer(view: View) -> bool:
-    return bool(view.waiting) and view.at_head and Ability.RUN in view.abilities
 
 
 @dataclass
@@ -52,7 +48,7 @@ class Reviewing(Feature):
     def view_changed(self, before: View) -> None:
         view = self.view
         if view.thread_id and view.at_head:
-            (self._left_waiting.add if can_answer(view) else self._left_waiting.discard)(view.thread_id)
+            (self._left_waiting.add if view.can_answer else self._left_waiting.discard)(view.thread_id)
         if view.live or view.thread_id != before.thread_id:
             self._offered = None
         if self._dialog and self._dialog.is_active:
@@ -64,7 +60,7 @@ class Reviewing(Feature):
             return
         # A person who is reading the past, or is in another dialog, is not broken in on.
         is_watching = view.at_end and self.ui.is_active and self.ui.mode == "thread"
-        if is_watching and can_answer(view) and _occasion(view) != self._offered:
+        if is_watching and view.can_answer and _occasion(view) != self._offered:
             if self.typeahead.has_backlog:  # Those keys were meant for the screen as it is.
                 _: Worker[None] = self.panels.run_worker(self._look_again, group="review", exclusive=True)
             else:
@@ -90,7 +86,7 @@ class Reviewing(Feature):
         "answer",
         "Answer the question that the run waits on",
         needs=Ability.RUN,
-        when=can_answer,
+        when=lambda view: view.can_answer,
         footer=5,
     )
     def reopen(self) -> None:
@@ -102,7 +98,7 @@ class Reviewing(Feature):
         "v",
         "read the question",
         "Read a question that cannot be answered here",
-        when=lambda view: bool(view.waiting) and view.at_end and not can_answer(view),
+        when=lambda view: bool(view.waiting) and view.at_end and not view.can_answer,
         footer=6,
     )
     def read(self) -> None:
@@ -138,8 +134,7 @@ class Reviewing(Feature):
             return self._ask(agenda, following)
         del self._agendas[_occasion(view)]
         self._left_waiting.discard(view.thread_id or "")
-        head_id = next(outline.entry.id for outline in reversed(view.line) if not outline.entry.ns)
-        return self.control.answer(head_id, agenda.resume_values())
+        return self.control.answer(view.leaf.id, agenda.resume_values())
 
     def _say_moved_on(self) -> None:
         self.ui.tell("The thread has moved on, so that question no longer waits. Nothing was sent.", "warning")
@@ -154,7 +149,7 @@ def _occasion(view: View) -> Hashable:
 
 
 def _refusal(view: View) -> str:
-    if is_watched(view):
+    if view.is_watched:
         return "The program answers this itself. Backedge only watches."
     if Ability.RUN not in view.abilities:
         return "Read-only. To answer, join the graph's code: backedge run TARGET --db DB --thread ID."

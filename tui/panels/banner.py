@@ -5,11 +5,9 @@ from dataclasses import dataclass
 from textual.content import Content
 from textual.geometry import Size
 
-from backedge.model.protocol import Ability
 from backedge.model.wording import node_list, node_name
 from backedge.showcase import Showcase
 from backedge.text import ELLIPSIS, one_line
-from backedge.tui.commands import is_watched
 from backedge.tui.ink import ACCENT, INFO, KEY, ink
 from backedge.tui.keys import Keymap
 from backedge.tui.state.view import View
@@ -49,11 +47,9 @@ def news_of(view: View, showcase: Showcase | None) -> News | None:
         return News(title, "bad", failure.message, details=failure.traceback or failure.message, hint=hint)
     if view.at_end and view.waiting:
         asks = f"{node_list(each.node for each in view.waiting)} waits for an answer."
-        asks += " The program answers it, not Backedge." if is_watched(view) else ""
-        can_answer = view.at_head and Ability.RUN in view.abilities
-        return News(
-            "? paused", "waiting", asks, hint=("review.open", "answer") if can_answer else ("review.read", "read")
-        )
+        asks += " The program answers it, not Backedge." if view.is_watched else ""
+        hint = ("review.open", "answer") if view.can_answer else ("review.read", "read")
+        return News("? paused", "waiting", asks, hint=hint)
     if showcase and view.step and not view.step.entry.ns and (outcome := showcase.outcome(view.step.values)):
         details = "\n\n".join([outcome.text, *(["Sources: " + ", ".join(outcome.citations)] * bool(outcome.citations))])
         return News(f"{_GLYPHS[outcome.tone]} {outcome.label}", outcome.tone, outcome.text, outcome.citations, details)

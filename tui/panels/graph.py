@@ -19,7 +19,7 @@ from textual.strip import Strip
 from textual.timer import Timer
 
 from backedge.errors import internal_error
-from backedge.layout import LEGEND, GraphMarks
+from backedge.layout import GraphMarks
 from backedge.layout.arrange import Focus, fit
 from backedge.layout.canvas import Canvas, Span
 from backedge.layout.drawing import COMPACT, Drawing, Kind, Point
@@ -28,8 +28,6 @@ from backedge.model.topology import NodePath, Topology
 from backedge.tui.panels.graph_style import COMPONENT_CLASSES, CSS, CURSOR_CLASS, fill_class, ink_class
 from backedge.tui.textual_private import refresh_scrollbars
 from backedge.tui.widgets.lines import refresh_rows
-
-__all__ = ["LEGEND", "GraphPanel"]
 
 _SIDEWAYS_STEP = 8
 _CONTEXT = Spacing(3, 4, 3, 4)
@@ -84,8 +82,8 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
         request: _Request
         canvas: Canvas
 
-    def __init__(self, *, name: str | None = None, id: str | None = None, classes: str | None = None) -> None:
-        super().__init__(name=name, id=id, classes=classes)
+    def __init__(self, *, classes: str | None = None) -> None:
+        super().__init__(classes=classes)
         self._topology, self._marks = Topology(), GraphMarks()
         self._opened: frozenset[NodePath] = frozenset()
         self._entered: set[NodePath] = set()

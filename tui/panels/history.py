@@ -6,9 +6,7 @@ from textual import events
 from textual.content import Content
 from textual.geometry import Size
 
-from backedge.history.instances import instance_of
 from backedge.layout.names import Cells, name_cells
-from backedge.model import Entry
 from backedge.text import one_line
 from backedge.tui.ink import FAINT, GOOD, INFO, KEY, MUTED, NAME, ink, joined
 from backedge.tui.keys import Keymap
@@ -174,7 +172,7 @@ def title_of(view: View) -> Content:
     entry = view.line[view.position].entry
     last = next((outline.entry.step for outline in reversed(view.line) if not outline.entry.ns), 0)
     if entry.ns:
-        step = f"step {entry.step:,} in {one_line(_instance_name(view, entry), 36)}"
+        step = f"step {entry.step:,} in {one_line(view.instance_name(entry), 36)}"
     else:
         step = f"step {entry.step:,} of {last:,}" if last > 0 else f"step {entry.step:,}"
     way = view.playing or int(view.phase == "running" and view.following)
@@ -182,12 +180,8 @@ def title_of(view: View) -> Content:
     return joined(["History", step, (f"{'‖▶◀'[way]} {pace}", f"bold {GOOD}" if way else MUTED)])
 
 
-def _instance_name(view: View, entry: Entry) -> str:
-    return view.instances.get(instance_of(entry) or "") or "/".join(entry.namespace)
-
-
 def _lane_name(view: View, steps: Steps, limit: int) -> Cells:
-    return name_cells(f"› {_instance_name(view, steps.line[0].entry)}" if steps.line else "›", limit)
+    return name_cells(f"› {view.instance_name(steps.line[0].entry)}" if steps.line else "›", limit)
 
 
 def _around(index: int, total: int, count: int) -> range:

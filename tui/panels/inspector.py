@@ -13,7 +13,6 @@ from textual.style import Style
 from textual.widget import Widget
 from textual.widgets import Static
 
-from backedge.history.instances import instance_of
 from backedge.history.wording import from_cache, label, what_next
 from backedge.model import Path
 from backedge.model.wording import short_id
@@ -110,7 +109,6 @@ class Inspector(Vertical):
         self._pins = PinBar(unpin)
         self._to_reveal: tuple[str, Path] | None = None
         self._next = Static(id="next")
-        self._next_text = ""
         self._chosen = tabs[0]
 
     @property
@@ -122,10 +120,6 @@ class Inspector(Vertical):
     def selection(self) -> Selection | None:
         """The part of the state under the cursor."""
         return self.tab.selection
-
-    @property
-    def call_id(self) -> str:
-        return self.tab.call_id
 
     def compose(self) -> ComposeResult:
         yield from (self._strip, Vertical(*self.tabs, id="tabs"), self._pins, self._next)
@@ -177,8 +171,7 @@ class Inspector(Vertical):
 
     def _show_next(self, view: View) -> None:
         text = one_line(what_next(view.step), _NEXT_CHARACTERS) if view.step else ""
-        if text != self._next_text:
-            self._next_text = text
+        if text != self._next.content:
             goes_back = view.step is not None and any(edge.back for edge in view.step.exits)
             self._next.update(ink((text, f"bold {ACCENT}" if goes_back else MUTED)))
 
@@ -186,6 +179,5 @@ class Inspector(Vertical):
 def _title(view: View) -> Content:
     if (step := view.step) is None:
         return ink("Step")
-    agent = view.instances.get(instance_of(step.entry) or "") or "/".join(step.entry.namespace)
-    produced_by = " › ".join(filter(None, [agent, label(step.entry, step.nodes)]))
+    produced_by = " › ".join(filter(None, [view.instance_name(step.entry), label(step.entry, step.nodes)]))
     return ink(one_line(" · ".join(filter(None, [produced_by, from_cache(step), str(view.step_usage)]))))

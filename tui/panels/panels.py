@@ -9,6 +9,7 @@ from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import Static
 
+from backedge.debugger.code import Loading
 from backedge.showcase import Showcase
 from backedge.text import one_line
 from backedge.tui.commands import Mode
@@ -18,7 +19,7 @@ from backedge.tui.panels.graph import GraphPanel
 from backedge.tui.panels.history import HistoryPane
 from backedge.tui.panels.inspector import Inspector
 from backedge.tui.panels.start import StartPanel
-from backedge.tui.state.view import Loading, View
+from backedge.tui.state.view import View
 from backedge.tui.widgets.notices import NoticeBar
 from backedge.tui.widgets.row_view import RowView
 
@@ -39,7 +40,6 @@ class Panels(Vertical):
         self._graph, self._start, self._inspector = graph, start, inspector
         self._banner, self._history = banner, history
         self._setup = Static(id="setup")
-        self._setup_text = Content()
         self.side = Vertical(start, banner, inspector, self._setup, NoticeBar(), id="side")
         self._row = Horizontal(graph, self.side, id="panels")
         self._is_starting = False
@@ -57,8 +57,7 @@ class Panels(Vertical):
             self._start.show(view, showcase)
         else:
             self._inspector.show(view)
-        if (setup := _setup(view.loading, is_bundled=showcase is not None)) != self._setup_text:
-            self._setup_text = setup
+        if (setup := _setup(view.loading, is_bundled=showcase is not None)) != self._setup.content:
             self._setup.update(setup)
         self._arrange()
 
@@ -93,7 +92,7 @@ class Panels(Vertical):
         self._banner.display = not starting and zoomed is None and self._banner.news is not None
         self._history.set_class(zoomed is self._history, "-zoomed")
         self.side.display = zoomed is not self._graph
-        self._setup.display = bool(self._setup_text) and height >= _SHORT
+        self._setup.display = bool(self._setup.content) and height >= _SHORT
         self.set_class(zoomed in (None, self._inspector), "-with-side")
         is_news_alone = self._banner.display and height >= _SHORT and self._banner.needs_all_of(self.side.size)
         self.side.set_class(is_news_alone, "-news-alone")

@@ -12,6 +12,7 @@ from textual.message import Message
 from textual.widget import AwaitMount
 from textual.widgets import Static
 
+from backedge.debugger.code import Loading
 from backedge.errors import BackedgeError
 from backedge.inputs.forms import Form, input_forms, is_chat, line_form
 from backedge.model import ABSENT, Thread
@@ -29,7 +30,7 @@ from backedge.tui.panels.start_offers import (
     sample_offers,
     waiting_offers,
 )
-from backedge.tui.state.view import Loading, View
+from backedge.tui.state.view import View
 from backedge.tui.textual_private import Toggle, retitle
 from backedge.tui.widgets.entries import TextEntry
 from backedge.tui.widgets.row_view import RowView

@@ -9,6 +9,7 @@ from typing import Any
 from textual.content import Content
 
 from backedge.catalogue import CATALOGUE
+from backedge.debugger.code import Loading
 from backedge.model import ABSENT, Thread
 from backedge.model.values import fingerprint
 from backedge.model.wording import headline
@@ -16,7 +17,6 @@ from backedge.showcase import Sample
 from backedge.targets import EXAMPLE, display_name, showcase_of
 from backedge.text import one_line
 from backedge.tui.ink import ACCENT, BAD, FAINT, INFO, KEY, MUTED, NAME, STRONG, WARNING, ink
-from backedge.tui.state.view import Loading
 from backedge.tui.widgets.rows import Row
 
 _REPORT_LINES = 20

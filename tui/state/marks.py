@@ -23,8 +23,7 @@ def marks_of(view: View, tally: Tally, compared: frozenset[EdgeKey]) -> GraphMar
     ran = [(*namespace, node) for node in (*step.nodes, *([END] if ended else []))]
     current = [*ran, *step.departed, namespace]
     failed = [(*namespace, task.node) for task in step.checkpoint.tasks if task.error and not task.finished]
-    if view.at_end and view.failure and view.failure.node:
-        failed.append(tuple(view.failure.node.split("/")))
+    failed += view.failed_nodes
     waiting = [(*each.namespace, each.node) for each in view.waiting] if view.at_end else []
     visits: Counter[NodePath] = Counter()
     taken: Counter[EdgeKey] = Counter()

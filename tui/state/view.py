@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from backedge.debugger.code import Loading as Loading
-from backedge.debugger.code import Notice as Notice
+from backedge.debugger.code import Loading
+from backedge.history.instances import instance_of
 from backedge.history.run_tree import Gathered
 from backedge.history.thread import History
 from backedge.history.timeline import Branch, Line
 from backedge.history.usage import Usage
 from backedge.layout.marks import GraphMarks
-from backedge.model import Failure, Finding, GraphInfo, Interrupt, Path, Step, Topology, Value
+from backedge.model import Entry, Failure, Finding, GraphInfo, Interrupt, Path, Step, Topology, Value
 from backedge.model.protocol import Ability, Breakpoint, Program
 from backedge.model.runs import RunState
 from backedge.model.topology import NodePath
@@ -141,3 +141,26 @@ class View:
         """Whether a host could run the thread's calls again, or the command that made it could."""
         launch = self.thread.launch if self.thread else None
         return launch is not None and (Ability.RUN in self.abilities or bool(launch.command))
+
+    @property
+    def is_watched(self) -> bool:
+        """Whether the runs are a program's own, which Backedge can hold but not start or answer."""
+        return Ability.STEP in self.abilities and Ability.RUN not in self.abilities
+
+    @property
+    def can_answer(self) -> bool:
+        return bool(self.waiting) and self.at_head and Ability.RUN in self.abilities
+
+    @property
+    def leaf(self) -> Entry:
+        """The last checkpoint in the root graph, of a line that has any."""
+        return next(outline.entry for outline in reversed(self.line) if not outline.entry.ns)
+
+    @property
+    def failed_nodes(self) -> list[NodePath]:
+        """The node that ended the branch, if one did and the end is shown."""
+        return [tuple(self.failure.node.split("/"))] if self.at_end and self.failure and self.failure.node else []
+
+    def instance_name(self, entry: Entry) -> str:
+        """Names the run of a subgraph that a checkpoint is in. The root graph has no name."""
+        return self.instances.get(instance_of(entry) or "") or "/".join(entry.namespace)

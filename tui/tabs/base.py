@@ -21,8 +21,6 @@ class Selection:
     """A channel, then keys. For something that the state does not hold, such as a removed item, its container's."""
     value: Value
     """What the shown step's state holds at `path`."""
-    shown: Value
-    """What the row shows, which may be an old value or a write."""
 
 
 class Tab(RowView):
@@ -53,7 +51,7 @@ class Tab(RowView):
     @property
     def selection(self) -> Selection | None:
         row, step = self.current, self.view.step
-        return Selection(row.path, at(dict(step.values), row.path), row.value) if row and row.path and step else None
+        return Selection(row.path, at(dict(step.values), row.path)) if row and row.path and step else None
 
     @property
     def call_id(self) -> str:

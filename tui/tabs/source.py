@@ -59,11 +59,10 @@ class SourceTab(Tab):
 
 def nodes_in_view(view: View, selected: NodePath | None) -> list[NodePath]:
     """The node that failed, those that produced the step, the one selected in the graph, or else those to come."""
-    failed = [tuple(view.failure.node.split("/"))] if view.at_end and view.failure and view.failure.node else []
     namespace = view.step.entry.namespace if view.step else ()
     ran = [(*namespace, node) for node in (view.step.nodes if view.step else ())]
     upcoming = [(*namespace, node) for node in (view.step.next if view.step else ())]
-    wanted = [*failed, *ran, *([selected] if selected else [])]
+    wanted = [*view.failed_nodes, *ran, *([selected] if selected else [])]
     has_code = any((node := node_now(view, path)) and (node.source or node.routers) for path in wanted)
     return list(dict.fromkeys(wanted if has_code else [*wanted, *upcoming]))[:_MAX_NODES]
 

@@ -30,9 +30,9 @@ class Hint(NamedTuple):
 class KeyBar(LineWidget):
     DEFAULT_CSS = "KeyBar { height: 1; background: $panel; }"
 
-    def __init__(self, hints: Sequence[Hint] = ()) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._hints = list(hints)
+        self._hints: list[Hint] = []
 
     def set_hints(self, hints: Sequence[Hint]) -> None:
         if list(hints) != self._hints:

@@ -12,8 +12,6 @@ from textual.strip import Strip
 from textual.visual import Visual
 from textual.widget import Widget
 
-from backedge.tui.textual_private import retitle as retitle
-
 _PLAIN = Color.default()
 
 
