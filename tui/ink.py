@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from textual.content import Content
 
-from backedge.text import printable
+from backedge.text import ELLIPSIS, printable
 
 MUTED = "$foreground 65%"
 FAINT = "$foreground 40%"
@@ -54,6 +54,17 @@ def flow(pieces: Iterable[Content], width: int, gap: str = "  ") -> list[Content
     return lines
 
 
+def cut(text: str, limit: int = 3_000) -> str:
+    return text if len(text) <= limit else text[:limit] + ELLIPSIS
+
+
+def cut_lines(lines: list[Content], count: int, width: int) -> list[Content]:
+    """Keeps the first lines, and ends them with a sign if there were more."""
+    if len(lines) <= count or count <= 0:
+        return lines[: max(count, 0)]
+    return [*lines[: count - 1], ink(lines[count - 1].rstrip().truncate(width - 1), (ELLIPSIS, ACCENT))]
+
+
 def marked(text: str, spans: Iterable[tuple[int, int]]) -> Content:
     """Cuts before it escapes, because escaping moves the offsets."""
     pieces: list[Piece] = []
@@ -68,6 +79,14 @@ def marked(text: str, spans: Iterable[tuple[int, int]]) -> Content:
 def status(phase: str) -> Content:
     glyph, style = STATUS[phase]
     return ink((f"{glyph} {phase}", style))
+
+
+def time_bar(period: tuple[float, float], whole: tuple[float, float], cells: int) -> Content:
+    """When something ran, as a bar within the time of the whole that it is part of."""
+    scale = cells / max(whole[1] - whole[0], 1e-9)
+    start = min(int((period[0] - whole[0]) * scale), cells - 1)
+    length = min(max(round((period[1] - period[0]) * scale), 1), cells - start)
+    return ink(("·" * start, FAINT), ("━" * length, INFO), ("·" * (cells - start - length), FAINT))
 
 
 def _content(piece: Piece) -> Content:

@@ -24,7 +24,7 @@ from backedge.text import printable
 from backedge.tui.commands import Command, Feature, Mode, Severity, Shell
 from backedge.tui.features import COMMANDS
 from backedge.tui.features.command_rerun import CommandRerun
-from backedge.tui.ink import KEY, ink
+from backedge.tui.ink import KEY, cut, ink
 from backedge.tui.keys import Keymap, binding_for, spell, usable_key
 from backedge.tui.messages import NoticeReady, Relay, TerminalRequest, ViewReady
 from backedge.tui.opening import Opening
@@ -103,8 +103,7 @@ class Workbench(Screen[None]):
             feature.started()
 
     def tell(self, text: str, severity: Severity = "information") -> None:
-        text = text if len(text) <= _NOTICE_CHARACTERS else text[:_NOTICE_CHARACTERS] + "…"
-        self.notify(printable(text), severity=severity)
+        self.notify(printable(cut(text, _NOTICE_CHARACTERS)), severity=severity)
 
     def ask(
         self,

@@ -28,7 +28,7 @@ from backedge.tui.widgets.deltas import delta_rows
 from backedge.tui.widgets.key_bar import Hint
 from backedge.tui.widgets.lines import LineWidget
 from backedge.tui.widgets.row_view import RowView
-from backedge.tui.widgets.rows import Row
+from backedge.tui.widgets.rows import Row, note
 
 _MODES: dict[Mode, tuple[str, str]] = {
     "replace": ("Replace", "The field has no reducer, so this becomes its value."),
@@ -164,7 +164,7 @@ class EditDialog(Dialog[CheckedEdit]):
 
 
 def _preview_rows(mode: Mode, changes: Sequence[Change]) -> Iterator[Row]:
-    yield Row(ink((_MODES[mode][1], MUTED)), lines=None)
+    yield note(_MODES[mode][1])
     for change in changes:
         reducer = ink((one_line(change.reducer, 60), MUTED)) if change.reducer else None
         yield Row(ink("Preview: ", (one_line(change.channel, 60), NAME), " ", summary(change)), lines=2, aside=reducer)

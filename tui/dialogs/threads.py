@@ -27,7 +27,7 @@ from backedge.tui.dialogs.base import Dialog
 from backedge.tui.ink import INFO, MUTED, STRONG, WARNING, ink, joined, status
 from backedge.tui.widgets.key_bar import Hint, KeyBar
 from backedge.tui.widgets.row_view import RowView
-from backedge.tui.widgets.rows import Row
+from backedge.tui.widgets.rows import Row, note
 
 _Choice = TypeVar("_Choice")
 _STATUS_WIDTH = 14
@@ -190,7 +190,7 @@ class ThreadsDialog(Dialog[str]):
 
     def _rows(self, listing: Listing) -> Iterator[Row]:
         if not listing.threads:
-            yield Row(ink((_why_empty(self.filters), MUTED)), lines=None)
+            yield note(_why_empty(self.filters))
         for thread in listing.threads:
             text = partial(_describe, thread, listing.waiting.get(thread.id, ()), is_shown=thread.id == self._shown)
             yield Row(

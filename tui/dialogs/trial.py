@@ -29,7 +29,7 @@ from backedge.tui.textual_private import retitle
 from backedge.tui.widgets.key_bar import Hint
 from backedge.tui.widgets.messages import call_text
 from backedge.tui.widgets.row_view import RowView
-from backedge.tui.widgets.rows import Row
+from backedge.tui.widgets.rows import Row, note
 
 _LABEL_CELLS = 12
 
@@ -111,7 +111,7 @@ class TrialDialog(Dialog[Call]):
             self._show_reply(self._after, f"Tried on {one_line(self._tried.name, 30)}", self._tried)
         else:
             retitle(self._after, ink("Tried"), None)
-            self._after.set_rows(lambda: [Row(ink((if_none, MUTED)), lines=None)])
+            self._after.set_rows(lambda: [note(if_none)])
         use = [Hint("u", "go on from this reply", essential=True)] if self._tried else []
         self.set_hints([Hint("enter", "edit"), Hint("s", "send", essential=True), *use, Hint("m", "all messages")])
 
@@ -161,7 +161,7 @@ class _Request(RowView):
 
 def _reply_rows(call: Call) -> Iterator[Row]:
     if call.error:
-        yield Row(ink((f"✗ {call.error}", BAD)), lines=None)
+        yield note(f"✗ {call.error}", BAD)
     for message in call.reply:
         yield from (Row(partial(ink, line), lines=None) for line in message.text.splitlines())
         yield from (Row(partial(call_text, each), lines=None, hang=2) for each in message.tool_calls)

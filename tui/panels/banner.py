@@ -7,14 +7,13 @@ from textual.geometry import Size
 
 from backedge.model.wording import node_list, node_name
 from backedge.showcase import Showcase
-from backedge.text import ELLIPSIS, one_line
-from backedge.tui.ink import ACCENT, INFO, KEY, ink
+from backedge.text import one_line
+from backedge.tui.ink import INFO, KEY, cut, cut_lines, ink
 from backedge.tui.keys import Keymap
 from backedge.tui.state.view import View
 from backedge.tui.widgets.lines import LineWidget
 
 _GLYPHS = {"good": "✓", "neutral": "○", "bad": "✗"}
-_SHOWN_CHARACTERS = 3000
 _GUTTER = 4
 _LEAST_LEFT = 7
 """The banner's border, and an inspector with one row."""
@@ -106,8 +105,8 @@ class Banner(LineWidget):
         width, height = self.size
         text, citations = self._paragraphs(width)
         # The text gives way to the citations, which are what makes it checkable.
-        citations = _cut(citations, height // 2, width) if len(text) + len(citations) > height else citations
-        lines = [*_cut(text, height - len(citations), width), *citations]
+        citations = cut_lines(citations, height // 2, width) if len(text) + len(citations) > height else citations
+        lines = [*cut_lines(text, height - len(citations), width), *citations]
         return lines[y] if y < len(lines) else Content()
 
     async def on_click(self) -> None:
@@ -118,15 +117,8 @@ class Banner(LineWidget):
         if self.news is None:
             return [], []
         if self._wrapped is None or self._wrapped[0] != width:
-            text, room = self.news.text, max(width, 2)
-            text = text if len(text) <= _SHOWN_CHARACTERS else text[:_SHOWN_CHARACTERS] + ELLIPSIS
+            text, room = cut(self.news.text), max(width, 2)
             sources = ink(("Sources: " + one_line(", ".join(self.news.citations), 400), INFO))
             lines = [line for line in ink(text).wrap(room) if line.plain.strip()]
             self._wrapped = (width, lines, sources.wrap(room) if self.news.citations else [])
         return self._wrapped[1:]
-
-
-def _cut(lines: list[Content], count: int, width: int) -> list[Content]:
-    if len(lines) <= count or count <= 0:
-        return lines[: max(count, 0)]
-    return [*lines[: count - 1], ink(lines[count - 1].rstrip().truncate(width - 1), (ELLIPSIS, ACCENT))]

@@ -21,7 +21,7 @@ from backedge.tui.state.view import View, Watched
 from backedge.tui.tabs.base import TailTab
 from backedge.tui.textual_private import retitle
 from backedge.tui.widgets.row_view import RowView
-from backedge.tui.widgets.rows import Row, paged
+from backedge.tui.widgets.rows import Row, note, paged
 
 _FINISHED_SHOWN = 3
 """So many of the newest finished runs are listed. Those that move, wait or failed all are."""
@@ -123,7 +123,7 @@ class ProgramPane(Horizontal):
 
     def _rows(self, watched: Watched, shown: str | None) -> Iterator[Row]:
         if not watched.runs:
-            yield Row(ink((_why_no_run(watched), MUTED)), lines=None)
+            yield note(_why_no_run(watched))
         if not watched.follows_newest:
             yield Row(ink(("  follow the newest again", INFO)), key="follow", action=partial(self._choose, None))
         finished = [run for run in watched.runs if status_of(run) == "finished"]

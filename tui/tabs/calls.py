@@ -21,7 +21,7 @@ from backedge.tui.keys import Keymap, spell
 from backedge.tui.state.view import View
 from backedge.tui.tabs.base import Tab
 from backedge.tui.widgets.calls import call_mark, call_rows
-from backedge.tui.widgets.rows import Row, paged
+from backedge.tui.widgets.rows import Row, note, paged
 
 Changes = dict[float, RequestChange]
 """For model calls, by when they started."""
@@ -60,7 +60,7 @@ class CallsTab(Tab):
     def rows(self, view: View) -> Iterator[Row]:
         made, since = _calls(view)
         if not made:
-            yield Row(ink(("No call to a model or a tool was recorded in this step.", MUTED)), lines=None)
+            yield note("No call to a model or a tool was recorded in this step.")
         yield from self._rows("made", made)
         if since:
             yield Row(ink(("Since this checkpoint", STRONG)), key="since")

@@ -12,14 +12,14 @@ from backedge.model import ABSENT, Step, Unknown
 from backedge.model.comparing import with_ids_of
 from backedge.model.values import same
 from backedge.model.wording import node_list, path_text
-from backedge.text import ELLIPSIS, one_line, plural
+from backedge.text import one_line, plural
 from backedge.tui.dialogs.viewer import Viewer
-from backedge.tui.ink import ACCENT, BAD, FAINT, GOOD, MUTED, NAME, STRONG, WARNING, ink
+from backedge.tui.ink import ACCENT, BAD, FAINT, GOOD, MUTED, NAME, STRONG, WARNING, cut_lines, ink
 from backedge.tui.panels.history_tracks import MARK
 from backedge.tui.state.view import View
 from backedge.tui.tabs.base import Tab
 from backedge.tui.widgets.deltas import both_sides
-from backedge.tui.widgets.rows import Row, paged
+from backedge.tui.widgets.rows import Row, note, paged
 
 _PAGE = 12
 _LINES = 4
@@ -41,7 +41,7 @@ class CompareTab(Tab):
 
     def rows(self, view: View) -> Iterator[Row]:
         if view.comparison is None or view.step is None:
-            yield Row(ink(("No checkpoint is marked to compare with.", MUTED)), lines=None)
+            yield note("No checkpoint is marked to compare with.")
             return
         marked, shown = view.comparison.other, view.step
         if marked.id == shown.id:
@@ -51,9 +51,9 @@ class CompareTab(Tab):
         heads = (_heading(view, marked, f"{MARK} "), _heading(view, shown, "◉ "))
         yield Row(partial(self._columns, lambda: heads), key=("heads",), lines=None)
         if view.comparison.split_id == shown.id:
-            yield Row(ink(("The branches part here.", ACCENT)), key=("split",), lines=None)
+            yield note("The branches part here.", ACCENT, key=("split",))
         if problem := marked.checkpoint.problem or shown.checkpoint.problem:
-            yield Row(ink((f"One of them cannot be read: {problem}.", WARNING)), lines=None)
+            yield note(f"One of them cannot be read: {problem}.", WARNING)
             return
         if marked.next != shown.next:
             nexts = (_next(marked), _next(shown))
@@ -75,7 +75,7 @@ class CompareTab(Tab):
         if alike:
             yield Row(ink((f"{plural(len(alike), 'field')} the same", MUTED)), key=("same",))
         if unknown:
-            yield Row(ink((f"Not compared, as not known: {one_line(', '.join(unknown))}", WARNING)), lines=None)
+            yield note(f"Not compared, as not known: {one_line(', '.join(unknown))}", WARNING)
 
     def _delta_rows(self, deltas: Callable[[], Iterator[Delta]]) -> Iterator[Row]:
         return paged(map(self._delta_row, deltas()), _PAGE)
@@ -111,10 +111,7 @@ class CompareTab(Tab):
 
 
 def _fitted(text: Content, width: int) -> list[Content]:
-    lines = [line.rstrip() for line in text.wrap(width)]
-    if len(lines) > _LINES:
-        return [*lines[: _LINES - 1], ink(lines[_LINES - 1].truncate(width - 1), (ELLIPSIS, ACCENT))]
-    return lines
+    return cut_lines([line.rstrip() for line in text.wrap(width)], _LINES, width)
 
 
 def _heading(view: View, step: Step, glyph: str) -> Content:

@@ -17,7 +17,7 @@ from backedge.tui.ink import BAD, GOOD, INFO, MUTED, NAME, STRONG, WARNING, ink
 from backedge.tui.state.view import View
 from backedge.tui.tabs.base import RevealingTab
 from backedge.tui.widgets.deltas import delta_rows
-from backedge.tui.widgets.rows import Row, paged
+from backedge.tui.widgets.rows import Row, note, paged
 from backedge.tui.widgets.values import value_row
 
 _EFFECT_STYLES = {"append": GOOD, "add": GOOD, "merge": GOOD, "set": "", "unchanged": MUTED}
@@ -34,7 +34,7 @@ class DiffTab(RevealingTab):
 
     def rows(self, view: View) -> Iterator[Row]:
         if (step := view.step) is None:
-            yield Row(ink(("No step is stored yet.", MUTED)), lines=None)
+            yield note("No step is stored yet.")
             return
         for caveat in step.caveats:
             yield Row(ink((f"! {caveat}", WARNING)), key=("caveat", caveat), lines=None, hang=2)
@@ -164,8 +164,8 @@ def _rest_of_state(step: Step, changed: set[str], *, unfolds: bool) -> Iterator[
 
     def row(channel: str) -> Row:
         change = written.get(channel)
-        note = f"(written by {node_list(write.node for write in change.writes) or 'an edit'}) " if change else ""
-        label = ink((f"{one_line(channel, 60)} ", INFO), (note, MUTED))
+        writers = f"(written by {node_list(write.node for write in change.writes) or 'an edit'}) " if change else ""
+        label = ink((f"{one_line(channel, 60)} ", INFO), (writers, MUTED))
         return replace(
             value_row(label, step.values.get(channel, ABSENT), key=channel, path=(channel,)), lines=1, fills="no"
         )

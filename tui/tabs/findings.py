@@ -10,7 +10,7 @@ from backedge.model import Finding
 from backedge.tui.ink import GOOD, INFO, MUTED, WARNING, ink, joined
 from backedge.tui.state.view import View
 from backedge.tui.tabs.base import Tab
-from backedge.tui.widgets.rows import Row
+from backedge.tui.widgets.rows import Row, note
 
 
 class FindingsTab(Tab):
@@ -28,9 +28,7 @@ class FindingsTab(Tab):
 
     def rows(self, view: View) -> Iterator[Row]:
         if not view.findings:
-            yield Row(
-                ink(("Still reading…" if view.scanning else "Nothing was found on this branch.", MUTED)), lines=None
-            )
+            yield note("Still reading…" if view.scanning else "Nothing was found on this branch.")
         for finding in view.findings:
             yield Row(_text(finding), finding.key, lines=None, hang=2, action=partial(self._go_to, finding))
 

@@ -11,7 +11,7 @@ from backedge.text import one_line
 from backedge.tui.ink import ACCENT, BAD, MUTED, NAME, STRONG, WARNING, ink
 from backedge.tui.state.view import View
 from backedge.tui.tabs.base import TailTab
-from backedge.tui.widgets.rows import Row, paged
+from backedge.tui.widgets.rows import Row, note, paged
 
 _STREAM_STYLES = {"stderr": WARNING, "warning": WARNING, "error": BAD, "critical": BAD, "custom": ACCENT}
 
@@ -33,7 +33,7 @@ class LogTab(TailTab):
             )
         written, since = _lines(view)
         if not written:
-            yield Row(ink(("Nothing was printed or logged in this step.", MUTED)), key="nothing", lines=None)
+            yield note("Nothing was printed or logged in this step.", key="nothing")
         yield from paged(_by_task(written, ""))
         yield from _by_task(since, " since this checkpoint")
 

@@ -11,11 +11,11 @@ from backedge.model import Change, Message, Step, Value
 from backedge.model.messages import as_message, is_conversation
 from backedge.model.wording import node_name
 from backedge.text import ELLIPSIS, one_line, plural
-from backedge.tui.ink import ACCENT, BAD, GOOD, MUTED, NAME, WARNING, Piece, ink
+from backedge.tui.ink import ACCENT, BAD, GOOD, MUTED, NAME, WARNING, Piece, cut, ink
 from backedge.tui.state.view import View
 from backedge.tui.tabs.base import TailTab
-from backedge.tui.widgets.messages import MESSAGE_LINES, call_text, cut, message_text
-from backedge.tui.widgets.rows import Row
+from backedge.tui.widgets.messages import MESSAGE_LINES, call_text, message_text
+from backedge.tui.widgets.rows import Row, note
 from backedge.tui.widgets.values import value_row
 
 _RECENT_MESSAGES = 20
@@ -38,7 +38,7 @@ class MessagesTab(TailTab):
         conversations = _conversations(view.step) if view.step else {}
         streaming = view.streaming if view.following else ()
         if not conversations and not streaming:
-            yield Row(ink(("The state holds no messages at this step.", MUTED)), lines=None)
+            yield note("The state holds no messages at this step.")
         for channel, items in conversations.items():
             remark = " inferred, without the graph's code" if view.step and channel in view.step.inferred else ""
             if len(conversations) > 1 or remark:

@@ -15,7 +15,7 @@ from backedge.text import one_line, printable
 from backedge.tui.ink import BAD, FAINT, MUTED, NAME, WARNING, ink
 from backedge.tui.state.view import View
 from backedge.tui.tabs.base import Tab
-from backedge.tui.widgets.rows import Row
+from backedge.tui.widgets.rows import Row, note
 
 _FRAME = re.compile(r'File "(.+)", line (\d+)')
 _MAX_NODES = 8
@@ -54,7 +54,7 @@ class SourceTab(Tab):
                 key = (path, kind, name, span.line)
                 yield Row(heading, key, lines, opened=True, lines=2, aside=place, value=span.text)
         if not shown:
-            yield Row(ink(("No source is known here. Select a node in the graph to see its own.", MUTED)), lines=None)
+            yield note("No source is known here. Select a node in the graph to see its own.")
 
 
 def nodes_in_view(view: View, selected: NodePath | None) -> list[NodePath]:

@@ -6,7 +6,7 @@ from backedge.text import one_line
 from backedge.tui.ink import INFO, MUTED, NAME, WARNING, ink
 from backedge.tui.state.view import View
 from backedge.tui.tabs.base import RevealingTab
-from backedge.tui.widgets.rows import Row
+from backedge.tui.widgets.rows import Row, note
 from backedge.tui.widgets.values import value_row
 
 
@@ -17,9 +17,9 @@ class StateTab(RevealingTab):
         if (step := view.step) is None:
             return
         if step.checkpoint.problem:
-            yield Row(ink((f"This checkpoint cannot be read: {step.checkpoint.problem}.", WARNING)), lines=None)
+            yield note(f"This checkpoint cannot be read: {step.checkpoint.problem}.", WARNING)
         elif not step.values:
-            yield Row(ink(("No channel has a value yet.", MUTED)), lines=None)
+            yield note("No channel has a value yet.")
         changed = {change.channel for change in step.changes if change.effect != "unchanged"}
         for channel, value in step.values.items():
             name = one_line(channel, 60)

@@ -11,7 +11,7 @@ from backedge.text import one_line
 from backedge.tui.ink import BAD, INFO, MUTED, NAME, ink
 from backedge.tui.state.view import View
 from backedge.tui.tabs.base import Tab
-from backedge.tui.widgets.rows import Row, paged
+from backedge.tui.widgets.rows import Row, note, paged
 from backedge.tui.widgets.values import value_row
 
 
@@ -39,16 +39,16 @@ class StoreTab(Tab):
 
     def rows(self, view: View) -> Iterator[Row]:
         if not self.has_content(view):
-            yield Row(ink(("This source cannot read the graph's store.", MUTED)), lines=None)
+            yield note("This source cannot read the graph's store.")
         elif self._reply is None:
             yield Row(ink(("Reading the store…", MUTED)))
         elif self._reply.error:
-            yield Row(ink((self._reply.error, BAD)), lines=None)
+            yield note(self._reply.error, BAD)
         else:
             items = self._reply.items
             extent = f"Its first {STORE_ITEMS:,} items" if len(items) == STORE_ITEMS else "The store"
             text = f"{extent} now, whichever step is shown." if items else "The store is empty."
-            yield Row(ink((text, MUTED)), key="about", lines=None)
+            yield note(text, key="about")
             for namespace, group in groupby(items, lambda item: item.namespace):
                 heading = ink((one_line(" / ".join(namespace)), NAME))
                 yield Row(heading, namespace, partial(_items, list(group)), opened=True)

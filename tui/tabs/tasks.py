@@ -8,11 +8,10 @@ from textual.content import Content
 from backedge.model import ABSENT, START, Step, Task, TaskRun, Value
 from backedge.model.wording import duration, node_list, node_name
 from backedge.text import one_line, plural
-from backedge.tui.ink import BAD, GOOD, INFO, MUTED, NAME, STRONG, WARNING, ink
+from backedge.tui.ink import BAD, GOOD, INFO, MUTED, NAME, STATUS, STRONG, WARNING, ink, time_bar
 from backedge.tui.state.view import View
 from backedge.tui.tabs.base import Tab
-from backedge.tui.widgets.rows import Row, paged
-from backedge.tui.widgets.time_bar import time_bar
+from backedge.tui.widgets.rows import Row, note, paged
 from backedge.tui.widgets.values import value_row
 
 _BAR_CELLS = 10
@@ -30,10 +29,10 @@ class TasksTab(Tab):
             return
         if step.tasks:
             together = " ran together; their writes were reduced in this order" if len(step.tasks) > 1 else ""
-            yield Row(ink((plural(len(step.tasks), "task") + together, MUTED)), key="ran", lines=None)
+            yield note(plural(len(step.tasks), "task") + together, key="ran")
             yield from _Tasks(step, step.tasks, step.noted(TaskRun), step.before).rows()
         else:
-            yield Row(ink(("No task is stored for this checkpoint.", MUTED)), key="ran", lines=None)
+            yield note("No task is stored for this checkpoint.", key="ran")
         running = view.running if view.following else {}
         if running or (view.at_end and step.checkpoint.tasks):
             yield Row(ink(("Since this checkpoint", STRONG)), key="since")
@@ -58,23 +57,9 @@ class _Tasks:
         return paged(rows, total=len(self._tasks))
 
     def _row(self, number: int, task: Task) -> Row:
-        mark = (
-            ("✓", GOOD)
-            if task.finished
-            else ("✗", BAD)
-            if task.error
-            else ("?", WARNING)
-            if task.interrupts
-            else ("■", MUTED)
-        )
         order = f" {number}." if len(self._tasks) > 1 else ""
-        text = ink(
-            mark,
-            (order, MUTED),
-            " ",
-            (node_name(task.node), NAME),
-            (" by Send" if task.sent is not ABSENT else "", MUTED),
-        )
+        sent = " by Send" if task.sent is not ABSENT else ""
+        text = ink(_outcome(task), (order, MUTED), " ", (node_name(task.node), NAME), (sent, MUTED))
         key = ("task", self._tasks is self._step.tasks, number)
         return Row(text, key, partial(self._details, task), len(self._tasks) <= _OPEN_UP_TO, aside=self._time(task))
 
@@ -112,3 +97,9 @@ class _Tasks:
             return task.sent
         node = self._step.graph.nodes.get(task.node) if self._step.graph else None
         return {name: value for name, value in self._state.items() if not (node and node.reads) or name in node.reads}
+
+
+def _outcome(task: Task) -> tuple[str, str]:
+    if task.finished:
+        return STATUS["finished"]
+    return STATUS["failed"] if task.error else STATUS["paused"] if task.interrupts else ("■", MUTED)

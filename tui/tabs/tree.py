@@ -8,12 +8,11 @@ from textual.message import Message
 
 from backedge.history.run_tree import RunTree, TreeNode
 from backedge.model.wording import duration
-from backedge.tui.ink import ACCENT, BAD, GOOD, INFO, MUTED, NAME, STRONG, WARNING, ink
+from backedge.tui.ink import ACCENT, BAD, GOOD, INFO, MUTED, NAME, STRONG, WARNING, ink, time_bar
 from backedge.tui.state.view import View
 from backedge.tui.tabs.base import Tab
 from backedge.tui.widgets.calls import call_mark
-from backedge.tui.widgets.rows import Address, Row
-from backedge.tui.widgets.time_bar import time_bar
+from backedge.tui.widgets.rows import Address, Row, note
 
 _STYLES = {"agent": NAME, "model": GOOD, "tool": ACCENT, "task": INFO, "http": INFO, "node": STRONG}
 _ROOMY, _WIDE = 56, 100
@@ -61,10 +60,10 @@ class TreeTab(Tab):
     def rows(self, view: View) -> Iterator[Row]:
         if not (self._tree and self.has_content(view)):
             text = "Still reading…" if view.scanning else "No call or subgraph is stored on this thread."
-            yield Row(ink((text, MUTED)), lines=None)
+            yield note(text)
             return
         if any(node.activity.inferred for node, _ in self._rows.values()):
-            yield Row(ink(("Calls with no time are inferred from stored messages.", WARNING)), "inferred", lines=None)
+            yield note("Calls with no time are inferred from stored messages.", WARNING, key="inferred")
         yield from (self._row(run, run) for run in self._tree.runs)
 
     def on_resize(self) -> None:

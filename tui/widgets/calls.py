@@ -10,10 +10,9 @@ from backedge.model import ABSENT, Call, Message, Value
 from backedge.model.values import at
 from backedge.model.wording import path_text, preview
 from backedge.text import one_line, plural
-from backedge.tui.ink import ACCENT, BAD, GOOD, INFO, MUTED, STRONG, WARNING, Piece, ink
-from backedge.tui.widgets.messages import MESSAGE_LINES, call_text, cut, message_text
-from backedge.tui.widgets.rows import Row, paged
-from backedge.tui.widgets.time_bar import time_bar
+from backedge.tui.ink import ACCENT, BAD, GOOD, INFO, MUTED, STRONG, WARNING, Piece, cut, ink, time_bar
+from backedge.tui.widgets.messages import MESSAGE_LINES, call_text, message_text
+from backedge.tui.widgets.rows import Row, note, paged
 from backedge.tui.widgets.values import value_row
 
 _OPEN_UP_TO = 4
@@ -47,7 +46,7 @@ def call_rows(call: Call, change: RequestChange | None) -> Iterator[Row]:
         ending = f"stop reason: {one_line(call.stop_reason, 40)}" if call.stop_reason else ""
         yield _section("reply", ending, partial(_reply, call), opened=True)
     if call.inferred:
-        yield Row(ink(("Only the reply is stored: Backedge did not watch this run.", MUTED)), "request", lines=None)
+        yield note("Only the reply is stored: Backedge did not watch this run.", key="request")
         return
     if change:
         yield _section("since its last call", _in_short(change), partial(_change, change))
@@ -59,7 +58,7 @@ def call_rows(call: Call, change: RequestChange | None) -> Iterator[Row]:
 def _request(call: Call) -> Iterator[Row]:
     """Yields all of a request but its messages."""
     if call.parameters is None:
-        yield Row(ink(("Its tools and parameters were not recorded.", MUTED)), "parameters", lines=None)
+        yield note("Its tools and parameters were not recorded.", key="parameters")
         return
     if call.tools:
         names = ", ".join(map(tool_name, call.tools))

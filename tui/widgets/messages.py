@@ -3,11 +3,10 @@
 from textual.content import Content
 
 from backedge.model import Message, ToolCall
-from backedge.text import ELLIPSIS, one_line
-from backedge.tui.ink import ACCENT, BAD, GOOD, INFO, MUTED, WARNING, Piece, ink
+from backedge.text import one_line
+from backedge.tui.ink import ACCENT, BAD, GOOD, INFO, MUTED, WARNING, Piece, cut, ink
 
 MESSAGE_LINES = 14
-_CHARACTERS = 3_000
 _ROLE_STYLES = {"human": INFO, "ai": GOOD, "system": MUTED, "tool": WARNING}
 
 
@@ -25,7 +24,3 @@ def call_text(call: ToolCall) -> Content:
         name = (f"✗ invalid call {one_line(call.name, 60)}", f"bold {BAD}")
         return ink(name, " ", cut(call.args), "\n", (one_line(call.problem, 300), BAD))
     return ink(("→ ", ACCENT), (one_line(call.name, 60), f"bold {ACCENT}"), " ", cut(call.args))
-
-
-def cut(text: str) -> str:
-    return text if len(text) <= _CHARACTERS else text[:_CHARACTERS] + ELLIPSIS

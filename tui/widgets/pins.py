@@ -12,7 +12,7 @@ from backedge.text import one_line
 from backedge.tui.ink import ACCENT, INFO, MUTED, ink
 from backedge.tui.state.view import Pin
 from backedge.tui.widgets.lines import LineWidget
-from backedge.tui.widgets.values import value_text
+from backedge.tui.widgets.values import counted_text
 
 _BARS = "▁▂▃▄▅▆▇█"
 _LONGEST_SPARKLINE = 60
@@ -49,8 +49,7 @@ class PinBar(LineWidget):
         if (pin := self._pin_at(y)) is None:
             return ink((f"… {len(self._pins) - y} more pins; z makes room", MUTED))
         room = max(self.size.width - 2, 1)
-        count = (f"({len(pin.value):,}) ", MUTED) if isinstance(pin.value, list) and len(pin.value) > 1 else ""
-        text = ink((one_line(path_text(pin.path), max(room // 2, 8)), ACCENT), " ", count, value_text(pin.value))
+        text = counted_text(ink((one_line(path_text(pin.path), max(room // 2, 8)), ACCENT), " "), pin.value)
         if (bars := min(room - text.cell_length - 1, _LONGEST_SPARKLINE)) > 1 and len(pin.series) > 1:
             text = ink(text, " ", (sparkline(pin.series[-bars:]), INFO))
         return ink(text.truncate(room, ellipsis=True, pad=True), (" ×", MUTED))

@@ -53,6 +53,11 @@ class Placed:
     is_open: bool
 
 
+def note(text: str, style: str = MUTED, key: Hashable = None) -> Row:
+    """A sentence of Backedge's own, such as why there is nothing to show. It is never cut."""
+    return Row(ink((text, style)), key, lines=None)
+
+
 def paged(rows: Iterable[Row], size: int = 100, total: int | None = None) -> Iterator[Row]:
     """The first rows, and then one that brings more. No row past a page is built."""
     remaining = iter(rows)

@@ -24,6 +24,12 @@ def value_text(value: Value, style: str = "") -> Content:
     return ink((preview(value, PREVIEW_CHARACTERS), style))
 
 
+def counted_text(label: Piece, value: Value, style: str = "") -> Content:
+    """A list's length stands before its preview, which may be cut."""
+    count = (f"({len(value):,}) ", MUTED) if isinstance(value, list) and len(value) > 1 else ""
+    return ink(label, count, value_text(value, style))
+
+
 def value_row(
     label: Piece,
     value: Value,
@@ -36,12 +42,7 @@ def value_row(
     hang: int = 0,
 ) -> Row:
     """Unless the value is `in_state` at `path`, its parts have no paths of their own, and take this one."""
-    held = parts(value)
-
-    def text() -> Content:
-        count = (f"({len(value):,}) ", MUTED) if isinstance(value, list) and len(value) > 1 else ""
-        return ink(label, count, value_text(value, style))
-
+    held, text = parts(value), partial(counted_text, label, value, style)
     children = partial(part_rows, value, path, in_state=in_state, style=style) if held else None
     # A message reads better as its text than as its fields.
     is_text = not held or is_message(value)
