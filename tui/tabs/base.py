@@ -62,7 +62,14 @@ class Tab(RowView):
         self.view = view
         if (basis := self.basis(view)) != self._built_from:
             self._built_from = basis
-            self.set_rows(partial(self.rows, view))
+            self.rebuild()
+            self.basis_changed()
+
+    def basis_changed(self) -> None:
+        """Is called once the rows have been built from a new basis."""
+
+    def rebuild(self) -> None:
+        self.set_rows(partial(self.rows, self.view))
 
 
 class RevealingTab(Tab):
@@ -98,10 +105,8 @@ class TailTab(Tab):
 
     _has_new_rows = False
 
-    def show(self, view: View) -> None:
-        before = self._built_from
-        super().show(view)
-        self._has_new_rows |= self._built_from is not before and self.current is None
+    def basis_changed(self) -> None:
+        self._has_new_rows |= self.current is None
 
     def render_lines(self, crop: Region) -> list[Strip]:
         if self._has_new_rows and self._placed:  # Only now is its size known, if it has just been opened.

@@ -51,11 +51,9 @@ class CallsTab(Tab):
         chosen = [(made if group == "made" else since)[index] for group, index in keys[:1]] or [*made, *since]
         return chosen[0].id if len(chosen) == 1 else ""
 
-    def show(self, view: View) -> None:
-        before = self._built_from
-        super().show(view)
-        if self._built_from is not before and self.has_content(view):
-            _: Worker[None] = self.run_worker(partial(self._compare, view), exclusive=True)
+    def basis_changed(self) -> None:
+        if self.has_content(self.view):
+            _: Worker[None] = self.run_worker(partial(self._compare, self.view), exclusive=True)
 
     def rows(self, view: View) -> Iterator[Row]:
         made, since = _calls(view)
@@ -73,7 +71,7 @@ class CallsTab(Tab):
     async def _compare(self, view: View) -> None:
         with suppress(BackedgeError):  # The screen says elsewhere why the database cannot be read.
             self._changes = await asyncio.wrap_future(self._ask(partial(_changes, view)))
-            self.set_rows(partial(self.rows, self.view))
+            self.rebuild()
 
     def _rows(self, group: str, calls: Sequence[Call]) -> Iterator[Row]:
         return paged((self._row((group, n), call, len(calls) < 4) for n, call in enumerate(calls)), total=len(calls))

@@ -49,7 +49,7 @@ class DiffTab(RevealingTab):
         yield from paged(_stops(step))
 
     def on_resize(self) -> None:
-        self.set_rows(partial(self.rows, self.view))
+        self.rebuild()
 
     def _change_row(self, change: Change, step: Step) -> Row:
         """The fullest origin that fits stands beside the headline. If none does, it stands beside the result."""

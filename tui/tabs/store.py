@@ -30,10 +30,8 @@ class StoreTab(Tab):
     def basis(self, view: View) -> tuple[object, ...]:
         return (view.program, view.thread_id, view.phase, len(view.line), len(view.branches))
 
-    def show(self, view: View) -> None:
-        before = self._built_from
-        super().show(view)
-        if self._built_from is not before and self.has_content(view) and not self._asking:
+    def basis_changed(self) -> None:
+        if self.has_content(self.view) and not self._asking:
             self._asking = True
             self.run_worker(self._ask())
 
@@ -59,7 +57,7 @@ class StoreTab(Tab):
         while answered is not self._built_from:
             answered = self._built_from
             self._reply = await asyncio.wrap_future(self._list_store())
-            self.set_rows(partial(self.rows, self.view))
+            self.rebuild()
         self._asking = False
 
 
