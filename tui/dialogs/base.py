@@ -1,6 +1,7 @@
 """The frame that every dialog shares: a title, a body, a line for a problem, and its keys."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import ClassVar, TypeVar
 
 from textual.app import ComposeResult
@@ -9,6 +10,7 @@ from textual.geometry import Size
 from textual.screen import ModalScreen
 from textual.widgets import Static
 
+from backedge.errors import BackedgeError
 from backedge.text import one_line
 from backedge.tui.ink import BAD, ink
 from backedge.tui.textual_private import Shrinking
@@ -94,6 +96,14 @@ class Dialog(ModalScreen[_Result | None]):
         self._problem.update(ink((problem, BAD)))
         self._problem.display = bool(problem)
 
+    @contextmanager
+    def complaining(self, prefix: str = "") -> Iterator[None]:
+        """Complains of a `BackedgeError` that ends the block."""
+        try:
+            yield
+        except BackedgeError as error:
+            self.complain(f"{prefix}{error}")
+
     def finish(self, result: _Result | None) -> None:
         # Keys that were typed ahead may still arrive, and must not close the screen underneath.
         if self.is_active:
@@ -101,3 +111,16 @@ class Dialog(ModalScreen[_Result | None]):
 
     def action_cancel(self) -> None:
         self.finish(None)
+
+
+class RowsDialog(Dialog[_Result]):
+    """Holds nothing but rows, and is no taller than they are."""
+
+    DEFAULT_CSS = "RowsDialog > #frame { height: auto; max-height: 92%; }"
+
+    def __init__(self, title: str, hints: Sequence[Hint], *, cancel: str = "close") -> None:
+        super().__init__(title, hints, cancel=cancel)
+        self._list = RowView()
+
+    def compose_body(self) -> ComposeResult:
+        yield self._list

@@ -11,6 +11,7 @@ from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
+from textual.style import Style
 from textual.worker import Worker
 
 from backedge.errors import BackedgeError
@@ -20,8 +21,7 @@ from backedge.model import ABSENT, Change
 from backedge.model.protocol import Edit, Reply
 from backedge.model.wording import path_text
 from backedge.text import one_line
-from backedge.tui.dialogs.base import Dialog
-from backedge.tui.dialogs.text import BoundedTextArea
+from backedge.tui.dialogs.text import EditorDialog
 from backedge.tui.editor import edit_text
 from backedge.tui.ink import CHOSEN, MUTED, NAME, ink
 from backedge.tui.widgets.deltas import delta_rows
@@ -46,29 +46,19 @@ class CheckedEdit:
     changes: tuple[Change, ...]
 
 
-class EditDialog(Dialog[CheckedEdit]):
+class EditDialog(EditorDialog[CheckedEdit]):
     """Closes only with an edit that the graph has accepted. It stores nothing."""
 
-    DEFAULT_CSS = """
-    EditDialog {
-        & > #frame { max-height: 32; }
-    }
-    """
-    AUTO_FOCUS = "TextArea"
+    DEFAULT_CSS = "EditDialog > #frame { max-height: 32; }"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("ctrl+s", "accept", priority=True),
-        Binding("enter", "accept_line", priority=True),
-        Binding("ctrl+j", "break_line", priority=True),
         Binding("ctrl+r", "next_mode", priority=True),
         Binding("ctrl+t", "switch_format", priority=True),
-        Binding("ctrl+o", "open_editor", priority=True),
     ]
 
     def __init__(self, title: str, drafts: Sequence[Draft], preview: Callable[[Edit], Future[Reply]]) -> None:
         super().__init__(title)
         self._drafts, self._chosen, self._preview = list(drafts), 0, preview
         self._modes = ModeStrip([_MODES[draft.mode][0] for draft in drafts], self._choose)
-        self._area = BoundedTextArea(highlight_cursor_line=False)
         self._result = RowView()
 
     @property
@@ -86,19 +76,14 @@ class EditDialog(Dialog[CheckedEdit]):
         self._load(self._drafts[0])
 
     def on_text_area_changed(self) -> None:
-        self._offer_keys()
+        following = self._drafts[(self._chosen + 1) % len(self._drafts)]
+        modes = [Hint("ctrl+r", _MODES[following.mode][0].lower())] if len(self._drafts) > 1 else []
+        other_format = "as text" if self._draft.text_at is None else "as JSON"
+        self.offer_keys(*modes, Hint("ctrl+o", "$EDITOR"), Hint("ctrl+t", other_format))
         self._check(accepting=False)
-
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "accept_line" or (self._area.has_focus and self._area.is_one_line)
 
     def action_accept(self) -> None:
         self._check(accepting=True)
-
-    action_accept_line = action_accept
-
-    def action_break_line(self) -> None:
-        self._area.break_line()
 
     def action_next_mode(self) -> None:
         self._choose((self._chosen + 1) % len(self._drafts))
@@ -130,14 +115,6 @@ class EditDialog(Dialog[CheckedEdit]):
         subject = path_text(draft.path) if draft.mode != "append" else f"To add to {path_text(draft.path)}"
         area.border_title = ink(one_line(f"{subject}, as {'JSON' if draft.text_at is None else 'text'}"))
         self._modes.show(self._chosen)
-
-    def _offer_keys(self) -> None:
-        hints = [Hint("enter" if self._area.is_one_line else "ctrl+s", "done", essential=True)]
-        if len(self._drafts) > 1:
-            following = self._drafts[(self._chosen + 1) % len(self._drafts)]
-            hints.append(Hint("ctrl+r", _MODES[following.mode][0].lower()))
-        hints += [Hint("ctrl+o", "$EDITOR"), Hint("ctrl+t", "as text" if self._draft.text_at is None else "as JSON")]
-        self.set_hints([*hints, Hint("ctrl+j", "new line")], cancel="cancel")
 
     def _check(self, *, accepting: bool) -> None:
         group = "accepting" if accepting else "previewing"
@@ -186,20 +163,12 @@ class ModeStrip(LineWidget):
         self.refresh()
 
     def line_at(self, y: int) -> Content:
-        return ink(
-            *(
-                (_label("●", caption), CHOSEN) if index == self._chosen else (_label("○", caption), MUTED)
-                for index, caption in enumerate(self._captions)
-            )
-        )
+        return ink(*map(self._button, range(len(self._captions))))
 
     def on_click(self, event: events.Click) -> None:
-        x = event.x
-        for index, caption in enumerate(self._captions):
-            if (x := x - len(_label("○", caption))) < 0:
-                self._choose(index)
-                return
+        if (index := event.style.meta.get("mode")) is not None:
+            self._choose(index)
 
-
-def _label(glyph: str, caption: str) -> str:
-    return f" {glyph} {caption} "
+    def _button(self, index: int) -> Content:
+        glyph, style = ("●", CHOSEN) if index == self._chosen else ("○", MUTED)
+        return ink((f" {glyph} {self._captions[index]} ", style)).stylize(Style.from_meta({"mode": index}))

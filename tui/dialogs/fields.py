@@ -5,33 +5,26 @@ from dataclasses import replace
 from functools import partial
 from typing import ClassVar
 
-from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from backedge.errors import BackedgeError
 from backedge.model import Path, Value
 from backedge.text import one_line
-from backedge.tui.dialogs.base import Dialog
+from backedge.tui.dialogs.base import RowsDialog
 from backedge.tui.ink import INFO
 from backedge.tui.widgets.key_bar import Hint
-from backedge.tui.widgets.row_view import RowView
 from backedge.tui.widgets.rows import Row
 from backedge.tui.widgets.values import value_row
 
 
-class FieldsDialog(Dialog[Path]):
-    DEFAULT_CSS = "FieldsDialog > #frame { height: auto; max-height: 92%; }"
+class FieldsDialog(RowsDialog[Path]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("space", "fold")]
 
     def __init__(self, title: str, values: Mapping[str, Value]) -> None:
         if not values:
             raise BackedgeError("No field has a value at this step. → shows the next one.")
         super().__init__(title, [Hint("enter", "choose"), Hint("space", "unfold"), Hint("down", "move")], cancel="back")
-        self._list = RowView()
         self._list.set_rows(partial(self._choosable, partial(_fields, values)))
-
-    def compose_body(self) -> ComposeResult:
-        yield self._list
 
     def on_mount(self) -> None:
         self._list.move_to(0)

@@ -10,16 +10,19 @@ from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
+from backedge.debugger.planning import ForkPlan
+from backedge.model.wording import node_list
 from backedge.replays.branching import Reusable
 from backedge.replays.tape import ASKED_FOR, Policy
 from backedge.text import one_line, plural
 from backedge.tui.dialogs.base import Dialog
 from backedge.tui.ink import GOOD, KEY, MUTED, WARNING, Piece, ink
 from backedge.tui.keys import spell
+from backedge.tui.state.view import View
 from backedge.tui.typeahead import Typeahead
 from backedge.tui.widgets.key_bar import Hint
 from backedge.tui.widgets.row_view import RowView
-from backedge.tui.widgets.rows import Row, wrap
+from backedge.tui.widgets.rows import Row
 
 _MOST_NAMED = 4
 
@@ -38,6 +41,7 @@ class ForkDialog(Dialog[Decision]):
     DEFAULT_CSS = """
     ForkDialog {
         & > #frame { max-width: 80; height: auto; max-height: 100%; }
+        #remarks { height: auto; }
         #choices { height: auto; margin-top: 1; }
     }
     """
@@ -53,7 +57,7 @@ class ForkDialog(Dialog[Decision]):
         """With a `guard`, no choice is under the cursor, and keys that were typed ahead choose nothing."""
         super().__init__(title, [Hint("enter", "choose"), Hint("down", "move")], cancel="cancel")
         self._offered = choices
-        self._remarks = _Remarks(has_cursor=False)
+        self._remarks = RowView(has_cursor=False, id="remarks")
         self._remarks.set_rows(partial(_remark_rows, remarks))
         self._choices = RowView(id="choices")
         self._choices.set_rows(self._choice_rows)
@@ -82,13 +86,6 @@ class ForkDialog(Dialog[Decision]):
             yield Row(ink((spell(_KEYS[decision]), KEY), " ", text), action=partial(self.finish, decision))
 
 
-class _Remarks(RowView):
-    DEFAULT_CSS = "_Remarks { height: auto; }"
-
-    def get_content_height(self, container: object, viewport: object, width: int) -> int:
-        return sum(len(wrap(placed, width - 2, is_tree=False)) for placed in self._placed)
-
-
 def _remark_rows(remarks: Sequence[Remark]) -> Iterator[Row]:
     for glyph, text, style in remarks:
         yield Row(ink(f"{glyph} ", text).stylize_before(style), lines=None, hang=2)
@@ -115,3 +112,15 @@ def reuse_remarks(reusable: Reusable, policy: Policy, runs: str) -> Iterator[Rem
     if made:
         more = f", and {len(made) - _MOST_NAMED} more" if len(made) > _MOST_NAMED else ""
         yield Remark("!", f"Made in any case: {', '.join(made[:_MOST_NAMED])}{more}.", WARNING)
+
+
+def fork_remarks(plan: ForkPlan, policy: Policy) -> Iterator[Remark]:
+    return reuse_remarks(plan.reusable, policy, f"{node_list(plan.step.next)} and every node after it")
+
+
+def closing_remarks(view: View, *, branches: bool = True) -> Iterator[Remark]:
+    """Says what a fork does to the run that is going, and to what is stored."""
+    if view.live:
+        yield Remark("■", "The run that is going now stops first.", WARNING)
+    begins = "starts a new branch" if branches else "goes on from the branch's end"
+    yield Remark("·", f"This {begins}. Stored steps stay as they are.", MUTED)

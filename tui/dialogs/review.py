@@ -10,7 +10,6 @@ from textual.content import Content
 from textual.style import Style
 from textual.widgets import Input
 
-from backedge.errors import BackedgeError
 from backedge.inputs.agenda import Answer
 from backedge.inputs.approvals import check_answer
 from backedge.showcase import Choice, Passage, Review, Term
@@ -110,11 +109,9 @@ class ReviewDialog(AskingDialog):
         self._offer_choices()
 
     def _send(self, value: object) -> None:
-        try:
+        with self.complaining():
             check_answer(self.turn.question.interrupt, value)
-        except BackedgeError as error:
-            return self.complain(str(error))
-        return self.finish(Answer(value))
+            self.finish(Answer(value))
 
     def _offer_choices(self) -> None:
         count = len(self._review.passages)

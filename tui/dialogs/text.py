@@ -1,13 +1,12 @@
 """Edits one text, and stays open until it can be read as what it is for."""
 
 from collections.abc import Callable
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar, TypeVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import TextArea
 
-from backedge.errors import BackedgeError
 from backedge.text import plural
 from backedge.tui.dialogs.base import Dialog
 from backedge.tui.editor import edit_text
@@ -44,13 +43,10 @@ class BoundedTextArea(TextArea):
         if self.is_one_line:
             self.move_cursor(self.document.end)
 
-    def break_line(self) -> None:
-        if not self.read_only:
-            self.insert("\n")
 
+class EditorDialog(Dialog[_Result]):
+    """A dialog around a text. Enter accepts a text of one line, and Ctrl+S any."""
 
-class TextDialog(Dialog[_Result], Generic[_Result]):
-    DEFAULT_CSS = "TextDialog > #frame { max-height: 28; }"
     AUTO_FOCUS = "TextArea"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+s", "accept", priority=True),
@@ -59,11 +55,35 @@ class TextDialog(Dialog[_Result], Generic[_Result]):
         Binding("ctrl+o", "open_editor", priority=True),
     ]
 
+    def __init__(self, title: str) -> None:
+        super().__init__(title)
+        self._area = BoundedTextArea(highlight_cursor_line=False)
+
+    def offer_keys(self, *own: Hint) -> None:
+        done = Hint("enter" if self._area.is_one_line else "ctrl+s", "done", essential=True)
+        self.set_hints([done, *own, Hint("ctrl+j", "new line")], cancel="cancel")
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "accept_line" or (self.focused is self._area and self._area.is_one_line)
+
+    def action_accept(self) -> None:
+        raise NotImplementedError
+
+    def action_accept_line(self) -> None:
+        self.action_accept()
+
+    def action_break_line(self) -> None:
+        if not self._area.read_only:
+            self._area.insert("\n")
+
+
+class TextDialog(EditorDialog[_Result]):
+    DEFAULT_CSS = "TextDialog > #frame { max-height: 28; }"
+
     def __init__(self, title: str, text: str, is_json: bool, read: Callable[[str], _Result]) -> None:
         """`read` raises `BackedgeError` for a text that will not do."""
         super().__init__(title)
         self._text, self._is_json, self._read = text, is_json, read
-        self._area = BoundedTextArea(highlight_cursor_line=False)
         self._area.border_title = ink("As JSON" if is_json else "As text")
 
     def compose_body(self) -> ComposeResult:
@@ -74,25 +94,12 @@ class TextDialog(Dialog[_Result], Generic[_Result]):
         self.on_text_area_changed()
 
     def on_text_area_changed(self) -> None:
-        done = Hint("enter" if self._area.is_one_line else "ctrl+s", "done", essential=True)
-        self.set_hints([done, Hint("ctrl+o", "$EDITOR"), Hint("ctrl+j", "new line")], cancel="cancel")
-
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "accept_line" or self._area.is_one_line
+        self.offer_keys(Hint("ctrl+o", "$EDITOR"))
 
     def action_accept(self) -> None:
-        try:
+        with self.complaining("✗ "):
             self.finish(self._read(self._area.whole))
-        except BackedgeError as error:
-            self.complain(f"✗ {error}")
-
-    action_accept_line = action_accept
-
-    def action_break_line(self) -> None:
-        self._area.break_line()
 
     def action_open_editor(self) -> None:
-        try:
+        with self.complaining():
             self._area.hold(edit_text(self.app, self._area.whole, ".json" if self._is_json else ".txt"))
-        except BackedgeError as error:
-            self.complain(str(error))

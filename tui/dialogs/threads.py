@@ -207,11 +207,8 @@ def _after(current: _Choice, choices: Sequence[_Choice]) -> _Choice:
 def _why_empty(filters: Filters) -> str:
     if filters == Filters(order=filters.order):
         return "No threads are stored yet."
-    return (
-        "Nothing waits for a person."
-        if filters == Filters(status="paused", order=filters.order)
-        else "No threads match."
-    )
+    is_inbox = filters == Filters(status="paused", order=filters.order)
+    return "Nothing waits for a person." if is_inbox else "No threads match."
 
 
 def _describe(thread: Thread, waiting: Sequence[Interrupt], *, is_shown: bool) -> Content:

@@ -12,7 +12,6 @@ from textual.containers import Horizontal
 from textual.content import Content
 from textual.worker import Worker
 
-from backedge.errors import BackedgeError
 from backedge.history.prices import Prices
 from backedge.history.requests import tool_name
 from backedge.history.usage import usage_of_call
@@ -61,7 +60,7 @@ class TrialDialog(Dialog[Call]):
         self._recorded = self._trial = trial_of(call)
         self._tried: Call | None = None
         self._is_sending = False
-        self._request = _Request(id="request")
+        self._request = RowView(id="request")
         self._before, self._after = RowView(has_cursor=False), RowView(has_cursor=False)
 
     def compose_body(self) -> ComposeResult:
@@ -99,10 +98,8 @@ class TrialDialog(Dialog[Call]):
             self.finish(self._tried)
 
     async def _wait_for_reply(self) -> None:
-        try:
+        with self.complaining("✗ "):
             self._tried = await self._send(self._trial)
-        except BackedgeError as error:
-            self.complain(f"✗ {error}")
         self._is_sending = False
         self._show_tried("It got no reply.")
 
@@ -152,11 +149,6 @@ class TrialDialog(Dialog[Call]):
             )
 
         return Row(content, part, action=partial(self.action_edit, part))
-
-
-class _Request(RowView):
-    def get_content_height(self, container: object, viewport: object, width: int) -> int:
-        return len(self._placed)
 
 
 def _reply_rows(call: Call) -> Iterator[Row]:

@@ -4,17 +4,15 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import ClassVar
 
-from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from backedge.model import Value
 from backedge.model.values import parts
 from backedge.model.wording import preview
 from backedge.text import plural
-from backedge.tui.dialogs.base import Dialog
+from backedge.tui.dialogs.base import RowsDialog
 from backedge.tui.ink import ink
 from backedge.tui.widgets.key_bar import Hint
-from backedge.tui.widgets.row_view import RowView
 from backedge.tui.widgets.rows import Row, paged
 from backedge.tui.widgets.values import part_rows
 
@@ -25,8 +23,7 @@ _LONG = 2000
 """From this many characters, the title says how many there are."""
 
 
-class Viewer(Dialog[None]):
-    DEFAULT_CSS = "Viewer > #frame { height: auto; max-height: 92%; }"
+class Viewer(RowsDialog[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("q", "cancel"),
         Binding("home", "jump(0)"),
@@ -36,14 +33,10 @@ class Viewer(Dialog[None]):
     def __init__(self, title: str, value: Value) -> None:
         size = f" · {plural(len(value), 'character')}" if isinstance(value, str) and len(value) > _LONG else ""
         super().__init__(title + size, [Hint("down", "move"), Hint("pagedown", "page"), Hint("end", "end")])
-        self._rows = RowView()
-        self._rows.set_rows(partial(_rows, value))
-
-    def compose_body(self) -> ComposeResult:
-        yield self._rows
+        self._list.set_rows(partial(_rows, value))
 
     def action_jump(self, index: int) -> None:
-        self._rows.move_to(index)
+        self._list.move_to(index)
 
 
 def _rows(value: Value) -> Iterable[Row]:

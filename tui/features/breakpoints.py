@@ -73,12 +73,9 @@ class BreakpointsDialog(Dialog[Breakpoint]):
         self._offer(event.value)
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
-        if self._list.highlighted is not None:
-            return self.finish(self._offered[self._list.highlighted])
-        try:
-            return self.finish(self._parse(event.value))
-        except BackedgeError as error:
-            return self.complain(str(error))
+        with self.complaining():
+            chosen = self._list.highlighted
+            self.finish(self._parse(event.value) if chosen is None else self._offered[chosen])
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         self.finish(self._offered[event.option_index])

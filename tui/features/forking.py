@@ -16,7 +16,7 @@ from backedge.text import one_line, plural
 from backedge.tui.commands import RERUN, Feature, command, has_step
 from backedge.tui.dialogs.edit import CheckedEdit, EditDialog
 from backedge.tui.dialogs.fields import FieldsDialog
-from backedge.tui.dialogs.fork import Decision, ForkDialog, Remark, reuse_remarks
+from backedge.tui.dialogs.fork import Decision, ForkDialog, Remark, closing_remarks, fork_remarks
 from backedge.tui.features.command_rerun import CommandRerun
 from backedge.tui.ink import GOOD, INFO, MUTED, WARNING
 from backedge.tui.panels.inspector import Inspector
@@ -107,10 +107,8 @@ class Forking(Feature):
             )
 
     def _confirm_rerun(self, proposal: _Proposal) -> None:
-        nodes, proposal = (
-            one_line(node_list(proposal.plan.step.next), 40),
-            replace(proposal, plan=proposal.plan.rerouted),
-        )
+        nodes = one_line(node_list(proposal.plan.step.next), 40)
+        proposal = replace(proposal, plan=proposal.plan.rerouted)
         self._confirm(replace(proposal, title=f"Rerun {nodes} from", verb="Rerun") if nodes else proposal)
 
     def _confirm(self, proposal: _Proposal) -> None:
@@ -206,9 +204,7 @@ def _remarks(proposal: _Proposal, view: View) -> Iterator[Remark]:
     if plan.moved:
         yield Remark("↑", plan.moved, INFO)
     if plan.step.next:
-        yield from reuse_remarks(
-            plan.reusable, Policy(rerun=view.marked), f"{node_list(plan.step.next)} and every node after it"
-        )
+        yield from fork_remarks(plan, Policy(rerun=view.marked))
     else:
         yield Remark("!", "Nothing runs after this step, unless an edit or a new router changes its route.", WARNING)
     if earlier := view.marked - {each.call.id for each in plan.reusable.calls}:
@@ -224,10 +220,7 @@ def _remarks(proposal: _Proposal, view: View) -> Iterator[Remark]:
         yield Remark("·", plan.uneditable, MUTED)
     if code := _which_code(view.loading):
         yield Remark("↻", code, INFO)
-    if view.live:
-        yield Remark("■", "The run that is going now stops first.", WARNING)
-    begins = "goes on from the branch's end" if plan.step.id == view.leaf.id else "starts a new branch"
-    yield Remark("·", f"This {begins}. Stored steps stay as they are.", MUTED)
+    yield from closing_remarks(view, branches=plan.step.id != view.leaf.id)
 
 
 def _effect(change: Change) -> str:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar
 
-from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.message import Message
 
@@ -14,30 +13,24 @@ from backedge.debugger.planning import new_thread_id
 from backedge.model.protocol import Ability, Program
 from backedge.session import Session
 from backedge.tui.commands import Feature, command
-from backedge.tui.dialogs.base import Dialog
+from backedge.tui.dialogs.base import RowsDialog
 from backedge.tui.ink import MUTED, ink
 from backedge.tui.panels.start import StartPanel
 from backedge.tui.panels.start_offers import Offer, example_offers, graph_offers
 from backedge.tui.state.control import Control
 from backedge.tui.state.view import View
 from backedge.tui.widgets.key_bar import Hint
-from backedge.tui.widgets.row_view import RowView
 
 
-class GraphsDialog(Dialog[str]):
+class GraphsDialog(RowsDialog[str]):
     """Its result is a target."""
 
-    DEFAULT_CSS = "GraphsDialog > #frame { height: auto; max-height: 92%; }"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("q", "app.quit", id="app.quit")]
 
     def __init__(self, offers: Sequence[Offer], current: str) -> None:
         super().__init__("Graphs", [Hint("enter", "open"), Hint("down", "move")])
         marked = [replace(o, title=ink(o.title, ("  open now", MUTED))) if o.target == current else o for o in offers]
-        self._list = RowView()
         self._list.set_rows(lambda: (each.row(partial(self.finish, each.target), with_why=True) for each in marked))
-
-    def compose_body(self) -> ComposeResult:
-        yield self._list
 
     def on_mount(self) -> None:
         self._list.move_to(0)

@@ -9,18 +9,18 @@ from backedge.debugger.planning import ForkPlan
 from backedge.errors import BackedgeError
 from backedge.model import Answer, Call
 from backedge.model.replay import Trial
-from backedge.model.wording import node_list, node_name
+from backedge.model.wording import node_name
 from backedge.replays.editing import answer_from, answer_text, in_place_of
 from backedge.replays.recorded import Recorded, find_call
 from backedge.replays.tape import Policy
 from backedge.rerunning import CommandTrials, RecordedCommand
 from backedge.text import one_line
 from backedge.tui.commands import Feature, command
-from backedge.tui.dialogs.fork import Decision, ForkDialog, Remark, reuse_remarks
+from backedge.tui.dialogs.fork import Decision, ForkDialog, Remark, closing_remarks, fork_remarks
 from backedge.tui.dialogs.text import TextDialog
 from backedge.tui.dialogs.trial import TrialDialog
 from backedge.tui.features.command_rerun import CommandRerun
-from backedge.tui.ink import GOOD, MUTED, WARNING
+from backedge.tui.ink import GOOD
 from backedge.tui.panels.inspector import Inspector
 from backedge.tui.state.control import Control
 from backedge.tui.state.screen import ScreenState
@@ -89,10 +89,7 @@ class Replaying(Feature):
             # The call is to be reached again, so the route to it is kept.
             self.control.fork(replace(plan.fork, routing=None), plan.reusable.tape(policy), stepping=decision == "step")
 
-        remarks = [*said, *reuse_remarks(plan.reusable, policy, f"{node_list(plan.step.next)} and every node after it")]
-        if self.view.live:
-            remarks.append(Remark("■", "The run that is going now stops first.", WARNING))
-        remarks.append(Remark("·", "This starts a new branch. Stored steps stay as they are.", MUTED))
+        remarks = [*said, *fork_remarks(plan, policy), *closing_remarks(self.view)]
         choices: dict[Decision, str] = {"run": "Branch, and run on", "step": "Branch, one step at a time"}
         self.ui.ask(ForkDialog(f"Go on with your answer, from step {plan.step.entry.step:,}", remarks, choices), decide)
 

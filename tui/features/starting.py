@@ -55,10 +55,8 @@ class ContextDialog(Dialog[tuple[Any]]):
         self.set_hints([Hint("enter", "apply"), *self._editor.hints], cancel="cancel")
 
     def on_submitted(self) -> None:
-        try:
+        with self.complaining():
             self.finish((self._editor.read(),))
-        except BackedgeError as error:
-            self.complain(str(error))
 
 
 def _can_start(view: View) -> bool:

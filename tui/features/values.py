@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar, NamedTuple
 
-from textual.app import App, ComposeResult
+from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.content import Content
 
@@ -19,7 +19,7 @@ from backedge.model.values import to_json
 from backedge.model.wording import node_list, path_text, preview
 from backedge.text import one_line, plural
 from backedge.tui.commands import Feature, command, has_step
-from backedge.tui.dialogs.base import Dialog
+from backedge.tui.dialogs.base import RowsDialog
 from backedge.tui.dialogs.fields import FieldsDialog
 from backedge.tui.ink import INFO, MUTED, NAME, STRONG, ink, joined
 from backedge.tui.panels.inspector import Inspector
@@ -28,7 +28,6 @@ from backedge.tui.state.cursor import Cursor
 from backedge.tui.state.totals import Totals
 from backedge.tui.tabs.diff import DiffTab
 from backedge.tui.widgets.key_bar import Hint
-from backedge.tui.widgets.row_view import RowView
 from backedge.tui.widgets.rows import Row, paged
 
 _PAGE = 200
@@ -44,10 +43,9 @@ class _Written(NamedTuple):
     value: str
 
 
-class BlameDialog(Dialog[str]):
+class BlameDialog(RowsDialog[str]):
     """Its result is the checkpoint to show."""
 
-    DEFAULT_CSS = "BlameDialog > #frame { height: auto; max-height: 92%; }"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("q", "cancel")]
 
     def __init__(self, history: History, line: Line, position: int, path: Path) -> None:
@@ -58,10 +56,6 @@ class BlameDialog(Dialog[str]):
         self._run = [outline for outline in line if outline.entry.ns == self._shown.ns]
         self._origin = Reader[Origin](self, self._paint)
         self._changes = Reader[_Written](self, self._paint)
-        self._list = RowView()
-
-    def compose_body(self) -> ComposeResult:
-        yield self._list
 
     def on_mount(self) -> None:
         history, channel = self._history, self._path[0]

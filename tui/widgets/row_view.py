@@ -105,6 +105,9 @@ class RowView(LineWidget, can_focus=True):
     def lines_needed(self, width: int, *, at_most: int) -> int:
         return min(sum(len(wrap(each, width - 2, self._is_tree)) for each in self._placed[:at_most]), at_most)
 
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        return self.lines_needed(width, at_most=viewport.height)
+
     def render_lines(self, crop: Region) -> list[Strip]:
         # Not left to the resize event, which may come after the first paint at the new size.
         if self.size != self._painted_size:
