@@ -87,9 +87,10 @@ def ask(
                     say(f"backedge: {item.failure.traceback.rstrip() or item.failure.message}", err=True)
                     sys.exit(1)
                 answer = _answer(item.values, item.status == "paused", item.thread_id)
-                say_json(answer | ({"trace": trace} if traced else {})) if as_json else _say_answer(
-                    answer, traced, draft
-                )
+                if as_json:
+                    say_json(answer | ({"trace": trace} if traced else {}))
+                else:
+                    _say_answer(answer, traced, draft)
 
 
 class _Draft:

@@ -10,8 +10,8 @@ from typing import TypeVar
 import msgspec
 import xxhash
 
-from backedge.corpus.progress import warn
 from backedge.paths import home
+from backedge.remarks import remark
 
 _Kept = TypeVar("_Kept")
 _FORMAT = 3
@@ -43,4 +43,4 @@ class Cache:
                 draft.write_bytes(xxhash.xxh3_64_digest(data, self._seed) + data)
                 draft.replace(self.path)
         except OSError as error:
-            warn(f"the index cannot be kept in {self.path.parent} ({error.strerror}), so the next start is slow too.")
+            remark(f"the index cannot be kept in {self.path.parent} ({error.strerror}), so the next start is slow too.")

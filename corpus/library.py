@@ -13,8 +13,9 @@ from backedge.corpus.files import source_name
 from backedge.corpus.formats import READERS
 from backedge.corpus.index import Index, Postings, terms_of
 from backedge.corpus.loading import Section, find_documents, read_document
-from backedge.corpus.progress import counted, status, warn
+from backedge.corpus.progress import counted, status
 from backedge.errors import BackedgeError
+from backedge.remarks import remark
 
 _Stamp = tuple[int, int, int]
 _NOTICEABLE_CHUNKS = 5_000
@@ -49,7 +50,7 @@ def open_library(folder: Path) -> Library:
 
     skipped = tuple(f"{source}: {each.problem}" for source, each in documents.items() if each.problem)
     for line in skipped:
-        warn(f"skipped {line}.")
+        remark(f"skipped {line}.")
     chunks = [chunk for document in documents.values() for chunk in document.chunks]
     if not chunks:
         reasons = "".join(f"\nSkipped {line}." for line in skipped[:3])

@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
-from backedge.remarks import remark
 from backedge.text import printable
 
 _Item = TypeVar("_Item")
@@ -14,10 +13,6 @@ SECONDS_BETWEEN_LINES = 1.0
 
 def status(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
-
-
-def warn(text: str) -> None:
-    remark(text)
 
 
 def counted(items: Sequence[_Item], doing: str) -> Iterator[_Item]:
