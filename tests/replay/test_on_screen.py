@@ -154,3 +154,16 @@ async def test_a_commands_thread_runs_it_again_only_once_that_is_confirmed(serve
         view = await screen.until(lambda view: view.phase == "finished" and view.watched.exit_status == 0)
         assert (view.step.values, view.step.noted(Call)[0].reuse) == ({"__root__": {"said": "Reply 1 here"}}, "exact")
     assert (len(server.requests), (tmp_path / "starts").read_text(), len(cli.json_lines("threads"))) == (2, "...", 2)
+
+
+async def test_keys_typed_ahead_cannot_move_to_a_choice_and_run_a_command(server, tmp_path):
+    write_program(tmp_path / "app.py", APP)
+    cli.backedge("record", "--", *python_command("app.py"), cwd=tmp_path, fresh=True)
+    (thread,) = cli.json_lines("threads")
+    async with open_screen(Session(open_database(None)), thread_id=thread["thread_id"]) as screen:
+        await screen.until_phase("finished")
+        await screen.burst("R", "down", "enter")
+        assert screen.app.return_value is None
+        assert isinstance(screen.dialog, ForkDialog)
+        await screen.press("enter")
+    screen.app.return_value.close()

@@ -7,6 +7,7 @@ from functools import partial
 from typing import ClassVar, Literal, NamedTuple
 
 from textual import events
+from textual.actions import SkipAction
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
@@ -48,6 +49,7 @@ class ForkDialog(Dialog[Decision]):
     AUTO_FOCUS = "#choices"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("q", "cancel"),
+        Binding("enter", "drop_if_typed_ahead", priority=True),
         *(Binding(key, f"decide({decision!r})") for decision, key in _KEYS.items()),
     ]
 
@@ -78,8 +80,16 @@ class ForkDialog(Dialog[Decision]):
         self._remarks.styles.max_height = max(event.size.height - len(self._offered) - 4, 1)
 
     def action_decide(self, decision: Decision) -> None:
-        if decision in self._offered and (self._guard is None or self._guard.pressed_at > self._shown_at):
+        if decision in self._offered and not self._is_typed_ahead:
             self.finish(decision)
+
+    def action_drop_if_typed_ahead(self) -> None:
+        if not self._is_typed_ahead:
+            raise SkipAction
+
+    @property
+    def _is_typed_ahead(self) -> bool:
+        return self._guard is not None and self._guard.pressed_at <= self._shown_at
 
     def _choice_rows(self) -> Iterator[Row]:
         for decision, text in self._offered.items():
