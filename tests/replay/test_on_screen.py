@@ -13,6 +13,7 @@ from backedge.sources.address import open_database
 from backedge.tui.dialogs.fork import ForkDialog
 from backedge.tui.dialogs.text import TextDialog
 from backedge.tui.dialogs.trial import TrialDialog
+from backedge.tui.state.view import View
 from support import cli
 from support.asking import session_on
 from support.replaying import asks, chain, chat
@@ -167,3 +168,12 @@ async def test_keys_typed_ahead_cannot_move_to_a_choice_and_run_a_command(server
         assert isinstance(screen.dialog, ForkDialog)
         await screen.press("enter")
     screen.app.return_value.close()
+
+
+async def test_the_calls_tab_does_not_spell_out_the_whole_view_at_each_step(server, monkeypatch):
+    spelled = []
+    monkeypatch.setattr(View, "__repr__", lambda _: spelled.append(1) or "View")
+    async with finished(chain(plan=asks("Plan"), write=asks("Write"))) as screen:
+        await screen.press("5", "left")
+        assert "gpt-test in plan" in screen.text()
+    assert not spelled

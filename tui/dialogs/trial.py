@@ -6,11 +6,11 @@ from dataclasses import replace
 from functools import partial
 from typing import ClassVar
 
+from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.content import Content
-from textual.worker import Worker
 
 from backedge.history.prices import Prices
 from backedge.history.requests import tool_name
@@ -91,12 +91,13 @@ class TrialDialog(Dialog[Call]):
             self._is_sending, self._tried = True, None
             self.complain("")
             self._show_tried("Sending…")
-            _: Worker[None] = self.run_worker(self._wait_for_reply)
+            self._wait_for_reply()
 
     def action_use(self) -> None:
         if self._tried:
             self.finish(self._tried)
 
+    @work
     async def _wait_for_reply(self) -> None:
         with self.complaining("✗ "):
             self._tried = await self._send(self._trial)

@@ -4,12 +4,11 @@ import asyncio
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
-from functools import partial
 
+from textual import work
 from textual.content import Content
 from textual.message import Message
 from textual.widget import Widget
-from textual.worker import Worker
 
 from backedge.errors import BackedgeError
 from backedge.history.thread import History
@@ -81,8 +80,9 @@ class HeaderBar(LineWidget):
         if (start and start.entry.id) != (self._asked_at and self._asked_at.entry.id):
             self._question, self._asked_at = "", start
             if start and view.thread:
-                _: Worker[None] = self.run_worker(partial(self._read_question, view.thread, start), exclusive=True)
+                self._read_question(view.thread, start)
 
+    @work(exclusive=True, description="question")
     async def _read_question(self, thread: History, start: StepOutline) -> None:
         with suppress(BackedgeError):  # The panels say why a step cannot be read.
             text = await asyncio.wrap_future(self._ask(lambda: headline(thread.step(start).checkpoint.input, 200)))

@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
 
-from textual.worker import Worker
+from textual import work
 
 from backedge.errors import BackedgeError
 from backedge.history.calls import calls_from, calls_to, reuse_mark
@@ -53,7 +53,7 @@ class CallsTab(Tab):
 
     def basis_changed(self) -> None:
         if self.has_content(self.view):
-            _: Worker[None] = self.run_worker(partial(self._compare, self.view), exclusive=True)
+            self._compare()
 
     def rows(self, view: View) -> Iterator[Row]:
         made, since = _calls(view)
@@ -68,9 +68,10 @@ class CallsTab(Tab):
             hints = (ink((spell(each.keys[0]), KEY), (f" {each.label}", MUTED)) for each in commands if each.keys)
             yield Row(joined(hints, "  "), key="keys")
 
-    async def _compare(self, view: View) -> None:
+    @work(exclusive=True)
+    async def _compare(self) -> None:
         with suppress(BackedgeError):  # The screen says elsewhere why the database cannot be read.
-            self._changes = await asyncio.wrap_future(self._ask(partial(_changes, view)))
+            self._changes = await asyncio.wrap_future(self._ask(partial(_changes, self.view)))
             self.rebuild()
 
     def _rows(self, group: str, calls: Sequence[Call]) -> Iterator[Row]:
