@@ -29,13 +29,12 @@ def evaluate(settings: Settings, questions: str | None, fail_under: float | None
     """Score one pass, a plain loop and the graph on the same questions."""
     from backedge.agent.arms import build_arms
     from backedge.agent.assembly import assemble
-    from backedge.agent.report import render_scorecard
     from backedge.agent.scorecard import Scorecard
 
     parsed = AgentSettings.parse({**settings, "questions": questions})
     asked = _questions_to_score(parsed)
     card = Scorecard.run(build_arms(assemble(parsed), parsed), asked)
-    say_json(card.to_json()) if as_json else say(render_scorecard(card))
+    say_json(card.to_json()) if as_json else say(card.render())
     if fail_under is not None and (share := card.passed / len(asked)) < fail_under:
         got = f"{card.passed} of {len(asked)} right ({share:.1%})"
         remark(f"the graph got {got}, under {fail_under * 100:g}%.")

@@ -6,11 +6,15 @@ from typing import Any, Literal, Self
 
 from backedge.agent.arms import Arm
 from backedge.agent.baselines import Result
+from backedge.agent.tables import table
 from backedge.corpus.progress import counted
 from backedge.corpus.questions import Question
+from backedge.text import one_line, plural
 
 Mark = Literal["correct", "wrong", "refused", "abstained", "unfounded"]
 """The first three are for questions that have an answer, the last two for those that have none."""
+
+_QUESTION_WIDTH = 37  # The sample's rows then fit in 80 columns.
 
 
 @dataclass(frozen=True)
@@ -100,9 +104,47 @@ class Scorecard:
             "questions": [self._row_json(row) for row in self.rows],
         }
 
+    def render(self) -> str:
+        differing = ", ".join(self.disagreements)
+        agreement = f"differ on: {differing}" if differing else "agree on every question"
+        lines = [_questions(self), "", _totals(self), "", f"The loop and the graph {agreement}."]
+        if self.fallbacks:
+            lines.append(f"The model failed on {plural(self.fallbacks, 'question')}; `backedge ask --trace` shows how.")
+        return "\n".join(lines)
+
     def _row_json(self, row: Row) -> dict[str, Any]:
         arms = {
             arm: {"mark": row.mark(arm), "source": row.top_source(arm), "attempts": row.results[arm].retrievals}
             for arm in self.arms
         }
         return {"id": row.question.id, "ask": row.question.ask, "expect": row.question.expect, "arms": arms}
+
+
+def _questions(card: Scorecard) -> str:
+    rows = [
+        [one_line(row.question.id), one_line(row.question.ask, _QUESTION_WIDTH), *(_cell(row, a) for a in card.arms)]
+        for row in card.rows
+    ]
+    legend = "×N: it took N attempts. unfounded: it answered a question that has no answer."
+    return f"{table([['', 'Question', *card.arms], *rows])}\n\n{legend}"
+
+
+def _cell(row: Row, arm: str) -> str:
+    attempts = row.results[arm].retrievals
+    return f"{row.mark(arm)} ×{attempts}" if attempts > 1 else row.mark(arm)
+
+
+def _totals(card: Scorecard) -> str:
+    arms = [card.totals(arm) for arm in card.arms]
+    return table(
+        [
+            ["", *card.arms],
+            ["Top source right", *(f"{arm.correct}/{card.answerable}" for arm in arms)],
+            ["Top source wrong", *(f"{arm.wrong}/{card.answerable}" for arm in arms)],
+            ["Wrongly refused", *(f"{arm.refused}/{card.answerable}" for arm in arms)],
+            ["Rightly abstained", *(f"{arm.abstained}/{card.unanswerable}" for arm in arms)],
+            ["Retrievals", *(str(arm.retrievals) for arm in arms)],
+            ["Grades", *(str(arm.grades) for arm in arms)],
+            ["Rewrites", *(str(arm.rewrites) for arm in arms)],
+        ]
+    )
