@@ -137,13 +137,12 @@ class Starting(Feature):
     def edit(self) -> None:
         self.start.edit_selected()
 
-    @command(
+    @_on_start_view(
         "start.context",
         "ctrl+o",
         "context",
         "Set the context that runs are given",
         needs=Ability.RELOAD,
-        mode="start",
         when=lambda view: bool(view.loaded and view.loaded.context_schema),
         footer=16,
     )
@@ -156,27 +155,18 @@ class Starting(Feature):
     def pick(self, index: int) -> None:
         self.start.select(index)
 
-    @command(
+    @_on_start_view(
         "start.turn",
         "ctrl+n",
         "same thread",
         "Choose between a new thread and the next turn of the shown one",
-        mode="start",
         when=has_step,
         footer=13,
     )
     def toggle_thread(self) -> None:
         self.start.toggle_thread()
 
-    @command(
-        "start.back",
-        "escape",
-        "back",
-        "Go back to the shown thread",
-        mode="start",
-        when=has_step,
-        footer=14,
-    )
+    @_on_start_view("start.back", "escape", "back", "Go back to the shown thread", when=has_step, footer=14)
     def back(self) -> None:
         self.ui.switch_to("thread")
 

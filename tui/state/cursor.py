@@ -29,7 +29,7 @@ class Cursor:
     @intent
     def scrub(self, by: int) -> None:
         """Moves one step forwards (1) or backwards (-1), within the shown run of a graph or subgraph."""
-        self._move(partial(self.unfolded, partial(instances.neighbour, by=by)))
+        self._move(partial(self._neighbour, by))
 
     @intent
     def toggle_folding(self) -> None:
@@ -104,13 +104,6 @@ class Cursor:
                 position -= 1
         return position
 
-    def unfolded(self, move: Callable[[Line, int], int | None], line: Line, position: int) -> int | None:
-        """Makes a move, and repeats it past folded steps. The line's last step is never passed over."""
-        target = move(line, position)
-        while self.folds and target is not None and target < len(line) - 1 and self._totals.is_idle(line[target]):
-            target = move(line, target)
-        return target
-
     def show(self, history: History | None) -> None:
         self.history, self.branch, self.line, self.compared_id, self.stepped = history, 0, (), None, None
         if history:
@@ -133,6 +126,13 @@ class Cursor:
     def _move(self, target: Callable[[Line, int], int | None]) -> None:
         if self.line and (position := target(self.line, self.position)) is not None:
             self.seek(position)
+
+    def _neighbour(self, by: int, line: Line, position: int) -> int | None:
+        """Passes over folded steps, but never over the line's last."""
+        target = instances.neighbour(line, position, by)
+        while self.folds and target is not None and target < len(line) - 1 and self._totals.is_idle(line[target]):
+            target = instances.neighbour(line, target, by)
+        return target
 
     def _choose(self, branch: int | None) -> None:
         if self.history and branch is not None and 0 <= branch < len(self.history.timeline.branches):

@@ -1,20 +1,15 @@
 """Shows notices in lines of their own, so that they cover nothing."""
 
-from typing import NamedTuple
-
 from textual.content import Content
+from textual.notifications import SeverityLevel
 from textual.widgets import Static
 
+from backedge.debugger.code import Notice
 from backedge.tui.ink import BAD, INFO, WARNING, ink
 
 _LOOKS = {"information": ("› ", INFO, 5), "warning": ("! ", WARNING, 8), "error": ("✗ ", BAD, 12)}
 """The glyph, the style and the seconds of each severity."""
 _KEPT = 3
-
-
-class _Notice(NamedTuple):
-    text: str
-    severity: str
 
 
 class NoticeBar(Static):
@@ -25,18 +20,18 @@ class NoticeBar(Static):
 
     def __init__(self) -> None:
         super().__init__()
-        self._notices: list[_Notice] = []
+        self._notices: list[Notice] = []
 
-    def add(self, text: str, severity: str) -> None:
+    def add(self, text: str, severity: SeverityLevel) -> None:
         """The newest stands first. It replaces plain information, and leaves warnings and errors their time."""
-        notice = _Notice(text, severity)
+        notice = Notice(text, severity)
         self._show([notice, *(each for each in self._notices if each.severity != "information" and each != notice)])
         self.set_timer(_LOOKS[severity][2], lambda: self._show([each for each in self._notices if each is not notice]))
 
     def on_click(self) -> None:
         self._show([])
 
-    def _show(self, notices: list[_Notice]) -> None:
+    def _show(self, notices: list[Notice]) -> None:
         self._notices = notices[:_KEPT]
         self.set_class(bool(notices), "-telling")
-        self.update(Content("\n").join(ink(_LOOKS[severity][:2], text) for text, severity in self._notices))
+        self.update(Content("\n").join(ink(_LOOKS[each.severity][:2], each.text) for each in self._notices))
