@@ -19,6 +19,7 @@ Mode = Literal["start", "thread"]
 """Whether the start view or a thread is in front."""
 Severity = Literal["information", "warning", "error"]
 Handler = Callable[..., object]
+_Handler = TypeVar("_Handler", bound=Handler)
 
 RERUN: Final = "rerun"
 """What a command `needs` where either a host or the thread's own command will do."""
@@ -26,13 +27,12 @@ ALWAYS_SHOWN = 1000
 """Commands from this place on stay in the footer however narrow it is."""
 
 
-def is_watched(view: View) -> bool:
-    """Says whether the runs are a program's own, which Backedge can hold but not start or answer."""
-    return Ability.STEP in view.abilities and Ability.RUN not in view.abilities
-
-
 def has_step(view: View) -> bool:
     return view.step is not None
+
+
+def has_branches(view: View) -> bool:
+    return len(view.branches) > 1
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Command:
         needed = Ability.RUN if self.needs == RERUN else self.needs
         if needed is None or needed in view.abilities or (self.needs == RERUN and view.can_rerun):
             return ""
-        if is_watched(view):
+        if view.is_watched:
             return "the program runs its own graph, and this needs `backedge run`"
         return "this source cannot do that" if view.abilities else "this needs the graph's code (`backedge run`)"
 
@@ -83,11 +83,15 @@ def command(
     mode: Mode | None = "thread",
     footer: int | None = None,
     numbered: bool = False,
-) -> Callable[[Handler], Command]:
-    """Turns a feature's method into a command."""
-    return lambda handler: Command(
-        id, tuple(keys.split()), label, tooltip, handler, when, needs, mode, footer, numbered
-    )
+) -> Callable[[_Handler], _Handler]:
+    """Offers a feature's method as a command. A method may be offered as several, each with its own words."""
+
+    def offer(handler: _Handler) -> _Handler:
+        offered = Command(id, tuple(keys.split()), label, tooltip, handler, when, needs, mode, footer, numbered)
+        vars(handler).setdefault("commands", []).insert(0, offered)
+        return handler
+
+    return offer
 
 
 class Shell(Protocol):
@@ -142,7 +146,8 @@ class Feature:
 
     @classmethod
     def commands(cls) -> Sequence[Command]:
-        return [replace(each, section=cls.TITLE) for each in vars(cls).values() if isinstance(each, Command)]
+        offered = (each for member in vars(cls).values() for each in getattr(member, "commands", ()))
+        return [replace(each, section=cls.TITLE) for each in offered]
 
     @property
     def view(self) -> View:

@@ -27,7 +27,7 @@ from backedge.tui.dialogs.base import Dialog
 from backedge.tui.ink import INFO, MUTED, STRONG, WARNING, ink, joined, status
 from backedge.tui.widgets.key_bar import Hint, KeyBar
 from backedge.tui.widgets.row_view import RowView
-from backedge.tui.widgets.rows import Row
+from backedge.tui.widgets.rows import Row, note
 
 _Choice = TypeVar("_Choice")
 _STATUS_WIDTH = 14
@@ -190,7 +190,7 @@ class ThreadsDialog(Dialog[str]):
 
     def _rows(self, listing: Listing) -> Iterator[Row]:
         if not listing.threads:
-            yield Row(ink((_why_empty(self.filters), MUTED)), lines=None)
+            yield note(_why_empty(self.filters))
         for thread in listing.threads:
             text = partial(_describe, thread, listing.waiting.get(thread.id, ()), is_shown=thread.id == self._shown)
             yield Row(
@@ -207,11 +207,8 @@ def _after(current: _Choice, choices: Sequence[_Choice]) -> _Choice:
 def _why_empty(filters: Filters) -> str:
     if filters == Filters(order=filters.order):
         return "No threads are stored yet."
-    return (
-        "Nothing waits for a person."
-        if filters == Filters(status="paused", order=filters.order)
-        else "No threads match."
-    )
+    is_inbox = filters == Filters(status="paused", order=filters.order)
+    return "Nothing waits for a person." if is_inbox else "No threads match."
 
 
 def _describe(thread: Thread, waiting: Sequence[Interrupt], *, is_shown: bool) -> Content:

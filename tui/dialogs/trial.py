@@ -6,13 +6,12 @@ from dataclasses import replace
 from functools import partial
 from typing import ClassVar
 
+from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.content import Content
-from textual.worker import Worker
 
-from backedge.errors import BackedgeError
 from backedge.history.prices import Prices
 from backedge.history.requests import tool_name
 from backedge.history.usage import usage_of_call
@@ -29,7 +28,7 @@ from backedge.tui.textual_private import retitle
 from backedge.tui.widgets.key_bar import Hint
 from backedge.tui.widgets.messages import call_text
 from backedge.tui.widgets.row_view import RowView
-from backedge.tui.widgets.rows import Row
+from backedge.tui.widgets.rows import Row, note
 
 _LABEL_CELLS = 12
 
@@ -61,7 +60,7 @@ class TrialDialog(Dialog[Call]):
         self._recorded = self._trial = trial_of(call)
         self._tried: Call | None = None
         self._is_sending = False
-        self._request = _Request(id="request")
+        self._request = RowView(id="request")
         self._before, self._after = RowView(has_cursor=False), RowView(has_cursor=False)
 
     def compose_body(self) -> ComposeResult:
@@ -92,17 +91,16 @@ class TrialDialog(Dialog[Call]):
             self._is_sending, self._tried = True, None
             self.complain("")
             self._show_tried("Sending…")
-            _: Worker[None] = self.run_worker(self._wait_for_reply)
+            self._wait_for_reply()
 
     def action_use(self) -> None:
         if self._tried:
             self.finish(self._tried)
 
+    @work
     async def _wait_for_reply(self) -> None:
-        try:
+        with self.complaining("✗ "):
             self._tried = await self._send(self._trial)
-        except BackedgeError as error:
-            self.complain(f"✗ {error}")
         self._is_sending = False
         self._show_tried("It got no reply.")
 
@@ -111,7 +109,7 @@ class TrialDialog(Dialog[Call]):
             self._show_reply(self._after, f"Tried on {one_line(self._tried.name, 30)}", self._tried)
         else:
             retitle(self._after, ink("Tried"), None)
-            self._after.set_rows(lambda: [Row(ink((if_none, MUTED)), lines=None)])
+            self._after.set_rows(lambda: [note(if_none)])
         use = [Hint("u", "go on from this reply", essential=True)] if self._tried else []
         self.set_hints([Hint("enter", "edit"), Hint("s", "send", essential=True), *use, Hint("m", "all messages")])
 
@@ -154,14 +152,9 @@ class TrialDialog(Dialog[Call]):
         return Row(content, part, action=partial(self.action_edit, part))
 
 
-class _Request(RowView):
-    def get_content_height(self, container: object, viewport: object, width: int) -> int:
-        return len(self._placed)
-
-
 def _reply_rows(call: Call) -> Iterator[Row]:
     if call.error:
-        yield Row(ink((f"✗ {call.error}", BAD)), lines=None)
+        yield note(f"✗ {call.error}", BAD)
     for message in call.reply:
         yield from (Row(partial(ink, line), lines=None) for line in message.text.splitlines())
         yield from (Row(partial(call_text, each), lines=None, hang=2) for each in message.tool_calls)

@@ -73,12 +73,9 @@ class BreakpointsDialog(Dialog[Breakpoint]):
         self._offer(event.value)
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
-        if self._list.highlighted is not None:
-            return self.finish(self._offered[self._list.highlighted])
-        try:
-            return self.finish(self._parse(event.value))
-        except BackedgeError as error:
-            return self.complain(str(error))
+        with self.complaining():
+            chosen = self._list.highlighted
+            self.finish(self._parse(event.value) if chosen is None else self._offered[chosen])
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         self.finish(self._offered[event.option_index])
@@ -126,11 +123,10 @@ class Breakpoints(Feature):
         footer=75,
     )
     def toggle_or_list(self) -> None:
-        graph = self.graph
-        if graph.has_focus and graph.selected:
-            self._toggle(Breakpoint("before", graph.selected))
+        if self.graph.has_focus and self.graph.selected:
+            self._toggle(Breakpoint("before", self.graph.selected))
         else:
-            self._list()
+            self.list_all()
 
     @command(
         "breakpoints.list",
@@ -141,7 +137,7 @@ class Breakpoints(Feature):
         when=lambda view: bool(view.topology.nodes),
     )
     def list_all(self) -> None:
-        self._list()
+        self.ui.ask(BreakpointsDialog(self.view), self._toggle)
 
     def hear(self, message: Message) -> None:
         if isinstance(message, GraphPanel.BreakpointRequested):
@@ -149,9 +145,6 @@ class Breakpoints(Feature):
 
     def badge(self) -> Content | None:
         return ink((f"● {len(self.view.breakpoints)}", BAD)) if self.view.breakpoints else None
-
-    def _list(self) -> None:
-        self.ui.ask(BreakpointsDialog(self.view), self._toggle)
 
     def _toggle(self, breakpoint: Breakpoint) -> None:
         self.ui.tell(f"{'Cleared' if breakpoint in self.view.breakpoints else 'Breaks'} {breakpoint}")

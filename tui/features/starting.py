@@ -19,7 +19,7 @@ from backedge.model.protocol import Ability, Program
 from backedge.session import Session, recent_inputs, remember_input
 from backedge.showcase import Settings, Showcase
 from backedge.sources.base import Source
-from backedge.tui.commands import Feature, command
+from backedge.tui.commands import Feature, command, has_step
 from backedge.tui.dialogs.base import Dialog
 from backedge.tui.opening import Opening
 from backedge.tui.panels.start import StartPanel
@@ -55,10 +55,8 @@ class ContextDialog(Dialog[tuple[Any]]):
         self.set_hints([Hint("enter", "apply"), *self._editor.hints], cancel="cancel")
 
     def on_submitted(self) -> None:
-        try:
+        with self.complaining():
             self.finish((self._editor.read(),))
-        except BackedgeError as error:
-            self.complain(str(error))
 
 
 def _can_start(view: View) -> bool:
@@ -139,13 +137,12 @@ class Starting(Feature):
     def edit(self) -> None:
         self.start.edit_selected()
 
-    @command(
+    @_on_start_view(
         "start.context",
         "ctrl+o",
         "context",
         "Set the context that runs are given",
         needs=Ability.RELOAD,
-        mode="start",
         when=lambda view: bool(view.loaded and view.loaded.context_schema),
         footer=16,
     )
@@ -158,27 +155,18 @@ class Starting(Feature):
     def pick(self, index: int) -> None:
         self.start.select(index)
 
-    @command(
+    @_on_start_view(
         "start.turn",
         "ctrl+n",
         "same thread",
         "Choose between a new thread and the next turn of the shown one",
-        mode="start",
-        when=lambda view: bool(view.line),
+        when=has_step,
         footer=13,
     )
     def toggle_thread(self) -> None:
         self.start.toggle_thread()
 
-    @command(
-        "start.back",
-        "escape",
-        "back",
-        "Go back to the shown thread",
-        mode="start",
-        when=lambda view: bool(view.line),
-        footer=14,
-    )
+    @_on_start_view("start.back", "escape", "back", "Go back to the shown thread", when=has_step, footer=14)
     def back(self) -> None:
         self.ui.switch_to("thread")
 

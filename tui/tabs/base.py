@@ -21,8 +21,6 @@ class Selection:
     """A channel, then keys. For something that the state does not hold, such as a removed item, its container's."""
     value: Value
     """What the shown step's state holds at `path`."""
-    shown: Value
-    """What the row shows, which may be an old value or a write."""
 
 
 class Tab(RowView):
@@ -53,7 +51,7 @@ class Tab(RowView):
     @property
     def selection(self) -> Selection | None:
         row, step = self.current, self.view.step
-        return Selection(row.path, at(dict(step.values), row.path), row.value) if row and row.path and step else None
+        return Selection(row.path, at(dict(step.values), row.path)) if row and row.path and step else None
 
     @property
     def call_id(self) -> str:
@@ -64,7 +62,14 @@ class Tab(RowView):
         self.view = view
         if (basis := self.basis(view)) != self._built_from:
             self._built_from = basis
-            self.set_rows(partial(self.rows, view))
+            self.rebuild()
+            self.basis_changed()
+
+    def basis_changed(self) -> None:
+        """Is called once the rows have been built from a new basis."""
+
+    def rebuild(self) -> None:
+        self.set_rows(partial(self.rows, self.view))
 
 
 class RevealingTab(Tab):
@@ -100,10 +105,8 @@ class TailTab(Tab):
 
     _has_new_rows = False
 
-    def show(self, view: View) -> None:
-        before = self._built_from
-        super().show(view)
-        self._has_new_rows |= self._built_from is not before and self.current is None
+    def basis_changed(self) -> None:
+        self._has_new_rows |= self.current is None
 
     def render_lines(self, crop: Region) -> list[Strip]:
         if self._has_new_rows and self._placed:  # Only now is its size known, if it has just been opened.

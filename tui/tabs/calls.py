@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
 
-from textual.worker import Worker
+from textual import work
 
 from backedge.errors import BackedgeError
 from backedge.history.calls import calls_from, calls_to, reuse_mark
@@ -21,7 +21,7 @@ from backedge.tui.keys import Keymap, spell
 from backedge.tui.state.view import View
 from backedge.tui.tabs.base import Tab
 from backedge.tui.widgets.calls import call_mark, call_rows
-from backedge.tui.widgets.rows import Row, paged
+from backedge.tui.widgets.rows import Row, note, paged
 
 Changes = dict[float, RequestChange]
 """For model calls, by when they started."""
@@ -51,16 +51,14 @@ class CallsTab(Tab):
         chosen = [(made if group == "made" else since)[index] for group, index in keys[:1]] or [*made, *since]
         return chosen[0].id if len(chosen) == 1 else ""
 
-    def show(self, view: View) -> None:
-        before = self._built_from
-        super().show(view)
-        if self._built_from is not before and self.has_content(view):
-            _: Worker[None] = self.run_worker(partial(self._compare, view), exclusive=True)
+    def basis_changed(self) -> None:
+        if self.has_content(self.view):
+            self._compare()
 
     def rows(self, view: View) -> Iterator[Row]:
         made, since = _calls(view)
         if not made:
-            yield Row(ink(("No call to a model or a tool was recorded in this step.", MUTED)), lines=None)
+            yield note("No call to a model or a tool was recorded in this step.")
         yield from self._rows("made", made)
         if since:
             yield Row(ink(("Since this checkpoint", STRONG)), key="since")
@@ -70,10 +68,11 @@ class CallsTab(Tab):
             hints = (ink((spell(each.keys[0]), KEY), (f" {each.label}", MUTED)) for each in commands if each.keys)
             yield Row(joined(hints, "  "), key="keys")
 
-    async def _compare(self, view: View) -> None:
+    @work(exclusive=True)
+    async def _compare(self) -> None:
         with suppress(BackedgeError):  # The screen says elsewhere why the database cannot be read.
-            self._changes = await asyncio.wrap_future(self._ask(partial(_changes, view)))
-            self.set_rows(partial(self.rows, self.view))
+            self._changes = await asyncio.wrap_future(self._ask(partial(_changes, self.view)))
+            self.rebuild()
 
     def _rows(self, group: str, calls: Sequence[Call]) -> Iterator[Row]:
         return paged((self._row((group, n), call, len(calls) < 4) for n, call in enumerate(calls)), total=len(calls))

@@ -15,7 +15,7 @@ from backedge.text import one_line, printable
 from backedge.tui.ink import BAD, FAINT, MUTED, NAME, WARNING, ink
 from backedge.tui.state.view import View
 from backedge.tui.tabs.base import Tab
-from backedge.tui.widgets.rows import Row
+from backedge.tui.widgets.rows import Row, note
 
 _FRAME = re.compile(r'File "(.+)", line (\d+)')
 _MAX_NODES = 8
@@ -54,16 +54,15 @@ class SourceTab(Tab):
                 key = (path, kind, name, span.line)
                 yield Row(heading, key, lines, opened=True, lines=2, aside=place, value=span.text)
         if not shown:
-            yield Row(ink(("No source is known here. Select a node in the graph to see its own.", MUTED)), lines=None)
+            yield note("No source is known here. Select a node in the graph to see its own.")
 
 
 def nodes_in_view(view: View, selected: NodePath | None) -> list[NodePath]:
     """The node that failed, those that produced the step, the one selected in the graph, or else those to come."""
-    failed = [tuple(view.failure.node.split("/"))] if view.at_end and view.failure and view.failure.node else []
     namespace = view.step.entry.namespace if view.step else ()
     ran = [(*namespace, node) for node in (view.step.nodes if view.step else ())]
     upcoming = [(*namespace, node) for node in (view.step.next if view.step else ())]
-    wanted = [*failed, *ran, *([selected] if selected else [])]
+    wanted = [*view.failed_nodes, *ran, *([selected] if selected else [])]
     has_code = any((node := node_now(view, path)) and (node.source or node.routers) for path in wanted)
     return list(dict.fromkeys(wanted if has_code else [*wanted, *upcoming]))[:_MAX_NODES]
 
