@@ -7,34 +7,29 @@ rather than values, since a counter or an address differs from run to run. Comme
 import ast
 import functools
 import importlib.machinery
-import inspect
 import os
 import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
-from types import CodeType, FunctionType, MethodType
+from types import CodeType, FunctionType
 
 import xxhash
 
+from backedge.probe.intercept.holdings import reachable, users_file
 from backedge.probe.usercode import is_users, may_be_stale, parsing
 
 _Bindings = dict[str, list[ast.AST]]
 """By name, the statements of one scope that set or change it."""
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
-_HOLDERS = ("func", "afunc", "coroutine", "__wrapped__")
-"""The attributes in which tools, runnables and decorators keep the function that they call."""
-_LINKS = ("first", "middle", "last", "bound", "steps__", "messages", "prompt", "template")
 _CHANGES = ("update", "append", "extend", "add", "insert", "setdefault")
-_LARGEST_TABLE = 1_000
 
 
 def fingerprint(*callables: object) -> str:
     """Libraries' code adds nothing. A file that was saved after it may have been loaded gives a digest of its own."""
     source = _Source()
-    for each in callables:
+    for each in reachable(callables):
         source.add_object(each)
     return xxhash.xxh3_64_hexdigest("\n".join(sorted(source.texts)).encode(errors="replace"))
 
@@ -45,25 +40,12 @@ class _Source:
         self._seen: dict[object, object] = {}
 
     def add_object(self, value: object) -> None:
-        if value is None or not self._is_new(id(value), value):
-            return
-        if isinstance(value, MethodType):
-            parts = [value.__func__, value.__self__ if isinstance(value.__self__, type) else type(value.__self__)]
-        elif isinstance(value, FunctionType):
+        if type(value) is FunctionType:
             self._add_function(value.__code__)
-            parts = [getattr(value, "__wrapped__", None), *_enclosed(value), *_registered(value)]
-        elif isinstance(value, type):
+        elif issubclass(type(value), type) and isinstance(value, type):
             self._add_class(value)
-            parts = list(value.__bases__)
-        elif isinstance(value, str):
-            parts = []
-            if " " in value:  # A prompt, where a path, an address or a key may differ from run to run.
-                self.texts.add(value)
-        else:
-            parts = [type(value), *(inspect.getattr_static(value, name, None) for name in _HOLDERS)]
-            parts += [value.func] if isinstance(value, functools.partial) else _links(value)
-        for part in parts:
-            self.add_object(part)
+        elif type(value) is str and " " in value:  # A prompt, where a path, an address or a key may differ each run.
+            self.texts.add(value)
 
     def _add_function(self, code: CodeType) -> None:
         file = Path(code.co_filename)
@@ -77,8 +59,7 @@ class _Source:
                     self._add(file, scopes, node)
 
     def _add_class(self, kind: type) -> None:
-        name = getattr(sys.modules.get(kind.__module__), "__file__", None)
-        if name and name.endswith(".py") and is_users(name):
+        if name := users_file(kind):
             for node, scopes in self._definitions(Path(name)):
                 if isinstance(node, ast.ClassDef) and node.name == kind.__name__:
                     self._add(Path(name), scopes, node)
@@ -150,6 +131,21 @@ def _parsed(file: Path, _changed_ns: int) -> ast.Module:
 
 @functools.lru_cache(maxsize=4096)
 def _bindings(scope: ast.AST) -> _Bindings:
+    """What a function sets under `global` is its module's."""
+    found = _set_in(scope)
+    if not isinstance(scope, ast.Module):
+        return {name: found[name] for name in found.keys() - _globals_of(scope)}
+    for function in (node for node in ast.walk(scope) if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)):
+        for name in _globals_of(function):
+            found[name] += _set_in(function)[name]
+    return dict(found)
+
+
+def _globals_of(scope: ast.AST) -> list[str]:
+    return [name for node in _within(scope) if isinstance(node, ast.Global) for name in node.names]
+
+
+def _set_in(scope: ast.AST) -> _Bindings:
     found: _Bindings = defaultdict(list)
     for node in _within(scope):
         match node:
@@ -163,13 +159,16 @@ def _bindings(scope: ast.AST) -> _Bindings:
             case ast.Expr(ast.Call(ast.Attribute(ast.Name(name), method))) if method in _CHANGES:
                 if isinstance(scope, ast.Module):
                     found[name].append(node)
+            case ast.For(target, source) | ast.withitem(source, target) | ast.NamedExpr(target, source) if target:
+                for chain in _chains(target):
+                    found[chain[0]].append(source)
             case ast.Assign() | ast.AnnAssign() | ast.AugAssign():
                 for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
                     is_part = isinstance(target, ast.Subscript | ast.Attribute)
                     # A function that changes part of a value does not make its name a local one.
                     for chain in _chains(target) if isinstance(scope, ast.Module) or not is_part else ():
                         found[chain[0]].append(node)
-    return dict(found)
+    return found
 
 
 def _within(scope: ast.AST) -> Iterator[ast.AST]:
@@ -200,27 +199,3 @@ def _top_module(name: str) -> Path | None:
     if folders:
         return Path(folders[0])
     return Path(spec.origin).with_suffix("") if spec and spec.has_location and spec.origin else None
-
-
-def _enclosed(function: FunctionType) -> Iterator[object]:
-    for cell in function.__closure__ or ():
-        with suppress(ValueError):  # The cell is empty.
-            if not isinstance(cell.cell_contents, str) or is_users(function.__code__.co_filename):
-                yield cell.cell_contents
-
-
-def _registered(function: FunctionType) -> Iterator[object]:
-    """Yields the functions in the tables that a user's function names, which decorators may have filled."""
-    names = function.__code__.co_names if is_users(function.__code__.co_filename) else ()
-    for table in (each for each in map(function.__globals__.get, names) if type(each) in (dict, list, tuple)):
-        items = list(islice(table.values() if isinstance(table, dict) else table, _LARGEST_TABLE))  # type: ignore[arg-type]
-        yield from (each for each in items if isinstance(each, FunctionType))
-
-
-def _links(value: object) -> list[object]:
-    """Returns the steps and templates of a chain that was made into a tool."""
-    if not type(value).__module__.startswith(("langchain_core.runnables", "langchain_core.prompts")):
-        return []
-    held = [getattr(value, "__dict__", {}).get(name) for name in _LINKS]
-    lists = (list(each.values()) if isinstance(each, dict) else each for each in held)
-    return [part for each in lists for part in (each if isinstance(each, list) else [each])]
