@@ -81,6 +81,7 @@ class WatchDriver:
 
         Otherwise it gets one of its own, which `Output` shows and `Type` types into.
         """
+        secrets.learn_command(command)
         self._rerun, self._cwd = rerun, Path((rerun and rerun.folder) or Path.cwd())
         if not self._cwd.is_dir():
             raise BackedgeError(f"The command ran in {self._cwd}, which is not a folder here.")

@@ -5,9 +5,10 @@ The secrets that are known by their text belong to the whole process, as the env
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any, Final
 
 import ormsgpack
@@ -42,6 +43,9 @@ _QUOTED_CREDENTIAL = re.compile(
     rf"""(?P<lead>(?P<name>{_CREDENTIAL_NAME}|\btoken)['"]?[=:] ?b?(?P<quote>['"]))(?:\\.|(?!(?P=quote)).)+""",
     re.IGNORECASE,
 )
+_HOLDS_CREDENTIALS = re.compile(r"(headers|auth|authentication|credentials)$", re.IGNORECASE)
+_CREDENTIAL_WITHIN = re.compile(r"(auth|key|token)$", re.IGNORECASE)
+"""Among headers, or under `authentication`, even such a vague name is a credential's."""
 _NOT_CLIENTS = ("langchain_core.messages", "langchain_core.documents", "langgraph.", "backedge.", "builtins")
 """The modules whose objects hold the user's data, where a field's name says nothing."""
 
@@ -76,6 +80,15 @@ def learn(settings: Mapping[str, Any], _depth: int = 0) -> None:
                 add(name, text)
         elif hasattr(type(value), "get_secret_value") and isinstance(text := value.get_secret_value(), str):
             add(str(name), text)
+
+
+def learn_command(command: Sequence[str]) -> None:
+    """Adds what a command gives as `--api-key VALUE`, `--token=VALUE` or `API_KEY=VALUE`, and passwords in URLs."""
+    for word, following in pairwise([*command, ""]):
+        name, is_assigned, value = word.partition("=")
+        if name.startswith("-") and is_credential(name.lstrip("-")) and (is_assigned or following[:1] != "-"):
+            add(name.lstrip("-"), value if is_assigned else following)
+        learn({name: value} if name.isidentifier() else {"password_url": word})
 
 
 def learn_environment() -> None:
@@ -210,14 +223,19 @@ def is_credential(name: str) -> bool:
     return bool(_CREDENTIAL.search(name))
 
 
-def _mask_fields(fields: Any, found: Callable[[str, str], None] | None, depth: int) -> Any:
+@lru_cache(maxsize=4096)
+def _is_credential_in(holder: str, name: str) -> bool:
+    return is_credential(name) or bool(_HOLDS_CREDENTIALS.search(holder) and _CREDENTIAL_WITHIN.search(name))
+
+
+def _mask_fields(fields: Any, found: Callable[[str, str], None] | None, depth: int, holder: str = "") -> Any:
     """Pydantic stores the models within a model as dicts, and a client keeps its headers in one."""
     if not isinstance(fields, dict) or depth > MAX_DEPTH:
         return fields
     masked: dict[Any, Any] = {}
     for name, value in fields.items():
         if isinstance(value, str | bytes):
-            if value and isinstance(name, str) and is_credential(name):
+            if value and isinstance(name, str) and _is_credential_in(holder, name):
                 masked[name] = mask_for(name)
                 if found and isinstance(value, str):
                     found(name, value.removeprefix("Bearer "))
@@ -225,7 +243,7 @@ def _mask_fields(fields: Any, found: Callable[[str, str], None] | None, depth: i
             items = [_mask_fields(item, found, depth + 1) for item in value]
             if any(new is not old for new, old in zip(items, value, strict=True)):
                 masked[name] = items
-        elif (inner := _mask_fields(value, found, depth + 1)) is not value:
+        elif (inner := _mask_fields(value, found, depth + 1, str(name))) is not value:
             masked[name] = inner
     return {**fields, **masked} if masked else fields
 

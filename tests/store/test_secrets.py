@@ -155,7 +155,7 @@ def test_notes_about_another_programs_database_hold_no_secret(app, home, tmp_pat
 
 
 def test_a_recorded_program(app, home, tmp_path):
-    output = said("record", "--out", tmp_path / "out.db", "--", *python_command(app))
+    output = said("record", "--out", tmp_path / "out.db", "--", *python_command(app, "--api-key", marked("argument")))
     assert "COPIED_PASSWORD" in output
     assert (found(output, tmp_path / "out.db"), found(home)) == (set(), IN_STATE)
 
@@ -236,6 +236,14 @@ def test_an_input_with_a_secret_is_not_remembered(file):
 def test_which_settings_are_secrets(name, value, expected):
     secrets.learn({name: value})
     assert secrets.mask_text(value) == (expected or value)
+
+
+def test_which_arguments_of_a_command_are_secrets():
+    hidden = "env MY_KEY=1-0123456789 app --token=2-0123456789 --password 3-0123456789 redis://:4-0123456789@db"
+    shown = " --partition-key customer_id --secret --verbosely"
+    secrets.learn_command((hidden + shown).split())
+    assert "0123456789" not in secrets.mask_text(hidden)
+    assert secrets.mask_text(shown) == shown
 
 
 class Settings(BaseModel):

@@ -14,6 +14,7 @@ from textual.widgets import Input
 
 from backedge.drivers.watch import why_no_runs
 from backedge.model.runs import RunState
+from backedge.model.secrets import mask_text
 from backedge.model.wording import node_list, short_id
 from backedge.text import one_line, plural
 from backedge.tui.ink import BAD, GOOD, INFO, KEY, MUTED, NAME, STATUS, ink, joined
@@ -88,7 +89,7 @@ class ProgramPane(Horizontal):
     ) -> None:
         """`choose` is given the thread of a run, or None to follow the newest. `leave` takes the focus away."""
         super().__init__()
-        self._command, self._choose = one_line(shlex.join(command), 60), choose
+        self._command, self._choose = one_line(mask_text(shlex.join(command)), 60), choose
         self.runs = RowView(id="runs")
         self.runs.add_class("panel")
         self._output, self._line = _Output(), _InputLine(send, leave)

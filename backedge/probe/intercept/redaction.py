@@ -14,8 +14,12 @@ from backedge.model import secrets
 HTTP_CLIENTS = ("httpx", "httpx2")
 
 _TOKEN = re.compile(r"(id|private|security|subject|[cx]srf)[_-]?token$|assertion$|^appid$", re.IGNORECASE)
-_SINGLE_USE = re.compile(r"signature$|credential$|^sig$|cookie$", re.IGNORECASE)
+_SINGLE_USE = re.compile(r"signature$|credential$|^sig$", re.IGNORECASE)
 """These are left out but not learned as secrets, of which a process knows only so many."""
+_OPAQUE = re.compile(r"[\w+/=%.:~-]{16,}", re.ASCII)
+"""A function and a mail have signatures too, which are no secret."""
+_OF_MODELS = re.compile(r"^token$|signature$", re.IGNORECASE)
+"""In a list of messages or results, these are a piece of a word, and the seal on a model's reasoning."""
 _SHORTEST_AMBIGUOUS = 20
 _IDLE_COOKIES = ("__cf", "_cf")
 """Cloudflare sets these for most model providers, and no request needs them."""
@@ -96,7 +100,7 @@ def _of_request(name: str, value: str) -> str:
 
 def _of_response(name: str, value: str) -> str:
     is_a_word = name.lower() == "token" and len(value) < _SHORTEST_AMBIGUOUS
-    if value and _SINGLE_USE.search(name):
+    if (value and name.lower().endswith("cookie")) or (_SINGLE_USE.search(name) and _OPAQUE.fullmatch(value)):
         return secrets.mask_for(name)
     if value and not is_a_word and (secrets.is_credential(name) or _TOKEN.search(name)):
         secrets.add(name, value)
@@ -108,13 +112,12 @@ def _holds_a_secret(value: str) -> bool:
     return bool(secrets.masks_in(secrets.mask_text(value).encode(errors="replace")))
 
 
-def _redacted(value: Any, redact: _Redact) -> Any:
-    """Lists are left alone: they hold messages and results, where a "token" is a piece of a word."""
-    if not isinstance(value, dict):
-        return value
-    return {
-        name: redact(name, item) if isinstance(item, str) else _redacted(item, redact) for name, item in value.items()
-    }
+def _redacted(value: Any, redact: _Redact, name: str = "", *, is_listed: bool = False) -> Any:
+    if isinstance(value, dict):
+        return {key: _redacted(item, redact, key, is_listed=is_listed) for key, item in value.items()}
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        return [_redacted(item, redact, is_listed=True) for item in value]
+    return redact(name, value) if isinstance(value, str) and not (is_listed and _OF_MODELS.search(name)) else value
 
 
 def _redacted_form(text: str, redact: _Redact) -> str:
