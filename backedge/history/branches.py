@@ -6,7 +6,6 @@ from itertools import islice, zip_longest
 
 from backedge.history.thread import History
 from backedge.history.timeline import Line, StepOutline
-from backedge.history.timeline import line_of as line_of
 from backedge.model import Edited, GraphInfo
 from backedge.model.comparing import same_but_for_ids
 from backedge.model.wording import headline

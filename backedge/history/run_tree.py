@@ -15,6 +15,7 @@ from backedge.history.thread import History
 from backedge.history.timeline import Line, Timeline
 from backedge.history.usage import Usage, usage_of_call
 from backedge.model import Entry, Step, TaskRun
+from backedge.model.notes import Reuse
 from backedge.model.wording import node_name
 from backedge.text import one_line
 
@@ -35,6 +36,7 @@ class Activity(NamedTuple):
     id: str = ""
     parent_id: str | None = None
     inferred: bool = False
+    reuse: Reuse | None = None
     mark: str = ""
     """In a run that reused calls, whether this was one."""
 
@@ -127,6 +129,7 @@ class Gatherer:
                 id=call.id,
                 parent_id=call.parent_id,
                 inferred=call.inferred,
+                reuse=call.reuse,
                 mark=reuse_mark(call),
             )
         raised = {(call.task_id, call.error) for call in calls}

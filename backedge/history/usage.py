@@ -64,7 +64,7 @@ class Usage:
 def usage_of_call(call: Call, prices: Prices) -> Usage:
     sent, received = call.input_tokens or 0, call.output_tokens or 0
     if call.reuse:
-        return Usage(saved_tokens=call.tokens)
+        return Usage() if call.reuse == "edited" else Usage(saved_tokens=call.tokens)
     if cost := cost_of(call, prices):
         return Usage(None, sent, received, cost.dollars, 0, call.cached_tokens, cost.estimated)
     return Usage(None, sent, received, 0.0, call.tokens, call.cached_tokens)

@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 from langgraph.checkpoint.base import CheckpointTuple
 
 from backedge.errors import BackedgeError
-from backedge.model import Ending, Launch, wire
+from backedge.model import Ending, Launch, secrets, wire
 from backedge.model.conventions import STATUS_CHANNELS, next_nodes
 from backedge.model.protocol import Began, Command, Event, Proceed, Remark, SetBreakpoints, TryCall, Watch
 from backedge.model.replay import Verdict
@@ -24,7 +24,7 @@ from backedge.probe import checkin
 from backedge.probe.describe import outline
 from backedge.probe.dispatch import follow
 from backedge.probe.gate import Gate
-from backedge.probe.intercept.exchange import Asker
+from backedge.probe.intercept.exchange import Asker, end_quietly_at_a_miss
 from backedge.probe.intercept.trials import try_call
 from backedge.probe.internals import Graph
 from backedge.probe.internals.loops import Loop, Saved, checkpointer_of, derived_channels, essential
@@ -72,6 +72,9 @@ class _Link:
         if (watch := next(commands, None)) is None:
             raise ConnectionResetError
         self.watch: Watch = watch
+        secrets.learn_command(self.watch.command)
+        if self.watch.asking:
+            end_quietly_at_a_miss()
         self.stride, self.breakpoints = self.watch.stride, self.watch.breakpoints
         in_background(lambda: self._obey(commands))
 

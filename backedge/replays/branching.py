@@ -1,15 +1,17 @@
 """The calls that a new branch may reuse from the branch that it leaves."""
 
 from collections import Counter
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
 from backedge.history.thread import History
 from backedge.history.timeline import Line
+from backedge.model import Call
 from backedge.model.comparing import comparable
 from backedge.model.protocol import Fork
 from backedge.model.values import same
 from backedge.replays.recorded import Recorded, calls_in, own_work, times_of, why_unrecorded
-from backedge.replays.requests import Mask, clock_mask
+from backedge.replays.requests import Mask, clock_mask, uuids_in
 from backedge.replays.tape import ASKED_FOR, Policy, Tape, why_not_reusable
 
 
@@ -30,17 +32,23 @@ class Reusable:
     clock: Mask
     unrecorded: str = ""
     """Why some of the branch has no recording."""
+    uuids: frozenset[str] = frozenset()
+    """Those in its inputs and answers, which no later run can have generated."""
 
     @classmethod
-    def read(cls, history: History, work: Line, *, with_failures: bool, unrecorded: str = "") -> "Reusable":
+    def read(cls, history: History, work: Line, *, with_failures: bool) -> "Reusable":
         calls = calls_in(history, work, with_failures=with_failures)
-        return cls(tuple(calls), clock_mask(times_of(history, calls)), unrecorded)
+        inputs = [
+            history.checkpoint(each.entry).input for each in work if each.entry.kind == "input" and not each.entry.ns
+        ]
+        answers = [[each.call.answer.value, *each.call.answer.chunks] for each in calls if each.call.answer]
+        return cls(tuple(calls), clock_mask(times_of(history, calls)), uuids=uuids_in([*inputs, *answers]))
 
     def tape(self, policy: Policy, fork: Fork | None = None) -> Tape:
         """An edit may have changed a date on purpose, and then no date is taken for the clock's."""
         edited = [edit.value for edit in fork.edits] if fork else []
         has_a_date = not same(comparable(edited), comparable(edited, self.clock))
-        return Tape(self.calls, policy, None if has_a_date else self.clock)
+        return Tape(self.calls, policy, None if has_a_date else self.clock, self.uuids)
 
     def forecast(self, policy: Policy) -> Forecast:
         tape, reused, made, tokens = self.tape(policy), Counter[str](), Counter[tuple[str, str]](), 0
@@ -62,8 +70,32 @@ class Reusable:
 
 def reusable_from(history: History, line: Line, checkpoint_id: str) -> Reusable:
     """`line` is the branch that is left, and holds the checkpoint."""
-    later = tuple(outline for outline in own_work(history, line) if outline.entry.id >= checkpoint_id)
-    return Reusable.read(history, later, with_failures=False, unrecorded=why_unrecorded(history, checkpoint_id))
+    calls = _calls_since(history, line, checkpoint_id) if line else []
+    return Reusable(tuple(calls), clock_mask(times_of(history, calls)), why_unrecorded(history, checkpoint_id))
+
+
+def _calls_since(history: History, line: Line, checkpoint_id: str) -> list[Recorded]:
+    """A branch that has not finished keeps the answers of the one that it left, for the calls it has not come to."""
+
+    def own(since: str) -> list[Recorded]:
+        work = [outline for outline in own_work(history, line) if outline.entry.id >= since]
+        return calls_in(history, work, with_failures=False)
+
+    timeline, last = history.timeline, line[-1]
+    branch = timeline.branches[timeline.branch_of(last.entry.id) or 0]
+    left_at, calls = branch.outlines[0].entry.parent_id, own(checkpoint_id)
+    if branch.parent is not None and left_at and history.status(timeline.root_of(last)) != "finished":
+        made = Counter(_gist(each.call) for each in own(left_at))
+        for each in _calls_since(history, timeline.line(branch.parent), left_at):
+            made[_gist(each.call)] -= 1
+            if made[_gist(each.call)] < 0:
+                calls.append(Recorded(each.call, last.entry.id))
+    return calls
+
+
+def _gist(call: Call) -> Hashable:
+    """Enough of a call to tell that a branch has come to it, even with a changed prompt."""
+    return call.path, call.position, call.name, len(call.prompt), call.prompt[-1].text if call.prompt else ""
 
 
 def line_through(history: History, checkpoint_id: str) -> Line:

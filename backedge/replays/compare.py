@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, zip_longest
+from itertools import chain, pairwise, zip_longest
 from typing import Literal, NamedTuple
 
 from backedge.history.calls import parsed
@@ -16,7 +16,7 @@ from backedge.model.replay import Blocked
 from backedge.model.values import measure, same, shared_start
 from backedge.model.wording import node_list, node_name, who
 from backedge.replays.differences import difference
-from backedge.replays.requests import with_uuids
+from backedge.replays.requests import Mask, has_other_uuid, with_uuids
 from backedge.replays.script import is_cut
 from backedge.replays.tape import Tape, subject
 from backedge.text import one_line
@@ -44,6 +44,7 @@ class Comparison:
         self.masked = 0
         """How many values were the same only with dates or UUIDs masked."""
         self._recorded, self._new, self._mask = recorded.history, new.history, with_uuids(tape.clock or str)
+        self._uuids = tape.uuids
         self._their_runs, self._our_runs = _by_anchor(recorded.work), _by_anchor(new.work)
         self._roots = [[each for each in side.work if not each.entry.ns] for side in (recorded, new)]
         self._stopped: defaultdict[str, list[tuple[tuple[str, ...], str]]] = defaultdict(list)
@@ -98,6 +99,7 @@ class Comparison:
         yield from self._stops_at(now.id, old.entry.step + 1)
         if not (has_failed := _has_failed(old)):
             yield from self._unmade_at(old.entry)
+            yield from _out_of_order(old, now)
             if not self._is_same(returned := _returned(old), returns := _returned(now)):
                 lines = self._difference(returned, returns, "results")
                 yield _absence("write", old, f"A @task gave another result:\n{lines}")
@@ -190,14 +192,18 @@ class Comparison:
         return (_stop(path, message, step) for path, message in self._stopped.get(checkpoint_id, ()))
 
     def _is_same(self, old: Value, now: Value, *, counts: bool = True) -> bool:
-        if same(old, now) or same(comparable(old), comparable(now)):
+        if same(old, now) or same(theirs := comparable(old), ours := comparable(now)):
             return True
-        is_same = same(comparable(old, self._mask), comparable(now, self._mask))
+        is_alike = same(comparable(old, self._mask), comparable(now, self._mask))
+        is_same = is_alike and not has_other_uuid(theirs, ours, self._uuids)
         self.masked += is_same and counts
         return is_same
 
     def _difference(self, old: Value, now: Value, name: str, *, start: int = 0) -> str:
-        return difference(comparable(old, self._mask), comparable(now, self._mask), (name,), first_index=start)
+        def shown(mask: Mask) -> str:
+            return difference(comparable(old, mask), comparable(now, mask), (name,), first_index=start)
+
+        return shown(self._mask) or shown(str)
 
 
 def _by_anchor(work: Line) -> defaultdict[str | None, defaultdict[str, list[StepOutline]]]:
@@ -231,6 +237,31 @@ def _returned(step: Step) -> dict[str, list[Value]]:
         if call.kind == "task" and call.reply:
             results[call.name].append(parsed(call.reply[0].text))
     return dict(results)
+
+
+def _out_of_order(old: Step, now: Step) -> Iterator[Divergence]:
+    recorded = _acts_in_turn(old)
+    for place, ours in _acts_in_turn(now).items():
+        theirs = recorded.get(place, [])
+        if Counter(each.name for each in theirs) == Counter(each.name for each in ours):
+            for their, our in zip(theirs, ours, strict=True):
+                if their.name != our.name:
+                    message = f"{subject(our)} came before {their.name}, and in the recording after it."
+                    yield _stop(our.path, message, old.entry.step + 1)
+
+
+def _acts_in_turn(step: Step) -> dict[object, list[Call]]:
+    """Returns the tools and HTTP writes that each task called one after another. Calls that overlap have no order."""
+    acts = defaultdict(list)
+    for call in sorted(step.own_noted(Call), key=lambda call: call.started_at):
+        is_a_write = call.kind == "http" and not call.name.startswith(("GET ", "HEAD "))
+        if call.path and not call.parent_id and (is_a_write or (call.kind == "tool" and not call.tool_call_id)):
+            acts[call.path, call.position, call.lane].append(call)
+    return {
+        place: calls
+        for place, calls in acts.items()
+        if all(one.started_at + one.seconds <= other.started_at for one, other in pairwise(calls))
+    }
 
 
 def _one_or_all(items: Sequence[Write | Interrupt]) -> Value:

@@ -98,5 +98,10 @@ def _lasting(notes: Sequence[Note], with_failures: bool) -> Iterator[Call]:
         outcome = begun[-1].outcome if begun else "cancelled"  # A try that was killed left no note.
         if outcome in void and len(begun) < len(tries[call.task_id]) and not call.durable:
             continue
-        is_retried = outcome == "failed" and not with_failures and call.answer and call.answer.error
+        is_retried = outcome == "failed" and not with_failures and _has_failed(call)
         yield replace(call, must_run="it failed") if is_retried else call
+
+
+def _has_failed(call: Call) -> bool:
+    """To an HTTP client, a refusal is a response like any other."""
+    return bool(call.answer and call.answer.error) or (call.kind == "http" and any(each.failed for each in call.reply))

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Set
 from contextlib import suppress
 from datetime import UTC, date, datetime
 from operator import attrgetter
@@ -11,7 +11,7 @@ from backedge.history.calls import parsed
 from backedge.history.requests import tool_name
 from backedge.model import Call, Message, Value
 from backedge.model.comparing import comparable
-from backedge.model.values import same
+from backedge.model.values import MAX_DEPTH, at, fingerprint, parts, same
 
 Mask = Callable[[str], str]
 
@@ -24,7 +24,9 @@ TRANSPORT = frozenset(
 _SENT = attrgetter("role", "text", "name", "tool_calls", "answers", "failed", "extra")
 _FURTHEST_ZONE = 14 * 3600
 _WEEKDAY = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? )?"
-_TIME = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AP]M)?(?:Z| ?[+-]\d\d:?\d\d| UTC)?"
+_COLON = "(?::|%3A)"
+"""A time may stand in a URL."""
+_TIME = rf"\d\d?{_COLON}\d\d(?:{_COLON}\d\d(?:[.,]\d+)?)?(?: ?[AP]M)?(?:Z| ?(?:[+-]|%2B)\d\d{_COLON}?\d\d| UTC)?"
 _UUID = re.compile(r"[0-9a-f]{8}(-?)[0-9a-f]{4}\1[1-8][0-9a-f]{3}\1[89ab][0-9a-f]{3}\1[0-9a-f]{12}", re.IGNORECASE)
 _LOCAL_PORT = re.compile(r"(//(?:localhost|127\.0\.0\.1|\[::1\])):\d+")
 
@@ -72,7 +74,7 @@ def clock_mask(times: Iterable[float]) -> Mask:
         with suppress(OverflowError, ValueError, OSError):
             days.add(datetime.fromtimestamp(moment, UTC).date())
     pattern = re.compile(
-        rf"\b{_WEEKDAY}(?:{'|'.join(map(_spellings, sorted(days)))})(?!\d)(?:(?:T|,? (?:at )?){_TIME})?"
+        rf"\b{_WEEKDAY}(?:{'|'.join(map(_spellings, sorted(days)))})(?!\d)(?:(?:T|\+|%20|,? (?:at )?){_TIME})?"
     )
     years = {str(day.year) for day in days}
     return lambda text: pattern.sub("<now>", text) if any(year in text for year in years) else text
@@ -81,6 +83,29 @@ def clock_mask(times: Iterable[float]) -> Mask:
 def with_uuids(mask: Mask) -> Mask:
     """Also masks UUIDs, and the port of a server on this machine."""
     return lambda text: _LOCAL_PORT.sub(r"\1:<port>", _UUID.sub("<uuid>", mask(text)))
+
+
+def uuids_in(value: Value) -> frozenset[str]:
+    return frozenset(found[0] for found in _UUID.finditer(fingerprint(value).decode("latin-1")))
+
+
+def has_other_uuid(old: Value, now: Value, known: Set[str]) -> bool:
+    """Of two values that are the same but for UUIDs, says whether the new one chose another that the recording has.
+
+    A UUID that was generated is new. One that is not names something, such as another account.
+    """
+    pairs = list(_paired_uuids(old, now))
+    recorded = {theirs for theirs, _ in pairs}
+    return any(theirs != ours and (ours in known or ours in recorded) for theirs, ours in pairs)
+
+
+def _paired_uuids(old: Value, now: Value, depth: int = 0) -> Iterator[tuple[str, str]]:
+    theirs, ours = parts(old), parts(now)
+    if isinstance(old, str) and isinstance(now, str):
+        yield from ((one[0], other[0]) for one, other in zip(_UUID.finditer(old), _UUID.finditer(now), strict=False))
+    elif theirs and ours and depth < MAX_DEPTH:
+        for key in theirs if isinstance(theirs, dict) else range(len(theirs)):
+            yield from _paired_uuids(theirs[key], at(now, (key,)), depth + 1)
 
 
 def _spellings(day: date) -> str:

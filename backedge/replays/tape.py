@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from backedge.model.replay import Asked, Asking, Verdict
 from backedge.model.values import fingerprint
 from backedge.replays.differences import difference
 from backedge.replays.recorded import Recorded
-from backedge.replays.requests import Mask, is_plainly_equal, request_of, with_uuids
+from backedge.replays.requests import Mask, has_other_uuid, is_plainly_equal, request_of, with_uuids
 from backedge.store.note_codec import unpack_note
 from backedge.text import plural
 
@@ -72,8 +72,9 @@ class Counts:
 class Tape:
     """The recorded calls of one thread, each of which answers at most one call. Any thread may call it."""
 
-    def __init__(self, calls: Sequence[Recorded], policy: Policy, clock: Mask | None) -> None:
-        self.calls, self.policy, self.clock = calls, policy, clock
+    def __init__(self, calls: Sequence[Recorded], policy: Policy, clock: Mask | None, uuids: Set[str]) -> None:
+        """`uuids` are those that the recorded run was given."""
+        self.calls, self.policy, self.clock, self.uuids = calls, policy, clock, uuids
         self.counts = Counts()
         self.misses: list[Miss] = []
         self._lock = threading.Lock()
@@ -133,14 +134,17 @@ class Tape:
         return self.policy.names(call) or not self._afresh.isdisjoint(call.within)
 
     def _find(self, call: Call) -> tuple[Recorded | None, Reuse]:
-        named = [each for each in self._at[call.path, call.kind] if each.call.name == call.name]
+        mask = self._mask_for(call)
+        name = (mask or str)(call.name)  # That of an HTTP request holds its path.
+        named = [each for each in self._at[call.path, call.kind] if (mask or str)(each.call.name) == name]
         own = [each for each in named if each.call.position == call.position]
         unused = sorted((each for each in own if each not in self._used), key=lambda each: each.call.lane != call.lane)
         is_equal = self._equal_to(call, str)
         if found := next(filter(is_equal, unused), None):
             return found, "exact"
-        if (mask := self._mask_for(call)) and (found := next(filter(self._equal_to(call, mask), unused), None)):
-            return found, "masked"
+        for found in filter(self._equal_to(call, mask), unused) if mask else ():
+            if not has_other_uuid(request_of(found.call), request_of(call), self.uuids):
+                return found, "masked"
         # A task that has moved among its siblings finds its answer, unless several of them asked the same.
         equals = list(filter(is_equal, named))
         is_unique = len({each.call.position for each in equals}) == 1
@@ -171,6 +175,7 @@ class Tape:
         assert recorded.answer
         inner = [each for each in self._inside[recorded.id] if each not in self._used]
         self._used.update(inner)
+        reuse = "edited" if recorded.reuse == "edited" else reuse  # It is never shown as what was really answered.
         if reuse != "edited":
             reused = [recorded, *(each.call for each in inner)]
             self.counts.reused += len(reused)
@@ -205,6 +210,7 @@ class Tape:
             return "its request changed" if nearest.name == call.name else "it is new", ""
         mask = self._mask_for(call) or str
         lines = difference(request_of(nearest, mask), request_of(call, mask))
+        lines = lines or difference(request_of(nearest), request_of(call))
         if not lines:
             return "it is new", f"{subject(call)} was recorded only for other parallel tasks."
         return "its request changed", f"{subject(call)} differs from the recorded one:\n{lines}"

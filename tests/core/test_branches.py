@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from backedge.debugger.planning import plan_fork
 from backedge.history.blame import origin_of
-from backedge.history.branches import line_of, reason_for, trace_parting
+from backedge.history.branches import reason_for, trace_parting
+from backedge.history.timeline import line_of
 from backedge.model.protocol import Edit
 from support import graphs
 from support.running import running

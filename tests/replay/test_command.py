@@ -68,6 +68,8 @@ def test_a_bad_run_becomes_a_regression_test(app, server):
         "ran_again": [],
         "divergence": {"kind": "call", "node": "fetch", "namespace": [], "step": 1, "message": message},
     }
+    commanded = cli.backedge("replay", "run.db", "--", *python_command(app, "a"), status=1, fresh=True)
+    assert ("+ a!" in commanded.stdout, "Traceback" in commanded.stderr) == (True, False)
     assert len(server.requests) == 2
 
     cli.backedge("replay", "run.db", "app.py:graph", "--live", "--out", "fixed.db", status=1)

@@ -6,6 +6,7 @@ import errno
 import json
 import sys
 import uuid
+from http import HTTPStatus
 
 import httpx
 import pytest
@@ -18,6 +19,7 @@ from langgraph.types import Command, Send
 from pydantic import BaseModel, ValidationError
 
 from backedge.model import Answer, Call, Object, wire
+from backedge.probe.call_fields import request_fields
 from backedge.probe.intercept.errors import freeze_error, thaw_error
 from backedge.probe.intercept.freezing import UnrecordableError, freeze, from_stored, thaw
 from backedge.probe.intercept.redaction import kept_body, kept_headers, kept_request
@@ -151,6 +153,31 @@ def test_a_tool_whose_error_cannot_be_built_runs_again():
     assert same(graph).ran_again == (("check", "it raised a ValidationError, which is not built from a recording"),)
 
 
+def test_a_tool_whose_own_error_holds_an_object_runs_again():
+    class RefusedError(Exception):
+        pass
+
+    @tool
+    def book() -> str:
+        """Books."""
+        raise RefusedError(HTTPStatus.GONE)
+
+    def use(_):
+        try:
+            book.invoke({})
+        except RefusedError as error:
+            return error.args[0].phrase
+
+    record(chain(use=use))
+    assert [name for name, _ in same(chain(use=use)).ran_again] == ["book"]
+
+
+def test_a_body_keeps_what_only_looks_like_a_credential():
+    pieces = [{"token": "-" * 30, "signature": "EqQBCgIYAhIM1gbcDa9GJwZA"}]
+    body = json.dumps({"signature": "add(a: int, b: int)", "content": pieces})
+    assert kept_body(body.encode(), "application/json") == body
+
+
 def test_no_credential_of_a_request_or_a_response_is_kept():
     secret = "planted-credential-0123456789"
     url = f"http://user:{secret}a@localhost/?private_token={secret}b&key={secret}c&page=2"
@@ -158,6 +185,10 @@ def test_no_credential_of_a_request_or_a_response_is_kept():
     headers = {"X-Subject-Token": f"{secret}e", "Set-Cookie": f"session={secret}f", "Location": f"/?sig={secret}g"}
     kept = [kept_request(request, request.content), kept_headers(httpx.Response(200, headers=headers))]
     kept.append(kept_body(f"access_token={secret}h&scope=repo".encode(), "application/x-www-form-urlencoded"))
+    listed = httpx.Request("POST", url, json={"tools": [{"authorization": f"{secret}i"}]})
+    kept.append(kept_request(listed, listed.content))
+    given = {"extra_headers": {"Proxy-Auth": f"{secret}j"}, "sources": [{"authentication": {"key": f"{secret}k"}}]}
+    kept.append(request_fields({}, given))
     assert secret not in str(kept)
     assert all(word in str(kept) for word in ("page=2", "all", "session=", "scope=repo"))
 

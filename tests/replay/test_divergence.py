@@ -80,6 +80,13 @@ def fetches(key):
     return lambda _: httpx.get(f"{os.environ['SERVER']}/data", params={"key": key}).json()
 
 
+def posts(*paths, **body):
+    return lambda _: [httpx.post(f"{os.environ['SERVER']}/{path}", json=body).status_code for path in paths]
+
+
+ONE, OTHER = "3fa85f64-5717-4562-b3fc-2c963f66afa6", "9c858901-8a57-4791-81fe-4c455b099bc9"
+
+
 @pytest.mark.parametrize(
     ("before", "after", "named"),
     [
@@ -90,6 +97,9 @@ def fetches(key):
         (wrapped("Be kind"), wrapped("Be rude"), "+ Be rude"),
         (deploys("staging"), deploys("production"), "+ production"),
         (fetches("reports/2019/the-summary.pdf"), fetches("reports/2020/the-summary.pdf"), "arguments.url"),
+        (posts("mail", signature="Regards, Bob"), posts("mail", signature="Regards, Ann"), "+ Regards, Ann"),
+        (posts("pay", by=ONE, to=OTHER), posts("pay", by=OTHER, to=ONE), f"arguments.body.by\n  - {ONE}"),
+        (posts("reserve", "charge"), posts("charge", "reserve"), "/charge came before POST 127.0.0.1/reserve"),
         (asks("book 2026-01-01"), asks("book 2031-05-05"), "2031-05-05"),
         (asks("Hi"), lambda _: chat().bind_tools([tool(lambda: "", description="A tool.")]).invoke("Hi").text, "tools"),
         (lambda _: "nothing", asks("Hi"), "is not in the recording"),
@@ -306,12 +316,12 @@ def test_a_connection_that_was_open_before_the_replay_is_stopped_too(server):
 
 
 def test_an_upload_is_stopped_and_a_changed_body_is_shown(server):
-    def posts(**content):
+    def sends(**content):
         return chain(post=lambda _: httpx.post(f"{server.url}/data", **content).json())
 
-    record(posts(json={"query": "tides"}))
-    assert "arguments.body.query\n  - tides\n  + moons" in divergence(posts(json={"query": "moons"})).message
-    assert "uploads" in divergence(posts(files={"file": b"text"})).message
+    record(sends(json={"query": "tides"}))
+    assert "arguments.body.query\n  - tides\n  + moons" in divergence(sends(json={"query": "moons"})).message
+    assert "uploads" in divergence(sends(files={"file": b"text"})).message
     assert len(server.requests) == 1
 
 
@@ -333,6 +343,23 @@ def test_generated_ids_are_no_difference_and_a_masked_match_is_labelled():
     record(timely, thread_id="timely")
     (result,) = backedge.replay("timely", timely)
     assert "2 matches needed dates or UUIDs masked" in str(result)
+
+
+def test_a_new_uuid_in_a_path_and_the_time_in_a_query_are_masked(server):
+    def node(_):
+        since = datetime.datetime.now(datetime.UTC)
+        return httpx.put(f"{server.url}/jobs/{uuid.uuid4()}", params={"a": since.isoformat(), "b": since}).json()
+
+    record(chain(put=node))
+    assert same(chain(put=node)).masked == 1
+
+
+def test_a_uuid_that_the_run_was_given_is_not_taken_for_a_generated_one():
+    def picks(index):
+        return chain(pick=lambda state: state["topic"].split()[index])
+
+    record(picks(0), {"topic": f"{ONE} {OTHER}"})
+    assert f"+ {OTHER}" in divergence(picks(1)).message
 
 
 def test_live_makes_only_what_has_no_answer_and_still_says_diverged(server):

@@ -6,6 +6,7 @@ import itertools
 import textwrap
 from dataclasses import replace
 
+import openai
 import pytest
 from langchain.agents import create_agent
 from langchain.tools import ToolRuntime
@@ -19,7 +20,7 @@ from backedge.debugger.planning import plan_fork
 from backedge.drivers.inprocess import InProcessDriver
 from backedge.history.branches import reason_for
 from backedge.history.thread import History
-from backedge.model import Call
+from backedge.model import Answer, Call
 from backedge.model.protocol import Edit, Program
 from backedge.probe.intercept.fingerprint import fingerprint
 from backedge.replays.tape import Policy
@@ -45,7 +46,7 @@ def load(tmp_path, monkeypatch):
     return load
 
 
-def fork(graph, after="__start__", policy=None, edits=(), **options):
+def fork(graph, after="__start__", policy=None, edits=(), ends="finished", **options):
     """Forks the thread "t" on a graph, and returns it with the calls of the new branch."""
     program = Program("test", prepare(None), **options)
     driver, history = InProcessDriver(program, graph, inline=True), History.open(open_database(None), "t")
@@ -56,7 +57,7 @@ def fork(graph, after="__start__", policy=None, edits=(), **options):
     action = replace(plan.fork, edits=edits)
     ending = batch.finish(history, action, plan.reusable.tape(policy or Policy(), action), None)
     driver.close()
-    assert ending.status == "finished", ending
+    assert ending.status == ends, ending
     notes = [note for id_ in history.timeline.outlines if id_ > newest for note in history.source.notes("t", id_)]
     return history, [note for note in notes if isinstance(note, Call)]
 
@@ -142,6 +143,34 @@ def test_the_error_that_failed_a_run_is_not_reused_but_a_caught_one_is(server):
     )
     record(graph)
     assert made(fork(graph)[1]) == [("gpt-test", "it failed")]
+
+
+def test_the_refusal_that_failed_a_raw_sdk_is_not_reused():
+    def ask(_):
+        messages = [{"role": "user", "content": "fail 429 once"}]
+        return openai.OpenAI(max_retries=0).chat.completions.create(model="m", messages=messages).model
+
+    record(chain(ask=ask))
+    assert made(fork(chain(ask=ask))[1]) == [("POST 127.0.0.1/v1/chat/completions", "it failed")]
+
+
+def test_a_fix_that_crashes_does_not_cost_the_later_answers(server):
+    def graph(second):
+        return chain(one=asks("Same"), two=second, three=asks("Same"), four=asks("Last"))
+
+    replies = record(graph(asks("Two")))["out"]
+    for _ in range(2):
+        fork(graph(lambda _: 1 / 0), ends="failed")
+    history, _ = fork(graph(asks("Two")), "one")
+    assert (history.step(history.line[-1]).values["out"], len(server.requests)) == (replies, 4)
+
+
+def test_an_answer_by_hand_is_never_shown_as_a_real_one():
+    graph = chain(use=lambda _: tool("price", description="Prices.")(lambda: "5").invoke({}))
+    record(graph)
+    (call,) = fork(graph)[1]
+    fork(graph, policy=Policy(replacements={call.id: Answer("500")}))
+    assert [(call.reuse, call.answer.value) for call in fork(graph)[1]] == [("edited", "500")]
 
 
 def test_a_tool_is_made_again_when_a_context_that_it_reads_has_changed():
@@ -256,6 +285,74 @@ def test_a_tools_code_is_all_the_source_that_it_names(load, old, new, counts):
     assert fingerprint(before.work) == digest
     after = load(SOURCE.replace(old, new), **{name: text.replace(old, new) for name, text in MODULES.items()})
     assert (fingerprint(after.work) != digest) == counts
+
+
+HOLDING = """
+    import dataclasses, functools
+    from langchain_core.tools import BaseTool
+
+    class Repo:
+        def find(self):
+            return "OLD"
+
+    def helper():
+        return "OLD"
+
+    @dataclasses.dataclass(slots=True)
+    class Service:
+        parts: dict
+        last: str = ""
+
+        def look_up(self):
+            self.last = f"asked at {id(self)}"
+
+    class Holder(BaseTool):
+        name: str = "holder"
+        description: str = "Holds."
+        repo: object = None
+        system_prompt: str = ""
+
+        def _run(self): ...
+
+    def closing_over(steps):
+        return lambda: steps
+
+    def start():
+        global db, limit
+        db, limit = (made := Repo()), "OLD"
+
+    for word in ["OLD"]:
+        TABLE = {"word": word}
+
+    db = limit = None
+"""
+
+
+@pytest.mark.parametrize(
+    "tool",
+    [
+        "Service({'repos': [Repo()]}).look_up",
+        "Holder(repo=Repo())",
+        "Holder(system_prompt='Be OLD.')",
+        "closing_over([helper])",
+        "functools.partial(print, helper)",
+        "lambda: db.find()",
+        "lambda: limit",
+        "lambda: TABLE",
+    ],
+)
+def test_a_tools_code_is_also_all_that_it_holds(load, tool):
+    source = f"{HOLDING}\n    work = {tool}\n    start()"
+    first, again, other = (fingerprint(load(each).work) for each in (source, source, source.replace("OLD", "NEW")))
+    assert first == again != other
+
+
+def test_the_data_that_a_tool_keeps_is_not_its_code(load):
+    service = load(HOLDING).Service({"seen": []})
+    digest = fingerprint(service.look_up)
+    service.look_up()
+    service.parts["seen"].append("some words")
+    assert fingerprint(service.look_up) == digest
 
 
 def test_a_chain_that_is_a_tool_has_its_prompt_as_its_code():

@@ -154,7 +154,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_response(status)
         for name, value in {"Content-Type": kind, "Content-Encoding": encoding, "Retry-After-Ms": "1"}.items():
             self.send_header(name, value)
-        self.send_header("Set-Cookie", f"session={TOKEN}")
+        if status == 200:  # No fork reuses an answer that held a secret, which would hide how it treats a refusal.
+            self.send_header("Set-Cookie", f"session={TOKEN}")
         self.end_headers()
         self.wfile.write(body)
 

@@ -6,8 +6,8 @@ from functools import cached_property
 
 from textual.content import Content
 
-from backedge.history.branches import line_of, trace_parting
-from backedge.history.timeline import StepOutline
+from backedge.history.branches import trace_parting
+from backedge.history.timeline import StepOutline, line_of
 from backedge.tui.commands import Feature, command, has_branches
 from backedge.tui.ink import ACCENT, ink
 from backedge.tui.panels.history_tracks import MARK

@@ -22,7 +22,7 @@ def marks_of(view: View, tally: Tally, compared: frozenset[EdgeKey]) -> GraphMar
     # Inside a subgraph, the nodes that hold it are under way, whether or not a node of its own has run.
     ran = [(*namespace, node) for node in (*step.nodes, *([END] if ended else []))]
     current = [*ran, *step.departed, namespace]
-    failed = [(*namespace, task.node) for task in step.checkpoint.tasks if task.error and not task.finished]
+    failed = [(*namespace, task.node) for task in step.checkpoint.failed]
     failed += view.failed_nodes
     waiting = [(*each.namespace, each.node) for each in view.waiting] if view.at_end else []
     visits: Counter[NodePath] = Counter()

@@ -82,7 +82,7 @@ class CallsTab(Tab):
         time = "inferred" if call.inferred else "" if call.reuse else duration(call.seconds)
         spent = joined(
             [
-                call_mark(reuse_mark(call), call.id in self.view.marked),
+                call_mark(call.reuse, reuse_mark(call), call.id in self.view.marked),
                 (time, MUTED),
                 (str(usage_of_call(call, self._prices)), MUTED),
             ]

@@ -138,7 +138,7 @@ class TreeTab(Tab):
 def _text(node: TreeNode, is_marked: bool) -> Content:
     activity = node.activity
     gap = " · " if activity.kind in ("agent", "node") and activity.gist else " "
-    mark = call_mark(activity.mark, is_marked, in_short=True)
+    mark = call_mark(activity.reuse, activity.mark, is_marked, in_short=True)
     return ink(
         mark,
         " " if mark else "",

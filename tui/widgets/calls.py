@@ -7,6 +7,7 @@ from textual.content import Content
 
 from backedge.history.requests import FORMAT_KEYS, RequestChange, context_of, tool_name
 from backedge.model import ABSENT, Call, Message, Value
+from backedge.model.notes import Reuse
 from backedge.model.values import at
 from backedge.model.wording import path_text, preview
 from backedge.text import one_line, plural
@@ -17,19 +18,14 @@ from backedge.tui.widgets.values import value_row
 
 _OPEN_UP_TO = 4
 _BAR_CELLS = 8
+_GLYPHS = {None: ("●", WARNING), "edited": ("✎", ACCENT), "masked": ("≈", GOOD), "exact": ("=", GOOD)}
 
 
-def call_mark(mark: str, is_marked: bool, *, in_short: bool = False) -> Content:
+def call_mark(reuse: Reuse | None, mark: str, is_marked: bool, *, in_short: bool = False) -> Content:
     """Says that a call is to be made again, or else whether it was reused or made."""
     if is_marked:
         return ink(("⚑" if in_short else "⚑ to be made again", f"bold {ACCENT}"))
-    glyph, style = (
-        ("●", WARNING)
-        if mark.startswith("made")
-        else ("✎", ACCENT)
-        if "hand" in mark
-        else ("≈" if "masked" in mark else "=", GOOD)
-    )
+    glyph, style = _GLYPHS[reuse]
     return ink((glyph if in_short else f"{glyph} {mark}", style)) if mark else Content()
 
 

@@ -5,7 +5,8 @@ from contextlib import suppress
 from typing import Any
 
 from backedge.model import secrets
-from backedge.probe.intercept.freezing import freeze, thaw
+from backedge.probe.intercept.freezing import UnrecordableError, freeze, thaw
+from backedge.probe.intercept.holdings import users_file
 from backedge.probe.intercept.redaction import HTTP_CLIENTS, header_bytes, kept_body, kept_headers, safe_url
 from backedge.probe.internals.calls import subclasses
 
@@ -57,6 +58,16 @@ def thaw_error(data: dict[str, Any]) -> Exception:
                     error.__cause__ = data["cause"] and thaw_error(data["cause"])
                     return error
     raise ValueError(f"{name} cannot be built")
+
+
+def is_faithful(data: dict[str, Any], error: Exception) -> bool:
+    """A program goes by the class of a library's error, and by all that its own holds."""
+    try:
+        if users_file(type(error)):
+            freeze([error.args, {name: value for name, value in vars(error).items() if name in data["attributes"]}])
+    except UnrecordableError:
+        return False
+    return type(thaw_error(data)) is type(error)
 
 
 def _imported(module: str, name: str) -> type | None:

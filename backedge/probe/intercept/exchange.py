@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import asyncio
 import itertools
+import sys
 import time
 import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import replace
+from types import TracebackType
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from langgraph.errors import GraphBubbleUp
@@ -18,7 +20,7 @@ from backedge.model import Answer, Call, secrets
 from backedge.model.protocol import Listener
 from backedge.model.replay import Asked, Asking, Blocked, Verdict
 from backedge.probe.gate import RunStopped
-from backedge.probe.intercept.errors import freeze_error, thaw_error
+from backedge.probe.intercept.errors import freeze_error, is_faithful, thaw_error
 from backedge.probe.scopes import Scope, going_out, inside, place_of
 from backedge.store.note_codec import NotePacker
 
@@ -31,6 +33,17 @@ _SLACK_SECONDS = 1.0
 
 class NotRecorded(RunStopped):
     """Ends a replay at a call that has no answer. It is no `Exception`, so no retry or fallback catches it."""
+
+
+def end_quietly_at_a_miss() -> None:
+    """Backedge says what differs. A traceback would only make that look like a crash of the program's."""
+    report = sys.excepthook
+
+    def hook(kind: type[BaseException], error: BaseException, traceback: TracebackType | None) -> None:
+        if not isinstance(error, NotRecorded):
+            report(kind, error, traceback)
+
+    sys.excepthook = hook
 
 
 class Asker:
@@ -160,7 +173,7 @@ class Exchange:
 
     def _keep_error(self, error: Exception) -> None:
         self.update(answer=Answer(None, tuple(self._chunks), frozen := freeze_error(error)))
-        if self.call.kind == "tool" and type(thaw_error(frozen)) is not type(error):
+        if self.call.kind == "tool" and not is_faithful(frozen, error):
             self.must_run(f"it raised a {type(error).__name__}, which is not built from a recording")
 
     def _ask(self, streams: bool) -> Future[Verdict]:
