@@ -169,7 +169,8 @@ class Workbench(Screen[None]):
     def on_notice_ready(self, message: NoticeReady) -> None:
         self.tell(message.notice.text, message.notice.severity)
 
-    def on_screen_resume(self) -> None:
+    def on_screen_resume(self, event: events.ScreenResume) -> None:
+        event.refresh_styles = False  # Each widget got its own as it was mounted.
         self.call_later(self.repaint)  # After the closed dialog's own callback, which may open another.
 
     def on_screen_suspend(self) -> None:

@@ -36,7 +36,7 @@ class Panels(Vertical):
     def __init__(
         self, graph: GraphPanel, start: StartPanel, inspector: Inspector, banner: Banner, history: HistoryPane
     ) -> None:
-        super().__init__()
+        super().__init__(classes="-with-side")
         self._graph, self._start, self._inspector = graph, start, inspector
         self._banner, self._history = banner, history
         self._setup = Static(id="setup")

@@ -334,7 +334,9 @@ class StartPanel(Vertical):
         view = self._view
         self._next_turn.display = bool(view.line)
         cost = " (drops its question)" if view.waiting else ""
-        self._next_turn.label = ink(f"Next turn of thread {short_id(view.thread_id or '')}", (cost, WARNING))
+        label = ink(f"Next turn of thread {short_id(view.thread_id or '')}", (cost, WARNING))
+        if label != self._next_turn.label:
+            self._next_turn.label = label
         with self._next_turn.prevent(Toggle.Changed):
             self._next_turn.value = self._continues
 
@@ -350,7 +352,8 @@ class StartPanel(Vertical):
         else:
             text = ink((self._problem, BAD))
         self._status.display = bool(text)
-        self._status.update(text)
+        if text != self._status.content:
+            self._status.update(text)
 
     def _show_failure(self) -> None:
         """With no graph there is nothing to start, so the cause takes the whole panel."""

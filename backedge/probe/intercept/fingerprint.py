@@ -53,14 +53,14 @@ class _Source:
             constants = [each for each in code.co_consts if isinstance(each, str | int | float)]
             self.texts.add(repr((code.co_code, code.co_names, constants)))
         elif is_users(code.co_filename):
-            for node, scopes in self._definitions(file):
+            for node, scopes in _definitions(self._tree(file)):
                 first = min(each.lineno for each in [node, *getattr(node, "decorator_list", ())])
                 if first == code.co_firstlineno and not isinstance(node, ast.ClassDef):
                     self._add(file, scopes, node)
 
     def _add_class(self, kind: type) -> None:
         if name := users_file(kind):
-            for node, scopes in self._definitions(Path(name)):
+            for node, scopes in _definitions(self._tree(Path(name))):
                 if isinstance(node, ast.ClassDef) and node.name == kind.__name__:
                     self._add(Path(name), scopes, node)
 
@@ -98,16 +98,6 @@ class _Source:
         if module.is_dir():
             self._follow_import(module / chain[0], chain[1:])
 
-    def _definitions(self, file: Path) -> Iterator[tuple[ast.stmt | ast.expr, list[_Bindings]]]:
-        tree = self._tree(file)
-        waiting: list[tuple[ast.AST, list[_Bindings]]] = [(tree, [_bindings(tree)])]
-        while waiting:
-            parent, scopes = waiting.pop()
-            for node in _within(parent):
-                if isinstance(node, _SCOPES):
-                    yield node, scopes
-                    waiting.append((node, scopes if isinstance(node, ast.ClassDef) else [*scopes, _bindings(node)]))
-
     def _tree(self, file: Path) -> ast.Module:
         with suppress(OSError, SyntaxError, ValueError):
             if not may_be_stale(file):
@@ -127,6 +117,20 @@ def _parsed(file: Path, _changed_ns: int) -> ast.Module:
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) and ast.get_docstring(node):
             node.body = node.body[1:] or [ast.Pass()]  # A tool's is part of the model's request instead.
     return tree
+
+
+@functools.lru_cache(maxsize=64)
+def _definitions(tree: ast.Module) -> list[tuple[ast.stmt | ast.expr, list[_Bindings]]]:
+    """Returns each function and class, with the scopes that enclose it."""
+    found: list[tuple[ast.stmt | ast.expr, list[_Bindings]]] = []
+    waiting: list[tuple[ast.AST, list[_Bindings]]] = [(tree, [_bindings(tree)])]
+    while waiting:
+        parent, scopes = waiting.pop()
+        for node in _within(parent):
+            if isinstance(node, _SCOPES):
+                found.append((node, scopes))
+                waiting.append((node, scopes if isinstance(node, ast.ClassDef) else [*scopes, _bindings(node)]))
+    return found
 
 
 @functools.lru_cache(maxsize=4096)
