@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 SOURCE := backedge tui agent corpus examples
 
-.PHONY: run test lint test-oldest test-installs test-models server-env project-envs bench docs pins
+.PHONY: run test lint test-oldest test-installs test-models server-env bench docs pins
 
 run: $(INSTALLED)
 	@$(BIN)/backedge $(ARGS)
@@ -28,14 +28,10 @@ test-oldest: .venv-oldest/.installed
 		tests/examples/test_stepped_equals_plain.py $(ARGS)
 
 # A plain wheel at the lowest and the newest versions, on projects that have their own Python.
-# Then the tests that are repeated on each release of LangGraph.
+# Then the tests that need those projects.
 test-installs: $(INSTALLED)
 	scripts/test-installs $(ARGS)
 	BACKEDGE_REQUIRE_SERVICES=1 $(BIN)/pytest -n auto -m installs
-
-# A project with the multi-agent libraries, and no Backedge in it.
-project-envs:
-	scripts/test-installs --create project
 
 # Downloads models, and runs the agent on them.
 test-models:

@@ -7,11 +7,17 @@ from hypothesis import HealthCheck, settings
 
 from backedge.cli import collect_less_often
 from support import warm
+from support.rounds import ROUNDS
 
 os.environ["LANGSMITH_TRACING"] = "false"  # No test traces to a hosted service.
 
 settings.register_profile(
-    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+    "seeded",
+    max_examples=35 * ROUNDS,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
 

@@ -42,7 +42,7 @@ def git_url(source):
     return f"git+{source.as_uri()}"
 
 
-@pytest.mark.parametrize("form", [wheel, git_url])
+@pytest.mark.parametrize("form", [wheel, pytest.param(git_url, marks=pytest.mark.installs)])
 def test_an_install_is_whole_and_runs(form, source, tmp_path):
     expected = {
         file.relative_to(source / "backedge" if package == "backedge" else source)

@@ -17,6 +17,7 @@ from support.cli import backedge, json_lines, refusal
 from support.processes import write_graph
 from support.projects import project_python  # noqa: F401
 from support.running import RUN_ON
+from support.warm import python_command
 from support.watching import watching, write_program
 
 SLOPPY = """
@@ -31,7 +32,7 @@ def test_the_command_keeps_its_streams_and_status_and_its_threads_are_written_ou
     source = (
         SLOPPY + '    print(graph.invoke({"log": [input()]}))\n    print("warned", file=sys.stderr)\n    sys.exit(3)'
     )
-    command = ["--", sys.executable, write_graph(tmp_path / "app.py", source)]
+    command = ["--", *python_command(write_graph(tmp_path / "app.py", source))]
     done = backedge("record", "--strict", "--out", tmp_path / "run.db", *command, status=3, stdin="typed\n", fresh=True)
     assert done.stdout == "{'log': ['typed', 'first']}\n"
     assert done.stderr.startswith("warned\nbackedge: recorded 1 run on 1 thread: 1 finished.")
@@ -41,6 +42,7 @@ def test_the_command_keeps_its_streams_and_status_and_its_threads_are_written_ou
     assert "already exists" in refusal("record", "--out", tmp_path / "run.db", *command)
 
 
+@pytest.mark.installs
 @pytest.mark.parametrize(("options", "status"), [(["--strict"], 1), (["--strict", "--ignore", "dropped-key"], 0)])
 def test_strict_checks_a_projects_unchanged_test_suite(tmp_path, project_python, options, status):  # noqa: F811
     source = SLOPPY + '    def test_shop(capsys):\n        assert graph.invoke({})["log"] == ["first"]\n'
@@ -72,6 +74,7 @@ def test_a_signal_to_backedge_goes_to_the_command():
     assert process.returncode == 128 + signal.SIGTERM
 
 
+@pytest.mark.installs
 def test_a_server_answers_other_requests_while_one_is_held(tmp_path, monkeypatch, project_python):  # noqa: F811
     source = """
         from contextlib import asynccontextmanager
@@ -101,6 +104,7 @@ def test_a_server_answers_other_requests_while_one_is_held(tmp_path, monkeypatch
             assert held.result().json() == {"log": ["slow", "first"]}
 
 
+@pytest.mark.installs
 def test_a_deep_agents_parallel_subagents_are_told_apart(tmp_path, project_python):  # noqa: F811
     source = """
         from deepagents import create_deep_agent

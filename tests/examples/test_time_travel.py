@@ -1,7 +1,6 @@
 """After any sequence of step, fork, edit and resume, what is shown is what LangGraph says, and the past stands."""
 
 import copy
-import os
 import random
 from contextlib import closing
 from dataclasses import replace
@@ -20,9 +19,10 @@ from backedge.store.format import open_store
 from backedge.store.saver import StoreSaver
 from support.gallery import REPEATABLE, Example, without_random_ids
 from support.oracle import with_saver
+from support.rounds import ROUNDS
 from support.running import RUN_ON, STEP, STEP_INTO, running
 
-SEEDS, MOVES = range(int(os.environ.get("BACKEDGE_TEST_SEEDS", "3"))), 14
+MOVES = 14
 
 
 def said(text):
@@ -166,7 +166,7 @@ def wander(name, seed):
         assert branches(History.open(rig.source, rig.history.thread_id)) == branches(rig.history)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", range(ROUNDS))
 @pytest.mark.parametrize("name", REPEATABLE)
 def test_any_sequence_of_moves(name, seed):
     wander(name, f"{name}{seed}")

@@ -9,6 +9,7 @@ from textual import events
 from backedge.tui.features import commands_by_title
 from support.cli import backedge, json_lines
 from support.processes import write_graph
+from support.rounds import ROUNDS
 from support.screen import open_screen
 
 HOSTILE = r"""
@@ -97,7 +98,7 @@ async def test_random_keys_clicks_and_resizes(target, seed, hostile, monkeypatch
     keys += ["enter", "escape", "escape", "up", "down", "space", "tab", "pagedown", "backspace"] * 3
     start = {"input": {"log": []}} if target == "hostile" else {}
     async with open_screen(hostile if target == "hostile" else target, **start) as screen:
-        for _ in range(150):
+        for _ in range(50 * ROUNDS):
             roll, (width, height) = chance.random(), screen.app.size
             if roll < 0.06:
                 await screen.pilot.resize_terminal(

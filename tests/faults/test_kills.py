@@ -10,6 +10,7 @@ import pytest
 
 from support.cli import json_lines
 from support.processes import Lifeline, write_graph
+from support.rounds import ROUNDS
 from support.terminal import Terminal
 
 STEPS, LAST_MOMENT = 80, 60
@@ -33,7 +34,7 @@ def shown_steps(terminal):
     return [int(number) for number in re.findall(r"History · step (\d+)\b", terminal.plain_output)]
 
 
-@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("seed", range(ROUNDS))
 @pytest.mark.parametrize("victim", ["screen", "runner"])
 def test_what_was_shown_is_stored_and_the_thread_resumes(tmp_path, victim, seed):
     moment = random.Random(f"{victim} {seed}").randrange(1, LAST_MOMENT)

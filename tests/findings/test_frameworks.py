@@ -5,6 +5,8 @@ from contextlib import closing
 from itertools import takewhile
 from pathlib import Path
 
+import pytest
+
 from backedge.history.thread import History
 from backedge.model.thread import ThreadQuery
 from backedge.sources.address import open_database
@@ -56,6 +58,7 @@ def reply(request):
     return steps[len(replies)] if len(replies) < len(steps) else "Done."
 
 
+@pytest.mark.installs
 def test_they_replay_and_only_the_real_mistake_is_found_and_every_request_is_in_a_tree(project_python, tmp_path):  # noqa: F811
     with OpenAIServer(reply) as server:
         program = Path(__file__).with_name("frameworks.py")

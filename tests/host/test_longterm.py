@@ -8,7 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from langgraph.store.memory import InMemoryStore
 
@@ -36,7 +36,6 @@ def contents(store):
     return [item and item.value for item in got], paged(()), paged(("a",)), paged((), filter={"n": {"$gt": 1}})
 
 
-@settings(max_examples=40)
 @given(PUTS, PUTS)
 def test_a_file_gives_back_what_was_put_and_an_overlay_leaves_its_base_alone(earlier, later):
     earlier, later = (

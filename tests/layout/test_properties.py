@@ -13,6 +13,7 @@ from backedge.layout.arrange import Focus, lay_out
 from backedge.layout.canvas import Canvas
 from backedge.layout.drawing import COMPACT, FORMS
 from backedge.model.topology import END, START, Edge, Topology
+from support.rounds import ROUNDS
 from support.topologies import swarm
 
 NAMES = [START, END, "a", "b", "cc", "ddd", "eeee", "a_longer_name", "検索", "x" * 50]
@@ -123,7 +124,7 @@ def check_the_painting(drawing):
 
 # The selected node's loop to itself must stay out of the lanes that its other edges share.
 @example(replace(swarm(5), edges=(*swarm(5).edges, Edge("agent2", "agent2"))), COMPACT, 60, "agent2")
-@settings(max_examples=200)
+@settings(max_examples=70 * ROUNDS)
 @given(topologies(), st.sampled_from(FORMS), WIDTHS, st.sampled_from(NAMES))
 def test_any_graph_is_drawn_truthfully(topology, form, width, selected):
     keys = keys_of(topology)
@@ -136,7 +137,6 @@ def test_any_graph_is_drawn_truthfully(topology, form, width, selected):
     check_the_painting(drawing)
 
 
-@settings(max_examples=60)
 @given(topologies(depth=0), st.sampled_from(FORMS), WIDTHS)
 def test_every_back_edge_goes_round_the_side_and_has_a_count(topology, form, width):
     drawing = lay_out(topology, form, width, Focus())
@@ -148,7 +148,7 @@ def test_every_back_edge_goes_round_the_side_and_has_a_count(topology, form, wid
         assert all(x < rect.x for rect in beside) or all(x > rect.right for rect in beside)
 
 
-@settings(max_examples=30)
+@settings(max_examples=10 * ROUNDS)
 @given(topologies(), st.sampled_from(FORMS), WIDTHS)
 def test_layout_is_deterministic(topology, form, width):
     assert lay_out(topology, form, width, Focus(OPENED)) == lay_out(topology, form, width, Focus(OPENED))

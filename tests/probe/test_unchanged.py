@@ -14,7 +14,9 @@ from backedge.model.protocol import Start
 from backedge.store.format import open_store
 from backedge.store.saver import StoreSaver
 from support.projects import python_of
+from support.rounds import ROUNDS
 from support.running import running
+from support.warm import python_command
 from support.watching import watching
 
 PROGRAMS = Path(__file__).parent / "programs"
@@ -37,8 +39,13 @@ def recorded(db):
         return observed.checkpoints_of(saver)
 
 
+def command(python, program, *arguments):
+    script = (PROGRAMS / program, *arguments)
+    return python_command(*script) if python == sys.executable else [python, *script]
+
+
 def bare_report(python, program, path, *arguments):
-    subprocess.run([python, PROGRAMS / program, path, *arguments], check=True)
+    subprocess.run(command(python, program, path, *arguments), check=True)
     return json.loads(path.read_text())
 
 
@@ -50,10 +57,10 @@ def assert_same(report, bare):
 
 
 def test_random_graphs_are_unchanged_and_recorded_whole_stepped_or_not(python, tmp_path):
-    path, seeds = tmp_path / "report.json", ("0", "23" if python == sys.executable else "9")
+    path, seeds = tmp_path / "report.json", ("0", str(8 * ROUNDS - 1) if python == sys.executable else "9")
     bare, own = bare_report(python, "random_graphs.py", path, *seeds), {}
     for stepping in (False, True):
-        with watching(python, PROGRAMS / "random_graphs.py", path, *seeds, hold=stepping) as watched:
+        with watching(*command(python, "random_graphs.py", path, *seeds), hold=stepping) as watched:
             watched.finish(stepping=stepping)
             report = json.loads(path.read_text())
             assert_same(report, bare)
@@ -63,7 +70,7 @@ def test_random_graphs_are_unchanged_and_recorded_whole_stepped_or_not(python, t
             assert len({run.thread_id for run in watched.runs}) == len(bare)
 
 
-@pytest.mark.parametrize("seed", range(100, 108))
+@pytest.mark.parametrize("seed", range(100, 100 + 4 * ROUNDS))
 def test_a_random_graph_that_is_hosted_and_stepped_stores_what_a_plain_run_does(seed):
     _, _, saver = random_graphs.run(seed)
     with running(random_graphs.build(seed), mode="async" if seed % 2 else "sync") as rig:

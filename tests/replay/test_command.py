@@ -78,16 +78,15 @@ def test_a_bad_run_becomes_a_regression_test(app, server):
     assert len(cli.json_lines("threads")) == 2
 
 
-@pytest.mark.cold_start
 def test_a_command_is_paired_run_by_run_and_kept_off_the_network(app, server):
     first = cli.json_lines("threads")[-1]["thread_id"]
-    assert [each["result"] for each in replayed(first, "--", sys.executable, app, "b", "a")] == ["same"]
+    assert [each["result"] for each in replayed(first, "--", *python_command(app, "b", "a"))] == ["same"]
 
-    results = replayed("run.db", "--", sys.executable, app, "b", "b", status=1)
+    results = replayed("run.db", "--", *python_command(app, "b", "b"), status=1)
     assert [each["result"] for each in results] == ["diverged", "same"]
     assert "  - a\n  + b" in results[0]["divergence"]["message"]
 
-    results = replayed("run.db", "--", sys.executable, app, "outside", "a", status=1)
+    results = replayed("run.db", "--", *python_command(app, "outside", "a"), status=1)
     assert all(f"127.0.0.1:{server.server_port} outside any node" in each["divergence"]["message"] for each in results)
     assert len(server.requests) == 2
 

@@ -10,7 +10,7 @@ from http import HTTPStatus
 
 import httpx
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from langchain_core.documents import Document
 from langchain_core.messages import AIMessage, AIMessageChunk, RemoveMessage, ToolMessage
@@ -54,7 +54,6 @@ def stored(data):
     return wire.decode(wire.encode(call)).answer.value
 
 
-@settings(max_examples=60)
 @given(VALUES)
 def test_plain_values_come_back_exactly(value):
     assert thaw(stored(freeze(value))) == value

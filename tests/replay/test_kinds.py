@@ -4,6 +4,8 @@ import json
 import socket
 from pathlib import Path
 
+import pytest
+
 from support import cli
 from support.projects import python_of
 from support.providers import KEY, TOKEN
@@ -11,6 +13,7 @@ from support.providers import KEY, TOKEN
 PROGRAM = Path(__file__).with_name("programs") / "kinds.py"
 
 
+@pytest.mark.installs
 def test_every_kind_gives_the_same_with_no_request_and_no_side_effect(server, tmp_path, monkeypatch, home):
     log, file = tmp_path / "effects", tmp_path / "recording.db"
     command = ("--", python_of("project"), PROGRAM, log)

@@ -8,7 +8,7 @@ from uuid import UUID
 
 import ormsgpack
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from langchain_core.messages import AIMessage
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
@@ -78,7 +78,6 @@ def inert(live):
     return live
 
 
-@settings(max_examples=100)
 @given(values)
 def test_it_agrees_with_langgraph_and_with_the_encoder(value):
     stored = SERDE.dumps_typed(value)
@@ -87,7 +86,6 @@ def test_it_agrees_with_langgraph_and_with_the_encoder(value):
     assert same(decode("msgpack", encode(decoded)), decoded)
 
 
-@settings(max_examples=100)
 @given(values, st.data())
 def test_damaged_bytes_never_crash_it(value, data):
     stored = bytearray(SERDE.dumps_typed([value])[1])

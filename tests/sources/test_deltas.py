@@ -17,6 +17,7 @@ from backedge.sources import checkpoints
 from backedge.sources.sqlite import SqliteTables
 from support.databases import config, execute, history_of, steps_of, stock_saver
 from support.reading import calls_of, last_steps
+from support.rounds import ROUNDS
 
 
 def merge_messages(state, writes):
@@ -52,7 +53,7 @@ def said(step):
 
 
 def test_every_checkpoint_agrees_with_langgraph_through_edits_and_forks(db):
-    for seed in range(4):
+    for seed in range(2 * ROUNDS):
         chance = random.Random(seed)
 
         def node(state, chance=chance):

@@ -7,13 +7,13 @@ from contextlib import chdir
 from click.testing import CliRunner
 
 from backedge import cli
-from support.warm import backedge_command
+from support import warm
 
 
 def backedge(*args, status=0, stdin="", cwd=None, fresh=False):
     arguments = list(map(str, args))
     if fresh:
-        command = backedge_command(*arguments)
+        command = warm.python_command(warm.__file__, "backedge", *arguments)
         done = subprocess.run(command, input=stdin, capture_output=True, text=True, cwd=cwd)
     else:
         with chdir(cwd or "."):

@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import io
 import os
 import runpy
 import select
@@ -14,6 +15,7 @@ from pathlib import Path
 PRELOADED = [
     *("backedge.probe.host.runner", "langchain.agents", "langchain_openai"),
     *("backedge.agent.graph", "bs4", "markdown_it", "snowballstemmer"),
+    *("backedge.probe.watcher", "backedge.cli.trace", "backedge.cli.replay", "backedge.tui.app"),
 ]
 READ_AT_START = ("PYTHON", "LANG", "LC_")
 """Python, LangChain and LangGraph read the variables that begin so only once."""
@@ -61,6 +63,10 @@ def take_over(caller):
     for number, handle in enumerate(handles[:3]):
         os.dup2(handle, number)
         os.close(handle)
+    for number, name in enumerate(("stdin", "stdout", "stderr")):  # The old ones remember what kind of file they had.
+        file = open(number, "wb" if number else "rb", buffering=0 if number else -1, closefd=False)  # noqa: SIM115
+        stream = io.TextIOWrapper(file, errors=getattr(sys, name).errors, write_through=True)
+        vars(sys).update({name: stream, f"__{name}__": stream})
     for link in handles[3:]:  # A host is told its number.
         os.set_inheritable(link, True)
         arguments.append(str(link))

@@ -34,7 +34,7 @@ class WatchedApp(BackedgeApp):
 
     def __init__(self, *args, **kwargs):
         super().__init__(*args, **kwargs)
-        self.notices = []
+        self.notices, self.animation_level = [], "none"
         self.changed, self.closed = asyncio.Event(), asyncio.Event()
 
     def notify(self, message, **options):
@@ -118,7 +118,8 @@ class Screen:
         for _ in range(2):
             await self.app.typeahead.drain()
             screen, refreshed = self.app.screen, asyncio.get_running_loop().create_future()
-            await asyncio.gather(*map(after_queue_of, screen.query("*")))
+            busy = [each for each in screen.walk_children() if each.message_queue_size or not each.is_mounted]
+            await asyncio.gather(*map(after_queue_of, busy))
             screen.call_after_refresh(refreshed.set_result, None)
             await asyncio.wait([refreshed], timeout=0.5)  # A screen that closes meanwhile never calls back.
 

@@ -7,13 +7,12 @@ import re
 import select
 import signal
 import struct
-import subprocess
 import termios
 import time
 from contextlib import suppress
 from pathlib import Path
 
-from support.warm import backedge_command
+from support.warm import start_backedge
 
 PATIENCE = 60
 LEAVE_ALTERNATE_SCREEN = "\x1b[?1049l"
@@ -30,13 +29,8 @@ class Terminal:
         self._output = bytearray()
         self._seen = 0
         inherited = {name: value for name, value in os.environ.items() if name not in ("COLUMNS", "LINES")}
-        self.process = subprocess.Popen(
-            backedge_command(*arguments),
-            stdin=self._slave,
-            stdout=self._slave,
-            stderr=self._slave,
-            env={**inherited, "TERM": "xterm-256color", **(env or {})},
-            start_new_session=True,
+        self.process = start_backedge(
+            arguments, [self._slave] * 3, {**inherited, "TERM": "xterm-256color", **(env or {})}
         )
 
     def __enter__(self):

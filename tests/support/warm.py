@@ -1,7 +1,7 @@
 """Starts processes by forking one that has already imported LangGraph, which saves a second or two each time.
 
 Such a process is as real as any: it has its own group, environment and folder, runs its own script, and can be killed.
-Hosts start so by default. A test about what happens before or during that import is marked `cold_start`.
+Hosts and commands start so by default. A test about what happens before or during that import is marked `cold_start`.
 """
 
 import os
@@ -25,9 +25,17 @@ def python_command(script, *arguments):
 
 
 def backedge_command(*arguments):
-    """The real command, in a new process. Only its hosts are forked."""
+    """The real command, in a new process that takes signals. Only its hosts are forked."""
     program = [__file__, "backedge"] if SERVER_VARIABLE in os.environ else ["-m", "backedge"]
     return [sys.executable, "-P", *program, *map(str, arguments)]
+
+
+def start_backedge(arguments, handles, environment):
+    """Starts the real command in a session of its own, on these three streams."""
+    if SERVER_VARIABLE in os.environ:
+        return Forked([__file__, "backedge", *map(str, arguments)], handles, environment)
+    streams = dict(zip(("stdin", "stdout", "stderr"), handles, strict=True))
+    return subprocess.Popen(backedge_command(*arguments), env=environment, start_new_session=True, **streams)
 
 
 @contextmanager
@@ -44,7 +52,7 @@ def fork_server():
 
 
 class Forked:
-    """As much of a `Popen` as `ProcessGroup` uses. `handles` are the three streams, and then a host's link."""
+    """As much of a `Popen` as is used. `handles` are the three streams, and then a host's link."""
 
     def __init__(self, arguments, handles, environment):
         with socket.socket(socket.AF_UNIX) as server:
@@ -52,11 +60,25 @@ class Forked:
             socket.send_fds(server, [b"."], handles)
             self._server = Connection(server.detach())
         self._server.send((arguments, Path.cwd(), environment))
-        self.pid = self._server.recv()
+        self.pid, self.returncode = self._server.recv(), None
 
-    def wait(self):
-        with self._server:
-            return self._server.recv()
+    def poll(self, timeout=0):
+        if self.returncode is None and self._server.poll(timeout):
+            with self._server:
+                self.returncode = self._server.recv()
+        return self.returncode
+
+    def wait(self, timeout=None):
+        assert self.poll(timeout) is not None, "Gave up waiting for the exit."
+        return self.returncode
+
+    def send_signal(self, number):
+        if self.poll() is None:
+            with suppress(ProcessLookupError):
+                os.kill(self.pid, number)
+
+    def kill(self):
+        self.send_signal(signal.SIGKILL)
 
 
 def fork_hosts():

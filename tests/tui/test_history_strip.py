@@ -190,7 +190,8 @@ graph = builder.compile()
 async def test_parallel_runs_of_a_subgraph_have_their_own_lanes_and_counts(tmp_path):
     target = f"{write_graph(tmp_path / 'app.py', WORKERS)}:graph"
     async with open_screen(target, size=(140, 40), input={"log": []}) as screen:
-        await screen.until_phase("finished")
+        # The lanes are named, and so move, only once their steps have been read.
+        await screen.until(lambda view: view.phase == "finished" and not view.scanning)
         history = screen.bench.history
         assert "[worker ≡2]" in screen.text(history)
         lanes = {row.count("dig"): (y, row) for y, row in enumerate(screen.text(history).splitlines()) if "›" in row}

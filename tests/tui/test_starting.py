@@ -9,6 +9,7 @@ from textual import events
 from backedge.session import remember_input
 from backedge.tui.dialogs.review import ReviewDialog
 from backedge.tui.features import FEATURES
+from support.rounds import ROUNDS
 from support.screen import open_screen, session_of
 
 CHAT = """
@@ -36,8 +37,9 @@ async def test_keys_cross_changes_of_view_in_order():
         await screen.burst("down", "tab", *" now", "enter", "n", *"quince tests", "left", "backspace", "enter")
         await screen.until(lambda view: view.step and view.step.values.get("question") == "quince tess")
         await screen.until_phase("finished")
-        await screen.burst("home", "right", "right", "f")
-        assert "Fork at step 1 · retrieve" in screen.text()
+        # If the first question had been stored by then, the second is its thread's next turn.
+        await screen.burst("home", "end", "left", "left", "left", "f")
+        assert re.search(r"Fork at step \d+ · retrieve", screen.text())
         await screen.burst("escape", events.Paste("What is the MTBF?"), "enter")
         await screen.until(lambda view: view.step and view.step.values.get("question") == "What is the MTBF?")
         await screen.press("n")
@@ -79,7 +81,7 @@ async def test_other_documents_show_their_folder_and_only_their_own_questions(tm
         assert "brew tea" not in screen.text()
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(ROUNDS))
 async def test_the_order_of_features_does_not_matter(seed):
     features = random.Random(seed).sample(FEATURES, len(FEATURES))
     given = {"question": "Why is the light orange when I try to connect?"}

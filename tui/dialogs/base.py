@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import ClassVar, TypeVar
 
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.geometry import Size
@@ -87,6 +88,9 @@ class Dialog(ModalScreen[_Result | None]):
 
     def compose_foot(self) -> ComposeResult:
         yield self._key_bar
+
+    def on_screen_resume(self, event: events.ScreenResume) -> None:
+        event.refresh_styles = False  # Each widget got its own as it was mounted.
 
     def set_hints(self, hints: Sequence[Hint], *, cancel: str = "close") -> None:
         self._key_bar.set_hints([*hints, Hint("escape", cancel, essential=True)])
