@@ -1,6 +1,7 @@
 """The full-screen application. Wiring only: the workbench holds the panels, and features hold the behaviour."""
 
 import asyncio
+import os
 import signal
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -79,6 +80,9 @@ class BackedgeApp(App[Session], inherit_bindings=False):
             for bar in screen.query(NoticeBar):
                 bar.add(message, severity)
 
+    def copy_to_clipboard(self, text: str) -> None:
+        super().copy_to_clipboard(text.encode(errors="backslashreplace").decode())  # A lone surrogate has no UTF-8.
+
     def action_command(self, id: str) -> None:
         self.bench.action_command(id)
 
@@ -102,6 +106,8 @@ class BackedgeApp(App[Session], inherit_bindings=False):
             # Left to their defaults, these would end the process with the terminal still in raw mode.
             for number in (signal.SIGTERM, signal.SIGHUP):
                 signal.signal(number, partial(self._end_on_signal, asyncio.get_running_loop()))
+            if os.isatty(0):
+                self.set_interval(1, _end_without_terminal)
 
     def _end_on_signal(self, loop: asyncio.AbstractEventLoop, number: int, _: object) -> None:
         # With the terminal gone, Textual's output queue can fill and block the loop for good. The alarm ends that.
@@ -111,6 +117,12 @@ class BackedgeApp(App[Session], inherit_bindings=False):
 
     def on_unmount(self) -> None:
         self.state.close()
+
+
+def _end_without_terminal() -> None:
+    """Not every terminal sends a signal as it goes, and Textual would then read it for ever."""
+    if not os.isatty(0):
+        signal.raise_signal(signal.SIGHUP)
 
 
 def read_keymap(path: Path) -> Keymap:

@@ -57,7 +57,8 @@ def test_what_was_shown_is_stored_and_the_thread_resumes(tmp_path, victim, seed)
     assert json_lines("trace", file, "--thread", "t")[-1]["values"] == {"log": list(range(STEPS))}
 
 
-def test_the_screen_ends_with_its_terminal():
+@pytest.mark.parametrize("signals", [True, False])
+def test_the_screen_ends_with_its_terminal(signals):
     with Terminal() as terminal:
         terminal.expect("factory reset")
-        assert terminal.hang_up() == 128 + signal.SIGHUP
+        assert terminal.hang_up(signals=signals) == 128 + signal.SIGHUP

@@ -58,11 +58,12 @@ class Terminal:
         self._seen = len(self._output)
         os.write(self._master, keys.encode())
 
-    def hang_up(self):
+    def hang_up(self, *, signals):
         """As when an SSH connection drops. Returns the exit status."""
         with Path(os.devnull).open() as nothing:
             os.dup2(nothing.fileno(), self._master)
-        self.process.send_signal(signal.SIGHUP)
+        if signals:
+            self.process.send_signal(signal.SIGHUP)
         return self.process.wait(PATIENCE)
 
     def expect(self, text):
