@@ -16,7 +16,7 @@ from textual.screen import Screen
 from textual.signal import Signal
 
 from backedge import targets
-from backedge.errors import BackedgeError, internal_error
+from backedge.errors import message_of
 from backedge.session import Session
 from backedge.showcase import Showcase
 from backedge.sources.base import Source
@@ -230,10 +230,8 @@ class Workbench(Screen[None]):
     def _guarded(self, job: Callable[[], object]) -> None:
         try:
             job()
-        except BackedgeError as error:
-            self.tell(str(error), "error")
         except Exception as error:  # A run may be live, and must not end because a panel failed.
-            self.tell(internal_error(error), "error")
+            self.tell(message_of(error), "error")
 
 
 def _create(feature: type[Feature], parts: Mapping[Any, object]) -> Feature:

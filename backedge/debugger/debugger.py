@@ -10,7 +10,7 @@ from typing import Protocol
 
 from backedge.debugger.code import Code, Loading, Notice
 from backedge.debugger.planning import visits_before, wrong_graph
-from backedge.errors import BackedgeError, internal_error
+from backedge.errors import BackedgeError, message_of
 from backedge.findings.config import project_ignores
 from backedge.history.thread import History
 from backedge.model.protocol import (
@@ -209,10 +209,6 @@ class Debugger:
         self._send(Stop(run_id=run_id))
         return self._keep(replace(run, phase="stopping"))
 
-    def set_default_stride(self, stride: Stride) -> None:
-        """Sets the stride of the runs that a watched program begins from now on."""
-        self._send(Proceed(stride, release=False))
-
     def reload(self, program: Program | None = None) -> Loading:
         """Loads the code afresh, or another program. If that fails, the old code stays."""
         program = program or self.code.program
@@ -264,7 +260,7 @@ class Debugger:
             if isinstance(event, Asked) and (verdict := (self._answerer or self._tapes[event.thread_id]).decide(event)):
                 self._send(verdict)
         except Exception as error:
-            message = str(error) if isinstance(error, BackedgeError) else internal_error(error)
+            message = message_of(error)
             self._events.put(Blocked(message, event.thread_id))
             if isinstance(event, Asked):
                 self._send(Verdict(event.ticket, event.run_id, refusal=message))

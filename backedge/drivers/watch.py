@@ -125,9 +125,6 @@ class WatchDriver:
                 case SetBreakpoints():
                     self._breakpoints = command
                     self._tell_all(command)
-                case Proceed(stride, run_id=""):
-                    self._stride = stride
-                    self._tell_all(command)
                 case Proceed() | Verdict() | TryCall():
                     for each in self._probes:
                         if command.run_id in each.runs:

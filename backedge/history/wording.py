@@ -49,6 +49,11 @@ def label(entry: Entry, nodes: Iterable[str]) -> str:
     return node_list(nodes) or _KIND_LABELS[entry.kind]
 
 
+def full_label(entry: Entry, nodes: Iterable[str]) -> str:
+    """With the subgraphs that it is in."""
+    return "/".join([*entry.namespace, label(entry, nodes)])
+
+
 def from_cache(step: Step) -> str:
     if not step.cached:
         return ""

@@ -9,6 +9,9 @@ from typing import Any
 
 from backedge.model.notes import Answer, Call, Reuse
 
+MODEL_FIELDS = ("model_name", "model", "model_id")
+"""Where providers' classes keep the name of their model."""
+
 
 @dataclass(frozen=True)
 class Asking:

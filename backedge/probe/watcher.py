@@ -75,7 +75,7 @@ class _Link:
         secrets.learn_command(self.watch.command)
         if self.watch.asking:
             end_quietly_at_a_miss()
-        self.stride, self.breakpoints = self.watch.stride, self.watch.breakpoints
+        self.breakpoints = self.watch.breakpoints
         in_background(lambda: self._obey(commands))
 
     def emit(self, event: Event) -> None:
@@ -99,8 +99,6 @@ class _Link:
                 match command:
                     case SetBreakpoints():
                         self.breakpoints = command
-                    case Proceed(stride, run_id=""):
-                        self.stride = stride
                     case Proceed(stride, release) if gate := self.gates.get(command.run_id):
                         gate.proceed(stride, release=release)
                     case Verdict():
@@ -221,7 +219,7 @@ class ProgramWatcher:
         journal = Journal(saver, Notebook(saver.file), thread_id or str(uuid.uuid4()))
         launch = Launch(shlex.join(command), outline(graph), {}, command, link.watch.folder, program_thread_id)
         launch = replace(launch, keeps_answers=True, key_names=key_names(), command_started_at=link.watch.started_at)
-        gate = link.gates[run_id] = Gate(run_id, link.stride, link.emit)
+        gate = link.gates[run_id] = Gate(run_id, link.watch.stride, link.emit)
         if not link.is_open:
             gate.open()
         run = Recording(journal, launch, gate, link.emit, lambda: link.breakpoints)

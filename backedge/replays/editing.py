@@ -8,13 +8,12 @@ from typing import Literal, NamedTuple
 from backedge.errors import BackedgeError
 from backedge.files import parse_json
 from backedge.model import ABSENT, Answer, Call, Value, secrets
-from backedge.model.replay import Trial
+from backedge.model.replay import MODEL_FIELDS, Trial
 from backedge.model.values import at, to_json
 from backedge.replays.requests import TRANSPORT, as_sent
 
 Part = Literal["model", "parameters", "tools", "messages"] | int
 """A number is the index of one message."""
-_NAMES = ("model", "model_name", "model_id")
 _REPLY = '{"content": "…", "tool_calls": [{"name": "…", "args": {}}]}'
 
 
@@ -26,7 +25,7 @@ class Text(NamedTuple):
 def trial_of(call: Call) -> Trial:
     """Returns a model call's request, to be sent as it was."""
     given = (call.parameters or {}).items()
-    parameters = {key: value for key, value in given if key not in TRANSPORT and key not in _NAMES}
+    parameters = {key: value for key, value in given if key not in TRANSPORT and key not in MODEL_FIELDS}
     return Trial(call.name, call.name, tuple(map(as_sent, call.prompt)), parameters, call.tools)
 
 

@@ -12,7 +12,7 @@ import pytest
 from backedge.errors import BackedgeError
 from backedge.findings.scan import Scan
 from backedge.model import LogLine
-from backedge.model.protocol import Breakpoint, Stride
+from backedge.model.protocol import Breakpoint
 from support.processes import Lifeline, write_graph
 from support.running import RUN_ON, STEP
 from support.warm import python_command
@@ -91,7 +91,6 @@ def test_a_chat_loop_is_typed_into_and_its_turns_join_one_thread(program):
             watched.debugger.type("hello")
             watched.until(lambda: watched.output.endswith("True\nyou> "))
             assert "you> hello\nin second\nbot> [5, 'first', 'second'] True\n" in watched.output
-            watched.debugger.set_default_stride(Stride())
             watched.debugger.type("x" * 9000)
             watched.debugger.type(None)
             first, second = watched.finish(7).runs

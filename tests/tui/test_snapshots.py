@@ -24,7 +24,6 @@ def steady(text):
 async def test_the_main_job_looks_as_it_did(size):
     shots = {}
     async with open_screen(size=size) as screen:
-        screen.app.animation_level = "none"
 
         async def shoot(name, text):
             await screen.until(lambda view: not view.scanning and text in screen.text())

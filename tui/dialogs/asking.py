@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar, Literal
 
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
@@ -99,7 +100,7 @@ class AskingDialog(Dialog[Reply]):
         self._place()
         self._behind.side.screen.screen_layout_refresh_signal.subscribe(self, lambda _: self._place())
 
-    def on_screen_resume(self) -> None:
+    def on_screen_resume(self, _: events.ScreenResume) -> None:
         self.decides_from = math.inf
         self.call_after_refresh(lambda: self._wait_from(Message().time))
 

@@ -6,7 +6,7 @@ from functools import partial
 
 from backedge.debugger.code import Loading
 from backedge.debugger.planning import ForkPlan
-from backedge.history.wording import label, summary
+from backedge.history.wording import full_label, summary
 from backedge.inputs.drafts import Draft, drafts_for
 from backedge.model import ABSENT, Change, ChannelInfo, Entry, Path, Step
 from backedge.model.protocol import Ability, Edit, Fork
@@ -196,7 +196,7 @@ class Forking(Feature):
 
 
 def _name(step: Step) -> str:
-    return f"step {step.entry.step:,} · {'/'.join([*step.entry.namespace, label(step.entry, step.nodes)])}"
+    return f"step {step.entry.step:,} · {full_label(step.entry, step.nodes)}"
 
 
 def _remarks(proposal: _Proposal, view: View) -> Iterator[Remark]:

@@ -12,7 +12,7 @@ from textual.widgets import Input, Static
 
 from backedge.history.search import Match, search
 from backedge.history.thread import History
-from backedge.history.wording import label
+from backedge.history.wording import full_label
 from backedge.model.wording import path_text
 from backedge.text import one_line, plural
 from backedge.tui.commands import Feature, command, has_step
@@ -125,7 +125,7 @@ class SearchDialog(Dialog[Found]):
         entry, branch = match.outline.entry, self._elsewhere.get(match.outline.entry.id)
         start = match.excerpt.lower().find(self._text.lower())
         excerpt = marked(match.excerpt, [(start, start + len(self._text))] if start >= 0 else [])
-        produced_by = "/".join([*entry.namespace, label(entry, match.outline.flow.nodes)])
+        produced_by = full_label(entry, match.outline.flow.nodes)
         place = path_text(match.path) if match.place == "state" else f"{match.place} {path_text(match.path)}".strip()
         facts = [
             (f"branch {branch + 1}" if branch is not None else "", ACCENT),

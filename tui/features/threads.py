@@ -38,7 +38,7 @@ class Threads(Feature):
     @command("threads.copy_id", "Y", "thread id", "Show and copy the thread's whole id", when=has_step)
     def copy_id(self) -> None:
         if thread_id := self.view.thread_id:
-            self.app.copy_to_clipboard(thread_id.encode(errors="backslashreplace").decode())
+            self.app.copy_to_clipboard(thread_id)
             self.ui.tell(f"Sent the thread's id to the clipboard: {thread_id}")
 
     def hear(self, message: Message) -> None:

@@ -161,7 +161,7 @@ class Values(Feature):
             name, text = "the line", (row.text() if callable(row.text) else row.text).plain
         else:
             name, text = path_text(row.path) or "the value", _as_text(row.value)
-        self.app.copy_to_clipboard(text.encode(errors="backslashreplace").decode())
+        self.app.copy_to_clipboard(text)
         caution = " Some terminals refuse this much." if len(text) > _SURE_TO_BE_COPIED else ""
         self.ui.tell(f"Sent {name} to the clipboard: {plural(len(text), 'character')}.{caution}")
 

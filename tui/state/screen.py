@@ -11,7 +11,7 @@ from typing import Protocol, TypeVar
 from backedge.debugger.code import Notice
 from backedge.debugger.debugger import NOT_RUN, Answerer, Debugger
 from backedge.debugger.planning import ForkPlan, plan_fork
-from backedge.errors import BackedgeError, internal_error
+from backedge.errors import BackedgeError, message_of
 from backedge.history.prices import Prices
 from backedge.model.protocol import (
     Ability,
@@ -259,7 +259,6 @@ class ScreenState:
             client.show_notice(notice)
 
     def _report(self, error: Exception) -> None:
-        text = str(error) if isinstance(error, BackedgeError) else internal_error(error)
-        if text != self._last_error:
+        if (text := message_of(error)) != self._last_error:
             self._last_error = text
             self._notify(Notice(text, "error"))

@@ -7,7 +7,7 @@ from itertools import zip_longest
 from textual.content import Content
 
 from backedge.history.diff import Delta, diff
-from backedge.history.wording import label
+from backedge.history.wording import full_label
 from backedge.model import ABSENT, Step, Unknown
 from backedge.model.comparing import with_ids_of
 from backedge.model.values import same
@@ -115,7 +115,7 @@ def _fitted(text: Content, width: int) -> list[Content]:
 
 
 def _heading(view: View, step: Step, glyph: str) -> Content:
-    produced_by = one_line("/".join([*step.entry.namespace, label(step.entry, step.nodes)]), 40)
+    produced_by = one_line(full_label(step.entry, step.nodes), 40)
     title = ink((glyph, ACCENT), (f"step {step.entry.step:,} {produced_by}", STRONG))
     for index, branch in enumerate(view.branches if len(view.branches) > 1 else ()):
         if any(outline.entry.id == step.id for outline in branch.outlines):

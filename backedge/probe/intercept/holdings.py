@@ -19,8 +19,8 @@ _HOLDERS = ("func", "afunc", "coroutine", "__wrapped__")
 """The attributes in which tools, runnables and decorators keep the function that they call."""
 _LINKS = ("first", "middle", "last", "bound", "steps__", "messages", "prompt", "template")
 _PROMPT = re.compile(r"prompt|template|instruction", re.IGNORECASE)
-_LARGEST_TABLE = 1_000
-_DEEPEST_TABLE = 2
+_MOST_ITEMS = (1_000, 50)
+"""How many are looked at in a table, and in each table within it."""
 _MOST_OBJECTS = 20_000
 
 
@@ -82,8 +82,8 @@ def _code_in(values: Iterable[object], depth: int = 0) -> Iterator[object]:
     for value in values:
         if type(value) in (dict, list, tuple, set, frozenset):
             items = value.values() if isinstance(value, dict) else value
-            if depth < _DEEPEST_TABLE:
-                yield from _code_in(list(islice(items, _LARGEST_TABLE)), depth + 1)  # type: ignore[call-overload]
+            if depth < len(_MOST_ITEMS):
+                yield from _code_in(list(islice(items, _MOST_ITEMS[depth])), depth + 1)  # type: ignore[call-overload]
         elif type(value) not in (str, bytes, int, float, bool, ModuleType):
             yield value
 

@@ -12,7 +12,7 @@ from langchain_core.outputs import ChatResult
 from backedge.errors import BackedgeError
 from backedge.model import Answer, Call, secrets
 from backedge.model.protocol import Reply, TryCall
-from backedge.model.replay import Trial
+from backedge.model.replay import MODEL_FIELDS, Trial
 from backedge.probe.call_fields import reply_fields
 from backedge.probe.calls import said
 from backedge.probe.failures import failure_of
@@ -20,8 +20,6 @@ from backedge.probe.intercept import models
 from backedge.probe.internals.calls import invocation_parameters
 from backedge.probe.scopes import going_out
 from backedge.store.note_codec import NotePacker, unpack_note
-
-_NAME_FIELDS = ("model_name", "model", "model_id")
 
 
 def try_call(command: TryCall, called: Mapping[str, BaseChatModel]) -> Reply:
@@ -50,7 +48,7 @@ def _find(trial: Trial, called: Mapping[str, BaseChatModel]) -> BaseChatModel:
     """A recording never chooses a class. Any model of the program's can be chosen by its name, or be given another."""
     for name in (trial.model, trial.recorded_model):
         built = (each for each in gc.get_objects() if BaseChatModel in type(each).__mro__)
-        named = (each for each in built if any(vars(each).get(field) == name for field in _NAME_FIELDS))
+        named = (each for each in built if any(vars(each).get(field) == name for field in MODEL_FIELDS))
         if model := called.get(name) or next(named, None):
             return model
     raise BackedgeError(
@@ -71,10 +69,10 @@ def _set_up(model: BaseChatModel, trial: Trial) -> tuple[BaseChatModel, dict[str
         if key in own.keys() | fields.keys() and key in field_of and _is_a_setting(key)
     }
     if trial.model != trial.recorded_model:
-        settings |= {field: trial.model for field in _NAME_FIELDS if field in fields}
+        settings |= {field: trial.model for field in MODEL_FIELDS if field in fields}
     kwargs = {key: value for key, value in changed.items() if field_of.get(key) not in settings}
     return model.model_copy(update=settings), kwargs | ({"tools": list(trial.tools)} if trial.tools else {})
 
 
 def _is_a_setting(key: str) -> bool:
-    return key not in (*_NAME_FIELDS, "stream", "streaming")
+    return key not in (*MODEL_FIELDS, "stream", "streaming")
