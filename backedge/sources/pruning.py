@@ -41,10 +41,8 @@ def possible_wait(source: Source, thread: Thread) -> Wait | None:
     if "" in heads and any(task.interrupted and not task.finished for task in heads[""].tasks):
         return "answer"
     if thread.status == "failed":
-        # A subgraph that was retried may have gone on to a breakpoint, which stores nothing in the graph above.
-        inner = [entry for ns, entry in heads.items() if ns]
-        if any(task.failed for entry in inner for task in entry.tasks):
-            return None
+        # A subgraph's breakpoint stores nothing in the graphs above, whose error may be an old one or a sibling's.
+        inner = [entry for ns, entry in heads.items() if ns and not any(task.failed for task in entry.tasks)]
         return "breakpoint" if any(source.checkpoint(thread.id, entry).next for entry in inner) else None
     return "breakpoint" if thread.status == "unfinished" else None
 

@@ -15,8 +15,8 @@ from backedge.store.sqlite_file import NoRoomError, SqliteFile
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
-_ERASE = "secure_delete = FAST"
-"""Overwrites what is deleted, wherever that costs no more writing."""
+_ERASE, _ERASE_IF_FREE = "secure_delete = ON", "secure_delete = FAST"
+"""What is deleted may hold keys, and is overwritten. On a full disk, only where that costs no more writing."""
 _BATCH = 500
 """Rows or pages in a transaction. Small ones keep the journal small, and let a running graph write in between."""
 
@@ -36,6 +36,7 @@ class Upkeep:
             return work(self._opened(), *args, **kwargs)
         with suppress(NoRoomError, OSError):
             reserve_of(self._path).unlink(missing_ok=True)
+            self._opened().rows(f"PRAGMA {_ERASE_IF_FREE}")
             self._opened().rows("PRAGMA wal_checkpoint(TRUNCATE)")
             return work(self._opened(), *args, **kwargs)
         return work(self._with_journal_in_memory(), *args, **kwargs)
@@ -60,7 +61,7 @@ class Upkeep:
         if self._file:
             self._file.close()
         self._file = None
-        self._file = SqliteFile(self._path, writable=True, pragmas=["locking_mode = EXCLUSIVE", _ERASE])
+        self._file = SqliteFile(self._path, writable=True, pragmas=["locking_mode = EXCLUSIVE", _ERASE_IF_FREE])
         ((self._journal_mode,),) = self._file.rows("PRAGMA journal_mode")
         self._file.rows("PRAGMA journal_mode = MEMORY")
         return self._file

@@ -3,6 +3,7 @@ from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from langgraph.graph import START
 from langgraph.types import Command, interrupt
 
 from backedge.sources.address import is_postgres, open_database
@@ -56,13 +57,19 @@ def test_what_might_wait_is_spared_until_told(db, cli):
     def fails_once_answered(state):
         raise ValueError(interrupt("ok?"))
 
-    stops = graphs.chain(a=flaky(dict), b=graphs.says("b")).compile(interrupt_before=["b"])
+    def stops(first=None):
+        return graphs.chain(a=first or flaky(dict), b=graphs.says("b")).compile(interrupt_before=["b"])
+
+    beside = graphs.chain(inner=stops(lambda _: {})).add_edge(START, "fails")
+    beside.add_node("fails", graphs.chain(a=flaky(dict)).compile())
     start, answer, result = {"n": 0}, object(), None
     for thread_id, graph, inputs in [
         ("asks again", graphs.chain(a=asks_twice), [start, answer, None]),
         ("answered", graphs.chain(a=fails_once_answered), [start, answer]),
         ("breakpoint", graphs.loop().compile(interrupt_before=["check"]), [start]),
-        ("breakpoint within", graphs.chain(inner=stops), [start, None]),
+        ("breakpoint within", graphs.chain(inner=stops()), [start, None]),
+        ("further in", graphs.chain(outer=graphs.chain(inner=stops()).compile()), [start, None]),
+        ("beside a failure", beside, [start]),
         ("failed", graphs.chain(a=flaky(dict)), [start]),
         ("failed within", graphs.chain(inner=graphs.chain(a=flaky(dict)).compile()), [start]),
     ]:
@@ -71,8 +78,8 @@ def test_what_might_wait_is_spared_until_told(db, cli):
                 sent = Command(resume={result["__interrupt__"][0].id: "yes"}) if given is answer else given
                 result = produce(db, graph, sent, thread_id)
     prune = ("prune", "--older-than", "0s", "--yes", "--db", db)
-    assert "Spared 2 unfinished threads" in cli(*prune).stdout
-    assert stored(db) == {"asks again", "answered", "breakpoint", "breakpoint within"}
+    assert "Spared 4 unfinished threads" in cli(*prune).stdout
+    assert stored(db) == {"asks again", "answered", "breakpoint", "breakpoint within", "further in", "beside a failure"}
     cli(*prune, "--include-unfinished")
     assert stored(db) == {"asks again", "answered"}
     cli(*prune, "--include-paused")

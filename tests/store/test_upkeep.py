@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sqlite3
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
@@ -53,6 +54,14 @@ def test_it_leaves_what_a_store_of_the_other_threads_would_hold(tmp_path):
     with closing(open_store(db)) as file:
         assert StoreSaver(file).get(config("new"))["channel_values"]["log"] == log_of("new")
         assert Notebook(file).notes("new", ids["new"])[0].text == "said new " * 200
+
+
+def test_nothing_of_a_deleted_thread_stays_in_a_file_that_cannot_shrink(tmp_path):
+    stored(path := tmp_path / "store.db", shares=False, old=40, new=1)
+    with closing(sqlite3.connect(path)) as connection:
+        connection.executescript("PRAGMA auto_vacuum = NONE; VACUUM")
+    backedge(*PRUNE, "--db", path)
+    assert [name in path.read_bytes() for name in (b"only old", b"only new")] == [False, True]
 
 
 def test_a_secret_goes_with_the_last_value_that_holds_it(file):
