@@ -81,7 +81,9 @@ def _is_summary(scene: Scene, change: Change, old: Sequence[Message], new: Seque
 def repeated_messages(scene: Scene) -> Iterator[Finding]:
     for change in scene.step.changes:
         old, added = change.before, scene.trail.added.get(change.channel, ())
-        if not (added and change.writes and is_conversation(old)) or len(change.after) < len(old) + len(added):
+        if not (added and change.writes and is_conversation(old)):
+            continue
+        if not isinstance(change.after, list) or len(change.after) < len(old) + len(added):
             continue
         if len(added) >= len(old) and shared_start(old, added) == len(old):
             continue  # The very same items again are `duplicated-items`.

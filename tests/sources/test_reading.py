@@ -10,7 +10,7 @@ import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
-from langgraph.graph import START, StateGraph
+from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command
 
 from backedge.model import ThreadQuery, Unknown
@@ -122,6 +122,24 @@ def test_one_corrupt_checkpoint_costs_that_row_alone(db, damage, cli, tmp_path):
     assert ids(db) == ["t"]
     cli("export", "t", tmp_path / "out.db", "--db", db)
     assert len(steps_of(tmp_path / "out.db")) == len(steps)
+
+
+def test_any_checkpoint_of_a_chat_may_be_unreadable(tmp_path, cli):
+    nodes = [(name, lambda _: {"messages": [("ai", "Hi.")]}) for name in "abc"]
+    chat = StateGraph(MessagesState).add_sequence(nodes).add_edge(START, "a")
+    produce(original := tmp_path / "original.db", chat, {"messages": ["Hello."]})
+    for index, step in enumerate(steps_of(original)):
+        db = shutil.copy(original, tmp_path / f"{index}.db")
+        execute(db, "UPDATE checkpoints SET checkpoint = x'c1' WHERE checkpoint_id = ?", (step.id,))
+        assert "cannot be read" in cli("history", "t", "--db", db).stdout
+
+
+def test_a_key_that_is_not_text_costs_an_export_that_row_alone(tmp_path, cli):
+    produce(db := tmp_path / "in.db", graphs.loop(), {"n": 0})
+    count = len(steps_of(db))
+    execute(db, "UPDATE checkpoints SET checkpoint_ns = CAST(x'fffe' AS TEXT) WHERE rowid = 1")
+    assert "1 pickled, encrypted or damaged value" in cli("export", "t", tmp_path / "out.db", "--db", db).output
+    assert len(steps_of(tmp_path / "out.db")) == count - 1
 
 
 def test_one_corrupt_write_costs_that_value_alone(db):
