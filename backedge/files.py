@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from backedge.errors import BackedgeError
+from backedge.model.secrets import starred
 from backedge.text import ELLIPSIS, one_line
 
 MAX_MEGABYTES = 64
@@ -67,7 +68,8 @@ def _read(path: Path) -> bytes:
 def _place_of(error: json.JSONDecodeError) -> str:
     if not error.doc.strip():
         return "it is empty."
-    before, after = error.doc[max(error.pos - _QUOTED, 0) : error.pos], error.doc[error.pos : error.pos + _QUOTED]
+    text = starred(error.doc)
+    before, after = text[max(error.pos - _QUOTED, 0) : error.pos], text[error.pos : error.pos + _QUOTED]
     before = one_line((ELLIPSIS if error.pos > _QUOTED else "") + before.replace("\r", ""))
     after = one_line(after.replace("\r", "").rstrip() + (ELLIPSIS if len(error.doc) > error.pos + _QUOTED else ""))
     problem = error.msg[0].lower() + error.msg[1:].removesuffix(" at")

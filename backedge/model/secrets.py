@@ -8,7 +8,8 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from itertools import pairwise
+from itertools import islice, pairwise
+from operator import is_
 from typing import Any, Final
 
 import ormsgpack
@@ -26,7 +27,12 @@ _SHORTEST = 8
 """A shorter text would be found inside ordinary words."""
 _MOST_KNOWN = 256
 _MOST_CLEAN = 100_000
-_PLACEHOLDERS = frozenset({"password", "postgres", "changeme", "placeholder", "disabled", "required", "optional"})
+_MOST_SETTINGS, _MOST_ENTRIES = 20_000, 2_000
+_PLACEHOLDERS = frozenset(
+    {"password", "postgres", "langchain", "langgraph", "changeme", "placeholder", "disabled", "required", "optional"}
+)
+_PLAIN_WORDS = re.compile(r"[a-z]{1,14}([_.][a-z]{1,14})*")
+"""Under a name such as `state_key`, these name a field."""
 _MASK = re.compile(r"<masked: ([\w.\[\]-]{1,80})>")
 _KEY_LIKE = re.compile(
     r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|AUTHORIZATION)S?(_|$)|_(PASS|PWD|PAT)$"
@@ -40,7 +46,8 @@ _CREDENTIAL_NAME = (
 )
 _CREDENTIAL = re.compile(rf"{_CREDENTIAL_NAME}$|^_?token$", re.IGNORECASE)
 _QUOTED_CREDENTIAL = re.compile(
-    rf"""(?P<lead>(?P<name>{_CREDENTIAL_NAME}|\btoken)['"]?[=:] ?b?(?P<quote>['"]))(?:\\.|(?!(?P=quote)).)+""",
+    rf"""(?P<lead>(?P<name>{_CREDENTIAL_NAME}|\btoken)['"]?[=:] ?b?(?P<quote>['"]))"""
+    r"(?P<text>(?:\\.|(?!(?P=quote)).)+)",
     re.IGNORECASE,
 )
 _HOLDS_CREDENTIALS = re.compile(r"(headers|auth|authentication|credentials)$", re.IGNORECASE)
@@ -51,6 +58,7 @@ _NOT_CLIENTS = ("langchain_core.messages", "langchain_core.documents", "langgrap
 
 _known: dict[bytes, tuple[str, str]] = {}
 """The text and name of each known secret, longest first. It is replaced and never changed, so threads need no lock."""
+_variables = 0
 _clean: set[int] = set()
 """The digests of packed objects in which no secret type or credential field was found."""
 
@@ -68,18 +76,25 @@ def add(name: str, text: str) -> None:
         return
     if len(_known) < _MOST_KNOWN:
         _known = dict(sorted({**_known, data: (text, name)}.items(), key=lambda item: -len(item[0])))
+    if "\n" in text:  # A log keeps such a key line by line.
+        for line in (each for each in text.splitlines() if " " not in each.strip()):
+            add(name, line)
 
 
-def learn(settings: Mapping[str, Any], _depth: int = 0) -> None:
+def learn(settings: Mapping[str, Any]) -> None:
     """Adds the entries of a config, a context or an environment that are named like keys, and passwords in URLs."""
-    for name, value in list(settings.items()):
-        if isinstance(value, Mapping) and _depth < 3 and not str(name).startswith("__"):
-            learn(value, _depth + 1)
-        elif isinstance(value, str) and isinstance(name, str):
+    waiting: list[tuple[str, Any]] = [("", settings)]
+    seen: set[int] = set()
+    for name, value in islice(waiting, _MOST_SETTINGS):  # It grows as it is read, so the nearest come first.
+        if isinstance(value, str):
             for text in _secrets_in(name, value):
                 add(name, text)
-        elif hasattr(type(value), "get_secret_value") and isinstance(text := value.get_secret_value(), str):
-            add(str(name), text)
+        elif hasattr(type(value), "get_secret_value"):
+            _tell(add, name, value.get_secret_value())
+        elif isinstance(value, Mapping | list | tuple) and not name.startswith("__") and id(value) not in seen:
+            seen.add(id(value))
+            pairs = value.items() if isinstance(value, Mapping) else ((name, item) for item in value)
+            waiting += [(str(key), item) for key, item in list(islice(pairs, _MOST_ENTRIES))]
 
 
 def learn_command(command: Sequence[str]) -> None:
@@ -93,7 +108,15 @@ def learn_command(command: Sequence[str]) -> None:
 
 def learn_environment() -> None:
     """A program may load its .env at any time, so each run calls this again."""
+    global _variables
+    _variables = len(os.environ)
     learn(os.environ)
+
+
+def learn_new_variables() -> None:
+    """A node may load a .env too. This is quick enough to call for all that it prints or writes."""
+    if len(os.environ) != _variables:
+        learn_environment()
 
 
 @lru_cache(maxsize=1024)
@@ -131,6 +154,19 @@ def mask_repr(text: str) -> str:
     )
 
 
+def learn_repr(text: str) -> None:
+    """Adds the credential fields of an object that can only be told by its `repr`."""
+    for found in _QUOTED_CREDENTIAL.finditer(text):
+        add(found["name"], found["text"])
+
+
+def starred(text: str) -> str:
+    """Hides secrets and credential fields, and keeps every other character in its place."""
+    for secret, _ in _known.values():
+        text = text.replace(secret, "*" * len(secret))
+    return _QUOTED_CREDENTIAL.sub(lambda found: found["lead"] + "*" * len(found["text"]), text)
+
+
 def mask(value: Value, _depth: int = 0) -> Value:
     """Returns a copy of a plain value with the known secrets masked in all of its text."""
     if isinstance(value, str):
@@ -153,10 +189,9 @@ def mask(value: Value, _depth: int = 0) -> Value:
 def mask_payload(module: str, name: str, payload: Any, found: Callable[[str, str], None] | None = None) -> Any:
     """Masks what an object of this class is stored as. Returns the same payload if it has nothing to mask."""
     if _SECRET_TYPE.search(name) and isinstance(payload, str | bytes | int):
-        if found and isinstance(payload, str):
-            found(name, payload)
+        _tell(found, name, payload)
         return mask_for(name)
-    return payload if module.startswith(_NOT_CLIENTS) else _mask_fields(payload, found, 0)
+    return payload if module.startswith(_NOT_CLIENTS) else _mask_fields(payload, found)
 
 
 def mask_packed(data: bytes, found: Callable[[str, str], None] | None = None) -> bytes:
@@ -166,8 +201,11 @@ def mask_packed(data: bytes, found: Callable[[str, str], None] | None = None) ->
     def masked(packed: bytes, *, is_object: bool) -> bytes:
         value = ormsgpack.unpackb(packed, ext_hook=extension, option=ormsgpack.OPT_NON_STR_KEYS)
         if is_object and isinstance(value, list) and len(value) >= 3 and all(type(each) is str for each in value[:2]):
-            value[2] = mask_payload(value[0], value[1], value[2], found)
-        return ormsgpack.packb(mask(value) if has_text else value, option=ormsgpack.OPT_NON_STR_KEYS)
+            payload = mask_payload(value[0], value[1], value[2], found)
+            value[2] = mask(payload) if has_text else payload  # A class whose name was masked could not be read.
+        elif has_text:
+            value = mask(value)
+        return ormsgpack.packb(value, option=ormsgpack.OPT_NON_STR_KEYS)
 
     def extension(code: int, body: bytes) -> ormsgpack.Ext:
         digest = xxhash.xxh3_64_intdigest(body)
@@ -212,9 +250,10 @@ def refuse_mask(value: Value, _depth: int = 0) -> None:
 
 @lru_cache(maxsize=1024)
 def _secrets_in(name: str, value: str) -> tuple[str, ...]:
-    if is_key_name(name):
+    if is_key_name(name) or is_credential(name):
         is_path = value.startswith("/") and "\0" not in value and os.access(value, os.F_OK)
-        return () if is_path else (value.removeprefix("Bearer "),)
+        is_a_field = name.lower().endswith("key") and not is_credential(name) and _PLAIN_WORDS.fullmatch(value)
+        return () if is_path or is_a_field else (value.removeprefix("Bearer "),)
     return tuple(_URL_PASSWORD.findall(value[:2000]))
 
 
@@ -228,24 +267,31 @@ def _is_credential_in(holder: str, name: str) -> bool:
     return is_credential(name) or bool(_HOLDS_CREDENTIALS.search(holder) and _CREDENTIAL_WITHIN.search(name))
 
 
-def _mask_fields(fields: Any, found: Callable[[str, str], None] | None, depth: int, holder: str = "") -> Any:
-    """Pydantic stores the models within a model as dicts, and a client keeps its headers in one."""
-    if not isinstance(fields, dict) or depth > MAX_DEPTH:
-        return fields
-    masked: dict[Any, Any] = {}
-    for name, value in fields.items():
-        if isinstance(value, str | bytes):
-            if value and isinstance(name, str) and _is_credential_in(holder, name):
-                masked[name] = mask_for(name)
-                if found and isinstance(value, str):
-                    found(name, value.removeprefix("Bearer "))
-        elif isinstance(value, list) and value and isinstance(value[0], dict):
-            items = [_mask_fields(item, found, depth + 1) for item in value]
-            if any(new is not old for new, old in zip(items, value, strict=True)):
-                masked[name] = items
-        elif (inner := _mask_fields(value, found, depth + 1, str(name))) is not value:
-            masked[name] = inner
-    return {**fields, **masked} if masked else fields
+def _tell(found: Callable[[str, str], None] | None, name: str, secret: object) -> None:
+    if found and isinstance(secret, str | bytes):
+        found(name, (secret if isinstance(secret, str) else secret.decode(errors="replace")).removeprefix("Bearer "))
+
+
+def _mask_fields(value: Any, found: Callable[[str, str], None] | None, path: tuple[str, ...] = ("", "")) -> Any:
+    """Pydantic stores the models within a model as dicts, and a client keeps its headers in a dict or in pairs."""
+    holder, name = path[-2:]
+    if isinstance(value, str | bytes):
+        if not (value and _is_credential_in(holder, name)):
+            return value
+        _tell(found, name, value)
+        return mask_for(name)
+    if len(path) > MAX_DEPTH or not isinstance(value, dict | list) or not value:
+        return value
+    if isinstance(value, dict):
+        items = [_mask_fields(item, found, (*path, str(key))) for key, item in value.items()]
+        return value if all(map(is_, items, value.values())) else dict(zip(value, items, strict=True))
+    if name.endswith("headers") and all(isinstance(pair, list) and len(pair) == 2 for pair in value):
+        items = [[key, _mask_fields(item, found, (*path, str(key)))] for key, item in value]
+        return value if items == value else items
+    if isinstance(value[0], dict) or (isinstance(value[0], str) and is_credential(name)):
+        items = [_mask_fields(item, found, (*path[:-1], holder, name)) for item in value]
+        return value if all(map(is_, items, value)) else items
+    return value
 
 
 learn_environment()

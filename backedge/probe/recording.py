@@ -106,6 +106,7 @@ class Recording:
         self._listener(event if event.run_id == self.id else replace(event, run_id=self.id))  # type: ignore[arg-type]
 
     def note(self, checkpoint_id: str, note: Note) -> None:
+        secrets.learn_new_variables()
         self.journal.add(checkpoint_id, note)
         self.guarded(self.checks.noted, checkpoint_id, note)
 

@@ -19,6 +19,7 @@ from backedge.probe.message_cache import MessageCache, is_long_conversation
 from backedge.store.contents import list_header, without_header
 
 _MAX_NESTING = 32
+_LONGEST_REPR = 5_000
 _STOCK = JsonPlusSerializer()
 _SERIALIZED = MessageCache(lambda message: bytes(without_header(_STOCK.dumps_typed([message])[1])[1]))
 
@@ -114,6 +115,8 @@ class TolerantSerializer(JsonPlusSerializer):
         if self._kept is not None:
             self._kept.add(_originals.get(key) or _originals.setdefault(key, _Original(value)))
         original = _originals.get(key)
+        with suppress(Exception):
+            secrets.learn_repr(repr(value)[:_LONGEST_REPR])
         stand_in = object.__new__(Unstorable)
         stand_in.type, stand_in.repr = type(value).__qualname__, safe_repr(value)
         stand_in.token = original.token if original else f"{_Original.era}-{key}"

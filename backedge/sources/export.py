@@ -105,6 +105,9 @@ class _Copier:
                 raw = source.tables.raw(*key)
             else:
                 raw = restate(entry, source.checkpoint(thread_id, entry))
+            if raw is None and "\N{REPLACEMENT CHARACTER}" in entry.ns + entry.id:  # No query can name its row.
+                self.lost += 1
+                continue
             if raw is None:
                 raise BackedgeError(f"Another process deleted part of thread {thread_id!r} during the export.")
             self.lost += raw.lost
@@ -146,9 +149,9 @@ class _Copier:
             self.lost += 1
             masks.update(name for _, name in found)
             return "msgpack", encode(Unknown("left out of the export, since it held a secret"))
+        masks |= secrets.masks_in(masked)  # It may have come masked, from a server or an earlier export.
         if masked == data:
             return encoding, data
-        masks |= secrets.masks_in(masked)
         return "msgpack" if encoding == "json" else encoding, masked
 
     def _masked_metadata(self, data: bytes | None) -> bytes | None:

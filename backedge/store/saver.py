@@ -322,6 +322,7 @@ class StoreSaver(InPlaceSaver):
 
 def learn_secrets(packed: Packed) -> None:
     """Once a secret type or a client is in the state, its key is masked wherever a node copies or prints it."""
+    secrets.learn_new_variables()
     readable = packed.shown or packed
     if readable.encoding == "msgpack" and len(readable.data) > _TOO_SHORT_FOR_A_SECRET:
         with suppress(ValueError, TypeError):

@@ -12,9 +12,12 @@ from pydantic import BaseModel, SecretBytes, SecretStr
 
 from backedge.errors import BackedgeError
 from backedge.model import secrets
+from backedge.model.codec import Packed
 from backedge.model.values import to_json
-from backedge.probe.serde import plain
+from backedge.probe.serde import SERIALIZER, plain
+from backedge.sources.server.states import parse_state
 from backedge.store.notebook import Notebook
+from backedge.store.saver import learn_secrets
 from support import graphs
 from support.cli import backedge, json_lines, refusal
 from support.databases import execute, produce, steps_of, stock_saver
@@ -64,6 +67,8 @@ def fetch(url: str) -> str:
 def setup(state, config, runtime):
     given = [config["configurable"].get("api_key"), config["configurable"].get("odd_name"), runtime.context.token]
     print("printed", os.environ["SHELL_API_KEY"], given[0], given[2])
+    os.environ["IN_A_NODE_KEY"] = "-----BEGIN KEY-----\\n" + marked("line") + "\\n-----END KEY-----"
+    print(os.environ["IN_A_NODE_KEY"], config["configurable"].get("servers"))
     print("to stderr", os.environ["LOADED_LATER_TOKEN"], file=sys.stderr)
     logging.getLogger("app").warning("logged %s", os.environ["SHELL_API_KEY"])
     runtime.stream_writer({"custom": os.environ["SHELL_API_KEY"], "typed": SecretStr(marked("stream"))})
@@ -102,6 +107,7 @@ def marked(route):
 
 
 CONFIG = {"api_key": marked("config"), "odd_name": marked("unnamed"), "metadata": {"note": marked("metadata")}}
+CONFIG["servers"] = [{"tokens": [marked("listed")], "headers": {"Cookie": marked("cookie")}}]
 CONTEXT = {"token": marked("context")}
 OPTIONS = ["--config", json.dumps(CONFIG), "--context", json.dumps(CONTEXT)]
 IN_STATE = {"state-llm", "state-header", "state-typed", "state-env", "state-delta"}
@@ -178,6 +184,7 @@ def test_only_an_export_that_kept_its_secrets_runs_again(app, tmp_path):
     assert "do not resume" in json_lines("export", "t", masked)[0]["caveat"]
     assert json_lines("export", "t", kept, "--keep-secrets")[0]["masked"] is None
     assert found(kept) == IN_STATE
+    assert "do not resume" in json_lines("export", "t", tmp_path / "again.db", "--db", masked)[0]["caveat"]
     for options in (["--resume", '"go"'], ["--input", "{}"], ["--from", steps_of(masked)[-1].id]):
         assert "--keep-secrets" in backedge("trace", app, "--thread", "t", "--db", masked, *options, status=2).stderr
     end = json_lines("trace", app, "--thread", "t", "--db", kept, "--resume", '"go"')[-1]
@@ -229,6 +236,8 @@ def test_an_input_with_a_secret_is_not_remembered(file):
         ("KEYBOARD", "something", None),
         ("API_KEY_FILE", "keys/openai.txt", None),
         ("GOOGLE_APPLICATION_CREDENTIALS", sys.executable, None),
+        ("state_key", "messages", None),
+        ("openai_api_key", "lowercase", "<masked: openai_api_key>"),
         ("MAX_TOKENS", "4096", None),
         ("POSTGRES_PASSWORD", "postgres", None),
     ],
@@ -238,12 +247,46 @@ def test_which_settings_are_secrets(name, value, expected):
     assert secrets.mask_text(value) == (expected or value)
 
 
+def test_a_clients_keys_are_masked_and_learned_in_any_form():
+    class Locked:
+        def __repr__(self):
+            return f"Locked(api_key={marked('locked')!r})"
+
+    pool = Pool(api_key=[marked("list")], headers=[("Authorization", marked("pair"))])
+    packed = Packed(*SERIALIZER.dumps_typed([pool, SecretBytes(marked("bytes").encode()), Locked()]))
+    assert found(repr(packed.value)) == set()
+    learn_secrets(packed)
+    assert found(secrets.mask_text(" ".join(map(marked, ["locked", "list", "pair", "bytes"])))) == set()
+
+
+def test_a_secret_that_is_part_of_a_class_name_leaves_the_class_readable():
+    secrets.add("PASSWORD", "messages")
+    masked = secrets.mask_packed(SERIALIZER.dumps_typed(AIMessage("My messages"))[1])
+    assert SERIALIZER.loads_typed(("msgpack", masked)) == AIMessage("My <masked: PASSWORD>")
+
+
+def test_an_error_in_a_file_does_not_quote_its_key(tmp_path):
+    (tmp_path / "config.json").write_text('{"api_key": "hunter2",}')
+    assert '{"api_key": "*******",}' in refusal("trace", "example:rag", "--config", f"@{tmp_path / 'config.json'}")
+
+
+def test_a_key_in_a_servers_metadata_is_masked_in_its_states():
+    state = {"checkpoint": {"checkpoint_id": "1"}, "values": {}, "tasks": [], "next": []}
+    parse_state(state | {"metadata": {"api_key": marked("server")}})
+    assert secrets.mask_text(marked("server")) == "<masked: api_key>"
+
+
 def test_which_arguments_of_a_command_are_secrets():
     hidden = "env MY_KEY=1-0123456789 app --token=2-0123456789 --password 3-0123456789 redis://:4-0123456789@db"
     shown = " --partition-key customer_id --secret --verbosely"
     secrets.learn_command((hidden + shown).split())
     assert "0123456789" not in secrets.mask_text(hidden)
     assert secrets.mask_text(shown) == shown
+
+
+class Pool(BaseModel):
+    api_key: list[str]
+    headers: list
 
 
 class Settings(BaseModel):

@@ -18,9 +18,9 @@ from backedge.model import (
     TaskOutline,
     Unknown,
     Value,
+    secrets,
 )
 from backedge.model import conventions as lg
-from backedge.model.secrets import mask_text
 from backedge.model.values import MAX_DEPTH
 from backedge.sources.checkpoints import entry_of
 from backedge.sources.server.connection import Json
@@ -62,6 +62,7 @@ class ServerCheckpoint:
 
 def parse_state(state: Json) -> ServerCheckpoint:
     metadata, ns = state.get("metadata") or {}, state["checkpoint"].get("checkpoint_ns") or ""
+    secrets.learn(metadata)  # A server copies the config there, and a node may have copied it to the state.
     parent_id = (state.get("parent_checkpoint") or {}).get("checkpoint_id")
     row = CheckpointRow(ns, state["checkpoint"]["checkpoint_id"], parent_id, metadata)
     entry = entry_of(row, metadata.get("step", -1), ())
@@ -105,7 +106,7 @@ def _task(task: Json, entry: Entry) -> Task:
         node=node,
         writes=tuple((name, _bounded(each)) for name, value in written.items() for each in _each_write(value)),
         finished=result is not None,
-        error=None if not error or str(error).startswith(lg.CANCELLED) else mask_text(str(error)),
+        error=None if not error or str(error).startswith(lg.CANCELLED) else secrets.mask_text(str(error)),
         interrupts=tuple(interrupt_of(each, node, entry.namespace) for each in task["interrupts"]),
         sent=Unknown("the server does not tell what was sent") if _was_sent(task) else ABSENT,
     )
@@ -124,8 +125,8 @@ def interrupt_of(raised: Json, node: str, namespace: Namespace) -> Interrupt:
 def error_text(error: Json) -> str:
     """For an error as the server reports it on a thread or in a stream."""
     if not isinstance(error, dict):
-        return mask_text(str(error))
-    return mask_text(": ".join(str(error[key]) for key in ("error", "message") if error.get(key)))
+        return secrets.mask_text(str(error))
+    return secrets.mask_text(": ".join(str(error[key]) for key in ("error", "message") if error.get(key)))
 
 
 def _each_write(value: Json) -> list[Json]:
@@ -144,11 +145,11 @@ def _reduction_order(task: Json) -> tuple[bool, str]:
 def _bounded(value: Json, depth: int = 0) -> Value:
     """Cuts a value's nesting short, and masks the secrets in it."""
     if isinstance(value, str):
-        return mask_text(value)
+        return secrets.mask_text(value)
     if not isinstance(value, dict | list):
         return value
     if depth >= MAX_DEPTH:
         return _TOO_DEEP
     if isinstance(value, list):
         return [_bounded(item, depth + 1) for item in value]
-    return {mask_text(key): _bounded(item, depth + 1) for key, item in value.items()}
+    return {secrets.mask_text(key): _bounded(item, depth + 1) for key, item in value.items()}
