@@ -57,6 +57,17 @@ def test_ctrl_z_stops_the_graph_too_and_quitting_names_the_review_that_waits():
         assert "A review waits on thread" in terminal.plain_output
 
 
+def test_the_whole_screen_is_drawn_again_after_ctrl_z():
+    with Terminal() as terminal:
+        terminal.expect("factory reset")
+        terminal.send("\x1a")
+        state = ["ps", "-o", "stat=", "-p", str(terminal.process.pid)]
+        terminal.read_until(lambda: subprocess.check_output(state).startswith(b"T"), "it to stop")
+        terminal.send("")
+        terminal.process.send_signal(signal.SIGCONT)
+        terminal.expect("factory reset")
+
+
 def test_being_terminated_restores_the_terminal():
     for number in (signal.SIGTERM, signal.SIGHUP):
         with Terminal() as terminal:

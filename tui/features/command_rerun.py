@@ -57,7 +57,7 @@ class CommandRerun:
             self.app.exit(recorded.session(chosen, hold=decision == "step"))
 
         view = self.ui.view
-        remarks = [*_about(recorded), *said, *reuse_remarks(recorded.reusable, policy, "The whole program")]
+        remarks = [*_about(recorded), *said, *reuse_remarks(recorded.reusable, policy, "The program and its nodes")]
         if view.watched and view.watched.exit_status is None:
             remarks.append(Remark("■", "The program that is running now is ended first.", WARNING))
         remarks.append(Remark("·", "Its runs are new threads. Stored ones stay as they are.", MUTED))

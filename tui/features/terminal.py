@@ -51,7 +51,11 @@ class Terminal(Feature):
         open_at(self.app, span.path, span.line)
 
     def started(self) -> None:
-        self.app.app_resume_signal.subscribe(self.graph, lambda _: self.state.freeze(False), immediate=True)
+        self.app.app_resume_signal.subscribe(self.graph, self._resume, immediate=True)
+
+    def _resume(self, _: object) -> None:
+        self.state.freeze(False)
+        self.app.screen.refresh()  # The terminal has been cleared, and Textual would draw only what changes.
 
     @command("run.interrupt", "ctrl+c", "interrupt", "Pause a run that moves", mode=None)
     def interrupt(self) -> None:
