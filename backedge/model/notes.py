@@ -3,8 +3,10 @@
 A note belongs to a checkpoint. Notes about a task belong to the checkpoint that the task started from.
 """
 
+import os
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
+from uuid import UUID
 
 from backedge.model.graph import GraphInfo
 from backedge.model.messages import Message
@@ -193,3 +195,8 @@ class Edited:
 
 
 Note: TypeAlias = Launch | Instance | Ending | TaskRun | LogLine | Call | Rebuilt | Edited | Observation
+
+
+def new_id() -> str:
+    """Returns one for a call, a run or a thread. A watched test suite may have pinned `uuid.uuid4`."""
+    return str(UUID(bytes=os.urandom(16), version=4))

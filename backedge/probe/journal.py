@@ -1,6 +1,5 @@
 """Stores one run's checkpoints, writes and notes. Notes are gathered, and go ahead of the checkpoint that follows."""
 
-import _thread
 import atexit
 import os
 import threading
@@ -22,16 +21,8 @@ from backedge.probe.serde import SERIALIZER
 from backedge.store.notebook import Notebook
 from backedge.store.saver import PackedCheckpoint, PackedWrites, StoreSaver, learn_secrets
 
-_FLUSH_SECONDS = 0.1
-"""What a slow or hung node prints is on the screen, and safe from a kill, after this long."""
-
 _behind: set["Journal"] = set()
 """The journals in which steps of a burst are waiting."""
-
-
-def in_background(function: Callable[[], None]) -> None:
-    """Starts a thread that `threading.enumerate` does not list, since a program may count or join its threads."""
-    _thread.start_new_thread(function, ())
 
 
 class Journal:
@@ -47,7 +38,6 @@ class Journal:
         self._announcements: dict[str, Callable[[], None]] = {}
         """For each namespace, what to call once the last of its waiting checkpoints is stored."""
         self._pace = Pace()
-        self._closed = threading.Event()
 
     def add(self, checkpoint_id: str, note: Note) -> None:
         self._notes.append((checkpoint_id, note))
@@ -130,15 +120,7 @@ class Journal:
         if self.is_behind():
             self.flush()
 
-    def flush_often(self, on_flush: Callable[[], None]) -> None:
-        """Goes on until `close`."""
-        while not self._closed.wait(_FLUSH_SECONDS):
-            with suppress(BackedgeError):  # The run meets the same trouble at its next checkpoint, and reports it.
-                if self.flush():
-                    on_flush()
-
     def close(self) -> None:
-        self._closed.set()
         with self._lock:
             _behind.discard(self)
             for gathered in (self._notes, self._writes, self._checkpoints, self._announcements):

@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
@@ -15,16 +16,19 @@ from backedge.model import Ending, Failure, GraphInfo, Launch, Note, secrets
 from backedge.model.breakpoints import Boundary, Matcher
 from backedge.model.protocol import Ended, Listener, Remark, RunMessage, SetBreakpoints, Stored
 from backedge.model.topology import NodePath
+from backedge.probe.background import Ticker
 from backedge.probe.bursts import Outbox
 from backedge.probe.checks.snapshots import contents_of
 from backedge.probe.checks.tasks import Probes
 from backedge.probe.describe import is_same_code, with_subgraph
 from backedge.probe.gate import Gate, RunStopped
 from backedge.probe.intercept.exchange import Replaying
-from backedge.probe.journal import Journal, in_background
+from backedge.probe.journal import Journal
 from backedge.probe.positions import Positions
 
 _T = TypeVar("_T")
+_FLUSHER = Ticker(0.1)
+"""What a slow or hung node prints is on the screen, and safe from a kill, after this long."""
 _STOPS = (RunStopped, asyncio.CancelledError, GeneratorExit, KeyboardInterrupt)
 _reported: set[str] = set()
 
@@ -87,7 +91,8 @@ class Recording:
         self._visits = Counter(visits)
         self._matcher = Matcher(_evaluate)
         self._pid: int | None = os.getpid()
-        in_background(partial(self.guarded, journal.flush_often, self._flushed))
+        self._flush_job = partial(self.guarded, self._flush)
+        _FLUSHER.add(self._flush_job)
 
     @property
     def is_live(self) -> bool:
@@ -180,15 +185,18 @@ class Recording:
             self.journal.add(self.head_id, ending)
             noted = bool(self.guarded(lambda: self.journal.flush() or True))
         self._pid = None
+        _FLUSHER.discard(self._flush_job)
         self.gate.open()
         self.journal.close()
         self.positions.by_ns.clear()
+        self.checks.close()
         self.checks = Probes(self, self.positions, self.journal.add)  # The old ones hold values of the state.
         return Ended(ending, noted, run_id=self.id) if ending else None
 
-    def _flushed(self) -> None:
-        if self.has_begun:
-            self.emit(Stored())
+    def _flush(self) -> None:
+        with suppress(BackedgeError):  # The run meets the same trouble at its next checkpoint, and reports it.
+            if self.journal.flush() and self.has_begun:
+                self.emit(Stored())
 
     def _lose_store(self, error: BackedgeError) -> None:
         """A hosted run fails at its next checkpoint, as it would with any checkpointer. A program goes on."""

@@ -5,7 +5,6 @@ import os
 import shlex
 import socket
 import threading
-import uuid
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -18,9 +17,11 @@ from langgraph.checkpoint.base import CheckpointTuple
 from backedge.errors import BackedgeError
 from backedge.model import Ending, Launch, secrets, wire
 from backedge.model.conventions import STATUS_CHANNELS, next_nodes
+from backedge.model.notes import new_id
 from backedge.model.protocol import Began, Command, Event, Proceed, Remark, SetBreakpoints, TryCall, Watch
 from backedge.model.replay import Verdict
 from backedge.probe import checkin
+from backedge.probe.background import in_background
 from backedge.probe.describe import outline
 from backedge.probe.dispatch import follow
 from backedge.probe.gate import Gate
@@ -28,7 +29,7 @@ from backedge.probe.intercept.exchange import Asker, end_quietly_at_a_miss
 from backedge.probe.intercept.trials import try_call
 from backedge.probe.internals import Graph
 from backedge.probe.internals.loops import Loop, Saved, checkpointer_of, derived_channels, essential
-from backedge.probe.journal import Journal, catch_up_all, in_background
+from backedge.probe.journal import Journal, catch_up_all
 from backedge.probe.level import Level
 from backedge.probe.recorder import Recorder
 from backedge.probe.recording import Recording, key_names, learn_secrets, report_fault
@@ -182,8 +183,8 @@ class ProgramWatcher:
 
     def _begin(self, link: _Link, loop: Loop) -> Loop | None:
         if loop.is_nested:
-            name = loop.graph.get_name()
-            link.emit(Remark(f"A run of the subgraph {name} is not recorded, because its parent's is not."))
+            why = "the node that began it has ended, is in another process, or is not recorded itself"
+            link.emit(Remark(f"A run of the subgraph {loop.graph.get_name()} is not recorded: {why}."))
             return None
         learn_secrets(loop.config, loop.context)
         thread_id = loop.loaded_id and self._thread_of(link, loop.loaded_id)
@@ -215,8 +216,8 @@ class ProgramWatcher:
         self, link: _Link, graph: Graph, thread_id: str | None, program_thread_id: str | None, blocks_loop: bool = False
     ) -> Recording:
         """With no `thread_id`, it starts a new thread, whatever the program calls its own."""
-        saver, command, run_id = self._store(link), link.watch.command, uuid.uuid4().hex
-        journal = Journal(saver, Notebook(saver.file), thread_id or str(uuid.uuid4()))
+        saver, command, run_id = self._store(link), link.watch.command, new_id()
+        journal = Journal(saver, Notebook(saver.file), thread_id or new_id())
         launch = Launch(shlex.join(command), outline(graph), {}, command, link.watch.folder, program_thread_id)
         launch = replace(launch, keeps_answers=True, key_names=key_names(), command_started_at=link.watch.started_at)
         gate = link.gates[run_id] = Gate(run_id, link.watch.stride, link.emit)

@@ -4,7 +4,6 @@ import asyncio
 import inspect
 import sys
 import threading
-import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -15,12 +14,12 @@ from typing import NamedTuple
 from backedge.model import Note, SourceSpan
 from backedge.model.conventions import handlers_of
 from backedge.model.observations import BlockedLoop
+from backedge.probe.background import Ticker
 from backedge.probe.usercode import is_users
 
-_INTERVAL = 0.02
+_TICKER = Ticker(0.02)
 _SAMPLES = 7
 """A block counts once it has been seen this often. Samples are counted, since a busy machine stretches time."""
-_IDLE_SAMPLES = 10
 _COROUTINE = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _EXCUSED = ("importlib", "backedge.probe.", "bdb", "pdb")
 """Time in these modules is a first import, or the debugger's own."""
@@ -43,63 +42,74 @@ class _Suspicion:
     samples: int = 0
 
 
+class _Sampler:
+    """Looks at one event loop, for all the runs that have tasks on it."""
+
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        self.watches: set[LoopWatch] = set()
+        self._loop, self._thread_id = loop, threading.get_ident()
+        self._suspicion: _Suspicion | None = None
+
+    def __call__(self) -> None:
+        top = sys._current_frames().get(self._thread_id)
+        stack = [frame for frame, _ in walk_stack(top)] if top else []
+        depth = next((index for index, frame in enumerate(stack) if frame.f_code.co_flags & _COROUTINE), None)
+        if depth is None or not is_users(stack[depth].f_code.co_filename):
+            self._suspicion = None
+            return
+        suspicion = self._suspicion
+        if suspicion is None or suspicion.frame is not stack[depth] or suspicion.turned.is_set():
+            suspicion = self._suspicion = _Suspicion(stack[depth], threading.Event())
+            with suppress(RuntimeError):  # The loop has closed.
+                self._loop.call_soon_threadsafe(suspicion.turned.set)
+        if not any(_module(frame).startswith(_EXCUSED) for frame in stack[:depth]):
+            suspicion.samples += 1
+            for watch in list(self.watches) if suspicion.samples == _SAMPLES else ():
+                watch.blame(stack[depth:])
+
+
+_samplers: dict[asyncio.AbstractEventLoop, _Sampler] = {}
+
+
 class LoopWatch:
-    """Watches one run on one event loop. Its thread lives only while tasks do."""
+    """Watches one run on one event loop."""
 
     def __init__(self, loop: asyncio.AbstractEventLoop, note: Callable[[str, Note], None]) -> None:
         self._loop, self._note = loop, note
-        self._thread_id = threading.get_ident()
         self._lock = threading.Lock()
         self._running: dict[str, Running] = {}
-        self._is_sampling = False
         self._unwitnessed: dict[str, tuple[Running, BlockedLoop]] = {}
         """By checkpoint, a block that no sibling had started early enough to meet."""
 
     def task_started(self, task: Running) -> None:
+        """Call this on the loop's thread."""
         with self._lock:
             self._running[task.ns] = task
             block = self._unwitnessed.get(task.checkpoint_id)
             # A further try and an error handler come after the task, and were never ready beside it.
             if block and block[0].ns != task.ns and task.node not in handlers_of(block[0].node):
                 self._report(*self._unwitnessed.pop(task.checkpoint_id), [task])
-            if not self._is_sampling:
-                self._is_sampling = True
-                threading.Thread(target=self._sample, name="backedge-loop-watch", daemon=True).start()
+            sampler = _samplers.setdefault(self._loop, _Sampler(self._loop))
+            sampler.watches.add(self)
+            _TICKER.add(sampler)
 
     def task_ended(self, ns: str) -> None:
         with self._lock:
             self._running.pop(ns, None)
+        if not self._running:
+            self.close()
 
-    def _sample(self) -> None:
-        suspicion, idle = None, 0
-        while True:
-            time.sleep(_INTERVAL)
-            with self._lock:
-                idle = 0 if self._running else idle + 1
-                if idle > _IDLE_SAMPLES:
-                    self._is_sampling = False
-                    return
-                suspicion = self._look(suspicion) if self._running else None
+    def close(self) -> None:
+        if sampler := _samplers.get(self._loop):
+            sampler.watches.discard(self)
+            if not sampler.watches:
+                _samplers.pop(self._loop, None)
+                _TICKER.discard(sampler)
 
-    def _look(self, suspicion: _Suspicion | None) -> _Suspicion | None:
-        top = sys._current_frames().get(self._thread_id)
-        stack = [frame for frame, _ in walk_stack(top)] if top else []
-        depth = next((index for index, frame in enumerate(stack) if frame.f_code.co_flags & _COROUTINE), None)
-        if depth is None or not is_users(stack[depth].f_code.co_filename):
-            return None
-        if suspicion is None or suspicion.frame is not stack[depth] or suspicion.turned.is_set():
-            suspicion = _Suspicion(stack[depth], threading.Event())
-            with suppress(RuntimeError):  # The loop has closed.
-                self._loop.call_soon_threadsafe(suspicion.turned.set)
-        if not any(_module(frame).startswith(_EXCUSED) for frame in stack[:depth]):
-            suspicion.samples += 1
-            if suspicion.samples == _SAMPLES:
-                self._blame(stack[depth:])
-        return suspicion
-
-    def _blame(self, stack: Sequence[FrameType]) -> None:
+    def blame(self, stack: Sequence[FrameType]) -> None:
         """`stack` starts with the coroutine that blocks."""
-        tasks = list(self._running.values())
+        with self._lock:
+            tasks = list(self._running.values())
         suspects = [task for task in tasks if any(_is_in(frame, task.source) for frame in stack)]
         innermost = [task for task in tasks if not any(_encloses(task, other) for other in tasks)]
         # An async tool does not have its node on the stack. Any other coroutine may be no part of the graph.

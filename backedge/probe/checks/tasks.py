@@ -128,6 +128,11 @@ class Probes:
                 unfinished = UnfinishedCall(task.id, call.node, call.kind, call.name, call.started_at)
                 self._note(task.checkpoint_id, unfinished)
 
+    def close(self) -> None:
+        """A run may end with tasks that never will."""
+        for watch in self._loops.values():
+            watch.close()
+
     def noted(self, checkpoint_id: str, note: Note) -> None:
         self._waits.setdefault(checkpoint_id, Waits()).add(note)
 
