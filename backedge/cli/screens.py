@@ -52,7 +52,7 @@ def show(
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         session.close()
         raise BackedgeError(
-            "The full screen needs a terminal. Without one, use `trace`, `ask`, `threads` or `history`."
+            "The full screen needs a terminal. Without one, use `trace`, `record`, `ask`, `threads` or `history`."
         )
     project_ignores()  # A config that cannot be read is a plain error, before the screen opens.
     from backedge.tui.app import run as run_app

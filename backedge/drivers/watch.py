@@ -258,7 +258,7 @@ def why_no_runs(processes: int) -> str:
     return (
         "No process checked in, so nothing was recorded. Either the command never imported LangGraph, or its Python "
         "did not see PYTHONPATH: it was started with -I, -E or -S, by something that resets the environment "
-        "(tox, sudo, env -i), or in a container."
+        "(tox, sudo, env -i, PYTHONPATH=. in a script), or in a container."
     )
 
 

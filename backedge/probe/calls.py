@@ -4,7 +4,6 @@ LangChain's callbacks start and end them. `intercept` adds what a replay needs, 
 """
 
 import time
-import uuid
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Literal
@@ -14,7 +13,7 @@ from langgraph.errors import GraphInterrupt
 
 from backedge.model import Call, Message
 from backedge.model.messages import as_message
-from backedge.model.notes import INTERRUPTED
+from backedge.model.notes import INTERRUPTED, new_id
 from backedge.model.protocol import Token
 from backedge.model.secrets import mask_text
 from backedge.model.values import at, json_text
@@ -71,7 +70,7 @@ class Calls:
         self._start(id_, replace(scope, durable=False), "task", name, (said("input", arguments),), position=position)
 
     def http_started(self, scope: Scope, name: str, request: str) -> Exchange:
-        return self._start(uuid.uuid4(), scope, "http", name, (Message("request", request),))
+        return self._start(new_id(), scope, "http", name, (Message("request", request),))
 
     def unnoted(self, scope: Scope, name: str) -> Exchange:
         """Returns a call that is only asked about."""

@@ -2,9 +2,10 @@
 
 import copy
 import os
+import sys
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -19,6 +20,7 @@ from backedge.probe.message_cache import MessageCache, is_long_conversation
 from backedge.store.contents import list_header, without_header
 
 _MAX_NESTING = 32
+_DEEPEST_MOCK = 4
 _LONGEST_REPR = 5_000
 _STOCK = JsonPlusSerializer()
 _SERIALIZED = MessageCache(lambda message: bytes(without_header(_STOCK.dumps_typed([message])[1])[1]))
@@ -71,7 +73,7 @@ class TolerantSerializer(JsonPlusSerializer):
             if type(self._writer) is JsonPlusSerializer and is_long_conversation(obj):
                 with suppress(TypeError):
                     return "msgpack", b"".join([list_header(len(obj)), *_SERIALIZED.map(obj)])
-            return self._writer.dumps_typed(obj)
+            return self._write(obj)
         except Exception:  # Pickle, and a model's own serializers, raise errors of any type.
             return self._writer.dumps_typed(self._storable(obj, ()))
 
@@ -90,11 +92,17 @@ class TolerantSerializer(JsonPlusSerializer):
         if self._kept:
             self._kept.clear()
 
+    def _write(self, value: Any) -> tuple[str, bytes]:
+        """A mock has every method that a serializer looks for, and would count thousands of calls."""
+        if (kind := _mock_class()) and _holds(value, kind, 0):
+            raise TypeError("A mock cannot be stored.")
+        return self._writer.dumps_typed(value)
+
     def _storable(self, value: Any, enclosing: tuple[int, ...]) -> Any:
         if id(value) in enclosing:
             return self._stand_in(value)
         try:
-            self._writer.dumps_typed([value])
+            self._write([value])
         except Exception:
             return self._with_stand_ins(value, (*enclosing, id(value)))
         return value
@@ -121,6 +129,25 @@ class TolerantSerializer(JsonPlusSerializer):
         stand_in.type, stand_in.repr = type(value).__qualname__, safe_repr(value)
         stand_in.token = original.token if original else f"{_Original.era}-{key}"
         return stand_in
+
+
+def _mock_class() -> Any:
+    """Returns the base class of mocks, while the program has any. Each has a class of its own."""
+    mock = sys.modules.get("unittest.mock")
+    names = ("Mock", "MagicMock", "AsyncMock", "NonCallableMagicMock") if mock else ()
+    has_any = any(each.__name__ == name for name in names for each in getattr(mock, name, bool).__subclasses__())
+    return mock and has_any and mock.NonCallableMock
+
+
+def _holds(value: Any, kind: type, depth: int) -> bool:
+    if issubclass(type(value), kind):
+        return True
+    if isinstance(value, Send):
+        value = [value.arg]
+    elif is_dataclass(type(value)):
+        value = getattr(value, "__dict__", {})
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ()
+    return depth < _DEEPEST_MOCK and any(_holds(item, kind, depth + 1) for item in items)
 
 
 SERIALIZER = TolerantSerializer(keeps_originals=False)

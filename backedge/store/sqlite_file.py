@@ -159,7 +159,10 @@ class SqliteFile:
 
     def _connect(self, options: str) -> sqlite3.Connection:
         address = f"{self._real_path.as_uri()}?{options}"
-        return sqlite3.connect(address, uri=True, timeout=BUSY_SECONDS, check_same_thread=False, isolation_level=None)
+        # A watched test suite may have put a mock in the place of `connect`.
+        return sqlite3.Connection(
+            address, uri=True, timeout=BUSY_SECONDS, check_same_thread=False, isolation_level=None
+        )
 
     def _is_wal(self) -> bool:
         """SQLite refuses WAL without locks. To read the header ourselves would drop this process's locks."""

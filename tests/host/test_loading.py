@@ -65,6 +65,14 @@ def siblings_of(target):
         return hosted.loaded().siblings
 
 
+def test_a_main_that_lends_its_graph_is_never_called(tmp_path):
+    path = write_graph(tmp_path / "app.py", SENDS_MAIL)
+    lends = PROGRAMS["returns-the-graph"].replace("graph.invoke({})", "serve(graph)")
+    path.write_text(f"{path.read_text()}def serve(graph):\n    graph.invoke({{}})\n{lends}")
+    assert "backedge exec -- python app.py" in refused("app.py:main")
+    assert not (tmp_path / "sent").exists()
+
+
 @pytest.mark.parametrize("program", PROGRAMS)
 @pytest.mark.parametrize(("function", "target"), [("main", "app.py:main"), ("chat", "app.py")])
 def test_a_program_is_never_called(tmp_path, program, function, target):

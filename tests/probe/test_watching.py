@@ -137,6 +137,55 @@ def test_findings_come_from_a_program_with_no_checkpointer(program):
         assert sorted(each.code for _, found in scan.read() for each in found) == ["dropped-key", "mutated-state"]
 
 
+def test_many_runs_at_once_share_the_probes_threads(program):
+    source = """
+    import asyncio
+    arrived = []
+    async def meet(state):
+        arrived.append(len(sys._current_frames()))
+        while len(arrived) < 40:
+            await asyncio.sleep(0)
+    async def main():
+        graph = chain(meet).compile()
+        await asyncio.gather(*(graph.ainvoke({}) for _ in range(40)))
+    asyncio.run(main())
+    print(max(arrived))
+    """
+    with watching(*program(source)) as watched:
+        assert len(watched.finish().runs) == 40
+        assert int(watched.output) < 20
+
+
+def test_a_test_suites_mocks_are_neither_called_nor_used(program):
+    source = """
+    import uuid
+    from unittest import mock
+    model = mock.MagicMock()
+    def ask(state):
+        return {"log": [model.invoke("Hi").content]}
+    with mock.patch("uuid.uuid4", return_value=uuid.UUID(int=7)), mock.patch("sqlite3.connect") as connect:
+        for _ in range(2):
+            chain(ask).compile().invoke({})
+    print(len(model.mock_calls), connect.call_count)
+    """
+    with watching(*program(source)) as watched:
+        assert watched.finish().output == "2 0\n"
+        assert len({run.thread_id for run in watched.runs}) == 2
+
+
+def test_a_delta_channel_is_known_before_its_first_write(program):
+    source = """
+    from langgraph.channels import DeltaChannel
+    class Files(TypedDict):
+        files: Annotated[dict, DeltaChannel(lambda old, writes: old | writes[-1])]
+    StateGraph(Files).add_node("write", lambda _: {"files": {"a": 1}}).add_edge(START, "write").compile().invoke({})
+    """
+    pytest.importorskip("langgraph.channels.delta")
+    with watching(*program(source)) as watched:
+        (change,) = watched.steps(watched.finish().runs[0])[-1].changes
+        assert (change.before, change.after) == ({}, {"a": 1})
+
+
 @pytest.mark.cold_start
 def test_a_process_that_dies_names_the_node_that_ran(program):
     with watching(*program("    def dies(state): os._exit(3)\n    chain(first, dies).compile().invoke({})")) as watched:

@@ -31,21 +31,28 @@ _LOOSE_TYPE = re.compile(r"(<class '|typing\.|collections\.abc\.|Optional\[|None
 _CONFIG_NAMES = ("config", "cfg", "conf", "c", "configuration", "run_config", "runnable_config", "")
 
 
-def is_factory(function: Any) -> bool:
-    """Says whether the function's source shows that it returns a graph, and runs none."""
+def is_factory(function: Any, *, keeps_it: bool = False) -> bool:
+    """Says whether the function's source shows that it returns a graph, and runs none.
+
+    With `keeps_it`, it must also give that graph to no other function, which might run it.
+    """
     definition = _definition(function)
     if definition is None:
         return False
     body = list(_own_nodes(definition))
     if any(isinstance(node, ast.Attribute) and _RUNS.fullmatch(node.attr) for node in body):
         return False
-    if definition.returns and _GRAPH_TYPE.search(ast.unparse(definition.returns)):
-        return True
     names: set[str] = set()
     for node in body:
         if isinstance(node, ast.Assign | ast.AnnAssign) and _is_graph(node.value, names):
             names.update(map(ast.unparse, node.targets if isinstance(node, ast.Assign) else [node.target]))
-    return any(isinstance(node, ast.Return | ast.Yield) and _is_graph(node.value, names) for node in body)
+    results = [node.value for node in body if isinstance(node, ast.Return | ast.Yield) and node.value]
+    calls = [node for node in body if isinstance(node, ast.Call)] if keeps_it else []
+    given = {ast.unparse(each) for call in calls for each in (*call.args, *(word.value for word in call.keywords))}
+    if not given.isdisjoint(map(ast.unparse, results)):
+        return False
+    is_annotated = definition.returns and _GRAPH_TYPE.search(ast.unparse(definition.returns))
+    return bool(is_annotated) or any(_is_graph(each, names) for each in results)
 
 
 def is_helper(function: Any) -> bool:
@@ -62,7 +69,7 @@ def is_program(found: Any, name: str) -> bool:
     if not callable(found) or isinstance(found, Pregel):
         return False
     if name == "main":
-        return not is_factory(found)
+        return not is_factory(found, keeps_it=True)
     definition = _definition(found)
     # A decorator may make a graph of a function that returns nothing.
     if definition is None or definition.decorator_list:

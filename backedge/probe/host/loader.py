@@ -53,7 +53,9 @@ def _pick(module: ModuleType, location: Location) -> Any:
     if found is None:
         raise BackedgeError(f"{location.name} is None once {location.module} is imported. {exec_advice(location)}")
     if is_program(found, part):
-        raise BackedgeError(f"{location.name}() returns no graph, so it was not called. {exec_advice(location)}")
+        raise BackedgeError(
+            f"{location.name}() may do more than build a graph, so it was not called. {exec_advice(location)}"
+        )
     return found
 
 

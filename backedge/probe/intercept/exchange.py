@@ -6,7 +6,6 @@ import asyncio
 import itertools
 import sys
 import time
-import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
@@ -17,6 +16,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 from langgraph.errors import GraphBubbleUp
 
 from backedge.model import Answer, Call, secrets
+from backedge.model.notes import new_id
 from backedge.model.protocol import Listener
 from backedge.model.replay import Asked, Asking, Blocked, Verdict
 from backedge.probe.gate import RunStopped
@@ -194,7 +194,7 @@ class Exchange:
         return verdict.answer
 
     def _note_again(self, inner: tuple[Call, ...]) -> None:
-        outer, ids = self.call, {each.id: str(uuid.uuid4()) for each in inner}
+        outer, ids = self.call, {each.id: new_id() for each in inner}
         for each in inner:
             within = (*outer.within, outer.id, *(ids[id_] for id_ in each.within if id_ in ids))
             place = {"task_id": outer.task_id, "position": outer.position, "within": within, "parent_id": within[-1]}

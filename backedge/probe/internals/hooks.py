@@ -12,8 +12,8 @@ from functools import wraps
 from types import FrameType
 from typing import TYPE_CHECKING, Any, Protocol
 
-from langgraph._internal._scratchpad import PregelScratchpad
 from langgraph.pregel import Pregel
+from langgraph.pregel._algo import PregelScratchpad  # type: ignore[attr-defined]  # Its own module has moved.
 from langgraph.pregel._loop import AsyncPregelLoop, PregelLoop, SyncPregelLoop
 from langgraph.pregel._runner import PregelRunner
 

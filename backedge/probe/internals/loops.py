@@ -195,7 +195,7 @@ class Loop:
         loop, values = self._loop, {}
         for name, channel in loop.channels.items():
             if name in self.derived:
-                if name in loop.checkpoint["channel_versions"] and channel.is_available():
+                if channel.is_available():
                     values[name] = channel.get()
             elif name in loop.checkpoint["channel_versions"] and (value := channel.checkpoint()) is not MISSING:
                 values[name] = [self._storable(send) for send in value] if name == SENDS else value
