@@ -65,7 +65,7 @@ def test_a_rebuilt_value_of_format_1(tmp_path):
 
 def upgrade_until(db, last):
     """Is killed as its connections begin their statement with this number."""
-    connect, numbers = sqlite3.connect, count()
+    connect, numbers = sqlite3.Connection, count()
 
     def fatal(*args, **options):
         connection = connect(*args, **options)
@@ -73,7 +73,7 @@ def upgrade_until(db, last):
         connection.set_trace_callback(lambda _: next(numbers) == last and os.kill(os.getpid(), signal.SIGKILL))
         return connection
 
-    sqlite3.connect = fatal
+    sqlite3.Connection = fatal
     open_store(db, shares=True).close()
 
 
