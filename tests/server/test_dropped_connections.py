@@ -3,6 +3,8 @@
 import re
 from dataclasses import replace
 
+from langgraph_sdk.client import SyncRunsClient
+
 from backedge.debugger.planning import plan_fork
 from backedge.model.protocol import Edit, Start, TaskStarted
 from support.server import attached
@@ -28,6 +30,15 @@ def test_a_cut_stream_is_joined_again_where_it_stopped(proxy, tmp_path):
         assert rig.rest().ending.status == "finished"
         assert [each.path[0] for each in rig.events if isinstance(each, TaskStarted)] == ["first", "wait", "last"]
         assert (creations(proxy), len(rig.runs)) == (1, 1)
+
+
+def test_an_event_that_comes_twice_counts_once(server_url, monkeypatch):
+    join = SyncRunsClient.join_stream
+    monkeypatch.setattr(SyncRunsClient, "join_stream", lambda *args, **options: list(join(*args, **options)) * 2)
+    with attached(server_url, "asks") as rig:
+        rig.start({"n": 0})
+        started = [each.task_id for each in rig.events if isinstance(each, TaskStarted)]
+        assert len(started) == len(set(started)) == 2
 
 
 def test_a_run_whose_creation_was_not_confirmed_is_found_and_followed(proxy):

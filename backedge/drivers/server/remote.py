@@ -94,12 +94,15 @@ class RemoteRun:
 
     def events(self) -> Iterator[StreamPart]:
         """Yields each event once, until the run is over. `status` then says how it ended."""
-        last_id = _FROM_THE_START
+        last_id, seen = _FROM_THE_START, set()
         while True:
             with suppress(UnreachableError), self._connection.explained():
                 for part in self._connection.client.runs.join_stream(self._thread_id, self._id, last_event_id=last_id):
-                    last_id = part.id or last_id
-                    yield part
+                    # What happens as a stream is joined may come twice. Events of one millisecond share their id.
+                    if (mark := hash(repr(part))) not in seen or not part.id:
+                        seen.add(mark)
+                        last_id = part.id or last_id
+                        yield part
             self.status = self._retries.retry(self._status)
             if self.status not in ("pending", "running"):
                 return
