@@ -12,12 +12,12 @@ from support.watching import watching
 # By the probe's clock every step takes a millisecond, however busy the machine is, and no timer stores anything.
 BURST = """
     import functools, itertools
-    from backedge.probe import bursts, journal
+    from backedge.probe import bursts, journal, recording
     from langgraph.checkpoint.memory import InMemorySaver
     from langgraph.types import interrupt
 
     journal.Pace = functools.partial(bursts.Pace, (tick / 1000 for tick in itertools.count()).__next__)
-    journal._FLUSH_SECONDS = 1_000
+    flusher, recording._FLUSHER = recording._FLUSHER, recording.Ticker(1_000)
     config = {"recursion_limit": 1_000, "configurable": {"thread_id": "1"}}
 
     def counting(steps, then=lambda state: None):
@@ -136,7 +136,7 @@ def test_waiting_steps_are_stored_before_a_hold(program):
 
 
 def test_waiting_steps_are_stored_while_a_slow_node_runs(program):
-    source = "journal._FLUSH_SECONDS = 0.1; counting(40, lambda state: input() and None).invoke({'log': []}, config)"
+    source = "recording._FLUSHER = flusher; counting(40, lambda state: input() and None).invoke({'log': []}, config)"
     with watching(*program(source)) as watched:
         watched.until(lambda: any(("last",) in run.running for run in watched.runs))
         watched.until(lambda: counted(watched, watched.runs[0]) == 40)
