@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 
 from backedge.cli import collect_less_often
 from support import warm
+from support.postgres import postgres, postgres_url  # noqa: F401
 from support.rounds import ROUNDS
 
 os.environ["LANGSMITH_TRACING"] = "false"  # No test traces to a hosted service.

@@ -15,6 +15,7 @@ from backedge.probe.internals import hosting as internals
 from backedge.probe.internals import restored
 from backedge.probe.internals.loops import Loop, interrupt_call, streaming_request
 from support import graphs
+from support.databases import stock_saver
 
 THREAD = {"thread_id": "t"}
 
@@ -138,3 +139,11 @@ def test_an_editor_writes_and_then_routes():
 
 def test_a_server_runtime_is_one_for_a_run():
     assert internals.server_runtime(InMemoryStore(), "context").execution_runtime.context == "context"
+
+
+def test_a_postgres_saver_can_be_told_to_write_in_transactions(postgres_url, monkeypatch):
+    with stock_saver(postgres_url) as saver:
+        internals.write_in_transactions(saver)
+        monkeypatch.setattr(saver.conn, "pipeline", None)
+        saver.delete_thread("t")
+        assert saver.get_tuple({"configurable": THREAD}) is None

@@ -2,7 +2,6 @@ import pytest
 from click.testing import CliRunner
 
 from backedge.cli import backedge
-from support.postgres import postgres, postgres_url  # noqa: F401
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

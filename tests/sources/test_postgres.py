@@ -7,6 +7,7 @@ import pytest
 
 from backedge.errors import BackedgeError
 from backedge.model.protocol import Refused
+from backedge.probe.host.storage import Storage
 from backedge.sources.address import connect_postgres, hide_passwords, origin_of, prepare
 from support import graphs
 from support.cli import backedge
@@ -74,6 +75,20 @@ def test_a_schema_is_chosen_behind_a_pooler_and_passed_on_to_nobody(postgres, po
         if not settings:
             assert "?schema=NAME" in cli("threads", f"{url}?options=-cjit%3Doff", status=2).stderr
     assert origin_of(f"{url}?schema=agents") == origin_of(f"{url}?options=-csearch_path%3Dagents") != origin_of(url)
+
+
+@pytest.mark.parametrize("choice", ["", "?schema=public"])
+def test_each_write_gives_a_pooler_its_connection_back(postgres, postgres_url, choice):
+    produce(postgres_url, graphs.asks(), {"n": 0})
+    config = {"configurable": {"thread_id": "t", "checkpoint_ns": "", "checkpoint_id": "1"}}
+    with (
+        pooled(postgres, postgres_url, "query_wait_timeout = 20") as url,
+        closing(Storage(prepare(url + choice), None)) as storage,
+        closing(connect_postgres(url)) as reader,
+    ):
+        for count in range(1, 301):  # Whether a pipeline keeps the connection is a race, so one write proves little.
+            storage.saver.put_writes(config, [("n", count)], f"task {count}")
+            assert reader.rows("SELECT count(*) FROM checkpoint_writes WHERE checkpoint_id = '1'") == [(count,)]
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")

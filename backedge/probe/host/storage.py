@@ -16,6 +16,7 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from backedge.errors import BackedgeError
 from backedge.paths import default_store, home
+from backedge.probe.internals.hosting import write_in_transactions
 from backedge.probe.serde import SERIALIZER, TolerantSerializer
 from backedge.store.format import is_store, open_store
 from backedge.store.notebook import Notebook
@@ -98,6 +99,7 @@ class _PostgresDatabase:
         self.origin = digest(self._address.identity)
         self._connection = self._address.connect()
         self.saver = PostgresSaver(self._connection, serde=serde)
+        write_in_transactions(self.saver)
 
     def explained(self) -> AbstractContextManager[None]:
         return self._address.explained()

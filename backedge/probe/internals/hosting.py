@@ -42,6 +42,11 @@ def serializer_of(graph: Graph, saver: BaseCheckpointSaver[Any]) -> SerializerPr
     return ((allow and allow(saver)) or saver).serde
 
 
+def write_in_transactions(postgres_saver: Any) -> None:
+    """A psycopg pipeline can end on a Flush, for which pgbouncer lends a connection that it does not get back."""
+    postgres_saver.supports_pipeline = False
+
+
 def items_of(store: InMemoryStore) -> dict[tuple[str, ...], dict[str, Item]]:
     """Returns the store's own table, by namespace and key. A `put` would give an item a new time."""
     return store._data
