@@ -1,6 +1,7 @@
 import gc
 import os
 import sys
+import tempfile
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -11,6 +12,7 @@ from support.postgres import postgres, postgres_url  # noqa: F401
 from support.rounds import ROUNDS
 
 os.environ["LANGSMITH_TRACING"] = "false"  # No test traces to a hosted service.
+MEMORY = "/dev/shm"
 
 settings.register_profile(
     "seeded",
@@ -23,10 +25,33 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_configure():
+    """Most tests make a database, and would wait for the disk to confirm it."""
+    if "TMPDIR" not in os.environ and has_room_in_memory():
+        os.environ["TMPDIR"] = tempfile.tempdir = MEMORY
+
+
+def has_room_in_memory():
+    """A container's is often tiny, and may not hold programs."""
+    if not os.access(MEMORY, os.W_OK):
+        return False
+    status = os.statvfs(MEMORY)
+    return status.f_bavail * status.f_frsize > 2**32 and not status.f_flag & os.ST_NOEXEC
+
+
 def pytest_collection_finish():
     """The imported libraries are most of the heap, and every collection would walk them."""
     gc.freeze()
     collect_less_often()
+
+
+@pytest.fixture(autouse=True, scope="session")
+def no_certificates(tmp_path_factory):
+    """Every server here is plain HTTP on loopback, and each new client would take 30 ms to read the authorities."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("SSL_CERT_FILE", raising=False)
+        patch.setenv("SSL_CERT_DIR", str(tmp_path_factory.mktemp("certificates")))
+        yield
 
 
 @pytest.fixture(autouse=True)
