@@ -1,9 +1,9 @@
 """The agent's settings, checked once on their way in from JSON."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self, get_args
 
 from backedge.agent.models import check_base_url
 from backedge.corpus.bundled import SAMPLE_DOCS, SAMPLE_GLOSSARY, SAMPLE_QUESTIONS
@@ -14,25 +14,40 @@ SEMANTIC_RELEVANCE = 0.4
 RERANK_RELEVANCE = 0.21
 
 
+class _Kind(NamedTuple):
+    description: str
+    accepts: Callable[[Any], bool]
+    convert: Callable[[Any], Any]
+
+
+# Types are compared exactly, because to `isinstance` a bool is an int.
+_COUNT = _Kind("a whole number of at least 1", lambda value: type(value) is int and value >= 1, int)
+_SHARE = _Kind("a number from 0 to 1", lambda value: type(value) in (int, float) and 0 <= value <= 1, float)
+_SWITCH = _Kind("true or false", lambda value: type(value) is bool, bool)
+_PATH = _Kind("a path", lambda value: isinstance(value, str) and value != "", lambda value: Path(value).resolve())
+_NAME = _Kind("a name", lambda value: isinstance(value, str) and value.strip() != "", str.strip)
+_NAME_OR_FOLDER = _NAME._replace(convert=lambda value: str(Path(value).resolve()) if Path(value).is_dir() else value)
+
+
 @dataclass(frozen=True)
 class AgentSettings:
-    docs: Path = SAMPLE_DOCS
-    glossary: Path | None = SAMPLE_GLOSSARY
-    questions: Path | None = SAMPLE_QUESTIONS
-    top_k: int = 3
-    threshold: float = 0.67
-    max_attempts: int = 3
-    rewrite: bool = True
-    review: bool = True
-    semantic: bool = False
-    rerank: bool = False
-    relevance: float | None = None
-    embedder: str = "Xenova/all-MiniLM-L6-v2"
-    reranker: str = "cross-encoder/ms-marco-MiniLM-L6-v2"
-    model: str | None = None
-    base_url: str | None = None
-    llm_grade: bool = False
-    llm_rewrite: bool = False
+    docs: Annotated[Path, _PATH] = SAMPLE_DOCS
+    glossary: Annotated[Path | None, _PATH] = SAMPLE_GLOSSARY
+    questions: Annotated[Path | None, _PATH] = SAMPLE_QUESTIONS
+    top_k: Annotated[int, _COUNT] = 3
+    threshold: Annotated[float, _SHARE] = 0.67
+    max_attempts: Annotated[int, _COUNT] = 3
+    rewrite: Annotated[bool, _SWITCH] = True
+    review: Annotated[bool, _SWITCH] = True
+    semantic: Annotated[bool, _SWITCH] = False
+    rerank: Annotated[bool, _SWITCH] = False
+    relevance: Annotated[float | None, _SHARE] = None
+    embedder: Annotated[str, _NAME_OR_FOLDER] = "Xenova/all-MiniLM-L6-v2"
+    reranker: Annotated[str, _NAME_OR_FOLDER] = "cross-encoder/ms-marco-MiniLM-L6-v2"
+    model: Annotated[str | None, _NAME] = None
+    base_url: Annotated[str | None, _NAME] = None
+    llm_grade: Annotated[bool, _SWITCH] = False
+    llm_rewrite: Annotated[bool, _SWITCH] = False
 
     @property
     def least_relevance(self) -> float:
@@ -59,39 +74,7 @@ class AgentSettings:
         return cls(**chosen)
 
 
-class _Kind(NamedTuple):
-    description: str
-    accepts: Callable[[Any], bool]
-    convert: Callable[[Any], Any]
-
-
-# Types are compared exactly, because to `isinstance` a bool is an int.
-_COUNT = _Kind("a whole number of at least 1", lambda value: type(value) is int and value >= 1, int)
-_SHARE = _Kind("a number from 0 to 1", lambda value: type(value) in (int, float) and 0 <= value <= 1, float)
-_SWITCH = _Kind("true or false", lambda value: type(value) is bool, bool)
-_PATH = _Kind("a path", lambda value: isinstance(value, str) and value != "", lambda value: Path(value).resolve())
-_NAME = _Kind("a name", lambda value: isinstance(value, str) and value.strip() != "", str.strip)
-_NAME_OR_FOLDER = _NAME._replace(convert=lambda value: str(Path(value).resolve()) if Path(value).is_dir() else value)
-
-_KINDS = {
-    "docs": _PATH,
-    "glossary": _PATH,
-    "questions": _PATH,
-    "top_k": _COUNT,
-    "threshold": _SHARE,
-    "max_attempts": _COUNT,
-    "rewrite": _SWITCH,
-    "review": _SWITCH,
-    "semantic": _SWITCH,
-    "rerank": _SWITCH,
-    "relevance": _SHARE,
-    "embedder": _NAME_OR_FOLDER,
-    "reranker": _NAME_OR_FOLDER,
-    "model": _NAME,
-    "base_url": _NAME,
-    "llm_grade": _SWITCH,
-    "llm_rewrite": _SWITCH,
-}
+_KINDS: dict[str, _Kind] = {field.name: get_args(field.type)[1] for field in fields(AgentSettings)}
 _NEEDS = {
     "base_url": ["model"],
     "llm_grade": ["model"],
