@@ -3,8 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from backedge.agent.advice import Adviser
-from backedge.agent.generators import quote_evidence
+from backedge.agent.answers import advise, quote_evidence
 from backedge.agent.graders import CoverageGrader, RelevanceGrader, SecondLook
 from backedge.agent.llm import ModelGrader, ModelRewriter, ModelWriter
 from backedge.agent.models import chat_model
@@ -41,7 +40,7 @@ def assemble(settings: AgentSettings) -> Parts:
         grade=SecondLook(grade, rewrite),
         rewrite=rewrite,
         generate=quote_evidence,
-        advise=Adviser(vocabulary, by_meaning=bool(embedder), skipped=len(library.skipped)),
+        advise=partial(advise, vocabulary=vocabulary, by_meaning=bool(embedder), skipped=len(library.skipped)),
         skipped=library.skipped,
     )
     if model is None:

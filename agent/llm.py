@@ -10,7 +10,7 @@ import msgspec
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import HumanMessage, SystemMessage
 
-from backedge.agent.generators import quote_evidence
+from backedge.agent.answers import quote_evidence
 from backedge.agent.parts import OR, Answer, Grader, Rewriter, Search
 from backedge.agent.state import Grade
 from backedge.corpus.evidence import Evidence, citation, sources_of

@@ -24,15 +24,14 @@ def chat_model(model: str, base_url: str | None = None) -> "BaseChatModel":
         check_base_url(base_url)
     learn_environment()  # A provider may quote the key in its errors.
     provider, name = _split(model, base_url)
+    arguments = _arguments(provider, base_url)
     try:
         from langchain.chat_models import init_chat_model
 
-        opened: BaseChatModel = init_chat_model(name, model_provider=provider, **_arguments(provider, base_url))
+        opened: BaseChatModel = init_chat_model(name, model_provider=provider, **arguments)
     except ImportError as error:
         fix = install_hint(provider) if provider in _EXTRAS else str(error)
         raise BackedgeError(f"--model {model} needs a package that is not installed: {fix}") from None
-    except BackedgeError:
-        raise
     except Exception as error:  # Each provider has its own types for a missing key or a bad name.
         raise BackedgeError(
             f"Cannot open --model {model}: {one_line(' '.join(mask_text(str(error)).split()), 600)}"

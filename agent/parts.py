@@ -39,24 +39,20 @@ class Answer:
     """Why the model's answer was not used, if it was not."""
 
 
-Retriever = Callable[[str], list[Evidence]]
-"""Finds the passages for a query, best first."""
-
 Grader = Callable[[Search, Sequence[Evidence]], Grade]
 
 Rewriter = Callable[[Search, Grade], Search]
 """Leaves the query as it was when it has nothing better to try."""
 
-Generator = Callable[[str, Sequence[Evidence]], Answer]
-"""Answers the question from the evidence."""
-
 
 @dataclass(frozen=True)
 class Parts:
-    retrieve: Retriever
+    retrieve: Callable[[str], list[Evidence]]
+    """Finds the passages for a query, best first."""
     grade: Grader
     rewrite: Rewriter
-    generate: Generator
+    generate: Callable[[str, Sequence[Evidence]], Answer]
+    """Answers the question from the evidence."""
     advise: Callable[[Grade], str]
     """Says what would help, given the grade that ended in a refusal."""
     skipped: tuple[str, ...] = ()

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Any, NamedTuple, Self, get_args
 
 from backedge.agent.models import check_base_url
-from backedge.corpus.bundled import SAMPLE_DOCS, SAMPLE_GLOSSARY, SAMPLE_QUESTIONS
+from backedge.corpus import SAMPLE_DOCS, SAMPLE_GLOSSARY, SAMPLE_QUESTIONS
 from backedge.errors import BackedgeError
 from backedge.showcase import Settings
 

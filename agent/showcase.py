@@ -9,7 +9,7 @@ from backedge.agent.evaluation import EVALUATION
 from backedge.agent.review import APPROVE, EDIT, VETO, ReviewRequest, approve_without
 from backedge.agent.settings import AgentSettings
 from backedge.agent.state import Grade
-from backedge.corpus.bundled import SAMPLE_DOCS
+from backedge.corpus import SAMPLE_DOCS
 from backedge.corpus.evidence import Evidence, citation
 from backedge.corpus.questions import load_questions
 from backedge.corpus.terms import content_words, terms

@@ -6,13 +6,12 @@ from pathlib import Path
 
 import msgspec
 
-from backedge.corpus.bundled import SAMPLE_DOCS
+from backedge.corpus import SAMPLE_DOCS
 from backedge.corpus.cache import Cache
-from backedge.corpus.chunking import split_into_chunks
 from backedge.corpus.files import source_name
 from backedge.corpus.formats import READERS
 from backedge.corpus.index import Index, Postings, terms_of
-from backedge.corpus.loading import Section, find_documents, read_document
+from backedge.corpus.loading import Section, find_documents, read_document, split_into_chunks
 from backedge.corpus.progress import counted, status
 from backedge.errors import BackedgeError
 from backedge.remarks import remark

@@ -1,13 +1,14 @@
-"""Finds the documents in a folder tree, and reads one into sections."""
+"""Finds the documents in a folder tree, reads one into sections, and cuts those into chunks."""
 
 import os
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 
 import msgspec
 import regex
+from msgspec.structs import replace
 
 from backedge.corpus.files import UnreadableError
 from backedge.corpus.formats import READERS, UNSUPPORTED
@@ -15,6 +16,9 @@ from backedge.corpus.outline import Part
 from backedge.text import one_line, plural
 
 LARGEST_FILE = 50 * 2**20
+_CHUNK_SIZE = 700
+_CHUNK_OVERLAP = 120
+_CUTS = ["\n\n", "\n", "。", " ", ""]
 _DEPENDENCY_NAMES = frozenset({"__pycache__", "__MACOSX", "bower_components", "node_modules", "site-packages", "venv"})
 _DEPENDENCY_MARKS = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
 # A handbook may well have a folder called "vendor" that is about vendors.
@@ -85,6 +89,14 @@ def read_document(path: Path, source: str) -> tuple[list[Section], str]:
         if pages
     ]
     return sections, f"{' and '.join(flaws)}; the rest is searched" if flaws else ""
+
+
+def split_into_chunks(sections: Iterable[Section]) -> list[Section]:
+    """No chunk spans two sections, so each has one heading or page to cite."""
+    from langchain_text_splitters import RecursiveCharacterTextSplitter  # Slow, and a warm start cuts nothing.
+
+    splitter = RecursiveCharacterTextSplitter(_CUTS, "end", chunk_size=_CHUNK_SIZE, chunk_overlap=_CHUNK_OVERLAP)
+    return [replace(section, text=text) for section in sections for text in splitter.split_text(section.text)]
 
 
 def _is_garbled(parts: Sequence[Part]) -> bool:

@@ -1,6 +1,6 @@
 import pytest
 
-from backedge.agent.generators import quote_evidence
+from backedge.agent.answers import quote_evidence
 from backedge.agent.graders import CoverageGrader
 from backedge.agent.parts import Search
 from backedge.agent.rewriters import WordRewriter

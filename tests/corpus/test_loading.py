@@ -2,9 +2,8 @@ from itertools import pairwise
 
 import pytest
 
-from backedge.corpus.chunking import split_into_chunks
 from backedge.corpus.glossary import load_glossary
-from backedge.corpus.loading import Section
+from backedge.corpus.loading import Section, split_into_chunks
 from backedge.corpus.questions import load_questions
 from backedge.errors import BackedgeError
 

@@ -1,9 +1,0 @@
-"""Where the sample corpus is installed."""
-
-from pathlib import Path
-
-_SAMPLE = Path(__file__).resolve().parent / "sample"
-
-SAMPLE_DOCS = _SAMPLE / "docs"
-SAMPLE_GLOSSARY = _SAMPLE / "glossary.json"
-SAMPLE_QUESTIONS = _SAMPLE / "questions.json"
