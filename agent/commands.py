@@ -93,7 +93,6 @@ def _share(given: str) -> float:
 
 
 def _questions_to_score(settings: AgentSettings) -> list[Question]:
-    from backedge.corpus.files import source_name
     from backedge.corpus.loading import find_documents
 
     if settings.questions is None:
@@ -101,7 +100,7 @@ def _questions_to_score(settings: AgentSettings) -> list[Question]:
             f"There are no questions for {settings.docs}. Put a questions.json there, or use `eval --questions FILE`."
         )
     questions = load_questions(settings.questions)
-    sources = {source_name(str(path.relative_to(settings.docs))) for path in find_documents(settings.docs)}
+    sources = find_documents(settings.docs)
     for question in questions:
         if question.expect and question.expect not in sources:
             remark(f"question {question.id} expects {question.expect}, not in {settings.docs}.")

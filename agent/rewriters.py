@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from backedge.agent.parts import OR, Search
 from backedge.agent.state import Grade
 from backedge.corpus.glossary import Glossary
-from backedge.corpus.terms import Word, terms, words
+from backedge.corpus.terms import Word, stems, terms, words
 from backedge.corpus.vocabulary import Vocabulary
 
 _Phrases = Mapping[tuple[str, ...], str]
@@ -16,7 +16,7 @@ class WordRewriter:
     """Swaps missing terms for the glossary's words, or else for the documents' own form of them. It drops none."""
 
     def __init__(self, glossary: Glossary, vocabulary: Vocabulary) -> None:
-        self._glossary: _Phrases = {_stems(phrase): OR.join(others) for phrase, others in glossary.items()}
+        self._glossary: _Phrases = {stems(phrase): OR.join(others) for phrase, others in glossary.items()}
         self._vocabulary = vocabulary
 
     def __call__(self, search: Search, grade: Grade) -> Search:
@@ -37,16 +37,12 @@ class WordRewriter:
 
     def _phrases(self, search: Search, missing: set[str]) -> _Phrases:
         """What the glossary or an earlier rewrite says about a word is never overruled by a guess."""
-        settled = {**self._glossary, **{_stems(phrase): other for phrase, other in search.replacements.items()}}
+        settled = {**self._glossary, **{stems(phrase): other for phrase, other in search.replacements.items()}}
         taken = {word.stem for run, other in _segments(list(words(search.wording)), settled) if other for word in run}
         suggested = self._vocabulary.suggest(search.wording, missing - taken) if missing - taken else {}
         return {
-            _stems(phrase): other for phrase, other in suggested.items() if taken.isdisjoint(terms(phrase))
+            stems(phrase): other for phrase, other in suggested.items() if taken.isdisjoint(terms(phrase))
         } | settled
-
-
-def _stems(phrase: str) -> tuple[str, ...]:
-    return tuple(word.stem for word in words(phrase))
 
 
 def _segments(sentence: Sequence[Word], phrases: _Phrases) -> Iterator[tuple[Sequence[Word], str | None]]:

@@ -48,7 +48,7 @@ def _subject(settings: Settings) -> str | None:
     docs = AgentSettings.parse(settings).docs
     if docs == SAMPLE_DOCS:
         return None
-    files = sum(path.suffix.lower() in READERS for path in find_documents(docs))
+    files = sum(path.suffix.lower() in READERS for path in find_documents(docs).values())
     shown = "~" / docs.relative_to(Path.home()) if docs.is_relative_to(Path.home()) else docs
     return f"{shown} · {plural(files, 'file')}"
 

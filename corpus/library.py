@@ -8,9 +8,8 @@ import msgspec
 
 from backedge.corpus import SAMPLE_DOCS
 from backedge.corpus.cache import Cache
-from backedge.corpus.files import source_name
 from backedge.corpus.formats import READERS
-from backedge.corpus.index import Index, Postings, terms_of
+from backedge.corpus.index import Index, Postings, build_postings, terms_of
 from backedge.corpus.loading import Section, find_documents, read_document, split_into_chunks
 from backedge.corpus.progress import counted, status
 from backedge.errors import BackedgeError
@@ -59,7 +58,7 @@ def open_library(folder: Path) -> Library:
         if len(chunks) >= _NOTICEABLE_CHUNKS:
             status(f"Indexing {len(chunks):,} passages")
         chunk_terms = [list(map(sys.intern, terms.split())) for each in documents.values() for terms in each.terms]
-        snapshot = _Snapshot(documents, Postings.build(chunk_terms))
+        snapshot = _Snapshot(documents, build_postings(chunk_terms))
         if cache:
             cache.save(snapshot)
     return Library(Index(chunks, snapshot.postings), skipped)
@@ -67,9 +66,8 @@ def open_library(folder: Path) -> Library:
 
 def _refresh(folder: Path, known: dict[str, _Document]) -> dict[str, _Document]:
     documents = {}
-    for path in counted(list(find_documents(folder)), "Reading file"):
-        source, stamp = source_name(str(path.relative_to(folder))), _stamp(path)
-        document = known.get(source)
+    for source, path in counted(find_documents(folder).items(), "Reading file"):
+        document, stamp = known.get(source), _stamp(path)
         if document is None or stamp is None or document.stamp != stamp:
             sections, problem = read_document(path, source)
             chunks = split_into_chunks(sections)

@@ -10,7 +10,7 @@ import msgspec
 import regex
 from msgspec.structs import replace
 
-from backedge.corpus.files import UnreadableError
+from backedge.corpus.files import UnreadableError, source_name
 from backedge.corpus.formats import READERS, UNSUPPORTED
 from backedge.corpus.outline import Part
 from backedge.text import one_line, plural
@@ -38,8 +38,8 @@ class Section(msgspec.Struct, frozen=True, array_like=True, gc=False):
     page: int | None = None
 
 
-def find_documents(folder: Path) -> Iterator[Path]:
-    """In path order. A folder that cannot be listed is among them, so that it too gets named."""
+def find_documents(folder: Path) -> dict[str, Path]:
+    """By source name, in path order. A folder that cannot be listed is among them, so that it too gets named."""
     seen: set[Path] = set()
 
     def walk(parent: Path) -> Iterator[Path]:
@@ -58,7 +58,7 @@ def find_documents(folder: Path) -> Iterator[Path]:
             elif not descend and path.suffix.lower() in (*READERS, *UNSUPPORTED):
                 yield path
 
-    return walk(folder)
+    return {source_name(str(path.relative_to(folder))): path for path in walk(folder)}
 
 
 def read_document(path: Path, source: str) -> tuple[list[Section], str]:

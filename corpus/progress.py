@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from typing import TypeVar
 
 from backedge.text import printable
@@ -15,7 +15,7 @@ def status(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
 
 
-def counted(items: Sequence[_Item], doing: str) -> Iterator[_Item]:
+def counted(items: Collection[_Item], doing: str) -> Iterator[_Item]:
     """Says how far it has got, now and then. Quick work says nothing."""
     said_at = time.monotonic()
     for number, item in enumerate(items, 1):

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from backedge.corpus.cache import Cache
 from backedge.corpus.encoders import Embed, Rerank
 from backedge.corpus.evidence import Evidence, searchable_text
-from backedge.corpus.index import Index, as_evidence, best, is_question
+from backedge.corpus.index import Index, as_evidence, best, under_question
 from backedge.corpus.progress import counted
 
 # The weights of a passage's score. Words count as a share of the best passage's BM25, and the others as cosines.
@@ -34,7 +34,7 @@ class SemanticIndex:
         scores = _WORDS * by_words / (by_words.max() or 1) + self._vectors @ self._embed(query)
         if self._rerank:
             # The cross-encoder is no better a guide than a heading that is a question, so those keep their places.
-            places = [at for at in best(scores, _RERANKED) if not _answers_a_question(self._index.chunks[at].headings)]
+            places = [at for at in best(scores, _RERANKED) if not under_question(self._index.chunks[at].headings)]
             opinions = {at: scores[at] + _CROSS_ENCODER * self._rerank(query, self._texts[at]) for at in places}
             scores[sorted(places, key=lambda at: -opinions[at])] = scores[places]
         return [as_evidence(self._index.chunks[at], float(scores[at])) for at in best(scores, top_k)]
@@ -48,11 +48,7 @@ class SemanticIndex:
 
 def _subject(headings: Sequence[str], text: str) -> str:
     """A heading that is a question says what its passage answers. A manual's "Options" does not, and would mislead."""
-    return headings[-1] if _answers_a_question(headings) else searchable_text(headings, text)
-
-
-def _answers_a_question(headings: Sequence[str]) -> bool:
-    return bool(headings) and is_question(headings[-1])
+    return headings[-1] if under_question(headings) else searchable_text(headings, text)
 
 
 def _embed_all(texts: Sequence[str], embed: Embed, cache: Cache) -> NDArray[np.float32]:

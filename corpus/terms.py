@@ -46,6 +46,11 @@ def words(text: str) -> Iterator[Word]:
             yield Word(match[0], match.span(), *_analyse(match[0]))
 
 
+def stems(text: str) -> tuple[str, ...]:
+    """The stems of all the words, stop words included."""
+    return tuple(word.stem for word in words(text))
+
+
 def content_words(text: str) -> list[Word]:
     return [word for word in words(text) if word.is_content]
 

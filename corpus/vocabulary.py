@@ -3,13 +3,13 @@
 import re
 import string
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection
 from functools import cached_property
 from itertools import pairwise
 
 from backedge.corpus.evidence import searchable_text
 from backedge.corpus.index import Index
-from backedge.corpus.terms import Word, terms, words
+from backedge.corpus.terms import Word, stems, terms, words
 
 _BRITISH_AND_AMERICAN = [
     (r"(?<=...[iy])s(?=e|ing|ation|able)", "z"),
@@ -50,9 +50,10 @@ class Vocabulary:
             joined = (first.text + second.text).lower()
             if (first.stem in missing or second.stem in missing) and terms(joined) and self._spells(joined):
                 found[f"{first.text} {second.text}"] = joined
-        for phrase, acronym in self._abbreviations(asked):
-            if any(stem in missing for stem in terms(phrase)):
-                found[phrase] = acronym
+        asked_stems = stems(question)
+        for acronym, meaning in self._acronyms.items():
+            if _contains(asked_stems, stems(meaning)) and any(stem in missing for stem in terms(meaning)):
+                found[meaning] = acronym
         explained = set(terms(" ".join(found)))
         unknown = {word.text for word in asked if word.stem in missing and word.stem not in explained}
         unknown = {word for word in unknown if not self.holds(word)}
@@ -124,13 +125,6 @@ class Vocabulary:
         names.update(heading for heading in headings if _initials(heading) == acronym)
         return next((each for each, _ in names.most_common() if len(terms(each)) > 1), None)
 
-    def _abbreviations(self, asked: Sequence[Word]) -> Iterator[tuple[str, str]]:
-        stems = [word.stem for word in asked]
-        for acronym, meaning in self._acronyms.items():
-            wanted = [word.stem for word in words(meaning)]
-            if any(stems[at : at + len(wanted)] == wanted for at in range(len(stems))):
-                yield meaning, acronym
-
     @cached_property
     def _texts(self) -> list[str]:
         return [searchable_text(chunk.headings, chunk.text) for chunk in self._index.chunks]
@@ -154,6 +148,10 @@ class Vocabulary:
                     if meaning := next((each for each in meanings if _spells_out(each, acronym)), None):
                         defined[acronym] = " ".join(meaning.split()).strip(string.punctuation)
         return defined
+
+
+def _contains(sentence: tuple[str, ...], phrase: tuple[str, ...]) -> bool:
+    return any(sentence[at : at + len(phrase)] == phrase for at in range(len(sentence)))
 
 
 def _may_be_misspelt(word: str) -> bool:
