@@ -18,10 +18,10 @@ def build_arms(parts: Parts, settings: AgentSettings) -> dict[str, Arm]:
     """The arms share each reply, so that a model is paid once and its chance variation is not taken for theirs."""
     parts = replace(
         parts,
-        retrieve=_once(parts.retrieve),
-        grade=_once(parts.grade),
-        rewrite=_once(parts.rewrite),
-        generate=_once(parts.generate),
+        retrieve=_memoized(parts.retrieve),
+        grade=_memoized(parts.grade),
+        rewrite=_memoized(parts.rewrite),
+        generate=_memoized(parts.generate),
     )
     return {
         "linear": partial(run_linear, parts),
@@ -36,13 +36,13 @@ def run_graph(graph: AgentGraph, question: str) -> Result:
     return Result(answer, state["retrievals"], state["grades"], state["rewrites"], len(state.get("fallbacks", ())))
 
 
-def _once(part: Callable[..., _Returned]) -> Callable[..., _Returned]:
+def _memoized(part: Callable[..., _Returned]) -> Callable[..., _Returned]:
     replies: dict[str, _Returned] = {}
 
-    def remembered(*arguments: object) -> _Returned:
+    def memoized(*arguments: object) -> _Returned:
         key = repr(arguments)  # They hold lists and dicts, which cannot be hashed.
         if key not in replies:
             replies[key] = part(*arguments)
         return replies[key]
 
-    return remembered
+    return memoized

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 
 from backedge.agent.answers import advise, quote_evidence
-from backedge.agent.graders import CoverageGrader, RelevanceGrader, SecondLook
+from backedge.agent.graders import CoverageGrader, FirstAttemptGrader, RelevanceGrader
 from backedge.agent.llm import ModelGrader, ModelRewriter, ModelWriter
 from backedge.agent.models import chat_model
 from backedge.agent.parts import Grader, Parts
@@ -37,7 +37,7 @@ def assemble(settings: AgentSettings) -> Parts:
         search, grade = index.search, RelevanceGrader(index.relevance, settings.least_relevance, coverage)
     parts = Parts(
         retrieve=partial(search, top_k=settings.top_k),
-        grade=SecondLook(grade, rewrite),
+        grade=FirstAttemptGrader(grade, rewrite),
         rewrite=rewrite,
         generate=quote_evidence,
         advise=partial(advise, vocabulary=vocabulary, by_meaning=bool(embedder), skipped=len(library.skipped)),

@@ -40,7 +40,7 @@ class CoverageGrader:
         reason = _reason(len(found), len(wanted), missing)
         if grounded and not _is_anchored(wanted, replaced, passages):
             grounded, reason = False, f"{reason}; the replacements are near none of the question's own words"
-        elif grounded and self.threshold > _PLAIN_COUNT and not _stand_together(wanted, evidence):
+        elif grounded and self.threshold > _PLAIN_COUNT and not _co_occur(wanted, evidence):
             grounded, reason = False, f"{reason}; they are scattered over different sentences"
         grade = Grade(
             verdict="grounded" if grounded else "weak",
@@ -81,7 +81,7 @@ class RelevanceGrader:
 
 
 @dataclass(frozen=True)
-class SecondLook:
+class FirstAttemptGrader:
     """Does not settle for a first attempt that lacks a term which the documents are known to write another way."""
 
     grade: Grader
@@ -140,7 +140,7 @@ def _is_anchored(wanted: Sequence[_Term], replaced: Collection[str], passages: S
     return not swapped or not own or any(term.found_in(passage) for term in own for passage in near)
 
 
-def _stand_together(wanted: Sequence[_Term], evidence: Sequence[Evidence]) -> bool:
+def _co_occur(wanted: Sequence[_Term], evidence: Sequence[Evidence]) -> bool:
     """Says whether one passage holds all of the terms, or one sentence enough. Any long text holds a few."""
 
     def share(passage: Evidence, text: str) -> float:
@@ -161,7 +161,7 @@ def _wanted_terms(search: Search, found: set[str]) -> list[_Term]:
     """
     replaced = {stem: new for old, new in search.replacements.items() for stem in terms(old)}
     wanted: dict[frozenset[str], _Term] = {}
-    for word in _without_seams(content_words(search.wording), found | replaced.keys()):
+    for word in _without_straddling_pairs(content_words(search.wording), found | replaced.keys()):
         replacement = replaced.get(word.stem, "")
         term = wanted.setdefault(frozenset(terms(replacement) or [word.stem]), _Term())
         term.replacement = term.replacement or replacement
@@ -169,7 +169,7 @@ def _wanted_terms(search: Search, found: set[str]) -> list[_Term]:
     return list(wanted.values())
 
 
-def _without_seams(asked: Sequence[Word], found: set[str]) -> list[Word]:
+def _without_straddling_pairs(asked: Sequence[Word], found: set[str]) -> list[Word]:
     """In an unspaced script, the pair of characters that straddles two found words is no word, and is not missed."""
     covered = {at for word in asked if word.stem in found for at in range(*word.span)}
     return [word for word in asked if word.stem in found or not covered.issuperset(range(*word.span))]

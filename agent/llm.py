@@ -164,7 +164,7 @@ def _ask(model: BaseChatModel, prompt: str, data: dict[str, Any], longest: int) 
             if len(text) > _LONGEST_THINKING:
                 break
     except Exception as error:  # Providers share no error types.
-        raise _ModelFailedError(_what_happened(error)) from None
+        raise _ModelFailedError(_describe_failure(error)) from None
     reply = _THINKING.sub("", text).strip()
     if cut_off:
         raise _ModelFailedError("was cut off by its token limit")
@@ -175,7 +175,7 @@ def _ask(model: BaseChatModel, prompt: str, data: dict[str, Any], longest: int) 
     return reply.encode(errors="replace").decode()
 
 
-def _what_happened(error: Exception) -> str:
+def _describe_failure(error: Exception) -> str:
     code, kind = getattr(error, "status_code", None), type(error).__name__.lower()
     if code == 429 or "ratelimit" in kind:
         return "hit a rate limit"

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from langgraph.types import interrupt
 
 from backedge.agent.parts import Answer, Parts, Search
-from backedge.agent.review import ANSWERS, ReviewRequest, Ruling, UnclearAnswerError, approve_without, parse_answer
+from backedge.agent.review import ANSWERS, Reply, ReviewRequest, UnclearAnswerError, approve_without, parse_answer
 from backedge.agent.settings import AgentSettings
 from backedge.agent.state import Ending, Grade, State, Turn
 from backedge.corpus.evidence import citation, sources_of
@@ -19,7 +19,7 @@ class Nodes:
     settings: AgentSettings
 
     def retrieve(self, state: State) -> State:
-        fresh = State() if _is_retry(state) else _new_question(state) | self._fresh_caveats(state)
+        fresh = State() if _is_retry(state) else _new_question(state) | self._reset_warnings(state)
         current = state | fresh
         attempt = current["attempt"] + 1
         docs = self.parts.retrieve(current["query"])
@@ -85,12 +85,12 @@ class Nodes:
     def veto(self, state: State) -> State:
         return _end(state, "vetoed", Answer("No answer: the reviewer vetoed the evidence.", []), "veto: no answer")
 
-    def _fresh_caveats(self, state: State) -> State:
+    def _reset_warnings(self, state: State) -> State:
         """Written only when there is something to say or to clear, so that an ordinary run's diffs stay short."""
-        caveats = State(fallbacks=[]) if state.get("fallbacks") else State()
+        warnings = State(fallbacks=[]) if state.get("fallbacks") else State()
         if self.parts.skipped or state.get("skipped"):
-            caveats["skipped"] = list(self.parts.skipped)
-        return caveats
+            warnings["skipped"] = list(self.parts.skipped)
+        return warnings
 
 
 def latest_grade(state: State) -> Grade:
@@ -135,7 +135,7 @@ def _search(state: State) -> Search:
     return Search(state["wording"], state["query"], state["replacements"])
 
 
-def _ask_reviewer(state: State) -> Ruling:
+def _ask_reviewer(state: State) -> Reply:
     """LangGraph runs this again from the top on every resume, so it must do nothing but ask."""
     request = ReviewRequest(
         question=state["question"],

@@ -35,11 +35,11 @@ def read_docx(data: bytes) -> Iterable[Part]:
             for note in parse_xml(archive.read(name))
         }
     document = docx.Document(io.BytesIO(data))
-    styles = {style.style_id: list(_lineage(style)) for style in document.styles}
+    styles = {style.style_id: list(_style_names(style)) for style in document.styles}
     return under_headings(_pieces(document.element.body, styles, notes))
 
 
-def _lineage(style: Any) -> Iterator[str]:
+def _style_names(style: Any) -> Iterator[str]:
     """Yields the name of a style, then those of the styles that it is based on."""
     seen = set()
     while style is not None and style.style_id not in seen:

@@ -70,12 +70,12 @@ def _checked(showcase: Showcase, chosen: Settings) -> Settings:
     if unknown := [key for key in settings if key not in known]:
         raise BackedgeError(f"example:{showcase.name} has no setting {unknown[0]!r}. It has: {', '.join(known)}.")
     for setting in showcase.settings:
-        if wanted := _unmet(setting, settings[setting.key]):
+        if wanted := _unmet_requirement(setting, settings[setting.key]):
             raise BackedgeError(f"The setting {setting.key!r} must be {wanted}, not {settings[setting.key]!r}.")
     return settings
 
 
-def _unmet(setting: Setting, value: Any) -> str | None:
+def _unmet_requirement(setting: Setting, value: Any) -> str | None:
     if isinstance(setting.default, bool):
         return None if isinstance(value, bool) else "true or false"
     is_whole, minimum = isinstance(setting.default, int), setting.minimum or 0

@@ -43,7 +43,7 @@ def build(model: BaseChatModel, budget: Budget) -> StateGraph[State, None, Messa
         return "finalize" if budget.exhausted(state) else "think"
 
     def finalize(state: State) -> dict[str, Any]:
-        return budget.last_word(state)
+        return budget.final_update(state)
 
     builder = StateGraph(State, input_schema=MessagesState)
     builder.add_node(begin)

@@ -33,7 +33,7 @@ class Limits(AgentMiddleware[State]):
         return {"jump_to": "end"} if self.budget.exhausted(state) else None
 
     def after_agent(self, state: State, runtime: object) -> dict[str, Any]:
-        return self.budget.last_word(state)
+        return self.budget.final_update(state)
 
     # A wrapper needs both forms: `invoke` calls the one, and `ainvoke` the other.
 

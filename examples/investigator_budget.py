@@ -1,4 +1,4 @@
-"""What the investigator's three forms share: the prompt, the limits, the accounts and the last word."""
+"""What the investigator's three forms share: the prompt, the limits, the accounts and the final update."""
 
 import operator
 from collections.abc import Mapping, Sequence
@@ -50,7 +50,7 @@ class Budget:
     def tool_bill(self, results: Sequence[ToolMessage], started: float) -> dict[str, Any]:
         return {"errors": sum(result.status == "error" for result in results), "seconds": _since(started)}
 
-    def last_word(self, state: Mapping[str, Any]) -> dict[str, Any]:
+    def final_update(self, state: Mapping[str, Any]) -> dict[str, Any]:
         """The update that ends a run. It calls no model, since there may be nothing left to pay one with."""
         if isinstance(state["messages"][-1], AIMessage):
             return {"stopped_by": None}

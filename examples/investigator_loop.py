@@ -26,7 +26,7 @@ def investigate(model: BaseChatModel, budget: Budget, question: str) -> dict[str
         started = perf_counter()
         results = [_run(call) for call in reply.tool_calls]
         add(messages=results, **budget.tool_bill(results, started))
-    ending = budget.last_word(state)
+    ending = budget.final_update(state)
     add(messages=ending.pop("messages", []))
     return state | ending
 
