@@ -54,3 +54,7 @@ def read_json(path: Path) -> object:
     except json.JSONDecodeError as error:
         near = error.doc[max(error.pos - 30, 0) : error.pos + 30]
         raise BackedgeError(f"{path} is not valid JSON: {error}, near {' '.join(near.split())!r}.") from error
+    except RecursionError as error:
+        raise BackedgeError(f"{path} is nested too deeply to read.") from error
+    except ValueError as error:
+        raise BackedgeError(f"{path} holds a number that is too long to read.") from error

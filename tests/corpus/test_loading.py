@@ -22,6 +22,8 @@ def test_chunks_are_short_overlap_and_lose_nothing():
         (load_glossary, "{", "not valid JSON"),
         (load_glossary, '{"a": "b", "a": "c"}', "'a' is given twice"),
         (load_questions, '[{"ask": "A", "expect": null}, {"id": 1, "ask": "B", "expect": null}]', "have the id 1"),
+        pytest.param(load_questions, "[" * 200_000, "nested too deeply", id="deep"),
+        pytest.param(load_questions, "1" * 5000, "too long", id="long"),
         (load_glossary, "[]", "one JSON object"),
         (load_glossary, '{"orange": 1}', "'orange' must map to a string"),
         (load_glossary, '{"orange": ["amber", 1]}', "or to a list of strings"),
