@@ -14,7 +14,7 @@ from backedge.paths import home
 from backedge.remarks import remark
 
 _Kept = TypeVar("_Kept")
-_FORMAT = 3
+_FORMAT = 4
 """Raise it when reading, chunking or terms change between releases."""
 
 

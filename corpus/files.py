@@ -16,11 +16,11 @@ class UnreadableError(Exception):
     """A file cannot be turned into text. The message says why, and does not name it."""
 
 
-def decode(data: bytes) -> str:
+def decode(data: bytes, is_html: bool = False) -> str:
     """Returns a file's text, read by its byte order mark, as UTF-8, as it declares, or as chardet judges."""
     from bs4 import UnicodeDammit
 
-    text = UnicodeDammit(data, user_encodings=["utf-8"], is_html=True).unicode_markup if data else ""
+    text = UnicodeDammit(data, user_encodings=["utf-8"], is_html=is_html).unicode_markup if data else ""
     if text is None or "\0" in text:
         raise UnreadableError("it is not text in a known encoding; save it as UTF-8")
     return tidy(text)

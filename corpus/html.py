@@ -22,7 +22,7 @@ _HEADING = re.compile(r"<h([1-6])>(.*?)</h\1>", re.DOTALL)
 def read_html(data: bytes) -> Iterable[Part]:
     from resiliparse.extract.html2text import extract_plain_text
 
-    page = _parse(decode(data))
+    page = _parse(decode(data, is_html=True))
     # This is HTML with no attributes and only a few tags.
     main = extract_plain_text(
         page,

@@ -187,6 +187,11 @@ def test_a_page_is_read_as_it_declares_unless_it_was_since_saved_as_utf_8(folder
     assert read(folder({"a.html": page.encode(encoding)})) == [((), "Żółta łódź płynie śmiało.")]
 
 
+def test_a_document_that_only_quotes_a_declaration_is_not_read_by_it(folder):
+    text = 'Café: add `<meta charset="koi8-r">` to the crème page.'
+    assert read(folder({"a.md": text.encode("cp1252")})) == [((), text)]
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 def test_encodings_and_line_ends(folder, encoding, newline):
