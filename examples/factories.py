@@ -55,6 +55,9 @@ def create_research(settings: Settings) -> object:
 
 
 def _model(settings: Settings, script: Script) -> BaseChatModel:
+    for key in ("model", "base_url"):
+        if not isinstance(settings.get(key) or "", str):
+            raise BackedgeError(f"The setting {key!r} must be text, not {settings[key]!r}.")
     if not settings.get("model"):
         if settings.get("base_url"):
             raise BackedgeError("--base-url needs --model, to say which of the server's models to use.")

@@ -62,6 +62,8 @@ def test_a_named_model_takes_the_scripted_ones_place_and_its_label(name, monkeyp
         ({"steps": True}, "whole number"),
         ({"seconds": "soon"}, "a number"),
         ({"create_agent": "yes"}, "true or false"),
+        ({"model": 3}, "'model' must be text"),
+        ({"model": "mine", "base_url": 3}, "'base_url' must be text"),
         ({"base_url": "http://127.0.0.1:1"}, "needs --model"),
     ],
 )
