@@ -1,7 +1,7 @@
 """One thread of a source, kept up to date and read one step at a time."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from backedge.errors import BackedgeError
@@ -28,8 +28,9 @@ from backedge.model import (
 )
 from backedge.model.conventions import IN_WRITES
 from backedge.model.notes import Instance
-from backedge.model.thread import last_ending, status_of, waiting
-from backedge.sources.base import Source, asking_subgraphs, no_such_thread
+from backedge.model.thread import last_ending
+from backedge.sources.base import Source, no_such_thread
+from backedge.sources.status import Head
 from backedge.sources.tail import index_for_last
 
 
@@ -142,7 +143,7 @@ class History:
 
     def status(self, leaf: StepOutline) -> Status:
         """Of the branch whose last root checkpoint is `leaf`."""
-        return status_of(self.checkpoint(leaf.entry), self.ending(leaf), self._asking_within(leaf))
+        return self._head(leaf).status(self.ending(leaf))
 
     def failure(self, leaf: StepOutline) -> Failure | None:
         """What ended a failed branch: as Backedge saw it, or else as LangGraph stored it."""
@@ -153,9 +154,7 @@ class History:
 
     def waiting(self, leaf: StepOutline) -> tuple[Interrupt, ...]:
         """The interrupts that wait at a branch's last root checkpoint, each with the node that raised it."""
-        if not any(task.interrupted and not task.finished for task in leaf.entry.tasks):
-            return ()
-        return waiting(self.checkpoint(leaf.entry), self._asking_within(leaf))
+        return self._head(leaf).waiting()
 
     def _next_of(self, entry: Entry) -> tuple[str, ...]:
         return self.checkpoint(entry).next
@@ -176,9 +175,8 @@ class History:
             return last
         return self._stored(parent.entry)
 
-    def _asking_within(self, leaf: StepOutline) -> Iterator[Checkpoint]:
-        entries = (outline.entry for outline in self.timeline.within(leaf.entry.id))
-        yield from asking_subgraphs(self.source, self.thread_id, entries)
+    def _head(self, leaf: StepOutline) -> Head:
+        return Head(leaf.entry, [outline.entry for outline in self.timeline.within(leaf.entry.id)], self.checkpoint)
 
     def _with_departures(self, step: Step, outline: StepOutline) -> Step:
         """What those nodes logged and spent has no step of its own to show at."""

@@ -1,6 +1,6 @@
 """What every source of threads can do."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Protocol
 
@@ -37,13 +37,6 @@ class Source(Protocol):
 
 def no_such_thread(source: Source, thread_id: str) -> BackedgeError:
     return BackedgeError(f"{source.label} has no thread {thread_id!r}. `backedge threads` lists those it has.")
-
-
-def asking_subgraphs(source: Source, thread_id: str, entries: Iterable[Entry]) -> Iterator[Checkpoint]:
-    """Reads the subgraph checkpoints among `entries` that hold an interrupt, as `model.thread.waiting` takes them."""
-    asking = (entry for entry in entries if entry.ns and any(task.interrupted for task in entry.tasks))
-    for entry in sorted(asking, key=lambda entry: len(entry.namespace)):
-        yield source.checkpoint(thread_id, entry)
 
 
 def all_threads(source: Source, query: ThreadQuery) -> Iterator[Thread]:

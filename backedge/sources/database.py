@@ -2,16 +2,17 @@
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from itertools import islice
 
-from backedge.model import Checkpoint, Entry, Interrupt, Launch, Note, Thread, ThreadPage, ThreadQuery, Unknown
+from backedge.model import Checkpoint, Ending, Entry, Interrupt, Launch, Note, Thread, ThreadPage, ThreadQuery, Unknown
 from backedge.model.conventions import id_at
-from backedge.model.thread import last_ending, status_of, waiting
+from backedge.model.thread import last_ending, status_of
 from backedge.model.wording import headline
 from backedge.sources import checkpoints
-from backedge.sources.base import Source, asking_subgraphs
+from backedge.sources.base import Source
 from backedge.sources.sqlite import SqliteTables
+from backedge.sources.status import Head
 from backedge.sources.tables import SORTABLE_ROWS, CheckpointRow, HeadRow, Order, Tables, WriteOutline
 from backedge.store.notebook import Notebook
 
@@ -62,9 +63,14 @@ class DatabaseSource:
 
     def waiting(self, thread: Thread) -> tuple[Interrupt, ...]:
         """What a listed thread asks, from its head alone."""
-        entries = self.index(thread.id, id_at(thread.updated_at)) if thread.updated_at else []
-        head = next((entry for entry in reversed(entries) if not entry.ns), None)
-        return waiting(self.checkpoint(thread.id, head), asking_subgraphs(self, thread.id, entries)) if head else ()
+        head = self.head(thread.id, id_at(thread.updated_at)) if thread.updated_at else None
+        return head.waiting() if head else ()
+
+    def head(self, thread_id: str, since: str) -> Head | None:
+        """Reads a thread's newest root checkpoint, if its id is `since` or later."""
+        entries = self.index(thread_id, since)
+        entry = next((each for each in reversed(entries) if not each.ns), None)
+        return entry and Head(entry, [each for each in entries if each.ns], cache(partial(self.checkpoint, thread_id)))
 
     def revision(self) -> Hashable:
         return self.tables.revision(), self.notebook and self.notebook.file.revision()
@@ -100,16 +106,16 @@ class DatabaseSource:
         self, row: HeadRow, query: ThreadQuery, idle: tuple[int, bytes, bytes] | None, *, has_notes: bool
     ) -> Thread | None:
         thread_id = row.thread_id
-        ending = last_ending(self.notes(thread_id, row.checkpoint_id)) if has_notes else None
+
+        def ending(checkpoint_id: str) -> Ending | None:
+            return last_ending(self.notes(thread_id, checkpoint_id)) if has_notes else None
+
         if idle and (head := checkpoints.ends(idle[2], idle[1], row.checkpoint_id)):
-            status, count, given = status_of(head, ending), idle[0], head.input
+            status, count, given = status_of(head, ending(row.checkpoint_id)), idle[0], head.input
         else:
-            entries = self.index(thread_id, row.checkpoint_id)
-            entry = next((entry for entry in entries if not entry.ns), None)
-            if entry is None:
+            if (found := self.head(thread_id, row.checkpoint_id)) is None:
                 return None  # Deleted since it was listed.
-            head = self.checkpoint(thread_id, entry)
-            status = status_of(head, ending, asking_subgraphs(self, thread_id, entries))
+            head, status = found.read(found.entry), found.status(ending(found.entry.id))
             count, first_id = self.tables.extent(thread_id)
             first = self._decoded(thread_id, "", first_id)
             given = checkpoints.checkpoint(Entry(first_id, None, -1, "input"), first, ()).input

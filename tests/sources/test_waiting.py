@@ -1,15 +1,21 @@
 """Whether a thread waits, held against LangGraph over failures, retries and answers."""
 
 import random
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import TypedDict
 
 import pytest
 from langgraph.graph import START, StateGraph
 from langgraph.types import Command, interrupt
 
+from backedge.history.thread import History
+from backedge.model import ThreadQuery
+from backedge.model.protocol import Breakpoint, SetBreakpoints
 from backedge.model.thread import pending_interrupts, resume_problem
+from backedge.sources.address import open_database
+from support import graphs
 from support.databases import config, history_of, stock_saver
+from support.running import running
 
 
 class State(TypedDict, total=False):
@@ -77,3 +83,56 @@ def test_waiting_is_what_langgraph_lists_less_what_was_answered(db, depth):
                 answers = expected and script.random.random() < 0.8
                 given = Command(resume=dict.fromkeys(expected, "yes")) if answers else None
     assert seen >= {(True, True, True), (True, False, True), (True, True, False), (False, False, True)}
+
+
+def flaky():
+    errors = [ConnectionError("blip")]
+
+    def node(state):
+        if errors:
+            raise errors.pop()
+
+    return node
+
+
+def fails(state):
+    raise ConnectionError("blip")
+
+
+def stops(first):
+    return graphs.chain(a=first, b=graphs.says("b")).compile(interrupt_before=["b"])
+
+
+def statuses(db):
+    """That of the one thread as it is listed, and as it is opened."""
+    with closing(open_database(db)) as source:
+        (thread,), history = source.threads(ThreadQuery()).threads, History.open(source, "t")
+        assert source.threads(ThreadQuery(status=thread.status)).threads == (thread,)
+        return {thread.status, history.status(history.timeline.head)}
+
+
+@pytest.mark.parametrize(
+    ("inner", "status"),
+    [
+        (lambda: stops(flaky()), "unfinished"),
+        (lambda: graphs.chain(deeper=stops(flaky())).compile(), "unfinished"),
+        (lambda: graphs.chain(a=flaky(), b=fails).compile(), "failed"),
+        (lambda: graphs.chain(a=flaky()).add_edge("a", "a").compile(), "failed"),
+    ],
+    ids=["breakpoint", "deeper breakpoint", "the same error again", "recursion limit"],
+)
+def test_an_error_that_a_retried_subgraph_has_gone_past_is_no_failure(db, inner, status):
+    graph = graphs.chain(inner=inner())
+    for given, expected in (({"n": 0}, "failed"), (None, status)):
+        with stock_saver(db) as saver, suppress(ConnectionError, RecursionError):
+            graph.compile(saver).invoke(given, config() | {"recursion_limit": 4})
+        assert statuses(db) == {expected}
+
+
+def test_a_retry_that_is_held_in_its_subgraph_is_no_failure():
+    with running(graphs.chain(inner=graphs.chain(a=flaky(), b=graphs.says("b")).compile())) as rig:
+        rig.start({"n": 0})
+        assert statuses(None) == {"failed"}
+        rig.driver.send(SetBreakpoints((Breakpoint("before", ("inner", "b")),)))
+        assert rig.run(rig.resuming()).holds
+        assert statuses(None) == {"unfinished"}
