@@ -5,8 +5,8 @@ from dataclasses import replace
 from itertools import islice, zip_longest
 
 from backedge.history.thread import History
-from backedge.history.timeline import Line, StepOutline
-from backedge.model import Edited, GraphInfo
+from backedge.history.timeline import Line, Reroute, StepOutline
+from backedge.model import GraphInfo
 from backedge.model.comparing import same_but_for_ids
 from backedge.model.wording import headline
 from backedge.text import one_line
@@ -22,10 +22,9 @@ def reason_for(history: History, first: StepOutline) -> str:
     # An edit or an answer inside a subgraph shows in the root graph only as a fork.
     inner = history.timeline.within(first.entry.id) if first.entry.kind == "fork" else []
     if edit := next((each for each in (first, *inner[:1]) if each.entry.kind == "update"), None):
-        edited = history.step(edit)
-        if not edited.changes and edited.own_noted(Edited):
+        if isinstance(edit.entry, Reroute):
             return "new route, on new code"
-        return one_line(f"edit {', '.join(change.channel for change in edited.changes)}".strip(), 40)
+        return one_line(f"edit {', '.join(change.channel for change in history.step(edit).changes)}".strip(), 40)
     if first.entry.kind == "input":
         return f"input {headline(step.checkpoint.input, 34)}"
     asking = [history.step(each) for each in inner if any(task.interrupted for task in each.entry.tasks)]

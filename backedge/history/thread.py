@@ -69,16 +69,11 @@ class History:
         return self._absorb(self.source.index(self.thread_id, (head.entry.parent_id or head.entry.id) if head else ""))
 
     def _absorb(self, entries: Sequence[Entry]) -> list[StepOutline]:
-        routes = {
-            entry.id: note.routes
-            for entry in entries
-            if entry.kind == "update"
-            for note in self.notes(entry.id)
-            if isinstance(note, Edited)
-        }
+        updates = (entry for entry in entries if entry.kind == "update")
+        edits = {entry.id: note for entry in updates for note in self.notes(entry.id) if isinstance(note, Edited)}
         for entry in entries:
             self._first_ids.setdefault(entry.ns, entry.id)
-        changed = self.timeline.absorb(entries, routes)
+        changed = self.timeline.absorb(entries, edits)
         self._deltas.absorb(changed)
         if changed and (head := self.timeline.head):
             launches = self.launches()

@@ -3,12 +3,12 @@
 import copy
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import lru_cache
 from itertools import pairwise
 from operator import attrgetter
 
-from backedge.model import START, Entry, Link, Namespace
+from backedge.model import START, Edited, Entry, Link, Namespace
 from backedge.model.conventions import handlers_of
 
 
@@ -28,6 +28,12 @@ class Flow:
 
 
 _flow = lru_cache(maxsize=4096)(Flow)
+
+
+class Reroute(Entry):
+    """An update that edited nothing, and only had a changed router decide again. Only its note tells it from an edit."""
+
+    __slots__ = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,19 +133,21 @@ class Timeline:
         twin._nested = defaultdict(list, {anchor: ids.copy() for anchor, ids in self._nested.items()})
         return twin
 
-    def absorb(self, entries: Iterable[Entry], known_routes: Mapping[str, tuple[Link, ...]]) -> list[StepOutline]:
+    def absorb(self, entries: Iterable[Entry], edits: Mapping[str, Edited]) -> list[StepOutline]:
         """Add entries, oldest first, or replace them with fuller ones. Returns what is new or changed.
 
-        `known_routes` gives the edges that lead on from edits, which LangGraph does not reliably store.
+        `edits` gives the edges that lead on from updates, which LangGraph does not reliably store.
         """
         changed: list[StepOutline] = []
         for entry in entries:
-            old = self.outlines.get(entry.id)
+            old, edit = self.outlines.get(entry.id), edits.get(entry.id)
+            if edit and not edit.channels:
+                entry = Reroute(*(getattr(entry, each.name) for each in fields(entry)))
             if old is None:
                 self._link(entry)
             elif old.entry == entry and not changed and entry.kind != "update":
                 continue
-            outline = self._outline(entry, known_routes.get(entry.id, ()))
+            outline = self._outline(entry, edit.routes if edit else ())
             if old and outline == old:
                 continue
             changed.append(outline)

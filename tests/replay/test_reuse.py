@@ -20,11 +20,13 @@ from backedge.debugger.planning import plan_fork
 from backedge.drivers.inprocess import InProcessDriver
 from backedge.history.branches import reason_for
 from backedge.history.thread import History
+from backedge.history.wording import label
 from backedge.model import Answer, Call
 from backedge.model.protocol import Edit, Program
 from backedge.probe.intercept.fingerprint import fingerprint
 from backedge.replays.tape import Policy
 from backedge.sources.address import open_database, prepare
+from support import cli
 from support.replaying import asks, chain, chat, record
 
 pytestmark = pytest.mark.usefixtures("server")
@@ -219,6 +221,16 @@ def test_a_route_is_decided_again_only_when_its_router_has_changed(load):
     record(load(ROUTED % 3).graph)
     assert taken(3)[0] == ("long",)
     assert taken(30) == (("short",), "new route, on new code")
+
+
+def test_a_route_that_was_decided_again_is_not_called_an_edit(load):
+    record(load(ROUTED % 3).graph)
+    graph = load(ROUTED % 30).graph
+    fork(graph, "decide")
+    history, _ = fork(graph, "decide", edits=(Edit("topic", "waves"),))
+    steps = [history.step(each) for each in history.timeline.outlines.values() if each.entry.kind == "update"]
+    assert [label(step.entry, step.nodes) for step in steps] == ["reroute", "edit"]
+    assert " · reroute · " in cli.backedge("history", "t").stdout
 
 
 SOURCE = '''
