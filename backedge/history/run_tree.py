@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from math import inf
 from typing import Literal, NamedTuple
 
 from backedge.history.agents import Label
@@ -13,13 +15,12 @@ from backedge.history.instances import instance_of
 from backedge.history.prices import Prices
 from backedge.history.thread import History
 from backedge.history.timeline import Line, Timeline
-from backedge.history.usage import Usage, usage_of_call
-from backedge.model import Entry, Step, TaskRun
+from backedge.history.usage import Period, Usage, busy_periods, period_of, usage_of_call
+from backedge.model import Call, Entry, Step, TaskRun
 from backedge.model.notes import Reuse
 from backedge.model.wording import node_name
 from backedge.text import one_line
 
-Period = tuple[float, float]
 _NOTHING = Usage()
 
 
@@ -50,8 +51,9 @@ class TreeNode:
     """The step at which it is shown."""
     children: list[TreeNode] = field(default_factory=list)
     period: Period | None = None
-    """This and what follows include its children's."""
+    """In seconds from the start of its run, on a clock that stands still while the run is idle."""
     usage: Usage = _NOTHING
+    """This and `errors` include its children's."""
     errors: int = 0
 
     @property
@@ -67,18 +69,37 @@ class TreeNode:
             yield from child.walk()
 
 
-class _Visit(NamedTuple):
-    """What the tasks that started from one checkpoint did."""
+class _Clock:
+    """Runs only while a task of one agent does, so that holds and waits for a person take no time."""
 
-    activities: tuple[Activity, ...]
-    period: Period | None
+    def __init__(self) -> None:
+        self.seconds = 0.0
+        self.last_id = ""
+        """The agent's newest checkpoint."""
+        self._marks: list[tuple[float, float, float]] = []
+        """For each busy period, when it began, and the clock's readings at its start and its end."""
+
+    def add(self, periods: Sequence[Period]) -> None:
+        for start, end in periods:
+            self._marks.append((start, self.seconds, self.seconds + (end - start)))
+            self.seconds += end - start
+
+    def at(self, moment: float, seconds: float = 0.0) -> float:
+        """Returns the reading at a moment. A held task's period ends early, so what took `seconds` is moved into it."""
+        if not (index := bisect_right(self._marks, (moment, inf))):
+            return 0.0
+        start, first, last = self._marks[index - 1]
+        return max(min(first + (moment - start), last - seconds), first)
 
 
 @dataclass(frozen=True, eq=False)
 class Gathered:
     """What has been read of a thread so far. It never changes, so any thread may grow a tree from it."""
 
-    visits: Mapping[str, _Visit] = field(default_factory=dict)
+    visits: Mapping[str, tuple[Activity, ...]] = field(default_factory=dict)
+    """What the tasks that started from each checkpoint did. The root graph's are left out where that is nothing."""
+    busy: Mapping[str, list[Period]] = field(default_factory=dict)
+    """When those tasks ran."""
     labels: Mapping[str, Label] = field(default_factory=dict)
     """By instance, and for a run of the root graph by its input's checkpoint."""
     calling_ids: Mapping[str, str | None] = field(default_factory=dict)
@@ -90,7 +111,8 @@ class Gatherer:
 
     def __init__(self, history: History, prices: Prices) -> None:
         self._history, self._prices = history, prices
-        self._visits: dict[str, _Visit] = {}
+        self._visits: dict[str, tuple[Activity, ...]] = {}
+        self._busy: dict[str, list[Period]] = {}
         self._labels: dict[str, Label] = {}
         self._calling_ids: dict[str, str | None] = {}
         self._gathered: Gathered | None = None
@@ -98,7 +120,9 @@ class Gatherer:
     @property
     def gathered(self) -> Gathered:
         """The same object until something changes."""
-        self._gathered = self._gathered or Gathered(dict(self._visits), dict(self._labels), dict(self._calling_ids))
+        self._gathered = self._gathered or Gathered(
+            dict(self._visits), dict(self._busy), dict(self._labels), dict(self._calling_ids)
+        )
         return self._gathered
 
     def read(self, step: Step) -> None:
@@ -110,10 +134,12 @@ class Gatherer:
         if instance and (noted := self._history.instance(entry.ns)):
             self._calling_ids[instance] = noted.call_id
         runs = step.own_noted(TaskRun)
-        period = _spanning([(run.started_at, run.started_at + run.seconds) for run in runs])
-        visit = _Visit(tuple(self._activities(step, runs)), period)
-        if (visit.activities or instance) and visit != self._visits.get(entry.id):
+        visit = tuple(self._activities(step, runs))
+        if (visit or instance) and visit != self._visits.get(entry.id):
             self._visits[entry.id], self._gathered = visit, None
+        # A task is noted only as it ends, and until then its calls tell that it runs.
+        if (busy := busy_periods(runs or step.own_noted(Call))) != self._busy.get(entry.id, []):
+            self._busy[entry.id], self._gathered = busy, None
 
     def _activities(self, step: Step, runs: list[TaskRun]) -> Iterator[Activity]:
         calls = calls_from(step)
@@ -122,7 +148,7 @@ class Gatherer:
                 kind=call.kind,
                 name=one_line(call.name, 60),
                 gist=gist(call),
-                period=None if call.inferred else (call.started_at, call.started_at + call.seconds),
+                period=None if call.inferred else period_of(call),
                 usage=usage_of_call(call, self._prices),
                 error=error_of(call),
                 task_id=call.task_id,
@@ -136,8 +162,8 @@ class Gatherer:
         for run in runs:
             error = run.failure.message if run.failure else None
             if run.cached or (error and (run.task_id, error) not in raised):
-                words, period = one_line(error or "from the cache"), (run.started_at, run.started_at + run.seconds)
-                yield Activity("node", node_name(run.node), words, period, error=error, task_id=run.task_id)
+                words = one_line(error or "from the cache")
+                yield Activity("node", node_name(run.node), words, period_of(run), error=error, task_id=run.task_id)
         for task in () if runs else step.checkpoint.tasks:
             if task.error:
                 yield Activity("node", node_name(task.node), one_line(task.error), error=task.error, task_id=task.id)
@@ -153,18 +179,22 @@ class RunTree:
         self._agents: dict[str, tuple[TreeNode, Entry]] = {}
         self._made: defaultdict[str, list[tuple[TreeNode, TreeNode]]] = defaultdict(list)
         """By task, each of its activities with the agent whose task it is."""
+        self._clocks: defaultdict[TreeNode, _Clock] = defaultdict(_Clock)
         following = {outline.entry.parent_id: outline for outline in line}
         for outline in line:
             entry = outline.entry
             agent = self.agent_at[entry.id] = self._agent_of(entry)
-            if visit := gathered.visits.get(entry.id):
-                produced = after if (after := following.get(entry.id)) and after.attributable else None
-                # Otherwise, the tasks that started from here are another branch's.
-                if produced or not timeline.is_continued(entry.id):
-                    self._add(visit, agent, entry.id, produced.entry.id if produced else entry.id)
+            self._clocks[agent].last_id, after = entry.id, following.get(entry.id)
+            produced = after if after and after.attributable else None
+            # Otherwise, the tasks that started from here are another branch's.
+            if produced or not timeline.is_continued(entry.id):
+                self._add(agent, entry.id, produced.entry.id if produced else entry.id)
+                if produced or not after or after.entry.kind == "input":  # A fork leaves a try's time behind.
+                    self._clocks[agent].add(gathered.busy.get(entry.id, ()))
         self._link()
         for run in self.runs:
             _total(run)
+            self._drop_idle_time(run, self._clocks[run], 0.0)
 
     def _agent_of(self, entry: Entry) -> TreeNode:
         instance = instance_of(entry)
@@ -180,9 +210,10 @@ class RunTree:
             self.runs.append(agent)
         return agent
 
-    def _add(self, visit: _Visit, agent: TreeNode, checkpoint_id: str, step_id: str) -> None:
-        agent.period = _spanning([agent.period, visit.period])
-        for index, activity in enumerate(visit.activities):
+    def _add(self, agent: TreeNode, checkpoint_id: str, step_id: str) -> None:
+        if busy := self._gathered.busy.get(checkpoint_id):
+            agent.period = _spanning([agent.period, *busy])
+        for index, activity in enumerate(self._gathered.visits.get(checkpoint_id, ())):
             node = TreeNode(activity, (checkpoint_id, index), step_id, [], activity.period, activity.usage)
             self._made[activity.task_id].append((node, agent))
 
@@ -202,6 +233,24 @@ class RunTree:
         passed_messages_on = any(node.activity.inferred and node.activity.kind == "model" for node, _ in made)
         made[:] = [] if passed_messages_on else [each for each in made if each[0].activity.kind != "node"]
         return made[0][0] if len(made) == 1 and made[0][0].activity.inferred else None
+
+    def _drop_idle_time(self, node: TreeNode, clock: _Clock, zero: float) -> None:
+        """Moves a node's period from the wall clock to that of the agent whose task it is, which started at `zero`."""
+        if node.period is None:
+            return
+        (began, ended), own = node.period, self._clocks.get(node)
+        seconds = own.seconds if own else ended - began
+        if not own and any(
+            each in self._clocks for each in node.walk()
+        ):  # The agent that it called may have been held.
+            seconds = clock.at(ended) - clock.at(began)
+        is_on_clock = node.key[0] < clock.last_id or clock.last_id in self._gathered.busy
+        start = zero + (clock.at(began, seconds) if is_on_clock else clock.seconds)
+        for child in node.children:
+            self._drop_idle_time(child, own or clock, start if own else zero)
+        # What started from an agent's last checkpoint may still run, and is then not on its clock.
+        beyond = [child.period for child in node.children if not own or child.key[0] >= own.last_id]
+        node.period = _spanning([(start, start + seconds), *beyond])
 
 
 def _total(node: TreeNode) -> None:

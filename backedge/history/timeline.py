@@ -31,7 +31,7 @@ _flow = lru_cache(maxsize=4096)(Flow)
 
 
 class Reroute(Entry):
-    """An update that edited nothing, and only had a changed router decide again. Only its note tells it from an edit."""
+    """An update that edited nothing, and had a changed router decide again. Only its note tells it from an edit."""
 
     __slots__ = ()
 

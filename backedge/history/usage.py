@@ -1,10 +1,13 @@
 """Time, tokens and cost, summed from notes."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from backedge.history.prices import Prices, cost_of
 from backedge.model import Call, Step, TaskRun
 from backedge.model.wording import duration
+
+Period = tuple[float, float]
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,14 +75,21 @@ def usage_of_call(call: Call, prices: Prices) -> Usage:
 
 def usage_of(step: Step, prices: Prices) -> Usage:
     """Tasks that ran together count once towards the time."""
-    total, spans = Usage(), []
-    for note in step.notes:
-        if isinstance(note, TaskRun):
-            spans.append((note.started_at, note.started_at + note.seconds))
-        elif isinstance(note, Call):
-            total += usage_of_call(note, prices)
-    seconds = covered = 0.0
-    for start, end in sorted(spans):
-        seconds += max(end - max(start, covered), 0)
-        covered = max(covered, end)
-    return total + Usage(seconds) if spans else total
+    total = sum((usage_of_call(call, prices) for call in step.noted(Call)), Usage())
+    periods = busy_periods(step.noted(TaskRun))
+    return replace(total, seconds=sum(end - start for start, end in periods)) if periods else total
+
+
+def period_of(work: TaskRun | Call) -> Period:
+    return work.started_at, work.started_at + work.seconds
+
+
+def busy_periods(work: Iterable[TaskRun | Call]) -> list[Period]:
+    """Returns the times in which any of these ran, in order and with no overlap."""
+    merged: list[Period] = []
+    for start, end in sorted(map(period_of, work)):
+        if merged and start <= merged[-1][1]:
+            merged[-1] = merged[-1][0], max(end, merged[-1][1])
+        else:
+            merged.append((start, end))
+    return merged
