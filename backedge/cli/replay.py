@@ -26,6 +26,7 @@ from backedge.cli.watch import check_out, wait_for_exit, write_out
 from backedge.debugger.debugger import Debugger
 from backedge.drivers.process import RunnerDriver
 from backedge.drivers.watch import Rerun, WatchDriver, why_no_runs
+from backedge.errors import BackedgeError
 from backedge.history.thread import History
 from backedge.model import ThreadQuery
 from backedge.paths import scratch_home
@@ -138,10 +139,13 @@ def _replay_command(
     rerun = Rerun(policy.asking, variables_for(histories, policy), stdout=_STDERR if is_quiet else None)
     driver = WatchDriver(command, prepare(None), inherit=True, rerun=rerun)
     with closing(Debugger(driver, answerer=pairing)) as debugger:
-        if status := wait_for_exit(debugger, driver):
-            say(f"backedge: the command ended with status {status}.", err=True)
+        status = wait_for_exit(debugger, driver)
     for message in dict.fromkeys(each.message for each in debugger.blocked if each.thread_id is None):
         say(f"backedge: {message}", err=True)
+    if status and not debugger.runs:
+        raise BackedgeError(f"The command failed with status {status} before it ran a graph, so nothing was replayed.")
+    if status:
+        say(f"backedge: the command ended with status {status}.", err=True)
     if not debugger.runs:
         say(f"backedge: {why_no_runs(len(debugger.processes))}", err=True)
     return pairing.results([each.thread_id for each in recorded], debugger.blocked, is_whole=is_whole)

@@ -140,3 +140,9 @@ def test_bad_input_is_refused_with_its_cause(tmp_path):
     }.items():
         assert cause in cli.refusal("replay", *arguments, cwd=tmp_path)
     assert "made no run" in cli.backedge("replay", "t", "--", "true", status=1).stdout
+
+
+def test_a_command_that_fails_before_any_run_is_bad_input():
+    record(chain(only=lambda _: 1))
+    said = cli.refusal("replay", "t", "--", sys.executable, "nosuch.py")
+    assert "The command failed with status 2 before it ran a graph" in said
