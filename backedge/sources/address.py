@@ -7,7 +7,6 @@ import hashlib
 import re
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from backedge.errors import BackedgeError
 from backedge.model import secrets
@@ -21,9 +20,6 @@ from backedge.store.format import create_store, is_store, keep_reserve, open_sto
 from backedge.store.notebook import Notebook
 from backedge.store.reader import ValueReader
 from backedge.store.sqlite_file import SqliteFile
-
-if TYPE_CHECKING:
-    from backedge.sources.postgres_link import PostgresLink
 
 _POSTGRES = re.compile(r"postgres(ql)?(\+\w+)?:|\s*(host|hostaddr|port|dbname|user|password|service|sslmode)\s*=")
 _PASSWORD = re.compile(r"(://[^\s:/]*:)\S*(?=@)|(password=)[^\s&]*")
@@ -64,9 +60,9 @@ def prepare(db: str | None) -> str:
     if is_server(address):
         raise BackedgeError("A local graph cannot store its runs on a server. `backedge attach URL` runs the server's.")
     if is_postgres(address):
-        from backedge.sources.postgres import prepare_tables
+        from backedge.sources.postgres import PostgresLink, prepare_tables
 
-        with closing(connect_postgres(address)) as link:
+        with closing(PostgresLink(address)) as link:
             prepare_tables(link)
     else:
         create_store(Path(address), shares=db is None)
@@ -92,9 +88,9 @@ def open_database(db: str | None) -> Source:
         tables: Tables
         notebook = None
         if is_postgres(address):
-            from backedge.sources.postgres import PostgresTables
+            from backedge.sources.postgres import PostgresLink, PostgresTables
 
-            tables = PostgresTables(on_failure.enter_context(closing(connect_postgres(address))))
+            tables = PostgresTables(on_failure.enter_context(closing(PostgresLink(address))))
         else:
             file = on_failure.enter_context(closing(SqliteFile(Path(address))))
             if is_store(file):
@@ -105,12 +101,6 @@ def open_database(db: str | None) -> Source:
         source = DatabaseSource(tables, notebook or open_notebook(address))
         on_failure.pop_all()
     return source
-
-
-def connect_postgres(address: str) -> "PostgresLink":
-    from backedge.sources.postgres_link import PostgresAddress, PostgresLink
-
-    return PostgresLink(PostgresAddress(address))
 
 
 def open_notebook(address: str, *, writable: bool = False) -> Notebook | None:
@@ -130,12 +120,12 @@ def notes_path(address: str, origin: str) -> Path | None:
 def origin_of(address: str) -> str:
     """What the notes about a database are filed under. Empty for a file that holds its own."""
     if is_postgres(address):
-        from backedge.sources.postgres_link import PostgresAddress
+        from backedge.sources.postgres import identity_of
 
-        return digest(PostgresAddress(address).identity)
+        return _digest(identity_of(address))
     with closing(SqliteFile(Path(address))) as file:
-        return "" if is_store(file) else digest(address)
+        return "" if is_store(file) else _digest(address)
 
 
-def digest(text: str) -> str:
+def _digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()[:16]

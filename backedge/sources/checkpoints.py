@@ -44,17 +44,17 @@ def entries(
     for write in writes:
         stored[write.checkpoint_id].append(write)
         if write.channel not in targets and (ns := namespaces.get(write.checkpoint_id)) is not None:
-            early = _may_be_early_route(write.channel) and _is_early(load(ns, write.checkpoint_id))
+            may_be_early = write.channel.startswith(lg.EARLY_ROUTES) and not write.channel.startswith(lg.BRANCH)
+            early = may_be_early and _is_early(load(ns, write.checkpoint_id))
             targets[write.channel] = lg.route_of(write.channel, early=early)
         if write.channel == lg.SENDS and (node := lg.peek_send(write.head or b"")):
-            namer.learn_sent(node)
+            namer.sent.add(node)
         elif not write.task_path and write.channel.startswith(lg.BRANCH):
-            namer.learn_routed(write.channel.removeprefix(lg.BRANCH))
+            namer.routed.add(write.channel.removeprefix(lg.BRANCH))
     found: dict[str, Entry] = {}
     steps: dict[str | None, int] = {}
-    for stored_row in rows:
-        row, parent_id = stored_row, stored_row.parent_id
-        if parent_id and (parent_id == row.id or namespaces.get(parent_id, row.ns) != row.ns):
+    for row in rows:
+        if row.parent_id and (row.parent_id == row.id or namespaces.get(row.parent_id, row.ns) != row.ns):
             row = row._replace(parent_id=_DAMAGED)  # To compare it with another graph's state would invent changes.
         step = row.metadata.get("step")
         steps[row.id] = step = step if isinstance(step, int) else steps.get(row.parent_id, -2) + 1
@@ -70,10 +70,6 @@ def entries(
         if row.parent_id in found and any(name.after for name in names.values()):
             found[row.parent_id] = _with_plain_edges(found[row.parent_id], list(names.values()))
     return list(found.values())
-
-
-def _may_be_early_route(channel: str) -> bool:
-    return channel.startswith(lg.EARLY_ROUTES) and not channel.startswith(lg.BRANCH)
 
 
 def _is_early(decoded: Decoded | None) -> bool:
@@ -246,10 +242,7 @@ def _by_task(rows: Iterable[_Row]) -> dict[str, list[_Row]]:
 
 
 def _stubs(tasks: Mapping[str, Sequence[WriteOutline | WriteRow]]) -> dict[str, Stub]:
-    return {
-        task_id: Stub(rows[0].task_path, rows[0].channel, rows[0].channel in lg.STATUS_CHANNELS)
-        for task_id, rows in tasks.items()
-    }
+    return {task_id: Stub(rows[0].task_path, rows[0].channel) for task_id, rows in tasks.items()}
 
 
 def _in_order(names: Mapping[str, Name]) -> list[tuple[str, Name]]:

@@ -5,7 +5,20 @@ from dataclasses import replace
 from functools import cache, lru_cache, partial
 from itertools import islice
 
-from backedge.model import Checkpoint, Ending, Entry, Interrupt, Launch, Note, Thread, ThreadPage, ThreadQuery, Unknown
+from backedge.model import (
+    ABSENT,
+    START,
+    Checkpoint,
+    Ending,
+    Entry,
+    Interrupt,
+    Launch,
+    Note,
+    Thread,
+    ThreadPage,
+    ThreadQuery,
+    Unknown,
+)
 from backedge.model.conventions import id_at
 from backedge.model.thread import last_ending, status_of
 from backedge.model.wording import headline
@@ -70,7 +83,8 @@ class DatabaseSource:
         """Reads a thread's newest root checkpoint, if its id is `since` or later."""
         entries = self.index(thread_id, since)
         entry = next((each for each in reversed(entries) if not each.ns), None)
-        return entry and Head(entry, [each for each in entries if each.ns], cache(partial(self.checkpoint, thread_id)))
+        inner = [each for each in entries if each.ns]
+        return Head(entry, inner, cache(partial(self.checkpoint, thread_id))) if entry else None
 
     def revision(self) -> Hashable:
         return self.tables.revision(), self.notebook and self.notebook.file.revision()
@@ -117,8 +131,8 @@ class DatabaseSource:
                 return None  # Deleted since it was listed.
             head, status = found.read(found.entry), found.status(ending(found.entry.id))
             count, first_id = self.tables.extent(thread_id)
-            first = self._decoded(thread_id, "", first_id)
-            given = checkpoints.checkpoint(Entry(first_id, None, -1, "input"), first, ()).input
+            first = self._readable(thread_id, "", first_id)
+            given = first["channel_values"].get(START, ABSENT) if first else ABSENT
         if query.status not in (None, status):
             return None
         thread = Thread(thread_id, status, count, head.created_at, head.next, title=headline(given))

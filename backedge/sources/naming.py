@@ -24,7 +24,6 @@ class Stub(NamedTuple):
 
     path: str
     first_channel: str
-    raised: bool
 
 
 class TaskOrigin(NamedTuple):
@@ -60,6 +59,14 @@ def is_call(task_path: str) -> bool:
     return task_path.startswith(_CALL)
 
 
+def pulled_path(node: str) -> str:
+    return _PULLED + node
+
+
+def sent_path(index: int) -> str:
+    return f"~{lg.PUSH}, {index:010d}, {_FALSE}"
+
+
 def send_index(order: str) -> int | None:
     found = _SENT.fullmatch(order)
     return int(found[1]) if found else None
@@ -73,14 +80,9 @@ class TaskNamer:
     """
 
     def __init__(self) -> None:
-        self._sent: dict[str, None] = {}
-        self._routed: dict[str, None] = {}
-
-    def learn_routed(self, node: str) -> None:
-        self._routed[node] = None
-
-    def learn_sent(self, node: str) -> None:
-        self._sent[node] = None
+        self.sent: set[str] = set()
+        self.routed: set[str] = set()
+        """The candidates: the nodes that a `Send`, or an edge, has been seen to lead to."""
 
     def names(
         self, origin: TaskOrigin, stubs: Mapping[str, Stub], load: Callable[[], Mapping[str, Any] | None]
@@ -88,7 +90,7 @@ class TaskNamer:
         """Names for tasks, by id. A task with no path that proves to be no node's is left out."""
         names = {task_id: name for task_id, stub in stubs.items() if (name := self._recall(origin, task_id, stub.path))}
         if pathless := {task_id for task_id, stub in stubs.items() if not stub.path} - names.keys():
-            sends = ((index, node) for node in self._sent for index in range(len(stubs)))
+            sends = ((index, node) for node in self.sent for index in range(len(stubs)))
             expected = [*_pulled_task(origin, START, START), *_sent_tasks(origin, sends)]
             names |= {task_id: name for task_id, name in expected if task_id in pathless}
         if len(names) == len(stubs):
@@ -109,7 +111,7 @@ class TaskNamer:
                 names[task_id] = possible[task_id]
             elif (index := send_index(stub.path)) is not None and index < len(sent):  # JavaScript hashes otherwise.
                 names[task_id] = Name(sent[index], stub.path)
-            elif stub.path or not checkpoint or (stub.raised and (early or not explained)):
+            elif stub.path or not checkpoint or (stub.first_channel in lg.STATUS_CHANNELS and (early or not explained)):
                 names[task_id] = Name(UNNAMED, stub.path)
         return names
 
@@ -117,22 +119,22 @@ class TaskNamer:
         if named := pulled_node(path):
             return Name(named, path)
         if not path:
-            pulled = (node for node in self._routed if task_id in lg.task_ids(*origin, node, lg.PULL, lg.BRANCH + node))
-            return next((Name(node, _PULLED + node) for node in pulled), None)
+            pulled = (node for node in self.routed if task_id in lg.task_ids(*origin, node, lg.PULL, lg.BRANCH + node))
+            return next((Name(node, pulled_path(node)) for node in pulled), None)
         if (index := send_index(path)) is None:
             return None
-        sent = (node for node in self._sent if task_id in lg.task_ids(*origin, node, lg.PUSH, str(index)))
+        sent = (node for node in self.sent if task_id in lg.task_ids(*origin, node, lg.PUSH, str(index)))
         return next((Name(node, path) for node in sent), None)
 
 
 def _sent_tasks(origin: TaskOrigin, sends: Iterable[tuple[int, str]]) -> Iterator[tuple[str, Name]]:
     for index, node in sends:
         for task_id in lg.task_ids(*origin, node, lg.PUSH, str(index)):
-            yield task_id, Name(node, f"~{lg.PUSH}, {index:010d}, {_FALSE}")
+            yield task_id, Name(node, sent_path(index))
 
 
 def _pulled_task(origin: TaskOrigin, node: str, *triggers: str) -> Iterator[tuple[str, Name]]:
-    return ((task_id, Name(node, _PULLED + node)) for task_id in lg.task_ids(*origin, node, lg.PULL, *triggers))
+    return ((task_id, Name(node, pulled_path(node))) for task_id in lg.task_ids(*origin, node, lg.PULL, *triggers))
 
 
 def _possible_tasks(origin: TaskOrigin, checkpoint: Mapping[str, Any]) -> Iterator[tuple[str, Name]]:
@@ -156,7 +158,7 @@ def _early_tasks(origin: TaskOrigin, checkpoint: Mapping[str, Any], written: set
         own = [channel for channel in fired if fired[channel] == node]
         for after in causes:
             for task_id in lg.task_ids(*origin, node, lg.PULL, *sorted([*own, *after])):
-                yield task_id, Name(node, _PULLED + node, after)
+                yield task_id, Name(node, pulled_path(node), after)
 
 
 def _handler(origin: TaskOrigin, task_id: str, failed: Iterable[tuple[str, Name]]) -> str:

@@ -1,6 +1,8 @@
-"""Reads the tables of LangGraph's Postgres saver, which keeps each version of a large value once, in a third table."""
+"""The tables of LangGraph's Postgres saver, which keeps each version of a large value once, in a third table."""
 
-from collections.abc import Mapping, Sequence
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from backedge.errors import BackedgeError
@@ -8,7 +10,6 @@ from backedge.model import ThreadQuery, Unknown
 from backedge.model.codec import MAX_BYTES, decode, decode_as_stored, decode_metadata
 from backedge.model.conventions import ERROR, INTERRUPT, SENDS
 from backedge.sources.encoder import encode, spliced
-from backedge.sources.postgres_link import PostgresLink
 from backedge.sources.tables import (
     SORTABLE_ROWS,
     CheckpointRow,
@@ -20,6 +21,15 @@ from backedge.sources.tables import (
     WriteRow,
     bounds,
 )
+
+try:
+    import psycopg
+
+    from backedge.store.postgres_address import IN_SCHEMA, PostgresAddress
+except ImportError as error:
+    from backedge.install import install_hint
+
+    raise BackedgeError(f"Postgres needs an extra: {install_hint('postgres')}") from error
 
 _AT = "thread_id = %(thread)s AND checkpoint_ns = %(ns)s AND checkpoint_id = %(id)s"
 _SINCE = "thread_id = %(thread)s AND checkpoint_id >= %(since)s"
@@ -84,6 +94,62 @@ SELECT stored.* FROM checkpoints, jsonb_each_text(
 """
 
 
+class PostgresLink:
+    """A connection that reads in read-only transactions, and comes back after a restart. Any thread may use it."""
+
+    def __init__(self, address: str) -> None:
+        self.address = PostgresAddress(address)
+        self._lock = threading.RLock()
+        self._connection = self.address.connect()
+
+    def rows(self, sql: str, parameters: Mapping[str, Any] | None = None) -> list[Any]:
+        """Runs one query in a read-only transaction, in one round trip."""
+        with self._lock, self.address.explained():
+            try:
+                return self._read(sql, parameters)
+            except psycopg.OperationalError:
+                if not self._connection.broken:
+                    raise
+            self._connection = self.address.connect()
+            return self._read(sql, parameters)
+
+    def columns(self, table: str) -> dict[str, str]:
+        """Returns each column's type by its name, or nothing where the search path has no such table."""
+        sql = """SELECT attname, atttypid::regtype::text FROM pg_attribute
+                 WHERE attrelid = to_regclass(%(table)s) AND NOT attisdropped"""
+        return dict(self.rows(sql, {"table": table}))
+
+    @contextmanager
+    def transaction(self) -> Iterator[psycopg.Cursor[Any]]:
+        """Opens a transaction that may write, and that sees one snapshot throughout."""
+        with self._lock, self.address.explained(), self._connection.transaction():
+            cursor = psycopg.ClientCursor(self._connection)
+            self._execute(cursor, "ISOLATION LEVEL REPEATABLE READ", "", None)
+            yield cursor
+
+    def close(self) -> None:
+        with self._lock:
+            self._connection.close()
+
+    def _read(self, sql: str, parameters: Mapping[str, Any] | None) -> list[Any]:
+        with psycopg.ClientCursor(self._connection) as cursor:
+            self._execute(cursor, "READ ONLY", sql, parameters)
+            while cursor.nextset():
+                pass
+            return cursor.fetchall()
+
+    def _execute(self, cursor: psycopg.Cursor[Any], mode: str, sql: str, parameters: Mapping[str, Any] | None) -> None:
+        # For one transaction, not for the session: behind a pooler, production's own writer would inherit the session.
+        path = self.address.search_path
+        settings = f"SET TRANSACTION {mode}; SET LOCAL lock_timeout = '5s'; {IN_SCHEMA if path else ''}"
+        cursor.execute(settings + sql, {"search_path": path, **(parameters or {})})
+
+
+def identity_of(address: str) -> str:
+    """Returns what is equal for all the spellings of one database's address."""
+    return PostgresAddress(address).identity
+
+
 def prepare_tables(link: PostgresLink) -> None:
     """Readies a database for a run. An empty one gets the tables; tables that are there are never altered."""
     if not link.columns("checkpoints"):
@@ -94,6 +160,18 @@ def prepare_tables(link: PostgresLink) -> None:
             f"{link.address.label} has an older schema than this LangGraph writes, and Backedge does not migrate it. "
             "`backedge open` reads it as it is; `PostgresSaver.setup()` upgrades it."
         )
+
+
+def delete_thread(link: PostgresLink, thread_id: str, since: str) -> bool:
+    """Deletes a thread and says so, unless it has a checkpoint whose id is `since` or later."""
+    at = {"thread": thread_id, "since": since}
+    with link.transaction() as connection:
+        # The transaction has one snapshot, so the rows which go are the ones that were checked.
+        if connection.execute(f"SELECT 1 FROM checkpoints WHERE {_SINCE}", at).fetchall():
+            return False
+        for table in ("checkpoints", "checkpoint_blobs", "checkpoint_writes"):
+            connection.execute(f"DELETE FROM {table} WHERE thread_id = %(thread)s", at)
+    return True
 
 
 def _problem(link: PostgresLink, checkpoints: Mapping[str, str], writes: Mapping[str, str]) -> str | None:

@@ -5,18 +5,14 @@ from contextlib import ExitStack, closing
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from backedge.model import Thread, ThreadQuery
 from backedge.model.conventions import id_at
-from backedge.sources.address import connect_postgres, is_postgres, notes_path, origin_of
+from backedge.sources.address import is_postgres, notes_path, origin_of
 from backedge.sources.base import Source, all_threads
 from backedge.store.sqlite_file import SqliteFile
 from backedge.store.upkeep import Upkeep, delete_notes, delete_thread, shrink, sweep
-
-if TYPE_CHECKING:
-    from backedge.sources.postgres_link import PostgresLink
-
 
 Wait = Literal["answer", "breakpoint"]
 
@@ -55,7 +51,9 @@ def delete_threads(address: str, threads: list[Thread], cutoff: datetime) -> Ite
         store = resources.enter_context(closing(Upkeep(path))) if path else None
         delete: Callable[[str, str], bool]
         if is_postgres(address):
-            delete = partial(_delete_in_postgres, resources.enter_context(closing(connect_postgres(address))))
+            from backedge.sources import postgres
+
+            delete = partial(postgres.delete_thread, resources.enter_context(closing(postgres.PostgresLink(address))))
         elif origin or store is None:
             file = resources.enter_context(closing(SqliteFile(Path(address), writable=True)))
             delete = partial(delete_thread, file)
@@ -69,14 +67,3 @@ def delete_threads(address: str, threads: list[Thread], cutoff: datetime) -> Ite
         if store:
             store.run(sweep)
             store.run(shrink)
-
-
-def _delete_in_postgres(link: "PostgresLink", thread_id: str, since: str) -> bool:
-    with link.transaction() as connection:
-        # The transaction has one snapshot, so the rows which go are the ones that were checked.
-        newer = "SELECT 1 FROM checkpoints WHERE thread_id = %s AND checkpoint_id >= %s"
-        if connection.execute(newer, (thread_id, since)).fetchall():
-            return False
-        for table in ("checkpoints", "checkpoint_blobs", "checkpoint_writes"):
-            connection.execute(f"DELETE FROM {table} WHERE thread_id = %s", (thread_id,))
-    return True

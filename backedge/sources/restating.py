@@ -7,12 +7,13 @@ from typing import Any
 from backedge.model import ABSENT, START, Checkpoint, Entry, Object, Task, Unknown, Value
 from backedge.model import conventions as lg
 from backedge.sources.encoder import encode
+from backedge.sources.naming import pulled_path, sent_path
 from backedge.sources.tables import RawCheckpoint, RawWrite
 
 
 def restate(entry: Entry, checkpoint: Checkpoint) -> RawCheckpoint:
     sent = _sent_nodes(checkpoint)
-    paths = {task.id: (task.id, f"~{lg.PULL}, {task.node}") for task in checkpoint.tasks}
+    paths = {task.id: (task.id, pulled_path(task.node)) for task in checkpoint.tasks}
     packets: list[Value] = []
     unmatched = list(checkpoint.tasks)
     for index, node in enumerate(sent):
@@ -21,14 +22,15 @@ def restate(entry: Entry, checkpoint: Checkpoint) -> RawCheckpoint:
         # Such a task is named by its id, which is a hash of where it started.
         if task and (ids := lg.task_ids(entry.id, entry.ns, entry.step, node, lg.PUSH, str(index))):
             unmatched.remove(task)
-            paths[task.id] = ids[0], f"~{lg.PUSH}, {index:010d}, False"
+            paths[task.id] = ids[0], sent_path(index)
     writes = [
         RawWrite(*paths[task.id], index, channel, "msgpack", encode(value))
         for task in checkpoint.tasks
         for index, (channel, value) in enumerate(_writes(task))
     ]
     decoded = Unknown(checkpoint.problem) if checkpoint.problem else _decoded(entry, checkpoint, sent, packets)
-    return RawCheckpoint("msgpack", encode(decoded), json.dumps(_metadata(entry)).encode(), writes)
+    metadata = {"source": entry.kind, "step": entry.step, "parents": {"": entry.anchor_id} if entry.anchor_id else {}}
+    return RawCheckpoint("msgpack", encode(decoded), json.dumps(metadata).encode(), writes)
 
 
 def _sent_nodes(checkpoint: Checkpoint) -> list[str]:
@@ -59,11 +61,6 @@ def _decoded(entry: Entry, checkpoint: Checkpoint, sent: list[str], packets: lis
         "versions_seen": {},
         "updated_channels": checkpoint.updated,
     }
-
-
-def _metadata(entry: Entry) -> dict[str, Any]:
-    parents = {"": entry.anchor_id} if entry.anchor_id else {}
-    return {"source": entry.kind, "step": entry.step, "parents": parents}
 
 
 def _writes(task: Task) -> Iterator[tuple[str, Value]]:

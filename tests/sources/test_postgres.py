@@ -8,7 +8,8 @@ import pytest
 from backedge.errors import BackedgeError
 from backedge.model.protocol import Refused
 from backedge.probe.host.storage import Storage
-from backedge.sources.address import connect_postgres, hide_passwords, origin_of, prepare
+from backedge.sources.address import hide_passwords, origin_of, prepare
+from backedge.sources.postgres import PostgresLink
 from support import graphs
 from support.cli import backedge
 from support.databases import history_of, produce, stock_saver
@@ -39,7 +40,7 @@ def test_a_role_that_may_only_read_serves(postgres, postgres_url, cli, tmp_path)
 
 def test_the_reader_cannot_write_and_makes_no_tables(postgres_url, cli):
     assert "no checkpoint tables" in cli("threads", postgres_url, status=2).stderr
-    with closing(connect_postgres(postgres_url)) as link, pytest.raises(BackedgeError, match="read-only"):
+    with closing(PostgresLink(postgres_url)) as link, pytest.raises(BackedgeError, match="read-only"):
         link.rows("CREATE TABLE t ()")
     assert tables(postgres_url) == set()
 
@@ -84,7 +85,7 @@ def test_each_write_gives_a_pooler_its_connection_back(postgres, postgres_url, c
     with (
         pooled(postgres, postgres_url, "query_wait_timeout = 20") as url,
         closing(Storage(prepare(url + choice), None)) as storage,
-        closing(connect_postgres(url)) as reader,
+        closing(PostgresLink(url)) as reader,
     ):
         for count in range(1, 301):  # Whether a pipeline keeps the connection is a race, so one write proves little.
             storage.saver.put_writes(config, [("n", count)], f"task {count}")

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 
 from backedge.drivers.server import edits
 from backedge.drivers.server.run import ServerRun
@@ -33,10 +34,9 @@ from backedge.model.protocol import (
     StoreItem,
 )
 from backedge.model.wording import node_list
+from backedge.sources.server.api import LARGEST_PAGE, paged
 from backedge.sources.server.assistants import ChoiceError, Described
 from backedge.sources.server.source import ServerSource
-
-_STORE_PAGE = 100
 
 
 class ServerDriver:
@@ -142,17 +142,13 @@ class ServerDriver:
         return Reply(command.ticket, edits.preview(self._source, history, command.fork))
 
     def _list_store(self, ticket: int) -> Reply:
-        items: list[StoreItem] = []
-        for offset in range(0, STORE_ITEMS, _STORE_PAGE):
-            items += (page := self._store_page(offset))
-            if len(page) < _STORE_PAGE:
-                break
+        items = islice(paged(self._store_page), STORE_ITEMS)
         return Reply(ticket, items=tuple(sorted(items, key=lambda item: (item.namespace, item.key))))
 
     def _store_page(self, offset: int) -> list[StoreItem]:
         return self._source.connection.read(
             lambda client: [
                 StoreItem(tuple(item["namespace"]), item["key"], secrets.mask(item["value"]))
-                for item in client.store.search_items([], limit=_STORE_PAGE, offset=offset)["items"]
+                for item in client.store.search_items([], limit=LARGEST_PAGE, offset=offset)["items"]
             ]
         )

@@ -1,13 +1,18 @@
-"""The two listings that a server pages: its threads, and a thread's history."""
+"""The listings that a server pages, such as its threads and a thread's history."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from itertools import count
+from typing import TypeVar
 
 from backedge.errors import BackedgeError
 from backedge.sources.server.connection import Connection, Json, RejectedError
 from backedge.sources.server.states import ServerCheckpoint, parse_state
+
+_T = TypeVar("_T")
 
 LARGEST_PAGE = 100
 _COLUMNS: Json = ["thread_id", "status", "updated_at"]
@@ -29,6 +34,14 @@ class Row:
 
 def search(connection: Connection, **filters: Json) -> list[Row]:
     return connection.read(lambda client: list(map(Row.of, client.threads.search(select=_COLUMNS, **filters))))
+
+
+def paged(read: Callable[[int], list[_T]], start: int = 0) -> Iterator[_T]:
+    """Yields the items of a listing. `read` gives `LARGEST_PAGE` of them from an offset, or fewer at the end."""
+    for offset in count(start, LARGEST_PAGE):
+        yield from (page := read(offset))
+        if len(page) < LARGEST_PAGE:
+            return
 
 
 def history(
@@ -54,21 +67,17 @@ def history(
 
 def _page(connection: Connection, thread_id: str, ns: str, size: int, before: str | None) -> list[ServerCheckpoint]:
     """The Python server reads `before` as a config, the JavaScript one as an id, and their schema as a checkpoint."""
-    if before and not connection.pages_by_id:
-        config = {"checkpoint_id": before, "configurable": {"checkpoint_id": before}}
-        try:
-            return _states(connection, thread_id, ns, limit=size, before=config)
-        except RejectedError as error:
-            if error.status not in (400, 422):
-                raise
-            refusal = error
-        try:
-            found = _states(connection, thread_id, ns, limit=size, before=before)
-        except RejectedError:
-            raise refusal from None
-        connection.pages_by_id = True
-        return found
-    return _states(connection, thread_id, ns, limit=size, before=before)
+    states = partial(_states, connection, thread_id, ns, limit=size)
+    if not before or connection.pages_by_id:
+        return states(before=before)
+    try:
+        return states(before={"checkpoint_id": before, "configurable": {"checkpoint_id": before}})
+    except RejectedError as refusal:
+        if refusal.status in (400, 422):
+            with suppress(RejectedError):
+                found, connection.pages_by_id = states(before=before), True
+                return found
+        raise
 
 
 def _step_by_step(connection: Connection, thread_id: str) -> list[ServerCheckpoint]:

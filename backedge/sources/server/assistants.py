@@ -3,13 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import count
 
 from backedge.errors import BackedgeError
 from backedge.model import END, START, Edge, GraphInfo, Link, Namespace, NodeInfo
+from backedge.sources.server.api import LARGEST_PAGE, paged
 from backedge.sources.server.connection import Connection, Json, RejectedError
 
-_PAGE = 100
 _SCHEMA_SECONDS = 3
 
 
@@ -48,7 +47,7 @@ class Assistants:
 
     def choose(self, wanted: str | None) -> tuple[Assistant, tuple[str, ...]]:
         """Finds one by target, id, name or graph, or else the only one. Returns it with the targets of them all."""
-        label, known = self._connection.label, sorted(self._all(), key=lambda each: each.target)
+        label, known = self._connection.label, sorted(paged(self._page), key=lambda each: each.target)
         if not known:
             raise BackedgeError(f"{label} has no assistants. Check the `graphs` in its langgraph.json.")
         exact = [each for each in known if wanted in (each.target, each.id, each.unique_name)]
@@ -96,16 +95,9 @@ class Assistants:
                 self._described[assistant_id] = None
         return self._described.get(assistant_id or "")
 
-    def _all(self) -> Iterator[Assistant]:
-        for offset in count(0, _PAGE):
-            page = self._page(offset)
-            yield from page
-            if len(page) < _PAGE:
-                return
-
     def _page(self, offset: int) -> list[Assistant]:
         return self._connection.read(
-            lambda client: [self._assistant(row) for row in client.assistants.search(limit=_PAGE, offset=offset)]
+            lambda client: list(map(self._assistant, client.assistants.search(limit=LARGEST_PAGE, offset=offset)))
         )
 
     def _assistant(self, row: Json) -> Assistant:

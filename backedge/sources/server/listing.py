@@ -3,18 +3,17 @@
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
-from functools import lru_cache
-from itertools import count, islice
+from functools import lru_cache, partial
+from itertools import islice
 
 from backedge.model import Status, Thread, ThreadPage, ThreadQuery
 from backedge.model.thread import status_of
 from backedge.model.wording import headline
-from backedge.sources.server.api import Row, search
+from backedge.sources.server.api import LARGEST_PAGE, Row, paged, search
 from backedge.sources.server.assistants import Assistants
 from backedge.sources.server.connection import Connection, Json, RejectedError
 from backedge.sources.server.mirror import Mirror
 
-_PAGE = 100
 _READERS = 4
 _REMEMBERED = 2000
 _ORDERS: Json = {"newest": ("updated_at", "desc"), "oldest": ("updated_at", "asc"), "id": ("thread_id", "asc")}
@@ -28,7 +27,7 @@ _MAY_BE: dict[Status, set[str]] = {
 """The server's statuses under which a thread can have each of ours."""
 
 
-class Listing:
+class ThreadLister:
     def __init__(self, connection: Connection, assistants: Assistants) -> None:
         self._connection, self._assistants = connection, assistants
         self._remembered = lru_cache(_REMEMBERED)(self._read)
@@ -53,18 +52,14 @@ class Listing:
         sort_by, sort_order = _ORDERS[query.order]
         statuses = _MAY_BE[query.status] if query.status else set()
         status = next(iter(statuses)) if len(statuses) == 1 else None
-        for start in count(int(query.cursor or 0), _PAGE):
-            rows = search(
-                self._connection, limit=_PAGE, offset=start, status=status, sort_by=sort_by, sort_order=sort_order
-            )
-            for offset, row in enumerate(rows, start):
-                # A thread's row is written after its checkpoints, so an old row has none that are newer.
-                if query.newer_than and row.updated_at < query.newer_than and row.status != "busy":
-                    continue
-                if query.text.lower() in row.id and (not statuses or row.status in statuses):
-                    yield offset, row
-            if len(rows) < _PAGE:
-                return
+        start, read = int(query.cursor or 0), partial(search, self._connection, limit=LARGEST_PAGE, status=status)
+        rows = paged(lambda offset: read(offset=offset, sort_by=sort_by, sort_order=sort_order), start)
+        for offset, row in enumerate(rows, start):
+            # A thread's row is written after its checkpoints, so an old row has none that are newer.
+            if query.newer_than and row.updated_at < query.newer_than and row.status != "busy":
+                continue
+            if query.text.lower() in row.id and (not statuses or row.status in statuses):
+                yield offset, row
 
     def _thread(self, row: Row) -> Thread | None:
         try:

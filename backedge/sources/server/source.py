@@ -12,7 +12,7 @@ from backedge.model import Checkpoint, Entry, Launch, Note, ThreadPage, ThreadQu
 from backedge.sources.server.api import search
 from backedge.sources.server.assistants import Assistants, Described
 from backedge.sources.server.connection import Connection, RejectedError
-from backedge.sources.server.listing import Listing
+from backedge.sources.server.listing import ThreadLister
 from backedge.sources.server.mirror import Copy, Mirror
 
 _MIRRORED_THREADS = 8
@@ -52,14 +52,14 @@ class ServerSource:
         self.label = connection.label
         self.connection = connection
         self.assistants = Assistants(connection)
-        self._listing = Listing(connection, self.assistants)
+        self._lister = ThreadLister(connection, self.assistants)
         self._poller = _Poller(connection)
         self._mirror = lru_cache(_MIRRORED_THREADS)(partial(Mirror, connection, self.assistants))
         self._unpacked: Callable[[object], Checkpoint] = lru_cache(_UNPACKED_CHECKPOINTS)(attrgetter("checkpoint"))
         self._updating = threading.Lock()
 
     def threads(self, query: ThreadQuery) -> ThreadPage:
-        return self._listing.page(query)
+        return self._lister.page(query)
 
     def index(self, thread_id: str, since: str = "") -> Sequence[Entry]:
         states = self._update(thread_id).states
