@@ -7,6 +7,7 @@ from typing import Any
 
 from backedge.errors import BackedgeError
 from backedge.history.effects import is_overwrite, value_of_overwrite
+from backedge.history.instances import is_per_task
 from backedge.history.tally import Tally
 from backedge.history.thread import History
 from backedge.history.timeline import Line, StepOutline, Timeline
@@ -16,7 +17,6 @@ from backedge.model.topology import NodePath
 from backedge.model.values import from_json
 from backedge.model.wording import node_name
 from backedge.replays.branching import Reusable, reusable_from
-from backedge.replays.recorded import launch_at
 
 
 def new_thread_id() -> str:
@@ -103,8 +103,7 @@ class ForkPlan:
 def plan_fork(history: History, wanted: StepOutline, left: Line = ()) -> ForkPlan:
     """`left` is the branch whose calls the fork may reuse."""
     timeline, outline, moved = history.timeline, wanted, None
-    # A subgraph with no checkpointer of its own has the id of its task in its namespace.
-    while ":" in outline.entry.ns and (outer := timeline.enclosing(outline)):
+    while is_per_task(outline.entry) and (outer := timeline.enclosing(outline)):
         moved = (
             f"LangGraph cannot fork inside the subgraph {node_name(outline.entry.namespace[-1])}: it would restart it "
             f"and drop any edit. The nearest checkpoint that works is step {outer.entry.step}, just before it."
@@ -120,7 +119,7 @@ def plan_fork(history: History, wanted: StepOutline, left: Line = ()) -> ForkPla
     authors = _authors(timeline, produced)
     place = CheckpointAddress(outline.entry.id, outline.entry.ns, parents)
     fork = Fork(place, (), authors, tuple(link for link in outline.flow.pending if link[0] in authors))
-    launch, uneditable = launch_at(history, outline.entry.id), _uneditable(produced)
+    launch, uneditable = history.launch_at(outline.entry.id), _uneditable(produced)
     if launch and launch.keeps_answers and not launch.command and not uneditable:  # Only a host notes its routers.
         fork = replace(fork, routing=launch.routing)
     reusable = reusable_from(history, left, outline.entry.id)

@@ -60,10 +60,6 @@ class Reply:
     """The task that got it went on to get a whole one."""
 
     @property
-    def invalid_calls(self) -> list[Value]:
-        return invalid_calls(self.value)
-
-    @property
     def is_superseded(self) -> bool:
         return bool(self.following) and self.following[-1].role == "ai"
 
@@ -103,8 +99,8 @@ def _faulty(step: Step, added: Mapping[str, Sequence[Value]]) -> Iterator[Reply]
             if not (reason or invalid_calls(value)) or (message := as_message(value)) is None:
                 continue
             node = _writer(change, message)
-            if node not in (None, START):
-                reply = Reply(change.channel, str(node), step.entry.step, value, message, reason)
+            if node and node != START:
+                reply = Reply(change.channel, node, step.entry.step, value, message, reason)
                 reply = _followed(reply, values[index + 1 :])
                 yield replace(reply, was_retried=_was_retried(step, reply))
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from backedge.findings.scene import Scene, mention
 from backedge.history.diff import diff
-from backedge.model import Change, Finding, Mutation, Object, SourceSpan, TaskRun
+from backedge.model import Change, Finding, Mutation, Object, TaskRun
 from backedge.model.observations import BlockedLoop
 from backedge.model.values import parts
 from backedge.model.wording import node_list, node_name, path_text, preview
@@ -39,7 +39,7 @@ def mutated_state(scene: Scene) -> Iterator[Finding]:
         elif note.how != "routed" and scene.is_library(note.node):
             continue  # It uses its copy as scratch space, and the user could not change that.
         elif note.how == "routed":
-            if not any(router in scene.sources(note.node) for router in _routers(scene, note.node)):
+            if not ((node_info := scene.node(note.node)) and set(node_info.routers) & set(scene.sources(note.node))):
                 continue
             message = f"The router after {names} assigned to {channel!r}. A router cannot write, so that is lost."
             fix = "Make the change in a node, or route from the node with Command(update=…, goto=…)."
@@ -52,11 +52,6 @@ def mutated_state(scene: Scene) -> Iterator[Finding]:
             message = f"{names} assigned to {channel!r} in its copy of the state and did not return it, so it is lost."
             fix = f"Return the value: {{{channel!r}: …}}."
         yield scene.finding(suspects[0], message, fix, evidence, about=[channel], clue=clue)
-
-
-def _routers(scene: Scene, node: str) -> tuple[SourceSpan, ...]:
-    info = scene.node(node)
-    return info.routers if info else ()
 
 
 def _written_back_by_sibling(scene: Scene, note: Mutation) -> bool:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from backedge.findings.scene import CALLS, CATCHES, Scene
+from backedge.history.calls import is_http_write
 from backedge.model import Call, Finding, Note, TaskRun, Value
 from backedge.model.messages import as_message
 from backedge.model.observations import Question, UnfinishedCall
@@ -80,7 +81,7 @@ def abandoned_interrupt(scene: Scene) -> Iterator[Finding]:
         return
     for again in (each for task in scene.step.checkpoint.tasks for each in task.interrupts):
         for first in (each for each in abandoned.interrupts if each.node == again.node):
-            if _gist(first.value) == _gist(again.value) or _is_answer(abandoned.input):
+            if _without_ids_or_times(first.value) == _without_ids_or_times(again.value) or _is_answer(abandoned.input):
                 yield scene.finding(
                     again.node,
                     f"New input came while {node_name(again.node)} waited for an answer, "
@@ -95,7 +96,7 @@ def abandoned_interrupt(scene: Scene) -> Iterator[Finding]:
                 )
 
 
-def _gist(question: Value) -> str:
+def _without_ids_or_times(question: Value) -> str:
     return _ID_OR_TIME.sub("", repr(to_json(question)))
 
 
@@ -150,8 +151,7 @@ def _repeated(notes: Sequence[Note], task_id: str) -> list[Call | UnfinishedCall
 
 def _is_repeatable(call: Call) -> bool:
     # A request that only reads does no harm, and one that a tool makes is told of with that tool.
-    is_a_request_of_its_own = call.parent_id is None and not call.name.startswith(("GET ", "HEAD "))
-    is_counted = call.kind in ("model", "tool") or (call.kind == "http" and is_a_request_of_its_own)
+    is_counted = call.kind in ("model", "tool") or (is_http_write(call) and call.parent_id is None)
     return is_counted and not call.durable and call.error is None
 
 

@@ -59,7 +59,7 @@ def _cut(scene: Scene, node: str, stop_reason: str, message: Message, outcome: s
 
 def _outcome(scene: Scene, reply: Reply) -> str | None:
     """Says whether a tool ran from a reply, or returns None while one still may."""
-    invalid = {call.get("id") for call in reply.invalid_calls}
+    invalid = {call.get("id") for call in invalid_calls(reply.value)}
     calls = {call.id: call.name for call in reply.message.tool_calls if call.id not in invalid}
     results = [each for each in reply.following if each.role == "tool" and each.answers in calls]
     if ran := [calls[each.answers] for each in results if not each.failed]:
@@ -88,7 +88,7 @@ def invalid_tool_call(scene: Scene) -> Iterator[Finding]:
             continue
         answered = {each.answers for each in reply.following}
         retried = {call.name for each in reply.following for call in each.tool_calls}
-        for call in reply.invalid_calls:
+        for call in invalid_calls(reply.value):
             name = one_line(str(call.get("name") or "a tool"))
             # A call whose very name did not parse is mended by any other.
             is_retried = call.get("name") in retried or (retried and not call.get("name"))

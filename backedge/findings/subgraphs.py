@@ -13,7 +13,7 @@ from backedge.model.values import id_of, listed, parts, same
 from backedge.model.wording import node_name, preview
 from backedge.text import one_line, plural
 
-_ADMISSION = re.compile(r"error|exception|fail|could ?n.t|unable|unavailable|timed? ?out", re.IGNORECASE)
+_FAILURE_WORDS = re.compile(r"error|exception|fail|could ?n.t|unable|unavailable|timed? ?out", re.IGNORECASE)
 _WRITE_CHARACTERS = 20_000
 
 
@@ -45,10 +45,10 @@ def _was_handled(scene: Scene, run: SubgraphRun, error: str) -> bool:
         return True  # The error rose, and the task was tried again.
     others = [each for each in scene.subgraph_runs if each.task is task and not _failure(each)]
     ended = _ended(run)
-    if any(each.first_id > ended for each in others) or _admits(scene, task, error) or _chose(scene, task):
+    if any(each.first_id > ended for each in others) or _reports_failure(scene, task, error) or _routed_on(scene, task):
         return True
     # What it wrote is a fallback, unless it is the work of subgraphs that ran beside this one.
-    return not any(each.last.id > run.first_id for each in others) and _has_substance(scene, task)
+    return not any(each.last.id > run.first_id for each in others) and _wrote_something(scene, task)
 
 
 def _ended(run: SubgraphRun) -> str:
@@ -57,7 +57,7 @@ def _ended(run: SubgraphRun) -> str:
     return id_at(datetime.fromtimestamp(max(ends), UTC)) if ends else run.last.id
 
 
-def _admits(scene: Scene, task: Task, error: str) -> bool:
+def _reports_failure(scene: Scene, task: Task, error: str) -> bool:
     """Says whether a task wrote the error, any word of a failure, or a tool's result, which the model will read."""
     text = error.partition("(")[2].rstrip(")").strip("'\"")
     for channel, value in task.writes:
@@ -65,12 +65,12 @@ def _admits(scene: Scene, task: Task, error: str) -> bool:
         if any((each := as_message(item)) and each.role == "tool" and each.text for item in listed(new)):
             return True
         shown = preview({channel: new}, _WRITE_CHARACTERS) if new else ""
-        if _ADMISSION.search(shown) or (text and text in shown):
+        if _FAILURE_WORDS.search(shown) or (text and text in shown):
             return True
     return False
 
 
-def _chose(scene: Scene, task: Task) -> bool:
+def _routed_on(scene: Scene, task: Task) -> bool:
     """A node that went on by a router or a goto may have gone to a retry or a fallback."""
     if graph := scene.step.graph:
         static = {edge.target for edge in graph.edges if edge.source == task.node and not edge.conditional}
@@ -78,7 +78,7 @@ def _chose(scene: Scene, task: Task) -> bool:
     return task.node in task.routes
 
 
-def _has_substance(scene: Scene, task: Task) -> bool:
+def _wrote_something(scene: Scene, task: Task) -> bool:
     return any(
         not _is_blank(value) and not same(value, scene.step.before.get(channel, ABSENT))
         for channel, value in task.writes

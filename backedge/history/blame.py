@@ -26,18 +26,13 @@ def changes_of(history: History, line: Iterable[StepOutline], channel: str) -> I
             yield step, change
 
 
-def origin_of(history: History, line: Line, position: int, path: Path) -> Origin | None:
-    """The step that gave a part of the state the value that it has at `position`. List items are followed as they move.
-
-    `path` is a channel, then keys within it. None where there is no such part.
-    """
-    return next(filter(None, trace_origin(history, line, position, path)), None)
-
-
 def trace_origin(history: History, line: Line, position: int, path: Path) -> Iterator[Origin | None]:
-    """`origin_of`, for a caller that may stop at any time: None for each step that is not it, and then the origin."""
-    channel, *keys = path
-    inside = tuple(keys)
+    """Finds the step that gave a part of the state the value that it has at `position`, following items as they move.
+
+    `path` is a channel, then keys within it. So that a caller may stop at any time, this yields None for each step that
+    it reads, and then the origin. It yields nothing where there is no such part.
+    """
+    channel, inside = path[0], path[1:]
     step = history.step(line[position])
     if at(dict(step.values), path) is ABSENT:
         return

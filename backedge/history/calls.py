@@ -35,6 +35,10 @@ def error_of(call: Call) -> str | None:
     return next((message.text or "error" for message in call.reply if message.failed), None)
 
 
+def is_http_write(call: Call) -> bool:
+    return call.kind == "http" and not call.name.startswith(("GET ", "HEAD "))
+
+
 def reuse_mark(call: Call) -> str:
     """Says whether a call was answered from a recording, in a run that had one."""
     return _MARKS[call.reuse] if call.reuse else f"made: {call.why_made}" if call.why_made else ""

@@ -8,8 +8,17 @@ from backedge.model import Entry
 
 def instance_of(entry: Entry) -> str | None:
     """Returns an id for the run of a subgraph that stored a checkpoint, or None at the root."""
-    # A subgraph with a checkpointer of its own has one namespace for all its runs.
-    return entry.ns if ":" in entry.ns else f"{entry.ns}:{entry.anchor_id}" if entry.ns else None
+    return entry.ns if is_per_task(entry) else f"{entry.ns}:{entry.anchor_id}" if entry.ns else None
+
+
+def is_per_task(entry: Entry) -> bool:
+    """A subgraph with a checkpointer of its own has one namespace for all its runs. Any other's names a task."""
+    return ":" in entry.ns
+
+
+def calling_task_id(entry: Entry) -> str:
+    """Returns the id of the task that called a checkpoint's subgraph, or nothing where its namespace does not tell."""
+    return next((part.partition(":")[2] for part in reversed(entry.ns.split("|")) if ":" in part), "")
 
 
 def encloses(outer: Entry, inner: Entry) -> bool:

@@ -63,7 +63,7 @@ def build_step(
         values = dict.fromkeys(
             [*before, *(name for task in tasks for name, _ in task.writes)], Unknown(checkpoint.problem)
         )
-    if lost := _lost_past(entry, parent):
+    if lost := _parent_problem(entry, parent):
         before = dict.fromkeys(values, Unknown(lost))
     writers = tasks
     if parent and parent.checkpoint.callers_writes and outline.attributable:
@@ -88,8 +88,8 @@ def build_step(
         exits=crossings(exits),
         caveats=(
             *_caveats(outline, checkpoint, lost),
-            *(() if graph or checkpoint.problem else _unknowns(found)),
-            *_guesses(found, own),
+            *(() if graph or checkpoint.problem else _unknown_caveats(found)),
+            *_inference_caveats(found, own),
         ),
         graph=graph,
         notes=tuple(note for note in task_notes if hasattr(note, "task_id")),
@@ -134,7 +134,7 @@ def _next(checkpoint: Checkpoint, graph: GraphInfo | None) -> tuple[str, ...]:
     return checkpoint.next
 
 
-def _lost_past(entry: Entry, parent: NotedCheckpoint | None) -> str | None:
+def _parent_problem(entry: Entry, parent: NotedCheckpoint | None) -> str | None:
     if parent is None:
         return "the checkpoint before this one is not stored" if entry.parent_id else None
     return parent.checkpoint.problem and f"the checkpoint before this one cannot be read: {parent.checkpoint.problem}"
@@ -151,13 +151,13 @@ def _edits(
         yield Change(channel, "unchanged", before.get(channel, ABSENT), after.get(channel, ABSENT))
 
 
-def _unknowns(found: Sequence[Change]) -> Iterator[str]:
+def _unknown_caveats(found: Sequence[Change]) -> Iterator[str]:
     for change in found:
         if isinstance(change.after, Unknown):
             yield f"The value of {change.channel} is not known ({change.after.reason})."
 
 
-def _guesses(found: Sequence[Change], own: NotedCheckpoint) -> Iterator[str]:
+def _inference_caveats(found: Sequence[Change], own: NotedCheckpoint) -> Iterator[str]:
     for change in found:
         if (inferred := own.inferred.get(change.channel)) and not isinstance(inferred.value, Unknown):
             basis = "a snapshot agrees" if inferred.checked else "no snapshot confirms it yet"

@@ -3,13 +3,15 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from operator import itemgetter
 
 from backedge.errors import BackedgeError
 from backedge.history.deltas import Deltas
-from backedge.history.observed import observe
 from backedge.history.steps import NotedCheckpoint, build_step
 from backedge.history.timeline import Flow, Line, StepOutline, Timeline
 from backedge.model import (
+    END,
+    START,
     Call,
     Checkpoint,
     Edited,
@@ -19,7 +21,9 @@ from backedge.model import (
     GraphInfo,
     Interrupt,
     Launch,
+    Link,
     LogLine,
+    Namespace,
     Note,
     Rebuilt,
     Status,
@@ -43,7 +47,7 @@ class History:
         self.timeline = Timeline(self._next_of)
         self.topology = Topology()
         """That of the last launch, with all that the thread has shown."""
-        self._launches: tuple[list[str], list[Launch]] = ([], [])
+        self._launches: list[tuple[str, Launch]] = []
         self._unstarted: tuple[str, ...] = ()
         """Without the graph's code, the nodes that are next and have yet to store anything."""
         self._last_read: tuple[int, NotedCheckpoint] | None = None
@@ -76,8 +80,7 @@ class History:
         changed = self.timeline.absorb(entries, edits)
         self._deltas.absorb(changed)
         if changed and (head := self.timeline.head):
-            launches = self.launches()
-            self._launches = (list(launches), list(launches.values()))
+            self._launches = list(self.launches().items())
             graph = self.launch.graph if self.launch else None
             self._unstarted = () if graph or head.entry.tasks else self._next_of(head.entry)
             self.topology = self._observed(graph, self.timeline.flows)
@@ -86,7 +89,13 @@ class History:
     @property
     def launch(self) -> Launch | None:
         """The code that last ran on this thread, if Backedge ran it."""
-        return self._launches[1][-1] if self._launches[1] else None
+        return self._launches[-1][1] if self._launches else None
+
+    def launch_at(self, checkpoint_id: str) -> Launch | None:
+        """Returns the code that stored a checkpoint."""
+        launches = self._launches
+        index = bisect_right(launches, checkpoint_id, key=itemgetter(0))
+        return launches[index - 1][1] if index else None
 
     @property
     def line(self) -> Line:
@@ -159,7 +168,7 @@ class History:
         if graph is None:
             reached = {namespace: [*nodes] for namespace, nodes in self.timeline.started.items()}
             reached.setdefault((), []).extend(self._unstarted)
-        return observe(graph.topology if graph else Topology(), list(flows), reached)
+        return _observe(graph.topology if graph else Topology(), list(flows), reached)
 
     def _parent_of(self, entry: Entry) -> NotedCheckpoint | None:
         """Steps are mostly read in order. A parent that was read when its child was already stored was whole then."""
@@ -189,10 +198,33 @@ class History:
         return NotedCheckpoint(entry, checkpoint, notes, {name: self._deltas.infer(entry, name) for name in left_out})
 
     def _graph_at(self, outline: StepOutline) -> GraphInfo | None:
-        ids, launches = self._launches
-        index = bisect_right(ids, outline.entry.id)
-        graph = launches[index - 1].graph.at(outline.entry.namespace) if index else None
+        launch = self.launch_at(outline.entry.id)
+        graph = launch.graph.at(outline.entry.namespace) if launch else None
         if (instance := self.instance(outline.entry.ns)) and instance.graph:
             graph = instance.graph
         # A node may call other graphs than the one that it is known to hold.
         return graph if graph and all(node in graph.nodes for node in outline.flow.nodes) else None
+
+
+def _observe(
+    declared: Topology, flows: Sequence[Flow], reached: Mapping[Namespace, Iterable[str]], namespace: Namespace = ()
+) -> Topology:
+    """Completes a declared topology with what runs have shown, or recovers an empty one from them alone.
+
+    `reached` gives nodes that exist although no flow has run them: they failed, wait, or are next.
+    """
+    depth = len(namespace)
+    here = [flow for flow in flows if flow.namespace == namespace]
+    inner = dict.fromkeys(flow.namespace[depth] for flow in flows if len(flow.namespace) > depth)
+    nodes = [*(node for flow in here for node in flow.nodes), *reached.get(namespace, ()), *inner]
+    # A route to a node that does not exist is stored like any other, and is no edge.
+    real = {*declared.nodes, *nodes}
+    links: list[Link] = []
+    for flow in here:
+        links += [*flow.edges, *(link for link in flow.pending if link[1] in real), *((end, END) for end in flow.ends)]
+    topology = declared.with_observed([START, *nodes] if here else nodes, links)
+    subgraphs = dict(declared.subgraphs)
+    for node in inner:
+        below = [flow for flow in flows if flow.namespace[depth : depth + 1] == (node,)]
+        subgraphs[node] = _observe(declared.at([node]), below, reached, (*namespace, node))
+    return topology if subgraphs == topology.subgraphs else replace(topology, subgraphs=subgraphs)

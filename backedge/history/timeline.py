@@ -74,29 +74,34 @@ def line_of(branches: Sequence[Branch], index: int) -> Line:
     return line
 
 
-_Deed = tuple[str, tuple[str, ...], bool, bool]
+_TaskSummary = tuple[str, tuple[str, ...], bool, bool]
 """A task's node, routes, and whether it finished or failed. With no id, it is equal from lap to lap."""
-_deed_of = attrgetter("node", "routes", "finished", "failed")
+_summary_of = attrgetter("node", "routes", "finished", "failed")
 
 
 @lru_cache(maxsize=4096)
 def _flow_after(
-    namespace: Namespace, awaited: tuple[Link, ...], deeds: tuple[_Deed, ...], *, is_first: bool, attributable: bool
+    namespace: Namespace,
+    awaited: tuple[Link, ...],
+    tasks: tuple[_TaskSummary, ...],
+    *,
+    is_first: bool,
+    attributable: bool,
 ) -> Flow:
     """Works out a step's flow from its tasks and from the routes that were pending before it."""
-    nodes = tuple(node for node, *_ in deeds)
+    nodes = tuple(node for node, *_ in tasks)
     ran = set(nodes)
     edges = [link for link in awaited if link[1] in ran]
     if is_first:
         edges = [(START, node) for node in dict.fromkeys(nodes) if node != START]
     # An error handler's task comes straight after the one that failed.
-    handled = ((node, after) for (node, _, _, failed), (after, *_) in pairwise(deeds) if failed)
+    handled = ((node, after) for (node, _, _, failed), (after, *_) in pairwise(tasks) if failed)
     edges += dict.fromkeys(link for link in handled if link[1] in handlers_of(link[0]))
     pending = [link for link in awaited if link[1] not in ran]
     ends: list[str] = []
     if attributable:
-        pending += [(node, route) for node, routes, _, _ in deeds for route in routes]
-        ends += dict.fromkeys(node for node, routes, finished, _ in deeds if finished and not routes)
+        pending += [(node, route) for node, routes, _, _ in tasks for route in routes]
+        ends += dict.fromkeys(node for node, routes, finished, _ in tasks if finished and not routes)
     return _flow(namespace, nodes, tuple(edges), tuple(dict.fromkeys(pending)), tuple(ends))
 
 
@@ -126,12 +131,12 @@ class Timeline:
 
     def snapshot(self) -> "Timeline":
         """Returns a copy that later entries leave as it is."""
-        twin = copy.copy(self)
-        twin.outlines, twin._children = self.outlines.copy(), self._children.copy()
-        twin._changes, twin.started = self._changes.copy(), copy.deepcopy(self.started)
-        twin.flows = self.flows.copy()
-        twin._nested = defaultdict(list, {anchor: ids.copy() for anchor, ids in self._nested.items()})
-        return twin
+        copied = copy.copy(self)
+        copied.outlines, copied._children = self.outlines.copy(), self._children.copy()
+        copied._changes, copied.started = self._changes.copy(), copy.deepcopy(self.started)
+        copied.flows = self.flows.copy()
+        copied._nested = defaultdict(list, {anchor: ids.copy() for anchor, ids in self._nested.items()})
+        return copied
 
     def absorb(self, entries: Iterable[Entry], edits: Mapping[str, Edited]) -> list[StepOutline]:
         """Add entries, oldest first, or replace them with fuller ones. Returns what is new or changed.
@@ -248,9 +253,9 @@ class Timeline:
             return StepOutline(entry, _flow(entry.namespace, (), (), parent.flow.pending), False)
         if parent is None or entry.kind != "loop" or entry.step != parent.entry.step + 1 or not parent.entry.tasks:
             return StepOutline(entry, _flow(entry.namespace, (), (), known_routes), False)
-        attributable, deeds = self._owns_writes(entry), tuple(map(_deed_of, parent.entry.tasks))
+        attributable, tasks = self._owns_writes(entry), tuple(map(_summary_of, parent.entry.tasks))
         is_first = parent.entry.kind == "input"
-        flow = _flow_after(entry.namespace, parent.flow.pending, deeds, is_first=is_first, attributable=attributable)
+        flow = _flow_after(entry.namespace, parent.flow.pending, tasks, is_first=is_first, attributable=attributable)
         left = tuple(self._departures(parent.entry.id)) if attributable and parent.entry.id in self._nested else ()
         return StepOutline(entry, flow, attributable, left)
 

@@ -10,7 +10,6 @@ from backedge.model import END, START, GraphInfo, Topology
 from backedge.model.protocol import Breakpoint
 from backedge.model.topology import NodePath
 
-FORMS = "before NODE, after NODE, when FIELD changes, or if EXPRESSION"
 _CONDITION = r"(?:\s+if\s+(?P<condition>.+))?"
 _AT_NODE = re.compile(rf"(?P<when>before|after)\s+(?P<subject>.+?)(?:,?\s+visit\s+(?P<visit>\d{{1,9}}))?{_CONDITION}")
 _ON_CHANGE = re.compile(rf"when\s+(?P<subject>.+?)\s+changes{_CONDITION}")
@@ -44,16 +43,14 @@ def parse_breakpoint(
         return Breakpoint("change", channel, _checked(found["condition"]))
     if found := _BARE.fullmatch(text):
         return Breakpoint("condition", condition=_checked(found["condition"]))
-    raise BackedgeError(f"A breakpoint is {FORMS}.")
+    raise BackedgeError("A breakpoint is before NODE, after NODE, when FIELD changes, or if EXPRESSION.")
 
 
 def _known(name: str, paths: Collection[NodePath], noun: str) -> NodePath:
     by_name = {"/".join(path): path for path in paths}
     if name not in by_name:
-        nearest = difflib.get_close_matches(name, by_name, n=1)
-        raise BackedgeError(
-            f"The graph has no {noun} {name!r}." + "".join(f" Did you mean {each}?" for each in nearest)
-        )
+        advice = "".join(f" Did you mean {each}?" for each in difflib.get_close_matches(name, by_name, n=1))
+        raise BackedgeError(f"The graph has no {noun} {name!r}.{advice}")
     return by_name[name]
 
 

@@ -85,15 +85,15 @@ def _calls_since(history: History, line: Line, checkpoint_id: str) -> list[Recor
     branch = timeline.branches[timeline.branch_of(last.entry.id) or 0]
     left_at, calls = branch.outlines[0].entry.parent_id, own(checkpoint_id)
     if branch.parent is not None and left_at and history.status(timeline.root_of(last)) != "finished":
-        made = Counter(_gist(each.call) for each in own(left_at))
+        made = Counter(_loose_key(each.call) for each in own(left_at))
         for each in _calls_since(history, timeline.line(branch.parent), left_at):
-            made[_gist(each.call)] -= 1
-            if made[_gist(each.call)] < 0:
+            made[_loose_key(each.call)] -= 1
+            if made[_loose_key(each.call)] < 0:
                 calls.append(Recorded(each.call, last.entry.id))
     return calls
 
 
-def _gist(call: Call) -> Hashable:
+def _loose_key(call: Call) -> Hashable:
     """Enough of a call to tell that a branch has come to it, even with a changed prompt."""
     return call.path, call.position, call.name, len(call.prompt), call.prompt[-1].text if call.prompt else ""
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import chain, pairwise, zip_longest
 from typing import Literal, NamedTuple
 
-from backedge.history.calls import parsed
+from backedge.history.calls import is_http_write, parsed
 from backedge.history.effects import writes_by_channel
 from backedge.history.thread import History
 from backedge.history.timeline import Line, StepOutline
@@ -254,8 +254,11 @@ def _acts_in_turn(step: Step) -> dict[object, list[Call]]:
     """Returns the tools and HTTP writes that each task called one after another. Calls that overlap have no order."""
     acts = defaultdict(list)
     for call in sorted(step.own_noted(Call), key=lambda call: call.started_at):
-        is_a_write = call.kind == "http" and not call.name.startswith(("GET ", "HEAD "))
-        if call.path and not call.parent_id and (is_a_write or (call.kind == "tool" and not call.tool_call_id)):
+        if (
+            call.path
+            and not call.parent_id
+            and (is_http_write(call) or (call.kind == "tool" and not call.tool_call_id))
+        ):
             acts[call.path, call.position, call.lane].append(call)
     return {
         place: calls

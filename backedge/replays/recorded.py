@@ -8,7 +8,7 @@ from itertools import pairwise
 from backedge.errors import BackedgeError
 from backedge.history.thread import History
 from backedge.history.timeline import Line, StepOutline
-from backedge.model import Call, Edited, Launch, Note, TaskRun
+from backedge.model import Call, Edited, Note, TaskRun
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,18 +28,12 @@ def check_recorded(history: History, since: str = "") -> None:
 def why_unrecorded(history: History, since: str = "") -> str:
     """Says why the newest branch, or any from a checkpoint on, cannot be answered from. Empty where it can."""
     launches = history.launches()
-    first = launch_at(history, since) if since else launches.get(next(iter(history.timeline.outlines), ""))
+    first = history.launch_at(since) if since else launches.get(next(iter(history.timeline.outlines), ""))
     if first is None:
         return "Backedge did not watch it from its start" if launches else "Backedge did not watch it"
     later = (launch for id_, launch in launches.items() if id_ > since)
     is_recorded = all(each.keeps_answers for each in (first, *later))
     return "" if is_recorded else "it ran on a server, or under an earlier release"
-
-
-def launch_at(history: History, checkpoint_id: str) -> Launch | None:
-    """Returns the code that stored a checkpoint."""
-    earlier = [each for id_, each in history.launches().items() if id_ <= checkpoint_id]
-    return earlier[-1] if earlier else None
 
 
 def own_work(history: History, line: Line) -> Line:

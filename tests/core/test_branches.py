@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from backedge.debugger.planning import plan_fork
-from backedge.history.blame import origin_of
+from backedge.history.blame import trace_origin
 from backedge.history.branches import reason_for, trace_parting
 from backedge.history.timeline import line_of
 from backedge.model.protocol import Edit
@@ -17,6 +17,10 @@ def fork(rig, outline, *edits):
 
 def reasons(rig):
     return [reason_for(rig.history, branch.outlines[0]) for branch in rig.history.timeline.branches]
+
+
+def origin_of(*arguments):
+    return next(filter(None, trace_origin(*arguments)))
 
 
 def parting(rig, line, other):

@@ -6,7 +6,7 @@ import pytest
 from langgraph.types import Command, Send
 
 from backedge.debugger.planning import plan_fork
-from backedge.history.blame import origin_of
+from backedge.history.blame import trace_origin
 from backedge.history.branches import first_difference, reason_for
 from backedge.history.search import search
 from backedge.history.tally import Tally
@@ -85,6 +85,10 @@ def test_a_tally_is_the_same_however_it_got_there(ran):
         assert (+moving.visits, +moving.edges, moving.lap("")) == (fresh.visits, fresh.edges, fresh.lap(""))
     assert (moving.visits["work",], moving.lap("")) == (3, 3)
     assert what_next(ran.steps[3]) == "next: work, by the back-edge from check"
+
+
+def origin_of(*arguments):
+    return next(filter(None, trace_origin(*arguments)))
 
 
 @on("chat")
