@@ -6,23 +6,21 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from typing import Any, Literal
 
-from backedge import targets
 from backedge.debugger.batch import Batch
 from backedge.debugger.debugger import Debugger
 from backedge.debugger.replay import replay_thread
-from backedge.drivers.process import RunnerDriver
 from backedge.errors import BackedgeError
 from backedge.history.thread import History
 from backedge.model import ThreadQuery
-from backedge.model.protocol import Driver, Program
 from backedge.paths import scratch_home
 from backedge.replays.commands import oldest_first
 from backedge.replays.keys import placeholders, variables_for
 from backedge.replays.recorded import calls_in, check_recorded
 from backedge.replays.results import Replayed
 from backedge.replays.tape import Policy
-from backedge.sources.address import open_database, prepare
-from backedge.sources.base import Source, all_threads
+from backedge.session import Session, inline_session, run_session
+from backedge.sources.address import open_database
+from backedge.sources.base import all_threads
 
 
 class Diverged(AssertionError):  # noqa: N818
@@ -49,7 +47,7 @@ def replay(
     `graph` is a compiled graph, a `StateGraph`, a function that builds one, or a target such as "app.py:graph".
     """
     __tracebackhide__ = True
-    from backedge.drivers.inprocess import ONE_AT_A_TIME, InProcessDriver
+    from backedge.drivers.inprocess import ONE_AT_A_TIME
 
     if graph is None or mode not in (None, "sync", "async"):
         raise BackedgeError('Give a graph or a target, and as the mode "sync", "async" or none.')
@@ -57,15 +55,12 @@ def replay(
         recorded = stack.enter_context(open_recording(os.fspath(recording)))
         policy = policy_for(recorded, live=live, rerun=[rerun] if isinstance(rerun, str) else rerun)
         stack.enter_context(scratch_home(placeholders(recorded)))
-        target = targets.normalise(graph) if isinstance(graph, str) else "backedge.replay"
-        program = program_for(target, config=config or {}, context=context, mode=mode)
-        driver: Driver = (
-            RunnerDriver(program, variables_for(recorded, policy))
-            if isinstance(graph, str)
-            else InProcessDriver(program, graph, inline=True)
-        )
-        source = stack.enter_context(closing(open_database(program.db)))
-        results = list(replay_graph(recorded, source, driver, program, policy, sys.stderr.write))
+        options: dict[str, Any] = {"config": config or {}, "context": context, "mode": mode}
+        if isinstance(graph, str):
+            session = run_session(graph, variables=variables_for(recorded, policy), **options)
+        else:
+            session = inline_session("backedge.replay", graph, **options)
+        results = list(replay_graph(recorded, session, policy, sys.stderr.write))
     if any(each.divergence for each in results):
         raise Diverged(results)
     return results
@@ -112,25 +107,16 @@ def policy_for(
     return Policy(verifies=True, live=live, rerun=names, open_ports=tuple(open_ports))
 
 
-def program_for(target: str, settings: Mapping[str, Any] | None = None, **options: Any) -> Program:
-    """Nothing of it comes from the recording, whose launch names a target and settings too."""
-    showcase = targets.showcase_of(target)
-    return Program(target, prepare(None), showcase.with_defaults(settings or {}) if showcase else {}, **options)
-
-
 def replay_graph(
-    recorded: Sequence[History],
-    source: Source,
-    driver: Driver,
-    program: Program,
-    policy: Policy,
-    on_output: Callable[[str], object],
+    recorded: Sequence[History], session: Session, policy: Policy, on_output: Callable[[str], object]
 ) -> Iterator[Replayed]:
-    with closing(Debugger(driver, program)) as debugger:
+    """Closes the session. Nothing of it may come from the recording, whose launch names a target and settings too."""
+    with closing(session):
+        debugger = Debugger(session.driver, session.program)
         batch = Batch(debugger, on_output)
         try:
             batch.load()
         except BackedgeError as error:
             raise BackedgeError("\n".join([str(error), *(each.message for each in debugger.blocked[:1])])) from error
         for history in recorded:
-            yield replay_thread(batch, source, history, policy)
+            yield replay_thread(batch, session.source, history, policy)

@@ -42,14 +42,23 @@ def run_session(
     mode: Literal["sync", "async"] | None = None,
     stream: bool = False,
     own_store: bool = False,
+    variables: Mapping[str, str] | None = None,
 ) -> Session:
-    """A graph, and the database that its runs are stored in."""
+    """A graph, and the database that its runs are stored in. `variables` are added to its host's environment."""
     target = targets.normalise(target)
     showcase = targets.showcase_of(target)
     chosen = showcase.with_defaults(settings or {}) if showcase else dict(settings or {})
     stream |= showcase is not None  # The bundled graphs are known to give the same either way.
     program = Program(target, prepare(db), chosen, config or {}, context, python, mode, stream, own_store)
-    return Session(open_database(program.db), RunnerDriver(program), program, showcase)
+    return Session(open_database(program.db), RunnerDriver(program, variables), program, showcase)
+
+
+def inline_session(name: str, graph: object, **options: Any) -> Session:
+    """A graph that the caller holds. It runs on the caller's thread, and is stored in Backedge's own store."""
+    from backedge.drivers.inprocess import InProcessDriver  # It imports LangGraph.
+
+    program = Program(name, prepare(None), **options)
+    return Session(open_database(program.db), InProcessDriver(program, graph, inline=True), program)
 
 
 def recent_inputs(target: str) -> list[Any]:

@@ -10,14 +10,14 @@ from typing import Any, Literal
 from backedge.debugger.batch import Batch, Result
 from backedge.debugger.debugger import Debugger
 from backedge.debugger.planning import new_thread_id
-from backedge.drivers.inprocess import ONE_AT_A_TIME, InProcessDriver
+from backedge.drivers.inprocess import ONE_AT_A_TIME
 from backedge.errors import BackedgeError
 from backedge.findings.rules import checked_codes
 from backedge.history.thread import History
 from backedge.model import ABSENT, Finding, Interrupt, Status, Step, Value
-from backedge.model.protocol import Program, Start
+from backedge.model.protocol import Start
 from backedge.paths import scratch_home
-from backedge.sources.address import open_database, prepare
+from backedge.session import inline_session
 
 
 @dataclass(frozen=True)
@@ -55,13 +55,11 @@ def trace(
     codes, answers = checked_codes([ignore] if isinstance(ignore, str) else ignore), deque(resume)
     config = dict(config or {})
     thread_id = str(config.get("configurable", {}).get("thread_id") or new_thread_id())
-    with ONE_AT_A_TIME, scratch_home():
-        program = Program("backedge.trace", prepare(None), config=config, context=context, mode=mode)
-        driver = InProcessDriver(program, graph, inline=True)
-        with closing(open_database(program.db)) as source, closing(driver):
-            batch = Batch(Debugger(driver, program), lambda text: print(text, end="", file=sys.stderr))
+    with ONE_AT_A_TIME, scratch_home():  # noqa: SIM117
+        with closing(inline_session("backedge.trace", graph, config=config, context=context, mode=mode)) as session:
+            batch = Batch(Debugger(session.driver, session.program), lambda text: print(text, end="", file=sys.stderr))
             batch.load()
-            history = History(source, thread_id)
+            history = History(session.source, thread_id)
             *items, result = batch.trace(
                 history, Start(input), lambda _: answers.popleft() if answers else ABSENT, codes
             )

@@ -8,7 +8,6 @@ from typing import Any
 
 import click
 
-from backedge import targets
 from backedge.cli.as_json import replay_json
 from backedge.cli.export import keep_secrets_option
 from backedge.cli.options import (
@@ -24,17 +23,17 @@ from backedge.cli.options import (
 from backedge.cli.output import json_option, pass_on, say, say_json
 from backedge.cli.watch import check_out, wait_for_exit, write_out
 from backedge.debugger.debugger import Debugger
-from backedge.drivers.process import RunnerDriver
 from backedge.drivers.watch import Rerun, WatchDriver, why_no_runs
 from backedge.errors import BackedgeError
 from backedge.history.thread import History
 from backedge.model import ThreadQuery
 from backedge.paths import scratch_home
-from backedge.replaying import names_a_file, open_recording, policy_for, program_for, replay_graph
+from backedge.replaying import names_a_file, open_recording, policy_for, replay_graph
 from backedge.replays.commands import Original, Pairing, with_siblings
 from backedge.replays.keys import variables_for
 from backedge.replays.results import Replayed
 from backedge.replays.tape import Policy
+from backedge.session import run_session
 from backedge.sources.address import open_database, prepare
 from backedge.sources.base import Source, all_threads
 
@@ -105,23 +104,15 @@ def replay(
             is_whole = thread_id is None and db is None and names_a_file(recording)
             results = _replay_command(recorded, source, command, policy, is_whole=is_whole, is_quiet=as_json)
         else:
-            results = _replay_target(recorded, source, targets.normalise(target or ""), policy, **of_target)
+            config = runnable_config(of_target.pop("config") or {}, of_target.pop("recursion_limit"))
+            session = run_session(target or "", config=config, variables=variables_for(recorded, policy), **of_target)
+            results = replay_graph(recorded, session, policy, pass_on)
         for result in results:
             has_diverged |= result.divergence is not None
             say_json(replay_json(result)) if as_json else say(str(result))
         if out:
             write_out(source, [each.id for each in all_threads(source, ThreadQuery())], out, keep_secrets=keep_secrets)
     sys.exit(int(has_diverged))
-
-
-def _replay_target(
-    recorded: Sequence[History], source: Source, target: str, policy: Policy, **options: Any
-) -> Iterator[Replayed]:
-    config = runnable_config(options.pop("config") or {}, options.pop("recursion_limit"))
-    program = program_for(target, config=config, **options)
-    return replay_graph(
-        recorded, source, RunnerDriver(program, variables_for(recorded, policy)), program, policy, pass_on
-    )
 
 
 def _replay_command(

@@ -24,14 +24,14 @@ def replay_thread(batch: Batch, source: Source, recorded: History, policy: Polic
     tape = Reusable.read(recorded, work, with_failures=True).tape(policy)
     own_id = recorded.launch and recorded.launch.program_thread_id
     new = History(source, own_id if own_id and not source.index(own_id) else recorded.thread_id)
-    refusal = _Follower(batch, recorded, new, tape).follow()
+    refusal = _Replayer(batch, recorded, new, tape).follow()
     blocked = [each for each in batch.debugger.blocked if each.thread_id in (None, new.thread_id)]
     if refusal and not (tape.misses or blocked):
         return uncompared(recorded.thread_id, "route", refusal, tape.counts)
     return result_of(Side(recorded, work), Side(new, own_work(new, new.line)), tape, blocked)
 
 
-class _Follower:
+class _Replayer:
     def __init__(self, batch: Batch, recorded: History, new: History, tape: Tape) -> None:
         self._batch, self._recorded, self._new, self._tape = batch, recorded, new, tape
         self._answers = Answers(recorded, new)
@@ -54,7 +54,7 @@ class _Follower:
 
     def _follow(self, leg: Leg) -> bool:
         """Says whether the new thread has taken as many steps as the recorded one."""
-        last, before, endings = len(leg.stops) - 1, self._steps(), Counter[int]()
+        last, before, endings = len(leg.positions) - 1, self._steps(), Counter[int]()
         action: Action | None = leg.action
         taken = 0
         while action:
@@ -68,14 +68,16 @@ class _Follower:
         return taken == last and (self._tape.policy.live or not self._tape.misses)
 
     def _resumption(self, leg: Leg, taken: int, endings: int) -> Action | None:
-        stop, head = leg.stops[taken], self._new.timeline.head
-        went_on = taken < len(leg.stops) - 1
-        if head is None or endings >= stop.endings + went_on:
+        position, head = leg.positions[taken], self._new.timeline.head
+        went_on = taken < len(leg.positions) - 1
+        if head is None or endings >= position.endings + went_on:
             return None
         waiting = self._new.waiting(head) if self._new.status(head) == "paused" else ()
-        action = Resume(head.entry.id, self._answers.at(stop, head, waiting)) if waiting else continuation(self._new)
+        action = (
+            Resume(head.entry.id, self._answers.at(position, head, waiting)) if waiting else continuation(self._new)
+        )
         if isinstance(action, Resume):
-            update = self._recorded.step(stop.outline).checkpoint.callers_writes if endings == 1 else ()
+            update = self._recorded.step(position.outline).checkpoint.callers_writes if endings == 1 else ()
             return replace(action, update=update, is_recorded=True)
         return action
 

@@ -94,7 +94,7 @@ class Pairing:
         """A thread whose input is new borrows a recording, and leaves it free for one that began alike."""
         given, launch = _first_input(new), new.launch
 
-        def unlikeness(original: Original) -> tuple[bool, ...]:
+        def distance(original: Original) -> tuple[bool, ...]:
             masks = (with_uuids(original.reusable.clock), str)
             is_masked_alike, is_alike = (
                 same(comparable(original.input, each), comparable(given, each)) for each in masks
@@ -103,7 +103,7 @@ class Pairing:
             return not is_masked_alike, graphs[0] != graphs[1], not is_alike, ids[0] != ids[1], original in borrowed
 
         borrowed = set(self._partners.values())
-        free = {each: unlikeness(each) for each in self._originals if each not in self._claimed}
+        free = {each: distance(each) for each in self._originals if each not in self._claimed}
         best = min(free, key=free.__getitem__, default=None)
         if best and not free[best][0]:
             self._claimed[best] = new.thread_id

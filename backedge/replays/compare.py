@@ -240,8 +240,8 @@ def _returned(step: Step) -> dict[str, list[Value]]:
 
 
 def _out_of_order(old: Step, now: Step) -> Iterator[Divergence]:
-    recorded = _acts_in_turn(old)
-    for place, ours in _acts_in_turn(now).items():
+    recorded = _sequential_calls(old)
+    for place, ours in _sequential_calls(now).items():
         theirs = recorded.get(place, [])
         if Counter(each.name for each in theirs) == Counter(each.name for each in ours):
             for their, our in zip(theirs, ours, strict=True):
@@ -250,19 +250,19 @@ def _out_of_order(old: Step, now: Step) -> Iterator[Divergence]:
                     yield _stop(our.path, message, old.entry.step + 1)
 
 
-def _acts_in_turn(step: Step) -> dict[object, list[Call]]:
+def _sequential_calls(step: Step) -> dict[object, list[Call]]:
     """Returns the tools and HTTP writes that each task called one after another. Calls that overlap have no order."""
-    acts = defaultdict(list)
+    by_place = defaultdict(list)
     for call in sorted(step.own_noted(Call), key=lambda call: call.started_at):
         if (
             call.path
             and not call.parent_id
             and (is_http_write(call) or (call.kind == "tool" and not call.tool_call_id))
         ):
-            acts[call.path, call.position, call.lane].append(call)
+            by_place[call.path, call.position, call.lane].append(call)
     return {
         place: calls
-        for place, calls in acts.items()
+        for place, calls in by_place.items()
         if all(one.started_at + one.seconds <= other.started_at for one, other in pairwise(calls))
     }
 

@@ -16,24 +16,26 @@ from backedge.model.values import same
 from backedge.replays.recorded import own_work
 
 
-@dataclass(frozen=True)
-class Leg:
-    """A stretch of a thread that begins with an input or an update, and in which the caller only resumes."""
+class Position(NamedTuple):
+    """A root checkpoint of the recording."""
 
-    action: Start | Restore
-    stops: tuple["Stop", ...]
-    """One for its first checkpoint, and one more for each step."""
-    is_cut: bool
-    """The graph would have gone on from its last."""
-
-
-class Stop(NamedTuple):
     outline: StepOutline
     endings: int
     """How many runs paused or failed here."""
 
 
-class _Asker(NamedTuple):
+@dataclass(frozen=True)
+class Leg:
+    """A stretch of a thread that begins with an input or an update, and in which the caller only resumes."""
+
+    action: Start | Restore
+    positions: tuple[Position, ...]
+    """One for its first checkpoint, and one more for each step."""
+    is_cut: bool
+    """The graph would have gone on from its last."""
+
+
+class _AskingTask(NamedTuple):
     """A task that raised an interrupt."""
 
     outline: StepOutline
@@ -46,18 +48,18 @@ def legs_of(history: History) -> list[Leg]:
     work = own_work(history, history.line)
     if any(outline.entry.ns and outline.entry.kind == "update" for outline in work):
         raise BackedgeError(f"Thread {history.thread_id!r} was edited inside a subgraph, which a replay cannot repeat.")
-    own, stretches = {outline.entry.id for outline in work}, list[list[Stop]]()
+    own, stretches = {outline.entry.id for outline in work}, list[list[Position]]()
     for outline in (each for each in history.line if not each.entry.ns):
         notes = history.notes(outline.entry.id)
         endings = sum(isinstance(note, Ending) and note.status in ("paused", "failed") for note in notes)
         if outline.entry.kind == "fork" and stretches:  # It stands in the place of the checkpoint that it copies.
             left = stretches[-1].pop()
-            stretches[-1].append(Stop(outline, endings + (left.endings if not left.outline.entry.tasks else 0)))
+            stretches[-1].append(Position(outline, endings + (left.endings if not left.outline.entry.tasks else 0)))
         elif outline.entry.kind == "loop" and stretches:
-            stretches[-1].append(Stop(outline, endings))
+            stretches[-1].append(Position(outline, endings))
         else:
-            stretches.append([Stop(outline, endings)])
-    return [_leg(history, stops, stops[-1].outline.entry.id in own) for stops in stretches]
+            stretches.append([Position(outline, endings)])
+    return [_leg(history, positions, positions[-1].outline.entry.id in own) for positions in stretches]
 
 
 def is_cut(history: History, last: StepOutline) -> bool:
@@ -72,12 +74,12 @@ class Answers:
 
     def __init__(self, recorded: History, new: History) -> None:
         self._recorded, self._new = recorded, new
-        self._partners: dict[str, _Asker] = {}
+        self._partners: dict[str, _AskingTask] = {}
         """By the id of the new task."""
 
-    def at(self, stop: Stop, head: StepOutline, waiting: Sequence[Interrupt]) -> dict[str, Value]:
+    def at(self, position: Position, head: StepOutline, waiting: Sequence[Interrupt]) -> dict[str, Value]:
         """A question that the caller left for later is left here too, since its node then ran once more."""
-        theirs, ours = list(_askers(self._recorded, stop.outline)), list(_askers(self._new, head))
+        theirs, ours = list(_asking_tasks(self._recorded, position.outline)), list(_asking_tasks(self._new, head))
         due, later = dict[str, Value](), dict[str, Value]()
         for interrupt in waiting:
             asking = (each for each in reversed(ours) if interrupt.id in (asked.id for asked in each.task.interrupts))
@@ -89,8 +91,8 @@ class Answers:
                 (due if is_due else later)[interrupt.id] = left[0]
         return due or later
 
-    def _partner(self, own: _Asker, theirs: Sequence[_Asker]) -> _Asker | None:
-        def unlikeness(other: _Asker) -> list[bool]:
+    def _partner(self, own: _AskingTask, theirs: Sequence[_AskingTask]) -> _AskingTask | None:
+        def distance(other: _AskingTask) -> list[bool]:
             pairs = zip(_traits(self._new, own), _traits(self._recorded, other), strict=True)
             return [not same(comparable(left), comparable(right)) for left, right in pairs]
 
@@ -99,37 +101,37 @@ class Answers:
         free = [each for each in theirs if (each.outline.entry.namespace, each.task.node) == place]
         free = [each for each in free if each.task.id not in taken]
         if own.task.id not in self._partners and free:
-            self._partners[own.task.id] = min(free, key=unlikeness)
+            self._partners[own.task.id] = min(free, key=distance)
         return self._partners.get(own.task.id)
 
 
-def _leg(history: History, stops: Sequence[Stop], last_is_own: bool) -> Leg:
-    first, last = stops[0].outline, stops[-1].outline
+def _leg(history: History, positions: Sequence[Position], last_is_own: bool) -> Leg:
+    first, last = positions[0].outline, positions[-1].outline
     while first.entry.kind == "fork" and first.entry.parent_id in history.timeline.outlines:
         first = history.timeline.outlines[first.entry.parent_id]
-    step = history.step(stops[0].outline)
+    step = history.step(positions[0].outline)
     if first.entry.kind == "input":
         given = history.step(first).checkpoint.input
-        return Leg(Start(given, is_recorded=True), tuple(stops), not last_is_own or is_cut(history, last))
+        return Leg(Start(given, is_recorded=True), tuple(positions), not last_is_own or is_cut(history, last))
     # An update, or a checkpoint from before the program was watched.
     values = {name: value for name, value in step.values.items() if not isinstance(value, Unknown)}
-    goes_on = len(stops) > 1 or (last_is_own and history.ending(last) is not None and bool(last.entry.tasks))
+    goes_on = len(positions) > 1 or (last_is_own and history.ending(last) is not None and bool(last.entry.tasks))
     sends = tuple((task.node, task.sent) for task in step.checkpoint.tasks if task.sent is not ABSENT)
     nodes = tuple(Counter(step.next) - Counter(node for node, _ in sends))
     action = Restore(values, nodes, sends) if goes_on else Restore(values)
-    return Leg(action, tuple(stops), goes_on and (not last_is_own or is_cut(history, last)))
+    return Leg(action, tuple(positions), goes_on and (not last_is_own or is_cut(history, last)))
 
 
-def _askers(history: History, root: StepOutline) -> Iterator[_Asker]:
+def _asking_tasks(history: History, root: StepOutline) -> Iterator[_AskingTask]:
     for outline in (root, *history.timeline.within(root.entry.id)):
         if any(task.interrupted for task in outline.entry.tasks):
             step = history.step(outline)
             tries = Counter(run.task_id for run in step.own_noted(TaskRun) if run.outcome == "interrupted")
             tasks = (*step.checkpoint.tasks, *step.checkpoint.asking_calls)
-            yield from (_Asker(outline, task, tries[task.id]) for task in tasks if task.interrupts)
+            yield from (_AskingTask(outline, task, tries[task.id]) for task in tasks if task.interrupts)
 
 
-def _traits(history: History, asker: _Asker) -> tuple[Value, Value, Value]:
+def _traits(history: History, asker: _AskingTask) -> tuple[Value, Value, Value]:
     """What tells one of several parallel tasks from the others."""
     state = dict(history.step(asker.outline).values)
     return asker.task.sent, state, [each.value for each in asker.task.interrupts]

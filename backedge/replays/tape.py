@@ -80,7 +80,7 @@ class Tape:
         self._lock = threading.Lock()
         self._loose = clock and with_uuids(clock)
         self._used: set[Recorded] = set()
-        self._afresh: set[str] = set()
+        self._asked_for: set[str] = set()
         """The ids of the calls, recorded or new, that the policy has asked to be made."""
         self._digests: dict[tuple[Recorded, Mask], bytes] = {}
         self._at: defaultdict[tuple[object, ...], list[Recorded]] = defaultdict(list)
@@ -89,21 +89,21 @@ class Tape:
             self._at[each.call.path, each.call.kind].append(each)
             for id_ in each.call.within:
                 self._inside[id_].append(each)
-            if self._is_asked_for(each.call):
-                self._afresh.add(each.call.id)
+            if self._must_rerun(each.call):
+                self._asked_for.add(each.call.id)
 
     @property
     def unused(self) -> list[Recorded]:
         """The calls that the run should have made by now, were it the same."""
         answered = (each for each in self.calls if each.call.answer and (each.call.answer.complete or each.call.reply))
-        return [each for each in answered if each not in self._used and each.call.id not in self._afresh]
+        return [each for each in answered if each not in self._used and each.call.id not in self._asked_for]
 
     @property
     def has_unused_replacement(self) -> bool:
         return any(each.call.id in self.policy.replacements and each not in self._used for each in self.calls)
 
     def is_asked_for(self, recorded: Recorded) -> bool:
-        return recorded.call.id in self._afresh
+        return recorded.call.id in self._asked_for
 
     def decide(self, asked: Asked) -> Verdict:
         with self._lock:
@@ -115,8 +115,8 @@ class Tape:
             self._used.add(recorded)
         if recorded and (given := self.policy.replacements.get(recorded.call.id)):
             return self._reuse(verdict, call, replace(recorded.call, answer=given, id=""), "edited")
-        if self._is_asked_for(call) or (recorded and self.is_asked_for(recorded)):
-            self._afresh.add(call.id)
+        if self._must_rerun(call) or (recorded and self.is_asked_for(recorded)):
+            self._asked_for.add(call.id)
             self.counts.live += call.arguments is not None or call.kind == "model"  # A connection is no call.
             return replace(verdict, why_made=ASKED_FOR)
         if recorded is None:
@@ -130,8 +130,8 @@ class Tape:
         self.counts.ran_again[call.name, why] += 1
         return replace(verdict, why_made=why)
 
-    def _is_asked_for(self, call: Call) -> bool:
-        return self.policy.names(call) or not self._afresh.isdisjoint(call.within)
+    def _must_rerun(self, call: Call) -> bool:
+        return self.policy.names(call) or not self._asked_for.isdisjoint(call.within)
 
     def _find(self, call: Call) -> tuple[Recorded | None, Reuse]:
         mask = self._mask_for(call)
