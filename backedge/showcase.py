@@ -122,7 +122,7 @@ class Showcase:
     name: str
     summary: str
     factory: str
-    """`module:function`. The runner calls it with the settings, and gets a graph or its builder."""
+    """`module:function`. The host calls it with the settings, and gets a graph or its builder."""
     samples: Callable[[Settings], Sequence[Sample]]
     from_text: Callable[[str], Any] | None = None
     """Makes a graph input from a typed line."""

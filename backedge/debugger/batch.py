@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Collection, Generator, Iterator
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 from backedge.debugger.code import Notice
 from backedge.debugger.debugger import Debugger
@@ -16,9 +16,6 @@ from backedge.model import ABSENT, END, Ending, Failure, Finding, GraphInfo, Int
 from backedge.model.protocol import Action, Fork, Hold, Output, Resume, Start, TerminalWanted, Token
 from backedge.model.replay import Blocked
 from backedge.replays.tape import Tape
-
-Answer: TypeAlias = Callable[[Interrupt], Any]
-"""Gives the answer to an interrupt, or ABSENT to leave it waiting."""
 
 _READ_SECONDS = 0.05
 """A fast run is read this often, several steps at once, since each read goes over the last one's newest step again."""
@@ -59,7 +56,7 @@ class Batch:
         self,
         history: History,
         action: Start | Resume | Fork | None,
-        answer: Answer,
+        answer: Callable[[Interrupt], Any],
         ignore: Collection[str] = (),
         *,
         strict: bool = False,
@@ -67,6 +64,7 @@ class Batch:
     ) -> Iterator[Step | Finding | Interrupt | Result]:
         """Runs until the graph ends or an interrupt gets no answer. With no action, the thread goes on as it stands.
 
+        `answer` returns ABSENT to leave an interrupt waiting.
         With `strict`, a run that is found to be stuck is ended there, since each further lap may be a paid call.
         """
         if strict:

@@ -57,12 +57,9 @@ NOT_RUN = "Nothing was run or stored."
 class _Request:
     """A run that waits to be sent to the driver."""
 
-    run_id: str
+    command: Run
     history: History
-    action: Action
-    stream_tokens: bool
     tape: Tape | None
-    most_steps: int | None
 
 
 class Answerer(Protocol):
@@ -119,7 +116,7 @@ class Debugger:
 
     @property
     def pending(self) -> RunState | None:
-        return self._runs[self._request.run_id] if self._request else None
+        return self._runs[self._request.command.run_id] if self._request else None
 
     def live_run(self, thread_id: str) -> RunState | None:
         run = self._runs.get(self._newest.get(thread_id, ""))
@@ -177,11 +174,13 @@ class Debugger:
             self.code.check_files()
             if self.code.loading.stale and self.code.loading.state != "loading":
                 self.reload()
-        if self._request:
-            self.stop(self._request.run_id)
+        if self.pending:
+            self.stop(self.pending.id)
         tape = tape or (self._tapes.get(history.thread_id) if isinstance(action, Resume) else None)
         run = RunState(uuid.uuid4().hex, history.thread_id, "queued", stride)
-        self._runs[run.id], self._request = run, _Request(run.id, history, action, stream_tokens, tape, most_steps)
+        asking = tape.policy.asking if tape else None
+        command = Run(run.thread_id, action, stride, {}, stream_tokens, asking, most_steps, run_id=run.id)
+        self._runs[run.id], self._request = run, _Request(command, history, tape)
         if refusal := self._dispatch():
             raise BackedgeError(refusal.message)
         return self._runs[run.id]
@@ -301,7 +300,7 @@ class Debugger:
         """Sends the pending run to the driver, or moves it to the state in which it must wait."""
         if (request := self._request) is None:
             return None
-        run, is_fork = self._runs[request.run_id], isinstance(request.action, Fork)
+        run, is_fork = self._runs[request.command.run_id], isinstance(request.command.action, Fork)
         # The code comes first, so that source which does not load leaves the earlier run alone.
         if self.code.loading.state == "loading" and (is_fork or self.code.graph):
             self._keep(replace(run, phase="reloading"))
@@ -314,14 +313,11 @@ class Debugger:
         else:
             self._request, self._hosted_id = None, run.id
             self._begin(replace(run, phase="forking" if is_fork else "running"))
-            visits = visits_before(request.history, request.action)
+            visits = visits_before(request.history, request.command.action)
             self._tapes.pop(run.thread_id, None)
             if request.tape:
                 self._tapes[run.thread_id] = request.tape
-            limits = request.tape.policy.asking if request.tape else None, request.most_steps
-            self._send(
-                Run(run.thread_id, request.action, run.stride, visits, request.stream_tokens, *limits, run_id=run.id)
-            )
+            self._send(replace(request.command, stride=run.stride, visits=visits))
         return None
 
     def _refuse(self, run: RunState, message: str) -> Refused:

@@ -25,15 +25,15 @@ from backedge.targets import locate
 _HOST = Path(probe.__file__).parent / "host" / "__main__.py"
 
 
-class RunnerProcess:
+class HostProcess:
     """It is started on a thread of its own, since choosing the interpreter may take a moment."""
 
     def __init__(
         self,
         program: Program,
         variables: Mapping[str, str],
-        on_event: Callable[["RunnerProcess", Event], None],
-        on_exit: Callable[["RunnerProcess", str], None],
+        on_event: Callable[["HostProcess", Event], None],
+        on_exit: Callable[["HostProcess", str], None],
     ) -> None:
         self.program, self._variables = program, variables
         self.last_output = ""
@@ -43,7 +43,7 @@ class RunnerProcess:
         self._group: ProcessGroup | None = None
         self._is_killed = False
         self._gone = threading.Event()
-        threading.Thread(target=self._live, daemon=True).start()
+        threading.Thread(target=self._run, daemon=True).start()
 
     def send(self, command: Command) -> None:
         """Never blocks, even while the host is not reading."""
@@ -66,17 +66,17 @@ class RunnerProcess:
             self.kill()
             self._gone.wait(GRACE_SECONDS)
 
-    def _live(self) -> None:
+    def _run(self) -> None:
         try:
             location = locate(self.program.target)
-            status = self._host(interpreter.choose(self.program, location), location)
+            status = self._supervise(interpreter.choose(self.program, location), location)
         except (BackedgeError, OSError) as error:
             self._gone.set()
             self._on_event(self, LoadFailed(str(error), getattr(error, "choices", ())))
         else:
             self._on_exit(self, how_it_ended(status))
 
-    def _host(self, python: str, location: Location) -> int:
+    def _supervise(self, python: str, location: Location) -> int:
         greeting = wire.encode((wire.VERSION, self.program, location))
         secrets.learn({"env": os.environ, "config": self.program.config, "context": self.program.context})
         link, theirs = socket.socketpair()

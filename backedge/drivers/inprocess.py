@@ -16,7 +16,7 @@ from backedge.probe.host.runner import Runner
 from backedge.targets import locate
 
 ONE_AT_A_TIME = threading.Lock()
-"""For those who run a graph inline. A runner borrows what the whole process shares, such as `sys.stdout`."""
+"""For those who run a graph inline. A host borrows what the whole process shares, such as `sys.stdout`."""
 
 
 class InProcessDriver:
@@ -33,7 +33,7 @@ class InProcessDriver:
         self._listener: Listener = lambda _: None
         self._runner = Runner(program, lambda event: self._listener(explained(event)), _on_shared_loop)
         self._resources = ExitStack()
-        self._thread = threading.Thread(target=self._serve, name="backedge-runner", daemon=True)
+        self._thread = threading.Thread(target=self._serve, name="backedge-host", daemon=True)
         self._run_id = ""
 
     def start(self, listener: Listener) -> None:

@@ -16,9 +16,9 @@ from backedge.text import one_line
 
 OLDEST_PYTHON = (3, 10)
 OLDEST_LANGGRAPH = (0, 6)
-_ANSWER_SECONDS = 20
+_TIMEOUT_SECONDS = 20
 # Any Python can run this, however old. It imports none of LangGraph, and nothing from the working folder.
-_QUESTION = """
+_PRINT_VERSIONS = """
 import sys
 sys.path = [folder for folder in sys.path if folder]
 try:
@@ -72,21 +72,21 @@ def _environments(location: Location) -> Iterator[Path]:
 def _versions(python: str) -> _Versions:
     try:
         done = subprocess.run(
-            [python, "-c", _QUESTION],
+            [python, "-c", _PRINT_VERSIONS],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             errors="replace",
-            timeout=_ANSWER_SECONDS,
+            timeout=_TIMEOUT_SECONDS,
         )
     except OSError as error:
         problem = f"cannot be run: {error.strerror}"
     except subprocess.TimeoutExpired:
-        problem = f"did not answer in {_ANSWER_SECONDS} seconds"
+        problem = f"did not answer in {_TIMEOUT_SECONDS} seconds"
     else:
         if answer := re.search(r"^backedge: (\S+) (\S*)$", done.stdout, re.MULTILINE):
             return _Versions(*answer.groups())
-        last_words = one_line(done.stderr.strip().rpartition("\n")[2])
-        problem = f"does not work as a Python{last_words and ': '}{last_words}"
+        last_line = one_line(done.stderr.strip().rpartition("\n")[2])
+        problem = f"does not work as a Python{last_line and ': '}{last_line}"
     raise BackedgeError(f"{python} {problem}. --python chooses another.")
 
 

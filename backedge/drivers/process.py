@@ -1,10 +1,10 @@
-"""Drives a runner process: starts it, swaps it on a reload, kills it on a stop, and outlives its crashes."""
+"""Drives a host process: starts it, swaps it on a reload, kills it on a stop, and outlives its crashes."""
 
 import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from backedge.drivers.child import RunnerProcess
+from backedge.drivers.child import HostProcess
 from backedge.drivers.processes import crash
 from backedge.model import Ending
 from backedge.model.protocol import (
@@ -53,13 +53,13 @@ class RunnerDriver:
         self._program, self._variables = program, variables or {}
         self._lock = threading.RLock()
         self._listener: Listener = lambda _: None
-        self._process: RunnerProcess | None = None
-        self._successor: RunnerProcess | None = None
+        self._process: HostProcess | None = None
+        self._successor: HostProcess | None = None
         self._loaded = False
-        self._going: _ActiveRun | None = None
+        self._run: _ActiveRun | None = None
         self._tickets: set[int] = set()
         self._breakpoints: SetBreakpoints | None = None
-        self._terminal_holder: RunnerProcess | None = None
+        self._terminal_holder: HostProcess | None = None
 
     def start(self, listener: Listener) -> None:
         with self._lock:
@@ -81,12 +81,12 @@ class RunnerDriver:
                     for process in filter(None, (self._process, self._successor)):
                         process.send(command)
                 case Proceed():
-                    if self._going and self._process:
-                        self._going.held_at_root &= not command.release
+                    if self._run and self._process:
+                        self._run.held_at_root &= not command.release
                         self._process.send(command)
                 case Run(thread_id):
                     self._current().send(command)
-                    self._going = _ActiveRun(RunState(command.run_id, thread_id))
+                    self._run = _ActiveRun(RunState(command.run_id, thread_id))
                 case Freeze(frozen):
                     for process in filter(None, (self._process, self._successor)):
                         process.freeze(frozen)
@@ -100,20 +100,20 @@ class RunnerDriver:
         with self._lock:
             self._listener = lambda _: None
             process, successor, self._process, self._successor = self._process, self._successor, None, None
-            at_rest = self._loaded and (self._going is None or self._going.held_at_root)
+            at_rest = self._loaded and (self._run is None or self._run.held_at_root)
         if successor:
             successor.close(gently=False)
         if process:
             process.close(gently=at_rest)
 
-    def _current(self) -> RunnerProcess:
-        """A runner that has crashed, or failed to load, is replaced when it is next needed."""
+    def _current(self) -> HostProcess:
+        """A host that has crashed, or failed to load, is replaced when it is next needed."""
         if self._process is None:
             self._process, self._loaded = self._spawn(self._program), False
         return self._process
 
-    def _spawn(self, program: Program) -> RunnerProcess:
-        process = RunnerProcess(program, self._variables, self._hear, self._exited)
+    def _spawn(self, program: Program) -> HostProcess:
+        process = HostProcess(program, self._variables, self._on_event, self._on_exit)
         if self._breakpoints:
             process.send(self._breakpoints)
         return process
@@ -121,7 +121,7 @@ class RunnerDriver:
     def _reload(self, program: Program) -> None:
         if self._successor:
             self._successor.kill()
-        if self._process and not (self._loaded or self._going or self._tickets) and program == self._program:
+        if self._process and not (self._loaded or self._run or self._tickets) and program == self._program:
             # It would report its load first, be given the run that waits for the reload, and lose it to its successor.
             self._process.kill()
             self._process = None
@@ -129,23 +129,23 @@ class RunnerDriver:
 
     def _stop(self) -> None:
         """Only a run that is held at the root is sure to have no node running. Any other ends with its process."""
-        if self._going is None or self._process is None:
+        if self._run is None or self._process is None:
             return
-        self._going.stopping = True
-        if self._going.held_at_root:
+        self._run.stopping = True
+        if self._run.held_at_root:
             self._process.send(Stop())
         else:
-            self._going.killed = True
+            self._run.killed = True
             self._process.kill()
 
-    def _hear(self, process: RunnerProcess, event: Event) -> None:
+    def _on_event(self, process: HostProcess, event: Event) -> None:
         with self._lock:
             if process is self._successor and isinstance(event, Loaded):
                 self._promote(process)
             elif process is self._successor and isinstance(event, LoadFailed):
                 self._successor = None
             elif process is self._process:
-                self._follow(event)
+                self._track(event)
             elif process is not self._successor:
                 return
             if isinstance(event, TerminalWanted):
@@ -155,61 +155,61 @@ class RunnerDriver:
                 self._process = None
                 self._abandon(Refused(event.message))
 
-    def _follow(self, event: Event) -> None:
-        going = self._going
+    def _track(self, event: Event) -> None:
+        run = self._run
         match event:
             case Loaded():
                 self._loaded = True
             case Reply(ticket):
                 self._tickets.discard(ticket)
-            case Ended() | Refused() if going and going.killed:
+            case Ended() | Refused() if run and run.killed:
                 # The run ended just before the kill. The next must not be sent to a process that is on its way out.
-                self._going = self._process = None
+                self._run = self._process = None
                 self._abandon(event)
                 self._current()
             case Ended() | Refused():
-                self._going = None
-            case Held(holds) if going:
-                going.held_at_root = any(not hold.namespace for hold in holds)
-            case _ if going:
-                going.state = going.state.after(event)
+                self._run = None
+            case Held(holds) if run:
+                run.held_at_root = any(not hold.namespace for hold in holds)
+            case _ if run:
+                run.state = run.state.after(event)
 
-    def _promote(self, successor: RunnerProcess) -> None:
+    def _promote(self, successor: HostProcess) -> None:
         old, self._process, self._successor = self._process, successor, None
         self._program, self._loaded = successor.program, True
-        if old and self._going:
-            old.close(gently=False)  # It must let go of the thread before the new runner may claim it.
+        if old and self._run:
+            old.close(gently=False)  # It must let go of the thread before the new host may claim it.
         elif old:
             threading.Thread(target=lambda: old.close(gently=True), daemon=True).start()
         self._abandon(Ended(Ending("stopped")))
 
-    def _exited(self, process: RunnerProcess, how: str) -> None:
+    def _on_exit(self, process: HostProcess, how: str) -> None:
         with self._lock:
             if process is self._terminal_holder:
                 self._terminal_holder = None
                 self._listener(TerminalWanted(False))
-            going, output = self._going, process.last_output.rstrip()
-            failed_load = LoadFailed(f"The runner {how} as it loaded the graph.\n{output}".rstrip())
+            run, output = self._run, process.last_output.rstrip()
+            failed_load = LoadFailed(f"The host {how} as it loaded the graph.\n{output}".rstrip())
             if process is self._successor:
                 self._successor = None
                 self._listener(failed_load)
             elif process is not self._process:
                 return
-            elif going and going.stopping:
+            elif run and run.stopping:
                 self._process = None
                 self._abandon(Ended(Ending("stopped")))
                 self._current()
             elif not self._loaded:
-                self._hear(process, failed_load)
+                self._on_event(process, failed_load)
             else:
                 self._process = None
-                what = f"The runner {how}"
-                self._abandon(crash(going.state, self._program.db, what, output) if going else Refused(f"{what}."))
+                what = f"The host {how}"
+                self._abandon(crash(run.state, self._program.db, what, output) if run else Refused(f"{what}."))
 
     def _abandon(self, outcome: Ended | Refused) -> None:
-        """Answer for a runner that is gone."""
-        going, self._going = self._going, None
+        """Answers for a host that is gone."""
+        run, self._run = self._run, None
         while self._tickets:
-            self._listener(Reply(self._tickets.pop(), error="The runner ended before it answered. Try again."))
-        if going:
-            self._listener(replace(outcome, run_id=going.state.id))
+            self._listener(Reply(self._tickets.pop(), error="The host ended before it answered. Try again."))
+        if run:
+            self._listener(replace(outcome, run_id=run.state.id))

@@ -13,11 +13,9 @@ from contextlib import closing, suppress
 from typing import Any
 
 from backedge.errors import BackedgeError
-from backedge.model import Ending, Failure, wire
+from backedge.model import Ending, Failure, secrets, wire
 from backedge.model.protocol import Ended, Output, Stored, TaskEnded
 from backedge.model.runs import RunState
-from backedge.model.secrets import add as add_secret
-from backedge.model.secrets import mask_text
 from backedge.sources.address import open_database, open_notebook
 
 GRACE_SECONDS = 1.0
@@ -36,7 +34,7 @@ class ProcessGroup:
         No thread of the command could do that: a node can hang while it holds the interpreter's lock.
         """
         self._process = subprocess.Popen(command, start_new_session=True, **options)
-        self._keeper = subprocess.Popen(
+        self._watchdog = subprocess.Popen(
             ["/bin/sh", "-c", f"read _; {if_orphaned}", "backedge", str(self._process.pid)],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL if keeps is None else keeps,
@@ -61,8 +59,8 @@ class ProcessGroup:
         """Kills what is left of the group."""
         self.signal(signal.SIGKILL)
         self._is_gone = True
-        with self._keeper:
-            self._keeper.kill()
+        with self._watchdog:
+            self._watchdog.kill()
 
 
 class OutputReader:
@@ -100,7 +98,7 @@ class OutputReader:
                 data = os.read(self._handle, 2**20)
             except OSError:  # That is how a terminal ends.
                 return 0
-            if text := mask_text(self._decoder.decode(data)):
+            if text := secrets.mask_text(self._decoder.decode(data)):
                 self.tail = (self.tail + text)[-_TAIL:]
                 self._listener(Output(text))
             return len(data)
@@ -114,7 +112,7 @@ def read_events(link: socket.socket) -> Iterator[Any]:
             *lines, rest = (rest + data).split(b"\n")
             events = [wire.decode(line) for line in lines]
             for secret in (each for event in events if isinstance(event, Stored) for each in event.secrets):
-                add_secret(*secret)
+                secrets.add(*secret)
             yield from events
             if events and isinstance(events[-1], TaskEnded):
                 time.sleep(_BATCH_SECONDS)
@@ -125,11 +123,8 @@ def _is_readable(handle: int, timeout: float | None) -> bool:
 
 
 def how_it_ended(status: int) -> str:
-    return f"exited with status {status}" if status >= 0 else f"was killed by {_name(-status)}"
-
-
-def _name(number: int) -> str:
-    return next((each.name for each in signal.Signals if each == number), f"signal {number}")
+    name = next((each.name for each in signal.Signals if each == -status), f"signal {-status}")
+    return f"exited with status {status}" if status >= 0 else f"was killed by {name}"
 
 
 def crash(run: RunState, db: str, what: str, output: str = "") -> Ended:

@@ -220,7 +220,7 @@ def _field(schema: Schema, root: Schema, path: Path, *, is_required: bool) -> Fi
 
 
 def _is_messages(schema: Any) -> bool:
-    """The runner marks a list of messages. A server gives its whole schema, which names their classes."""
+    """The host marks a list of messages. A server gives its whole schema, which names their classes."""
     return isinstance(schema, Mapping) and (
         bool(schema.get("x-messages")) or "#/$defs/HumanMessage" in str(schema.get("items"))
     )

@@ -1,4 +1,4 @@
-"""Typed text, taken through the real runner's reducers."""
+"""Typed text, taken through the real host's reducers."""
 
 from dataclasses import replace
 

@@ -118,7 +118,7 @@ class RemoteRun:
         return self._connection.read(lambda client: client.runs.get(self._thread_id, self._id)["status"])
 
 
-class Progress:
+class StreamReader:
     """Tells a front end what a run's stream shows."""
 
     def __init__(self, emit: Listener) -> None:

@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 
 from backedge.drivers.server import edits
-from backedge.drivers.server.remote import Progress, RemoteRun, Retries
+from backedge.drivers.server.remote import RemoteRun, Retries, StreamReader
 from backedge.errors import BackedgeError
 from backedge.history.thread import History
 from backedge.history.timeline import StepOutline
@@ -136,7 +136,7 @@ class ServerRun:
         if isinstance(action, Fork) and action.edits:
             if ended := self._edit(action):
                 return ended
-            action = self._rest()
+            action = self._hold()
         while not self._stopped.is_set():
             sent, start = self._stops, self._history.timeline.head
             fields = _fields(action) | _settings(program) | sent.fields(assistant.graph)
@@ -147,7 +147,7 @@ class ServerRun:
             moved = start is None or start.entry.id != self._head.entry.id
             if not cut_short and not (moved and sent.ends_run(ran, upcoming)):
                 return Ended(Ending("paused"))  # By a subgraph's own breakpoint.
-            action = self._rest(f"{node_list(upcoming)} may have begun, and will start again" if cut_short else "")
+            action = self._hold(f"{node_list(upcoming)} may have begun, and will start again" if cut_short else "")
         return Ended(Ending("stopped"), noted=False)
 
     def _check(self, chosen: Described | None) -> Described:
@@ -204,21 +204,21 @@ class ServerRun:
         self._remote, self._began, cancelled = remote, True, False
         if self._stopped.is_set():
             self._cancel()
-        with closing(Progress(self._emit)) as progress:
+        with closing(StreamReader(self._emit)) as reader:
             for part in remote.events():
-                if not (upcoming := progress.handle(part)) or cancelled:
+                if not (upcoming := reader.handle(part)) or cancelled:
                     continue
                 # A pause or a breakpoint that came after the run was created.
-                if self._stops.holds(progress.ran, upcoming) and not sent.ends_run(progress.ran, upcoming):
+                if self._stops.holds(reader.ran, upcoming) and not sent.ends_run(reader.ran, upcoming):
                     self._retries.retry(remote.cancel)
                     cancelled = True
         self._remote = None
-        self._settle()
+        self._refresh()
         if remote.status in ("error", "timeout"):
-            return Failure(progress.error or f"The server ended the run with the status {remote.status}."), False
+            return Failure(reader.error or f"The server ended the run with the status {remote.status}."), False
         return remote.status, cancelled and remote.status == "interrupted"
 
-    def _settle(self) -> None:
+    def _refresh(self) -> None:
         self._retries.retry(self._history.refresh)
         head = self._history.timeline.head
         self._emit(Stored(head.entry.id if head else None))
@@ -236,7 +236,7 @@ class ServerRun:
                 return Ended(Ending(over))
         return None
 
-    def _rest(self, remark: str = "") -> Resume:
+    def _hold(self, remark: str = "") -> Resume:
         """Waits at the head, and says how to go on. Meanwhile the thread is free for anyone else to move."""
         resume = Resume(self._head.entry.id)
         self._wait(remark)
