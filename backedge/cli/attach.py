@@ -13,6 +13,7 @@ from backedge.cli.options import (
     pace_option,
     runnable_config,
     stream_option,
+    take_thread_id,
     thread_option,
 )
 from backedge.cli.screens import show
@@ -57,8 +58,7 @@ def attach(
     if click.get_current_context().args:
         raise click.UsageError("`attach` takes one URL. Put quotes round a header or an input that has a space.")
     config = runnable_config(config or {}, recursion_limit)
-    if (configured_thread := config["configurable"].pop("thread_id", None)) is not None:
-        thread_id = thread_id or str(configured_thread)
+    thread_id = take_thread_id(config, thread_id)
     starts = graph_input is not None
     session = attach_session(
         url, assistant, thread_id, starts=starts, config=config, context=context, headers=headers, stream=stream

@@ -1,4 +1,4 @@
-"""`backedge export`."""
+"""`backedge export`, and the --out of `record` and `replay`."""
 
 from contextlib import closing
 from pathlib import Path
@@ -9,7 +9,8 @@ from backedge.cli.options import db_option
 from backedge.cli.output import json_option, say, say_json
 from backedge.errors import BackedgeError
 from backedge.sources.address import is_postgres, open_database
-from backedge.sources.export import export_thread
+from backedge.sources.base import Source
+from backedge.sources.export import check_free, export_thread, export_threads
 from backedge.text import plural
 
 keep_secrets_option = click.option("--keep-secrets", is_flag=True, help="Do not mask the secrets that states hold.")
@@ -35,3 +36,21 @@ def export(thread_id: str, file: str, keep_secrets: bool, db: str | None, as_jso
     say(done.about_secrets, err=True)
     if done.caveat:
         say(done.caveat, err=True)
+
+
+def check_out(out: Path | None, *, keep_secrets: bool) -> None:
+    """Refuses a file that could not be written, before anything has run."""
+    if keep_secrets and not out:
+        raise BackedgeError("--keep-secrets applies to the file of --out. Give that too.")
+    if out:
+        check_free(out)
+        if not out.parent.is_dir():
+            raise BackedgeError(f"Cannot write {out}: there is no folder {out.parent}.")
+
+
+def write_out(source: Source, thread_ids: list[str], out: Path, *, keep_secrets: bool) -> None:
+    if not thread_ids:
+        return say(f"There is nothing to write to {out}.", err=True)
+    done = export_threads(source, thread_ids, out, keep_secrets=keep_secrets)
+    lines = [f"Wrote {plural(len(thread_ids), 'thread')} to {out}. {done.about_secrets}", done.caveat]
+    return say("\n".join(filter(None, lines)), err=True)

@@ -1,7 +1,5 @@
 """What `trace` and `history` share to report findings and interrupts."""
 
-from collections.abc import Iterable
-
 import click
 
 from backedge.cli.as_json import finding_json, interrupt_json
@@ -20,9 +18,8 @@ ignore_option = click.option(
 )
 
 
-def say_findings(findings: Iterable[Finding], as_json: bool) -> None:
-    for finding in findings:
-        say_json(finding_json(finding)) if as_json else say(finding_text(finding))
+def say_finding(finding: Finding, as_json: bool) -> None:
+    say_json(finding_json(finding)) if as_json else say(finding_text(finding))
 
 
 def say_interrupt(interrupt: Interrupt, as_json: bool) -> None:

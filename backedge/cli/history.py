@@ -8,7 +8,7 @@ import click
 
 from backedge.cli.as_json import step_json
 from backedge.cli.as_text import delta_text, step_text
-from backedge.cli.findings import ignore_option, say_findings, say_interrupt
+from backedge.cli.findings import ignore_option, say_finding, say_interrupt
 from backedge.cli.options import db_option, price_option
 from backedge.cli.output import json_option, say, say_json
 from backedge.errors import BackedgeError
@@ -52,7 +52,8 @@ def history(
                     say(f"── a branch from {entry.parent_id[-8:] if entry.parent_id else 'the start'}")
                 previous = previous if entry.ns else entry.id
                 say(step_text(step, prices))
-            say_findings(findings, as_json)
+            for finding in findings:
+                say_finding(finding, as_json)
         for interrupt in stored.waiting(stored.timeline.head) if stored.timeline.head else ():
             say_interrupt(interrupt, as_json)
 

@@ -3,7 +3,9 @@
 import functools
 import math
 import os
+import re
 from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,7 @@ from backedge.history.prices import Prices
 from backedge.model import ABSENT
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
 # `ParamType` takes no type argument in older releases of click.
@@ -38,6 +41,23 @@ class Json(click.ParamType):  # type: ignore[type-arg]
             subject = f"{value[1:]} must hold" if value.startswith("@") else "must be"
             self.fail(f'{subject} a JSON object, such as {{"key": "value"}}.', param, ctx)
         return data
+
+
+class Ago(click.ParamType):  # type: ignore[type-arg]
+    """An age such as `30d`, as the moment that long ago."""
+
+    name = "age"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> datetime:
+        found = re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhdw])", value.strip())
+        if found is None:
+            self.fail(
+                f"{value!r} is not an age. Write a number and s, m (minutes), h, d or w, such as 30d.", param, ctx
+            )
+        try:
+            return datetime.now(UTC) - timedelta(**{_UNITS[found[2]]: float(found[1])})
+        except OverflowError:
+            self.fail(f"{value!r} is too long ago.", param, ctx)
 
 
 def _python(_ctx: click.Context, _param: click.Parameter, given: str | None) -> str | None:
@@ -138,9 +158,7 @@ def run_options(command: Callable[..., None]) -> Callable[..., None]:
         settings = (params.pop("settings") or {}) | model
         if settings and not target.startswith("example:"):
             raise click.UsageError("--model, --base-url and --settings are for examples. Your graph takes --config.")
-        configured_thread = config["configurable"].pop("thread_id", None)
-        if params["thread_id"] is None and configured_thread is not None:
-            params["thread_id"] = str(configured_thread)
+        params["thread_id"] = take_thread_id(config, params["thread_id"])
         if params["graph_input"] is None:
             params["graph_input"] = ABSENT
         chosen = {key: params.pop(key) for key in _SESSION_KEYS if key in params}
@@ -150,6 +168,12 @@ def run_options(command: Callable[..., None]) -> Callable[..., None]:
     for option in reversed(_RUN_OPTIONS):
         decorated = option(decorated)
     return decorated
+
+
+def take_thread_id(config: dict[str, Any], given: str | None) -> str | None:
+    """Removes the thread's id from a config. That of --thread wins."""
+    configured = config["configurable"].pop("thread_id", None)
+    return str(configured) if given is None and configured is not None else given
 
 
 def runnable_config(given: dict[str, Any], recursion_limit: int | None) -> dict[str, Any]:

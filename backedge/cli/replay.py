@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from backedge.cli.as_json import replay_json
-from backedge.cli.export import keep_secrets_option
+from backedge.cli.export import check_out, keep_secrets_option, write_out
 from backedge.cli.options import (
     config_option,
     context_option,
@@ -21,7 +21,7 @@ from backedge.cli.options import (
     settings_option,
 )
 from backedge.cli.output import json_option, pass_on, say, say_json
-from backedge.cli.watch import check_out, wait_for_exit, write_out
+from backedge.cli.watch import wait_for_exit
 from backedge.debugger.debugger import Debugger
 from backedge.drivers.watch import Rerun, WatchDriver, why_no_runs
 from backedge.errors import BackedgeError

@@ -4,15 +4,15 @@ import os
 import shlex
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Iterable
+from contextlib import closing
 from typing import Any
 
 import click
 
 from backedge.cli.as_json import step_json
 from backedge.cli.as_text import step_text
-from backedge.cli.findings import ignore_option, say_findings, say_interrupt
+from backedge.cli.findings import ignore_option, say_finding, say_interrupt
 from backedge.cli.options import Json, run_options
 from backedge.cli.output import json_option, pass_on, say, say_json
 from backedge.debugger.batch import Batch, Result
@@ -56,32 +56,24 @@ def trace(
     as_json: bool,
 ) -> None:
     """Run a graph headless, and print each step and finding."""
-    with closing(session), ExitStack() as stack:
+    with closing(session):
         history, action = _plan(session, graph_input, thread_id, checkpoint, changes or {})
         tape = _tape(history, action) if reuse else None
-        stack.enter_context(_naming_the_thread_on_ctrl_c(history))
         unused = deque(answers)
-        printer = _JsonPrinter() if as_json else _TextPrinter(prices)
-        batch, found = load_batch(session), 0
-        for item in batch.trace(
-            history, action, lambda _: unused.popleft() if unused else ABSENT, ignore, strict=strict, tape=tape
-        ):
-            if isinstance(item, Step):
-                printer.step(item)
-            elif isinstance(item, Finding):
-                found += 1
-                say_findings([item], as_json)
-            elif isinstance(item, Interrupt):
-                say_interrupt(item, as_json)
-            else:
-                if line := history.line:  # A task that failed or waits has no step, and its logs may be the clue.
-                    _pass_on_logs(history.step(line[-1]).own_noted(LogLine))
-                printer.result(item, found)
-                if unused and item.status != "failed":
-                    say(f"backedge: {plural(len(unused), 'answer')} to --resume met no interrupt.", err=True)
-                if strict and found:
-                    say(f"backedge: --strict met {plural(found, 'finding')}. --ignore CODE silences one.", err=True)
-                sys.exit(1 if item.status == "failed" or (strict and found) else 0)
+        try:
+            items = load_batch(session).trace(
+                history, action, lambda _: unused.popleft() if unused else ABSENT, ignore, strict=strict, tape=tape
+            )
+            result, found = _report(history, items, prices, as_json)
+        except KeyboardInterrupt:
+            if history.timeline.head:
+                say(f"\nStopped. Go on with --thread {shlex.quote(history.thread_id)}.", err=True)
+            raise
+        if unused and result.status != "failed":
+            say(f"backedge: {plural(len(unused), 'answer')} to --resume met no interrupt.", err=True)
+        if strict and found:
+            say(f"backedge: --strict met {plural(found, 'finding')}. --ignore CODE silences one.", err=True)
+    sys.exit(1 if result.status == "failed" or (strict and found) else 0)
 
 
 def load_batch(session: Session, on_token: Callable[[Token], None] | None = None) -> Batch:
@@ -119,49 +111,46 @@ def _tape(history: History, action: Start | Fork | None) -> Tape:
     return reusable_from(history, line_through(history, start), start).tape(Policy(), action)
 
 
-@contextmanager
-def _naming_the_thread_on_ctrl_c(history: History) -> Iterator[None]:
-    try:
-        yield
-    except KeyboardInterrupt:
-        if history.timeline.head:
-            say(f"\nStopped. Go on with --thread {shlex.quote(history.thread_id)}.", err=True)
-        raise
+def _report(
+    history: History, items: Iterable[Step | Finding | Interrupt | Result], prices: Prices, as_json: bool
+) -> tuple[Result, int]:
+    """Prints each item as it comes. Returns the result, which is the last, and the number of findings."""
+    total, found = Usage(), 0
+    for item in items:
+        if isinstance(item, Step) and as_json:
+            _pass_on_logs(item.noted(LogLine))
+            say_json(step_json(item))
+        elif isinstance(item, Step):
+            usage = usage_of(item, prices)
+            total += usage.untimed if item.entry.ns else usage
+            say(step_text(item, prices))
+        elif isinstance(item, Finding):
+            found += 1
+            say_finding(item, as_json)
+        elif isinstance(item, Interrupt):
+            say_interrupt(item, as_json)
+    assert isinstance(item, Result)
+    if line := history.line:  # A task that failed or waits has no step, and its logs may be the clue.
+        _pass_on_logs(history.step(line[-1]).own_noted(LogLine))
+    _say_result(item, total, found, as_json)
+    return item, found
+
+
+def _say_result(result: Result, usage: Usage, findings: int, as_json: bool) -> None:
+    failure = result.failure
+    if not as_json:
+        where = f" in {failure.node}" if failure and failure.node else ""
+        found = plural(findings, "finding") if findings else ""
+        say(" · ".join(filter(None, [result.status + where, f"thread {result.thread_id}", str(usage), found])))
+    if failure:
+        say(failure.traceback.rstrip() or failure.message, err=True)
+    if as_json:
+        ending = {"status": result.status, "thread_id": result.thread_id, "values": to_json(result.values)}
+        say_json({"type": "end", **ending, "error": failure.message if failure else None})
+    elif result.status == "paused":
+        say("Go on with --thread, and with --resume for each interrupt.", err=True)
 
 
 def _pass_on_logs(lines: Iterable[LogLine]) -> None:
     for line in lines:
         pass_on(f"[{line.node} {line.stream}] {line.text}\n")
-
-
-class _JsonPrinter:
-    def step(self, step: Step) -> None:
-        _pass_on_logs(step.noted(LogLine))
-        say_json(step_json(step))
-
-    def result(self, result: Result, findings: int) -> None:
-        failure = result.failure
-        if failure:
-            say(failure.traceback.rstrip() or failure.message, err=True)
-        ending = {"status": result.status, "thread_id": result.thread_id, "values": to_json(result.values)}
-        say_json({"type": "end", **ending, "error": failure.message if failure else None})
-
-
-class _TextPrinter:
-    def __init__(self, prices: Prices) -> None:
-        self._prices = prices
-        self._usage = Usage()
-
-    def step(self, step: Step) -> None:
-        usage = usage_of(step, self._prices)
-        self._usage += usage.untimed if step.entry.ns else usage
-        say(step_text(step, self._prices))
-
-    def result(self, result: Result, findings: int) -> None:
-        where = f" in {result.failure.node}" if result.failure and result.failure.node else ""
-        found = plural(findings, "finding") if findings else ""
-        say(" · ".join(filter(None, [result.status + where, f"thread {result.thread_id}", str(self._usage), found])))
-        if result.failure:
-            say(result.failure.traceback.rstrip() or result.failure.message, err=True)
-        elif result.status == "paused":
-            say("Go on with --thread, and with --resume for each interrupt.", err=True)

@@ -11,7 +11,7 @@ from pathlib import Path
 import click
 
 from backedge.cli.as_text import finding_text
-from backedge.cli.export import keep_secrets_option
+from backedge.cli.export import check_out, keep_secrets_option, write_out
 from backedge.cli.findings import ignore_option
 from backedge.cli.options import pace_option, price_option
 from backedge.cli.output import say
@@ -19,7 +19,6 @@ from backedge.cli.screens import show
 from backedge.debugger.code import Notice
 from backedge.debugger.debugger import Debugger
 from backedge.drivers.watch import WatchDriver, why_no_runs
-from backedge.errors import BackedgeError
 from backedge.findings.scan import Scan
 from backedge.history.prices import Prices
 from backedge.history.thread import History
@@ -28,21 +27,20 @@ from backedge.model.runs import RunState
 from backedge.session import Session
 from backedge.sources.address import open_database, prepare
 from backedge.sources.base import Source
-from backedge.sources.export import check_free, export_threads
 from backedge.text import one_line, plural
 
 _LISTED_THREADS = 10
 _OWN_OPTIONS_FIRST = {"allow_interspersed_args": False}
 """Whatever follows the command's name is the command's, with or without `--`."""
 
-command_argument = click.argument("command", nargs=-1, required=True, metavar="-- COMMAND...")
+_command_argument = click.argument("command", nargs=-1, required=True, metavar="-- COMMAND...")
 
 
 @click.command("exec", context_settings=_OWN_OPTIONS_FIRST)
 @click.option("--hold", is_flag=True, help="Hold each run before its first node.")
 @pace_option
 @price_option
-@command_argument
+@_command_argument
 def execute(command: tuple[str, ...], hold: bool, pace: float | None, prices: Prices) -> None:
     """Debug every graph run that a command makes, full screen.
 
@@ -58,7 +56,7 @@ def execute(command: tuple[str, ...], hold: bool, pace: float | None, prices: Pr
 @ignore_option
 @click.option("--out", type=click.Path(path_type=Path), metavar="FILE", help="Also write the threads to this new file.")
 @keep_secrets_option
-@command_argument
+@_command_argument
 def record(
     command: tuple[str, ...], strict: bool, ignore: Collection[str], out: Path | None, keep_secrets: bool
 ) -> None:
@@ -77,24 +75,6 @@ def record(
         if out:
             write_out(source, list(threads), out, keep_secrets=keep_secrets)
     sys.exit(status or int(strict and found > 0))
-
-
-def check_out(out: Path | None, *, keep_secrets: bool) -> None:
-    """Refuses a file that could not be written, before anything has run."""
-    if keep_secrets and not out:
-        raise BackedgeError("--keep-secrets applies to the file of --out. Give that too.")
-    if out:
-        check_free(out)
-        if not out.parent.is_dir():
-            raise BackedgeError(f"Cannot write {out}: there is no folder {out.parent}.")
-
-
-def write_out(source: Source, thread_ids: list[str], out: Path, *, keep_secrets: bool) -> None:
-    if not thread_ids:
-        return say(f"There is nothing to write to {out}.", err=True)
-    done = export_threads(source, thread_ids, out, keep_secrets=keep_secrets)
-    lines = [f"Wrote {plural(len(thread_ids), 'thread')} to {out}. {done.about_secrets}", done.caveat]
-    return say("\n".join(filter(None, lines)), err=True)
 
 
 def wait_for_exit(debugger: Debugger, driver: WatchDriver) -> int:
