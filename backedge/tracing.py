@@ -55,8 +55,9 @@ def trace(
     codes, answers = checked_codes([ignore] if isinstance(ignore, str) else ignore), deque(resume)
     config = dict(config or {})
     thread_id = str(config.get("configurable", {}).get("thread_id") or new_thread_id())
-    with ONE_AT_A_TIME, scratch_home():  # noqa: SIM117
-        with closing(inline_session("backedge.trace", graph, config=config, context=context, mode=mode)) as session:
+    with ONE_AT_A_TIME, scratch_home():
+        session = inline_session("backedge.trace", graph, config=config, context=context, mode=mode)
+        with closing(session):
             batch = Batch(Debugger(session.driver, session.program), lambda text: print(text, end="", file=sys.stderr))
             batch.load()
             history = History(session.source, thread_id)

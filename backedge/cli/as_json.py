@@ -7,7 +7,7 @@ from backedge.history.agents import agent_of
 from backedge.history.calls import arguments_of, error_of
 from backedge.history.instances import instance_of
 from backedge.history.run_tree import TreeNode
-from backedge.model import ABSENT, Call, Change, Crossing, Finding, Interrupt, Message, Step, Thread, Topology
+from backedge.model import ABSENT, Call, Change, Finding, Interrupt, Message, Step, Thread, Topology
 from backedge.model.values import to_json
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def step_json(step: Step, changes: Iterable[Change] | None = None) -> Json:
         "source": entry.kind,
         "nodes": list(step.nodes),
         "next": list(step.next),
-        "edges": [_crossing(edge) for edge in step.edges],
+        "edges": [{"from": edge.source, "to": edge.target, "back": edge.back} for edge in step.edges],
         "changes": [_change(change) for change in (step.changes if changes is None else changes)],
         **({"errors": errors} if errors else {}),
         **({"departed": [list(path) for path in step.departed]} if step.departed else {}),
@@ -145,10 +145,6 @@ def _message(message: Message) -> Json:
     ]
     optional = {"name": message.name, "tool_calls": calls, "tool_call_id": message.answers}
     return {"role": message.role, "content": message.text, **{key: value for key, value in optional.items() if value}}
-
-
-def _crossing(edge: Crossing) -> Json:
-    return {"from": edge.source, "to": edge.target, "back": edge.back}
 
 
 def _change(change: Change) -> Json:

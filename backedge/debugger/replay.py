@@ -54,7 +54,7 @@ class _Replayer:
 
     def _follow(self, leg: Leg) -> bool:
         """Says whether the new thread has taken as many steps as the recorded one."""
-        last, before, endings = len(leg.positions) - 1, self._steps(), Counter[int]()
+        last, before, endings = len(leg.stops) - 1, self._steps(), Counter[int]()
         action: Action | None = leg.action
         taken = 0
         while action:
@@ -68,16 +68,14 @@ class _Replayer:
         return taken == last and (self._tape.policy.live or not self._tape.misses)
 
     def _resumption(self, leg: Leg, taken: int, endings: int) -> Action | None:
-        position, head = leg.positions[taken], self._new.timeline.head
-        went_on = taken < len(leg.positions) - 1
-        if head is None or endings >= position.endings + went_on:
+        stop, head = leg.stops[taken], self._new.timeline.head
+        went_on = taken < len(leg.stops) - 1
+        if head is None or endings >= stop.endings + went_on:
             return None
         waiting = self._new.waiting(head) if self._new.status(head) == "paused" else ()
-        action = (
-            Resume(head.entry.id, self._answers.at(position, head, waiting)) if waiting else continuation(self._new)
-        )
+        action = Resume(head.entry.id, self._answers.at(stop, head, waiting)) if waiting else continuation(self._new)
         if isinstance(action, Resume):
-            update = self._recorded.step(position.outline).checkpoint.callers_writes if endings == 1 else ()
+            update = self._recorded.step(stop.outline).checkpoint.callers_writes if endings == 1 else ()
             return replace(action, update=update, is_recorded=True)
         return action
 

@@ -6,7 +6,6 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from backedge.errors import BackedgeError
@@ -30,27 +29,20 @@ print("backedge: %d.%d %s" % (sys.version_info[0], sys.version_info[1], found))
 """
 
 
-@dataclass(frozen=True)
-class _Versions:
-    python: str
-    langgraph: str
-    """It is empty where LangGraph is not installed."""
-
-
 def choose(program: Program, location: Location) -> str:
     """Returns the executable: the one that the user named, or else the first candidate that has LangGraph."""
     if location.bundled:
         return sys.executable
     if program.python:
         python = executable(program.python)
-        return _checked(python, _versions(python))
+        return _checked(python, *_versions(python))
     for environment in _environments(location):
         if environment.resolve() == Path(sys.prefix).resolve():
             break
         python = str(environment / "bin" / "python")
         # A link that leads nowhere is a broken environment, and to pass over it would hide that.
-        if os.path.lexists(python) and (versions := _versions(python)).langgraph:
-            return _checked(python, versions)
+        if os.path.lexists(python) and all(versions := _versions(python)):
+            return _checked(python, *versions)
     return sys.executable
 
 
@@ -69,7 +61,8 @@ def _environments(location: Location) -> Iterator[Path]:
     yield from [folder / ".venv" for folder in (start, *start.parents) if (folder / ".venv").is_dir()][:1]
 
 
-def _versions(python: str) -> _Versions:
+def _versions(python: str) -> tuple[str, str]:
+    """Returns those of Python and LangGraph. The second is empty where LangGraph is not installed."""
     try:
         done = subprocess.run(
             [python, "-c", _PRINT_VERSIONS],
@@ -84,17 +77,14 @@ def _versions(python: str) -> _Versions:
         problem = f"did not answer in {_TIMEOUT_SECONDS} seconds"
     else:
         if answer := re.search(r"^backedge: (\S+) (\S*)$", done.stdout, re.MULTILINE):
-            return _Versions(*answer.groups())
+            return answer[1], answer[2]
         last_line = one_line(done.stderr.strip().rpartition("\n")[2])
         problem = f"does not work as a Python{last_line and ': '}{last_line}"
     raise BackedgeError(f"{python} {problem}. --python chooses another.")
 
 
-def _checked(python: str, versions: _Versions) -> str:
-    for name, found, oldest in (
-        ("Python", versions.python, OLDEST_PYTHON),
-        ("LangGraph", versions.langgraph, OLDEST_LANGGRAPH),
-    ):
+def _checked(python: str, version: str, langgraph: str) -> str:
+    for name, found, oldest in (("Python", version, OLDEST_PYTHON), ("LangGraph", langgraph, OLDEST_LANGGRAPH)):
         if tuple(map(int, re.findall(r"\d+", found))) < oldest:
             has = f"{name} {found}" if found else f"no {name}"
             raise BackedgeError(

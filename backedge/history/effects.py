@@ -7,7 +7,7 @@ from backedge.history.diff import reorderings
 from backedge.model import ABSENT, Change, ChannelInfo, Effect, Object, Task, Unknown, Value, Write
 from backedge.model.values import at, listed, same, shared_start
 
-_OVERWRITE = "__overwrite__"
+OVERWRITE = "__overwrite__"
 Values = Mapping[str, Value]
 
 
@@ -40,12 +40,12 @@ def is_overwrite(value: Value) -> bool:
     if isinstance(value, Object):
         return (value.module, value.name) == ("langgraph.types", "Overwrite")
     return isinstance(value, dict) and (
-        value.keys() == {_OVERWRITE} or (value.get("type") == _OVERWRITE and "value" in value)
+        value.keys() == {OVERWRITE} or (value.get("type") == OVERWRITE and "value" in value)
     )
 
 
 def value_of_overwrite(write: Value) -> Value:
-    return at(write, (_OVERWRITE if isinstance(write, dict) and len(write) == 1 else "value",))
+    return at(write, (OVERWRITE if isinstance(write, dict) and len(write) == 1 else "value",))
 
 
 def extends(old: Value, new: Value) -> bool:

@@ -16,7 +16,7 @@ from backedge.model.values import same
 from backedge.replays.recorded import own_work
 
 
-class Position(NamedTuple):
+class Stop(NamedTuple):
     """A root checkpoint of the recording."""
 
     outline: StepOutline
@@ -29,7 +29,7 @@ class Leg:
     """A stretch of a thread that begins with an input or an update, and in which the caller only resumes."""
 
     action: Start | Restore
-    positions: tuple[Position, ...]
+    stops: tuple[Stop, ...]
     """One for its first checkpoint, and one more for each step."""
     is_cut: bool
     """The graph would have gone on from its last."""
@@ -48,18 +48,18 @@ def legs_of(history: History) -> list[Leg]:
     work = own_work(history, history.line)
     if any(outline.entry.ns and outline.entry.kind == "update" for outline in work):
         raise BackedgeError(f"Thread {history.thread_id!r} was edited inside a subgraph, which a replay cannot repeat.")
-    own, stretches = {outline.entry.id for outline in work}, list[list[Position]]()
+    own, stretches = {outline.entry.id for outline in work}, list[list[Stop]]()
     for outline in (each for each in history.line if not each.entry.ns):
         notes = history.notes(outline.entry.id)
         endings = sum(isinstance(note, Ending) and note.status in ("paused", "failed") for note in notes)
         if outline.entry.kind == "fork" and stretches:  # It stands in the place of the checkpoint that it copies.
             left = stretches[-1].pop()
-            stretches[-1].append(Position(outline, endings + (left.endings if not left.outline.entry.tasks else 0)))
+            stretches[-1].append(Stop(outline, endings + (left.endings if not left.outline.entry.tasks else 0)))
         elif outline.entry.kind == "loop" and stretches:
-            stretches[-1].append(Position(outline, endings))
+            stretches[-1].append(Stop(outline, endings))
         else:
-            stretches.append([Position(outline, endings)])
-    return [_leg(history, positions, positions[-1].outline.entry.id in own) for positions in stretches]
+            stretches.append([Stop(outline, endings)])
+    return [_leg(history, stops, stops[-1].outline.entry.id in own) for stops in stretches]
 
 
 def is_cut(history: History, last: StepOutline) -> bool:
@@ -77,9 +77,9 @@ class Answers:
         self._partners: dict[str, _AskingTask] = {}
         """By the id of the new task."""
 
-    def at(self, position: Position, head: StepOutline, waiting: Sequence[Interrupt]) -> dict[str, Value]:
+    def at(self, stop: Stop, head: StepOutline, waiting: Sequence[Interrupt]) -> dict[str, Value]:
         """A question that the caller left for later is left here too, since its node then ran once more."""
-        theirs, ours = list(_asking_tasks(self._recorded, position.outline)), list(_asking_tasks(self._new, head))
+        theirs, ours = list(_asking_tasks(self._recorded, stop.outline)), list(_asking_tasks(self._new, head))
         due, later = dict[str, Value](), dict[str, Value]()
         for interrupt in waiting:
             asking = (each for each in reversed(ours) if interrupt.id in (asked.id for asked in each.task.interrupts))
@@ -105,21 +105,21 @@ class Answers:
         return self._partners.get(own.task.id)
 
 
-def _leg(history: History, positions: Sequence[Position], last_is_own: bool) -> Leg:
-    first, last = positions[0].outline, positions[-1].outline
+def _leg(history: History, stops: Sequence[Stop], last_is_own: bool) -> Leg:
+    first, last = stops[0].outline, stops[-1].outline
     while first.entry.kind == "fork" and first.entry.parent_id in history.timeline.outlines:
         first = history.timeline.outlines[first.entry.parent_id]
-    step = history.step(positions[0].outline)
+    step = history.step(stops[0].outline)
     if first.entry.kind == "input":
         given = history.step(first).checkpoint.input
-        return Leg(Start(given, is_recorded=True), tuple(positions), not last_is_own or is_cut(history, last))
+        return Leg(Start(given, is_recorded=True), tuple(stops), not last_is_own or is_cut(history, last))
     # An update, or a checkpoint from before the program was watched.
     values = {name: value for name, value in step.values.items() if not isinstance(value, Unknown)}
-    goes_on = len(positions) > 1 or (last_is_own and history.ending(last) is not None and bool(last.entry.tasks))
+    goes_on = len(stops) > 1 or (last_is_own and history.ending(last) is not None and bool(last.entry.tasks))
     sends = tuple((task.node, task.sent) for task in step.checkpoint.tasks if task.sent is not ABSENT)
     nodes = tuple(Counter(step.next) - Counter(node for node, _ in sends))
     action = Restore(values, nodes, sends) if goes_on else Restore(values)
-    return Leg(action, tuple(positions), goes_on and (not last_is_own or is_cut(history, last)))
+    return Leg(action, tuple(stops), goes_on and (not last_is_own or is_cut(history, last)))
 
 
 def _asking_tasks(history: History, root: StepOutline) -> Iterator[_AskingTask]:

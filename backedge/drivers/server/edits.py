@@ -2,6 +2,7 @@
 
 from backedge.drivers.server.remote import Retries
 from backedge.errors import BackedgeError
+from backedge.history.effects import OVERWRITE
 from backedge.history.thread import History
 from backedge.model import ABSENT, Change, Object, Unknown, Value, Write
 from backedge.model.conventions import REMOVE_ALL
@@ -51,7 +52,7 @@ def store(source: ServerSource, retries: Retries, history: History, fork: Fork) 
     edited_id = _update(source, retries, history, fork.place.checkpoint_id, fork.authors[0], writes)
     # A reducer may also show itself only now, by making something else of the value.
     if missed := _missed(history, edited_id, fork):
-        writes = {edit.channel: {"__overwrite__": to_json(edit.value)} for edit in missed}
+        writes = {edit.channel: {OVERWRITE: to_json(edit.value)} for edit in missed}
         edited_id = _update(source, retries, history, edited_id, fork.authors[0], writes)
     if missed := _missed(history, edited_id, fork):
         raise BackedgeError(f"The server stored another value for {missed[0].channel}, so nothing was run.")
@@ -86,7 +87,7 @@ def _write(edit: Edit, *, reduced: bool) -> Json:
         return value
     # Past the reducer, messages would reach the nodes as dicts.
     is_chat = is_conversation(value) and all(isinstance(each, dict) and "type" in each for each in value)
-    return [_REMOVE_ALL, *value] if is_chat else {"__overwrite__": value}
+    return [_REMOVE_ALL, *value] if is_chat else {OVERWRITE: value}
 
 
 def _missed(history: History, edited_id: str, fork: Fork) -> list[Edit]:

@@ -13,8 +13,8 @@ from backedge.history.timeline import StepOutline
 from backedge.model import Ending, Failure, GraphInfo
 from backedge.model.breakpoints import Boundary, meets
 from backedge.model.protocol import (
+    Action,
     Breakpoint,
-    CheckpointAddress,
     Ended,
     Fork,
     Held,
@@ -159,10 +159,7 @@ class ServerRun:
         if problem := self._stops.problem:
             raise BackedgeError(problem)
         self._history.refresh()
-        if isinstance(action, Resume):
-            self._check_head(action)
-        elif self._source.is_busy(thread_id):
-            raise _busy()
+        self._check_thread(action)
         if isinstance(action, Start) and action.input is None:
             raise BackedgeError("A new run needs an input.")
         if not isinstance(action, Start):
@@ -172,11 +169,12 @@ class ServerRun:
             raise BackedgeError("Choose an assistant first.")
         return chosen
 
-    def _check_head(self, resume: Resume) -> None:
+    def _check_thread(self, action: Action) -> None:
         head, thread_id = self._history.timeline.head, self._command.thread_id
-        head_id, waiting = (head.entry.id, self._history.waiting(head)) if head else (None, ())
-        if problem := resume_problem(thread_id, resume.head_id, resume.answers, head_id, waiting):
-            raise BackedgeError(problem)
+        if isinstance(action, Resume):
+            head_id, waiting = (head.entry.id, self._history.waiting(head)) if head else (None, ())
+            if problem := resume_problem(thread_id, action.head_id, action.answers, head_id, waiting):
+                raise BackedgeError(problem)
         if self._source.is_busy(thread_id):
             raise _busy()
 
@@ -242,7 +240,7 @@ class ServerRun:
         self._wait(remark)
         if not self._stopped.is_set():
             self._retries.retry(self._history.refresh)
-            self._check_head(resume)
+            self._check_thread(resume)
         return resume
 
     def _wait(self, remark: str) -> None:
@@ -284,12 +282,9 @@ def _fields(action: Start | Resume | Fork) -> dict[str, Json]:
     if isinstance(action, Resume):
         # By thread id alone: naming the head's checkpoint would fork it.
         return {"command": {"resume": dict(action.answers)}} if action.answers else {}
-    return {"checkpoint": _checkpoint(action.place)}
-
-
-def _checkpoint(place: CheckpointAddress) -> Json:
+    place = action.place
     lineage = {"checkpoint_map": {**place.parents, place.ns: place.checkpoint_id}} if place.ns else {}
-    return {"checkpoint_ns": place.ns, "checkpoint_id": place.checkpoint_id, **lineage}
+    return {"checkpoint": {"checkpoint_ns": place.ns, "checkpoint_id": place.checkpoint_id, **lineage}}
 
 
 def _settings(program: Program) -> dict[str, Json]:

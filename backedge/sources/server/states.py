@@ -99,14 +99,13 @@ def checkpoint_of(state: Json, entry: Entry) -> Checkpoint:
 def _task(task: Json, entry: Entry) -> Task:
     result, error, node = task.get("result"), task.get("error"), task["name"]
     written = result if isinstance(result, dict) else {} if result is None else {"__root__": result}
-    if isinstance(error, dict):
-        error = error_text(error)
+    error = error_text(error) if error else ""
     return Task(
         id=task["id"],
         node=node,
         writes=tuple((name, _bounded(each)) for name, value in written.items() for each in _each_write(value)),
         finished=result is not None,
-        error=None if not error or str(error).startswith(lg.CANCELLED) else secrets.mask_text(str(error)),
+        error=None if not error or error.startswith(lg.CANCELLED) else error,
         interrupts=tuple(interrupt_of(each, node, entry.namespace) for each in task["interrupts"]),
         sent=Unknown("the server does not tell what was sent") if _was_sent(task) else ABSENT,
     )
