@@ -156,8 +156,7 @@ def run_options(command: Callable[..., None]) -> Callable[..., None]:
         config = runnable_config(params.pop("config") or {}, params.pop("recursion_limit"))
         model = {key: value for key in ("model", "base_url") if (value := params.pop(key))}
         settings = (params.pop("settings") or {}) | model
-        if settings and not target.startswith("example:"):
-            raise click.UsageError("--model, --base-url and --settings are for examples. Your graph takes --config.")
+        check_settings(target, settings)
         params["thread_id"] = take_thread_id(config, params["thread_id"])
         if params["graph_input"] is None:
             params["graph_input"] = ABSENT
@@ -168,6 +167,11 @@ def run_options(command: Callable[..., None]) -> Callable[..., None]:
     for option in reversed(_RUN_OPTIONS):
         decorated = option(decorated)
     return decorated
+
+
+def check_settings(target: str, settings: dict[str, Any] | None) -> None:
+    if settings and not target.startswith("example:"):
+        raise click.UsageError("--model, --base-url and --settings are for examples. Your graph takes --config.")
 
 
 def take_thread_id(config: dict[str, Any], given: str | None) -> str | None:

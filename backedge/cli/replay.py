@@ -11,6 +11,7 @@ import click
 from backedge.cli.as_json import replay_json
 from backedge.cli.export import check_out, keep_secrets_option, write_out
 from backedge.cli.options import (
+    check_settings,
     config_option,
     context_option,
     db_option,
@@ -96,6 +97,7 @@ def replay(
         raise click.UsageError("Give either a TARGET, such as app.py:graph, or `--` and a command.")
     if command and (given := [name for name, value in of_target.items() if value is not None]):
         raise click.UsageError(f"--{given[0].replace('_', '-')} is for a TARGET. A command sets up its own graph.")
+    check_settings(target or "", of_target["settings"])
     check_out(out, keep_secrets=keep_secrets)
     has_diverged = False
     with open_recording(recording, db, thread_id) as recorded, scratch_home(), closing(open_database(None)) as source:

@@ -133,6 +133,7 @@ def test_bad_input_is_refused_with_its_cause(tmp_path):
         ("t",): "Give either a TARGET",
         ("t", "app.py:graph", "--", "true"): "Give either a TARGET",
         ("t", "--mode", "sync", "--", "true"): "--mode is for a TARGET",
+        ("t", "app.py:graph", "--settings", '{"k": 1}'): "--settings are for examples",
         ("t", "--", "no-such-command"): "is not a command",
         ("t", "missing.py:graph"): "missing.py",
         ("nothing", "app.py:graph"): "nothing is no file, and no thread",
