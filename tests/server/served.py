@@ -77,6 +77,17 @@ def stops_itself():
     return graphs.chain(**{name: graphs.says(name) for name in "abc"}).compile(interrupt_before=["c"])
 
 
+def flaky_within():
+    """Its subgraph fails once, and then stops before "b"."""
+    errors = [ValueError("blip")]
+
+    def flaky(state):
+        if errors:
+            raise errors.pop()
+
+    return graphs.chain(inner=graphs.chain(a=flaky, b=graphs.says("b")).compile(interrupt_before=["b"]))
+
+
 def configured():
     def read(state, config, runtime):
         return {"log": [config["configurable"].get("colour"), runtime.context]}
@@ -95,6 +106,7 @@ def labelled():
 
 
 MAKERS = {name: make for name, (make, _) in graphs.GRAPHS.items()}
+MAKERS["flaky_within"] = flaky_within
 MAKERS |= {
     make.__name__: make
     for make in (gated, talks, fan, fails, asks_twice, asks_at_a_join, stops_itself, configured, conflict, labelled)

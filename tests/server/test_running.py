@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from backedge.debugger.planning import plan_fork
+from backedge.model import ThreadQuery
 from backedge.model.protocol import (
     Breakpoint,
     Edit,
@@ -251,3 +252,11 @@ def test_the_store_is_listed(server_url):
         assert [(item.namespace, item.value) for item in rig.until(Reply).items] == [
             (("users", "ann"), {"colour": "red"})
         ]
+
+
+def test_a_retry_that_stops_in_its_subgraph_is_no_failure(server_url):
+    with attached(server_url, "flaky_within") as rig:
+        assert rig.start({"n": 0}).ending.status == "failed"
+        assert rig.run(rig.resuming()).ending.status == "paused"
+        (listed,) = rig.source.threads(ThreadQuery(text=rig.history.thread_id)).threads
+        assert listed.status == rig.history.status(rig.head) == "unfinished"

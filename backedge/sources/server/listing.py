@@ -79,6 +79,8 @@ class ThreadLister:
         described, checkpoint = self._assistants.known(head.assistant_id), head.checkpoint
         target = described.assistant.target if described else None
         status = "unfinished" if row.status == "busy" else status_of(checkpoint, copy.ending)
+        if (status, row.status) == ("failed", "interrupted"):  # A task keeps its error when it is retried.
+            status = "unfinished"
         title = headline(first.checkpoint.input)
         return Thread(row.id, status, len(copy.states), checkpoint.created_at, head.next, target, title)
 
