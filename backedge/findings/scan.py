@@ -108,7 +108,7 @@ class Scan:
     def _subgraph_runs(self, step: Step) -> Iterator[SubgraphRun]:
         """Yields the calls of subgraphs that the tasks of a step made themselves."""
         inner = self._history.timeline.within(step.entry.parent_id) if step.tasks and step.entry.parent_id else []
-        direct = [each for each in inner if each.entry.anchor_id == step.entry.parent_id]
+        direct = [each for each in inner if each.entry.namespace and each.entry.anchor_id == step.entry.parent_id]
         first_ids = {each.entry.ns: each.entry.id for each in reversed(direct)}
         by_id, by_node = {task.id: task for task in step.tasks}, {task.node: task for task in step.tasks}
         for ns, last in {each.entry.ns: each for each in direct}.items():

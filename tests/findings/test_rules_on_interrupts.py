@@ -220,6 +220,10 @@ class TestSwallowedError:
         assert (finding.node, finding.evidence[0]) == ("boss", "error: KeyError('raw_content')")
         assert codes(foreign(catching(worker(), lambda _: result), tmp_path / "db")) == ["swallowed-error"]
 
+    def test_a_subgraph_that_keeps_its_state_inside_another(self):
+        middle = catching(worker().copy({"checkpointer": True}), lambda _: None).compile()
+        assert only("swallowed-error", line(State, team=middle)).namespace == ("team",)
+
     def test_one_of_several_that_is_dropped(self):
         inner = worker()
 
