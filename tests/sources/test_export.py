@@ -57,6 +57,8 @@ def test_a_source_with_no_rows_is_exported_from_its_records(name, tmp_path):
         ]
 
     assert shown(out) == shown(db)
+    sent = "SELECT DISTINCT task_path FROM writes WHERE task_path LIKE '~__pregel_push, 0%' ORDER BY 1"
+    assert execute(out, sent) == execute(db, sent)
 
 
 def test_it_never_overwrites_and_leaves_nothing_on_failure(cli, tmp_path):
