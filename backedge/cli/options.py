@@ -3,9 +3,7 @@
 import functools
 import math
 import os
-import re
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +15,6 @@ from backedge.history.prices import Prices
 from backedge.model import ABSENT
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
-_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
 # `ParamType` takes no type argument in older releases of click.
@@ -41,23 +38,6 @@ class Json(click.ParamType):  # type: ignore[type-arg]
             subject = f"{value[1:]} must hold" if value.startswith("@") else "must be"
             self.fail(f'{subject} a JSON object, such as {{"key": "value"}}.', param, ctx)
         return data
-
-
-class Ago(click.ParamType):  # type: ignore[type-arg]
-    """An age such as `30d`, as the moment that long ago."""
-
-    name = "age"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> datetime:
-        found = re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhdw])", value.strip())
-        if found is None:
-            self.fail(
-                f"{value!r} is not an age. Write a number and s, m (minutes), h, d or w, such as 30d.", param, ctx
-            )
-        try:
-            return datetime.now(UTC) - timedelta(**{_UNITS[found[2]]: float(found[1])})
-        except OverflowError:
-            self.fail(f"{value!r} is too long ago.", param, ctx)
 
 
 def _python(_ctx: click.Context, _param: click.Parameter, given: str | None) -> str | None:

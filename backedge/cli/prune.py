@@ -5,8 +5,9 @@ from datetime import datetime
 
 import click
 
+from backedge.cli.ages import Ago
 from backedge.cli.as_json import thread_json
-from backedge.cli.options import Ago, db_option
+from backedge.cli.options import db_option
 from backedge.cli.output import json_option, say, say_json
 from backedge.cli.threads import thread_row
 from backedge.errors import BackedgeError

@@ -10,7 +10,7 @@ from typing import get_args
 
 import click
 
-from backedge.cli.options import Ago
+from backedge.cli.ages import Ago
 from backedge.cli.output import json_option, say, say_json
 from backedge.model import Status, Thread, ThreadQuery
 from backedge.sources.address import open_database
