@@ -34,7 +34,7 @@ from backedge.model.protocol import (
     StoreItem,
 )
 from backedge.model.wording import node_list
-from backedge.sources.server.api import LARGEST_PAGE, paged
+from backedge.sources.server.api import paged
 from backedge.sources.server.assistants import ChoiceError, Described
 from backedge.sources.server.source import ServerSource
 
@@ -145,10 +145,10 @@ class ServerDriver:
         items = islice(paged(self._store_page), STORE_ITEMS)
         return Reply(ticket, items=tuple(sorted(items, key=lambda item: (item.namespace, item.key))))
 
-    def _store_page(self, offset: int) -> list[StoreItem]:
+    def _store_page(self, offset: int, limit: int) -> list[StoreItem]:
         return self._source.connection.read(
             lambda client: [
                 StoreItem(tuple(item["namespace"]), item["key"], secrets.mask(item["value"]))
-                for item in client.store.search_items([], limit=LARGEST_PAGE, offset=offset)["items"]
+                for item in client.store.search_items([], limit=limit, offset=offset)["items"]
             ]
         )

@@ -36,10 +36,10 @@ def search(connection: Connection, **filters: Json) -> list[Row]:
     return connection.read(lambda client: list(map(Row.of, client.threads.search(select=_COLUMNS, **filters))))
 
 
-def paged(read: Callable[[int], list[_T]], start: int = 0) -> Iterator[_T]:
-    """Yields the items of a listing. `read` gives `LARGEST_PAGE` of them from an offset, or fewer at the end."""
+def paged(read: Callable[[int, int], list[_T]], start: int = 0) -> Iterator[_T]:
+    """Yields the items of a listing. `read` takes an offset and a limit."""
     for offset in count(start, LARGEST_PAGE):
-        yield from (page := read(offset))
+        yield from (page := read(offset, LARGEST_PAGE))
         if len(page) < LARGEST_PAGE:
             return
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from backedge.errors import BackedgeError
 from backedge.model import END, START, Edge, GraphInfo, Link, Namespace, NodeInfo
-from backedge.sources.server.api import LARGEST_PAGE, paged
+from backedge.sources.server.api import paged
 from backedge.sources.server.connection import Connection, Json, RejectedError
 
 _SCHEMA_SECONDS = 3
@@ -95,9 +95,9 @@ class Assistants:
                 self._described[assistant_id] = None
         return self._described.get(assistant_id or "")
 
-    def _page(self, offset: int) -> list[Assistant]:
+    def _page(self, offset: int, limit: int) -> list[Assistant]:
         return self._connection.read(
-            lambda client: list(map(self._assistant, client.assistants.search(limit=LARGEST_PAGE, offset=offset)))
+            lambda client: list(map(self._assistant, client.assistants.search(limit=limit, offset=offset)))
         )
 
     def _assistant(self, row: Json) -> Assistant:

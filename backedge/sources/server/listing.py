@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
-from functools import lru_cache, partial
+from functools import lru_cache
 from itertools import islice
 
 from backedge.model import Status, Thread, ThreadPage, ThreadQuery
 from backedge.model.thread import status_of
 from backedge.model.wording import headline
-from backedge.sources.server.api import LARGEST_PAGE, Row, paged, search
+from backedge.sources.server.api import Row, paged, search
 from backedge.sources.server.assistants import Assistants
 from backedge.sources.server.connection import Connection, Json, RejectedError
 from backedge.sources.server.mirror import Mirror
@@ -52,8 +52,8 @@ class ThreadLister:
         sort_by, sort_order = _ORDERS[query.order]
         statuses = _MAY_BE[query.status] if query.status else set()
         status = next(iter(statuses)) if len(statuses) == 1 else None
-        start, read = int(query.cursor or 0), partial(search, self._connection, limit=LARGEST_PAGE, status=status)
-        rows = paged(lambda offset: read(offset=offset, sort_by=sort_by, sort_order=sort_order), start)
+        start, filters = int(query.cursor or 0), {"status": status, "sort_by": sort_by, "sort_order": sort_order}
+        rows = paged(lambda offset, limit: search(self._connection, offset=offset, limit=limit, **filters), start)
         for offset, row in enumerate(rows, start):
             # A thread's row is written after its checkpoints, so an old row has none that are newer.
             if query.newer_than and row.updated_at < query.newer_than and row.status != "busy":
