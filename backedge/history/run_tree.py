@@ -129,7 +129,7 @@ class Gatherer:
         entry, instance = step.entry, instance_of(step.entry)
         if owner := instance or (entry.id if entry.kind == "input" else None):
             old = self._labels.get(owner)
-            if (label := (old or Label(entry.namespace[-1] if instance else "run")).after(step)) != old:
+            if (label := (old or _bare_label(entry)).after(step)) != old:
                 self._labels[owner], self._gathered = label, None
         if instance and (noted := self._history.instance(entry.ns)):
             self._calling_ids[instance] = noted.call_id
@@ -202,7 +202,7 @@ class RunTree:
             return self._agents[instance][0]
         if instance is None and entry.kind != "input" and self.runs:
             return self.runs[-1]
-        label = self._gathered.labels.get(instance or entry.id) or Label(entry.namespace[-1] if instance else "run")
+        label = self._gathered.labels.get(instance or entry.id) or _bare_label(entry)
         agent = TreeNode(Activity("agent", str(replace(label, task="")), label.task), (entry.id, -1), entry.id)
         if instance and self.runs:
             self._agents[instance] = agent, entry
@@ -250,6 +250,10 @@ class RunTree:
         # What started from an agent's last checkpoint may still run, and is then not on its clock.
         beyond = [child.period for child in node.children if not own or child.key[0] >= own.last_id]
         node.period = _spanning([(start, start + seconds), *beyond])
+
+
+def _bare_label(entry: Entry) -> Label:
+    return Label(entry.namespace[-1] if entry.namespace else "run")
 
 
 def _total(node: TreeNode) -> None:

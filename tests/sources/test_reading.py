@@ -220,6 +220,7 @@ def test_a_cell_that_names_the_wrong_place_costs_that_row_alone(cell, tmp_path, 
             db = shutil.copy(original, tmp_path / f"{id_}-{index}.db")
             execute(db, f"UPDATE checkpoints SET {cell} = ? WHERE checkpoint_id = ?", (value, id_))
             cli("history", "t", "--db", db)
+            cli("calls", "t", "--db", db)
             for step in steps_of(db):
                 assert step.values == sound[step.id].values
                 assert step.changes == sound[step.id].changes or id_ in (step.id, sound[step.id].entry.parent_id)
