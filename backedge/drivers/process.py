@@ -113,7 +113,7 @@ class RunnerDriver:
         return self._process
 
     def _spawn(self, program: Program) -> HostProcess:
-        process = HostProcess(program, self._variables, self._on_event, self._on_exit)
+        process = HostProcess(program, self._variables, self._hear, self._on_exit)
         if self._breakpoints:
             process.send(self._breakpoints)
         return process
@@ -138,7 +138,7 @@ class RunnerDriver:
             self._run.killed = True
             self._process.kill()
 
-    def _on_event(self, process: HostProcess, event: Event) -> None:
+    def _hear(self, process: HostProcess, event: Event) -> None:
         with self._lock:
             if process is self._successor and isinstance(event, Loaded):
                 self._promote(process)
@@ -200,7 +200,7 @@ class RunnerDriver:
                 self._abandon(Ended(Ending("stopped")))
                 self._current()
             elif not self._loaded:
-                self._on_event(process, failed_load)
+                self._hear(process, failed_load)
             else:
                 self._process = None
                 what = f"The host {how}"
