@@ -136,11 +136,8 @@ def run_options(command: Callable[..., None]) -> Callable[..., None]:
         config = runnable_config(params.pop("config") or {}, params.pop("recursion_limit"))
         model = {key: value for key in ("model", "base_url") if (value := params.pop(key))}
         settings = (params.pop("settings") or {}) | model
-        if settings and not target.startswith("example:"):
-            raise click.UsageError("--model, --base-url and --settings are for examples. Your graph takes --config.")
-        configured_thread = config["configurable"].pop("thread_id", None)
-        if params["thread_id"] is None and configured_thread is not None:
-            params["thread_id"] = str(configured_thread)
+        check_settings(target, settings)
+        params["thread_id"] = take_thread_id(config, params["thread_id"])
         if params["graph_input"] is None:
             params["graph_input"] = ABSENT
         chosen = {key: params.pop(key) for key in _SESSION_KEYS if key in params}
@@ -150,6 +147,17 @@ def run_options(command: Callable[..., None]) -> Callable[..., None]:
     for option in reversed(_RUN_OPTIONS):
         decorated = option(decorated)
     return decorated
+
+
+def check_settings(target: str, settings: dict[str, Any] | None) -> None:
+    if settings and not target.startswith("example:"):
+        raise click.UsageError("--model, --base-url and --settings are for examples. Your graph takes --config.")
+
+
+def take_thread_id(config: dict[str, Any], given: str | None) -> str | None:
+    """Removes the thread's id from a config. That of --thread wins."""
+    configured = config["configurable"].pop("thread_id", None)
+    return str(configured) if given is None and configured is not None else given
 
 
 def runnable_config(given: dict[str, Any], recursion_limit: int | None) -> dict[str, Any]:

@@ -24,14 +24,14 @@ def replay_thread(batch: Batch, source: Source, recorded: History, policy: Polic
     tape = Reusable.read(recorded, work, with_failures=True).tape(policy)
     own_id = recorded.launch and recorded.launch.program_thread_id
     new = History(source, own_id if own_id and not source.index(own_id) else recorded.thread_id)
-    refusal = _Follower(batch, recorded, new, tape).follow()
+    refusal = _Replayer(batch, recorded, new, tape).follow()
     blocked = [each for each in batch.debugger.blocked if each.thread_id in (None, new.thread_id)]
     if refusal and not (tape.misses or blocked):
         return uncompared(recorded.thread_id, "route", refusal, tape.counts)
     return result_of(Side(recorded, work), Side(new, own_work(new, new.line)), tape, blocked)
 
 
-class _Follower:
+class _Replayer:
     def __init__(self, batch: Batch, recorded: History, new: History, tape: Tape) -> None:
         self._batch, self._recorded, self._new, self._tape = batch, recorded, new, tape
         self._answers = Answers(recorded, new)
