@@ -1,12 +1,12 @@
 """Features and their commands: the one table behind the key bindings, the footer, the help and the palette."""
 
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, Final, Literal, Protocol, TypeVar
 
 from textual.content import Content
 from textual.message import Message
+from textual.notifications import SeverityLevel
 from textual.screen import Screen
 
 from backedge.model.protocol import Ability
@@ -17,7 +17,6 @@ _Result = TypeVar("_Result")
 
 Mode = Literal["start", "thread"]
 """Whether the start view or a thread is in front."""
-Severity = Literal["information", "warning", "error"]
 Handler = Callable[..., object]
 _Handler = TypeVar("_Handler", bound=Handler)
 
@@ -107,7 +106,7 @@ class Shell(Protocol):
     def is_active(self) -> bool:
         """No dialog is open."""
 
-    def tell(self, text: str, severity: Severity = "information") -> None:
+    def tell(self, text: str, severity: SeverityLevel = "information") -> None:
         """Shows a notice. The text may be untrusted."""
 
     def ask(
@@ -118,7 +117,7 @@ class Shell(Protocol):
     ) -> None:
         """Opens a dialog, and gives its result to `then`."""
 
-    def wait_for(self, future: Future[_Result], then: Callable[[_Result], object]) -> None:
+    def wait_for(self, future: Awaitable[_Result], then: Callable[[_Result], object]) -> None:
         """Gives a future's result to `then`. Keys that are typed meanwhile wait for it."""
 
     def in_background(self, job: Callable[[], _Result], then: Callable[[_Result], object]) -> None:

@@ -1,8 +1,7 @@
 """The main screen. It builds the panels and the features, paints each view, and runs the commands."""
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Future
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import MISSING, fields
 from functools import partial
 from typing import Any, ClassVar, TypeVar
@@ -12,21 +11,23 @@ from textual.app import App, ComposeResult
 from textual.binding import BindingType
 from textual.content import Content
 from textual.message import Message
+from textual.notifications import SeverityLevel
 from textual.screen import Screen
 from textual.signal import Signal
 
 from backedge import targets
+from backedge.debugger.code import Notice
 from backedge.errors import message_of
 from backedge.session import Session
 from backedge.showcase import Showcase
 from backedge.sources.base import Source
 from backedge.text import printable
-from backedge.tui.commands import Command, Feature, Mode, Severity, Shell
+from backedge.tui.commands import Command, Feature, Mode, Shell
 from backedge.tui.features import COMMANDS
 from backedge.tui.features.command_rerun import CommandRerun
+from backedge.tui.features.terminal import TerminalRequest
 from backedge.tui.ink import KEY, cut, ink
 from backedge.tui.keys import Keymap, binding_for, spell, usable_key
-from backedge.tui.messages import NoticeReady, Relay, TerminalRequest, ViewReady
 from backedge.tui.opening import Opening
 from backedge.tui.panels.banner import Banner
 from backedge.tui.panels.bars import CommandFooter, HeaderBar
@@ -46,7 +47,7 @@ _NOTICE_CHARACTERS = 600
 
 
 class Workbench(Screen[None]):
-    """Features know it only as a `Shell`."""
+    """Features know it only as a `Shell`, and the screen's state only as a `Client`."""
 
     AUTO_FOCUS = ""
     BINDINGS: ClassVar[list[BindingType]] = [binding_for(each) for each in sorted(COMMANDS, key=lambda c: c.rank)]
@@ -62,11 +63,11 @@ class Workbench(Screen[None]):
     ) -> None:
         super().__init__()
         self._session, self.state, self._keys, self._typeahead = session, state, keys, typeahead
-        self.view = state.view
+        self._opening, self.view = opening, state.view
         self.mode: Mode = "thread"
-        self.header = HeaderBar(state.ask)
+        self.header = HeaderBar()
         self.graph = GraphPanel(classes="panel")
-        self.inspector = Inspector(create_tabs(state, self.graph, keys), state.scan.toggle_pin, keys)
+        self.inspector = Inspector(create_tabs(state, self.graph, keys), state.totals.toggle_pin, keys)
         self.banner = Banner(keys)
         self.start = StartPanel(keys)
         self.history = HistoryPane(state.cursor, keys)
@@ -74,13 +75,13 @@ class Workbench(Screen[None]):
         self.footer = CommandFooter()
         self.painted = Signal[View](self, "painted")
         """Is published once a view is on the panels."""
-        self._relay = Relay(self, self.view)
+        self._is_repaint_due = False
         self._awaited: set[asyncio.Event] = set()
         self._is_behind = False
         """A command may have asked for something that the view does not show yet."""
         panels = (self.panels, self.graph, self.inspector, self.banner, self.start, self.history)
         again = CommandRerun(self, state, typeahead, self.app)
-        given = (again, session, opening, keys, typeahead, state, state.cursor, state.control, state.scan, *panels)
+        given = (again, session, opening, keys, typeahead, state, state.cursor, state.control, state.totals, *panels)
         parts = {Shell: self, App[Any]: self.app, Source: state.source} | {type(part): part for part in given}
         self._features = [_create(feature, parts) for feature in features]
         self._owners = {command.id: feature for feature in self._features for command in feature.commands()}
@@ -97,12 +98,24 @@ class Workbench(Screen[None]):
 
     def on_mount(self) -> None:
         self.watch(self, "focused", self._paint_hints)
-        self.state.start(self._relay)
+        self.state.start(self, self._opening.breakpoints)
         self.switch_to("thread")
         for feature in self._features:
             feature.started()
 
-    def tell(self, text: str, severity: Severity = "information") -> None:
+    def show_view(self, view: View) -> None:
+        """Views do not queue: a screen that falls behind skips to the latest."""
+        if not self._is_repaint_due:
+            self._is_repaint_due = True
+            self.call_later(self.repaint)
+
+    def show_notice(self, notice: Notice) -> None:
+        self.call_later(self.tell, notice.text, notice.severity)
+
+    def lend_terminal(self) -> None:
+        self.post_message(TerminalRequest())
+
+    def tell(self, text: str, severity: SeverityLevel = "information") -> None:
         self.notify(printable(cut(text, _NOTICE_CHARACTERS)), severity=severity)
 
     def ask(
@@ -118,9 +131,9 @@ class Workbench(Screen[None]):
 
         self.app.push_screen(dialog, closed)
 
-    def wait_for(self, future: Future[_Result], then: Callable[[_Result], object]) -> None:
+    def wait_for(self, future: Awaitable[_Result], then: Callable[[_Result], object]) -> None:
         self._awaited.add(done := asyncio.Event())
-        self.run_worker(self._pass_on(asyncio.wrap_future(future), then, done))
+        self.run_worker(self._pass_on(asyncio.ensure_future(future), then, done))
 
     def in_background(self, job: Callable[[], _Result], then: Callable[[_Result], object]) -> None:
         self.run_worker(self._pass_on(asyncio.get_running_loop().run_in_executor(None, job), then, asyncio.Event()))
@@ -131,7 +144,8 @@ class Workbench(Screen[None]):
         (self.start if self.mode == "start" else self.inspector).take_focus()
 
     def repaint(self) -> None:
-        self._guarded(lambda: self._show(self._relay.take_view()))
+        self._is_repaint_due = False  # First, so that a view that arrives meanwhile is not missed.
+        self._guarded(partial(self._show, self.state.view))
 
     async def catch_up(self) -> None:
         """Waits until the screen shows what the commands so far have asked for."""
@@ -162,12 +176,6 @@ class Workbench(Screen[None]):
             self._run(command, *[command.keys.index(key)] * command.numbered)
         elif refused := next((each for each in sharing if each.refusal(self.view) and each.when(self.view)), None):
             self.tell(f"“{refused.label}” is not offered: {refused.refusal(self.view)}.")
-
-    def on_view_ready(self, _: ViewReady) -> None:
-        self.repaint()
-
-    def on_notice_ready(self, message: NoticeReady) -> None:
-        self.tell(message.notice.text, message.notice.severity)
 
     def on_screen_resume(self, event: events.ScreenResume) -> None:
         event.refresh_styles = False  # Each widget got its own as it was mounted.

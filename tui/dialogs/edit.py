@@ -1,8 +1,7 @@
 """Edits one part of the state, and shows as it is typed what the graph's own reducer makes of it."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar
@@ -55,7 +54,7 @@ class EditDialog(EditorDialog[CheckedEdit]):
         Binding("ctrl+t", "switch_format", priority=True),
     ]
 
-    def __init__(self, title: str, drafts: Sequence[Draft], preview: Callable[[Edit], Future[Reply]]) -> None:
+    def __init__(self, title: str, drafts: Sequence[Draft], preview: Callable[[Edit], Awaitable[Reply]]) -> None:
         super().__init__(title)
         self._drafts, self._chosen, self._preview = list(drafts), 0, preview
         self._modes = ModeStrip([_MODES[draft.mode][0] for draft in drafts], self._choose)
@@ -128,7 +127,7 @@ class EditDialog(EditorDialog[CheckedEdit]):
             await asyncio.sleep(_TYPING_SECONDS)
         try:
             edit = draft.edit()
-            reply = await asyncio.wrap_future(self._preview(edit))
+            reply = await self._preview(edit)
         except BackedgeError as error:
             edit, reply = None, Reply(0, error=str(error))
         if draft.text != self._draft.text or draft.mode != self._draft.mode:

@@ -48,7 +48,7 @@ class CommandRerun:
 
     def _read(self, then: Callable[[RecordedCommand], object]) -> None:
         if history := self.ui.view.thread:
-            self.ui.wait_for(self.state.ask(partial(RecordedCommand.of, history)), then)
+            self.ui.wait_for(self.state.read(partial(RecordedCommand.of, history)), then)
 
     def _confirm(self, policy: Policy, start_id: str, said: Sequence[Remark], recorded: RecordedCommand) -> None:
         def decide(decision: Decision) -> None:

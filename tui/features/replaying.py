@@ -72,7 +72,7 @@ class Replaying(Feature):
     def _with_call(self, then: Callable[[Recorded], object]) -> None:
         view, call_id = self.view, self.inspector.tab.call_id
         if call_id and view.thread:
-            self.ui.wait_for(self.state.ask(partial(find_call, view.thread, view.line, view.position, call_id)), then)
+            self.ui.wait_for(self.state.read(partial(find_call, view.thread, view.line, view.position, call_id)), then)
         else:
             self.ui.tell("Put the cursor on a call first, in the Calls tab or the run tree.")
 
@@ -104,7 +104,7 @@ class Replaying(Feature):
         self.ui.ask(dialog, lambda tried: self._go_on(recorded, in_place_of(recorded.call, tried)))
 
     async def _send_by_host(self, trial: Trial) -> Call:
-        reply = await asyncio.wrap_future(self.state.try_call(trial))
+        reply = await self.state.try_call(trial)
         if reply.call is None:
             raise BackedgeError(reply.error)
         return reply.call

@@ -12,12 +12,15 @@ from textual.message import Message
 from backedge.errors import BackedgeError
 from backedge.tui.commands import Feature, command
 from backedge.tui.editor import open_at
-from backedge.tui.messages import TerminalRequest
 from backedge.tui.panels.graph import GraphPanel
 from backedge.tui.panels.inspector import Inspector
 from backedge.tui.state.control import Control
 from backedge.tui.state.screen import ScreenState
 from backedge.tui.tabs.source import node_now, nodes_in_view, spans_of
+
+
+class TerminalRequest(Message):
+    """A node called `breakpoint()`."""
 
 
 @dataclass

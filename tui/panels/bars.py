@@ -1,19 +1,12 @@
 """The lines above and below the panels: where the user is, and the keys that matter now."""
 
-import asyncio
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import Future
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 
-from textual import work
 from textual.content import Content
 from textual.message import Message
 from textual.widget import Widget
 
-from backedge.errors import BackedgeError
-from backedge.history.thread import History
-from backedge.history.timeline import StepOutline
-from backedge.model.wording import headline, node_list, short_id
+from backedge.model.wording import node_list, short_id
 from backedge.targets import display_name
 from backedge.text import one_line
 from backedge.tui.commands import ALWAYS_SHOWN, Command, Mode
@@ -34,18 +27,15 @@ class HeaderBar(LineWidget):
     class Clicked(Message):
         pass
 
-    def __init__(self, ask: Callable[[Callable[[], str]], Future[str]]) -> None:
-        """`ask` runs a job that reads the database."""
+    def __init__(self) -> None:
         super().__init__()
-        self._ask = ask
         self._question = ""
-        self._asked_at: StepOutline | None = None
         self._left: list[_Ranked] = []
         self._right: list[_Ranked] = []
 
     def show(self, view: View, badges: Sequence[Content], mode: Mode) -> None:
         on_thread, thread_id = mode == "thread", view.thread_id or ""
-        self._find_question(view if on_thread else View(""))
+        self._question = view.question if on_thread else ""
         self._left = [(7, ink(("backedge", KEY))), (4, ink((one_line(_graph_name(view), 40), STRONG)))]
         self._right = [(0, _loading(view)), *((0, badge) for badge in badges)]
         if on_thread:
@@ -72,22 +62,6 @@ class HeaderBar(LineWidget):
         return ink(
             ink(left, question).truncate(max(width - right.cell_length - 1, 1), ellipsis=True, pad=True), " ", right
         )
-
-    def _find_question(self, view: View) -> None:
-        """Finds the input of the run that the shown step is part of."""
-        earlier = (view.line[index] for index in range(view.position, -1, -1) if view.line)
-        start = next((each for each in earlier if each.entry.kind == "input" and not each.entry.ns), None)
-        if (start and start.entry.id) != (self._asked_at and self._asked_at.entry.id):
-            self._question, self._asked_at = "", start
-            if start and view.thread:
-                self._read_question(view.thread, start)
-
-    @work(exclusive=True, description="question")
-    async def _read_question(self, thread: History, start: StepOutline) -> None:
-        with suppress(BackedgeError):  # The panels say why a step cannot be read.
-            text = await asyncio.wrap_future(self._ask(lambda: headline(thread.step(start).checkpoint.input, 200)))
-            self._question = text if start is self._asked_at else self._question
-            self.repaint()
 
 
 def _graph_name(view: View) -> str:

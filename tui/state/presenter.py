@@ -2,17 +2,19 @@
 
 import copy
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from backedge.debugger.debugger import Debugger
 from backedge.debugger.planning import wrong_graph
+from backedge.errors import BackedgeError
 from backedge.history.branches import first_difference, reason_for
 from backedge.history.tally import Tally
 from backedge.history.thread import History
 from backedge.history.timeline import Branch, Line, StepOutline
 from backedge.model import GraphInfo, Topology
 from backedge.model.topology import EdgeKey
-from backedge.model.wording import node_list
+from backedge.model.wording import headline, node_list
 from backedge.tui.state.console import Console
 from backedge.tui.state.control import Control
 from backedge.tui.state.cursor import Cursor
@@ -29,6 +31,8 @@ class Presenter:
         self._thread: tuple[History, History] | None = None
         self._tally = Tally()
         self._drawn: tuple[tuple[object, ...], Topology] = ((), Topology())
+        self._question: tuple[str, str] = ("", "")
+        """The id of the input that was last read, and its text."""
         self._reasons: dict[StepOutline, str] = {}
         self._compared: tuple[tuple[object, ...], str | None, frozenset[EdgeKey]] = ((), None, frozenset())
 
@@ -102,6 +106,7 @@ class Presenter:
             line=line,
             position=position,
             step=step,
+            question=self._question_at(history, line, position),
             lap=self._tally.lap(step.entry.ns) if view.topology.at(step.entry.namespace).back_edges else None,
             step_usage=self._totals.step_usage(step),
             run_usage=self._totals.run_usage(line, position),
@@ -109,6 +114,15 @@ class Presenter:
             findings=self._totals.findings(line),
             comparison=self._comparison(history, line),
         )
+
+    def _question_at(self, history: History, line: Line, position: int) -> str:
+        earlier = (line[index].entry for index in range(position, -1, -1))
+        start = next((entry for entry in earlier if entry.kind == "input" and not entry.ns), None)
+        if start and start.id != self._question[0]:
+            self._question = start.id, ""
+            with suppress(BackedgeError):  # The panels say why a step cannot be read.
+                self._question = start.id, headline(history.checkpoint(start).input, 200)
+        return self._question[1] if start else ""
 
     def _topology(self, graph: GraphInfo | None) -> Topology:
         """The same object for as long as it is the same graph, since what is derived from it is cached by identity."""

@@ -1,8 +1,9 @@
 """The screen's client of the debugger. It publishes a view whenever something has changed."""
 
+import asyncio
 import threading
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Awaitable, Callable, Hashable
 from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
@@ -73,16 +74,15 @@ class ScreenState:
     ) -> None:
         self.source = source
         self.prices = prices or {}
-        self.breakpoints_at_start: tuple[Breakpoint, ...] = ()
         self._debugger = Debugger(driver, program, answerer)
         self._client: Client | None = None
         self._mailbox = Mailbox(self._report)
-        self.scan = Totals(self._mailbox, self.prices)
-        self.cursor = Cursor(self._mailbox, self.scan)
+        self.totals = Totals(self._mailbox, self.prices)
+        self.cursor = Cursor(self._mailbox, self.totals)
         self.control = Control(self._mailbox, source, self._debugger, self.cursor)
         self.runs = RunChooser(self._mailbox, source, self._debugger, self.cursor)
-        self.player = Player(self._mailbox, self.cursor, self.scan, self._debugger)
-        self._presenter = Presenter(source.label, self._debugger, self.cursor, self.control, self.scan)
+        self.player = Player(self._mailbox, self.cursor, self.totals, self._debugger)
+        self._presenter = Presenter(source.label, self._debugger, self.cursor, self.control, self.totals)
         self.view = self._view()
         self._settling: list[Future[View]] = []
         self._terminal_returned = threading.Event()
@@ -91,10 +91,10 @@ class ScreenState:
         self._shown_at = self._polled_at = 0.0
         self._last_error = ""
 
-    def start(self, client: Client) -> None:
+    def start(self, client: Client, breakpoints: tuple[Breakpoint, ...] = ()) -> None:
         self._client = client
         self._debugger.start(self._wake)
-        self._debugger.set_breakpoints(self.breakpoints_at_start)
+        self._debugger.set_breakpoints(breakpoints)
         self._mailbox.start(self._after_jobs)
 
     def close(self) -> None:
@@ -103,8 +103,8 @@ class ScreenState:
         self._debugger.close()
         self.source.close()
 
-    def ask(self, job: Callable[[], _Result]) -> Future[_Result]:
-        """Runs a job that reads the database, after every intent so far."""
+    def read(self, job: Callable[[], _Result]) -> Awaitable[_Result]:
+        """Runs a job that reads the database, after every intent so far. It is for a thread with an event loop."""
         future: Future[_Result] = Future()
 
         def answer() -> None:
@@ -115,7 +115,7 @@ class ScreenState:
                     future.set_exception(error)
 
         self._mailbox.post(answer, by_user=True)
-        return future
+        return asyncio.wrap_future(future)
 
     def settled(self) -> Future[View]:
         """Gives the view, once every intent so far has been carried out."""
@@ -123,22 +123,22 @@ class ScreenState:
         self._mailbox.post(partial(self._settling.append, future), by_user=True)
         return future
 
-    def plan_fork(self, checkpoint_id: str) -> Future[ForkPlan]:
+    def plan_fork(self, checkpoint_id: str) -> Awaitable[ForkPlan]:
         def plan() -> ForkPlan:
             if (history := self.cursor.history) is None:
                 raise BackedgeError("There is no thread to fork.")
             return plan_fork(history, history.find(checkpoint_id), self.cursor.line)
 
-        return self.ask(plan)
+        return self.read(plan)
 
-    def preview_edit(self, thread_id: str, fork: Fork) -> Future[Reply]:
-        return self._relay(partial(self._debugger.preview_edit, thread_id, fork))
+    async def preview_edit(self, thread_id: str, fork: Fork) -> Reply:
+        return await self._request(partial(self._debugger.preview_edit, thread_id, fork))
 
-    def list_store(self) -> Future[Reply]:
-        return self._relay(self._debugger.list_store)
+    async def list_store(self) -> Reply:
+        return await self._request(self._debugger.list_store)
 
-    def try_call(self, trial: Trial) -> Future[Reply]:
-        return self._relay(partial(self._debugger.try_call, trial))
+    async def try_call(self, trial: Trial) -> Reply:
+        return await self._request(partial(self._debugger.try_call, trial))
 
     def grant_terminal(self, device: str | None) -> threading.Event:
         """The event is set when pdb has finished with the terminal, or its process has ended."""
@@ -149,18 +149,12 @@ class ScreenState:
         """Stops or continues the graph's process, as Ctrl+Z and `fg` do. It has done so when this returns."""
         self._debugger.freeze(frozen)
 
-    def _relay(self, request: Callable[[], Future[Reply]]) -> Future[Reply]:
-        """Makes a request of the debugger on its own thread, and passes its reply on."""
-        future: Future[Reply] = Future()
-
-        def pass_on(reply: Future[Reply]) -> None:
-            if reply.cancelled():
-                future.cancel()
-            elif future.set_running_or_notify_cancel():
-                future.set_result(reply.result())
-
-        self._mailbox.post(lambda: request().add_done_callback(pass_on), by_user=True)
-        return future
+    async def _request(self, send: Callable[[], Future[Reply]]) -> Reply:
+        """Makes a request of the debugger on its own thread, and waits for the driver's reply."""
+        try:
+            return await asyncio.wrap_future(await self.read(send))
+        except Exception as error:  # Whoever asked must hear that no reply will come.
+            return Reply(0, error=message_of(error))
 
     def _wake(self, event: Event) -> None:
         # Whoever stepped, answered or asked is waiting for these, so they do not wait for the next frame.
@@ -181,14 +175,14 @@ class ScreenState:
 
     def _do_idle_work(self, now: float) -> float:
         """Returns how long to wait for a job."""
-        if self.control.live and self.scan.backlog > _LIVE_BACKLOG and self._unread:
+        if self.control.live and self.totals.backlog > _LIVE_BACKLOG and self._unread:
             self._mailbox.sleep(2 * _FRAME_SECONDS)  # The run outpaces the scan, and needs the processor more.
             return 0
-        if self.scan.backlog and now - self._mailbox.last_intent >= _QUIET_SECONDS:
-            self.scan.read_one()
-            self._unshown |= not self.scan.backlog
+        if self.totals.backlog and now - self._mailbox.last_intent >= _QUIET_SECONDS:
+            self.totals.read_one()
+            self._unshown |= not self.totals.backlog
             return 0
-        return _FRAME_SECONDS if self._unshown or self._unread or self.scan.backlog else _POLL_SECONDS
+        return _FRAME_SECONDS if self._unshown or self._unread or self.totals.backlog else _POLL_SECONDS
 
     def _take_events(self) -> None:
         events = self._debugger.poll()

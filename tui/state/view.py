@@ -78,6 +78,8 @@ class View:
     position: int = 0
     step: Step | None = None
     """The step at `line[position]`."""
+    question: str = ""
+    """The input of the run that the step is part of, in a line."""
     following: bool = True
     """The position moves with the run."""
     at_head: bool = True

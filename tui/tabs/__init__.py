@@ -24,7 +24,7 @@ def create_tabs(state: ScreenState, graph: GraphPanel, keys: Keymap) -> list[Tab
         StateTab(),
         MessagesTab(),
         TasksTab(),
-        CallsTab(state.prices, state.ask, keys),
+        CallsTab(state.prices, state.read, keys),
         LogTab(),
         SourceTab(lambda: graph.selected),
         StoreTab(state.list_store),

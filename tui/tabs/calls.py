@@ -1,8 +1,6 @@
 """Each call that the step made to a model or a tool: what went in, what came back, and what it took."""
 
-import asyncio
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -31,10 +29,12 @@ _MOST_COMPARED = 100
 class CallsTab(Tab):
     TITLE = "Calls"
 
-    def __init__(self, prices: Prices, ask: Callable[[Callable[[], Changes]], Future[Changes]], keys: Keymap) -> None:
-        """`ask` runs a job that reads the database."""
+    def __init__(
+        self, prices: Prices, read: Callable[[Callable[[], Changes]], Awaitable[Changes]], keys: Keymap
+    ) -> None:
+        """`read` runs a job that reads the database."""
         super().__init__()
-        self._prices, self._ask, self._keys = prices, ask, keys
+        self._prices, self._read, self._keys = prices, read, keys
         self._changes: Changes = {}
 
     def has_content(self, view: View) -> bool:
@@ -71,7 +71,7 @@ class CallsTab(Tab):
     @work(exclusive=True)
     async def _compare(self) -> None:
         with suppress(BackedgeError):  # The screen says elsewhere why the database cannot be read.
-            self._changes = await asyncio.wrap_future(self._ask(partial(_changes, self.view)))
+            self._changes = await self._read(partial(_changes, self.view))
             self.rebuild()
 
     def _rows(self, group: str, calls: Sequence[Call]) -> Iterator[Row]:

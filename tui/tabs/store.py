@@ -1,8 +1,6 @@
 """The graph's long-term store. It is no part of a checkpoint, so it is shown as it is now."""
 
-import asyncio
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 from itertools import groupby
 
@@ -18,7 +16,7 @@ from backedge.tui.widgets.values import value_row
 class StoreTab(Tab):
     TITLE = "Store"
 
-    def __init__(self, list_store: Callable[[], Future[Reply]]) -> None:
+    def __init__(self, list_store: Callable[[], Awaitable[Reply]]) -> None:
         super().__init__()
         self._list_store = list_store
         self._reply: Reply | None = None
@@ -56,7 +54,7 @@ class StoreTab(Tab):
         answered = None
         while answered is not self._built_from:
             answered = self._built_from
-            self._reply = await asyncio.wrap_future(self._list_store())
+            self._reply = await self._list_store()
             self.rebuild()
         self._asking = False
 
