@@ -66,7 +66,7 @@ class Workbench(Screen[None]):
         self._opening, self.view = opening, state.view
         self.mode: Mode = "thread"
         self.header = HeaderBar()
-        self.graph = GraphPanel(classes="panel")
+        self.graph = GraphPanel()
         self.inspector = Inspector(create_tabs(state, self.graph, keys), state.totals.toggle_pin, keys)
         self.banner = Banner(keys)
         self.start = StartPanel(keys)
@@ -181,9 +181,6 @@ class Workbench(Screen[None]):
         event.refresh_styles = False  # Each widget got its own as it was mounted.
         self.call_later(self.repaint)  # After the closed dialog's own callback, which may open another.
 
-    def on_screen_suspend(self) -> None:
-        self._paint_hints()
-
     def on_graph_panel_selection_moved(self) -> None:
         if self.mode == "thread":
             self.inspector.show(self.view)
@@ -191,7 +188,6 @@ class Workbench(Screen[None]):
     @on(GraphPanel.BreakpointRequested)
     @on(TerminalRequest)
     @on(StartPanel.Chosen)
-    @on(HeaderBar.Clicked)
     @on(events.Paste)
     def _pass_to_features(self, message: Message) -> None:
         self._is_behind = True
@@ -221,6 +217,7 @@ class Workbench(Screen[None]):
         self._paint_hints()
         self.painted.publish(self.view)
 
+    @on(events.ScreenSuspend)
     def _paint_hints(self) -> None:
         # Under a dialog, none of these keys would work.
         available = self.available_commands() if self.is_active else []

@@ -1,7 +1,5 @@
 """Runs the stages of a layout, and picks the form that suits the room."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Finds room on the finished routes for routers' labels, and for the counts of back-edges."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """What a run adds to the drawing of a graph. Marks change how it is painted, not where anything is."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 

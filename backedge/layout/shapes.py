@@ -1,7 +1,5 @@
 """The things that a layout places: a node, or a ladder of like nodes. Each is measured from its axis."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 from backedge.layout.drawing import STATUS_WIDTH, Box, Drawing, Form, Kind, Point, Rect

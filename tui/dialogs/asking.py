@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar, Literal
 
-from textual import events
+from textual import events, on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
@@ -34,13 +34,13 @@ Reply = Answer | Literal["next", "raw"]
 @dataclass(frozen=True)
 class Turn:
     question: Question
-    number: int = 1
-    count: int = 1
-    given: Any = ABSENT
+    number: int
+    count: int
+    given: Any
     """An earlier answer to it, not yet sent."""
-    draft: Any = ABSENT
+    draft: Any
     """A resume value to start from, as raw JSON."""
-    refusal: str = ""
+    refusal: str
     """Why it can be read but not answered."""
 
 
@@ -52,7 +52,7 @@ class Behind:
     """The panels that it takes the place of."""
     scrub: Callable[[int], object]
     typeahead: Typeahead
-    scrub_hints: Sequence[Hint] = ()
+    scrub_hints: Sequence[Hint]
 
 
 class AskingDialog(Dialog[Reply]):
@@ -104,9 +104,6 @@ class AskingDialog(Dialog[Reply]):
         self.decides_from = math.inf
         self.call_after_refresh(lambda: self._wait_from(Message().time))
 
-    def on_resize(self) -> None:
-        self._place()
-
     def may_decide(self) -> bool:
         """Says whether the key in hand came late enough. An early one restarts the wait, so a held key never does."""
         pressed_at = self._behind.typeahead.pressed_at
@@ -125,6 +122,7 @@ class AskingDialog(Dialog[Reply]):
         self._buttons.arm(not self.MOMENT)
         self._timer = self.set_timer(self.MOMENT, partial(self._buttons.arm, True)) if self.MOMENT else None
 
+    @on(events.Resize)
     def _place(self) -> None:
         """Covers the side panels exactly or, where they are too small, all but the header and the footer."""
         side, (width, height) = self._behind.side.region, self.app.size

@@ -6,11 +6,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar
 
-from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.content import Content
-from textual.style import Style
 from textual.worker import Worker
 
 from backedge.errors import BackedgeError
@@ -22,10 +19,10 @@ from backedge.model.wording import path_text
 from backedge.text import one_line
 from backedge.tui.dialogs.text import EditorDialog
 from backedge.tui.editor import edit_text
-from backedge.tui.ink import CHOSEN, MUTED, NAME, ink
+from backedge.tui.ink import MUTED, NAME, ink
 from backedge.tui.widgets.deltas import delta_rows
+from backedge.tui.widgets.entries import Picker
 from backedge.tui.widgets.key_bar import Hint
-from backedge.tui.widgets.lines import LineWidget
 from backedge.tui.widgets.row_view import RowView
 from backedge.tui.widgets.rows import Row, note
 
@@ -57,7 +54,8 @@ class EditDialog(EditorDialog[CheckedEdit]):
     def __init__(self, title: str, drafts: Sequence[Draft], preview: Callable[[Edit], Awaitable[Reply]]) -> None:
         super().__init__(title)
         self._drafts, self._chosen, self._preview = list(drafts), 0, preview
-        self._modes = ModeStrip([_MODES[draft.mode][0] for draft in drafts], self._choose)
+        self._modes = Picker([(_MODES[draft.mode][0], str(index)) for index, draft in enumerate(drafts)])
+        self._modes.can_focus = False  # The text keeps it.
         self._result = RowView()
 
     @property
@@ -80,6 +78,9 @@ class EditDialog(EditorDialog[CheckedEdit]):
         other_format = "as text" if self._draft.text_at is None else "as JSON"
         self.offer_keys(*modes, Hint("ctrl+o", "$EDITOR"), Hint("ctrl+t", other_format))
         self._check(accepting=False)
+
+    def on_picker_changed(self) -> None:
+        self._choose(int(self._modes.text))
 
     def action_accept(self) -> None:
         self._check(accepting=True)
@@ -113,7 +114,7 @@ class EditDialog(EditorDialog[CheckedEdit]):
         area.hold(draft.text)
         subject = path_text(draft.path) if draft.mode != "append" else f"To add to {path_text(draft.path)}"
         area.border_title = ink(one_line(f"{subject}, as {'JSON' if draft.text_at is None else 'text'}"))
-        self._modes.show(self._chosen)
+        self._modes.text = str(self._chosen)
 
     def _check(self, *, accepting: bool) -> None:
         group = "accepting" if accepting else "previewing"
@@ -146,28 +147,3 @@ def _preview_rows(mode: Mode, changes: Sequence[Change]) -> Iterator[Row]:
         yield Row(ink("Preview: ", (one_line(change.channel, 60), NAME), " ", summary(change)), lines=2, aside=reducer)
         before = [] if change.before is ABSENT and change.effect == "append" else change.before
         yield from delta_rows(before, change.after, (change.channel,))
-
-
-class ModeStrip(LineWidget):
-    """The modes on one line. It never takes the focus from the text beside it."""
-
-    DEFAULT_CSS = "ModeStrip { height: 1; }"
-
-    def __init__(self, captions: Sequence[str], choose: Callable[[int], None]) -> None:
-        super().__init__()
-        self._captions, self._choose, self._chosen = captions, choose, 0
-
-    def show(self, chosen: int) -> None:
-        self._chosen = chosen
-        self.refresh()
-
-    def line_at(self, y: int) -> Content:
-        return ink(*map(self._button, range(len(self._captions))))
-
-    def on_click(self, event: events.Click) -> None:
-        if (index := event.style.meta.get("mode")) is not None:
-            self._choose(index)
-
-    def _button(self, index: int) -> Content:
-        glyph, style = ("●", CHOSEN) if index == self._chosen else ("○", MUTED)
-        return ink((f" {glyph} {self._captions[index]} ", style)).stylize(Style.from_meta({"mode": index}))

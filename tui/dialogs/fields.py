@@ -25,8 +25,6 @@ class FieldsDialog(RowsDialog[Path]):
             raise BackedgeError("No field has a value at this step. → shows the next one.")
         super().__init__(title, [Hint("enter", "choose"), Hint("space", "unfold"), Hint("down", "move")], cancel="back")
         self._list.set_rows(partial(self._choosable, partial(_fields, values)))
-
-    def on_mount(self) -> None:
         self._list.move_to(0)
 
     def action_fold(self) -> None:

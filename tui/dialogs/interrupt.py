@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
+from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
@@ -16,7 +17,6 @@ from backedge.model.values import parts
 from backedge.text import one_line
 from backedge.tui.dialogs.asking import AskingDialog, Behind, Turn
 from backedge.tui.ink import INFO, MUTED, NAME, ink
-from backedge.tui.widgets.entries import Submitted
 from backedge.tui.widgets.key_bar import Hint
 from backedge.tui.widgets.row_view import RowView
 from backedge.tui.widgets.rows import Row, paged
@@ -78,16 +78,13 @@ class InterruptDialog(AskingDialog):
         elif not self.turn.refusal:
             await self._open(None, SchemaForm("Answer to the whole interrupt", (), self.turn.draft))
 
-    def on_submitted(self, _: Submitted) -> None:
+    def on_submitted(self) -> None:
         self._send(checked=True)
 
     def action_insist(self) -> None:
         """A payload may only look like a known shape, and its node may want something else."""
         if self._refused:
             self._send(checked=False)
-
-    def on_schema_form_format_changed(self) -> None:
-        self._start_afresh()
 
     def action_cancel(self) -> None:
         if self._call is None or self._editor is None:
@@ -131,6 +128,7 @@ class InterruptDialog(AskingDialog):
         else:
             check_answer(self.turn.question.interrupt, answer.value)
 
+    @on(SchemaForm.FormatChanged)
     def _start_afresh(self) -> None:
         self._refused = False
         self.complain("")

@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import ClassVar, TypeVar, get_args
 
-from textual import events, work
+from textual import events, on, work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
@@ -65,11 +65,11 @@ class ThreadsDialog(Dialog[str]):
     DEFAULT_CSS = "ThreadsDialog Input { display: none; margin: 0 1; }"
     AUTO_FOCUS = "RowView"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("slash", "find", id="threads.find", tooltip="Filter by a part of the id"),
-        Binding("s", "next_status", id="threads.status", tooltip="Filter by status; paused is the inbox"),
-        Binding("a", "next_age", id="threads.age", tooltip="Filter by age"),
-        Binding("o", "next_order", id="threads.order", tooltip="Change the order"),
-        Binding("down", "leave_input", show=False),
+        Binding("slash", "find"),
+        Binding("s", "next_status"),
+        Binding("a", "next_age"),
+        Binding("o", "next_order"),
+        Binding("down", "leave_input"),
         Binding("q", "app.quit", id="app.quit"),
     ]
 
@@ -96,6 +96,7 @@ class ThreadsDialog(Dialog[str]):
         self._line.display = True
         self._line.focus()
 
+    @on(Input.Submitted)
     def action_leave_input(self) -> None:
         self.set_focus(self._list)
         self._line.display = False
@@ -119,9 +120,6 @@ class ThreadsDialog(Dialog[str]):
     def on_input_changed(self, message: Input.Changed) -> None:
         if message.value.strip() != self.filters.text:
             self._apply(replace(self.filters, text=message.value.strip()))
-
-    def on_input_submitted(self) -> None:
-        self.action_leave_input()
 
     def on_mouse_down(self, event: events.MouseDown) -> None:
         if isinstance(event.widget, KeyBar):  # A click there presses a key, which the input must not take.

@@ -25,8 +25,8 @@ from backedge.tui.dialogs.base import Dialog
 from backedge.tui.dialogs.text import TextDialog
 from backedge.tui.ink import ACCENT, BAD, INFO, MUTED, ink
 from backedge.tui.textual_private import retitle
+from backedge.tui.widgets.calls import call_text
 from backedge.tui.widgets.key_bar import Hint
-from backedge.tui.widgets.messages import call_text
 from backedge.tui.widgets.row_view import RowView
 from backedge.tui.widgets.rows import Row, note
 

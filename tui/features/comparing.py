@@ -94,9 +94,8 @@ class Comparing(Feature):
 
 
 def _other_branch(view: View) -> int:
-    marked = view.comparison.other.id if view.comparison else None
-    for index, branch in enumerate(view.branches):
-        if index != view.branch and any(outline.entry.id == marked for outline in branch.outlines):
-            return index
+    marked = view.thread.timeline.branch_of(view.comparison.other.id) if view.thread and view.comparison else None
+    if marked is not None and marked != view.branch:
+        return marked
     parent = view.branches[view.branch].parent
     return (view.branch + 1) % len(view.branches) if parent is None else parent

@@ -31,8 +31,6 @@ class GraphsDialog(RowsDialog[str]):
         super().__init__("Graphs", [Hint("enter", "open"), Hint("down", "move")])
         marked = [replace(o, title=ink(o.title, ("  open now", MUTED))) if o.target == current else o for o in offers]
         self._list.set_rows(lambda: (each.row(partial(self.finish, each.target), with_why=True) for each in marked))
-
-    def on_mount(self) -> None:
         self._list.move_to(0)
 
 
@@ -45,7 +43,6 @@ class Graphs(Feature):
     session: Session
     _choices: tuple[str, ...] = ()
     """The project's graphs, which are kept while an example is loaded in their place."""
-    _has_loaded = False
     _replaces_graph = False
     """The switch that is under way is not just the first choice of what the command line named."""
 
@@ -64,7 +61,6 @@ class Graphs(Feature):
                 self._leave_old_graph()
         elif view.loading.state == "failed" and view.loading is not before.loading:
             start.switching_to = ""
-        self._has_loaded |= view.loading.state == "ready"
 
     @command(
         "graphs.choose",
@@ -99,7 +95,7 @@ class Graphs(Feature):
         if first is None or now is None or (target == now.target and self.view.loading.state == "ready"):
             return
         self.start.switching_to = target
-        self._replaces_graph = self._has_loaded or target.startswith(targets.EXAMPLE)
+        self._replaces_graph = self.view.loaded is not None or target.startswith(targets.EXAMPLE)
         self.control.reload(_program_for(target, first))
 
     def _leave_old_graph(self) -> None:

@@ -9,10 +9,6 @@ from backedge.tui.panels.banner import Banner
 from backedge.tui.state.view import View
 
 
-def _did_not_load(view: View) -> bool:
-    return view.loading.state == "failed" and not view.loading.choices
-
-
 @dataclass
 class Outcome(Feature):
     TITLE = "Running"
@@ -31,11 +27,11 @@ class Outcome(Feature):
         "traceback",
         "Read why the run, or the loading of the graph, failed",
         mode=None,
-        when=lambda view: bool(view.failure and view.failure.traceback) or _did_not_load(view),
+        when=lambda view: bool(view.failure and view.failure.traceback) or view.load_failed,
         footer=20,
     )
     def traceback(self) -> None:
-        if _did_not_load(self.view):
+        if self.view.load_failed:
             self.ui.ask(Viewer("The graph did not load", self.view.loading.message))
         elif failure := self.view.failure:
             self.ui.ask(Viewer("Traceback", failure.traceback))

@@ -8,7 +8,6 @@ from backedge.model.protocol import Ability
 from backedge.tui.commands import Feature, command
 from backedge.tui.ink import WARNING, ink
 from backedge.tui.state.control import Control
-from backedge.tui.state.view import View
 
 
 @dataclass
@@ -16,7 +15,6 @@ class Reloading(Feature):
     TITLE = "Time travel"
 
     control: Control
-    _has_loaded = False
 
     @command(
         "code.reload_changed",
@@ -55,14 +53,10 @@ class Reloading(Feature):
         else:
             self.ui.tell("Models are asked to stream. That can change what they return, such as usage figures.")
 
-    def view_changed(self, before: View) -> None:
-        self._has_loaded |= self.view.loading.state == "ready"
-
     def badge(self) -> Content | None:
         loading = self.view.loading
         if loading.stale and loading.state != "loading":
             return ink(("source changed", WARNING))
-        has_failed = loading.state == "failed" and not loading.choices
-        if has_failed and self._has_loaded:
+        if self.view.load_failed and self.view.loaded:
             return ink(("old code runs", WARNING))
         return ink(("streaming", WARNING)) if self.view.stream_tokens and not self.ui.showcase else None

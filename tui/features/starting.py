@@ -135,7 +135,7 @@ class Starting(Feature):
 
     @_on_start_view("start.edit", "e", "edit", "Change the selected input before it runs", footer=74)
     def edit(self) -> None:
-        self.start.edit_selected()
+        self.start.action_edit_selected()
 
     @_on_start_view(
         "start.context",

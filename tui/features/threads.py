@@ -10,7 +10,6 @@ from backedge.sources.base import Source
 from backedge.tui.commands import Feature, command, has_step
 from backedge.tui.dialogs.threads import Filters, ThreadsDialog
 from backedge.tui.opening import Opening
-from backedge.tui.panels.bars import HeaderBar
 from backedge.tui.panels.start import StartPanel
 from backedge.tui.state.control import Control
 
@@ -44,8 +43,6 @@ class Threads(Feature):
     def hear(self, message: Message) -> None:
         if isinstance(message, StartPanel.Chosen) and message.thread_id:
             self._open(message.thread_id)
-        elif isinstance(message, HeaderBar.Clicked):
-            self.copy_id()
 
     def _open(self, thread_id: str) -> None:
         self.control.open_thread(thread_id)

@@ -37,12 +37,12 @@ def news_of(view: View, showcase: Showcase | None) -> News | None:
         return News(
             "? no graph is chosen", "waiting", "There are several to choose from.", hint=("start.new", "choose")
         )
-    if view.loading.state == "failed":
+    if view.load_failed:
         message = view.loading.message
         return News("✗ the graph did not load", "bad", message.strip().rpartition("\n")[2], details=message)
     if view.at_end and (failure := view.failure):
         title = f"✗ {node_name(failure.node) if failure.node else 'the run'} failed"
-        hint = ("outcome.traceback", "traceback") if failure.traceback else ("outcome.read", "read all")
+        hint = ("outcome.traceback", "traceback") if failure.traceback else News.hint
         return News(title, "bad", failure.message, details=failure.traceback or failure.message, hint=hint)
     if view.at_end and view.waiting:
         asks = f"{node_list(each.node for each in view.waiting)} waits for an answer."

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 
 from textual.content import Content
-from textual.message import Message
 from textual.widget import Widget
 
 from backedge.model.wording import node_list, short_id
@@ -23,9 +22,6 @@ _Ranked = tuple[int, Content]
 
 class HeaderBar(LineWidget):
     DEFAULT_CSS = "HeaderBar { height: 1; padding: 0 1; background: $panel; }"
-
-    class Clicked(Message):
-        pass
 
     def __init__(self) -> None:
         super().__init__()
@@ -47,8 +43,8 @@ class HeaderBar(LineWidget):
             ]
         self.repaint()
 
-    def on_click(self) -> None:
-        self.post_message(self.Clicked())
+    async def on_click(self) -> None:
+        await self.run_action("screen.command('threads.copy_id')")
 
     def line_at(self, y: int) -> Content:
         width = self.size.width
@@ -90,7 +86,7 @@ def _loading(view: View) -> Content:
         return ink(("loading…", WARNING))
     if view.loading.choices:
         return ink(("choose a graph", WARNING))
-    return ink(("✗ load failed", BAD)) if view.loading.state == "failed" else Content()
+    return ink(("✗ load failed", BAD)) if view.load_failed else Content()
 
 
 class CommandFooter(KeyBar):

@@ -1,7 +1,5 @@
 """The graph panel: shows a drawing, follows the run, and lets a person pick a node."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -23,9 +21,8 @@ from backedge.layout import GraphMarks
 from backedge.layout.arrange import Focus, fit
 from backedge.layout.canvas import Canvas, Span
 from backedge.layout.drawing import COMPACT, Drawing, Kind, Point
-from backedge.layout.glyphs import Ink
+from backedge.layout.glyphs import STATUS, Ink
 from backedge.model.topology import NodePath, Topology
-from backedge.tui.panels.graph_style import COMPONENT_CLASSES, CSS, CURSOR_CLASS, fill_class, ink_class
 from backedge.tui.textual_private import refresh_scrollbars
 from backedge.tui.widgets.lines import refresh_rows
 
@@ -51,8 +48,52 @@ class _Request(NamedTuple):
 class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
     """Inherits no bindings, because a scroll view's would swallow the keys that scrub the history."""
 
-    COMPONENT_CLASSES: ClassVar[set[str]] = COMPONENT_CLASSES
-    DEFAULT_CSS = CSS
+    COMPONENT_CLASSES: ClassVar[set[str]] = {
+        *(f"graph--{ink.value}" for ink in Ink),
+        *(f"graph--{status.value}-fill" for status in STATUS),
+        "graph--cursor",
+    }
+    DEFAULT_CSS = """
+    GraphPanel {
+        background: $background;
+        color: $foreground;
+        scrollbar-size: 1 1;
+
+        & > .graph--edge { color: $foreground 45%; }
+        & > .graph--back-edge { color: $text-accent 45%; }
+        & > .graph--label { color: $foreground 60%; text-style: italic; }
+        &:light > .graph--edge { color: $foreground 55%; }
+        &:light > .graph--back-edge { color: $text-accent 60%; }
+        &:light > .graph--label { color: $foreground 70%; }
+        & > .graph--taken { color: $text-primary; }
+        & > .graph--taken-back { color: $text-accent 75%; }
+        & > .graph--lit { color: $text-success; text-style: bold; }
+        & > .graph--lit-back { color: $text-accent; text-style: bold; }
+        & > .graph--pulse { color: $foreground; text-style: bold; }
+        & > .graph--other { color: $foreground; text-style: bold; }
+
+        & > .graph--terminal { color: $foreground 65%; }
+        & > .graph--idle { color: $foreground 75%; }
+        & > .graph--visited { color: $text-primary; }
+        & > .graph--upcoming { color: $foreground; text-style: bold; }
+        & > .graph--current { color: $text-success; text-style: bold; }
+        & > .graph--running { color: $text-success; text-style: bold; }
+        & > .graph--waiting { color: $text-warning; text-style: bold; }
+        & > .graph--failed { color: $text-error; text-style: bold; }
+        & > .graph--breakpoint { color: $text-error; }
+        & > .graph--flag { color: $text-warning; text-style: bold; }
+
+        & > .graph--visited-fill { background: $primary 15%; }
+        & > .graph--upcoming-fill { background: $foreground 14%; }
+        & > .graph--current-fill { background: $success 25%; }
+        & > .graph--running-fill { background: $success 25%; }
+        & > .graph--waiting-fill { background: $warning 25%; }
+        & > .graph--failed-fill { background: $error 25%; }
+
+        & > .graph--cursor { text-style: underline; }
+        &:focus > .graph--cursor { text-style: reverse; }
+    }
+    """
     ALLOW_SELECT = False
 
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -82,8 +123,8 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
         request: _Request
         canvas: Canvas
 
-    def __init__(self, *, classes: str | None = None) -> None:
-        super().__init__(classes=classes)
+    def __init__(self) -> None:
+        super().__init__(classes="panel")
         self._topology, self._marks = Topology(), GraphMarks()
         self._opened: frozenset[NodePath] = frozenset()
         self._entered: set[NodePath] = set()
@@ -311,11 +352,11 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
         return None if path is None or self._canvas.boxes[path].kind is Kind.TERMINAL else path
 
     def _style_of(self, span: Span) -> Style:
-        style = self.get_component_rich_style(ink_class(span.ink))
+        style = self.get_component_rich_style(f"graph--{span.ink.value}")
         if span.fill:
-            style += self.get_component_rich_style(fill_class(span.fill)).background_style
+            style += self.get_component_rich_style(f"graph--{span.fill.value}-fill").background_style
         if span.cursor:
-            style += self.get_component_rich_style(CURSOR_CLASS, partial=True)
+            style += self.get_component_rich_style("graph--cursor", partial=True)
         return style
 
 

@@ -20,13 +20,14 @@ from backedge.text import one_line
 from backedge.tui.ink import ACCENT, CHOSEN, FAINT, MUTED, ink
 from backedge.tui.keys import Keymap, spell
 from backedge.tui.state.view import View
-from backedge.tui.tabs.base import RevealingTab, Selection, Tab
+from backedge.tui.tabs.base import RevealingTab, Tab
 from backedge.tui.tabs.calls import CallsTab
 from backedge.tui.tabs.diff import DiffTab
 from backedge.tui.tabs.state import StateTab
 from backedge.tui.textual_private import retitle
 from backedge.tui.widgets.lines import LineWidget
 from backedge.tui.widgets.pins import PinBar
+from backedge.tui.widgets.rows import Row
 
 _NEXT_CHARACTERS = 160
 _WIDE = Size(60, 20)
@@ -117,9 +118,9 @@ class Inspector(Vertical):
         return self._state if self._state.display and self.screen.focused is self._state else self._chosen
 
     @property
-    def selection(self) -> Selection | None:
-        """The part of the state under the cursor."""
-        return self.tab.selection
+    def selection(self) -> Row | None:
+        """The row under the cursor, if it is about a part of the state."""
+        return row if (row := self.tab.current) and row.path else None
 
     def compose(self) -> ComposeResult:
         yield from (self._strip, Vertical(*self.tabs, id="tabs"), self._pins, self._next)

@@ -90,8 +90,7 @@ class ProgramPane(Horizontal):
         """`choose` is given the thread of a run, or None to follow the newest. `leave` takes the focus away."""
         super().__init__()
         self._command, self._choose = one_line(mask_text(shlex.join(command)), 60), choose
-        self.runs = RowView(id="runs")
-        self.runs.add_class("panel")
+        self.runs = RowView(id="runs").add_class("panel")
         self._output, self._line = _Output(), _InputLine(send, leave)
         self._terminal = Vertical(self._output, self._line, id="console", classes="panel")
         self._listed: tuple[Watched, str | None] | None = None

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar
 
+from textual import events, on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
@@ -59,7 +60,7 @@ class StartPanel(Vertical):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up", "move(-1)", priority=True),
         Binding("down", "move(1)", priority=True),
-        Binding("tab", "complete", priority=True),
+        Binding("tab", "edit_selected", priority=True),
     ]
 
     @dataclass
@@ -100,7 +101,6 @@ class StartPanel(Vertical):
         self._body = Vertical(
             self._summary, self._subject, self.editor, self._next_turn, self._status, self._list, self._why, id="form"
         )
-        self._heading = ink("Start a run")
 
     @property
     def same_thread(self) -> bool:
@@ -175,7 +175,7 @@ class StartPanel(Vertical):
         if index < len(self._samples):
             self._list.move_to(len(self._waiting) + index)
 
-    def edit_selected(self) -> None:
+    def action_edit_selected(self) -> None:
         if self.is_picking and (offer := self._offer) and offer.input is not ABSENT:
             self._edit(offer.input)
             self.editor.take_focus()
@@ -186,9 +186,6 @@ class StartPanel(Vertical):
     def action_move(self, by: int) -> None:
         self.editor.clear()
         self._list.action_move(by)
-
-    def action_complete(self) -> None:
-        self.edit_selected()
 
     def chosen_input(self) -> Any:
         """Gives the input that is selected or typed. If a graph or a thread is selected, it asks for that."""
@@ -207,9 +204,6 @@ class StartPanel(Vertical):
     def on_submitted(self) -> None:
         self._submit()
 
-    def on_row_view_cursor_moved(self) -> None:
-        self._show_choice()
-
     def on_text_area_changed(self) -> None:
         if self._numbered is not None:
             self.select(self._numbered)
@@ -219,15 +213,6 @@ class StartPanel(Vertical):
 
     def on_checkbox_changed(self) -> None:
         self._turn_chosen = self._next_turn.value
-
-    def on_descendant_focus(self) -> None:
-        self._show_turn()
-
-    def on_schema_form_format_changed(self) -> None:
-        self._show_turn()
-
-    def on_resize(self) -> None:
-        self._fill()
 
     @property
     def _has_line(self) -> bool:
@@ -283,12 +268,11 @@ class StartPanel(Vertical):
         self.select(min(showcase.first_sample, len(self._samples) - 1) if showcase and self._samples else 0)
 
     def _show_form(self) -> None:
-        showcase, graph = self._showcase, self._view.loaded
-        schema = graph.input_schema if graph and not (showcase and showcase.from_text) else None
+        showcase, graph, has_line = self._showcase, self._view.loaded, self._has_line
+        schema = graph.input_schema if graph and not has_line else None
         if (showcase, schema) == self._form_basis:
             return
         self._form_basis = (showcase, schema)
-        has_line = showcase and showcase.from_text
         self._forms = [line_form(showcase.prompt, showcase.from_text)] if showcase and has_line else input_forms(schema)
         self.set_class(showcase is None, "-own")
         draft = self.editor.draft()
@@ -309,6 +293,7 @@ class StartPanel(Vertical):
             self.editor.take_focus()
         old.remove()
 
+    @on(events.Resize)
     def _fill(self) -> None:
         self._summary.display = bool(self._showcase) and (self.size.height >= _ROOMY or not self._samples)
         self._why.display = bool(self._samples or self._waiting) and self.size.height >= 16
@@ -318,6 +303,7 @@ class StartPanel(Vertical):
             self._list.move_to(0)
         self._show_choice()
 
+    @on(RowView.CursorMoved)
     def _show_choice(self) -> None:
         is_typing = self._has_line and not self.is_picking
         self._list.looks = "idle" if is_typing else "focused" if self._has_line else ""
@@ -328,8 +314,11 @@ class StartPanel(Vertical):
         title = ink(offer.title, " ") if offer and is_cut else ""
         self._why.update(ink(title, (offer.why if offer else "", MUTED)))
         hint = ink(("↑↓", KEY), " choose  ", ("Tab", KEY), " edit") if self._has_line and offer else None
-        retitle(self, self._heading, hint)
+        trouble = self._failure and ("Choose a graph" if self._failure.choices else "✗ The graph did not load")
+        retitle(self, ink(trouble or "Start a run"), hint)
 
+    @on(events.DescendantFocus)
+    @on(SchemaForm.FormatChanged)
     def _show_turn(self) -> None:
         view = self._view
         self._next_turn.display = bool(view.line)
@@ -363,8 +352,6 @@ class StartPanel(Vertical):
             return
         self._failure = failure
         self.set_class(failure is not None, "-failed")
-        title = "Choose a graph" if loading.choices else "✗ The graph did not load"
-        self._heading = ink(title if failure else "Start a run")
         self._show_choice()
         if failure:
             self._report.set_rows(partial(report_rows, failure, self._choose_graph, self._keys.first("code.reload")))

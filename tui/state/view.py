@@ -139,6 +139,11 @@ class View:
         return self.phase in ("running", "held")
 
     @property
+    def load_failed(self) -> bool:
+        """Whether the code did not load, as against there being several graphs to choose from."""
+        return self.loading.state == "failed" and not self.loading.choices
+
+    @property
     def can_rerun(self) -> bool:
         """Whether a host could run the thread's calls again, or the command that made it could."""
         launch = self.thread.launch if self.thread else None

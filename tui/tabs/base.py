@@ -1,26 +1,16 @@
 """What the inspector's tabs have in common."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar
 
 from textual.geometry import Region
 from textual.strip import Strip
 
-from backedge.model import Path, Value
-from backedge.model.values import at
+from backedge.model import Path
 from backedge.tui.state.view import View
 from backedge.tui.widgets.row_view import RowView
 from backedge.tui.widgets.rows import Row
-
-
-@dataclass(frozen=True)
-class Selection:
-    path: Path
-    """A channel, then keys. For something that the state does not hold, such as a removed item, its container's."""
-    value: Value
-    """What the shown step's state holds at `path`."""
 
 
 class Tab(RowView):
@@ -47,11 +37,6 @@ class Tab(RowView):
         step = view.step
         # A task that asks or fails again leaves the entry as it was, so the notes and the phase count too.
         return (view.phase, step and (step.entry, step.graph, len(step.notes), len(step.own_notes)))
-
-    @property
-    def selection(self) -> Selection | None:
-        row, step = self.current, self.view.step
-        return Selection(row.path, at(dict(step.values), row.path)) if row and row.path and step else None
 
     @property
     def call_id(self) -> str:

@@ -117,10 +117,8 @@ def _fitted(text: Content, width: int) -> list[Content]:
 def _heading(view: View, step: Step, glyph: str) -> Content:
     produced_by = one_line(full_label(step.entry, step.nodes), 40)
     title = ink((glyph, ACCENT), (f"step {step.entry.step:,} {produced_by}", STRONG))
-    for index, branch in enumerate(view.branches if len(view.branches) > 1 else ()):
-        if any(outline.entry.id == step.id for outline in branch.outlines):
-            return ink(title, (f"\n{one_line(view.reasons[index], 40)}", MUTED))
-    return title
+    branch = view.thread.timeline.branch_of(step.id) if view.thread and len(view.branches) > 1 else None
+    return title if branch is None else ink(title, (f"\n{one_line(view.reasons[branch], 40)}", MUTED))
 
 
 def _next(step: Step) -> Content:

@@ -14,7 +14,7 @@ from backedge.text import ELLIPSIS, one_line, plural
 from backedge.tui.ink import ACCENT, BAD, GOOD, MUTED, NAME, WARNING, Piece, cut, ink
 from backedge.tui.state.view import View
 from backedge.tui.tabs.base import TailTab
-from backedge.tui.widgets.messages import MESSAGE_LINES, call_text, message_text
+from backedge.tui.widgets.calls import MESSAGE_LINES, call_text, message_text
 from backedge.tui.widgets.rows import Row, note
 from backedge.tui.widgets.values import value_row
 

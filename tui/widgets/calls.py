@@ -1,4 +1,4 @@
-"""One call as rows: its whole reply, its whole request, and what is new in that request."""
+"""Messages and calls as rows: a call's whole reply, its whole request, and what is new in that request."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -6,19 +6,36 @@ from functools import partial
 from textual.content import Content
 
 from backedge.history.requests import FORMAT_KEYS, RequestChange, context_of, tool_name
-from backedge.model import ABSENT, Call, Message, Value
+from backedge.model import ABSENT, Call, Message, ToolCall, Value
 from backedge.model.notes import Reuse
 from backedge.model.values import at
 from backedge.model.wording import path_text, preview
 from backedge.text import one_line, plural
 from backedge.tui.ink import ACCENT, BAD, GOOD, INFO, MUTED, STRONG, WARNING, Piece, cut, ink, time_bar
-from backedge.tui.widgets.messages import MESSAGE_LINES, call_text, message_text
 from backedge.tui.widgets.rows import Row, note, paged
 from backedge.tui.widgets.values import value_row
 
+MESSAGE_LINES = 14
+_ROLE_STYLES = {"human": INFO, "ai": GOOD, "system": MUTED, "tool": WARNING}
 _OPEN_UP_TO = 4
 _BAR_CELLS = 8
 _GLYPHS = {None: ("●", WARNING), "edited": ("✎", ACCENT), "masked": ("≈", GOOD), "exact": ("=", GOOD)}
+
+
+def message_text(message: Message, mark: Piece = "") -> Content:
+    """Who speaks, and under that what they say."""
+    speaker = one_line(f"{message.role} · {message.name}" if message.name else message.role, 60)
+    heading = ink(
+        (speaker, f"bold {_ROLE_STYLES.get(message.role, INFO)}"), (" ✗ error" if message.failed else "", BAD), mark
+    )
+    return ink(heading, "\n", cut(message.text)) if message.text else heading
+
+
+def call_text(call: ToolCall) -> Content:
+    if call.problem:
+        name = (f"✗ invalid call {one_line(call.name, 60)}", f"bold {BAD}")
+        return ink(name, " ", cut(call.args), "\n", (one_line(call.problem, 300), BAD))
+    return ink(("→ ", ACCENT), (one_line(call.name, 60), f"bold {ACCENT}"), " ", cut(call.args))
 
 
 def call_mark(reuse: Reuse | None, mark: str, is_marked: bool, *, in_short: bool = False) -> Content:

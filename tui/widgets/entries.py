@@ -7,6 +7,7 @@ from textual import events
 from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.message import Message
+from textual.reactive import reactive
 from textual.style import Style
 from textual.widget import Widget
 from textual.widgets import TextArea
@@ -96,6 +97,8 @@ class Picker(_Entry, can_focus=True):
         Binding("enter", "submit"),
     ]
 
+    text = reactive("")
+
     class Changed(Message):
         pass
 
@@ -124,7 +127,6 @@ class Picker(_Entry, can_focus=True):
 
     def _choose(self, index: int) -> None:
         self.text = self._options[index][1]
-        self.refresh()
         self.post_message(self.Changed())
 
     def _lines(self, width: int) -> list[Content]:

@@ -1,7 +1,5 @@
 """A scrolling tree of rows with a cursor. Its cost follows the viewport, whatever the rows hold."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import ClassVar, Literal

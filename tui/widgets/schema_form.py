@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
+from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical, VerticalScroll
@@ -186,9 +187,6 @@ class SchemaForm(VerticalScroll, can_focus=False, inherit_bindings=False):
         self._arrange()
         self.post_message(self.FormatChanged())
 
-    def on_text_area_changed(self) -> None:
-        self._show_value()
-
     @property
     def _page(self) -> _Page:
         return self._pages[int(self._members.text)]
@@ -210,6 +208,7 @@ class SchemaForm(VerticalScroll, can_focus=False, inherit_bindings=False):
         self.border_title = ink(one_line(self._heading), named)
         self._show_value()
 
+    @on(TextEntry.Changed)
     def _show_value(self) -> None:
         form = self.form
         if form and form.is_plain_text and not self.is_blank:
