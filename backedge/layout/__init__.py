@@ -7,11 +7,10 @@ A `Canvas` paints its rows under a run's `GraphMarks`, so that nothing moves whi
 from collections.abc import Iterator
 
 from backedge.layout.arrange import Focus, lay_out
-from backedge.layout.canvas import Canvas
+from backedge.layout.canvas import Canvas, GraphMarks
 from backedge.layout.drawing import COMPACT, ROOMY
 from backedge.layout.flowchart import mermaid
 from backedge.layout.glyphs import LEGEND
-from backedge.layout.marks import GraphMarks
 from backedge.layout.names import TERMINALS
 from backedge.model.topology import NodePath, Topology
 from backedge.text import one_line

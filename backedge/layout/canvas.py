@@ -1,7 +1,8 @@
 """Paints any row of a drawing under a run's marks: its lines, then their labels, then the nodes."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
 
@@ -22,11 +23,39 @@ from backedge.layout.drawing import (
     Wires,
 )
 from backedge.layout.glyphs import Ink
-from backedge.layout.marks import GraphMarks
 from backedge.model.topology import EdgeKey, NodePath
 
 _EDGE_INKS = (Ink.BACK_EDGE, Ink.EDGE, Ink.OTHER, Ink.TAKEN, Ink.TAKEN_BACK, Ink.LIT, Ink.LIT_BACK)
 """From the faintest to the strongest. Where edges share a cell, the strongest shows."""
+
+
+@dataclass(frozen=True)
+class GraphMarks:
+    """What a run adds to the drawing of a graph. Marks change how it is painted, not where anything is."""
+
+    visits: Mapping[NodePath, int] = field(default_factory=dict)
+    """In how many steps each node has run."""
+    fanned: Mapping[NodePath, int] = field(default_factory=dict)
+    """The tasks that a node ran side by side: in the step shown, or else the most so far. Only if several."""
+    current: Set[NodePath] = frozenset()
+    """The nodes of the step being shown."""
+    running: Mapping[NodePath, int] = field(default_factory=dict)
+    """How many tasks each node is running now."""
+    upcoming: Set[NodePath] = frozenset()
+    waiting: Set[NodePath] = frozenset()
+    """Interrupted, and waiting for an answer."""
+    failed: Set[NodePath] = frozenset()
+    flagged: Set[NodePath] = frozenset()
+    """Named by a finding."""
+    breakpoints: Set[NodePath] = frozenset()
+    folded: Set[NodePath] = frozenset()
+    """Middleware that has changed nothing. Unlike the other marks, this changes the layout."""
+    taken: Mapping[EdgeKey, int] = field(default_factory=dict)
+    """How often each edge has been taken, the lit ones included."""
+    lit: Set[EdgeKey] = frozenset()
+    """The edges by which the run leaves the step being shown."""
+    other: Set[EdgeKey] = frozenset()
+    """The edges of a second path, for comparison."""
 
 
 class Span(NamedTuple):

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from backedge.history.tally import Tally
-from backedge.layout.marks import GraphMarks
+from backedge.layout.canvas import GraphMarks
 from backedge.model import END, Entry, Step
 from backedge.model.topology import EdgeKey, NodePath
 from backedge.tui.state.view import View

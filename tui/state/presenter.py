@@ -59,7 +59,6 @@ class Presenter:
             at_head=cursor.at_head,
             output=self.console.lines,
             answers=self._totals.answers,
-            instances=self._totals.instances,
             gathered=self._totals.gathered,
             folded=self._totals.idle_steps if cursor.folds else frozenset(),
             stream_tokens=control.stream_tokens,

@@ -1,9 +1,7 @@
 """What no single step can tell: findings, usage, the run tree and pinned numbers. It is gathered while idle."""
 
-from collections.abc import Mapping
-
 from backedge.findings.scan import Scan
-from backedge.history.agents import Label, is_idle_middleware, is_middleware
+from backedge.history.agents import is_idle_middleware, is_middleware
 from backedge.history.prices import Prices
 from backedge.history.run_tree import Gathered, Gatherer
 from backedge.history.thread import History
@@ -26,7 +24,6 @@ class Totals:
         self.answers: dict[str, str] = {}
         """Replaced, never changed, since views hold it."""
         self._gatherer: Gatherer | None = None
-        self._instances: tuple[Mapping[str, Label], dict[str, str]] = ({}, {})
         self._idle: dict[str, bool] = {}
         """For each middleware step that has been read, whether it changed nothing."""
         self._folded: frozenset[str] | None = None
@@ -76,13 +73,6 @@ class Totals:
     @property
     def gathered(self) -> Gathered:
         return self._gatherer.gathered if self._gatherer else Gathered()
-
-    @property
-    def instances(self) -> Mapping[str, str]:
-        """The same object until a label changes."""
-        if (labels := self.gathered.labels) != self._instances[0]:
-            self._instances = labels, {instance: str(label) for instance, label in labels.items()}
-        return self._instances[1]
 
     @property
     def idle_steps(self) -> frozenset[str]:

@@ -10,7 +10,7 @@ from backedge.history.run_tree import Gathered
 from backedge.history.thread import History
 from backedge.history.timeline import Branch, Line
 from backedge.history.usage import Usage
-from backedge.layout.marks import GraphMarks
+from backedge.layout.canvas import GraphMarks
 from backedge.model import Entry, Failure, Finding, GraphInfo, Interrupt, Path, Step, Topology, Value
 from backedge.model.protocol import Ability, Breakpoint, Program
 from backedge.model.runs import RunState
@@ -84,10 +84,8 @@ class View:
     """The position moves with the run."""
     at_head: bool = True
     """The shown branch is the thread's newest: the only one that LangGraph can resume."""
-    instances: Mapping[str, str] = field(default_factory=dict)
-    """The label of each run of a subgraph that has been read so far, by `instance_of`."""
     gathered: Gathered = field(default_factory=Gathered)
-    """What the run tree grows from."""
+    """What the run tree grows from, with the label of each run of a subgraph that has been read so far."""
     folded: frozenset[str] = frozenset()
     """The middleware steps that changed nothing and are passed over, by checkpoint id."""
     lap: int | None = None
@@ -170,4 +168,4 @@ class View:
 
     def instance_name(self, entry: Entry) -> str:
         """Names the run of a subgraph that a checkpoint is in. The root graph has no name."""
-        return self.instances.get(instance_of(entry) or "") or "/".join(entry.namespace)
+        return str(self.gathered.labels.get(instance_of(entry) or "") or "/".join(entry.namespace))
