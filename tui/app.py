@@ -143,6 +143,6 @@ def run(session: Session, *, opening: Opening = _PLAIN_OPENING, prices: Prices |
         return run(
             following, opening=Opening(delay=opening.delay, breakpoints=app.bench.view.breakpoints), prices=prices
         )
-    if not app.return_code and (farewell := app.bench.farewell()):
-        print(printable(farewell))
+    if not app.return_code and (exit_message := app.bench.exit_message()):
+        print(printable(exit_message))
     return app.return_code or 0

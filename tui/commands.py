@@ -158,13 +158,13 @@ class Feature:
     def view_changed(self, before: View) -> None:
         """Is also called when a dialog closes or the mode changes. Views in between may have been skipped."""
 
-    def hear(self, message: Message) -> None:
+    def handle_message(self, message: Message) -> None:
         """Is given the messages that the panels and the debugger send to the workbench."""
 
     def badge(self) -> Content | None:
         """Gives a few words that stay in the header."""
         return None
 
-    def farewell(self) -> str:
+    def exit_message(self) -> str:
         """Gives what is to be printed once the screen has closed."""
         return ""

@@ -14,7 +14,7 @@ from textual import events
 from textual.app import App
 from textual.message_pump import MessagePump
 
-_PATIENCE_SECONDS = 2
+_TIMEOUT_SECONDS = 2
 """A key waits no longer than this for a slow database, so that quitting always works."""
 
 
@@ -53,7 +53,7 @@ class Typeahead:
             # A key that is held down does not wait for its own frames, or it would run on after its release.
             if key != self.key:
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(_PATIENCE_SECONDS):
+                    async with asyncio.timeout(_TIMEOUT_SECONDS):
                         await self._catch_up()
             # Letters reach a text field in order by themselves, and are drawn together.
             if not (was_text and self._is_text(event)):

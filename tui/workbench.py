@@ -26,7 +26,6 @@ from backedge.tui.commands import Command, Feature, Mode, Shell
 from backedge.tui.features import COMMANDS
 from backedge.tui.features.command_rerun import CommandRerun
 from backedge.tui.features.terminal import TerminalRequest
-from backedge.tui.ink import KEY, cut, ink
 from backedge.tui.keys import Keymap, binding_for, spell, usable_key
 from backedge.tui.opening import Opening
 from backedge.tui.panels.banner import Banner
@@ -38,6 +37,7 @@ from backedge.tui.panels.panels import Panels
 from backedge.tui.panels.start import StartPanel
 from backedge.tui.state.screen import ScreenState
 from backedge.tui.state.view import View
+from backedge.tui.styles import KEY, cut, styled
 from backedge.tui.tabs import create_tabs
 from backedge.tui.textual_private import retitle
 from backedge.tui.typeahead import Typeahead
@@ -80,8 +80,8 @@ class Workbench(Screen[None]):
         self._is_behind = False
         """A command may have asked for something that the view does not show yet."""
         panels = (self.panels, self.graph, self.inspector, self.banner, self.start, self.history)
-        again = CommandRerun(self, state, typeahead, self.app)
-        given = (again, session, opening, keys, typeahead, state, state.cursor, state.control, state.totals, *panels)
+        rerun = CommandRerun(self, state, typeahead, self.app)
+        given = (rerun, session, opening, keys, typeahead, state, state.cursor, state.control, state.totals, *panels)
         parts = {Shell: self, App[Any]: self.app, Source: state.source} | {type(part): part for part in given}
         self._features = [_create(feature, parts) for feature in features]
         self._owners = {command.id: feature for feature in self._features for command in feature.commands()}
@@ -156,8 +156,8 @@ class Workbench(Screen[None]):
             await asyncio.wrap_future(self.state.settled())
         await self.start.mounted()
 
-    def farewell(self) -> str:
-        return "\n".join(sorted(filter(None, (feature.farewell() for feature in self._features))))
+    def exit_message(self) -> str:
+        return "\n".join(sorted(filter(None, (feature.exit_message() for feature in self._features))))
 
     def available_commands(self) -> list[Command]:
         return [command for command in self._keys.commands.values() if command.is_available(self.view, self.mode)]
@@ -192,7 +192,7 @@ class Workbench(Screen[None]):
     def _pass_to_features(self, message: Message) -> None:
         self._is_behind = True
         for feature in self._features:
-            self._guarded(partial(feature.hear, message))
+            self._guarded(partial(feature.handle_message, message))
 
     def _run(self, command: Command, *arguments: int) -> None:
         self._is_behind = True
@@ -222,15 +222,15 @@ class Workbench(Screen[None]):
         # Under a dialog, none of these keys would work.
         available = self.available_commands() if self.is_active else []
         self.footer.show(available, self.focused)
-        retitle(self.graph, ink("Graph"), self._graph_hint({each.id: each for each in available}))
+        retitle(self.graph, styled("Graph"), self._graph_hint({each.id: each for each in available}))
 
     def _graph_hint(self, available: Mapping[str, Command]) -> Content | None:
         toggle = available.get("breakpoints.toggle")
         if toggle and toggle.keys and self.graph.has_focus:
-            return ink(("↑↓", KEY), " select  ", (spell(toggle.keys[0]), KEY), " break")
+            return styled(("↑↓", KEY), " select  ", (spell(toggle.keys[0]), KEY), " break")
         listing = available.get("breakpoints.list")
         key = listing and usable_key(listing, self.focused)
-        return ink("double-click or ", (spell(key), KEY), " to break") if key else None
+        return styled("double-click or ", (spell(key), KEY), " to break") if key else None
 
     def _guarded(self, job: Callable[[], object]) -> None:
         try:

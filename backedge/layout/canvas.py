@@ -22,10 +22,10 @@ from backedge.layout.drawing import (
     Route,
     Wires,
 )
-from backedge.layout.glyphs import Ink
+from backedge.layout.glyphs import Role
 from backedge.model.topology import EdgeKey, NodePath
 
-_EDGE_INKS = (Ink.BACK_EDGE, Ink.EDGE, Ink.OTHER, Ink.TAKEN, Ink.TAKEN_BACK, Ink.LIT, Ink.LIT_BACK)
+_EDGE_ROLES = (Role.BACK_EDGE, Role.EDGE, Role.OTHER, Role.TAKEN, Role.TAKEN_BACK, Role.LIT, Role.LIT_BACK)
 """From the faintest to the strongest. Where edges share a cell, the strongest shows."""
 
 
@@ -60,8 +60,8 @@ class GraphMarks:
 
 class Span(NamedTuple):
     text: str
-    ink: Ink = Ink.BLANK
-    fill: Ink | None = None
+    role: Role = Role.BLANK
+    fill: Role | None = None
     """The status of the node whose label this is part of."""
     cursor: bool = False
 
@@ -112,7 +112,7 @@ class Canvas:
                 heads[x + 1] = heads[x]  # The node's counts push the arrowhead aside.
             elif (x, y) not in self._tips and cells[x].text in "─│":
                 cells[x] = _socket(cells[x], passes, marks)
-        cells.update((x, Span(glyphs.PULSE, Ink.PULSE)) for x, row in pulse if row == y and cells[x].fill is None)
+        cells.update((x, Span(glyphs.PULSE, Role.PULSE)) for x, row in pulse if row == y and cells[x].fill is None)
         for label in self._labels_by_row.get(y, ()):
             cells.update(self._label_cells(label, marks))
         shown = [cells.get(x, _BLANK) for x in range(left, left + width + 1)]
@@ -128,17 +128,17 @@ class Canvas:
         return "\n".join("".join(span.text for span in row).rstrip() for row in rows)
 
     def _label_cells(self, label: Label, marks: GraphMarks) -> Iterator[tuple[int, Span]]:
-        ink = _strongest([self.routes[key] for key in label.keys], marks)
+        role = _strongest([self.routes[key] for key in label.keys], marks)
         text: Sequence[str] = label.text
         if not text:
             times = sum(marks.taken.get(key, 0) for key in label.keys)
             count = _number(times) if times else ""
             text = glyphs.RETURN + " " * (0 < len(count) < label.rect.width - 1) + count
-        elif ink in (Ink.EDGE, Ink.BACK_EDGE):
-            ink = Ink.LABEL
+        elif role in (Role.EDGE, Role.BACK_EDGE):
+            role = Role.LABEL
         start = label.rect.x + max(label.rect.width - len(text), 0) // 2
         padded = (" ", *text, " ") if label.inline else text
-        return ((x, Span(cell, ink)) for x, cell in enumerate(padded, start - label.inline))
+        return ((x, Span(cell, role)) for x, cell in enumerate(padded, start - label.inline))
 
 
 def _stroke(passes: list[Pass], head: int | None, marks: GraphMarks) -> Span:
@@ -147,12 +147,12 @@ def _stroke(passes: list[Pass], head: int | None, marks: GraphMarks) -> Span:
         ways = [[each for each in passes if each.side in sides] for sides in ((UP, DOWN), (LEFT, RIGHT))]
         passes = max(filter(None, ways), key=lambda way: any(_is_taken(each.route.key, marks) for each in way))
     routes = [each.route for each in passes]
-    ink = _strongest(routes, marks)
+    role = _strongest(routes, marks)
     taken = [route for route in routes if _is_taken(route.key, marks)]
     is_other = any(route.key in marks.other for route in routes)
     if head is not None:
         compared = glyphs.SHARED_HEADS if taken else glyphs.OTHER_HEADS
-        return Span((compared if is_other else glyphs.TAKEN_HEADS if taken else glyphs.UNTAKEN_HEADS)[head], ink)
+        return Span((compared if is_other else glyphs.TAKEN_HEADS if taken else glyphs.UNTAKEN_HEADS)[head], role)
     glyph = glyphs.line(*_arms(passes, marks))
     if is_other and not taken:
         glyph = glyph.translate(glyphs.DOUBLE)
@@ -160,7 +160,7 @@ def _stroke(passes: list[Pass], head: int | None, marks: GraphMarks) -> Span:
         glyph = glyph.translate(glyphs.DOTTED)
     elif all(route.edge.conditional for route in routes):
         glyph = glyph.translate(glyphs.DASHED)
-    return Span(glyph, ink)
+    return Span(glyph, role)
 
 
 def _socket(frame: Span, passes: list[Pass], marks: GraphMarks) -> Span:
@@ -180,15 +180,15 @@ def _is_taken(key: EdgeKey, marks: GraphMarks) -> bool:
     return key in marks.taken or key in marks.lit
 
 
-def _strongest(routes: list[Route], marks: GraphMarks) -> Ink:
-    def ink(route: Route) -> Ink:
+def _strongest(routes: list[Route], marks: GraphMarks) -> Role:
+    def role(route: Route) -> Role:
         if route.key in marks.lit:
-            return Ink.LIT_BACK if route.back else Ink.LIT
+            return Role.LIT_BACK if route.back else Role.LIT
         if route.key in marks.taken:
-            return Ink.TAKEN_BACK if route.back else Ink.TAKEN
-        return Ink.OTHER if route.key in marks.other else Ink.BACK_EDGE if route.back else Ink.EDGE
+            return Role.TAKEN_BACK if route.back else Role.TAKEN
+        return Role.OTHER if route.key in marks.other else Role.BACK_EDGE if route.back else Role.EDGE
 
-    return max(map(ink, routes), key=_EDGE_INKS.index)
+    return max(map(role, routes), key=_EDGE_ROLES.index)
 
 
 def _node_cells(box: Box, y: int, marks: GraphMarks, selected: bool) -> Iterator[tuple[int, Span]]:
@@ -215,17 +215,17 @@ def _node_cells(box: Box, y: int, marks: GraphMarks, selected: bool) -> Iterator
         yield from _mark_cells(box, marks, status, fill)
 
 
-def _mark_cells(box: Box, marks: GraphMarks, status: Ink, fill: Ink | None) -> Iterator[tuple[int, Span]]:
+def _mark_cells(box: Box, marks: GraphMarks, status: Role, fill: Role | None) -> Iterator[tuple[int, Span]]:
     """The breakpoint and the badges: on the top of a frame, or on either side of a bare title."""
     rect = box.rect
     if _is_in(box, marks.breakpoints):
-        yield rect.x + (box.framed or box.bracketed), Span(glyphs.BREAKPOINT, Ink.BREAKPOINT, fill)
+        yield rect.x + (box.framed or box.bracketed), Span(glyphs.BREAKPOINT, Role.BREAKPOINT, fill)
     tasks = marks.running.get(box.path) or marks.fanned.get(box.path, 0)
     room = rect.width - 4 if box.framed else rect.right - box.title.right - box.bracketed
     if text := badges(marks.visits.get(box.path, 0), tasks, _is_in(box, marks.flagged), room - 1):
         text = f" {text} "[: room + box.framed]
         for x, span in _spans(rect.right - len(text) if box.framed else box.title.right + 1, text, status, fill):
-            yield x, span._replace(ink=Ink.FLAG) if span.text == glyphs.FLAG else span
+            yield x, span._replace(role=Role.FLAG) if span.text == glyphs.FLAG else span
 
 
 def badges(visits: int, tasks: int, flagged: bool, width: int) -> str:
@@ -242,20 +242,20 @@ def _number(count: int) -> str:
     return str(count) if count < 1000 else f"{count // 1000}k"
 
 
-def _status(box: Box, marks: GraphMarks) -> Ink:
+def _status(box: Box, marks: GraphMarks) -> Role:
     most_urgent_first = (
-        (marks.failed, Ink.FAILED),
-        (marks.waiting, Ink.WAITING),
-        (marks.running, Ink.RUNNING),
-        (marks.current, Ink.CURRENT),
-        (marks.upcoming, Ink.UPCOMING),
+        (marks.failed, Role.FAILED),
+        (marks.waiting, Role.WAITING),
+        (marks.running, Role.RUNNING),
+        (marks.current, Role.CURRENT),
+        (marks.upcoming, Role.UPCOMING),
     )
     for paths, status in most_urgent_first:
         if _is_in(box, paths):
             return status
     if box.kind is Kind.TERMINAL:
-        return Ink.TERMINAL
-    return Ink.VISITED if marks.visits.get(box.path) else Ink.IDLE
+        return Role.TERMINAL
+    return Role.VISITED if marks.visits.get(box.path) else Role.IDLE
 
 
 def _is_in(box: Box, paths: Collection[NodePath]) -> bool:
@@ -265,5 +265,5 @@ def _is_in(box: Box, paths: Collection[NodePath]) -> bool:
     return box.path in paths
 
 
-def _spans(start: int, text: str, ink: Ink, fill: Ink | None = None) -> Iterator[tuple[int, Span]]:
-    return ((x, Span(character, ink, fill)) for x, character in enumerate(text, start))
+def _spans(start: int, text: str, role: Role, fill: Role | None = None) -> Iterator[tuple[int, Span]]:
+    return ((x, Span(character, role, fill)) for x, character in enumerate(text, start))

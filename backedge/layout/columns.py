@@ -116,9 +116,11 @@ def assign_columns(layers: list[Layer], gutter: int, width: int) -> None:
     rightmost = _pushed_left(rightward, {block: last - block.right for block in blocks})
     places = {block: (leftmost[block] + rightmost[block]) / 2 for block in blocks}
     for _ in range(_RELAXING_ROUNDS):
-        wishes = {block: min(max(_wish(block, places), leftmost[block]), rightmost[block]) for block in blocks}
+        preferred = {
+            block: min(max(_preferred_x(block, places), leftmost[block]), rightmost[block]) for block in blocks
+        }
         # Both ways of resolving overlaps keep every distance, so their mean does too, and it favours neither side.
-        one_way, other_way = _pushed_right(rightward, wishes), _pushed_left(rightward, wishes)
+        one_way, other_way = _pushed_right(rightward, preferred), _pushed_left(rightward, preferred)
         places = {block: (one_way[block] + other_way[block]) / 2 for block in blocks}
 
     for block, x in _pushed_right(rightward, {block: int(x + 0.5) for block, x in places.items()}).items():
@@ -180,22 +182,22 @@ def _link(layers: list[Layer], block_of: dict[Vertex, _Block], gutter: int) -> N
                     lower.above += [upper] * weight
 
 
-def _wish(block: _Block, places: dict[_Block, float]) -> float:
+def _preferred_x(block: _Block, places: dict[_Block, float]) -> float:
     """The mean of where its edges pull it. Its own place counts too, or neighbouring layers would swap for ever."""
     pulls = [block, *block.above, *block.below]
     return sum(places[other] for other in pulls) / len(pulls)
 
 
-def _pushed_right(rightward: list[_Block], wishes: dict[_Block, float]) -> dict[_Block, float]:
-    places = dict(wishes)
+def _pushed_right(rightward: list[_Block], preferred: dict[_Block, float]) -> dict[_Block, float]:
+    places = dict(preferred)
     for block in rightward:
         for right, distance in block.rights.items():
             places[right] = max(places[right], places[block] + distance)
     return places
 
 
-def _pushed_left(rightward: list[_Block], wishes: dict[_Block, float]) -> dict[_Block, float]:
-    places = dict(wishes)
+def _pushed_left(rightward: list[_Block], preferred: dict[_Block, float]) -> dict[_Block, float]:
+    places = dict(preferred)
     for block in reversed(rightward):
         for left, distance in block.lefts.items():
             places[left] = min(places[left], places[block] - distance)
@@ -204,13 +206,13 @@ def _pushed_left(rightward: list[_Block], wishes: dict[_Block, float]) -> dict[_
 
 def _settle(block: _Block, favoured: list[_Block], bounds: range) -> None:
     """Move a block, as far as its neighbours let it, to the median of its pulls, where an edge is exactly straight."""
-    wishes = sorted(other.x for other in block.above + block.below)
-    if not wishes:
+    preferred = sorted(other.x for other in block.above + block.below)
+    if not preferred:
         return
     least = max([bounds[0] + block.left, *(left.x + distance for left, distance in block.lefts.items())])
     most = min([bounds[-1] - block.right, *(right.x - distance for right, distance in block.rights.items())])
     # Ties go to the layer that was settled just before, so that a chain of nodes ends up in one line.
     lined_up = {other.x for other in favoured}
-    medians = wishes[(len(wishes) - 1) // 2], wishes[len(wishes) // 2]
-    wish = min(medians, key=lambda x: (not least <= x <= most, x not in lined_up, abs(x - block.x)))
-    block.x = min(max(wish, least), most)
+    medians = preferred[(len(preferred) - 1) // 2], preferred[len(preferred) // 2]
+    best = min(medians, key=lambda x: (not least <= x <= most, x not in lined_up, abs(x - block.x)))
+    block.x = min(max(best, least), most)

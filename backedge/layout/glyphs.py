@@ -3,8 +3,8 @@
 from enum import Enum
 
 
-class Ink(Enum):
-    """The role of a cell, for a front end to colour. Glyphs carry the meaning; ink only adds emphasis."""
+class Role(Enum):
+    """What a cell is part of, for a front end to colour. Glyphs carry the meaning; colour only adds emphasis."""
 
     BLANK = "blank"
     EDGE = "edge"
@@ -29,13 +29,13 @@ class Ink(Enum):
 
 
 STATUS = {
-    Ink.IDLE: "○",
-    Ink.VISITED: "✓",
-    Ink.UPCOMING: "»",
-    Ink.CURRENT: "◉",
-    Ink.RUNNING: "◐",
-    Ink.WAITING: "?",
-    Ink.FAILED: "✗",
+    Role.IDLE: "○",
+    Role.VISITED: "✓",
+    Role.UPCOMING: "»",
+    Role.CURRENT: "◉",
+    Role.RUNNING: "◐",
+    Role.WAITING: "?",
+    Role.FAILED: "✗",
 }
 BREAKPOINT = "●"
 FLAG = "!"
@@ -65,13 +65,13 @@ OTHER_HEADS = "↑↓←→"
 SHARED_HEADS = "⇑⇓⇐⇒"
 
 LEGEND: tuple[tuple[str, str], ...] = (
-    (STATUS[Ink.IDLE], "not visited"),
-    (STATUS[Ink.VISITED], "visited"),
-    (STATUS[Ink.CURRENT], "ran in the step shown"),
-    (STATUS[Ink.RUNNING], "running"),
-    (STATUS[Ink.UPCOMING], "runs next"),
-    (STATUS[Ink.WAITING], "waits for an answer"),
-    (STATUS[Ink.FAILED], "failed"),
+    (STATUS[Role.IDLE], "not visited"),
+    (STATUS[Role.VISITED], "visited"),
+    (STATUS[Role.CURRENT], "ran in the step shown"),
+    (STATUS[Role.RUNNING], "running"),
+    (STATUS[Role.UPCOMING], "runs next"),
+    (STATUS[Role.WAITING], "waits for an answer"),
+    (STATUS[Role.FAILED], "failed"),
     (f"{VISITS}2", "visits so far"),
     (f"{TASKS}3", "tasks side by side"),
     (BREAKPOINT, "breakpoint"),

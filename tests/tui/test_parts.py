@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 from backedge.tui.features import commands_by_title
-from backedge.tui.ink import ink, marked
+from backedge.tui.styles import marked, styled
 from backedge.tui.widgets.deltas import delta_rows
 from backedge.tui.widgets.rows import Row, flatten, paged, wrap
 
@@ -22,7 +22,7 @@ def test_commands_have_their_own_ids_and_those_in_the_footer_have_keys():
 
 
 def test_rows_are_built_only_as_far_as_they_are_open():
-    rows = list(paged((Row(ink(str(number))) for number in itertools.count()), 3))
+    rows = list(paged((Row(styled(str(number))) for number in itertools.count()), 3))
     assert [placed.row.text.plain for placed in flatten(rows, {})] == ["0", "1", "2", "… more"]
     for _ in range(2):
         assert [placed.row.text.plain for placed in flatten(rows, {("…",): True})] == [*"012345678", "… more"]

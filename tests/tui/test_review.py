@@ -96,7 +96,7 @@ async def test_a_waiting_review_is_mentioned_on_quitting_and_offered_at_the_next
     async with open_screen(input=ORANGE) as screen:
         await screen.until_dialog(ReviewDialog)
         thread_id = screen.view.thread_id
-        assert f"A review waits on thread {thread_id}." in screen.bench.farewell()
+        assert f"A review waits on thread {thread_id}." in screen.bench.exit_message()
 
     async with open_screen() as screen:
         await screen.until_text("? waits Why is the light orange")
@@ -104,4 +104,4 @@ async def test_a_waiting_review_is_mentioned_on_quitting_and_offered_at_the_next
         await screen.until_dialog(ReviewDialog)
         await screen.press("v")
         assert (await screen.until_phase("finished")).thread_id == thread_id
-        assert screen.bench.farewell() == ""
+        assert screen.bench.exit_message() == ""

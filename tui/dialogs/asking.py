@@ -21,7 +21,7 @@ from backedge.inputs.forms import json_text
 from backedge.model import ABSENT, Finding
 from backedge.text import one_line
 from backedge.tui.dialogs.base import Dialog
-from backedge.tui.ink import GOOD, MUTED, WARNING, ink
+from backedge.tui.styles import GOOD, MUTED, WARNING, styled
 from backedge.tui.typeahead import Typeahead
 from backedge.tui.widgets.key_bar import Buttons, Hint
 
@@ -45,7 +45,7 @@ class Turn:
 
 
 @dataclass(frozen=True)
-class Behind:
+class Backdrop:
     """What a question needs of the screen behind it."""
 
     side: Widget
@@ -79,9 +79,9 @@ class AskingDialog(Dialog[Reply]):
         Binding("ctrl+n", "next"),
     ]
 
-    def __init__(self, title: str, turn: Turn, behind: Behind) -> None:
+    def __init__(self, title: str, turn: Turn, backdrop: Backdrop) -> None:
         super().__init__(f"{turn.number} of {turn.count} · {title}" if turn.count > 1 else title)
-        self.turn, self._behind = turn, behind
+        self.turn, self._backdrop = turn, backdrop
         self.notes = Static(id="notes")
         self.decides_from = math.inf
         """The time from which a key may decide, on the clock of Textual's events."""
@@ -98,7 +98,7 @@ class AskingDialog(Dialog[Reply]):
 
     def on_mount(self) -> None:
         self._place()
-        self._behind.side.screen.screen_layout_refresh_signal.subscribe(self, lambda _: self._place())
+        self._backdrop.side.screen.screen_layout_refresh_signal.subscribe(self, lambda _: self._place())
 
     def on_screen_resume(self, _: events.ScreenResume) -> None:
         self.decides_from = math.inf
@@ -106,13 +106,13 @@ class AskingDialog(Dialog[Reply]):
 
     def may_decide(self) -> bool:
         """Says whether the key in hand came late enough. An early one restarts the wait, so a held key never does."""
-        pressed_at = self._behind.typeahead.pressed_at
+        pressed_at = self._backdrop.typeahead.pressed_at
         if pressed_at >= self.decides_from:
-            self.complain("")
+            self.show_error("")
             return True
         if self.decides_from < math.inf:
             self._wait_from(max(pressed_at, self.decides_from - self.MOMENT))
-        self.complain("That key came too soon. Press it again.")
+        self.show_error("That key came too soon. Press it again.")
         return False
 
     def _wait_from(self, start: float) -> None:
@@ -125,7 +125,7 @@ class AskingDialog(Dialog[Reply]):
     @on(events.Resize)
     def _place(self) -> None:
         """Covers the side panels exactly or, where they are too small, all but the header and the footer."""
-        side, (width, height) = self._behind.side.region, self.app.size
+        side, (width, height) = self._backdrop.side.region, self.app.size
         if side.width < _LEAST.width or side.height < _LEAST.height:
             top = int(height > _LEAST.height)
             side = Region(0, top, width, height - top - 1)
@@ -137,15 +137,15 @@ class AskingDialog(Dialog[Reply]):
             self.app.exit()
 
     def action_scrub(self, by: int) -> None:
-        self._behind.scrub(by)
+        self._backdrop.scrub(by)
 
     def warn(self, findings: Sequence[Finding]) -> None:
         """Of what the answer will cause. Findings may arrive after the dialog has opened."""
-        lines = [ink((f"! {one_line(f.message, 400)} ", WARNING), one_line(f.fix, 400)) for f in findings]
+        lines = [styled((f"! {one_line(f.message, 400)} ", WARNING), one_line(f.fix, 400)) for f in findings]
         if self.turn.given is not ABSENT:
-            lines.append(ink(("✓ Answered, not yet sent: ", GOOD), one_line(json_text(self.turn.given))))
+            lines.append(styled(("✓ Answered, not yet sent: ", GOOD), one_line(json_text(self.turn.given))))
         if self.turn.refusal:
-            lines.append(ink((self.turn.refusal, MUTED)))
+            lines.append(styled((self.turn.refusal, MUTED)))
         self.notes.display = bool(lines)
         self.notes.update(Content("\n").join(lines))
 
@@ -155,7 +155,7 @@ class AskingDialog(Dialog[Reply]):
         if not is_first_page:
             return self.set_hints(hints, cancel="back")
         following = [Hint("ctrl+n", "next")] if self.turn.count > 1 else []
-        scrubs = [] if any(hint.key == "right" for hint in hints) else self._behind.scrub_hints
+        scrubs = [] if any(hint.key == "right" for hint in hints) else self._backdrop.scrub_hints
         return self.set_hints([*following, *hints, *scrubs], cancel="close" if self.turn.refusal else "decide later")
 
     def action_next(self) -> None:

@@ -13,7 +13,7 @@ from textual.widgets import Static
 
 from backedge.errors import BackedgeError
 from backedge.text import one_line
-from backedge.tui.ink import BAD, ink
+from backedge.tui.styles import BAD, styled
 from backedge.tui.textual_private import Shrinking
 from backedge.tui.widgets.key_bar import Hint, KeyBar
 from backedge.tui.widgets.notices import NoticeBar
@@ -80,7 +80,7 @@ class Dialog(ModalScreen[_Result | None]):
 
     def compose(self) -> ComposeResult:
         with Frame(id="frame") as frame:
-            frame.border_title = ink(one_line(self._heading))
+            frame.border_title = styled(one_line(self._heading))
             yield from self.compose_body()
             yield self._problem
             yield NoticeBar()
@@ -95,18 +95,18 @@ class Dialog(ModalScreen[_Result | None]):
     def set_hints(self, hints: Sequence[Hint], *, cancel: str = "close") -> None:
         self._key_bar.set_hints([*hints, Hint("escape", cancel, essential=True)])
 
-    def complain(self, problem: str) -> None:
-        """Say what is wrong, and stay open. An empty text clears it."""
-        self._problem.update(ink((problem, BAD)))
+    def show_error(self, problem: str) -> None:
+        """Says what is wrong, and stays open. An empty text clears it."""
+        self._problem.update(styled((problem, BAD)))
         self._problem.display = bool(problem)
 
     @contextmanager
-    def complaining(self, prefix: str = "") -> Iterator[None]:
-        """Complains of a `BackedgeError` that ends the block."""
+    def showing_errors(self, prefix: str = "") -> Iterator[None]:
+        """Shows a `BackedgeError` that ends the block."""
         try:
             yield
         except BackedgeError as error:
-            self.complain(f"{prefix}{error}")
+            self.show_error(f"{prefix}{error}")
 
     def finish(self, result: _Result | None) -> None:
         # Keys that were typed ahead may still arrive, and must not close the screen underneath.

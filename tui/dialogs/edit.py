@@ -19,7 +19,7 @@ from backedge.model.wording import path_text
 from backedge.text import one_line
 from backedge.tui.dialogs.text import EditorDialog
 from backedge.tui.editor import edit_text
-from backedge.tui.ink import MUTED, NAME, ink
+from backedge.tui.styles import MUTED, NAME, styled
 from backedge.tui.widgets.deltas import delta_rows
 from backedge.tui.widgets.entries import Picker
 from backedge.tui.widgets.key_bar import Hint
@@ -101,7 +101,7 @@ class EditDialog(EditorDialog[CheckedEdit]):
             self._load(change(self._draft))
         except BackedgeError as error:
             self.workers.cancel_group(self, "previewing")  # Its verdict on the text would take this message's place.
-            self.complain(str(error))
+            self.show_error(str(error))
 
     def _choose(self, index: int) -> None:
         """Each mode keeps its own text."""
@@ -113,7 +113,7 @@ class EditDialog(EditorDialog[CheckedEdit]):
         self._drafts[self._chosen] = draft
         area.hold(draft.text)
         subject = path_text(draft.path) if draft.mode != "append" else f"To add to {path_text(draft.path)}"
-        area.border_title = ink(one_line(f"{subject}, as {'JSON' if draft.text_at is None else 'text'}"))
+        area.border_title = styled(one_line(f"{subject}, as {'JSON' if draft.text_at is None else 'text'}"))
         self._modes.text = str(self._chosen)
 
     def _check(self, *, accepting: bool) -> None:
@@ -135,7 +135,7 @@ class EditDialog(EditorDialog[CheckedEdit]):
             return
         self._result.styles.text_opacity = 1
         self._result.set_rows(partial(_preview_rows, draft.mode, reply.changes))
-        self.complain(f"✗ {reply.error}" if reply.error else "")
+        self.show_error(f"✗ {reply.error}" if reply.error else "")
         if accepting and edit and not reply.error:
             self.finish(CheckedEdit(draft, edit, reply.changes))
 
@@ -143,7 +143,9 @@ class EditDialog(EditorDialog[CheckedEdit]):
 def _preview_rows(mode: Mode, changes: Sequence[Change]) -> Iterator[Row]:
     yield note(_MODES[mode][1])
     for change in changes:
-        reducer = ink((one_line(change.reducer, 60), MUTED)) if change.reducer else None
-        yield Row(ink("Preview: ", (one_line(change.channel, 60), NAME), " ", summary(change)), lines=2, aside=reducer)
+        reducer = styled((one_line(change.reducer, 60), MUTED)) if change.reducer else None
+        yield Row(
+            styled("Preview: ", (one_line(change.channel, 60), NAME), " ", summary(change)), lines=2, aside=reducer
+        )
         before = [] if change.before is ABSENT and change.effect == "append" else change.before
         yield from delta_rows(before, change.after, (change.channel,))

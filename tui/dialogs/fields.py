@@ -11,7 +11,7 @@ from backedge.errors import BackedgeError
 from backedge.model import Path, Value
 from backedge.text import one_line
 from backedge.tui.dialogs.base import RowsDialog
-from backedge.tui.ink import INFO
+from backedge.tui.styles import INFO
 from backedge.tui.widgets.key_bar import Hint
 from backedge.tui.widgets.rows import Row
 from backedge.tui.widgets.values import value_row

@@ -17,9 +17,9 @@ from backedge.replays.branching import Reusable
 from backedge.replays.tape import ASKED_FOR, Policy
 from backedge.text import one_line, plural
 from backedge.tui.dialogs.base import Dialog
-from backedge.tui.ink import GOOD, KEY, MUTED, WARNING, Piece, ink
 from backedge.tui.keys import spell
 from backedge.tui.state.view import View
+from backedge.tui.styles import GOOD, KEY, MUTED, WARNING, Piece, styled
 from backedge.tui.typeahead import Typeahead
 from backedge.tui.widgets.key_bar import Hint
 from backedge.tui.widgets.row_view import RowView
@@ -93,12 +93,12 @@ class ForkDialog(Dialog[Decision]):
 
     def _choice_rows(self) -> Iterator[Row]:
         for decision, text in self._offered.items():
-            yield Row(ink((spell(_KEYS[decision]), KEY), " ", text), action=partial(self.finish, decision))
+            yield Row(styled((spell(_KEYS[decision]), KEY), " ", text), action=partial(self.finish, decision))
 
 
 def _remark_rows(remarks: Sequence[Remark]) -> Iterator[Row]:
     for glyph, text, style in remarks:
-        yield Row(ink(f"{glyph} ", text).stylize_before(style), lines=None, hang=2)
+        yield Row(styled(f"{glyph} ", text).stylize_before(style), lines=None, hang=2)
 
 
 def reuse_remarks(reusable: Reusable, policy: Policy, runs: str) -> Iterator[Remark]:

@@ -15,8 +15,8 @@ from backedge.inputs.forms import arguments_forms, forms_of, line_form
 from backedge.model import ABSENT, Value
 from backedge.model.values import parts
 from backedge.text import one_line
-from backedge.tui.dialogs.asking import AskingDialog, Behind, Turn
-from backedge.tui.ink import INFO, MUTED, NAME, ink
+from backedge.tui.dialogs.asking import AskingDialog, Backdrop, Turn
+from backedge.tui.styles import INFO, MUTED, NAME, styled
 from backedge.tui.widgets.key_bar import Hint
 from backedge.tui.widgets.row_view import RowView
 from backedge.tui.widgets.rows import Row, paged
@@ -34,12 +34,12 @@ class InterruptDialog(AskingDialog):
     BINDINGS: ClassVar[list[BindingType]] = [
         *(Binding(key, f"decide({verb!r})") for verb, key in _KEYS.items()),
         Binding("ctrl+t", "raw"),
-        Binding("ctrl+o", "insist"),
+        Binding("ctrl+o", "send_unchecked"),
     ]
 
-    def __init__(self, turn: Turn, behind: Behind) -> None:
+    def __init__(self, turn: Turn, backdrop: Backdrop) -> None:
         interrupt, self._call = turn.question.interrupt, turn.question.call
-        super().__init__(f"{node_path(interrupt)} asks", turn, behind)
+        super().__init__(f"{node_path(interrupt)} asks", turn, backdrop)
         self._question = RowView()
         self._question.set_rows(lambda: _rows(turn.question, with_schema=bool(turn.refusal)))
         # One for each decision that was begun, and for None, the resume value itself. Going back loses nothing typed.
@@ -66,7 +66,7 @@ class InterruptDialog(AskingDialog):
             return
         decision = next((each for each in call.decisions if each.verb == verb), None)
         if decision is None:
-            self.complain(f"This call allows only: {', '.join(each.label for each in call.decisions)}.")
+            self.show_error(f"This call allows only: {', '.join(each.label for each in call.decisions)}.")
         elif decision.takes == "nothing":
             self.finish(Answer(decision.answer(), whole=False))
         else:
@@ -81,7 +81,7 @@ class InterruptDialog(AskingDialog):
     def on_submitted(self) -> None:
         self._send(checked=True)
 
-    def action_insist(self) -> None:
+    def action_send_unchecked(self) -> None:
         """A payload may only look like a known shape, and its node may want something else."""
         if self._refused:
             self._send(checked=False)
@@ -107,11 +107,11 @@ class InterruptDialog(AskingDialog):
         if editor is None or not self.may_decide():
             return None
         if editor.is_blank and decision is None and (editor.form is None or editor.form.is_plain_text):
-            return self.complain('Type an answer first. An empty text is "" in JSON.')
+            return self.show_error('Type an answer first. An empty text is "" in JSON.')
         try:
             value = editor.read()
         except BackedgeError as error:
-            return self.complain(str(error))
+            return self.show_error(str(error))
         answer = Answer(decision.answer(None if value is ABSENT else value), whole=False) if decision else Answer(value)
         try:
             if checked:
@@ -119,7 +119,7 @@ class InterruptDialog(AskingDialog):
         except BackedgeError as error:
             self._refused = answer.whole
             self._show_keys()
-            return self.complain(str(error))
+            return self.show_error(str(error))
         return self.finish(answer)
 
     def _check(self, answer: Answer) -> None:
@@ -131,7 +131,7 @@ class InterruptDialog(AskingDialog):
     @on(SchemaForm.FormatChanged)
     def _start_afresh(self) -> None:
         self._refused = False
-        self.complain("")
+        self.show_error("")
         self._show_keys()
 
     def _show_keys(self) -> None:
@@ -158,7 +158,7 @@ def _editor_for(call: Call, decision: Decision) -> SchemaForm:
 def _rows(question: Question, *, with_schema: bool) -> Iterator[Row]:
     interrupt, call = question.interrupt, question.call
     if call:
-        yield Row(ink(("Tool call ", MUTED), (one_line(call.name), NAME)))
+        yield Row(styled(("Tool call ", MUTED), (one_line(call.name), NAME)))
         yield from _value_rows(dict(call.arguments))
         if call.description:
             yield Row(Content())
@@ -172,7 +172,7 @@ def _rows(question: Question, *, with_schema: bool) -> Iterator[Row]:
 def _value_rows(value: Value) -> Iterator[Row]:
     """What is to be decided on is shown whole, within reason."""
     if _is_readable(value):
-        yield Row(ink(value), lines=None)
+        yield Row(styled(value), lines=None)
     elif isinstance(value, dict) and value:
         yield from paged((_named_row(name, part) for name, part in value.items()), total=len(value))
     else:
@@ -182,7 +182,7 @@ def _value_rows(value: Value) -> Iterator[Row]:
 def _named_row(name: Any, value: Value) -> Row:
     label = f"{one_line(str(name), 60)}: "
     if _is_readable(value) and ("\n" in value or len(value) > _SHORT_TEXT):
-        return Row(ink((label, INFO), value), lines=None, hang=len(label))
+        return Row(styled((label, INFO), value), lines=None, hang=len(label))
     return value_row((label, INFO), value, hang=len(label))
 
 

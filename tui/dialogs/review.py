@@ -14,8 +14,8 @@ from backedge.inputs.agenda import Answer
 from backedge.inputs.approvals import check_answer
 from backedge.showcase import Choice, Passage, Review, Term
 from backedge.text import one_line
-from backedge.tui.dialogs.asking import AskingDialog, Behind, Turn
-from backedge.tui.ink import ACCENT, BAD, FAINT, GOOD, MUTED, NAME, ink, marked
+from backedge.tui.dialogs.asking import AskingDialog, Backdrop, Turn
+from backedge.tui.styles import ACCENT, BAD, FAINT, GOOD, MUTED, NAME, marked, styled
 from backedge.tui.widgets.key_bar import Hint
 from backedge.tui.widgets.row_view import RowView
 from backedge.tui.widgets.rows import Row
@@ -35,8 +35,8 @@ class ReviewDialog(AskingDialog):
     AUTO_FOCUS = "RowView"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+t", "raw")]
 
-    def __init__(self, review: Review, turn: Turn, behind: Behind) -> None:
-        super().__init__(review.title, turn, behind)
+    def __init__(self, review: Review, turn: Turn, backdrop: Backdrop) -> None:
+        super().__init__(review.title, turn, backdrop)
         self._review = review
         self._choices = {} if turn.refusal else {choice.key: choice for choice in review.choices}
         self._can_drop = len(review.passages) > 1 and any(each.drops_passages for each in self._choices.values())
@@ -68,7 +68,7 @@ class ReviewDialog(AskingDialog):
         if self._asking and (text := self._line.value.strip()):
             self._send(self._asking.answer(text))
         else:
-            self.complain("Type something first, or press Esc to go back.")
+            self.show_error("Type something first, or press Esc to go back.")
 
     def action_raw(self) -> None:
         if self._asking is None:
@@ -78,7 +78,7 @@ class ReviewDialog(AskingDialog):
         if self._asking is None:
             return super().action_cancel()
         self._asking, self._line.display = None, False
-        self.complain("")
+        self.show_error("")
         self.set_focus(self._evidence)
         return self._offer_choices()
 
@@ -90,7 +90,7 @@ class ReviewDialog(AskingDialog):
             self._send(without(sorted(self._dropped)) if without else choice.answer(""))
             return
         self._asking = choice
-        self._line.border_title = ink(choice.asks)
+        self._line.border_title = styled(choice.asks)
         self._line.value = one_line(choice.initial, len(choice.initial) * 6)
         self._line.display = True
         self.set_focus(self._line)
@@ -101,15 +101,15 @@ class ReviewDialog(AskingDialog):
         if not self._can_drop or index >= count or (by_key and not self.may_decide()):
             return
         if len(self._dropped ^ {index}) == count:
-            self.complain("At least one passage must stay.")
+            self.show_error("At least one passage must stay.")
             return
         self._dropped ^= {index}
-        self.complain("")
+        self.show_error("")
         self._evidence.set_rows(self._rows)
         self._offer_choices()
 
     def _send(self, value: object) -> None:
-        with self.complaining():
+        with self.showing_errors():
             check_answer(self.turn.question.interrupt, value)
             self.finish(Answer(value))
 
@@ -122,16 +122,16 @@ class ReviewDialog(AskingDialog):
 
     def _rows(self) -> Iterator[Row]:
         review = self._review
-        facts = [(name, ink(one_line(text, 2000))) for name, text in review.facts]
+        facts = [(name, styled(one_line(text, 2000))) for name, text in review.facts]
         terms = [
-            (fate.capitalize(), ink((f"{glyph} ", style), Content(", ").join(found)))
+            (fate.capitalize(), styled((f"{glyph} ", style), Content(", ").join(found)))
             for fate, (glyph, style) in _FATES.items()
             if (found := [_term(each, style) for each in review.terms if each.fate == fate])
         ]
         width = max((len(name) for name, _ in (*facts, *terms)), default=0) + 1
 
         def row(name: str, text: Content) -> Row:
-            return Row(ink((name.ljust(width), MUTED), text), lines=None, hang=width)
+            return Row(styled((name.ljust(width), MUTED), text), lines=None, hang=width)
 
         early = len(facts) if self.app.size.height >= _ROOMY or not review.passages else 1
         yield from (row(*each) for each in (*facts[:early], *terms))
@@ -144,8 +144,8 @@ class ReviewDialog(AskingDialog):
     def _passage_rows(self, index: int, passage: Passage) -> Iterator[Row]:
         is_dropped = index in self._dropped
         box = ("[ ] ", MUTED) if is_dropped else ("[✓] ", GOOD) if self._can_drop else ""
-        title = ink(box, (f"{index + 1} {one_line(passage.title)}", f"strike {FAINT}" if is_dropped else NAME))
-        score = None if passage.score is None else ink((f"score {passage.score:.2f}", MUTED))
+        title = styled(box, (f"{index + 1} {one_line(passage.title)}", f"strike {FAINT}" if is_dropped else NAME))
+        score = None if passage.score is None else styled((f"score {passage.score:.2f}", MUTED))
         yield Row(Content())
         yield Row(title.stylize(Style.from_meta({"passage": index})), lines=None, aside=score)
         if not is_dropped:
@@ -155,5 +155,5 @@ class ReviewDialog(AskingDialog):
 
 def _term(term: Term, style: str) -> Content:
     if term.fate == "replaced":
-        return ink(one_line(term.text), (" → ", MUTED), (one_line(term.replacement), style))
-    return ink((one_line(term.text), style))
+        return styled(one_line(term.text), (" → ", MUTED), (one_line(term.replacement), style))
+    return styled((one_line(term.text), style))

@@ -10,7 +10,7 @@ from textual.widgets import TextArea
 from backedge.text import plural
 from backedge.tui.dialogs.base import Dialog
 from backedge.tui.editor import edit_text
-from backedge.tui.ink import ink
+from backedge.tui.styles import styled
 from backedge.tui.widgets.key_bar import Hint
 
 _Result = TypeVar("_Result")
@@ -84,7 +84,7 @@ class TextDialog(EditorDialog[_Result]):
         """`read` raises `BackedgeError` for a text that will not do."""
         super().__init__(title)
         self._text, self._is_json, self._read = text, is_json, read
-        self._area.border_title = ink("As JSON" if is_json else "As text")
+        self._area.border_title = styled("As JSON" if is_json else "As text")
 
     def compose_body(self) -> ComposeResult:
         yield self._area
@@ -97,9 +97,9 @@ class TextDialog(EditorDialog[_Result]):
         self.offer_keys(Hint("ctrl+o", "$EDITOR"))
 
     def action_accept(self) -> None:
-        with self.complaining("✗ "):
+        with self.showing_errors("✗ "):
             self.finish(self._read(self._area.whole))
 
     def action_open_editor(self) -> None:
-        with self.complaining():
+        with self.showing_errors():
             self._area.hold(edit_text(self.app, self._area.whole, ".json" if self._is_json else ".txt"))

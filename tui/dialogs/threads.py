@@ -24,7 +24,7 @@ from backedge.sources.listing import Listing
 from backedge.sources.tables import Order
 from backedge.text import one_line, plural
 from backedge.tui.dialogs.base import Dialog
-from backedge.tui.ink import INFO, MUTED, STRONG, WARNING, ink, joined, status
+from backedge.tui.styles import INFO, MUTED, STRONG, WARNING, joined, status, styled
 from backedge.tui.widgets.key_bar import Hint, KeyBar
 from backedge.tui.widgets.row_view import RowView
 from backedge.tui.widgets.rows import Row, note
@@ -137,7 +137,7 @@ class ThreadsDialog(Dialog[str]):
     def _apply(self, filters: Filters) -> None:
         self.filters, self._listing, self._pages = filters, None, 1
         self._paint_filters()
-        self._list.set_rows(lambda: [Row(ink(("Reading…", MUTED)))])
+        self._list.set_rows(lambda: [Row(styled(("Reading…", MUTED)))])
         self._follow()
 
     @work(exclusive=True)
@@ -147,9 +147,9 @@ class ThreadsDialog(Dialog[str]):
             self._wants_more.clear()
             try:
                 await self._read()
-                self.complain("")
+                self.show_error("")
             except BackedgeError as error:
-                self.complain(str(error))
+                self.show_error(str(error))
                 if self._listing is None:
                     self._list.set_rows(tuple)
             with suppress(TimeoutError):
@@ -184,7 +184,7 @@ class ThreadsDialog(Dialog[str]):
         )
         if listing := self._listing:
             count = plural(len(listing.threads), "thread")
-            self.query_one("#frame").border_subtitle = ink(f"the first {count}" if listing.cursor else count)
+            self.query_one("#frame").border_subtitle = styled(f"the first {count}" if listing.cursor else count)
 
     def _rows(self, listing: Listing) -> Iterator[Row]:
         if not listing.threads:
@@ -195,7 +195,7 @@ class ThreadsDialog(Dialog[str]):
                 text, key=("thread", thread.id), lines=5, hang=_STATUS_WIDTH, action=partial(self.finish, thread.id)
             )
         if listing.cursor:
-            yield Row(ink(("… more threads", MUTED)), key=_MORE, action=self._read_more)
+            yield Row(styled(("… more threads", MUTED)), key=_MORE, action=self._read_more)
 
 
 def _after(current: _Choice, choices: Sequence[_Choice]) -> _Choice:
@@ -218,11 +218,13 @@ def _describe(thread: Thread, waiting: Sequence[Interrupt], *, is_shown: bool) -
         (one_line(thread.target or "", 40), MUTED),
     ]
     title = (one_line(thread.title or thread.id, 70), STRONG)
-    text = ink(status(thread.status).truncate(_STATUS_WIDTH, pad=True), title, "\n", joined(facts))
+    text = styled(status(thread.status).truncate(_STATUS_WIDTH, pad=True), title, "\n", joined(facts))
     if not waiting:
         return text
     others = f" (and {len(waiting) - 1} more)" if len(waiting) > 1 else ""
-    return ink(text, "\n", (f"{one_line(waiting[0].node, 30)} asks: ", WARNING), headline(waiting[0].value, 60), others)
+    return styled(
+        text, "\n", (f"{one_line(waiting[0].node, 30)} asks: ", WARNING), headline(waiting[0].value, 60), others
+    )
 
 
 def _age(moment: datetime | None) -> str:

@@ -23,7 +23,7 @@ from backedge.replays.editing import Part, text_of, trial_of, with_text
 from backedge.text import one_line, plural
 from backedge.tui.dialogs.base import Dialog
 from backedge.tui.dialogs.text import TextDialog
-from backedge.tui.ink import ACCENT, BAD, INFO, MUTED, ink
+from backedge.tui.styles import ACCENT, BAD, INFO, MUTED, styled
 from backedge.tui.textual_private import retitle
 from backedge.tui.widgets.calls import call_text
 from backedge.tui.widgets.key_bar import Hint
@@ -89,7 +89,7 @@ class TrialDialog(Dialog[Call]):
     def action_send(self) -> None:
         if not self._is_sending:
             self._is_sending, self._tried = True, None
-            self.complain("")
+            self.show_error("")
             self._show_tried("Sending…")
             self._wait_for_reply()
 
@@ -99,7 +99,7 @@ class TrialDialog(Dialog[Call]):
 
     @work
     async def _wait_for_reply(self) -> None:
-        with self.complaining("✗ "):
+        with self.showing_errors("✗ "):
             self._tried = await self._send(self._trial)
         self._is_sending = False
         self._show_tried("It got no reply.")
@@ -108,7 +108,7 @@ class TrialDialog(Dialog[Call]):
         if self._tried:
             self._show_reply(self._after, f"Tried on {one_line(self._tried.name, 30)}", self._tried)
         else:
-            retitle(self._after, ink("Tried"), None)
+            retitle(self._after, styled("Tried"), None)
             self._after.set_rows(lambda: [note(if_none)])
         use = [Hint("u", "go on from this reply", essential=True)] if self._tried else []
         self.set_hints([Hint("enter", "edit"), Hint("s", "send", essential=True), *use, Hint("m", "all messages")])
@@ -120,7 +120,7 @@ class TrialDialog(Dialog[Call]):
             f"{usage.output_tokens:,} out" if usage.tokens else "",
             usage.dollars,
         ]
-        retitle(pane, ink(title), ink((" · ".join(filter(None, figures)), MUTED)))
+        retitle(pane, styled(title), styled((" · ".join(filter(None, figures)), MUTED)))
         pane.set_rows(partial(_reply_rows, call))
 
     def _request_rows(self) -> Iterator[Row]:
@@ -143,7 +143,7 @@ class TrialDialog(Dialog[Call]):
 
     def _row(self, part: Part, label: str, text: str, is_edited: bool) -> Row:
         def content() -> Content:
-            return ink(
+            return styled(
                 ("✎ " if is_edited else "  ", ACCENT),
                 (one_line(label, 11).ljust(_LABEL_CELLS), INFO),
                 one_line(text, 400),
@@ -156,5 +156,5 @@ def _reply_rows(call: Call) -> Iterator[Row]:
     if call.error:
         yield note(f"✗ {call.error}", BAD)
     for message in call.reply:
-        yield from (Row(partial(ink, line), lines=None) for line in message.text.splitlines())
+        yield from (Row(partial(styled, line), lines=None) for line in message.text.splitlines())
         yield from (Row(partial(call_text, each), lines=None, hang=2) for each in message.tool_calls)

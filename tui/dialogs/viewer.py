@@ -11,7 +11,7 @@ from backedge.model.values import parts
 from backedge.model.wording import preview
 from backedge.text import plural
 from backedge.tui.dialogs.base import RowsDialog
-from backedge.tui.ink import ink
+from backedge.tui.styles import styled
 from backedge.tui.widgets.key_bar import Hint
 from backedge.tui.widgets.rows import Row, paged
 from backedge.tui.widgets.values import part_rows
@@ -43,7 +43,7 @@ def _rows(value: Value) -> Iterable[Row]:
     if parts(value):
         return part_rows(value)
     text = value if isinstance(value, str) else repr(value) if isinstance(value, bytes) else preview(value, 10_000)
-    return paged((Row(partial(ink, line), lines=None) for line in _lines(text)), _PAGE)
+    return paged((Row(partial(styled, line), lines=None) for line in _lines(text)), _PAGE)
 
 
 def _lines(text: str) -> Iterator[str]:

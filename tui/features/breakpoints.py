@@ -16,10 +16,10 @@ from backedge.model.protocol import Ability, Breakpoint
 from backedge.text import one_line
 from backedge.tui.commands import Feature, command
 from backedge.tui.dialogs.base import Dialog
-from backedge.tui.ink import BAD, MUTED, ink
 from backedge.tui.panels.graph import GraphPanel
 from backedge.tui.state.control import Control
 from backedge.tui.state.view import View
+from backedge.tui.styles import BAD, MUTED, styled
 from backedge.tui.widgets.key_bar import Hint
 
 _HELP = """\
@@ -62,18 +62,18 @@ class BreakpointsDialog(Dialog[Breakpoint]):
 
     def compose_body(self) -> ComposeResult:
         yield self._line
-        yield Static(ink((_HELP if self._can_watch else "before NODE · after NODE", MUTED)), id="forms")
+        yield Static(styled((_HELP if self._can_watch else "before NODE · after NODE", MUTED)), id="forms")
         yield self._list
 
     def on_mount(self) -> None:
         self._offer("")
 
     def on_input_changed(self, event: Input.Changed) -> None:
-        self.complain("")
+        self.show_error("")
         self._offer(event.value)
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
-        with self.complaining():
+        with self.showing_errors():
             chosen = self._list.highlighted
             self.finish(self._parse(event.value) if chosen is None else self._offered[chosen])
 
@@ -101,7 +101,7 @@ class BreakpointsDialog(Dialog[Breakpoint]):
             matching.insert(0, self._parse(text))
         self._offered = list(dict.fromkeys(matching))
         self._list.set_options(
-            ink(("● ", BAD) if each in chosen else ("○ ", MUTED), one_line(str(each))) for each in self._offered
+            styled(("● ", BAD) if each in chosen else ("○ ", MUTED), one_line(str(each))) for each in self._offered
         )
         self._list.highlighted = 0 if self._offered else None
 
@@ -139,12 +139,12 @@ class Breakpoints(Feature):
     def list_all(self) -> None:
         self.ui.ask(BreakpointsDialog(self.view), self._toggle)
 
-    def hear(self, message: Message) -> None:
+    def handle_message(self, message: Message) -> None:
         if isinstance(message, GraphPanel.BreakpointRequested):
             self._toggle(Breakpoint("before", message.path))
 
     def badge(self) -> Content | None:
-        return ink((f"● {len(self.view.breakpoints)}", BAD)) if self.view.breakpoints else None
+        return styled((f"● {len(self.view.breakpoints)}", BAD)) if self.view.breakpoints else None
 
     def _toggle(self, breakpoint: Breakpoint) -> None:
         self.ui.tell(f"{'Cleared' if breakpoint in self.view.breakpoints else 'Breaks'} {breakpoint}")

@@ -13,8 +13,8 @@ from backedge.replays.tape import Policy
 from backedge.rerunning import RecordedCommand
 from backedge.tui.commands import Shell
 from backedge.tui.dialogs.fork import Decision, ForkDialog, Remark, reuse_remarks
-from backedge.tui.ink import INFO, MUTED, STRONG, WARNING, ink
 from backedge.tui.state.screen import ScreenState
+from backedge.tui.styles import INFO, MUTED, STRONG, WARNING, styled
 from backedge.tui.typeahead import Typeahead
 
 _TITLE = "Run this command again?"
@@ -34,9 +34,9 @@ class CommandRerun:
 
     def run(self, policy: Policy, start_id: str, said: Sequence[Remark] = ()) -> None:
         """`start_id` is the checkpoint from which calls may be made afresh."""
-        self._read(partial(self._confirm, policy, start_id, said))
+        self._read(partial(self._confirm_run, policy, start_id, said))
 
-    def lend(self, then: Callable[[RecordedCommand], object]) -> None:
+    def confirm_trial(self, then: Callable[[RecordedCommand], object]) -> None:
         """Asks to run it for a trial."""
 
         def confirm(recorded: RecordedCommand) -> None:
@@ -50,7 +50,7 @@ class CommandRerun:
         if history := self.ui.view.thread:
             self.ui.wait_for(self.state.read(partial(RecordedCommand.of, history)), then)
 
-    def _confirm(self, policy: Policy, start_id: str, said: Sequence[Remark], recorded: RecordedCommand) -> None:
+    def _confirm_run(self, policy: Policy, start_id: str, said: Sequence[Remark], recorded: RecordedCommand) -> None:
         def decide(decision: Decision) -> None:
             shown = next(each.reusable for each in recorded.originals if each.thread_id == view.thread_id)
             chosen = shown.all_again(policy, start_id) if decision == "afresh" else policy
@@ -72,4 +72,4 @@ def _about(recorded: RecordedCommand) -> list[Remark]:
     command, folder = (
         each if each.isprintable() else ascii(each) for each in (shlex.join(recorded.command), recorded.folder)
     )
-    return [Remark("$", ink((command, STRONG)), INFO), Remark(" ", f"in {folder}", MUTED)]
+    return [Remark("$", styled((command, STRONG)), INFO), Remark(" ", f"in {folder}", MUTED)]

@@ -9,12 +9,12 @@ from textual.content import Content
 from backedge.history.branches import trace_parting
 from backedge.history.timeline import StepOutline, line_of
 from backedge.tui.commands import Feature, command, has_branches
-from backedge.tui.ink import ACCENT, ink
 from backedge.tui.panels.history_tracks import MARK
 from backedge.tui.panels.inspector import Inspector
 from backedge.tui.reading import Reader
 from backedge.tui.state.cursor import Cursor
 from backedge.tui.state.view import View
+from backedge.tui.styles import ACCENT, styled
 from backedge.tui.tabs.compare import CompareTab
 from backedge.tui.tabs.diff import DiffTab
 
@@ -71,15 +71,15 @@ class Comparing(Feature):
 
     def badge(self) -> Content | None:
         if progress := self._reader.progress.of(self._length):
-            return ink((progress, ACCENT))
+            return styled((progress, ACCENT))
         comparison = self.view.comparison
-        return ink((f"{MARK} step {comparison.other.entry.step:,}", ACCENT)) if comparison else None
+        return styled((f"{MARK} step {comparison.other.entry.step:,}", ACCENT)) if comparison else None
 
     @cached_property
     def _reader(self) -> Reader[Sequence[StepOutline]]:
-        return Reader(self.inspector, self._hear_progress)
+        return Reader(self.inspector, self._show_progress)
 
-    def _hear_progress(self) -> None:
+    def _show_progress(self) -> None:
         progress = self._reader.progress
         if self._reader.found and progress.done:
             own, theirs = self._reader.found[0]

@@ -15,7 +15,7 @@ from backedge.sources.export import Exported, export_thread
 from backedge.text import one_line, plural
 from backedge.tui.commands import Feature, command, has_step
 from backedge.tui.dialogs.base import Dialog
-from backedge.tui.ink import MUTED, ink
+from backedge.tui.styles import MUTED, styled
 from backedge.tui.widgets.key_bar import Hint
 
 _ABOUT = "A SQLite file that `backedge open` reads anywhere. It holds every state, prompt and log line of the thread."
@@ -30,7 +30,7 @@ class ExportDialog(Dialog[Exported]):
     def __init__(self, source: Source, thread_id: str) -> None:
         super().__init__(f"Export thread {one_line(thread_id, 40)}", [Hint("enter", "write")], cancel="cancel")
         self._source, self._exported = source, thread_id
-        self._about = Static(ink((_ABOUT, MUTED)), id="about")
+        self._about = Static(styled((_ABOUT, MUTED)), id="about")
         self._line = Input(re.sub(r"[^\w-]+", "-", f"thread-{thread_id[:36]}") + ".db")
         self._writing = False
 
@@ -48,12 +48,12 @@ class ExportDialog(Dialog[Exported]):
             super().action_cancel()
 
     async def _write(self, path: Path) -> None:
-        self._about.update(ink("Writing…"))
+        self._about.update(styled("Writing…"))
         try:
             self.finish(await asyncio.to_thread(export_thread, self._source, self._exported, path))
         except BackedgeError as error:
-            self._about.update(ink((_ABOUT, MUTED)))
-            self.complain(str(error))
+            self._about.update(styled((_ABOUT, MUTED)))
+            self.show_error(str(error))
         finally:
             self._writing = False
 

@@ -6,8 +6,8 @@ from textual.content import Content
 
 from backedge.text import plural
 from backedge.tui.commands import Feature, command
-from backedge.tui.ink import WARNING, ink
 from backedge.tui.panels.inspector import Inspector
+from backedge.tui.styles import WARNING, styled
 from backedge.tui.tabs.findings import FindingsTab
 
 
@@ -19,7 +19,9 @@ class Findings(Feature):
 
     def badge(self) -> Content | None:
         count = len(self.view.findings)
-        return ink((f"! {plural(count, 'finding')}", f"bold {WARNING}")) if count and self.ui.mode == "thread" else None
+        return (
+            styled((f"! {plural(count, 'finding')}", f"bold {WARNING}")) if count and self.ui.mode == "thread" else None
+        )
 
     @command(
         "findings.next",

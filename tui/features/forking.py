@@ -18,11 +18,11 @@ from backedge.tui.dialogs.edit import CheckedEdit, EditDialog
 from backedge.tui.dialogs.fields import FieldsDialog
 from backedge.tui.dialogs.fork import Decision, ForkDialog, Remark, closing_remarks, fork_remarks
 from backedge.tui.features.command_rerun import CommandRerun
-from backedge.tui.ink import GOOD, INFO, MUTED, WARNING
 from backedge.tui.panels.inspector import Inspector
 from backedge.tui.state.control import Control
 from backedge.tui.state.screen import ScreenState
 from backedge.tui.state.view import View
+from backedge.tui.styles import GOOD, INFO, MUTED, WARNING
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Forking(Feature):
     control: Control
     inspector: Inspector
     state: ScreenState
-    again: CommandRerun
+    command_rerun: CommandRerun
     _unstored: tuple[tuple[str, Path], Draft] | None = None
     """The last text that was accepted, with its checkpoint and path, in case its fork is refused or put off."""
 
@@ -99,8 +99,8 @@ class Forking(Feature):
         self._propose(start or step.id, self._confirm_rerun)
 
     def _propose(self, checkpoint_id: str, then: Callable[[_Proposal], None]) -> None:
-        if self.again.is_needed:
-            self.again.run(Policy(rerun=self.view.marked), checkpoint_id)
+        if self.command_rerun.is_needed:
+            self.command_rerun.run(Policy(rerun=self.view.marked), checkpoint_id)
         elif (thread_id := self.view.thread_id) is not None:
             self.ui.wait_for(
                 self.state.plan_fork(checkpoint_id), lambda plan: then(_Proposal(thread_id, plan, "Fork at"))

@@ -14,11 +14,11 @@ from backedge.model.protocol import Ability, Program
 from backedge.session import Session
 from backedge.tui.commands import Feature, command
 from backedge.tui.dialogs.base import RowsDialog
-from backedge.tui.ink import MUTED, ink
 from backedge.tui.panels.start import StartPanel
 from backedge.tui.panels.start_offers import Offer, example_offers, graph_offers
 from backedge.tui.state.control import Control
 from backedge.tui.state.view import View
+from backedge.tui.styles import MUTED, styled
 from backedge.tui.widgets.key_bar import Hint
 
 
@@ -29,7 +29,9 @@ class GraphsDialog(RowsDialog[str]):
 
     def __init__(self, offers: Sequence[Offer], current: str) -> None:
         super().__init__("Graphs", [Hint("enter", "open"), Hint("down", "move")])
-        marked = [replace(o, title=ink(o.title, ("  open now", MUTED))) if o.target == current else o for o in offers]
+        marked = [
+            replace(o, title=styled(o.title, ("  open now", MUTED))) if o.target == current else o for o in offers
+        ]
         self._list.set_rows(lambda: (each.row(partial(self.finish, each.target), with_why=True) for each in marked))
         self._list.move_to(0)
 
@@ -46,7 +48,7 @@ class Graphs(Feature):
     _replaces_graph = False
     """The switch that is under way is not just the first choice of what the command line named."""
 
-    def hear(self, message: Message) -> None:
+    def handle_message(self, message: Message) -> None:
         if isinstance(message, StartPanel.Chosen) and message.target:
             self._switch(message.target)
 

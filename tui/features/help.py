@@ -16,10 +16,10 @@ from backedge.config import config_path
 from backedge.layout import LEGEND as GRAPH_LEGEND
 from backedge.tui.commands import ALWAYS_SHOWN, Command, Feature, Mode, command
 from backedge.tui.dialogs.base import Dialog
-from backedge.tui.ink import KEY, MUTED, NAME, flow, ink
 from backedge.tui.keys import Keymap, spell_all
 from backedge.tui.panels.history_tracks import LEGEND as HISTORY_LEGEND
 from backedge.tui.state.view import View
+from backedge.tui.styles import KEY, MUTED, NAME, flow, styled
 from backedge.tui.widgets.key_bar import Hint
 from backedge.tui.widgets.row_view import RowView
 from backedge.tui.widgets.rows import Row
@@ -72,11 +72,11 @@ def _help_rows(keys: Keymap, view: View, mode: Mode, focused: Widget | None, wid
         yield from _section(title, rows)
     own = [each for each in (focused.BINDINGS if focused else ()) if isinstance(each, Binding) and each.tooltip]
     own = [each for each in own if sharing.keys().isdisjoint(each.key.split(","))]
-    yield from _section("In the focused panel", [_row(spell_all(b.key.split(",")), ink(b.tooltip)) for b in own])
+    yield from _section("In the focused panel", [_row(spell_all(b.key.split(",")), styled(b.tooltip)) for b in own])
 
 
 def _legend(legend: Sequence[tuple[str, str]], width: Callable[[], int]) -> Content:
-    entries = [ink((f" {glyph} ", KEY), meaning) for glyph, meaning in legend]
+    entries = [styled((f" {glyph} ", KEY), meaning) for glyph, meaning in legend]
     padded = (each.pad_right(-each.cell_length % _LEGEND_COLUMN) for each in entries)
     return Content("\n").join(line.rstrip() for line in flow(padded, width() - 2, ""))
 
@@ -84,24 +84,24 @@ def _legend(legend: Sequence[tuple[str, str]], width: Callable[[], int]) -> Cont
 def _meanings(commands: Sequence[Command], view: View, mode: Mode) -> Content:
     def meaning(command: Command) -> Content:
         if refusal := command.refusal(view):
-            return ink((f"{command.tooltip}. Not offered: {refusal}", MUTED))
-        return ink((command.tooltip, "" if command.is_available(view, mode) else MUTED))
+            return styled((f"{command.tooltip}. Not offered: {refusal}", MUTED))
+        return styled((command.tooltip, "" if command.is_available(view, mode) else MUTED))
 
     return Content("\n").join(map(meaning, commands))
 
 
 def _id_rows(keys: Keymap) -> Iterator[Row]:
-    yield Row(ink(f'Under [keys] in {config_path()}, write lines such as run.step = "f10".'), key="how", lines=None)
+    yield Row(styled(f'Under [keys] in {config_path()}, write lines such as run.step = "f10".'), key="how", lines=None)
     for id_, each in sorted(keys.commands.items()):
-        yield _row(spell_all(each.keys), ink(id_, (f"  {each.tooltip}", MUTED)))
+        yield _row(spell_all(each.keys), styled(id_, (f"  {each.tooltip}", MUTED)))
 
 
 def _row(keys: str, meaning: Content) -> Row:
-    return Row(ink((f" {keys} ".ljust(_KEYS_WIDTH), KEY), meaning), lines=None, hang=_KEYS_WIDTH)
+    return Row(styled((f" {keys} ".ljust(_KEYS_WIDTH), KEY), meaning), lines=None, hang=_KEYS_WIDTH)
 
 
 def _section(title: str, rows: Sequence[Row]) -> list[Row]:
-    return [Row(ink((title, NAME))), *rows, Row(Content())] if rows else []
+    return [Row(styled((title, NAME))), *rows, Row(Content())] if rows else []
 
 
 @dataclass

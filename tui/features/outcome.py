@@ -38,7 +38,7 @@ class Outcome(Feature):
 
     @command("outcome.read", "v", "read the outcome", "Read the outcome in full", when=has_step)
     def read(self) -> None:
-        if (news := self.banner.news) and news.details:
-            self.ui.ask(Viewer(news.title, news.details))
+        if (summary := self.banner.summary) and summary.details:
+            self.ui.ask(Viewer(summary.title, summary.details))
         else:
             self.ui.tell("There is no outcome at this step.")

@@ -6,10 +6,10 @@ from textual.content import Content
 
 from backedge.text import one_line
 from backedge.tui.commands import Feature, command
-from backedge.tui.ink import INFO, ink
 from backedge.tui.opening import Opening
 from backedge.tui.state.screen import ScreenState
 from backedge.tui.state.view import View
+from backedge.tui.styles import INFO, styled
 
 DEFAULT_DELAY = 0.6
 _DELAYS = (0.0, 0.1, 0.3, DEFAULT_DELAY, 1.0, 2.0)
@@ -35,7 +35,7 @@ class Playing(Feature):
         self.state.control.set_delay(self._delay)
 
     def badge(self) -> Content | None:
-        return ink((f"■ {one_line(self.view.stopped_by)}", INFO)) if self.view.stopped_by else None
+        return styled((f"■ {one_line(self.view.stopped_by)}", INFO)) if self.view.stopped_by else None
 
     @command(
         "play.forwards",

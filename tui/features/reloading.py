@@ -6,8 +6,8 @@ from textual.content import Content
 
 from backedge.model.protocol import Ability
 from backedge.tui.commands import Feature, command
-from backedge.tui.ink import WARNING, ink
 from backedge.tui.state.control import Control
+from backedge.tui.styles import WARNING, styled
 
 
 @dataclass
@@ -56,7 +56,7 @@ class Reloading(Feature):
     def badge(self) -> Content | None:
         loading = self.view.loading
         if loading.stale and loading.state != "loading":
-            return ink(("source changed", WARNING))
+            return styled(("source changed", WARNING))
         if self.view.load_failed and self.view.loaded:
-            return ink(("old code runs", WARNING))
-        return ink(("streaming", WARNING)) if self.view.stream_tokens and not self.ui.showcase else None
+            return styled(("old code runs", WARNING))
+        return styled(("streaming", WARNING)) if self.view.stream_tokens and not self.ui.showcase else None

@@ -20,11 +20,11 @@ from backedge.tui.dialogs.fork import Decision, ForkDialog, Remark, closing_rema
 from backedge.tui.dialogs.text import TextDialog
 from backedge.tui.dialogs.trial import TrialDialog
 from backedge.tui.features.command_rerun import CommandRerun
-from backedge.tui.ink import GOOD
 from backedge.tui.panels.inspector import Inspector
 from backedge.tui.state.control import Control
 from backedge.tui.state.screen import ScreenState
 from backedge.tui.state.view import View
+from backedge.tui.styles import GOOD
 
 
 def _can_rerun(view: View) -> bool:
@@ -38,7 +38,7 @@ class Replaying(Feature):
     control: Control
     inspector: Inspector
     state: ScreenState
-    again: CommandRerun
+    command_rerun: CommandRerun
 
     @command(
         "call.again", "a", "again", "Mark the call under the cursor to be made again, or unmark it", when=_can_rerun
@@ -62,8 +62,8 @@ class Replaying(Feature):
         def begin(recorded: Recorded) -> None:
             if recorded.call.kind != "model":
                 raise BackedgeError("Only a model's call can be tried.")
-            if self.again.is_needed:
-                self.again.lend(partial(self._try_by_command, recorded))
+            if self.command_rerun.is_needed:
+                self.command_rerun.confirm_trial(partial(self._try_by_command, recorded))
             else:
                 self._open_trial(recorded, self._send_by_host)
 
@@ -79,8 +79,8 @@ class Replaying(Feature):
     def _go_on(self, recorded: Recorded, answer: Answer) -> None:
         policy = Policy(rerun=self.view.marked, replacements={recorded.call.id: answer})
         said = [Remark("✎", f"{_name(recorded.call)} gets your answer, and is not called.", GOOD)]
-        if self.again.is_needed:
-            self.again.run(policy, recorded.checkpoint_id, said)
+        if self.command_rerun.is_needed:
+            self.command_rerun.run(policy, recorded.checkpoint_id, said)
         else:
             self.ui.wait_for(self.state.plan_fork(recorded.checkpoint_id), partial(self._confirm_fork, policy, said))
 

@@ -13,15 +13,15 @@ from backedge.model.protocol import Ability
 from backedge.model.values import fingerprint
 from backedge.text import one_line
 from backedge.tui.commands import Feature, command
-from backedge.tui.dialogs.asking import AskingDialog, Behind, Reply, Turn
+from backedge.tui.dialogs.asking import AskingDialog, Backdrop, Reply, Turn
 from backedge.tui.dialogs.interrupt import InterruptDialog
 from backedge.tui.dialogs.review import ReviewDialog
-from backedge.tui.ink import WARNING, ink
 from backedge.tui.keys import Keymap
 from backedge.tui.panels.panels import Panels
 from backedge.tui.state.control import Control
 from backedge.tui.state.cursor import Cursor
 from backedge.tui.state.view import View
+from backedge.tui.styles import WARNING, styled
 from backedge.tui.typeahead import Typeahead
 from backedge.tui.widgets.key_bar import Hint
 
@@ -52,7 +52,7 @@ class Reviewing(Feature):
         if view.live or view.thread_id != before.thread_id:
             self._offered = None
         if self._dialog and self._dialog.is_active:
-            if _occasion(view) != self._asked_on:
+            if _waiting_key(view) != self._asked_on:
                 self._dialog.finish(None)
                 self._say_moved_on()
             elif view.findings != before.findings:
@@ -60,7 +60,7 @@ class Reviewing(Feature):
             return
         # A person who is reading the past, or is in another dialog, is not broken in on.
         is_watching = view.at_end and self.ui.is_active and self.ui.mode == "thread"
-        if is_watching and view.can_answer and _occasion(view) != self._offered:
+        if is_watching and view.can_answer and _waiting_key(view) != self._offered:
             if self.typeahead.has_backlog:  # Those keys were meant for the screen as it is.
                 _: Worker[None] = self.panels.run_worker(self._look_again, group="review", exclusive=True)
             else:
@@ -70,15 +70,15 @@ class Reviewing(Feature):
         await self.typeahead.delivered()
         self.ui.repaint()
 
-    def farewell(self) -> str:
+    def exit_message(self) -> str:
         lines = [f"A review waits on thread {one_line(each)}." for each in sorted(self._left_waiting)]
         return "\n".join([*lines, "Run the same command again to answer."]) if lines else ""
 
     def badge(self) -> Content | None:
-        agenda = self._agendas.get(_occasion(self.view))
+        agenda = self._agendas.get(_waiting_key(self.view))
         if agenda is None or not agenda.answered:
             return None
-        return ink((f"{agenda.answered} of {len(agenda.questions)} answered", WARNING))
+        return styled((f"{agenda.answered} of {len(agenda.questions)} answered", WARNING))
 
     @command(
         "review.open",
@@ -105,8 +105,8 @@ class Reviewing(Feature):
         self._open()
 
     def _open(self) -> None:
-        self._offered = occasion = _occasion(self.view)
-        agenda = self._agendas.setdefault(occasion, Agenda(self.view.waiting))
+        self._offered = key = _waiting_key(self.view)
+        agenda = self._agendas.setdefault(key, Agenda(self.view.waiting))
         self._ask(agenda, agenda.unanswered() or agenda.questions[0])
 
     def _ask(self, agenda: Agenda, question: Question, *, raw: bool = False) -> None:
@@ -117,22 +117,22 @@ class Reviewing(Feature):
         self.panels.zoom(None)
         moves = {"history.back": "back", "history.forward": "forward"}
         hints = [Hint(key, label) for id_, label in moves.items() for key in self.keys.commands[id_].keys[:1]]
-        behind = Behind(self.panels.side, self.cursor.scrub, self.typeahead, hints)
-        self._dialog = ReviewDialog(review, turn, behind) if review else InterruptDialog(turn, behind)
+        backdrop = Backdrop(self.panels.side, self.cursor.scrub, self.typeahead, hints)
+        self._dialog = ReviewDialog(review, turn, backdrop) if review else InterruptDialog(turn, backdrop)
         self._dialog.warn(_warnings(view, question.interrupt))
-        self._asked_on = _occasion(view)
+        self._asked_on = _waiting_key(view)
         self.ui.ask(self._dialog, partial(self._replied, agenda, question))
 
     def _replied(self, agenda: Agenda, question: Question, reply: Reply) -> None:
         view = self.view
-        if self._agendas.get(_occasion(view)) is not agenda:
+        if self._agendas.get(_waiting_key(view)) is not agenda:
             return self._say_moved_on()
         if not isinstance(reply, Answer):
             return self._ask(agenda, agenda.following(question) if reply == "next" else question, raw=reply == "raw")
         agenda.give(question, reply)
         if following := agenda.unanswered(after=question):
             return self._ask(agenda, following)
-        del self._agendas[_occasion(view)]
+        del self._agendas[_waiting_key(view)]
         self._left_waiting.discard(view.thread_id or "")
         return self.control.answer(view.leaf.id, agenda.resume_values())
 
@@ -140,7 +140,7 @@ class Reviewing(Feature):
         self.ui.tell("The thread has moved on, so that question no longer waits. Nothing was sent.", "warning")
 
 
-def _occasion(view: View) -> Hashable:
+def _waiting_key(view: View) -> Hashable:
     """A node that asks again does so at the same checkpoint and with the same id."""
     if not view.waiting:
         return None

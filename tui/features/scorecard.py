@@ -22,9 +22,9 @@ from backedge.targets import showcase_of
 from backedge.text import one_line, printable
 from backedge.tui.commands import Feature, command
 from backedge.tui.dialogs.base import Dialog
-from backedge.tui.ink import BAD, GOOD, MUTED, STRONG, ink
 from backedge.tui.state.control import Control
 from backedge.tui.state.view import View
+from backedge.tui.styles import BAD, GOOD, MUTED, STRONG, styled
 from backedge.tui.widgets.key_bar import Hint
 from backedge.tui.widgets.row_view import RowView
 from backedge.tui.widgets.rows import Row
@@ -74,13 +74,13 @@ class ScorecardDialog(Dialog[Trial]):
     def on_row_view_cursor_moved(self) -> None:
         if (row := self._list.current) and isinstance(trial := row.value, Trial):
             self._cursor = trial
-            self._detail.update(ink((one_line(trial.title), STRONG), " ", (one_line(trial.detail, 300), MUTED)))
+            self._detail.update(styled((one_line(trial.title), STRONG), " ", (one_line(trial.detail, 300), MUTED)))
 
     def on_mount(self) -> None:
         self._show(self._scores) if self._scores else self.action_score()
 
     def action_score(self) -> None:
-        self.complain("")
+        self.show_error("")
         self._scores = None
         self._list.set_rows(tuple)
         self._detail.update()
@@ -93,30 +93,30 @@ class ScorecardDialog(Dialog[Trial]):
             scores = self._evaluation.read(await _run(self._evaluation.arguments(self._settings), self._show_progress))
         except (BackedgeError, OSError, ValueError) as error:
             self._show_progress("There is no scorecard.")
-            self.complain(printable(str(error)))
+            self.show_error(printable(str(error)))
             return
         self._on_scored(scores)
         self._scores = scores
         self._show(scores)
 
     def _show_progress(self, line: str) -> None:
-        self._summary.update(ink((one_line(line), MUTED)))
+        self._summary.update(styled((one_line(line), MUTED)))
 
     def _show(self, scores: Scores) -> None:
         trials = sorted(scores.trials, key=lambda trial: trial.passed)
         passed = sum(trial.passed for trial in trials)
         details = "".join(f"\n{one_line(line)}" for line in scores.summary)
-        self._summary.update(ink((f"{passed} of {len(trials)} right", STRONG), (details, MUTED)))
+        self._summary.update(styled((f"{passed} of {len(trials)} right", STRONG), (details, MUTED)))
         grid = [trial.by_arm or ((trial.passed, trial.verdict),) for trial in trials]
         columns = zip(scores.arms or ("",), zip(*grid, strict=True), strict=False)
         is_narrow = self.app.size.width < _NARROW
         widths = [
             4 if is_narrow else max(len(arm) + 1, *(len(each) + 3 for _, each in cells)) for arm, cells in columns
         ]
-        heads = ink(
+        heads = styled(
             *((one_line(arm, width - 1).ljust(width), STRONG) for arm, width in zip(scores.arms, widths, strict=False))
         )
-        self._heads.set_rows(lambda: [Row(ink(("Question", STRONG)), aside=heads)])
+        self._heads.set_rows(lambda: [Row(styled(("Question", STRONG)), aside=heads)])
         self._list.set_rows(partial(self._rows, trials, grid, widths))
         self._list.move_to(trials.index(self._cursor) if self._cursor in trials else 0)
 
@@ -124,13 +124,13 @@ class ScorecardDialog(Dialog[Trial]):
         self, trials: Sequence[Trial], grid: Sequence[Sequence[tuple[bool, str]]], widths: Sequence[int]
     ) -> Iterator[Row]:
         for trial, results in zip(trials, grid, strict=True):
-            cells = ink(*(_cell(*each, width) for each, width in zip(results, widths, strict=True)))
-            yield Row(ink(one_line(trial.title)), aside=cells, value=trial, action=partial(self.finish, trial))
+            cells = styled(*(_cell(*each, width) for each, width in zip(results, widths, strict=True)))
+            yield Row(styled(one_line(trial.title)), aside=cells, value=trial, action=partial(self.finish, trial))
 
 
 def _cell(passed: bool, verdict: str, width: int) -> Content:
     mark, style = ("✓", GOOD) if passed else ("✗", BAD)
-    return ink((f"{mark} {one_line(verdict, width - 3)}" if width > 4 else mark, style)).truncate(width, pad=True)
+    return styled((f"{mark} {one_line(verdict, width - 3)}" if width > 4 else mark, style)).truncate(width, pad=True)
 
 
 async def _run(arguments: Sequence[str], on_progress: Callable[[str], None]) -> str:

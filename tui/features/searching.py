@@ -17,11 +17,11 @@ from backedge.model.wording import path_text
 from backedge.text import one_line, plural
 from backedge.tui.commands import Feature, command, has_step
 from backedge.tui.dialogs.base import Dialog
-from backedge.tui.ink import ACCENT, INFO, MUTED, STRONG, ink, joined, marked
 from backedge.tui.panels.inspector import Inspector
 from backedge.tui.reading import Reader
 from backedge.tui.state.cursor import Cursor
 from backedge.tui.state.view import View
+from backedge.tui.styles import ACCENT, INFO, MUTED, STRONG, joined, marked, styled
 from backedge.tui.tabs.calls import CallsTab
 from backedge.tui.tabs.diff import DiffTab
 from backedge.tui.tabs.state import StateTab
@@ -106,7 +106,7 @@ class SearchDialog(Dialog[Found]):
         count = f"The first {_MOST_MATCHES:,} matches" if is_cut else plural(len(matches), "match", "matches")
         progress = reader.progress.of(len(self._outlines))
         self._count.update(joined([(count, MUTED), (progress, ACCENT)]) if self._text else "")
-        self.complain(reader.progress.problem)
+        self.show_error(reader.progress.problem)
         self._list.set_rows(partial(self._rows, matches))
         if self._wanted in matches:
             self._list.move_to(matches.index(self._wanted))
@@ -133,7 +133,7 @@ class SearchDialog(Dialog[Found]):
             (one_line(produced_by, 40), STRONG),
             (one_line(place, 60), MUTED),
         ]
-        return ink(joined(facts), "  ", excerpt)
+        return styled(joined(facts), "  ", excerpt)
 
 
 @dataclass

@@ -21,11 +21,11 @@ from backedge.sources.base import Source
 from backedge.text import one_line
 from backedge.tui.commands import Feature, command
 from backedge.tui.dialogs.base import Dialog
-from backedge.tui.ink import MUTED, WARNING, ink
 from backedge.tui.keys import Keymap
 from backedge.tui.opening import Opening
 from backedge.tui.state.control import Control
 from backedge.tui.state.view import View
+from backedge.tui.styles import MUTED, WARNING, styled
 from backedge.tui.textual_private import Toggle
 from backedge.tui.widgets.key_bar import Hint
 
@@ -57,7 +57,7 @@ class SettingsDialog(Dialog[Settings]):
     def compose_body(self) -> ComposeResult:
         with VerticalScroll(can_focus=False):
             for setting, field in self._fields.items():
-                label, about = Static(ink(setting.label), classes="label"), ink((setting.help, MUTED))
+                label, about = Static(styled(setting.label), classes="label"), styled((setting.help, MUTED))
                 yield Horizontal(label, field, Static(about, classes="help"))
 
     def on_checkbox_changed(self, event: Checkbox.Changed) -> None:
@@ -70,7 +70,7 @@ class SettingsDialog(Dialog[Settings]):
                 chosen[setting.key] = field.value if isinstance(field, Checkbox) else parse(setting, field.value)
             except BackedgeError as error:
                 field.focus()
-                return self.complain(str(error))
+                return self.show_error(str(error))
         return self.finish(chosen)
 
 
@@ -112,7 +112,7 @@ class ChangingSettings(Feature):
     def badge(self) -> Content | None:
         shown, program = self.ui.showcase, self.view.program
         words = shown.badge(program.settings) if shown and program else None
-        return ink((one_line(words, 40), f"bold {WARNING}")) if words else None
+        return styled((one_line(words, 40), f"bold {WARNING}")) if words else None
 
     def view_changed(self, before: View) -> None:
         view, opening = self.view, self.opening

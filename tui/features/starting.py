@@ -55,7 +55,7 @@ class ContextDialog(Dialog[tuple[Any]]):
         self.set_hints([Hint("enter", "apply"), *self._editor.hints], cancel="cancel")
 
     def on_submitted(self) -> None:
-        with self.complaining():
+        with self.showing_errors():
             self.finish((self._editor.read(),))
 
 
@@ -110,7 +110,7 @@ class Starting(Feature):
         self.ui.switch_to("start")
         self._read_earlier()
 
-    def hear(self, message: Message) -> None:
+    def handle_message(self, message: Message) -> None:
         """A text that is pasted outside any field is taken as the next input."""
         is_in_field = isinstance(self.app.focused, TextEntry)
         if isinstance(message, events.Paste) and Ability.RUN in self.view.abilities and not is_in_field:

@@ -73,7 +73,7 @@ class Terminal(Feature):
             self.state.freeze(True)
             self.app.action_suspend_process()
 
-    def hear(self, message: Message) -> None:
+    def handle_message(self, message: Message) -> None:
         if not isinstance(message, TerminalRequest):
             return
         try:

@@ -40,7 +40,7 @@ class Threads(Feature):
             self.app.copy_to_clipboard(thread_id)
             self.ui.tell(f"Sent the thread's id to the clipboard: {thread_id}")
 
-    def hear(self, message: Message) -> None:
+    def handle_message(self, message: Message) -> None:
         if isinstance(message, StartPanel.Chosen) and message.thread_id:
             self._open(message.thread_id)
 

@@ -21,11 +21,11 @@ from backedge.text import one_line, plural
 from backedge.tui.commands import Feature, command, has_step
 from backedge.tui.dialogs.base import RowsDialog
 from backedge.tui.dialogs.fields import FieldsDialog
-from backedge.tui.ink import INFO, MUTED, NAME, STRONG, ink, joined
 from backedge.tui.panels.inspector import Inspector
 from backedge.tui.reading import Reader
 from backedge.tui.state.cursor import Cursor
 from backedge.tui.state.totals import Totals
+from backedge.tui.styles import INFO, MUTED, NAME, STRONG, joined, styled
 from backedge.tui.tabs.diff import DiffTab
 from backedge.tui.widgets.key_bar import Hint
 from backedge.tui.widgets.rows import Row, paged
@@ -68,7 +68,7 @@ class BlameDialog(RowsDialog[str]):
 
     def _paint(self) -> None:
         self._list.set_rows(self._rows)
-        self.complain(self._origin.progress.problem or self._changes.progress.problem)
+        self.show_error(self._origin.progress.problem or self._changes.progress.problem)
 
     def _rows(self) -> Iterator[Row]:
         found, changes = self._origin.found, self._changes.found
@@ -77,9 +77,9 @@ class BlameDialog(RowsDialog[str]):
         else:
             progress = self._origin.progress
             words = progress.of(self._position) or ("Not known." if progress.problem else "It has no value here.")
-            yield Row(ink((words, MUTED)), key="origin")
+            yield Row(styled((words, MUTED)), key="origin")
         yield Row(Content(), key="gap")
-        heading = ink((one_line(self._path[0], 60), NAME), f": {plural(len(changes), 'change')} on this branch")
+        heading = styled((one_line(self._path[0], 60), NAME), f": {plural(len(changes), 'change')} on this branch")
         yield Row(joined([heading, (self._changes.progress.of(len(self._run)), MUTED)]), key="heading")
         yield from paged(map(self._change_row, changes), _PAGE, len(changes))
 
@@ -93,7 +93,7 @@ class BlameDialog(RowsDialog[str]):
                 INFO if entry.id <= self._shown.id else MUTED,
             )
             later = ("later", MUTED) if entry.id > self._shown.id else ""
-            return ink(step, joined([(written.who, STRONG), written.what, later, (written.value, MUTED)]))
+            return styled(step, joined([(written.who, STRONG), written.what, later, (written.value, MUTED)]))
 
         return Row(text, key=entry.id, action=partial(self.finish, entry.id))
 
@@ -113,10 +113,10 @@ def _verdict(origin: Origin) -> Content:
     step = origin.step
     where = (f"step {step.entry.step:,}", NAME)
     if origin.nodes:
-        return ink("Written by ", (one_line(node_list(origin.nodes)), NAME), " at ", where)
+        return styled("Written by ", (one_line(node_list(origin.nodes)), NAME), " at ", where)
     if step.entry.kind == "update":
-        return ink("Written by ", ("an edit", NAME), " at ", where)
-    return ink("There since ", where, f" ({label(step.entry, step.nodes)}), with no stored write to explain it")
+        return styled("Written by ", ("an edit", NAME), " at ", where)
+    return styled("There since ", where, f" ({label(step.entry, step.nodes)}), with no stored write to explain it")
 
 
 _SURE_TO_BE_COPIED = 70_000

@@ -7,13 +7,13 @@ from textual.content import Content
 from backedge.model.protocol import Ability
 from backedge.session import Session
 from backedge.tui.commands import Feature, command
-from backedge.tui.ink import WARNING, ink
 from backedge.tui.keys import Keymap
 from backedge.tui.panels.inspector import Inspector
 from backedge.tui.panels.panels import Panels
 from backedge.tui.panels.program import ProgramPane
 from backedge.tui.state.screen import ScreenState
 from backedge.tui.state.view import View
+from backedge.tui.styles import WARNING, styled
 
 
 def _is_watched(view: View) -> bool:
@@ -60,12 +60,12 @@ class Watching(Feature):
         runs = self.view.watched.runs if self.view.watched else ()
         blocking = [run for run in runs if run.is_live and run.origin and run.origin.blocks_loop]
         if any(run.holds for run in blocking):
-            return ink(("the hold freezes the program's event loop", WARNING))
+            return styled(("the hold freezes the program's event loop", WARNING))
         if any(run.thread_id == self.view.thread_id for run in blocking):
-            return ink(("a hold would freeze its event loop", WARNING))
+            return styled(("a hold would freeze its event loop", WARNING))
         return None
 
-    def farewell(self) -> str:
+    def exit_message(self) -> str:
         watched = self.view.watched
         if watched is None or not watched.runs:
             return ""

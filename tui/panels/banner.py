@@ -8,9 +8,9 @@ from textual.geometry import Size
 from backedge.model.wording import node_list, node_name
 from backedge.showcase import Showcase
 from backedge.text import one_line
-from backedge.tui.ink import INFO, KEY, cut, cut_lines, ink
 from backedge.tui.keys import Keymap
 from backedge.tui.state.view import View
+from backedge.tui.styles import INFO, KEY, cut, cut_lines, styled
 from backedge.tui.widgets.lines import LineWidget
 
 _GLYPHS = {"good": "✓", "neutral": "○", "bad": "✗"}
@@ -20,7 +20,7 @@ _LEAST_LEFT = 7
 
 
 @dataclass(frozen=True)
-class News:
+class Summary:
     title: str
     tone: str
     text: str
@@ -31,27 +31,29 @@ class News:
     """A command's id, and what it does here."""
 
 
-def news_of(view: View, showcase: Showcase | None) -> News | None:
+def summary_of(view: View, showcase: Showcase | None) -> Summary | None:
     """Only what is true at the step that is shown."""
     if view.loading.choices:
-        return News(
+        return Summary(
             "? no graph is chosen", "waiting", "There are several to choose from.", hint=("start.new", "choose")
         )
     if view.load_failed:
         message = view.loading.message
-        return News("✗ the graph did not load", "bad", message.strip().rpartition("\n")[2], details=message)
+        return Summary("✗ the graph did not load", "bad", message.strip().rpartition("\n")[2], details=message)
     if view.at_end and (failure := view.failure):
         title = f"✗ {node_name(failure.node) if failure.node else 'the run'} failed"
-        hint = ("outcome.traceback", "traceback") if failure.traceback else News.hint
-        return News(title, "bad", failure.message, details=failure.traceback or failure.message, hint=hint)
+        hint = ("outcome.traceback", "traceback") if failure.traceback else Summary.hint
+        return Summary(title, "bad", failure.message, details=failure.traceback or failure.message, hint=hint)
     if view.at_end and view.waiting:
         asks = f"{node_list(each.node for each in view.waiting)} waits for an answer."
         asks += " The program answers it, not Backedge." if view.is_watched else ""
         hint = ("review.open", "answer") if view.can_answer else ("review.read", "read")
-        return News("? paused", "waiting", asks, hint=hint)
+        return Summary("? paused", "waiting", asks, hint=hint)
     if showcase and view.step and not view.step.entry.ns and (outcome := showcase.outcome(view.step.values)):
         details = "\n\n".join([outcome.text, *(["Sources: " + ", ".join(outcome.citations)] * bool(outcome.citations))])
-        return News(f"{_GLYPHS[outcome.tone]} {outcome.label}", outcome.tone, outcome.text, outcome.citations, details)
+        return Summary(
+            f"{_GLYPHS[outcome.tone]} {outcome.label}", outcome.tone, outcome.text, outcome.citations, details
+        )
     return None
 
 
@@ -74,27 +76,27 @@ class Banner(LineWidget):
     def __init__(self, keys: Keymap) -> None:
         super().__init__()
         self._keys = keys
-        self.news: News | None = None
+        self.summary: Summary | None = None
         self._wrapped: tuple[int, list[Content], list[Content]] | None = None
 
     def show(self, view: View, showcase: Showcase | None) -> None:
-        news = news_of(view, showcase)
-        if news == self.news:
+        summary = summary_of(view, showcase)
+        if summary == self.summary:
             return
-        was_shown = self.news is not None
-        self.news, self._wrapped = news, None
-        if news:
-            self.set_classes(f"-{news.tone}" + " -brief" * (self.has_class("-brief") and was_shown))
-            self.border_title = ink(one_line(news.title))
-            self.border_subtitle = ink((self._keys.first(news.hint[0]), KEY), f" {news.hint[1]}")
+        was_shown = self.summary is not None
+        self.summary, self._wrapped = summary, None
+        if summary:
+            self.set_classes(f"-{summary.tone}" + " -brief" * (self.has_class("-brief") and was_shown))
+            self.border_title = styled(one_line(summary.title))
+            self.border_subtitle = styled((self._keys.first(summary.hint[0]), KEY), f" {summary.hint[1]}")
             self.refresh(layout=True)
 
-    def give_way(self) -> None:
-        """Leaves the inspector most of the room, until there is no news."""
-        self.set_class(self.news is not None, "-brief")
+    def make_brief(self) -> None:
+        """Leaves the inspector most of the room, until there is no summary."""
+        self.set_class(self.summary is not None, "-brief")
 
     def needs_all_of(self, room: Size) -> bool:
-        """Says whether the news would leave the inspector too little to be of use."""
+        """Says whether the summary would leave the inspector too little to be of use."""
         lines = sum(map(len, self._paragraphs(room.width - _GUTTER)))
         return not self.has_class("-brief") and bool(lines) and lines + _LEAST_LEFT > room.height > 0
 
@@ -110,15 +112,15 @@ class Banner(LineWidget):
         return lines[y] if y < len(lines) else Content()
 
     async def on_click(self) -> None:
-        if self.news:
-            await self.run_action(f"screen.command({self.news.hint[0]!r})")
+        if self.summary:
+            await self.run_action(f"screen.command({self.summary.hint[0]!r})")
 
     def _paragraphs(self, width: int) -> tuple[list[Content], list[Content]]:
-        if self.news is None:
+        if self.summary is None:
             return [], []
         if self._wrapped is None or self._wrapped[0] != width:
-            text, room = cut(self.news.text), max(width, 2)
-            sources = ink(("Sources: " + one_line(", ".join(self.news.citations), 400), INFO))
-            lines = [line for line in ink(text).wrap(room) if line.plain.strip()]
-            self._wrapped = (width, lines, sources.wrap(room) if self.news.citations else [])
+            text, room = cut(self.summary.text), max(width, 2)
+            sources = styled(("Sources: " + one_line(", ".join(self.summary.citations), 400), INFO))
+            lines = [line for line in styled(text).wrap(room) if line.plain.strip()]
+            self._wrapped = (width, lines, sources.wrap(room) if self.summary.citations else [])
         return self._wrapped[1:]

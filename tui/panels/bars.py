@@ -9,9 +9,9 @@ from backedge.model.wording import node_list, short_id
 from backedge.targets import display_name
 from backedge.text import one_line
 from backedge.tui.commands import ALWAYS_SHOWN, Command, Mode
-from backedge.tui.ink import BAD, KEY, MUTED, STRONG, WARNING, ink, joined, status
 from backedge.tui.keys import usable_key
 from backedge.tui.state.view import View
+from backedge.tui.styles import BAD, KEY, MUTED, STRONG, WARNING, joined, status, styled
 from backedge.tui.widgets.key_bar import Hint, KeyBar
 from backedge.tui.widgets.lines import LineWidget
 
@@ -32,14 +32,14 @@ class HeaderBar(LineWidget):
     def show(self, view: View, badges: Sequence[Content], mode: Mode) -> None:
         on_thread, thread_id = mode == "thread", view.thread_id or ""
         self._question = view.question if on_thread else ""
-        self._left = [(7, ink(("backedge", KEY))), (4, ink((one_line(_graph_name(view), 40), STRONG)))]
+        self._left = [(7, styled(("backedge", KEY))), (4, styled((one_line(_graph_name(view), 40), STRONG)))]
         self._right = [(0, _loading(view)), *((0, badge) for badge in badges)]
         if on_thread:
             self._right += [
                 (0, _phase(view)),
-                (1 if view.reason else 3, ink((one_line(_reason(view), 60), MUTED))),
-                (6, ink((str(view.run_usage or ""), MUTED))),
-                (5, ink((f"thread {short_id(thread_id)}" if thread_id else "", MUTED))),
+                (1 if view.reason else 3, styled((one_line(_reason(view), 60), MUTED))),
+                (6, styled((str(view.run_usage or ""), MUTED))),
+                (5, styled((f"thread {short_id(thread_id)}" if thread_id else "", MUTED))),
             ]
         self.repaint()
 
@@ -51,12 +51,12 @@ class HeaderBar(LineWidget):
         for limit in range(7, -1, -1):
             left, right = (joined(text for rank, text in side if rank <= limit) for side in (self._left, self._right))
             # The question is cut for the sake of a reason to stop, and of nothing less.
-            question = ink(" › " if left else "› ", self._question) if self._question else Content()
+            question = styled(" › " if left else "› ", self._question) if self._question else Content()
             wanted = min(question.cell_length, _QUESTION_WIDTH if limit > 1 else width // 5)
             if left.cell_length + wanted + right.cell_length + 2 <= width:
                 break
-        return ink(
-            ink(left, question).truncate(max(width - right.cell_length - 1, 1), ellipsis=True, pad=True), " ", right
+        return styled(
+            styled(left, question).truncate(max(width - right.cell_length - 1, 1), ellipsis=True, pad=True), " ", right
         )
 
 
@@ -70,7 +70,7 @@ def _phase(view: View) -> Content:
     """The phase is the branch's, and must not be taken for that of an earlier step."""
     if view.phase == "empty":
         return Content()
-    return status(view.phase) if view.at_end else ink(("now ", MUTED), status(view.phase))
+    return status(view.phase) if view.at_end else styled(("now ", MUTED), status(view.phase))
 
 
 def _reason(view: View) -> str:
@@ -83,10 +83,10 @@ def _reason(view: View) -> str:
 
 def _loading(view: View) -> Content:
     if view.loading.state == "loading":
-        return ink(("loading…", WARNING))
+        return styled(("loading…", WARNING))
     if view.loading.choices:
-        return ink(("choose a graph", WARNING))
-    return ink(("✗ load failed", BAD)) if view.load_failed else Content()
+        return styled(("choose a graph", WARNING))
+    return styled(("✗ load failed", BAD)) if view.load_failed else Content()
 
 
 class CommandFooter(KeyBar):

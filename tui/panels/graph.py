@@ -21,7 +21,7 @@ from backedge.layout import GraphMarks
 from backedge.layout.arrange import Focus, fit
 from backedge.layout.canvas import Canvas, Span
 from backedge.layout.drawing import COMPACT, Drawing, Kind, Point
-from backedge.layout.glyphs import STATUS, Ink
+from backedge.layout.glyphs import STATUS, Role
 from backedge.model.topology import NodePath, Topology
 from backedge.tui.textual_private import refresh_scrollbars
 from backedge.tui.widgets.lines import refresh_rows
@@ -49,7 +49,7 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
     """Inherits no bindings, because a scroll view's would swallow the keys that scrub the history."""
 
     COMPONENT_CLASSES: ClassVar[set[str]] = {
-        *(f"graph--{ink.value}" for ink in Ink),
+        *(f"graph--{role.value}" for role in Role),
         *(f"graph--{status.value}-fill" for status in STATUS),
         "graph--cursor",
     }
@@ -308,7 +308,7 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
     def _spans(self, y: int) -> list[Span]:
         origin, (width, height) = self._origin, self.scrollable_content_region.size
         if self.drawing.dense and y == height - 1:
-            return [Span(self._density_note().center(width), Ink.LABEL)]
+            return [Span(self._density_note().center(width), Role.LABEL)]
         pulse = self._pulse[0] if self._pulse else ()
         return self._canvas.row(origin.y + y, origin.x, width, self._marks, self._cursor, pulse)
 
@@ -352,7 +352,7 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
         return None if path is None or self._canvas.boxes[path].kind is Kind.TERMINAL else path
 
     def _style_of(self, span: Span) -> Style:
-        style = self.get_component_rich_style(f"graph--{span.ink.value}")
+        style = self.get_component_rich_style(f"graph--{span.role.value}")
         if span.fill:
             style += self.get_component_rich_style(f"graph--{span.fill.value}-fill").background_style
         if span.cursor:

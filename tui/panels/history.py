@@ -8,12 +8,12 @@ from textual.geometry import Size
 
 from backedge.layout.names import Cells, name_cells
 from backedge.text import one_line
-from backedge.tui.ink import FAINT, GOOD, INFO, KEY, MUTED, NAME, ink, joined
 from backedge.tui.keys import Keymap
 from backedge.tui.panels.history_steps import Rows, Steps
 from backedge.tui.panels.history_tracks import Tracks
 from backedge.tui.state.cursor import Cursor
 from backedge.tui.state.view import View
+from backedge.tui.styles import FAINT, GOOD, INFO, KEY, MUTED, NAME, joined, styled
 from backedge.tui.textual_private import retitle
 from backedge.tui.widgets.lines import LineWidget
 
@@ -65,13 +65,13 @@ class HistoryPane(LineWidget, can_focus=True):
         if self._tracks.width != self.size.width:
             self._arrange()
         if not self._view.line:
-            return ink(("No steps yet.", MUTED)) if y == self.size.height // 2 else Content()
+            return styled(("No steps yet.", MUTED)) if y == self.size.height // 2 else Content()
         kind, index = self._line(y)
         if kind == "track":
             return self._tracks.track(index)
         if kind == "lane":
             label, tracks = self._lanes[index]
-            return ink(label, tracks.track(0))
+            return styled(label, tracks.track(0))
         return {"laps": self._tracks.laps, "decisions": self._tracks.decisions, "slider": self._slider}.get(
             kind, Content
         )()
@@ -114,7 +114,7 @@ class HistoryPane(LineWidget, can_focus=True):
         self._lanes = []
         for name, steps, first in zip(names, lanes, firsts, strict=False):
             tracks = Tracks(view, steps, max(width - margin, 0), first)
-            label = ink(("".join(name), NAME if tracks.has_cursor else MUTED), " " * (margin - len(name)))
+            label = styled(("".join(name), NAME if tracks.has_cursor else MUTED), " " * (margin - len(name)))
             self._lanes.append((label, tracks))
 
     def _line(self, y: int) -> _Line:
@@ -139,7 +139,7 @@ class HistoryPane(LineWidget, can_focus=True):
     def _slider(self) -> Content:
         width = self.size.width
         at = round(self._view.position * (width - 1) / max(len(self._view.line) - 1, 1))
-        return ink(("╌" * at, MUTED), ("◆", INFO), ("╌" * (width - at - 1), FAINT))
+        return styled(("╌" * at, MUTED), ("◆", INFO), ("╌" * (width - at - 1), FAINT))
 
     def _seek(self, x: int) -> None:
         kind, index = self._dragged or _Line("blank")
@@ -159,16 +159,16 @@ class HistoryPane(LineWidget, can_focus=True):
         if len(view.branches) > 1:
             keys = f"{self._keys.first('history.above')} {self._keys.first('history.below')}"
             reason = one_line(view.reasons[view.branch], 30)
-            parts.append(ink((keys, KEY), f" branch {view.branch + 1} of {len(view.branches)}: {reason}"))
+            parts.append(styled((keys, KEY), f" branch {view.branch + 1} of {len(view.branches)}: {reason}"))
         if view.line and view.live and not view.following:
-            parts.append(ink((self._keys.first("history.last"), KEY), " follows the run"))
+            parts.append(styled((self._keys.first("history.last"), KEY), " follows the run"))
         return joined(parts) or None
 
 
 def title_of(view: View) -> Content:
     """The screen's one step count, and the player's state and pace."""
     if not view.line:
-        return ink("History")
+        return styled("History")
     entry = view.line[view.position].entry
     last = next((outline.entry.step for outline in reversed(view.line) if not outline.entry.ns), 0)
     if entry.ns:

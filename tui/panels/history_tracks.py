@@ -12,9 +12,9 @@ from backedge.history.wording import label
 from backedge.layout.glyphs import FLAG, RETURN, TASKS
 from backedge.layout.names import Cells, label_cells, name_cells
 from backedge.text import ELLIPSIS
-from backedge.tui.ink import ACCENT, BAD, CHOSEN, FAINT, INFO, MUTED, WARNING, ink
 from backedge.tui.panels.history_steps import Steps
 from backedge.tui.state.view import View
+from backedge.tui.styles import ACCENT, BAD, CHOSEN, FAINT, INFO, MUTED, WARNING, styled
 
 MARK = "▣"
 LEGEND = (
@@ -52,7 +52,7 @@ class _Row:
 
     def content(self) -> Content:
         runs = groupby(self.cells, lambda cell: cell[1])
-        return ink(*(("".join(text for text, _ in run), style) for style, run in runs))
+        return styled(*(("".join(text for text, _ in run), style) for style, run in runs))
 
 
 class Tracks:

@@ -17,9 +17,9 @@ from backedge.history.wording import from_cache, label, what_next
 from backedge.model import Path
 from backedge.model.wording import short_id
 from backedge.text import one_line
-from backedge.tui.ink import ACCENT, CHOSEN, FAINT, MUTED, ink
 from backedge.tui.keys import Keymap, spell
 from backedge.tui.state.view import View
+from backedge.tui.styles import ACCENT, CHOSEN, FAINT, MUTED, styled
 from backedge.tui.tabs.base import RevealingTab, Tab
 from backedge.tui.tabs.calls import CallsTab
 from backedge.tui.tabs.diff import DiffTab
@@ -66,7 +66,7 @@ class TabStrip(LineWidget):
             if (room := room - named.cell_length + labels[index].cell_length) < 0:
                 break
             labels[index] = named
-        return ink(*labels)
+        return styled(*labels)
 
     def on_click(self, event: events.Click) -> None:
         if (index := event.style.meta.get("tab")) is not None:
@@ -75,10 +75,10 @@ class TabStrip(LineWidget):
     def _label(self, index: int, *, named: bool) -> Content:
         caption, key = self._captions[index], self._keys[index] if index < len(self._keys) else "·"
         if caption.is_shown:
-            label = ink((f"[{key} {caption.text}]", CHOSEN))
+            label = styled((f"[{key} {caption.text}]", CHOSEN))
         else:
-            label = ink((f"{key} {caption.text}" if named else key, "" if caption.has_content else f"dim {FAINT}"))
-        return ink(" " if index else "", label).stylize(Style.from_meta({"tab": index}))
+            label = styled((f"{key} {caption.text}" if named else key, "" if caption.has_content else f"dim {FAINT}"))
+        return styled(" " if index else "", label).stylize(Style.from_meta({"tab": index}))
 
 
 class Inspector(Vertical):
@@ -144,7 +144,7 @@ class Inspector(Vertical):
             self._to_reveal = None
         self._pins.show(view.pins)
         self._strip.show([_Caption(tab.caption(view), tab is self._chosen, tab.has_content(view)) for tab in self.tabs])
-        retitle(self, _title(view), ink(short_id(view.step.id)) if view.step else None)
+        retitle(self, _title(view), styled(short_id(view.step.id)) if view.step else None)
         self._show_next(view)
 
     def on_resize(self) -> None:
@@ -174,11 +174,11 @@ class Inspector(Vertical):
         text = one_line(what_next(view.step), _NEXT_CHARACTERS) if view.step else ""
         if text != self._next.content:
             goes_back = view.step is not None and any(edge.back for edge in view.step.exits)
-            self._next.update(ink((text, f"bold {ACCENT}" if goes_back else MUTED)))
+            self._next.update(styled((text, f"bold {ACCENT}" if goes_back else MUTED)))
 
 
 def _title(view: View) -> Content:
     if (step := view.step) is None:
-        return ink("Step")
+        return styled("Step")
     produced_by = " › ".join(filter(None, [view.instance_name(step.entry), label(step.entry, step.nodes)]))
-    return ink(one_line(" · ".join(filter(None, [produced_by, from_cache(step), str(view.step_usage)]))))
+    return styled(one_line(" · ".join(filter(None, [produced_by, from_cache(step), str(view.step_usage)]))))

@@ -13,13 +13,13 @@ from backedge.debugger.code import Loading
 from backedge.showcase import Showcase
 from backedge.text import one_line
 from backedge.tui.commands import Mode
-from backedge.tui.ink import MUTED, WARNING, joined
 from backedge.tui.panels.banner import Banner
 from backedge.tui.panels.graph import GraphPanel
 from backedge.tui.panels.history import HistoryPane
 from backedge.tui.panels.inspector import Inspector
 from backedge.tui.panels.start import StartPanel
 from backedge.tui.state.view import View
+from backedge.tui.styles import MUTED, WARNING, joined
 from backedge.tui.widgets.notices import NoticeBar
 from backedge.tui.widgets.row_view import RowView
 
@@ -74,7 +74,7 @@ class Panels(Vertical):
     @on(RowView.CursorMoved)
     def _make_room_for_inspector(self) -> None:
         if not self._is_starting:
-            self._banner.give_way()
+            self._banner.make_brief()
             self._arrange()
 
     def on_resize(self) -> None:
@@ -89,13 +89,13 @@ class Panels(Vertical):
         self._graph.display = zoomed is self._graph or (zoomed is None and width >= least)
         self._start.display = starting
         self._inspector.display = self._history.display = not starting
-        self._banner.display = not starting and zoomed is None and self._banner.news is not None
+        self._banner.display = not starting and zoomed is None and self._banner.summary is not None
         self._history.set_class(zoomed is self._history, "-zoomed")
         self.side.display = zoomed is not self._graph
         self._setup.display = bool(self._setup.content) and height >= _SHORT
         self.set_class(zoomed in (None, self._inspector), "-with-side")
-        is_news_alone = self._banner.display and height >= _SHORT and self._banner.needs_all_of(self.side.size)
-        self.side.set_class(is_news_alone, "-news-alone")
+        is_banner_alone = self._banner.display and height >= _SHORT and self._banner.needs_all_of(self.side.size)
+        self.side.set_class(is_banner_alone, "-banner-alone")
         self._row.display = zoomed is not self._history
         self._row.set_class(zoomed is self._graph, "-alone")
 

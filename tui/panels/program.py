@@ -17,8 +17,8 @@ from backedge.model.runs import RunState
 from backedge.model.secrets import mask_text
 from backedge.model.wording import node_list, short_id
 from backedge.text import one_line, plural
-from backedge.tui.ink import BAD, GOOD, INFO, KEY, MUTED, NAME, STATUS, ink, joined
 from backedge.tui.state.view import View, Watched
+from backedge.tui.styles import BAD, GOOD, INFO, KEY, MUTED, NAME, STATUS, joined, styled
 from backedge.tui.tabs.base import TailTab
 from backedge.tui.textual_private import retitle
 from backedge.tui.widgets.row_view import RowView
@@ -39,7 +39,7 @@ class _Output(TailTab):
         return (view.output,)
 
     def rows(self, view: View) -> Iterator[Row]:
-        return (Row(partial(ink, line), lines=None, value=line) for line in view.output)
+        return (Row(partial(styled, line), lines=None, value=line) for line in view.output)
 
 
 class _InputLine(Input):
@@ -112,26 +112,26 @@ class ProgramPane(Horizontal):
             ((f"{glyph} {counts[name]:,}", style) for name, (glyph, style) in STATUS.items() if counts[name])
         )
         following = "following the newest" if watched.follows_newest else "staying on one"
-        retitle(self.runs, joined(["Runs", tally]), ink(following, "  ", (runs_key, KEY), " choose"))
+        retitle(self.runs, joined(["Runs", tally]), styled(following, "  ", (runs_key, KEY), " choose"))
         if watched.exit_status is None:
-            hint = ink((type_key, KEY), " type")
+            hint = styled((type_key, KEY), " type")
         else:
-            hint = ink((f"exited with status {watched.exit_status}", BAD if watched.exit_status else GOOD))
+            hint = styled((f"exited with status {watched.exit_status}", BAD if watched.exit_status else GOOD))
             if self._line.display:
                 self._line.action_leave()
-        retitle(self._terminal, ink(self._command), hint)
+        retitle(self._terminal, styled(self._command), hint)
 
     def _rows(self, watched: Watched, shown: str | None) -> Iterator[Row]:
         if not watched.runs:
             yield note(_why_no_run(watched))
         if not watched.follows_newest:
-            yield Row(ink(("  follow the newest again", INFO)), key="follow", action=partial(self._choose, None))
+            yield Row(styled(("  follow the newest again", INFO)), key="follow", action=partial(self._choose, None))
         finished = [run for run in watched.runs if status_of(run) == "finished"]
         older = {run.id for run in finished[_FINISHED_SHOWN:]}
         row = partial(self._row, shown)
         yield from paged(row(run) for run in watched.runs if run.id not in older)
         if older:
-            title = ink((plural(len(older), "older finished run"), MUTED))
+            title = styled((plural(len(older), "older finished run"), MUTED))
             yield Row(title, key="older", children=lambda: paged(map(row, finished[_FINISHED_SHOWN:])))
 
     def _row(self, shown: str | None, run: RunState) -> Row:
@@ -147,7 +147,7 @@ def _describe(run: RunState, is_shown: bool) -> Content:
     thread = short_id(origin.thread_id if origin and origin.thread_id else run.thread_id)
     failure = run.ending.failure if run.ending else None
     doing = one_line(failure.message) if failure else node_list(path[-1] for path in run.tasks.values())
-    return ink(
+    return styled(
         ("› " if is_shown else "  ", NAME),
         (f"{glyph} {status} ", style),
         joined([(name, NAME if is_shown else ""), (thread, MUTED), doing]),

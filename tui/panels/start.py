@@ -21,7 +21,6 @@ from backedge.model.wording import short_id
 from backedge.showcase import Showcase
 from backedge.targets import display_name
 from backedge.text import one_line
-from backedge.tui.ink import BAD, INFO, KEY, MUTED, WARNING, ink
 from backedge.tui.keys import Keymap
 from backedge.tui.panels.start_offers import (
     Offer,
@@ -32,6 +31,7 @@ from backedge.tui.panels.start_offers import (
     waiting_offers,
 )
 from backedge.tui.state.view import View
+from backedge.tui.styles import BAD, INFO, KEY, MUTED, WARNING, styled
 from backedge.tui.textual_private import Toggle, retitle
 from backedge.tui.widgets.entries import TextEntry
 from backedge.tui.widgets.row_view import RowView
@@ -133,7 +133,7 @@ class StartPanel(Vertical):
         """Shows what was read from disk: recent inputs, the runs that wait, and what the graph works on."""
         self._recent, self._waiting = recent_offers(inputs), waiting_offers(waiting)
         self._subject.display = bool(subject)
-        self._subject.update(ink((one_line(subject), INFO)))
+        self._subject.update(styled((one_line(subject), INFO)))
         self._fill()
 
     async def type(self, text: str) -> None:
@@ -207,7 +207,7 @@ class StartPanel(Vertical):
     def on_text_area_changed(self) -> None:
         if self._numbered is not None:
             self.select(self._numbered)
-        if self._has_line and self.is_picking == (self._list.looks == "idle"):
+        if self._has_line and self.is_picking == (self._list.cursor_style == "idle"):
             self._show_choice()
             self._show_turn()
 
@@ -263,7 +263,7 @@ class StartPanel(Vertical):
             self._samples, self._problem = [], str(error)
         # Beside someone's own graph they would be clutter; the graphs dialog has them.
         self._examples = [e for e in example_offers() if e.target != program.target] if showcase and program else []
-        self._summary.update(ink((showcase.summary if showcase else "", MUTED)))
+        self._summary.update(styled((showcase.summary if showcase else "", MUTED)))
         self._fill()
         self.select(min(showcase.first_sample, len(self._samples) - 1) if showcase and self._samples else 0)
 
@@ -306,16 +306,16 @@ class StartPanel(Vertical):
     @on(RowView.CursorMoved)
     def _show_choice(self) -> None:
         is_typing = self._has_line and not self.is_picking
-        self._list.looks = "idle" if is_typing else "focused" if self._has_line else ""
+        self._list.cursor_style = "idle" if is_typing else "focused" if self._has_line else ""
         self._list.repaint()
         offer = None if is_typing else self._offer
         # A narrow list cuts a title, so it stands here in full.
         is_cut = offer and not offer.target and offer.title.cell_length + len(offer.badge) + 6 > self.size.width
-        title = ink(offer.title, " ") if offer and is_cut else ""
-        self._why.update(ink(title, (offer.why if offer else "", MUTED)))
-        hint = ink(("↑↓", KEY), " choose  ", ("Tab", KEY), " edit") if self._has_line and offer else None
+        title = styled(offer.title, " ") if offer and is_cut else ""
+        self._why.update(styled(title, (offer.why if offer else "", MUTED)))
+        hint = styled(("↑↓", KEY), " choose  ", ("Tab", KEY), " edit") if self._has_line and offer else None
         trouble = self._failure and ("Choose a graph" if self._failure.choices else "✗ The graph did not load")
-        retitle(self, ink(trouble or "Start a run"), hint)
+        retitle(self, styled(trouble or "Start a run"), hint)
 
     @on(events.DescendantFocus)
     @on(SchemaForm.FormatChanged)
@@ -323,7 +323,7 @@ class StartPanel(Vertical):
         view = self._view
         self._next_turn.display = bool(view.line)
         cost = " (drops its question)" if view.waiting else ""
-        label = ink(f"Next turn of thread {short_id(view.thread_id or '')}", (cost, WARNING))
+        label = styled(f"Next turn of thread {short_id(view.thread_id or '')}", (cost, WARNING))
         if label != self._next_turn.label:
             self._next_turn.label = label
         with self._next_turn.prevent(Toggle.Changed):
@@ -335,11 +335,11 @@ class StartPanel(Vertical):
             cause = one_line(loading.message.strip().rpartition("\n")[2], 400)
             # A stale failure may be that of a runner which was restarted, and took the earlier code with it.
             effect = "" if loading.stale else ", so the earlier code and settings are in use"
-            text = ink((f"✗ Loading failed{effect}: {cause}", BAD))
+            text = styled((f"✗ Loading failed{effect}: {cause}", BAD))
         elif loading.state == "loading" and (loading.message or self.switching_to):
-            text = ink((one_line(loading.message or f"Loading {display_name(self.switching_to)}…"), WARNING))
+            text = styled((one_line(loading.message or f"Loading {display_name(self.switching_to)}…"), WARNING))
         else:
-            text = ink((self._problem, BAD))
+            text = styled((self._problem, BAD))
         self._status.display = bool(text)
         if text != self._status.content:
             self._status.update(text)

@@ -16,7 +16,7 @@ from backedge.model.wording import headline
 from backedge.showcase import Sample
 from backedge.targets import EXAMPLE, display_name, showcase_of
 from backedge.text import one_line
-from backedge.tui.ink import ACCENT, BAD, FAINT, INFO, KEY, MUTED, NAME, STRONG, WARNING, ink
+from backedge.tui.styles import ACCENT, BAD, FAINT, INFO, KEY, MUTED, NAME, STRONG, WARNING, styled
 from backedge.tui.widgets.rows import Row
 
 _REPORT_LINES = 20
@@ -43,53 +43,53 @@ class Offer:
     def row(self, action: Callable[[], object], *, with_why: bool = False) -> Row:
         why = f"\n{self.why}" if with_why else f"  {self.why}" if self.target else ""
         tag = (f"{self.tag} ", f"bold {WARNING}" if self.thread_id else FAINT)
-        badge = ink((self.badge, _BADGE_STYLES.get(self.badge, MUTED))) if self.badge else None
-        text = ink(tag, self.title, (why, MUTED))
+        badge = styled((self.badge, _BADGE_STYLES.get(self.badge, MUTED))) if self.badge else None
+        text = styled(tag, self.title, (why, MUTED))
         return Row(text, self.key, lines=4 if with_why else 1, hang=len(self.tag) + 1, aside=badge, action=action)
 
 
 def sample_offers(samples: Sequence[Sample]) -> list[Offer]:
-    return [Offer(str(n), ink(one_line(s.title)), s.why, s.input, badge=s.badge) for n, s in enumerate(samples, 1)]
+    return [Offer(str(n), styled(one_line(s.title)), s.why, s.input, badge=s.badge) for n, s in enumerate(samples, 1)]
 
 
 def waiting_offers(threads: Sequence[Thread]) -> list[Offer]:
     why = "This run waits for your answer. Enter opens it."
-    return [Offer("? waits", ink(one_line(each.title or each.id)), why, thread_id=each.id) for each in threads]
+    return [Offer("? waits", styled(one_line(each.title or each.id)), why, thread_id=each.id) for each in threads]
 
 
 def recent_offers(inputs: Sequence[Any]) -> list[Offer]:
-    return [Offer("recent", ink(headline(each, 160)), input=each) for each in inputs]
+    return [Offer("recent", styled(headline(each, 160)), input=each) for each in inputs]
 
 
 def example_offers() -> list[Offer]:
     showcases = {name: showcase_of(EXAMPLE + name) for name in CATALOGUE}
     return [
-        Offer("example", ink((name, NAME)), showcase.summary, target=EXAMPLE + name)
+        Offer("example", styled((name, NAME)), showcase.summary, target=EXAMPLE + name)
         for name, showcase in showcases.items()
         if showcase
     ]
 
 
 def graph_offers(targets: Sequence[str]) -> list[Offer]:
-    return [Offer("graph", ink((one_line(display_name(each)), NAME)), each, target=each) for each in targets]
+    return [Offer("graph", styled((one_line(display_name(each)), NAME)), each, target=each) for each in targets]
 
 
 def report_rows(loading: Loading, choose: Callable[[str], object], reload_key: str) -> Iterator[Row]:
     lines = loading.message.strip().splitlines()
     if loading.choices:
-        yield Row(ink(lines[0] if lines else ""), lines=_REPORT_LINES)
+        yield Row(styled(lines[0] if lines else ""), lines=_REPORT_LINES)
         for offer in graph_offers(loading.choices):
             yield offer.row(partial(choose, offer.target))
         return
     for line in lines:
         yield Row(_report_line(line), lines=_REPORT_LINES, hang=len(line) - len(line.lstrip()))
     yield Row(Content())
-    yield Row(ink(("Fix it, then press ", MUTED), (reload_key, KEY), (" to load it again.", MUTED)), lines=None)
+    yield Row(styled(("Fix it, then press ", MUTED), (reload_key, KEY), (" to load it again.", MUTED)), lines=None)
 
 
 def _report_line(line: str) -> Content:
     if frame := _FRAME.fullmatch(line):
-        return ink("  ", (frame["path"], INFO), (f":{frame['line']}", STRONG), (frame["rest"], MUTED))
+        return styled("  ", (frame["path"], INFO), (f":{frame['line']}", STRONG), (frame["rest"], MUTED))
     if line.startswith(("Traceback ", "During handling", "The above exception")):
-        return ink((line, MUTED))
-    return ink(line if line.startswith(" ") else (line, f"bold {BAD}"))
+        return styled((line, MUTED))
+    return styled(line if line.startswith(" ") else (line, f"bold {BAD}"))

@@ -76,7 +76,7 @@ class Cursor:
         if self.history and (head := self.history.timeline.head):
             self._choose(self.history.timeline.branch_of(head.entry.id))
         within = instances.newest_within(self.line, self.stepped) if self.stepped else None
-        self.position = self.last_telling if within is None else within
+        self.position = self.last_significant if within is None else within
 
     @intent
     def compare_with(self, checkpoint_id: str | None) -> None:
@@ -96,7 +96,7 @@ class Cursor:
         return self.history is None or self.leaf is self.history.timeline.head
 
     @property
-    def last_telling(self) -> int:
+    def last_significant(self) -> int:
         """The line's last position or, in a finished run, the last one whose step did something."""
         position = max(len(self.line) - 1, 0)
         if self.folds and self.line and not (self.line[-1].flow.pending or self.line[-1].entry.ns):

@@ -21,7 +21,7 @@ class Mailbox:
         """When the user last asked for something, by `time.monotonic`."""
 
     def start(self, after_jobs: Callable[[bool], float]) -> None:
-        """`after_jobs` runs after each batch, hears if the user asked for any of it, and says how long to wait."""
+        """`after_jobs` runs after each batch, is told if the user asked for any of it, and says how long to wait."""
         self._thread = threading.Thread(target=self._work, args=(after_jobs,), name="debugger", daemon=True)
         self._thread.start()
 

@@ -27,7 +27,7 @@ class Player:
     def play(self, direction: int) -> None:
         """Plays forwards (1) or backwards (-1), or pauses (0). From the last step, forwards begins again."""
         self.direction, self.stopped_by, self._moved_at = direction, "", -math.inf
-        if direction > 0 and self._cursor.position >= self._cursor.last_telling:
+        if direction > 0 and self._cursor.position >= self._cursor.last_significant:
             self._cursor.seek(0)
             self._moved_at = time.monotonic()
         self._at = self._shown_id

@@ -153,7 +153,7 @@ class ScreenState:
         """Makes a request of the debugger on its own thread, and waits for the driver's reply."""
         try:
             return await asyncio.wrap_future(await self.read(send))
-        except Exception as error:  # Whoever asked must hear that no reply will come.
+        except Exception as error:  # Whoever asked must learn that no reply will come.
             return Reply(0, error=message_of(error))
 
     def _wake(self, event: Event) -> None:

@@ -70,7 +70,9 @@ class RevealingTab(Tab):
             if holder.is_open:
                 # The part is on a later page, if it is anywhere.
                 rest = enumerate(self._placed[index + 1 :], index + 1)
-                more = next((at for at, each in rest if each.row.gives_way and each.depth == holder.depth + 1), None)
+                more = next(
+                    (at for at, each in rest if each.row.is_placeholder and each.depth == holder.depth + 1), None
+                )
                 if more is None or self._placed[more].address[: len(holder.address)] != holder.address:
                     return
                 self.move_to(more)

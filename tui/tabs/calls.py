@@ -14,9 +14,9 @@ from backedge.history.usage import usage_of_call
 from backedge.model import Call
 from backedge.model.wording import duration, node_name
 from backedge.text import one_line
-from backedge.tui.ink import KEY, MUTED, NAME, STRONG, ink, joined
 from backedge.tui.keys import Keymap, spell
 from backedge.tui.state.view import View
+from backedge.tui.styles import KEY, MUTED, NAME, STRONG, joined, styled
 from backedge.tui.tabs.base import Tab
 from backedge.tui.widgets.calls import call_mark, call_rows
 from backedge.tui.widgets.rows import Row, note, paged
@@ -61,11 +61,11 @@ class CallsTab(Tab):
             yield note("No call to a model or a tool was recorded in this step.")
         yield from self._rows("made", made)
         if since:
-            yield Row(ink(("Since this checkpoint", STRONG)), key="since")
+            yield Row(styled(("Since this checkpoint", STRONG)), key="since")
             yield from self._rows("since", since)
         if view.can_rerun and any(call.path for call in (*made, *since)):
             commands = (self._keys.commands[id_] for id_ in ("call.again", "call.answer", "call.try"))
-            hints = (ink((spell(each.keys[0]), KEY), (f" {each.label}", MUTED)) for each in commands if each.keys)
+            hints = (styled((spell(each.keys[0]), KEY), (f" {each.label}", MUTED)) for each in commands if each.keys)
             yield Row(joined(hints, "  "), key="keys")
 
     @work(exclusive=True)
@@ -78,7 +78,7 @@ class CallsTab(Tab):
         return paged((self._row((group, n), call, len(calls) < 4) for n, call in enumerate(calls)), total=len(calls))
 
     def _row(self, key: tuple[str, int], call: Call, opened: bool) -> Row:
-        text = ink((f"{call.kind} ", MUTED), (one_line(call.name, 60), NAME), (f" in {node_name(call.node)}", MUTED))
+        text = styled((f"{call.kind} ", MUTED), (one_line(call.name, 60), NAME), (f" in {node_name(call.node)}", MUTED))
         time = "inferred" if call.inferred else "" if call.reuse else duration(call.seconds)
         spent = joined(
             [

@@ -14,9 +14,9 @@ from backedge.model.values import same
 from backedge.model.wording import node_list, path_text
 from backedge.text import one_line, plural
 from backedge.tui.dialogs.viewer import Viewer
-from backedge.tui.ink import ACCENT, BAD, FAINT, GOOD, MUTED, NAME, STRONG, WARNING, cut_lines, ink
 from backedge.tui.panels.history_tracks import MARK
 from backedge.tui.state.view import View
+from backedge.tui.styles import ACCENT, BAD, FAINT, GOOD, MUTED, NAME, STRONG, WARNING, cut_lines, styled
 from backedge.tui.tabs.base import Tab
 from backedge.tui.widgets.deltas import both_sides
 from backedge.tui.widgets.rows import Row, note, paged
@@ -46,7 +46,7 @@ class CompareTab(Tab):
         marked, shown = view.comparison.other, view.step
         if marked.id == shown.id:
             hint = "This is the marked checkpoint. Move to another to compare the two."
-            yield Row(ink((f"{MARK} ", ACCENT), (hint, MUTED)), lines=None, hang=2)
+            yield Row(styled((f"{MARK} ", ACCENT), (hint, MUTED)), lines=None, hang=2)
             return
         heads = (_heading(view, marked, f"{MARK} "), _heading(view, shown, "◉ "))
         yield Row(partial(self._columns, lambda: heads), key=("heads",), lines=None)
@@ -71,9 +71,9 @@ class CompareTab(Tab):
                 alike.append(channel)
             else:
                 rows = partial(self._delta_rows, partial(diff, old, new, (channel,)))
-                yield Row(ink((one_line(channel, 60), NAME)), channel, rows, opened=True, value=new, path=(channel,))
+                yield Row(styled((one_line(channel, 60), NAME)), channel, rows, opened=True, value=new, path=(channel,))
         if alike:
-            yield Row(ink((f"{plural(len(alike), 'field')} the same", MUTED)), key=("same",))
+            yield Row(styled((f"{plural(len(alike), 'field')} the same", MUTED)), key=("same",))
         if unknown:
             yield note(f"Not compared, as not known: {one_line(', '.join(unknown))}", WARNING)
 
@@ -85,8 +85,8 @@ class CompareTab(Tab):
             place = (f"{path_text(delta.place[1:])} " if delta.place[1:] else "", MUTED)
             old, new = both_sides(delta.old, delta.new)
             return (
-                Content() if delta.old is ABSENT else ink(("- ", BAD), place, old),
-                Content() if delta.new is ABSENT else ink(("+ ", GOOD), place, new),
+                Content() if delta.old is ABSENT else styled(("- ", BAD), place, old),
+                Content() if delta.new is ABSENT else styled(("+ ", GOOD), place, new),
             )
 
         is_gone = delta.new is ABSENT
@@ -107,7 +107,7 @@ class CompareTab(Tab):
         widths = (max((room - 3) // 2 - indent, 2), max((room - 3) // 2, 2))
         left, right = (_fitted(side, width) for side, width in zip(sides(), widths, strict=True))
         pairs = zip_longest(left, right, fillvalue=Content())
-        return Content("\n").join(ink(a.truncate(widths[0], pad=True), (" │ ", FAINT), b) for a, b in pairs)
+        return Content("\n").join(styled(a.truncate(widths[0], pad=True), (" │ ", FAINT), b) for a, b in pairs)
 
 
 def _fitted(text: Content, width: int) -> list[Content]:
@@ -116,10 +116,10 @@ def _fitted(text: Content, width: int) -> list[Content]:
 
 def _heading(view: View, step: Step, glyph: str) -> Content:
     produced_by = one_line(full_label(step.entry, step.nodes), 40)
-    title = ink((glyph, ACCENT), (f"step {step.entry.step:,} {produced_by}", STRONG))
+    title = styled((glyph, ACCENT), (f"step {step.entry.step:,} {produced_by}", STRONG))
     branch = view.thread.timeline.branch_of(step.id) if view.thread and len(view.branches) > 1 else None
-    return title if branch is None else ink(title, (f"\n{one_line(view.reasons[branch], 40)}", MUTED))
+    return title if branch is None else styled(title, (f"\n{one_line(view.reasons[branch], 40)}", MUTED))
 
 
 def _next(step: Step) -> Content:
-    return ink(("next: ", MUTED), one_line(node_list(step.next)) or "nothing")
+    return styled(("next: ", MUTED), one_line(node_list(step.next)) or "nothing")

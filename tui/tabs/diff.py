@@ -13,8 +13,8 @@ from backedge.model.messages import is_conversation
 from backedge.model.values import parts, same
 from backedge.model.wording import node_list, node_name
 from backedge.text import one_line
-from backedge.tui.ink import BAD, GOOD, INFO, MUTED, NAME, STRONG, WARNING, ink
 from backedge.tui.state.view import View
+from backedge.tui.styles import BAD, GOOD, INFO, MUTED, NAME, STRONG, WARNING, styled
 from backedge.tui.tabs.base import RevealingTab
 from backedge.tui.widgets.deltas import delta_rows
 from backedge.tui.widgets.rows import Row, note, paged
@@ -37,13 +37,13 @@ class DiffTab(RevealingTab):
             yield note("No step is stored yet.")
             return
         for caveat in step.caveats:
-            yield Row(ink((f"! {caveat}", WARNING)), key=("caveat", caveat), lines=None, hang=2)
+            yield Row(styled((f"! {caveat}", WARNING)), key=("caveat", caveat), lines=None, hang=2)
         for number, path in enumerate(step.departed):
-            yield Row(ink((f"↑ {departure(path)}", MUTED)), key=("departed", number), lines=None, hang=2)
+            yield Row(styled((f"↑ {departure(path)}", MUTED)), key=("departed", number), lines=None, hang=2)
         if step.checkpoint.input is not ABSENT:
             yield value_row(("input  ", STRONG), step.checkpoint.input, key=("input",), opened=True)
         yield from paged(_past_tries(step))
-        changes = sorted((change for change in step.changes if change.effect != "unchanged"), key=_dullness)
+        changes = sorted((change for change in step.changes if change.effect != "unchanged"), key=_rank)
         yield from (self._change_row(change, step) for change in changes)
         yield from _rest_of_state(step, {change.channel for change in changes}, unfolds=not self.is_beside_state)
         yield from paged(_stops(step))
@@ -58,13 +58,13 @@ class DiffTab(RevealingTab):
             (form for form in forms if cell_len(form) <= self.size.width - _MARGINS - headline.cell_length), None
         )
         is_moved = fitting is None and _has_details(change) and _is_reduced(change)
-        origin = ink((forms[-1] if fitting is None else fitting, MUTED))
+        origin = styled((forms[-1] if fitting is None else fitting, MUTED))
         details = partial(_details, change, origin if is_moved else None) if _has_details(change) else None
         aside = None if is_moved else origin or None
         return Row(headline, change.channel, details, True, 3, aside=aside, value=change.after, path=(change.channel,))
 
 
-def _dullness(change: Change) -> int:
+def _rank(change: Change) -> int:
     """Ranks changes: what was said, then other results, then what only accumulates, then counters and blanks."""
     value = change.after
     if is_conversation(value) or (isinstance(value, str) and " " in value):
@@ -76,7 +76,7 @@ def _dullness(change: Change) -> int:
 
 def _headline(change: Change) -> Content:
     effect = (summary(change), _EFFECT_STYLES.get(change.effect, WARNING))
-    return ink((one_line(change.channel, 60), NAME), " ", effect)
+    return styled((one_line(change.channel, 60), NAME), " ", effect)
 
 
 def _origins(change: Change, step: Step) -> list[str]:
@@ -119,7 +119,7 @@ def _details(change: Change, origin: Content | None) -> Iterator[Row]:
     else:
         rows = (
             value_row(
-                ink(("write  " if n == added[0] else " " * 7, MUTED), ("+ ", GOOD)),
+                styled(("write  " if n == added[0] else " " * 7, MUTED), ("+ ", GOOD)),
                 new[n],
                 key=("added", n - added[0]),
                 path=(*path, n),
@@ -137,7 +137,7 @@ def _details(change: Change, origin: Content | None) -> Iterator[Row]:
 def _side(name: str, value: Value, path: Path) -> Row:
     """Shows what a reducer was given or gave back. A container is counted, and unfolds on request."""
     row = value_row((name.ljust(7), MUTED), value, key=name, path=path, in_state=name == "after")
-    text = ink((name.ljust(7), MUTED), amount(value)) if isinstance(value, list | dict) else row.text
+    text = styled((name.ljust(7), MUTED), amount(value)) if isinstance(value, list | dict) else row.text
     return replace(row, text=text, lines=1, fills="no")
 
 
@@ -165,7 +165,7 @@ def _rest_of_state(step: Step, changed: set[str], *, unfolds: bool) -> Iterator[
     def row(channel: str) -> Row:
         change = written.get(channel)
         writers = f"(written by {node_list(write.node for write in change.writes) or 'an edit'}) " if change else ""
-        label = ink((f"{one_line(channel, 60)} ", INFO), (writers, MUTED))
+        label = styled((f"{one_line(channel, 60)} ", INFO), (writers, MUTED))
         return replace(
             value_row(label, step.values.get(channel, ABSENT), key=channel, path=(channel,)), lines=1, fills="no"
         )
@@ -175,7 +175,7 @@ def _rest_of_state(step: Step, changed: set[str], *, unfolds: bool) -> Iterator[
             rewritten = sum(channel in written for channel in channels)
             text = f"{len(channels):,} {words}" + (f", {rewritten:,} of them written" if rewritten else "")
             yield Row(
-                ink((text, MUTED)),
+                styled((text, MUTED)),
                 key=(words,),
                 children=partial(map, row, channels),
                 fills="children" if unfolds else "no",

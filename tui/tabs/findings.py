@@ -7,8 +7,8 @@ from textual.content import Content
 
 from backedge.findings.wording import source_line, where
 from backedge.model import Finding
-from backedge.tui.ink import GOOD, INFO, MUTED, WARNING, ink, joined
 from backedge.tui.state.view import View
+from backedge.tui.styles import GOOD, INFO, MUTED, WARNING, joined, styled
 from backedge.tui.tabs.base import Tab
 from backedge.tui.widgets.rows import Row, note
 
@@ -48,9 +48,9 @@ class FindingsTab(Tab):
 def _text(finding: Finding) -> Content:
     lines = [
         joined([(f"! {finding.code}", f"bold {WARNING}"), where(finding)]),
-        ink(finding.message),
-        ink(("Fix: ", f"bold {GOOD}"), finding.fix),
-        *(ink(("│ ", MUTED), line) for line in finding.evidence),
-        ink((source_line(finding), INFO)),
+        styled(finding.message),
+        styled(("Fix: ", f"bold {GOOD}"), finding.fix),
+        *(styled(("│ ", MUTED), line) for line in finding.evidence),
+        styled((source_line(finding), INFO)),
     ]
     return Content("\n").join([line for line in lines if line])

@@ -8,8 +8,8 @@ from textual.content import Content
 from backedge.model import LogLine
 from backedge.model.wording import node_name
 from backedge.text import one_line
-from backedge.tui.ink import ACCENT, BAD, MUTED, NAME, STRONG, WARNING, ink
 from backedge.tui.state.view import View
+from backedge.tui.styles import ACCENT, BAD, MUTED, NAME, STRONG, WARNING, styled
 from backedge.tui.tabs.base import TailTab
 from backedge.tui.widgets.rows import Row, note, paged
 
@@ -27,9 +27,11 @@ class LogTab(TailTab):
 
     def rows(self, view: View) -> Iterator[Row]:
         if view.output:
-            heading = ink(("Outside any node", STRONG), (" not stored", MUTED))
+            heading = styled(("Outside any node", STRONG), (" not stored", MUTED))
             yield Row(
-                heading, "output", lambda: (Row(ink(one_line(text, 600)), lines=4, value=text) for text in view.output)
+                heading,
+                "output",
+                lambda: (Row(styled(one_line(text, 600)), lines=4, value=text) for text in view.output),
             )
         written, since = _lines(view)
         if not written:
@@ -50,13 +52,13 @@ def _by_task(lines: Sequence[LogLine], remark: str) -> Iterator[Row]:
     for line in lines:
         tasks.setdefault(line.task_id, []).append(line)
     for number, own in enumerate(tasks.values()):
-        heading = ink((node_name(own[0].node), NAME), (remark, MUTED))
+        heading = styled((node_name(own[0].node), NAME), (remark, MUTED))
         yield Row(heading, (remark, number), partial(map, _row, own), opened=len(tasks) <= 20)
 
 
 def _row(line: LogLine) -> Row:
     def text() -> Content:
         source = "" if line.stream == "stdout" else f"{line.stream}: "
-        return ink((source, _STREAM_STYLES.get(line.stream, MUTED)), line.text)
+        return styled((source, _STREAM_STYLES.get(line.stream, MUTED)), line.text)
 
     return Row(text, lines=8, value=line.text)

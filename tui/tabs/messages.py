@@ -11,8 +11,8 @@ from backedge.model import Change, Message, Step, Value
 from backedge.model.messages import as_message, is_conversation
 from backedge.model.wording import node_name
 from backedge.text import ELLIPSIS, one_line, plural
-from backedge.tui.ink import ACCENT, BAD, GOOD, MUTED, NAME, WARNING, Piece, cut, ink
 from backedge.tui.state.view import View
+from backedge.tui.styles import ACCENT, BAD, GOOD, MUTED, NAME, WARNING, Piece, cut, styled
 from backedge.tui.tabs.base import TailTab
 from backedge.tui.widgets.calls import MESSAGE_LINES, call_text, message_text
 from backedge.tui.widgets.rows import Row, note
@@ -42,13 +42,15 @@ class MessagesTab(TailTab):
         for channel, items in conversations.items():
             remark = " inferred, without the graph's code" if view.step and channel in view.step.inferred else ""
             if len(conversations) > 1 or remark:
-                yield Row(ink((one_line(channel), NAME), (remark, WARNING)), key=channel, value=items, path=(channel,))
+                yield Row(
+                    styled((one_line(channel), NAME), (remark, WARNING)), key=channel, value=items, path=(channel,)
+                )
             change = next((each for each in view.step.changes if each.channel == channel), None) if view.step else None
             yield from _Conversation(channel, items, change).rows(len(items), _RECENT_MESSAGES)
         for index, (node, text) in enumerate(streaming):
             tail = text if len(text) <= _STREAMED_CHARACTERS else ELLIPSIS + text[-_STREAMED_CHARACTERS:]
-            heading = ink((node_name(node), f"bold {GOOD}"), (" streaming, not stored yet", MUTED))
-            yield Row(ink(heading, "\n", tail, ("▌", ACCENT)), key=("streaming", index), lines=None)
+            heading = styled((node_name(node), f"bold {GOOD}"), (" streaming, not stored yet", MUTED))
+            yield Row(styled(heading, "\n", tail, ("▌", ACCENT)), key=("streaming", index), lines=None)
 
 
 class _Conversation:
@@ -62,15 +64,17 @@ class _Conversation:
             pairs = ((None, index) for index in range(len(before), len(items)))
         elif change and change.effect != "unchanged":
             pairs = pair_items(before, items)
-        self._news = {new: " + new" if old is None else " ~ replaced" for old, new in pairs if new is not None}
+        self._marks = {new: " + new" if old is None else " ~ replaced" for old, new in pairs if new is not None}
 
     def rows(self, end: int, count: int) -> Iterator[Row]:
         start = max(end - count, 0)
         while start and (message := as_message(self._items[start])) and message.answers:
             start -= 1  # A result stays with its call.
         if start:
-            text = ink((f"… {plural(start, 'earlier message')}", MUTED))
-            yield Row(text, key=(self._channel, "…"), children=partial(self.rows, start, count * 5), gives_way=True)
+            text = styled((f"… {plural(start, 'earlier message')}", MUTED))
+            yield Row(
+                text, key=(self._channel, "…"), children=partial(self.rows, start, count * 5), is_placeholder=True
+            )
         yield from self._rows(turns(self._items[start:end]), start)
 
     def _rows(self, some: Sequence[Turn], start: int) -> Iterator[Row]:
@@ -89,14 +93,14 @@ class _Conversation:
                     text = partial(_result_text, result.message, self._mark(place[1]))
                     yield Row(text, place, lines=4, hang=4, value=result.message.text, path=place)
                 else:
-                    yield Row(ink(("  ← no result follows", WARNING)), (*path, number, "result"), path=path)
+                    yield Row(styled(("  ← no result follows", WARNING)), (*path, number, "result"), path=path)
 
     def _mark(self, index: int) -> Piece:
-        return (self._news.get(index, ""), ACCENT)
+        return (self._marks.get(index, ""), ACCENT)
 
 
 def _result_text(result: Message, mark: Piece) -> Content:
-    return ink(("  ✗ ", BAD) if result.failed else ("  ← ", WARNING), cut(result.text), mark)
+    return styled(("  ✗ ", BAD) if result.failed else ("  ← ", WARNING), cut(result.text), mark)
 
 
 def _conversations(step: Step) -> dict[str, list[Value]]:

@@ -12,8 +12,8 @@ from backedge.model import Call, NodeInfo, SourceSpan
 from backedge.model.topology import NodePath
 from backedge.model.wording import node_name
 from backedge.text import one_line, printable
-from backedge.tui.ink import BAD, FAINT, MUTED, NAME, WARNING, ink
 from backedge.tui.state.view import View
+from backedge.tui.styles import BAD, FAINT, MUTED, NAME, WARNING, styled
 from backedge.tui.tabs.base import Tab
 from backedge.tui.widgets.rows import Row, note
 
@@ -48,8 +48,8 @@ class SourceTab(Tab):
             remark = " as it ran; it has changed since" if now and _texts(node) != _texts(now) else ""
             for kind, name, span in spans_of(view, node, path[-1]):
                 shown = True
-                heading = ink((kind, MUTED), (name, NAME), (remark, WARNING))
-                place = ink((one_line(f"{Path(span.path).name}:{span.line}", 60), MUTED))
+                heading = styled((kind, MUTED), (name, NAME), (remark, WARNING))
+                place = styled((one_line(f"{Path(span.path).name}:{span.line}", 60), MUTED))
                 lines = partial(_lines, span, raised_at)
                 key = (path, kind, name, span.line)
                 yield Row(heading, key, lines, opened=True, lines=2, aside=place, value=span.text)
@@ -96,7 +96,7 @@ def _lines(span: SourceSpan, raised_at: set[tuple[str, int]]) -> Iterator[Row]:
             if (span.path, number) in raised_at
             else (f"{number:>{width}} ", FAINT)
         )
-        yield Row(ink(gutter, line), lines=6, hang=width + 1, value=span.text)
+        yield Row(styled(gutter, line), lines=6, hang=width + 1, value=span.text)
 
 
 @lru_cache(maxsize=64)

@@ -6,8 +6,8 @@ from itertools import groupby
 
 from backedge.model.protocol import STORE_ITEMS, Ability, Reply, StoreItem
 from backedge.text import one_line
-from backedge.tui.ink import BAD, INFO, MUTED, NAME, ink
 from backedge.tui.state.view import View
+from backedge.tui.styles import BAD, INFO, MUTED, NAME, styled
 from backedge.tui.tabs.base import Tab
 from backedge.tui.widgets.rows import Row, note, paged
 from backedge.tui.widgets.values import value_row
@@ -37,7 +37,7 @@ class StoreTab(Tab):
         if not self.has_content(view):
             yield note("This source cannot read the graph's store.")
         elif self._reply is None:
-            yield Row(ink(("Reading the store…", MUTED)))
+            yield Row(styled(("Reading the store…", MUTED)))
         elif self._reply.error:
             yield note(self._reply.error, BAD)
         else:
@@ -46,7 +46,7 @@ class StoreTab(Tab):
             text = f"{extent} now, whichever step is shown." if items else "The store is empty."
             yield note(text, key="about")
             for namespace, group in groupby(items, lambda item: item.namespace):
-                heading = ink((one_line(" / ".join(namespace)), NAME))
+                heading = styled((one_line(" / ".join(namespace)), NAME))
                 yield Row(heading, namespace, partial(_items, list(group)), opened=True)
 
     async def _ask(self) -> None:

@@ -8,8 +8,8 @@ from textual.content import Content
 from backedge.model import ABSENT, START, Step, Task, TaskRun, Value
 from backedge.model.wording import duration, node_list, node_name
 from backedge.text import one_line, plural
-from backedge.tui.ink import BAD, GOOD, INFO, MUTED, NAME, STATUS, STRONG, WARNING, ink, time_bar
 from backedge.tui.state.view import View
+from backedge.tui.styles import BAD, GOOD, INFO, MUTED, NAME, STATUS, STRONG, WARNING, styled, time_bar
 from backedge.tui.tabs.base import Tab
 from backedge.tui.widgets.rows import Row, note, paged
 from backedge.tui.widgets.values import value_row
@@ -35,10 +35,10 @@ class TasksTab(Tab):
             yield note("No task is stored for this checkpoint.", key="ran")
         running = view.running if view.following else {}
         if running or (view.at_end and step.checkpoint.tasks):
-            yield Row(ink(("Since this checkpoint", STRONG)), key="since")
+            yield Row(styled(("Since this checkpoint", STRONG)), key="since")
             for path, count in running.items():
                 tasks = f" ≡{count:,}" if count > 1 else ""
-                yield Row(ink((f"▶ {one_line('/'.join(path))}{tasks} running", GOOD)), key=("running", path))
+                yield Row(styled((f"▶ {one_line('/'.join(path))}{tasks} running", GOOD)), key=("running", path))
             yield from _Tasks(step, step.checkpoint.tasks, step.own_noted(TaskRun), step.values).rows()
 
 
@@ -59,7 +59,7 @@ class _Tasks:
     def _row(self, number: int, task: Task) -> Row:
         order = f" {number}." if len(self._tasks) > 1 else ""
         sent = " by Send" if task.sent is not ABSENT else ""
-        text = ink(_outcome(task), (order, MUTED), " ", (node_name(task.node), NAME), (sent, MUTED))
+        text = styled(_outcome(task), (order, MUTED), " ", (node_name(task.node), NAME), (sent, MUTED))
         key = ("task", self._tasks is self._step.tasks, number)
         return Row(text, key, partial(self._details, task), len(self._tasks) <= _OPEN_UP_TO, aside=self._time(task))
 
@@ -68,26 +68,28 @@ class _Tasks:
             return None
         run = self._tries[task.id][-1]
         if run.cached:
-            return ink(("from the cache", INFO))
+            return styled(("from the cache", INFO))
         if len(self._tasks) == 1 or not self._span:
-            return ink((duration(run.seconds), MUTED))
+            return styled((duration(run.seconds), MUTED))
         period, whole = (run.started_at, run.started_at + run.seconds), (self._began, self._began + self._span)
         bar = time_bar(period, whole, _BAR_CELLS)
-        return ink(bar, (f" {duration(run.seconds):>6}", MUTED))
+        return styled(bar, (f" {duration(run.seconds):>6}", MUTED))
 
     def _details(self, task: Task) -> Iterator[Row]:
         if task.node != START:
             yield value_row(("input ", MUTED), self._input(task), key="input")
         for index, (channel, value) in enumerate(task.writes):
-            label = ink(("wrote ", MUTED), (f"{one_line(channel, 60)} ", INFO))
+            label = styled(("wrote ", MUTED), (f"{one_line(channel, 60)} ", INFO))
             yield value_row(label, value, key=("write", index), path=(channel,), in_state=False)
         if task.routes:
-            yield Row(ink(("led to ", MUTED), node_list(task.routes)), key="routes", lines=3)
+            yield Row(styled(("led to ", MUTED), node_list(task.routes)), key="routes", lines=3)
         tries = self._tries.get(task.id, [])
         for number, run in enumerate(tries, 1):
             if run.outcome != "finished":
                 why = f": {one_line(run.failure.message, 300)}" if run.failure else ""
-                text = ink((f"try {number} {run.outcome} after {duration(run.seconds)}{why}", BAD if why else WARNING))
+                text = styled(
+                    (f"try {number} {run.outcome} after {duration(run.seconds)}{why}", BAD if why else WARNING)
+                )
                 yield Row(text, ("try", number), lines=3, value=run.failure.traceback if run.failure else ABSENT)
         if task.error and not tries:
             yield value_row(("raised ", BAD), task.error, key="error")

@@ -8,8 +8,8 @@ from textual.message import Message
 
 from backedge.history.run_tree import RunTree, TreeNode
 from backedge.model.wording import duration
-from backedge.tui.ink import ACCENT, BAD, GOOD, INFO, MUTED, NAME, STRONG, WARNING, ink, time_bar
 from backedge.tui.state.view import View
+from backedge.tui.styles import ACCENT, BAD, GOOD, INFO, MUTED, NAME, STRONG, WARNING, styled, time_bar
 from backedge.tui.tabs.base import Tab
 from backedge.tui.widgets.calls import call_mark
 from backedge.tui.widgets.rows import Address, Row, note
@@ -119,9 +119,9 @@ class TreeTab(Tab):
         """Columns that the whole run has nothing for are left out, as are time and cost where room is short."""
         width, period = self.size.width, node.period
         cells = 24 if width >= _WIDE else 10 if width >= _ROOMY else 5
-        columns = [ink((f"✗{node.errors}" if node.errors else "", BAD))]
+        columns = [styled((f"✗{node.errors}" if node.errors else "", BAD))]
         if run.period:
-            columns.append(time_bar(period, run.period, cells) if period else ink(" " * cells))
+            columns.append(time_bar(period, run.period, cells) if period else styled(" " * cells))
         figures = [
             (run.period and width >= _ROOMY, duration(period[1] - period[0]) if period else "", 6),
             (run.usage.tokens, f"{node.usage.tokens:,}" if node.usage.tokens else "", len(f"{run.usage.tokens:,}")),
@@ -131,7 +131,7 @@ class TreeTab(Tab):
             figures.append(
                 (True, f"−{node.usage.saved_tokens:,}" if node.usage.saved_tokens else "", len(f"−{saved:,}"))
             )
-        columns += [ink((text.rjust(room + 1), MUTED)) for is_shown, text, room in figures if is_shown]
+        columns += [styled((text.rjust(room + 1), MUTED)) for is_shown, text, room in figures if is_shown]
         return Content(" ").join(columns)
 
 
@@ -139,7 +139,7 @@ def _text(node: TreeNode, is_marked: bool) -> Content:
     activity = node.activity
     gap = " · " if activity.kind in ("agent", "node") and activity.gist else " "
     mark = call_mark(activity.reuse, activity.mark, is_marked, in_short=True)
-    return ink(
+    return styled(
         mark,
         " " if mark else "",
         (activity.name, _STYLES[activity.kind]),

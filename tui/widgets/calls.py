@@ -11,7 +11,7 @@ from backedge.model.notes import Reuse
 from backedge.model.values import at
 from backedge.model.wording import path_text, preview
 from backedge.text import one_line, plural
-from backedge.tui.ink import ACCENT, BAD, GOOD, INFO, MUTED, STRONG, WARNING, Piece, cut, ink, time_bar
+from backedge.tui.styles import ACCENT, BAD, GOOD, INFO, MUTED, STRONG, WARNING, Piece, cut, styled, time_bar
 from backedge.tui.widgets.rows import Row, note, paged
 from backedge.tui.widgets.values import value_row
 
@@ -25,30 +25,30 @@ _GLYPHS = {None: ("●", WARNING), "edited": ("✎", ACCENT), "masked": ("≈", 
 def message_text(message: Message, mark: Piece = "") -> Content:
     """Who speaks, and under that what they say."""
     speaker = one_line(f"{message.role} · {message.name}" if message.name else message.role, 60)
-    heading = ink(
+    heading = styled(
         (speaker, f"bold {_ROLE_STYLES.get(message.role, INFO)}"), (" ✗ error" if message.failed else "", BAD), mark
     )
-    return ink(heading, "\n", cut(message.text)) if message.text else heading
+    return styled(heading, "\n", cut(message.text)) if message.text else heading
 
 
 def call_text(call: ToolCall) -> Content:
     if call.problem:
         name = (f"✗ invalid call {one_line(call.name, 60)}", f"bold {BAD}")
-        return ink(name, " ", cut(call.args), "\n", (one_line(call.problem, 300), BAD))
-    return ink(("→ ", ACCENT), (one_line(call.name, 60), f"bold {ACCENT}"), " ", cut(call.args))
+        return styled(name, " ", cut(call.args), "\n", (one_line(call.problem, 300), BAD))
+    return styled(("→ ", ACCENT), (one_line(call.name, 60), f"bold {ACCENT}"), " ", cut(call.args))
 
 
 def call_mark(reuse: Reuse | None, mark: str, is_marked: bool, *, in_short: bool = False) -> Content:
     """Says that a call is to be made again, or else whether it was reused or made."""
     if is_marked:
-        return ink(("⚑" if in_short else "⚑ to be made again", f"bold {ACCENT}"))
+        return styled(("⚑" if in_short else "⚑ to be made again", f"bold {ACCENT}"))
     glyph, style = _GLYPHS[reuse]
-    return ink((glyph if in_short else f"{glyph} {mark}", style)) if mark else Content()
+    return styled((glyph if in_short else f"{glyph} {mark}", style)) if mark else Content()
 
 
 def call_rows(call: Call, change: RequestChange | None) -> Iterator[Row]:
     if call.error:
-        yield Row(ink((f"✗ {one_line(call.error, 600)}", BAD)), "error", lines=4, value=call.error)
+        yield Row(styled((f"✗ {one_line(call.error, 600)}", BAD)), "error", lines=4, value=call.error)
     if call.kind != "model":
         yield from _messages(call.prompt)
         if call.kind == "http" and (body := at(call.arguments, ("body",))) not in ("", ABSENT):
@@ -89,7 +89,9 @@ def _request(call: Call) -> Iterator[Row]:
 def _section(
     title: str, remark: str, rows: Callable[[], Iterator[Row]], *, opened: bool = False, key: str | None = None
 ) -> Row:
-    return Row(ink((title, STRONG), (f" {one_line(remark, 300)}", MUTED)), key or title, lambda: paged(rows()), opened)
+    return Row(
+        styled((title, STRONG), (f" {one_line(remark, 300)}", MUTED)), key or title, lambda: paged(rows()), opened
+    )
 
 
 def _messages(messages: Sequence[Message], mark: Piece = "") -> Iterator[Row]:
@@ -107,7 +109,7 @@ def _reply(call: Call) -> Iterator[Row]:
         if isinstance(words := block if isinstance(block, str) else at(block, (kind,)), str) and words:
             heading = (one_line(kind if isinstance(block, dict) else "text"), BAD if kind == "refusal" else GOOD)
             is_bare = isinstance(block, str) or block.keys() <= {"type", kind}
-            yield Row(ink(heading, "\n", cut(words)), lines=MESSAGE_LINES, value=words if is_bare else block)
+            yield Row(styled(heading, "\n", cut(words)), lines=MESSAGE_LINES, value=words if is_bare else block)
         elif kind not in ("text", "tool_call", "invalid_tool_call"):
             yield value_row((f"{one_line(kind.replace('_', ' '), 40)} ", INFO), block, key=None)
     first, *other_choices = call.reply
@@ -124,8 +126,8 @@ def _tools(schemas: Sequence[Value]) -> Iterator[Row]:
 
 def _context(parts: Sequence[tuple[str, int]], total: int) -> Iterator[Row]:
     for name, size in parts:
-        share = ink(time_bar((0, size), (0, total), _BAR_CELLS), (f" {size / total:4.0%}", MUTED))
-        yield Row(ink(name, (f" {size:,}", MUTED)), name, aside=share)
+        share = styled(time_bar((0, size), (0, total), _BAR_CELLS), (f" {size / total:4.0%}", MUTED))
+        yield Row(styled(name, (f" {size:,}", MUTED)), name, aside=share)
 
 
 def _in_short(change: RequestChange) -> str:
@@ -138,8 +140,8 @@ def _in_short(change: RequestChange) -> str:
 def _change(change: RequestChange) -> Iterator[Row]:
     for delta in change.settings:
         old, new = (preview(side, 200) if side is not ABSENT else "nothing" for side in (delta.old, delta.new))
-        text = ink((f"{path_text(delta.path)} ", INFO), old, (" → ", MUTED), new)
+        text = styled((f"{path_text(delta.path)} ", INFO), old, (" → ", MUTED), new)
         yield Row(text, lines=4, value={"before": delta.old, "after": delta.new})
-    yield Row(ink((f"{plural(change.kept, 'message')} unchanged", MUTED)))
+    yield Row(styled((f"{plural(change.kept, 'message')} unchanged", MUTED)))
     yield from _messages(change.removed, (" − removed", BAD))
     yield from _messages(change.added, (" + new", ACCENT))

@@ -10,7 +10,7 @@ from backedge.model import ABSENT, Path, Value
 from backedge.model.values import parts
 from backedge.model.wording import path_text, preview
 from backedge.text import ELLIPSIS
-from backedge.tui.ink import BAD, GOOD, MUTED, Piece, ink
+from backedge.tui.styles import BAD, GOOD, MUTED, Piece, styled
 from backedge.tui.widgets.rows import Row, paged
 from backedge.tui.widgets.values import TEXT_LINES, value_row, value_text
 
@@ -39,7 +39,7 @@ def _rows(delta: Delta, root: Path) -> Iterator[Row]:
     old, new, path = delta.old, delta.new, (*root, *delta.path)
     place = (f"{path_text(delta.place)} " if delta.path else "", MUTED)
     if ABSENT not in (old, new) and _is_short(old) and _is_short(new):
-        text = ink(("~ ", MUTED), place, (preview(old), BAD), " → ", (preview(new), GOOD))
+        text = styled(("~ ", MUTED), place, (preview(old), BAD), " → ", (preview(new), GOOD))
         yield Row(text, lines=2, hang=2, value=new, path=path)
     elif isinstance(old, str) and isinstance(new, str) and old and new:
         spans = cache(partial(_word_spans, old, new))
@@ -51,9 +51,9 @@ def _rows(delta: Delta, root: Path) -> Iterator[Row]:
         if old is not ABSENT and not (old == "" and isinstance(new, str)):
             # After a removal, the item's index belongs to another.
             holder = path[:-1] if new is ABSENT and delta.path else path
-            yield value_row(ink(("- ", BAD), place), old, path=holder, in_state=False, style=BAD, hang=2)
+            yield value_row(styled(("- ", BAD), place), old, path=holder, in_state=False, style=BAD, hang=2)
         if new is not ABSENT:
-            yield value_row(ink(("+ ", GOOD), place), new, path=path, style=GOOD, hang=2)
+            yield value_row(styled(("+ ", GOOD), place), new, path=path, style=GOOD, hang=2)
 
 
 def _is_short(value: Value) -> bool:
@@ -84,7 +84,7 @@ def _shared_length(old: str, new: str) -> int:
 
 def _one_side(spans: Callable[[], list[Span]], side: str, place: Piece) -> Content:
     sign, colour, _ = _SIDES[side]
-    return ink((sign, colour), place, _words(spans(), side))
+    return styled((sign, colour), place, _words(spans(), side))
 
 
 def _words(spans: list[Span], side: str) -> Content:
@@ -96,4 +96,4 @@ def _words(spans: list[Span], side: str) -> Content:
             pieces.append((text, f"bold {colour} {tint}"))
         elif span.kind == "same":
             pieces.append(text if len(text) <= 3 * _CONTEXT else f"{text[:_CONTEXT]}{ELLIPSIS}{text[-_CONTEXT:]}")
-    return ink(*pieces)
+    return styled(*pieces)

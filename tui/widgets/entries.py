@@ -13,7 +13,7 @@ from textual.widget import Widget
 from textual.widgets import TextArea
 
 from backedge.text import one_line
-from backedge.tui.ink import CHOSEN, MUTED, flow, ink
+from backedge.tui.styles import CHOSEN, MUTED, flow, styled
 
 _NEIGHBOURS = "TextEntry, Picker, RowView"
 """Where a key in an entry may take the focus."""
@@ -48,7 +48,7 @@ class TextEntry(TextArea, _Entry):
     ]
 
     def __init__(self, text: str = "", placeholder: str = "") -> None:
-        super().__init__(text, placeholder=ink(one_line(placeholder)), highlight_cursor_line=False)
+        super().__init__(text, placeholder=styled(one_line(placeholder)), highlight_cursor_line=False)
         self.cursor_blink = False
 
     def on_mount(self) -> None:
@@ -132,6 +132,6 @@ class Picker(_Entry, can_focus=True):
     def _lines(self, width: int) -> list[Content]:
         def button(index: int, label: str, text: str) -> Content:
             glyph, style = ("●", CHOSEN) if text == self.text else ("○", MUTED)
-            return ink((f"{glyph} {one_line(label, 60)}", style)).stylize(Style.from_meta({"option": index}))
+            return styled((f"{glyph} {one_line(label, 60)}", style)).stylize(Style.from_meta({"option": index}))
 
         return flow((button(index, *option) for index, option in enumerate(self._options)), width)

@@ -8,8 +8,8 @@ from textual.content import Content
 from textual.style import Style
 from textual.widget import Widget
 
-from backedge.tui.ink import FAINT, KEY, flow, ink
 from backedge.tui.keys import spell
+from backedge.tui.styles import FAINT, KEY, flow, styled
 from backedge.tui.widgets.lines import LineWidget
 
 
@@ -24,7 +24,7 @@ class Hint(NamedTuple):
 
     @property
     def text(self) -> Content:
-        return ink(" ", (self.spelling or spell(self.key), KEY), f" {self.label} ")
+        return styled(" ", (self.spelling or spell(self.key), KEY), f" {self.label} ")
 
 
 class KeyBar(LineWidget):
@@ -40,7 +40,7 @@ class KeyBar(LineWidget):
             self.refresh()
 
     def line_at(self, y: int) -> Content:
-        return ink(*(hint.text for hint in self._fitting()))
+        return styled(*(hint.text for hint in self._fitting()))
 
     def on_click(self, event: events.Click) -> None:
         if hint := self._hint_at(event.x):
@@ -48,7 +48,7 @@ class KeyBar(LineWidget):
 
     def on_mouse_move(self, event: events.MouseMove) -> None:
         hint = self._hint_at(event.x)
-        self.tooltip = ink(hint.tooltip) if hint and hint.tooltip else None
+        self.tooltip = styled(hint.tooltip) if hint and hint.tooltip else None
 
     def _fitting(self) -> list[Hint]:
         hints = self._hints.copy()
@@ -98,10 +98,10 @@ class Buttons(Widget):
         pad, buttons = " " * (width > 60), []
         for hint in self._hints:
             if self._is_armed:
-                face = ink(f"[{pad}", (spell(hint.key), KEY), f" {hint.label}{pad}]").stylize_before(
+                face = styled(f"[{pad}", (spell(hint.key), KEY), f" {hint.label}{pad}]").stylize_before(
                     "bold on $primary 30%"
                 )
             else:
-                face = ink((f" {pad}{spell(hint.key)} {hint.label}{pad} ", FAINT))
+                face = styled((f" {pad}{spell(hint.key)} {hint.label}{pad} ", FAINT))
             buttons.append(face.stylize(Style.from_meta({"key": hint.key})))
         return flow(buttons, width, f" {pad}")

@@ -5,9 +5,9 @@ from textual.notifications import SeverityLevel
 from textual.widgets import Static
 
 from backedge.debugger.code import Notice
-from backedge.tui.ink import BAD, INFO, WARNING, ink
+from backedge.tui.styles import BAD, INFO, WARNING, styled
 
-_LOOKS = {"information": ("› ", INFO, 5), "warning": ("! ", WARNING, 8), "error": ("✗ ", BAD, 12)}
+_SEVERITIES = {"information": ("› ", INFO, 5), "warning": ("! ", WARNING, 8), "error": ("✗ ", BAD, 12)}
 """The glyph, the style and the seconds of each severity."""
 _KEPT = 3
 
@@ -26,7 +26,9 @@ class NoticeBar(Static):
         """The newest stands first. It replaces plain information, and leaves warnings and errors their time."""
         notice = Notice(text, severity)
         self._show([notice, *(each for each in self._notices if each.severity != "information" and each != notice)])
-        self.set_timer(_LOOKS[severity][2], lambda: self._show([each for each in self._notices if each is not notice]))
+        self.set_timer(
+            _SEVERITIES[severity][2], lambda: self._show([each for each in self._notices if each is not notice])
+        )
 
     def on_click(self) -> None:
         self._show([])
@@ -34,4 +36,4 @@ class NoticeBar(Static):
     def _show(self, notices: list[Notice]) -> None:
         self._notices = notices[:_KEPT]
         self.set_class(bool(notices), "-telling")
-        self.update(Content("\n").join(ink(_LOOKS[each.severity][:2], each.text) for each in self._notices))
+        self.update(Content("\n").join(styled(_SEVERITIES[each.severity][:2], each.text) for each in self._notices))

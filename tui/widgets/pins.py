@@ -9,8 +9,8 @@ from textual.content import Content
 from backedge.model import Path
 from backedge.model.wording import path_text
 from backedge.text import one_line
-from backedge.tui.ink import ACCENT, INFO, MUTED, ink
 from backedge.tui.state.view import Pin
+from backedge.tui.styles import ACCENT, INFO, MUTED, styled
 from backedge.tui.widgets.lines import LineWidget
 from backedge.tui.widgets.values import counted_text
 
@@ -47,12 +47,12 @@ class PinBar(LineWidget):
 
     def line_at(self, y: int) -> Content:
         if (pin := self._pin_at(y)) is None:
-            return ink((f"… {len(self._pins) - y} more pins; z makes room", MUTED))
+            return styled((f"… {len(self._pins) - y} more pins; z makes room", MUTED))
         room = max(self.size.width - 2, 1)
-        text = counted_text(ink((one_line(path_text(pin.path), max(room // 2, 8)), ACCENT), " "), pin.value)
+        text = counted_text(styled((one_line(path_text(pin.path), max(room // 2, 8)), ACCENT), " "), pin.value)
         if (bars := min(room - text.cell_length - 1, _LONGEST_SPARKLINE)) > 1 and len(pin.series) > 1:
-            text = ink(text, " ", (sparkline(pin.series[-bars:]), INFO))
-        return ink(text.truncate(room, ellipsis=True, pad=True), (" ×", MUTED))
+            text = styled(text, " ", (sparkline(pin.series[-bars:]), INFO))
+        return styled(text.truncate(room, ellipsis=True, pad=True), (" ×", MUTED))
 
     def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset_capture(self)

@@ -15,7 +15,7 @@ from textual.strip import Strip
 
 from backedge.model import ABSENT
 from backedge.model.wording import path_text
-from backedge.tui.ink import INFO, ink
+from backedge.tui.styles import INFO, styled
 from backedge.tui.widgets.lines import LineWidget
 from backedge.tui.widgets.rows import Address, Placed, Row, filled, flatten, wrap
 
@@ -46,7 +46,7 @@ class RowView(LineWidget, can_focus=True):
         """With no cursor, the keys scroll, as in a page of text."""
         super().__init__(id=id)
         self._has_cursor = has_cursor
-        self.looks: Literal["", "focused", "idle"] = ""
+        self.cursor_style: Literal["", "focused", "idle"] = ""
         """How the cursor looks in a list that is moved from another widget."""
         self._source: Callable[[], Iterable[Row]] = tuple
         self._placed: list[Placed] = []
@@ -119,10 +119,10 @@ class RowView(LineWidget, can_focus=True):
             return Content()
         index, line = frame[y]
         text = self._lines(index)[line].truncate(max(width - 2, 0), pad=True)
-        if index != self._cursor or self.looks == "idle":
-            return ink(" ", text, self._scrollbar_cell(y))
-        tint = "on $primary 20%" if self.has_focus or self.looks == "focused" else "on $foreground 7%"
-        return ink(ink(("▌", INFO), text).stylize_before(tint), self._scrollbar_cell(y))
+        if index != self._cursor or self.cursor_style == "idle":
+            return styled(" ", text, self._scrollbar_cell(y))
+        tint = "on $primary 20%" if self.has_focus or self.cursor_style == "focused" else "on $foreground 7%"
+        return styled(styled(("▌", INFO), text).stylize_before(tint), self._scrollbar_cell(y))
 
     def action_move(self, by: int) -> None:
         frame = self._visible_spots()
@@ -240,4 +240,4 @@ class RowView(LineWidget, can_focus=True):
         frame, height, count = self._visible_spots(), self.size.height, len(self._placed)
         length = min(max(height * (frame[-1][0] - frame[0][0] + 1) // count, 1), max(height - 1, 1))
         start = height - length if frame[-1] == self._last_spot else min(height * frame[0][0] // count, height - length)
-        return ink(("┃" if start <= y < start + length else "│", "$foreground 50%"))
+        return styled(("┃" if start <= y < start + length else "│", "$foreground 50%"))

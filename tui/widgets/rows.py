@@ -12,7 +12,7 @@ from textual.content import Content
 
 from backedge.model import ABSENT, Path, Value
 from backedge.text import ELLIPSIS
-from backedge.tui.ink import ACCENT, MUTED, ink
+from backedge.tui.styles import ACCENT, MUTED, styled
 
 Address = tuple[Hashable, ...]
 """The keys of a row's ancestors, then its own."""
@@ -39,7 +39,7 @@ class Row:
     """The part of the state that the row is about: a channel, then keys."""
     action: Callable[[], object] | None = None
     """What Enter does, in place of opening anything."""
-    gives_way: bool = False
+    is_placeholder: bool = False
     """Once open, its children stand in its place."""
     fills: Literal["no", "lines", "children"] = "no"
     """What it may show more of, in a view that has room to spare."""
@@ -55,7 +55,7 @@ class Placed:
 
 def note(text: str, style: str = MUTED, key: Hashable = None) -> Row:
     """A sentence of Backedge's own, such as why there is nothing to show. It is never cut."""
-    return Row(ink((text, style)), key, lines=None)
+    return Row(styled((text, style)), key, lines=None)
 
 
 def paged(rows: Iterable[Row], size: int = 100, total: int | None = None) -> Iterator[Row]:
@@ -73,8 +73,8 @@ def paged(rows: Iterable[Row], size: int = 100, total: int | None = None) -> Ite
             rest.extend(paged(chain([following], remaining), size * 2, left))
         return rest
 
-    text = ink((f"… {left:,} more" if left else "… more", MUTED))
-    yield Row(text, key="…", children=next_page, gives_way=True)
+    text = styled((f"… {left:,} more" if left else "… more", MUTED))
+    yield Row(text, key="…", children=next_page, is_placeholder=True)
 
 
 def flatten(rows: Iterable[Row], chosen: Mapping[Address, bool]) -> list[Placed]:
@@ -89,10 +89,10 @@ def flatten(rows: Iterable[Row], chosen: Mapping[Address, bool]) -> list[Placed]
         index, row = following
         address = (*parent, index if row.key is None else row.key)
         is_open = row.children is not None and chosen.get(address, row.opened)
-        if not (is_open and row.gives_way):
+        if not (is_open and row.is_placeholder):
             placed.append(Placed(row, address, depth, is_open))
         if is_open and row.children:
-            stack.append((enumerate(row.children()), address, depth if row.gives_way else depth + 1))
+            stack.append((enumerate(row.children()), address, depth if row.is_placeholder else depth + 1))
     return placed
 
 
@@ -139,15 +139,15 @@ def wrap(placed: Placed, width: int, is_tree: bool) -> list[Content]:
     lines = lines or [Content()]
     if row.lines is not None and (len(lines) > row.lines or lines[0].cell_length > room):
         lines = lines[: row.lines]
-        lines[-1] = ink(lines[-1].rstrip().truncate(room - 1), (ELLIPSIS, ACCENT))
+        lines[-1] = styled(lines[-1].rstrip().truncate(room - 1), (ELLIPSIS, ACCENT))
     aside = row.aside() if callable(row.aside) else row.aside
     if aside and row.lines == 1 and room > aside.cell_length + 12:
         cut = lines[0].truncate(room - aside.cell_length - 1, ellipsis=True, pad=True)
-        lines[0] = ink(cut, " ", aside)
+        lines[0] = styled(cut, " ", aside)
     elif aside:
         if lines[-1].rstrip().cell_length + 2 + aside.cell_length > room:
             lines = [*lines, Content()]
         aside = aside.truncate(room, ellipsis=True)
-        lines[-1] = ink(lines[-1].truncate(room - aside.cell_length, pad=True), aside)
+        lines[-1] = styled(lines[-1].truncate(room - aside.cell_length, pad=True), aside)
     margin = " " * (indent + len(marker) + len(head))
-    return [ink(" " * indent, (marker, MUTED), head, lines[0]), *(ink(margin, line) for line in lines[1:])]
+    return [styled(" " * indent, (marker, MUTED), head, lines[0]), *(styled(margin, line) for line in lines[1:])]

@@ -18,7 +18,7 @@ from backedge.model import ABSENT
 from backedge.model.values import to_json
 from backedge.model.wording import path_text
 from backedge.text import one_line
-from backedge.tui.ink import INFO, MUTED, WARNING, ink
+from backedge.tui.styles import INFO, MUTED, WARNING, styled
 from backedge.tui.widgets.entries import Picker, TextEntry
 from backedge.tui.widgets.key_bar import Hint
 
@@ -49,7 +49,7 @@ class _Page(Vertical):
             label.styles.width = width
             yield Horizontal(label, entry)
             if field.about and field.path:
-                about = Static(ink((one_line(field.about), MUTED)), classes="about")
+                about = Static(styled((one_line(field.about), MUTED)), classes="about")
                 about.styles.padding = (0, 0, 0, width + 1)
                 yield about
 
@@ -205,22 +205,22 @@ class SchemaForm(VerticalScroll, can_focus=False, inherit_bindings=False):
         for page in self._pages:
             page.display = form is not None and page is self._page
         named = ", as JSON" if form is None else ", as text" if form.is_plain_text else ""
-        self.border_title = ink(one_line(self._heading), named)
+        self.border_title = styled(one_line(self._heading), named)
         self._show_value()
 
     @on(TextEntry.Changed)
     def _show_value(self) -> None:
         form = self.form
         if form and form.is_plain_text and not self.is_blank:
-            self.border_subtitle = ink(f"sends {_brief(self._page.texts[0])}")
+            self.border_subtitle = styled(f"sends {_brief(self._page.texts[0])}")
         elif form is None and not self.is_blank:
             try:
-                self.border_subtitle = ink(f"sends {_brief(self.read())}")
+                self.border_subtitle = styled(f"sends {_brief(self.read())}")
             except BackedgeError:
-                self.border_subtitle = ink(("not JSON yet", WARNING))
+                self.border_subtitle = styled(("not JSON yet", WARNING))
         else:
             starred = form and not form.is_line and any(each.required and each.path for each in form.fields)
-            self.border_subtitle = ink("* required") if starred else None
+            self.border_subtitle = styled("* required") if starred else None
 
 
 def _entry(field: Field, text: str) -> Picker | TextEntry:
@@ -238,7 +238,7 @@ def _entry(field: Field, text: str) -> Picker | TextEntry:
 
 def _label(field: Field) -> Content:
     name = one_line(path_text(field.path), _LABEL_WIDTH)
-    return ink(" ", (name, INFO), ("*", WARNING) if field.required else " ", " ") if name else Content()
+    return styled(" ", (name, INFO), ("*", WARNING) if field.required else " ", " ") if name else Content()
 
 
 def _brief(value: Any) -> str:

@@ -11,7 +11,7 @@ from backedge.model.messages import is_message
 from backedge.model.values import parts
 from backedge.model.wording import preview
 from backedge.text import one_line
-from backedge.tui.ink import INFO, MUTED, WARNING, Piece, ink
+from backedge.tui.styles import INFO, MUTED, WARNING, Piece, styled
 from backedge.tui.widgets.rows import Row, paged
 
 PREVIEW_CHARACTERS = 600
@@ -21,13 +21,13 @@ TEXT_LINES = 3
 def value_text(value: Value, style: str = "") -> Content:
     if value is ABSENT or isinstance(value, Unknown):
         style = MUTED if value is ABSENT else WARNING
-    return ink((preview(value, PREVIEW_CHARACTERS), style))
+    return styled((preview(value, PREVIEW_CHARACTERS), style))
 
 
 def counted_text(label: Piece, value: Value, style: str = "") -> Content:
     """A list's length stands before its preview, which may be cut."""
     count = (f"({len(value):,}) ", MUTED) if isinstance(value, list) and len(value) > 1 else ""
-    return ink(label, count, value_text(value, style))
+    return styled(label, count, value_text(value, style))
 
 
 def value_row(

@@ -33,7 +33,7 @@ STATUS = {
 Piece = str | tuple[str, str] | Content
 
 
-def ink(*pieces: Piece) -> Content:
+def styled(*pieces: Piece) -> Content:
     """Joins plain strings, (text, style) pairs and finished content."""
     return Content.assemble(*map(_content, pieces))
 
@@ -48,7 +48,7 @@ def flow(pieces: Iterable[Content], width: int, gap: str = "  ") -> list[Content
     lines: list[Content] = []
     for piece in pieces:
         if lines and lines[-1].cell_length + len(gap) + piece.cell_length <= width:
-            lines[-1] = ink(lines[-1], gap, piece)
+            lines[-1] = styled(lines[-1], gap, piece)
         else:
             lines.append(piece)
     return lines
@@ -62,7 +62,7 @@ def cut_lines(lines: list[Content], count: int, width: int) -> list[Content]:
     """Keeps the first lines, and ends them with a sign if there were more."""
     if len(lines) <= count or count <= 0:
         return lines[: max(count, 0)]
-    return [*lines[: count - 1], ink(lines[count - 1].rstrip().truncate(width - 1), (ELLIPSIS, ACCENT))]
+    return [*lines[: count - 1], styled(lines[count - 1].rstrip().truncate(width - 1), (ELLIPSIS, ACCENT))]
 
 
 def marked(text: str, spans: Iterable[tuple[int, int]]) -> Content:
@@ -73,12 +73,12 @@ def marked(text: str, spans: Iterable[tuple[int, int]]) -> Content:
         if end > done:
             pieces += [text[done:start], (text[max(start, done) : end], MATCH)]
             done = end
-    return ink(*pieces, text[done:])
+    return styled(*pieces, text[done:])
 
 
 def status(phase: str) -> Content:
     glyph, style = STATUS[phase]
-    return ink((f"{glyph} {phase}", style))
+    return styled((f"{glyph} {phase}", style))
 
 
 def time_bar(period: tuple[float, float], whole: tuple[float, float], cells: int) -> Content:
@@ -86,7 +86,7 @@ def time_bar(period: tuple[float, float], whole: tuple[float, float], cells: int
     scale = cells / max(whole[1] - whole[0], 1e-9)
     start = min(int((period[0] - whole[0]) * scale), cells - 1)
     length = min(max(round((period[1] - period[0]) * scale), 1), cells - start)
-    return ink(("·" * start, FAINT), ("━" * length, INFO), ("·" * (cells - start - length), FAINT))
+    return styled(("·" * start, FAINT), ("━" * length, INFO), ("·" * (cells - start - length), FAINT))
 
 
 def _content(piece: Piece) -> Content:
