@@ -18,6 +18,7 @@ _FRAME = 8
 """The columns that an open subgraph leaves for its frame, and for the edges that pass it."""
 _MARKS = 12
 """The columns that a name leaves for its marks, and for the edges that pass it."""
+_LONG_COUNT = len(" ×999")
 _SHORTEST_NAME = 16
 _SHORTER_NAMES = (26, 20, _SHORTEST_NAME)
 _NARROWINGS = 2
@@ -36,6 +37,8 @@ class Focus:
     """A dense graph has only `edges`, and the edges of this node."""
     folded: Set[NodePath] = frozenset()
     """The nodes that shrink to a stop on their edges."""
+    long_counts: Set[NodePath] = frozenset()
+    """The nodes that are given more room for their counts."""
 
 
 def fit(topology: Topology, width: int, height: int, focus: Focus) -> Drawing:
@@ -87,10 +90,9 @@ def _node(topology: Topology, path: NodePath, form: Form, width: int, focus: Foc
     cells = name_cells(name, min(max(width - _MARKS, _SHORTEST_NAME), form.name_width))
     if name in TERMINALS or path in focus.folded:
         return Node(path, Kind.TERMINAL, cells if name in TERMINALS else (ELLIPSIS,), form)
-    if name not in topology.subgraphs:
-        return Node(path, Kind.PLAIN, cells, form)
-    if path not in focus.opened:
-        return Node(path, Kind.CLOSED, cells, form)
+    if name not in topology.subgraphs or path not in focus.opened:
+        own = replace(form, tail=_LONG_COUNT) if path in focus.long_counts else form
+        return Node(path, Kind.CLOSED if name in topology.subgraphs else Kind.PLAIN, cells, own)
     return Node(path, Kind.OPEN, cells, form, lay_out(topology.subgraphs[name], form, width - _FRAME, focus, path))
 
 

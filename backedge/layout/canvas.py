@@ -57,6 +57,12 @@ class GraphMarks:
     other: Set[EdgeKey] = frozenset()
     """The edges of a second path, for comparison."""
 
+    @property
+    def long_counts(self) -> set[NodePath]:
+        """The nodes whose counts do not fit the two columns that every form keeps for them."""
+        fanned = {path for path, tasks in (*self.fanned.items(), *self.running.items()) if tasks > 9}
+        return fanned | {path for path, visits in self.visits.items() if visits > 99}
+
 
 class Span(NamedTuple):
     text: str
@@ -234,7 +240,7 @@ def badges(visits: int, tasks: int, flagged: bool, width: int) -> str:
     laps = glyphs.VISITS + _number(visits) if visits > 1 else ""
     fan = glyphs.TASKS + _number(tasks) if tasks > 1 else ""
     brief = glyphs.TASKS if fan else laps[1:]
-    fullest_first = (" ".join(filter(None, (laps, fan, flag))), (fan or laps) + flag, brief + flag, flag or laps[:1])
+    fullest_first = (" ".join(filter(None, (laps, fan, flag))), (fan or laps) + flag, brief + flag, flag, "")
     return next(text for text in fullest_first if len(text) <= width)
 
 

@@ -204,7 +204,7 @@ def test_a_closed_subgraph_shows_the_marks_it_hides():
 
 
 @pytest.mark.parametrize(
-    ("visits", "tasks", "text"), [(1, 1, ""), (7, 0, "×7"), (42, 0, "42"), (1999, 0, "1k"), (999, 0, "×"), (2, 40, "≡")]
+    ("visits", "tasks", "text"), [(1, 1, ""), (7, 0, "×7"), (42, 0, "42"), (1999, 0, "1k"), (999, 0, ""), (2, 40, "≡")]
 )
 def test_counts_fit_their_room(visits, tasks, text):
     assert badges(visits, tasks, False, 2) == text

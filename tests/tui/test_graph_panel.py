@@ -66,6 +66,27 @@ async def test_the_whole_graph_is_centred_in_the_roomiest_form(size, form):
         assert app.find("START")[1] == 1 + (size[1] - 2 - app.panel.drawing.height) // 2
 
 
+@pytest.mark.parametrize(
+    ("counts", "text"),
+    [
+        ({"visits": {("grade",): 100}}, "grade ×100"),
+        ({"visits": {("grade",): 12_345}}, "grade ×12k"),
+        ({"visits": {("grade",): 150}, "flagged": {("grade",)}}, "grade 150!"),
+        ({"fanned": {("grade",): 40}}, "grade ≡40"),
+        ({"running": {("grade",): 250}}, "grade ≡250"),
+    ],
+)
+async def test_a_node_makes_room_for_a_long_count_and_keeps_it(counts, text):
+    app = Host(RAG)
+    async with app.run_test(size=SMALL):
+        app.panel.show(RAG, GraphMarks(**counts))
+        assert app.panel.drawing.form == COMPACT
+        assert app.shows(text)
+        widened = app.panel.drawing
+        app.panel.show(RAG, GraphMarks())
+        assert app.panel.drawing is widened
+
+
 async def test_resizing_changes_the_form():
     app = Host(RAG)
     async with app.run_test(size=LARGE) as pilot:

@@ -129,6 +129,8 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
         self._opened: frozenset[NodePath] = frozenset()
         self._entered: set[NodePath] = set()
         """Besides those that a person opened, the subgraphs that are open for as long as the run is inside."""
+        self._long_counts: frozenset[NodePath] = frozenset()
+        """A node keeps the room that its count once needed, so that scrubbing does not move it."""
         self._cursor: NodePath | None = None
         self._canvas = Canvas(Drawing(COMPACT))
         self._drawn = _Request(self._topology, Size(), Focus())
@@ -162,6 +164,7 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
         if not is_new_graph and marks == before:
             return
         self._topology, self._marks = topology, marks
+        self._long_counts = (frozenset() if is_new_graph else self._long_counts) | marks.long_counts
         # While the run stands still, what the person has closed or scrolled to is left alone.
         has_moved = is_new_graph or (_active(before), before.current) != (_active(marks), marks.current)
         if has_moved:
@@ -244,7 +247,7 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
         self._repaint()
 
     def _request(self) -> _Request:
-        focus = Focus(self._opened | self._entered, folded=self._marks.folded)
+        focus = Focus(self._opened | self._entered, folded=self._marks.folded, long_counts=self._long_counts)
         if self.drawing.dense:
             latest = islice(reversed([*self._marks.taken]), _MOST_TAKEN)
             focus = replace(focus, edges=frozenset({*latest, *self._marks.lit}), selected=self._cursor)
