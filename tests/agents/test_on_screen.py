@@ -26,6 +26,14 @@ async def test_a_finished_run_opens_on_its_last_step_that_did_something():
         assert screen.view.step.nodes == ("PIIMiddleware[email].after_model",)
 
 
+async def test_the_header_says_when_its_figures_are_not_the_whole_runs():
+    async with researched((200, 30)) as screen:
+        await screen.press("end")
+        assert f"finished · {screen.view.run_usage}" in screen.text(screen.bench.header)
+        await screen.press("left", "left")
+        assert f"to here: {screen.view.run_usage}" in screen.text(screen.bench.header)
+
+
 async def test_the_tree_opens_with_the_shown_step_in_view():
     async with researched((80, 14)) as screen:
         await screen.press("u")

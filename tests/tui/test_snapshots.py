@@ -17,7 +17,7 @@ def steady(text):
     text = re.sub(r"…[0-9a-f]{8}\b", "…xxxxxxxx", text)
     text = re.sub(r" · (?:<?\d+ ms|[\d.]+ s) ─", lambda found: " " + "─" * (len(found[0]) - 1), text)
     header, _, rest = text.partition("\n")
-    return re.sub(r" {2,}", "  ", re.sub(r" · (?:<?\d+ ms|[\d.]+ s)", "", header)) + f"\n{rest}\n"
+    return re.sub(r" {2,}", "  ", re.sub(r" · (?:to here: )?(?:<?\d+ ms|[\d.]+ s)", "", header)) + f"\n{rest}\n"
 
 
 @pytest.mark.parametrize("size", [(80, 24), (140, 40)], ids=lambda size: "{}x{}".format(*size))

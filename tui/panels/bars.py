@@ -38,7 +38,7 @@ class HeaderBar(LineWidget):
             self._right += [
                 (0, _phase(view)),
                 (1 if view.reason else 3, styled((one_line(_reason(view), 60), MUTED))),
-                (6, styled((str(view.run_usage or ""), MUTED))),
+                (6, styled((_usage(view), MUTED))),
                 (5, styled((f"thread {short_id(thread_id)}" if thread_id else "", MUTED))),
             ]
         self.repaint()
@@ -71,6 +71,13 @@ def _phase(view: View) -> Content:
     if view.phase == "empty":
         return Content()
     return status(view.phase) if view.at_end else styled(("now ", MUTED), status(view.phase))
+
+
+def _usage(view: View) -> str:
+    """It counts up to the shown step, and must not be taken for the whole run's, which the run tree gives."""
+    usage = str(view.run_usage or "")
+    is_whole = view.phase == "finished" and view.position == len(view.line) - 1
+    return f"to here: {usage}" if usage and not is_whole else usage
 
 
 def _reason(view: View) -> str:
