@@ -9,7 +9,7 @@ from backedge.model.protocol import Ability
 from backedge.tui.app import read_keymap
 from backedge.tui.dialogs.asking import AskingDialog
 from support.asking import QUESTION, refund_agent, session_on
-from support.screen import open_screen
+from support.screen import open_screen, session_of
 
 
 @pytest.fixture
@@ -113,3 +113,16 @@ async def test_ctrl_c_pauses_a_moving_run_and_streaming_is_switched():
         streams = (await screen.until(lambda view: view.phase == "running" and view.step)).stream_tokens
         await screen.press("ctrl+c", "S")
         assert (await screen.until_phase("held")).stream_tokens is not streams
+
+
+async def test_no_hint_names_a_key_that_was_given_up(config):
+    config.write_text('[keys]\nlayout.zoom = "Z"\nhistory.forward = "F"\n')
+    source = "from langgraph.graph import StateGraph\n"
+    source += "graph = StateGraph(dict).add_node('work', lambda state: state).set_entry_point('work')"
+    async with open_screen(session_of(source), input={}) as screen:
+        await screen.until_phase("finished")
+        await screen.press("home", "p")
+        assert screen.notices[-1] == "No field has a value at this step. Go to a later one."
+        for number in range(12):
+            screen.app.state.totals.toggle_pin((f"field{number}",))
+        await screen.until_text("more pins; Z makes room")

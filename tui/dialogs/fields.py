@@ -22,7 +22,7 @@ class FieldsDialog(RowsDialog[Path]):
 
     def __init__(self, title: str, values: Mapping[str, Value]) -> None:
         if not values:
-            raise BackedgeError("No field has a value at this step. → shows the next one.")
+            raise BackedgeError("No field has a value at this step. Go to a later one.")
         super().__init__(title, [Hint("enter", "choose"), Hint("space", "unfold"), Hint("down", "move")], cancel="back")
         self._list.set_rows(partial(self._choosable, partial(_fields, values)))
         self._list.move_to(0)

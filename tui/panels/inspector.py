@@ -107,7 +107,7 @@ class Inspector(Vertical):
         self._state.border_title = "State"
         numbers = [*keys.commands["layout.tab"].keys, *"·" * len(tabs)][: len(tabs) - 1]
         self._strip = TabStrip([*numbers, *keys.commands["layout.tree"].keys], self.open_nth)
-        self._pins = PinBar(unpin)
+        self._pins = PinBar(unpin, keys.first("layout.zoom"))
         self._to_reveal: tuple[str, Path] | None = None
         self._next = Static(id="next")
         self._chosen = tabs[0]

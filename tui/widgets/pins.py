@@ -32,9 +32,9 @@ def sparkline(series: Sequence[float]) -> str:
 class PinBar(LineWidget):
     DEFAULT_CSS = "PinBar { display: none; height: auto; max-height: 40%; padding: 0 1; background: $panel; }"
 
-    def __init__(self, unpin: Callable[[Path], object]) -> None:
+    def __init__(self, unpin: Callable[[Path], object], zoom_key: str) -> None:
         super().__init__()
-        self._unpin = unpin
+        self._unpin, self._zoom_key = unpin, zoom_key
         self._pins: Sequence[Pin] = ()
 
     def show(self, pins: Sequence[Pin]) -> None:
@@ -47,7 +47,7 @@ class PinBar(LineWidget):
 
     def line_at(self, y: int) -> Content:
         if (pin := self._pin_at(y)) is None:
-            return styled((f"… {len(self._pins) - y} more pins; z makes room", MUTED))
+            return styled((f"… {len(self._pins) - y} more pins; {self._zoom_key} makes room", MUTED))
         room = max(self.size.width - 2, 1)
         text = counted_text(styled((one_line(path_text(pin.path), max(room // 2, 8)), ACCENT), " "), pin.value)
         if (bars := min(room - text.cell_length - 1, _LONGEST_SPARKLINE)) > 1 and len(pin.series) > 1:
