@@ -25,6 +25,7 @@ from backedge.tui.features import COMMANDS, FEATURES
 from backedge.tui.keys import Keymap, spell_all
 from backedge.tui.opening import Opening
 from backedge.tui.state.screen import ScreenState
+from backedge.tui.textual_private import PALETTE_CSS
 from backedge.tui.themes import DARK, LIGHT, remembered_theme
 from backedge.tui.typeahead import Typeahead
 from backedge.tui.widgets.lines import ThinScrollBar
@@ -40,6 +41,7 @@ class BackedgeApp(App[Session], inherit_bindings=False):
 
     TITLE = "Backedge"
     CSS_PATH = Path(__file__).with_name("app.tcss")
+    CSS = PALETTE_CSS
     ENABLE_COMMAND_PALETTE = False  # That is, with no key of Textual's choosing.
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+q", "quit", show=False, priority=True)]
 

@@ -9,6 +9,19 @@ from textual.strip import Strip
 from textual.widget import Widget
 from textual.widgets import Checkbox
 
+PALETTE_CSS = """
+CommandPalette {
+    background: $background 55%;
+
+    & > #--container { margin-top: 1; max-width: 100; background: $surface; }
+    #--input, #--input.--list-visible { height: 3; border: round $primary; background: $surface; }
+    SearchIcon { display: none; }
+    CommandInput, CommandInput:focus { height: 1; border: none; padding: 0 1; }
+    CommandList, CommandList:focus { border: round $primary; background: $surface; }
+}
+"""
+"""Frames the command palette as our own dialogs are, by the names of its inner parts."""
+
 
 def retitle(widget: Widget, title: Content | None, subtitle: Content | None) -> None:
     """Repaints the border alone. Textual's own setters repaint the whole widget, and with it all that it holds."""

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from textual.app import App
+from textual.command import CommandPalette
 from textual.content import Content
 from textual.geometry import Size
 from textual.screen import ModalScreen, Screen
@@ -12,7 +13,7 @@ from textual.scroll_view import ScrollView
 from textual.widgets import Checkbox, Input, OptionList, Static, TextArea
 
 from backedge.tui import textual_private
-from backedge.tui.textual_private import Shrinking, Toggle, refresh_scrollbars, retitle, screen_lines
+from backedge.tui.textual_private import PALETTE_CSS, Shrinking, Toggle, refresh_scrollbars, retitle, screen_lines
 
 
 class Holder(App):
@@ -71,6 +72,18 @@ async def test_a_dialog_that_is_due_a_repaint_is_read_with_what_is_behind_it():
         await pilot.pause(0)
         app.screen.refresh()
         assert "body" in app.text
+
+
+async def test_the_palette_has_the_parts_that_are_styled():
+    class Framed(App):
+        CSS = PALETTE_CSS
+
+    async with Framed().run_test() as pilot:
+        await pilot.app.push_screen(palette := CommandPalette())
+        framed = [palette.query_one(name).styles.border_top[0] for name in ("#--input", "CommandList", "CommandInput")]
+        assert framed == ["round", "round", ""]
+        assert palette.query_one("#--container").styles.max_width.value == 100
+        assert not palette.query_one("SearchIcon").display
 
 
 def test_no_other_module_touches_a_private_name_of_textual():

@@ -113,7 +113,7 @@ class Help(Feature):
 
     @command("app.palette", "ctrl+p colon", "commands", "Search the commands by name", mode=None, footer=90)
     def palette(self) -> None:
-        self.app.push_screen(CommandPalette(id="--command-palette"))
+        self.app.push_screen(CommandPalette())
 
     @command("app.help", "question_mark f1", "help", "Show the keys and the legends", mode=None, footer=ALWAYS_SHOWN)
     def help(self) -> None:
