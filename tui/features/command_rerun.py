@@ -54,7 +54,7 @@ class CommandRerun:
         def decide(decision: Decision) -> None:
             shown = next(each.reusable for each in recorded.originals if each.thread_id == view.thread_id)
             chosen = shown.all_again(policy, start_id) if decision == "afresh" else policy
-            self.app.exit(recorded.session(chosen, hold=decision == "step"))
+            self.ui.wait_for(self.state.read(partial(recorded.session, chosen, hold=decision == "step")), self.app.exit)
 
         view = self.ui.view
         remarks = [*_about(recorded), *said, *reuse_remarks(recorded.reusable, policy, "The program and its nodes")]

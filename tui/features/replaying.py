@@ -94,8 +94,10 @@ class Replaying(Feature):
         self.ui.ask(ForkDialog(f"Go on with your answer, from step {plan.step.entry.step:,}", remarks, choices), decide)
 
     def _try_by_command(self, recorded: Recorded, command: RecordedCommand) -> None:
-        trials = CommandTrials(command, recorded.call.name)
-        self._open_trial(recorded, lambda trial: asyncio.to_thread(trials.send, trial), trials.close)
+        def begin(trials: CommandTrials) -> None:
+            self._open_trial(recorded, lambda trial: asyncio.to_thread(trials.send, trial), trials.close)
+
+        self.ui.wait_for(self.state.read(partial(CommandTrials, command, recorded.call.name)), begin)
 
     def _open_trial(
         self, recorded: Recorded, send: Callable[[Trial], Awaitable[Call]], close: Callable[[], None] = lambda: None
