@@ -25,6 +25,7 @@ from backedge.tui.features import COMMANDS, FEATURES
 from backedge.tui.keys import Keymap, spell_all
 from backedge.tui.opening import Opening
 from backedge.tui.state.screen import ScreenState
+from backedge.tui.textual_private import PALETTE_CSS
 from backedge.tui.themes import DARK, LIGHT, remembered_theme
 from backedge.tui.typeahead import Typeahead
 from backedge.tui.widgets.lines import ThinScrollBar
@@ -40,6 +41,7 @@ class BackedgeApp(App[Session], inherit_bindings=False):
 
     TITLE = "Backedge"
     CSS_PATH = Path(__file__).with_name("app.tcss")
+    CSS = PALETTE_CSS
     ENABLE_COMMAND_PALETTE = False  # That is, with no key of Textual's choosing.
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+q", "quit", show=False, priority=True)]
 
@@ -54,7 +56,6 @@ class BackedgeApp(App[Session], inherit_bindings=False):
         super().__init__()
         self._keys = read_keymap(config_path())
         self.state = ScreenState(session.source, session.driver, session.program, prices, session.answerer)
-        self.state.breakpoints_at_start = opening.breakpoints
         self.typeahead = Typeahead(self, super().on_event, lambda: self.bench.catch_up())
         self._session, self._opening, self._features = session, opening, features
         self._clicked_at = 0.0
@@ -144,6 +145,6 @@ def run(session: Session, *, opening: Opening = _PLAIN_OPENING, prices: Prices |
         return run(
             following, opening=Opening(delay=opening.delay, breakpoints=app.bench.view.breakpoints), prices=prices
         )
-    if not app.return_code and (farewell := app.bench.farewell()):
-        print(printable(farewell))
+    if not app.return_code and (exit_message := app.bench.exit_message()):
+        print(printable(exit_message))
     return app.return_code or 0

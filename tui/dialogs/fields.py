@@ -11,7 +11,7 @@ from backedge.errors import BackedgeError
 from backedge.model import Path, Value
 from backedge.text import one_line
 from backedge.tui.dialogs.base import RowsDialog
-from backedge.tui.ink import INFO
+from backedge.tui.styles import INFO
 from backedge.tui.widgets.key_bar import Hint
 from backedge.tui.widgets.rows import Row
 from backedge.tui.widgets.values import value_row
@@ -22,11 +22,9 @@ class FieldsDialog(RowsDialog[Path]):
 
     def __init__(self, title: str, values: Mapping[str, Value]) -> None:
         if not values:
-            raise BackedgeError("No field has a value at this step. → shows the next one.")
+            raise BackedgeError("No field has a value at this step. Go to a later one.")
         super().__init__(title, [Hint("enter", "choose"), Hint("space", "unfold"), Hint("down", "move")], cancel="back")
         self._list.set_rows(partial(self._choosable, partial(_fields, values)))
-
-    def on_mount(self) -> None:
         self._list.move_to(0)
 
     def action_fold(self) -> None:

@@ -14,11 +14,11 @@ from backedge.model.protocol import Ability, Program
 from backedge.session import Session
 from backedge.tui.commands import Feature, command
 from backedge.tui.dialogs.base import RowsDialog
-from backedge.tui.ink import MUTED, ink
 from backedge.tui.panels.start import StartPanel
 from backedge.tui.panels.start_offers import Offer, example_offers, graph_offers
 from backedge.tui.state.control import Control
 from backedge.tui.state.view import View
+from backedge.tui.styles import MUTED, styled
 from backedge.tui.widgets.key_bar import Hint
 
 
@@ -29,10 +29,10 @@ class GraphsDialog(RowsDialog[str]):
 
     def __init__(self, offers: Sequence[Offer], current: str) -> None:
         super().__init__("Graphs", [Hint("enter", "open"), Hint("down", "move")])
-        marked = [replace(o, title=ink(o.title, ("  open now", MUTED))) if o.target == current else o for o in offers]
+        marked = [
+            replace(o, title=styled(o.title, ("  open now", MUTED))) if o.target == current else o for o in offers
+        ]
         self._list.set_rows(lambda: (each.row(partial(self.finish, each.target), with_why=True) for each in marked))
-
-    def on_mount(self) -> None:
         self._list.move_to(0)
 
 
@@ -45,11 +45,10 @@ class Graphs(Feature):
     session: Session
     _choices: tuple[str, ...] = ()
     """The project's graphs, which are kept while an example is loaded in their place."""
-    _has_loaded = False
     _replaces_graph = False
     """The switch that is under way is not just the first choice of what the command line named."""
 
-    def hear(self, message: Message) -> None:
+    def handle_message(self, message: Message) -> None:
         if isinstance(message, StartPanel.Chosen) and message.target:
             self._switch(message.target)
 
@@ -64,7 +63,6 @@ class Graphs(Feature):
                 self._leave_old_graph()
         elif view.loading.state == "failed" and view.loading is not before.loading:
             start.switching_to = ""
-        self._has_loaded |= view.loading.state == "ready"
 
     @command(
         "graphs.choose",
@@ -99,7 +97,7 @@ class Graphs(Feature):
         if first is None or now is None or (target == now.target and self.view.loading.state == "ready"):
             return
         self.start.switching_to = target
-        self._replaces_graph = self._has_loaded or target.startswith(targets.EXAMPLE)
+        self._replaces_graph = self.view.loaded is not None or target.startswith(targets.EXAMPLE)
         self.control.reload(_program_for(target, first))
 
     def _leave_old_graph(self) -> None:

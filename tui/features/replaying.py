@@ -20,11 +20,11 @@ from backedge.tui.dialogs.fork import Decision, ForkDialog, Remark, closing_rema
 from backedge.tui.dialogs.text import TextDialog
 from backedge.tui.dialogs.trial import TrialDialog
 from backedge.tui.features.command_rerun import CommandRerun
-from backedge.tui.ink import GOOD
 from backedge.tui.panels.inspector import Inspector
 from backedge.tui.state.control import Control
 from backedge.tui.state.screen import ScreenState
 from backedge.tui.state.view import View
+from backedge.tui.styles import GOOD
 
 
 def _can_rerun(view: View) -> bool:
@@ -38,7 +38,7 @@ class Replaying(Feature):
     control: Control
     inspector: Inspector
     state: ScreenState
-    again: CommandRerun
+    command_rerun: CommandRerun
 
     @command(
         "call.again", "a", "again", "Mark the call under the cursor to be made again, or unmark it", when=_can_rerun
@@ -62,8 +62,8 @@ class Replaying(Feature):
         def begin(recorded: Recorded) -> None:
             if recorded.call.kind != "model":
                 raise BackedgeError("Only a model's call can be tried.")
-            if self.again.is_needed:
-                self.again.lend(partial(self._try_by_command, recorded))
+            if self.command_rerun.is_needed:
+                self.command_rerun.confirm_trial(partial(self._try_by_command, recorded))
             else:
                 self._open_trial(recorded, self._send_by_host)
 
@@ -72,15 +72,15 @@ class Replaying(Feature):
     def _with_call(self, then: Callable[[Recorded], object]) -> None:
         view, call_id = self.view, self.inspector.tab.call_id
         if call_id and view.thread:
-            self.ui.wait_for(self.state.ask(partial(find_call, view.thread, view.line, view.position, call_id)), then)
+            self.ui.wait_for(self.state.read(partial(find_call, view.thread, view.line, view.position, call_id)), then)
         else:
             self.ui.tell("Put the cursor on a call first, in the Calls tab or the run tree.")
 
     def _go_on(self, recorded: Recorded, answer: Answer) -> None:
         policy = Policy(rerun=self.view.marked, replacements={recorded.call.id: answer})
         said = [Remark("✎", f"{_name(recorded.call)} gets your answer, and is not called.", GOOD)]
-        if self.again.is_needed:
-            self.again.run(policy, recorded.checkpoint_id, said)
+        if self.command_rerun.is_needed:
+            self.command_rerun.run(policy, recorded.checkpoint_id, said)
         else:
             self.ui.wait_for(self.state.plan_fork(recorded.checkpoint_id), partial(self._confirm_fork, policy, said))
 
@@ -94,8 +94,10 @@ class Replaying(Feature):
         self.ui.ask(ForkDialog(f"Go on with your answer, from step {plan.step.entry.step:,}", remarks, choices), decide)
 
     def _try_by_command(self, recorded: Recorded, command: RecordedCommand) -> None:
-        trials = CommandTrials(command, recorded.call.name)
-        self._open_trial(recorded, lambda trial: asyncio.to_thread(trials.send, trial), trials.close)
+        def begin(trials: CommandTrials) -> None:
+            self._open_trial(recorded, lambda trial: asyncio.to_thread(trials.send, trial), trials.close)
+
+        self.ui.wait_for(self.state.read(partial(CommandTrials, command, recorded.call.name)), begin)
 
     def _open_trial(
         self, recorded: Recorded, send: Callable[[Trial], Awaitable[Call]], close: Callable[[], None] = lambda: None
@@ -104,7 +106,7 @@ class Replaying(Feature):
         self.ui.ask(dialog, lambda tried: self._go_on(recorded, in_place_of(recorded.call, tried)))
 
     async def _send_by_host(self, trial: Trial) -> Call:
-        reply = await asyncio.wrap_future(self.state.try_call(trial))
+        reply = await self.state.try_call(trial)
         if reply.call is None:
             raise BackedgeError(reply.error)
         return reply.call

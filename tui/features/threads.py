@@ -10,7 +10,6 @@ from backedge.sources.base import Source
 from backedge.tui.commands import Feature, command, has_step
 from backedge.tui.dialogs.threads import Filters, ThreadsDialog
 from backedge.tui.opening import Opening
-from backedge.tui.panels.bars import HeaderBar
 from backedge.tui.panels.start import StartPanel
 from backedge.tui.state.control import Control
 
@@ -41,11 +40,9 @@ class Threads(Feature):
             self.app.copy_to_clipboard(thread_id)
             self.ui.tell(f"Sent the thread's id to the clipboard: {thread_id}")
 
-    def hear(self, message: Message) -> None:
+    def handle_message(self, message: Message) -> None:
         if isinstance(message, StartPanel.Chosen) and message.thread_id:
             self._open(message.thread_id)
-        elif isinstance(message, HeaderBar.Clicked):
-            self.copy_id()
 
     def _open(self, thread_id: str) -> None:
         self.control.open_thread(thread_id)

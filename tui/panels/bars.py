@@ -1,25 +1,17 @@
 """The lines above and below the panels: where the user is, and the keys that matter now."""
 
-import asyncio
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import Future
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 
-from textual import work
 from textual.content import Content
-from textual.message import Message
 from textual.widget import Widget
 
-from backedge.errors import BackedgeError
-from backedge.history.thread import History
-from backedge.history.timeline import StepOutline
-from backedge.model.wording import headline, node_list, short_id
+from backedge.model.wording import node_list, short_id
 from backedge.targets import display_name
 from backedge.text import one_line
 from backedge.tui.commands import ALWAYS_SHOWN, Command, Mode
-from backedge.tui.ink import BAD, KEY, MUTED, STRONG, WARNING, ink, joined, status
 from backedge.tui.keys import usable_key
 from backedge.tui.state.view import View
+from backedge.tui.styles import BAD, KEY, MUTED, STRONG, WARNING, joined, status, styled
 from backedge.tui.widgets.key_bar import Hint, KeyBar
 from backedge.tui.widgets.lines import LineWidget
 
@@ -31,63 +23,41 @@ _Ranked = tuple[int, Content]
 class HeaderBar(LineWidget):
     DEFAULT_CSS = "HeaderBar { height: 1; padding: 0 1; background: $panel; }"
 
-    class Clicked(Message):
-        pass
-
-    def __init__(self, ask: Callable[[Callable[[], str]], Future[str]]) -> None:
-        """`ask` runs a job that reads the database."""
+    def __init__(self) -> None:
         super().__init__()
-        self._ask = ask
         self._question = ""
-        self._asked_at: StepOutline | None = None
         self._left: list[_Ranked] = []
         self._right: list[_Ranked] = []
 
     def show(self, view: View, badges: Sequence[Content], mode: Mode) -> None:
         on_thread, thread_id = mode == "thread", view.thread_id or ""
-        self._find_question(view if on_thread else View(""))
-        self._left = [(7, ink(("backedge", KEY))), (4, ink((one_line(_graph_name(view), 40), STRONG)))]
+        self._question = view.question if on_thread else ""
+        self._left = [(7, styled(("backedge", KEY))), (4, styled((one_line(_graph_name(view), 40), STRONG)))]
         self._right = [(0, _loading(view)), *((0, badge) for badge in badges)]
         if on_thread:
             self._right += [
                 (0, _phase(view)),
-                (1 if view.reason else 3, ink((one_line(_reason(view), 60), MUTED))),
-                (6, ink((str(view.run_usage or ""), MUTED))),
-                (5, ink((f"thread {short_id(thread_id)}" if thread_id else "", MUTED))),
+                (1 if view.reason else 3, styled((one_line(_reason(view), 60), MUTED))),
+                (6, styled((_usage(view), MUTED))),
+                (5, styled((f"thread {short_id(thread_id)}" if thread_id else "", MUTED))),
             ]
         self.repaint()
 
-    def on_click(self) -> None:
-        self.post_message(self.Clicked())
+    async def on_click(self) -> None:
+        await self.run_action("screen.command('threads.copy_id')")
 
     def line_at(self, y: int) -> Content:
         width = self.size.width
         for limit in range(7, -1, -1):
             left, right = (joined(text for rank, text in side if rank <= limit) for side in (self._left, self._right))
             # The question is cut for the sake of a reason to stop, and of nothing less.
-            question = ink(" › " if left else "› ", self._question) if self._question else Content()
+            question = styled(" › " if left else "› ", self._question) if self._question else Content()
             wanted = min(question.cell_length, _QUESTION_WIDTH if limit > 1 else width // 5)
             if left.cell_length + wanted + right.cell_length + 2 <= width:
                 break
-        return ink(
-            ink(left, question).truncate(max(width - right.cell_length - 1, 1), ellipsis=True, pad=True), " ", right
+        return styled(
+            styled(left, question).truncate(max(width - right.cell_length - 1, 1), ellipsis=True, pad=True), " ", right
         )
-
-    def _find_question(self, view: View) -> None:
-        """Finds the input of the run that the shown step is part of."""
-        earlier = (view.line[index] for index in range(view.position, -1, -1) if view.line)
-        start = next((each for each in earlier if each.entry.kind == "input" and not each.entry.ns), None)
-        if (start and start.entry.id) != (self._asked_at and self._asked_at.entry.id):
-            self._question, self._asked_at = "", start
-            if start and view.thread:
-                self._read_question(view.thread, start)
-
-    @work(exclusive=True, description="question")
-    async def _read_question(self, thread: History, start: StepOutline) -> None:
-        with suppress(BackedgeError):  # The panels say why a step cannot be read.
-            text = await asyncio.wrap_future(self._ask(lambda: headline(thread.step(start).checkpoint.input, 200)))
-            self._question = text if start is self._asked_at else self._question
-            self.repaint()
 
 
 def _graph_name(view: View) -> str:
@@ -100,7 +70,14 @@ def _phase(view: View) -> Content:
     """The phase is the branch's, and must not be taken for that of an earlier step."""
     if view.phase == "empty":
         return Content()
-    return status(view.phase) if view.at_end else ink(("now ", MUTED), status(view.phase))
+    return status(view.phase) if view.at_end else styled(("now ", MUTED), status(view.phase))
+
+
+def _usage(view: View) -> str:
+    """It counts up to the shown step, and must not be taken for the whole run's, which the run tree gives."""
+    usage = str(view.run_usage or "")
+    is_whole = view.phase == "finished" and view.position == len(view.line) - 1
+    return f"to here: {usage}" if usage and not is_whole else usage
 
 
 def _reason(view: View) -> str:
@@ -113,10 +90,10 @@ def _reason(view: View) -> str:
 
 def _loading(view: View) -> Content:
     if view.loading.state == "loading":
-        return ink(("loading…", WARNING))
+        return styled(("loading…", WARNING))
     if view.loading.choices:
-        return ink(("choose a graph", WARNING))
-    return ink(("✗ load failed", BAD)) if view.loading.state == "failed" else Content()
+        return styled(("choose a graph", WARNING))
+    return styled(("✗ load failed", BAD)) if view.load_failed else Content()
 
 
 class CommandFooter(KeyBar):

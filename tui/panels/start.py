@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar
 
+from textual import events, on
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical
@@ -20,7 +21,6 @@ from backedge.model.wording import short_id
 from backedge.showcase import Showcase
 from backedge.targets import display_name
 from backedge.text import one_line
-from backedge.tui.ink import BAD, INFO, KEY, MUTED, WARNING, ink
 from backedge.tui.keys import Keymap
 from backedge.tui.panels.start_offers import (
     Offer,
@@ -31,6 +31,7 @@ from backedge.tui.panels.start_offers import (
     waiting_offers,
 )
 from backedge.tui.state.view import View
+from backedge.tui.styles import BAD, INFO, KEY, MUTED, WARNING, styled
 from backedge.tui.textual_private import Toggle, retitle
 from backedge.tui.widgets.entries import TextEntry
 from backedge.tui.widgets.row_view import RowView
@@ -59,7 +60,7 @@ class StartPanel(Vertical):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up", "move(-1)", priority=True),
         Binding("down", "move(1)", priority=True),
-        Binding("tab", "complete", priority=True),
+        Binding("tab", "edit_selected", priority=True),
     ]
 
     @dataclass
@@ -100,7 +101,6 @@ class StartPanel(Vertical):
         self._body = Vertical(
             self._summary, self._subject, self.editor, self._next_turn, self._status, self._list, self._why, id="form"
         )
-        self._heading = ink("Start a run")
 
     @property
     def same_thread(self) -> bool:
@@ -133,7 +133,7 @@ class StartPanel(Vertical):
         """Shows what was read from disk: recent inputs, the runs that wait, and what the graph works on."""
         self._recent, self._waiting = recent_offers(inputs), waiting_offers(waiting)
         self._subject.display = bool(subject)
-        self._subject.update(ink((one_line(subject), INFO)))
+        self._subject.update(styled((one_line(subject), INFO)))
         self._fill()
 
     async def type(self, text: str) -> None:
@@ -175,7 +175,7 @@ class StartPanel(Vertical):
         if index < len(self._samples):
             self._list.move_to(len(self._waiting) + index)
 
-    def edit_selected(self) -> None:
+    def action_edit_selected(self) -> None:
         if self.is_picking and (offer := self._offer) and offer.input is not ABSENT:
             self._edit(offer.input)
             self.editor.take_focus()
@@ -186,9 +186,6 @@ class StartPanel(Vertical):
     def action_move(self, by: int) -> None:
         self.editor.clear()
         self._list.action_move(by)
-
-    def action_complete(self) -> None:
-        self.edit_selected()
 
     def chosen_input(self) -> Any:
         """Gives the input that is selected or typed. If a graph or a thread is selected, it asks for that."""
@@ -207,27 +204,15 @@ class StartPanel(Vertical):
     def on_submitted(self) -> None:
         self._submit()
 
-    def on_row_view_cursor_moved(self) -> None:
-        self._show_choice()
-
     def on_text_area_changed(self) -> None:
         if self._numbered is not None:
             self.select(self._numbered)
-        if self._has_line and self.is_picking == (self._list.looks == "idle"):
+        if self._has_line and self.is_picking == (self._list.cursor_style == "idle"):
             self._show_choice()
             self._show_turn()
 
     def on_checkbox_changed(self) -> None:
         self._turn_chosen = self._next_turn.value
-
-    def on_descendant_focus(self) -> None:
-        self._show_turn()
-
-    def on_schema_form_format_changed(self) -> None:
-        self._show_turn()
-
-    def on_resize(self) -> None:
-        self._fill()
 
     @property
     def _has_line(self) -> bool:
@@ -278,17 +263,16 @@ class StartPanel(Vertical):
             self._samples, self._problem = [], str(error)
         # Beside someone's own graph they would be clutter; the graphs dialog has them.
         self._examples = [e for e in example_offers() if e.target != program.target] if showcase and program else []
-        self._summary.update(ink((showcase.summary if showcase else "", MUTED)))
+        self._summary.update(styled((showcase.summary if showcase else "", MUTED)))
         self._fill()
         self.select(min(showcase.first_sample, len(self._samples) - 1) if showcase and self._samples else 0)
 
     def _show_form(self) -> None:
-        showcase, graph = self._showcase, self._view.loaded
-        schema = graph.input_schema if graph and not (showcase and showcase.from_text) else None
+        showcase, graph, has_line = self._showcase, self._view.loaded, self._has_line
+        schema = graph.input_schema if graph and not has_line else None
         if (showcase, schema) == self._form_basis:
             return
         self._form_basis = (showcase, schema)
-        has_line = showcase and showcase.from_text
         self._forms = [line_form(showcase.prompt, showcase.from_text)] if showcase and has_line else input_forms(schema)
         self.set_class(showcase is None, "-own")
         draft = self.editor.draft()
@@ -309,6 +293,7 @@ class StartPanel(Vertical):
             self.editor.take_focus()
         old.remove()
 
+    @on(events.Resize)
     def _fill(self) -> None:
         self._summary.display = bool(self._showcase) and (self.size.height >= _ROOMY or not self._samples)
         self._why.display = bool(self._samples or self._waiting) and self.size.height >= 16
@@ -318,23 +303,27 @@ class StartPanel(Vertical):
             self._list.move_to(0)
         self._show_choice()
 
+    @on(RowView.CursorMoved)
     def _show_choice(self) -> None:
         is_typing = self._has_line and not self.is_picking
-        self._list.looks = "idle" if is_typing else "focused" if self._has_line else ""
+        self._list.cursor_style = "idle" if is_typing else "focused" if self._has_line else ""
         self._list.repaint()
         offer = None if is_typing else self._offer
         # A narrow list cuts a title, so it stands here in full.
         is_cut = offer and not offer.target and offer.title.cell_length + len(offer.badge) + 6 > self.size.width
-        title = ink(offer.title, " ") if offer and is_cut else ""
-        self._why.update(ink(title, (offer.why if offer else "", MUTED)))
-        hint = ink(("↑↓", KEY), " choose  ", ("Tab", KEY), " edit") if self._has_line and offer else None
-        retitle(self, self._heading, hint)
+        title = styled(offer.title, " ") if offer and is_cut else ""
+        self._why.update(styled(title, (offer.why if offer else "", MUTED)))
+        hint = styled(("↑↓", KEY), " choose  ", ("Tab", KEY), " edit") if self._has_line and offer else None
+        trouble = self._failure and ("Choose a graph" if self._failure.choices else "✗ The graph did not load")
+        retitle(self, styled(trouble or "Start a run"), hint)
 
+    @on(events.DescendantFocus)
+    @on(SchemaForm.FormatChanged)
     def _show_turn(self) -> None:
         view = self._view
         self._next_turn.display = bool(view.line)
         cost = " (drops its question)" if view.waiting else ""
-        label = ink(f"Next turn of thread {short_id(view.thread_id or '')}", (cost, WARNING))
+        label = styled(f"Next turn of thread {short_id(view.thread_id or '')}", (cost, WARNING))
         if label != self._next_turn.label:
             self._next_turn.label = label
         with self._next_turn.prevent(Toggle.Changed):
@@ -346,11 +335,11 @@ class StartPanel(Vertical):
             cause = one_line(loading.message.strip().rpartition("\n")[2], 400)
             # A stale failure may be that of a runner which was restarted, and took the earlier code with it.
             effect = "" if loading.stale else ", so the earlier code and settings are in use"
-            text = ink((f"✗ Loading failed{effect}: {cause}", BAD))
+            text = styled((f"✗ Loading failed{effect}: {cause}", BAD))
         elif loading.state == "loading" and (loading.message or self.switching_to):
-            text = ink((one_line(loading.message or f"Loading {display_name(self.switching_to)}…"), WARNING))
+            text = styled((one_line(loading.message or f"Loading {display_name(self.switching_to)}…"), WARNING))
         else:
-            text = ink((self._problem, BAD))
+            text = styled((self._problem, BAD))
         self._status.display = bool(text)
         if text != self._status.content:
             self._status.update(text)
@@ -363,8 +352,6 @@ class StartPanel(Vertical):
             return
         self._failure = failure
         self.set_class(failure is not None, "-failed")
-        title = "Choose a graph" if loading.choices else "✗ The graph did not load"
-        self._heading = ink(title if failure else "Start a run")
         self._show_choice()
         if failure:
             self._report.set_rows(partial(report_rows, failure, self._choose_graph, self._keys.first("code.reload")))

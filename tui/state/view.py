@@ -10,7 +10,7 @@ from backedge.history.run_tree import Gathered
 from backedge.history.thread import History
 from backedge.history.timeline import Branch, Line
 from backedge.history.usage import Usage
-from backedge.layout.marks import GraphMarks
+from backedge.layout.canvas import GraphMarks
 from backedge.model import Entry, Failure, Finding, GraphInfo, Interrupt, Path, Step, Topology, Value
 from backedge.model.protocol import Ability, Breakpoint, Program
 from backedge.model.runs import RunState
@@ -78,14 +78,14 @@ class View:
     position: int = 0
     step: Step | None = None
     """The step at `line[position]`."""
+    question: str = ""
+    """The input of the run that the step is part of, in a line."""
     following: bool = True
     """The position moves with the run."""
     at_head: bool = True
     """The shown branch is the thread's newest: the only one that LangGraph can resume."""
-    instances: Mapping[str, str] = field(default_factory=dict)
-    """The label of each run of a subgraph that has been read so far, by `instance_of`."""
     gathered: Gathered = field(default_factory=Gathered)
-    """What the run tree grows from."""
+    """What the run tree grows from, with the label of each run of a subgraph that has been read so far."""
     folded: frozenset[str] = frozenset()
     """The middleware steps that changed nothing and are passed over, by checkpoint id."""
     lap: int | None = None
@@ -137,6 +137,11 @@ class View:
         return self.phase in ("running", "held")
 
     @property
+    def load_failed(self) -> bool:
+        """Whether the code did not load, as against there being several graphs to choose from."""
+        return self.loading.state == "failed" and not self.loading.choices
+
+    @property
     def can_rerun(self) -> bool:
         """Whether a host could run the thread's calls again, or the command that made it could."""
         launch = self.thread.launch if self.thread else None
@@ -163,4 +168,4 @@ class View:
 
     def instance_name(self, entry: Entry) -> str:
         """Names the run of a subgraph that a checkpoint is in. The root graph has no name."""
-        return self.instances.get(instance_of(entry) or "") or "/".join(entry.namespace)
+        return str(self.gathered.labels.get(instance_of(entry) or "") or "/".join(entry.namespace))

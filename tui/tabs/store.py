@@ -1,15 +1,13 @@
 """The graph's long-term store. It is no part of a checkpoint, so it is shown as it is now."""
 
-import asyncio
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 from itertools import groupby
 
 from backedge.model.protocol import STORE_ITEMS, Ability, Reply, StoreItem
 from backedge.text import one_line
-from backedge.tui.ink import BAD, INFO, MUTED, NAME, ink
 from backedge.tui.state.view import View
+from backedge.tui.styles import BAD, INFO, MUTED, NAME, styled
 from backedge.tui.tabs.base import Tab
 from backedge.tui.widgets.rows import Row, note, paged
 from backedge.tui.widgets.values import value_row
@@ -18,7 +16,7 @@ from backedge.tui.widgets.values import value_row
 class StoreTab(Tab):
     TITLE = "Store"
 
-    def __init__(self, list_store: Callable[[], Future[Reply]]) -> None:
+    def __init__(self, list_store: Callable[[], Awaitable[Reply]]) -> None:
         super().__init__()
         self._list_store = list_store
         self._reply: Reply | None = None
@@ -39,7 +37,7 @@ class StoreTab(Tab):
         if not self.has_content(view):
             yield note("This source cannot read the graph's store.")
         elif self._reply is None:
-            yield Row(ink(("Reading the store…", MUTED)))
+            yield Row(styled(("Reading the store…", MUTED)))
         elif self._reply.error:
             yield note(self._reply.error, BAD)
         else:
@@ -48,7 +46,7 @@ class StoreTab(Tab):
             text = f"{extent} now, whichever step is shown." if items else "The store is empty."
             yield note(text, key="about")
             for namespace, group in groupby(items, lambda item: item.namespace):
-                heading = ink((one_line(" / ".join(namespace)), NAME))
+                heading = styled((one_line(" / ".join(namespace)), NAME))
                 yield Row(heading, namespace, partial(_items, list(group)), opened=True)
 
     async def _ask(self) -> None:
@@ -56,7 +54,7 @@ class StoreTab(Tab):
         answered = None
         while answered is not self._built_from:
             answered = self._built_from
-            self._reply = await asyncio.wrap_future(self._list_store())
+            self._reply = await self._list_store()
             self.rebuild()
         self._asking = False
 

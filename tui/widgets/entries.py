@@ -7,12 +7,13 @@ from textual import events
 from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.message import Message
+from textual.reactive import reactive
 from textual.style import Style
 from textual.widget import Widget
 from textual.widgets import TextArea
 
 from backedge.text import one_line
-from backedge.tui.ink import CHOSEN, MUTED, flow, ink
+from backedge.tui.styles import CHOSEN, MUTED, flow, styled
 
 _NEIGHBOURS = "TextEntry, Picker, RowView"
 """Where a key in an entry may take the focus."""
@@ -47,7 +48,7 @@ class TextEntry(TextArea, _Entry):
     ]
 
     def __init__(self, text: str = "", placeholder: str = "") -> None:
-        super().__init__(text, placeholder=ink(one_line(placeholder)), highlight_cursor_line=False)
+        super().__init__(text, placeholder=styled(one_line(placeholder)), highlight_cursor_line=False)
         self.cursor_blink = False
 
     def on_mount(self) -> None:
@@ -96,6 +97,8 @@ class Picker(_Entry, can_focus=True):
         Binding("enter", "submit"),
     ]
 
+    text = reactive("")
+
     class Changed(Message):
         pass
 
@@ -124,12 +127,11 @@ class Picker(_Entry, can_focus=True):
 
     def _choose(self, index: int) -> None:
         self.text = self._options[index][1]
-        self.refresh()
         self.post_message(self.Changed())
 
     def _lines(self, width: int) -> list[Content]:
         def button(index: int, label: str, text: str) -> Content:
             glyph, style = ("●", CHOSEN) if text == self.text else ("○", MUTED)
-            return ink((f"{glyph} {one_line(label, 60)}", style)).stylize(Style.from_meta({"option": index}))
+            return styled((f"{glyph} {one_line(label, 60)}", style)).stylize(Style.from_meta({"option": index}))
 
         return flow((button(index, *option) for index, option in enumerate(self._options)), width)
