@@ -42,7 +42,8 @@ def key_sections() -> Iterator[str]:
         yield f"### {title}\n\n" + table(("Key", "Does", "Id"), rows)
     for title, panel in (("In the graph", GraphPanel), ("In a tab or a list", RowView)):
         bindings = [each for each in panel.BINDINGS if isinstance(each, Binding)]
-        yield f"### {title}\n\n" + table(("Key", "Does"), ((keys(b.key.split(",")), b.tooltip) for b in bindings))
+        rows = ((keys([each.key]), each.tooltip, f"`{each.id}`") for each in bindings)
+        yield f"### {title}\n\n" + table(("Key", "Does", "Id"), rows)
 
 
 def command_sections() -> Iterator[str]:

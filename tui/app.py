@@ -24,12 +24,14 @@ from backedge.tui.commands import Feature
 from backedge.tui.features import COMMANDS, FEATURES
 from backedge.tui.keys import Keymap, spell_all
 from backedge.tui.opening import Opening
+from backedge.tui.panels.graph import GraphPanel
 from backedge.tui.state.screen import ScreenState
 from backedge.tui.textual_private import PALETTE_CSS
 from backedge.tui.themes import DARK, LIGHT, remembered_theme
 from backedge.tui.typeahead import Typeahead
 from backedge.tui.widgets.lines import ThinScrollBar
 from backedge.tui.widgets.notices import NoticeBar
+from backedge.tui.widgets.row_view import RowView
 from backedge.tui.workbench import Workbench
 
 _PLAIN_OPENING = Opening()
@@ -128,8 +130,9 @@ def _end_without_terminal() -> None:
 
 def read_keymap(path: Path) -> Keymap:
     chosen = read_config(path).keys
+    in_panels = (each for panel in (GraphPanel, RowView) for each in panel.BINDINGS if isinstance(each, Binding))
     try:
-        return Keymap(COMMANDS, chosen)
+        return Keymap(COMMANDS, in_panels, chosen)
     except BackedgeError as error:
         raise BackedgeError(f"{path}: {error}") from error
 

@@ -31,8 +31,8 @@ _NAMED = {key.value for key in Keys if re.fullmatch(r"f\d+", key.value)} | {
 }
 _MODIFIERS = ("alt", "ctrl", "shift")
 _SENT_AS = {"ctrl+i": "tab", "ctrl+m": "enter", "ctrl+h": "backspace", "ctrl+left_square_bracket": "escape"}
-_PANEL_KEYS = {"up", "down", "pageup", "pagedown", "enter", "shift+left", "shift+right"}
 _DECIDING_KEYS = {"a", "e", "v", "r", "enter"}
+_LEAVING_KEYS = {"escape", "tab", "ctrl+q"}
 _NO_KEY = "none"
 """Textual ignores an empty entry of a keymap."""
 
@@ -40,18 +40,28 @@ _NO_KEY = "none"
 class Keymap:
     """The commands by id, in the order in which they are tried, each with the keys that it has now."""
 
-    def __init__(self, commands: Iterable[Command], chosen: Mapping[str, Sequence[str]]) -> None:
+    def __init__(
+        self, commands: Iterable[Command], panel_bindings: Iterable[Binding], chosen: Mapping[str, Sequence[str]]
+    ) -> None:
         self._defaults = {each.id: each for each in sorted(commands, key=lambda each: each.rank)}
         self.commands = dict(self._defaults)
+        self.panel_bindings = {each.id: each for each in panel_bindings if each.id}
+        """What the focused list or graph does. These keep their own keys, which hints name, and may gain others."""
         for id_, keys in chosen.items():
-            if id_ not in self.commands:
-                close = difflib.get_close_matches(id_, self.commands, 1)
+            if id_ not in (ids := [*self.commands, *self.panel_bindings]):
+                close = difflib.get_close_matches(id_, ids, 1)
                 advice = f"Did you mean {close[0]}?" if close else "The help lists each command's id."
                 raise BackedgeError(f"no command is called {id_!r}. {advice}")
             names = tuple(dict.fromkeys(_key_name(key, id_) for key in keys))
-            self.commands[id_] = replace(self.commands[id_], keys=names)
+            if binding := self.panel_bindings.get(id_):
+                self.panel_bindings[id_] = binding.with_key(",".join(dict.fromkeys([binding.key, *names])))
+            else:
+                self.commands[id_] = replace(self.commands[id_], keys=names)
         for id_ in chosen:
-            self._check(self.commands[id_])
+            self._check(self.commands[id_]) if id_ in self.commands else self._check_panel_binding(id_)
+
+    def panel_keys(self, id_: str) -> list[str]:
+        return self.panel_bindings[id_].key.split(",")
 
     def first(self, id_: str) -> str:
         """Spells a command's first key, for a hint."""
@@ -65,7 +75,8 @@ class Keymap:
             touched = {key for id_ in listed for key in (*self._bound(id_), *self.commands[id_].keys)}
             sharing = {id_ for id_ in self.commands if not touched.isdisjoint(self._bound(id_))}
             if sharing <= listed:
-                return {id_: ",".join(self.commands[id_].keys) or _NO_KEY for id_ in listed}
+                in_panels = {id_: each.key for id_, each in self.panel_bindings.items() if "," in each.key}
+                return in_panels | {id_: ",".join(self.commands[id_].keys) or _NO_KEY for id_ in listed}
             listed |= sharing
 
     def _bound(self, id_: str) -> list[str]:
@@ -80,7 +91,7 @@ class Keymap:
                 raise BackedgeError(f"review.open cannot be {key!r}, which decides the question that it opens.")
             if key == "ctrl+q":
                 raise BackedgeError(f"{command.id} cannot be {key!r}, which always quits.")
-            if key in _PANEL_KEYS:
+            if any(key in self.panel_keys(id_) for id_ in self.panel_bindings):
                 raise BackedgeError(f"{command.id} cannot be {key!r}, which the focused panel uses.")
             for other in self.commands.values():
                 meets = other is not command and (None in (other.mode, command.mode) or other.mode == command.mode)
@@ -89,6 +100,17 @@ class Keymap:
                     raise BackedgeError(
                         f"{key!r} would run both {command.id} and {other.id}. Give {other.id} another key, or []."
                     )
+
+    def _check_panel_binding(self, id_: str) -> None:
+        panel = id_.partition(".")[0]
+        taken = {other: self.panel_keys(other) for other in self.panel_bindings if other.startswith(f"{panel}.")}
+        taken |= {other: list(command.keys) for other, command in self.commands.items()}
+        for key in self.panel_keys(id_)[1:]:
+            if key in _DECIDING_KEYS or key in _LEAVING_KEYS:
+                raise BackedgeError(f"{id_} cannot be {key!r}, which dialogs use.")
+            if other := next((other for other, keys in taken.items() if key in keys and other != id_), None):
+                advice = f" Give {other} another key, or []." if other in self.commands else ""
+                raise BackedgeError(f"{key!r} would run both {id_} and {other}.{advice}")
 
 
 def binding_for(command: Command) -> Binding:

@@ -57,6 +57,27 @@ async def test_a_command_keeps_a_key_that_it_shared_with_a_remapped_one(config):
         assert isinstance(screen.dialog, AskingDialog)
 
 
+async def test_lists_and_the_graph_gain_keys_beside_their_arrows(config):
+    config.write_text('[keys]\nhistory.in = []\nhistory.out = []\nrows.down = "j"\nrows.up = "k"\ngraph.next = "j"')
+    async with open_screen(session_on(refund_agent("batched")), input=QUESTION, size=(120, 100)) as screen:
+        await screen.until_dialog(AskingDialog)
+        await screen.press("escape", "4")
+        tab, graph, rows = screen.bench.inspector.tab, screen.bench.graph, []
+        for key in ("down", "j", "k", "down"):
+            await screen.press(key)
+            rows.append(tab.current)
+        assert rows[0] == rows[2] != rows[1] == rows[3]
+
+        graph.focus()
+        await screen.press("down")
+        before = graph.selected
+        await screen.press("j")
+        assert graph.selected != before
+        await screen.press("up", "question_mark", "pagedown")
+        assert graph.selected == before
+        assert re.search(r"↓ j +Move the cursor to the next node", screen.text())
+
+
 @pytest.mark.parametrize(
     ("written", "name"),
     [("Ctrl+Y", "ctrl+y"), ("shift+j", "J"), (";", "semicolon"), ("alt++", "alt+plus"), (" F6 ", "f6"), ("é", "é")],
@@ -75,6 +96,10 @@ def test_keys_are_read_as_people_write_them(config, written, name):
         ('[keys]\nrun.step = "f"', "would run both run.step and fork.here"),
         ('[keys]\nrun.step = "ctrl+i"', "terminals send"),
         ('[keys]\nrun.step = "down"', "the focused panel uses"),
+        ('[keys]\nrows.down = "j"', "would run both rows.down and history.in. Give history.in another"),
+        ('[keys]\nrows.down = "up"', "would run both rows.down and rows.up"),
+        ('[keys]\nrows.down = "esc"', "which dialogs use"),
+        ('[keys]\nrun.step = "f6"\nrows.down = "f6"', "the focused panel uses"),
         ('[keys]\nreview.open = "a"', "decides the question"),
         ("[keys]\nrun.step = 5", "takes a key in quotes"),
         ('[keys]\nrun.step = "j"\n"run.step" = "k"', "given twice"),

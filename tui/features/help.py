@@ -71,6 +71,7 @@ def _help_rows(keys: Keymap, view: View, mode: Mode, focused: Widget | None, wid
         ]
         yield from _section(title, rows)
     own = [each for each in (focused.BINDINGS if focused else ()) if isinstance(each, Binding) and each.tooltip]
+    own = [keys.panel_bindings.get(each.id or "", each) for each in own]
     own = [each for each in own if sharing.keys().isdisjoint(each.key.split(","))]
     yield from _section("In the focused panel", [_row(spell_all(b.key.split(",")), styled(b.tooltip)) for b in own])
 
@@ -94,6 +95,8 @@ def _id_rows(keys: Keymap) -> Iterator[Row]:
     yield Row(styled(f'Under [keys] in {config_path()}, write lines such as run.step = "f10".'), key="how", lines=None)
     for id_, each in sorted(keys.commands.items()):
         yield _row(spell_all(each.keys), styled(id_, (f"  {each.tooltip}", MUTED)))
+    for id_, binding in keys.panel_bindings.items():
+        yield _row(spell_all(keys.panel_keys(id_)), styled(id_, (f"  {binding.tooltip}", MUTED)))
 
 
 def _row(keys: str, meaning: Content) -> Row:
