@@ -21,6 +21,12 @@ ERROR: Final = "__error__"
 INTERRUPT: Final = "__interrupt__"
 RESUME: Final = "__resume__"
 NO_WRITES: Final = "__no_writes__"
+RETURN: Final = "__return__"
+"""Holds the result of a `@task`."""
+PREVIOUS: Final = "__previous__"
+"""Holds what an entrypoint saved for its next run."""
+ROOT: Final = "__root__"
+"""The only channel of a state that is one value."""
 NO_TASK: Final = "00000000-0000-0000-0000-000000000000"
 PULL: Final = "__pregel_pull"
 PUSH: Final = "__pregel_push"
@@ -36,7 +42,7 @@ REMOVE_ALL: Final = "__remove_all__"
 IN_WRITES: Final = Unknown("a delta channel: only the graph's code can rebuild it from its writes")
 """Stands for a channel that a checkpoint leaves out between two snapshots."""
 
-_HIDDEN = STATUS_CHANNELS | {START, SENDS, PUSH, NO_WRITES, "__return__"}
+_HIDDEN = STATUS_CHANNELS | {START, SENDS, PUSH, NO_WRITES, RETURN}
 _UUID_EPOCH = datetime(1582, 10, 15, tzinfo=timezone.utc)
 _SEND_NODE = re.compile(rb"\xa4Send[\x92\x93](?:([\xa0-\xbf])|\xd9(.))", re.DOTALL)
 _JAVASCRIPT_SEND_NODE = re.compile(rb'\{"node":"([^"\\]+)"')
@@ -79,6 +85,12 @@ def just_ran(checkpoint: Mapping[str, Any]) -> list[str]:
 def namespace_of(ns: str) -> Namespace:
     """`team:<task>|1|writer:<task>` is ("team", "writer"). A bare number counts a node's calls of subgraphs."""
     return tuple(part.partition(":")[0] for part in ns.split("|") if part and not part.isdigit())
+
+
+def prefixes_of(ns: str) -> list[str]:
+    """The root's namespace, that of each subgraph on the way to `ns`, and `ns` itself."""
+    parts = ns.split("|") if ns else []
+    return ["|".join(parts[:length]) for length in range(len(parts) + 1)]
 
 
 def anchor_of(ns: str, parents: Mapping[str, str]) -> str | None:

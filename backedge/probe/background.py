@@ -1,6 +1,7 @@
-"""The probe's own threads. There are a few in a process, however many runs it has."""
+"""Threads and event loops. The probe has a few threads of its own in a process, however many runs that has."""
 
 import _thread
+import asyncio
 import os
 import threading
 from collections.abc import Callable
@@ -10,6 +11,13 @@ from contextlib import suppress
 def in_background(function: Callable[[], None]) -> None:
     """Starts a thread that `threading.enumerate` does not list, since a program may count or join its threads."""
     _thread.start_new_thread(function, ())
+
+
+def running_loop() -> asyncio.AbstractEventLoop | None:
+    try:
+        return asyncio.get_running_loop()
+    except RuntimeError:
+        return None
 
 
 class Ticker:

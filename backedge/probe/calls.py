@@ -23,7 +23,6 @@ from backedge.probe.intercept.exchange import Exchange
 from backedge.probe.intercept.models import intercept_models
 from backedge.probe.intercept.tools import intercept_tools
 from backedge.probe.message_cache import MessageCache
-from backedge.probe.recording import Recording
 from backedge.probe.scopes import ActiveTask, Scope
 from backedge.probe.serde import plain
 
@@ -34,8 +33,7 @@ _NOT_SENT = ("tool_calls", "parsed")
 class Calls:
     """A call is known by LangChain's id for its run."""
 
-    def __init__(self, run: Recording) -> None:
-        self._run = run
+    def __init__(self) -> None:
         self.open: dict[str, Exchange] = {}
 
     def open_in(self, task: ActiveTask) -> list[Exchange]:
@@ -55,7 +53,7 @@ class Calls:
         text = token if isinstance(token, str) else getattr(chunk, "text", "")
         if text and (exchange := self.open.get(str(id_))):
             task = exchange.scope.task
-            self._run.emit(Token(task.id, task.node, mask_text(str(text))))
+            task.run.emit(Token(task.id, task.node, mask_text(str(text))))
 
     def model_ended(self, id_: object, response: LLMResult) -> None:
         generations = [generation for batch in response.generations for generation in batch]
@@ -111,7 +109,7 @@ class Calls:
 
     def _end(self, id_: object, **results: Any) -> None:
         if exchange := self.open.pop(str(id_), None):
-            self._run.note(exchange.scope.task.checkpoint_id, exchange.ended(**results))
+            exchange.scope.task.note(exchange.ended(**results))
 
 
 def as_text(value: Any) -> str:

@@ -21,7 +21,7 @@ from backedge.model import END, START, ChannelInfo, Edge, GraphInfo, IgnoredRedu
 from backedge.model.conventions import is_state
 from backedge.model.values import to_json
 from backedge.probe.checks.annotations import stray_reducer
-from backedge.probe.internals import Graph, restored
+from backedge.probe.internals import Graph, branches_of, restored
 from backedge.probe.schemas import context_schema, input_schema
 from backedge.probe.serde import plain
 from backedge.probe.spans import middleware_of, source_of, tools_of
@@ -130,7 +130,7 @@ def _functional_edges(graph: Graph) -> tuple[Edge, ...]:
 def _node(graph: Graph, name: str) -> NodeInfo:
     node = graph.nodes[name]
     builder: StateGraph[Any] | None = getattr(graph, "builder", None)
-    branches = builder.branches.get(name, {}).values() if builder else ()
+    branches = branches_of(graph).get(name, {}).values()
     routers = [(span, branch.input_schema) for branch in branches if (span := source_of(branch.path))]
     schemas = builder.schemas if builder else {}
     return NodeInfo(

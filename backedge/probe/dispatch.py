@@ -11,7 +11,7 @@ from backedge.probe.internals import Graph, hooks
 from backedge.probe.internals.loops import Loop, interrupt_call, lineage
 from backedge.probe.level import Level
 from backedge.probe.recorder import Recorder
-from backedge.probe.scopes import Scope, current_scope, follow_threads
+from backedge.probe.scopes import Scope, current_scope, follow_threads, recorder_among
 
 
 class Watcher(Protocol):
@@ -33,9 +33,9 @@ class Dispatcher:
         if graph is None:
             return None
         handlers, run_id, is_nested = lineage(raw_loop)
-        recorder = Recorder.among(handlers)
+        recorder = recorder_among(handlers)
         # A node may give a subgraph callbacks of its own, and a thread of its own loses the current task.
-        caller = (recorder and recorder.scope_of(run_id)) or current_scope()
+        caller = (recorder and recorder.scopes.get(run_id)) or current_scope()
         if caller:
             caller.must_run("it ran a graph")
         if caller and is_nested:
@@ -58,7 +58,7 @@ class Dispatcher:
         if scope := current_scope():
             task = scope.task
             tools.must_run("it called interrupt()")
-            task.run.guarded(lambda: task.run.checks.interrupt_called(task, *interrupt_call(frame, slot, answered)))
+            task.run.guarded(lambda: task.run.checks.interrupt_called(task, interrupt_call(frame, slot, answered)))
 
 
 DISPATCHER = Dispatcher()

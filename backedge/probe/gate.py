@@ -9,7 +9,7 @@ from contextlib import closing
 from dataclasses import replace
 from typing import NamedTuple
 
-from backedge.model.conventions import namespace_of
+from backedge.model.conventions import namespace_of, prefixes_of
 from backedge.model.protocol import ANY_DEPTH, Held, Hold, Stride
 
 Signal = concurrent.futures.Future[None]
@@ -128,8 +128,7 @@ class Gate:
         return not self._open and (bool(hold.reason) or len(hold.namespace) <= self._stride.depth)
 
     def _count(self, ns: str, started: float) -> None:
-        seconds, segments = time.perf_counter() - started, ns.split("|") if ns else []
+        seconds = time.perf_counter() - started
         with self._lock:
-            for length in range(1, len(segments) + 1):
-                enclosing = "|".join(segments[:length])
+            for enclosing in prefixes_of(ns)[1:]:
                 self._waited[enclosing] = self._waited.get(enclosing, 0.0) + seconds

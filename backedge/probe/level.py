@@ -1,31 +1,26 @@
 """Follows one run of a graph or subgraph from checkpoint to checkpoint: stores each, and decides where to hold."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from langgraph.errors import GraphBubbleUp, GraphRecursionError
 
 from backedge.model import START, GraphInfo, OutOfSteps, TaskRun
 from backedge.model.breakpoints import Boundary
-from backedge.model.conventions import JOIN, SENDS, STATUS_CHANNELS, is_state, namespace_of
+from backedge.model.conventions import JOIN, RETURN, SENDS, STATUS_CHANNELS, is_state, namespace_of
 from backedge.model.notes import Instance
 from backedge.model.progress import Stall, mark_of
 from backedge.model.protocol import Hold
 from backedge.probe.gate import Pause
 from backedge.probe.internals.loops import Loop, Saved, Writes
-from backedge.probe.positions import Position
 from backedge.probe.recording import Recording
+from backedge.probe.scopes import Place, Scope, place_of
 
-if TYPE_CHECKING:
-    from backedge.probe.scopes import Scope
-
-_UNFINISHED = STATUS_CHANNELS | {"__return__"}
-"""After one of these writes, no checkpoint may follow for long. The last is a `@task`'s result."""
+_UNFINISHED = STATUS_CHANNELS | {RETURN}
+"""After one of these writes, no checkpoint may follow for long."""
 
 
 @dataclass(frozen=True)
@@ -38,9 +33,13 @@ class _Arrival:
 
 class Level:
     def __init__(self, run: Recording, loop: Loop, graph: GraphInfo, caller: Scope | None = None) -> None:
-        self.run, self.loop, self.caller = run, loop, caller
+        self.run, self.loop, self.graph, self.caller = run, loop, graph, caller
         self.namespace = namespace_of(loop.ns)
-        self.position = run.positions.by_ns[loop.ns] = Position(graph, values=loop.values())
+        self.place = place_of(caller) if caller else Place()
+        self.values = loop.values()
+        """The live objects in the state."""
+        self._stored_id = ""
+        """The stored checkpoint that the running tasks started from. Empty where this graph has stored none."""
         self.on_close: Callable[[BaseException | None], None] = lambda _: None
         self.running: tuple[str, ...] = ()
         """The nodes of the latest step."""
@@ -56,11 +55,11 @@ class Level:
     @property
     def checkpoint_id(self) -> str:
         """The checkpoint on which its tasks are noted: the caller's, where this graph stores none."""
-        return self.position.checkpoint_id or (self.caller.task.checkpoint_id if self.caller else "")
+        return self._stored_id or (self.caller.task.checkpoint_id if self.caller else "")
 
     def resume(self, checkpoint_id: str, *, holds: bool = False) -> None:
         """The loop goes on from a checkpoint that is stored already. With `holds`, the run may be held there."""
-        self.position.checkpoint_id = checkpoint_id
+        self._stored_id = checkpoint_id
         self._digests = self.run.journal.digests(self.loop.loaded()[0].checkpoint["channel_values"])
         self._arrival, self._is_announced = _Arrival((), by_step=False) if holds else None, False
         if not self.caller:
@@ -79,13 +78,12 @@ class Level:
         run, checkpoint_id = self.run, saved.checkpoint["id"]
         if run.storage_error:  # A task's writes were lost, and the run must not carry on past the gap.
             raise run.storage_error
-        self.position.values = self.loop.values()
+        self.values = self.loop.values()
         run.note_launch(checkpoint_id)
         if instance := self._instance:
             self._instance = None
             run.journal.add(checkpoint_id, instance)
-        parent = {"checkpoint_ns": self.loop.ns, "checkpoint_id": saved.parent_id or ""}
-        run.guarded(run.checks.storing, parent, saved.checkpoint, getattr(self.loop.checkpointer, "serde", None))
+        run.guarded(run.checks.storing, self, saved)
         announce = partial(run.stored, self.loop.ns, checkpoint_id)
         if run.is_hosted:
             digests = run.journal.save(self.loop.ns, saved, self._derived())
@@ -95,7 +93,7 @@ class Level:
         changed = tuple(name for name, digest in digests.items() if self._digests.get(name) != digest)
         self._digests.update(digests)
         self._arrival = _Arrival(changed, saved.metadata.get("source") == "loop")
-        self.position.checkpoint_id, run.has_stored, self._is_announced = checkpoint_id, True, True
+        self._stored_id, run.has_stored, self._is_announced = checkpoint_id, True, True
 
     def save_writes(self, checkpoint_id: str, writes: Writes, task_id: str, task_path: str) -> None:
         journal = self.run.journal
@@ -124,31 +122,30 @@ class Level:
         error = error or self.run.guarded(self._cut_short)
         if error or not self.caller:  # A retry of the calling task reads a subgraph's writes back at once.
             self.run.guarded(self.run.journal.flush)
-        if self.run.positions.by_ns.get(self.loop.ns) is self.position:
-            del self.run.positions.by_ns[self.loop.ns]
-        self.position.values = {}
+        self.values = {}
         self.on_close(error)
 
     def _cut_short(self) -> BaseException | None:
         """Returns what LangGraph is about to raise, which it does only once the loop has closed."""
-        if self.loop.status != "out_of_steps":
-            return GraphBubbleUp() if self.loop.status == "draining" else None
-        if self.position.checkpoint_id:
-            self.run.journal.add(self.position.checkpoint_id, OutOfSteps())
+        if not self.loop.is_out_of_steps:
+            return GraphBubbleUp() if self.loop.is_draining else None
+        if self._stored_id:
+            self.run.journal.add(self._stored_id, OutOfSteps())
         limit = self.loop.config["recursion_limit"]
         return GraphRecursionError(f"Recursion limit of {limit} reached before the graph ended.")
 
     def _derived(self) -> dict[str, Any]:
         """Returns the values that LangGraph's own checkpoint lacks. A copy that the probe makes has them."""
-        values = self.position.values
-        return {name: values[name] for name in self.loop.derived if name in values} if self.run.is_hosted else {}
+        return (
+            {name: self.values[name] for name in self.loop.derived if name in self.values} if self.run.is_hosted else {}
+        )
 
     def _announce(self) -> None:
         """The run goes on from the checkpoint that it loaded, and has made no branch of it."""
-        self._is_announced, self.position.values = True, self.loop.values()
-        self.run.journal.add_derived(self.position.checkpoint_id, self._derived())
+        self._is_announced, self.values = True, self.loop.values()
+        self.run.journal.add_derived(self._stored_id, self._derived())
         self.run.journal.flush()
-        self.run.stored(self.loop.ns, self.position.checkpoint_id)
+        self.run.stored(self.loop.ns, self._stored_id)
 
     def _pause(self, hold: Hold | None) -> Pause | None:
         run = self.run
@@ -162,23 +159,23 @@ class Level:
         if not self._is_announced:
             self._announce()
         elif arrival is None:
-            self.position.values = self.loop.values()
+            self.values = self.loop.values()
         run.count_visits(self.namespace, ran)
         if upcoming == (START,):
             return None
-        values, changed = self.position.values, arrival.changed if arrival else ()
+        values, changed = self.values, arrival.changed if arrival else ()
         # Where the run only goes on, this still tells the breakpoints which conditions were true already.
         reasons = run.reasons(Boundary(self.namespace, ran, upcoming, values, changed, self.loop.ns))
         stall = self._stall(upcoming, ran, by_step=bool(arrival and arrival.by_step))
         if arrival is None:
             return None
         reason = "; ".join([*reasons, stall.reason] if stall else reasons)
-        return Hold(self.position.checkpoint_id, self.namespace, reason, stall.code if stall else "")
+        return Hold(self._stored_id, self.namespace, reason, stall.code if stall else "")
 
     def _stall(self, upcoming: tuple[str, ...], ran: tuple[str, ...], *, by_step: bool) -> Stall | None:
         run, wanted = self.run, self.run.breakpoints()
-        if not (wanted.stop_when_stuck and upcoming and self.position.checkpoint_id):
+        if not (wanted.stop_when_stuck and upcoming and self._stored_id):
             return None
         state = {name: each for name, each in self._digests.items() if is_state(name) or name.startswith((SENDS, JOIN))}
-        mark, values = mark_of(sorted(upcoming), state), self.position.values
-        return run.guarded(run.checks.stuck, self.loop.ns, mark, values, ran, by_step=by_step, ignore=wanted.ignore)
+        stalls, mark = run.checks.stalls_of(self.loop.ns), mark_of(sorted(upcoming), state)
+        return run.guarded(stalls.at, mark, self.values, ran, by_step=by_step, ignore=wanted.ignore)

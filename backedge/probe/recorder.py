@@ -1,9 +1,8 @@
 """Follows a run's tasks through LangChain's callbacks: when each runs, how it ends, and what runs within it."""
 
 import asyncio
-import time
-from collections.abc import Callable, Iterable
-from functools import partial, wraps
+from collections.abc import Callable
+from functools import wraps
 from typing import Any, Literal
 from uuid import UUID
 
@@ -11,21 +10,17 @@ from langchain_core.outputs import LLMResult
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
 
 from backedge.model import START, Failure, TaskRun
-from backedge.model.conventions import PUSH
 from backedge.model.protocol import TaskEnded, TaskStarted
 from backedge.model.topology import NodePath
 from backedge.probe.calls import Calls
 from backedge.probe.failures import failure_of, is_timeout, timed_out
 from backedge.probe.gate import RunStopped
 from backedge.probe.intercept.exchange import NotRecorded
+from backedge.probe.internals.loops import TaskInfo
 from backedge.probe.level import Level
 from backedge.probe.recording import Recording
-from backedge.probe.scopes import ActiveTask, Follower, Place, Scope, current_scope, narrowed, place_of
-from backedge.probe.tasklog import TaskLog
+from backedge.probe.scopes import ActiveTask, RecorderBase, Scope, current_scope, narrowed
 
-_TASK_NS = "langgraph_checkpoint_ns"
-_NODE_TAG = "seq:step:1"
-"""A task is a sequence: its node, its writes, then its routers."""
 Outcome = Literal["finished", "interrupted", "failed", "cancelled"]
 
 
@@ -37,7 +32,7 @@ def _guarded(method: Callable[..., None]) -> Callable[..., None]:
     return callback
 
 
-class Recorder(Follower):
+class Recorder(RecorderBase):
     """Everything within a run inherits this handler, so it is also how a subgraph or a `print` finds its run."""
 
     run_inline = True
@@ -45,12 +40,9 @@ class Recorder(Follower):
     def __init__(self, run: Recording) -> None:
         self.run = run
         self.any_started = False
-        self.calls = Calls(run)
+        self.calls = Calls()
         self._levels: dict[UUID | None, Level] = {}
-        self._places: dict[UUID | None, Place] = {}
-        """Where each subgraph was called, by the id of its run."""
-        self._scopes: dict[UUID | None, Scope] = {}
-        self._tasks: dict[UUID | None, ActiveTask] = {}
+        self.scopes: dict[UUID | None, Scope] = {}
         self._routers: set[UUID] = set()
         self._failures: list[tuple[BaseException, Failure]] = []
         self._cancelled: dict[NodePath, BaseException] = {}
@@ -59,18 +51,10 @@ class Recorder(Follower):
         """A node may copy its config."""
         return self
 
-    @staticmethod
-    def among(handlers: Iterable[object]) -> "Recorder | None":
-        return next((each for each in handlers if isinstance(each, Recorder) and each.run.is_live), None)
-
-    def scope_of(self, run_id: UUID | None) -> Scope | None:
-        return self._scopes.get(run_id)
-
     def follow(self, level: Level) -> None:
         self._levels[level.loop.run_id] = level
         if level.caller:
-            self._scopes.setdefault(level.loop.run_id, level.caller)
-            self._places[level.loop.run_id] = place_of(level.caller)
+            self.scopes.setdefault(level.loop.run_id, level.caller)
         level.loop.handlers = [*(each for each in level.loop.handlers if not isinstance(each, Recorder)), self]
 
     def failure_of(self, error: BaseException) -> Failure:
@@ -79,73 +63,74 @@ class Recorder(Follower):
             return failure
         if not is_timeout(error):
             return failure_of(error)
-        unfinished = {task.path: None for task in list(self._tasks.values())} | self._cancelled
+        unfinished = {task.path: None for task in list(self.run.tasks.values())} | self._cancelled
         root = next(iter(self._levels.values()), None)
         return timed_out(error, unfinished or {(node,): None for node in (root.running if root else ())})
 
     def forget(self) -> None:
         """Exceptions hold their frames, and those hold the program's objects."""
-        for kept in (self._levels, self._scopes, self._tasks, self._failures, self._cancelled, self.calls.open):
+        for task in list(self.run.tasks.values()):
+            self.run.checks.release(task)
+        for kept in (self._levels, self.scopes, self.run.tasks, self._failures, self._cancelled, self.calls.open):
             kept.clear()
 
     @_guarded
     def on_chain_start(
         self, serialized: Any, inputs: Any, *, run_id: UUID, parent_run_id: UUID | None = None, **about: Any
     ) -> None:
-        metadata, scope = about.get("metadata") or {}, self._scope_in(parent_run_id)
-        ns, path = metadata.get(_TASK_NS), metadata.get("langgraph_path", (None,))
-        if scope and ns != scope.ns and path[-1] is True:
-            place = scope.place._replace(position=(*scope.place.position, *_indexes(path)))
-            self._scopes[run_id] = Scope(scope.task, str(ns), place, str(run_id), durable=True)
+        info, scope = TaskInfo.of(about.get("metadata") or {}), self._scope_in(parent_run_id)
+        if info and scope and info.ns != scope.ns and info.is_function:
+            place = scope.place.at(info.indexes)
+            self.scopes[run_id] = Scope(scope.task, info.ns, place, str(run_id), durable=True)
             scope.must_run("it called a @task")
-            self.calls.function_started(run_id, scope, metadata["langgraph_node"], inputs, place.position)
-        elif (level := self._levels.get(parent_run_id)) and ns and level.checkpoint_id:
-            self._start_task(run_id, level, ns, metadata["langgraph_node"], inputs, path)
+            self.calls.function_started(run_id, scope, info.node, inputs, place.position)
+        elif info and (level := self._levels.get(parent_run_id)) and level.checkpoint_id:
+            self._start_task(run_id, level, info, inputs)
         elif scope:
-            self._scopes[run_id] = scope
-            task = self._tasks.get(parent_run_id)
-            if task and about.get("name") in task.routers and _NODE_TAG not in (about.get("tags") or ()):
+            self.scopes[run_id] = scope
+            task = self.run.tasks.get(parent_run_id)
+            if task and task.given and task.level.loop.is_router(task.node, about.get("name"), about.get("tags") or ()):
                 self._routers.add(run_id)
-                self.run.checks.router_started(task, inputs)
+                task.given.router_started(inputs)
 
     @_guarded
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **_: Any) -> None:
-        scope = self._scopes.pop(run_id, None)
-        if task := self._tasks.pop(run_id, None):
+        scope = self.scopes.pop(run_id, None)
+        if task := self.run.tasks.get(run_id):
             self.run.guarded(self.run.checks.task_returned, task, outputs)
-            self._end_task(task, "finished")
+            self._end_task(run_id, "finished")
         elif scope and self._levels.pop(run_id, None):
-            self._places.pop(run_id, None)
-            self.run.checks.subgraph_returned(scope.task, outputs)
+            if scope.task.given and isinstance(outputs, dict):
+                scope.task.given.passed_on.update(outputs)
         elif scope and run_id in self._routers:
             self._routers.remove(run_id)
-            self.run.checks.router_returned(scope.task)
+            if scope.task.given:
+                scope.task.given.router_returned()
         else:
             self.calls.returned(run_id, outputs)
 
     @_guarded
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
-        if self._scopes.pop(run_id, None):
+        if self.scopes.pop(run_id, None):
             self._levels.pop(run_id, None)
-            self._places.pop(run_id, None)
         self._routers.discard(run_id)
-        if (task := self._tasks.pop(run_id, None)) is None:
+        if (task := self.run.tasks.get(run_id)) is None:
             self.calls.ended(run_id, error)
         elif isinstance(error, ParentCommand):
             self.run.guarded(self.run.checks.task_returned, task, error.args[0])
-            self._end_task(task, "finished", error)
+            self._end_task(run_id, "finished", error)
         elif isinstance(error, GraphBubbleUp):
-            self._end_task(task, "interrupted" if isinstance(error, GraphInterrupt) else "finished", error)
+            self._end_task(run_id, "interrupted" if isinstance(error, GraphInterrupt) else "finished", error)
         elif isinstance(error, asyncio.CancelledError | RunStopped | KeyboardInterrupt):
             self._cancelled[task.path] = error
-            self._end_task(task, "cancelled", error)
+            self._end_task(run_id, "cancelled", error)
         else:
             within = {path: each for path, each in self._cancelled.items() if path[: len(task.path)] == task.path}
             failure = (
                 timed_out(error, within) if within and is_timeout(error) else failure_of(error, "/".join(task.path))
             )
             self._failures.append((error, failure))
-            self._end_task(task, "failed", error, failure)
+            self._end_task(run_id, "failed", error, failure)
 
     @_guarded
     def on_chat_model_start(self, serialized: Any, messages: list[list[Any]], *, run_id: UUID, **about: Any) -> None:
@@ -161,7 +146,7 @@ class Recorder(Follower):
 
     @_guarded
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **_: Any) -> None:
-        self._scopes.pop(run_id, None)
+        self.scopes.pop(run_id, None)
         self.calls.model_ended(run_id, response)
 
     @_guarded
@@ -173,16 +158,16 @@ class Recorder(Follower):
     @_guarded
     def on_retriever_start(self, *_: Any, run_id: UUID, parent_run_id: UUID | None = None, **__: Any) -> None:
         if scope := self._scope_in(parent_run_id):
-            self._scopes[run_id] = scope
+            self.scopes[run_id] = scope
 
     @_guarded
     def _on_return(self, output: Any, *, run_id: UUID, **_: Any) -> None:
-        self._scopes.pop(run_id, None)
+        self.scopes.pop(run_id, None)
         self.calls.returned(run_id, output)
 
     @_guarded
     def _on_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
-        self._scopes.pop(run_id, None)
+        self.scopes.pop(run_id, None)
         self.calls.ended(run_id, error)
 
     on_tool_end = on_retriever_end = _on_return
@@ -196,7 +181,7 @@ class Recorder(Follower):
 
     def _scope_in(self, parent_run_id: UUID | None) -> Scope | None:
         """A run that has lost its config has no parent, and belongs to whatever its thread is working for."""
-        if scope := self._scopes.get(parent_run_id):
+        if scope := self.scopes.get(parent_run_id):
             return narrowed(scope)
         if parent_run_id in self._levels:
             return None
@@ -209,42 +194,28 @@ class Recorder(Follower):
     def _enter_call(self, run_id: UUID, about: dict[str, Any]) -> Scope | None:
         """Returns the scope that the call is made in."""
         if scope := self._scope_in(about.get("parent_run_id")):
-            self._scopes[run_id] = scope.within(str(run_id))
+            self.scopes[run_id] = scope.within(str(run_id))
         return scope
 
-    def _start_task(self, run_id: UUID, level: Level, ns: str, node: str, inputs: Any, task_path: Any) -> None:
-        run, task_id, path, checkpoint_id = (
-            self.run,
-            ns.rpartition(":")[2],
-            (*level.namespace, node),
-            level.checkpoint_id,
-        )
-        log = TaskLog(task_id, node, partial(run.journal.add, checkpoint_id))
-        graph, routers, waited = level.position.graph, level.loop.routers(node), run.gate.waited_within(ns)
-        task = self._tasks[run_id] = ActiveTask(task_id, ns, path, checkpoint_id, graph, self, log, routers, waited)
-        place = self._places.get(level.loop.run_id) or Place()
-        self._scopes[run_id] = Scope(task, ns, place._replace(position=(*place.position, *_indexes(task_path))))
-        self._cancelled.pop(path, None)
+    def _start_task(self, run_id: UUID, level: Level, info: TaskInfo, inputs: Any) -> None:
+        task = self.run.tasks[run_id] = ActiveTask(self, level, info)
+        self.scopes[run_id] = Scope(task, task.ns, level.place.at(info.indexes))
+        self._cancelled.pop(task.path, None)
         self.any_started = True
-        if node != START:
-            run.emit(TaskStarted(task_id, path, run_id=run.id))
-        run.checks.task_started(task, inputs, sent=task_path[0] == PUSH)
+        if task.node != START:
+            self.run.emit(TaskStarted(task.id, task.path, run_id=self.run.id))
+        self.run.checks.task_started(task, inputs, sent=info.is_sent)
 
     def _end_task(
-        self, task: ActiveTask, outcome: Outcome, error: BaseException | None = None, failure: Failure | None = None
+        self, run_id: UUID, outcome: Outcome, error: BaseException | None = None, failure: Failure | None = None
     ) -> None:
         run = self.run
-        task.is_over = True
+        if (task := run.tasks.pop(run_id, None)) is None:  # The run has just ended without it.
+            return
+        task.is_over, seconds = True, task.seconds
         task.log.close()
-        held = run.gate.waited_within(task.ns) - task.waited_before
-        seconds = max(time.time() - task.started_at - held, 0.0)
-        run.guarded(run.checks.task_ended, task, error, [each.call for each in self.calls.open_in(task)])
+        run.guarded(run.checks.task_ended, task, error)
         self.calls.leave_streams(task)
-        run.note(task.checkpoint_id, TaskRun(task.id, task.node, task.started_at, seconds, outcome, failure))
+        task.note(TaskRun(task.id, task.node, task.started_at, seconds, outcome, failure))
         if task.node != START and not isinstance(error, SystemExit):  # The driver names the node that ended a process.
             run.emit(TaskEnded(task.id, run_id=run.id))
-
-
-def _indexes(task_path: Any) -> list[int]:
-    """Returns the index of the `Send` or `@task` in LangGraph's path of a task, if it is one."""
-    return [part for part in task_path if type(part) is int]

@@ -3,11 +3,12 @@
 import asyncio
 import os
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
+from uuid import UUID
 
 from langgraph.errors import GraphBubbleUp
 
@@ -19,12 +20,12 @@ from backedge.model.topology import NodePath
 from backedge.probe.background import Ticker
 from backedge.probe.bursts import Outbox
 from backedge.probe.checks.snapshots import contents_of
-from backedge.probe.checks.tasks import Probes
+from backedge.probe.checks.tasks import Checks
 from backedge.probe.describe import is_same_code, with_subgraph
 from backedge.probe.gate import Gate, RunStopped
 from backedge.probe.intercept.exchange import Replaying
 from backedge.probe.journal import Journal
-from backedge.probe.positions import Positions
+from backedge.probe.scopes import ActiveTask
 
 _T = TypeVar("_T")
 _FLUSHER = Ticker(0.1)
@@ -69,8 +70,9 @@ class Recording:
         self.id, self.journal, self.gate, self.breakpoints = gate.run_id, journal, gate, breakpoints
         self.is_hosted = is_hosted
         self._secrets_told = 0
-        self.positions = Positions()
-        self.checks = Probes(self, self.positions, journal.add)
+        self.tasks: dict[UUID | None, ActiveTask] = {}
+        """The tasks that run now, by LangChain's id for each one's run."""
+        self.checks = Checks(self)
         self.attach: Callable[[Any], None] = lambda _: None
         """Decides, for each `Level` as it opens, how its checkpoints reach the journal."""
         self.on_first_checkpoint: Callable[[], None] = lambda: None
@@ -103,9 +105,6 @@ class Recording:
     def graph(self) -> GraphInfo:
         """The root graph, with the subgraphs that have been found so far."""
         return self._launch.graph
-
-    def at(self, namespace: Iterable[str]) -> GraphInfo | None:
-        return self.graph.at(namespace)
 
     def emit(self, event: RunMessage) -> None:
         self._listener(event if event.run_id == self.id else replace(event, run_id=self.id))  # type: ignore[arg-type]
@@ -151,10 +150,10 @@ class Recording:
 
     def place(self, namespace: NodePath, graph: GraphInfo) -> bool:
         """Adds a running subgraph to the launch, if its place is free. Says whether it is the one there."""
-        if self.at(namespace) is None and (grown := with_subgraph(self.graph, namespace, graph)):
+        if self.graph.at(namespace) is None and (grown := with_subgraph(self.graph, namespace, graph)):
             grows = self._launch_is_noted or self._launch.grown
             self._launch, self._launch_is_noted = replace(self._launch, graph=grown, grown=grows), False
-        known = self.at(namespace)
+        known = self.graph.at(namespace)
         return known is not None and is_same_code(known, graph)
 
     def reasons(self, boundary: Boundary) -> list[str]:
@@ -188,9 +187,7 @@ class Recording:
         _FLUSHER.discard(self._flush_job)
         self.gate.open()
         self.journal.close()
-        self.positions.by_ns.clear()
-        self.checks.close()
-        self.checks = Probes(self, self.positions, self.journal.add)  # The old ones hold values of the state.
+        self.checks = Checks(self)  # The old ones hold values of the state.
         return Ended(ending, noted, run_id=self.id) if ending else None
 
     def _flush(self) -> None:

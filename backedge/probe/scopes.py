@@ -7,11 +7,11 @@ import sys
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache, partial, wraps
 from types import FrameType
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -20,16 +20,18 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.tracers.context import register_configure_hook
 
-from backedge.model import GraphInfo
-from backedge.model.topology import NodePath
+from backedge.model import Note
+from backedge.probe.background import running_loop
+from backedge.probe.tasklog import TaskLog
 from backedge.probe.usercode import is_users
 
 if TYPE_CHECKING:
-    from backedge.probe.calls import Calls
+    from backedge.probe.checks.mutations import GivenState
+    from backedge.probe.checks.questions import Questions
     from backedge.probe.intercept.exchange import Exchange
+    from backedge.probe.internals.loops import TaskInfo
+    from backedge.probe.level import Level
     from backedge.probe.recorder import Recorder
-    from backedge.probe.recording import Recording
-    from backedge.probe.tasklog import TaskLog
 
 
 class Place(NamedTuple):
@@ -39,37 +41,37 @@ class Place(NamedTuple):
     lane: tuple[int, ...] = ()
     within: tuple[str, ...] = ()
 
+    def at(self, indexes: tuple[int, ...]) -> Place:
+        """Returns the place of a task that starts from this one."""
+        return Place(self.position + indexes, self.lane, self.within)
 
-@dataclass(eq=False)
+
 class ActiveTask:
-    """One try of a task."""
+    """One try of a task. All that the probe knows of it is kept here, and `Recording.tasks` lists those that run."""
 
-    id: str
-    ns: str
-    path: NodePath
-    checkpoint_id: str
-    graph: GraphInfo
-    """The graph or subgraph that it is a node of."""
-    recorder: Recorder
-    log: TaskLog
-    routers: list[str]
-    waited_before: float
-    started_at: float = field(default_factory=time.time)
-    is_over: bool = False
-    jobs: weakref.WeakKeyDictionary[object, int] | None = None
-    """How many it has given each pool, and how many threads it has started."""
-
-    @property
-    def node(self) -> str:
-        return self.path[-1]
+    def __init__(self, recorder: Recorder, level: Level, info: TaskInfo) -> None:
+        self.recorder, self.calls, self.level, self.run = recorder, recorder.calls, level, level.run
+        self.id, self.ns, self.node = info.id, info.ns, info.node
+        self.path = (*level.namespace, self.node)
+        self.checkpoint_id = level.checkpoint_id
+        self.node_info = level.graph.nodes.get(self.node)
+        self.log = TaskLog(self.id, self.node, partial(self.run.journal.add, self.checkpoint_id))
+        self.event_loop = running_loop()
+        self.started_at, self._held_before = time.time(), self.run.gate.waited_within(self.ns)
+        self.is_over = False
+        self.jobs: weakref.WeakKeyDictionary[object, int] | None = None
+        """How many it has given each pool, and how many threads it has started."""
+        self.given: GivenState | None = None
+        self.questions: Questions | None = None
 
     @property
-    def run(self) -> Recording:
-        return self.recorder.run
+    def seconds(self) -> float:
+        """How long it has run, without the time that the debugger held it."""
+        held = self.run.gate.waited_within(self.ns) - self._held_before
+        return max(time.time() - self.started_at - held, 0.0)
 
-    @property
-    def calls(self) -> Calls:
-        return self.recorder.calls
+    def note(self, note: Note) -> None:
+        self.run.note(self.checkpoint_id, note)
 
 
 @dataclass(frozen=True)
@@ -99,14 +101,8 @@ class Scope:
             exchange.must_run(reason)
 
 
-class Follower(BaseCallbackHandler):
-    """The base of the callback handler that knows the scopes of one run."""
-
-    run: Recording
-    calls: Calls
-
-    def scope_of(self, run_id: Any) -> Scope | None:
-        raise NotImplementedError
+class RecorderBase(BaseCallbackHandler):
+    """Lets a `Recorder` be told from other handlers here, where it cannot be imported."""
 
 
 class _Handed(NamedTuple):
@@ -129,10 +125,16 @@ _narrowing: ContextVar[Scope | None] = ContextVar("narrowing", default=None)
 _goes_out: ContextVar[bool] = ContextVar("goes_out", default=False)
 
 
+def recorder_among(handlers: Iterable[Any]) -> Recorder | None:
+    recorders: Iterator[Any] = (each for each in handlers if isinstance(each, RecorderBase))
+    return next((each for each in recorders if each.run.is_live), None)
+
+
 def current_scope() -> Scope | None:
     """Returns the scope that the caller is running in, if it is in a task of a run that is being recorded."""
     manager: Any = (var_child_runnable_config.get() or {}).get("callbacks")
-    if (follower := _follower_of(manager)) and (scope := follower.scope_of(manager.parent_run_id)):
+    recorder = recorder_among(getattr(manager, "handlers", ()))
+    if recorder and (scope := recorder.scopes.get(manager.parent_run_id)):
         return narrowed(scope)
     handed = _thread.handed
     return (
@@ -141,9 +143,8 @@ def current_scope() -> Scope | None:
 
 
 def place_of(scope: Scope) -> Place:
-    handed = _thread.handed
-    is_its_own = handed and handed.scope.task is scope.task
-    return scope.place._replace(lane=scope.place.lane + handed.lane) if handed and is_its_own else scope.place
+    lane = _lane_in(scope.task)
+    return scope.place._replace(lane=scope.place.lane + lane) if lane else scope.place
 
 
 def unclaimed(run_manager: Any, kind: str) -> Exchange | None:
@@ -151,8 +152,8 @@ def unclaimed(run_manager: Any, kind: str) -> Exchange | None:
 
     An async tool runs as a task of its own, with no run manager in sight. But it has its call's scope.
     """
-    if follower := _follower_of(run_manager):
-        exchange = follower.calls.open.get(str(run_manager.run_id))
+    if recorder := recorder_among(getattr(run_manager, "handlers", ())):
+        exchange = recorder.calls.open.get(str(run_manager.run_id))
     else:
         exchange = scope.task.calls.open.get(scope.call_id or "") if (scope := current_scope()) else None
     return exchange if exchange and exchange.call.kind == kind and not exchange.is_claimed else None
@@ -212,7 +213,7 @@ def follow_threads() -> None:
         start(thread)
 
     ThreadPoolExecutor.submit, threading.Thread.start = submit_job, start_thread  # type: ignore[method-assign, assignment]
-    register_configure_hook(_CurrentRecorder(), inheritable=True, handle_class=Follower)  # type: ignore[arg-type]
+    register_configure_hook(_CurrentRecorder(), inheritable=True, handle_class=RecorderBase)  # type: ignore[arg-type]
 
 
 class _CurrentRecorder:
@@ -220,11 +221,6 @@ class _CurrentRecorder:
 
     def get(self) -> Recorder | None:
         return scope.task.recorder if (scope := current_scope()) else None
-
-
-def _follower_of(manager: Any) -> Follower | None:
-    handlers = getattr(manager, "handlers", ())
-    return next((each for each in handlers if isinstance(each, Follower) and each.run.is_live), None)
 
 
 def _is_in_order(caller: FrameType) -> bool:
@@ -240,9 +236,13 @@ def _count_job(scope: Scope, pool: object) -> tuple[int, ...]:
     return (jobs[pool],)
 
 
-def _hand(scope: Scope, job: tuple[int, ...]) -> _Handed:
+def _lane_in(task: ActiveTask) -> tuple[int, ...]:
     handed = _thread.handed
-    return _Handed(scope, (handed.lane if handed and handed.scope.task is scope.task else ()) + job, is_going_out())
+    return handed.lane if handed and handed.scope.task is task else ()
+
+
+def _hand(scope: Scope, job: tuple[int, ...]) -> _Handed:
+    return _Handed(scope, _lane_in(scope.task) + job, is_going_out())
 
 
 def _run_handed(handed: _Handed, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

@@ -1,6 +1,5 @@
 """Records the runs that a watched program begins by itself, and obeys the Backedge that watches it."""
 
-import asyncio
 import os
 import shlex
 import socket
@@ -21,7 +20,7 @@ from backedge.model.notes import new_id
 from backedge.model.protocol import Began, Command, Event, Proceed, Remark, SetBreakpoints, TryCall, Watch
 from backedge.model.replay import Verdict
 from backedge.probe import checkin
-from backedge.probe.background import in_background
+from backedge.probe.background import in_background, running_loop
 from backedge.probe.describe import outline
 from backedge.probe.dispatch import follow
 from backedge.probe.gate import Gate
@@ -188,7 +187,7 @@ class ProgramWatcher:
             return None
         learn_secrets(loop.config, loop.context)
         thread_id = loop.loaded_id and self._thread_of(link, loop.loaded_id)
-        run = self._new_run(link, loop.graph, thread_id, loop.thread_id, loop.is_sync and _has_running_loop())
+        run = self._new_run(link, loop.graph, thread_id, loop.thread_id, loop.is_sync and running_loop() is not None)
         recorder = Recorder(run)
 
         def end(error: BaseException | None) -> None:
@@ -278,11 +277,3 @@ def _store_new_writes(journal: Journal, saved: CheckpointTuple) -> None:
     present = {write[:2] for write in known}
     new = [write for write in saved.pending_writes or () if write[0] not in finished and write[:2] not in present]
     journal.save_pending(ns, checkpoint_id, new)
-
-
-def _has_running_loop() -> bool:
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        return False
-    return True

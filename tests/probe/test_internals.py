@@ -2,18 +2,22 @@
 
 import asyncio
 
+import langgraph.runtime
 import pytest
+from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.language_models import GenericFakeChatModel
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.config import get_config, get_stream_writer
-from langgraph.errors import EmptyInputError, GraphInterrupt
+from langgraph.errors import EmptyInputError, GraphBubbleUp, GraphInterrupt, GraphRecursionError
+from langgraph.func import task
+from langgraph.graph import START, StateGraph
 from langgraph.store.memory import InMemoryStore
-from langgraph.types import Command, interrupt
+from langgraph.types import Command, Send, interrupt
 
 from backedge.probe import dispatch
 from backedge.probe.internals import hosting as internals
 from backedge.probe.internals import restored
-from backedge.probe.internals.loops import Loop, interrupt_call, streaming_request
+from backedge.probe.internals.loops import Loop, TaskInfo, interrupt_call, streaming_request
 from support import graphs
 from support.databases import stock_saver
 
@@ -111,6 +115,48 @@ def test_a_tapped_stream_writer_is_called_in_place_and_still_streams(monkeypatch
     graph = graphs.chain(say=lambda state: get_stream_writer()("hello")).compile()
     assert list(graph.stream({}, stream_mode="custom")) == ["hello"]
     assert [metadata["langgraph_node"] for metadata in heard] == ["say"]
+
+
+def test_callbacks_tell_a_task_from_a_send_a_function_and_a_router(monkeypatch):
+    class Handler(BaseCallbackHandler):
+        def on_chain_start(self, serialized, inputs, *, name, tags, metadata, **_):
+            if info := TaskInfo.of(metadata):
+                is_router = info.node in ids and follower.loop.is_router(info.node, name, tags)
+                started.append((name, info.is_sent, info.is_function, info.indexes[:1], is_router))
+                ids[info.node] = info.id
+
+    @task
+    def helper():
+        pass
+
+    def fan(state):
+        return [Send("work", {})]
+
+    started, ids, follower = [], {}, Follower(monkeypatch, lambda loop: None)
+    builder = StateGraph(graphs.Log).add_node("fan", lambda state: None).add_edge(START, "fan")
+    builder.add_node("work", lambda state: helper().result()).add_conditional_edges("fan", fan)
+    events = list(builder.compile().stream({}, {"callbacks": [Handler()]}, stream_mode="tasks"))
+    assert {event["name"]: event["id"] for event in events} == ids
+    assert started == [
+        ("fan", False, False, (), False),
+        ("fan", False, False, (), True),
+        ("work", True, False, (0,), False),
+        ("helper", True, True, (0,), False),
+    ]
+
+
+def test_a_loop_knows_as_it_closes_that_it_was_cut_short(monkeypatch):
+    follower, seen = Follower(monkeypatch, lambda loop: None), []
+    follower.closed = lambda error: seen.append((error, follower.loop.is_out_of_steps, follower.loop.is_draining))
+    with pytest.raises(GraphRecursionError):
+        graphs.loop().compile().invoke({"n": 0}, {"recursion_limit": 1})
+    assert seen == [(None, True, False)]
+    if hasattr(langgraph.runtime, "RunControl"):
+        control = langgraph.runtime.RunControl()
+        graph = graphs.chain(a=lambda state: control.request_drain(), b=graphs.says("b")).compile()
+        with pytest.raises(GraphBubbleUp):
+            graph.invoke({}, control=control)
+        assert seen[1:] == [(None, False, True)]
 
 
 def test_a_streaming_request_makes_models_stream():

@@ -198,7 +198,7 @@ def test_a_fault_in_the_probe_is_reported_once_and_costs_the_run_nothing(program
     source = """
     graph = builder.compile()
     graph.invoke({})
-    sys.modules["backedge.probe.checks.tasks"].Probes.task_started = lambda *args, **kwargs: 1 / 0
+    sys.modules["backedge.probe.checks.tasks"].Checks.task_started = lambda *args, **kwargs: 1 / 0
     print(graph.invoke({}))
     """
     with watching(*program(source)) as watched:

@@ -4,17 +4,17 @@ import asyncio
 import inspect
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from traceback import walk_stack
 from types import FrameType
-from typing import NamedTuple
 
-from backedge.model import Note, SourceSpan
+from backedge.model import SourceSpan
 from backedge.model.conventions import handlers_of
 from backedge.model.observations import BlockedLoop
 from backedge.probe.background import Ticker
+from backedge.probe.scopes import ActiveTask
 from backedge.probe.usercode import is_users
 
 _TICKER = Ticker(0.02)
@@ -23,14 +23,6 @@ _SAMPLES = 7
 _COROUTINE = inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _EXCUSED = ("importlib", "backedge.probe.", "bdb", "pdb")
 """Time in these modules is a first import, or the debugger's own."""
-
-
-class Running(NamedTuple):
-    task_id: str
-    node: str
-    ns: str
-    checkpoint_id: str
-    source: SourceSpan | None
 
 
 @dataclass
@@ -46,7 +38,7 @@ class _Sampler:
     """Looks at one event loop, for all the runs that have tasks on it."""
 
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
-        self.watches: set[LoopWatch] = set()
+        self.tasks: dict[ActiveTask, LoopWatch] = {}
         self._loop, self._thread_id = loop, threading.get_ident()
         self._suspicion: _Suspicion | None = None
 
@@ -64,53 +56,42 @@ class _Sampler:
                 self._loop.call_soon_threadsafe(suspicion.turned.set)
         if not any(_module(frame).startswith(_EXCUSED) for frame in stack[:depth]):
             suspicion.samples += 1
-            for watch in list(self.watches) if suspicion.samples == _SAMPLES else ():
-                watch.blame(stack[depth:])
+            tasks = self.tasks.copy() if suspicion.samples == _SAMPLES else {}
+            for watch in set(tasks.values()):
+                watch.blame([task for task in tasks if tasks[task] is watch], stack[depth:])
 
 
 _samplers: dict[asyncio.AbstractEventLoop, _Sampler] = {}
 
 
 class LoopWatch:
-    """Watches one run on one event loop."""
+    """Watches the async tasks of one run."""
 
-    def __init__(self, loop: asyncio.AbstractEventLoop, note: Callable[[str, Note], None]) -> None:
-        self._loop, self._note = loop, note
-        self._lock = threading.Lock()
-        self._running: dict[str, Running] = {}
-        self._unwitnessed: dict[str, tuple[Running, BlockedLoop]] = {}
-        """By checkpoint, a block that no sibling had started early enough to meet."""
+    def __init__(self) -> None:
+        self._unwitnessed: tuple[ActiveTask, BlockedLoop] | None = None
+        """A block that no sibling had started early enough to meet."""
 
-    def task_started(self, task: Running) -> None:
-        """Call this on the loop's thread."""
-        with self._lock:
-            self._running[task.ns] = task
-            block = self._unwitnessed.get(task.checkpoint_id)
-            # A further try and an error handler come after the task, and were never ready beside it.
-            if block and block[0].ns != task.ns and task.node not in handlers_of(block[0].node):
-                self._report(*self._unwitnessed.pop(task.checkpoint_id), [task])
-            sampler = _samplers.setdefault(self._loop, _Sampler(self._loop))
-            sampler.watches.add(self)
-            _TICKER.add(sampler)
+    def add(self, task: ActiveTask) -> None:
+        """Call this as a task starts, on its thread."""
+        if (loop := task.event_loop) is None:
+            return
+        if (unwitnessed := self._unwitnessed) and _was_ready_beside(task, unwitnessed[0]):
+            self._unwitnessed = None
+            _report(*unwitnessed, [task])
+        sampler = _samplers.setdefault(loop, _Sampler(loop))
+        sampler.tasks[task] = self
+        _TICKER.add(sampler)
 
-    def task_ended(self, ns: str) -> None:
-        with self._lock:
-            self._running.pop(ns, None)
-        if not self._running:
-            self.close()
-
-    def close(self) -> None:
-        if sampler := _samplers.get(self._loop):
-            sampler.watches.discard(self)
-            if not sampler.watches:
-                _samplers.pop(self._loop, None)
+    def discard(self, task: ActiveTask) -> None:
+        if task.event_loop and (sampler := _samplers.get(task.event_loop)):
+            sampler.tasks.pop(task, None)
+            if not sampler.tasks:
+                _samplers.pop(task.event_loop, None)
                 _TICKER.discard(sampler)
 
-    def blame(self, stack: Sequence[FrameType]) -> None:
-        """`stack` starts with the coroutine that blocks."""
-        with self._lock:
-            tasks = list(self._running.values())
-        suspects = [task for task in tasks if any(_is_in(frame, task.source) for frame in stack)]
+    def blame(self, tasks: Sequence[ActiveTask], stack: Sequence[FrameType]) -> None:
+        """`tasks` are the run's on the loop, and `stack` starts with the coroutine that blocks it."""
+        suspects = [task for task in tasks if any(_is_in(frame, _source(task)) for frame in stack)]
         innermost = [task for task in tasks if not any(_encloses(task, other) for other in tasks)]
         # An async tool does not have its node on the stack. Any other coroutine may be no part of the graph.
         if not suspects and any(_module(frame).startswith("langchain_core.tools") for frame in stack):
@@ -118,27 +99,39 @@ class LoopWatch:
         if len({task.node for task in suspects}) != 1:
             return
         task, frame = suspects[0], stack[0]
-        block = BlockedLoop(task.task_id, task.node, frame.f_code.co_name, frame.f_code.co_filename, frame.f_lineno)
+        block = BlockedLoop(task.id, task.node, frame.f_code.co_name, frame.f_code.co_filename, frame.f_lineno)
         others = [each for each in innermost if each is not task and not _encloses(task, each)]
         if kept := [each for each in others if not _has_own_thread(each)]:
-            self._report(task, block, kept)
+            _report(task, block, kept)
         else:
-            self._unwitnessed = {task.checkpoint_id: (task, block)}
+            self._unwitnessed = task, block
 
-    def _report(self, task: Running, block: BlockedLoop, kept: Sequence[Running]) -> None:
-        self._note(task.checkpoint_id, replace(block, kept_waiting=tuple(each.node for each in kept)))
+
+def _report(task: ActiveTask, block: BlockedLoop, kept: Sequence[ActiveTask]) -> None:
+    task.note(replace(block, kept_waiting=tuple(each.node for each in kept)))
+
+
+def _was_ready_beside(task: ActiveTask, blocker: ActiveTask) -> bool:
+    """A further try and an error handler come after a task, and were never ready beside it."""
+    is_alongside = task.checkpoint_id == blocker.checkpoint_id and task.event_loop is blocker.event_loop
+    return is_alongside and task.ns != blocker.ns and task.node not in handlers_of(blocker.node)
+
+
+def _source(task: ActiveTask) -> SourceSpan | None:
+    return task.node_info.source if task.node_info else None
 
 
 def _module(frame: FrameType) -> str:
     return str(frame.f_globals.get("__name__"))
 
 
-def _has_own_thread(task: Running) -> bool:
+def _has_own_thread(task: ActiveTask) -> bool:
     """A plain function that has started does not wait for the loop. A library's node may have an async twin."""
-    return task.source is not None and is_users(task.source.path) and task.source.text.lstrip().startswith("def ")
+    source = _source(task)
+    return source is not None and is_users(source.path) and source.text.lstrip().startswith("def ")
 
 
-def _encloses(outer: Running, inner: Running) -> bool:
+def _encloses(outer: ActiveTask, inner: ActiveTask) -> bool:
     return inner.ns.startswith(outer.ns + "|")
 
 

@@ -2,7 +2,7 @@
 
 import sys
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from enum import Enum
 from typing import Any, NamedTuple, get_args, get_origin
 
@@ -10,10 +10,15 @@ from langchain_core.messages import AIMessage
 from langgraph.checkpoint.serde.base import SerializerProtocol
 from pydantic import BaseModel
 
-from backedge.model import Object, Path
+from backedge.model import END, GraphInfo, LossyValue, Object, Path
+from backedge.model.conventions import PREVIOUS
+from backedge.model.wording import path_text
 from backedge.probe.checks.snapshots import ATOMS, MAX_PARTS, contents_of, inner_items
 from backedge.probe.serde import Unstorable, plain
 
+_STORED_AS_IS = ("LastValue", "BinaryOperatorAggregate", "Topic", "EphemeralValue", "AnyValue")
+_RESULTS = (END, PREVIOUS)
+"""The channels in which an entrypoint keeps what it returned."""
 _ROLES = ("human", "user", "ai", "assistant", "system", "developer")
 
 
@@ -30,8 +35,24 @@ class LossFinder:
         self._sound: set[type] = {dict, list, set, frozenset, Unstorable, type(AIMessage("").text)}
         self._leaves = ATOMS
         """Sound types that hold nothing to look at, so that a conversation is passed over at once."""
+        self._reported: set[tuple[str, str]] = set()
 
-    def losses(self, value: Any) -> Iterator[Loss]:
+    def new_in(
+        self, checkpoint: Mapping[str, Any], graph: GraphInfo, serde: SerializerProtocol | None
+    ) -> Iterator[LossyValue]:
+        """Yields each type's loss once for each channel. `serde` is the checkpointer's serializer."""
+        for channel in checkpoint.get("updated_channels") or ():
+            value, info = checkpoint["channel_values"].get(channel), (graph.channels or {}).get(channel)
+            if type(value) in ATOMS or info is None or info.kind not in _STORED_AS_IS or channel in _RESULTS:
+                continue
+            for path, went_in, comes_back, importable in self._losses(value):
+                if (channel, went_in) not in self._reported and not (graph.validates and comes_back):
+                    self._reported.add((channel, went_in))
+                    if _is_kept_whole(serde, value):
+                        break
+                    yield LossyValue(channel, path_text((channel, *path)), went_in, comes_back, importable)
+
+    def _losses(self, value: Any) -> Iterator[Loss]:
         waiting: deque[tuple[Path, Any]] = deque([((), value)])
         for _ in range(MAX_PARTS):
             if not waiting:
@@ -65,7 +86,7 @@ class LossFinder:
         return None
 
 
-def is_kept_whole(serde: SerializerProtocol | None, value: Any) -> bool:
+def _is_kept_whole(serde: SerializerProtocol | None, value: Any) -> bool:
     """Says whether a graph's own serializer stores a value in a form of its own, as `pickle_fallback` does."""
     try:
         return serde is not None and serde.dumps_typed([value])[0].partition("+")[0] not in ("msgpack", "json")

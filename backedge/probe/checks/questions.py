@@ -5,7 +5,6 @@ import zlib
 from dataclasses import replace
 from itertools import islice, takewhile
 from traceback import walk_stack
-from types import FrameType
 from typing import Any
 
 from langgraph.errors import GraphInterrupt, ParentCommand
@@ -13,6 +12,7 @@ from langgraph.errors import GraphInterrupt, ParentCommand
 from backedge.model.observations import Question
 from backedge.model.values import fingerprint
 from backedge.model.wording import preview
+from backedge.probe.internals.loops import InterruptCall
 from backedge.probe.serde import plain
 from backedge.probe.usercode import is_users
 
@@ -28,7 +28,8 @@ class Questions:
         self._try_id = os.urandom(4).hex()
         self._calls: list[tuple[Any, Question]] = []
 
-    def add(self, scope: str, slot: int, answered: bool, value: Any, frame: FrameType) -> None:
+    def add(self, call: InterruptCall) -> None:
+        scope, slot, answered, value, frame = call
         callers = takewhile(lambda each: is_users(each[0].f_code.co_filename), walk_stack(frame))
         stack = list(islice(callers, _CALLERS)) or [(frame, frame.f_lineno)]
         codes, stored = [each.f_code for each, _ in stack], plain(value)

@@ -32,7 +32,7 @@ from backedge.probe.host.loader import find
 from backedge.probe.host.longterm import FileStore, Overlay, store_for
 from backedge.probe.host.storage import Storage
 from backedge.probe.intercept.fingerprint import fingerprint
-from backedge.probe.internals import Graph
+from backedge.probe.internals import Graph, branches_of
 from backedge.probe.internals.hosting import serializer_of, trusting
 from backedge.probe.serde import Unstorable
 
@@ -99,7 +99,7 @@ class Hosted:
             prefix + node: fingerprint(*(branch.path for branch in branches.values()))
             + xxhash.xxh3_64_hexdigest(ascii([branch.ends for branch in branches.values()]).encode())
             for prefix, level in levels
-            for node, branches in getattr(getattr(level, "builder", None), "branches", {}).items()
+            for node, branches in branches_of(level).items()
             if branches
         }
 

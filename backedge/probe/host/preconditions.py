@@ -5,7 +5,7 @@ from langgraph.checkpoint.base import CheckpointTuple
 
 from backedge.errors import BackedgeError
 from backedge.model import secrets
-from backedge.model.conventions import next_nodes
+from backedge.model.conventions import ROOT, next_nodes
 from backedge.model.protocol import Resume
 from backedge.model.thread import pending_interrupts, resume_problem
 from backedge.probe.host.hosted import Hosted
@@ -17,7 +17,7 @@ def check_input(hosted: Hosted, given: object) -> None:
     secrets.refuse_mask(given)
     builder = getattr(hosted.graph, "builder", None)
     fields = list(builder.schemas[builder.input_schema]) if builder else []
-    if fields and fields != ["__root__"] and isinstance(given, str | int | float | list):
+    if fields and fields != [ROOT] and isinstance(given, str | int | float | list):
         raise BackedgeError(f"The input must be a JSON object, with keys among: {', '.join(fields)}.")
 
 

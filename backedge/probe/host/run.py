@@ -160,7 +160,7 @@ class HostedRun:
         if self._mode != "sync" or self._hosted.program.mode or not (failure.node and is_cured_by("async", failure)):
             return False
         *namespace, node = failure.node.split("/")
-        graph = self._run.at(namespace)
+        graph = self._run.graph.at(namespace)
         source = graph.nodes[node].source if graph and node in graph.nodes else None
         return source is not None and not is_users(source.path)
 

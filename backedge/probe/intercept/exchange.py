@@ -199,7 +199,6 @@ class Exchange:
             within = (*outer.within, outer.id, *(ids[id_] for id_ in each.within if id_ in ids))
             place = {"task_id": outer.task_id, "position": outer.position, "within": within, "parent_id": within[-1]}
             copy = replace(each, id=ids[each.id], started_at=time.time(), seconds=0.0, why_made="", **place)  # type: ignore[arg-type]
-            self.run.note(
-                self.scope.task.checkpoint_id,
-                replace(copy, reuse=outer.reuse, recorded_seconds=each.recorded_seconds or each.seconds),
+            self.scope.task.note(
+                replace(copy, reuse=outer.reuse, recorded_seconds=each.recorded_seconds or each.seconds)
             )

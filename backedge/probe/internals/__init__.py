@@ -12,3 +12,8 @@ Graph = Pregel[Any, Any, Any, Any]
 
 def restored(channel: BaseChannel[Any, Any, Any], values: Mapping[str, Any], name: str) -> BaseChannel[Any, Any, Any]:
     return channel.from_checkpoint(values.get(name, MISSING))
+
+
+def branches_of(graph: object) -> Mapping[str, Mapping[str, Any]]:
+    """Returns each node's conditional edges by name. An entrypoint has none."""
+    return getattr(getattr(graph, "builder", None), "branches", {})

@@ -20,12 +20,14 @@ from langgraph.pregel._loop import SyncPregelLoop
 from langgraph.pregel._messages import StreamMessagesHandler
 from langgraph.types import Send
 
-from backedge.model.conventions import NO_TASK, SENDS, is_state
+from backedge.model.conventions import NO_TASK, PUSH, SENDS, is_state
 from backedge.probe.gate import Pause
-from backedge.probe.internals import Graph
+from backedge.probe.internals import Graph, branches_of
 
 Writes = Sequence[tuple[str, Any]]
 
+_NODE_TAG = "seq:step:1"
+"""A task is a sequence: its node, its writes, then its routers."""
 _KEPT_ELSEWHERE = ("DeltaChannel", "TranscriptChannel")
 """A checkpoint does not hold the values of these channels."""
 
@@ -86,8 +88,12 @@ class Loop:
         return tuple(task.name for task in list(getattr(self._loop, "tasks", {}).values()))
 
     @property
-    def status(self) -> str:
-        return str(self._loop.status)
+    def is_out_of_steps(self) -> bool:
+        return bool(self._loop.status == "out_of_steps")
+
+    @property
+    def is_draining(self) -> bool:
+        return bool(self._loop.status == "draining")
 
     @property
     def config(self) -> Mapping[str, Any]:
@@ -112,12 +118,12 @@ class Loop:
         channels = self._loop.channels.items()
         return {name: channel.get() for name, channel in channels if is_state(name) and channel.is_available()}
 
-    def routers(self, node: str) -> list[str]:
-        """The names under which a node's conditional edges run."""
+    def is_router(self, node: str, name: str | None, tags: Collection[str]) -> bool:
+        """Says whether a runnable that a task has started is one of its node's conditional edges."""
         if node not in self._routers:
-            branches = getattr(getattr(self.graph, "builder", None), "branches", {})
-            self._routers[node] = [branch.path.get_name() for branch in branches.get(node, {}).values()]
-        return self._routers[node]
+            branches = branches_of(self.graph).get(node, {})
+            self._routers[node] = [branch.path.get_name() for branch in branches.values()]
+        return name in self._routers[node] and _NODE_TAG not in tags
 
     def loaded(self) -> tuple[Saved, list[tuple[str, str, Any]]]:
         """The checkpoint that it goes on from, with its pending writes."""
@@ -159,7 +165,7 @@ class Loop:
         return self._follower.before_step()
 
     def before_end(self) -> Pause | None:
-        return self._follower.before_end() if self.status == "done" else None
+        return self._follower.before_end() if self._loop.status == "done" else None
 
     def closed(self, error: BaseException | None) -> None:
         self._follower.closed(error)
@@ -283,6 +289,37 @@ def checkpointer_of(graph: Graph, config: Mapping[str, Any]) -> BaseCheckpointSa
     """The one that `update_state` has just used."""
     saver: BaseCheckpointSaver[Any] = config["configurable"].get(CONFIG_KEY_CHECKPOINTER, graph.checkpointer)
     return saver
+
+
+class TaskInfo(NamedTuple):
+    """What LangGraph tells a callback handler of the task or `@task` that a runnable is part of."""
+
+    ns: str
+    node: str
+    path: Sequence[Any]
+
+    @classmethod
+    def of(cls, metadata: Mapping[str, Any]) -> TaskInfo | None:
+        ns = metadata.get("langgraph_checkpoint_ns")
+        return cls(ns, metadata.get("langgraph_node", ""), metadata.get("langgraph_path", (None,))) if ns else None
+
+    @property
+    def id(self) -> str:
+        return self.ns.rpartition(":")[2]
+
+    @property
+    def is_function(self) -> bool:
+        """Whether it is a `@task`."""
+        return self.path[-1] is True
+
+    @property
+    def is_sent(self) -> bool:
+        return bool(self.path[0] == PUSH)
+
+    @property
+    def indexes(self) -> tuple[int, ...]:
+        """The index of its `Send` or `@task`, if it has one."""
+        return tuple(part for part in self.path if type(part) is int)
 
 
 class InterruptCall(NamedTuple):
