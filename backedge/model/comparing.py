@@ -66,30 +66,30 @@ def comparable(value: Value, mask: Callable[[str], str] = str) -> Value:
     Generated ids become numbers. What a provider said about a call goes, as do addresses and the names of modules.
     """
     numbers: dict[str, str] = {}
-    return renamed(_steady(value, mask, 0), lambda id_: numbers.setdefault(id_, f"#{len(numbers) + 1}"))
+    return renamed(_normalized(value, mask, 0), lambda id_: numbers.setdefault(id_, f"#{len(numbers) + 1}"))
 
 
-def _steady(value: Value, mask: Callable[[str], str], depth: int) -> Value:
+def _normalized(value: Value, mask: Callable[[str], str], depth: int) -> Value:
     if isinstance(value, str):
         return mask(_ADDRESS.sub("", with_masks_alike(value)))
     if not isinstance(value, list | tuple | dict | Object) or depth >= MAX_DEPTH:
         return value
     if isinstance(value, list | tuple):
-        return [_steady(item, mask, depth + 1) for item in value]
+        return [_normalized(item, mask, depth + 1) for item in value]
     fields = value.fields if isinstance(value, Object) else value
     if is_message(value):
         # A message gets its id whenever a reducer first sees it. Only a removal refers to one.
-        idle = _ABOUT_THE_CALL if fields.get("type") == "remove" else (*_ABOUT_THE_CALL, "id")
-        own = fields.get("id") if isinstance(value, dict) and "id" in idle else None
+        ignored = _ABOUT_THE_CALL if fields.get("type") == "remove" else (*_ABOUT_THE_CALL, "id")
+        own = fields.get("id") if isinstance(value, dict) and "id" in ignored else None
         kept = {} if own is None or _GENERATED.search(str(own)) else {"its id": own}
-        fields = {key: item for key, item in fields.items() if key not in idle} | kept
+        fields = {key: item for key, item in fields.items() if key not in ignored} | kept
     elif isinstance(value, Object) and value.name in ("Unstorable", "Interrupt"):
         fields = {key: item for key, item in fields.items() if key not in ("token", "id")}
     pairs = [
-        (_steady(key, mask, depth) if isinstance(key, str) else key, _steady(item, mask, depth + 1))
+        (_normalized(key, mask, depth) if isinstance(key, str) else key, _normalized(item, mask, depth + 1))
         for key, item in fields.items()
     ]
     # Keys that a mask has made alike must not hide each other's values.
-    steady: Value = dict(sorted(pairs, key=lambda pair: str(pair[0])))
-    steady = steady if len(steady) == len(pairs) else {"items": [list(pair) for pair in pairs]}
-    return Object("", value.name, steady) if isinstance(value, Object) else steady
+    normal: Value = dict(sorted(pairs, key=lambda pair: str(pair[0])))
+    normal = normal if len(normal) == len(pairs) else {"items": [list(pair) for pair in pairs]}
+    return Object("", value.name, normal) if isinstance(value, Object) else normal

@@ -150,7 +150,7 @@ class Call:
     inferred: bool = False
     """It was never noted, and is known from a stored message. So it has no request and no time."""
     path: tuple[str, ...] = ()
-    """The nodes that lead to its task. Empty for a call that was only overheard, and cannot be replayed."""
+    """The nodes that lead to its task. Empty for a call that only callbacks told of, and cannot be replayed."""
     position: tuple[int, ...] = ()
     """Which of several parallel tasks made it: the index of each `Send` and `@task` on the way."""
     lane: tuple[int, ...] = ()

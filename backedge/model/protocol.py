@@ -10,8 +10,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Final, Literal, Protocol, TypeAlias
 
-from backedge.model import Call, Change, Ending, GraphInfo, Link, Namespace, Value
-from backedge.model.preview import Preview
+from backedge.model import Call, Change, ChannelInfo, Ending, GraphInfo, Link, Namespace, Value
 from backedge.model.replay import Asked, Asking, Blocked, Trial, Verdict
 from backedge.model.topology import NodePath
 
@@ -393,6 +392,16 @@ class StoreItem:
     namespace: tuple[str, ...]
     key: str
     value: Value
+
+
+@dataclass(frozen=True)
+class Preview:
+    """What an edit would do, by the graph's own reducers. Each mapping holds the edited channels alone."""
+
+    before: Mapping[str, Value]
+    writes: Mapping[str, Value]
+    after: Mapping[str, Value]
+    channels: Mapping[str, ChannelInfo] | None
 
 
 @dataclass(frozen=True)

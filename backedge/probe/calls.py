@@ -57,29 +57,27 @@ class Calls:
 
     def model_ended(self, id_: object, response: LLMResult) -> None:
         generations = [generation for batch in response.generations for generation in batch]
-        reply = tuple(said("ai", getattr(generation, "message", generation.text)) for generation in generations)
+        reply = tuple(message_of("ai", getattr(generation, "message", generation.text)) for generation in generations)
         self._end(id_, reply=reply, **(reply_fields(generations[0]) if generations else {}))
 
     def tool_started(self, id_: object, scope: Scope, name: str, arguments: Any, tool_call_id: str | None) -> None:
         intercept_tools()
-        self._start(id_, scope, "tool", name, (said("input", arguments),), tool_call_id=tool_call_id)
+        self._start(id_, scope, "tool", name, (message_of("input", arguments),), tool_call_id=tool_call_id)
 
     def function_started(self, id_: object, scope: Scope, name: str, arguments: Any, position: tuple[int, ...]) -> None:
-        self._start(id_, replace(scope, durable=False), "task", name, (said("input", arguments),), position=position)
+        self._start(
+            id_, replace(scope, durable=False), "task", name, (message_of("input", arguments),), position=position
+        )
 
     def http_started(self, scope: Scope, name: str, request: str) -> Exchange:
         return self._start(new_id(), scope, "http", name, (Message("request", request),))
-
-    def unnoted(self, scope: Scope, name: str) -> Exchange:
-        """Returns a call that is only asked about."""
-        return Exchange(scope, Call(scope.task.id, scope.task.node, "http", name, time.time(), 0.0))
 
     def returned(self, id_: object, output: Any) -> None:
         """Ends the call of a tool or a `@task`, if that is what the run was."""
         if exchange := self.open.get(str(id_)):
             answers = getattr(output, "tool_call_id", None)  # Early releases name the call only in its result.
             tool_call_id = exchange.call.tool_call_id or (answers if isinstance(answers, str) else None)
-            self._end(id_, reply=(said("output", output),), tool_call_id=tool_call_id)
+            self._end(id_, reply=(message_of("output", output),), tool_call_id=tool_call_id)
 
     def ended(self, id_: object, error: BaseException | None = None) -> None:
         if error is None or isinstance(error, GraphInterrupt):
@@ -116,11 +114,11 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json_text(plain(value))
 
 
-def said(role: str, value: Any) -> Message:
+def message_of(role: str, value: Any) -> Message:
     return (as_message(plain(value)) if hasattr(value, "content") else None) or Message(role, as_text(value))
 
 
-def _sent(value: Any) -> Message:
+def _prompt_message(value: Any) -> Message:
     """Returns a message of a prompt, with all that the model is given of it."""
     fields = plain(value) if hasattr(value, "content") else None
     if (message := as_message(fields)) is None:
@@ -131,4 +129,4 @@ def _sent(value: Any) -> Message:
     return replace(message, extra=json_text(extra)) if extra else message
 
 
-_PROMPTS = MessageCache(_sent)
+_PROMPTS = MessageCache(_prompt_message)

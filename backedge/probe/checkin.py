@@ -86,7 +86,7 @@ def _set_hooks(address: str, version: str) -> str:
         return f"Backedge does not know its LangGraph, {version} ({type(error).__name__}: {error})."
 
     @cache
-    def load_observer() -> Any:
+    def load_dispatcher() -> Any:
         try:
             from backedge.probe.dispatch import DISPATCHER
             from backedge.probe.watcher import ProgramWatcher
@@ -99,7 +99,7 @@ def _set_hooks(address: str, version: str) -> str:
     try:
         from backedge.probe.internals import hooks
 
-        hooks.install(load_observer)
+        hooks.install(load_dispatcher)
     except Exception as error:
         return unknown(error)
     return ""

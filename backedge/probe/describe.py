@@ -27,20 +27,20 @@ from backedge.probe.serde import plain
 from backedge.probe.spans import middleware_of, source_of, tools_of
 
 _MAX_NESTING = 12
-_outlines: weakref.WeakKeyDictionary[Graph, GraphInfo] = weakref.WeakKeyDictionary()
+_structures: weakref.WeakKeyDictionary[Graph, GraphInfo] = weakref.WeakKeyDictionary()
 
 
 def describe(graph: Graph) -> GraphInfo:
     """Adds the schemas for forms, which only a hosted graph has a use for."""
-    info = outline(graph)
+    info = structure_of(graph)
     return replace(info, input_schema=input_schema(graph, info.channels or {}), context_schema=context_schema(graph))
 
 
-def outline(graph: Graph, nesting: int = 0) -> GraphInfo:
+def structure_of(graph: Graph, nesting: int = 0) -> GraphInfo:
     """Reads each graph once, however often it runs."""
-    if graph not in _outlines:
-        _outlines[graph] = _outline(graph, nesting)
-    return _outlines[graph]
+    if graph not in _structures:
+        _structures[graph] = _read_structure(graph, nesting)
+    return _structures[graph]
 
 
 def with_subgraph(graph: GraphInfo, path: Sequence[str], subgraph: GraphInfo) -> GraphInfo | None:
@@ -57,7 +57,7 @@ def is_same_code(one: GraphInfo, other: GraphInfo) -> bool:
     return one is other or replace(one, subgraphs={}) == replace(other, subgraphs={})
 
 
-def _outline(graph: Graph, nesting: int) -> GraphInfo:
+def _read_structure(graph: Graph, nesting: int) -> GraphInfo:
     builder: StateGraph[Any] | None = getattr(graph, "builder", None)
     edges = _declared_edges(builder) if builder else _functional_edges(graph)
     nodes = {START: NodeInfo()} | {name: _node(graph, name) for name in graph.nodes}
@@ -75,7 +75,7 @@ def _outline(graph: Graph, nesting: int) -> GraphInfo:
         edges=edges,
         channels=channels,
         subgraphs={
-            name: outline(sub, nesting + 1) for name, sub in inner if isinstance(sub, Pregel) and sub is not graph
+            name: structure_of(sub, nesting + 1) for name, sub in inner if isinstance(sub, Pregel) and sub is not graph
         },
         interrupt_before=_static_breakpoints(graph, graph.interrupt_before_nodes),
         interrupt_after=_static_breakpoints(graph, graph.interrupt_after_nodes),

@@ -1,11 +1,12 @@
 """Gives each loop that LangGraph opens to the run that it is part of."""
 
 from types import FrameType
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any
 
+from backedge.probe import offline
 from backedge.probe.calls import as_text
 from backedge.probe.capture import capture_output
-from backedge.probe.describe import outline
+from backedge.probe.describe import structure_of
 from backedge.probe.intercept import network, tools
 from backedge.probe.internals import Graph, hooks
 from backedge.probe.internals.loops import Loop, interrupt_call, lineage
@@ -13,23 +14,17 @@ from backedge.probe.level import Level
 from backedge.probe.recorder import Recorder
 from backedge.probe.scopes import Scope, current_scope, follow_threads, recorder_among
 
-
-class Watcher(Protocol):
-    """Records what a watched program does by itself. None of these may raise."""
-
-    def begin(self, raw_loop: Any, graph: Graph) -> Loop | None: ...
-
-    def updated(self, graph: Graph, config: Any, result: Any, count: int) -> None: ...
-
-    async def aupdated(self, graph: Graph, config: Any, result: Any, count: int) -> None: ...
+if TYPE_CHECKING:
+    from backedge.probe.watcher import ProgramWatcher
 
 
 class Dispatcher:
-    """The hooks' observer. A process has one, which serves hosted runs and a watched program's alike."""
+    """A process has one, for hosted runs and a watched program's alike. The hooks call it, so it must never raise."""
 
-    watcher: Watcher | None = None
+    watcher: "ProgramWatcher | None" = None
 
     def opened(self, raw_loop: Any, graph: Graph | None) -> Loop | None:
+        """A graph or subgraph has loaded its checkpoint, and has yet to take its input."""
         if graph is None:
             return None
         handlers, run_id, is_nested = lineage(raw_loop)
@@ -46,18 +41,11 @@ class Dispatcher:
             return recorder.run.guarded(lambda: follow(recorder, Loop(raw_loop, graph)))
         return self.watcher.begin(raw_loop, graph) if self.watcher else None
 
-    def updated(self, graph: Graph, config: Any, result: Any, count: int) -> None:
-        if self.watcher:
-            self.watcher.updated(graph, config, result, count)
-
-    async def aupdated(self, graph: Graph, config: Any, result: Any, count: int) -> None:
-        if self.watcher:
-            await self.watcher.aupdated(graph, config, result, count)
-
     def interrupt_called(self, frame: FrameType, slot: int, answered: bool) -> None:
+        """`frame` is that of `interrupt()`, and `slot` says which of its task's answers it takes."""
         if scope := current_scope():
             task = scope.task
-            tools.must_run("it called interrupt()")
+            scope.must_run("it called interrupt()")
             task.run.guarded(lambda: task.run.checks.interrupt_called(task, interrupt_call(frame, slot, answered)))
 
 
@@ -72,17 +60,17 @@ def install() -> None:
 def follow(recorder: Recorder, loop: Loop, caller: Scope | None = None) -> Loop:
     """Makes a loop part of the recorder's run."""
     run = recorder.run
-    level = Level(run, loop, outline(loop.graph) if caller else run.graph, caller)
+    level = Level(run, loop, structure_of(loop.graph) if caller else run.graph, caller)
     run.attach(level)
     recorder.follow(level)
     loop.tap_stream_writer(_note_custom)
     if caller is None:
         capture_output()
         follow_threads()
-        tools.overhear_reads()
+        tools.tap_reads()
         network.intercept_http()
-        if run.replaying and run.replaying[1].offline:
-            network.guard_connections(run.replaying[1])
+        if run.asking and run.asking.offline:
+            offline.consult(network.allows, run.asking.open_ports)
     return loop
 
 

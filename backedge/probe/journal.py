@@ -8,7 +8,6 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
 from backedge.errors import BackedgeError
@@ -19,7 +18,7 @@ from backedge.probe.bursts import Pace
 from backedge.probe.internals.loops import Saved, Writes
 from backedge.probe.serde import SERIALIZER
 from backedge.store.notebook import Notebook
-from backedge.store.saver import PackedCheckpoint, PackedWrites, StoreSaver, learn_secrets
+from backedge.store.saver import PackedCheckpoint, PackedWrites, StoreSaver, config_of, learn_secrets
 
 _behind: set["Journal"] = set()
 """The journals in which steps of a burst are waiting."""
@@ -60,7 +59,7 @@ class Journal:
                 packed = own.channels | packed
             else:
                 self.flush()
-                self.saver.put(self.address(ns, parent_id), checkpoint, metadata, new_versions)
+                self.saver.put(config_of(self.thread_id, ns, parent_id), checkpoint, metadata, new_versions)
                 packed |= {n: self._store.pack(values[n]) for n in new_versions if n in values and n not in packed}
         return _digests(packed, new_versions)
 
@@ -76,21 +75,24 @@ class Journal:
                 self._pace.committed()
         return _digests(packed.channels, saved.new_versions)
 
-    def save_writes(self, ns: str, checkpoint_id: str, writes: Writes, task_id: str, task_path: str = "") -> None:
-        if self.saver is self._store:
-            self.catch_up()
-            self._store.store(self._pack_writes(ns, checkpoint_id, writes, task_id, task_path))
-        else:
+    def save_writes(
+        self, ns: str, checkpoint_id: str, writes: Writes, task_id: str, task_path: str = "", *, ends_step: bool = False
+    ) -> None:
+        """Writes that end a step are stored with the checkpoint that is about to follow, which spares a commit."""
+        if self.saver is not self._store:
             for _, value in writes:
                 learn_secrets(self._store.pack(value))
-            self.saver.put_writes(self.address(ns, checkpoint_id), writes, task_id, task_path)
-
-    def keep_writes(self, ns: str, checkpoint_id: str, writes: Writes, task_id: str, task_path: str) -> None:
-        """Saves them with the checkpoint that is about to follow, which spares a commit."""
-        if self.saver is self._store:
-            self._writes += self._pack_writes(ns, checkpoint_id, writes, task_id, task_path)
+            self.saver.put_writes(config_of(self.thread_id, ns, checkpoint_id), writes, task_id, task_path)
+            return
+        packed = [self._store.pack_writes((self.thread_id, ns, checkpoint_id), writes, task_id, task_path)]
+        # Among other writes, a task's later answers would not replace its first, as `SqliteSaver` has it.
+        if answers := [write for write in packed[0].values if write[0] == RESUME]:
+            packed.append(packed[0]._replace(values=answers[-1:]))
+        if ends_step:
+            self._writes += packed
         else:
-            self.save_writes(ns, checkpoint_id, writes, task_id, task_path)
+            self.catch_up()
+            self._store.store(packed)
 
     def save_pending(self, ns: str, checkpoint_id: str, pending: Iterable[tuple[str, str, Any]]) -> None:
         """Stores writes as a checkpointer gives them back, each with its task's id."""
@@ -99,10 +101,6 @@ class Journal:
             by_task[task_id].append((channel, value))
         for task_id, writes in by_task.items():
             self.save_writes(ns, checkpoint_id, writes, task_id)
-
-    def address(self, ns: str, checkpoint_id: str | None) -> RunnableConfig:
-        """It holds nothing of the run's config, which a saver would copy into the checkpoint's metadata."""
-        return {"configurable": {"thread_id": self.thread_id, "checkpoint_ns": ns, "checkpoint_id": checkpoint_id}}
 
     def flush(self) -> bool:
         """Says whether there was anything to store. What could not be stored is kept for the next try."""
@@ -129,14 +127,6 @@ class Journal:
     def _pack(self, ns: str, saved: Saved) -> PackedCheckpoint:
         key = self.thread_id, ns, saved.checkpoint["id"]
         return self._store.pack_checkpoint(key, saved.parent_id, saved.checkpoint, saved.metadata)
-
-    def _pack_writes(
-        self, ns: str, checkpoint_id: str, writes: Writes, task_id: str, task_path: str
-    ) -> list[PackedWrites]:
-        packed = self._store.pack_writes((self.thread_id, ns, checkpoint_id), writes, task_id, task_path)
-        # Among other writes, a task's later answers would not replace its first, as `SqliteSaver` has it.
-        answers = [write for write in packed.values if write[0] == RESUME]
-        return [packed, packed._replace(values=answers[-1:])] if answers else [packed]
 
     def _commit(self, *checkpoints: PackedCheckpoint) -> None:
         """Stores what has been gathered, and these with it. The caller holds the lock."""

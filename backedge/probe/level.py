@@ -24,7 +24,7 @@ _UNFINISHED = STATUS_CHANNELS | {RETURN}
 
 
 @dataclass(frozen=True)
-class _Arrival:
+class _NewCheckpoint:
     """A checkpoint that has been saved, and at which the run has yet to be held or let through."""
 
     changed: tuple[str, ...]
@@ -32,7 +32,7 @@ class _Arrival:
 
 
 class Level:
-    def __init__(self, run: Recording, loop: Loop, graph: GraphInfo, caller: Scope | None = None) -> None:
+    def __init__(self, run: Recording, loop: Loop, graph: GraphInfo, caller: Scope | None) -> None:
         self.run, self.loop, self.graph, self.caller = run, loop, graph, caller
         self.namespace = namespace_of(loop.ns)
         self.place = place_of(caller) if caller else Place()
@@ -44,7 +44,7 @@ class Level:
         self.running: tuple[str, ...] = ()
         """The nodes of the latest step."""
         self._digests: dict[str, Hashable] = {}
-        self._arrival: _Arrival | None = None
+        self._new: _NewCheckpoint | None = None
         self._is_announced = True
         self._instance: Instance | None = None
         if caller:
@@ -57,11 +57,11 @@ class Level:
         """The checkpoint on which its tasks are noted: the caller's, where this graph stores none."""
         return self._stored_id or (self.caller.task.checkpoint_id if self.caller else "")
 
-    def resume(self, checkpoint_id: str, *, holds: bool = False) -> None:
+    def resume(self, checkpoint_id: str, *, holds: bool) -> None:
         """The loop goes on from a checkpoint that is stored already. With `holds`, the run may be held there."""
         self._stored_id = checkpoint_id
         self._digests = self.run.journal.digests(self.loop.loaded()[0].checkpoint["channel_values"])
-        self._arrival, self._is_announced = _Arrival((), by_step=False) if holds else None, False
+        self._new, self._is_announced = _NewCheckpoint((), by_step=False) if holds else None, False
         if not self.caller:
             self.run.head_id = checkpoint_id
 
@@ -92,16 +92,13 @@ class Level:
             digests = run.journal.save_copy(self.loop.ns, saved, announce)
         changed = tuple(name for name, digest in digests.items() if self._digests.get(name) != digest)
         self._digests.update(digests)
-        self._arrival = _Arrival(changed, saved.metadata.get("source") == "loop")
+        self._new = _NewCheckpoint(changed, saved.metadata.get("source") == "loop")
         self._stored_id, run.has_stored, self._is_announced = checkpoint_id, True, True
 
     def save_writes(self, checkpoint_id: str, writes: Writes, task_id: str, task_path: str) -> None:
-        journal = self.run.journal
         ends_step = len(self.running) == 1 and not any(channel in _UNFINISHED for channel, _ in writes)
         try:
-            (journal.keep_writes if ends_step else journal.save_writes)(
-                self.loop.ns, checkpoint_id, writes, task_id, task_path
-            )
+            self.run.journal.save_writes(self.loop.ns, checkpoint_id, writes, task_id, task_path, ends_step=ends_step)
         except Exception as error:
             if not self.run.is_hosted:
                 raise
@@ -154,20 +151,20 @@ class Level:
         return pause
 
     def _hold(self, upcoming: tuple[str, ...]) -> Hold | None:
-        run, (arrival, self._arrival) = self.run, (self._arrival, None)
+        run, (new, self._new) = self.run, (self._new, None)
         ran, self.running = self.running, upcoming
         if not self._is_announced:
             self._announce()
-        elif arrival is None:
+        elif new is None:
             self.values = self.loop.values()
         run.count_visits(self.namespace, ran)
         if upcoming == (START,):
             return None
-        values, changed = self.values, arrival.changed if arrival else ()
+        values, changed = self.values, new.changed if new else ()
         # Where the run only goes on, this still tells the breakpoints which conditions were true already.
         reasons = run.reasons(Boundary(self.namespace, ran, upcoming, values, changed, self.loop.ns))
-        stall = self._stall(upcoming, ran, by_step=bool(arrival and arrival.by_step))
-        if arrival is None:
+        stall = self._stall(upcoming, ran, by_step=bool(new and new.by_step))
+        if new is None:
             return None
         reason = "; ".join([*reasons, stall.reason] if stall else reasons)
         return Hold(self._stored_id, self.namespace, reason, stall.code if stall else "")

@@ -16,6 +16,7 @@ from backedge.errors import BackedgeError, internal_error
 from backedge.model import Ending, Failure, GraphInfo, Launch, Note, secrets
 from backedge.model.breakpoints import Boundary, Matcher
 from backedge.model.protocol import Ended, Listener, Remark, RunMessage, SetBreakpoints, Stored
+from backedge.model.replay import Asking
 from backedge.model.topology import NodePath
 from backedge.probe.background import Ticker
 from backedge.probe.bursts import Outbox
@@ -23,7 +24,7 @@ from backedge.probe.checks.snapshots import contents_of
 from backedge.probe.checks.tasks import Checks
 from backedge.probe.describe import is_same_code, with_subgraph
 from backedge.probe.gate import Gate, RunStopped
-from backedge.probe.intercept.exchange import Replaying
+from backedge.probe.intercept.exchange import Asker
 from backedge.probe.journal import Journal
 from backedge.probe.scopes import ActiveTask
 
@@ -42,15 +43,11 @@ def report_fault(error: Exception, listener: Listener) -> None:
         listener(Remark(secrets.mask_text(f"The probe missed part of a run, which itself went on. {text.rstrip()}")))
 
 
-def learn_secrets(config: Mapping[str, Any], context: object) -> None:
+def learn_given_secrets(config: Mapping[str, Any], context: object) -> None:
     """The keys that a run is given are masked wherever a node prints or returns them."""
     secrets.learn_environment()
     fields = context if isinstance(context, Mapping) else contents_of(context)
     secrets.learn({"config": config, "context": fields})
-
-
-def key_names() -> tuple[str, ...]:
-    return tuple(sorted(filter(secrets.is_key_name, os.environ)))
 
 
 class Recording:
@@ -63,6 +60,9 @@ class Recording:
         gate: Gate,
         listener: Listener,
         breakpoints: Callable[[], SetBreakpoints],
+        asker: Asker,
+        asking: Asking | None,
+        *,
         visits: Mapping[NodePath, int] | None = None,
         is_hosted: bool = False,
     ) -> None:
@@ -76,8 +76,8 @@ class Recording:
         self.attach: Callable[[Any], None] = lambda _: None
         """Decides, for each `Level` as it opens, how its checkpoints reach the journal."""
         self.on_first_checkpoint: Callable[[], None] = lambda: None
-        self.replaying: Replaying | None = None
-        """Set where each call must ask whether a recording has its answer."""
+        self.asker, self.asking = asker, asking
+        """With `asking`, each call must ask whether a recording has its answer."""
         self.may_linger_inside = True
         """False where a subgraph that lingered would use up the time limit of the step that it is part of."""
         self.head_id = ""
@@ -89,7 +89,8 @@ class Recording:
         self.has_begun = self.has_stored = False
         self.storage_error: Exception | None = None
         self._listener = Outbox(listener, journal.is_behind)
-        self._launch, self._launch_is_noted = launch, False
+        key_names = tuple(sorted(filter(secrets.is_key_name, os.environ)))
+        self._launch, self._launch_is_noted = replace(launch, keeps_answers=True, key_names=key_names), False
         self._visits = Counter(visits)
         self._matcher = Matcher(_evaluate)
         self._pid: int | None = os.getpid()
@@ -182,7 +183,7 @@ class Recording:
         noted = False
         if ending and self.head_id:
             self.journal.add(self.head_id, ending)
-            noted = bool(self.guarded(lambda: self.journal.flush() or True))
+            noted = self.guarded(self.journal.flush) is not None
         self._pid = None
         _FLUSHER.discard(self._flush_job)
         self.gate.open()

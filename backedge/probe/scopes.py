@@ -105,7 +105,7 @@ class RecorderBase(BaseCallbackHandler):
     """Lets a `Recorder` be told from other handlers here, where it cannot be imported."""
 
 
-class _Handed(NamedTuple):
+class _Inherited(NamedTuple):
     """What a thread has from the task that gave it its work."""
 
     scope: Scope
@@ -116,7 +116,7 @@ class _Handed(NamedTuple):
 class _Thread(threading.local):
     """A context variable would not do: LangChain runs each job of its pools in a copy of another context."""
 
-    handed: _Handed | None = None
+    inherited: _Inherited | None = None
     is_submitting = False
 
 
@@ -136,9 +136,11 @@ def current_scope() -> Scope | None:
     recorder = recorder_among(getattr(manager, "handlers", ()))
     if recorder and (scope := recorder.scopes.get(manager.parent_run_id)):
         return narrowed(scope)
-    handed = _thread.handed
+    inherited = _thread.inherited
     return (
-        narrowed(handed.scope) if handed and not handed.scope.task.is_over and handed.scope.task.run.is_live else None
+        narrowed(inherited.scope)
+        if inherited and not inherited.scope.task.is_over and inherited.scope.task.run.is_live
+        else None
     )
 
 
@@ -186,7 +188,9 @@ def going_out() -> Iterator[None]:
 
 
 def is_going_out() -> bool:
-    return _goes_out.get() or bool(_thread.handed and _thread.handed.goes_out and not _thread.handed.scope.task.is_over)
+    return _goes_out.get() or bool(
+        _thread.inherited and _thread.inherited.goes_out and not _thread.inherited.scope.task.is_over
+    )
 
 
 @cache
@@ -202,14 +206,14 @@ def follow_threads() -> None:
         job = _count_job(scope, pool) if _is_in_order(sys._getframe(1)) else ()
         _thread.is_submitting = True  # A worker that this starts will serve other tasks too.
         try:
-            return submit(pool, partial(_run_handed, _hand(scope, job), function), *args, **kwargs)
+            return submit(pool, partial(_run_inheriting, _inheritance(scope, job), function), *args, **kwargs)
         finally:
             _thread.is_submitting = False
 
     @wraps(start)
     def start_thread(thread: threading.Thread) -> None:
         if not _thread.is_submitting and "run" not in vars(thread) and (scope := current_scope()):
-            vars(thread)["run"] = partial(_run_thread, _hand(scope, _count_job(scope, threading.Thread)), thread)
+            vars(thread)["run"] = partial(_run_thread, _inheritance(scope, _count_job(scope, threading.Thread)), thread)
         start(thread)
 
     ThreadPoolExecutor.submit, threading.Thread.start = submit_job, start_thread  # type: ignore[method-assign, assignment]
@@ -237,22 +241,22 @@ def _count_job(scope: Scope, pool: object) -> tuple[int, ...]:
 
 
 def _lane_in(task: ActiveTask) -> tuple[int, ...]:
-    handed = _thread.handed
-    return handed.lane if handed and handed.scope.task is task else ()
+    inherited = _thread.inherited
+    return inherited.lane if inherited and inherited.scope.task is task else ()
 
 
-def _hand(scope: Scope, job: tuple[int, ...]) -> _Handed:
-    return _Handed(scope, _lane_in(scope.task) + job, is_going_out())
+def _inheritance(scope: Scope, job: tuple[int, ...]) -> _Inherited:
+    return _Inherited(scope, _lane_in(scope.task) + job, is_going_out())
 
 
-def _run_handed(handed: _Handed, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    before, _thread.handed = _thread.handed, handed
+def _run_inheriting(inherited: _Inherited, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    before, _thread.inherited = _thread.inherited, inherited
     try:
         return function(*args, **kwargs)
     finally:
-        _thread.handed = before
+        _thread.inherited = before
 
 
-def _run_thread(handed: _Handed, thread: threading.Thread) -> None:
+def _run_thread(inherited: _Inherited, thread: threading.Thread) -> None:
     del vars(thread)["run"]
-    _run_handed(handed, thread.run)
+    _run_inheriting(inherited, thread.run)

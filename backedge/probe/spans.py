@@ -3,20 +3,18 @@
 import functools
 import inspect
 import sys
-from collections.abc import Iterator
-from contextlib import suppress
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
 from langgraph.pregel import Pregel
 
 from backedge.model import SourceSpan
+from backedge.probe.reflection import WRAPPER_PACKAGES, closure_of, reachable
 from backedge.probe.usercode import claim, parsing
 
 _MAX_SOURCE_LINES = 400
 _MAX_NESTING = 12
 _MAX_FUNCTIONS = 500
-_WRAPPERS = ("langchain", "langgraph", "langsmith", "deepagents")
 
 
 def source_of(code: Any) -> SourceSpan | None:
@@ -49,19 +47,11 @@ def tools_of(node: Any) -> dict[str, SourceSpan]:
 
 def middleware_of(node: Any) -> dict[str, SourceSpan]:
     """Returns the user's functions that a library's node holds. `create_agent` keeps them only in closures."""
-    waiting = [each for name in ("func", "afunc") if inspect.isroutine(each := getattr(node, name, None))]
-    if not all(map(_is_wrapper, waiting)):
+    own = [each for name in ("func", "afunc") if inspect.isroutine(each := getattr(node, name, None))]
+    if not all(map(_is_wrapper, own)):
         return {}
-    found: dict[str, SourceSpan] = {}
-    seen: set[int] = set()
-    while waiting and len(seen) < _MAX_FUNCTIONS:
-        if id(function := waiting.pop(0)) not in seen:
-            seen.add(id(function))
-            if _is_wrapper(function):
-                waiting += (each for each in _held_by(function) if inspect.isfunction(each) or inspect.ismethod(each))
-            elif span := source_of(function):
-                found[function.__qualname__.rpartition("<locals>.")[2]] = span
-    return found
+    users = (each for each in reachable(own, _wrapped_by, _MAX_FUNCTIONS) if not _is_wrapper(each))
+    return {each.__qualname__.rpartition("<locals>.")[2]: span for each in users if (span := source_of(each))}
 
 
 def _is_wrapper(code: Any) -> bool:
@@ -70,15 +60,15 @@ def _is_wrapper(code: Any) -> bool:
     if not isinstance(function, FunctionType):
         return True
     package = str(function.__globals__.get("__name__")).partition(".")[0]
-    return package.startswith(_WRAPPERS) or package in sys.stdlib_module_names
+    return package.startswith(WRAPPER_PACKAGES) or package in sys.stdlib_module_names
 
 
-def _held_by(function: Any) -> Iterator[Any]:
-    if inspect.ismethod(function):
-        yield from list(getattr(function.__self__, "__dict__", {}).values())
-    for cell in getattr(function, "__closure__", None) or ():
-        with suppress(ValueError):  # The cell is empty.
-            yield cell.cell_contents
+def _wrapped_by(function: Any) -> list[Any]:
+    if not _is_wrapper(function):
+        return []
+    attributes = getattr(function.__self__, "__dict__", {}) if inspect.ismethod(function) else {}
+    held = [*attributes.values(), *closure_of(function)]
+    return [each for each in held if inspect.isfunction(each) or inspect.ismethod(each)]
 
 
 @functools.lru_cache(maxsize=1024)

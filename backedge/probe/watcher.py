@@ -4,7 +4,7 @@ import os
 import shlex
 import socket
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -21,7 +21,7 @@ from backedge.model.protocol import Began, Command, Event, Proceed, Remark, SetB
 from backedge.model.replay import Verdict
 from backedge.probe import checkin
 from backedge.probe.background import in_background, running_loop
-from backedge.probe.describe import outline
+from backedge.probe.describe import structure_of
 from backedge.probe.dispatch import follow
 from backedge.probe.gate import Gate
 from backedge.probe.intercept.exchange import Asker, end_quietly_at_a_miss
@@ -31,11 +31,11 @@ from backedge.probe.internals.loops import Loop, Saved, checkpointer_of, derived
 from backedge.probe.journal import Journal, catch_up_all
 from backedge.probe.level import Level
 from backedge.probe.recorder import Recorder
-from backedge.probe.recording import Recording, key_names, learn_secrets, report_fault
+from backedge.probe.recording import Recording, learn_given_secrets, report_fault
 from backedge.probe.serde import SERIALIZER
 from backedge.store.format import open_store
 from backedge.store.notebook import Notebook
-from backedge.store.saver import StoreSaver
+from backedge.store.saver import StoreSaver, config_of, key_of
 
 _T = TypeVar("_T")
 _Chain = list[tuple[CheckpointTuple, Any]]
@@ -76,7 +76,7 @@ class _Link:
         if self.watch.asking:
             end_quietly_at_a_miss()
         self.breakpoints = self.watch.breakpoints
-        in_background(lambda: self._obey(commands))
+        in_background(lambda: self._receive(commands))
 
     def emit(self, event: Event) -> None:
         if isinstance(event, Remark):  # Every run may meet the same trouble.
@@ -93,7 +93,7 @@ class _Link:
         with suppress(OSError):
             os.close(self._socket.detach())
 
-    def _obey(self, commands: Iterator[Command]) -> None:
+    def _receive(self, commands: Iterator[Command]) -> None:
         try:
             for command in commands:
                 match command:
@@ -116,6 +116,8 @@ class _Link:
 
 
 class ProgramWatcher:
+    """The hooks call its public methods, so none of them may raise."""
+
     def __init__(self, address: str) -> None:
         self._address = address
         self._lock = threading.Lock()
@@ -127,7 +129,10 @@ class ProgramWatcher:
         return self._guarded(lambda link: self._begin(link, Loop(raw_loop, graph)))
 
     def updated(self, graph: Graph, config: Any, result: Any, count: int) -> None:
-        """`update_state` passes through no loop, so what it stored is read back from the program's checkpointer."""
+        """`update_state` passes through no loop, so what it stored is read back from the program's checkpointer.
+
+        It stored `count` checkpoints, and `result` is the address of the last.
+        """
 
         def read_back(link: _Link) -> None:
             saver, address, chain = checkpointer_of(graph, config), result, _Chain()
@@ -185,7 +190,7 @@ class ProgramWatcher:
             why = "the node that began it has ended, is in another process, or is not recorded itself"
             link.emit(Remark(f"A run of the subgraph {loop.graph.get_name()} is not recorded: {why}."))
             return None
-        learn_secrets(loop.config, loop.context)
+        learn_given_secrets(loop.config, loop.context)
         thread_id = loop.loaded_id and self._thread_of(link, loop.loaded_id)
         run = self._new_run(link, loop.graph, thread_id, loop.thread_id, loop.is_sync and running_loop() is not None)
         recorder = Recorder(run)
@@ -217,14 +222,13 @@ class ProgramWatcher:
         """With no `thread_id`, it starts a new thread, whatever the program calls its own."""
         saver, command, run_id = self._store(link), link.watch.command, new_id()
         journal = Journal(saver, Notebook(saver.file), thread_id or new_id())
-        launch = Launch(shlex.join(command), outline(graph), {}, command, link.watch.folder, program_thread_id)
-        launch = replace(launch, keeps_answers=True, key_names=key_names(), command_started_at=link.watch.started_at)
+        launch = Launch(shlex.join(command), structure_of(graph), {}, command, link.watch.folder, program_thread_id)
+        launch = replace(launch, command_started_at=link.watch.started_at)
         gate = link.gates[run_id] = Gate(run_id, link.watch.stride, link.emit)
         if not link.is_open:
             gate.open()
-        run = Recording(journal, launch, gate, link.emit, lambda: link.breakpoints)
-        if asking := link.watch.asking:
-            run.replaying, run.models = (link.asker, asking), link.models
+        run = Recording(journal, launch, gate, link.emit, lambda: link.breakpoints, link.asker, link.watch.asking)
+        run.models = link.models if run.asking else None
         run.on_first_checkpoint = lambda: run.emit(
             Began(journal.thread_id, launch.graph, link.pid, program_thread_id, blocks_loop)
         )
@@ -242,36 +246,34 @@ class ProgramWatcher:
     def _store_update(self, link: _Link, graph: Graph, chain: _Chain, count: int) -> None:
         threads = [self._thread_of(link, saved.checkpoint["id"]) for saved, _ in chain]
         known = next((index for index, thread_id in enumerate(threads) if thread_id), None)
-        address = chain[0][0].config["configurable"]
-        ns = address.get("checkpoint_ns", "")
+        program_thread_id, ns, _ = key_of(chain[0][0].config)
         if known == 0 or (ns and known is None):
             return  # The subgraph's own `update_state` has recorded it, or the next run will.
-        run = self._new_run(link, graph, None if known is None else threads[known], str(address["thread_id"]))
+        run = self._new_run(link, graph, None if known is None else threads[known], program_thread_id)
         try:
             for index in range(min(count, len(chain) - 1) if known is None else known, -1, -1):
                 saved, state = chain[index]
                 if index != known:
-                    _store_checkpoint(
-                        run, saved, {name: state[name] for name in derived_channels(graph) if name in state}
-                    )
+                    _store_checkpoint(run, saved, derived_channels(graph), state)
                 _store_new_writes(run.journal, saved)
         finally:
             self._end(link, run, Ending("paused" if next_nodes(chain[0][0].checkpoint) else "finished"))
 
 
-def _store_checkpoint(run: Recording, saved: CheckpointTuple, derived: dict[str, Any]) -> None:
-    ns = saved.config["configurable"].get("checkpoint_ns", "")
-    checkpoint = {**saved.checkpoint, "channel_values": {**saved.checkpoint["channel_values"], **derived}}
-    parent_id = saved.parent_config["configurable"]["checkpoint_id"] if saved.parent_config else None
+def _store_checkpoint(run: Recording, saved: CheckpointTuple, derived: Iterable[str], state: dict[str, Any]) -> None:
+    _, ns, checkpoint_id = key_of(saved.config)
+    values = saved.checkpoint["channel_values"] | {name: state[name] for name in derived if name in state}
+    parent_id = key_of(saved.parent_config)[2] if saved.parent_config else None
     if not ns:
-        run.note_launch(saved.checkpoint["id"])
-    run.journal.save(ns, Saved(parent_id, checkpoint, essential(saved.metadata), {}), {})
-    run.stored(ns, saved.checkpoint["id"])
+        run.note_launch(checkpoint_id)
+    copy = Saved(parent_id, {**saved.checkpoint, "channel_values": values}, essential(saved.metadata), {})
+    run.journal.save(ns, copy, {})
+    run.stored(ns, checkpoint_id)
 
 
 def _store_new_writes(journal: Journal, saved: CheckpointTuple) -> None:
-    ns, checkpoint_id = saved.config["configurable"].get("checkpoint_ns", ""), saved.checkpoint["id"]
-    recorded = journal.saver.get_tuple(journal.address(ns, checkpoint_id))
+    _, ns, checkpoint_id = key_of(saved.config)
+    recorded = journal.saver.get_tuple(config_of(journal.thread_id, ns, checkpoint_id))
     known = (recorded.pending_writes if recorded else None) or ()
     finished = {task_id for task_id, channel, _ in known if channel not in STATUS_CHANNELS}
     present = {write[:2] for write in known}

@@ -32,8 +32,8 @@ _HOLE, _JOINED, _OPENED = 125, 126, 127
 _A_HOLE = ormsgpack.Ext(_HOLE, b"")
 _WHOLE: Final = object()
 
-_START_BYTES, _MOST_MET = 256, 10_000
-_met: dict[tuple[int, bytes], tuple[int, bytes]] = {}
+_START_BYTES, _MOST_HINTS = 256, 10_000
+_stretch_hints: dict[tuple[int, bytes], tuple[int, bytes]] = {}
 """The size and digest of stretches, by their length and first bytes. It is a hint, and is checked before use."""
 
 pack: Callable[[Any], bytes] = partial(ormsgpack.packb, option=ormsgpack.OPT_NON_STR_KEYS)
@@ -171,10 +171,10 @@ class ContentWriter:
         digest = self._put(data := pack(stretch), stretch, depth)
         length, items = without_header(data)
         if length % _BRANCHES == 0 and isinstance(stretch, list):
-            if len(_met) > _MOST_MET:
-                _met.clear()
+            if len(_stretch_hints) > _MOST_HINTS:
+                _stretch_hints.clear()
             start = _START_BYTES if len(items) >= _START_BYTES else _BRANCHES
-            _met[length, bytes(items[:start])] = len(items), digest
+            _stretch_hints[length, bytes(items[:start])] = len(items), digest
         return digest
 
     def _split(self, data: bytes, value: Any, depth: int) -> Piece:
@@ -194,7 +194,7 @@ class ContentWriter:
             return None
         width, parts = _width(length), []
         while length > width:
-            size, digest = _met.get((width, bytes(items[:_START_BYTES]))) or _met.get(
+            size, digest = _stretch_hints.get((width, bytes(items[:_START_BYTES]))) or _stretch_hints.get(
                 (width, bytes(items[:_BRANCHES])), (0, b"")
             )
             hashed = xxhash.xxh3_128(list_header(width))

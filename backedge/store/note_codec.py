@@ -43,7 +43,7 @@ class NotePacker:
             else:
                 data = _pack(value)
         except (TypeError, ValueError):
-            data = _pack(_mended(value, 0))
+            data = _pack(_sanitized(value, 0))
         return secrets.mask_packed(data) if secrets.found_in(data) else data
 
     def _stretch(self, items: tuple[Any, ...]) -> memoryview:
@@ -131,7 +131,7 @@ def _field_names(kind: Any) -> tuple[str, ...]:
     return tuple(field.name for field in dataclasses.fields(kind)) if is_record else ()
 
 
-def _mended(value: Any, depth: int) -> Any:
+def _sanitized(value: Any, depth: int) -> Any:
     """Replaces what msgpack cannot hold: lone surrogates, huge integers and deep nesting."""
     if isinstance(value, str):
         return value.encode(errors="replace").decode()
@@ -140,14 +140,14 @@ def _mended(value: Any, depth: int) -> Any:
     if depth > MAX_DEPTH:
         return Unknown(f"nested deeper than {MAX_DEPTH} levels")
     if isinstance(value, Object):
-        return dataclasses.replace(value, fields=_mended(value.fields, depth + 1))
+        return dataclasses.replace(value, fields=_sanitized(value.fields, depth + 1))
     if isinstance(value, Packed):
-        return _mended(value.value, depth)
+        return _sanitized(value.value, depth)
     if dataclasses.is_dataclass(value) and not isinstance(value, Unknown):
         value = _packable(value)
     if isinstance(value, Mapping):
-        return {_mended(key, 0): _mended(item, depth + 1) for key, item in value.items()}
-    return tuple(_mended(item, depth + 1) for item in value) if isinstance(value, list | tuple) else value
+        return {_sanitized(key, 0): _sanitized(item, depth + 1) for key, item in value.items()}
+    return tuple(_sanitized(item, depth + 1) for item in value) if isinstance(value, list | tuple) else value
 
 
 @cache

@@ -159,17 +159,17 @@ class StoreSaver(InPlaceSaver):
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
-        thread_id, ns, parent_id = _key(config)
+        thread_id, ns, parent_id = key_of(config)
         if metadata.get("source") != "loop" or not parent_id:
             secrets.learn(config["configurable"])
         key, own = (thread_id, ns, checkpoint["id"]), without_config(config, checkpoint, metadata)[2]
         self.store(checkpoints=[self.pack_checkpoint(key, parent_id, checkpoint, own)])
-        return _config(*key)
+        return config_of(*key)
 
     def put_writes(
         self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
     ) -> None:
-        self.store([self.pack_writes(_key(config), writes, task_id, task_path)])
+        self.store([self.pack_writes(key_of(config), writes, task_id, task_path)])
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         key = self._find(config)
@@ -273,7 +273,7 @@ class StoreSaver(InPlaceSaver):
         return *place, SHARED, Row(Cell.write(contents, value), {}).dump(head)
 
     def _find(self, config: RunnableConfig) -> Key | None:
-        thread_id, ns, checkpoint_id = _key(config)
+        thread_id, ns, checkpoint_id = key_of(config)
         if not checkpoint_id:
             newest = "SELECT max(checkpoint_id) FROM checkpoints WHERE thread_id = ? AND checkpoint_ns = ?"
             ((checkpoint_id,),) = self.file.rows(newest, (thread_id, ns))
@@ -288,10 +288,10 @@ class StoreSaver(InPlaceSaver):
             return None
         parent_id, encoding, data, metadata = row
         return CheckpointTuple(
-            _config(*key),
+            config_of(*key),
             self._checkpoint(encoding, data),
             cast(CheckpointMetadata, decode_metadata(metadata)),
-            _config(*key[:2], parent_id) if parent_id else None,
+            config_of(*key[:2], parent_id) if parent_id else None,
             [*self._writes(key)],
         )
 
@@ -341,10 +341,11 @@ def _matches(metadata: Mapping[str, Any], wanted: Mapping[str, Any]) -> bool:
     return all(metadata.get(key) == value for key, value in wanted.items())
 
 
-def _key(config: RunnableConfig) -> Key:
+def key_of(config: RunnableConfig) -> Key:
     address = config["configurable"]
     return str(address["thread_id"]), address.get("checkpoint_ns") or "", address.get("checkpoint_id") or ""
 
 
-def _config(thread_id: str, ns: str, checkpoint_id: str) -> RunnableConfig:
+def config_of(thread_id: str, ns: str, checkpoint_id: str | None) -> RunnableConfig:
+    """It holds nothing of a run's config, which a saver would copy into the checkpoint's metadata."""
     return {"configurable": {"thread_id": thread_id, "checkpoint_ns": ns, "checkpoint_id": checkpoint_id}}

@@ -62,7 +62,7 @@ def refused(target):
 
 def siblings_of(target):
     with loading(target) as hosted:
-        return hosted.loaded().siblings
+        return hosted.report.siblings
 
 
 def test_a_main_that_lends_its_graph_is_never_called(tmp_path):

@@ -7,8 +7,7 @@ import pytest
 from langchain_core.messages import AIMessage, HumanMessage
 from pydantic import BaseModel
 
-from backedge.probe.checks.conversations import snapshot_of
-from backedge.probe.checks.snapshots import Snapshot
+from backedge.probe.checks.snapshots import Snapshot, snapshot_of
 
 
 def chat():

@@ -10,8 +10,7 @@ from langchain_core.messages import BaseMessage
 
 from backedge.model import ABSENT, ChannelInfo, Mutation
 from backedge.model.wording import path_text, preview
-from backedge.probe.checks.conversations import snapshot_of
-from backedge.probe.checks.snapshots import ATOMS, Part, Snapshot, contents_of, is_same
+from backedge.probe.checks.snapshots import ATOMS, Part, Snapshot, contents_of, is_same, snapshot_of
 from backedge.probe.scopes import ActiveTask
 from backedge.probe.serde import plain
 from backedge.text import plural

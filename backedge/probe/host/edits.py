@@ -17,8 +17,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from backedge.errors import BackedgeError
 from backedge.model import GraphInfo, Object, Unknown, Value, secrets
 from backedge.model.conventions import BRANCH, JOIN, SENDS, is_state, namespace_of, next_nodes, route_of
-from backedge.model.preview import Preview
-from backedge.model.protocol import Edit, Fork
+from backedge.model.protocol import Edit, Fork, Preview
 from backedge.model.values import parts
 from backedge.probe.describe import reducer_name, reducer_of
 from backedge.probe.failures import failure_of
@@ -28,16 +27,10 @@ from backedge.probe.internals.hosting import as_subgraph, with_editor
 from backedge.probe.serde import plain
 
 
-@dataclasses.dataclass(frozen=True)
-class CheckedEdits:
-    writes: dict[str, Any]
-    preview: Preview
-
-
 def check_edits(
     root: Graph, info: GraphInfo, config: RunnableConfig, saved: CheckpointTuple, fork: Fork
-) -> CheckedEdits:
-    """Raises `BackedgeError` for an edit that the graph could not take. It stores nothing."""
+) -> tuple[dict[str, Any], Preview]:
+    """Returns the writes and their effect, or raises for an edit that the graph could not take. It stores nothing."""
     graph = _graph_at(root, fork)
     before = {name: value for name, value in saved.checkpoint["channel_values"].items() if is_state(name)}
     if any(type(channel).__name__ == "DeltaChannel" for channel in graph.channels.values()):
@@ -57,7 +50,7 @@ def check_edits(
     specs: Mapping[str, Any] = graph.channels
     channels = {name: restored(specs[name], before, name) for name in after}
     old = _plain({name: channel.get() for name, channel in channels.items() if channel.is_available()})
-    return CheckedEdits(writes, Preview(old, _plain(writes), _plain(after), level.channels if level else None))
+    return writes, Preview(old, _plain(writes), _plain(after), level.channels if level else None)
 
 
 def store_edits(
@@ -66,7 +59,7 @@ def store_edits(
     saved: CheckpointTuple,
     fork: Fork,
     writes: Mapping[str, Any],
-    run: RunOnLoop | None = None,
+    run: RunOnLoop | None,
 ) -> RunnableConfig:
     """Returns the new checkpoint's address. The authors' routers run again: with `run`, as `ainvoke` would run them."""
     graph = _graph_at(root, fork)
@@ -120,7 +113,7 @@ def _reduce(graph: Graph, edit: Edit, before: Mapping[str, Any]) -> tuple[Any, A
     if replaces and reducer is not None and reducer_name(reducer) == "add_messages":
         value = reducer([], value)
     elif type(spec).__name__ != "Topic":
-        value = typed(spec.ValueType, value, before.get(edit.channel), insist=replaces)
+        value = typed(spec.ValueType, value, before.get(edit.channel), strict=replaces)
     write = overwrite(value) if edit.overwrite and reducer is not None else value
     channel = restored(
         spec,
@@ -139,8 +132,8 @@ def overwrite(value: Any) -> Any:
     return langgraph.types.Overwrite(value)
 
 
-def typed(annotation: Any, value: Any, current: Any, *, insist: bool) -> Any:
-    """Returns `value` with the classes that the annotation names. With `insist`, another type is an error."""
+def typed(annotation: Any, value: Any, current: Any, *, strict: bool) -> Any:
+    """Returns `value` with the classes that the annotation names. With `strict`, another type is an error."""
     try:
         adapter = TypeAdapter(annotation)
         if current is not None:
@@ -151,10 +144,10 @@ def typed(annotation: Any, value: Any, current: Any, *, insist: bool) -> Any:
         built = adapter.validate_python(value)
         if _objects_in(plain(built)) > _objects_in(plain(value)):
             return built
-        if insist and built != value and type(built) is not type(value):
+        if strict and built != value and type(built) is not type(value):
             adapter.validate_python(value, strict=True)  # It passed only by conversion, as "3" does for an int.
     except (ValidationError, TypeError):  # LangChain's message union raises TypeError for {"role": …, "content": …}.
-        if insist and value is not None:
+        if strict and value is not None:
             raise
     return value
 

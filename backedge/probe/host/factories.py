@@ -18,6 +18,7 @@ from langgraph.store.base import BaseStore
 from backedge.errors import BackedgeError
 from backedge.probe.internals import Graph
 from backedge.probe.internals.hosting import server_runtime
+from backedge.probe.reflection import scope_nodes
 
 RunOnLoop = Callable[[Coroutine[Any, Any, Any]], Any]
 """Runs a coroutine to its end, on the event loop that async runs use."""
@@ -39,7 +40,7 @@ def is_factory(function: Any, *, keeps_it: bool = False) -> bool:
     definition = _definition(function)
     if definition is None:
         return False
-    body = list(_own_nodes(definition))
+    body = list(scope_nodes(definition))
     if any(isinstance(node, ast.Attribute) and _RUNS.fullmatch(node.attr) for node in body):
         return False
     names: set[str] = set()
@@ -74,7 +75,7 @@ def is_program(found: Any, name: str) -> bool:
     # A decorator may make a graph of a function that returns nothing.
     if definition is None or definition.decorator_list:
         return False
-    return not any(isinstance(node, ast.Return | ast.Yield) and node.value for node in _own_nodes(definition))
+    return not any(isinstance(node, ast.Return | ast.Yield) and node.value for node in scope_nodes(definition))
 
 
 def _definition(function: Any) -> ast.FunctionDef | ast.AsyncFunctionDef | None:
@@ -83,14 +84,6 @@ def _definition(function: Any) -> ast.FunctionDef | ast.AsyncFunctionDef | None:
     except (OSError, TypeError, SyntaxError, ValueError):
         return None
     return node if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) else None
-
-
-def _own_nodes(parent: ast.AST) -> Iterator[ast.AST]:
-    """Yields a function's syntax in order, without that of the functions inside it."""
-    for node in ast.iter_child_nodes(parent):
-        if not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda | ast.ClassDef):
-            yield node
-            yield from _own_nodes(node)
 
 
 def _is_graph(node: ast.expr | None, names: set[str]) -> bool:
@@ -115,7 +108,7 @@ class Built:
 
 
 @dataclass(frozen=True)
-class Offer:
+class FactoryInputs:
     """What a factory may ask for."""
 
     config: Mapping[str, Any]
@@ -130,10 +123,10 @@ def is_callable(found: object) -> bool:
     return callable(found) and not isinstance(found, AbstractContextManager | AbstractAsyncContextManager)
 
 
-def build(found: Any, offer: Offer, resources: ExitStack, run: RunOnLoop) -> Built:
+def build(found: Any, inputs: FactoryInputs, resources: ExitStack, run: RunOnLoop) -> Built:
     """Turns what a target names into a compiled graph. A context manager stays open until `resources` is closed."""
     if is_callable(found):
-        arguments = _arguments(found, offer)
+        arguments = _arguments(found, inputs)
         found = found(*arguments.args, **arguments.kwargs)
     is_async = inspect.isawaitable(found) or isinstance(found, AbstractAsyncContextManager)
     if inspect.isawaitable(found):
@@ -153,17 +146,17 @@ def build(found: Any, offer: Offer, resources: ExitStack, run: RunOnLoop) -> Bui
     return Built(found, is_async)
 
 
-def _arguments(factory: Any, offer: Offer) -> inspect.BoundArguments:
+def _arguments(factory: Any, inputs: FactoryInputs) -> inspect.BoundArguments:
     signature = inspect.signature(factory)
     arguments = signature.bind_partial()
-    config = dict(offer.config)
+    config = dict(inputs.config)
     has_config = False
     for name, parameter in signature.parameters.items():
         if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
             continue
         if _takes_runtime(parameter):
-            arguments.arguments[name] = server_runtime(offer.store, offer.context)
-        elif not has_config and _takes_config(parameter, served=offer.served, has_entries=any(config.values())):
+            arguments.arguments[name] = server_runtime(inputs.store, inputs.context)
+        elif not has_config and _takes_config(parameter, served=inputs.served, has_entries=any(config.values())):
             arguments.arguments[name], has_config = config, True
         elif _is_required(parameter):
             raise BackedgeError(

@@ -27,9 +27,10 @@ from backedge.probe.describe import describe
 from backedge.probe.failures import failure_of
 from backedge.probe.host import configs
 from backedge.probe.host.environment import forget_fresh_bytecode, users_files
-from backedge.probe.host.factories import Offer, RunOnLoop, build, is_callable
+from backedge.probe.host.factories import FactoryInputs, RunOnLoop, build, is_callable
 from backedge.probe.host.loader import find
 from backedge.probe.host.longterm import FileStore, Overlay, store_for
+from backedge.probe.host.modes import has_time_limit
 from backedge.probe.host.storage import Storage
 from backedge.probe.intercept.fingerprint import fingerprint
 from backedge.probe.internals import Graph, branches_of
@@ -56,9 +57,6 @@ class Hosted:
     models: dict[str, Any] = field(default_factory=dict)
     """By name, the models that its runs have called."""
 
-    def loaded(self) -> Loaded:
-        return self.report
-
     @contextmanager
     def for_run(self, thread_id: str) -> Iterator["Hosted"]:
         """Yields the graph as one run has it. It must be entered outside the event loop, and may refuse."""
@@ -83,10 +81,7 @@ class Hosted:
 
     @functools.cached_property
     def has_time_limits(self) -> bool:
-        return any(
-            graph.step_timeout or any(getattr(node, "timeout", None) for node in graph.nodes.values())
-            for graph in _levels(self.graph)
-        )
+        return any(map(has_time_limit, _levels(self.graph)))
 
     @functools.cached_property
     def routing(self) -> dict[str, str]:
@@ -147,17 +142,18 @@ def host(
     config, context = program.config, program.context
     if graph_id:
         config, context = configs.mirrored(config, context)
-    offer = Offer(configs.with_configurable(config, {}), store, context, served=graph_id is not None)
+    inputs = FactoryInputs(configs.with_configurable(config, {}), store, context, served=graph_id is not None)
 
     def rebuild(config: Mapping[str, Any], resources: ExitStack) -> Graph:
-        return _equip(build(found, replace(offer, config=config), resources, run).graph, program, store).graph
+        return _equip(build(found, replace(inputs, config=config), resources, run).graph, program, store)[0]
 
     is_rebuilt = graph_id is not None and is_callable(found)
     with ExitStack() as briefly:
         if graph_id:
-            offer = replace(offer, config=configs.for_server_run(config, graph_id, str(uuid.uuid4())))
-        built = build(found, offer, briefly if is_rebuilt else resources, run)
-        equipped, info = _equip(built.graph, program, store), describe(built.graph)
+            inputs = replace(inputs, config=configs.for_server_run(config, graph_id, str(uuid.uuid4())))
+        built = build(found, inputs, briefly if is_rebuilt else resources, run)
+        graph, notices, badges = _equip(built.graph, program, store)
+        info = describe(built.graph)
 
     files = users_files() if location else {}  # A graph that is given cannot be reloaded.
     forget_fresh_bytecode(files, began_ns)
@@ -167,13 +163,13 @@ def host(
         config = configs.mirrored(config, context)[0]
     storage = Storage(program.db, serializer_of(built.graph, _own_saver(built.graph) or _default_saver(graph_id)))
     resources.callback(storage.close)
-    notices = (*(location.notices if location else ()), *equipped.notices)
+    notices[:0] = location.notices if location else ()
     return Hosted(
         program=program,
-        graph=equipped.graph,
+        graph=graph,
         info=info,
         storage=storage,
-        report=Loaded(program, info, notices, files, siblings, sys.executable, equipped.badges),
+        report=Loaded(program, info, tuple(notices), files, siblings, sys.executable, tuple(badges)),
         prefers_async=graph_id is not None or built.is_async,
         graph_id=graph_id,
         base_config=config,
@@ -197,15 +193,11 @@ def load_failure(error: BaseException, program: Program) -> LoadFailed:
     return LoadFailed(secrets.mask_text("\n".join(lines)))
 
 
-@dataclass(frozen=True)
-class _Equipped:
-    graph: Graph
-    notices: tuple[str, ...]
-    badges: tuple[str, ...]
+def _equip(graph: Graph, program: Program, store: FileStore) -> tuple[Graph, list[str], list[str]]:
+    """Puts something of ours in place of each part of the graph that would write outside this process.
 
-
-def _equip(graph: Graph, program: Program, store: FileStore) -> _Equipped:
-    """Puts something of ours in place of each part of the graph that would write outside this process."""
+    Returns the copy, with the notices and the badges that say so.
+    """
     if _has_channel(graph, "TranscriptChannel"):
         raise BackedgeError("This graph has a TranscriptChannel, which LangGraph's database savers cannot store.")
     parts: dict[str, Any] = {"checkpointer": None}
@@ -227,7 +219,7 @@ def _equip(graph: Graph, program: Program, store: FileStore) -> _Equipped:
         notices.append(
             f"The graph's own {type(graph.cache).__name__} is replaced by an empty one. --own-store keeps it."
         )
-    return _Equipped(graph.copy(parts), tuple(notices), tuple(badges))
+    return graph.copy(parts), notices, badges
 
 
 def _own_saver(graph: Graph) -> BaseCheckpointSaver[Any] | None:

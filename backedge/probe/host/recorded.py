@@ -49,4 +49,4 @@ def _built(annotation: Any, stored: Value, name: str) -> Any:
     except (ValueError, TypeError, KeyError) as error:
         raise BackedgeError(f"The recorded {name} cannot be given to the graph: {error}.") from error
     is_as_recorded = not isinstance(stored, Object | list | dict) or same(plain(value), stored)
-    return value if is_as_recorded else typed(annotation, value, None, insist=False)
+    return value if is_as_recorded else typed(annotation, value, None, strict=False)

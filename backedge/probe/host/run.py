@@ -33,7 +33,7 @@ from backedge.probe.internals.loops import streaming_request
 from backedge.probe.journal import Journal
 from backedge.probe.level import Level
 from backedge.probe.recorder import Recorder
-from backedge.probe.recording import Recording, key_names, learn_secrets
+from backedge.probe.recording import Recording, learn_given_secrets
 from backedge.probe.usercode import is_users
 from backedge.store.saver import StoreSaver
 
@@ -72,18 +72,27 @@ class HostedRun:
 
     def _prepare(self) -> None:
         hosted, storage = self._hosted, self._hosted.storage
-        learn_secrets(hosted.base_config, hosted.context)
+        learn_given_secrets(hosted.base_config, hosted.context)
         saver = storage.saver if isinstance(storage.saver, StoreSaver) else HostSaver(storage.saver, storage.explained)
         journal = Journal(saver, storage.notebook, self.command.thread_id)
-        launch = Launch(hosted.program.target, hosted.info, dict(hosted.program.settings))
-        launch = replace(launch, keeps_answers=True, key_names=key_names(), routing=hosted.routing)
+        launch = Launch(hosted.program.target, hosted.info, dict(hosted.program.settings), routing=hosted.routing)
         self._graph = hosted.graph.copy({"checkpointer": HostSaver(storage.saver, storage.explained, self._branching)})
         self._mode: Mode = hosted.program.mode or (
             "async" if hosted.prefers_async or needs_async(hosted.graph) else "sync"
         )
-        self._run = Recording(journal, launch, self.gate, self._emit, self._breakpoints, self.command.visits, True)
+        asking, visits = self.command.asking, self.command.visits
+        self._run = Recording(
+            journal,
+            launch,
+            self.gate,
+            self._emit,
+            self._breakpoints,
+            self._asker,
+            asking,
+            visits=visits,
+            is_hosted=True,
+        )
         self._run.attach, self._run.may_linger_inside = self._attach, not hosted.has_time_limits
-        self._run.replaying = (self._asker, self.command.asking) if self.command.asking else None
         self._run.models, self._run.steps_left = hosted.models, self.command.most_steps
         self._recorder = Recorder(self._run)
 
@@ -125,9 +134,9 @@ class HostedRun:
         config = hosted.config(thread_id, action.place)
         saved = check_fork(hosted, config)
         if action.edits or hosted.has_new_routers(action):
-            checked = check_edits(self._graph, hosted.info, config, saved, action)
+            writes, _ = check_edits(self._graph, hosted.info, config, saved, action)
             run = on_loop if self._mode == "async" else None
-            edited = store_edits(self._graph, config, saved, action, checked.writes, run)
+            edited = store_edits(self._graph, config, saved, action, writes, run)
             place = replace(action.place, checkpoint_id=edited["configurable"]["checkpoint_id"])
             return None, hosted.config(thread_id, place)
         return None, forked(self._graph, config, saved)
@@ -200,7 +209,7 @@ class HostedRun:
             if loop.loaded_id:
                 level.resume(loop.loaded_id, holds=level.caller is None and loop.loaded_id == self._branch_id)
 
-    def _branching(self, config: RunnableConfig, checkpoint: Checkpoint, metadata: CheckpointMetadata) -> None:
+    def _branching(self, checkpoint: Checkpoint, metadata: CheckpointMetadata) -> None:
         """Notes go first, so that whoever finds the checkpoint of an edit finds them too."""
         run, fork = self._run, self.command.action
         if isinstance(fork, Fork) and not run.has_stored:

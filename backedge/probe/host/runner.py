@@ -71,7 +71,7 @@ class Runner:
             return False
         resources.enter_context(_logging_info())
         self._hosted.set_result(hosted)
-        self._emit(hosted.loaded())
+        self._emit(hosted.report)
         return True
 
     def serve(self) -> None:
@@ -154,8 +154,8 @@ def _logging_info() -> Iterator[None]:
 def _preview(hosted: Hosted, command: PreviewEdit) -> Reply:
     config = hosted.config(command.thread_id, command.fork.place)
     graph = hosted.graph.copy({"checkpointer": HostSaver(hosted.storage.saver, hosted.storage.explained)})
-    checked = check_edits(graph, hosted.info, config, check_fork(hosted, config), command.fork)
-    return Reply(command.ticket, preview=checked.preview)
+    _, preview = check_edits(graph, hosted.info, config, check_fork(hosted, config), command.fork)
+    return Reply(command.ticket, preview=preview)
 
 
 def _list_store(hosted: Hosted, ticket: int) -> Reply:

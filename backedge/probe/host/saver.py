@@ -23,7 +23,7 @@ class HostSaver(InPlaceSaver):
         self,
         inner: BaseCheckpointSaver[Any],
         explained: Callable[[], AbstractContextManager[None]],
-        before_put: Callable[[RunnableConfig, Checkpoint, CheckpointMetadata], None] = lambda *_: None,
+        before_put: Callable[[Checkpoint, CheckpointMetadata], None] = lambda *_: None,
     ) -> None:
         """`explained` turns the database's errors into ours."""
         super().__init__(serde=inner.serde)
@@ -44,7 +44,7 @@ class HostSaver(InPlaceSaver):
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
-        self._before_put(config, checkpoint, metadata)
+        self._before_put(checkpoint, metadata)
         with self._explained():
             return self._inner.put(*without_config(config, checkpoint, metadata), new_versions)
 

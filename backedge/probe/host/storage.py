@@ -9,7 +9,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.serde.base import SerializerProtocol
@@ -24,44 +24,37 @@ from backedge.store.saver import StoreSaver
 from backedge.store.sqlite_file import BUSY_SECONDS, SqliteFile, explain_error
 
 
-class _Database(Protocol):
-    @property
-    def saver(self) -> BaseCheckpointSaver[Any]: ...
-
-    @property
-    def origin(self) -> str:
-        """What the notes about it are filed under, as `sources.address.origin_of` has it."""
+class _Database:
+    saver: BaseCheckpointSaver[Any]
+    origin = ""
+    """What the notes about it are filed under, as `sources.address.origin_of` has it."""
 
     def explained(self) -> AbstractContextManager[None]:
         """Turns the driver's errors into ours."""
+        return nullcontext()
 
     def reconnect(self) -> None:
         """Does nothing while the connection is sound."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        raise NotImplementedError
 
 
-class _OwnDatabase:
+class _OwnDatabase(_Database):
     """Any file that Backedge made. It needs no saver package, and holds its own notes."""
 
-    origin = ""
+    saver: StoreSaver
 
     def __init__(self, path: Path, serde: SerializerProtocol | None) -> None:
         self._serde = TolerantSerializer(serde)
         self.saver = StoreSaver(open_store(path), self._serde, shown=SERIALIZER)
-
-    def explained(self) -> AbstractContextManager[None]:
-        return nullcontext()
-
-    def reconnect(self) -> None:
-        pass
 
     def close(self) -> None:
         self.saver.close()
         self._serde.release()
 
 
-class _SqliteDatabase:
+class _SqliteDatabase(_Database):
     def __init__(self, path: Path, serde: SerializerProtocol | None) -> None:
         with _needing("langgraph-checkpoint-sqlite"):
             from langgraph.checkpoint.sqlite import SqliteSaver
@@ -78,9 +71,6 @@ class _SqliteDatabase:
         except sqlite3.Error as error:
             raise explain_error(self._path, error) from error
 
-    def reconnect(self) -> None:
-        pass
-
     def close(self) -> None:
         # The reader is the last to close, and may not write. Without this, a copy of the file alone would lack the run.
         with suppress(sqlite3.Error):
@@ -88,7 +78,7 @@ class _SqliteDatabase:
         self._connection.close()
 
 
-class _PostgresDatabase:
+class _PostgresDatabase(_Database):
     def __init__(self, address: str, serde: SerializerProtocol | None) -> None:
         with _needing("langgraph-checkpoint-postgres and psycopg[binary]"):
             from langgraph.checkpoint.postgres import PostgresSaver
@@ -98,7 +88,7 @@ class _PostgresDatabase:
         self._address = PostgresAddress(address)
         self.origin = digest(self._address.identity)
         self._connection = self._address.connect()
-        self.saver = PostgresSaver(self._connection, serde=serde)
+        self.saver = self._postgres = PostgresSaver(self._connection, serde=serde)
         write_in_transactions(self.saver)
 
     def explained(self) -> AbstractContextManager[None]:
@@ -110,7 +100,7 @@ class _PostgresDatabase:
                 self._connection.execute("")
         except BackedgeError:
             self._connection.close()
-            self.saver.conn = self._connection = self._address.connect()
+            self._postgres.conn = self._connection = self._address.connect()
 
     def close(self) -> None:
         self._connection.close()

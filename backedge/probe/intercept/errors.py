@@ -72,15 +72,15 @@ def is_faithful(data: dict[str, Any], error: Exception) -> bool:
 
 def _imported(module: str, name: str) -> type | None:
     """Looks among the classes that exist, since even reading a module's attribute may import another."""
-    named = [kind for kind in subclasses(Exception) if kind.__qualname__ == name and "__str__" not in _made(kind)]
+    named = [kind for kind in subclasses(Exception) if kind.__qualname__ == name and not _is_stand_in(kind)]
     # The same file is `__main__` as a command, and has its own name as a target.
     alike = (kind for kind in named if "__main__" in (module, kind.__module__))
     return next((kind for kind in reversed(named) if kind.__module__ == module), None) or next(alike, None)
 
 
-def _made(kind: type) -> dict[str, Any]:
-    """Returns the methods that `thaw_error` gave a class of its own making."""
-    return {name: each for name, each in vars(kind).items() if getattr(each, "__module__", None) == __name__}
+def _is_stand_in(kind: type) -> bool:
+    """Says whether `thaw_error` made this class."""
+    return getattr(vars(kind).get("__str__"), "__module__", None) == __name__
 
 
 def _client_of(value: Any, kind: str) -> str | None:

@@ -18,7 +18,7 @@ from langgraph.errors import GraphBubbleUp
 from backedge.model import Answer, Call, secrets
 from backedge.model.notes import new_id
 from backedge.model.protocol import Listener
-from backedge.model.replay import Asked, Asking, Blocked, Verdict
+from backedge.model.replay import Asked, Blocked, Verdict
 from backedge.probe.gate import RunStopped
 from backedge.probe.intercept.errors import freeze_error, is_faithful, thaw_error
 from backedge.probe.scopes import Scope, going_out, inside, place_of
@@ -74,9 +74,6 @@ class Asker:
             self.settle(Verdict(ticket, "", refusal="Backedge has gone, and with it the recording."))
 
 
-Replaying = tuple[Asker, Asking]
-
-
 class Exchange:
     """A call that has started and not ended."""
 
@@ -84,8 +81,7 @@ class Exchange:
         self.scope, self.call, self.run = scope, call, scope.task.run
         self.finish: Callable[[], dict[str, Any]] = dict
         """Gives the fields of its note that are known only at its end."""
-        self.is_see_through = call.kind == "tool"
-        """The calls that it makes are recorded too."""
+        self.records_inner_calls = call.kind == "tool"
         self.unread: dict[str, str] = {}
         """Parts of its basis that count only if the recorded call read them."""
         self.is_streaming = False
@@ -117,10 +113,10 @@ class Exchange:
 
     def recorded(self, *, streams: bool = False) -> Answer | None:
         """Returns None where the call is to be made."""
-        return self._obey(self._ask(streams).result()) if self.run.replaying else None
+        return self._apply(self._ask(streams).result()) if self.run.asking else None
 
     async def arecorded(self, *, streams: bool = False) -> Answer | None:
-        return self._obey(await asyncio.wrap_future(self._ask(streams))) if self.run.replaying else None
+        return self._apply(await asyncio.wrap_future(self._ask(streams))) if self.run.asking else None
 
     def built(self, build: Callable[..., _T], *data: Any) -> _T:
         """Builds part of a recorded answer."""
@@ -145,7 +141,7 @@ class Exchange:
     def making(self) -> Iterator[None]:
         """Surrounds the real call, or one read of its stream, and keeps its error."""
         try:
-            with inside(self.scope, self.call.id) if self.is_see_through else going_out():
+            with inside(self.scope, self.call.id) if self.records_inner_calls else going_out():
                 yield
         except GraphBubbleUp:
             self.must_run("it left its node by an interrupt or a command")
@@ -163,8 +159,8 @@ class Exchange:
 
     def block(self, message: str) -> NoReturn:
         message, task = secrets.mask_text(message), self.scope.task
-        if self.run.replaying:
-            self.run.replaying[0].emit(Blocked(message, self.run.journal.thread_id, task.checkpoint_id, task.path))
+        if self.run.asking:
+            self.run.asker.emit(Blocked(message, self.run.journal.thread_id, task.checkpoint_id, task.path))
         self._stop(message)
 
     def _stop(self, message: str) -> NoReturn:
@@ -177,12 +173,11 @@ class Exchange:
             self.must_run(f"it raised a {type(error).__name__}, which is not built from a recording")
 
     def _ask(self, streams: bool) -> Future[Verdict]:
-        assert self.run.replaying
         self.run.guarded(self.run.journal.flush)  # Backedge may read the thread's input, to choose its recording.
         call = replace(self.call, basis=self.call.basis | self.unread)
-        return self.run.replaying[0].ask(self.run, self.scope.task.checkpoint_id, call, streams=streams)
+        return self.run.asker.ask(self.run, self.scope.task.checkpoint_id, call, streams=streams)
 
-    def _obey(self, verdict: Verdict) -> Answer | None:
+    def _apply(self, verdict: Verdict) -> Answer | None:
         if verdict.refusal:
             self._stop(verdict.refusal)
         self.update(

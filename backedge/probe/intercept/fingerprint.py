@@ -17,19 +17,19 @@ from types import CodeType, FunctionType
 
 import xxhash
 
-from backedge.probe.intercept.holdings import reachable, users_file
+from backedge.probe.intercept.holdings import held_by, users_file
+from backedge.probe.reflection import SCOPES, reachable, scope_nodes
 from backedge.probe.usercode import is_users, may_be_stale, parsing
 
 _Bindings = dict[str, list[ast.AST]]
 """By name, the statements of one scope that set or change it."""
-_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 _CHANGES = ("update", "append", "extend", "add", "insert", "setdefault")
 
 
 def fingerprint(*callables: object) -> str:
     """Libraries' code adds nothing. A file that was saved after it may have been loaded gives a digest of its own."""
     source = _Source()
-    for each in reachable(callables):
+    for each in reachable(callables, held_by):
         source.add_object(each)
     return xxhash.xxh3_64_hexdigest("\n".join(sorted(source.texts)).encode(errors="replace"))
 
@@ -67,7 +67,7 @@ class _Source:
     def _add(self, file: Path, scopes: Sequence[_Bindings], node: ast.AST) -> None:
         if self._is_new(id(node), node):
             self.texts.add(ast.unparse(node))
-            inner = [*scopes, _bindings(node)] if isinstance(node, _SCOPES) else scopes
+            inner = [*scopes, _bindings(node)] if isinstance(node, SCOPES) else scopes
             for chain in set(_chains(node)):
                 self._follow(file, inner, chain)
 
@@ -126,8 +126,8 @@ def _definitions(tree: ast.Module) -> list[tuple[ast.stmt | ast.expr, list[_Bind
     waiting: list[tuple[ast.AST, list[_Bindings]]] = [(tree, [_bindings(tree)])]
     while waiting:
         parent, scopes = waiting.pop()
-        for node in _within(parent):
-            if isinstance(node, _SCOPES):
+        for node in scope_nodes(parent):
+            if isinstance(node, SCOPES):
                 found.append((node, scopes))
                 waiting.append((node, scopes if isinstance(node, ast.ClassDef) else [*scopes, _bindings(node)]))
     return found
@@ -146,12 +146,12 @@ def _bindings(scope: ast.AST) -> _Bindings:
 
 
 def _globals_of(scope: ast.AST) -> list[str]:
-    return [name for node in _within(scope) if isinstance(node, ast.Global) for name in node.names]
+    return [name for node in scope_nodes(scope) if isinstance(node, ast.Global) for name in node.names]
 
 
 def _set_in(scope: ast.AST) -> _Bindings:
     found: _Bindings = defaultdict(list)
-    for node in _within(scope):
+    for node in scope_nodes(scope):
         match node:
             case ast.arg(name):
                 found.setdefault(name, [])
@@ -173,14 +173,6 @@ def _set_in(scope: ast.AST) -> _Bindings:
                     for chain in _chains(target) if isinstance(scope, ast.Module) or not is_part else ():
                         found[chain[0]].append(node)
     return found
-
-
-def _within(scope: ast.AST) -> Iterator[ast.AST]:
-    """Yields the nodes of a scope, without entering those that it encloses."""
-    for child in ast.iter_child_nodes(scope):
-        yield child
-        if not isinstance(child, _SCOPES):
-            yield from _within(child)
 
 
 def _chains(tree: ast.AST) -> Iterator[tuple[str, ...]]:

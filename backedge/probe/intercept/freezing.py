@@ -77,9 +77,8 @@ def freeze(value: Any, *, exact: bool = True, depth: int = 0) -> Any:
         return {TAG: name, "text": str(value)}
     if name in _RECORDS and _RECORDS[name][0] is kind:
         return {TAG: name, **{field: part(getattr(value, field)) for field in _RECORDS[name][1]}}
-    if base := next(
-        (base for base, known in _MESSAGES.items() if kind is known or _is_like(value, known, exact)), None
-    ):
+    bases = (base for base, known in _MESSAGES.items() if kind is known or (not exact and isinstance(value, known)))
+    if base := next(bases, None):
         fields = {key: item for key, item in value if item or key in ("content", "type") or item == 0}
         # Providers leave their own objects in a message's metadata, which is stored as dicts in any case.
         return {TAG: base, **{key: part(item, exact=exact and key == "artifact") for key, item in fields.items()}}
@@ -131,10 +130,6 @@ def from_stored(value: Value) -> Any:
     if name in _TEXTUAL and isinstance(only, str):
         return _TEXTUAL[name][1](only)
     return _COLLECTIONS[name](only) if name in _COLLECTIONS else only
-
-
-def _is_like(value: Any, kind: type, exact: bool) -> bool:
-    return not exact and isinstance(value, kind)
 
 
 def _stand_in(value: Any, *, exact: bool) -> Any:

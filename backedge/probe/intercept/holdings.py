@@ -1,4 +1,4 @@
-"""Walks the objects that a tool holds, to find the code and prompts that its source does not name.
+"""Says which objects a tool holds, to find the code and prompts that its source does not name.
 
 Other data is passed over, since it may differ from run to run. No code of the program's is called.
 """
@@ -7,12 +7,12 @@ import functools
 import inspect
 import re
 import sys
-from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from types import CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 
+from backedge.probe.reflection import closure_of
 from backedge.probe.usercode import is_users
 
 _HOLDERS = ("func", "afunc", "coroutine", "__wrapped__")
@@ -21,17 +21,6 @@ _LINKS = ("first", "middle", "last", "bound", "steps__", "messages", "prompt", "
 _PROMPT = re.compile(r"prompt|template|instruction", re.IGNORECASE)
 _MOST_ITEMS = (1_000, 50)
 """How many are looked at in a table, and in each table within it."""
-_MOST_OBJECTS = 20_000
-
-
-def reachable(roots: Iterable[object]) -> Iterator[object]:
-    """Yields each object once, the nearest first."""
-    waiting, seen = deque(roots), {id(None): None}
-    while waiting and len(seen) < _MOST_OBJECTS:
-        if id(value := waiting.popleft()) not in seen:
-            seen[id(value)] = value  # type: ignore[assignment]
-            yield value
-            waiting += _held_by(value)
 
 
 def users_file(kind: type) -> str | None:
@@ -40,7 +29,7 @@ def users_file(kind: type) -> str | None:
     return name if name and name.endswith(".py") and is_users(name) else None
 
 
-def _held_by(value: object) -> Iterable[object]:
+def held_by(value: object) -> Iterable[object]:
     kind = type(value)  # `isinstance` would ask a proxy for its class, and so wake it.
     if type(value) is MethodType:
         return value.__func__, value.__self__
@@ -63,10 +52,7 @@ def _held_by(value: object) -> Iterable[object]:
 
 
 def _of_function(function: FunctionType) -> Iterable[object]:
-    enclosed = []
-    for cell in function.__closure__ or ():
-        with suppress(ValueError):  # The cell is empty.
-            enclosed.append(cell.cell_contents)
+    enclosed = list(closure_of(function))
     if not _is_users(function):
         return (each for each in enclosed if type(each) is not str)
     # A global may have been set at start-up, and a table filled by decorators.

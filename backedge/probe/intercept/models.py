@@ -34,7 +34,7 @@ _PLUMBING = re.compile(
 
 def intercept_models() -> None:
     """Call this as each call starts, since its class may be new."""
-    wrap_models(BaseChatModel, *(partial(_intercepting, each) for each in (_whole, _awhole, _stream, _astream)))
+    wrap_models(*(partial(_intercepting, each) for each in (_whole, _awhole, _stream, _astream)))
 
 
 def freeze_result(result: ChatResult) -> dict[str, Any]:
@@ -50,7 +50,7 @@ def _intercepting(handler: Callable[..., Any], original: Any) -> Any:
         if exchange is None:
             return original(model, *args, **kwargs)
         exchange.claim(arguments=exchange.run.guarded(_settings, model, exchange.call.parameters or {}))
-        exchange.is_see_through = is_own
+        exchange.records_inner_calls = is_own
         if exchange.run.models is not None:
             exchange.run.models[exchange.call.name] = model
         return handler(exchange, partial(original, model, *args, **kwargs), kwargs)

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import sys
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import suppress
 from functools import cache, partial
 from typing import Any
 from urllib.parse import urlsplit
 
-from backedge.model import Answer, Message
-from backedge.model.replay import Asking
-from backedge.probe import offline
+from backedge.model import Answer, Call, Message
 from backedge.probe.boot.sitecustomize import after_import
 from backedge.probe.intercept.exchange import Exchange
 from backedge.probe.intercept.redaction import (
@@ -42,17 +41,16 @@ def _wrap_once_imported(name: str) -> None:
     after_import(name, partial(_wrap_transports, name))
 
 
-def guard_connections(asking: Asking) -> None:
-    offline.consult(_judge, asking.open_ports)
-
-
-def _judge(target: str) -> bool:
+def allows(target: str) -> bool:
+    """Says whether a run lets a connection through. Backedge is asked about one from a task, and may stop the run."""
     if is_going_out():
         return True
     scope = current_scope()
-    if not (scope and (replaying := scope.task.run.replaying) and replaying[1].offline):
+    if not (scope and (asking := scope.task.run.asking) and asking.offline):
         return False
-    exchange = scope.task.calls.unnoted(scope, f"connection to {target}")
+    exchange = Exchange(
+        scope, Call(scope.task.id, scope.task.node, "http", f"connection to {target}", time.time(), 0.0)
+    )
     exchange.claim(must_run="only calls through LangChain and httpx are recorded")
     exchange.recorded()
     return True

@@ -33,16 +33,16 @@ _codes: dict[int, str] = {}
 
 def intercept_tools() -> None:
     """Call this as each call starts, since its class may be new."""
-    private.wrap_tools(BaseTool, partial(_intercepting, _run), partial(_intercepting, _arun))
-    private.wrap_methods(BaseStore, dict.fromkeys(_STORE_METHODS, _overhearing_the_store))
+    private.wrap_tools(partial(_intercepting, _run), partial(_intercepting, _arun))
+    private.wrap_methods(BaseStore, dict.fromkeys(_STORE_METHODS, _tapping_the_store))
 
 
-def overhear_reads() -> None:
-    private.overhear_reads(_read_the_state)
-    private.overhear_context(_read_the_context)
+def tap_reads() -> None:
+    private.tap_reads(_read_the_state)
+    private.tap_context(_read_the_context)
 
 
-def must_run(reason: str) -> None:
+def _must_run(reason: str) -> None:
     if scope := current_scope():
         scope.must_run(reason)
 
@@ -56,7 +56,7 @@ def keep_custom(chunk: Any) -> None:
 
 
 def _read_the_state() -> None:
-    must_run("it read the state by itself")
+    _must_run("it read the state by itself")
 
 
 def _read_the_context(context: object) -> None:
@@ -65,9 +65,9 @@ def _read_the_context(context: object) -> None:
             exchange.update(basis=exchange.call.basis | (exchange.run.guarded(_of_context, context) or {}))
 
 
-def _overhearing_the_store(original: Any) -> Any:
+def _tapping_the_store(original: Any) -> Any:
     def method(*args: Any, **kwargs: Any) -> Any:
-        must_run("it used the store")
+        _must_run("it used the store")
         return original(*args, **kwargs)
 
     return method
@@ -79,7 +79,7 @@ def _intercepting(handler: Callable[..., Any], original: Any) -> Any:
         if exchange is None:
             return original(tool, *args, **kwargs)
         exchange.claim(**(exchange.run.guarded(_request, tool, exchange.call, args, kwargs) or {}))
-        if exchange.run.replaying:
+        if exchange.run.asking:
             exchange.unread = exchange.run.guarded(_of_context, private.run_context()) or {}
         return handler(exchange, partial(original, tool, *args, **kwargs), partial(_freeze_result, exchange, tool))
 

@@ -14,7 +14,7 @@ from backedge.model import Answer, Call, secrets
 from backedge.model.protocol import Reply, TryCall
 from backedge.model.replay import MODEL_FIELDS, Trial
 from backedge.probe.call_fields import reply_fields
-from backedge.probe.calls import said
+from backedge.probe.calls import message_of
 from backedge.probe.failures import failure_of
 from backedge.probe.intercept import models
 from backedge.probe.internals.calls import invocation_parameters
@@ -37,7 +37,7 @@ def _send(trial: Trial, called: Mapping[str, BaseChatModel]) -> Call:
     with going_out():
         generations: Any = model.generate([convert_to_messages(trial.messages)], **kwargs).generations[0]
     answer = Answer(models.freeze_result(ChatResult(generations=generations)))
-    reply = tuple(said("ai", each.message) for each in generations)
+    reply = tuple(message_of("ai", each.message) for each in generations)
     seconds = time.time() - started_at
     return Call(
         "", "", "model", trial.model, started_at, seconds, (), reply, answer=answer, **reply_fields(generations[0])

@@ -3,13 +3,14 @@
 import sys
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from functools import cache, wraps
-from inspect import iscoroutinefunction
+from inspect import iscoroutinefunction, unwrap
 from types import FrameType, FunctionType
 from typing import Any
 
 import langgraph.runtime
+from langchain_core.language_models.chat_models import BaseChatModel
 from langchain_core.runnables.config import var_child_runnable_config
-from langchain_core.tools.base import _format_output
+from langchain_core.tools.base import BaseTool, _format_output
 from langgraph._internal._constants import CONFIG_KEY_RUNTIME, CONFIG_KEY_SEND
 from langgraph.pregel import _algo
 
@@ -21,12 +22,12 @@ Wrap = Callable[[Any], Any]
 _WRAPPED = "_backedge_wrapped"
 
 
-def wrap_models(base: type, whole: Wrap, awhole: Wrap, stream: Wrap, astream: Wrap) -> None:
-    wrap_methods(base, {"_generate": whole, "_agenerate": awhole, "_stream": stream, "_astream": astream})
+def wrap_models(whole: Wrap, awhole: Wrap, stream: Wrap, astream: Wrap) -> None:
+    wrap_methods(BaseChatModel, {"_generate": whole, "_agenerate": awhole, "_stream": stream, "_astream": astream})
 
 
-def wrap_tools(base: type, run: Wrap, arun: Wrap) -> None:
-    wrap_methods(base, {"_run": run, "_arun": arun})
+def wrap_tools(run: Wrap, arun: Wrap) -> None:
+    wrap_methods(BaseTool, {"_run": run, "_arun": arun})
 
 
 def wrap_methods(base: type, wrappers: Mapping[str, Wrap]) -> None:
@@ -62,8 +63,17 @@ def callers_run_manager() -> Any:
     return frame and frame.f_locals.get("run_manager")
 
 
-def invocation_parameters(model: Any, **kwargs: Any) -> dict[str, Any]:
-    parameters: dict[str, Any] = model._get_invocation_params(**kwargs)
+def lacks_sync_form(runnable: Any) -> bool:
+    held = vars(runnable)
+    if held.get("afunc") or held.get("coroutine") or held.get("_atransform"):
+        return not (held.get("func") or held.get("_transform"))
+    if isinstance(runnable, BaseTool):
+        return _is_stub(type(runnable)._run)
+    return _is_stub(getattr(type(runnable), "_generate", None) or type(runnable).invoke)
+
+
+def invocation_parameters(model: Any) -> dict[str, Any]:
+    parameters: dict[str, Any] = model._get_invocation_params()
     return parameters
 
 
@@ -79,7 +89,7 @@ def writes_so_far() -> int:
 
 
 @cache
-def overhear_reads(listener: Callable[[], None]) -> None:
+def tap_reads(listener: Callable[[], None]) -> None:
     """Such a tool may also read the state without being given it."""
     original = _algo.local_read
 
@@ -92,7 +102,7 @@ def overhear_reads(listener: Callable[[], None]) -> None:
 
 
 @cache
-def overhear_context(listener: Callable[[Any], None]) -> None:
+def tap_context(listener: Callable[[Any], None]) -> None:
     """`get_runtime` gives a tool the run's context, however the program imported it."""
     original = langgraph.runtime.get_config  # type: ignore[attr-defined]
 
@@ -106,6 +116,12 @@ def overhear_context(listener: Callable[[Any], None]) -> None:
 
 def run_context() -> Any:
     return getattr(_configurable().get(CONFIG_KEY_RUNTIME), "context", None)
+
+
+def _is_stub(method: Any) -> bool:
+    """Whether all that it does is raise."""
+    names = set(unwrap(method).__code__.co_names)
+    return bool(names) and names <= {"NotImplementedError", "RuntimeError"}
 
 
 def _configurable() -> Mapping[str, Any]:

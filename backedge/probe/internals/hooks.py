@@ -1,4 +1,4 @@
-"""Wraps the few methods of LangGraph through which every run passes. They do nothing for a loop that has no observer.
+"""Wraps the few methods of LangGraph through which every run passes. They do nothing for a loop that is not followed.
 
 A watched program imports this as soon as it has imported LangGraph, so it imports nothing slow.
 """
@@ -9,8 +9,7 @@ import sys
 import weakref
 from collections.abc import AsyncIterator, Callable
 from functools import wraps
-from types import FrameType
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from langgraph.pregel import Pregel
 from langgraph.pregel._algo import PregelScratchpad  # type: ignore[attr-defined]  # Its own module has moved.
@@ -20,41 +19,26 @@ from langgraph.pregel._runner import PregelRunner
 from backedge.probe.internals import Graph
 
 if TYPE_CHECKING:
+    from backedge.probe.dispatch import Dispatcher
     from backedge.probe.internals.loops import Loop
-
-
-class Observer(Protocol):
-    """None of these may raise."""
-
-    def opened(self, loop: Any, graph: Graph | None) -> Loop | None:
-        """A graph or subgraph has loaded its checkpoint, and has yet to take its input."""
-
-    def updated(self, graph: Graph, config: Any, result: Any, count: int) -> None:
-        """`update_state` has stored `count` checkpoints, and `result` is the address of the last."""
-
-    async def aupdated(self, graph: Graph, config: Any, result: Any, count: int) -> None: ...
-
-    def interrupt_called(self, frame: FrameType, slot: int, answered: bool) -> None:
-        """`frame` is that of `interrupt()`, and `slot` says which of its task's answers it takes."""
-
 
 _WATCHED = "_backedge_loop"
 _graphs: weakref.WeakValueDictionary[int, Graph] = weakref.WeakValueDictionary()
 """A loop holds its graph's nodes and not the graph, so this finds a graph by the identity of its nodes."""
-_loaders: list[Callable[[], Observer | None]] = []
+_loaders: list[Callable[[], Dispatcher | None]] = []
 
 
-def install(load_observer: Callable[[], Observer | None]) -> None:
+def install(load_dispatcher: Callable[[], Dispatcher | None]) -> None:
     """Raises AttributeError, and wraps nothing, where LangGraph lacks a method. A second call does nothing."""
     if _loaders:
         return
     wrapped = [(owner, name, wraps(getattr(owner, name))(wrap(getattr(owner, name)))) for owner, name, wrap in _HOOKS]
-    _loaders.append(load_observer)
+    _loaders.append(load_dispatcher)
     for owner, name, method in wrapped:
         setattr(owner, name, method)
 
 
-def _observer() -> Observer | None:
+def _dispatcher() -> Dispatcher | None:
     return _loaders[0]()
 
 
@@ -77,7 +61,7 @@ def _defaults(original: Any) -> Any:
 
 def _first(original: Any) -> Any:
     def method(loop: Any, *args: Any, **kwargs: Any) -> Any:
-        if (observer := _observer()) and (watched := observer.opened(loop, _graphs.get(id(loop.nodes)))):
+        if (dispatcher := _dispatcher()) and (watched := dispatcher.opened(loop, _graphs.get(id(loop.nodes)))):
             setattr(loop, _WATCHED, watched)
         try:
             return original(loop, *args, **kwargs)
@@ -167,8 +151,8 @@ def _aexit(original: Any) -> Any:
 def _update(original: Any) -> Any:
     def method(graph: Graph, config: Any, supersteps: Any, *args: Any, **kwargs: Any) -> Any:
         result = original(graph, config, supersteps, *args, **kwargs)
-        if observer := _observer():
-            observer.updated(graph, config, result, len(supersteps))
+        if (dispatcher := _dispatcher()) and dispatcher.watcher:
+            dispatcher.watcher.updated(graph, config, result, len(supersteps))
         return result
 
     return method
@@ -177,14 +161,14 @@ def _update(original: Any) -> Any:
 def _aupdate(original: Any) -> Any:
     async def method(graph: Graph, config: Any, supersteps: Any, *args: Any, **kwargs: Any) -> Any:
         result = await original(graph, config, supersteps, *args, **kwargs)
-        if observer := _observer():
-            await observer.aupdated(graph, config, result, len(supersteps))
+        if (dispatcher := _dispatcher()) and dispatcher.watcher:
+            await dispatcher.watcher.aupdated(graph, config, result, len(supersteps))
         return result
 
     return method
 
 
-class _Overheard:
+class _InterruptTap:
     """Stands for one of the two functions that `interrupt()` calls on its task, however the program imported it."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
@@ -192,20 +176,20 @@ class _Overheard:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         result, frame = self._function(*args, **kwargs), sys._getframe(1)
-        if frame.f_code.co_name == "interrupt" and (observer := _observer()):
+        if frame.f_code.co_name == "interrupt" and (dispatcher := _dispatcher()):
             answers = getattr(frame.f_locals.get("scratchpad"), "resume", ())
             if args or kwargs:  # No earlier answer was its own, so it has asked for a new one.
-                observer.interrupt_called(frame, len(answers), result is not None)
+                dispatcher.interrupt_called(frame, len(answers), result is not None)
             elif result < len(answers):
-                observer.interrupt_called(frame, result, True)
+                dispatcher.interrupt_called(frame, result, True)
         return result
 
 
 def _scratchpad(original: Any) -> Any:
     def method(scratchpad: Any, *args: Any, **kwargs: Any) -> None:
         for name in ("interrupt_counter", "get_null_resume"):
-            if name in kwargs and not isinstance(kwargs[name], _Overheard):
-                kwargs[name] = _Overheard(kwargs[name])
+            if name in kwargs and not isinstance(kwargs[name], _InterruptTap):
+                kwargs[name] = _InterruptTap(kwargs[name])
         original(scratchpad, *args, **kwargs)
 
     return method
