@@ -2,8 +2,9 @@
 
 import asyncio
 import re
+import sys
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from backedge.errors import BackedgeError
 from backedge.model import Failure
@@ -29,18 +30,25 @@ def is_timeout(error: BaseException) -> bool:
     return isinstance(error, TimeoutError | asyncio.TimeoutError) or type(error).__name__ == "NodeTimeoutError"
 
 
-def timed_out(error: BaseException, unfinished: Mapping[NodePath, BaseException | None]) -> Failure:
-    """LangGraph raises a time-out from outside the nodes. Where each was waiting shows in its cancellation."""
+def stack_of(cancellation: BaseException | None, thread_ids: Iterable[int]) -> str:
+    """Says where an unfinished task stands: at the `await` that was cancelled, or else on one of its threads."""
+    stacks = [traceback.extract_tb(cancellation.__traceback__)] if cancellation else []
+    tops = sys._current_frames()
+    stacks += (traceback.extract_stack(tops[each]) for each in thread_ids if each in tops)
+    return next(("".join(own.format()) for own in map(_users_part, stacks) if own), "")
+
+
+def timed_out(error: BaseException, unfinished: Mapping[NodePath, str]) -> Failure:
+    """LangGraph raises a time-out from outside the nodes. `unfinished` gives each one's stack, if that is known."""
     failure, named = failure_of(error), getattr(error, "node", None)
     late = [path for path in unfinished if named in path] or list(unfinished)
     late = [path for path in late if not any(other[:-1] == path for other in late)]
     if not late:
         return failure
     waits = [
-        f"{'/'.join(path)} was waiting here (most recent call last):\n{''.join(stack.format())}"
+        f"{'/'.join(path)} was waiting here (most recent call last):\n{stack}"
         for path in late
-        if (cancellation := unfinished[path])
-        and (stack := _users_part(traceback.extract_tb(cancellation.__traceback__)))
+        if (stack := unfinished[path])
     ]
     names = ["/".join(path) for path in late]
     message = failure.message if named else f"{failure.message} (while {', '.join(names)} ran)"

@@ -115,12 +115,21 @@ class Level:
         hold = self.run.guarded(self._hold, ())
         return self._pause(hold) if hold and hold.reason and self.caller else None
 
+    def timed_out(self) -> None:
+        """A sync loop is about to wait for the tasks that were late, after which nothing shows where they stood."""
+        for task in list(self.run.tasks.values()):
+            if self._encloses(task.level):
+                task.recorder.keep_stack(task)
+
     def closed(self, error: BaseException | None) -> None:
         error = error or self.run.guarded(self._cut_short)
         if error or not self.caller:  # A retry of the calling task reads a subgraph's writes back at once.
             self.run.guarded(self.run.journal.flush)
         self.values = {}
         self.on_close(error)
+
+    def _encloses(self, level: "Level") -> bool:
+        return level is self or (level.caller is not None and self._encloses(level.caller.task.level))
 
     def _cut_short(self) -> BaseException | None:
         """Returns what LangGraph is about to raise, which it does only once the loop has closed."""

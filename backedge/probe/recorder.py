@@ -13,7 +13,7 @@ from backedge.model import START, Failure, TaskRun
 from backedge.model.protocol import TaskEnded, TaskStarted
 from backedge.model.topology import NodePath
 from backedge.probe.calls import Calls
-from backedge.probe.failures import failure_of, is_timeout, timed_out
+from backedge.probe.failures import failure_of, is_timeout, stack_of, timed_out
 from backedge.probe.gate import RunStopped
 from backedge.probe.intercept.exchange import NotRecorded
 from backedge.probe.internals.loops import TaskInfo
@@ -45,7 +45,8 @@ class Recorder(RecorderBase):
         self.scopes: dict[UUID | None, Scope] = {}
         self._routers: set[UUID] = set()
         self._failures: list[tuple[BaseException, Failure]] = []
-        self._cancelled: dict[NodePath, BaseException] = {}
+        self._unfinished: dict[NodePath, str] = {}
+        """Where each task stood as it was cancelled, or as its step ran out of time."""
 
     def __deepcopy__(self, memo: object) -> "Recorder":
         """A node may copy its config."""
@@ -59,19 +60,22 @@ class Recorder(RecorderBase):
 
     def failure_of(self, error: BaseException) -> Failure:
         """Names the innermost node that raised the error, or that ran out of time."""
-        if failure := next((failure for raised, failure in self._failures if raised is error), None):
+        if failure := self._known_failure(error):
             return failure
         if not is_timeout(error):
             return failure_of(error)
-        unfinished = {task.path: None for task in list(self.run.tasks.values())} | self._cancelled
+        unfinished = {task.path: "" for task in list(self.run.tasks.values())} | self._unfinished
         root = next(iter(self._levels.values()), None)
-        return timed_out(error, unfinished or {(node,): None for node in (root.running if root else ())})
+        return timed_out(error, unfinished or {(node,): "" for node in (root.running if root else ())})
+
+    def keep_stack(self, task: ActiveTask, cancellation: BaseException | None = None) -> None:
+        self._unfinished[task.path] = stack_of(cancellation, list(task.thread_ids))
 
     def forget(self) -> None:
         """Exceptions hold their frames, and those hold the program's objects."""
         for task in list(self.run.tasks.values()):
             self.run.checks.release(task)
-        for kept in (self._levels, self.scopes, self.run.tasks, self._failures, self._cancelled, self.calls.open):
+        for kept in (self._levels, self.scopes, self.run.tasks, self._failures, self._unfinished, self.calls.open):
             kept.clear()
 
     @_guarded
@@ -122,13 +126,16 @@ class Recorder(RecorderBase):
         elif isinstance(error, GraphBubbleUp):
             self._end_task(run_id, "interrupted" if isinstance(error, GraphInterrupt) else "finished", error)
         elif isinstance(error, asyncio.CancelledError | RunStopped | KeyboardInterrupt):
-            self._cancelled[task.path] = error
+            self.run.guarded(self.keep_stack, task, error)
             self._end_task(run_id, "cancelled", error)
         else:
-            within = {path: each for path, each in self._cancelled.items() if path[: len(task.path)] == task.path}
-            failure = (
-                timed_out(error, within) if within and is_timeout(error) else failure_of(error, "/".join(task.path))
-            )
+            within = {
+                path: each for path, each in self._unfinished.copy().items() if path[: len(task.path)] == task.path
+            }
+            if within and is_timeout(error):
+                failure = self._known_failure(error) or timed_out(error, within)
+            else:
+                failure = failure_of(error, "/".join(task.path))
             self._failures.append((error, failure))
             self._end_task(run_id, "failed", error, failure)
 
@@ -179,6 +186,9 @@ class Recorder(RecorderBase):
         if isinstance(error, NotRecorded):
             raise error
 
+    def _known_failure(self, error: BaseException) -> Failure | None:
+        return next((failure for raised, failure in self._failures if raised is error), None)
+
     def _scope_in(self, parent_run_id: UUID | None) -> Scope | None:
         """A run that has lost its config has no parent, and belongs to whatever its thread is working for."""
         if scope := self.scopes.get(parent_run_id):
@@ -200,7 +210,7 @@ class Recorder(RecorderBase):
     def _start_task(self, run_id: UUID, level: Level, info: TaskInfo, inputs: Any) -> None:
         task = self.run.tasks[run_id] = ActiveTask(self, level, info)
         self.scopes[run_id] = Scope(task, task.ns, level.place.at(info.indexes))
-        self._cancelled.pop(task.path, None)
+        self._unfinished.pop(task.path, None)
         self.any_started = True
         if task.node != START:
             self.run.emit(TaskStarted(task.id, task.path, run_id=self.run.id))

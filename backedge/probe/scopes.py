@@ -57,6 +57,8 @@ class ActiveTask:
         self.node_info = level.graph.nodes.get(self.node)
         self.log = TaskLog(self.id, self.node, partial(self.run.journal.add, self.checkpoint_id))
         self.event_loop = running_loop()
+        self.thread_ids = [] if self.event_loop else [threading.get_ident()]
+        """The threads that work for it now. An async run gives a sync node to a pool."""
         self.started_at, self._held_before = time.time(), self.run.gate.waited_within(self.ns)
         self.is_over = False
         self.jobs: weakref.WeakKeyDictionary[object, int] | None = None
@@ -251,9 +253,12 @@ def _inheritance(scope: Scope, job: tuple[int, ...]) -> _Inherited:
 
 def _run_inheriting(inherited: _Inherited, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     before, _thread.inherited = _thread.inherited, inherited
+    thread_ids, thread_id = inherited.scope.task.thread_ids, threading.get_ident()
+    thread_ids.append(thread_id)
     try:
         return function(*args, **kwargs)
     finally:
+        thread_ids.remove(thread_id)
         _thread.inherited = before
 
 

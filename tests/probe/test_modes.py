@@ -20,9 +20,10 @@ from langchain_core.tools import BaseTool, tool
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.func import entrypoint
 from langgraph.graph import END, START, StateGraph
+from langgraph.pregel._executor import BackgroundExecutor
 
 import backedge
-from backedge.model import Call, LogLine
+from backedge.model import Call, LogLine, TaskRun
 from backedge.model.protocol import Remark, Token
 from backedge.probe.host.modes import needs_async
 from support.graphs import Log, chain, says
@@ -221,6 +222,37 @@ def test_a_time_out_names_its_node_and_where_it_waited(graph, node):
         failure = rig.start({}).ending.failure
         assert failure.node == node
         assert "await asyncio.Event().wait()" in failure.traceback
+
+
+@pytest.mark.filterwarnings("ignore:Using `step_timeout`")
+@pytest.mark.parametrize("mode", ["sync", "async"])
+@pytest.mark.parametrize("path", ["stuck", "inner/stuck"])
+def test_a_step_that_times_out_says_where_its_sync_node_stood(monkeypatch, mode, path):
+    released, leave = threading.Event(), BackgroundExecutor.__exit__
+
+    def stuck(state):
+        released.wait()
+
+    # A sync run waits for its node even after the time-out, so the node is let go just then.
+    monkeypatch.setattr(BackgroundExecutor, "__exit__", lambda *args: released.set() or leave(*args))
+    builder = StateGraph(Log).add_node(stuck).add_node("quick", says("quick"))
+    graph = builder.add_edge(START, "stuck").add_edge(START, "quick").compile().copy({"step_timeout": 0.5})
+    with running(graph if path == "stuck" else chain(inner=graph), mode=mode) as rig:
+        failure = rig.start({}).ending.failure
+        released.set()
+    assert (failure.node, failure.message.endswith(f"(while {path} ran)")) == (path, True)
+    assert "in stuck\n    released.wait()" in failure.traceback
+
+
+def test_a_nodes_own_time_out_is_not_blamed_on_its_sibling():
+    async def gives_up(state):
+        raise TimeoutError("no reply")
+
+    inner = StateGraph(Log).add_node(gives_up).add_node(hangs).add_edge(START, "gives_up").add_edge(START, "hangs")
+    with running(chain(inner=inner.compile())) as rig:
+        rig.start({})
+        (run,) = [note for note in rig.source.notes("t", rig.head.entry.id) if isinstance(note, TaskRun)]
+    assert (run.node, run.failure.message) == ("inner", "TimeoutError: no reply")
 
 
 def test_an_installed_graph_keeps_its_traceback_and_its_info_logs(tmp_path, monkeypatch):

@@ -118,7 +118,7 @@ def _exit(original: Any) -> Any:
     def method(loop: Any, kind: Any, error: BaseException | None, traceback: Any) -> Any:
         try:
             try:
-                if error is None and (watched := _watched(loop)) and (pause := watched.before_end()):
+                if (watched := _watched(loop)) and (pause := watched.before_exit(error)):
                     pause.wait()
             finally:
                 suppressed = original(loop, kind, error, traceback)
@@ -135,7 +135,7 @@ def _aexit(original: Any) -> Any:
     async def method(loop: Any, kind: Any, error: BaseException | None, traceback: Any) -> Any:
         try:
             try:
-                if error is None and (watched := _watched(loop)) and (pause := watched.before_end()):
+                if (watched := _watched(loop)) and (pause := watched.before_exit(error)):
                     await pause.wait_async()
             finally:
                 suppressed = await original(loop, kind, error, traceback)

@@ -55,6 +55,8 @@ class Follower(Protocol):
 
     def before_end(self) -> Pause | None: ...
 
+    def timed_out(self) -> None: ...
+
     def closed(self, error: BaseException | None) -> None: ...
 
 
@@ -164,8 +166,10 @@ class Loop:
     def before_step(self) -> Pause | None:
         return self._follower.before_step()
 
-    def before_end(self) -> Pause | None:
-        return self._follower.before_end() if self._loop.status == "done" else None
+    def before_exit(self, error: BaseException | None) -> Pause | None:
+        if self.is_sync and isinstance(error, TimeoutError):
+            self._follower.guarded(self._follower.timed_out)
+        return self._follower.before_end() if error is None and self._loop.status == "done" else None
 
     def closed(self, error: BaseException | None) -> None:
         self._follower.closed(error)
