@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable
 
 from backedge.model import LogLine
+from backedge.model.secrets import mask_text
 from backedge.text import ELLIPSIS, plural
 
 FIRST_LINES = 1_000
@@ -26,12 +27,12 @@ class TaskLog:
         with self._lock:
             *lines, rest = (self._unfinished.pop(stream, "") + text).split("\n")
             if rest:
-                self._unfinished[stream] = rest[: LINE_CHARACTERS + 1]
+                self._unfinished[stream] = _cut(rest)
             for line in lines:
                 self.add(stream, line)
 
     def add(self, stream: str, text: str) -> None:
-        text = text if len(text) <= LINE_CHARACTERS else text[:LINE_CHARACTERS] + ELLIPSIS
+        text = _cut(text)
         with self._lock:
             self._count += 1
             if self._count > FIRST_LINES:
@@ -39,11 +40,8 @@ class TaskLog:
                 return
             self._store(stream, text, time.time())
             if self._count == FIRST_LINES:
-                self._store(
-                    "backedge",
-                    f"Of what follows, the last {LAST_LINES} lines are kept when the task ends.",
-                    time.time(),
-                )
+                warning = f"Of what follows, the last {LAST_LINES} lines are kept when the task ends."
+                self._store("backedge", warning, time.time())
 
     def close(self) -> None:
         with self._lock:
@@ -56,3 +54,9 @@ class TaskLog:
 
     def _store(self, stream: str, text: str, at: float) -> None:
         self._keep(LogLine(self._task_id, self._node, stream, text, at))
+
+
+def _cut(text: str) -> str:
+    """A long line is masked first, or the start of a secret would stay."""
+    text = mask_text(text) if len(text) > LINE_CHARACTERS else text
+    return text[:LINE_CHARACTERS] + ELLIPSIS if len(text) > LINE_CHARACTERS else text

@@ -16,6 +16,7 @@ from backedge.model.codec import Packed
 from backedge.model.values import to_json
 from backedge.probe.intercept.redaction import kept_body
 from backedge.probe.serde import SERIALIZER, plain
+from backedge.probe.tasklog import LINE_CHARACTERS, TaskLog
 from backedge.sources.server.states import parse_state
 from backedge.store.notebook import Notebook
 from backedge.store.saver import learn_secrets
@@ -271,6 +272,16 @@ def test_a_secret_that_is_part_of_a_class_name_leaves_the_class_readable():
     secrets.add("PASSWORD", "messages")
     masked = secrets.mask_packed(SERIALIZER.dumps_typed(AIMessage("My messages"))[1])
     assert SERIALIZER.loads_typed(("msgpack", masked)) == AIMessage("My <masked: PASSWORD>")
+
+
+@pytest.mark.parametrize("method", [TaskLog.add, TaskLog.write])
+def test_a_long_log_line_is_masked_before_it_is_cut(method):
+    secrets.add("A_TOKEN", marked("shell"))
+    lines = []
+    log = TaskLog("task", "node", lines.append)
+    method(log, "stdout", "." * (LINE_CHARACTERS - 20) + marked("shell") + "." * 100)
+    log.close()
+    assert [line.text.strip(".") for line in lines] == ["<masked: A_TOKEN>...…"]
 
 
 def test_an_error_in_a_file_does_not_quote_its_key(tmp_path):
