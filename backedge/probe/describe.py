@@ -3,8 +3,6 @@
 Edges come from the builder, because `get_graph()` invents some and drops others where a route is not declared.
 """
 
-import functools
-import operator
 import weakref
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -14,14 +12,13 @@ from typing import Any
 from langgraph.channels.base import BaseChannel
 from langgraph.errors import EmptyChannelError
 from langgraph.graph import StateGraph
-from langgraph.graph.message import add_messages
 from langgraph.pregel import Pregel
 
-from backedge.model import END, START, ChannelInfo, Edge, GraphInfo, IgnoredReducer, NodeInfo
+from backedge.model import END, START, ChannelInfo, Edge, GraphInfo, NodeInfo
 from backedge.model.conventions import is_state
 from backedge.model.values import to_json
-from backedge.probe.checks.annotations import stray_reducer
 from backedge.probe.internals import Graph, branches_of, restored
+from backedge.probe.reducers import ignored_reducer, reducer_name, reducer_of
 from backedge.probe.schemas import context_schema, input_schema
 from backedge.probe.serde import plain
 from backedge.probe.spans import middleware_of, source_of, tools_of
@@ -83,10 +80,6 @@ def _read_structure(graph: Graph, nesting: int) -> GraphInfo:
     )
 
 
-def reducer_of(channel: object) -> Any:
-    return getattr(channel, "operator", None) or getattr(channel, "reducer", None)
-
-
 def _declared_edges(builder: StateGraph[Any]) -> tuple[Edge, ...]:
     edges: dict[tuple[str, str], Edge] = {}
     for source, target in (
@@ -146,8 +139,8 @@ def _node(graph: Graph, name: str) -> NodeInfo:
 
 def _channel(name: str, channel: BaseChannel[Any, Any, Any], builder: StateGraph[Any] | None) -> ChannelInfo:
     kind, reducer = type(channel).__name__, reducer_of(channel)
-    if kind == "LastValue" and builder and (stray := stray_reducer(builder.schemas, name)):
-        return ChannelInfo(kind, ignored=IgnoredReducer(reducer_name(stray.reducer), stray.nested, stray.declaration))
+    if kind == "LastValue" and builder and (ignored := ignored_reducer(builder.schemas, name)):
+        return ChannelInfo(kind, ignored=ignored)
     if reducer is None:
         # Any other kind that is not LangGraph's own decides for itself what to make of writes.
         collects = kind == "Topic" or not type(channel).__module__.startswith("langgraph.")
@@ -157,15 +150,6 @@ def _channel(name: str, channel: BaseChannel[Any, Any, Any], builder: StateGraph
     except EmptyChannelError:
         initial = None
     return ChannelInfo(kind, reducer_name(reducer), initial, reducer_source=source_of(reducer))
-
-
-def reducer_name(reducer: Any) -> str:
-    while isinstance(reducer, functools.partial):
-        reducer = reducer.func
-    if reducer is add_messages:
-        return "add_messages"
-    name = str(getattr(reducer, "__name__", type(reducer).__name__))
-    return f"operator.{name}" if getattr(operator, name, None) is reducer else name.strip("<>")
 
 
 def _static_breakpoints(graph: Graph, nodes: Any) -> tuple[str, ...]:

@@ -67,13 +67,12 @@ class Hosted:
         if self.graph_id is None:
             yield self
             return
-        config = configs.for_server_run(self.base_config, self.graph_id, thread_id)
+        hosted = replace(self, base_config=configs.for_server_run(self.base_config, self.graph_id, thread_id))
         with ExitStack() as resources:
-            if self.rebuild is None:
-                yield replace(self, base_config=config)
-            else:
-                graph = self.rebuild(config, resources)
-                yield replace(self, base_config=config, graph=graph, info=describe(graph))
+            if self.rebuild:
+                hosted.graph = self.rebuild(hosted.base_config, resources)
+                hosted.info = describe(hosted.graph)
+            yield hosted
 
     @functools.cached_property
     def has_deltas(self) -> bool:

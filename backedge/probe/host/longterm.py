@@ -2,10 +2,9 @@
 
 import json
 import pickle
-import sqlite3
 import threading
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Hashable, Iterable
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -18,7 +17,7 @@ from backedge.paths import home
 from backedge.probe.host.storage import digest
 from backedge.probe.internals.hosting import items_of
 from backedge.remarks import remark
-from backedge.store.sqlite_file import BUSY_SECONDS, explain_error
+from backedge.store.sqlite_file import SqliteFile
 
 Key = tuple[tuple[str, ...], str]
 
@@ -42,13 +41,14 @@ class FileStore(InMemoryStore):
         super().__init__()
         self._path = path
         self._lock = threading.RLock()
-        self._connection: sqlite3.Connection | None = None
-        self._version: int | None = None
+        self._file: SqliteFile | None = None
+        self._revision: Hashable = None
         self._written: set[Key] = set()
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
         ops = list(ops)
-        with self._current():
+        with self._lock:
+            self._refresh()
             if puts := [op for op in ops if isinstance(op, PutOp)]:
                 self._write(puts)
             return super().batch(ops)
@@ -58,44 +58,37 @@ class FileStore(InMemoryStore):
 
     def written(self) -> frozenset[Key]:
         """Returns the keys that have been put or deleted."""
-        with self._current():
+        with self._lock:
+            self._refresh()
             return frozenset(self._written)
 
     def close(self) -> None:
         with self._lock:
-            if self._connection:
-                self._connection.close()
-            self._connection = self._version = None
+            if self._file:
+                self._file.close()
+            self._file = self._revision = None
 
-    @contextmanager
-    def _current(self) -> Iterator[None]:
+    def _refresh(self) -> None:
         """Reads the file again if another process has written to it."""
-        with self._lock:
-            try:
-                if self._connection or self._path.exists():
-                    (version,) = self._connect().execute("PRAGMA data_version").fetchone()
-                    if version != self._version:
-                        self._read()
-                        self._version = version
-                yield
-            except sqlite3.Error as error:
-                raise explain_error(self._path, error) from error
+        if (self._file or self._path.exists()) and (revision := self._opened().revision()) != self._revision:
+            self._read()
+            self._revision = revision
 
-    def _connect(self) -> sqlite3.Connection:
-        if self._connection is None:
+    def _opened(self) -> SqliteFile:
+        if self._file is None:
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._path.touch(mode=0o600)
-            connection = sqlite3.connect(self._path, timeout=BUSY_SECONDS, check_same_thread=False)
-            connection.execute(_TABLE)
-            self._connection = connection
-        return self._connection
+            file = SqliteFile(self._path, writable=True)
+            file.rows(_TABLE)
+            self._file = file
+        return self._file
 
     def _read(self) -> None:
         items = items_of(self)
         items.clear()
         self._written.clear()
         sql = "SELECT prefix, key, CAST(value AS BLOB), created_at, updated_at FROM store ORDER BY rowid"
-        for prefix, key, data, *times in self._connect().execute(sql).fetchall():
+        for prefix, key, data, *times in self._opened().rows(sql):
             namespace = tuple(prefix.split("."))
             try:
                 value = pickle.loads(data) if data.startswith(pickle.PROTO) else json.loads(data)
@@ -111,7 +104,7 @@ class FileStore(InMemoryStore):
     def _write(self, puts: list[PutOp]) -> None:
         """A deletion is kept as a null, so that it can hide an item of the graph's own store."""
         rows = [(".".join(op.namespace), op.key, _encode(op)) for op in puts]
-        with self._connect() as connection:
+        with self._opened().transaction() as connection:
             connection.executemany(_PUT, rows)
         self._written.update((op.namespace, op.key) for op in puts)
 

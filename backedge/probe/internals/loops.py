@@ -1,4 +1,4 @@
-"""Reads LangGraph's loop, which runs one graph or subgraph once, and tells a follower what it does."""
+"""Reads LangGraph's loop, which runs one graph or subgraph once, and tells a `Level` what it does."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Generator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from types import FrameType
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
@@ -24,6 +24,9 @@ from backedge.model.conventions import NO_TASK, PUSH, SENDS, is_state
 from backedge.probe.gate import Pause
 from backedge.probe.internals import Graph, branches_of
 
+if TYPE_CHECKING:
+    from backedge.probe.level import Level
+
 Writes = Sequence[tuple[str, Any]]
 
 _NODE_TAG = "seq:step:1"
@@ -39,25 +42,6 @@ class Saved(NamedTuple):
     checkpoint: Any
     metadata: Any
     new_versions: Any
-
-
-class Follower(Protocol):
-    def guarded(self, action: Callable[[], None]) -> None:
-        """Does something for the probe, whose faults must not reach the program."""
-
-    def save(self, saved: Saved) -> None: ...
-
-    def save_writes(self, checkpoint_id: str, writes: Writes, task_id: str, task_path: str) -> None: ...
-
-    def took_from_cache(self, task_id: str, node: str) -> None: ...
-
-    def before_step(self) -> Pause | None: ...
-
-    def before_end(self) -> Pause | None: ...
-
-    def timed_out(self) -> None: ...
-
-    def closed(self, error: BaseException | None) -> None: ...
 
 
 class Loop:
@@ -78,7 +62,7 @@ class Loop:
         self._last_id, self._versions = self.loaded_id, dict(loop.checkpoint["channel_versions"])
         self._routers: dict[str, list[str]] = {}
         self._copies = False
-        self._follower: Follower
+        self._level: Level
 
     @property
     def checkpoint_id(self) -> str:
@@ -132,17 +116,17 @@ class Loop:
         parent = (self._loop.prev_checkpoint_config or {}).get("configurable", {})
         return self._copy(parent.get("checkpoint_id"), self._versions), self._loop.checkpoint_pending_writes
 
-    def follow(self, follower: Follower) -> None:
-        self._follower = follower
+    def follow(self, level: Level) -> None:
+        self._level = level
         if self._loop.cache is not None:
             self._tap_cache()
 
     def copy_saves(self) -> None:
-        """Gives the follower every checkpoint and write, whatever the loop's own checkpointer and durability."""
+        """Gives the level every checkpoint and write, whatever the loop's own checkpointer and durability."""
         self._copies = True
 
     def divert_saves(self) -> None:
-        """Gives the follower what the loop would give its checkpointer, at once and not on a background thread."""
+        """Gives the level what the loop would give its checkpointer, at once and not on a background thread."""
         self._submit_in_background = self._loop.submit
         self._loop.submit = self._submit
 
@@ -157,22 +141,22 @@ class Loop:
     def after_put_checkpoint(self) -> None:
         # As the loop exits it may save its last checkpoint again.
         if self._copies and self.checkpoint_id != self._last_id:
-            self._follower.guarded(self._copy_checkpoint)
+            self._level.guarded(self._copy_checkpoint)
 
     def after_put_writes(self, task_id: str, writes: Writes) -> None:
         if self._copies and self._last_id:
-            self._follower.guarded(lambda: self._copy_writes(task_id, writes))
+            self._level.guarded(lambda: self._copy_writes(task_id, writes))
 
     def before_step(self) -> Pause | None:
-        return self._follower.before_step()
+        return self._level.before_step()
 
     def before_exit(self, error: BaseException | None) -> Pause | None:
         if self.is_sync and isinstance(error, TimeoutError):
-            self._follower.guarded(self._follower.timed_out)
-        return self._follower.before_end() if error is None and self._loop.status == "done" else None
+            self._level.guarded(self._level.timed_out)
+        return self._level.before_end() if error is None and self._loop.status == "done" else None
 
     def closed(self, error: BaseException | None) -> None:
-        self._follower.closed(error)
+        self._level.closed(error)
         if "_submit_in_background" in vars(self):
             self._loop.submit = self._submit_in_background
         for tapped in ("match_cached_writes", "amatch_cached_writes"):
@@ -186,7 +170,7 @@ class Loop:
         def told(tasks: Sequence[Any]) -> Sequence[Any]:
             for task in tasks:
                 if task.name in self.graph.nodes:
-                    self._follower.guarded(partial(self._follower.took_from_cache, task.id, task.name))
+                    self._level.guarded(partial(self._level.took_from_cache, task.id, task.name))
             return tasks
 
         async def amatch_and_tell() -> Sequence[Any]:
@@ -198,7 +182,7 @@ class Loop:
         versions = dict(self._loop.checkpoint["channel_versions"])
         new_versions = {name: version for name, version in versions.items() if self._versions.get(name) != version}
         parent_id, self._last_id, self._versions = self._last_id, self.checkpoint_id, versions
-        self._follower.save(self._copy(parent_id, new_versions))
+        self._level.save(self._copy(parent_id, new_versions))
 
     def _copy(self, parent_id: str | None, new_versions: Mapping[str, Any]) -> Saved:
         """The loop fills in a checkpoint's values only when it saves that checkpoint itself."""
@@ -218,7 +202,7 @@ class Loop:
             writes = sorted(pending, key=lambda write: write[0] in WRITES_IDX_MAP)
         kept = [(channel, self._storable(value)) for channel, value in writes if channel not in self._untracked]
         task = getattr(self._loop, "tasks", {}).get(task_id)
-        self._follower.save_writes(self.checkpoint_id, kept, task_id, _algo.task_path_str(task.path) if task else "")
+        self._level.save_writes(self.checkpoint_id, kept, task_id, _algo.task_path_str(task.path) if task else "")
 
     def _storable(self, value: Any) -> Any:
         """Untracked values are never stored, not even as part of a `Send`."""
@@ -229,10 +213,10 @@ class Loop:
     def _submit(self, function: Any, *args: Any, **options: Any) -> Any:
         if function is self._loop.checkpointer_put_writes:
             config, writes, task_id, task_path = args
-            self._follower.save_writes(config["configurable"]["checkpoint_id"], writes, task_id, task_path)
+            self._level.save_writes(config["configurable"]["checkpoint_id"], writes, task_id, task_path)
         elif function == self._loop._checkpointer_put_after_previous:
             config, checkpoint, metadata, new_versions = args[-4:]
-            self._follower.save(Saved(config["configurable"].get("checkpoint_id"), checkpoint, metadata, new_versions))
+            self._level.save(Saved(config["configurable"].get("checkpoint_id"), checkpoint, metadata, new_versions))
         else:
             return self._submit_in_background(function, *args, **options)
         return _DONE

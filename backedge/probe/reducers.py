@@ -1,28 +1,37 @@
-"""Finds reducers that a state's annotations hold where LangGraph does not look for them."""
+"""Finds and names a channel's reducer, and one that its annotation holds where LangGraph does not look."""
 
 import inspect
+import operator
 import re
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
-from typing import Annotated, Any, NamedTuple, get_args, get_origin, get_type_hints
+from functools import lru_cache, partial
+from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
+from langgraph.graph.message import add_messages
 from typing_extensions import NotRequired, Required
 
-from backedge.model import SourceSpan
+from backedge.model import IgnoredReducer, SourceSpan
 from backedge.probe.usercode import parsing
 
 
-class StrayReducer(NamedTuple):
-    reducer: Any
-    nested: bool
-    declaration: SourceSpan | None
+def reducer_of(channel: object) -> Any:
+    return getattr(channel, "operator", None) or getattr(channel, "reducer", None)
 
 
-def stray_reducer(schemas: Iterable[type], channel: str) -> StrayReducer | None:
+def reducer_name(reducer: Any) -> str:
+    while isinstance(reducer, partial):
+        reducer = reducer.func
+    if reducer is add_messages:
+        return "add_messages"
+    name = str(getattr(reducer, "__name__", type(reducer).__name__))
+    return f"operator.{name}" if getattr(operator, name, None) is reducer else name.strip("<>")
+
+
+def ignored_reducer(schemas: Iterable[type], channel: str) -> IgnoredReducer | None:
     """For a channel that ended up with no reducer."""
     for schema in schemas:
         for reducer, nested in _reducers(_hints(schema).get(channel), nested=False):
-            return StrayReducer(reducer, nested, _declaration(schema, channel))
+            return IgnoredReducer(reducer_name(reducer), nested, _declaration(schema, channel))
     return None
 
 
