@@ -6,17 +6,22 @@ import langgraph.runtime
 import pytest
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.language_models import GenericFakeChatModel
+from langchain_core.tools import tool
+from langgraph._internal import _constants
+from langgraph.cache.memory import InMemoryCache
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.config import get_config, get_stream_writer
 from langgraph.errors import EmptyInputError, GraphBubbleUp, GraphInterrupt, GraphRecursionError
 from langgraph.func import task
 from langgraph.graph import START, StateGraph
+from langgraph.pregel import _algo
 from langgraph.store.memory import InMemoryStore
-from langgraph.types import Command, Send, interrupt
+from langgraph.types import CachePolicy, Command, Send, interrupt
 
+from backedge.model import conventions
 from backedge.probe import dispatch
+from backedge.probe.internals import calls, restored
 from backedge.probe.internals import hosting as internals
-from backedge.probe.internals import restored
 from backedge.probe.internals.loops import Loop, TaskInfo, interrupt_call, streaming_request
 from support import graphs
 from support.databases import stock_saver
@@ -169,6 +174,53 @@ def test_a_streaming_request_makes_models_stream():
     graph = graphs.chain(ask=lambda s: {"log": [model.invoke("?").text]}).compile()
     assert graph.invoke({"n": 0}, {"callbacks": [streaming_request()]})["log"] == ["hi"]
     assert streamed
+
+
+def test_a_cached_task_is_told_of(monkeypatch):
+    follower, cached = Follower(monkeypatch, lambda loop: None), []
+    follower.took_from_cache = lambda task_id, node: cached.append(node)
+    builder = StateGraph(graphs.Log).add_node("a", graphs.says("a"), cache_policy=CachePolicy())
+    graph = builder.add_edge(START, "a").compile(cache=InMemoryCache())
+    for is_sync in (True, True, False):
+        invoke(graph, {"n": 0}, is_sync=is_sync)
+    assert cached == ["a", "a"]
+
+
+def test_a_tasks_own_reads_writes_and_context_are_seen(monkeypatch):
+    def node(state):
+        given, before = get_config()["configurable"], calls.writes_so_far()
+        given["__pregel_send"]([("n", 1)])
+        given["__pregel_read"](["n"])
+        langgraph.runtime.get_runtime()
+        seen.append(calls.writes_so_far() - before)
+
+    for module, name in ((_algo, "local_read"), (langgraph.runtime, "get_config")):
+        monkeypatch.setattr(module, name, getattr(module, name))  # So that the taps are taken off again.
+    seen = []
+    calls.tap_reads(lambda: seen.append("read"))
+    calls.tap_context(seen.append)
+    graphs.chain(node=node).compile().invoke({"n": 0}, context="context")
+    assert seen == ["read", "context", 1]
+
+
+def test_a_model_tells_its_parameters():
+    model = GenericFakeChatModel(messages=iter([]))
+    assert calls.invocation_parameters(model)["_type"] == model._llm_type
+
+
+def test_a_tools_result_becomes_the_content_of_its_message():
+    reply = tool("count", description="Counts.")(lambda: {"n": 1}).invoke({"type": "tool_call", "id": "1", "args": {}})
+    assert calls.content_for({"n": 1}, "1") == reply.content
+
+
+def test_a_memory_store_keeps_its_items_by_namespace_and_key():
+    (store := InMemoryStore()).put(("a", "b"), "key", {"n": 1})
+    assert internals.items_of(store)["a", "b"]["key"] == store.get(("a", "b"), "key")
+
+
+def test_the_reserved_channels_are_spelled_as_langgraph_spells_them():
+    assert (conventions.RETURN, conventions.PREVIOUS) == (_constants.RETURN, _constants.PREVIOUS)
+    assert conventions.ROOT in StateGraph(int).channels
 
 
 def test_a_channel_is_restored_empty_or_from_a_value():

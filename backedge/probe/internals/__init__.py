@@ -1,4 +1,7 @@
-"""Every use of LangGraph's private API in the program's interpreter. `tests/probe/test_internals.py` checks each."""
+"""Every use of LangGraph's and LangChain's private API in the program's interpreter.
+
+`tests/probe/test_internals.py` checks it directly. The tests of forks and of replay cover what needs a whole run.
+"""
 
 from collections.abc import Mapping
 from typing import Any
