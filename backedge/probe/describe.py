@@ -3,8 +3,6 @@
 Edges come from the builder, because `get_graph()` invents some and drops others where a route is not declared.
 """
 
-import functools
-import operator
 import weakref
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -14,33 +12,32 @@ from typing import Any
 from langgraph.channels.base import BaseChannel
 from langgraph.errors import EmptyChannelError
 from langgraph.graph import StateGraph
-from langgraph.graph.message import add_messages
 from langgraph.pregel import Pregel
 
-from backedge.model import END, START, ChannelInfo, Edge, GraphInfo, IgnoredReducer, NodeInfo
+from backedge.model import END, START, ChannelInfo, Edge, GraphInfo, NodeInfo
 from backedge.model.conventions import is_state
 from backedge.model.values import to_json
-from backedge.probe.checks.annotations import stray_reducer
-from backedge.probe.internals import Graph, restored
+from backedge.probe.internals import Graph, branches_of, restored
+from backedge.probe.reducers import ignored_reducer, reducer_name, reducer_of
 from backedge.probe.schemas import context_schema, input_schema
 from backedge.probe.serde import plain
 from backedge.probe.spans import middleware_of, source_of, tools_of
 
 _MAX_NESTING = 12
-_outlines: weakref.WeakKeyDictionary[Graph, GraphInfo] = weakref.WeakKeyDictionary()
+_structures: weakref.WeakKeyDictionary[Graph, GraphInfo] = weakref.WeakKeyDictionary()
 
 
 def describe(graph: Graph) -> GraphInfo:
     """Adds the schemas for forms, which only a hosted graph has a use for."""
-    info = outline(graph)
+    info = structure_of(graph)
     return replace(info, input_schema=input_schema(graph, info.channels or {}), context_schema=context_schema(graph))
 
 
-def outline(graph: Graph, nesting: int = 0) -> GraphInfo:
+def structure_of(graph: Graph, nesting: int = 0) -> GraphInfo:
     """Reads each graph once, however often it runs."""
-    if graph not in _outlines:
-        _outlines[graph] = _outline(graph, nesting)
-    return _outlines[graph]
+    if graph not in _structures:
+        _structures[graph] = _read_structure(graph, nesting)
+    return _structures[graph]
 
 
 def with_subgraph(graph: GraphInfo, path: Sequence[str], subgraph: GraphInfo) -> GraphInfo | None:
@@ -57,7 +54,7 @@ def is_same_code(one: GraphInfo, other: GraphInfo) -> bool:
     return one is other or replace(one, subgraphs={}) == replace(other, subgraphs={})
 
 
-def _outline(graph: Graph, nesting: int) -> GraphInfo:
+def _read_structure(graph: Graph, nesting: int) -> GraphInfo:
     builder: StateGraph[Any] | None = getattr(graph, "builder", None)
     edges = _declared_edges(builder) if builder else _functional_edges(graph)
     nodes = {START: NodeInfo()} | {name: _node(graph, name) for name in graph.nodes}
@@ -75,16 +72,12 @@ def _outline(graph: Graph, nesting: int) -> GraphInfo:
         edges=edges,
         channels=channels,
         subgraphs={
-            name: outline(sub, nesting + 1) for name, sub in inner if isinstance(sub, Pregel) and sub is not graph
+            name: structure_of(sub, nesting + 1) for name, sub in inner if isinstance(sub, Pregel) and sub is not graph
         },
         interrupt_before=_static_breakpoints(graph, graph.interrupt_before_nodes),
         interrupt_after=_static_breakpoints(graph, graph.interrupt_after_nodes),
         validates=builder is not None and hasattr(builder.state_schema, "model_validate"),
     )
-
-
-def reducer_of(channel: object) -> Any:
-    return getattr(channel, "operator", None) or getattr(channel, "reducer", None)
 
 
 def _declared_edges(builder: StateGraph[Any]) -> tuple[Edge, ...]:
@@ -130,7 +123,7 @@ def _functional_edges(graph: Graph) -> tuple[Edge, ...]:
 def _node(graph: Graph, name: str) -> NodeInfo:
     node = graph.nodes[name]
     builder: StateGraph[Any] | None = getattr(graph, "builder", None)
-    branches = builder.branches.get(name, {}).values() if builder else ()
+    branches = branches_of(graph).get(name, {}).values()
     routers = [(span, branch.input_schema) for branch in branches if (span := source_of(branch.path))]
     schemas = builder.schemas if builder else {}
     return NodeInfo(
@@ -146,8 +139,8 @@ def _node(graph: Graph, name: str) -> NodeInfo:
 
 def _channel(name: str, channel: BaseChannel[Any, Any, Any], builder: StateGraph[Any] | None) -> ChannelInfo:
     kind, reducer = type(channel).__name__, reducer_of(channel)
-    if kind == "LastValue" and builder and (stray := stray_reducer(builder.schemas, name)):
-        return ChannelInfo(kind, ignored=IgnoredReducer(reducer_name(stray.reducer), stray.nested, stray.declaration))
+    if kind == "LastValue" and builder and (ignored := ignored_reducer(builder.schemas, name)):
+        return ChannelInfo(kind, ignored=ignored)
     if reducer is None:
         # Any other kind that is not LangGraph's own decides for itself what to make of writes.
         collects = kind == "Topic" or not type(channel).__module__.startswith("langgraph.")
@@ -157,15 +150,6 @@ def _channel(name: str, channel: BaseChannel[Any, Any, Any], builder: StateGraph
     except EmptyChannelError:
         initial = None
     return ChannelInfo(kind, reducer_name(reducer), initial, reducer_source=source_of(reducer))
-
-
-def reducer_name(reducer: Any) -> str:
-    while isinstance(reducer, functools.partial):
-        reducer = reducer.func
-    if reducer is add_messages:
-        return "add_messages"
-    name = str(getattr(reducer, "__name__", type(reducer).__name__))
-    return f"operator.{name}" if getattr(operator, name, None) is reducer else name.strip("<>")
 
 
 def _static_breakpoints(graph: Graph, nodes: Any) -> tuple[str, ...]:

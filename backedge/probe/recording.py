@@ -3,11 +3,12 @@
 import asyncio
 import os
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
+from uuid import UUID
 
 from langgraph.errors import GraphBubbleUp
 
@@ -15,16 +16,17 @@ from backedge.errors import BackedgeError, internal_error
 from backedge.model import Ending, Failure, GraphInfo, Launch, Note, secrets
 from backedge.model.breakpoints import Boundary, Matcher
 from backedge.model.protocol import Ended, Listener, Remark, RunMessage, SetBreakpoints, Stored
+from backedge.model.replay import Asking
 from backedge.model.topology import NodePath
 from backedge.probe.background import Ticker
 from backedge.probe.bursts import Outbox
 from backedge.probe.checks.snapshots import contents_of
-from backedge.probe.checks.tasks import Probes
+from backedge.probe.checks.tasks import Checks
 from backedge.probe.describe import is_same_code, with_subgraph
 from backedge.probe.gate import Gate, RunStopped
-from backedge.probe.intercept.exchange import Replaying
+from backedge.probe.intercept.exchange import Asker
 from backedge.probe.journal import Journal
-from backedge.probe.positions import Positions
+from backedge.probe.scopes import ActiveTask
 
 _T = TypeVar("_T")
 _FLUSHER = Ticker(0.1)
@@ -41,15 +43,11 @@ def report_fault(error: Exception, listener: Listener) -> None:
         listener(Remark(secrets.mask_text(f"The probe missed part of a run, which itself went on. {text.rstrip()}")))
 
 
-def learn_secrets(config: Mapping[str, Any], context: object) -> None:
+def learn_given_secrets(config: Mapping[str, Any], context: object) -> None:
     """The keys that a run is given are masked wherever a node prints or returns them."""
     secrets.learn_environment()
     fields = context if isinstance(context, Mapping) else contents_of(context)
     secrets.learn({"config": config, "context": fields})
-
-
-def key_names() -> tuple[str, ...]:
-    return tuple(sorted(filter(secrets.is_key_name, os.environ)))
 
 
 class Recording:
@@ -62,6 +60,9 @@ class Recording:
         gate: Gate,
         listener: Listener,
         breakpoints: Callable[[], SetBreakpoints],
+        asker: Asker,
+        asking: Asking | None,
+        *,
         visits: Mapping[NodePath, int] | None = None,
         is_hosted: bool = False,
     ) -> None:
@@ -69,13 +70,14 @@ class Recording:
         self.id, self.journal, self.gate, self.breakpoints = gate.run_id, journal, gate, breakpoints
         self.is_hosted = is_hosted
         self._secrets_told = 0
-        self.positions = Positions()
-        self.checks = Probes(self, self.positions, journal.add)
+        self.tasks: dict[UUID | None, ActiveTask] = {}
+        """The tasks that run now, by LangChain's id for each one's run."""
+        self.checks = Checks(self)
         self.attach: Callable[[Any], None] = lambda _: None
         """Decides, for each `Level` as it opens, how its checkpoints reach the journal."""
         self.on_first_checkpoint: Callable[[], None] = lambda: None
-        self.replaying: Replaying | None = None
-        """Set where each call must ask whether a recording has its answer."""
+        self.asker, self.asking = asker, asking
+        """With `asking`, each call must ask whether a recording has its answer."""
         self.may_linger_inside = True
         """False where a subgraph that lingered would use up the time limit of the step that it is part of."""
         self.head_id = ""
@@ -87,7 +89,8 @@ class Recording:
         self.has_begun = self.has_stored = False
         self.storage_error: Exception | None = None
         self._listener = Outbox(listener, journal.is_behind)
-        self._launch, self._launch_is_noted = launch, False
+        key_names = tuple(sorted(filter(secrets.is_key_name, os.environ)))
+        self._launch, self._launch_is_noted = replace(launch, keeps_answers=True, key_names=key_names), False
         self._visits = Counter(visits)
         self._matcher = Matcher(_evaluate)
         self._pid: int | None = os.getpid()
@@ -103,9 +106,6 @@ class Recording:
     def graph(self) -> GraphInfo:
         """The root graph, with the subgraphs that have been found so far."""
         return self._launch.graph
-
-    def at(self, namespace: Iterable[str]) -> GraphInfo | None:
-        return self.graph.at(namespace)
 
     def emit(self, event: RunMessage) -> None:
         self._listener(event if event.run_id == self.id else replace(event, run_id=self.id))  # type: ignore[arg-type]
@@ -151,10 +151,10 @@ class Recording:
 
     def place(self, namespace: NodePath, graph: GraphInfo) -> bool:
         """Adds a running subgraph to the launch, if its place is free. Says whether it is the one there."""
-        if self.at(namespace) is None and (grown := with_subgraph(self.graph, namespace, graph)):
+        if self.graph.at(namespace) is None and (grown := with_subgraph(self.graph, namespace, graph)):
             grows = self._launch_is_noted or self._launch.grown
             self._launch, self._launch_is_noted = replace(self._launch, graph=grown, grown=grows), False
-        known = self.at(namespace)
+        known = self.graph.at(namespace)
         return known is not None and is_same_code(known, graph)
 
     def reasons(self, boundary: Boundary) -> list[str]:
@@ -183,14 +183,12 @@ class Recording:
         noted = False
         if ending and self.head_id:
             self.journal.add(self.head_id, ending)
-            noted = bool(self.guarded(lambda: self.journal.flush() or True))
+            noted = self.guarded(self.journal.flush) is not None
         self._pid = None
         _FLUSHER.discard(self._flush_job)
         self.gate.open()
         self.journal.close()
-        self.positions.by_ns.clear()
-        self.checks.close()
-        self.checks = Probes(self, self.positions, self.journal.add)  # The old ones hold values of the state.
+        self.checks = Checks(self)  # The old ones hold values of the state.
         return Ended(ending, noted, run_id=self.id) if ending else None
 
     def _flush(self) -> None:

@@ -7,11 +7,11 @@ import sys
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache, partial, wraps
 from types import FrameType
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -20,16 +20,18 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.tracers.context import register_configure_hook
 
-from backedge.model import GraphInfo
-from backedge.model.topology import NodePath
+from backedge.model import Note
+from backedge.probe.background import running_loop
+from backedge.probe.tasklog import TaskLog
 from backedge.probe.usercode import is_users
 
 if TYPE_CHECKING:
-    from backedge.probe.calls import Calls
+    from backedge.probe.checks.mutations import GivenState
+    from backedge.probe.checks.questions import Questions
     from backedge.probe.intercept.exchange import Exchange
+    from backedge.probe.internals.loops import TaskInfo
+    from backedge.probe.level import Level
     from backedge.probe.recorder import Recorder
-    from backedge.probe.recording import Recording
-    from backedge.probe.tasklog import TaskLog
 
 
 class Place(NamedTuple):
@@ -39,37 +41,39 @@ class Place(NamedTuple):
     lane: tuple[int, ...] = ()
     within: tuple[str, ...] = ()
 
+    def at(self, indexes: tuple[int, ...]) -> Place:
+        """Returns the place of a task that starts from this one."""
+        return Place(self.position + indexes, self.lane, self.within)
 
-@dataclass(eq=False)
+
 class ActiveTask:
-    """One try of a task."""
+    """One try of a task. All that the probe knows of it is kept here, and `Recording.tasks` lists those that run."""
 
-    id: str
-    ns: str
-    path: NodePath
-    checkpoint_id: str
-    graph: GraphInfo
-    """The graph or subgraph that it is a node of."""
-    recorder: Recorder
-    log: TaskLog
-    routers: list[str]
-    waited_before: float
-    started_at: float = field(default_factory=time.time)
-    is_over: bool = False
-    jobs: weakref.WeakKeyDictionary[object, int] | None = None
-    """How many it has given each pool, and how many threads it has started."""
-
-    @property
-    def node(self) -> str:
-        return self.path[-1]
+    def __init__(self, recorder: Recorder, level: Level, info: TaskInfo) -> None:
+        self.recorder, self.calls, self.level, self.run = recorder, recorder.calls, level, level.run
+        self.id, self.ns, self.node = info.id, info.ns, info.node
+        self.path = (*level.namespace, self.node)
+        self.checkpoint_id = level.checkpoint_id
+        self.node_info = level.graph.nodes.get(self.node)
+        self.log = TaskLog(self.id, self.node, partial(self.run.journal.add, self.checkpoint_id))
+        self.event_loop = running_loop()
+        self.thread_ids = [] if self.event_loop else [threading.get_ident()]
+        """The threads that work for it now. An async run gives a sync node to a pool."""
+        self.started_at, self._held_before = time.time(), self.run.gate.waited_within(self.ns)
+        self.is_over = False
+        self.jobs: weakref.WeakKeyDictionary[object, int] | None = None
+        """How many it has given each pool, and how many threads it has started."""
+        self.given: GivenState | None = None
+        self.questions: Questions | None = None
 
     @property
-    def run(self) -> Recording:
-        return self.recorder.run
+    def seconds(self) -> float:
+        """How long it has run, without the time that the debugger held it."""
+        held = self.run.gate.waited_within(self.ns) - self._held_before
+        return max(time.time() - self.started_at - held, 0.0)
 
-    @property
-    def calls(self) -> Calls:
-        return self.recorder.calls
+    def note(self, note: Note) -> None:
+        self.run.note(self.checkpoint_id, note)
 
 
 @dataclass(frozen=True)
@@ -99,17 +103,11 @@ class Scope:
             exchange.must_run(reason)
 
 
-class Follower(BaseCallbackHandler):
-    """The base of the callback handler that knows the scopes of one run."""
-
-    run: Recording
-    calls: Calls
-
-    def scope_of(self, run_id: Any) -> Scope | None:
-        raise NotImplementedError
+class RecorderBase(BaseCallbackHandler):
+    """Lets a `Recorder` be told from other handlers here, where it cannot be imported."""
 
 
-class _Handed(NamedTuple):
+class _Inherited(NamedTuple):
     """What a thread has from the task that gave it its work."""
 
     scope: Scope
@@ -120,7 +118,7 @@ class _Handed(NamedTuple):
 class _Thread(threading.local):
     """A context variable would not do: LangChain runs each job of its pools in a copy of another context."""
 
-    handed: _Handed | None = None
+    inherited: _Inherited | None = None
     is_submitting = False
 
 
@@ -129,21 +127,28 @@ _narrowing: ContextVar[Scope | None] = ContextVar("narrowing", default=None)
 _goes_out: ContextVar[bool] = ContextVar("goes_out", default=False)
 
 
+def recorder_among(handlers: Iterable[Any]) -> Recorder | None:
+    recorders: Iterator[Any] = (each for each in handlers if isinstance(each, RecorderBase))
+    return next((each for each in recorders if each.run.is_live), None)
+
+
 def current_scope() -> Scope | None:
     """Returns the scope that the caller is running in, if it is in a task of a run that is being recorded."""
     manager: Any = (var_child_runnable_config.get() or {}).get("callbacks")
-    if (follower := _follower_of(manager)) and (scope := follower.scope_of(manager.parent_run_id)):
+    recorder = recorder_among(getattr(manager, "handlers", ()))
+    if recorder and (scope := recorder.scopes.get(manager.parent_run_id)):
         return narrowed(scope)
-    handed = _thread.handed
+    inherited = _thread.inherited
     return (
-        narrowed(handed.scope) if handed and not handed.scope.task.is_over and handed.scope.task.run.is_live else None
+        narrowed(inherited.scope)
+        if inherited and not inherited.scope.task.is_over and inherited.scope.task.run.is_live
+        else None
     )
 
 
 def place_of(scope: Scope) -> Place:
-    handed = _thread.handed
-    is_its_own = handed and handed.scope.task is scope.task
-    return scope.place._replace(lane=scope.place.lane + handed.lane) if handed and is_its_own else scope.place
+    lane = _lane_in(scope.task)
+    return scope.place._replace(lane=scope.place.lane + lane) if lane else scope.place
 
 
 def unclaimed(run_manager: Any, kind: str) -> Exchange | None:
@@ -151,8 +156,8 @@ def unclaimed(run_manager: Any, kind: str) -> Exchange | None:
 
     An async tool runs as a task of its own, with no run manager in sight. But it has its call's scope.
     """
-    if follower := _follower_of(run_manager):
-        exchange = follower.calls.open.get(str(run_manager.run_id))
+    if recorder := recorder_among(getattr(run_manager, "handlers", ())):
+        exchange = recorder.calls.open.get(str(run_manager.run_id))
     else:
         exchange = scope.task.calls.open.get(scope.call_id or "") if (scope := current_scope()) else None
     return exchange if exchange and exchange.call.kind == kind and not exchange.is_claimed else None
@@ -185,7 +190,9 @@ def going_out() -> Iterator[None]:
 
 
 def is_going_out() -> bool:
-    return _goes_out.get() or bool(_thread.handed and _thread.handed.goes_out and not _thread.handed.scope.task.is_over)
+    return _goes_out.get() or bool(
+        _thread.inherited and _thread.inherited.goes_out and not _thread.inherited.scope.task.is_over
+    )
 
 
 @cache
@@ -201,18 +208,18 @@ def follow_threads() -> None:
         job = _count_job(scope, pool) if _is_in_order(sys._getframe(1)) else ()
         _thread.is_submitting = True  # A worker that this starts will serve other tasks too.
         try:
-            return submit(pool, partial(_run_handed, _hand(scope, job), function), *args, **kwargs)
+            return submit(pool, partial(_run_inheriting, _inheritance(scope, job), function), *args, **kwargs)
         finally:
             _thread.is_submitting = False
 
     @wraps(start)
     def start_thread(thread: threading.Thread) -> None:
         if not _thread.is_submitting and "run" not in vars(thread) and (scope := current_scope()):
-            vars(thread)["run"] = partial(_run_thread, _hand(scope, _count_job(scope, threading.Thread)), thread)
+            vars(thread)["run"] = partial(_run_thread, _inheritance(scope, _count_job(scope, threading.Thread)), thread)
         start(thread)
 
     ThreadPoolExecutor.submit, threading.Thread.start = submit_job, start_thread  # type: ignore[method-assign, assignment]
-    register_configure_hook(_CurrentRecorder(), inheritable=True, handle_class=Follower)  # type: ignore[arg-type]
+    register_configure_hook(_CurrentRecorder(), inheritable=True, handle_class=RecorderBase)  # type: ignore[arg-type]
 
 
 class _CurrentRecorder:
@@ -220,11 +227,6 @@ class _CurrentRecorder:
 
     def get(self) -> Recorder | None:
         return scope.task.recorder if (scope := current_scope()) else None
-
-
-def _follower_of(manager: Any) -> Follower | None:
-    handlers = getattr(manager, "handlers", ())
-    return next((each for each in handlers if isinstance(each, Follower) and each.run.is_live), None)
 
 
 def _is_in_order(caller: FrameType) -> bool:
@@ -240,19 +242,26 @@ def _count_job(scope: Scope, pool: object) -> tuple[int, ...]:
     return (jobs[pool],)
 
 
-def _hand(scope: Scope, job: tuple[int, ...]) -> _Handed:
-    handed = _thread.handed
-    return _Handed(scope, (handed.lane if handed and handed.scope.task is scope.task else ()) + job, is_going_out())
+def _lane_in(task: ActiveTask) -> tuple[int, ...]:
+    inherited = _thread.inherited
+    return inherited.lane if inherited and inherited.scope.task is task else ()
 
 
-def _run_handed(handed: _Handed, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    before, _thread.handed = _thread.handed, handed
+def _inheritance(scope: Scope, job: tuple[int, ...]) -> _Inherited:
+    return _Inherited(scope, _lane_in(scope.task) + job, is_going_out())
+
+
+def _run_inheriting(inherited: _Inherited, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    before, _thread.inherited = _thread.inherited, inherited
+    thread_ids, thread_id = inherited.scope.task.thread_ids, threading.get_ident()
+    thread_ids.append(thread_id)
     try:
         return function(*args, **kwargs)
     finally:
-        _thread.handed = before
+        thread_ids.remove(thread_id)
+        _thread.inherited = before
 
 
-def _run_thread(handed: _Handed, thread: threading.Thread) -> None:
+def _run_thread(inherited: _Inherited, thread: threading.Thread) -> None:
     del vars(thread)["run"]
-    _run_handed(handed, thread.run)
+    _run_inheriting(inherited, thread.run)

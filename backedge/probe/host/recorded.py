@@ -13,11 +13,11 @@ from backedge.model import START, Object, Value
 from backedge.model.conventions import BRANCH
 from backedge.model.protocol import Restore
 from backedge.model.values import same
-from backedge.probe.describe import reducer_of
 from backedge.probe.host.edits import overwrite, typed
 from backedge.probe.intercept.freezing import from_stored
 from backedge.probe.internals import Graph
 from backedge.probe.internals.hosting import with_editor
+from backedge.probe.reducers import reducer_of
 from backedge.probe.serde import plain
 
 
@@ -49,4 +49,4 @@ def _built(annotation: Any, stored: Value, name: str) -> Any:
     except (ValueError, TypeError, KeyError) as error:
         raise BackedgeError(f"The recorded {name} cannot be given to the graph: {error}.") from error
     is_as_recorded = not isinstance(stored, Object | list | dict) or same(plain(value), stored)
-    return value if is_as_recorded else typed(annotation, value, None, insist=False)
+    return value if is_as_recorded else typed(annotation, value, None, strict=False)

@@ -1,4 +1,4 @@
-"""Reads LangGraph's loop, which runs one graph or subgraph once, and tells a follower what it does."""
+"""Reads LangGraph's loop, which runs one graph or subgraph once, and tells a `Level` what it does."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Generator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from types import FrameType
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
@@ -20,12 +20,17 @@ from langgraph.pregel._loop import SyncPregelLoop
 from langgraph.pregel._messages import StreamMessagesHandler
 from langgraph.types import Send
 
-from backedge.model.conventions import NO_TASK, SENDS, is_state
+from backedge.model.conventions import NO_TASK, PUSH, SENDS, is_state
 from backedge.probe.gate import Pause
-from backedge.probe.internals import Graph
+from backedge.probe.internals import Graph, branches_of
+
+if TYPE_CHECKING:
+    from backedge.probe.level import Level
 
 Writes = Sequence[tuple[str, Any]]
 
+_NODE_TAG = "seq:step:1"
+"""A task is a sequence: its node, its writes, then its routers."""
 _KEPT_ELSEWHERE = ("DeltaChannel", "TranscriptChannel")
 """A checkpoint does not hold the values of these channels."""
 
@@ -37,23 +42,6 @@ class Saved(NamedTuple):
     checkpoint: Any
     metadata: Any
     new_versions: Any
-
-
-class Follower(Protocol):
-    def guarded(self, action: Callable[[], None]) -> None:
-        """Does something for the probe, whose faults must not reach the program."""
-
-    def save(self, saved: Saved) -> None: ...
-
-    def save_writes(self, checkpoint_id: str, writes: Writes, task_id: str, task_path: str) -> None: ...
-
-    def took_from_cache(self, task_id: str, node: str) -> None: ...
-
-    def before_step(self) -> Pause | None: ...
-
-    def before_end(self) -> Pause | None: ...
-
-    def closed(self, error: BaseException | None) -> None: ...
 
 
 class Loop:
@@ -74,7 +62,7 @@ class Loop:
         self._last_id, self._versions = self.loaded_id, dict(loop.checkpoint["channel_versions"])
         self._routers: dict[str, list[str]] = {}
         self._copies = False
-        self._follower: Follower
+        self._level: Level
 
     @property
     def checkpoint_id(self) -> str:
@@ -86,8 +74,12 @@ class Loop:
         return tuple(task.name for task in list(getattr(self._loop, "tasks", {}).values()))
 
     @property
-    def status(self) -> str:
-        return str(self._loop.status)
+    def is_out_of_steps(self) -> bool:
+        return bool(self._loop.status == "out_of_steps")
+
+    @property
+    def is_draining(self) -> bool:
+        return bool(self._loop.status == "draining")
 
     @property
     def config(self) -> Mapping[str, Any]:
@@ -112,29 +104,29 @@ class Loop:
         channels = self._loop.channels.items()
         return {name: channel.get() for name, channel in channels if is_state(name) and channel.is_available()}
 
-    def routers(self, node: str) -> list[str]:
-        """The names under which a node's conditional edges run."""
+    def is_router(self, node: str, name: str | None, tags: Collection[str]) -> bool:
+        """Says whether a runnable that a task has started is one of its node's conditional edges."""
         if node not in self._routers:
-            branches = getattr(getattr(self.graph, "builder", None), "branches", {})
-            self._routers[node] = [branch.path.get_name() for branch in branches.get(node, {}).values()]
-        return self._routers[node]
+            branches = branches_of(self.graph).get(node, {})
+            self._routers[node] = [branch.path.get_name() for branch in branches.values()]
+        return name in self._routers[node] and _NODE_TAG not in tags
 
     def loaded(self) -> tuple[Saved, list[tuple[str, str, Any]]]:
         """The checkpoint that it goes on from, with its pending writes."""
         parent = (self._loop.prev_checkpoint_config or {}).get("configurable", {})
         return self._copy(parent.get("checkpoint_id"), self._versions), self._loop.checkpoint_pending_writes
 
-    def follow(self, follower: Follower) -> None:
-        self._follower = follower
+    def follow(self, level: Level) -> None:
+        self._level = level
         if self._loop.cache is not None:
             self._tap_cache()
 
     def copy_saves(self) -> None:
-        """Gives the follower every checkpoint and write, whatever the loop's own checkpointer and durability."""
+        """Gives the level every checkpoint and write, whatever the loop's own checkpointer and durability."""
         self._copies = True
 
     def divert_saves(self) -> None:
-        """Gives the follower what the loop would give its checkpointer, at once and not on a background thread."""
+        """Gives the level what the loop would give its checkpointer, at once and not on a background thread."""
         self._submit_in_background = self._loop.submit
         self._loop.submit = self._submit
 
@@ -149,20 +141,22 @@ class Loop:
     def after_put_checkpoint(self) -> None:
         # As the loop exits it may save its last checkpoint again.
         if self._copies and self.checkpoint_id != self._last_id:
-            self._follower.guarded(self._copy_checkpoint)
+            self._level.guarded(self._copy_checkpoint)
 
     def after_put_writes(self, task_id: str, writes: Writes) -> None:
         if self._copies and self._last_id:
-            self._follower.guarded(lambda: self._copy_writes(task_id, writes))
+            self._level.guarded(lambda: self._copy_writes(task_id, writes))
 
     def before_step(self) -> Pause | None:
-        return self._follower.before_step()
+        return self._level.before_step()
 
-    def before_end(self) -> Pause | None:
-        return self._follower.before_end() if self.status == "done" else None
+    def before_exit(self, error: BaseException | None) -> Pause | None:
+        if self.is_sync and isinstance(error, TimeoutError):
+            self._level.guarded(self._level.timed_out)
+        return self._level.before_end() if error is None and self._loop.status == "done" else None
 
     def closed(self, error: BaseException | None) -> None:
-        self._follower.closed(error)
+        self._level.closed(error)
         if "_submit_in_background" in vars(self):
             self._loop.submit = self._submit_in_background
         for tapped in ("match_cached_writes", "amatch_cached_writes"):
@@ -176,7 +170,7 @@ class Loop:
         def told(tasks: Sequence[Any]) -> Sequence[Any]:
             for task in tasks:
                 if task.name in self.graph.nodes:
-                    self._follower.guarded(partial(self._follower.took_from_cache, task.id, task.name))
+                    self._level.guarded(partial(self._level.took_from_cache, task.id, task.name))
             return tasks
 
         async def amatch_and_tell() -> Sequence[Any]:
@@ -188,7 +182,7 @@ class Loop:
         versions = dict(self._loop.checkpoint["channel_versions"])
         new_versions = {name: version for name, version in versions.items() if self._versions.get(name) != version}
         parent_id, self._last_id, self._versions = self._last_id, self.checkpoint_id, versions
-        self._follower.save(self._copy(parent_id, new_versions))
+        self._level.save(self._copy(parent_id, new_versions))
 
     def _copy(self, parent_id: str | None, new_versions: Mapping[str, Any]) -> Saved:
         """The loop fills in a checkpoint's values only when it saves that checkpoint itself."""
@@ -208,7 +202,7 @@ class Loop:
             writes = sorted(pending, key=lambda write: write[0] in WRITES_IDX_MAP)
         kept = [(channel, self._storable(value)) for channel, value in writes if channel not in self._untracked]
         task = getattr(self._loop, "tasks", {}).get(task_id)
-        self._follower.save_writes(self.checkpoint_id, kept, task_id, _algo.task_path_str(task.path) if task else "")
+        self._level.save_writes(self.checkpoint_id, kept, task_id, _algo.task_path_str(task.path) if task else "")
 
     def _storable(self, value: Any) -> Any:
         """Untracked values are never stored, not even as part of a `Send`."""
@@ -219,10 +213,10 @@ class Loop:
     def _submit(self, function: Any, *args: Any, **options: Any) -> Any:
         if function is self._loop.checkpointer_put_writes:
             config, writes, task_id, task_path = args
-            self._follower.save_writes(config["configurable"]["checkpoint_id"], writes, task_id, task_path)
+            self._level.save_writes(config["configurable"]["checkpoint_id"], writes, task_id, task_path)
         elif function == self._loop._checkpointer_put_after_previous:
             config, checkpoint, metadata, new_versions = args[-4:]
-            self._follower.save(Saved(config["configurable"].get("checkpoint_id"), checkpoint, metadata, new_versions))
+            self._level.save(Saved(config["configurable"].get("checkpoint_id"), checkpoint, metadata, new_versions))
         else:
             return self._submit_in_background(function, *args, **options)
         return _DONE
@@ -283,6 +277,37 @@ def checkpointer_of(graph: Graph, config: Mapping[str, Any]) -> BaseCheckpointSa
     """The one that `update_state` has just used."""
     saver: BaseCheckpointSaver[Any] = config["configurable"].get(CONFIG_KEY_CHECKPOINTER, graph.checkpointer)
     return saver
+
+
+class TaskInfo(NamedTuple):
+    """What LangGraph tells a callback handler of the task or `@task` that a runnable is part of."""
+
+    ns: str
+    node: str
+    path: Sequence[Any]
+
+    @classmethod
+    def of(cls, metadata: Mapping[str, Any]) -> TaskInfo | None:
+        ns = metadata.get("langgraph_checkpoint_ns")
+        return cls(ns, metadata.get("langgraph_node", ""), metadata.get("langgraph_path", (None,))) if ns else None
+
+    @property
+    def id(self) -> str:
+        return self.ns.rpartition(":")[2]
+
+    @property
+    def is_function(self) -> bool:
+        """Whether it is a `@task`."""
+        return self.path[-1] is True
+
+    @property
+    def is_sent(self) -> bool:
+        return bool(self.path[0] == PUSH)
+
+    @property
+    def indexes(self) -> tuple[int, ...]:
+        """The index of its `Send` or `@task`, if it has one."""
+        return tuple(part for part in self.path if type(part) is int)
 
 
 class InterruptCall(NamedTuple):
