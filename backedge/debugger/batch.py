@@ -13,6 +13,7 @@ from backedge.findings.scan import Scan
 from backedge.history.thread import History
 from backedge.inputs.approvals import check_answer
 from backedge.model import ABSENT, END, Ending, Failure, Finding, GraphInfo, Interrupt, Status, Step, Value
+from backedge.model.conventions import ROOT
 from backedge.model.protocol import Action, Fork, Hold, Output, Resume, Start, TerminalWanted, Token
 from backedge.model.replay import Blocked
 from backedge.replays.tape import Tape
@@ -167,7 +168,7 @@ class _Reader:
 def _result(history: History, ending: Ending | None) -> Result:
     head = history.timeline.head
     values: Value = dict(history.step(head).values) if head else {}
-    values = values.get(END, values.get("__root__", values))  # As `get_state` gives a state that is one value.
+    values = values.get(END, values.get(ROOT, values))  # As `get_state` gives a state that is one value.
     if ending and ending.status == "failed":
         return Result("failed", history.thread_id, values, ending.failure)
     return Result(history.status(head) if head else "unfinished", history.thread_id, values)

@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from backedge.errors import BackedgeError
-from backedge.history.effects import is_overwrite, value_of_overwrite
-from backedge.history.instances import is_per_task
 from backedge.history.tally import Tally
 from backedge.history.thread import History
 from backedge.history.timeline import Line, StepOutline, Timeline
 from backedge.model import UNNAMED, GraphInfo, Step
+from backedge.model.conventions import is_overwrite, is_per_task, value_of_overwrite
 from backedge.model.protocol import Action, CheckpointAddress, Edit, Fork, Program, Resume, Start
 from backedge.model.topology import NodePath
 from backedge.model.values import from_json
@@ -103,7 +102,7 @@ class ForkPlan:
 def plan_fork(history: History, wanted: StepOutline, left: Line = ()) -> ForkPlan:
     """`left` is the branch whose calls the fork may reuse."""
     timeline, outline, moved = history.timeline, wanted, None
-    while is_per_task(outline.entry) and (outer := timeline.enclosing(outline)):
+    while is_per_task(outline.entry.ns) and (outer := timeline.enclosing(outline)):
         moved = (
             f"LangGraph cannot fork inside the subgraph {node_name(outline.entry.namespace[-1])}: it would restart it "
             f"and drop any edit. The nearest checkpoint that works is step {outer.entry.step}, just before it."

@@ -7,10 +7,10 @@ from backedge.findings.config import project_ignores
 from backedge.findings.rules import AT_DEAD_ENDS, RULES
 from backedge.findings.scene import Scene, SubgraphRun
 from backedge.findings.trail import Trail, extend
-from backedge.history.instances import calling_task_id
 from backedge.history.thread import History
 from backedge.history.timeline import Line
 from backedge.model import Finding, Step
+from backedge.model.conventions import task_id_in
 from backedge.model.finding import is_ignored
 
 Key = tuple[str, ...]
@@ -113,7 +113,7 @@ class Scan:
         by_id, by_node = {task.id: task for task in step.tasks}, {task.node: task for task in step.tasks}
         for ns, last in {each.entry.ns: each for each in direct}.items():
             # A subgraph that keeps its state between calls has no task's id in its namespace.
-            task_id = calling_task_id(last.entry)
+            task_id = task_id_in(ns)
             if task := by_id.get(task_id) if task_id else by_node.get(last.entry.namespace[-1]):
                 yield SubgraphRun(task, first_ids[ns], self._history.step(last), self._trails.get(last.entry.id))
 

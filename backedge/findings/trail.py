@@ -8,10 +8,9 @@ from datetime import datetime
 from typing import NamedTuple
 
 from backedge.findings.chat import Reply, added_messages, follow
-from backedge.history.effects import is_overwrite
 from backedge.history.wording import summary
 from backedge.model import ABSENT, START, Change, Crossing, Interrupt, Link, Step, TaskRun, Unknown, Value
-from backedge.model.conventions import JOIN, SENDS
+from backedge.model.conventions import JOIN, SENDS, is_overwrite
 from backedge.model.progress import WAIT_SECONDS, Progress, Waits, mark_of
 from backedge.model.thread import waiting
 from backedge.model.values import at, id_of, listed, measure

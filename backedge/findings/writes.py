@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from backedge.findings.scene import Scene, mention, nearest, written
 from backedge.history.effects import writes_by_channel
 from backedge.model import ABSENT, END, START, Change, Finding, Returned, Task, Value, Write
+from backedge.model.conventions import ROOT
 from backedge.model.values import fingerprint, listed, shared_start
 from backedge.model.wording import node_name, preview, who
 from backedge.text import plural
@@ -37,7 +38,7 @@ def _dropped(scene: Scene, task: Task, keys: tuple[str, ...]) -> list[str]:
     if task.node == START and not step.entry.ns and scene.trail.previous and not step.caveats:
         # An untracked value leaves no write, and shows only among the updated channels.
         keys = scene.trail.previous.input_keys if step.checkpoint.updated else ()
-    if not keys or not {END, "__root__"}.isdisjoint(dict(task.writes)):
+    if not keys or not {END, ROOT}.isdisjoint(dict(task.writes)):
         return []
     kept = {*dict(task.writes), *step.checkpoint.updated}
     # A router is shown the keys that the state drops, and some graphs steer by one.

@@ -12,10 +12,9 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from itertools import chain, repeat
 from typing import NamedTuple
 
-from backedge.history.effects import is_overwrite, value_of_overwrite
 from backedge.history.timeline import StepOutline
 from backedge.model import Checkpoint, Entry, Object, Unknown, Value
-from backedge.model.conventions import IN_WRITES, REMOVE_ALL
+from backedge.model.conventions import IN_WRITES, REMOVE_ALL, is_overwrite, value_of_overwrite
 from backedge.model.messages import as_message, from_shorthand, is_message
 from backedge.model.values import listed, same
 

@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 
 from backedge.history.diff import reorderings
-from backedge.model import ABSENT, Change, ChannelInfo, Effect, Object, Task, Unknown, Value, Write
-from backedge.model.values import at, listed, same, shared_start
+from backedge.model import ABSENT, Change, ChannelInfo, Effect, Task, Unknown, Value, Write
+from backedge.model.conventions import is_overwrite
+from backedge.model.values import listed, same, shared_start
 
-OVERWRITE = "__overwrite__"
 Values = Mapping[str, Value]
 
 
@@ -34,18 +34,6 @@ def writes_by_channel(tasks: Iterable[Task]) -> dict[str, list[Write]]:
         for channel, value in task.writes:
             written.setdefault(channel, []).append(Write(task.node, value))
     return written
-
-
-def is_overwrite(value: Value) -> bool:
-    if isinstance(value, Object):
-        return (value.module, value.name) == ("langgraph.types", "Overwrite")
-    return isinstance(value, dict) and (
-        value.keys() == {OVERWRITE} or (value.get("type") == OVERWRITE and "value" in value)
-    )
-
-
-def value_of_overwrite(write: Value) -> Value:
-    return at(write, (OVERWRITE if isinstance(write, dict) and len(write) == 1 else "value",))
 
 
 def extends(old: Value, new: Value) -> bool:

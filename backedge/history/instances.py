@@ -4,26 +4,17 @@ from collections.abc import Callable, Iterator
 
 from backedge.history.timeline import Line
 from backedge.model import Entry
+from backedge.model.conventions import is_per_task, is_within
 
 
 def instance_of(entry: Entry) -> str | None:
     """Returns an id for the run of a subgraph that stored a checkpoint, or None at the root."""
-    return entry.ns if is_per_task(entry) else f"{entry.ns}:{entry.anchor_id}" if entry.ns else None
-
-
-def is_per_task(entry: Entry) -> bool:
-    """A subgraph with a checkpointer of its own has one namespace for all its runs. Any other's names a task."""
-    return ":" in entry.ns
-
-
-def calling_task_id(entry: Entry) -> str:
-    """Returns the id of the task that called a checkpoint's subgraph, or nothing where its namespace does not tell."""
-    return next((part.partition(":")[2] for part in reversed(entry.ns.split("|")) if ":" in part), "")
+    return entry.ns if is_per_task(entry.ns) else f"{entry.ns}:{entry.anchor_id}" if entry.ns else None
 
 
 def encloses(outer: Entry, inner: Entry) -> bool:
     """Says whether one checkpoint's graph called, at any depth, the other's."""
-    return len(outer.namespace) < len(inner.namespace) and (not outer.ns or inner.ns.startswith(f"{outer.ns}|"))
+    return len(outer.namespace) < len(inner.namespace) and is_within(inner.ns, outer.ns)
 
 
 def neighbour(line: Line, position: int, by: int) -> int | None:

@@ -11,12 +11,13 @@ from typing import Literal, NamedTuple
 
 from backedge.history.agents import Label
 from backedge.history.calls import calls_from, error_of, gist, reuse_mark
-from backedge.history.instances import calling_task_id, instance_of
+from backedge.history.instances import instance_of
 from backedge.history.prices import Prices
 from backedge.history.thread import History
 from backedge.history.timeline import Line, Timeline
 from backedge.history.usage import Period, Usage, busy_periods, period_of, usage_of_call
 from backedge.model import Call, Entry, Step, TaskRun
+from backedge.model.conventions import task_id_in
 from backedge.model.notes import Reuse
 from backedge.model.wording import node_name
 from backedge.text import one_line
@@ -228,7 +229,7 @@ class RunTree:
 
     def _claim(self, entry: Entry) -> TreeNode | None:
         """Drops what a subgraph's caller only passed on. Returns the inferred tool call that it ran in, if any."""
-        made = self._made.get(calling_task_id(entry), [])
+        made = self._made.get(task_id_in(entry.ns), [])
         passed_messages_on = any(node.activity.inferred and node.activity.kind == "model" for node, _ in made)
         made[:] = [] if passed_messages_on else [each for each in made if each[0].activity.kind != "node"]
         return made[0][0] if len(made) == 1 and made[0][0].activity.inferred else None

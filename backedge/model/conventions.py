@@ -14,7 +14,7 @@ import xxhash
 
 from backedge.model.checkpoint import Join, Namespace
 from backedge.model.topology import START
-from backedge.model.values import ABSENT, Object, Unknown, Value
+from backedge.model.values import ABSENT, Object, Unknown, Value, at
 
 SENDS: Final = "__pregel_tasks"
 ERROR: Final = "__error__"
@@ -30,6 +30,7 @@ ROOT: Final = "__root__"
 NO_TASK: Final = "00000000-0000-0000-0000-000000000000"
 PULL: Final = "__pregel_pull"
 PUSH: Final = "__pregel_push"
+HANDLER: Final = "node_error_handler"
 BRANCH: Final = "branch:to:"
 JOIN: Final = "join:"
 EARLY_ROUTES: Final = ("start:", "branch:")
@@ -39,10 +40,21 @@ CANCELLED: Final = "CancelledError("
 """Starts the error of a task that was cancelled, by a stop or because a sibling failed."""
 REMOVE_ALL: Final = "__remove_all__"
 """The id of a `RemoveMessage` that empties the conversation."""
+OVERWRITE: Final = "__overwrite__"
+TYPES: Final = "langgraph.types"
+"""The module under which a `Send`, an `Interrupt` or an `Overwrite` is stored."""
+DELTA_COUNTERS: Final = "counters_since_delta_snapshot"
+"""The entry of a checkpoint's metadata that names the channels which it leaves out."""
 IN_WRITES: Final = Unknown("a delta channel: only the graph's code can rebuild it from its writes")
 """Stands for a channel that a checkpoint leaves out between two snapshots."""
 
 _HIDDEN = STATUS_CHANNELS | {START, SENDS, PUSH, NO_WRITES, RETURN}
+_PULLED = f"~{PULL}, "
+_FALSE = f"{False:010d}"
+"""A path ends with a flag, which is spelled like any other number."""
+_CALL = f"~{PUSH}, ~"
+_SENT = re.compile(rf"~{PUSH}, (\d+)(, {_FALSE})?")
+_HANDLED = f", {HANDLER}, {_FALSE}"
 _UUID_EPOCH = datetime(1582, 10, 15, tzinfo=timezone.utc)
 _SEND_NODE = re.compile(rb"\xa4Send[\x92\x93](?:([\xa0-\xbf])|\xd9(.))", re.DOTALL)
 _JAVASCRIPT_SEND_NODE = re.compile(rb'\{"node":"([^"\\]+)"')
@@ -70,6 +82,18 @@ def handlers_of(node: str) -> tuple[str, ...]:
     return f"__error_handler__{node}", "__default_error_handler__"
 
 
+def is_overwrite(value: Value) -> bool:
+    if isinstance(value, Object):
+        return (value.module, value.name) == (TYPES, "Overwrite")
+    return isinstance(value, dict) and (
+        value.keys() == {OVERWRITE} or (value.get("type") == OVERWRITE and "value" in value)
+    )
+
+
+def value_of_overwrite(write: Value) -> Value:
+    return at(write, (OVERWRITE if isinstance(write, dict) and len(write) == 1 else "value",))
+
+
 def is_early(checkpoint: Mapping[str, Any]) -> bool:
     """Early on, a plain edge left no route: a node wrote to a channel of its own name, which its successors heard."""
     return checkpoint.get("v") in (1, 2)
@@ -85,6 +109,29 @@ def just_ran(checkpoint: Mapping[str, Any]) -> list[str]:
 def namespace_of(ns: str) -> Namespace:
     """`team:<task>|1|writer:<task>` is ("team", "writer"). A bare number counts a node's calls of subgraphs."""
     return tuple(part.partition(":")[0] for part in ns.split("|") if part and not part.isdigit())
+
+
+def shared_ns(ns: str) -> str:
+    """The namespace that a subgraph has in all its runs if it has a checkpointer of its own."""
+    return "|".join(namespace_of(ns))
+
+
+def is_per_task(ns: str) -> bool:
+    """Says whether a namespace names a task, as any but a shared one does."""
+    return ":" in ns
+
+
+def task_ns(ns: str, node: str, task_id: str) -> str:
+    return f"{ns}|{node}:{task_id}".removeprefix("|")
+
+
+def task_id_in(ns: str) -> str:
+    """The id of the innermost task that a namespace names, or nothing."""
+    return next((part.partition(":")[2] for part in reversed(ns.split("|")) if ":" in part), "")
+
+
+def is_within(inner: str, outer: str) -> bool:
+    return inner.startswith(f"{outer}|") if outer else bool(inner)
 
 
 def prefixes_of(ns: str) -> list[str]:
@@ -115,6 +162,40 @@ def id_at(moment: datetime) -> str:
     return f"{digits[:8]}-{digits[8:12]}-6{digits[12:]}"
 
 
+@lru_cache(maxsize=1024)
+def pulled_node(task_path: str) -> str | None:
+    """The node of a task that an edge started, which is most tasks."""
+    is_pulled = task_path.startswith(_PULLED) and not is_handler(task_path)
+    return task_path.removeprefix(_PULLED) if is_pulled else None
+
+
+@lru_cache(maxsize=1024)
+def is_node_task(task_path: str) -> bool:
+    """Tells a node's writes from those of an edit, of a `@task` call, and of later steps with durability="exit"."""
+    return not task_path.startswith((f"~{INTERRUPT}", _CALL, "~~"))
+
+
+def is_call(task_path: str) -> bool:
+    return task_path.startswith(_CALL)
+
+
+def is_handler(task_path: str) -> bool:
+    return task_path.endswith(_HANDLED)
+
+
+def pulled_path(node: str) -> str:
+    return _PULLED + node
+
+
+def sent_path(index: int) -> str:
+    return f"~{PUSH}, {index:010d}, {_FALSE}"
+
+
+def send_index(order: str) -> int | None:
+    found = _SENT.fullmatch(order)
+    return int(found[1]) if found else None
+
+
 def task_ids(checkpoint_id: str, ns: str, step: int, node: str, *how: str) -> tuple[str, ...]:
     """The ids that current and early releases give a task of `node` that starts from a checkpoint at `step`."""
     try:
@@ -141,9 +222,9 @@ def answered_ids(ns: str, node: str, task_id: str, status: Mapping[str, Any]) ->
     judged: it stored its answers because it asked again.
     """
     answers = status.get(RESUME) if ERROR in status else None
-    task_ns = f"{ns}|{node}:{task_id}".removeprefix("|")
+    own = task_ns(ns, node, task_id)
     slots = range(len(answers) if isinstance(answers, list) else 0)
-    return {xxhash.xxh3_128_hexdigest((f"{task_ns}|{n}" if n else task_ns).encode(errors="replace")) for n in slots}
+    return {xxhash.xxh3_128_hexdigest((f"{own}|{n}" if n else own).encode(errors="replace")) for n in slots}
 
 
 def peek_send(head: bytes) -> str | None:

@@ -16,11 +16,12 @@ import ormsgpack
 import xxhash
 
 from backedge.errors import BackedgeError
+from backedge.model.conventions import DELTA_COUNTERS
 from backedge.model.values import MAX_DEPTH, Object, Value, parts
 
 MASKED_KEY: Final = "backedge_masked"
 """The entry in a checkpoint's metadata that marks a thread whose values were masked."""
-LANGGRAPH_METADATA: Final = ("source", "step", "parents", "run_id", "counters_since_delta_snapshot")
+LANGGRAPH_METADATA: Final = ("source", "step", "parents", "run_id", DELTA_COUNTERS)
 """The entries of a checkpoint's metadata that do not come from the config."""
 
 _SHORTEST = 8

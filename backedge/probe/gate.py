@@ -9,7 +9,7 @@ from contextlib import closing
 from dataclasses import replace
 from typing import NamedTuple
 
-from backedge.model.conventions import namespace_of, prefixes_of
+from backedge.model.conventions import prefixes_of, shared_ns
 from backedge.model.protocol import ANY_DEPTH, Held, Hold, Stride
 
 Signal = concurrent.futures.Future[None]
@@ -84,7 +84,7 @@ class Gate:
         if not self._waited:
             return 0.0
         # A subgraph with a checkpointer of its own leaves task ids out of its namespace.
-        return self._waited.get(task_ns, 0.0) + self._waited.get("|".join(namespace_of(task_ns)), 0.0)
+        return self._waited.get(task_ns, 0.0) + self._waited.get(shared_ns(task_ns), 0.0)
 
     def pause(self, hold: Hold | None, ns: str, *, may_linger: bool) -> Pause | None:
         """None where the run goes straight on. A hold that has a reason stops it whatever the stride."""

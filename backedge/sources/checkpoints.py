@@ -11,7 +11,7 @@ from backedge.model import ABSENT, START, UNNAMED, Checkpoint, Entry, Interrupt,
 from backedge.model import conventions as lg
 from backedge.model.codec import decode
 from backedge.model.values import listed, parts
-from backedge.sources.naming import Name, Stub, TaskNamer, TaskOrigin, is_call, is_node_task, pulled_node, send_index
+from backedge.sources.naming import Name, Stub, TaskNamer, TaskOrigin
 from backedge.sources.tables import CheckpointRow, WriteOutline, WriteRow
 
 Decoded = Mapping[str, Any]
@@ -61,7 +61,7 @@ def entries(
         tasks = _by_task(stored.get(row.id, ()))
         if len(tasks) == 1:  # Nearly every step of a long thread, so it is worth a short cut.
             ((task_id, own),) = tasks.items()
-            if node := pulled_node(own[0].task_path):
+            if node := lg.pulled_node(own[0].task_path):
                 found[row.id] = entry_of(row, step, (_outline(task_id, node, own, targets),))
                 continue
         names = namer.names(TaskOrigin(row.id, row.ns, step), _stubs(tasks), partial(load, row.ns, row.id))
@@ -103,7 +103,7 @@ def entry_of(row: CheckpointRow, step: int, tasks: tuple[TaskOutline, ...]) -> E
 
 def left_out(metadata: Mapping[str, Any]) -> tuple[str, ...]:
     """Returns the delta channels of which a checkpoint holds no snapshot."""
-    counters = metadata.get("counters_since_delta_snapshot")
+    counters = metadata.get(lg.DELTA_COUNTERS)
     return tuple(counters) if isinstance(counters, dict) else ()
 
 
@@ -161,7 +161,7 @@ def _tasks(entry: Entry, decoded: Decoded | None, writes: Iterable[WriteRow]) ->
     sends = lg.sends_of(decoded) if decoded else []
     tasks = []
     for task_id, name in _in_order(names):
-        index = send_index(name.order)
+        index = lg.send_index(name.order)
         sent = sends[index][1] if index is not None and index < len(sends) else ABSENT
         tasks.append(_task(entry, task_id, name.node, rows[task_id], sent, _is_early(decoded)))
     return tuple(tasks)
@@ -169,7 +169,7 @@ def _tasks(entry: Entry, decoded: Decoded | None, writes: Iterable[WriteRow]) ->
 
 def _asking_calls(entry: Entry, writes: Sequence[WriteRow]) -> tuple[Task, ...]:
     asking = sorted(
-        (row.task_path, row.task_id) for row in writes if row.channel == lg.INTERRUPT and is_call(row.task_path)
+        (row.task_path, row.task_id) for row in writes if row.channel == lg.INTERRUPT and lg.is_call(row.task_path)
     )
     rows = {task_id: [row for row in writes if row.task_id == task_id] for _, task_id in asking}
     return tuple(_task(entry, task_id, UNNAMED, own, ABSENT, False) for task_id, own in rows.items())
@@ -236,7 +236,7 @@ def _sent_to(packet: Value) -> str | None:
 def _by_task(rows: Iterable[_Row]) -> dict[str, list[_Row]]:
     tasks: dict[str, list[_Row]] = {}
     for row in rows:
-        if row.task_id != lg.NO_TASK and is_node_task(row.task_path):
+        if row.task_id != lg.NO_TASK and lg.is_node_task(row.task_path):
             tasks.setdefault(row.task_id, []).append(row)
     return tasks
 

@@ -1,20 +1,12 @@
 """Finds which node a stored task belongs to."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import lru_cache
 from itertools import combinations
 from typing import Any, NamedTuple
 
 from backedge.model import START, UNNAMED
 from backedge.model import conventions as lg
 
-_PULLED = f"~{lg.PULL}, "
-_FALSE = f"{False:010d}"
-"""A path ends with a flag, which is spelled like any other number."""
-_CALL = f"~{lg.PUSH}, ~"
-_SENT = re.compile(rf"~{lg.PUSH}, (\d+)(, {_FALSE})?")
-_HANDLER = f", node_error_handler, {_FALSE}"
 _MOST_PLAIN_EDGES = 3
 """In an early checkpoint, a task is recognised if this many plain edges led to it at once, or all that could."""
 
@@ -40,36 +32,6 @@ class Name(NamedTuple):
     """Sorts tasks as their writes were reduced."""
     after: tuple[str, ...] = ()
     """The nodes whose plain edges led to it, where they stored no route."""
-
-
-@lru_cache(maxsize=1024)
-def pulled_node(task_path: str) -> str | None:
-    """The node of a task that an edge started, which is most tasks."""
-    is_pulled = task_path.startswith(_PULLED) and not task_path.endswith(_HANDLER)
-    return task_path.removeprefix(_PULLED) if is_pulled else None
-
-
-@lru_cache(maxsize=1024)
-def is_node_task(task_path: str) -> bool:
-    """Tells a node's writes from those of an edit, of a `@task` call, and of later steps with durability="exit"."""
-    return not task_path.startswith(("~__interrupt__", _CALL, "~~"))
-
-
-def is_call(task_path: str) -> bool:
-    return task_path.startswith(_CALL)
-
-
-def pulled_path(node: str) -> str:
-    return _PULLED + node
-
-
-def sent_path(index: int) -> str:
-    return f"~{lg.PUSH}, {index:010d}, {_FALSE}"
-
-
-def send_index(order: str) -> int | None:
-    found = _SENT.fullmatch(order)
-    return int(found[1]) if found else None
 
 
 class TaskNamer:
@@ -105,23 +67,23 @@ class TaskNamer:
         for task_id, stub in sorted(stubs.items(), key=lambda item: item[1].path):  # A handler after its node.
             if task_id in names:
                 continue
-            if stub.path.endswith(_HANDLER):
+            if lg.is_handler(stub.path):
                 names[task_id] = Name(_handler(origin, task_id, names.items()), stub.path)
             elif task_id in possible:
                 names[task_id] = possible[task_id]
-            elif (index := send_index(stub.path)) is not None and index < len(sent):  # JavaScript hashes otherwise.
+            elif (index := lg.send_index(stub.path)) is not None and index < len(sent):  # JavaScript hashes otherwise.
                 names[task_id] = Name(sent[index], stub.path)
             elif stub.path or not checkpoint or (stub.first_channel in lg.STATUS_CHANNELS and (early or not explained)):
                 names[task_id] = Name(UNNAMED, stub.path)
         return names
 
     def _recall(self, origin: TaskOrigin, task_id: str, path: str) -> Name | None:
-        if named := pulled_node(path):
+        if named := lg.pulled_node(path):
             return Name(named, path)
         if not path:
             pulled = (node for node in self.routed if task_id in lg.task_ids(*origin, node, lg.PULL, lg.BRANCH + node))
-            return next((Name(node, pulled_path(node)) for node in pulled), None)
-        if (index := send_index(path)) is None:
+            return next((Name(node, lg.pulled_path(node)) for node in pulled), None)
+        if (index := lg.send_index(path)) is None:
             return None
         sent = (node for node in self.sent if task_id in lg.task_ids(*origin, node, lg.PUSH, str(index)))
         return next((Name(node, path) for node in sent), None)
@@ -130,11 +92,11 @@ class TaskNamer:
 def _sent_tasks(origin: TaskOrigin, sends: Iterable[tuple[int, str]]) -> Iterator[tuple[str, Name]]:
     for index, node in sends:
         for task_id in lg.task_ids(*origin, node, lg.PUSH, str(index)):
-            yield task_id, Name(node, sent_path(index))
+            yield task_id, Name(node, lg.sent_path(index))
 
 
 def _pulled_task(origin: TaskOrigin, node: str, *triggers: str) -> Iterator[tuple[str, Name]]:
-    return ((task_id, Name(node, pulled_path(node))) for task_id in lg.task_ids(*origin, node, lg.PULL, *triggers))
+    return ((task_id, Name(node, lg.pulled_path(node))) for task_id in lg.task_ids(*origin, node, lg.PULL, *triggers))
 
 
 def _possible_tasks(origin: TaskOrigin, checkpoint: Mapping[str, Any]) -> Iterator[tuple[str, Name]]:
@@ -158,13 +120,13 @@ def _early_tasks(origin: TaskOrigin, checkpoint: Mapping[str, Any], written: set
         own = [channel for channel in fired if fired[channel] == node]
         for after in causes:
             for task_id in lg.task_ids(*origin, node, lg.PULL, *sorted([*own, *after])):
-                yield task_id, Name(node, pulled_path(node), after)
+                yield task_id, Name(node, lg.pulled_path(node), after)
 
 
 def _handler(origin: TaskOrigin, task_id: str, failed: Iterable[tuple[str, Name]]) -> str:
     for failed_id, name in failed:
-        inside = origin._replace(ns=f"{origin.ns}|{name.node}:{failed_id}".removeprefix("|"))
+        inside = origin._replace(ns=lg.task_ns(origin.ns, name.node, failed_id))
         for node in lg.handlers_of(name.node):
-            if task_id in lg.task_ids(*inside, node, lg.PUSH, "node_error_handler", failed_id):
+            if task_id in lg.task_ids(*inside, node, lg.PUSH, lg.HANDLER, failed_id):
                 return node
     return UNNAMED

@@ -7,22 +7,21 @@ from typing import Any
 from backedge.model import ABSENT, START, Checkpoint, Entry, Object, Task, Unknown, Value
 from backedge.model import conventions as lg
 from backedge.sources.encoder import encode
-from backedge.sources.naming import pulled_path, sent_path
 from backedge.sources.tables import RawCheckpoint, RawWrite
 
 
 def restate(entry: Entry, checkpoint: Checkpoint) -> RawCheckpoint:
     sent = _sent_nodes(checkpoint)
-    paths = {task.id: (task.id, pulled_path(task.node)) for task in checkpoint.tasks}
+    paths = {task.id: (task.id, lg.pulled_path(task.node)) for task in checkpoint.tasks}
     packets: list[Value] = []
     unmatched = list(checkpoint.tasks)
     for index, node in enumerate(sent):
         task = next((task for task in unmatched if task.node == node), None)
-        packets.append(Object("langgraph.types", "Send", {"args": [node, task.sent if task else ABSENT]}))
+        packets.append(Object(lg.TYPES, "Send", {"args": [node, task.sent if task else ABSENT]}))
         # Such a task is named by its id, which is a hash of where it started.
         if task and (ids := lg.task_ids(entry.id, entry.ns, entry.step, node, lg.PUSH, str(index))):
             unmatched.remove(task)
-            paths[task.id] = ids[0], sent_path(index)
+            paths[task.id] = ids[0], lg.sent_path(index)
     writes = [
         RawWrite(*paths[task.id], index, channel, "msgpack", encode(value))
         for task in checkpoint.tasks
@@ -78,4 +77,4 @@ def _writes(task: Task) -> Iterator[tuple[str, Value]]:
             | ({"response_schema": schema} if (schema := each.response_schema) else {})
             for each in task.interrupts
         ]
-        yield lg.INTERRUPT, [Object("langgraph.types", "Interrupt", each) for each in fields]
+        yield lg.INTERRUPT, [Object(lg.TYPES, "Interrupt", each) for each in fields]

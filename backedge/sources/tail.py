@@ -5,11 +5,10 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from backedge.model import Entry
-from backedge.model.conventions import NO_WRITES, is_state
+from backedge.model.conventions import NO_WRITES, is_node_task, is_state
 from backedge.sources.base import Source
 from backedge.sources.checkpoints import left_out
 from backedge.sources.database import DatabaseSource
-from backedge.sources.naming import is_node_task
 from backedge.sources.sqlite import SqliteTables
 from backedge.sources.tables import CheckpointRow
 

@@ -9,6 +9,7 @@ from backedge.debugger.planning import continuation, new_thread_id
 from backedge.errors import BackedgeError
 from backedge.history.thread import History
 from backedge.model import Entry
+from backedge.model.conventions import task_id_in
 from backedge.model.protocol import ANY_DEPTH, Ability, Breakpoint, Fork, Program, Resume, Start, Stride
 from backedge.model.runs import RunState
 from backedge.replays.tape import Tape
@@ -127,7 +128,7 @@ class Control:
         live, stepped = self.live, self._cursor.stepped
         if stepped is None or (live and (not live.holds or self._shown_hold())):
             return
-        if live is None or not any(f":{task_id}" in stepped.ns.rpartition("|")[2] for task_id in live.tasks):
+        if live is None or task_id_in(stepped.ns) not in live.tasks:
             self._cursor.stepped = None
             if self._cursor.following:
                 self._cursor.follow()

@@ -2,10 +2,9 @@
 
 from backedge.drivers.server.remote import Retries
 from backedge.errors import BackedgeError
-from backedge.history.effects import OVERWRITE
 from backedge.history.thread import History
 from backedge.model import ABSENT, Change, Object, Unknown, Value, Write
-from backedge.model.conventions import REMOVE_ALL
+from backedge.model.conventions import OVERWRITE, REMOVE_ALL
 from backedge.model.messages import as_message, is_conversation
 from backedge.model.protocol import Edit, Fork
 from backedge.model.secrets import mask, refuse_mask

@@ -10,7 +10,7 @@ from typing import TypeVar
 from langgraph_sdk.schema import StreamPart
 
 from backedge.errors import BackedgeError
-from backedge.model.conventions import namespace_of
+from backedge.model.conventions import namespace_of, task_id_in
 from backedge.model.messages import as_message
 from backedge.model.protocol import Listener, Stored, TaskEnded, TaskStarted, Token
 from backedge.model.secrets import mask_text
@@ -160,5 +160,5 @@ class StreamReader:
     def _token(self, chunk: dict[str, object], metadata: dict[str, str]) -> None:
         # The stream also carries the whole messages that nodes return.
         if chunk.get("type") == "AIMessageChunk" and (message := as_message(chunk)) and message.text:
-            task_id = metadata.get("langgraph_checkpoint_ns", "").rpartition(":")[2]
+            task_id = task_id_in(metadata.get("langgraph_checkpoint_ns", ""))
             self._emit(Token(task_id, metadata.get("langgraph_node", ""), mask_text(message.text)))

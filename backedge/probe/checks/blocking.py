@@ -11,7 +11,7 @@ from traceback import walk_stack
 from types import FrameType
 
 from backedge.model import SourceSpan
-from backedge.model.conventions import handlers_of
+from backedge.model.conventions import handlers_of, is_within
 from backedge.model.observations import BlockedLoop
 from backedge.probe.background import Ticker
 from backedge.probe.scopes import ActiveTask
@@ -92,7 +92,7 @@ class LoopWatch:
     def blame(self, tasks: Sequence[ActiveTask], stack: Sequence[FrameType]) -> None:
         """`tasks` are the run's on the loop, and `stack` starts with the coroutine that blocks it."""
         suspects = [task for task in tasks if any(_is_in(frame, _source(task)) for frame in stack)]
-        innermost = [task for task in tasks if not any(_encloses(task, other) for other in tasks)]
+        innermost = [task for task in tasks if not any(is_within(other.ns, task.ns) for other in tasks)]
         # An async tool does not have its node on the stack. Any other coroutine may be no part of the graph.
         if not suspects and any(_module(frame).startswith("langchain_core.tools") for frame in stack):
             suspects = innermost
@@ -100,7 +100,7 @@ class LoopWatch:
             return
         task, frame = suspects[0], stack[0]
         block = BlockedLoop(task.id, task.node, frame.f_code.co_name, frame.f_code.co_filename, frame.f_lineno)
-        others = [each for each in innermost if each is not task and not _encloses(task, each)]
+        others = [each for each in innermost if each is not task and not is_within(each.ns, task.ns)]
         if kept := [each for each in others if not _has_own_thread(each)]:
             _report(task, block, kept)
         else:
@@ -129,10 +129,6 @@ def _has_own_thread(task: ActiveTask) -> bool:
     """A plain function that has started does not wait for the loop. A library's node may have an async twin."""
     source = _source(task)
     return source is not None and is_users(source.path) and source.text.lstrip().startswith("def ")
-
-
-def _encloses(outer: ActiveTask, inner: ActiveTask) -> bool:
-    return inner.ns.startswith(outer.ns + "|")
 
 
 def _is_in(frame: FrameType, span: SourceSpan | None) -> bool:

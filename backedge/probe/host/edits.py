@@ -16,7 +16,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from backedge.errors import BackedgeError
 from backedge.model import GraphInfo, Object, Unknown, Value, secrets
-from backedge.model.conventions import BRANCH, JOIN, SENDS, is_state, namespace_of, next_nodes, route_of
+from backedge.model.conventions import BRANCH, JOIN, SENDS, is_state, namespace_of, next_nodes, route_of, shared_ns
 from backedge.model.protocol import Edit, Fork, Preview
 from backedge.model.values import parts
 from backedge.probe.failures import failure_of
@@ -84,7 +84,7 @@ def _plain(values: Mapping[str, Any]) -> dict[str, Value]:
 
 
 def _graph_at(root: Graph, fork: Fork) -> Graph:
-    path = "|".join(namespace_of(fork.place.ns))
+    path = shared_ns(fork.place.ns)
     graph = dict(root.get_subgraphs(recurse=True)).get(path) if path else root
     if not isinstance(graph, Pregel) or not hasattr(graph, "builder"):
         raise BackedgeError("Only the state of a StateGraph can be edited.")

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import count
 
 from backedge.model import Edge, Ending, Failure, GraphInfo, LogLine, Note
-from backedge.model.conventions import namespace_of, time_of
+from backedge.model.conventions import shared_ns, time_of
 from backedge.model.wording import node_list
 from backedge.sources.server.api import LARGEST_PAGE, Row, history
 from backedge.sources.server.assistants import Assistants
@@ -134,7 +134,7 @@ class Mirror:
         try:
             if not self._fetch(ns, fresh, finished):
                 # A subgraph with a checkpointer of its own keeps every call in one namespace, without the task's id.
-                shared = "|".join(namespace_of(ns))
+                shared = shared_ns(ns)
                 if all(state.entry.ns != shared for state in fresh.values()):
                     self._fetch(shared, fresh, finished)
                 return

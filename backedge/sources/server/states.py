@@ -86,7 +86,7 @@ def checkpoint_of(state: Json, entry: Entry) -> Checkpoint:
     given = next((task.get("result") for task in planned if task["name"] == START), None)
     values = state["values"]
     if not isinstance(values, dict):  # An entrypoint's result, or a state that is one bare value.
-        values = {} if values is None else {"__root__": values}
+        values = {} if values is None else {lg.ROOT: values}
     return Checkpoint(
         values={name: _bounded(value) for name, value in values.items()},
         next=tuple(task["name"] for task in sorted(planned, key=lambda task: not _was_sent(task))),
@@ -98,7 +98,7 @@ def checkpoint_of(state: Json, entry: Entry) -> Checkpoint:
 
 def _task(task: Json, entry: Entry) -> Task:
     result, error, node = task.get("result"), task.get("error"), task["name"]
-    written = result if isinstance(result, dict) else {} if result is None else {"__root__": result}
+    written = result if isinstance(result, dict) else {} if result is None else {lg.ROOT: result}
     error = error_text(error) if error else ""
     return Task(
         id=task["id"],
