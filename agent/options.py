@@ -83,7 +83,7 @@ def agent_options(command: Callable[..., _Returned]) -> Callable[..., _Returned]
     @functools.wraps(command)
     def with_settings(*args: Any, **params: Any) -> _Returned:
         settings = {key: value for key in _OPTIONS if (value := params.pop(key)) is not None}
-        AgentSettings.parse(settings)  # Fail here, before a screen opens or a runner starts.
+        AgentSettings.parse(settings)  # Fail here, before a screen opens or a host starts.
         return command(*args, settings=settings, **params)
 
     decorated: Callable[..., _Returned] = with_settings

@@ -1,5 +1,6 @@
 """Where Backedge keeps its own files."""
 
+import hashlib
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -35,3 +36,8 @@ def scratch_home(variables: Mapping[str, str] | None = None) -> Iterator[None]:
             for name in chosen:
                 os.environ.pop(name, None)
             os.environ.update(previous)
+
+
+def digest(text: str) -> str:
+    """Names what is kept about an address or a target, which may be long or hold a password."""
+    return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()[:16]

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from backedge import targets
 from backedge.debugger.debugger import Answerer
-from backedge.drivers.process import RunnerDriver
+from backedge.drivers.process import ProcessDriver
 from backedge.model.protocol import Driver, Program
 from backedge.showcase import Showcase
 from backedge.sources.address import open_database, open_notebook, prepare
@@ -50,7 +50,7 @@ def run_session(
     chosen = showcase.with_defaults(settings or {}) if showcase else dict(settings or {})
     stream |= showcase is not None  # The bundled graphs are known to give the same either way.
     program = Program(target, prepare(db), chosen, config or {}, context, python, mode, stream, own_store)
-    return Session(open_database(program.db), RunnerDriver(program, variables), program, showcase)
+    return Session(open_database(program.db), ProcessDriver(program, variables), program, showcase)
 
 
 def inline_session(name: str, graph: object, **options: Any) -> Session:

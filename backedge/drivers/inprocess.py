@@ -12,7 +12,7 @@ from backedge.drivers.previews import explained
 from backedge.model import Ending
 from backedge.model.protocol import Ability, Command, Ended, Listener, Program, Run
 from backedge.probe.failures import failure_of
-from backedge.probe.host.runner import Runner
+from backedge.probe.host.host import Host
 from backedge.targets import locate
 
 ONE_AT_A_TIME = threading.Lock()
@@ -31,7 +31,7 @@ class InProcessDriver:
         """
         self._program, self._graph, self._inline = program, graph, inline
         self._listener: Listener = lambda _: None
-        self._runner = Runner(program, lambda event: self._listener(explained(event)), _on_shared_loop)
+        self._host = Host(program, lambda event: self._listener(explained(event)), _on_shared_loop)
         self._resources = ExitStack()
         self._thread = threading.Thread(target=self._serve, name="backedge-host", daemon=True)
         self._run_id = ""
@@ -47,18 +47,18 @@ class InProcessDriver:
     def send(self, command: Command) -> None:
         if isinstance(command, Run):
             self._run_id = command.run_id
-        self._runner.send(command)
+        self._host.send(command)
         if self._inline and isinstance(command, Run):
             self._execute_next()
 
     def close(self) -> None:
-        self._runner.close()
+        self._host.close()
         if self._thread.is_alive():
             self._thread.join()
         self._resources.close()
 
     def _load(self) -> bool:
-        return self._runner.load(self._location, self._resources, self._graph)
+        return self._host.load(self._location, self._resources, self._graph)
 
     def _serve(self) -> None:
         with self._resources:
@@ -68,7 +68,7 @@ class InProcessDriver:
 
     def _execute_next(self) -> bool:
         try:
-            return self._runner.execute_next()
+            return self._host.execute_next()
         except SystemExit as error:  # A node has no process of its own to end.
             self._listener(Ended(Ending("failed", failure_of(error)), noted=False, run_id=self._run_id))
             return True

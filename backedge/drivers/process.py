@@ -45,7 +45,7 @@ class _ActiveRun:
     killed: bool = False
 
 
-class RunnerDriver:
+class ProcessDriver:
     abilities = frozenset(Ability) - {Ability.TYPE}
 
     def __init__(self, program: Program, variables: Mapping[str, str] | None = None) -> None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import islice, zip_longest
 
 from backedge.history.thread import History
-from backedge.history.timeline import Line, Reroute, StepOutline
+from backedge.history.timeline import Line, StepOutline
 from backedge.model import GraphInfo
 from backedge.model.comparing import same_but_for_ids
 from backedge.model.wording import headline
@@ -22,7 +22,7 @@ def reason_for(history: History, first: StepOutline) -> str:
     # An edit or an answer inside a subgraph shows in the root graph only as a fork.
     inner = history.timeline.within(first.entry.id) if first.entry.kind == "fork" else []
     if edit := next((each for each in (first, *inner[:1]) if each.entry.kind == "update"), None):
-        if isinstance(edit.entry, Reroute):
+        if edit.entry.is_reroute:
             return "new route, on new code"
         return one_line(f"edit {', '.join(change.channel for change in history.step(edit).changes)}".strip(), 40)
     if first.entry.kind == "input":

@@ -3,7 +3,7 @@
 import copy
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import pairwise
 from operator import attrgetter
@@ -28,12 +28,6 @@ class Flow:
 
 
 _flow = lru_cache(maxsize=4096)(Flow)
-
-
-class Reroute(Entry):
-    """An update that edited nothing, and had a changed router decide again. Only its note tells it from an edit."""
-
-    __slots__ = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,7 +141,7 @@ class Timeline:
         for entry in entries:
             old, edit = self.outlines.get(entry.id), edits.get(entry.id)
             if edit and not edit.channels:
-                entry = Reroute(*(getattr(entry, each.name) for each in fields(entry)))
+                entry = replace(entry, is_reroute=True)
             if old is None:
                 self._link(entry)
             elif old.entry == entry and not changed and entry.kind != "update":

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from itertools import groupby
 
 from backedge.history.diff import pair_items, reorderings
-from backedge.history.timeline import Reroute
 from backedge.model import ABSENT, END, Change, Crossing, Entry, Step, Unknown, Value
 from backedge.model.messages import is_conversation
 from backedge.model.values import same
@@ -47,7 +46,7 @@ def amount(value: list[Value] | dict[Value, Value]) -> str:
 
 def label(entry: Entry, nodes: Iterable[str]) -> str:
     """What produced a checkpoint."""
-    return node_list(nodes) or ("reroute" if isinstance(entry, Reroute) else _KIND_LABELS[entry.kind])
+    return node_list(nodes) or ("reroute" if entry.is_reroute else _KIND_LABELS[entry.kind])
 
 
 def full_label(entry: Entry, nodes: Iterable[str]) -> str:

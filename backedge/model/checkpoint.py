@@ -49,6 +49,8 @@ class Entry:
     """In a subgraph, the checkpoint of the enclosing graph from which the subgraph's node started."""
     deltas: tuple[str, ...] = ()
     """The channels that LangGraph left out of this checkpoint, to be rebuilt from their writes."""
+    is_reroute: bool = False
+    """It is an update that edited nothing, and had a changed router decide again. Only its note tells."""
 
 
 @dataclass(frozen=True, slots=True)

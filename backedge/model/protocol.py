@@ -1,6 +1,6 @@
 """What a front end tells a driver, and what it hears back.
 
-A driver runs graphs: the runner in its child process, or an Agent Server. Steps do not travel this way. A driver says
+A driver runs graphs: the host in its child process, or an Agent Server. Steps do not travel this way. A driver says
 that one is stored, and the front end reads it from its source, so nothing is shown that is not stored.
 """
 

@@ -3,14 +3,13 @@
 The address of a Postgres database or a server may hold a password. Show a source's label, never its address.
 """
 
-import hashlib
 import re
 from contextlib import ExitStack, closing
 from pathlib import Path
 
 from backedge.errors import BackedgeError
 from backedge.model import secrets
-from backedge.paths import default_store
+from backedge.paths import default_store, digest
 from backedge.sources.base import Source
 from backedge.sources.database import DatabaseSource
 from backedge.sources.sqlite import SqliteTables
@@ -122,10 +121,6 @@ def origin_of(address: str) -> str:
     if is_postgres(address):
         from backedge.sources.postgres import identity_of
 
-        return _digest(identity_of(address))
+        return digest(identity_of(address))
     with closing(SqliteFile(Path(address))) as file:
-        return "" if is_store(file) else _digest(address)
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()[:16]
+        return "" if is_store(file) else digest(address)

@@ -161,5 +161,5 @@ def test_every_module_of_the_probe_imports_on_the_oldest_python_and_langgraph():
     Path("backedge").symlink_to(package)
     files = [path.relative_to(package.parent) for path in (package / "probe").rglob("*.py") if "boot" not in path.parts]
     modules = [".".join(path.with_suffix("").parts).removesuffix(".__init__") for path in files]
-    assert "backedge.probe.host.runner" in modules
+    assert "backedge.probe.host.host" in modules
     run(python("langgraph-0.6"), "-B", "-c", f"import {', '.join(modules)}")

@@ -35,19 +35,19 @@ def shown_steps(terminal):
 
 
 @pytest.mark.parametrize("seed", range(ROUNDS))
-@pytest.mark.parametrize("victim", ["screen", "runner"])
+@pytest.mark.parametrize("victim", ["screen", "host"])
 def test_what_was_shown_is_stored_and_the_thread_resumes(tmp_path, victim, seed):
     moment = random.Random(f"{victim} {seed}").randrange(1, LAST_MOMENT)
     with closing(Lifeline(tmp_path / "lifeline")) as lifeline:
         file = write_graph(tmp_path / "app.py", COUNTS.format(path=str(lifeline.path), steps=STEPS))
         with Terminal("run", str(file), "--input", '{"log": []}', "--thread", "t", "--pace", "0.03") as terminal:
             terminal.read_until(lambda: max(shown_steps(terminal), default=0) >= moment, f"step {moment}")
-            runner = int(lifeline.read())
-            os.kill(runner if victim == "runner" else terminal.process.pid, signal.SIGKILL)
-            if victim == "runner":
+            host = int(lifeline.read())
+            os.kill(host if victim == "host" else terminal.process.pid, signal.SIGKILL)
+            if victim == "host":
                 terminal.expect("SIGKILL")
                 terminal.send("q")
-            assert terminal.wait() == (0 if victim == "runner" else -signal.SIGKILL)
+            assert terminal.wait() == (0 if victim == "host" else -signal.SIGKILL)
         assert lifeline.read() == b""  # No process is left that holds it.
         lifeline.path.unlink()
 

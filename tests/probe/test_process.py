@@ -56,7 +56,7 @@ def test_stop_ends_a_hung_sync_node_and_the_thread_resumes(hanging):
         assert rig.values["log"] == ["first", "second"]
 
 
-def test_the_runner_and_its_children_die_with_the_parent(hanging):
+def test_the_host_and_its_children_die_with_the_parent(hanging):
     file, lifeline = hanging
     command = [sys.executable, "-P", "-m", "backedge", "trace", str(file), "--input", "{}"]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as parent:
@@ -69,7 +69,7 @@ def test_the_runner_and_its_children_die_with_the_parent(hanging):
     ("death", "how"),
     [("sys.exit(3)", "exited with status 3"), ("os.abort()", "was killed by SIGABRT")],
 )
-def test_a_node_that_ends_the_runner_is_named_and_can_be_retried(tmp_path, death, how):
+def test_a_node_that_ends_the_host_is_named_and_can_be_retried(tmp_path, death, how):
     source = "def second(state):\n    {}\ngraph = chain(first, second)"
     file = write_graph(tmp_path / "app.py", source.format(death))
     with in_a_process(file) as rig:
@@ -96,7 +96,7 @@ def test_reload_runs_new_code_and_a_syntax_error_keeps_the_old(tmp_path):
             assert rig.values["log"] == ["first", result]
 
 
-def test_two_runners_cannot_run_one_thread(tmp_path):
+def test_two_hosts_cannot_run_one_thread(tmp_path):
     file = write_graph(tmp_path / "app.py", "graph = chain(first)")
     with in_a_process(file) as one, in_a_process(file) as other:
         one.start({"log": []}, STEP)

@@ -1,4 +1,4 @@
-"""What the runner notes beside the checkpoints."""
+"""What the host notes beside the checkpoints."""
 
 import logging
 import sys
@@ -105,7 +105,7 @@ def test_the_tasks_of_an_entrypoint_are_noted():
         assert rig.steps[-1].nodes == ("main",)
 
 
-def test_the_supplied_store_outlives_the_runner():
+def test_the_supplied_store_outlives_the_host():
     def remember(state, runtime):
         runtime.store.put(("users", "u1"), "likes", {"tea": True})
 

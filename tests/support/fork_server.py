@@ -13,7 +13,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 PRELOADED = [
-    *("backedge.probe.host.runner", "langchain.agents", "langchain_openai"),
+    *("backedge.probe.host.host", "langchain.agents", "langchain_openai"),
     *("backedge.agent.graph", "bs4", "markdown_it", "snowballstemmer"),
     *("backedge.probe.watcher", "backedge.cli.trace", "backedge.cli.replay", "backedge.tui.app"),
 ]

@@ -1,11 +1,11 @@
-"""Runs graphs from source files, in real runner processes."""
+"""Runs graphs from source files, in real host processes."""
 
 import os
 import select
 import textwrap
 from contextlib import contextmanager
 
-from backedge.drivers.process import RunnerDriver
+from backedge.drivers.process import ProcessDriver
 from backedge.model.protocol import Program
 from backedge.sources.address import prepare
 from backedge.targets import normalise
@@ -38,7 +38,7 @@ def write_graph(path, source):
 @contextmanager
 def in_a_process(target, db=None, thread_id="t"):
     program = Program(normalise(str(target)), prepare(db))
-    rig = Rig(RunnerDriver(program), program, thread_id)
+    rig = Rig(ProcessDriver(program), program, thread_id)
     try:
         yield rig
     finally:

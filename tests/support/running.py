@@ -1,4 +1,4 @@
-"""Drives the real runner, in this process, against a real SQLite store."""
+"""Drives the real host, in this process, against a real SQLite store."""
 
 import queue
 from contextlib import contextmanager

@@ -83,7 +83,7 @@ def _listens(port):
 
 
 class ServerRig(Rig):
-    """The same rig as for the runner, on a server."""
+    """The same rig as for the host, on a server."""
 
     def __init__(self, session, thread_id):
         self.driver, self.program, self.source = session.driver, session.program, session.source

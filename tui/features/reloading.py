@@ -29,7 +29,7 @@ class Reloading(Feature):
     @command(
         "code.reload",
         "r ctrl+r",
-        "restart the runner",
+        "reload the code",
         "Load the code afresh. The thread, position and breakpoints stay",
         needs=Ability.RELOAD,
         mode=None,

@@ -333,7 +333,7 @@ class StartPanel(Vertical):
         view, loading = self._view, self._view.loading
         if loading.state == "failed" and view.loaded is not None:
             cause = one_line(loading.message.strip().rpartition("\n")[2], 400)
-            # A stale failure may be that of a runner which was restarted, and took the earlier code with it.
+            # A stale failure may be that of a host which was restarted, and took the earlier code with it.
             effect = "" if loading.stale else ", so the earlier code and settings are in use"
             text = styled((f"✗ Loading failed{effect}: {cause}", BAD))
         elif loading.state == "loading" and (loading.message or self.switching_to):

@@ -1,4 +1,4 @@
-"""The host's process: a socket around `Runner`. The project's Python runs this file by its path."""
+"""The host's process: a socket around `Host`. The project's Python runs this file by its path."""
 
 import io
 import os
@@ -45,7 +45,7 @@ def _serve(link: socket.socket) -> None:
         offline.forbid(lambda message: emit(Blocked(message)))
     prepare(location)  # LangGraph reads variables as it is imported.
     try:
-        from backedge.probe.host.runner import Runner
+        from backedge.probe.host.host import Host
     except (ImportError, AttributeError) as error:
         from backedge.probe.checkin import langgraph_version
 
@@ -54,14 +54,14 @@ def _serve(link: socket.socket) -> None:
 
     def receive() -> None:
         for command in messages:
-            runner.send(command)
-        runner.close()
+            host.send(command)
+        host.close()
 
-    runner = Runner(program, emit, asyncio.new_event_loop().run_until_complete)
+    host = Host(program, emit, asyncio.new_event_loop().run_until_complete)
     threading.Thread(target=receive, name="backedge-commands", daemon=True).start()
     with ExitStack() as resources:
-        if runner.load(location, resources):
-            runner.serve()
+        if host.load(location, resources):
+            host.serve()
     return None
 
 

@@ -13,8 +13,7 @@ from langgraph.store.base import BaseStore, GetOp, Item, ListNamespacesOp, Op, P
 from langgraph.store.memory import InMemoryStore
 
 from backedge.errors import BackedgeError
-from backedge.paths import home
-from backedge.probe.host.storage import digest
+from backedge.paths import digest, home
 from backedge.probe.internals.hosting import items_of
 from backedge.remarks import remark
 from backedge.store.sqlite_file import SqliteFile

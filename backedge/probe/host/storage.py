@@ -1,7 +1,6 @@
 """Where a run is kept: its checkpoints and its notes, and the lock on its thread."""
 
 import fcntl
-import hashlib
 import os
 import sqlite3
 import sys
@@ -15,7 +14,7 @@ from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from backedge.errors import BackedgeError
-from backedge.paths import default_store, home
+from backedge.paths import default_store, digest, home
 from backedge.probe.internals.hosting import write_in_transactions
 from backedge.probe.serde import SERIALIZER, TolerantSerializer
 from backedge.store.format import is_store, open_store
@@ -199,7 +198,3 @@ class _ThreadLocks:
 
 
 _LOCKS = _ThreadLocks()
-
-
-def digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()[:16]

@@ -45,7 +45,7 @@ from backedge.probe.terminal import Terminal
 from backedge.remarks import remarks_to
 
 
-class Runner:
+class Host:
     """One thread loads the graph and executes its runs. Any thread may call `send`."""
 
     def __init__(self, program: Program, emit: Listener, on_loop: RunOnLoop) -> None:
@@ -80,7 +80,7 @@ class Runner:
             pass
 
     def execute_next(self) -> bool:
-        """Waits for a run and executes it. Returns False once the runner is closed."""
+        """Waits for a run and executes it. Returns False once the host is closed."""
         hosted = self._hosted.result()
         if hosted.prefers_async and self._waiting.empty():  # What its factory started on the event loop must go on.
             run = self._on_loop(asyncio.to_thread(self._waiting.get))
