@@ -29,6 +29,7 @@ from backedge.model import (
     Status,
     Step,
     Topology,
+    secrets,
 )
 from backedge.model.conventions import IN_WRITES
 from backedge.model.notes import Instance
@@ -50,8 +51,8 @@ class History:
         self._launches: list[tuple[str, Launch]] = []
         self._unstarted: tuple[str, ...] = ()
         """Without the graph's code, the nodes that are next and have yet to store anything."""
-        self._last_read: tuple[int, NotedCheckpoint] | None = None
-        """The checkpoint of the step that was last built, with the timeline's version from before it was read."""
+        self._last_read: tuple[tuple[int, int], NotedCheckpoint] | None = None
+        """The checkpoint of the step that was last built, with the `_version` from before it was read."""
         self._first_ids: dict[str, str] = {}
         """The first checkpoint of each run of a subgraph, by its `ns`."""
         self._instances: dict[str, Instance] = {}
@@ -127,7 +128,7 @@ class History:
         return self.source.launches(self.thread_id)
 
     def step(self, outline: StepOutline, topology: Topology | None = None) -> Step:
-        entry, version = outline.entry, self.timeline.version
+        entry, version = outline.entry, self._version
         before, own = self._parent_of(entry), self._stored(entry)
         self._last_read = version, own
         level = (topology or self.topology).at(entry.namespace)
@@ -170,12 +171,17 @@ class History:
             reached.setdefault((), []).extend(self._unstarted)
         return _observe(graph.topology if graph else Topology(), list(flows), reached)
 
+    @property
+    def _version(self) -> tuple[int, int]:
+        """A run may announce a secret after the rows that hold it have been read."""
+        return self.timeline.version, secrets.count()
+
     def _parent_of(self, entry: Entry) -> NotedCheckpoint | None:
         """Steps are mostly read in order. A parent that was read when its child was already stored was whole then."""
         if (parent := self.timeline.outlines.get(entry.parent_id or "")) is None:
             return None
         version, last = self._last_read or (None, None)
-        if last and last.entry is parent.entry and version == self.timeline.version:
+        if last and last.entry is parent.entry and version == self._version:
             return last
         return self._stored(parent.entry)
 

@@ -18,6 +18,7 @@ from backedge.model import (
     ThreadPage,
     ThreadQuery,
     Unknown,
+    secrets,
 )
 from backedge.model.conventions import id_at
 from backedge.model.thread import last_ending, status_of
@@ -65,7 +66,7 @@ class DatabaseSource:
         return checkpoints.entries(rows, writes, partial(self._readable, thread_id))
 
     def checkpoint(self, thread_id: str, entry: Entry) -> Checkpoint:
-        decoded = self._decoded(thread_id, entry.ns, entry.id)
+        decoded = self._decoded(thread_id, entry.ns, entry.id, secrets.count())
         return checkpoints.checkpoint(entry, decoded, self.tables.writes(thread_id, entry.ns, entry.id))
 
     def notes(self, thread_id: str, checkpoint_id: str) -> Sequence[Note]:
@@ -139,9 +140,11 @@ class DatabaseSource:
         launch = next(reversed(list(self.launches(thread_id).values())), None) if has_notes else None
         return replace(thread, target=launch.target, program_thread_id=launch.program_thread_id) if launch else thread
 
-    def _decode(self, thread_id: str, ns: str, checkpoint_id: str) -> checkpoints.Decoded | Unknown:
+    def _decode(
+        self, thread_id: str, ns: str, checkpoint_id: str, _secrets_known: int
+    ) -> checkpoints.Decoded | Unknown:
         return checkpoints.checked(self.tables.checkpoint(thread_id, ns, checkpoint_id))
 
     def _readable(self, thread_id: str, ns: str, checkpoint_id: str) -> checkpoints.Decoded | None:
-        decoded = self._decoded(thread_id, ns, checkpoint_id)
+        decoded = self._decoded(thread_id, ns, checkpoint_id, secrets.count())
         return None if isinstance(decoded, Unknown) else decoded

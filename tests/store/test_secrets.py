@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import pytest
 from langchain_core.messages import AIMessage
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+from langgraph.graph import StateGraph
 from pydantic import BaseModel, SecretBytes, SecretStr
 
 from backedge.errors import BackedgeError
@@ -22,7 +23,7 @@ from backedge.store.notebook import Notebook
 from backedge.store.saver import learn_secrets
 from support import graphs
 from support.cli import backedge, json_lines, refusal
-from support.databases import execute, produce, steps_of, stock_saver
+from support.databases import execute, history_of, produce, steps_of, stock_saver
 from support.screen import open_screen
 from support.warm import python_command
 
@@ -167,6 +168,18 @@ def test_notes_about_another_programs_database_hold_no_secret(app, home, tmp_pat
     produce(db := tmp_path / "theirs.db", graphs.loop(), {"n": 0}, "other")
     output = said("trace", app, "--input", "{}", "--thread", "t", "--db", db, *OPTIONS)
     assert (found(output, home), found(db) - IN_STATE) == (set(), set())
+
+
+def test_what_was_read_before_a_secret_was_announced_is_read_again(tmp_path):
+    late = f"announced-{tmp_path.name}-0123456789"
+    builder = StateGraph(graphs.Log).add_node("work", lambda _: {"log": [late]}).set_entry_point("work")
+    produce(db := tmp_path / "theirs.db", builder, {"n": 0})
+    with history_of(db) as history:
+        *_, before, last = history.line
+        assert late in repr([history.step(last).values, history.step(before).checkpoint.tasks])
+        secrets.add("late", late)
+        step = history.step(last)
+    assert (step.values["log"], step.tasks[0].writes) == (["<masked: late>"], (("log", ["<masked: late>"]),))
 
 
 def test_a_recorded_program(app, home, tmp_path):
