@@ -5,7 +5,7 @@ The secrets that are known by their text belong to the whole process, as the env
 
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import islice, pairwise
@@ -46,18 +46,11 @@ _CREDENTIAL_NAME = (
     r"|secret|password|passwd|authorization|cookie)"
 )
 _CREDENTIAL = re.compile(rf"{_CREDENTIAL_NAME}$|^_?token$", re.IGNORECASE)
-_SET_OF_CREDENTIALS = re.compile(r"((api|secret|access|private)[_-]?key|(api|access|auth)[_-]?token|password)s$", re.I)
-_VAGUE_CREDENTIAL = re.compile(r"^_?token$|(authorization|cookies?|credentials?|secrets)$", re.IGNORECASE)
-"""A dict or a list of such a name may as well hold a payment's approval, or a doctor's degrees."""
-_DESCRIPTIVE = re.compile(
-    r"^\$|^(ID|USER|USERNAME|ADDRESS|TITLE|DESCRIPTION|FORMAT|PATTERN|ENUM|REQUIRED)$"
-    r"|(^|_)(FILE|PATH|URL|URI|ENDPOINT|NAME|TYPE|SCHEME|SCOPES?|STATUS|PROVIDER|MODEL|REGION|EXPIRES|EXPIRY|AT)$"
+_QUOTED_CREDENTIAL = re.compile(
+    rf"""(?P<lead>(?P<name>{_CREDENTIAL_NAME}|\btoken)['"]?[=:] ?b?(?P<quote>['"]))"""
+    r"(?P<text>(?:\\.|(?!(?P=quote)).)+)",
+    re.IGNORECASE,
 )
-"""Within a credential, these entries only say what it is. They include the words of a JSON Schema."""
-_QUOTED = r"""b?(?P<quote>['"])(?P<text>(?:\\.|(?!(?P=quote)).)*)"""
-_QUOTED_CREDENTIAL = re.compile(rf"""(?P<name>{_CREDENTIAL_NAME}|\btoken)['"]?[=:] ?{_QUOTED}""", re.IGNORECASE)
-_NAMED_CONTAINER = re.compile(r"""(?<![\w-])(?P<name>[\w-]+)['"]?[=:] ?(?=[\[{(])""")
-_CONTAINER_PART = re.compile(rf"""(?P<opens>[\[{{(])|(?P<closes>[\]}})])|{_QUOTED}['"]?(?P<is_key>:)?""")
 _HOLDS_CREDENTIALS = re.compile(r"(headers|auth|authentication|credentials)$", re.IGNORECASE)
 _CREDENTIAL_WITHIN = re.compile(r"(auth|key|token)$", re.IGNORECASE)
 """Among headers, or under `authentication`, even such a vague name is a credential's."""
@@ -91,21 +84,18 @@ def add(name: str, text: str) -> None:
 
 def learn(settings: Mapping[str, Any]) -> None:
     """Adds the entries of a config, a context or an environment that are named like keys, and passwords in URLs."""
-    waiting: list[tuple[str, Any, str]] = [("", settings, "")]
-    seen: set[tuple[int, str]] = set()
-    for name, value, outer in islice(waiting, _MOST_SETTINGS):  # It grows as it is read, so the nearest come first.
+    waiting: list[tuple[str, Any]] = [("", settings)]
+    seen: set[int] = set()
+    for name, value in islice(waiting, _MOST_SETTINGS):  # It grows as it is read, so the nearest come first.
         if isinstance(value, str):
             for text in _secrets_in(name, value):
                 add(name, text)
-            if outer and looks_like_key(value):
-                _tell(add, outer, value)
         elif hasattr(type(value), "get_secret_value"):
             _tell(add, name, value.get_secret_value())
-        elif isinstance(value, Mapping | list | tuple) and not name.startswith("__") and (id(value), outer) not in seen:
-            seen.add((id(value), outer))
+        elif isinstance(value, Mapping | list | tuple) and not name.startswith("__") and id(value) not in seen:
+            seen.add(id(value))
             pairs = value.items() if isinstance(value, Mapping) else ((name, item) for item in value)
-            for key, item in list(islice(pairs, _MOST_ENTRIES)):
-                waiting.append((str(key), item, credential_around(name, outer, str(key))))
+            waiting += [(str(key), item) for key, item in list(islice(pairs, _MOST_ENTRIES))]
 
 
 def learn_command(command: Sequence[str]) -> None:
@@ -133,7 +123,7 @@ def learn_new_variables() -> None:
 @lru_cache(maxsize=1024)
 def is_key_name(name: str) -> bool:
     """Says whether a variable or a setting is named like a key, a token or a password."""
-    spelled = _upper_snake(name)
+    spelled = re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", name).upper()
     return bool(_KEY_LIKE.search(spelled)) and not _ABOUT_A_KEY.search(spelled)
 
 
@@ -160,21 +150,22 @@ def mask_text(text: str) -> str:
 
 def mask_repr(text: str) -> str:
     """Masks an object's `repr`, in which credential fields can only be told by their spelling."""
-    return _with_credentials(mask_text(text), lambda name, secret: secret if _MASK.search(secret) else mask_for(name))
+    return _QUOTED_CREDENTIAL.sub(
+        lambda found: found[0] if _MASK.search(found[0]) else found["lead"] + mask_for(found["name"]), mask_text(text)
+    )
 
 
 def learn_repr(text: str) -> None:
     """Adds the credential fields of an object that can only be told by its `repr`."""
-    for name, found in _quoted_credentials(text):
-        if found.re is _QUOTED_CREDENTIAL or looks_like_key(found["text"]):
-            add(name, found["text"])
+    for found in _QUOTED_CREDENTIAL.finditer(text):
+        add(found["name"], found["text"])
 
 
 def starred(text: str) -> str:
     """Hides secrets and credential fields, and keeps every other character in its place."""
     for secret, _ in _known.values():
         text = text.replace(secret, "*" * len(secret))
-    return _with_credentials(text, lambda _, secret: "*" * len(secret))
+    return _QUOTED_CREDENTIAL.sub(lambda found: found["lead"] + "*" * len(found["text"]), text)
 
 
 def mask(value: Value, _depth: int = 0) -> Value:
@@ -273,60 +264,6 @@ def is_credential(name: str) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def credential_around(name: str, outer: str = "", key: str = "") -> str:
-    """Returns the name of the credential that an entry of a dict or a list is part of, or nothing.
-
-    `name` is the container's, `outer` is this function's answer for the container, and `key` is the entry's.
-    """
-    if is_credential(name) or _SET_OF_CREDENTIALS.search(name) or _VAGUE_CREDENTIAL.search(name):
-        outer = name
-    return "" if outer and _DESCRIPTIVE.search(_upper_snake(key)) else outer
-
-
-def looks_like_key(text: str) -> bool:
-    """Words, sentences and URLs do not. Those within a credential are never learned, to be masked elsewhere."""
-    text = text.strip().removeprefix("Bearer ").removeprefix("Basic ")
-    is_plain = len(text) < _SHORTEST or " " in text or "://" in text or _PLAIN_WORDS.fullmatch(text.lower())
-    return not is_plain or text.startswith("-----BEGIN")
-
-
-def _is_secret_within(outer: str, text: str) -> bool:
-    return bool(outer and text) and (looks_like_key(text) or not _VAGUE_CREDENTIAL.search(outer))
-
-
-def _upper_snake(name: str) -> str:
-    return re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", name).upper()
-
-
-def _quoted_credentials(text: str) -> Iterator[tuple[str, re.Match[str]]]:
-    """Yields the name and the quoted text of each credential in a `repr` or in JSON."""
-    yield from ((found["name"], found) for found in _QUOTED_CREDENTIAL.finditer(text) if found["text"])
-    for field in (each for each in _NAMED_CONTAINER.finditer(text) if credential_around(each["name"])):
-        enclosing, outer = [], field["name"]
-        for part in _CONTAINER_PART.finditer(text, field.end()):
-            if part["opens"]:
-                enclosing.append(outer)
-            elif part["closes"]:
-                outer = enclosing.pop()
-                if not enclosing:
-                    break
-            elif part["is_key"]:
-                outer = credential_around("", enclosing[-1], part["text"])
-            elif _is_secret_within(outer, part["text"]):
-                yield outer, part
-
-
-def _with_credentials(text: str, replacement: Callable[[str, str], str]) -> str:
-    pieces: list[str] = []
-    done = 0
-    for name, found in sorted(_quoted_credentials(text), key=lambda each: each[1].start("text")):
-        if found.start("text") >= done:  # A credential within another is found twice.
-            pieces += text[done : found.start("text")], replacement(name, found["text"])
-            done = found.end("text")
-    return "".join(pieces) + text[done:]
-
-
-@lru_cache(maxsize=4096)
 def _is_credential_in(holder: str, name: str) -> bool:
     return is_credential(name) or bool(_HOLDS_CREDENTIALS.search(holder) and _CREDENTIAL_WITHIN.search(name))
 
@@ -336,36 +273,24 @@ def _tell(found: Callable[[str, str], None] | None, name: str, secret: object) -
         found(name, (secret if isinstance(secret, str) else secret.decode(errors="replace")).removeprefix("Bearer "))
 
 
-def _mask_fields(
-    value: Any, found: Callable[[str, str], None] | None, path: tuple[str, ...] = ("", ""), outer: str = ""
-) -> Any:
-    """Pydantic stores the models within a model as dicts, and a client keeps its headers in a dict or in pairs.
-
-    `outer` names the credential that the value is part of.
-    """
+def _mask_fields(value: Any, found: Callable[[str, str], None] | None, path: tuple[str, ...] = ("", "")) -> Any:
+    """Pydantic stores the models within a model as dicts, and a client keeps its headers in a dict or in pairs."""
     holder, name = path[-2:]
     if isinstance(value, str | bytes):
-        if value and _is_credential_in(holder, name):
-            _tell(found, name, value)
-            return mask_for(name)
-        if outer and _is_secret_within(outer, text := value if isinstance(value, str) else value.decode("latin-1")):
-            _tell(found if looks_like_key(text) else None, outer, value)
-            return mask_for(outer)
-        return value
+        if not (value and _is_credential_in(holder, name)):
+            return value
+        _tell(found, name, value)
+        return mask_for(name)
     if len(path) > MAX_DEPTH or not isinstance(value, dict | list) or not value:
         return value
-    outer = name if _is_credential_in(holder, name) else credential_around(name, outer)
     if isinstance(value, dict):
-        items = [
-            _mask_fields(item, found, (*path, str(key)), outer and credential_around("", outer, str(key)))
-            for key, item in value.items()
-        ]
+        items = [_mask_fields(item, found, (*path, str(key))) for key, item in value.items()]
         return value if all(map(is_, items, value.values())) else dict(zip(value, items, strict=True))
     if name.endswith("headers") and all(isinstance(pair, list) and len(pair) == 2 for pair in value):
         items = [[key, _mask_fields(item, found, (*path, str(key)))] for key, item in value]
         return value if items == value else items
-    if outer or isinstance(value[0], dict):
-        items = [_mask_fields(item, found, (*path[:-1], holder, name), outer) for item in value]
+    if isinstance(value[0], dict) or (isinstance(value[0], str) and is_credential(name)):
+        items = [_mask_fields(item, found, (*path[:-1], holder, name)) for item in value]
         return value if all(map(is_, items, value)) else items
     return value
 

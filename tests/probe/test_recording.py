@@ -3,11 +3,10 @@
 import logging
 import sys
 import threading
-from typing import Annotated
 
 from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage
-from langchain_core.tools import InjectedToolArg, tool
+from langchain_core.tools import tool
 from langgraph.config import get_stream_writer
 from langgraph.graph import START, StateGraph
 from langgraph.types import interrupt
@@ -63,20 +62,6 @@ def test_a_flood_keeps_its_start_and_its_end():
         kept = [int(line.text) for line in lines if line.stream == "stdout"]
         assert kept == [*range(FIRST_LINES), *range(5000 - LAST_LINES, 5000)]
         assert "3,800 lines left out." in [line.text for line in lines]
-
-
-def test_the_keys_that_are_injected_into_a_tool_are_not_noted():
-    @tool
-    def search(query: str, api_keys: Annotated[dict, InjectedToolArg]) -> str:
-        """Search."""
-        return query
-
-    given = {"query": "tides", "api_keys": {"web": "sk-0123456789"}}
-    with running(graphs.chain(ask=lambda s: {"log": [search.invoke(given)]})) as rig:
-        rig.start({"n": 0})
-        (call,) = rig.steps[-1].noted(Call)
-    assert call.arguments == {"query": "tides", "api_keys": {"web": "<masked: api_keys>"}}
-    assert "sk-0123456789" not in repr(call)
 
 
 def test_model_and_tool_calls_are_noted_and_tokens_stream():

@@ -15,7 +15,6 @@ from backedge.errors import BackedgeError
 from backedge.model import secrets
 from backedge.model.codec import Packed
 from backedge.model.values import to_json
-from backedge.probe.intercept.redaction import kept_body
 from backedge.probe.serde import SERIALIZER, plain
 from backedge.probe.tasklog import LINE_CHARACTERS, TaskLog
 from backedge.sources.server.states import parse_state
@@ -51,17 +50,12 @@ class Client:
     lock: Any = field(default_factory=threading.Lock)
 
 @dataclass
-class Vault:
-    api_key: dict
-
-@dataclass
 class Context:
     token: str = ""
 
 class State(TypedDict, total=False):
     llm: Any
     key: Any
-    vault: Any
     client: Any
     copied: str
     log: Annotated[list, DeltaChannel(lambda old, writes: [*(old or []), *(x for write in writes for x in write)])]
@@ -76,7 +70,7 @@ def setup(state, config, runtime):
     given = [config["configurable"].get("api_key"), config["configurable"].get("odd_name"), runtime.context.token]
     print("printed", os.environ["SHELL_API_KEY"], given[0], given[2])
     os.environ["IN_A_NODE_KEY"] = "-----BEGIN KEY-----\\n" + marked("line") + "\\n-----END KEY-----"
-    print(os.environ["IN_A_NODE_KEY"], config["configurable"].get("servers"), config["configurable"].get("api_keys"))
+    print(os.environ["IN_A_NODE_KEY"], config["configurable"].get("servers"))
     print("to stderr", os.environ["LOADED_LATER_TOKEN"], file=sys.stderr)
     logging.getLogger("app").warning("logged %s", os.environ["SHELL_API_KEY"])
     runtime.stream_writer({"custom": os.environ["SHELL_API_KEY"], "typed": SecretStr(marked("stream"))})
@@ -84,7 +78,6 @@ def setup(state, config, runtime):
     fetch.invoke({"url": "?key=" + os.environ["SHELL_API_KEY"]})
     return {
         "llm": ChatOpenAI(api_key=marked("state-llm"), default_headers={"X-Api-Key": marked("state-header")}),
-        "vault": Vault({"main": [marked("state-nested")]}),
         "key": SecretStr(marked("state-typed")),
         "copied": "padding " * 99 + marked("state-env"),
         "log": [SecretStr(marked("state-delta")), marked("state-typed")],
@@ -117,10 +110,9 @@ def marked(route):
 
 CONFIG = {"api_key": marked("config"), "odd_name": marked("unnamed"), "metadata": {"note": marked("metadata")}}
 CONFIG["servers"] = [{"tokens": [marked("listed")], "headers": {"Cookie": marked("cookie")}}]
-CONFIG["api_keys"] = {"search": marked("nested")}
 CONTEXT = {"token": marked("context")}
 OPTIONS = ["--config", json.dumps(CONFIG), "--context", json.dumps(CONTEXT)]
-IN_STATE = {"state-llm", "state-header", "state-typed", "state-env", "state-delta", "state-nested"}
+IN_STATE = {"state-llm", "state-header", "state-typed", "state-env", "state-delta"}
 
 
 def found(*places):
@@ -346,54 +338,3 @@ def test_which_fields_are_secrets():
     message = plain(AIMessage("", tool_calls=[call], additional_kwargs={"key": SecretStr("pw")}))
     assert message.fields["tool_calls"][0]["args"] == call["args"]
     assert message.fields["additional_kwargs"]["key"].fields == {"value": "<masked: SecretStr>"}
-
-
-KEY = marked("inner")
-SCHEMA = {"title": "Password", "anyOf": [{"type": "string", "format": "password"}], "description": "At least 8-long"}
-CONTAINERS = [
-    ("api_key", {"openai": KEY}, [KEY]),
-    ("api_keys", [None, [KEY]], [KEY]),
-    ("secret", {"type": "vault-v2", "versions": [{"value": KEY, "created_at": "2026-01-01T00:00"}]}, [KEY]),
-    ("passwords", {"alice": "letmeinplease", "bob": "two words"}, ["letmeinplease", "two words"]),
-    ("credentials", {"username": "alice-2026", "pass": KEY, "realm": "production"}, [KEY]),
-    ("credentials", {"degrees": ["Cardiology", "Doctor of Medicine", "B.Sc."]}, []),
-    ("authorization", {"decision": "approved", "reason": "Within the limit of 500"}, []),
-    ("max_tokens", {"default": "4096-tokens"}, []),
-    ("token_usage", {"source": "gpt-4o-mini", "total": 5}, []),
-    ("properties", {"password": SCHEMA, "api_key": {"$ref": "#/$defs/Key"}}, []),
-]
-
-
-@pytest.mark.parametrize(("name", "held", "hidden"), CONTAINERS)
-def test_what_a_dict_or_a_list_under_a_credentials_name_holds(name, held, hidden):
-    expected = text = json.dumps({name: held})
-    for secret in hidden:
-        expected = expected.replace(secret, f"<masked: {name}>")
-    assert plain(Account([{name: held}])).fields["logins"] == [json.loads(expected)]
-    assert secrets.mask_repr(text) == expected
-    assert (
-        secrets.mask_repr(f"Client({name}={held!r}, x='y-1')")
-        == f"Client({name}={json.loads(expected)[name]!r}, x='y-1')"
-    )
-
-
-@pytest.mark.parametrize(("name", "held", "hidden"), CONTAINERS)
-@pytest.mark.parametrize(
-    "meet",
-    [
-        secrets.learn,
-        lambda fields: learn_secrets(Packed(*SERIALIZER.dumps_typed(Account([fields])))),
-        lambda fields: secrets.learn_repr(repr(fields)),
-        lambda fields: kept_body(json.dumps(fields).encode(), "application/json"),
-    ],
-    ids=["config", "state", "repr", "http"],
-)
-def test_only_the_keys_in_such_a_container_are_masked_elsewhere(meet, name, held, hidden):
-    meet({name: held})
-    assert [text for _, text in secrets.known()] == ([KEY] if KEY in hidden else [])
-
-
-def test_a_response_keeps_all_but_the_keys_in_such_a_container():
-    body = {"access_token": {"values": [KEY], "state": "active"}}
-    kept = {"access_token": {"values": ["<masked: access_token>"], "state": "active"}}
-    assert json.loads(kept_body(json.dumps(body).encode(), "application/json")) == kept

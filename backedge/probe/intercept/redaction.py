@@ -112,23 +112,12 @@ def _holds_a_secret(value: str) -> bool:
     return bool(secrets.masks_in(secrets.mask_text(value).encode(errors="replace")))
 
 
-def _redacted(value: Any, redact: _Redact, name: str = "", outer: str = "", *, is_listed: bool = False) -> Any:
-    """`outer` names the credential that the value is part of. Its words are kept, for a replay to give back."""
-    if isinstance(value, str) and is_listed and _OF_MODELS.search(name) and not outer:
-        return value
+def _redacted(value: Any, redact: _Redact, name: str = "", *, is_listed: bool = False) -> Any:
     if isinstance(value, dict):
-        return {
-            key: _redacted(item, redact, key, secrets.credential_around(name, outer, key), is_listed=is_listed)
-            for key, item in value.items()
-        }
-    if isinstance(value, list) and value:
-        outer = secrets.credential_around(name, outer)
-        if outer or isinstance(value[0], dict):
-            return [_redacted(item, redact, "", outer, is_listed=True) for item in value]
-    if isinstance(value, str) and outer and not secrets.is_credential(name) and secrets.looks_like_key(value):
-        secrets.add(outer, value)
-        return secrets.mask_for(outer)
-    return redact(name, value) if isinstance(value, str) else value
+        return {key: _redacted(item, redact, key, is_listed=is_listed) for key, item in value.items()}
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        return [_redacted(item, redact, is_listed=True) for item in value]
+    return redact(name, value) if isinstance(value, str) and not (is_listed and _OF_MODELS.search(name)) else value
 
 
 def _redacted_form(text: str, redact: _Redact) -> str:

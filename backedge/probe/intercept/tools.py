@@ -139,8 +139,6 @@ def _request(tool: BaseTool, call: Call, args: tuple[Any, ...], kwargs: Mapping[
             continue
         elif isinstance(value, str) and is_injected and secrets.is_credential(name):
             arguments[name] = secrets.mask_for(name)
-        elif isinstance(value, dict | list) and is_injected and secrets.credential_around(name):
-            arguments |= secrets.mask_payload("", "", {name: value})
         elif not (isinstance(value, _PLUMBING) or _is_config(name, value, is_injected)):
             arguments[name] = value
     return {"arguments": Packed(*SERIALIZER.dumps_typed(arguments)), "basis": basis}
