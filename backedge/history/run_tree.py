@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from math import inf
 from typing import Literal, NamedTuple
 
@@ -15,7 +16,7 @@ from backedge.history.instances import instance_of
 from backedge.history.prices import Prices
 from backedge.history.thread import History
 from backedge.history.timeline import Line, Timeline
-from backedge.history.usage import Period, Usage, busy_periods, period_of, usage_of_call
+from backedge.history.usage import Period, Usage, busy_periods, merged, period_of, usage_of_call
 from backedge.model import Call, Entry, Step, TaskRun
 from backedge.model.conventions import task_id_in
 from backedge.model.notes import Reuse
@@ -71,26 +72,17 @@ class TreeNode:
 
 
 class _Clock:
-    """Runs only while a task of one agent does, so that holds and waits for a person take no time."""
+    """Runs only while some task of a run does, so that holds and waits for a person take no time."""
 
-    def __init__(self) -> None:
-        self.seconds = 0.0
-        self.last_id = ""
-        """The agent's newest checkpoint."""
-        self._marks: list[tuple[float, float, float]] = []
-        """For each busy period, when it began, and the clock's readings at its start and its end."""
+    def __init__(self, busy: Iterable[Period]) -> None:
+        self._periods = merged(busy)
+        self._readings = [0.0, *accumulate(end - start for start, end in self._periods)]
 
-    def add(self, periods: Sequence[Period]) -> None:
-        for start, end in periods:
-            self._marks.append((start, self.seconds, self.seconds + (end - start)))
-            self.seconds += end - start
-
-    def at(self, moment: float, seconds: float = 0.0) -> float:
-        """Returns the reading at a moment. A held task's period ends early, so what took `seconds` is moved into it."""
-        if not (index := bisect_right(self._marks, (moment, inf))):
+    def at(self, moment: float) -> float:
+        if not (count := bisect_right(self._periods, (moment, inf))):
             return 0.0
-        start, first, last = self._marks[index - 1]
-        return max(min(first + (moment - start), last - seconds), first)
+        start, end = self._periods[count - 1]
+        return self._readings[count - 1] + (min(moment, end) - start)
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,7 +131,9 @@ class Gatherer:
         if (visit or instance) and visit != self._visits.get(entry.id):
             self._visits[entry.id], self._gathered = visit, None
         # A task is noted only as it ends, and until then its calls tell that it runs.
-        if (busy := busy_periods(runs or step.own_noted(Call))) != self._busy.get(entry.id, []):
+        ended = {run.task_id for run in runs}
+        calls = [call for call in step.own_noted(Call) if call.task_id not in ended]
+        if (busy := busy_periods([*runs, *calls])) != self._busy.get(entry.id, []):
             self._busy[entry.id], self._gathered = busy, None
 
     def _activities(self, step: Step, runs: list[TaskRun]) -> Iterator[Activity]:
@@ -180,22 +174,22 @@ class RunTree:
         self._agents: dict[str, tuple[TreeNode, Entry]] = {}
         self._made: defaultdict[str, list[tuple[TreeNode, TreeNode]]] = defaultdict(list)
         """By task, each of its activities with the agent whose task it is."""
-        self._clocks: defaultdict[TreeNode, _Clock] = defaultdict(_Clock)
+        busy: defaultdict[TreeNode, list[Period]] = defaultdict(list)
         following = {outline.entry.parent_id: outline for outline in line}
         for outline in line:
             entry = outline.entry
             agent = self.agent_at[entry.id] = self._agent_of(entry)
-            self._clocks[agent].last_id, after = entry.id, following.get(entry.id)
-            produced = after if after and after.attributable else None
+            produced = after if (after := following.get(entry.id)) and after.attributable else None
             # Otherwise, the tasks that started from here are another branch's.
             if produced or not timeline.is_continued(entry.id):
                 self._add(agent, entry.id, produced.entry.id if produced else entry.id)
-                if produced or not after or after.entry.kind == "input":  # A fork leaves a try's time behind.
-                    self._clocks[agent].add(gathered.busy.get(entry.id, ()))
+                busy[self.runs[-1]] += gathered.busy.get(entry.id, ())
         self._link()
         for run in self.runs:
             _total(run)
-            self._drop_idle_time(run, self._clocks[run], 0.0)
+            clock = _Clock(busy[run])
+            for node in run.walk():
+                node.period = node.period and (clock.at(node.period[0]), clock.at(node.period[1]))
 
     def _agent_of(self, entry: Entry) -> TreeNode:
         instance = instance_of(entry)
@@ -233,24 +227,6 @@ class RunTree:
         passed_messages_on = any(node.activity.inferred and node.activity.kind == "model" for node, _ in made)
         made[:] = [] if passed_messages_on else [each for each in made if each[0].activity.kind != "node"]
         return made[0][0] if len(made) == 1 and made[0][0].activity.inferred else None
-
-    def _drop_idle_time(self, node: TreeNode, clock: _Clock, zero: float) -> None:
-        """Moves a node's period from the wall clock to that of the agent whose task it is, which started at `zero`."""
-        if node.period is None:
-            return
-        (began, ended), own = node.period, self._clocks.get(node)
-        seconds = own.seconds if own else ended - began
-        if not own and any(
-            each in self._clocks for each in node.walk()
-        ):  # The agent that it called may have been held.
-            seconds = clock.at(ended) - clock.at(began)
-        is_on_clock = node.key[0] < clock.last_id or clock.last_id in self._gathered.busy
-        start = zero + (clock.at(began, seconds) if is_on_clock else clock.seconds)
-        for child in node.children:
-            self._drop_idle_time(child, own or clock, start if own else zero)
-        # What started from an agent's last checkpoint may still run, and is then not on its clock.
-        beyond = [child.period for child in node.children if not own or child.key[0] >= own.last_id]
-        node.period = _spanning([(start, start + seconds), *beyond])
 
 
 def _bare_label(entry: Entry) -> Label:

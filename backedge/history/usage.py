@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from backedge.history.prices import Prices, cost_of
 from backedge.model import Call, Step, TaskRun
@@ -81,15 +82,28 @@ def usage_of(step: Step, prices: Prices) -> Usage:
 
 
 def period_of(work: TaskRun | Call) -> Period:
-    return work.started_at, work.started_at + work.seconds
+    """From its start to its end, with any holds."""
+    held = sum(end - start for start, end in work.holds) if isinstance(work, TaskRun) else 0
+    return work.started_at, work.started_at + work.seconds + held
 
 
 def busy_periods(work: Iterable[TaskRun | Call]) -> list[Period]:
-    """Returns the times in which any of these ran, in order and with no overlap."""
-    merged: list[Period] = []
-    for start, end in sorted(map(period_of, work)):
-        if merged and start <= merged[-1][1]:
-            merged[-1] = merged[-1][0], max(end, merged[-1][1])
+    """Returns the times in which any of these ran and was not held."""
+    return merged(period for each in work for period in _between_holds(each))
+
+
+def merged(periods: Iterable[Period]) -> list[Period]:
+    """Returns the same times, in order and with no overlap."""
+    union: list[Period] = []
+    for start, end in sorted(periods):
+        if union and start <= union[-1][1]:
+            union[-1] = union[-1][0], max(end, union[-1][1])
         else:
-            merged.append((start, end))
-    return merged
+            union.append((start, end))
+    return union
+
+
+def _between_holds(work: TaskRun | Call) -> Iterable[Period]:
+    start, end = period_of(work)
+    edges = [start, *chain.from_iterable(work.holds if isinstance(work, TaskRun) else ()), end]
+    return zip(edges[::2], edges[1::2], strict=True)

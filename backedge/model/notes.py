@@ -4,6 +4,7 @@ A note belongs to a checkpoint. Notes about a task belong to the checkpoint that
 """
 
 import os
+import time
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 from uuid import UUID
@@ -70,6 +71,8 @@ class Ending:
 
     status: Literal["finished", "paused", "failed", "stopped"]
     failure: Failure | None = None
+    at: float = field(default_factory=time.time, compare=False)
+    """One that was stored with no time counts as new."""
 
 
 @dataclass(frozen=True)
@@ -85,6 +88,8 @@ class TaskRun:
     failure: Failure | None = None
     cached: bool = False
     """The node did not run: LangGraph's cache gave its writes."""
+    holds: tuple[tuple[float, float], ...] = ()
+    """When each time began and ended for which all its subgraphs were held."""
 
 
 @dataclass(frozen=True)

@@ -3,14 +3,13 @@
 import asyncio
 import concurrent.futures
 import threading
-import time
 from collections.abc import Callable, Generator
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import replace
 from typing import NamedTuple
 
-from backedge.model.conventions import prefixes_of, shared_ns
 from backedge.model.protocol import ANY_DEPTH, Held, Hold, Stride
+from backedge.probe.stopwatch import Stopwatch
 
 Signal = concurrent.futures.Future[None]
 
@@ -27,18 +26,19 @@ class _Wait(NamedTuple):
 class Pause:
     """Sync and async graphs wait in different ways, so the gate only says for what."""
 
-    def __init__(self, gate: "Gate", waits: Generator[_Wait, None, None]) -> None:
+    def __init__(self, gate: "Gate", waits: Generator[_Wait, None, None], caller: Stopwatch | None) -> None:
         self._gate, self._waits = gate, waits
+        self._holding = caller.holding() if caller else nullcontext()
 
     def wait(self) -> None:
-        with closing(self._waits):
+        with self._holding, closing(self._waits):
             for signal, seconds in self._waits:
                 concurrent.futures.wait([signal], seconds)
         if self._gate.stopped:
             raise RunStopped
 
     async def wait_async(self) -> None:
-        with closing(self._waits):
+        with self._holding, closing(self._waits):
             for signal, seconds in self._waits:
                 await asyncio.wait([asyncio.wrap_future(signal)], timeout=seconds)
         if self._gate.stopped:
@@ -56,7 +56,6 @@ class Gate:
         self._holds: list[Hold] = []
         self._released, self._stride_changed = Signal(), Signal()
         self._open = False
-        self._waited: dict[str, float] = {}
 
     def proceed(self, stride: Stride, *, release: bool) -> None:
         with self._lock:
@@ -79,27 +78,21 @@ class Gate:
         self.stopped = True
         self.open()
 
-    def waited_within(self, task_ns: str) -> float:
-        """How long the subgraphs of a task have waited here. That is the debugger's time, and not the task's."""
-        if not self._waited:
-            return 0.0
-        # A subgraph with a checkpointer of its own leaves task ids out of its namespace.
-        return self._waited.get(task_ns, 0.0) + self._waited.get(shared_ns(task_ns), 0.0)
+    def pause(self, hold: Hold | None, caller: Stopwatch | None, *, may_linger: bool) -> Pause | None:
+        """None where the run goes straight on. A hold that has a reason stops it whatever the stride.
 
-    def pause(self, hold: Hold | None, ns: str, *, may_linger: bool) -> Pause | None:
-        """None where the run goes straight on. A hold that has a reason stops it whatever the stride."""
+        `caller` times the task whose subgraph would wait.
+        """
         if self.stopped or (hold and (self._stops_at(hold) or (self._stride.delay and may_linger))):
-            return Pause(self, self._waits(hold, ns, may_linger))
+            return Pause(self, self._waits(hold, may_linger), caller)
         return None
 
-    def _waits(self, hold: Hold | None, ns: str, may_linger: bool) -> Generator[_Wait, None, None]:
+    def _waits(self, hold: Hold | None, may_linger: bool) -> Generator[_Wait, None, None]:
         if hold is None:
             return
-        started, changed = time.perf_counter(), self._stride_changed
+        changed = self._stride_changed
         if not self._stops_at(hold) and self._stride.delay and may_linger and not self._open:
             yield _Wait(changed, self._stride.delay)
-            self._count(ns, started)
-            started = time.perf_counter()
         with self._lock:
             if not self._stops_at(hold):
                 return
@@ -111,7 +104,6 @@ class Gate:
         try:
             yield _Wait(released)
         finally:
-            self._count(ns, started)
             self._withdraw(hold)
 
     def _withdraw(self, hold: Hold) -> None:
@@ -126,9 +118,3 @@ class Gate:
 
     def _stops_at(self, hold: Hold) -> bool:
         return not self._open and (bool(hold.reason) or len(hold.namespace) <= self._stride.depth)
-
-    def _count(self, ns: str, started: float) -> None:
-        seconds = time.perf_counter() - started
-        with self._lock:
-            for enclosing in prefixes_of(ns)[1:]:
-                self._waited[enclosing] = self._waited.get(enclosing, 0.0) + seconds

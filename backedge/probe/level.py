@@ -18,6 +18,7 @@ from backedge.probe.gate import Pause
 from backedge.probe.internals.loops import Loop, Saved, Writes
 from backedge.probe.recording import Recording
 from backedge.probe.scopes import Place, Scope, place_of
+from backedge.probe.stopwatch import Stopwatch
 
 _UNFINISHED = STATUS_CHANNELS | {RETURN}
 """After one of these writes, no checkpoint may follow for long."""
@@ -36,6 +37,8 @@ class Level:
         self.run, self.loop, self.graph, self.caller = run, loop, graph, caller
         self.namespace = namespace_of(loop.ns)
         self.place = place_of(caller) if caller else Place()
+        self.stopwatch: Stopwatch | None = caller.task.stopwatch if caller else None
+        """That of the task which called it."""
         self.values = loop.values()
         """The live objects in the state."""
         self._stored_id = ""
@@ -155,7 +158,7 @@ class Level:
 
     def _pause(self, hold: Hold | None) -> Pause | None:
         run = self.run
-        if pause := run.gate.pause(hold, self.loop.ns, may_linger=not self.caller or run.may_linger_inside):
+        if pause := run.gate.pause(hold, self.stopwatch, may_linger=not self.caller or run.may_linger_inside):
             run.guarded(run.journal.catch_up)
         return pause
 

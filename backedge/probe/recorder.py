@@ -222,10 +222,10 @@ class Recorder(RecorderBase):
         run = self.run
         if (task := run.tasks.pop(run_id, None)) is None:  # The run has just ended without it.
             return
-        task.is_over, seconds = True, task.seconds
+        task.is_over, (seconds, holds) = True, task.stopwatch.stop()
         task.log.close()
         run.guarded(run.checks.task_ended, task, error)
         self.calls.leave_streams(task)
-        task.note(TaskRun(task.id, task.node, task.started_at, seconds, outcome, failure))
+        task.note(TaskRun(task.id, task.node, task.stopwatch.started_at, seconds, outcome, failure, holds=holds))
         if task.node != START and not isinstance(error, SystemExit):  # The driver names the node that ended a process.
             run.emit(TaskEnded(task.id, run_id=run.id))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import sys
 import threading
-import time
 import weakref
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -22,6 +21,7 @@ from langchain_core.tracers.context import register_configure_hook
 
 from backedge.model import Note
 from backedge.probe.background import running_loop
+from backedge.probe.stopwatch import Stopwatch
 from backedge.probe.tasklog import TaskLog
 from backedge.probe.usercode import is_users
 
@@ -59,18 +59,12 @@ class ActiveTask:
         self.event_loop = running_loop()
         self.thread_ids = [] if self.event_loop else [threading.get_ident()]
         """The threads that work for it now. An async run gives a sync node to a pool."""
-        self.started_at, self._held_before = time.time(), self.run.gate.waited_within(self.ns)
+        self.stopwatch = Stopwatch(level.stopwatch)
         self.is_over = False
         self.jobs: weakref.WeakKeyDictionary[object, int] | None = None
         """How many it has given each pool, and how many threads it has started."""
         self.given: GivenState | None = None
         self.questions: Questions | None = None
-
-    @property
-    def seconds(self) -> float:
-        """How long it has run, without the time that the debugger held it."""
-        held = self.run.gate.waited_within(self.ns) - self._held_before
-        return max(time.time() - self.started_at - held, 0.0)
 
     def note(self, note: Note) -> None:
         self.run.note(self.checkpoint_id, note)

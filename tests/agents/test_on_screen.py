@@ -32,6 +32,8 @@ async def test_the_header_says_when_its_figures_are_not_the_whole_runs():
         assert f"finished · {screen.view.run_usage}" in screen.text(screen.bench.header)
         await screen.press("left", "left")
         assert f"to here: {screen.view.run_usage}" in screen.text(screen.bench.header)
+        screen.app.state.cursor.seek(max(at for at, each in enumerate(screen.view.line) if each.entry.ns))
+        await screen.until_text("before tools: ")
 
 
 async def test_the_tree_opens_with_the_shown_step_in_view():

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from textual.content import Content
 from textual.widget import Widget
 
-from backedge.model.wording import node_list, short_id
+from backedge.model.wording import node_list, node_name, short_id
 from backedge.targets import display_name
 from backedge.text import one_line
 from backedge.tui.commands import ALWAYS_SHOWN, Command, Mode
@@ -77,7 +77,9 @@ def _usage(view: View) -> str:
     """It counts up to the shown step, and must not be taken for the whole run's, which the run tree gives."""
     usage = str(view.run_usage or "")
     is_whole = view.phase == "finished" and view.position == len(view.line) - 1
-    return f"to here: {usage}" if usage and not is_whole else usage
+    inside = view.step.entry.namespace if view.step else ()
+    up_to = f"before {one_line(node_name(inside[0]), 20)}" if inside else "to here"
+    return f"{up_to}: {usage}" if usage and not is_whole else usage
 
 
 def _reason(view: View) -> str:
