@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from backedge.model import Checkpoint, Ending, Entry, Interrupt, Status
+from backedge.model.conventions import time_of
 from backedge.model.thread import status_of, waiting
 
 
@@ -23,11 +24,7 @@ class Head:
         """`ending` is the last that was noted there."""
         checkpoint = self.read(self.entry)
         status = status_of(checkpoint, ending, self._asking())
-        if status != "failed" or not (errors := self._outdated_errors()):
-            return status
-        # A note may tell of a later failure that no task stored, such as a crash.
-        noted = ending.failure.message.partition(":")[0] if ending and ending.failure else None
-        if noted and not any(error.startswith(f"{noted}(") for error in errors):
+        if status != "failed" or self._failed_last(ending) or not self._has_passed_its_errors():
             return status
         return "paused" if self.waiting() else "unfinished"
 
@@ -35,8 +32,13 @@ class Head:
         asking = (entry for entry in self.inner if any(task.interrupted for task in entry.tasks))
         yield from map(self.read, sorted(asking, key=lambda entry: len(entry.namespace)))
 
-    def _outdated_errors(self) -> set[str]:
-        """Returns the errors that stand here, if each rose from a subgraph that has since gone past it and not ended.
+    def _failed_last(self, ending: Ending | None) -> bool:
+        """Says whether Backedge saw the run fail, and no subgraph has stored anything since."""
+        moved_at = time_of(self.inner[-1].id) if self.inner else None
+        return ending is not None and ending.status == "failed" and not (moved_at and moved_at.timestamp() > ending.at)
+
+    def _has_passed_its_errors(self) -> bool:
+        """Says whether each error that stands here rose from a subgraph that has since gone past it and not ended.
 
         A subgraph that is retried and then stops at a breakpoint stores nothing above, so its callers keep the error.
         """
@@ -48,5 +50,5 @@ class Head:
                     standing.add(((*entry.namespace, task.node), str(task.error)))
                 else:
                     passed |= {(entry.namespace[: depth + 1], task.error) for depth in range(len(entry.namespace))}
-        goes_on = standing <= passed and any(self.read(entry).next for entry in last.values() if entry.ns)
-        return {error for _, error in standing} if goes_on else set()
+        is_unfinished = any(self.read(entry).next for entry in last.values() if entry.ns)
+        return bool(standing) and standing <= passed and is_unfinished

@@ -136,3 +136,17 @@ def test_a_retry_that_is_held_in_its_subgraph_is_no_failure():
         rig.driver.send(SetBreakpoints((Breakpoint("before", ("inner", "b")),)))
         assert rig.run(rig.resuming()).holds
         assert statuses(None) == {"unfinished"}
+
+
+def test_a_caller_that_fails_as_its_retried_subgraph_once_did_has_failed():
+    inner = graphs.chain(a=flaky(), b=graphs.says("b"), c=graphs.says("c")).compile()
+
+    def caller(state):
+        with closing(inner.stream(state, stream_mode="updates")) as updates:
+            next(each for each in updates if "b" in each)
+        fails(state)
+
+    with running(graphs.chain(caller=caller)) as rig:
+        rig.start({"n": 0})
+        assert rig.run(rig.resuming()).ending.status == "failed"
+        assert statuses(None) == {"failed"}
