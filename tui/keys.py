@@ -32,7 +32,12 @@ _NAMED = {key.value for key in Keys if re.fullmatch(r"f\d+", key.value)} | {
 _MODIFIERS = ("alt", "ctrl", "shift")
 _SENT_AS = {"ctrl+i": "tab", "ctrl+m": "enter", "ctrl+h": "backspace", "ctrl+left_square_bracket": "escape"}
 _DECIDING_KEYS = {"a", "e", "v", "r", "enter"}
-_LEAVING_KEYS = {"escape", "tab", "ctrl+q"}
+DIALOG_KEYS = {
+    *"abceimnoqrsuv123456789",
+    *(f"ctrl+{letter}" for letter in "jnoqrst"),
+    *("down", "end", "enter", "escape", "home", "slash", "space", "tab", "up"),
+}
+"""A list that has the focus would take these from the dialog that it is in."""
 _NO_KEY = "none"
 """Textual ignores an empty entry of a keymap."""
 
@@ -75,9 +80,16 @@ class Keymap:
             touched = {key for id_ in listed for key in (*self._bound(id_), *self.commands[id_].keys)}
             sharing = {id_ for id_ in self.commands if not touched.isdisjoint(self._bound(id_))}
             if sharing <= listed:
-                in_panels = {id_: each.key for id_, each in self.panel_bindings.items() if "," in each.key}
-                return in_panels | {id_: ",".join(self.commands[id_].keys) or _NO_KEY for id_ in listed}
+                return self._added_to_panels() | {id_: ",".join(self.commands[id_].keys) or _NO_KEY for id_ in listed}
             listed |= sharing
+
+    def _added_to_panels(self) -> dict[str, str]:
+        """A list that is moved from a text field binds `field.rows.…`, and must leave letters to the field."""
+        added = {}
+        for id_ in (id_ for id_ in self.panel_bindings if len(self.panel_keys(id_)) > 1):
+            added[id_] = self.panel_bindings[id_].key
+            added[f"field.{id_}"] = ",".join(key for key in self.panel_keys(id_) if not _is_text(key))
+        return added
 
     def _bound(self, id_: str) -> list[str]:
         return binding_for(self._defaults[id_]).key.split(",")
@@ -106,16 +118,20 @@ class Keymap:
         taken = {other: self.panel_keys(other) for other in self.panel_bindings if other.startswith(f"{panel}.")}
         taken |= {other: list(command.keys) for other, command in self.commands.items()}
         for key in self.panel_keys(id_)[1:]:
-            if key in _DECIDING_KEYS or key in _LEAVING_KEYS:
-                raise BackedgeError(f"{id_} cannot be {key!r}, which dialogs use.")
             if other := next((other for other, keys in taken.items() if key in keys and other != id_), None):
                 advice = f" Give {other} another key, or []." if other in self.commands else ""
                 raise BackedgeError(f"{key!r} would run both {id_} and {other}.{advice}")
+            if key == "ctrl+q" or (key in DIALOG_KEYS and panel == "rows"):
+                raise BackedgeError(f"{id_} cannot be {key!r}, which dialogs use.")
 
 
 def binding_for(command: Command) -> Binding:
     keys = ",".join(command.keys) or _NO_KEY
     return Binding(keys, "key", command.label, show=False, id=command.id)
+
+
+def _is_text(key: str) -> bool:
+    return (character := key_to_character(key)) is not None and character.isprintable()
 
 
 def _key_name(text: str, id_: str) -> str:

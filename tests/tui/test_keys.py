@@ -3,11 +3,14 @@
 import re
 
 import pytest
+from textual.binding import Binding
 
 from backedge.errors import BackedgeError
 from backedge.model.protocol import Ability
 from backedge.tui.app import read_keymap
 from backedge.tui.dialogs.asking import AskingDialog
+from backedge.tui.dialogs.base import Dialog
+from backedge.tui.keys import DIALOG_KEYS
 from support.asking import QUESTION, refund_agent, session_on
 from support.screen import open_screen, session_of
 
@@ -78,6 +81,24 @@ async def test_lists_and_the_graph_gain_keys_beside_their_arrows(config):
         assert re.search(r"↓ j +Move the cursor to the next node", screen.text())
 
 
+async def test_a_list_under_a_text_field_gains_keys_too_but_letters_stay_text(config):
+    config.write_text('[keys]\nhistory.in = []\nrows.down = ["j", "f6"]')
+    async with open_screen() as screen:
+        first = screen.bench.start.chosen_input()
+        await screen.press("f6")
+        assert screen.bench.start.chosen_input() != first
+        await screen.type("jam")
+        assert screen.bench.start.chosen_input() == {"question": "jam"}
+
+
+def test_every_fixed_key_of_a_dialog_is_kept_from_lists():
+    dialogs = [Dialog]
+    for dialog in dialogs:
+        dialogs += dialog.__subclasses__()
+    bindings = [each for dialog in dialogs for each in Binding.make_bindings(vars(dialog).get("BINDINGS", ()))]
+    assert {"o", "escape"} <= {each.key for each in bindings if not each.id} <= DIALOG_KEYS
+
+
 @pytest.mark.parametrize(
     ("written", "name"),
     [("Ctrl+Y", "ctrl+y"), ("shift+j", "J"), (";", "semicolon"), ("alt++", "alt+plus"), (" F6 ", "f6"), ("é", "é")],
@@ -98,7 +119,7 @@ def test_keys_are_read_as_people_write_them(config, written, name):
         ('[keys]\nrun.step = "down"', "the focused panel uses"),
         ('[keys]\nrows.down = "j"', "would run both rows.down and history.in. Give history.in another"),
         ('[keys]\nrows.down = "up"', "would run both rows.down and rows.up"),
-        ('[keys]\nrows.down = "esc"', "which dialogs use"),
+        ('[keys]\nrun.step_out = []\nrows.open = "o"', "which dialogs use"),
         ('[keys]\nrun.step = "f6"\nrows.down = "f6"', "the focused panel uses"),
         ('[keys]\nreview.open = "a"', "decides the question"),
         ("[keys]\nrun.step = 5", "takes a key in quotes"),

@@ -40,8 +40,8 @@ class BreakpointsDialog(Dialog[Breakpoint]):
     """
     AUTO_FOCUS = "Input"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("up", "move(-1)", priority=True),
-        Binding("down", "move(1)", priority=True),
+        Binding("up", "move(-1)", priority=True, id="field.rows.up"),
+        Binding("down", "move(1)", priority=True, id="field.rows.down"),
         Binding("tab", "complete", priority=True),
     ]
 

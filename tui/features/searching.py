@@ -46,10 +46,10 @@ class SearchDialog(Dialog[Found]):
     """
     AUTO_FOCUS = "Input"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("up", "move(-1)"),
-        Binding("down", "move(1)"),
-        Binding("pageup", "page(-1)", priority=True),
-        Binding("pagedown", "page(1)", priority=True),
+        Binding("up", "move(-1)", id="field.rows.up"),
+        Binding("down", "move(1)", id="field.rows.down"),
+        Binding("pageup", "page(-1)", priority=True, id="field.rows.page_up"),
+        Binding("pagedown", "page(1)", priority=True, id="field.rows.page_down"),
     ]
 
     def __init__(self, history: History, view: View, last: Found | None) -> None:

@@ -58,8 +58,8 @@ class StartPanel(Vertical):
     }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("up", "move(-1)", priority=True),
-        Binding("down", "move(1)", priority=True),
+        Binding("up", "move(-1)", priority=True, id="field.rows.up"),
+        Binding("down", "move(1)", priority=True, id="field.rows.down"),
         Binding("tab", "edit_selected", priority=True),
     ]
 
