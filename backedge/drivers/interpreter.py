@@ -25,7 +25,7 @@ try:
     found = version("langgraph")
 except ImportError:
     found = ""
-print("backedge: %d.%d %s" % (sys.version_info[0], sys.version_info[1], found))
+print("versions: %d.%d %s" % (sys.version_info[0], sys.version_info[1], found))
 """
 
 
@@ -76,7 +76,7 @@ def _versions(python: str) -> tuple[str, str]:
     except subprocess.TimeoutExpired:
         problem = f"did not answer in {_TIMEOUT_SECONDS} seconds"
     else:
-        if answer := re.search(r"^backedge: (\S+) (\S*)$", done.stdout, re.MULTILINE):
+        if answer := re.search(r"^versions: (\S+) (\S*)$", done.stdout, re.MULTILINE):
             return answer[1], answer[2]
         last_line = one_line(done.stderr.strip().rpartition("\n")[2])
         problem = f"does not work as a Python{last_line and ': '}{last_line}"
