@@ -15,6 +15,7 @@ from backedge.errors import BackedgeError
 from backedge.model import secrets
 from backedge.model.codec import Packed
 from backedge.model.values import to_json
+from backedge.probe.intercept.redaction import kept_body
 from backedge.probe.serde import SERIALIZER, plain
 from backedge.probe.tasklog import LINE_CHARACTERS, TaskLog
 from backedge.sources.server.states import parse_state
@@ -172,6 +173,21 @@ def test_what_was_read_before_a_secret_was_announced_is_read_again(tmp_path):
         secrets.add("late", late)
         step = history.step(last)
     assert (step.values["log"], step.tasks[0].writes) == (["<masked: late>"], (("log", ["<masked: late>"]),))
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        {"authorization": {"amount": "12500.00", "date": "2026-03-04"}},
+        {"credentials": {"tenant": "acme-corp", "location": "us-east-1"}},
+        {"properties": {"token": {"type": "string", "default": "wrapped-ether"}}},
+    ],
+    ids=["payment", "config", "schema"],
+)
+def test_plain_data_under_a_credentials_name_is_kept_for_a_replay(data):
+    before, body = secrets.count(), json.dumps(data)
+    secrets.learn(data)
+    assert (kept_body(body.encode(), "application/json"), secrets.count()) == (body, before)
 
 
 def test_a_recorded_program(app, home, tmp_path):
