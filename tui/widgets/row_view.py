@@ -57,7 +57,8 @@ class RowView(LineWidget, can_focus=True):
         self._top: Spot = (0, 0)
         self._is_tree = False
         self._wrapped: LRUCache[tuple[Placed, int], list[Content]] = LRUCache(_CACHED_ROWS)
-        self._frame: list[Spot] | None = None
+        self._frame: tuple[Size, list[Spot]] | None = None
+        """What is in view, and at what size. A size may come and go between two paints."""
         self._painted_size = Size()
 
     @property
@@ -203,9 +204,10 @@ class RowView(LineWidget, can_focus=True):
                 yield (index, line)
 
     def _visible_spots(self) -> list[Spot]:
-        if self._frame is None:
-            self._frame = list(islice(self._spots_from(self._top), self.size.height))
-        return self._frame
+        size = self.size
+        if self._frame is None or self._frame[0] != size:
+            self._frame = size, list(islice(self._spots_from(self._top), size.height))
+        return self._frame[1]
 
     def _back(self, spot: Spot, lines: int) -> Spot:
         index, line = spot[0], spot[1] - lines
