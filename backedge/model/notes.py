@@ -89,7 +89,7 @@ class TaskRun:
     cached: bool = False
     """The node did not run: LangGraph's cache gave its writes."""
     holds: tuple[tuple[float, float], ...] = ()
-    """When each time began and ended for which all its subgraphs were held."""
+    """The start and end of each period in which all its subgraphs were held."""
 
 
 @dataclass(frozen=True)
