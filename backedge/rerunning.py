@@ -11,6 +11,7 @@ from backedge.drivers.watch import Rerun, WatchDriver
 from backedge.errors import BackedgeError
 from backedge.history.thread import History
 from backedge.model import Call, secrets
+from backedge.model.building import unpack_call
 from backedge.model.protocol import Output
 from backedge.model.replay import Asked, Asking, Trial, Verdict
 from backedge.replays.branching import Reusable
@@ -20,7 +21,6 @@ from backedge.replays.tape import Policy
 from backedge.session import Session
 from backedge.sources.address import open_database, prepare
 from backedge.store.format import create_store
-from backedge.store.note_codec import unpack_note
 
 _POLL_SECONDS = 0.1
 
@@ -64,7 +64,7 @@ class _UpToModel(Pairing):
     run_id = ""
 
     def decide(self, asked: Asked) -> Verdict | None:
-        call = unpack_note(Call, asked.call)
+        call = unpack_call(asked.call)
         if not self.run_id and (call.kind, call.name) == ("model", self.model):
             self.run_id = asked.run_id
         return None if self.run_id else super().decide(asked)

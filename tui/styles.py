@@ -27,6 +27,7 @@ STATUS = {
     "finished": ("✓", GOOD),
     "failed": ("✗", BAD),
     "unfinished": ("■", WARNING),
+    "cut": ("!", WARNING),
 }
 """The glyph and style of each phase of a run, and each status of a thread."""
 

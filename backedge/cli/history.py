@@ -18,7 +18,8 @@ from backedge.history.diff import Delta
 from backedge.history.diff import diff as deltas_between
 from backedge.history.prices import Prices
 from backedge.history.thread import History
-from backedge.history.wording import label
+from backedge.history.timeline import StepOutline
+from backedge.history.wording import cut_text, label
 from backedge.model import ABSENT, Step, Unknown
 from backedge.model.values import to_json
 from backedge.sources.address import open_database
@@ -56,6 +57,19 @@ def history(
                 say_finding(finding, as_json)
         for interrupt in stored.waiting(stored.timeline.head) if stored.timeline.head else ():
             say_interrupt(interrupt, as_json)
+        if head := stored.timeline.head:
+            _say_ending(stored, head, as_json)
+
+
+def _say_ending(stored: History, head: StepOutline, as_json: bool) -> None:
+    """Prints what only the run's ending tells: a failure that no task stored, and a gap in the recording."""
+    ending, place = stored.ending(head), {"step": head.entry.step, "checkpoint_id": head.entry.id}
+    if ending and (failure := ending.failure) and not any(task.failed for task in head.entry.tasks):
+        say_json({"type": "failure", **place, "error": failure.message}) if as_json else say(
+            f"failed: {failure.message}"
+        )
+    if ending and ending.cut:
+        say_json({"type": "cut", **place, "reason": ending.cut}) if as_json else say(cut_text(head.entry, ending.cut))
 
 
 @click.command()

@@ -3,7 +3,7 @@
 import signal
 import sys
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -22,13 +22,17 @@ from backedge.drivers.watch import WatchDriver, why_no_runs
 from backedge.findings.scan import Scan
 from backedge.history.prices import Prices
 from backedge.history.thread import History
+from backedge.history.wording import cut_text
+from backedge.model import Ending
 from backedge.model.conventions import id_at
-from backedge.model.runs import RunState
+from backedge.model.protocol import Began, Ended, Missed
 from backedge.session import Session
 from backedge.sources.address import open_database, prepare
 from backedge.sources.base import Source
 from backedge.text import one_line, plural
 
+UNCHECKED = 3
+"""The exit status where nothing was found wrong, but not everything was seen."""
 _LISTED_THREADS = 10
 _OWN_OPTIONS_FIRST = {"allow_interspersed_args": False}
 """Whatever follows the command's name is the command's, with or without `--`."""
@@ -52,7 +56,11 @@ def execute(command: tuple[str, ...], hold: bool, pace: float | None, prices: Pr
 
 
 @click.command(context_settings=_OWN_OPTIONS_FIRST)
-@click.option("--strict", is_flag=True, help="Exit with 1, where the command exits with 0, if there is any finding.")
+@click.option(
+    "--strict",
+    is_flag=True,
+    help="Where the command exits with 0: exit with 1 on any finding, or with 3 if runs went unrecorded.",
+)
 @ignore_option
 @click.option("--out", type=click.Path(path_type=Path), metavar="FILE", help="Also write the threads to this new file.")
 @keep_secrets_option
@@ -68,22 +76,61 @@ def record(
     db, since = prepare(None), id_at(datetime.now(UTC))
     driver = WatchDriver(command, db, inherit=True)
     with closing(open_database(db)) as source, closing(Debugger(driver)) as debugger:
-        status = wait_for_exit(debugger, driver)
-        threads = _stored_threads(source, debugger.runs.values())
-        say(f"backedge: {_headline(debugger, len(threads))}", err=True)
+        tally = _Tally()
+        status = wait_for_exit(debugger, driver, tally.add)
+        threads = [each for each in tally.thread_ids() if source.launches(each)]  # It may have pruned a thread.
+        say(f"backedge: {tally.headline(len(threads)) or why_no_runs(len(debugger.processes))}", err=True)
         found = _report_threads(source, threads, since, ignore) if threads else 0
         if out:
-            write_out(source, list(threads), out, keep_secrets=keep_secrets)
+            write_out(source, threads, out, keep_secrets=keep_secrets)
+    if strict and not (status or found or tally.is_whole):
+        say("backedge: --strict does not pass what was not recorded.", err=True)
+        sys.exit(UNCHECKED)
     sys.exit(status or int(strict and found > 0))
 
 
-def wait_for_exit(debugger: Debugger, driver: WatchDriver) -> int:
+class _Tally:
+    """Counts a command's runs as they end, and keeps little of each: a server may make millions."""
+
+    def __init__(self) -> None:
+        self._outcomes: Counter[str] = Counter()
+        self._thread_ids = bytearray()
+        self._has_gaps = False
+
+    @property
+    def is_whole(self) -> bool:
+        return bool(self._outcomes) and not self._has_gaps
+
+    def add(self, event: object) -> None:
+        match event:
+            case Began(thread_id):
+                self._thread_ids += f"{thread_id}\0".encode()
+            case Ended(ending):
+                self._outcomes["cut" if ending.is_cut else ending.status] += 1
+                self._has_gaps |= bool(ending.cut)
+            case Missed():
+                self._has_gaps = True
+
+    def thread_ids(self) -> list[str]:
+        return [*dict.fromkeys(self._thread_ids.decode().split("\0")[:-1])]
+
+    def headline(self, threads: int) -> str:
+        if not self._outcomes:
+            return "recorded nothing." if self._has_gaps else ""
+        outcomes = ", ".join(f"{count:,} {status}" for status, count in self._outcomes.most_common())
+        return f"recorded {plural(self._outcomes.total(), 'run')} on {plural(threads, 'thread')}: {outcomes}."
+
+
+def wait_for_exit(debugger: Debugger, driver: WatchDriver, hear: Callable[[object], None] = lambda _: None) -> int:
     """Notices wait for the end, so that they do not land in the middle of the command's output."""
     notices: dict[str, None] = {}
     with _passing_signals(driver):
         debugger.start()
         while debugger.exit_status is None:
-            notices |= {each.text: None for each in debugger.poll(None) if isinstance(each, Notice)}
+            for event in debugger.poll(None):
+                hear(event)
+                if isinstance(event, Notice):
+                    notices[event.text] = None
     for text in notices:
         say(f"backedge: {text}", err=True)
     return debugger.exit_status
@@ -106,30 +153,17 @@ def _passing_signals(driver: WatchDriver) -> Iterator[None]:
             signal.signal(number, handler)
 
 
-def _stored_threads(source: Source, runs: Collection[RunState]) -> dict[str, RunState]:
-    """Returns each thread's last run. The command may itself have pruned a thread."""
-    last = {run.thread_id: run for run in runs}
-    return {thread_id: run for thread_id, run in last.items() if source.launches(thread_id)}
-
-
-def _headline(debugger: Debugger, threads: int) -> str:
-    if not debugger.runs:
-        return why_no_runs(len(debugger.processes))
-    endings = Counter(run.ending.status for run in debugger.runs.values() if run.ending)
-    outcomes = ", ".join(f"{count:,} {status}" for status, count in endings.most_common())
-    return f"recorded {plural(len(debugger.runs), 'run')} on {plural(threads, 'thread')}: {outcomes}."
-
-
-def _report_threads(source: Source, threads: dict[str, RunState], since: str, ignore: Collection[str]) -> int:
+def _report_threads(source: Source, threads: Sequence[str], since: str, ignore: Collection[str]) -> int:
     """Returns the number of findings. A thread's steps from before the id `since` are an earlier command's."""
     total = unlisted = 0
-    for index, (thread_id, run) in enumerate(threads.items()):
+    for index, thread_id in enumerate(threads):
         history = History.open(source, thread_id)
         scan = Scan(history, ignore, last=sum(each >= since for each in history.timeline.outlines))
         findings = [finding for _, found in scan.read() for finding in found]
         total += len(findings)
-        if findings or index < _LISTED_THREADS:
-            say(_thread_line(run), err=True)
+        ending = history.ending(history.timeline.head) if history.timeline.head else None
+        if findings or index < _LISTED_THREADS or (ending and ending.cut):
+            say(_thread_line(history, ending), err=True)
         else:
             unlisted += 1
         for finding in findings:
@@ -143,9 +177,11 @@ def _report_threads(source: Source, threads: dict[str, RunState], since: str, ig
     return total
 
 
-def _thread_line(run: RunState) -> str:
-    assert run.origin is not None
-    own_id = "" if run.origin.thread_id is None else f" (thread {one_line(run.origin.thread_id, 40)})"
-    failure = run.ending and run.ending.failure
-    outcome = f"failed: {one_line(failure.message, 100)}" if failure else run.ending and run.ending.status
-    return f"  {run.thread_id}  {one_line(run.origin.graph, 40)}{own_id}  {outcome}"
+def _thread_line(history: History, ending: Ending | None) -> str:
+    launch, head = history.launch, history.timeline.head
+    own_id = f" (thread {one_line(launch.program_thread_id, 40)})" if launch and launch.program_thread_id else ""
+    outcome: str = "cut" if ending and ending.is_cut else ending.status if ending else "unfinished"
+    if ending and ending.failure:
+        outcome = f"failed: {one_line(ending.failure.message, 100)}"
+    cut = f"\n    {cut_text(head.entry, ending.cut)}" if head and ending and ending.cut else ""
+    return f"  {history.thread_id}  {one_line(launch.graph.name, 40) if launch else ''}{own_id}  {outcome}{cut}"

@@ -3,6 +3,7 @@
 import itertools
 import queue
 import uuid
+from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
@@ -50,6 +51,8 @@ from backedge.model.runs import Origin, RunState
 from backedge.replays.tape import Tape
 
 _RUN_ON = Stride()
+_KEPT_RUNS = 1_000
+"""So many of the runs that have ended are remembered. A server may make millions, and the store has them all."""
 NOT_RUN = "Nothing was run or stored."
 
 
@@ -94,6 +97,7 @@ class Debugger:
         self._runs: dict[str, RunState] = {}
         self._newest: dict[str, str] = {}
         """By thread, the id of the last run that began on it."""
+        self._over: deque[str] = deque()
         self._hosted_id = ""
         """The last run that was sent to the driver. A host runs one at a time."""
         self._request: _Request | None = None
@@ -267,10 +271,12 @@ class Debugger:
     def _apply(self, event: Event) -> Iterator[Event | Notice]:
         match event:
             case Began(thread_id, graph, pid, program_thread_id, blocks_loop):
-                origin = Origin(graph.name, pid, program_thread_id, blocks_loop)
+                origin = Origin(graph, pid, program_thread_id, blocks_loop)
                 self._begin(RunState(event.run_id, thread_id, origin=origin))
             case RunMessage(run_id=run_id) if run := self._runs.get(run_id):
                 self._keep(run.after(event))
+                if isinstance(event, Ended):
+                    self._forget_old_runs(run_id)
             case Reply(ticket) if reply := self._replies.pop(ticket, None):
                 if reply.set_running_or_notify_cancel():
                     reply.set_result(event)
@@ -340,6 +346,12 @@ class Debugger:
     def _begin(self, run: RunState) -> None:
         self._newest.pop(run.thread_id, None)  # So that the thread goes to the end of the order.
         self._newest[run.thread_id] = self._keep(run).id
+
+    def _forget_old_runs(self, ended_id: str) -> None:
+        self._over.append(ended_id)
+        old = self._runs.pop(self._over.popleft(), None) if len(self._over) > _KEPT_RUNS else None
+        if old and self._newest.get(old.thread_id) == old.id:
+            del self._newest[old.thread_id]
 
     def _keep(self, run: RunState) -> RunState:
         self._runs[run.id] = run

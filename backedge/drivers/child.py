@@ -17,9 +17,9 @@ from backedge.drivers.processes import GRACE_SECONDS, OutputReader, ProcessGroup
 from backedge.errors import BackedgeError
 from backedge.model import secrets, wire
 from backedge.model.location import Location
-from backedge.model.protocol import Command, Ended, Event, LoadFailed, Program
+from backedge.model.protocol import Command, Ended, Event, Load, LoadFailed, Program
 from backedge.paths import HOME_VARIABLE, home
-from backedge.probe.checkin import ADDRESS_VARIABLE
+from backedge.probe.greeting import ADDRESS_VARIABLE
 from backedge.targets import locate
 
 _HOST = Path(probe.__file__).parent / "host" / "__main__.py"
@@ -77,7 +77,7 @@ class HostProcess:
             self._on_exit(self, how_it_ended(status))
 
     def _supervise(self, python: str, location: Location) -> int:
-        greeting = wire.encode((wire.VERSION, self.program, location))
+        greeting = wire.encode(Load(self.program, location))
         secrets.learn({"env": os.environ, "config": self.program.config, "context": self.program.context})
         link, theirs = socket.socketpair()
         output, their_output = os.pipe()

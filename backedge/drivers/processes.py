@@ -17,6 +17,7 @@ from backedge.model import Ending, Failure, secrets, wire
 from backedge.model.protocol import Ended, Output, Stored, TaskEnded
 from backedge.model.runs import RunState
 from backedge.sources.address import open_database, open_notebook
+from backedge.store.writer import add_notes
 
 GRACE_SECONDS = 1.0
 _TAIL = 4_000
@@ -106,11 +107,10 @@ class OutputReader:
 
 def read_events(link: socket.socket) -> Iterator[Any]:
     """Each time that this wakes it slows the program, so the events of a fast run are read in batches."""
-    rest = b""
+    decoder = wire.Decoder()
     with suppress(OSError):
         while data := link.recv(2**20):
-            *lines, rest = (rest + data).split(b"\n")
-            events = [wire.decode(line) for line in lines]
+            events = decoder.feed(data)
             for secret in (each for event in events if isinstance(event, Stored) for each in event.secrets):
                 secrets.add(*secret)
             yield from events
@@ -127,17 +127,23 @@ def how_it_ended(status: int) -> str:
     return f"exited with status {status}" if status >= 0 else f"was killed by {name}"
 
 
-def crash(run: RunState, db: str, what: str, output: str = "") -> Ended:
-    """Stores the failure of a run whose process has died, and names the nodes that were running."""
+def died_in(run: RunState, what: str, output: str = "", *, is_certain: bool = True) -> Failure:
+    """Names the nodes that were running as a process died. Unless that `is_certain`, later ones may have started."""
     paths = set(run.tasks.values())
     innermost = sorted("/".join(path) for path in paths if not any(other[:-1] == path for other in paths))
     during = f" while {', '.join(innermost)} ran" if innermost else ""
-    failure = Failure(f"{what}{during}.", output, innermost[0] if len(innermost) == 1 else None)
-    ending = Ending("failed", failure)
+    if not is_certain:
+        return Failure(f"{what}{during}{', or just after' if during else ''}.", output)
+    return Failure(f"{what}{during}.", output, innermost[0] if len(innermost) == 1 else None)
+
+
+def crash(run: RunState, db: str, what: str, output: str = "") -> Ended:
+    """Stores the failure of a run whose host has died."""
+    ending = Ending("failed", died_in(run, what, output))
     with suppress(BackedgeError):
         if run.settled_id and (head_id := _head(db, run.thread_id)) and (notebook := open_notebook(db, writable=True)):
             with closing(notebook):
-                notebook.add(run.thread_id, [(head_id, ending)])
+                add_notes(notebook, run.thread_id, [(head_id, ending)])
             return Ended(ending, run_id=run.id)
     return Ended(ending, noted=False, run_id=run.id)
 

@@ -3,64 +3,42 @@
 import os
 import shutil
 import signal
-import socket
 import subprocess
-import tempfile
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from backedge import probe
-from backedge.drivers.processes import GRACE_SECONDS, ProcessGroup, crash, read_events
+from backedge.drivers.intake import Intake, Launcher
+from backedge.drivers.probes import Probes
+from backedge.drivers.processes import GRACE_SECONDS, ProcessGroup
 from backedge.drivers.pseudoterminal import IF_ORPHANED, Pseudoterminal
 from backedge.errors import BackedgeError
-from backedge.model import Ending, secrets, wire
+from backedge.model import secrets
 from backedge.model.protocol import (
     ANY_DEPTH,
     Ability,
-    Began,
-    CheckedIn,
     Command,
-    Ended,
     Exited,
     Freeze,
     Listener,
     Proceed,
-    Remark,
-    RunMessage,
     SetBreakpoints,
     Stride,
     TryCall,
     Type,
     Watch,
 )
-from backedge.model.replay import Asking, Blocked, Verdict
-from backedge.model.runs import RunState
-from backedge.probe.checkin import ADDRESS_VARIABLE
-from backedge.store.format import open_store
+from backedge.model.replay import Asking, Verdict
+from backedge.probe.greeting import ADDRESS_VARIABLE
 from backedge.text import plural
 
 _BOOT = Path(probe.__file__).parent / "boot"
-_LONGEST_FOLDER = 80
-"""The path of a socket may have about a hundred bytes."""
-
-
-@dataclass(eq=False)
-class _Probe:
-    """The connection of one process."""
-
-    link: socket.socket
-    reader: threading.Thread | None = None
-    obeys: bool = False
-    runs: dict[str, RunState] = field(default_factory=dict)
-
-    def send(self, message: object) -> None:
-        with suppress(OSError):
-            self.link.sendall(wire.encode(message))
+_SHOWN_SECONDS, _UNSHOWN_SECONDS = 0.02, 0.25
+"""How long steps wait to share a commit, behind a screen and with none."""
 
 
 @dataclass(frozen=True)
@@ -94,45 +72,37 @@ class WatchDriver:
         self._stride = Stride(ANY_DEPTH if hold else -1)
         self._breakpoints = SetBreakpoints((), stop_when_stuck=False)
         self._listener: Listener = lambda _: None
-        self._lock = threading.RLock()
-        self._probes: set[_Probe] = set()
+        self._probes: Probes | None = None
         self._process: ProcessGroup | subprocess.Popen[bytes] | None = None
         self._terminal: Pseudoterminal | None = None
-        self._is_ending = False
         self._exited = threading.Event()
 
     def start(self, listener: Listener) -> None:
-        self._listener, self._started_at = listener, time.time()
+        self._listener = listener
         secrets.learn_environment()
-        open_store(Path(self._db)).close()  # A store that cannot be written is refused before the program starts.
-        short = None if len(tempfile.gettempdir()) < _LONGEST_FOLDER - 20 else "/tmp"
-        self._folder = tempfile.TemporaryDirectory(prefix="backedge-", dir=short)  # Only this user can enter it.
-        self._address = f"{self._folder.name}/probe"
-        self._server = socket.create_server(self._address, family=socket.AF_UNIX, backlog=socket.SOMAXCONN)
+        launcher = Launcher(self._command, str(self._cwd), time.time())
+        intake = Intake(self._db, launcher, listener, _UNSHOWN_SECONDS if self._inherit else _SHOWN_SECONDS)
+        watch = Watch(self._stride, self._breakpoints, self._rerun.asking if self._rerun else None)
+        self._probes = probes = Probes(watch, intake, listener)
         try:
-            self._process = self._spawn()
+            self._process = self._spawn(probes.address)
         except OSError as error:
-            self._server.close()
-            self._folder.cleanup()
+            probes.close()
             raise BackedgeError(f"{self._command[0]} cannot be run: {error.strerror}.") from error
-        self._acceptor = threading.Thread(target=self._accept, daemon=True)
-        self._acceptor.start()
-        threading.Thread(target=self._reap, args=(self._process,), daemon=True).start()
+        threading.Thread(target=self._reap, args=(self._process, probes), daemon=True).start()
 
     def send(self, command: Command) -> None:
-        with self._lock:
-            match command:
-                case SetBreakpoints():
-                    self._breakpoints = command
-                    self._tell_all(command)
-                case Proceed() | Verdict() | TryCall():
-                    for each in self._probes:
-                        if command.run_id in each.runs:
-                            each.send(command)
-                case Type(text) if self._terminal:
-                    self._terminal.type(text)
-                case Freeze(frozen) if isinstance(self._process, ProcessGroup):
-                    self._process.freeze(frozen)
+        match command:
+            case SetBreakpoints():
+                self._breakpoints = command
+                if self._probes:
+                    self._probes.set_breakpoints(command)
+            case Proceed() | Verdict() | TryCall() if self._probes:
+                self._probes.send(command.run_id, command)
+            case Type(text) if self._terminal:
+                self._terminal.type(text)
+            case Freeze(frozen) if isinstance(self._process, ProcessGroup):
+                self._process.freeze(frozen)
 
     def signal(self, number: int) -> None:
         """Passes a signal on to the command."""
@@ -143,7 +113,8 @@ class WatchDriver:
 
     def close(self) -> None:
         """Ends the command: as Ctrl+C would, and if that is not enough, by force."""
-        self._is_ending = True
+        if self._probes:
+            self._probes.are_stopped = True
         for number in (signal.SIGINT, signal.SIGKILL) if self._process else ():
             if not self._exited.is_set():
                 self.signal(number)
@@ -151,9 +122,9 @@ class WatchDriver:
         if isinstance(self._process, ProcessGroup):
             self._process.end()
 
-    def _spawn(self) -> ProcessGroup | subprocess.Popen[bytes]:
+    def _spawn(self, address: str) -> ProcessGroup | subprocess.Popen[bytes]:
         path = os.pathsep.join(filter(None, [str(_BOOT), os.environ.get("PYTHONPATH")]))
-        environment = {**os.environ, "PYTHONPATH": path, ADDRESS_VARIABLE: self._address}
+        environment = {**os.environ, "PYTHONPATH": path, ADDRESS_VARIABLE: address}
         environment |= self._rerun.variables if self._rerun else {}
         if self._inherit:
             stdout = self._rerun.stdout if self._rerun else None
@@ -171,77 +142,9 @@ class WatchDriver:
                 env=environment | {"TERM": "dumb"},  # Its output is shown as lines, with no cursor to move.
             )
 
-    def _tell_all(self, command: Command) -> None:
-        for each in self._probes:
-            if each.obeys:
-                each.send(command)
-
-    def _accept(self) -> None:
-        with self._server:
-            while True:
-                link = self._server.accept()[0]
-                events = read_events(link)
-                greeting = next(events, None)
-                if greeting == "end":
-                    return link.close()
-                each = _Probe(link)
-                each.reader = threading.Thread(target=self._follow, args=(each, greeting, events), daemon=True)
-                with self._lock:
-                    self._probes.add(each)
-                each.reader.start()
-
-    def _follow(self, each: _Probe, greeting: Any, events: Iterator[Any]) -> None:
-        try:
-            if isinstance(greeting, dict) and self._greet(each, greeting):
-                for event in events:
-                    with self._lock:
-                        _track(each.runs, event)
-                    self._listener(event)
-        except BackedgeError as error:
-            self._listener(Remark(str(error)))
-        finally:
-            for run in each.runs.values():
-                self._listener(self._cut_off(run))
-            with self._lock, each.link:
-                self._probes.discard(each)
-
-    def _greet(self, each: _Probe, greeting: dict[str, Any]) -> bool:
-        """Says whether the process has come to record runs. It comes once before that, only to check in."""
-        if "blocked" in greeting:
-            self._listener(Blocked(greeting["blocked"]))
-            return False
-        self._listener(CheckedIn(greeting["pid"], greeting["langgraph"]))
-        other_release = greeting["wire"] != wire.VERSION and "Its probe is from another release of Backedge."
-        if refusal := other_release or greeting.get("refusal"):
-            self._listener(Remark(f"Process {greeting['pid']} is not recorded. {refusal}"))
-        elif greeting.get("records"):
-            with self._lock:
-                each.obeys = True
-                folder, asking = str(self._cwd), self._rerun.asking if self._rerun else None
-                each.send(
-                    Watch(self._db, self._command, folder, self._stride, self._breakpoints, self._started_at, asking)
-                )
-        return each.obeys
-
-    def _cut_off(self, run: RunState) -> Ended:
-        if self._is_ending:
-            return Ended(Ending("stopped"), noted=False, run_id=run.id)
-        return crash(run, self._db, "The program ended")
-
-    def _reap(self, process: ProcessGroup | subprocess.Popen[bytes]) -> None:
+    def _reap(self, process: ProcessGroup | subprocess.Popen[bytes], probes: Probes) -> None:
         status = process.wait()
-        # Connections are accepted in order, so every process that came before this one has been heard.
-        with suppress(OSError), socket.socket(socket.AF_UNIX) as last:
-            last.connect(self._address)
-            last.sendall(wire.encode("end"))
-        self._acceptor.join(5 * GRACE_SECONDS)
-        self._folder.cleanup()
-        for each in list(self._probes):
-            # A process that outlives the command is let go. What it has sent can still be read.
-            with self._lock, suppress(OSError):
-                each.link.shutdown(socket.SHUT_RDWR)
-            if each.reader:
-                each.reader.join()
+        probes.close()
         if self._terminal:
             self._terminal.finish()
         self._exited.set()
@@ -260,13 +163,3 @@ def why_no_runs(processes: int) -> str:
         "did not see PYTHONPATH: it was started with -I, -E or -S, by something that resets the environment "
         "(tox, sudo, env -i, PYTHONPATH=. in a script), or in a container."
     )
-
-
-def _track(runs: dict[str, RunState], event: object) -> None:
-    match event:
-        case Began(thread_id):
-            runs[event.run_id] = RunState(event.run_id, thread_id)
-        case Ended():
-            runs.pop(event.run_id, None)
-        case RunMessage() if event.run_id in runs:
-            runs[event.run_id] = runs[event.run_id].after(event)  # type: ignore[arg-type]

@@ -106,3 +106,8 @@ def _merged(old: Value, new: Value) -> str:
     if isinstance(old, dict) and isinstance(new, dict):
         return f"merged: {len(old):,} → {plural(len(new), 'key')}"
     return "merged"
+
+
+def cut_text(last: Entry, reason: str) -> str:
+    """Says where a recording that is not whole ends, and why."""
+    return f"The recording is not whole, and ends at step {last.step}. {reason}"

@@ -7,6 +7,8 @@ from backedge.model.values import Object, Value, json_text, parts
 
 STOP_REASON_KEYS = ("finish_reason", "stop_reason", "stopReason", "finishReason", "done_reason")
 """The entries of a reply's metadata in which providers say why it ended."""
+_NOT_SENT = ("tool_calls", "parsed")
+"""Of a message's `additional_kwargs`, these repeat what it holds elsewhere."""
 _ROLES = {
     **{role: role for role in ("human", "ai", "system", "tool", "function", "remove")},
     "user": "human",
@@ -63,6 +65,25 @@ def as_message(value: Value) -> Message | None:
         answers=_string(fields.get("tool_call_id")),
         failed=fields.get("status") == "error",
     )
+
+
+def spoken(role: str, value: Value) -> Message:
+    """Returns a call's input or output as a message. `role` is given to a value that is not one already."""
+    return (as_message(value) if isinstance(value, Object) else None) or Message(role, as_text(value))
+
+
+def prompt_message(value: Object) -> Message:
+    """Returns a message of a prompt, with all that the model is given of it."""
+    if (message := as_message(value)) is None:
+        return Message("human", as_text(value))
+    content, given = value.fields["content"], value.fields.get("additional_kwargs")
+    own = {key: item for key, item in given.items() if item and key not in _NOT_SENT} if isinstance(given, dict) else {}
+    extra = ({} if isinstance(content, str) else {"content": content}) | ({"additional_kwargs": own} if own else {})
+    return replace(message, extra=json_text(extra)) if extra else message
+
+
+def as_text(value: Value) -> str:
+    return value if isinstance(value, str) else json_text(value)
 
 
 def from_shorthand(value: Value) -> Value:

@@ -30,8 +30,6 @@ class Launch:
     """Where that command was started."""
     program_thread_id: str | None = None
     """That program's own id for the thread."""
-    grown: bool = False
-    """The code is that of the launch before. Its graph has gained a subgraph that only running could show."""
     keeps_answers: bool = False
     """Its calls were recorded for replay, as those of early releases were not."""
     key_names: tuple[str, ...] = ()
@@ -69,10 +67,18 @@ class Failure:
 class Ending:
     """How a run that had reached this checkpoint ended."""
 
-    status: Literal["finished", "paused", "failed", "stopped"]
+    status: Literal["finished", "paused", "failed", "stopped", "unfinished"]
+    """A watched run is `unfinished` until its end is stored, so that a recording that breaks off never looks whole."""
     failure: Failure | None = None
     at: float = field(default_factory=time.time, compare=False)
-    """One that was stored with no time counts as new."""
+    """When the run ended, or now if that was not stored."""
+    cut: str = ""
+    """Why the recording lacks part of the thread. Empty if it is whole."""
+
+    @property
+    def is_cut(self) -> bool:
+        """Whether the gap is all that there is to say. A run that waits or has failed is listed as that."""
+        return bool(self.cut) and self.status not in ("paused", "failed")
 
 
 @dataclass(frozen=True)
@@ -163,7 +169,7 @@ class Call:
     within: tuple[str, ...] = ()
     """The ids of all the calls that enclose it, through subgraphs too."""
     arguments: Any = None
-    """All that a tool was given, with any injected state, or an HTTP request. It is written as a `Packed`."""
+    """All that a tool was given, with any injected state, or an HTTP request."""
     basis: dict[str, str] = field(default_factory=dict)
     """Digests of what else a tool's result depends on: its `code`, and its `context`."""
     answer: Answer | None = None

@@ -125,10 +125,12 @@ class Waits:
     def add(self, note: Note) -> None:
         if isinstance(note, TaskRun):
             self._seconds[note.task_id] += note.seconds
-        elif isinstance(note, Call) and note.kind == "model":
-            self._seconds[note.task_id] -= note.seconds
-        elif isinstance(note, Call) and note.parent_id is None:  # A poll is no runaway for being reused.
-            self._seconds[note.task_id] += note.recorded_seconds
+        elif isinstance(note, Call):
+            self.add_call(note.task_id, note.kind, note.seconds, 0.0 if note.parent_id else note.recorded_seconds)
+
+    def add_call(self, task_id: str, kind: str, seconds: float, saved_seconds: float) -> None:
+        """A reused call counts with the time that it once took, since a poll is no runaway for being reused."""
+        self._seconds[task_id] += -seconds if kind == "model" else saved_seconds
 
 
 def mark_of(upcoming: Sequence[str], digests: Mapping[str, Hashable]) -> int:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any, Final, Literal, Protocol, TypeAlias
 
 from backedge.model import Call, Change, ChannelInfo, Ending, GraphInfo, Link, Namespace, Value
+from backedge.model.location import Location
 from backedge.model.replay import Asked, Asking, Blocked, Trial, Verdict
 from backedge.model.topology import NodePath
 
@@ -231,15 +232,24 @@ class Freeze:
 
 
 @dataclass(frozen=True)
-class Watch:
-    """The first message to a probe in a watched command."""
+class Abandon(RunMessage):
+    """Backedge cannot store any more of a watched run, so the probe lets it go."""
 
-    db: str
-    command: tuple[str, ...]
-    folder: str
+
+@dataclass(frozen=True)
+class Load:
+    """The first message to a host."""
+
+    program: Program
+    location: Location
+
+
+@dataclass(frozen=True)
+class Watch:
+    """The settings of a watched command. A probe reads them from a file, so that it never waits for Backedge."""
+
     stride: Stride
     breakpoints: SetBreakpoints
-    started_at: float = 0.0
     asking: Asking | None = None
 
 
@@ -256,6 +266,7 @@ Command: TypeAlias = (
     | GrantTerminal
     | Type
     | Freeze
+    | Abandon
 )
 
 # Events
@@ -298,6 +309,11 @@ class Remark:
 
 
 @dataclass(frozen=True)
+class Missed(Remark):
+    """A run, or a whole process, went unrecorded."""
+
+
+@dataclass(frozen=True)
 class CheckedIn:
     """A process of the watched command has imported LangGraph."""
 
@@ -315,11 +331,31 @@ class Exited:
 
 
 @dataclass(frozen=True)
+class Opened(RunMessage):
+    """The probe's first message about a watched run. Backedge chooses its thread, and tells of it as `Began`."""
+
+    graph: str
+    program_thread_id: str | None
+    loaded_ids: tuple[str, ...] = ()
+    """The checkpoints that it goes on from, newest first. It joins the thread of the first that is recorded."""
+    blocks_loop: bool = False
+    is_update: bool = False
+    """It is a call of `update_state`, which counts as a run only if it adds to the recording."""
+    must_join: bool = False
+    """It updates a subgraph, so it cannot start a thread."""
+
+
+@dataclass(frozen=True)
+class Leaving:
+    """A watched process is about to exit by itself, and has sent all that it had."""
+
+
+@dataclass(frozen=True)
 class Began(RunMessage):
     """The watched program has started a run by itself."""
 
     thread_id: str
-    graph: GraphInfo
+    graph: str
     pid: int
     program_thread_id: str | None = None
     blocks_loop: bool = False
@@ -428,6 +464,7 @@ Event: TypeAlias = (
     | LoadFailed
     | Output
     | Remark
+    | Missed
     | CheckedIn
     | Exited
     | Began

@@ -3,7 +3,6 @@
 The probe asks before each call, and Backedge decides. So one place matches requests, for every process of a program.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -29,11 +28,11 @@ class Asked:
 
     ticket: int
     run_id: str
-    thread_id: str
     checkpoint_id: str
-    call: Mapping[str, bytes]
-    """Its fields, packed and masked as they are stored."""
+    call: bytes
+    """The fields of its `Call` so far, packed as they are stored."""
     streams: bool = False
+    thread_id: str = ""
 
 
 @dataclass(frozen=True)
@@ -61,6 +60,7 @@ class Blocked:
     thread_id: str | None = None
     checkpoint_id: str = ""
     path: tuple[str, ...] = ()
+    run_id: str = ""
 
 
 @dataclass(frozen=True)

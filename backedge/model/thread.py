@@ -9,7 +9,7 @@ from backedge.model import conventions as lg
 from backedge.model.checkpoint import UNNAMED, Checkpoint, Interrupt, Task
 from backedge.model.notes import Ending, Note
 
-Status = Literal["finished", "paused", "failed", "unfinished"]
+Status = Literal["finished", "paused", "failed", "unfinished", "cut"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,6 +105,8 @@ def status_of(head: Checkpoint, ending: Ending | None, inner: Iterable[Checkpoin
 
     `inner` is as for `waiting`.
     """
+    if ending and ending.is_cut:
+        return "cut"
     if ending and ending.status != "stopped":
         return ending.status
     if waiting(head, inner):

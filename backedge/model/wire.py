@@ -1,97 +1,136 @@
-"""Commands and events as lines of JSON, for the socket between Backedge and the probe.
+"""Commands, events and records as frames of msgpack, for the socket between Backedge and the probe.
 
-An object with the key "$" stands for what JSON lacks: a tuple, bytes, a dict with other keys than strings, or one of
-the model's own classes. Nothing else is ever built from a line.
+A frame is its length in eight bytes, then a message's name and its fields. Only the protocol's classes are built.
 """
 
-import base64
-import dataclasses
-import enum
-import importlib
-import io
-import json
-from collections.abc import Iterator, Mapping
-from functools import cache
-from typing import Any, Final
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, get_args
 
 from backedge.errors import BackedgeError
+from backedge.model.building import builder
+from backedge.model.codec import Packed
+from backedge.model.msgpack import header_size
+from backedge.model.packing import fields_of, pack_exactly, unpack_exactly
+from backedge.model.protocol import Command, Event, Leaving, Load, Opened, RunMessage, Watch
+from backedge.model.records import Learned, PackedCheckpoint, PackedNote, PackedWrites, Record
 
-VERSION: Final = 1
-"""Each side's first line holds this. `probe/boot` repeats it, because it checks in before this module is imported."""
+_LENGTH_BYTES = 8
+_WORTH_REMEMBERING = 256
 
-_TAG = "$"
-_PACKAGE = "backedge.model."
-_ENCODER = json.JSONEncoder(separators=(",", ":"), check_circular=False)
-_SCALARS = (str, int, float, bool, type(None))
+
+@dataclass(frozen=True)
+class Records(RunMessage):
+    """Some records of a watched run, as its `RecordCodec` spells them."""
+
+    items: list[Any]
+
+
+_KINDS = {each.__name__: each for each in (*get_args(Command), *get_args(Event), Load, Watch, Opened, Records, Leaving)}
 
 
 def encode(message: object) -> bytes:
-    return _ENCODER.encode(_to_json(message)).encode() + b"\n"
-
-
-def decode(line: bytes) -> Any:
     try:
-        return json.loads(line, object_hook=_from_json)
-    except (ValueError, TypeError, KeyError, AttributeError, ImportError) as error:
-        raise BackedgeError(f"A message between Backedge and its probe cannot be read: {error}") from error
+        body = pack_exactly((type(message).__name__, fields_of(message)))
+    except TypeError as error:
+        raise BackedgeError(f"A {error} cannot be sent to the graph's process. Give it as JSON.") from error
+    return len(body).to_bytes(_LENGTH_BYTES, "big") + body
 
 
-def read_messages(stream: io.IOBase) -> Iterator[Any]:
-    """Ends when the other side does, even in the middle of a line."""
+class Decoder:
+    """Turns the bytes of one connection into messages. A frame that its sender never finishes is dropped."""
+
+    def __init__(self) -> None:
+        self._unread = bytearray()
+
+    def feed(self, data: bytes) -> list[Any]:
+        unread, messages = self._unread, []
+        unread += data
+        while (end := _LENGTH_BYTES + int.from_bytes(unread[:_LENGTH_BYTES], "big")) <= len(unread):
+            messages.append(_decode(bytes(unread[_LENGTH_BYTES:end])))
+            del unread[:end]
+        return messages
+
+
+def read_messages(receive: Callable[[int], bytes]) -> Iterator[Any]:
+    """Yields what a socket's `recv` gives, until the other side ends."""
+    decoder = Decoder()
     try:
-        while (line := stream.readline()).endswith(b"\n"):
-            yield decode(line)
+        while data := receive(2**16):
+            yield from decoder.feed(data)
     except OSError:
         return
 
 
-def _to_json(value: Any) -> Any:
-    kind: Any = type(value)
-    if kind in _SCALARS:
-        return value
-    if kind is list:
-        return [_to_json(item) for item in value]
-    if kind is tuple:
-        return {_TAG: "tuple", "items": [_to_json(item) for item in value]}
-    if kind.__module__.startswith(_PACKAGE):
-        name, fields = _layout(kind)
-        return {_TAG: name, **{field: _to_json(getattr(value, field)) for field in fields}}
-    if isinstance(value, Mapping):
-        if _TAG not in value and all(isinstance(key, str) for key in value):
-            return {key: _to_json(item) for key, item in value.items()}
-        return {_TAG: "dict", "items": [[_to_json(key), _to_json(item)] for key, item in value.items()]}
-    if isinstance(value, bytes | bytearray):
-        return {_TAG: "bytes", "base64": base64.b64encode(value).decode()}
-    if isinstance(value, _SCALARS):  # Such as a node that is named by a member of a `StrEnum`.
-        return value
-    raise BackedgeError(f"A {kind.__name__} cannot be sent to the graph's process. Give it as JSON.")
+def _decode(body: bytes) -> Any:
+    try:
+        name, fields = unpack_exactly(body)
+        return builder(_KINDS[name])(fields)
+    except (ValueError, TypeError, KeyError) as error:
+        raise BackedgeError(f"A message between Backedge and its probe cannot be read: {error}") from error
 
 
-@cache
-def _layout(kind: Any) -> tuple[str, tuple[str, ...]]:
-    fields = ("value",) if issubclass(kind, enum.Enum) else tuple(each.name for each in dataclasses.fields(kind))
-    return f"{kind.__module__.removeprefix(_PACKAGE)}.{kind.__name__}", fields
+class RecordCodec:
+    """Spells one run's records for the wire, or reads them back. Each side has one, and sees every record in order.
 
+    A value that begins with the last one in its place, as a conversation does, is sent as what it has gained.
+    """
 
-def _from_json(fields: dict[str, Any]) -> Any:
-    match fields.pop(_TAG, None):
-        case None:
-            return fields
-        case "tuple":
-            return tuple(fields["items"])
-        case "dict":
-            return dict(fields["items"])
-        case "bytes":
-            return base64.b64decode(fields["base64"])
-        case name:
-            return _model_class(name)(**fields)
+    def __init__(self) -> None:
+        self._last: dict[Hashable, bytes] = {}
 
+    def encode(self, records: Iterable[Record]) -> list[Any]:
+        return [self._spelled(each) for each in records]
 
-@cache
-def _model_class(name: str) -> Any:
-    module, _, attribute = name.rpartition(".")
-    kind = getattr(importlib.import_module(_PACKAGE + module), attribute)
-    is_data = isinstance(kind, type) and (dataclasses.is_dataclass(kind) or issubclass(kind, enum.Enum))
-    if not (is_data and kind.__module__.startswith(_PACKAGE)):
-        raise TypeError(f"{name} is not a message")
-    return kind
+    def decode(self, items: Iterable[Any]) -> Iterator[Record]:
+        return map(self._read, items)
+
+    def _spelled(self, record: Record) -> Any:
+        match record:
+            case PackedNote(checkpoint_id, kind, fields, values, series):
+                short = {name: self._shortened((series, name), data) for name, data in values.items()}
+                return "note", checkpoint_id, kind, fields, short, series
+            case PackedCheckpoint(ns, id_, parent_id, metadata, main, channels, notes, is_loaded):
+                depth = ns.count(":")
+                cells = {n: (each.encoding, self._shortened((depth, n), each.data)) for n, each in channels.items()}
+                return "checkpoint", ns, id_, parent_id, metadata, main.data, cells, self.encode(notes), is_loaded
+            case PackedWrites(ns, checkpoint_id, task_id, task_path, values, is_loaded):
+                rows = [(index, channel, each.encoding, each.data) for index, channel, each in values]
+                return "writes", ns, checkpoint_id, task_id, task_path, rows, is_loaded
+        return "learned", record.secrets
+
+    def _read(self, item: Any) -> Any:
+        match item:
+            case "note", checkpoint_id, kind, fields, short, series:
+                values = {name: self._whole((series, name), data) for name, data in short.items()}
+                return PackedNote(checkpoint_id, kind, fields, values, series)
+            case "checkpoint", ns, id_, parent_id, metadata, main, cells, notes, is_loaded:
+                depth = ns.count(":")
+                channels = {n: Packed(encoding, self._whole((depth, n), data)) for n, (encoding, data) in cells.items()}
+                notes = [*self.decode(notes)]
+                return PackedCheckpoint(
+                    ns, id_, parent_id, metadata, Packed("msgpack", main), channels, notes, is_loaded
+                )
+            case "writes", ns, checkpoint_id, task_id, task_path, rows, is_loaded:
+                writes = [(index, channel, Packed(encoding, data)) for index, channel, encoding, data in rows]
+                return PackedWrites(ns, checkpoint_id, task_id, task_path, writes, is_loaded)
+        return Learned(item[1])
+
+    def _shortened(self, place: Hashable, data: bytes) -> bytes | tuple[bytes, bytes]:
+        if len(data) < _WORTH_REMEMBERING:
+            return data
+        last, self._last[place] = self._last.get(place), data
+        start = header_size(data)
+        if last and data.startswith(kept := memoryview(last)[header_size(last) :], start):
+            return data[:start], data[start + len(kept) :]
+        return data
+
+    def _whole(self, place: Hashable, sent: Any) -> bytes:
+        if isinstance(sent, bytes):
+            data = sent
+        else:
+            last = self._last[place]
+            data = b"".join((sent[0], memoryview(last)[header_size(last) :], sent[1]))
+        if len(data) >= _WORTH_REMEMBERING:
+            self._last[place] = data
+        return data

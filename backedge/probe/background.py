@@ -1,23 +1,37 @@
-"""Threads and event loops. The probe has a few threads of its own in a process, however many runs that has."""
+"""The probe's own threads and clock, and ways to wait for them that a guarded event loop allows."""
 
 import _thread
 import asyncio
 import os
+import queue
 import threading
+import time
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
+from functools import partial
+from typing import Any
+
+now: Callable[[], float] = partial(time.clock_gettime, time.CLOCK_REALTIME)
+"""Is `time.time`, of which a test suite may have mocked the result or may count the calls."""
 
 
-def in_background(function: Callable[[], None]) -> None:
+def in_background(function: Callable[[], object]) -> None:
     """Starts a thread that `threading.enumerate` does not list, since a program may count or join its threads."""
     _thread.start_new_thread(function, ())
 
 
+def wait_for(future: Future[Any], seconds: float | None = None) -> None:
+    """Blocks until a future is done. Its own methods use a lock, on which a guarded loop would raise."""
+    if not future.done():
+        done: queue.SimpleQueue[object] = queue.SimpleQueue()
+        future.add_done_callback(done.put)
+        with suppress(queue.Empty):
+            done.get(timeout=seconds)
+
+
 def running_loop() -> asyncio.AbstractEventLoop | None:
-    try:
-        return asyncio.get_running_loop()
-    except RuntimeError:
-        return None
+    return asyncio._get_running_loop()
 
 
 class Ticker:

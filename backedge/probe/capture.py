@@ -3,7 +3,6 @@
 No stream is replaced and no handler added, since a program can tell: `logging.basicConfig` would do nothing.
 """
 
-import copy
 import logging
 import sys
 from collections.abc import Callable
@@ -11,10 +10,10 @@ from contextlib import suppress
 from contextvars import ContextVar
 from functools import cache, wraps
 
+from backedge.probe.failures import message_of
 from backedge.probe.scopes import current_scope
 from backedge.probe.usercode import is_users
 
-_FORMATTER = logging.Formatter()
 _is_noted: ContextVar[bool] = ContextVar("is_noted", default=False)
 """What is being written has been noted already, as a log record or by a stream that wraps this one."""
 
@@ -56,14 +55,23 @@ def _tap_logging() -> None:
     def call_handlers(logger: logging.Logger, record: logging.LogRecord) -> None:
         if (scope := current_scope()) is None:
             return original(logger, record)
-        # Libraries' chatter is left out: some of them log URLs that hold keys.
-        if record.levelno >= logging.WARNING or is_users(record.pathname):
-            with suppress(Exception):  # The record's arguments do not fit its message, which `logging` reports itself.
-                scope.task.log.add(record.levelname.lower(), _FORMATTER.format(copy.copy(record)))
         token = _is_noted.set(True)
         try:
             return original(logger, record)
         finally:
             _is_noted.reset(token)
+            # Libraries' chatter is left out: some of them log URLs that hold keys.
+            if record.levelno >= logging.WARNING or is_users(record.pathname):
+                with suppress(Exception):  # The arguments do not fit the message, which `logging` reports itself.
+                    scope.task.log.add(record.levelname.lower(), _text_of(record))
 
     logging.Logger.callHandlers = call_handlers  # type: ignore[method-assign, assignment]
+
+
+def _text_of(record: logging.LogRecord) -> str:
+    """Takes what a handler has formatted, since to format it again would call the program's code and read files."""
+    message = vars(record).get("message") or record.getMessage()
+    error = record.exc_info[1] if record.exc_info else None
+    return "\n".join(
+        filter(None, [message, record.exc_text or (message_of(error) if error else ""), record.stack_info])
+    )

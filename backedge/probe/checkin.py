@@ -5,25 +5,18 @@ The rest of the probe is imported only when a graph first runs, so that a progra
 
 from __future__ import annotations
 
-import json
 import os
 import re
-import socket
 import sys
+import threading
 from contextlib import suppress
-from functools import cache
 from typing import Any
 
 from backedge.probe import offline
-
-ADDRESS_VARIABLE = "BACKEDGE_SOCKET"
-WIRE_VERSION = 1
-"""`model.wire.VERSION`, which would take too long to import here."""
+from backedge.probe.greeting import on_own_thread, tell
 
 _OLDEST_PYTHON = (3, 10)
 _OLDEST_LANGGRAPH = (0, 6)
-_SOCKET = socket.socket
-"""A test suite may later replace the class, to keep its own code off the network."""
 
 
 def check_in(address: str) -> None:
@@ -32,34 +25,12 @@ def check_in(address: str) -> None:
 
     usercode.note_loading()
     version = langgraph_version()
-    _report(address, version, _too_old(version) or _set_hooks(address, version))
+    tell(address, langgraph=version, refusal=_too_old(version) or _set_hooks(address, version))
 
 
 def go_offline(address: str) -> None:
     """Stops and reports all use of the network that no run answers for."""
-
-    def report(what: str) -> None:
-        with suppress(OSError):
-            connect(address, blocked=what).close()
-
-    offline.forbid(report)
-
-
-def connect(address: str, **greeting: object) -> socket.socket:
-    link = _SOCKET(socket.AF_UNIX, socket.SOCK_STREAM)
-    try:
-        link.settimeout(None)
-        link.connect(address)
-        send(link, json.dumps({"wire": WIRE_VERSION, "pid": os.getpid(), **greeting}).encode() + b"\n")
-    except OSError:
-        link.close()
-        raise
-    return link
-
-
-def send(link: socket.socket, line: bytes) -> None:
-    """The program may have chosen to die of SIGPIPE, which the end of Backedge must not cause."""
-    link.sendall(line, getattr(socket, "MSG_NOSIGNAL", 0))
+    offline.forbid(lambda what: tell(address, blocked=what))
 
 
 def langgraph_version() -> str:
@@ -81,30 +52,48 @@ def _too_old(version: str) -> str:
 
 def _set_hooks(address: str, version: str) -> str:
     """Returns why it could not."""
-
-    def unknown(error: Exception) -> str:
-        return f"Backedge does not know its LangGraph, {version} ({type(error).__name__}: {error})."
-
-    @cache
-    def load_dispatcher() -> Any:
-        try:
-            from backedge.probe.dispatch import DISPATCHER
-            from backedge.probe.watcher import ProgramWatcher
-        except Exception as error:
-            _report(address, version, unknown(error))
-            return None
-        DISPATCHER.watcher = DISPATCHER.watcher or ProgramWatcher(address)
-        return DISPATCHER
-
     try:
         from backedge.probe.internals import hooks
 
-        hooks.install(load_dispatcher)
+        hooks.install(_Loader(address, version))
     except Exception as error:
-        return unknown(error)
+        return _unknown(version, error)
     return ""
 
 
-def _report(address: str, version: str, refusal: str) -> None:
-    with suppress(OSError):  # Backedge has gone, and the program goes on.
-        connect(address, langgraph=version, refusal=refusal).close()
+def _unknown(version: str, error: Exception) -> str:
+    return f"Backedge does not know its LangGraph, {version} ({type(error).__name__}: {error})."
+
+
+class _Loader:
+    """Gives the hooks their dispatcher. The first run in a process waits while another thread imports and connects."""
+
+    _has_tried: bool
+
+    def __init__(self, address: str, version: str) -> None:
+        self._address, self._version = address, version
+        self._dispatcher: Any = None
+        self._reset()
+        os.register_at_fork(after_in_child=self._reset)
+
+    def __call__(self) -> Any:
+        if not self._has_tried:
+            with self._lock:
+                if not self._has_tried:
+                    on_own_thread(self._load)
+                    self._has_tried = True
+        return self._dispatcher
+
+    def _reset(self) -> None:
+        self._lock, self._has_tried = threading.Lock(), False
+
+    def _load(self) -> None:
+        try:
+            from backedge.probe.dispatch import DISPATCHER
+            from backedge.probe.watch.watcher import ProgramWatcher
+
+            self._dispatcher, DISPATCHER.watcher = DISPATCHER, None
+            with suppress(OSError):  # Backedge has gone, and the program goes on.
+                DISPATCHER.watcher = ProgramWatcher(self._address, self._version)
+        except Exception as error:
+            tell(self._address, langgraph=self._version, refusal=_unknown(self._version, error))

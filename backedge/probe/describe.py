@@ -4,7 +4,7 @@ Edges come from the builder, because `get_graph()` invents some and drops others
 """
 
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from enum import Enum
 from typing import Any
@@ -14,17 +14,20 @@ from langgraph.errors import EmptyChannelError
 from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 
-from backedge.model import END, START, ChannelInfo, Edge, GraphInfo, NodeInfo
+from backedge.model import END, START, ChannelInfo, Edge, GraphInfo, NodeInfo, SourceSpan
 from backedge.model.conventions import is_state
+from backedge.model.packing import pack
 from backedge.model.values import to_json
 from backedge.probe.internals import Graph, branches_of, restored
-from backedge.probe.reducers import ignored_reducer, reducer_name, reducer_of
+from backedge.probe.reducers import declaration_of, ignored_reducer, reducer_name, reducer_of
 from backedge.probe.schemas import context_schema, input_schema
 from backedge.probe.serde import plain
-from backedge.probe.spans import middleware_of, source_of, tools_of
+from backedge.probe.spans import middleware_of, read, source_of, tools_of
 
 _MAX_NESTING = 12
 _structures: weakref.WeakKeyDictionary[Graph, GraphInfo] = weakref.WeakKeyDictionary()
+_packed: dict[int, bytes] = {}
+"""By the `id` of a structure that is alive."""
 
 
 def describe(graph: Graph) -> GraphInfo:
@@ -34,10 +37,51 @@ def describe(graph: Graph) -> GraphInfo:
 
 
 def structure_of(graph: Graph, nesting: int = 0) -> GraphInfo:
-    """Reads each graph once, however often it runs."""
+    """Looks at each graph once, however often it runs. It reads no file: `with_sources` does that."""
     if graph not in _structures:
         _structures[graph] = _read_structure(graph, nesting)
     return _structures[graph]
+
+
+def with_sources(graph: GraphInfo) -> GraphInfo:
+    """Reads the source of each definition in a structure."""
+    return replace(
+        graph,
+        nodes={name: _node_with_sources(node) for name, node in graph.nodes.items()},
+        channels={name: _channel_with_sources(name, each) for name, each in (graph.channels or {}).items()},
+        subgraphs={name: with_sources(each) for name, each in graph.subgraphs.items()},
+    )
+
+
+def packed_with_sources(graph: GraphInfo) -> bytes:
+    if id(graph) not in _packed:
+        _packed[id(graph)] = pack(with_sources(graph))
+        weakref.finalize(graph, _packed.pop, id(graph), None)
+    return _packed[id(graph)]
+
+
+def _node_with_sources(node: NodeInfo) -> NodeInfo:
+    routers = [
+        (span, reads) for each, reads in zip(node.routers, node.router_reads, strict=True) if (span := read(each))
+    ]
+    return replace(
+        node,
+        source=read(node.source),
+        routers=tuple(span for span, _ in routers),
+        router_reads=tuple(reads for _, reads in routers),
+        tools=_read_all(node.tools),
+        middleware=_read_all(node.middleware),
+    )
+
+
+def _read_all(spans: Mapping[str, SourceSpan]) -> dict[str, SourceSpan]:
+    return {name: span for name, each in spans.items() if (span := read(each))}
+
+
+def _channel_with_sources(name: str, channel: ChannelInfo) -> ChannelInfo:
+    ignored = channel.ignored
+    ignored = ignored and replace(ignored, declaration=declaration_of(name, read(ignored.declaration)))
+    return replace(channel, ignored=ignored, reducer_source=read(channel.reducer_source))
 
 
 def with_subgraph(graph: GraphInfo, path: Sequence[str], subgraph: GraphInfo) -> GraphInfo | None:

@@ -1,52 +1,82 @@
 """Gives each loop that LangGraph opens to the run that it is part of."""
 
+from collections.abc import Mapping
 from types import FrameType
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
+from backedge.model.messages import as_text
 from backedge.probe import offline
-from backedge.probe.calls import as_text
 from backedge.probe.capture import capture_output
-from backedge.probe.describe import structure_of
 from backedge.probe.intercept import network, tools
 from backedge.probe.internals import Graph, hooks
 from backedge.probe.internals.loops import Loop, interrupt_call, lineage
-from backedge.probe.level import Level
 from backedge.probe.recorder import Recorder
-from backedge.probe.scopes import Scope, current_scope, follow_threads, recorder_among
+from backedge.probe.scopes import Scope, current_scope, follow_threads, handler_among
+from backedge.probe.serde import plain
 
-if TYPE_CHECKING:
-    from backedge.probe.watcher import ProgramWatcher
+
+class Watcher(Protocol):
+    """Records what a program does by itself. None of its methods raises."""
+
+    def begin(self, raw_loop: Any, graph: Graph) -> Loop | None: ...
+
+    def refused(self, graph: Graph, config: Mapping[str, Any], error: Exception) -> None: ...
+
+    def updated(self, graph: Graph, config: Any, result: Any, count: int) -> None: ...
+
+    async def aupdated(self, graph: Graph, config: Any, result: Any, count: int) -> None: ...
 
 
 class Dispatcher:
     """A process has one, for hosted runs and a watched program's alike. The hooks call it, so it must never raise."""
 
-    watcher: "ProgramWatcher | None" = None
+    watcher: Watcher | None = None
 
     def opened(self, raw_loop: Any, graph: Graph | None) -> Loop | None:
         """A graph or subgraph has loaded its checkpoint, and has yet to take its input."""
         if graph is None:
             return None
         handlers, run_id, is_nested = lineage(raw_loop)
-        recorder = recorder_among(handlers)
+        handler: Any = handler_among(handlers)
         # A node may give a subgraph callbacks of its own, and a thread of its own loses the current task.
-        caller = (recorder and recorder.scopes.get(run_id)) or current_scope()
+        caller = (handler and handler.scopes.get(run_id)) or current_scope()
         if caller:
             caller.must_run("it ran a graph")
         if caller and is_nested:
-            return caller.task.run.guarded(lambda: follow(caller.task.recorder, Loop(raw_loop, graph), caller))
+            return caller.task.run.guarded(lambda: follow(_recorder_of(caller), Loop(raw_loop, graph), caller))
         if caller and caller.task.run.is_hosted:
             return None  # A node runs a graph on another thread id. Its calls count as that node's.
-        if recorder and recorder.run.is_hosted:
-            return recorder.run.guarded(lambda: follow(recorder, Loop(raw_loop, graph)))
+        if handler and handler.run.is_hosted:
+            followed: Loop | None = handler.run.guarded(lambda: follow(handler, Loop(raw_loop, graph)))
+            return followed
         return self.watcher.begin(raw_loop, graph) if self.watcher else None
+
+    def refused(self, graph: Graph | None, config: Mapping[str, Any], error: Exception) -> None:
+        """LangGraph has raised before it opened a loop. Inside a recorded run, that is its caller's failure."""
+        callbacks = config.get("callbacks") or ()
+        is_within_a_run = current_scope() or handler_among(getattr(callbacks, "handlers", callbacks))
+        if self.watcher and graph is not None and not is_within_a_run:
+            self.watcher.refused(graph, config, error)
+
+    def updated(self, *about: Any) -> None:
+        if self.watcher:
+            self.watcher.updated(*about)
+
+    async def aupdated(self, *about: Any) -> None:
+        if self.watcher:
+            await self.watcher.aupdated(*about)
+
+    def node_returned(self, manager: Any, value: Any) -> None:
+        """`manager` holds the callbacks of the writer that is given a node's result."""
+        if isinstance(recorder := handler_among(getattr(manager, "handlers", ())), Recorder):
+            recorder.node_returned(manager.parent_run_id, value)
 
     def interrupt_called(self, frame: FrameType, slot: int, answered: bool) -> None:
         """`frame` is that of `interrupt()`, and `slot` says which of its task's answers it takes."""
         if scope := current_scope():
-            task = scope.task
+            task, checks = scope.task, _recorder_of(scope).checks
             scope.must_run("it called interrupt()")
-            task.run.guarded(lambda: task.run.checks.interrupt_called(task, interrupt_call(frame, slot, answered)))
+            task.run.guarded(lambda: checks.interrupt_called(task, interrupt_call(frame, slot, answered)))
 
 
 DISPATCHER = Dispatcher()
@@ -59,22 +89,24 @@ def install() -> None:
 
 def follow(recorder: Recorder, loop: Loop, caller: Scope | None = None) -> Loop:
     """Makes a loop part of the recorder's run."""
-    run = recorder.run
-    level = Level(run, loop, structure_of(loop.graph) if caller else run.graph, caller)
-    run.attach(level)
-    recorder.follow(level)
+    recorder.follow(loop, caller)
     loop.tap_stream_writer(_note_custom)
     if caller is None:
         capture_output()
         follow_threads()
         tools.tap_reads()
         network.intercept_http()
-        if run.asking and run.asking.offline:
-            offline.consult(network.allows, run.asking.open_ports)
+        if (asker := recorder.run.asker) and asker.asking.offline:
+            offline.consult(network.allows, asker.asking.open_ports)
     return loop
+
+
+def _recorder_of(scope: Scope) -> Recorder:
+    assert isinstance(scope.task.handler, Recorder)
+    return scope.task.handler
 
 
 def _note_custom(chunk: Any) -> None:
     if scope := current_scope():
-        scope.task.run.guarded(lambda: scope.task.log.add("custom", as_text(chunk)))
+        scope.task.run.guarded(lambda: scope.task.log.add("custom", as_text(plain(chunk))))
         tools.keep_custom(chunk)

@@ -4,7 +4,10 @@ import asyncio
 import re
 import sys
 import traceback
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache, partial
+from types import FrameType, TracebackType
+from typing import TypeAlias
 
 from backedge.errors import BackedgeError
 from backedge.model import Failure
@@ -16,31 +19,72 @@ _MAX_MESSAGE = 4_000
 _DOCS_LINK = re.compile(r"\nFor troubleshooting, visit: \S+ ?")
 
 
+LaterFailure: TypeAlias = Callable[[], Failure]
+"""Gives a failure. That reads source files, which a watched program's threads leave to the probe's."""
+Stacks = list[list[tuple[str, int, str, None]]]
+"""The file, line and function of each frame of some stacks, outermost first."""
+
+
 def failure_of(error: BaseException, node: str | None = None) -> Failure:
+    return later_failure(error, node)()
+
+
+def later_failure(error: BaseException, node: str | None = None) -> LaterFailure:
+    """Keeps the traceback and the notes as they are now. Both grow as the exception rises."""
+    notes = [*getattr(error, "__notes__", ())]
+    return cache(partial(_failure, error, message_of(error), error.__traceback__, notes, node))
+
+
+def message_of(error: BaseException) -> str:
+    """Returns an exception's type and text."""
     if isinstance(error, BackedgeError):
-        return Failure(mask_text(str(error)), node=node)
-    report = traceback.TracebackException.from_exception(error)
+        return mask_text(str(error))
+    try:
+        text = str(error)
+    except Exception:
+        text = "<exception str() failed>"
+    return f"{type(error).__name__}: {mask_text(_DOCS_LINK.sub('', text)).strip()[:_MAX_MESSAGE]}".removesuffix(": ")
+
+
+def _failure(
+    error: BaseException, message: str, frames: TracebackType | None, notes: list[str], node: str | None
+) -> Failure:
+    if isinstance(error, BackedgeError):
+        return Failure(message, node=node)
+    report = traceback.TracebackException(type(error), error, frames)
+    vars(report)["__notes__"] = notes or None
     for each in _chain(report):
         each.stack = _users_part(each.stack)
-    text = mask_text(_DOCS_LINK.sub("", str(report))).strip()[:_MAX_MESSAGE]
-    return Failure(f"{type(error).__name__}: {text}".removesuffix(": "), mask_text("".join(report.format())), node)
+    return Failure(message, mask_text("".join(report.format())), node)
 
 
 def is_timeout(error: BaseException) -> bool:
     return isinstance(error, TimeoutError | asyncio.TimeoutError) or type(error).__name__ == "NodeTimeoutError"
 
 
-def stack_of(cancellation: BaseException | None, thread_ids: Iterable[int]) -> str:
+def stacks_of(cancellation: BaseException | None, thread_ids: Iterable[int]) -> Stacks:
     """Says where an unfinished task stands: at the `await` that was cancelled, or else on one of its threads."""
-    stacks = [traceback.extract_tb(cancellation.__traceback__)] if cancellation else []
+    stacks = [_places(traceback.walk_tb(cancellation.__traceback__))] if cancellation else []
     tops = sys._current_frames()
-    stacks += (traceback.extract_stack(tops[each]) for each in thread_ids if each in tops)
-    return next(("".join(own.format()) for own in map(_users_part, stacks) if own), "")
+    return stacks + [_places(traceback.walk_stack(tops[each]))[::-1] for each in thread_ids if each in tops]
 
 
-def timed_out(error: BaseException, unfinished: Mapping[NodePath, str]) -> Failure:
-    """LangGraph raises a time-out from outside the nodes. `unfinished` gives each one's stack, if that is known."""
-    failure, named = failure_of(error), getattr(error, "node", None)
+def _places(frames: Iterable[tuple[FrameType, int]]) -> list[tuple[str, int, str, None]]:
+    return [(frame.f_code.co_filename, line, frame.f_code.co_name, None) for frame, line in frames]
+
+
+def _users_stack(stacks: Stacks) -> str:
+    owns = (_users_part(traceback.StackSummary.from_list(stack)) for stack in stacks)
+    return next(("".join(own.format()) for own in owns if own), "")
+
+
+def timed_out(error: BaseException, unfinished: Mapping[NodePath, Stacks]) -> LaterFailure:
+    """LangGraph raises a time-out from outside the nodes. `unfinished` gives each one's stacks, if they are known."""
+    return cache(partial(_time_out, later_failure(error), getattr(error, "node", None), unfinished))
+
+
+def _time_out(raised: LaterFailure, named: str | None, unfinished: Mapping[NodePath, Stacks]) -> Failure:
+    failure = raised()
     late = [path for path in unfinished if named in path] or list(unfinished)
     late = [path for path in late if not any(other[:-1] == path for other in late)]
     if not late:
@@ -48,7 +92,7 @@ def timed_out(error: BaseException, unfinished: Mapping[NodePath, str]) -> Failu
     waits = [
         f"{'/'.join(path)} was waiting here (most recent call last):\n{stack}"
         for path in late
-        if (stack := unfinished[path])
+        if (stack := _users_stack(unfinished[path]))
     ]
     names = ["/".join(path) for path in late]
     message = failure.message if named else f"{failure.message} (while {', '.join(names)} ran)"

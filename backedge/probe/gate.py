@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from backedge.model.protocol import ANY_DEPTH, Held, Hold, Stride
+from backedge.probe.background import wait_for
 from backedge.probe.stopwatch import Stopwatch
 
 Signal = concurrent.futures.Future[None]
@@ -33,7 +34,7 @@ class Pause:
     def wait(self) -> None:
         with self._holding, closing(self._waits):
             for signal, seconds in self._waits:
-                concurrent.futures.wait([signal], seconds)
+                wait_for(signal, seconds)
         if self._gate.stopped:
             raise RunStopped
 

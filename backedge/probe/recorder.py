@@ -2,81 +2,106 @@
 
 import asyncio
 from collections.abc import Callable
-from functools import wraps
+from dataclasses import replace
+from functools import partial, wraps
 from typing import Any, Literal
 from uuid import UUID
 
 from langchain_core.outputs import LLMResult
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
 
-from backedge.model import START, Failure, TaskRun
+from backedge.model import START, TaskRun
 from backedge.model.protocol import TaskEnded, TaskStarted
+from backedge.model.records import PackedNote
 from backedge.model.topology import NodePath
-from backedge.probe.calls import Calls
-from backedge.probe.failures import failure_of, is_timeout, stack_of, timed_out
+from backedge.probe.checks.tasks import Checks
+from backedge.probe.failures import LaterFailure, Stacks, is_timeout, later_failure, stacks_of, timed_out
 from backedge.probe.gate import RunStopped
+from backedge.probe.intercept import calls
 from backedge.probe.intercept.exchange import NotRecorded
-from backedge.probe.internals.loops import TaskInfo
+from backedge.probe.internals.loops import Loop, TaskInfo
 from backedge.probe.level import Level
-from backedge.probe.recording import Recording
-from backedge.probe.scopes import ActiveTask, RecorderBase, Scope, current_scope, narrowed
+from backedge.probe.recording import Recording, is_failure
+from backedge.probe.scopes import ActiveTask, Handler, Scope, current_scope, narrowed
 
 Outcome = Literal["finished", "interrupted", "failed", "cancelled"]
+_SLOW_SECONDS = 0.02
+"""Once a task has taken this long, the journal is flushed as the next one starts, which may crash the process."""
 
 
 def _guarded(method: Callable[..., None]) -> Callable[..., None]:
     @wraps(method)
     def callback(recorder: "Recorder", *args: Any, **kwargs: Any) -> None:
-        recorder.run.guarded(method, recorder, *args, **kwargs)
+        if recorder.run.is_live:
+            try:
+                method(recorder, *args, **kwargs)
+            except Exception as error:
+                recorder.run.fault(error)
 
     return callback
 
 
-class Recorder(RecorderBase):
-    """Everything within a run inherits this handler, so it is also how a subgraph or a `print` finds its run."""
+class Recorder(Handler):
+    """Fills one recording. It is added to the callbacks of each loop of the run."""
 
     run_inline = True
 
     def __init__(self, run: Recording) -> None:
-        self.run = run
+        super().__init__(run)
+        self.checks = Checks()
         self.any_started = False
-        self.calls = Calls()
+        self.closed_by: BaseException | None = None
+        """What the root graph's loop ended with. That may be an interrupt, which its caller never sees."""
         self._levels: dict[UUID | None, Level] = {}
-        self.scopes: dict[UUID | None, Scope] = {}
+        self._tasks: dict[UUID | None, ActiveTask] = {}
+        self._returned: dict[UUID | None, Any] = {}
         self._routers: set[UUID] = set()
-        self._failures: list[tuple[BaseException, Failure]] = []
-        self._unfinished: dict[NodePath, str] = {}
+        self._failures: list[tuple[BaseException, LaterFailure]] = []
+        self._unfinished: dict[NodePath, Stacks] = {}
         """Where each task stood as it was cancelled, or as its step ran out of time."""
+        self._has_slow_work = False
 
     def __deepcopy__(self, memo: object) -> "Recorder":
         """A node may copy its config."""
         return self
 
-    def follow(self, level: Level) -> None:
-        self._levels[level.loop.run_id] = level
-        if level.caller:
-            self.scopes.setdefault(level.loop.run_id, level.caller)
-        level.loop.handlers = [*(each for each in level.loop.handlers if not isinstance(each, Recorder)), self]
+    def follow(self, loop: Loop, caller: Scope | None) -> None:
+        """Makes a loop part of the run. `caller` is the scope that a subgraph was called in."""
+        on_close = None if caller else self.root_closed
+        self._levels[loop.run_id] = Level(self.run, self.checks, loop, caller, self._keep_stacks, on_close)
+        if caller:
+            self.scopes.setdefault(loop.run_id, caller)
+        loop.handlers = [*(each for each in loop.handlers if not isinstance(each, Recorder)), self]
 
-    def failure_of(self, error: BaseException) -> Failure:
+    def failure_of(self, error: BaseException) -> LaterFailure:
         """Names the innermost node that raised the error, or that ran out of time."""
         if failure := self._known_failure(error):
             return failure
         if not is_timeout(error):
-            return failure_of(error)
-        unfinished = {task.path: "" for task in list(self.run.tasks.values())} | self._unfinished
+            return later_failure(error)
+        unfinished = {task.path: Stacks() for task in list(self._tasks.values())} | self._unfinished
         root = next(iter(self._levels.values()), None)
-        return timed_out(error, unfinished or {(node,): "" for node in (root.running if root else ())})
+        return timed_out(error, unfinished or {(node,): [] for node in (root.running if root else ())})
 
-    def keep_stack(self, task: ActiveTask, cancellation: BaseException | None = None) -> None:
-        self._unfinished[task.path] = stack_of(cancellation, list(task.thread_ids))
+    def root_closed(self, error: BaseException | None) -> None:
+        self.closed_by = error
+
+    def end(self, error: BaseException | None) -> None:
+        """Ends the recording, given what the graph raised."""
+        self.run.end(error, self.run.guarded(self.failure_of, error) if error and is_failure(error) else None)
+        self.forget()
 
     def forget(self) -> None:
         """Exceptions hold their frames, and those hold the program's objects."""
-        for task in list(self.run.tasks.values()):
-            self.run.checks.release(task)
-        for kept in (self._levels, self.scopes, self.run.tasks, self._failures, self._unfinished, self.calls.open):
+        self.checks.forget()
+        self.closed_by = None
+        for kept in (self._levels, self.scopes, self._tasks, self._returned, self._failures, self._unfinished):
             kept.clear()
+
+    def node_returned(self, run_id: UUID | None, value: Any) -> None:
+        """Takes a node's result as LangGraph's writer gets it, since a `TracePolicy` may give callbacks another."""
+        if run_id in self._tasks:
+            self._returned.setdefault(run_id, value)
 
     @_guarded
     def on_chain_start(
@@ -84,49 +109,44 @@ class Recorder(RecorderBase):
     ) -> None:
         info, scope = TaskInfo.of(about.get("metadata") or {}), self._scope_in(parent_run_id)
         if info and scope and info.ns != scope.ns and info.is_function:
-            place = scope.place.at(info.indexes)
-            self.scopes[run_id] = Scope(scope.task, info.ns, place, str(run_id), durable=True)
             scope.must_run("it called a @task")
-            self.calls.function_started(run_id, scope, info.node, inputs, place.position)
+            self.scopes[run_id] = calls.function_started(run_id, scope, info, inputs)
         elif info and (level := self._levels.get(parent_run_id)) and level.checkpoint_id:
-            self._start_task(run_id, level, info, inputs)
+            self._start_task(run_id, level, info, level.loop.input_of(info.id, inputs))
         elif scope:
             self.scopes[run_id] = scope
-            task = self.run.tasks.get(parent_run_id)
-            if task and task.given and task.level.loop.is_router(task.node, about.get("name"), about.get("tags") or ()):
-                self._routers.add(run_id)
-                task.given.router_started(inputs)
+            if task := self._tasks.get(parent_run_id):
+                self._start_router(run_id, task, inputs, about)
 
     @_guarded
     def on_chain_end(self, outputs: Any, *, run_id: UUID, **_: Any) -> None:
         scope = self.scopes.pop(run_id, None)
-        if task := self.run.tasks.get(run_id):
-            self.run.guarded(self.run.checks.task_returned, task, outputs)
+        if task := self._tasks.get(run_id):
+            self.run.guarded(self.checks.task_returned, task, self._returned.get(run_id, outputs))
             self._end_task(run_id, "finished")
         elif scope and self._levels.pop(run_id, None):
-            if scope.task.given and isinstance(outputs, dict):
-                scope.task.given.passed_on.update(outputs)
+            self.checks.subgraph_returned(scope.task, outputs)
         elif scope and run_id in self._routers:
             self._routers.remove(run_id)
-            if scope.task.given:
-                scope.task.given.router_returned()
-        else:
-            self.calls.returned(run_id, outputs)
+            self.checks.router_returned(scope.task)
+        elif scope:
+            calls.returned(run_id, scope, outputs)
 
     @_guarded
     def on_chain_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
-        if self.scopes.pop(run_id, None):
+        if scope := self.scopes.pop(run_id, None):
             self._levels.pop(run_id, None)
         self._routers.discard(run_id)
-        if (task := self.run.tasks.get(run_id)) is None:
-            self.calls.ended(run_id, error)
+        if (task := self._tasks.get(run_id)) is None:
+            if scope:
+                calls.raised(run_id, scope, error)
         elif isinstance(error, ParentCommand):
-            self.run.guarded(self.run.checks.task_returned, task, error.args[0])
+            self.run.guarded(self.checks.task_returned, task, error.args[0])
             self._end_task(run_id, "finished", error)
         elif isinstance(error, GraphBubbleUp):
             self._end_task(run_id, "interrupted" if isinstance(error, GraphInterrupt) else "finished", error)
         elif isinstance(error, asyncio.CancelledError | RunStopped | KeyboardInterrupt):
-            self.run.guarded(self.keep_stack, task, error)
+            self._unfinished[task.path] = stacks_of(error, list(task.thread_ids))
             self._end_task(run_id, "cancelled", error)
         else:
             within = {
@@ -135,7 +155,7 @@ class Recorder(RecorderBase):
             if within and is_timeout(error):
                 failure = self._known_failure(error) or timed_out(error, within)
             else:
-                failure = failure_of(error, "/".join(task.path))
+                failure = later_failure(error, "/".join(task.path))
             self._failures.append((error, failure))
             self._end_task(run_id, "failed", error, failure)
 
@@ -149,18 +169,19 @@ class Recorder(RecorderBase):
 
     @_guarded
     def on_llm_new_token(self, token: Any, *, run_id: UUID, chunk: Any = None, **_: Any) -> None:
-        self.calls.token(run_id, token, chunk)
+        if scope := self.scopes.get(run_id):
+            calls.token(scope, token, chunk)
 
     @_guarded
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **_: Any) -> None:
-        self.scopes.pop(run_id, None)
-        self.calls.model_ended(run_id, response)
+        if scope := self.scopes.pop(run_id, None):
+            calls.model_ended(run_id, scope, response)
 
     @_guarded
     def on_tool_start(self, serialized: Any, input_str: str, *, run_id: UUID, inputs: Any = None, **about: Any) -> None:
-        if scope := self._enter_call(run_id, about):
+        if scope := self._scope_in(about.get("parent_run_id")):
             name, arguments = str((serialized or {}).get("name", "tool")), input_str if inputs is None else inputs
-            self.calls.tool_started(run_id, scope, name, arguments, about.get("tool_call_id"))
+            self.scopes[run_id] = calls.tool_started(run_id, scope, name, arguments, about.get("tool_call_id"))
 
     @_guarded
     def on_retriever_start(self, *_: Any, run_id: UUID, parent_run_id: UUID | None = None, **__: Any) -> None:
@@ -169,13 +190,13 @@ class Recorder(RecorderBase):
 
     @_guarded
     def _on_return(self, output: Any, *, run_id: UUID, **_: Any) -> None:
-        self.scopes.pop(run_id, None)
-        self.calls.returned(run_id, output)
+        if scope := self.scopes.pop(run_id, None):
+            calls.returned(run_id, scope, output)
 
     @_guarded
     def _on_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
-        self.scopes.pop(run_id, None)
-        self.calls.ended(run_id, error)
+        if scope := self.scopes.pop(run_id, None):
+            calls.raised(run_id, scope, error)
 
     on_tool_end = on_retriever_end = _on_return
     on_tool_error = on_retriever_error = _on_error
@@ -186,7 +207,12 @@ class Recorder(RecorderBase):
         if isinstance(error, NotRecorded):
             raise error
 
-    def _known_failure(self, error: BaseException) -> Failure | None:
+    def _keep_stacks(self, level: Level) -> None:
+        for task in list(self._tasks.values()):
+            if level.caller is None or task.ns.startswith(level.caller.task.ns + "|"):
+                self._unfinished[task.path] = stacks_of(None, list(task.thread_ids))
+
+    def _known_failure(self, error: BaseException) -> LaterFailure | None:
         return next((failure for raised, failure in self._failures if raised is error), None)
 
     def _scope_in(self, parent_run_id: UUID | None) -> Scope | None:
@@ -195,37 +221,49 @@ class Recorder(RecorderBase):
             return narrowed(scope)
         if parent_run_id in self._levels:
             return None
-        return scope if (scope := current_scope()) and scope.task.recorder is self else None
+        return scope if (scope := current_scope()) and scope.task.handler is self else None
 
     def _start_model(self, serialized: Any, prompt: list[Any], run_id: UUID, about: dict[str, Any]) -> None:
-        if scope := self._enter_call(run_id, about):
-            self.calls.model_started(run_id, scope, serialized, prompt, about)
-
-    def _enter_call(self, run_id: UUID, about: dict[str, Any]) -> Scope | None:
-        """Returns the scope that the call is made in."""
         if scope := self._scope_in(about.get("parent_run_id")):
-            self.scopes[run_id] = scope.within(str(run_id))
-        return scope
+            self.scopes[run_id] = calls.model_started(run_id, scope, serialized, prompt, about)
 
-    def _start_task(self, run_id: UUID, level: Level, info: TaskInfo, inputs: Any) -> None:
-        task = self.run.tasks[run_id] = ActiveTask(self, level, info)
+    def _start_router(self, run_id: UUID, task: ActiveTask, state: Any, about: dict[str, Any]) -> None:
+        if self.checks.router_started(task, state, about.get("name"), about.get("tags") or ()):
+            self._routers.add(run_id)
+
+    def _start_task(self, run_id: UUID, level: Level, info: TaskInfo, state: Any) -> None:
+        path, caller = (*level.namespace, info.node), level.caller.task if level.caller else None
+        task = self._tasks[run_id] = ActiveTask(self, info.ns, path, level.checkpoint_id, caller, level.waits)
         self.scopes[run_id] = Scope(task, task.ns, level.place.at(info.indexes))
-        self._unfinished.pop(task.path, None)
+        self._unfinished.pop(path, None)
         self.any_started = True
         if task.node != START:
-            self.run.emit(TaskStarted(task.id, task.path, run_id=self.run.id))
-        self.run.checks.task_started(task, inputs, sent=info.is_sent)
+            self.run.journal.emit(TaskStarted(task.id, path, run_id=self.run.id))
+        if self._has_slow_work:
+            self._has_slow_work = False
+            self.run.journal.flush()
+        self.checks.task_started(task, level.loop, level.graph, level.values, state, sent=info.is_sent)
 
     def _end_task(
-        self, run_id: UUID, outcome: Outcome, error: BaseException | None = None, failure: Failure | None = None
+        self, run_id: UUID, outcome: Outcome, error: BaseException | None = None, failure: LaterFailure | None = None
     ) -> None:
         run = self.run
-        if (task := run.tasks.pop(run_id, None)) is None:  # The run has just ended without it.
+        self._returned.pop(run_id, None)
+        if (task := self._tasks.pop(run_id, None)) is None:  # The run has just ended without it.
             return
         task.is_over, (seconds, holds) = True, task.stopwatch.stop()
+        self._has_slow_work |= seconds > _SLOW_SECONDS
         task.log.close()
-        run.guarded(run.checks.task_ended, task, error)
-        self.calls.leave_streams(task)
-        task.note(TaskRun(task.id, task.node, task.stopwatch.started_at, seconds, outcome, failure, holds=holds))
+        run.guarded(self.checks.task_ended, task, error)
+        for call in list(task.calls):
+            if call.is_streaming:  # Python may close a stream that was dropped much later, or never.
+                task.end_call(call)
+        tried = TaskRun(task.id, task.node, task.stopwatch.started_at, seconds, outcome, holds=holds)
+        task.waits.add(tried)
+        run.add(partial(_task_note, task.checkpoint_id, tried, failure))
         if task.node != START and not isinstance(error, SystemExit):  # The driver names the node that ended a process.
-            run.emit(TaskEnded(task.id, run_id=run.id))
+            run.journal.emit(TaskEnded(task.id, run_id=run.id))
+
+
+def _task_note(checkpoint_id: str, tried: TaskRun, failure: LaterFailure | None) -> PackedNote:
+    return PackedNote.of(checkpoint_id, replace(tried, failure=failure()) if failure else tried)

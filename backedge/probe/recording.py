@@ -2,45 +2,28 @@
 
 import asyncio
 import os
-from collections import Counter
-from collections.abc import Callable, Collection, Mapping
-from contextlib import suppress
-from dataclasses import replace
+import weakref
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, TypeVar
-from uuid import UUID
 
 from langgraph.errors import GraphBubbleUp
 
-from backedge.errors import BackedgeError, internal_error
 from backedge.model import Ending, Failure, GraphInfo, Launch, Note, secrets
-from backedge.model.breakpoints import Boundary, Matcher
-from backedge.model.protocol import Ended, Listener, Remark, RunMessage, SetBreakpoints, Stored
-from backedge.model.replay import Asking
+from backedge.model.packing import fields_of, pack
+from backedge.model.records import Learned, PackedNote
 from backedge.model.topology import NodePath
-from backedge.probe.background import Ticker
-from backedge.probe.bursts import Outbox
-from backedge.probe.checks.snapshots import contents_of
-from backedge.probe.checks.tasks import Checks
-from backedge.probe.describe import is_same_code, with_subgraph
-from backedge.probe.gate import Gate, RunStopped
-from backedge.probe.intercept.exchange import Asker
-from backedge.probe.journal import Journal
-from backedge.probe.scopes import ActiveTask
+from backedge.probe.asker import Asker
+from backedge.probe.background import now
+from backedge.probe.describe import is_same_code, packed_with_sources, with_subgraph
+from backedge.probe.gate import RunStopped
+from backedge.probe.journal import Journal, LaterNote, fault_reason, fault_remark
+from backedge.probe.snapshots import contents_of
+from backedge.probe.steering import Steering
 
 _T = TypeVar("_T")
-_FLUSHER = Ticker(0.1)
-"""What a slow or hung node prints is on the screen, and safe from a kill, after this long."""
 _STOPS = (RunStopped, asyncio.CancelledError, GeneratorExit, KeyboardInterrupt)
-_reported: set[str] = set()
-
-
-def report_fault(error: Exception, listener: Listener) -> None:
-    """Tells the user of a fault in the probe, once for each place in the code."""
-    text = internal_error(error)
-    if (place := text.rstrip().rpartition("\n")[0]) not in _reported:
-        _reported.add(place)
-        listener(Remark(secrets.mask_text(f"The probe missed part of a run, which itself went on. {text.rstrip()}")))
+_live: weakref.WeakSet["Recording"] = weakref.WeakSet()
 
 
 def learn_given_secrets(config: Mapping[str, Any], context: object) -> None:
@@ -51,160 +34,119 @@ def learn_given_secrets(config: Mapping[str, Any], context: object) -> None:
 
 
 class Recording:
-    """Any thread may call it."""
+    """It is live from its start until `end` or `cut`, and knows whether it is whole. Any thread may call it."""
 
     def __init__(
         self,
         journal: Journal,
         launch: Launch,
-        gate: Gate,
-        listener: Listener,
-        breakpoints: Callable[[], SetBreakpoints],
-        asker: Asker,
-        asking: Asking | None,
+        steering: Steering,
+        asker: Asker | None = None,
+        models: dict[str, Any] | None = None,
         *,
-        visits: Mapping[NodePath, int] | None = None,
         is_hosted: bool = False,
     ) -> None:
-        """A hosted run's journal is its graph's checkpointer. Any other's is a copy, unknown to the program."""
-        self.id, self.journal, self.gate, self.breakpoints = gate.run_id, journal, gate, breakpoints
-        self.is_hosted = is_hosted
-        self._secrets_told = 0
-        self.tasks: dict[UUID | None, ActiveTask] = {}
-        """The tasks that run now, by LangChain's id for each one's run."""
-        self.checks = Checks(self)
-        self.attach: Callable[[Any], None] = lambda _: None
-        """Decides, for each `Level` as it opens, how its checkpoints reach the journal."""
-        self.on_first_checkpoint: Callable[[], None] = lambda: None
-        self.asker, self.asking = asker, asking
-        """With `asking`, each call must ask whether a recording has its answer."""
-        self.may_linger_inside = True
-        """False where a subgraph that lingered would use up the time limit of the step that it is part of."""
+        """With an `asker`, each call asks whether a recording has its answer. `models` gains those that it calls."""
+        self.id, self.journal, self.steering = steering.gate.run_id, journal, steering
+        self.asker, self.models, self.is_hosted = asker, models, is_hosted
+        self.graph = launch.graph
+        """The root graph, with the subgraphs that have been found so far."""
         self.head_id = ""
         """The root graph's newest checkpoint."""
-        self.models: dict[str, Any] | None = None
-        """If this is given, it gains each model that the run calls, by name, for trials."""
-        self.steps_left: int | None = None
-        """How many more steps its root graph may take."""
-        self.has_begun = self.has_stored = False
-        self.storage_error: Exception | None = None
-        self._listener = Outbox(listener, journal.is_behind)
-        key_names = tuple(sorted(filter(secrets.is_key_name, os.environ)))
-        self._launch, self._launch_is_noted = replace(launch, keeps_answers=True, key_names=key_names), False
-        self._visits = Counter(visits)
-        self._matcher = Matcher(_evaluate)
-        self._pid: int | None = os.getpid()
-        self._flush_job = partial(self.guarded, self._flush)
-        _FLUSHER.add(self._flush_job)
+        self._launch = fields_of(launch)
+        self._noted_graph: GraphInfo | None = None
+        self._gap = ""
+        """Why it lacks something, if it does."""
+        self._secrets_told = 0
+        self._is_over = False
+        _live.add(self)
 
     @property
     def is_live(self) -> bool:
-        """False once it has ended or lost its store, and in a process that a node has forked."""
-        return self._pid == os.getpid() and (self.is_hosted or self.storage_error is None)
-
-    @property
-    def graph(self) -> GraphInfo:
-        """The root graph, with the subgraphs that have been found so far."""
-        return self._launch.graph
-
-    def emit(self, event: RunMessage) -> None:
-        self._listener(event if event.run_id == self.id else replace(event, run_id=self.id))  # type: ignore[arg-type]
+        """False once it has ended or been cut, and in a process that a node has forked."""
+        return self.journal.is_open and not self._is_over
 
     def note(self, checkpoint_id: str, note: Note) -> None:
+        self.add(PackedNote.of(checkpoint_id, note))
+
+    def add(self, note: LaterNote) -> None:
+        self.tell_secrets()
+        self.journal.add(note)
+
+    def tell_secrets(self) -> None:
         secrets.learn_new_variables()
-        self.journal.add(checkpoint_id, note)
-        self.guarded(self.checks.noted, checkpoint_id, note)
+        if secrets.count() > self._secrets_told:
+            self._secrets_told = secrets.count()
+            self.journal.add(Learned(secrets.known()))
 
     def guarded(self, action: Callable[..., _T], *args: Any, **kwargs: Any) -> _T | None:
-        """Does some of the probe's work. A fault in it is reported, and never reaches the program."""
-        if not self.is_live:
+        """Does some of the probe's work. A fault in it leaves a gap in the recording, and never reaches the program."""
+        if self._is_over or not self.journal.is_open:
             return None
         try:
             return action(*args, **kwargs)
-        except BackedgeError as error:
-            self._lose_store(error)
         except Exception as error:
-            report_fault(error, self._listener)
-        return None
+            self.fault(error)
+            return None
 
-    def continue_launches(self) -> None:
-        """Takes over the subgraphs that the thread's earlier runs of this same code have found."""
-        earlier = list(self.journal.notebook.launches(self.journal.thread_id).values())
-        if [each for each in earlier if not each.grown][-1:] == [self._launch]:
-            self._launch, self._launch_is_noted = earlier[-1], True
+    def fault(self, error: Exception) -> None:
+        if not self._gap:
+            self._gap = fault_reason(error)
+            self.journal.emit(fault_remark(error))
 
-    def note_launch(self, checkpoint_id: str) -> None:
-        """Call this before a checkpoint is stored, so that whoever finds the checkpoint finds its code too."""
-        if not self._launch_is_noted:
-            self._launch_is_noted = True
-            self.journal.add(checkpoint_id, self._launch)
-
-    def stored(self, ns: str, checkpoint_id: str) -> None:
-        if not ns:
-            self.head_id = checkpoint_id
-        if not self.has_begun:
-            self.has_begun = True
-            self.on_first_checkpoint()
-        known, told = secrets.known(), self._secrets_told
-        self._secrets_told = len(known)
-        self.emit(Stored(checkpoint_id, known if len(known) > told else (), run_id=self.id))
+    def launch_notes(self, checkpoint_id: str, *, is_new: bool = True) -> list[LaterNote]:
+        """Returns the note of the code that runs, if a checkpoint must carry it. A loaded one may not be stored."""
+        if self._noted_graph is self.graph:
+            return []
+        if is_new:
+            self._noted_graph = self.graph
+        return [partial(_launch_note, checkpoint_id, self._launch, self.graph)]
 
     def place(self, namespace: NodePath, graph: GraphInfo) -> bool:
         """Adds a running subgraph to the launch, if its place is free. Says whether it is the one there."""
-        if self.graph.at(namespace) is None and (grown := with_subgraph(self.graph, namespace, graph)):
-            grows = self._launch_is_noted or self._launch.grown
-            self._launch, self._launch_is_noted = replace(self._launch, graph=grown, grown=grows), False
+        if self.graph.at(namespace) is None:
+            self.graph = with_subgraph(self.graph, namespace, graph) or self.graph
         known = self.graph.at(namespace)
         return known is not None and is_same_code(known, graph)
 
-    def reasons(self, boundary: Boundary) -> list[str]:
-        """Why breakpoints hold the run here. Ask once for each checkpoint."""
-        return self._matcher.reasons(self.breakpoints().breakpoints, boundary, self._visits, self.graph)
+    def end(self, error: BaseException | None, failure: Callable[[], Failure] | None = None) -> None:
+        """`error` is what the graph raised. `failure` explains it, where it `is_failure`."""
+        if self.steering.gate.stopped or isinstance(error, _STOPS):
+            self._end("stopped")
+        elif error is None or isinstance(error, GraphBubbleUp):
+            self._end("paused" if error else "finished")
+        else:
+            self._end("failed", failure or partial(Failure, type(error).__name__))
 
-    def count_visits(self, namespace: NodePath, nodes: Collection[str]) -> None:
-        """Call this with the nodes of each step that has ended."""
-        self._visits.update((*namespace, node) for node in nodes)
-        if nodes and not namespace and self.steps_left is not None:
-            self.steps_left -= 1
-        if self.steps_left == 0:
-            self.gate.stop()
+    def cut(self, reason: str) -> None:
+        """Ends the recording where it stands. The run goes on, unless it is a replay, which must not call out."""
+        self._gap = reason
+        self._end("stopped")
+        if self.asker:
+            self.asker.close(reason)
+            self.steering.gate.stop()
 
-    def ending(self, error: BaseException | None, explain: Callable[[BaseException], Failure]) -> Ending:
-        if self.gate.stopped or isinstance(error, _STOPS):
-            return Ending("stopped")
-        if error is None:
-            return Ending("finished")
-        if isinstance(error, GraphBubbleUp):
-            return Ending("paused")
-        return Ending("failed", self.guarded(explain, error) or Failure(type(error).__name__))
-
-    def end(self, ending: Ending | None) -> Ended | None:
-        """Stores the ending, if the run began at all, and lets go of everything."""
-        noted = False
-        if ending and self.head_id:
-            self.journal.add(self.head_id, ending)
-            noted = self.guarded(self.journal.flush) is not None
-        self._pid = None
-        _FLUSHER.discard(self._flush_job)
-        self.gate.open()
-        self.journal.close()
-        self.checks = Checks(self)  # The old ones hold values of the state.
-        return Ended(ending, noted, run_id=self.id) if ending else None
-
-    def _flush(self) -> None:
-        with suppress(BackedgeError):  # The run meets the same trouble at its next checkpoint, and reports it.
-            if self.journal.flush() and self.has_begun:
-                self.emit(Stored())
-
-    def _lose_store(self, error: BackedgeError) -> None:
-        """A hosted run fails at its next checkpoint, as it would with any checkpointer. A program goes on."""
-        is_first, self.storage_error = self.storage_error is None, self.storage_error or error
-        if is_first and not self.is_hosted:
-            self.gate.open()
-            self.journal.close()
-            self._listener(Remark(f"{error} The run goes on, and is no longer recorded or held."))
+    def _end(self, status: Any, failure: Callable[[], Failure] | None = None) -> None:
+        if not self._is_over:
+            self._is_over, at, gap = True, now(), self._gap
+            self.steering.gate.open()
+            self.tell_secrets()
+            self.journal.end(self.head_id, lambda: Ending(status, failure() if failure else None, at, gap))
 
 
-def _evaluate(condition: str, values: Mapping[str, Any]) -> object:
-    # The user's own expression, run in the process that runs the user's own code.
-    return eval(condition, {"state": values, **values})
+def is_failure(error: BaseException | None) -> bool:
+    return error is not None and not isinstance(error, (*_STOPS, GraphBubbleUp))
+
+
+def _launch_note(checkpoint_id: str, launch: Mapping[str, Any], graph: GraphInfo) -> PackedNote:
+    fields = {name: value for name, value in launch.items() if name != "graph"}
+    fields |= {"keeps_answers": True, "key_names": sorted(filter(secrets.is_key_name, os.environ))}
+    return PackedNote(checkpoint_id, Launch.__name__, pack(fields), {"graph": packed_with_sources(graph)})
+
+
+def _forked() -> None:
+    for each in _live:
+        each._is_over = True
+
+
+os.register_at_fork(after_in_child=_forked)

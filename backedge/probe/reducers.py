@@ -11,7 +11,7 @@ from langgraph.graph.message import add_messages
 from typing_extensions import NotRequired, Required
 
 from backedge.model import IgnoredReducer, SourceSpan
-from backedge.probe.usercode import parsing
+from backedge.probe.spans import definition_of
 
 
 def reducer_of(channel: object) -> Any:
@@ -28,10 +28,10 @@ def reducer_name(reducer: Any) -> str:
 
 
 def ignored_reducer(schemas: Iterable[type], channel: str) -> IgnoredReducer | None:
-    """For a channel that ended up with no reducer."""
+    """For a channel that ended up with no reducer. Until sources are read, its declaration is the whole schema."""
     for schema in schemas:
         for reducer, nested in _reducers(_hints(schema).get(channel), nested=False):
-            return IgnoredReducer(reducer_name(reducer), nested, _declaration(schema, channel))
+            return IgnoredReducer(reducer_name(reducer), nested, definition_of(schema))
     return None
 
 
@@ -63,11 +63,11 @@ def _is_reducer(item: Any) -> bool:
     return sum(each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD) for each in parameters) == 2
 
 
-def _declaration(schema: type, channel: str) -> SourceSpan | None:
-    try:
-        lines, first = parsing(lambda: inspect.getsourcelines(schema))
-    except (OSError, TypeError, SyntaxError):
+def declaration_of(channel: str, schema: SourceSpan | None) -> SourceSpan | None:
+    """Returns the line of a schema's source that declares a channel."""
+    if schema is None:
         return None
-    field = re.compile(rf"\s+{re.escape(channel)}\s*:")
-    spans = (SourceSpan(inspect.getfile(schema), n, line) for n, line in enumerate(lines, first) if field.match(line))
-    return next(spans, None)
+    field, lines = re.compile(rf"\s+{re.escape(channel)}\s*:"), schema.text.splitlines(keepends=True)
+    return next(
+        (SourceSpan(schema.path, n, line) for n, line in enumerate(lines, schema.line) if field.match(line)), None
+    )

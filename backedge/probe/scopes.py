@@ -10,28 +10,24 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
 from functools import cache, partial, wraps
 from types import FrameType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
+from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.tracers.context import register_configure_hook
 
 from backedge.model import Note
+from backedge.model.progress import Waits
+from backedge.model.topology import NodePath
 from backedge.probe.background import running_loop
+from backedge.probe.open_call import CallKind, OpenCall
+from backedge.probe.recording import Recording
 from backedge.probe.stopwatch import Stopwatch
 from backedge.probe.tasklog import TaskLog
 from backedge.probe.usercode import is_users
-
-if TYPE_CHECKING:
-    from backedge.probe.checks.mutations import GivenState
-    from backedge.probe.checks.questions import Questions
-    from backedge.probe.intercept.exchange import Exchange
-    from backedge.probe.internals.loops import TaskInfo
-    from backedge.probe.level import Level
-    from backedge.probe.recorder import Recorder
 
 
 class Place(NamedTuple):
@@ -39,66 +35,84 @@ class Place(NamedTuple):
 
     position: tuple[int, ...] = ()
     lane: tuple[int, ...] = ()
-    within: tuple[str, ...] = ()
+    within: tuple[OpenCall, ...] = ()
 
     def at(self, indexes: tuple[int, ...]) -> Place:
         """Returns the place of a task that starts from this one."""
         return Place(self.position + indexes, self.lane, self.within)
 
 
-class ActiveTask:
-    """One try of a task. All that the probe knows of it is kept here, and `Recording.tasks` lists those that run."""
+class Handler(BaseCallbackHandler):
+    """The callback handler of a recorded run. All within the run inherits it, which is how a `print` finds its task."""
 
-    def __init__(self, recorder: Recorder, level: Level, info: TaskInfo) -> None:
-        self.recorder, self.calls, self.level, self.run = recorder, recorder.calls, level, level.run
-        self.id, self.ns, self.node = info.id, info.ns, info.node
-        self.path = (*level.namespace, self.node)
-        self.checkpoint_id = level.checkpoint_id
-        self.node_info = level.graph.nodes.get(self.node)
-        self.log = TaskLog(self.id, self.node, partial(self.run.journal.add, self.checkpoint_id))
+    def __init__(self, run: Recording) -> None:
+        self.run = run
+        self.scopes: dict[UUID | None, Scope] = {}
+        """By LangChain's id for each of its runs."""
+
+
+class ActiveTask:
+    """One try of a task."""
+
+    def __init__(
+        self, handler: Handler, ns: str, path: NodePath, checkpoint_id: str, caller: ActiveTask | None, waits: Waits
+    ) -> None:
+        """`caller` is the task whose subgraph this one is in. `waits` is shared by the tasks of a step."""
+        self.handler, self.run, self.waits = handler, handler.run, waits
+        self.id, self.ns, self.node, self.path = ns.rpartition(":")[2], ns, path[-1], path
+        self.checkpoint_id = checkpoint_id
+        self.log = TaskLog(self.id, self.node, partial(self.run.note, checkpoint_id))
         self.event_loop = running_loop()
         self.thread_ids = [] if self.event_loop else [threading.get_ident()]
         """The threads that work for it now. An async run gives a sync node to a pool."""
-        self.stopwatch = Stopwatch(level.stopwatch)
+        self.stopwatch: Stopwatch = Stopwatch(caller.stopwatch if caller else None)
         self.is_over = False
+        self.calls: dict[OpenCall, None] = {}
+        """Those that have started and not ended."""
         self.jobs: weakref.WeakKeyDictionary[object, int] | None = None
         """How many it has given each pool, and how many threads it has started."""
-        self.given: GivenState | None = None
-        self.questions: Questions | None = None
 
     def note(self, note: Note) -> None:
+        self.waits.add(note)
         self.run.note(self.checkpoint_id, note)
 
+    def end_call(self, call: OpenCall, **fields: Any) -> None:
+        """Notes a call with these last fields, unless it has ended already."""
+        if self.calls.pop(call, call) is None:
+            call.fields |= fields
+            saved = 0.0 if call.fields["parent_id"] else call.fields.get("recorded_seconds", 0.0)
+            self.waits.add_call(self.id, call.kind, call.close(), saved)
+            self.run.add(partial(call.note, self.checkpoint_id))
 
-@dataclass(frozen=True)
-class Scope:
+
+class Scope(NamedTuple):
     """What one of LangChain's runs is part of."""
 
     task: ActiveTask
     ns: str
     place: Place
-    call_id: str | None = None
+    call: OpenCall | None = None
     """The innermost call of a model, a tool or a `@task`."""
     durable: bool = False
     """It is inside a `@task`, whose result a resumed run reuses."""
 
-    def within(self, call_id: str) -> Scope:
-        """Returns the scope inside one of its calls."""
-        place = self.place._replace(within=(*self.place.within, call_id))
-        return Scope(self.task, self.ns, place, call_id, self.durable)
+    def start_call(self, key: object, kind: CallKind, name: str, values: dict[str, bytes], **fields: Any) -> Scope:
+        """Starts a call, and returns the scope inside it."""
+        task, parent_id = self.task, self.call.id if self.call else None
+        own = {"task_id": task.id, "node": task.node, "durable": self.durable, "parent_id": parent_id}
+        call = OpenCall(key, kind, name, own | fields, values)
+        task.calls[call] = None
+        position, lane, within = self.place
+        return Scope(task, self.ns, Place(position, lane, (*within, call)), call, self.durable)
 
-    def enclosing(self) -> Iterator[Exchange]:
+    def enclosing(self) -> Iterator[OpenCall]:
         """Yields the calls that it is inside."""
-        return filter(None, map(self.task.calls.open.get, self.place.within))
+        return (call for call in self.place.within if call.is_open)
 
     def must_run(self, reason: str) -> None:
         """The calls that it is inside have done something that no recorded answer would do again."""
-        for exchange in self.enclosing():
-            exchange.must_run(reason)
-
-
-class RecorderBase(BaseCallbackHandler):
-    """Lets a `Recorder` be told from other handlers here, where it cannot be imported."""
+        for call in self.enclosing():
+            call.must_run(reason)
 
 
 class _Inherited(NamedTuple):
@@ -121,16 +135,18 @@ _narrowing: ContextVar[Scope | None] = ContextVar("narrowing", default=None)
 _goes_out: ContextVar[bool] = ContextVar("goes_out", default=False)
 
 
-def recorder_among(handlers: Iterable[Any]) -> Recorder | None:
-    recorders: Iterator[Any] = (each for each in handlers if isinstance(each, RecorderBase))
-    return next((each for each in recorders if each.run.is_live), None)
+def handler_among(handlers: Iterable[Any]) -> Handler | None:
+    for each in handlers:
+        if isinstance(each, Handler) and each.run.is_live:
+            return each
+    return None
 
 
 def current_scope() -> Scope | None:
     """Returns the scope that the caller is running in, if it is in a task of a run that is being recorded."""
     manager: Any = (var_child_runnable_config.get() or {}).get("callbacks")
-    recorder = recorder_among(getattr(manager, "handlers", ()))
-    if recorder and (scope := recorder.scopes.get(manager.parent_run_id)):
+    handler = handler_among(getattr(manager, "handlers", ()))
+    if handler and (scope := handler.scopes.get(manager.parent_run_id)):
         return narrowed(scope)
     inherited = _thread.inherited
     return (
@@ -145,22 +161,10 @@ def place_of(scope: Scope) -> Place:
     return scope.place._replace(lane=scope.place.lane + lane) if lane else scope.place
 
 
-def unclaimed(run_manager: Any, kind: str) -> Exchange | None:
-    """Returns the call that the caller does the work of, unless an outer method has claimed it.
-
-    An async tool runs as a task of its own, with no run manager in sight. But it has its call's scope.
-    """
-    if recorder := recorder_among(getattr(run_manager, "handlers", ())):
-        exchange = recorder.calls.open.get(str(run_manager.run_id))
-    else:
-        exchange = scope.task.calls.open.get(scope.call_id or "") if (scope := current_scope()) else None
-    return exchange if exchange and exchange.call.kind == kind and not exchange.is_claimed else None
-
-
 @contextmanager
-def inside(scope: Scope, call_id: str) -> Iterator[None]:
-    """Whatever is called meanwhile from a scope is inside one of its calls. LangChain says so only for tools."""
-    token = _narrowing.set(scope.within(call_id))
+def inside(scope: Scope) -> Iterator[None]:
+    """Whatever is called meanwhile is inside the scope's call. LangChain says so only for tools."""
+    token = _narrowing.set(scope)
     try:
         yield
     finally:
@@ -213,14 +217,14 @@ def follow_threads() -> None:
         start(thread)
 
     ThreadPoolExecutor.submit, threading.Thread.start = submit_job, start_thread  # type: ignore[method-assign, assignment]
-    register_configure_hook(_CurrentRecorder(), inheritable=True, handle_class=RecorderBase)  # type: ignore[arg-type]
+    register_configure_hook(_CurrentHandler(), inheritable=True, handle_class=Handler)  # type: ignore[arg-type]
 
 
-class _CurrentRecorder:
-    """Gives LangChain the recorder for a call that has lost its config, or has been given other callbacks."""
+class _CurrentHandler:
+    """Gives LangChain the handler for a call that has lost its config, or has been given other callbacks."""
 
-    def get(self) -> Recorder | None:
-        return scope.task.recorder if (scope := current_scope()) else None
+    def get(self) -> Handler | None:
+        return scope.task.handler if (scope := current_scope()) else None
 
 
 def _is_in_order(caller: FrameType) -> bool:

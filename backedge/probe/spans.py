@@ -3,6 +3,7 @@
 import functools
 import inspect
 import sys
+from dataclasses import dataclass
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
@@ -17,7 +18,24 @@ _MAX_NESTING = 12
 _MAX_FUNCTIONS = 500
 
 
-def source_of(code: Any) -> SourceSpan | None:
+@dataclass(frozen=True)
+class Definition(SourceSpan):
+    """A span whose file has yet to be read, which a watched program's threads leave to the probe's."""
+
+    code: Any
+    """A code object or a class."""
+    module: str
+
+
+def read(span: SourceSpan | None) -> SourceSpan | None:
+    """Returns a definition with its text, or None where that cannot be had."""
+    try:
+        return _span(span.path, span.code, span.module) if isinstance(span, Definition) else span
+    except (OSError, TypeError, ValueError, SyntaxError):
+        return None
+
+
+def source_of(code: Any) -> Definition | None:
     """Unwraps runnables, partials and decorators down to what the user wrote."""
     if isinstance(code, Pregel):
         return None
@@ -26,12 +44,17 @@ def source_of(code: Any) -> SourceSpan | None:
             code = code.args[-1]
         elif inner := getattr(code, "func", None) or getattr(code, "afunc", None):
             code = inner
+    return definition_of(code if inspect.isroutine(code) else type(code))
+
+
+def definition_of(code: Any) -> Definition | None:
+    """Takes a function or a class."""
     try:
-        code = inspect.unwrap(code if inspect.isroutine(code) else type(code))
+        code = inspect.unwrap(code)
         path = inspect.getfile(code)
         claim(path)
-        return _span(path, getattr(code, "__code__", code), str(code.__module__))
-    except (OSError, TypeError, ValueError, SyntaxError):
+        return Definition(path, 0, "", getattr(code, "__code__", code), str(code.__module__))
+    except (OSError, TypeError, ValueError):
         return None
 
 

@@ -1,9 +1,10 @@
 """Tells a task's own time from the time for which the debugger held its subgraphs."""
 
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+from backedge.probe.background import now
 
 
 class Stopwatch:
@@ -18,7 +19,7 @@ class Stopwatch:
         self._held_since: float | None = None
         self._holds: list[tuple[float, float]] = []
         with self._lock:
-            self.started_at = time.time()
+            self.started_at = now()
             if caller:
                 caller._count(1, 0, self.started_at)
 
@@ -26,32 +27,32 @@ class Stopwatch:
     def holding(self) -> Iterator[None]:
         """Surrounds the wait of one of the task's subgraphs."""
         with self._lock:
-            self._count(1, 1, time.time())
+            self._count(1, 1, now())
         try:
             yield
         finally:
             with self._lock:
-                self._count(-1, -1, time.time())
+                self._count(-1, -1, now())
 
     def stop(self) -> tuple[float, tuple[tuple[float, float], ...]]:
         """Returns the seconds for which it ran, and when each hold began and ended."""
         with self._lock:
-            self._set_held(False, now := time.time())
+            self._set_held(False, at := now())
             if self._caller:
-                self._caller._count(-1, 0, now)
+                self._caller._count(-1, 0, at)
             self._caller, holds = None, tuple(self._holds)
-        return max(now - self.started_at - sum(end - start for start, end in holds), 0.0), holds
+        return max(at - self.started_at - sum(end - start for start, end in holds), 0.0), holds
 
-    def _count(self, parts: int, held_parts: int, now: float) -> None:
+    def _count(self, parts: int, held_parts: int, at: float) -> None:
         self._parts += parts
         self._held_parts += held_parts
-        self._set_held(0 < self._held_parts == self._parts, now)
+        self._set_held(0 < self._held_parts == self._parts, at)
 
-    def _set_held(self, is_held: bool, now: float) -> None:
+    def _set_held(self, is_held: bool, at: float) -> None:
         if is_held == (self._held_since is not None):
             return
         if self._held_since is not None:
-            self._holds.append((self._held_since, now))
-        self._held_since = now if is_held else None
+            self._holds.append((self._held_since, at))
+        self._held_since = at if is_held else None
         if self._caller:
-            self._caller._count(0, 1 if is_held else -1, now)
+            self._caller._count(0, 1 if is_held else -1, at)

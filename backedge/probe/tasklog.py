@@ -1,12 +1,12 @@
 """One task's log, kept within bounds however much the task prints."""
 
 import threading
-import time
 from collections import deque
 from collections.abc import Callable
 
 from backedge.model import LogLine
 from backedge.model.secrets import mask_text
+from backedge.probe.background import now
 from backedge.text import ELLIPSIS, plural
 
 FIRST_LINES = 1_000
@@ -36,12 +36,12 @@ class TaskLog:
         with self._lock:
             self._count += 1
             if self._count > FIRST_LINES:
-                self._last.append((stream, text, time.time()))
+                self._last.append((stream, text, now()))
                 return
-            self._store(stream, text, time.time())
+            self._store(stream, text, now())
             if self._count == FIRST_LINES:
                 warning = f"Of what follows, the last {LAST_LINES} lines are kept when the task ends."
-                self._store("backedge", warning, time.time())
+                self._store("backedge", warning, now())
 
     def close(self) -> None:
         with self._lock:

@@ -3,11 +3,13 @@
 import math
 import os
 import sysconfig
-import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import TypeVar
+
+from backedge.probe.background import now
 
 _LIBRARIES = tuple(sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib", "platlib"))
 _INSTALL_FOLDERS = ("site-packages", "dist-packages")
@@ -22,21 +24,23 @@ _loading_began = math.inf
 def note_loading() -> None:
     """Call this as the program starts to load its graph."""
     global _loading_began
-    _loading_began = time.time()
+    _loading_began = now()
 
 
 def may_be_stale(file: Path) -> bool:
     """Says whether a file has been saved since then, so that the code which runs may be an older one."""
-    return _loading_began < file.stat().st_mtime <= time.time()
+    return _loading_began < file.stat().st_mtime <= now()
 
 
 def claim(filename: str) -> None:
     """Counts the installed package that holds this file as the user's, since their graph is in it."""
     package = _installed_package(filename)
-    if package and not package.startswith(_FRAMEWORKS):
+    if package and package not in _claimed and not package.startswith(_FRAMEWORKS):
         _claimed.add(package)
+        is_users.cache_clear()
 
 
+@lru_cache(maxsize=4096)
 def is_users(filename: str) -> bool:
     if filename.startswith((_CORE, "<")):
         return False

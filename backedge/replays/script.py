@@ -66,7 +66,9 @@ def is_cut(history: History, last: StepOutline) -> bool:
     """Says whether a recorded run was stopped at a checkpoint, by something that its graph will not do again."""
     ending = history.ending(last)
     is_out_of_steps = any(isinstance(note, OutOfSteps) for note in history.notes(last.entry.id))
-    return is_out_of_steps or (history.status(last) != "finished" and (ending is None or ending.status == "stopped"))
+    return is_out_of_steps or (
+        history.status(last) != "finished" and (ending is None or ending.status in ("stopped", "unfinished"))
+    )
 
 
 class Answers:

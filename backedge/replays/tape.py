@@ -9,6 +9,7 @@ from typing import NamedTuple
 import xxhash
 
 from backedge.model import Answer, Call, Value, secrets
+from backedge.model.building import unpack_call
 from backedge.model.comparing import ids_in, renamed
 from backedge.model.notes import Reuse
 from backedge.model.replay import Asked, Asking, Verdict
@@ -16,7 +17,6 @@ from backedge.model.values import fingerprint
 from backedge.replays.differences import difference
 from backedge.replays.recorded import Recorded
 from backedge.replays.requests import Mask, has_other_uuid, is_plainly_equal, request_of, with_uuids
-from backedge.store.note_codec import unpack_note
 from backedge.text import plural
 
 ASKED_FOR = "it was to be made again"
@@ -107,7 +107,7 @@ class Tape:
 
     def decide(self, asked: Asked) -> Verdict:
         with self._lock:
-            return self._decide(asked, unpack_note(Call, asked.call), Verdict(asked.ticket, asked.run_id))
+            return self._decide(asked, unpack_call(asked.call), Verdict(asked.ticket, asked.run_id))
 
     def _decide(self, asked: Asked, call: Call, verdict: Verdict) -> Verdict:
         recorded, reuse = self._find(call)

@@ -11,14 +11,15 @@ from typing import Any, NamedTuple
 from backedge.errors import BackedgeError
 from backedge.model import Entry, Unknown, secrets
 from backedge.model.codec import decode, decode_metadata
+from backedge.model.packing import pack
 from backedge.sources.base import Source, no_such_thread
 from backedge.sources.database import DatabaseSource
-from backedge.sources.encoder import encode
 from backedge.sources.restating import restate
 from backedge.sources.tables import RawCheckpoint
 from backedge.store.format import create_store
 from backedge.store.notebook import Notebook
 from backedge.store.sqlite_file import SqliteFile
+from backedge.store.writer import add_notes
 from backedge.text import plural
 
 
@@ -98,7 +99,7 @@ class _Copier:
 
     def copy(self, thread_id: str, entries: Sequence[Entry]) -> None:
         source, notebook, masks = self._source, Notebook(self._file), set[str]()
-        notebook.add(thread_id, source.launches(thread_id).items())
+        add_notes(notebook, thread_id, source.launches(thread_id).items())
         for entry in entries:
             key = thread_id, entry.ns, entry.id
             if isinstance(source, DatabaseSource):
@@ -117,7 +118,7 @@ class _Copier:
             self._file.rows("INSERT INTO checkpoints VALUES (?, ?, ?, ?, ?, ?, ?)", row)
             for write in raw.writes:
                 self._file.rows("INSERT INTO writes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", (*key, *write))
-            notebook.add(thread_id, [(entry.id, note) for note in source.notes(thread_id, entry.id)])
+            add_notes(notebook, thread_id, [(entry.id, note) for note in source.notes(thread_id, entry.id)])
         if masks:
             self._mark(thread_id, masks)
 
@@ -148,7 +149,7 @@ class _Copier:
                 return encoding, data
             self.lost += 1
             masks.update(name for _, name in found)
-            return "msgpack", encode(Unknown("left out of the export, since it held a secret"))
+            return "msgpack", pack(Unknown("left out of the export, since it held a secret"))
         masks |= secrets.masks_in(masked)  # It may have come masked, from a server or an earlier export.
         if masked == data:
             return encoding, data
@@ -172,7 +173,7 @@ def _mask(encoding: str | None, data: bytes) -> bytes:
         return secrets.mask_packed(data, secrets.add)
     if encoding not in ("json", "bytes", "bytearray") or isinstance(value := decode(encoding, data), Unknown):
         raise ValueError("cannot be read")
-    masked = encode(value) if encoding == "json" else bytes(value)
+    masked = pack(value) if encoding == "json" else bytes(value)
     return masked if secrets.masks_in(masked) - secrets.masks_in(data) else data
 
 

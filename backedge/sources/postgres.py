@@ -9,7 +9,7 @@ from backedge.errors import BackedgeError
 from backedge.model import ThreadQuery, Unknown
 from backedge.model.codec import MAX_BYTES, decode, decode_as_stored, decode_metadata
 from backedge.model.conventions import ERROR, INTERRUPT, SENDS
-from backedge.sources.encoder import encode, spliced
+from backedge.model.packing import pack, spliced
 from backedge.sources.tables import (
     SORTABLE_ROWS,
     CheckpointRow,
@@ -256,7 +256,7 @@ class PostgresTables:
             return None
         values = [checkpoint] if isinstance(checkpoint, Unknown) else checkpoint["channel_values"].values()
         lost = sum(isinstance(value, Unknown) for value in values)
-        return RawCheckpoint("msgpack", encode(checkpoint), found[0][0].encode(), self._writes(at), lost)
+        return RawCheckpoint("msgpack", pack(checkpoint), found[0][0].encode(), self._writes(at), lost)
 
     def revision(self) -> str:
         """Changes with any commit on the server, and needs no privilege."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from backedge.model import ABSENT, START, Checkpoint, Entry, Object, Task, Unknown, Value
 from backedge.model import conventions as lg
-from backedge.sources.encoder import encode
+from backedge.model.packing import pack
 from backedge.sources.tables import RawCheckpoint, RawWrite
 
 
@@ -23,13 +23,13 @@ def restate(entry: Entry, checkpoint: Checkpoint) -> RawCheckpoint:
             unmatched.remove(task)
             paths[task.id] = ids[0], lg.sent_path(index)
     writes = [
-        RawWrite(*paths[task.id], index, channel, "msgpack", encode(value))
+        RawWrite(*paths[task.id], index, channel, "msgpack", pack(value))
         for task in checkpoint.tasks
         for index, (channel, value) in enumerate(_writes(task))
     ]
     decoded = Unknown(checkpoint.problem) if checkpoint.problem else _decoded(entry, checkpoint, sent, packets)
     metadata = {"source": entry.kind, "step": entry.step, "parents": {"": entry.anchor_id} if entry.anchor_id else {}}
-    return RawCheckpoint("msgpack", encode(decoded), json.dumps(metadata).encode(), writes)
+    return RawCheckpoint("msgpack", pack(decoded), json.dumps(metadata).encode(), writes)
 
 
 def _sent_nodes(checkpoint: Checkpoint) -> list[str]:

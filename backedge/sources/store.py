@@ -7,6 +7,7 @@ from backedge.model import Unknown, Value
 from backedge.model.codec import decode
 from backedge.sources.sqlite import SqliteTables
 from backedge.sources.tables import RawCheckpoint
+from backedge.sources.unsharing import unshared
 from backedge.store.reader import ValueReader
 from backedge.store.rows import SHARED, Row
 from backedge.store.sqlite_file import SqliteFile
@@ -20,8 +21,6 @@ class StoreTables(SqliteTables):
         self._reader = reader
 
     def raw(self, thread_id: str, ns: str, checkpoint_id: str) -> RawCheckpoint | None:
-        from backedge.sources.unsharing import unshared  # Only an export needs it, and msgspec is slow to import.
-
         raw = super().raw(thread_id, ns, checkpoint_id)
         return raw and unshared(raw, self._file, self._reader)
 

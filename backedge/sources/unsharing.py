@@ -2,13 +2,11 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
-
-import msgspec
+from typing import NamedTuple
 
 from backedge.model import Unknown
 from backedge.model.codec import READABLE
-from backedge.sources.encoder import encode, spliced
+from backedge.model.packing import pack, spliced
 from backedge.sources.tables import RawCheckpoint
 from backedge.store.contents import DamagedError
 from backedge.store.reader import ValueReader
@@ -42,17 +40,15 @@ def unshared(raw: RawCheckpoint, file: SqliteFile, reader: ValueReader) -> RawCh
 def _standard_checkpoint(raw: RawCheckpoint, standard: Callable[[Cell | None], _Standard]) -> RawCheckpoint:
     row = Row.load(raw.data)
     main = standard(row.main if row else None)
-    try:
-        fields: dict[str, Any] = msgspec.msgpack.decode(main.data, type=dict[str, msgspec.Raw])
-    except msgspec.DecodeError:
-        return raw._replace(encoding="msgpack", data=encode(_DAMAGED), lost=raw.lost + 1)
+    if not isinstance(fields := spliced(main.encoding, main.data), dict):
+        return raw._replace(encoding="msgpack", data=pack(_DAMAGED), lost=raw.lost + 1)
     values = {name: standard(cell) for name, cell in (row.channels if row else {}).items()}
     fields["channel_values"] = {
         name: data if encoding in ("bytes", "bytearray") else spliced(encoding, data)
         for name, (encoding, data, _) in values.items()
     }
     lost = raw.lost + sum(value.is_placeholder for value in (main, *values.values()))
-    return raw._replace(encoding="msgpack", data=encode(fields), lost=lost)
+    return raw._replace(encoding="msgpack", data=pack(fields), lost=lost)
 
 
 def _standard(file: SqliteFile, reader: ValueReader, cell: Cell | None) -> _Standard:
@@ -62,4 +58,4 @@ def _standard(file: SqliteFile, reader: ValueReader, cell: Cell | None) -> _Stan
     except DamagedError:
         pass
     placeholder = reader.cell(cell) if cell and cell.encoding not in READABLE else _DAMAGED
-    return _Standard("msgpack", encode(placeholder), is_placeholder=True)
+    return _Standard("msgpack", pack(placeholder), is_placeholder=True)

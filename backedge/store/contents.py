@@ -16,6 +16,7 @@ import xxhash
 
 from backedge.errors import BackedgeError
 from backedge.model import secrets
+from backedge.model.msgpack import FIRST_OWN_EXTENSION, inert, list_header, repack, unpack, unpack_inert, without_header
 from backedge.store.sqlite_file import SqliteFile, insert_rows
 
 DIGEST_BYTES: Final = 16
@@ -28,7 +29,7 @@ _MAX_DEPTH = 24
 """What is nested deeper is kept whole."""
 
 # Our msgpack extensions: the next part; the next so many parts, joined; and one of LangGraph's, with holes in it.
-_HOLE, _JOINED, _OPENED = 125, 126, 127
+_HOLE, _JOINED, _OPENED = range(FIRST_OWN_EXTENSION, FIRST_OWN_EXTENSION + 3)
 _A_HOLE = ormsgpack.Ext(_HOLE, b"")
 _WHOLE: Final = object()
 
@@ -36,9 +37,7 @@ _START_BYTES, _MOST_HINTS = 256, 10_000
 _stretch_hints: dict[tuple[int, bytes], tuple[int, bytes]] = {}
 """The size and digest of stretches, by their length and first bytes. It is a hint, and is checked before use."""
 
-pack: Callable[[Any], bytes] = partial(ormsgpack.packb, option=ormsgpack.OPT_NON_STR_KEYS)
 _digest = xxhash.xxh3_128_digest
-_unpack = partial(ormsgpack.unpackb, option=ormsgpack.OPT_NON_STR_KEYS)
 
 
 class Piece(NamedTuple):
@@ -57,7 +56,7 @@ class Piece(NamedTuple):
 
     def fill(self, parts: Iterable[Any], opened: Callable[[int, Any], Any], closed: Callable[[int, bytes], Any]) -> Any:
         """Unpacks the body with `parts` in its holes. The functions make objects, from unpacked and packed bodies."""
-        return _unpack(self.body, ext_hook=partial(_fill, iter(parts), opened, closed))
+        return unpack(self.body, ext_hook=partial(_fill, iter(parts), opened, closed))
 
 
 def _fill(
@@ -66,7 +65,7 @@ def _fill(
     if code == _HOLE:
         return next(parts)
     if code == _OPENED:
-        return opened(*_unpack(data, ext_hook=partial(_fill, parts, opened, closed)))
+        return opened(*unpack(data, ext_hook=partial(_fill, parts, opened, closed)))
     if code != _JOINED:
         return closed(code, data)
     first, *others = islice(parts, data[0])
@@ -78,38 +77,11 @@ def _fill(
     return joined
 
 
-def unpack_inert(data: bytes) -> Any:
-    """Unpacks msgpack but leaves its objects packed, so that `pack` gives the bytes back."""
-    return _unpack(data, ext_hook=_inert)
-
-
-def list_header(length: int) -> bytes:
-    """Returns the bytes that begin a msgpack list."""
-    if length < 16:
-        return bytes([0x90 + length])
-    return b"\xdc" + length.to_bytes(2, "big") if length < 2**16 else b"\xdd" + length.to_bytes(4, "big")
-
-
-def without_header(data: bytes) -> tuple[int, memoryview]:
-    """Returns the length of a msgpack list, and the bytes of its items. Anything else has a length of 0."""
-    kind, items = data[0], memoryview(data)
-    if kind in (0xDC, 0xDD):
-        start = 3 if kind == 0xDC else 5
-        return int.from_bytes(data[1:start], "big"), items[start:]
-    return kind - 0x90 if 0x90 <= kind < 0xA0 else 0, items[1:]
-
-
-def _inert(code: int, data: bytes) -> ormsgpack.Ext:
-    if code >= _HOLE:
-        raise ValueError("a serializer uses one of the store's extensions")
-    return ormsgpack.Ext(code, data)
-
-
 def _divisible(data: bytes) -> Any:
     """Returns `_WHOLE` for bytes that could not be put together again exactly."""
     try:
         value = unpack_inert(data)
-        return value if pack(value) == data else _WHOLE
+        return value if repack(value) == data else _WHOLE
     except (ValueError, TypeError):
         return _WHOLE
 
@@ -119,7 +91,7 @@ def writing(file: SqliteFile) -> Iterator["ContentWriter"]:
     """Opens a transaction, at whose end the pieces that were put are inserted together."""
     with file.transaction() as connection:
         yield (contents := ContentWriter(connection))
-        insert_rows(connection, "INSERT OR IGNORE INTO backedge_contents", contents.new_rows)
+        contents.flush()
 
 
 class ContentWriter:
@@ -127,13 +99,18 @@ class ContentWriter:
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self.connection = connection
-        self.new_rows: list[tuple[bytes, int, bytes | None, bytes]] = []
+        self._new_rows: list[tuple[bytes, int, bytes | None, bytes]] = []
         """Each piece comes after its parts."""
         self._stored: set[bytes] = set()
 
     def put(self, data: bytes) -> bytes:
         """Stores any bytes, and returns their digest."""
         return self._put(data, None, 0)
+
+    def flush(self) -> None:
+        """Inserts the pieces that were put, so that they can be read."""
+        insert_rows(self.connection, "INSERT OR IGNORE INTO backedge_contents", self._new_rows)
+        self._new_rows.clear()
 
     def expect(self, values: Iterable[bytes]) -> None:
         """Asks in one query which of these are stored, so that `put` need not split the short ones to find out."""
@@ -143,7 +120,7 @@ class ContentWriter:
         """Stores the long ones of a dict's packed values, and returns the piece that the dict is."""
         parts = b"".join([self.put(data) for data in fields.values() if len(data) >= _LONG])
         hollow = {name: _A_HOLE if len(data) >= _LONG else unpack_inert(data) for name, data in fields.items()}
-        return Piece(parts or None, pack(hollow))
+        return Piece(parts or None, repack(hollow))
 
     def note_secrets(self, data: bytes) -> None:
         """Lists the secrets that a stored value holds, so that a reader with another environment can mask them."""
@@ -163,12 +140,12 @@ class ContentWriter:
         return digest
 
     def _add(self, digest: bytes, size: int, piece: Piece) -> None:
-        self.new_rows.append((digest, size, *piece))
+        self._new_rows.append((digest, size, *piece))
         self._stored.add(digest)
         self.note_secrets(piece.body)
 
     def _put_stretch(self, stretch: list[Any] | dict[Any, Any], depth: int) -> bytes:
-        digest = self._put(data := pack(stretch), stretch, depth)
+        digest = self._put(data := repack(stretch), stretch, depth)
         length, items = without_header(data)
         if length % _BRANCHES == 0 and isinstance(stretch, list):
             if len(_stretch_hints) > _MOST_HINTS:
@@ -185,7 +162,7 @@ class ContentWriter:
             return piece
         parts: list[bytes] = []
         hollow = self._hollow(_divisible(data) if value is None else value, parts, depth + 1)
-        return Piece(b"".join(parts), pack(hollow)) if parts else Piece(None, data)
+        return Piece(b"".join(parts), repack(hollow)) if parts else Piece(None, data)
 
     def _split_known_list(self, data: bytes, depth: int) -> Piece | None:
         """Finds the stretches of a list that has grown by hashing, which is far quicker than unpacking it."""
@@ -212,15 +189,15 @@ class ContentWriter:
             piece = self._split(rest, value, depth)
         parts.append(_digest(rest))
         self._add(parts[-1], len(rest), piece)
-        return Piece(b"".join(parts), pack(ormsgpack.Ext(_JOINED, bytes([len(parts)]))))
+        return Piece(b"".join(parts), repack(ormsgpack.Ext(_JOINED, bytes([len(parts)]))))
 
     def _hollow(self, value: Any, parts: list[bytes], depth: int) -> Any:
         if isinstance(value, ormsgpack.Ext):
-            code, body = _unpack(pack(value), ext_hook=lambda *extension: extension)
+            code, body = unpack(repack(value), ext_hook=lambda *extension: extension)
             inner = _divisible(body)
             if inner is _WHOLE or isinstance(inner, ormsgpack.Ext):
                 return value
-            return ormsgpack.Ext(_OPENED, pack([code, self._hollow(inner, parts, depth)]))
+            return ormsgpack.Ext(_OPENED, repack([code, self._hollow(inner, parts, depth)]))
         if not isinstance(value, list | dict):
             return value
         if len(value) > _BRANCHES:
@@ -231,7 +208,7 @@ class ContentWriter:
         return items if isinstance(value, list) else dict(zip(value, items, strict=True))
 
     def _hollow_items(self, items: list[Any], parts: list[bytes], depth: int) -> list[Any]:
-        long = {index: data for index, data in enumerate(map(pack, items)) if len(data) >= _LONG}
+        long = {index: data for index, data in enumerate(map(repack, items)) if len(data) >= _LONG}
         if not long:
             return items
         if len(long) > 1 and sum(map(len, long.values())) >= _WORTH_ASKING:
@@ -286,11 +263,11 @@ def read_bytes(file: SqliteFile, digest: bytes) -> bytes:
         for each, row in found.items():
             if each not in built:
                 built[each] = build(*row)
-        return piece.fill(map(built.__getitem__, digests), lambda code, body: _inert(code, pack(body)), _inert)
+        return piece.fill(map(built.__getitem__, digests), lambda code, body: inert(code, repack(body)), inert)
 
     try:
         size, piece = read_pieces(file, [digest])[digest]
-        data = piece.body if piece.parts is None else pack(build(size, piece))
+        data = piece.body if piece.parts is None else repack(build(size, piece))
     except (KeyError, ValueError, TypeError, RecursionError) as error:
         raise DamagedError(file) from error
     if _digest(data) != digest:

@@ -1,4 +1,4 @@
-"""Reads and writes what only Backedge knows: notes about runs, and recent inputs."""
+"""Reads the notes about runs, and keeps recent inputs."""
 
 import base64
 import json
@@ -7,11 +7,11 @@ from functools import lru_cache
 from typing import Any, get_args
 
 from backedge.model import Ending, Launch, Note, Value, secrets
+from backedge.model.building import builder
 from backedge.model.codec import decode
-from backedge.store.contents import writing
-from backedge.store.note_codec import NotePacker, body_of, builder, piece_of
 from backedge.store.reader import ValueReader
-from backedge.store.sqlite_file import SqliteFile, insert_rows
+from backedge.store.rows import note_piece
+from backedge.store.sqlite_file import SqliteFile
 
 _KINDS: dict[str, Any] = {kind.__name__: kind for kind in get_args(Note)}
 _RECENT_INPUTS = 20
@@ -26,11 +26,10 @@ class Notebook:
     """
 
     def __init__(self, file: SqliteFile, origin: str = "", reader: ValueReader | None = None) -> None:
-        """To add notes, `file` must come from `open_store`. `reader` is that of the states, whose items notes share."""
+        """`reader` is that of the states, whose items notes share."""
         self.file = file
         self.origin = origin
         self._reader = reader or ValueReader(file)
-        self._packer = NotePacker()
         self._decoded = lru_cache(_CACHED_NOTES)(self._decode)
 
     def notes(self, thread_id: str, checkpoint_id: str) -> list[Note]:
@@ -39,7 +38,7 @@ class Notebook:
             " WHERE origin = ? AND thread_id = ? AND checkpoint_id = ? AND kind != 'Launch' ORDER BY rowid",
             (self.origin, thread_id, checkpoint_id),
         )
-        return [note for kind, body in rows if (note := self._read(kind, body))]
+        return [note for kind, body in rows if (note := self.read(kind, body))]
 
     def launches(self, thread_id: str) -> dict[str, Launch]:
         rows = self.file.rows(
@@ -48,7 +47,23 @@ class Notebook:
             " ORDER BY checkpoint_id, rowid",
             (self.origin, thread_id),
         )
-        return {id_: launch for id_, body in rows if isinstance(launch := self._read("Launch", body), Launch)}
+        return {id_: launch for id_, body in rows if isinstance(launch := self.read("Launch", body), Launch)}
+
+    def last_launch_body(self, thread_id: str) -> bytes | None:
+        rows = self.file.rows(
+            "SELECT CAST(body AS BLOB) FROM backedge_notes INDEXED BY backedge_launches"
+            " WHERE origin = ? AND thread_id = ? AND kind = 'Launch' ORDER BY rowid DESC LIMIT 1",
+            (self.origin, thread_id),
+        )
+        return rows[0][0] if rows else None
+
+    def endings(self, thread_id: str, checkpoint_id: str) -> list[Ending]:
+        rows = self.file.rows(
+            "SELECT CAST(body AS BLOB) FROM backedge_notes"
+            " WHERE origin = ? AND thread_id = ? AND checkpoint_id = ? AND kind = 'Ending' ORDER BY rowid",
+            (self.origin, thread_id, checkpoint_id),
+        )
+        return [note for (body,) in rows if isinstance(note := self.read("Ending", body), Ending)]
 
     def ending_statuses(self, heads: Iterable[tuple[str, str]]) -> dict[str, str]:
         """Returns by thread how the last run ended at each of these (thread, checkpoint) pairs, where one did."""
@@ -58,7 +73,7 @@ class Notebook:
             " AND checkpoint_id = json_extract(head.value, '$[1]') AND kind = 'Ending' ORDER BY backedge_notes.rowid",
             (json.dumps(list(heads)), self.origin),
         )
-        return {id_: note.status for id_, body in rows if isinstance(note := self._read("Ending", body), Ending)}
+        return {id_: note.status for id_, body in rows if isinstance(note := self.read("Ending", body), Ending)}
 
     def noted(self, thread_ids: Iterable[str]) -> set[str]:
         """Returns those of these threads that have any note."""
@@ -68,15 +83,6 @@ class Notebook:
             (json.dumps(list(thread_ids)), self.origin),
         )
         return {thread_id for (thread_id,) in rows}
-
-    def add(self, thread_id: str, notes: Iterable[tuple[str, Note]]) -> None:
-        """Stores notes, each with the id of its checkpoint, and with its secrets masked."""
-        with writing(self.file) as contents:
-            rows = []
-            for checkpoint_id, note in notes:
-                body = body_of(contents.put_fields(self._packer.pack(note)))
-                rows.append((self.origin, thread_id, checkpoint_id, type(note).__name__, body))
-            insert_rows(contents.connection, "INSERT INTO backedge_notes", rows)
 
     def recent_inputs(self, target: str) -> list[Any]:
         rows = self.file.rows("SELECT input FROM backedge_inputs WHERE target = ? ORDER BY rowid DESC", (target,))
@@ -98,13 +104,14 @@ class Notebook:
     def close(self) -> None:
         self.file.close()
 
-    def _read(self, kind: str, body: bytes) -> Note | None:
+    def read(self, kind: str, body: bytes) -> Note | None:
+        """Returns the note in a row."""
         return self._decoded(kind, body, secrets.count())
 
     def _decode(self, kind: str, body: bytes, _secrets_known: int) -> Note | None:
         """Returns None for a note that is damaged, or of a kind from a later release: it costs that note alone."""
         try:
-            fields = self._reader.piece(piece) if (piece := piece_of(body)) else _from_format_1(kind, body)
+            fields = self._reader.piece(piece) if (piece := note_piece(body)) else _from_format_1(kind, body)
             note: Note = builder(_KINDS[kind])(fields)
         except (KeyError, TypeError, ValueError, RecursionError):
             return None

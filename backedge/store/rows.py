@@ -1,4 +1,4 @@
-"""What a row of type `shared` holds in place of a serialized checkpoint or write."""
+"""What a row of type `shared` holds in place of a serialized checkpoint or write, and what a note's row holds."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any, Final, NamedTuple
@@ -6,7 +6,8 @@ from typing import Any, Final, NamedTuple
 import ormsgpack
 
 from backedge.model.codec import Packed
-from backedge.store.contents import ContentWriter, pack, read_bytes
+from backedge.model.msgpack import repack
+from backedge.store.contents import ContentWriter, Piece, read_bytes
 from backedge.store.sqlite_file import SqliteFile
 
 SHARED: Final = "shared"
@@ -45,7 +46,7 @@ class Row(NamedTuple):
 
     def dump(self, head: bytes = b"") -> bytes:
         """`head` comes first, so that SQL can tell a `Send`'s node from the row alone."""
-        return pack([head, _listed(self.main), {name: _listed(cell) for name, cell in self.channels.items()}])
+        return repack([head, _listed(self.main), {name: _listed(cell) for name, cell in self.channels.items()}])
 
     @classmethod
     def load(cls, data: bytes | None) -> "Row | None":
@@ -59,6 +60,19 @@ class Row(NamedTuple):
     def digests(self) -> Iterator[bytes]:
         for cell in (self.main, *self.channels.values()):
             yield from (each.data for each in (cell, cell.shown) if each and each.is_digest)
+
+
+def note_body(piece: Piece) -> bytes:
+    return repack([*piece])
+
+
+def note_piece(body: bytes) -> Piece | None:
+    """Returns None for a damaged body, and for one of format 1, which is JSON."""
+    try:
+        parts, data = ormsgpack.unpackb(body)
+    except (ValueError, TypeError):
+        return None
+    return Piece(parts, data) if isinstance(parts, bytes | None) and isinstance(data, bytes) else None
 
 
 def _listed(cell: Cell) -> list[Any]:

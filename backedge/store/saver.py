@@ -1,11 +1,9 @@
 """Backedge's store as a LangGraph checkpointer. It is the only module of the store that imports LangGraph."""
 
-import json
 import random
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import groupby
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import (
@@ -21,43 +19,21 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 from backedge.errors import BackedgeError
 from backedge.model import secrets
 from backedge.model.codec import READABLE, Packed, decode_metadata
-from backedge.model.conventions import ERROR, SENDS
-from backedge.store.contents import ContentWriter, DamagedError, writing
+from backedge.model.records import PackedCheckpoint, PackedWrites, Record
+from backedge.store.contents import DamagedError, writing
 from backedge.store.format import shares_values
-from backedge.store.rows import AT, INLINE_BYTES, SHARED, Cell, Row
-from backedge.store.sqlite_file import SqliteFile, insert_rows
+from backedge.store.notebook import Notebook
+from backedge.store.rows import AT, SHARED, Cell, Row
+from backedge.store.sqlite_file import SqliteFile
 from backedge.store.upkeep import delete_thread, sweep
+from backedge.store.writer import ThreadWriter
 
 _ADDRESS = ("thread_id", "checkpoint_ns", "checkpoint_id")
-_INLINE_VERSIONS = 4096
-"""A checkpoint's table of versions changes at every step, so only a large graph's has anything to share."""
-_SEND_HEAD = 300
-_TOO_SHORT_FOR_A_SECRET = 16
 _RANDOM = random.SystemRandom()
 """The program may have seeded the shared generator, and must get the same numbers from it as without us."""
-_to_json = json.JSONEncoder(default=str).encode
 
 Key = tuple[str, str, str]
 """A thread, a namespace and a checkpoint's id."""
-
-
-class PackedCheckpoint(NamedTuple):
-    """A checkpoint that is ready to be stored, and that later changes to the program's objects do not reach."""
-
-    key: Key
-    parent_id: str | None
-    main: Packed
-    channels: dict[str, Packed]
-    metadata: Mapping[str, Any]
-
-
-class PackedWrites(NamedTuple):
-    """A task's writes, likewise."""
-
-    key: Key
-    task_id: str
-    task_path: str
-    values: Sequence[tuple[str, Packed]]
 
 
 def without_config(
@@ -111,7 +87,8 @@ class StoreSaver(InPlaceSaver):
         super().__init__(serde=serde)
         self.file = file
         self._shown = shown
-        self._shares = shares_values(file)
+        self.shares = shares_values(file)
+        self._notebook = Notebook(file)
         secrets.learn_environment()
 
     def pack(self, value: Any) -> Packed:
@@ -124,33 +101,19 @@ class StoreSaver(InPlaceSaver):
         return Packed(encoding, bytes(data))  # A bytearray is handed back as it is.
 
     def pack_checkpoint(
-        self, key: Key, parent_id: str | None, checkpoint: Checkpoint, metadata: Mapping[str, Any]
+        self, ns: str, parent_id: str | None, checkpoint: Checkpoint, metadata: Mapping[str, Any]
     ) -> PackedCheckpoint:
         """Every channel is packed, whatever its version: a node may have changed a value in place."""
         if metadata.get("source") != "loop" or not parent_id:
             secrets.learn_environment()
         channels = {name: self.pack(value) for name, value in checkpoint["channel_values"].items()}
-        main = self.pack({**checkpoint, "channel_values": {}} if self._shares else self._unpacked(checkpoint))
-        return PackedCheckpoint(key, parent_id or None, main, channels, metadata)
+        main = self.pack({**checkpoint, "channel_values": {}} if self.shares else self._unpacked(checkpoint))
+        return PackedCheckpoint(ns, checkpoint["id"], parent_id or None, metadata, main, channels)
 
-    def pack_writes(self, key: Key, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str) -> PackedWrites:
-        values = [(channel, self.pack(value)) for channel, value in writes]
-        for _, value in values:
-            learn_secrets(value)
-        return PackedWrites(key, task_id, task_path, values)
-
-    def store(self, writes: Iterable[PackedWrites] = (), checkpoints: Sequence[PackedCheckpoint] = ()) -> None:
+    def store(self, thread_id: str, records: Iterable[Record]) -> None:
         """Stores them all in one commit."""
         with writing(self.file) as contents:
-            for conflict, tasks in groupby(writes, _on_conflict):
-                rows = [self._write_row(contents, task, index) for task in tasks for index in range(len(task.values))]
-                insert_rows(contents.connection, f"INSERT OR {conflict} INTO writes", rows)
-            if checkpoints:  # Most channels are as they were a step before.
-                contents.expect(
-                    each.data for each in checkpoints[0].channels.values() if len(each.data) >= INLINE_BYTES
-                )
-            rows = [self._checkpoint_row(contents, each) for each in checkpoints]
-            insert_rows(contents.connection, "INSERT OR REPLACE INTO checkpoints", rows)
+            ThreadWriter(self._notebook, thread_id, shares=self.shares).write(contents, records)
 
     def put(
         self,
@@ -162,14 +125,16 @@ class StoreSaver(InPlaceSaver):
         thread_id, ns, parent_id = key_of(config)
         if metadata.get("source") != "loop" or not parent_id:
             secrets.learn(config["configurable"])
-        key, own = (thread_id, ns, checkpoint["id"]), without_config(config, checkpoint, metadata)[2]
-        self.store(checkpoints=[self.pack_checkpoint(key, parent_id, checkpoint, own)])
-        return config_of(*key)
+        own = without_config(config, checkpoint, metadata)[2]
+        self.store(thread_id, [self.pack_checkpoint(ns, parent_id, checkpoint, own)])
+        return config_of(thread_id, ns, checkpoint["id"])
 
     def put_writes(
         self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
     ) -> None:
-        self.store([self.pack_writes(key_of(config), writes, task_id, task_path)])
+        thread_id, ns, checkpoint_id = key_of(config)
+        values = [(WRITES_IDX_MAP.get(name, at), name, self.pack(value)) for at, (name, value) in enumerate(writes)]
+        self.store(thread_id, [PackedWrites(ns, checkpoint_id, task_id, task_path, values)])
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         key = self._find(config)
@@ -227,30 +192,12 @@ class StoreSaver(InPlaceSaver):
         number = int(str(current or 0).partition(".")[0])
         return f"{number + 1:032}.{_RANDOM.random():016}"
 
-    def thread_of(self, checkpoint_id: str) -> str | None:
-        """Returns the thread that holds a checkpoint, in any namespace."""
-        rows = self.file.rows(
-            f"SELECT thread_id FROM checkpoints WHERE type = '{SHARED}' AND checkpoint_id = ? ORDER BY rowid DESC",
-            (checkpoint_id,),
-        )
-        return str(rows[0][0]) if rows else None
-
     def close(self) -> None:
         # A reader may be the last to close, and cannot write. Without this, a copy of the file would lack the run.
         with suppress(BackedgeError):
             self.file.rows("PRAGMA busy_timeout = 0")
             self.file.rows("PRAGMA wal_checkpoint(TRUNCATE)")
         self.file.close()
-
-    def _checkpoint_row(self, contents: ContentWriter, checkpoint: PackedCheckpoint) -> tuple[Any, ...]:
-        main = checkpoint.main
-        if self._shares:
-            cells = {name: Cell.write(contents, value) for name, value in checkpoint.channels.items()}
-            stored = SHARED, Row(Cell.write(contents, main, _INLINE_VERSIONS), cells).dump()
-        else:
-            contents.note_secrets(main.data)
-            stored = main.encoding, main.data
-        return *checkpoint.key, checkpoint.parent_id, *stored, _to_json(checkpoint.metadata).encode()
 
     def _unpacked(self, checkpoint: Checkpoint) -> dict[str, Any]:
         """A standard row holds the checkpoint as one value."""
@@ -259,18 +206,6 @@ class StoreSaver(InPlaceSaver):
             for name, value in checkpoint["channel_values"].items()
         }
         return {**checkpoint, "channel_values": values}
-
-    def _write_row(self, contents: ContentWriter, task: PackedWrites, index: int) -> tuple[Any, ...]:
-        channel, value = task.values[index]
-        place = *task.key, task.task_id, task.task_path, WRITES_IDX_MAP.get(channel, index), channel
-        if channel == ERROR:  # An error often quotes a key, and nothing is resumed from its text.
-            value = _masked(value)
-        is_short = len(value.data) < INLINE_BYTES or channel == ERROR
-        if not self._shares or (is_short and not value.shown):
-            contents.note_secrets(value.data)
-            return *place, value.encoding, value.data
-        head = (value.shown or value).data[:_SEND_HEAD] if channel in (SENDS, ERROR) else b""
-        return *place, SHARED, Row(Cell.write(contents, value), {}).dump(head)
 
     def _find(self, config: RunnableConfig) -> Key | None:
         thread_id, ns, checkpoint_id = key_of(config)
@@ -318,23 +253,6 @@ class StoreSaver(InPlaceSaver):
 
     def _load(self, cell: Cell) -> Any:
         return self.serde.loads_typed(cell.read(self.file))
-
-
-def learn_secrets(packed: Packed) -> None:
-    """Once a secret type or a client is in the state, its key is masked wherever a node copies or prints it."""
-    secrets.learn_new_variables()
-    readable = packed.shown or packed
-    if readable.encoding == "msgpack" and len(readable.data) > _TOO_SHORT_FOR_A_SECRET:
-        with suppress(ValueError, TypeError):
-            secrets.mask_packed(readable.data, secrets.add)
-
-
-def _on_conflict(task: PackedWrites) -> str:
-    return "REPLACE" if all(channel in WRITES_IDX_MAP for channel, _ in task.values) else "IGNORE"
-
-
-def _masked(packed: Packed) -> Packed:
-    return Packed("msgpack", secrets.mask_packed(packed.data)) if packed.encoding == "msgpack" else packed
 
 
 def _matches(metadata: Mapping[str, Any], wanted: Mapping[str, Any]) -> bool:

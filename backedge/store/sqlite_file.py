@@ -18,11 +18,11 @@ _ROWS_AT_ONCE = 100
 
 # By SQLite's own words, since Python 3.10 does not give an error's code.
 _CANNOT_OPEN, _READ_ONLY = "unable to open database file", "attempt to write a readonly database"
-_FULL, _DISK_ERROR = "database or disk is full", "disk I/O error"
+_FULL, _DISK_ERROR, _LOCKED = "database or disk is full", "disk I/O error", "is locked"
 _CAUSES = {
     "file is not a database": "is not a SQLite database",
     "malformed": "is truncated or damaged; copy it again, with its -wal file",
-    "is locked": "is locked by another program; try again when that has finished",
+    _LOCKED: "is locked by another program; try again when that has finished",
     _FULL: "cannot grow, as its disk is full; free some space and continue",
     _CANNOT_OPEN: "cannot be opened; check its permissions and its folder's",
     _READ_ONLY: "cannot be written; check its permissions and its folder's",
@@ -34,6 +34,10 @@ class NoRoomError(BackedgeError):
     """A write failed in one of the ways in which a full disk shows."""
 
 
+class LockedError(BackedgeError):
+    """Another program has kept the file to itself for longer than `BUSY_SECONDS`."""
+
+
 def explain_error(path: Path, error: sqlite3.Error) -> BackedgeError:
     said = str(error)
     if said in (_CANNOT_OPEN, _READ_ONLY) and _beside(path, "-wal") and not _beside(path, "-shm"):
@@ -43,7 +47,8 @@ def explain_error(path: Path, error: sqlite3.Error) -> BackedgeError:
     if said == _READ_ONLY and _beside(path, "-journal"):
         return BackedgeError(f"{path} was left in the middle of a write. `sqlite3 FILE .tables` rolls that back.")
     cause = next((cause for words, cause in _CAUSES.items() if words in said), f"cannot be used: {error}")
-    return (NoRoomError if said in (_FULL, _DISK_ERROR) else BackedgeError)(f"{path} {cause}.")
+    kind = NoRoomError if said in (_FULL, _DISK_ERROR) else LockedError if _LOCKED in said else BackedgeError
+    return kind(f"{path} {cause}.")
 
 
 def insert_rows(connection: sqlite3.Connection, statement: str, rows: Sequence[Sequence[Any]]) -> None:

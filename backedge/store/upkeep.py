@@ -9,8 +9,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 from backedge.errors import BackedgeError
 from backedge.store.contents import Piece
 from backedge.store.format import is_store, reserve_of
-from backedge.store.note_codec import piece_of
-from backedge.store.rows import SHARED, Row
+from backedge.store.rows import SHARED, Row, note_piece
 from backedge.store.sqlite_file import NoRoomError, SqliteFile
 
 _P = ParamSpec("_P")
@@ -133,5 +132,5 @@ def _roots(connection: sqlite3.Connection) -> Iterator[bytes]:
             if row := Row.load(data):
                 yield from row.digests()
     for (body,) in connection.execute("SELECT CAST(body AS BLOB) FROM backedge_notes"):
-        if piece := piece_of(body):
+        if piece := note_piece(body):
             yield from piece.digests

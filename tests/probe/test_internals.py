@@ -49,7 +49,7 @@ class Follower:
         call = interrupt_call(*about)
         self.heard.append((call.slot, call.answered, call.value, call.caller.f_code.co_name))
 
-    def guarded(self, action):
+    def copying(self, action):
         action()
 
     def save(self, saved):

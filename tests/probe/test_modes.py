@@ -24,7 +24,7 @@ from langgraph.pregel._executor import BackgroundExecutor
 
 import backedge
 from backedge.model import Call, LogLine, TaskRun
-from backedge.model.protocol import Remark, Token
+from backedge.model.protocol import Token
 from backedge.probe.host.modes import needs_async
 from support.graphs import Log, chain, says
 from support.processes import in_a_process, write_graph
@@ -106,18 +106,20 @@ def test_a_graph_with_an_async_only_part_runs_with_no_flag(part):
     assert backedge.trace(ASYNC_ONLY[part](), ASKED).status == "finished"
 
 
-def test_an_async_tool_that_shows_only_as_the_graph_runs_switches_the_run_over():
+def test_an_async_tool_that_shows_only_as_the_graph_runs_stops_it_and_repeats_nothing():
     class Swaps(AgentMiddleware):
         def wrap_tool_call(self, request, handler):
+            effects.append("sync")
             return handler(request.override(tool=async_stock))
 
         async def awrap_tool_call(self, request, handler):
+            effects.append("async")
             return await handler(request.override(tool=async_stock))
 
-    with running(create_agent(CallsStock(), [stock], middleware=[Swaps()])) as rig:
-        assert rig.start(ASKED).ending.status == "finished"
-        assert rig.values["messages"][-1].fields["content"] == "three"
-        assert any(isinstance(event, Remark) and "ainvoke" in event.text for event in rig.events)
+    effects, agent = [], create_agent(CallsStock(), [stock], middleware=[Swaps()])
+    assert "--mode async cures this" in backedge.trace(agent, ASKED).error
+    assert effects == ["sync"]
+    assert backedge.trace(agent, ASKED, mode="async").values["messages"][-1].fields["content"] == "three"
 
 
 def test_a_sync_graph_has_the_callers_thread():

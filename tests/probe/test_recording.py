@@ -13,7 +13,7 @@ from langgraph.types import interrupt
 
 from backedge.model import Call, LogLine, TaskRun
 from backedge.model.protocol import ListStore, Refused, Reply, Token
-from backedge.probe import serde
+from backedge.probe import standins
 from backedge.probe.tasklog import FIRST_LINES, LAST_LINES
 from support import graphs
 from support.running import running
@@ -113,7 +113,7 @@ def test_a_value_that_cannot_be_stored_survives_in_its_process_and_is_never_fake
         assert rig.values["log"] == ["go", True]
 
         rig.start({"n": 0})
-        serde._originals.clear()
+        standins._originals.clear()
         refused = rig.run(rig.resuming("go"))
         assert isinstance(refused, Refused)
         assert "n held a lock" in refused.message

@@ -7,7 +7,7 @@ import pytest
 from langchain_core.messages import AIMessage, HumanMessage
 from pydantic import BaseModel
 
-from backedge.probe.checks.snapshots import Snapshot, snapshot_of
+from backedge.probe.snapshots import Snapshot, snapshot_of
 
 
 def chat():

@@ -209,24 +209,6 @@ def test_a_fault_in_the_probe_is_reported_once_and_costs_the_run_nothing(program
         assert watched.steps(watched.runs[1])[-1].values == {"log": ["first", "second"]}
 
 
-def test_a_full_disk_releases_the_run_and_the_program_goes_on(program):
-    source = """
-    import resource, signal
-    def fill(state):
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (1, resource.RLIM_INFINITY))
-    graph = chain(fill, first, second).compile()
-    print(graph.invoke({}), graph.invoke({}))
-    """
-    with watching(*program(source), hold=True) as watched:
-        (run,) = watched.until(lambda: watched.held)
-        watched.debugger.proceed(run.id, STEP)
-        watched.finish()
-        assert watched.output.count("{'log': ['first', 'second']}") == 2
-        assert all("goes on" in text for text in watched.remarks)
-        assert (len(set(watched.remarks)), len(watched.remarks)) == (1, 1)
-
-
 @pytest.mark.cold_start
 def test_a_held_program_goes_on_when_backedge_is_killed(program, tmp_path):
     with closing(Lifeline(tmp_path / "lifeline")) as lifeline:

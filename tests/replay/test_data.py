@@ -19,11 +19,13 @@ from langgraph.types import Command, Send
 from pydantic import BaseModel, ValidationError
 
 from backedge.model import Answer, Call, Object, wire
-from backedge.probe.call_fields import request_fields
+from backedge.model.building import unpack_call
+from backedge.model.packing import pack
+from backedge.model.replay import Verdict
+from backedge.probe.intercept.call_fields import request_fields
 from backedge.probe.intercept.errors import freeze_error, thaw_error
 from backedge.probe.intercept.freezing import UnrecordableError, freeze, from_stored, thaw
 from backedge.probe.intercept.redaction import kept_body, kept_headers, kept_request
-from backedge.store.note_codec import NotePacker, unpack_note
 from support.replaying import chain, record, same
 
 SCALARS = st.one_of(
@@ -50,8 +52,8 @@ VALUES = st.recursive(
 
 def stored(data):
     """Takes frozen data through the store's codec and the wire."""
-    call = unpack_note(Call, NotePacker().pack(Call("", "", "tool", "", 0.0, 0.0, answer=Answer(data))))
-    return wire.decode(wire.encode(call)).answer.value
+    call = unpack_call(pack(Call("", "", "tool", "", 0.0, 0.0, answer=Answer(data))))
+    return wire.Decoder().feed(wire.encode(Verdict(0, "", call.answer)))[0].answer.value
 
 
 @given(VALUES)

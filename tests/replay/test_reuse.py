@@ -23,7 +23,7 @@ from backedge.history.thread import History
 from backedge.history.wording import label
 from backedge.model import Answer, Call
 from backedge.model.protocol import Edit, Program
-from backedge.probe.intercept.fingerprint import fingerprint
+from backedge.probe.fingerprint import fingerprint
 from backedge.replays.tape import Policy
 from backedge.sources.address import open_database, prepare
 from support import cli

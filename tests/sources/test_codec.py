@@ -16,8 +16,8 @@ from pydantic import BaseModel
 
 from backedge.model import Object, Unknown, codec
 from backedge.model.codec import decode
+from backedge.model.packing import pack
 from backedge.model.values import same, to_json
-from backedge.sources.encoder import encode
 
 SERDE = JsonPlusSerializer(allowed_msgpack_modules=True)
 
@@ -83,7 +83,7 @@ def test_it_agrees_with_langgraph_and_with_the_encoder(value):
     stored = SERDE.dumps_typed(value)
     decoded = decode(*stored)
     assert same(decoded, inert(SERDE.loads_typed(stored)))
-    assert same(decode("msgpack", encode(decoded)), decoded)
+    assert same(decode("msgpack", pack(decoded)), decoded)
 
 
 @given(values, st.data())

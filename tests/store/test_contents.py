@@ -10,8 +10,9 @@ from langgraph.types import Send
 
 from backedge.model import Unknown
 from backedge.model.codec import decode
+from backedge.model.msgpack import repack
 from backedge.model.values import map_items, measure, same, shared_start
-from backedge.store.contents import DamagedError, pack, read_bytes, writing
+from backedge.store.contents import DamagedError, read_bytes, writing
 from backedge.store.reader import ValueReader
 from backedge.store.rows import Cell
 
@@ -57,11 +58,11 @@ def test_any_value_comes_back_byte_for_byte_and_reads_as_it_would_whole(file, va
     "data",
     [
         b"\xc1 not msgpack" * 50,
-        pack(["x" * 200]) + b"trailing",
-        b"\x92\xca\x3f\x80\x00\x00" + pack("a float of 32 bits " * 20),
-        pack(["x" * 200, ormsgpack.Ext(125, b"")]),
-        pack([ormsgpack.Ext(5, pack(["x" * 200, ormsgpack.Ext(126, b"\x01")]))]),
-        b"\x91" * 200 + pack("x" * 200),
+        repack(["x" * 200]) + b"trailing",
+        b"\x92\xca\x3f\x80\x00\x00" + repack("a float of 32 bits " * 20),
+        repack(["x" * 200, ormsgpack.Ext(125, b"")]),
+        repack([ormsgpack.Ext(5, repack(["x" * 200, ormsgpack.Ext(126, b"\x01")]))]),
+        b"\x91" * 200 + repack("x" * 200),
     ],
 )
 def test_bytes_that_another_serializer_wrote_are_kept_exactly(file, data):
@@ -113,7 +114,7 @@ def test_the_shared_start_of_two_lists(file, lengths, changed):
 
 def test_a_lost_piece_costs_a_reader_that_item_and_stops_a_run(file):
     digest = put(file, dumps(chat(40)))
-    file.rows("DELETE FROM backedge_contents WHERE body = ?", (pack(chat(40)[7].content),))
+    file.rows("DELETE FROM backedge_contents WHERE body = ?", (repack(chat(40)[7].content),))
     read = ValueReader(file).cell(Cell("msgpack", digest, is_digest=True))
     assert [index for index, item in enumerate(read) if isinstance(item.fields["content"], Unknown)] == [7]
     with pytest.raises(DamagedError):

@@ -13,6 +13,7 @@ from backedge.probe.serde import plain
 from backedge.store import notebook as module
 from backedge.store.notebook import Notebook
 from backedge.store.saver import StoreSaver
+from backedge.store.writer import add_notes
 from support.databases import config
 
 CHAT = [AIMessage(f"{number} " + "word " * 400, id=str(number)) for number in range(100)]
@@ -34,7 +35,7 @@ def test_prompts_and_rebuilt_values_add_little_to_a_state_that_holds_their_messa
     saver.put(config(), empty_checkpoint() | {"channel_values": {"messages": CHAT}}, {}, {})
     before = size(file)
     call = Call("task", "node", "model", "m", 0.0, 1.0, tuple(Message("ai", each.content, each.id) for each in CHAT))
-    notebook.add("t", [("c", call), ("c", Rebuilt("messages", saver.pack(CHAT)))])
+    add_notes(notebook, "t", [("c", call), ("c", Rebuilt("messages", saver.pack(CHAT)))])
     assert size(file) < before * 1.06
     read, rebuilt = notebook.notes("t", "c")
     assert (read, rebuilt.value) == (call, plain(CHAT))
@@ -44,11 +45,11 @@ def test_prompts_and_rebuilt_values_add_little_to_a_state_that_holds_their_messa
 
 def test_a_graph_is_described_once_for_all_threads(file):
     notebook = Notebook(file)
-    notebook.add("first", [("c", launch())])
+    add_notes(notebook, "first", [("c", launch())])
     before = size(file)
     drawn = launch()
     assert drawn.graph.topology
-    notebook.add("second", [("c", drawn)])
+    add_notes(notebook, "second", [("c", drawn)])
     assert size(file) - before < 200
     assert notebook.launches("second") == {"c": launch()}
 
@@ -62,16 +63,16 @@ def test_a_new_kind_of_note_needs_no_code_here(file, monkeypatch):
 
     monkeypatch.setitem(module._KINDS, "Request", Request)
     note = Request(b"\xff" * 9000, [{"name": str(n), "about": "text " * 99} for n in range(30)], plain(CHAT[0]))
-    Notebook(file).add("t", [("c", note)])
+    add_notes(Notebook(file), "t", [("c", note)])
     before = size(file)
-    Notebook(file).add("t", [("c", note)])
+    add_notes(Notebook(file), "t", [("c", note)])
     assert size(file) - before < 200
     assert Notebook(file).notes("t", "c") == [note, note]
 
 
 def test_text_and_numbers_that_msgpack_lacks_cost_only_themselves(file):
     notes = [LogLine("task", "node", "stdout", "a\ud800b", 0.0), Rebuilt("c", [10**30, "kept"]), OutOfSteps()]
-    Notebook(file).add("t", [("c", note) for note in notes])
+    add_notes(Notebook(file), "t", [("c", note) for note in notes])
     line, rebuilt, last = Notebook(file).notes("t", "c")
     assert (line.text, rebuilt.value[1], last) == ("a?b", "kept", OutOfSteps())
 
@@ -81,7 +82,9 @@ def test_text_and_numbers_that_msgpack_lacks_cost_only_themselves(file):
 )
 def test_a_damaged_note_costs_that_row_alone(file, damage):
     notebook, line = Notebook(file), LogLine("task", "node", "stdout", "text", 0.0)
-    notebook.add("t", [("a", launch()), ("b", line), ("b", launch()), ("b", line)])
+    add_notes(notebook, "t", [("a", Launch("old.py", launch().graph))])
+    add_notes(notebook, "t", [("b", line)])
+    add_notes(notebook, "t", [("b", launch()), ("b", line)])
     file.rows(f"UPDATE backedge_notes SET {damage} WHERE rowid <= 2")
     assert (notebook.launches("t"), notebook.notes("t", "b")) == ({"b": launch()}, [line])
 
@@ -89,9 +92,9 @@ def test_a_damaged_note_costs_that_row_alone(file, damage):
 def test_a_long_field_is_stored_as_it_is_each_time(file):
     notebook, saver = Notebook(file), StoreSaver(file)
     items, chat = tuple([number] for number in range(40)), [*CHAT]
-    notebook.add("t", [("a", Rebuilt("items", items)), ("a", Rebuilt("chat", saver.pack(chat)))])
+    add_notes(notebook, "t", [("a", Rebuilt("items", items)), ("a", Rebuilt("chat", saver.pack(chat)))])
     items[3].append("changed in place")
     chat.append(SecretStr("hunter2"))
-    notebook.add("t", [("b", Rebuilt("items", items)), ("b", Rebuilt("chat", saver.pack(chat)))])
+    add_notes(notebook, "t", [("b", Rebuilt("items", items)), ("b", Rebuilt("chat", saver.pack(chat)))])
     assert notebook.notes("t", "b")[0].value == list(items)
     assert file.rows("SELECT 1 FROM backedge_contents WHERE instr(body, CAST('hunter2' AS BLOB))") == []

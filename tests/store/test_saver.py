@@ -23,6 +23,7 @@ from langgraph.types import Command, Send, interrupt
 from backedge.probe.serde import SERIALIZER, TolerantSerializer, Unstorable, plain
 from backedge.store.format import create_store, open_store
 from backedge.store.saver import StoreSaver
+from backedge.store.writer import thread_of
 from support.databases import config, history_of, steps_of, stock_saver
 
 LONG = "a long item " * 60
@@ -111,7 +112,7 @@ def test_an_item_that_was_changed_in_place_is_stored_as_it_now_is(file):
         places.append(saver.put(config(), checkpoint, {}, {}))
     assert [saver.get(place)["channel_values"]["log"][3]["n"] for place in places] == [3, 3, -1]
     assert digests[0] == digests[1] != digests[2]
-    assert (saver.thread_of(checkpoint["id"]), saver.thread_of("other")) == ("t", None)
+    assert (thread_of(file, checkpoint["id"]), thread_of(file, "other")) == ("t", None)
 
 
 def test_a_send_with_a_long_input_is_still_named_by_the_index(file):
@@ -203,6 +204,6 @@ def test_a_group_of_steps_takes_a_few_statements_and_an_unchanged_channel_none(f
     steps = [empty_checkpoint() | {"channel_values": values | {"count": count}} for count in range(150)]
     with file.transaction() as connection:
         connection.set_trace_callback(statements.append)
-        saver.store(checkpoints=[saver.pack_checkpoint(("t", "", step["id"]), None, step, {}) for step in steps])
+        saver.store("t", [saver.pack_checkpoint("", None, step, {}) for step in steps])
     assert [statement.split()[0] for statement in statements] == ["SELECT", "INSERT", "INSERT", "COMMIT"]
     assert len(list(saver.list(config()))) == 151

@@ -20,7 +20,7 @@ from backedge.probe.serde import SERIALIZER, plain
 from backedge.probe.tasklog import LINE_CHARACTERS, TaskLog
 from backedge.sources.server.states import parse_state
 from backedge.store.notebook import Notebook
-from backedge.store.saver import learn_secrets
+from backedge.store.writer import learn_secrets
 from support import graphs
 from support.cli import backedge, json_lines, refusal
 from support.databases import execute, history_of, produce, steps_of, stock_saver

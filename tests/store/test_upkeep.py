@@ -15,6 +15,7 @@ from backedge.store import upkeep
 from backedge.store.format import create_store, open_store
 from backedge.store.notebook import Notebook
 from backedge.store.saver import StoreSaver
+from backedge.store.writer import add_notes
 from support.cli import backedge
 from support.databases import config, execute
 from support.processes import write_graph
@@ -31,7 +32,7 @@ def put(file, name, days):
     checkpoint = empty_checkpoint() | {"channel_values": {"log": log_of(name)}, "channel_versions": {"log": "1"}}
     checkpoint["id"] = id_at(datetime.now(UTC) - timedelta(days=days)) + "-8000-000000000000"
     StoreSaver(file).put(config(name), checkpoint, {"source": "loop", "step": 0}, {})
-    Notebook(file).add(name, [(checkpoint["id"], LogLine("task", "node", "stdout", f"said {name} " * 200, 0.0))])
+    add_notes(Notebook(file), name, [(checkpoint["id"], LogLine("task", "node", "stdout", f"said {name} " * 200, 0.0))])
     return checkpoint["id"]
 
 

@@ -15,7 +15,7 @@ from pathlib import Path
 PRELOADED = [
     *("backedge.probe.host.host", "langchain.agents", "langchain_openai"),
     *("backedge.agent.graph", "bs4", "markdown_it", "snowballstemmer"),
-    *("backedge.probe.watcher", "backedge.cli.trace", "backedge.cli.replay", "backedge.tui.app"),
+    *("backedge.probe.watch.watcher", "backedge.cli.trace", "backedge.cli.replay", "backedge.tui.app"),
 ]
 READ_AT_START = ("PYTHON", "LANG", "LC_")
 """Python, LangChain and LangGraph read the variables that begin so only once."""
@@ -78,7 +78,8 @@ def take_over(caller):
 def run(environment):
     from backedge.model import secrets
     from backedge.probe import offline
-    from backedge.probe.checkin import ADDRESS_VARIABLE, check_in, go_offline
+    from backedge.probe.checkin import check_in, go_offline
+    from backedge.probe.greeting import ADDRESS_VARIABLE
 
     watcher = environment.get(ADDRESS_VARIABLE)
     changed = {

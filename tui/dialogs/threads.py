@@ -35,7 +35,7 @@ _POLL_SECONDS = 0.5
 _REST_PER_READ = 4
 """Following a busy database waits this many times as long as it read, to leave the database to its writer."""
 _MORE = "more"
-_STATUSES: tuple[Status | None, ...] = (None, "paused", "failed", "unfinished", "finished")
+_STATUSES: tuple[Status | None, ...] = (None, "paused", "failed", "unfinished", "cut", "finished")
 _AGES = {
     "any age": (None, None),
     "last hour": (timedelta(hours=1), None),

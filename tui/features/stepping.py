@@ -10,7 +10,7 @@ from backedge.tui.state.view import View
 
 def can_go_on(view: View) -> bool:
     """Whether the shown branch can move with no new input and no answer."""
-    is_resumable = view.at_head and view.phase in ("paused", "unfinished", "failed") and not view.waiting
+    is_resumable = view.at_head and view.phase in ("paused", "unfinished", "cut", "failed") and not view.waiting
     return view.live or (is_resumable and view.watched is None)
 
 

@@ -44,6 +44,8 @@ def summary_of(view: View, showcase: Showcase | None) -> Summary | None:
         title = f"✗ {node_name(failure.node) if failure.node else 'the run'} failed"
         hint = ("outcome.traceback", "traceback") if failure.traceback else Summary.hint
         return Summary(title, "bad", failure.message, details=failure.traceback or failure.message, hint=hint)
+    if view.at_end and view.phase == "cut":
+        return Summary("! the recording was cut", "waiting", view.reason, details=view.reason)
     if view.at_end and view.waiting:
         asks = f"{node_list(each.node for each in view.waiting)} waits for an answer."
         asks += " The program answers it, not Backedge." if view.is_watched else ""

@@ -31,6 +31,8 @@ _FINISHED_SHOWN = 3
 def status_of(run: RunState) -> str:
     if run.ending is None:
         return "held" if run.holds else "running"
+    if run.ending.is_cut:
+        return "cut"
     return "unfinished" if run.ending.status == "stopped" else run.ending.status
 
 

@@ -12,6 +12,7 @@ from backedge.history.branches import first_difference, reason_for
 from backedge.history.tally import Tally
 from backedge.history.thread import History
 from backedge.history.timeline import Branch, Line, StepOutline
+from backedge.history.wording import cut_text
 from backedge.model import GraphInfo, Topology
 from backedge.model.topology import EdgeKey
 from backedge.model.wording import headline, node_list
@@ -170,6 +171,8 @@ def _with_status(view: View, history: History, leaf: StepOutline) -> View:
     reason, failure = "", None
     if status == "failed":
         failure = history.failure(leaf)
+    elif status == "cut" and (ending := history.ending(leaf)):
+        reason = cut_text(leaf.entry, ending.cut)
     elif status == "paused" and not waiting:
         reason = f"the graph's own breakpoint, before {node_list(history.step(view.line[-1]).next)}"
     return replace(view, phase=status, waiting=waiting, failure=failure, reason=reason)

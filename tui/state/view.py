@@ -16,7 +16,7 @@ from backedge.model.protocol import Ability, Breakpoint, Program
 from backedge.model.runs import RunState
 from backedge.model.topology import NodePath
 
-Phase = Literal["empty", "running", "held", "paused", "finished", "failed", "unfinished"]
+Phase = Literal["empty", "running", "held", "paused", "finished", "failed", "unfinished", "cut"]
 """Of the branch that is shown. `running` and `held` are a live run; `paused` waits for an answer or a static
 breakpoint; `unfinished` was stopped or killed between steps; `empty` has no checkpoint yet."""
 

@@ -15,6 +15,7 @@ from backedge.model.conventions import handlers_of, is_within
 from backedge.model.observations import BlockedLoop
 from backedge.probe.background import Ticker
 from backedge.probe.scopes import ActiveTask
+from backedge.probe.spans import read
 from backedge.probe.usercode import is_users
 
 _TICKER = Ticker(0.02)
@@ -68,21 +69,24 @@ class LoopWatch:
     """Watches the async tasks of one run."""
 
     def __init__(self) -> None:
+        self._sources: dict[ActiveTask, SourceSpan | None] = {}
         self._unwitnessed: tuple[ActiveTask, BlockedLoop] | None = None
         """A block that no sibling had started early enough to meet."""
 
-    def add(self, task: ActiveTask) -> None:
+    def add(self, task: ActiveTask, source: SourceSpan | None) -> None:
         """Call this as a task starts, on its thread."""
         if (loop := task.event_loop) is None:
             return
         if (unwitnessed := self._unwitnessed) and _was_ready_beside(task, unwitnessed[0]):
             self._unwitnessed = None
             _report(*unwitnessed, [task])
+        self._sources[task] = source
         sampler = _samplers.setdefault(loop, _Sampler(loop))
         sampler.tasks[task] = self
         _TICKER.add(sampler)
 
     def discard(self, task: ActiveTask) -> None:
+        self._sources.pop(task, None)
         if task.event_loop and (sampler := _samplers.get(task.event_loop)):
             sampler.tasks.pop(task, None)
             if not sampler.tasks:
@@ -91,7 +95,8 @@ class LoopWatch:
 
     def blame(self, tasks: Sequence[ActiveTask], stack: Sequence[FrameType]) -> None:
         """`tasks` are the run's on the loop, and `stack` starts with the coroutine that blocks it."""
-        suspects = [task for task in tasks if any(_is_in(frame, _source(task)) for frame in stack)]
+        sources = {task: read(self._sources.get(task)) for task in tasks}
+        suspects = [task for task in tasks if any(_is_in(frame, sources[task]) for frame in stack)]
         innermost = [task for task in tasks if not any(is_within(other.ns, task.ns) for other in tasks)]
         # An async tool does not have its node on the stack. Any other coroutine may be no part of the graph.
         if not suspects and any(_module(frame).startswith("langchain_core.tools") for frame in stack):
@@ -101,7 +106,7 @@ class LoopWatch:
         task, frame = suspects[0], stack[0]
         block = BlockedLoop(task.id, task.node, frame.f_code.co_name, frame.f_code.co_filename, frame.f_lineno)
         others = [each for each in innermost if each is not task and not is_within(each.ns, task.ns)]
-        if kept := [each for each in others if not _has_own_thread(each)]:
+        if kept := [each for each in others if not _has_own_thread(sources[each])]:
             _report(task, block, kept)
         else:
             self._unwitnessed = task, block
@@ -117,17 +122,12 @@ def _was_ready_beside(task: ActiveTask, blocker: ActiveTask) -> bool:
     return is_alongside and task.ns != blocker.ns and task.node not in handlers_of(blocker.node)
 
 
-def _source(task: ActiveTask) -> SourceSpan | None:
-    return task.node_info.source if task.node_info else None
-
-
 def _module(frame: FrameType) -> str:
     return str(frame.f_globals.get("__name__"))
 
 
-def _has_own_thread(task: ActiveTask) -> bool:
+def _has_own_thread(source: SourceSpan | None) -> bool:
     """A plain function that has started does not wait for the loop. A library's node may have an async twin."""
-    source = _source(task)
     return source is not None and is_users(source.path) and source.text.lstrip().startswith("def ")
 
 

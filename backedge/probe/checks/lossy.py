@@ -13,13 +13,17 @@ from pydantic import BaseModel
 from backedge.model import END, GraphInfo, LossyValue, Object, Path
 from backedge.model.conventions import PREVIOUS
 from backedge.model.wording import path_text
-from backedge.probe.checks.snapshots import ATOMS, MAX_PARTS, contents_of, inner_items
-from backedge.probe.serde import Unstorable, plain
+from backedge.probe.conversations import MESSAGE_CLASSES
+from backedge.probe.serde import plain
+from backedge.probe.snapshots import ATOMS, MAX_PARTS, contents_of, inner_items
+from backedge.probe.standins import Unstorable
 
 _STORED_AS_IS = ("LastValue", "BinaryOperatorAggregate", "Topic", "EphemeralValue", "AnyValue")
 _RESULTS = (END, PREVIOUS)
 """The channels in which an entrypoint keeps what it returned."""
 _ROLES = ("human", "user", "ai", "assistant", "system", "developer")
+_SOUND = (dict, list, set, frozenset, Unstorable, type(AIMessage("").text))
+"""A message's `.text` is a subclass of `str` that nobody means to store as one."""
 
 
 class Loss(NamedTuple):
@@ -31,9 +35,8 @@ class Loss(NamedTuple):
 
 class LossFinder:
     def __init__(self) -> None:
-        # A message's `.text` is a subclass of `str` that nobody means to store as one.
-        self._sound: set[type] = {dict, list, set, frozenset, Unstorable, type(AIMessage("").text)}
-        self._leaves = ATOMS
+        self._sound: set[type] = {*_SOUND}
+        self._leaves = ATOMS.union(MESSAGE_CLASSES)
         """Sound types that hold nothing to look at, so that a conversation is passed over at once."""
         self._reported: set[tuple[str, str]] = set()
 

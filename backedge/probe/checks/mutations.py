@@ -8,11 +8,12 @@ from typing import Any, Literal
 
 from langchain_core.messages import BaseMessage
 
-from backedge.model import ABSENT, ChannelInfo, Mutation
+from backedge.model import ABSENT, ChannelInfo, GraphInfo, Mutation
 from backedge.model.wording import path_text, preview
-from backedge.probe.checks.snapshots import ATOMS, Part, Snapshot, contents_of, is_same, snapshot_of
+from backedge.probe.internals.loops import Loop
 from backedge.probe.scopes import ActiveTask
 from backedge.probe.serde import plain
+from backedge.probe.snapshots import ATOMS, Part, Snapshot, contents_of, is_same, snapshot_of
 from backedge.text import plural
 
 _PURE_REDUCERS = (None, "add_messages", "operator.add", "operator.or_", "Topic")
@@ -22,24 +23,24 @@ _UNKNOWN = ChannelInfo("")
 class GivenState:
     """The state that one try of a task was given, as it was then."""
 
-    def __init__(self, task: ActiveTask, state: Any, *, sent: bool) -> None:
-        self.task = task
+    def __init__(
+        self, task: ActiveTask, loop: Loop, graph: GraphInfo, shared: Mapping[str, Any], state: Any, *, sent: bool
+    ) -> None:
+        self.task, self.loop, self.graph, self.shared = task, loop, graph, shared
+        node = graph.nodes.get(task.node)
         values = held if isinstance(held := contents_of(state), dict) else {}
         self.passed_on = {*values, *self.subgraph_channels}
         """The keys that are not of the task's own choosing: they came in its input, or from its subgraph."""
         if sent:  # The payload is the task's own, but for the objects that it shares with the state.
-            shared = task.level.values.items()
-            state, values = None, {name: value for name, value in shared for item in values.values() if item is value}
+            state, values = None, {name: each for name, each in shared.items() for i in values.values() if i is each}
         self._state = state
         self.values: dict[str, Any] = values
-        self.channels = task.level.graph.channels or {} if task.node_info else {}
-        self.has_router = bool(task.node_info and task.node_info.routers)
+        self.channels = graph.channels or {} if node else {}
+        self.has_router = bool(node and node.routers)
         self.snapshots = {
             channel: snapshot_of(value)
             for channel, value in self.values.items()
-            if task.node_info
-            and type(value) not in ATOMS
-            and self.channels.get(channel, _UNKNOWN).kind != "UntrackedValue"
+            if node and type(value) not in ATOMS and self.channels.get(channel, _UNKNOWN).kind != "UntrackedValue"
         }
         self._routed: tuple[Any, dict[str, Any]] | None = None
         """The object that the running router was given, and what that held."""
@@ -89,7 +90,8 @@ class _Reduction:
 
 
 class Mutations:
-    def __init__(self) -> None:
+    def __init__(self, running: Mapping[ActiveTask, GivenState]) -> None:
+        self._running = running
         self._reductions: defaultdict[str, dict[str, _Reduction]] = defaultdict(dict)
 
     def task_returned(self, given: GivenState, update: Mapping[str, Any]) -> None:
@@ -103,7 +105,7 @@ class Mutations:
                 found = replace(_mutation(task, channel, "changed", changed[0]), alongside=alongside)
             if channel in update and info.reducer not in _PURE_REDUCERS:
                 undecided, found = (found, None) if given.has_router else (None, found)
-                value = task.level.values.get(channel, snapshot.value)
+                value = given.shared.get(channel, snapshot.value)
                 before = snapshot if value is snapshot.value and not changed else snapshot_of(value)
                 self._reductions[task.checkpoint_id].setdefault(channel, _Reduction(task, before, undecided))
             if found:
@@ -124,9 +126,8 @@ class Mutations:
         """Keeps others from reporting the same change. Returns the nodes that could as well have made it."""
         suspects: dict[str, None] = {}
         for part in changed:
-            for other in list(task.run.tasks.values()):
-                given = other.given
-                for snapshot in given.snapshots.values() if given and other is not task else ():
+            for other, given in list(self._running.items()):
+                for snapshot in given.snapshots.values() if other is not task else ():
                     if snapshot.parts.pop(id(part.container), None) and not task.ns.startswith(other.ns):
                         suspects[other.node] = None
             for reduction in self._reductions.get(task.checkpoint_id, {}).values():

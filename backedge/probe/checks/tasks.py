@@ -1,15 +1,13 @@
 """Notes what only a live run can show, for the rules in `backedge.findings`. It only ever reads the run's values."""
 
-from __future__ import annotations
-
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from operator import is_
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from langgraph.errors import GraphInterrupt
 from langgraph.types import Command, Send
 
-from backedge.model import END, START, Note, Returned
+from backedge.model import END, START, GraphInfo, LossyValue, Returned
 from backedge.model.conventions import namespace_of, prefixes_of
 from backedge.model.observations import UnfinishedCall
 from backedge.model.progress import Waits
@@ -17,77 +15,90 @@ from backedge.probe.checks.blocking import LoopWatch
 from backedge.probe.checks.lossy import LossFinder
 from backedge.probe.checks.mutations import GivenState, Mutations
 from backedge.probe.checks.questions import Questions
-from backedge.probe.checks.snapshots import contents_of
 from backedge.probe.checks.stalls import Stalls
-from backedge.probe.internals.loops import InterruptCall, Saved
+from backedge.probe.internals.loops import InterruptCall, Loop, Saved
 from backedge.probe.scopes import ActiveTask
-
-if TYPE_CHECKING:
-    from backedge.probe.level import Level
-    from backedge.probe.recording import Recording
+from backedge.probe.snapshots import contents_of
 
 
 class Checks:
     """The checks of one run. The probe reports an exception in one, and keeps it from the program."""
 
-    def __init__(self, run: Recording) -> None:
-        self._run = run
-        self._mutations, self._losses, self._loop_watch = Mutations(), LossFinder(), LoopWatch()
+    def __init__(self) -> None:
+        self._given: dict[ActiveTask, GivenState] = {}
+        self._questions: dict[ActiveTask, Questions] = {}
+        self._mutations, self._losses, self._loop_watch = Mutations(self._given), LossFinder(), LoopWatch()
         self._stalls: dict[str, Stalls] = {}
-        self._waits: dict[str, Waits] = {}
-        """By checkpoint, the waits of the step that is under way from it."""
 
-    def task_started(self, task: ActiveTask, state: Any, *, sent: bool) -> None:
-        if task.node == START or (task.node_info and task.node_info.triggers):
+    def task_started(
+        self, task: ActiveTask, loop: Loop, graph: GraphInfo, shared: Mapping[str, Any], state: Any, *, sent: bool
+    ) -> None:
+        """`shared` holds the live objects of the graph's state, and `state` is what the task was given."""
+        node = graph.nodes.get(task.node)
+        if task.node == START or (node and node.triggers):
             return  # An input and an entrypoint's arguments are not state.
-        self._loop_watch.add(task)
-        task.given = GivenState(task, state, sent=sent)
+        self._loop_watch.add(task, node.source if node else None)
+        self._given[task] = GivenState(task, loop, graph, shared, state, sent=sent)
+
+    def router_started(self, task: ActiveTask, state: Any, name: str | None, tags: Collection[str]) -> bool:
+        """Takes each runnable that a task starts, and says whether it is one of its node's conditional edges."""
+        if (given := self._given.get(task)) is None or not given.loop.is_router(task.node, name, tags):
+            return False
+        given.router_started(state)
+        return True
+
+    def router_returned(self, task: ActiveTask) -> None:
+        if given := self._given.get(task):
+            given.router_returned()
+
+    def subgraph_returned(self, task: ActiveTask, output: Any) -> None:
+        if (given := self._given.get(task)) and isinstance(output, dict):
+            given.passed_on.update(output)
 
     def task_returned(self, task: ActiveTask, output: Any) -> None:
-        if (given := task.given) is None:
+        if (given := self._given.get(task)) is None:
             return
         update = dict(_updates(output))
         strange = tuple(str(key) for key in update if key not in given.channels and key not in given.passed_on)
         echoed = tuple(key for key, value in update.items() if _is_echo(given, key, value))
         goto = tuple(_destinations(output)) if isinstance(output, Command | list | tuple) else ()
-        goto = goto if goto and (_has_static_edge(task) or (given.has_router and END in goto)) else ()
+        goto = goto if goto and (_has_static_edge(given) or (given.has_router and END in goto)) else ()
         if strange or echoed or goto:
             task.note(Returned(task.id, task.node, strange, echoed, goto))
         if not any(command.graph for command in _commands(output)):
             self._mutations.task_returned(given, update)
 
     def interrupt_called(self, task: ActiveTask, call: InterruptCall) -> None:
-        task.questions = task.questions or Questions(task.id, task.node)
-        task.questions.add(call)
+        self._questions.setdefault(task, Questions(task.id, task.node)).add(call)
         for ns in prefixes_of(task.ns)[:-1] if call.answered else ():
             self.stalls_of(ns).was_answered = True
 
     def task_ended(self, task: ActiveTask, error: BaseException | None) -> None:
-        questions = task.questions
-        self.release(task)
+        self._given.pop(task, None)
+        self._loop_watch.discard(task)
+        questions = self._questions.pop(task, None)
         for question in questions.ended(error) if questions else ():
             task.note(question)
-        for exchange in task.calls.open_in(task) if isinstance(error, GraphInterrupt) else ():
-            if (call := exchange.call).kind != "task" and not call.durable:
-                task.note(UnfinishedCall(task.id, call.node, call.kind, call.name, call.started_at))
+        for call in list(task.calls) if isinstance(error, GraphInterrupt) else ():
+            if call.kind != "task" and not call.fields["durable"]:
+                task.note(UnfinishedCall(task.id, task.node, call.kind, call.name, call.started_at))
 
-    def release(self, task: ActiveTask) -> None:
-        """Lets go of the program's objects. A run may end with tasks that never will."""
-        task.given = task.questions = None
-        self._loop_watch.discard(task)
-
-    def noted(self, checkpoint_id: str, note: Note) -> None:
-        self._waits.setdefault(checkpoint_id, Waits()).add(note)
-
-    def storing(self, level: Level, saved: Saved) -> None:
-        checkpoint, parent_id = saved.checkpoint, saved.parent_id or ""
-        self.stalls_of(level.loop.ns).has_waited = self._waits.pop(parent_id, Waits()).are_long
-        self._mutations.reduced(parent_id, checkpoint["channel_values"])
-        for loss in self._losses.new_in(checkpoint, level.graph, getattr(level.loop.checkpointer, "serde", None)):
-            self._run.journal.add(checkpoint["id"], loss)
+    def storing(self, loop: Loop, graph: GraphInfo, saved: Saved, waits: Waits) -> list[LossyValue]:
+        """Takes each new checkpoint, with the waits of the step that led to it. Returns what to note on it."""
+        self.stalls_of(loop.ns).has_waited = waits.are_long
+        self._mutations.reduced(saved.parent_id or "", saved.checkpoint["channel_values"])
+        return [*self._losses.new_in(saved.checkpoint, graph, getattr(loop.checkpointer, "serde", None))]
 
     def stalls_of(self, ns: str) -> Stalls:
         return self._stalls.get(ns) or self._stalls.setdefault(ns, Stalls(namespace_of(ns)))
+
+    def forget(self) -> None:
+        """Lets go of the program's objects. A run may end with tasks that never will."""
+        for task in list(self._given):
+            self._loop_watch.discard(task)
+        for kept in (self._given, self._questions, self._stalls):
+            kept.clear()
+        self._mutations = Mutations(self._given)
 
 
 def _is_echo(given: GivenState, channel: str, value: Any) -> bool:
@@ -99,8 +110,8 @@ def _is_echo(given: GivenState, channel: str, value: Any) -> bool:
     return value is old or (shares and len(value) >= len(old) and all(map(is_, old, value)))
 
 
-def _has_static_edge(task: ActiveTask) -> bool:
-    return any(edge.source == task.node and not edge.conditional for edge in task.level.graph.edges)
+def _has_static_edge(given: GivenState) -> bool:
+    return any(edge.source == given.task.node and not edge.conditional for edge in given.graph.edges)
 
 
 def _commands(output: Any) -> list[Command[Any]]:

@@ -23,6 +23,7 @@ class _NoInput(io.TextIOWrapper):
 def _serve(link: socket.socket) -> None:
     import asyncio
 
+    from backedge.errors import BackedgeError
     from backedge.model import wire
     from backedge.model.protocol import Event, LoadFailed
     from backedge.model.replay import Blocked
@@ -32,14 +33,16 @@ def _serve(link: socket.socket) -> None:
     sending = threading.Lock()
 
     def emit(event: Event) -> None:
-        line = wire.encode(event)
+        frame = wire.encode(event)
         with sending, suppress(OSError):
-            link.sendall(line)
+            link.sendall(frame)
 
-    messages = wire.read_messages(link.makefile("rb"))
-    version, program, location = next(messages)
-    if version != wire.VERSION:
+    messages = wire.read_messages(link.recv)
+    try:
+        load = next(messages)
+    except BackedgeError:
         return emit(LoadFailed("Backedge was upgraded while it ran. Start it again."))
+    program, location = load.program, load.location
     usercode.note_loading()
     if offline.VARIABLE in os.environ:
         offline.forbid(lambda message: emit(Blocked(message)))

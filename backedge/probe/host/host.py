@@ -38,7 +38,6 @@ from backedge.probe.host.hosted import Hosted, host, load_failure
 from backedge.probe.host.preconditions import check_fork
 from backedge.probe.host.run import HostedRun
 from backedge.probe.host.saver import HostSaver
-from backedge.probe.intercept.exchange import Asker
 from backedge.probe.intercept.trials import try_call
 from backedge.probe.serde import plain
 from backedge.probe.terminal import Terminal
@@ -51,7 +50,6 @@ class Host:
     def __init__(self, program: Program, emit: Listener, on_loop: RunOnLoop) -> None:
         self._program, self._emit, self._on_loop = program, emit, on_loop
         self._terminal = Terminal(emit)
-        self._asker = Asker(emit)
         self._breakpoints = SetBreakpoints((), stop_when_stuck=False)
         self._hosted: Future[Hosted] = Future()
         self._waiting: queue.SimpleQueue[HostedRun | None] = queue.SimpleQueue()
@@ -101,7 +99,7 @@ class Host:
             case Run() if run:
                 self._emit(Refused("A run is already going.", run_id=command.run_id))
             case Run():
-                self._run = HostedRun(command, self._emit, lambda: self._breakpoints, self._asker)
+                self._run = HostedRun(command, self._emit, lambda: self._breakpoints)
                 self._waiting.put(self._run)
             case Proceed(stride, release) if run and command.run_id in ("", run.command.run_id):
                 run.gate.proceed(stride, release=release)
@@ -113,8 +111,8 @@ class Host:
                 self._terminal.grant(device)
             case PreviewEdit(ticket):
                 self._reply(ticket, lambda hosted: _preview(hosted, command))
-            case Verdict():
-                self._asker.settle(command)
+            case Verdict() if run and run.asker:
+                run.asker.settle(command)
             case TryCall(ticket):
                 self._reply(ticket, lambda hosted: try_call(command, hosted.models))
             case ListStore(ticket):
@@ -123,7 +121,6 @@ class Host:
     def close(self) -> None:
         if run := self._run:
             run.stop()
-        self._asker.close()
         self._waiting.put(None)
 
     def _reply(self, ticket: int, work: Callable[[Hosted], Reply]) -> None:

@@ -23,8 +23,9 @@ from backedge.model import GraphInfo, secrets
 from backedge.model.conventions import namespace_of
 from backedge.model.location import Location
 from backedge.model.protocol import CheckpointAddress, Fork, Loaded, LoadFailed, Program
-from backedge.probe.describe import describe
+from backedge.probe.describe import describe, with_sources
 from backedge.probe.failures import failure_of
+from backedge.probe.fingerprint import fingerprint
 from backedge.probe.host import configs
 from backedge.probe.host.environment import forget_fresh_bytecode, users_files
 from backedge.probe.host.factories import FactoryInputs, RunOnLoop, build, is_callable
@@ -32,10 +33,9 @@ from backedge.probe.host.loader import find
 from backedge.probe.host.longterm import FileStore, Overlay, store_for
 from backedge.probe.host.modes import has_time_limit
 from backedge.probe.host.storage import Storage
-from backedge.probe.intercept.fingerprint import fingerprint
 from backedge.probe.internals import Graph, branches_of
 from backedge.probe.internals.hosting import serializer_of, trusting
-from backedge.probe.serde import Unstorable
+from backedge.probe.standins import Unstorable
 
 
 @dataclass
@@ -168,7 +168,7 @@ def host(
         graph=graph,
         info=info,
         storage=storage,
-        report=Loaded(program, info, tuple(notices), files, siblings, sys.executable, tuple(badges)),
+        report=Loaded(program, with_sources(info), tuple(notices), files, siblings, sys.executable, tuple(badges)),
         prefers_async=graph_id is not None or built.is_async,
         graph_id=graph_id,
         base_config=config,

@@ -10,7 +10,7 @@ from backedge.model.protocol import Resume
 from backedge.model.thread import pending_interrupts, resume_problem
 from backedge.probe.host.hosted import Hosted
 from backedge.probe.internals.hosting import forks_delta_channels
-from backedge.probe.serde import lost_values
+from backedge.probe.standins import lost_values
 
 
 def check_input(hosted: Hosted, given: object) -> None:

@@ -1,6 +1,7 @@
 """One hosted run of a graph, from an input, an answer or a fork until it ends. The probe watches it like any other."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -14,43 +15,43 @@ from langgraph.errors import GraphRecursionError
 from langgraph.types import Command
 
 from backedge.errors import BackedgeError
-from backedge.model import Edited, Ending, Failure, Launch
+from backedge.model import Edited, Failure, Launch
 from backedge.model.conventions import namespace_of, next_nodes
-from backedge.model.protocol import Ended, Fork, Listener, Refused, Remark, Restore, Resume, Run, SetBreakpoints, Start
+from backedge.model.protocol import Ended, Fork, Listener, Refused, Restore, Resume, Run, SetBreakpoints, Start
+from backedge.probe.asker import Asker
 from backedge.probe.failures import failure_of
 from backedge.probe.gate import Gate
 from backedge.probe.host.edits import check_edits, store_edits
 from backedge.probe.host.factories import RunOnLoop
 from backedge.probe.host.hosted import Hosted
+from backedge.probe.host.journal import StoreJournal
 from backedge.probe.host.modes import Mode, is_cured_by, needs_async
 from backedge.probe.host.preconditions import check_fork, check_input, check_resume
 from backedge.probe.host.recorded import recorded_input, restore
 from backedge.probe.host.saver import HostSaver
-from backedge.probe.intercept.exchange import Asker
 from backedge.probe.intercept.freezing import from_stored
 from backedge.probe.internals.hosting import forked
 from backedge.probe.internals.loops import streaming_request
-from backedge.probe.journal import Journal
-from backedge.probe.level import Level
 from backedge.probe.recorder import Recorder
-from backedge.probe.recording import Recording, learn_given_secrets
-from backedge.probe.usercode import is_users
+from backedge.probe.recording import Recording, is_failure, learn_given_secrets
+from backedge.probe.steering import Steering
 from backedge.store.saver import StoreSaver
 
 
 class HostedRun:
     """It can be steered and stopped from any thread, as soon as it is asked for."""
 
-    def __init__(self, command: Run, emit: Listener, breakpoints: Callable[[], SetBreakpoints], asker: Asker) -> None:
+    def __init__(self, command: Run, emit: Listener, breakpoints: Callable[[], SetBreakpoints]) -> None:
         self.command, self.gate = command, Gate(command.run_id, command.stride, emit)
-        self._emit, self._breakpoints, self._asker = emit, breakpoints, asker
+        self.asker = Asker(command.run_id, command.asking) if command.asking else None
+        self._emit, self._breakpoints = emit, breakpoints
         self._cancel: Callable[[], object] = lambda: None
-        self._branch_id = ""
-        self._paused_by: BaseException | None = None
 
     def stop(self) -> None:
         """A sync node that is running is left to finish."""
         self.gate.stop()
+        if self.asker:
+            self.asker.close("The run was stopped.")
         with suppress(RuntimeError):  # The event loop has closed.
             self._cancel()
 
@@ -65,51 +66,33 @@ class HostedRun:
             except Exception as error:
                 return self._refusal(failure_of(error))
             resources.callback(self._recorder.forget)
-            try:
-                return self._conclude(self._attempt(on_loop))
-            finally:
-                self._run.end(None)
+            resources.callback(self._journal.close)
+            return self._conclude(self._attempt(on_loop))
 
     def _prepare(self) -> None:
         hosted, storage = self._hosted, self._hosted.storage
         learn_given_secrets(hosted.base_config, hosted.context)
         saver = storage.saver if isinstance(storage.saver, StoreSaver) else HostSaver(storage.saver, storage.explained)
-        journal = Journal(saver, storage.notebook, self.command.thread_id)
         launch = Launch(hosted.program.target, hosted.info, dict(hosted.program.settings), routing=hosted.routing)
         self._graph = hosted.graph.copy({"checkpointer": HostSaver(storage.saver, storage.explained, self._branching)})
         self._mode: Mode = hosted.program.mode or (
             "async" if hosted.prefers_async or needs_async(hosted.graph) else "sync"
         )
-        asking, visits = self.command.asking, self.command.visits
-        self._run = Recording(
-            journal,
-            launch,
-            self.gate,
-            self._emit,
-            self._breakpoints,
-            self._asker,
-            asking,
-            visits=visits,
-            is_hosted=True,
+        command = self.command
+        steering = Steering(
+            self.gate, self._breakpoints, Counter(command.visits), command.most_steps, not hosted.has_time_limits
         )
-        self._run.attach, self._run.may_linger_inside = self._attach, not hosted.has_time_limits
-        self._run.models, self._run.steps_left = hosted.models, self.command.most_steps
+        self._journal = StoreJournal(saver, storage.notebook, command.thread_id, command.run_id, self._emit)
+        self._run = Recording(self._journal, launch, steering, self.asker, hosted.models, is_hosted=True)
         self._recorder = Recorder(self._run)
 
     def _attempt(self, on_loop: RunOnLoop) -> BaseException | None:
         """Returns what the graph raised."""
         try:
-            self._run.continue_launches()
             graph_input, config = self._begin(on_loop)
         except Exception as error:
             return error
-        raised = self._invoke(graph_input, config, on_loop)
-        if raised and self._was_wrongly_sync(raised):
-            self._emit(Remark("Part of this graph has no sync form. That step runs again, as under `ainvoke`."))
-            self._hosted.prefers_async, self._mode = True, "async"
-            self._recorder.forget()
-            raised = self._invoke(None, self._hosted.config(self.command.thread_id), on_loop)
-        return raised or self._run.storage_error
+        return self._invoke(graph_input, config, on_loop) or self._journal.error
 
     def _begin(self, on_loop: RunOnLoop) -> tuple[Any, RunnableConfig]:
         """Returns the input and config to invoke the graph with. Raises where the run must not start."""
@@ -163,32 +146,25 @@ class HostedRun:
             return error
         return None
 
-    def _was_wrongly_sync(self, error: BaseException) -> bool:
-        """A tool that middleware adds shows only as the graph runs. A node of the user's own would fail again."""
-        failure = self._recorder.failure_of(error)
-        if self._mode != "sync" or self._hosted.program.mode or not (failure.node and is_cured_by("async", failure)):
-            return False
-        *namespace, node = failure.node.split("/")
-        graph = self._run.graph.at(namespace)
-        source = graph.nodes[node].source if graph and node in graph.nodes else None
-        return source is not None and not is_users(source.path)
-
     def _conclude(self, error: BaseException | None) -> Ended | Refused:
         if isinstance(error, SystemExit | KeyboardInterrupt):
-            self._run.guarded(self._run.journal.flush)
+            self._journal.flush()
             raise error
-        ending = self._run.ending(error or self._paused_by, self._explain)
+        failure = self._run.guarded(self._explain, error) if error and is_failure(error) else None
         # A resumed graph may fail again before any task starts, as when its state does not pass its own validation.
         failed_again = isinstance(self.command.action, Resume) and not isinstance(error, BackedgeError)
-        if ending.failure and not (self._run.has_stored or self._recorder.any_started or failed_again):
-            return self._refusal(ending.failure)
-        return self._run.end(ending) or Ended(Ending("stopped"))
+        has_begun = self._journal.has_stored or self._recorder.any_started or failed_again or self.gate.stopped
+        if failure and not has_begun:
+            return self._refusal(failure)
+        self._run.end(error or self._recorder.closed_by, (lambda: failure) if failure else None)
+        assert self._journal.ended
+        return self._journal.ended
 
     def _refusal(self, failure: Failure) -> Refused:
         return Refused(failure.message, run_id=self.command.run_id)
 
     def _explain(self, error: BaseException) -> Failure:
-        failure = self._recorder.failure_of(error)
+        failure = self._recorder.failure_of(error)()
         if isinstance(error, GraphRecursionError):
             limit = failure.message.partition(" without")[0]
             advice = "If it needs more steps, --recursion-limit raises it."
@@ -199,25 +175,16 @@ class HostedRun:
             return replace(failure, message=f"{failure.message}\nIt ran as under {driven}. --mode {other} cures this.")
         return failure
 
-    def _attach(self, level: Level) -> None:
-        loop = level.loop
-        if level.caller is None:
-            level.on_close = partial(setattr, self, "_paused_by")
-        # A subgraph may have no checkpointer, or be given a thread of its own.
-        if isinstance(loop.checkpointer, HostSaver) and loop.thread_id == self.command.thread_id:
-            loop.divert_saves()
-            if loop.loaded_id:
-                level.resume(loop.loaded_id, holds=level.caller is None and loop.loaded_id == self._branch_id)
-
     def _branching(self, checkpoint: Checkpoint, metadata: CheckpointMetadata) -> None:
         """Notes go first, so that whoever finds the checkpoint of an edit finds them too."""
-        run, fork = self._run, self.command.action
-        if isinstance(fork, Fork) and not run.has_stored:
-            self._branch_id, run.has_stored = checkpoint["id"], True
-            run.note_launch(checkpoint["id"])
+        run, journal, fork = self._run, self._journal, self.command.action
+        if isinstance(fork, Fork) and not journal.has_stored:
+            journal.branch_id, journal.has_stored = checkpoint["id"], True
+            for note in run.launch_notes(checkpoint["id"]):
+                run.add(note)
             if metadata.get("source") == "update":
-                run.journal.add(checkpoint["id"], self._edited(fork, next_nodes(checkpoint)))
-            run.journal.flush()
+                run.note(checkpoint["id"], self._edited(fork, next_nodes(checkpoint)))
+            journal.flush()
 
     def _edited(self, fork: Fork, upcoming: tuple[str, ...]) -> Edited:
         graph = self._hosted.info.at(namespace_of(fork.place.ns))

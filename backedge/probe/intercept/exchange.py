@@ -1,31 +1,26 @@
 """One call on its way: it asks whether a recording has its answer, and keeps whatever answer it gets."""
 
-from __future__ import annotations
-
 import asyncio
-import itertools
 import sys
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import replace
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from langgraph.errors import GraphBubbleUp
 
 from backedge.model import Answer, Call, secrets
+from backedge.model.msgpack import repack, unpack_inert
 from backedge.model.notes import new_id
-from backedge.model.protocol import Listener
 from backedge.model.replay import Asked, Blocked, Verdict
+from backedge.probe.asker import Asker
+from backedge.probe.background import now, wait_for
 from backedge.probe.gate import RunStopped
 from backedge.probe.intercept.errors import freeze_error, is_faithful, thaw_error
-from backedge.probe.scopes import Scope, going_out, inside, place_of
-from backedge.store.note_codec import NotePacker
-
-if TYPE_CHECKING:
-    from backedge.probe.recording import Recording
+from backedge.probe.open_call import CallKind
+from backedge.probe.scopes import Scope, current_scope, going_out, handler_among, inside, place_of
 
 _T = TypeVar("_T")
 _SLACK_SECONDS = 1.0
@@ -46,77 +41,44 @@ def end_quietly_at_a_miss() -> None:
     sys.excepthook = hook
 
 
-class Asker:
-    """Puts one process's questions to Backedge. Any thread may call it."""
+def claim(run_manager: Any, kind: CallKind) -> "Exchange | None":
+    """Claims the call that the caller does the work of, unless an outer method has.
 
-    def __init__(self, emit: Listener) -> None:
-        self.emit = emit
-        self._tickets = itertools.count()
-        self._waiting: dict[int, Future[Verdict]] = {}
-        self._packer = NotePacker()
-        self._is_open = True
-
-    def ask(self, run: Recording, checkpoint_id: str, call: Call, *, streams: bool) -> Future[Verdict]:
-        ticket = next(self._tickets)
-        future = self._waiting[ticket] = Future()
-        self.emit(Asked(ticket, run.id, run.journal.thread_id, checkpoint_id, self._packer.pack(call), streams))
-        if not self._is_open:
-            self.close()
-        return future
-
-    def settle(self, verdict: Verdict) -> None:
-        if (future := self._waiting.pop(verdict.ticket, None)) and future.set_running_or_notify_cancel():
-            future.set_result(verdict)
-
-    def close(self) -> None:
-        self._is_open = False
-        for ticket in list(self._waiting):
-            self.settle(Verdict(ticket, "", refusal="Backedge has gone, and with it the recording."))
+    An async tool runs as a task of its own, with no run manager in sight. But it has its call's scope.
+    """
+    handler = handler_among(getattr(run_manager, "handlers", ()))
+    scope = handler.scopes.get(run_manager.run_id) if handler else current_scope()
+    call = scope.call if scope else None
+    if not (scope and call and call.kind == kind and call.is_open) or call.is_claimed:
+        return None
+    return Exchange(scope) if handler is None or call.key == run_manager.run_id else None
 
 
 class Exchange:
-    """A call that has started and not ended."""
+    """A call that is part of what can be replayed."""
 
-    def __init__(self, scope: Scope, call: Call) -> None:
-        self.scope, self.call, self.run = scope, call, scope.task.run
-        self.finish: Callable[[], dict[str, Any]] = dict
-        """Gives the fields of its note that are known only at its end."""
-        self.records_inner_calls = call.kind == "tool"
+    def __init__(self, scope: Scope) -> None:
+        """`scope` is the one inside the call."""
+        assert scope.call
+        self.call, self.task, self.run, self._scope = scope.call, scope.task, scope.task.run, scope
+        self.records_inner_calls = self.call.kind == "tool"
         self.unread: dict[str, str] = {}
         """Parts of its basis that count only if the recorded call read them."""
-        self.is_streaming = False
-        """The program has its stream, and need not read it to the end."""
-        self._chunks: list[Any] = []
-
-    @property
-    def is_claimed(self) -> bool:
-        return bool(self.call.path)
-
-    def claim(self, **request: Any) -> None:
-        """Makes it part of the recording. Whatever it calls of its own kind on the way is not claimed again."""
-        self.update(path=self.scope.task.path, **place_of(self.scope)._asdict(), **request)
-        for outer in self.scope.enclosing():
-            if outer.call.kind == "model":
+        position, lane, (*within, _) = place_of(scope)
+        self.call.fields.update(path=self.task.path, position=position, lane=lane, within=[each.id for each in within])
+        for outer in within:
+            if outer.kind == "model" and outer.is_open:
                 outer.must_run("it makes calls of its own")
-
-    def update(self, **fields: Any) -> None:
-        self.call = replace(self.call, **fields)
-
-    def must_run(self, reason: str) -> None:
-        self.update(must_run=self.call.must_run or reason)
-
-    def ended(self, **results: Any) -> Call:
-        """Returns its note."""
-        answer = self.call.answer or (Answer(None, tuple(self._chunks), complete=False) if self.is_claimed else None)
-        results = {"seconds": time.time() - self.call.started_at, "answer": answer, **self.finish(), **results}
-        return replace(self.call, **results)
 
     def recorded(self, *, streams: bool = False) -> Answer | None:
         """Returns None where the call is to be made."""
-        return self._apply(self._ask(streams).result()) if self.run.asking else None
+        if self.run.asker is None:
+            return None
+        wait_for(verdict := self._ask(self.run.asker, streams))
+        return self._apply(verdict.result())
 
     async def arecorded(self, *, streams: bool = False) -> Answer | None:
-        return self._apply(await asyncio.wrap_future(self._ask(streams))) if self.run.asking else None
+        return self._apply(await asyncio.wrap_future(self._ask(self.run.asker, streams))) if self.run.asker else None
 
     def built(self, build: Callable[..., _T], *data: Any) -> _T:
         """Builds part of a recorded answer."""
@@ -134,66 +96,71 @@ class Exchange:
 
     async def aconclude(self, answer: Answer) -> None:
         if not answer.complete:  # Whatever cancelled the recorded call, such as a time limit, may do so again.
-            await asyncio.sleep(self.call.recorded_seconds + _SLACK_SECONDS)
+            await asyncio.sleep(self.call.fields["recorded_seconds"] + _SLACK_SECONDS)
         self.conclude(answer)
 
     @contextmanager
     def making(self) -> Iterator[None]:
         """Surrounds the real call, or one read of its stream, and keeps its error."""
         try:
-            with inside(self.scope, self.call.id) if self.records_inner_calls else going_out():
+            with inside(self._scope) if self.records_inner_calls else going_out():
                 yield
         except GraphBubbleUp:
-            self.must_run("it left its node by an interrupt or a command")
+            self.call.must_run("it left its node by an interrupt or a command")
             raise
         except Exception as error:
             self.run.guarded(self._keep_error, error)
             raise
 
     def keep_chunk(self, freeze: Callable[[Any], Any], chunk: Any) -> None:
-        self.run.guarded(lambda: self._chunks.append(freeze(chunk)))
+        self.run.guarded(lambda: self.call.chunks.append(freeze(chunk)))
 
     def keep(self, freeze: Callable[[Any], Any] = lambda _: None, result: Any = None) -> None:
         """Call this before the program gets the result, which it may change."""
-        self.run.guarded(lambda: self.update(answer=Answer(freeze(result), tuple(self._chunks))))
+        if self.call.is_open:
+            self.call.answer = self.run.guarded(lambda: Answer(freeze(result), tuple(self.call.chunks)))
 
     def block(self, message: str) -> NoReturn:
-        message, task = secrets.mask_text(message), self.scope.task
-        if self.run.asking:
-            self.run.asker.emit(Blocked(message, self.run.journal.thread_id, task.checkpoint_id, task.path))
+        message, task = secrets.mask_text(message), self.task
+        if self.run.asker:
+            self.run.journal.emit(Blocked(message, None, task.checkpoint_id, task.path, self.run.id))
         self._stop(message)
 
     def _stop(self, message: str) -> NoReturn:
-        self.run.gate.stop()  # Should the program catch even this, its run still ends with the step.
+        self.run.steering.gate.stop()  # Should the program catch even this, its run still ends with the step.
         raise NotRecorded(message)
 
     def _keep_error(self, error: Exception) -> None:
-        self.update(answer=Answer(None, tuple(self._chunks), frozen := freeze_error(error)))
+        self.call.answer = Answer(None, tuple(self.call.chunks), frozen := freeze_error(error))
         if self.call.kind == "tool" and not is_faithful(frozen, error):
-            self.must_run(f"it raised a {type(error).__name__}, which is not built from a recording")
+            self.call.must_run(f"it raised a {type(error).__name__}, which is not built from a recording")
 
-    def _ask(self, streams: bool) -> Future[Verdict]:
-        self.run.guarded(self.run.journal.flush)  # Backedge may read the thread's input, to choose its recording.
-        call = replace(self.call, basis=self.call.basis | self.unread)
-        return self.run.asker.ask(self.run, self.scope.task.checkpoint_id, call, streams=streams)
+    def _ask(self, asker: Asker, streams: bool) -> Future[Verdict]:
+        (ticket, verdict), checkpoint_id = asker.expect(), self.task.checkpoint_id
+
+        def question() -> Asked:
+            note = self.call.note(checkpoint_id, **self.unread)
+            fields = unpack_inert(note.fields) | {name: unpack_inert(data) for name, data in note.values.items()}
+            return Asked(ticket, self.run.id, checkpoint_id, repack(fields), streams)
+
+        self.run.tell_secrets()
+        self.run.journal.emit(question)
+        return verdict
 
     def _apply(self, verdict: Verdict) -> Answer | None:
         if verdict.refusal:
             self._stop(verdict.refusal)
-        self.update(
-            answer=verdict.answer, reuse=verdict.reuse, recorded_seconds=verdict.seconds, why_made=verdict.why_made
-        )
+        self.call.answer = verdict.answer
+        self.call.fields.update(reuse=verdict.reuse, recorded_seconds=verdict.seconds, why_made=verdict.why_made)
         if verdict.answer:
-            self.update(basis=verdict.basis)
+            self.call.basis = {**verdict.basis}
         self._note_again(verdict.inner)
         return verdict.answer
 
     def _note_again(self, inner: tuple[Call, ...]) -> None:
-        outer, ids = self.call, {each.id: new_id() for each in inner}
+        outer, ids = self.call.fields, {each.id: new_id() for each in inner}
         for each in inner:
-            within = (*outer.within, outer.id, *(ids[id_] for id_ in each.within if id_ in ids))
-            place = {"task_id": outer.task_id, "position": outer.position, "within": within, "parent_id": within[-1]}
-            copy = replace(each, id=ids[each.id], started_at=time.time(), seconds=0.0, why_made="", **place)  # type: ignore[arg-type]
-            self.scope.task.note(
-                replace(copy, reuse=outer.reuse, recorded_seconds=each.recorded_seconds or each.seconds)
-            )
+            within = (*outer["within"], self.call.id, *(ids[id_] for id_ in each.within if id_ in ids))
+            place = {"task_id": self.task.id, "position": outer["position"], "within": within, "parent_id": within[-1]}
+            copy = replace(each, id=ids[each.id], started_at=now(), seconds=0.0, why_made="", **place)
+            self.task.note(replace(copy, reuse=outer["reuse"], recorded_seconds=each.recorded_seconds or each.seconds))

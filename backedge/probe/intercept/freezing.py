@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
+from functools import partial
 from pathlib import PosixPath
 from typing import Any
 from uuid import UUID
@@ -19,10 +20,11 @@ from langchain_core.documents import Document
 from pydantic import BaseModel
 
 from backedge.model import Object, Unknown, Value
-from backedge.probe.serde import safe_repr
+from backedge.probe.standins import is_vast, safe_repr
 
 TAG = "$"
 _DEEPEST = 40
+_PLAIN = frozenset({type(None), bool, float, bytes})
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 _MESSAGES: dict[str, Any] = {
     name: getattr(messages, name)
@@ -53,21 +55,22 @@ class UnrecordableError(Exception):
 
 def freeze(value: Any, *, exact: bool = True, depth: int = 0) -> Any:
     """Unless it must be `exact`, an object of any other class gives way to its fields or its `repr`."""
-    value = str.__str__(value) if type(value).__name__ == "TextAccessor" else value  # What `message.text` gives.
-    kind, name = type(value), type(value).__name__
-
-    def part(item: Any, *, exact: bool = exact) -> Any:
-        return freeze(item, exact=exact, depth=depth + 1)
-
-    if kind is str and not value.isascii() and _SURROGATE.search(value):
-        return {TAG: "str", "bytes": value.encode(errors="surrogatepass")}
-    if value is None or kind in (str, bool, float, bytes) or (kind is int and -(2**63) <= value < 2**63):
+    kind = type(value)
+    if kind in _PLAIN or (kind is int and -(2**63) <= value < 2**63):
         return value
-    if depth > _DEEPEST:
+    if kind is str or kind.__name__ == "TextAccessor":  # The latter is what `message.text` gives.
+        text = str.__str__(value)
+        return (
+            text
+            if text.isascii() or not _SURROGATE.search(text)
+            else {TAG: "str", "bytes": text.encode(errors="surrogatepass")}
+        )
+    if depth > _DEEPEST or (depth == 0 and is_vast(value)):
         return _stand_in(value, exact=exact)
+    name, part = kind.__name__, partial(freeze, exact=exact, depth=depth + 1)
     if kind is list:
         return [part(item) for item in value]
-    if kind is dict and TAG not in value and all(type(key) is str for key in value):
+    if kind is dict and TAG not in value and all(map(_is_sound_key, value)):
         return {key: part(item) for key, item in value.items()}
     if kind is dict:
         return {TAG: "dict", "items": [[part(key), part(item)] for key, item in value.items()]}
@@ -77,13 +80,18 @@ def freeze(value: Any, *, exact: bool = True, depth: int = 0) -> Any:
         return {TAG: name, "text": str(value)}
     if name in _RECORDS and _RECORDS[name][0] is kind:
         return {TAG: name, **{field: part(getattr(value, field)) for field in _RECORDS[name][1]}}
-    bases = (base for base, known in _MESSAGES.items() if kind is known or (not exact and isinstance(value, known)))
-    if base := next(bases, None):
-        fields = {key: item for key, item in value if item or key in ("content", "type") or item == 0}
+    bases = (base for base, known in _MESSAGES.items() if not exact and isinstance(value, known))
+    if base := name if _MESSAGES.get(name) is kind else next(bases, None):
+        held = vars(value) | (value.__pydantic_extra__ or {})
+        fields = {key: item for key, item in held.items() if item or key in ("content", "type") or item == 0}
         # Providers leave their own objects in a message's metadata, which is stored as dicts in any case.
         return {TAG: base, **{key: part(item, exact=exact and key == "artifact") for key, item in fields.items()}}
     plainer = _stand_in(value, exact=exact)
     return plainer if isinstance(plainer, str) else part(plainer)
+
+
+def _is_sound_key(key: Any) -> bool:
+    return type(key) is str and (key.isascii() or not _SURROGATE.search(key))
 
 
 def thaw(data: Any) -> Any:

@@ -18,10 +18,10 @@ from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResu
 from pydantic import BaseModel
 
 from backedge.model import Answer, secrets
-from backedge.probe.intercept.exchange import Exchange
+from backedge.probe.intercept.exchange import Exchange, claim
 from backedge.probe.intercept.freezing import freeze, thaw
 from backedge.probe.internals.calls import callers_run_manager, wrap_models
-from backedge.probe.scopes import is_going_out, unclaimed
+from backedge.probe.scopes import is_going_out
 from backedge.probe.usercode import is_users
 
 _END: Any = object()
@@ -46,10 +46,11 @@ def _intercepting(handler: Callable[..., Any], original: Any) -> Any:
     is_own = is_users(original.__code__.co_filename)  # It may add a prompt of its own, and call a real model.
 
     def method(model: BaseChatModel, /, *args: Any, **kwargs: Any) -> Any:
-        exchange = None if is_going_out() else unclaimed(callers_run_manager(), "model")
+        exchange = None if is_going_out() else claim(callers_run_manager(), "model")
         if exchange is None:
             return original(model, *args, **kwargs)
-        exchange.claim(arguments=exchange.run.guarded(_settings, model, exchange.call.parameters or {}))
+        fields = exchange.call.fields
+        fields["arguments"] = exchange.run.guarded(_settings, model, fields["parameters"])
         exchange.records_inner_calls = is_own
         if exchange.run.models is not None:
             exchange.run.models[exchange.call.name] = model
@@ -79,7 +80,7 @@ async def _awhole(exchange: Exchange, make: Callable[[], Awaitable[ChatResult]],
 
 
 def _stream(exchange: Exchange, make: Callable[[], Iterator[Any]], kwargs: Mapping[str, Any]) -> Iterator[Any]:
-    exchange.is_streaming = True
+    exchange.call.is_streaming = True
     if answer := exchange.recorded(streams=True):
         yield from exchange.built(_as_chunks, answer, kwargs)
         exchange.conclude(answer)
@@ -98,7 +99,7 @@ def _stream(exchange: Exchange, make: Callable[[], Iterator[Any]], kwargs: Mappi
 async def _astream(
     exchange: Exchange, make: Callable[[], AsyncIterator[Any]], kwargs: Mapping[str, Any]
 ) -> AsyncIterator[Any]:
-    exchange.is_streaming = True
+    exchange.call.is_streaming = True
     if answer := await exchange.arecorded(streams=True):
         for chunk in exchange.built(_as_chunks, answer, kwargs):
             yield chunk

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import sys
-import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import suppress
 from functools import cache, partial
 from typing import Any
 from urllib.parse import urlsplit
 
-from backedge.model import Answer, Call, Message
+from backedge.model import Answer, Message
+from backedge.model.notes import new_id
+from backedge.model.packing import pack
 from backedge.probe.boot.sitecustomize import after_import
+from backedge.probe.failures import message_of
 from backedge.probe.intercept.exchange import Exchange
 from backedge.probe.intercept.redaction import (
     HTTP_CLIENTS,
@@ -46,12 +48,11 @@ def allows(target: str) -> bool:
     if is_going_out():
         return True
     scope = current_scope()
-    if not (scope and (asking := scope.task.run.asking) and asking.offline):
+    if not (scope and (asker := scope.task.run.asker) and asker.asking.offline):
         return False
-    exchange = Exchange(
-        scope, Call(scope.task.id, scope.task.node, "http", f"connection to {target}", time.time(), 0.0)
-    )
-    exchange.claim(must_run="only calls through LangChain and httpx are recorded")
+    exchange = Exchange(scope.start_call(new_id(), "http", f"connection to {target}", {}))
+    del scope.task.calls[exchange.call]  # It is only asked about, and never noted.
+    exchange.call.must_run("only calls through LangChain and httpx are recorded")
     exchange.recorded()
     return True
 
@@ -82,11 +83,12 @@ def _begin(client: Any, scope: Scope, request: Any) -> _Body:
     url = safe_url(request.url)
     address = urlsplit(url)
     name = f"{request.method} {address.hostname}{address.path}"
-    exchange = scope.task.calls.http_started(scope, name, f"{request.method} {url}")
-    if isinstance(request.stream, client.ByteStream):
-        exchange.claim(arguments=kept_request(request, b"".join(request.stream)))
-    else:
-        exchange.claim(arguments={"method": request.method, "url": url}, must_run="it uploads a stream or a file")
+    is_whole = isinstance(request.stream, client.ByteStream)
+    arguments = kept_request(request, b"".join(request.stream)) if is_whole else {"method": request.method, "url": url}
+    values = {"prompt": pack([Message("request", f"{request.method} {url}")]), "arguments": pack(arguments)}
+    exchange = Exchange(scope.start_call(new_id(), "http", name, values))
+    if not is_whole:
+        exchange.call.must_run("it uploads a stream or a file")
     body: _Body = _body_class(client)(client, exchange)
     return body
 
@@ -125,7 +127,7 @@ class _Body:
         self._head: tuple[int, Any, list[list[str]]] | None = None
         self._received = bytearray()
         self._is_whole = False
-        exchange.finish, exchange.is_streaming = self._results, True
+        exchange.call.finish, exchange.call.is_streaming = self._finish, True
 
     def __enter__(self) -> None:
         pass
@@ -193,27 +195,28 @@ class _Body:
 
     def _end(self, error: BaseException | None = None) -> None:
         exchange = self.exchange
-        exchange.run.guarded(exchange.scope.task.calls.ended, exchange.call.id, error)
+        exchange.run.guarded(lambda: exchange.task.end_call(exchange.call, error=error and message_of(error)))
 
-    def _results(self) -> dict[str, Any]:
-        answer = self.exchange.call.answer
+    def _finish(self) -> None:
+        call = self.exchange.call
+        answer = call.answer
         if self._head:
             status, sent_headers, headers = self._head
             error = answer.error if answer else None
             value = {"status": status, "headers": headers, "body": self._decoded(sent_headers)}
             answer = Answer(value, error=error, complete=self._is_whole or error is not None)
         if answer is None or answer.value is None:
-            return {}
+            return
         status, body = answer.value["status"], answer.value["body"]
         reply = Message(
             f"HTTP {status}", body if isinstance(body, str) else f"[{len(body):,} bytes]", failed=status >= 400
         )
-        return {"answer": answer, "reply": (reply,)}
+        call.answer, call.values["reply"] = answer, pack([reply])
 
     def _decoded(self, headers: Any) -> str | bytes:
         if len(self._received) <= LARGEST_BODY:
             with suppress(self._client.DecodingError):
                 content = self._client.Response(200, headers=headers, content=bytes(self._received)).content
                 return kept_body(content, headers.get("content-type", ""))
-        self.exchange.must_run(f"its response is damaged, or larger than {LARGEST_BODY // 2**20} MB")
+        self.exchange.call.must_run(f"its response is damaged, or larger than {LARGEST_BODY // 2**20} MB")
         return ""

@@ -14,21 +14,21 @@ from langchain_core.tools import BaseTool
 from langgraph.config import get_stream_writer
 from langgraph.store.base import BaseStore
 
-from backedge.model import Answer, Call, secrets
-from backedge.model.codec import Packed
+from backedge.model import Answer, secrets
 from backedge.model.comparing import comparable
 from backedge.model.values import fingerprint as bytes_of
-from backedge.probe.intercept.exchange import Exchange
-from backedge.probe.intercept.fingerprint import fingerprint
+from backedge.probe.fingerprint import later_fingerprint
+from backedge.probe.intercept.exchange import Exchange, claim
 from backedge.probe.intercept.freezing import UnrecordableError, freeze, thaw
 from backedge.probe.internals import calls as private
-from backedge.probe.scopes import current_scope, is_going_out, unclaimed
-from backedge.probe.serde import SERIALIZER, plain
+from backedge.probe.open_call import OpenCall
+from backedge.probe.scopes import current_scope, is_going_out
+from backedge.probe.serde import captured, plain
 
 _PLUMBING = (BaseRunManager, BaseCallbackManager, BaseStore)
 _STORE_METHODS = ("batch", "abatch", "aget", "aput", "asearch", "adelete", "alist_namespaces")
 """The other methods go through `batch`."""
-_codes: dict[int, str] = {}
+_codes: dict[int, Callable[[], str]] = {}
 
 
 def intercept_tools() -> None:
@@ -49,10 +49,14 @@ def _must_run(reason: str) -> None:
 
 def keep_custom(chunk: Any) -> None:
     """What a tool writes to the custom stream is part of its answer."""
-    scope = current_scope()
-    for exchange in scope.enclosing() if scope else ():
-        if exchange.call.kind == "tool" and exchange.call.reuse is None:
-            exchange.keep_chunk(partial(_freeze, exchange), chunk)
+    if scope := current_scope():
+        for call in scope.enclosing():
+            if call.kind == "tool" and call.fields.get("reuse") is None:
+                scope.task.run.guarded(_keep_chunk, call, chunk)
+
+
+def _keep_chunk(call: OpenCall, chunk: Any) -> None:
+    call.chunks.append(_freeze(call, chunk))
 
 
 def _read_the_state() -> None:
@@ -61,8 +65,8 @@ def _read_the_state() -> None:
 
 def _read_the_context(context: object) -> None:
     if context is not None and (scope := current_scope()):
-        for exchange in (each for each in scope.enclosing() if each.call.kind == "tool"):
-            exchange.update(basis=exchange.call.basis | (exchange.run.guarded(_of_context, context) or {}))
+        for call in (each for each in scope.enclosing() if each.kind == "tool"):
+            call.basis |= scope.task.run.guarded(_of_context, context) or {}
 
 
 def _tapping_the_store(original: Any) -> Any:
@@ -75,13 +79,13 @@ def _tapping_the_store(original: Any) -> Any:
 
 def _intercepting(handler: Callable[..., Any], original: Any) -> Any:
     def method(tool: BaseTool, /, *args: Any, **kwargs: Any) -> Any:
-        exchange = None if is_going_out() else unclaimed(private.callers_run_manager(), "tool")
+        exchange = None if is_going_out() else claim(private.callers_run_manager(), "tool")
         if exchange is None:
             return original(tool, *args, **kwargs)
-        exchange.claim(**(exchange.run.guarded(_request, tool, exchange.call, args, kwargs) or {}))
-        if exchange.run.asking:
+        exchange.run.guarded(_keep_request, tool, exchange.call, args, kwargs)
+        if exchange.run.asker:
             exchange.unread = exchange.run.guarded(_of_context, private.run_context()) or {}
-        return handler(exchange, partial(original, tool, *args, **kwargs), partial(_freeze_result, exchange, tool))
+        return handler(exchange, partial(original, tool, *args, **kwargs), partial(_freeze_result, exchange.call, tool))
 
     return method
 
@@ -115,11 +119,11 @@ def _running(exchange: Exchange) -> Iterator[None]:
         with exchange.making():
             yield
     except NotImplementedError:
-        exchange.must_run("it had no form for that mode")
+        exchange.call.must_run("it had no form for that mode")
         raise
     finally:
         if private.writes_so_far() > written:
-            exchange.must_run("it wrote to the state by itself")
+            exchange.call.must_run("it wrote to the state by itself")
 
 
 def _write_custom(answer: Answer) -> None:
@@ -127,21 +131,25 @@ def _write_custom(answer: Answer) -> None:
         get_stream_writer()(thaw(chunk))
 
 
-def _request(tool: BaseTool, call: Call, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> dict[str, Any]:
+def _keep_request(tool: BaseTool, call: OpenCall, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> None:
     """The config and the context may hold anything, so the one is left out and the other kept as a digest."""
-    arguments, basis = {str(index): value for index, value in enumerate(args)}, {"code": _code_of(tool)}
+    arguments, call.basis["code"] = {str(index): value for index, value in enumerate(args)}, _code_of(tool)
     for name, value in kwargs.items():
-        is_injected = f'"{name}"' not in call.prompt[0].text
+        is_injected = name not in call.argument_names
         if type(value).__name__ == "ToolRuntime":
             arguments[name] = {"state": value.state}
-            basis |= {} if value.context is None else _of_context(value.context)
-        elif isinstance(value, str) and value == call.tool_call_id and (is_injected or name.endswith("call_id")):
+            call.basis |= {} if value.context is None else _of_context(value.context)
+        elif (
+            isinstance(value, str)
+            and value == call.fields["tool_call_id"]
+            and (is_injected or name.endswith("call_id"))
+        ):
             continue
         elif isinstance(value, str) and is_injected and secrets.is_credential(name):
             arguments[name] = secrets.mask_for(name)
         elif not (isinstance(value, _PLUMBING) or _is_config(name, value, is_injected)):
             arguments[name] = value
-    return {"arguments": Packed(*SERIALIZER.dumps_typed(arguments)), "basis": basis}
+    call.values["arguments"] = captured(arguments)
 
 
 def _is_config(name: str, value: Any, is_injected: bool) -> bool:
@@ -154,26 +162,26 @@ def _of_context(context: object) -> dict[str, str]:
     return {"context": xxhash.xxh3_64_hexdigest(bytes_of(comparable(plain(context))))}
 
 
-def _code_of(tool: BaseTool) -> str:
+def _code_of(tool: BaseTool) -> Callable[[], str]:
     if id(tool) not in _codes:
-        _codes[id(tool)] = fingerprint(tool)
+        _codes[id(tool)] = later_fingerprint(tool)
         weakref.finalize(tool, _codes.pop, id(tool), None)
     return _codes[id(tool)]
 
 
-def _freeze_result(exchange: Exchange, tool: BaseTool, result: Any) -> Any:
+def _freeze_result(call: OpenCall, tool: BaseTool, result: Any) -> Any:
     try:
         return freeze(result)
     except UnrecordableError:
-        call_id = exchange.call.tool_call_id
+        call_id = call.fields["tool_call_id"]
         # A model that asked for the call gets only the result's text.
         is_for_a_model = call_id and tool.response_format == "content"
-        return _freeze(exchange, private.content_for(result, call_id) if call_id and is_for_a_model else result)
+        return _freeze(call, private.content_for(result, call_id) if call_id and is_for_a_model else result)
 
 
-def _freeze(exchange: Exchange, value: Any) -> Any:
+def _freeze(call: OpenCall, value: Any) -> Any:
     try:
         return freeze(value)
     except UnrecordableError as error:
-        exchange.must_run(f"it gave a {error}, which is not built from a recording")
+        call.must_run(f"it gave a {error}, which is not built from a recording")
         return None

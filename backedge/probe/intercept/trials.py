@@ -1,7 +1,6 @@
 """Sends one edited model call, outside any run, through a model that the program has built."""
 
 import gc
-import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,21 +10,24 @@ from langchain_core.outputs import ChatResult
 
 from backedge.errors import BackedgeError
 from backedge.model import Answer, Call, secrets
+from backedge.model.building import unpack_call
+from backedge.model.messages import spoken
+from backedge.model.packing import pack
 from backedge.model.protocol import Reply, TryCall
 from backedge.model.replay import MODEL_FIELDS, Trial
-from backedge.probe.call_fields import reply_fields
-from backedge.probe.calls import message_of
+from backedge.probe.background import now
 from backedge.probe.failures import failure_of
 from backedge.probe.intercept import models
+from backedge.probe.intercept.call_fields import reply_fields
 from backedge.probe.internals.calls import invocation_parameters
 from backedge.probe.scopes import going_out
-from backedge.store.note_codec import NotePacker, unpack_note
+from backedge.probe.serde import plain
 
 
 def try_call(command: TryCall, called: Mapping[str, BaseChatModel]) -> Reply:
     """`called` holds the models that runs have used, of which some may exist nowhere else by now."""
     try:
-        return Reply(command.ticket, call=unpack_note(Call, NotePacker().pack(_send(command.trial, called))))
+        return Reply(command.ticket, call=unpack_call(pack(_send(command.trial, called))))
     except Exception as error:
         return Reply(command.ticket, error=failure_of(error).message)
 
@@ -33,12 +35,12 @@ def try_call(command: TryCall, called: Mapping[str, BaseChatModel]) -> Reply:
 def _send(trial: Trial, called: Mapping[str, BaseChatModel]) -> Call:
     secrets.refuse_mask([*trial.messages, trial.parameters])
     model, kwargs = _set_up(_find(trial, called), trial)
-    started_at = time.time()
+    started_at = now()
     with going_out():
         generations: Any = model.generate([convert_to_messages(trial.messages)], **kwargs).generations[0]
     answer = Answer(models.freeze_result(ChatResult(generations=generations)))
-    reply = tuple(message_of("ai", each.message) for each in generations)
-    seconds = time.time() - started_at
+    reply = tuple(spoken("ai", plain(each.message)) for each in generations)
+    seconds = now() - started_at
     return Call(
         "", "", "model", trial.model, started_at, seconds, (), reply, answer=answer, **reply_fields(generations[0])
     )

@@ -7,22 +7,57 @@ from __future__ import annotations
 
 import sys
 import weakref
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from functools import wraps
-from typing import TYPE_CHECKING, Any
+from types import FrameType
+from typing import Any, Protocol
 
 from langgraph.pregel import Pregel
 from langgraph.pregel._algo import PregelScratchpad  # type: ignore[attr-defined]  # Its own module has moved.
 from langgraph.pregel._loop import AsyncPregelLoop, PregelLoop, SyncPregelLoop
 from langgraph.pregel._runner import PregelRunner
+from langgraph.pregel._write import ChannelWrite
 
 from backedge.probe.internals import Graph
 
-if TYPE_CHECKING:
-    from backedge.probe.dispatch import Dispatcher
-    from backedge.probe.internals.loops import Loop
 
-_WATCHED = "_backedge_loop"
+class Pause(Protocol):
+    def wait(self) -> None: ...
+
+    async def wait_async(self) -> None: ...
+
+
+class Followed(Protocol):
+    """A loop that is part of a recorded run."""
+
+    def after_put_checkpoint(self) -> None: ...
+
+    def after_put_writes(self, task_id: str, writes: Any) -> None: ...
+
+    def before_step(self) -> Pause | None: ...
+
+    def before_exit(self, error: BaseException | None) -> Pause | None: ...
+
+    def closed(self, error: BaseException | None) -> None: ...
+
+
+class Dispatcher(Protocol):
+    """What the hooks call. None of its methods may raise."""
+
+    def opened(self, raw_loop: Any, graph: Graph | None) -> Followed | None: ...
+
+    def refused(self, graph: Graph | None, config: Mapping[str, Any], error: Exception) -> None: ...
+
+    def updated(self, *about: Any) -> None: ...
+
+    async def aupdated(self, *about: Any) -> None: ...
+
+    def node_returned(self, manager: Any, value: Any) -> None: ...
+
+    def interrupt_called(self, frame: FrameType, slot: int, answered: bool) -> None: ...
+
+
+_WATCHED, _OPENED = "_backedge_loop", "_backedge_opened"
 _graphs: weakref.WeakValueDictionary[int, Graph] = weakref.WeakValueDictionary()
 """A loop holds its graph's nodes and not the graph, so this finds a graph by the identity of its nodes."""
 _loaders: list[Callable[[], Dispatcher | None]] = []
@@ -42,7 +77,7 @@ def _dispatcher() -> Dispatcher | None:
     return _loaders[0]()
 
 
-def _watched(loop: object) -> Loop | None:
+def _watched(loop: object) -> Followed | None:
     return getattr(loop, _WATCHED, None)
 
 
@@ -52,15 +87,76 @@ def _close(loop: object, error: BaseException | None) -> None:
 
 
 def _defaults(original: Any) -> Any:
-    def method(graph: Graph, *args: Any, **kwargs: Any) -> Any:
+    def method(graph: Graph, config: Any, *args: Any, **kwargs: Any) -> Any:
         _graphs[id(graph.nodes)] = graph
-        return original(graph, *args, **kwargs)
+        try:
+            return original(graph, config, *args, **kwargs)
+        except Exception as error:
+            _refuse(graph, config, error)
+            raise
+
+    return method
+
+
+def _refuse(graph: Graph | None, config: Mapping[str, Any], error: Exception) -> None:
+    if dispatcher := _dispatcher():
+        dispatcher.refused(graph, config, error)
+
+
+def _enter(original: Any) -> Any:
+    def method(loop: Any) -> Any:
+        try:
+            return original(loop)
+        except Exception as error:
+            _failed_to_enter(loop, error)
+            raise
+
+    return method
+
+
+def _aenter(original: Any) -> Any:
+    async def method(loop: Any) -> Any:
+        try:
+            return await original(loop)
+        except Exception as error:
+            _failed_to_enter(loop, error)
+            raise
+
+    return method
+
+
+def _failed_to_enter(loop: Any, error: Exception) -> None:
+    """Its checkpointer may have raised, before any recording was opened."""
+    if _OPENED not in vars(loop):
+        _refuse(_graphs.get(id(loop.nodes)), loop.config, error)
+
+
+def _coerce_context(original: Any) -> Any:
+    def function(*args: Any) -> Any:
+        try:
+            return original(*args)
+        except Exception as error:
+            caller = sys._getframe(1).f_locals
+            _refuse(caller.get("self"), caller.get("config") or {}, error)
+            raise
+
+    return function
+
+
+def _write(original: Any) -> Any:
+    """The first writer of a task is given what its node returned."""
+
+    def method(writer: Any, input: Any, config: Any = None, **kwargs: Any) -> Any:
+        if config and (dispatcher := _dispatcher()):
+            dispatcher.node_returned(config.get("callbacks"), input)
+        return original(writer, input, config, **kwargs)
 
     return method
 
 
 def _first(original: Any) -> Any:
     def method(loop: Any, *args: Any, **kwargs: Any) -> Any:
+        setattr(loop, _OPENED, True)
         if (dispatcher := _dispatcher()) and (watched := dispatcher.opened(loop, _graphs.get(id(loop.nodes)))):
             setattr(loop, _WATCHED, watched)
         try:
@@ -151,8 +247,8 @@ def _aexit(original: Any) -> Any:
 def _update(original: Any) -> Any:
     def method(graph: Graph, config: Any, supersteps: Any, *args: Any, **kwargs: Any) -> Any:
         result = original(graph, config, supersteps, *args, **kwargs)
-        if (dispatcher := _dispatcher()) and dispatcher.watcher:
-            dispatcher.watcher.updated(graph, config, result, len(supersteps))
+        if dispatcher := _dispatcher():
+            dispatcher.updated(graph, config, result, len(supersteps))
         return result
 
     return method
@@ -161,8 +257,8 @@ def _update(original: Any) -> Any:
 def _aupdate(original: Any) -> Any:
     async def method(graph: Graph, config: Any, supersteps: Any, *args: Any, **kwargs: Any) -> Any:
         result = await original(graph, config, supersteps, *args, **kwargs)
-        if (dispatcher := _dispatcher()) and dispatcher.watcher:
-            await dispatcher.watcher.aupdated(graph, config, result, len(supersteps))
+        if dispatcher := _dispatcher():
+            await dispatcher.aupdated(graph, config, result, len(supersteps))
         return result
 
     return method
@@ -195,11 +291,16 @@ def _scratchpad(original: Any) -> Any:
     return method
 
 
-_HOOKS: list[tuple[type, str, Callable[[Any], Any]]] = [
+_HOOKS: list[tuple[object, str, Callable[[Any], Any]]] = [
     (Pregel, "_defaults", _defaults),
     (Pregel, "bulk_update_state", _update),
     (Pregel, "abulk_update_state", _aupdate),
+    (sys.modules[Pregel.__module__], "_coerce_context", _coerce_context),
+    (SyncPregelLoop, "__enter__", _enter),
+    (AsyncPregelLoop, "__aenter__", _aenter),
     (PregelLoop, "_first", _first),
+    (ChannelWrite, "invoke", _write),
+    (ChannelWrite, "ainvoke", _write),
     (PregelLoop, "put_writes", _put_writes),
     (PregelLoop, "_put_checkpoint", _put_checkpoint),
     (SyncPregelLoop, "__exit__", _exit),

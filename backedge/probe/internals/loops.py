@@ -1,13 +1,12 @@
-"""Reads LangGraph's loop, which runs one graph or subgraph once, and tells a `Level` what it does."""
+"""Reads LangGraph's loop, which runs one graph or subgraph once, and tells a follower what it does."""
 
 from __future__ import annotations
 
 import concurrent.futures
 from collections.abc import Callable, Collection, Generator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from types import FrameType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
@@ -21,11 +20,8 @@ from langgraph.pregel._messages import StreamMessagesHandler
 from langgraph.types import Send
 
 from backedge.model.conventions import NO_TASK, PUSH, SENDS, is_state
-from backedge.probe.gate import Pause
 from backedge.probe.internals import Graph, branches_of
-
-if TYPE_CHECKING:
-    from backedge.probe.level import Level
+from backedge.probe.internals.hooks import Pause
 
 Writes = Sequence[tuple[str, Any]]
 
@@ -44,12 +40,33 @@ class Saved(NamedTuple):
     new_versions: Any
 
 
+class Follower(Protocol):
+    """Is told what a loop does."""
+
+    def copying(self, action: Callable[[], None]) -> None:
+        """Surrounds the copying of a checkpoint or of writes, and keeps any exception from the program."""
+
+    def save(self, saved: Saved) -> None: ...
+
+    def save_writes(self, checkpoint_id: str, writes: Writes, task_id: str, task_path: str) -> None: ...
+
+    def took_from_cache(self, task_id: str, node: str) -> None: ...
+
+    def before_step(self) -> Pause | None: ...
+
+    def before_end(self) -> Pause | None: ...
+
+    def timed_out(self) -> None: ...
+
+    def closed(self, error: BaseException | None) -> None: ...
+
+
 class Loop:
     def __init__(self, loop: Any, graph: Graph) -> None:
         self._loop, self.graph = loop, graph
         address = loop.config["configurable"]
         self.ns: str = address.get("checkpoint_ns") or ""
-        self.thread_id = None if address.get("thread_id") is None else str(address["thread_id"])
+        self.thread_id = thread_id_in(loop.config)
         self.is_nested: bool = loop.is_nested
         self.is_sync = isinstance(loop, SyncPregelLoop)
         self.checkpointer: object = loop.checkpointer
@@ -62,7 +79,7 @@ class Loop:
         self._last_id, self._versions = self.loaded_id, dict(loop.checkpoint["channel_versions"])
         self._routers: dict[str, list[str]] = {}
         self._copies = False
-        self._level: Level
+        self._follower: Follower
 
     @property
     def checkpoint_id(self) -> str:
@@ -104,6 +121,11 @@ class Loop:
         channels = self._loop.channels.items()
         return {name: channel.get() for name, channel in channels if is_state(name) and channel.is_available()}
 
+    def input_of(self, task_id: str, traced: Any) -> Any:
+        """Returns what a task was given. `traced` is what callbacks were told, which a `TracePolicy` may change."""
+        task = self._loop.tasks.get(task_id)
+        return task.input if task else traced
+
     def is_router(self, node: str, name: str | None, tags: Collection[str]) -> bool:
         """Says whether a runnable that a task has started is one of its node's conditional edges."""
         if node not in self._routers:
@@ -116,17 +138,17 @@ class Loop:
         parent = (self._loop.prev_checkpoint_config or {}).get("configurable", {})
         return self._copy(parent.get("checkpoint_id"), self._versions), self._loop.checkpoint_pending_writes
 
-    def follow(self, level: Level) -> None:
-        self._level = level
+    def follow(self, follower: Follower) -> None:
+        self._follower = follower
         if self._loop.cache is not None:
             self._tap_cache()
 
     def copy_saves(self) -> None:
-        """Gives the level every checkpoint and write, whatever the loop's own checkpointer and durability."""
+        """Gives the follower every checkpoint and write, whatever the loop's own checkpointer and durability."""
         self._copies = True
 
     def divert_saves(self) -> None:
-        """Gives the level what the loop would give its checkpointer, at once and not on a background thread."""
+        """Gives the follower what the loop would give its checkpointer, at once and not on a background thread."""
         self._submit_in_background = self._loop.submit
         self._loop.submit = self._submit
 
@@ -141,22 +163,22 @@ class Loop:
     def after_put_checkpoint(self) -> None:
         # As the loop exits it may save its last checkpoint again.
         if self._copies and self.checkpoint_id != self._last_id:
-            self._level.guarded(self._copy_checkpoint)
+            self._follower.copying(self._copy_checkpoint)
 
     def after_put_writes(self, task_id: str, writes: Writes) -> None:
         if self._copies and self._last_id:
-            self._level.guarded(lambda: self._copy_writes(task_id, writes))
+            self._follower.copying(lambda: self._copy_writes(task_id, writes))
 
     def before_step(self) -> Pause | None:
-        return self._level.before_step()
+        return self._follower.before_step()
 
     def before_exit(self, error: BaseException | None) -> Pause | None:
         if self.is_sync and isinstance(error, TimeoutError):
-            self._level.guarded(self._level.timed_out)
-        return self._level.before_end() if error is None and self._loop.status == "done" else None
+            self._follower.timed_out()
+        return self._follower.before_end() if error is None and self._loop.status == "done" else None
 
     def closed(self, error: BaseException | None) -> None:
-        self._level.closed(error)
+        self._follower.closed(error)
         if "_submit_in_background" in vars(self):
             self._loop.submit = self._submit_in_background
         for tapped in ("match_cached_writes", "amatch_cached_writes"):
@@ -170,7 +192,7 @@ class Loop:
         def told(tasks: Sequence[Any]) -> Sequence[Any]:
             for task in tasks:
                 if task.name in self.graph.nodes:
-                    self._level.guarded(partial(self._level.took_from_cache, task.id, task.name))
+                    self._follower.took_from_cache(task.id, task.name)
             return tasks
 
         async def amatch_and_tell() -> Sequence[Any]:
@@ -182,7 +204,7 @@ class Loop:
         versions = dict(self._loop.checkpoint["channel_versions"])
         new_versions = {name: version for name, version in versions.items() if self._versions.get(name) != version}
         parent_id, self._last_id, self._versions = self._last_id, self.checkpoint_id, versions
-        self._level.save(self._copy(parent_id, new_versions))
+        self._follower.save(self._copy(parent_id, new_versions))
 
     def _copy(self, parent_id: str | None, new_versions: Mapping[str, Any]) -> Saved:
         """The loop fills in a checkpoint's values only when it saves that checkpoint itself."""
@@ -202,7 +224,7 @@ class Loop:
             writes = sorted(pending, key=lambda write: write[0] in WRITES_IDX_MAP)
         kept = [(channel, self._storable(value)) for channel, value in writes if channel not in self._untracked]
         task = getattr(self._loop, "tasks", {}).get(task_id)
-        self._level.save_writes(self.checkpoint_id, kept, task_id, _algo.task_path_str(task.path) if task else "")
+        self._follower.save_writes(self.checkpoint_id, kept, task_id, _algo.task_path_str(task.path) if task else "")
 
     def _storable(self, value: Any) -> Any:
         """Untracked values are never stored, not even as part of a `Send`."""
@@ -213,10 +235,10 @@ class Loop:
     def _submit(self, function: Any, *args: Any, **options: Any) -> Any:
         if function is self._loop.checkpointer_put_writes:
             config, writes, task_id, task_path = args
-            self._level.save_writes(config["configurable"]["checkpoint_id"], writes, task_id, task_path)
+            self._follower.save_writes(config["configurable"]["checkpoint_id"], writes, task_id, task_path)
         elif function == self._loop._checkpointer_put_after_previous:
             config, checkpoint, metadata, new_versions = args[-4:]
-            self._level.save(Saved(config["configurable"].get("checkpoint_id"), checkpoint, metadata, new_versions))
+            self._follower.save(Saved(config["configurable"].get("checkpoint_id"), checkpoint, metadata, new_versions))
         else:
             return self._submit_in_background(function, *args, **options)
         return _DONE
@@ -261,6 +283,11 @@ def lineage(loop: Any) -> tuple[Sequence[object], UUID | None, bool]:
     manager = getattr(loop, "manager", None)
     handlers, run_id = getattr(manager, "inheritable_handlers", ()), getattr(manager, "run_id", None)
     return handlers, run_id, getattr(loop, "is_nested", False)
+
+
+def thread_id_in(config: Mapping[str, Any]) -> str | None:
+    thread_id = config.get("configurable", {}).get("thread_id")
+    return None if thread_id is None else str(thread_id)
 
 
 def derived_channels(graph: Graph) -> Collection[str]:

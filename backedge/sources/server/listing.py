@@ -23,6 +23,7 @@ _MAY_BE: dict[Status, set[str]] = {
     "failed": {"error"},
     "finished": {"idle", "error", "interrupted"},
     "unfinished": {"idle", "busy", "interrupted"},
+    "cut": set(),
 }
 """The server's statuses under which a thread can have each of ours."""
 

@@ -6,25 +6,29 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+import ormsgpack
 from langchain_core.outputs import Generation
 from pydantic import BaseModel, PydanticUserError
 
 from backedge.model.messages import STOP_REASON_KEYS
+from backedge.model.packing import pack
 from backedge.model.secrets import mask_payload
-from backedge.probe.serde import safe_repr
+from backedge.probe.conversations import pack_builtins
+from backedge.probe.standins import safe_repr
 
 _OF_TOOL_CALLS = ("tool_calls", "function_call")
 
 
-def request_fields(metadata: Mapping[str, Any], invocation: Mapping[str, Any]) -> dict[str, Any]:
-    given = _snapshot({key: value for key, value in invocation.items() if value is not None and key != "_type"})
-    tools = given.pop("tools") if isinstance(given.get("tools"), list) else ()
+def request_fields(
+    metadata: Mapping[str, Any], invocation: Mapping[str, Any]
+) -> tuple[dict[str, Any], dict[str, bytes]]:
+    """Returns the short fields, and the long ones packed."""
+    given = {key: value for key, value in invocation.items() if value is not None and key != "_type"}
+    tools = _packed(given.pop("tools")) if isinstance(given.get("tools"), list | tuple) else None
     provider = metadata.get("ls_provider")
-    return {
-        "provider": provider if isinstance(provider, str) else None,
-        "tools": tuple(tools),
-        "parameters": mask_payload("", "", given),  # They may hold a key, or headers.
-    }
+    parameters = mask_payload("", "", _snapshot(given))  # They may hold a key, or headers.
+    fields = {"provider": provider if isinstance(provider, str) else None, "parameters": parameters}
+    return fields, {"tools": tools} if tools else {}
 
 
 def reply_fields(first: Generation) -> dict[str, Any]:
@@ -58,6 +62,13 @@ def _blocks(message: Any) -> tuple[Any, ...]:
         blocks = copy.deepcopy(message).content_blocks
     refusal = [{"type": "refusal", "refusal": extras["refusal"]}] if "refusal" in extras else []
     return tuple(_snapshot([*blocks, *refusal]))
+
+
+def _packed(value: Any) -> bytes:
+    try:
+        return pack_builtins(value)
+    except ormsgpack.MsgpackEncodeError:
+        return pack(_snapshot(value))
 
 
 def _snapshot(value: Any) -> Any:

@@ -9,10 +9,11 @@ from math import isnan
 from operator import is_
 from typing import Any, NamedTuple, cast
 
+import ormsgpack
 from pydantic import BaseModel
 
 from backedge.model import Path
-from backedge.probe.message_cache import Content, content_of, is_long_conversation
+from backedge.probe.conversations import content_of
 
 ATOMS: frozenset[type] = frozenset({str, int, float, bool, bytes, type(None)})
 _EMPTY: dict[type, Any] = {dict: {}, list: []}
@@ -145,20 +146,20 @@ def _differs(old: Contents, new: Any) -> bool:
 
 
 def snapshot_of(value: Any) -> Snapshot:
-    if is_long_conversation(value) and (content := content_of(value[-MAX_PARTS:])):
+    if type(value) is list and value and (content := content_of(value[-MAX_PARTS:])):
         return _ConversationSnapshot(value, content)
     return Snapshot(value)
 
 
 class _ConversationSnapshot(Snapshot):
-    """Keeps a long conversation by its content, which is quicker than copying each message."""
+    """Keeps a conversation by its content, which is quicker than copying each message."""
 
-    def __init__(self, value: list[Any], content: Content) -> None:
+    def __init__(self, value: list[Any], content: bytes) -> None:
         self.value, self._messages, self._content = value, value.copy(), content
 
     @cached_property
     def parts(self) -> dict[int, Part]:
-        old = [*self._content.fields()]
+        old = ormsgpack.unpackb(self._content)
         parts = [Part((), self.value, self._messages)]
         for index, fields in zip(reversed(range(len(self._messages))), reversed(old), strict=False):
             parts += _parts((index,), self._messages[index], fields)

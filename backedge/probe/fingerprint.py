@@ -10,14 +10,14 @@ import importlib.machinery
 import os
 import sys
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from types import CodeType, FunctionType
 
 import xxhash
 
-from backedge.probe.intercept.holdings import held_by, users_file
+from backedge.probe.holdings import held_by, users_file
 from backedge.probe.reflection import SCOPES, reachable, scope_nodes
 from backedge.probe.usercode import is_users, may_be_stale, parsing
 
@@ -28,8 +28,30 @@ _CHANGES = ("update", "append", "extend", "add", "insert", "setdefault")
 
 def fingerprint(*callables: object) -> str:
     """Libraries' code adds nothing. A file that was saved after it may have been loaded gives a digest of its own."""
+    return later_fingerprint(*callables)()
+
+
+def later_fingerprint(*callables: object) -> Callable[[], str]:
+    """Finds the code that they hold now. The function that it returns reads the files."""
+    held = [each for each in reachable(callables, held_by) if type(each) in (FunctionType, str) or _is_class(each)]
+    digest: list[str] = []
+
+    def read() -> str:
+        if not digest:
+            digest.append(_digest(held))
+            held.clear()  # A function may hold the tool, which must be free to go.
+        return digest[0]
+
+    return read
+
+
+def _is_class(value: object) -> bool:
+    return issubclass(type(value), type)
+
+
+def _digest(held: Sequence[object]) -> str:
     source = _Source()
-    for each in reachable(callables, held_by):
+    for each in held:
         source.add_object(each)
     return xxhash.xxh3_64_hexdigest("\n".join(sorted(source.texts)).encode(errors="replace"))
 
@@ -42,7 +64,7 @@ class _Source:
     def add_object(self, value: object) -> None:
         if type(value) is FunctionType:
             self._add_function(value.__code__)
-        elif issubclass(type(value), type) and isinstance(value, type):
+        elif _is_class(value) and isinstance(value, type):
             self._add_class(value)
         elif type(value) is str and " " in value:  # A prompt, where a path, an address or a key may differ each run.
             self.texts.add(value)

@@ -1,0 +1,305 @@
+"""Stores what the probes of a watched command send, and passes their events on once it is stored."""
+
+import shlex
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from backedge.drivers.processes import died_in
+from backedge.errors import BackedgeError, message_of
+from backedge.model import Ending, Launch
+from backedge.model.msgpack import unpack
+from backedge.model.notes import new_id
+from backedge.model.packing import pack
+from backedge.model.protocol import (
+    Abandon,
+    Began,
+    Command,
+    Ended,
+    Event,
+    Held,
+    Leaving,
+    Listener,
+    Missed,
+    Opened,
+    Remark,
+    Reply,
+    RunMessage,
+    Stored,
+)
+from backedge.model.records import PackedCheckpoint, PackedNote, Record
+from backedge.model.replay import Asked, Blocked
+from backedge.model.runs import RunState
+from backedge.model.wire import RecordCodec, Records
+from backedge.store.contents import ContentWriter, writing
+from backedge.store.format import open_store, reserve_of
+from backedge.store.notebook import Notebook
+from backedge.store.sqlite_file import LockedError, NoRoomError
+from backedge.store.writer import ThreadWriter, thread_of
+
+MOST_WAITING_BYTES = 64 * 2**20
+"""Past this, the probes are not read until the store has caught up."""
+_URGENT = (Held, Asked, Reply)
+_OPEN = Ending("unfinished", at=0.0)
+
+
+@dataclass(frozen=True)
+class Launcher:
+    """How the command was started, which each run's launch says."""
+
+    command: tuple[str, ...]
+    folder: str
+    started_at: float
+
+
+@dataclass(frozen=True)
+class Gone:
+    """A process's connection has ended."""
+
+    was_let_go: bool = False
+    """The process lives on after the command."""
+    was_stopped: bool = False
+    """Backedge has ended the command."""
+
+
+@dataclass(eq=False)
+class Process:
+    pid: int
+    send: Callable[[Command], None]
+    is_leaving: bool = False
+
+
+@dataclass(eq=False)
+class _Run:
+    process: Process
+    opening: Opened
+    writer: ThreadWriter
+    state: RunState
+    cut: str
+    """Why the thread that it joined is not whole."""
+    codec: RecordCodec = field(default_factory=RecordCodec)
+    head_id: str = ""
+    """The root graph's newest checkpoint."""
+    marked_id: str = ""
+    """The checkpoint that is noted as unfinished, as of the last commit."""
+    has_begun: bool = False
+
+
+class Intake:
+    """One thread writes, in a transaction for all that has come since the last. Any thread may call `put`."""
+
+    def __init__(self, db: str, launcher: Launcher, listener: Listener, batch_seconds: float) -> None:
+        """Raises if the store cannot be written. What is not urgent waits `batch_seconds` for more to go with it."""
+        self._notebook, self._listener, self._batch_seconds = Notebook(open_store(Path(db))), listener, batch_seconds
+        self._launch_fields = {
+            "target": shlex.join(launcher.command),
+            "command": launcher.command,
+            "folder": launcher.folder,
+            "command_started_at": launcher.started_at,
+        }
+        self._changed = threading.Condition()
+        self._waiting: list[tuple[Process, Any]] = []
+        self._waiting_bytes = 0
+        self._is_urgent = self._is_closing = False
+        self._lock_error = ""
+        """Set once the command has ended and the store has stayed locked, after which nothing is written."""
+        self._runs: dict[str, _Run] = {}
+        self._thread = threading.Thread(target=self._work, daemon=True)
+        self._thread.start()
+
+    def put(self, process: Process, messages: Sequence[Any], size: int) -> None:
+        """Blocks while too much is waiting."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._waiting_bytes < MOST_WAITING_BYTES or not self._waiting)
+            was_empty = not self._waiting
+            self._waiting += [(process, each) for each in messages]
+            self._waiting_bytes += size
+            self._is_urgent |= self._waiting_bytes >= MOST_WAITING_BYTES or any(
+                isinstance(m, _URGENT) for m in messages
+            )
+            if was_empty or self._is_urgent:
+                self._changed.notify_all()
+
+    def hurry(self) -> None:
+        """Says that the command has ended, so that a store which stays locked is not waited for again."""
+        with self._changed:
+            self._is_closing = self._is_urgent = True
+            self._changed.notify_all()
+
+    def close(self) -> None:
+        """Stores what is waiting."""
+        self.hurry()
+        self.put(Process(0, lambda _: None), [None], 0)
+        self._thread.join()
+
+    def _work(self) -> None:
+        with closing(self._notebook):
+            while True:
+                with self._changed:
+                    self._changed.wait_for(lambda: self._waiting)
+                    self._changed.wait_for(lambda: self._is_urgent or self._is_closing, self._batch_seconds)
+                    batch, self._waiting, self._waiting_bytes, self._is_urgent = self._waiting, [], 0, False
+                    self._changed.notify_all()
+                for event in self._take(batch):
+                    self._listener(event)
+                if batch[-1][1] is None:
+                    return
+
+    def _take(self, batch: list[tuple[Process, Any]]) -> list[Event]:
+        """Returns the events to pass on."""
+        while not self._lock_error:
+            was_closing = self._is_closing
+            commit = _Commit(self._notebook, self._runs, self._launch_fields)
+            try:
+                return commit.store(batch)
+            except LockedError as error:
+                if was_closing:
+                    self._lock_error = str(error)
+                else:
+                    self._listener(
+                        Remark(f"{self._notebook.file.path} was locked by another program, so steps waited.")
+                    )
+            except Exception as error:
+                if isinstance(error, NoRoomError):  # Its room may be enough to say where each recording ends.
+                    with suppress(OSError):
+                        reserve_of(self._notebook.file.path).unlink()
+                return self._lose(batch, message_of(error))
+        return self._lose(batch, self._lock_error)
+
+    def _lose(self, batch: list[tuple[Process, Any]], reason: str) -> list[Event]:
+        """Cuts the recording of each run that a batch was about, since that could not be stored."""
+        events: list[Event] = [Missed(f"{reason} The program goes on, and part of it is not recorded.")]
+        gone = {process for process, message in batch if isinstance(message, Gone)}
+        named = {message.run_id: process for process, message in batch if hasattr(message, "run_id")}
+        for run_id, process in (named | {i: r.process for i, r in self._runs.items() if r.process in gone}).items():
+            process.send(Abandon(run_id=run_id))
+            if (run := self._runs.pop(run_id, None)) and run.has_begun:
+                ending, noted = Ending("stopped", cut=reason), False
+                with suppress(BackedgeError):
+                    if run.marked_id and not self._lock_error:
+                        with writing(self._notebook.file) as contents:
+                            run.writer.write(contents, [PackedNote.of(run.marked_id, ending)])
+                        noted = True
+                events.append(Ended(ending, noted, run_id=run_id))
+        return events + [message for _, message in batch if isinstance(message, Remark | Reply)]
+
+
+class _Commit:
+    """Stores one batch of messages. Nothing that it does to a run's public state counts until it has committed."""
+
+    _contents: ContentWriter
+
+    def __init__(self, notebook: Notebook, runs: dict[str, _Run], launch_fields: dict[str, Any]) -> None:
+        self._notebook, self._runs, self._launch_fields = notebook, runs, launch_fields
+        self._events: list[Event] = []
+        self._begun: set[_Run] = set()
+        self._ended: set[_Run] = set()
+        self._moved: dict[_Run, None] = {}
+
+    def store(self, batch: Iterable[tuple[Process, Any]]) -> list[Event]:
+        """Returns the events to pass on."""
+        with writing(self._notebook.file) as self._contents:
+            for process, message in batch:
+                self._apply(process, message)
+            for run in self._moved:
+                self._mark(run)
+        for run in self._moved:
+            run.has_begun, run.marked_id = run.has_begun or run in self._begun, run.head_id
+        for run in self._ended:
+            del self._runs[run.state.id]
+        return self._events
+
+    def _apply(self, process: Process, message: Any) -> None:
+        run = self._runs.get(getattr(message, "run_id", ""))
+        match message:
+            case Opened():
+                self._open(process, message)
+            case Leaving():
+                process.is_leaving = True
+            case Gone():
+                for each in [each for each in self._runs.values() if each.process is process]:
+                    self._end(each, _broken_off(each, message))
+            case Remark() | Reply():
+                self._events.append(message)
+            case _ if run is None or run in self._ended:
+                pass
+            case Records(items):
+                self._write(run, [*map(self._completed, run.codec.decode(items))])
+            case Ended(ending):
+                self._end(run, ending)
+            case Asked() | Blocked():
+                self._tell(run, replace(message, thread_id=run.state.thread_id))
+            case RunMessage():
+                self._tell(run, message)
+
+    def _open(self, process: Process, opening: Opened) -> None:
+        joined = ((thread_of(self._notebook.file, each), each) for each in opening.loaded_ids)
+        thread_id, known_id = next((each for each in joined if each[0]), (None, ""))
+        if opening.is_update and (known_id == opening.loaded_ids[0] or (opening.must_join and not thread_id)):
+            return  # The subgraph's own `update_state` has been recorded, or the next run will record it.
+        cuts = [each.cut for each in self._notebook.endings(thread_id, known_id)] if thread_id else []
+        state = RunState(opening.run_id, thread_id or new_id())
+        writer = ThreadWriter(self._notebook, state.thread_id)
+        self._runs[state.id] = _Run(process, opening, writer, state, next(filter(None, cuts), ""))
+
+    def _completed(self, record: Record) -> Record:
+        """Adds the command to a launch."""
+        if isinstance(record, PackedCheckpoint) and record.notes:
+            return record._replace(notes=[*map(self._completed, record.notes)])  # type: ignore[list-item]
+        if isinstance(record, PackedNote) and record.kind == Launch.__name__:
+            return record._replace(fields=pack(unpack(record.fields) | self._launch_fields))
+        return record
+
+    def _write(self, run: _Run, records: list[Record]) -> None:
+        run.writer.write(self._contents, records)
+        checkpoints = [each for each in records if isinstance(each, PackedCheckpoint)]
+        run.head_id = next((each.id for each in reversed(checkpoints) if not each.ns), run.head_id)
+        new_ids = [each.id for each in checkpoints if not each.is_loaded or run.opening.is_update]
+        self._moved[run] = None
+        if new_ids or run.has_begun or run in self._begun:
+            self._tell(run, Stored(max(new_ids, default=None), run_id=run.state.id))
+
+    def _tell(self, run: _Run, event: Any) -> None:
+        if not (run.has_begun or run in self._begun):
+            self._begun.add(run)
+            self._moved[run], opening = None, run.opening
+            about = opening.graph, run.process.pid, opening.program_thread_id, opening.blocks_loop
+            self._events.append(Began(run.state.thread_id, *about, run_id=run.state.id))
+        run.state = run.state.after(event)
+        self._events.append(event)
+
+    def _end(self, run: _Run, ending: Ending) -> None:
+        if run in self._ended:
+            return
+        ending = replace(ending, cut=ending.cut or run.cut)
+        self._ended.add(run)
+        self._moved[run] = None
+        if run.head_id:
+            run.writer.write(self._contents, [PackedNote.of(run.head_id, ending)])
+        if run.head_id or run.has_begun or run in self._begun:
+            self._tell(run, Ended(ending, bool(run.head_id), run_id=run.state.id))
+        elif ending.cut:
+            self._events.append(Missed(f"A run of {run.opening.graph} is not recorded. {ending.cut}"))
+
+    def _mark(self, run: _Run) -> None:
+        """Keeps the head of a run that goes on noted as unfinished, in case nothing more of it is ever stored."""
+        wanted = "" if run in self._ended else run.head_id
+        if run.marked_id not in ("", wanted):
+            run.writer.retract(self._contents, PackedNote.of(run.marked_id, _OPEN))
+        if wanted not in ("", run.marked_id):
+            run.writer.write(self._contents, [PackedNote.of(wanted, _OPEN)])
+
+
+def _broken_off(run: _Run, gone: Gone) -> Ending:
+    """Returns the ending of a run whose process has ended first."""
+    if gone.was_let_go:
+        return Ending("stopped", cut="The command ended while another of its processes was still running this.")
+    if gone.was_stopped or (run.process.is_leaving and not run.state.tasks):
+        return Ending("stopped")
+    if run.process.is_leaving:
+        return Ending("failed", died_in(run.state, "The program ended"))
+    failure = died_in(run.state, "The program was killed or crashed", is_certain=False)
+    return Ending("failed", failure, cut="The program died, and what it did in its last moments may be missing.")

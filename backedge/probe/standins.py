@@ -1,0 +1,150 @@
+"""What is stored in place of a value that cannot be serialized, and how such a value is recognised and described."""
+
+import gc
+import os
+import reprlib
+import sys
+import weakref
+from collections.abc import Sized
+from contextlib import suppress
+from dataclasses import dataclass, is_dataclass
+from typing import Any
+
+from langgraph.types import Send
+
+from backedge.model import secrets
+
+MAX_NESTING = 32
+_DEEPEST_MOCK = 4
+_LONGEST_REPR = 5_000
+_CONTAINERS = frozenset({list, tuple, dict, set, frozenset})
+_MOST_PARTS = 50_000_000
+_FEW_PARTS, _FEW_LEVELS = 10_000, 16
+
+
+class Original:
+    """A value that could not be stored. It lives as long as a serializer that has met it."""
+
+    era = os.urandom(4).hex()
+    """Changes when an original is let go, since another object may then get its `id`."""
+
+    def __init__(self, value: object) -> None:
+        self.value, self.token = value, f"{self.era}-{id(value):x}"
+
+    def __del__(self) -> None:
+        type(self).era = f"{(int(self.era, 16) + 1) % 2**32:08x}"
+
+
+_originals: weakref.WeakValueDictionary[str, Original] = weakref.WeakValueDictionary()
+"""By the `id` of the value, in hexadecimal."""
+_reprs: dict[int, tuple[object, list[object], str]] = {}
+"""By an object's `id`, a weak reference to it, what its attributes were, and its `repr` at that time."""
+
+
+@dataclass
+class Unstorable:
+    """Is stored in place of a value that cannot be. While the original is kept, it reads back as that very value."""
+
+    __module__ = "backedge.probe.serde"  # Stored values name it so.
+
+    type: str
+    repr: str
+    token: str
+
+    def __new__(cls, type: str, repr: str, token: str) -> Any:
+        original = _originals.get(token.partition("-")[2])
+        return original.value if original and original.token == token else super().__new__(cls)
+
+
+def stand_in(value: object, kept: set[Original] | None, *, is_written: bool) -> Unstorable:
+    """`kept` gains the original. A value that a task `is_written` may have changed in ways that only `repr` shows."""
+    key = f"{id(value):x}"
+    if kept is not None:
+        kept.add(_originals.get(key) or _originals.setdefault(key, Original(value)))
+    if is_written:
+        _reprs.pop(id(value), None)
+    original = _originals.get(key)
+    made = object.__new__(Unstorable)
+    made.type, made.repr = type(value).__qualname__, safe_repr(value)
+    made.token = original.token if original else f"{Original.era}-{key}"
+    return made
+
+
+def safe_repr(value: object, limit: int = 500) -> str:
+    """A `__repr__` may be slow, or run a query, so it is called again only once an object's attributes have changed."""
+    key, attributes = id(value), _attributes(value)
+    _, known_attributes, text = _reprs.get(key, (None, None, ""))
+    if attributes is None or attributes != known_attributes:
+        try:
+            text = (reprlib.repr(value) if type(value) in _CONTAINERS else repr(value))[: max(_LONGEST_REPR, 2 * limit)]
+        except Exception as error:
+            text = f"<repr raised {type(error).__name__}>"
+        secrets.learn_repr(text)
+        if (attributes := _attributes(value)) is not None:
+            with suppress(TypeError):  # It takes no weak reference.
+                _reprs[key] = weakref.ref(value, lambda _, forget=_reprs.pop: forget(key, None)), attributes, text  # type: ignore[misc]
+    # Masked before it is cut, or half of a secret would stay.
+    return secrets.mask_repr(text)[:limit].encode(errors="replace").decode()
+
+
+def _attributes(value: object) -> list[object] | None:
+    """Outlines what an object holds, without keeping any of it alive."""
+    try:
+        held = list(object.__getattribute__(value, "__dict__").values())
+    except AttributeError:
+        return None
+    return [each if type(each) in (int, float, str) else (id(each), _length(each)) for each in held]
+
+
+def _length(value: Any) -> int:
+    return len(value) if type(value) in _CONTAINERS else 0
+
+
+def is_vast(value: Any) -> bool:
+    """Says whether a value holds its parts so many times over that to write them all out would fill the memory."""
+    level = [value]
+    for _ in range(_FEW_LEVELS):
+        if not (level := [each for each in level if type(each) in _CONTAINERS]):
+            return False
+        if sum(map(len, level)) > _FEW_PARTS and 2 * len({*map(id, level)}) <= len(level):
+            break
+        level = gc.get_referents(*level)
+    try:
+        return _count_parts(value, {}) > _MOST_PARTS
+    except RecursionError:
+        return False
+
+
+def _count_parts(container: Sized, counts: dict[int, int]) -> int:
+    if id(container) not in counts:
+        counts[id(container)] = 0  # A cycle adds nothing.
+        inner = (each for each in gc.get_referents(container) if type(each) in _CONTAINERS)
+        counts[id(container)] = len(container) + sum(_count_parts(each, counts) for each in inner)
+    return counts[id(container)]
+
+
+def holds_mock(value: Any, depth: int = 0) -> bool:
+    """A mock has every method that a serializer looks for, and would count thousands of calls."""
+    if (mock := getattr(sys.modules.get("unittest.mock"), "NonCallableMock", None)) is None:
+        return False
+    if issubclass(type(value), mock):
+        return True
+    if isinstance(value, Send):
+        value = [value.arg]
+    elif is_dataclass(type(value)):
+        value = getattr(value, "__dict__", {})
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ()
+    return depth < _DEEPEST_MOCK and any(holds_mock(item, depth + 1) for item in items)
+
+
+def lost_values(value: Any, depth: int = 0) -> list[Unstorable]:
+    """Returns the stand-ins in a value whose originals are gone."""
+    if isinstance(value, Unstorable):
+        return [value]
+    if isinstance(value, Send):
+        value = [value.arg]
+    if depth > MAX_NESTING or not isinstance(value, dict | list):
+        return []
+    return [
+        lost for item in (value.values() if isinstance(value, dict) else value) for lost in lost_values(item, depth + 1)
+    ]

@@ -1,0 +1,1 @@
+"""Records the runs that a program begins by itself, under `exec` and `record`."""

@@ -1,0 +1,163 @@
+"""Writes a run's records into a store. Hosted runs and watched ones are both stored through it."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import groupby
+from operator import itemgetter
+from typing import Any
+
+from backedge.model import GraphInfo, Launch, Note, secrets
+from backedge.model.codec import Packed
+from backedge.model.conventions import ERROR, SENDS, STATUS_CHANNELS
+from backedge.model.msgpack import repack, unpack_inert
+from backedge.model.records import Learned, PackedCheckpoint, PackedNote, PackedWrites, Record
+from backedge.store.contents import ContentWriter, Piece, writing
+from backedge.store.notebook import Notebook
+from backedge.store.rows import AT, INLINE_BYTES, SHARED, Cell, Row, note_body
+from backedge.store.sqlite_file import SqliteFile, insert_rows
+
+_INLINE_VERSIONS = 4096
+"""A checkpoint's table of versions changes at every step, so only a large graph's has anything to share."""
+_SEND_HEAD = 300
+_TOO_SHORT_FOR_A_SECRET = 16
+_to_json = json.JSONEncoder(default=str).encode
+
+_Rows = list[tuple[Any, ...]]
+
+
+class ThreadWriter:
+    """Adds to one thread, in a transaction that the caller has opened with `writing`."""
+
+    def __init__(self, notebook: Notebook, thread_id: str, *, shares: bool = True) -> None:
+        """Unless it `shares` values between rows, it writes checkpoints as LangGraph's own saver does."""
+        self.thread_id, self._notebook, self._shares = thread_id, notebook, shares
+        self._file = notebook.file
+
+    def write(self, contents: ContentWriter, records: Iterable[Record]) -> None:
+        checkpoints: _Rows = []
+        notes: _Rows = []
+        writes: list[tuple[str, tuple[Any, ...]]] = []
+        for record in records:
+            match record:
+                case PackedNote():
+                    notes += self._note_rows(contents, record)
+                case PackedWrites():
+                    values = self._unrecorded(record) if record.is_loaded else record.values
+                    conflict = "REPLACE" if all(index < 0 for index, _, _ in values) else "IGNORE"
+                    writes += [(conflict, self._write_row(contents, record, *each)) for each in values]
+                case PackedCheckpoint() if not (record.is_loaded and self._has(record)):
+                    checkpoints.append(self._checkpoint_row(contents, record))
+                    notes += [row for note in record.notes for row in self._note_rows(contents, note)]
+                case Learned():
+                    for secret in record.secrets:
+                        secrets.add(*secret)
+        for conflict, rows in groupby(writes, itemgetter(0)):
+            insert_rows(contents.connection, f"INSERT OR {conflict} INTO writes", [row for _, row in rows])
+        insert_rows(contents.connection, "INSERT OR REPLACE INTO checkpoints", checkpoints)
+        insert_rows(contents.connection, "INSERT INTO backedge_notes", notes)
+
+    def retract(self, contents: ContentWriter, note: PackedNote) -> None:
+        """Deletes a note that was written."""
+        where = "origin = ? AND thread_id = ? AND checkpoint_id = ? AND kind = ? AND body = ?"
+        contents.connection.execute(f"DELETE FROM backedge_notes WHERE {where}", self._note_row(contents, note))
+
+    def _has(self, checkpoint: PackedCheckpoint) -> bool:
+        key = self.thread_id, checkpoint.ns, checkpoint.id
+        return bool(self._file.rows(f"SELECT 1 FROM checkpoints WHERE {AT}", key))
+
+    def _unrecorded(self, task: PackedWrites) -> Sequence[tuple[int, str, Packed]]:
+        """Returns those of a task's writes that the program made while it was not watched."""
+        key = self.thread_id, task.ns, task.checkpoint_id, task.task_id
+        known = {name for (name,) in self._file.rows(f"SELECT channel FROM writes WHERE {AT} AND task_id = ?", key)}
+        return [each for each in task.values if each[1] not in known] if known <= STATUS_CHANNELS else ()
+
+    def _note_rows(self, contents: ContentWriter, note: PackedNote) -> _Rows:
+        """Returns the rows that are left to insert."""
+        if note.kind != Launch.__name__:
+            return [self._note_row(contents, note)]
+        # A launch is inserted at once, since the next is compared with it.
+        insert_rows(contents.connection, "INSERT INTO backedge_notes", self._launch_rows(contents, note))
+        return []
+
+    def _launch_rows(self, contents: ContentWriter, note: PackedNote) -> _Rows:
+        """Every run says which code it has. That is stored only where it tells the thread something new."""
+        row, body = self._note_row(contents, note), self._notebook.last_launch_body(self.thread_id)
+        if body is None or body == row[-1]:
+            return [] if body else [row]
+        contents.flush()
+        new, last = (self._notebook.read(note.kind, each) for each in (row[-1], body))
+        if not (isinstance(new, Launch) and isinstance(last, Launch) and _outline(new) == _outline(last)):
+            return [row]
+        joined = replace(new, graph=_with_subgraphs_of(new.graph, last.graph))
+        return [] if joined == last else [self._note_row(contents, PackedNote.of(note.checkpoint_id, joined))]
+
+    def _note_row(self, contents: ContentWriter, note: PackedNote) -> tuple[Any, ...]:
+        fields = secrets.mask_packed(note.fields)
+        if note.values or len(fields) >= INLINE_BYTES:
+            values = {name: secrets.mask_packed(data) for name, data in note.values.items()}
+            piece = contents.put_fields({name: repack(each) for name, each in unpack_inert(fields).items()} | values)
+        else:
+            piece = Piece(None, fields)
+        return self._notebook.origin, self.thread_id, note.checkpoint_id, note.kind, note_body(piece)
+
+    def _checkpoint_row(self, contents: ContentWriter, checkpoint: PackedCheckpoint) -> tuple[Any, ...]:
+        ns, id_, parent_id, metadata, main, channels, *_ = checkpoint
+        if self._shares:
+            contents.expect(each.data for each in channels.values() if len(each.data) >= INLINE_BYTES)
+            cells = {name: Cell.write(contents, value) for name, value in channels.items()}
+            stored = SHARED, Row(Cell.write(contents, main, _INLINE_VERSIONS), cells).dump()
+        else:
+            contents.note_secrets(main.data)
+            stored = main.encoding, main.data
+        return self.thread_id, ns, id_, parent_id, *stored, _to_json(metadata).encode()
+
+    def _write_row(
+        self, contents: ContentWriter, task: PackedWrites, index: int, channel: str, value: Packed
+    ) -> tuple[Any, ...]:
+        place = self.thread_id, task.ns, task.checkpoint_id, task.task_id, task.task_path, index, channel
+        learn_secrets(value)
+        if channel == ERROR and value.encoding == "msgpack":  # It often quotes a key, and nothing resumes from it.
+            value = Packed("msgpack", secrets.mask_packed(value.data))
+        is_short = len(value.data) < INLINE_BYTES or channel == ERROR
+        if not self._shares or (is_short and not value.shown):
+            contents.note_secrets(value.data)
+            return *place, value.encoding, value.data
+        head = (value.shown or value).data[:_SEND_HEAD] if channel in (SENDS, ERROR) else b""
+        return *place, SHARED, Row(Cell.write(contents, value), {}).dump(head)
+
+
+def add_notes(notebook: Notebook, thread_id: str, notes: Iterable[tuple[str, Note]]) -> None:
+    """Stores notes, each with the id of its checkpoint. The notebook's file must come from `open_store`."""
+    with writing(notebook.file) as contents:
+        ThreadWriter(notebook, thread_id).write(contents, (PackedNote.of(*each) for each in notes))
+
+
+def thread_of(file: SqliteFile, checkpoint_id: str) -> str | None:
+    """Returns the thread that holds a checkpoint, in any namespace."""
+    rows = file.rows(
+        f"SELECT thread_id FROM checkpoints WHERE type = '{SHARED}' AND checkpoint_id = ? ORDER BY rowid DESC",
+        (checkpoint_id,),
+    )
+    return str(rows[0][0]) if rows else None
+
+
+def learn_secrets(packed: Packed) -> None:
+    readable = packed.shown or packed
+    if readable.encoding == "msgpack" and len(readable.data) > _TOO_SHORT_FOR_A_SECRET:
+        try:
+            secrets.mask_packed(readable.data, secrets.add)
+        except (ValueError, TypeError):
+            return
+
+
+def _outline(launch: Launch) -> Launch:
+    return replace(launch, graph=replace(launch.graph, subgraphs={}))
+
+
+def _with_subgraphs_of(graph: GraphInfo, earlier: GraphInfo) -> GraphInfo:
+    """Adds the subgraphs that earlier runs found at places where this one has found none."""
+    if graph.nodes != earlier.nodes:
+        return graph
+    own = {name: _with_subgraphs_of(sub, earlier.subgraphs.get(name, sub)) for name, sub in graph.subgraphs.items()}
+    return replace(graph, subgraphs=earlier.subgraphs | own)
