@@ -52,7 +52,8 @@ def attach(
 ) -> None:
     """Debug the graphs of a LangGraph Agent Server, full screen.
 
-    The key, if the server needs one, comes from LANGGRAPH_API_KEY, LANGSMITH_API_KEY or LANGCHAIN_API_KEY.
+    The key, if the server needs one, comes from LANGGRAPH_API_KEY. LANGSMITH_API_KEY and LANGCHAIN_API_KEY go only
+    to LangChain's own hosts, over HTTPS.
     BACKEDGE_HEADERS holds headers too, one a line, and keeps them off the command line.
     """
     if click.get_current_context().args:

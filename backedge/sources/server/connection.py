@@ -8,11 +8,11 @@ from typing import Any, TypeAlias, TypeVar
 from urllib.parse import unquote, urlsplit
 
 import httpx
-from langgraph_sdk import get_sync_client
 from langgraph_sdk.client import SyncLangGraphClient
 
 from backedge.errors import BackedgeError
 from backedge.model import secrets
+from backedge.sources.server.keys import how_to_give_key, key_for
 
 Json: TypeAlias = Any
 _T = TypeVar("_T")
@@ -48,18 +48,24 @@ class Connection:
         """Each header is `Name: value`, and replaces one of that name from the environment."""
         self.label, login = _parse(url)
         given = _headers(os.environ.get(HEADERS, "").splitlines(), HEADERS) | _headers(headers, "--header")
-        # The stock client finds the key. It also takes eight seconds to admit that nothing listens, so it is not kept.
-        with get_sync_client(url=self.label) as stock:
-            sent = stock.http.client.headers
-        sent.update(given)
+        self._url = httpx.URL(self.label)
+        key = key_for(self._url, os.environ)
+        sent = ({"x-api-key": key} if key else {}) | given
         tokens = (value.rpartition(" ")[2] for value in given.values())
         hidden = (*given.values(), *tokens, sent.get("x-api-key"), login and (login[1] or login[0]))
         self._secrets = sorted(filter(None, hidden), key=len, reverse=True)
         for secret in self._secrets:  # A graph may copy the caller's token into its state.
             secrets.add("header", secret)
         auth = None if "authorization" in given else login
+        # The SDK's own client would send any key in the environment to any host.
         self._http = httpx.Client(
-            base_url=self.label, headers=sent, auth=auth, timeout=_TIMEOUT, transport=httpx.HTTPTransport()
+            base_url=self.label,
+            headers=sent,
+            auth=auth,
+            timeout=_TIMEOUT,
+            transport=httpx.HTTPTransport(),
+            follow_redirects=False,
+            event_hooks={"request": [self._check_origin]},
         )
         self.pages_by_id = False
         """The server has shown that it takes a bare id for where a page of history starts."""
@@ -115,14 +121,19 @@ class Connection:
     def close(self) -> None:
         self._http.close()
 
+    def _check_origin(self, request: httpx.Request) -> None:
+        """Refuses a request to another origin. An older SDK reconnects to any address that a server names."""
+        if (request.url.scheme, request.url.netloc) != (self._url.scheme, self._url.netloc):
+            raise BackedgeError(f"{self.label} points to another address, which is not sent your credentials.")
+
     def _rejection(self, error: httpx.HTTPStatusError) -> BackedgeError:
         status = error.response.status_code
         if status in _GATEWAY_ERRORS:
             return UnreachableError(f"{self.label} is not available (HTTP {status}).")
         if status in (401, 403):
             fix = (
-                "Set LANGGRAPH_API_KEY or LANGSMITH_API_KEY to a key that it accepts. If it has authentication of its "
-                f"own, set {HEADERS} to 'Authorization: Bearer TOKEN', or give that to `attach --header`."
+                f"{how_to_give_key(self._url)} If it has authentication of its own, "
+                f"set {HEADERS} to 'Authorization: Bearer TOKEN', or give that to `attach --header`."
             )
             return RejectedError(f"{self.label} refused access (HTTP {status}). {fix}", status)
         return RejectedError(f"{self.label} answered: {self.scrub(error)} (HTTP {status})", status)
