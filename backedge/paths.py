@@ -21,6 +21,10 @@ def default_store() -> Path:
     return home() / "backedge.db"
 
 
+def is_default_store(path: Path) -> bool:
+    return path.resolve() == default_store().resolve()
+
+
 @contextmanager
 def scratch_home(variables: Mapping[str, str] | None = None) -> Iterator[None]:
     """Backedge's files go to a folder that is then deleted. Any other `variables` are set for as long."""

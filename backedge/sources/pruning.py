@@ -9,8 +9,10 @@ from typing import Literal
 
 from backedge.model import Thread, ThreadQuery
 from backedge.model.conventions import id_at
-from backedge.sources.address import is_postgres, notes_path, origin_of
+from backedge.sources.address import is_postgres, notes_path, open_database, origin_of
 from backedge.sources.base import Source, all_threads
+from backedge.sources.leftovers import Leftovers
+from backedge.store.items import writer_of
 from backedge.store.sqlite_file import SqliteFile
 from backedge.store.upkeep import Upkeep, delete_notes, delete_thread, shrink, sweep
 
@@ -44,7 +46,7 @@ def possible_wait(source: Source, thread: Thread) -> Wait | None:
 
 
 def delete_threads(address: str, threads: list[Thread], cutoff: datetime) -> Iterator[Thread]:
-    """Yields each thread once it is gone, with its notes. One that has moved on since it was listed stays."""
+    """Yields each thread once it is gone, with its notes and stored items. One that has moved on since stays."""
     origin = origin_of(address)
     with ExitStack() as resources:
         path = notes_path(address, origin)
@@ -59,11 +61,16 @@ def delete_threads(address: str, threads: list[Thread], cutoff: datetime) -> Ite
             delete = partial(delete_thread, file)
         else:
             delete = store.delete_thread
+        leftovers = Leftovers()
+        with closing(open_database(address)) as source:
+            periods = {thread.id: leftovers.periods(source, thread) for thread in threads}
         for thread in threads:
             if delete(thread.id, id_at(cutoff)):
+                leftovers.remove(writer_of(address, origin, thread.id), periods[thread.id], cutoff)
                 if store and origin:
                     store.run(delete_notes, origin, thread.id)
                 yield thread
         if store:
             store.run(sweep)
             store.run(shrink)
+        leftovers.erase()
