@@ -15,6 +15,7 @@ from backedge.cli.options import (
     stream_option,
     take_thread_id,
     thread_option,
+    write_option,
 )
 from backedge.cli.screens import show
 from backedge.errors import BackedgeError
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 @click.option("--assistant", metavar="NAME", help="An assistant's name or id, or its graph's.")
 @click.option("--header", "-H", "headers", multiple=True, metavar="'NAME: VALUE'", help="Send this with each request.")
 @thread_option
+@write_option
 @input_option
 @config_option
 @context_option
@@ -43,6 +45,7 @@ def attach(
     assistant: str | None,
     headers: tuple[str, ...],
     thread_id: str | None,
+    write: bool,
     graph_input: Any,
     config: dict[str, Any] | None,
     context: Any,
@@ -62,7 +65,15 @@ def attach(
     thread_id = take_thread_id(config, thread_id)
     starts = graph_input is not None
     session = attach_session(
-        url, assistant, thread_id, starts=starts, config=config, context=context, headers=headers, stream=stream
+        url,
+        assistant,
+        thread_id,
+        starts=starts,
+        config=config,
+        context=context,
+        headers=headers,
+        stream=stream,
+        write=write,
     )
     show(session, {}, thread_id=thread_id, graph_input=graph_input if starts else ABSENT, pace=pace)
 
@@ -77,6 +88,7 @@ def attach_session(
     context: Any = None,
     headers: Sequence[str] = (),
     stream: bool = False,
+    write: bool = False,
 ) -> Session:
     """Opens a server, and refuses bad input before a screen opens. With `starts`, a run is to begin at once."""
     from backedge.drivers.server.driver import ServerDriver
@@ -88,7 +100,7 @@ def attach_session(
     except BackedgeError:
         source.close()
         raise
-    program = Program(target, source.label, config=config or {}, context=context, stream=stream)
+    program = Program(target, source.label, config=config or {}, context=context, stream=stream, write=write)
     return Session(source, ServerDriver(source, program), program)
 
 

@@ -100,12 +100,16 @@ settings_option = click.option("--settings", type=Json(an_object=True), help="Fo
 stream_option = click.option(
     "--stream", is_flag=True, help="Ask chat models to stream, which can change what they return."
 )
+write_option = click.option(
+    "--write", is_flag=True, help="Let a fork or an edit become the head of another program's thread, not of a copy."
+)
 
 _RUN_OPTIONS: list[Decorator] = [
     click.argument("target", default="."),
     input_option,
     thread_option,
     db_option,
+    write_option,
     config_option,
     context_option,
     limit_option,
@@ -117,7 +121,7 @@ _RUN_OPTIONS: list[Decorator] = [
     click.option("--base-url", metavar="URL", help="For an example: an OpenAI-compatible server for that model."),
     settings_option,
 ]
-_SESSION_KEYS = ("db", "context", "python", "mode", "stream", "own_store")
+_SESSION_KEYS = ("db", "context", "python", "mode", "stream", "own_store", "write")
 _CONFIG_KEYS = {"tags": list, "metadata": dict, "run_name": str, "max_concurrency": int, "recursion_limit": int}
 _JSON_TYPES = {list: "a JSON array", dict: "a JSON object", str: "a string", int: "a whole number"}
 
@@ -141,7 +145,8 @@ def run_options(command: Callable[..., None]) -> Callable[..., None]:
         if params["graph_input"] is None:
             params["graph_input"] = ABSENT
         chosen = {key: params.pop(key) for key in _SESSION_KEYS if key in params}
-        command(session=run_session(target, settings=settings, config=config, **chosen), **params)
+        session = run_session(target, thread_id=params["thread_id"], settings=settings, config=config, **chosen)
+        command(session=session, **params)
 
     decorated: Callable[..., None] = with_session
     for option in reversed(_RUN_OPTIONS):

@@ -16,6 +16,7 @@ from backedge.cli.findings import ignore_option, say_finding, say_interrupt
 from backedge.cli.options import Json, run_options
 from backedge.cli.output import json_option, pass_on, say, say_json
 from backedge.debugger.batch import Batch, Result
+from backedge.debugger.copies import Copy
 from backedge.debugger.debugger import Debugger
 from backedge.debugger.planning import fork_at, new_thread_id
 from backedge.history.prices import Prices
@@ -60,15 +61,12 @@ def trace(
         history, action = _plan(session, graph_input, thread_id, checkpoint, changes or {})
         tape = _tape(history, action) if reuse else None
         unused = deque(answers)
-        try:
-            items = load_batch(session).trace(
+        batch = load_batch(session)
+        with closing(batch.debugger):
+            items = batch.trace(
                 history, action, lambda _: unused.popleft() if unused else ABSENT, ignore, strict=strict, tape=tape
             )
             result, found = _report(history, items, prices, as_json)
-        except KeyboardInterrupt:
-            if history.timeline.head:
-                say(f"\nStopped. Go on with --thread {shlex.quote(history.thread_id)}.", err=True)
-            raise
         if unused and result.status != "failed":
             say(f"backedge: {plural(len(unused), 'answer')} to --resume met no interrupt.", err=True)
         if strict and found:
@@ -112,23 +110,30 @@ def _tape(history: History, action: Start | Fork | None) -> Tape:
 
 
 def _report(
-    history: History, items: Iterable[Step | Finding | Interrupt | Result], prices: Prices, as_json: bool
+    history: History, items: Iterable[Step | Finding | Interrupt | Copy | Result], prices: Prices, as_json: bool
 ) -> tuple[Result, int]:
     """Prints each item as it comes. Returns the result, which is the last, and the number of findings."""
     total, found = Usage(), 0
-    for item in items:
-        if isinstance(item, Step) and as_json:
-            _pass_on_logs(item.noted(LogLine))
-            say_json(step_json(item))
-        elif isinstance(item, Step):
-            usage = usage_of(item, prices)
-            total += usage.untimed if item.entry.ns else usage
-            say(step_text(item, prices))
-        elif isinstance(item, Finding):
-            found += 1
-            say_finding(item, as_json)
-        elif isinstance(item, Interrupt):
-            say_interrupt(item, as_json)
+    try:
+        for item in items:
+            if isinstance(item, Step) and as_json:
+                _pass_on_logs(item.noted(LogLine))
+                say_json(step_json(item))
+            elif isinstance(item, Step):
+                usage = usage_of(item, prices)
+                total += usage.untimed if item.entry.ns else usage
+                say(step_text(item, prices))
+            elif isinstance(item, Finding):
+                found += 1
+                say_finding(item, as_json)
+            elif isinstance(item, Interrupt):
+                say_interrupt(item, as_json)
+            elif isinstance(item, Copy):
+                history = item.history
+    except KeyboardInterrupt:
+        if history.timeline.head:
+            say(f"\nStopped. Go on with --thread {shlex.quote(history.thread_id)}.", err=True)
+        raise
     assert isinstance(item, Result)
     if line := history.line:  # A task that failed or waits has no step, and its logs may be the clue.
         _pass_on_logs(history.step(line[-1]).own_noted(LogLine))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from backedge.debugger.code import Notice
+from backedge.debugger.copies import Copy
 from backedge.debugger.debugger import Debugger
 from backedge.debugger.planning import continuation
 from backedge.errors import BackedgeError
@@ -16,6 +17,7 @@ from backedge.model import ABSENT, END, Ending, Failure, Finding, GraphInfo, Int
 from backedge.model.conventions import ROOT
 from backedge.model.protocol import Action, Fork, Hold, Output, Resume, Start, TerminalWanted, Token
 from backedge.model.replay import Blocked
+from backedge.model.runs import RunState
 from backedge.replays.tape import Tape
 
 _READ_SECONDS = 0.05
@@ -62,11 +64,12 @@ class Batch:
         *,
         strict: bool = False,
         tape: Tape | None = None,
-    ) -> Iterator[Step | Finding | Interrupt | Result]:
+    ) -> Iterator[Step | Finding | Interrupt | Copy | Result]:
         """Runs until the graph ends or an interrupt gets no answer. With no action, the thread goes on as it stands.
 
         `answer` returns ABSENT to leave an interrupt waiting.
         With `strict`, a run that is found to be stuck is ended there, since each further lap may be a paid call.
+        A fork that goes to a copy of its thread yields that first, and the rest is about the copy.
         """
         if strict:
             self.debugger.set_breakpoints((), ignore)
@@ -75,7 +78,11 @@ class Batch:
         reader = _Reader(history, ignore)
         unanswered: set[str] = set()
         while True:
-            ending = (yield from self._run(history, action, reader, tape)) if action else None
+            run = self._begin(history, action, tape) if action else None
+            if run and run.thread_id != history.thread_id and (copy := self.debugger.copies.get(run.thread_id)):
+                history, reader = copy.history, _Reader(copy.history, ignore)
+                yield copy
+            ending = (yield from self._follow(run, reader)) if run else None
             yield from reader.read()
             head = history.timeline.head
             waiting = history.waiting(head) if head and (ending is None or ending.status == "paused") else ()
@@ -107,10 +114,16 @@ class Batch:
             raise BackedgeError(run.refusal)
         return run.ending
 
-    def _run(
-        self, history: History, action: Start | Resume | Fork, reader: "_Reader", tape: Tape | None
-    ) -> Generator[Step | Finding, None, Ending]:
-        run, settled_id = self.debugger.run(history, action, stream_tokens=self.on_token is not None, tape=tape), ""
+    def _begin(self, history: History, action: Start | Resume | Fork, tape: Tape | None) -> RunState:
+        """Waits until the run has been sent to the driver, by when its thread is settled."""
+        run = self.debugger.run(history, action, stream_tokens=self.on_token is not None, tape=tape)
+        while run.is_pending:
+            self._wait()
+            run = self.debugger.runs[run.id]
+        return run
+
+    def _follow(self, run: RunState, reader: "_Reader") -> Generator[Step | Finding, None, Ending]:
+        settled_id = ""
         decided: tuple[Hold, ...] = ()
         due = 0.0
         while not run.is_over:

@@ -9,10 +9,13 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from backedge.debugger.code import Code, Loading, Notice
+from backedge.debugger.copies import Copies, Copy, is_anothers
 from backedge.debugger.planning import visits_before, wrong_graph
 from backedge.errors import BackedgeError, message_of
 from backedge.findings.config import project_ignores
 from backedge.history.thread import History
+from backedge.history.timeline import StepOutline
+from backedge.model import Failure
 from backedge.model.protocol import (
     ANY_DEPTH,
     Ability,
@@ -21,6 +24,7 @@ from backedge.model.protocol import (
     Breakpoint,
     CheckedIn,
     Command,
+    CopyThread,
     Driver,
     Ended,
     Event,
@@ -47,6 +51,7 @@ from backedge.model.protocol import (
 )
 from backedge.model.replay import Asked, Blocked, Trial, Verdict
 from backedge.model.runs import Origin, RunState
+from backedge.model.wording import UNKEPT_ERROR
 from backedge.replays.tape import Tape
 
 _RUN_ON = Stride()
@@ -60,6 +65,9 @@ class _Request:
     command: Run
     history: History
     tape: Tape | None
+    needs_copy: bool = False
+    ticket: int | None = None
+    """That of the request for the copy, once it is sent."""
 
 
 class Answerer(Protocol):
@@ -87,6 +95,7 @@ class Debugger:
         self.exit_status: int | None = None
         """Set once a watched command has ended."""
         self.blocked: list[Blocked] = []
+        self.copies = Copies()
         self._driver, self._answerer = driver, answerer
         self._tapes: dict[str, Tape] = {}
         """By thread, the recording that its newest branch is answered from."""
@@ -122,6 +131,13 @@ class Debugger:
         run = self._runs.get(self._newest.get(thread_id, ""))
         return run if run and run.is_live else None
 
+    def failure(self, history: History, leaf: StepOutline) -> Failure | None:
+        """Returns what ended a failed branch. An encrypted thread's error is known only to the run that met it."""
+        stored, run = history.failure(leaf), self._runs.get(self._newest.get(history.thread_id, ""))
+        if stored and stored.message == UNKEPT_ERROR and run and run.ending and leaf is history.timeline.head:
+            return run.ending.failure or stored
+        return stored
+
     def start(self, wake: Callable[[Event], None] = lambda _: None) -> None:
         """`wake` is called, from any thread, after each event that `poll` will return."""
 
@@ -142,8 +158,9 @@ class Debugger:
             self._driver.close()
         for reply in list(self._replies.values()):
             reply.cancel()
+        self.copies.close()
 
-    def poll(self, timeout: float | None = 0) -> list[Event | Notice]:
+    def poll(self, timeout: float | None = 0) -> list[Event | Notice | Copy]:
         """Applies and returns all that has happened, waiting up to `timeout` seconds if nothing has."""
         try:
             events = [self._events.get(timeout=timeout)]
@@ -164,7 +181,8 @@ class Debugger:
     ) -> RunState:
         """Begins a run, in place of any that the host has. A fork first loads source that has changed.
 
-        Its calls are answered from `tape`, and so are those of the runs that resume it.
+        Its calls are answered from `tape`, and so are those of the runs that resume it. A fork of another
+        program's thread goes to a copy: `poll` then returns a `Copy`, and the run's thread changes to that.
         """
         if Ability.RUN not in self.abilities:
             raise BackedgeError(self._why_no_host())
@@ -174,16 +192,21 @@ class Debugger:
             self.code.check_files()
             if self.code.loading.stale and self.code.loading.state != "loading":
                 self.reload()
+        needs_copy = isinstance(action, Fork) and not self.may_write(action) and is_anothers(history)
         if self.pending:
             self.stop(self.pending.id)
         tape = tape or (self._tapes.get(history.thread_id) if isinstance(action, Resume) else None)
         run = RunState(uuid.uuid4().hex, history.thread_id, "queued", stride)
         asking = tape.policy.asking if tape else None
         command = Run(run.thread_id, action, stride, {}, stream_tokens, asking, most_steps, run_id=run.id)
-        self._runs[run.id], self._request = run, _Request(command, history, tape)
+        self._runs[run.id], self._request = run, _Request(command, history, tape, needs_copy)
         if refusal := self._dispatch():
             raise BackedgeError(refusal.message)
         return self._runs[run.id]
+
+    def may_write(self, fork: Fork) -> bool:
+        """Says whether a fork may become the head of another program's thread."""
+        return fork.in_place or bool(self.code.program and self.code.program.write)
 
     def proceed(self, run_id: str, stride: Stride) -> RunState:
         """Releases a held run, which then goes as far as `stride` says."""
@@ -228,7 +251,7 @@ class Debugger:
 
     def preview_edit(self, thread_id: str, fork: Fork) -> Future[Reply]:
         """Asks what the reducers would make of a fork's edits, or why they are bad. Stores nothing."""
-        return self._ask(lambda ticket: PreviewEdit(ticket, thread_id, fork))
+        return self._ask(lambda ticket: PreviewEdit(ticket, thread_id, fork, self._is_copy(thread_id)))
 
     def list_store(self) -> Future[Reply]:
         return self._ask(ListStore)
@@ -264,8 +287,10 @@ class Debugger:
             if isinstance(event, Asked):
                 self._send(Verdict(event.ticket, event.run_id, refusal=message))
 
-    def _apply(self, event: Event) -> Iterator[Event | Notice]:
+    def _apply(self, event: Event) -> Iterator[Event | Notice | Copy]:
         match event:
+            case Reply(ticket) if (request := self._request) and request.ticket == ticket:
+                yield from self._move_to_copy(request, event)
             case Began(thread_id, graph, pid, program_thread_id, blocks_loop):
                 origin = Origin(graph.name, pid, program_thread_id, blocks_loop)
                 self._begin(RunState(event.run_id, thread_id, origin=origin))
@@ -287,6 +312,23 @@ class Debugger:
             yield self._refuse(pending, NOT_RUN)
         elif refusal := self._dispatch():
             yield refusal
+
+    def _move_to_copy(self, request: _Request, reply: Reply) -> Iterator[Refused | Notice | Copy]:
+        run = self._runs[request.command.run_id]
+        try:
+            if reply.error:
+                raise BackedgeError(reply.error)
+            copy = self.copies.open(request.history, reply.copy_id)
+        except BackedgeError as error:
+            yield self._refuse(run, str(error))
+            return
+        self._keep(replace(run, thread_id=reply.copy_id))
+        self._request = _Request(replace(request.command, thread_id=reply.copy_id), copy.history, request.tape)
+        yield copy
+        yield Notice(str(copy), "warning")
+
+    def _is_copy(self, thread_id: str) -> bool:
+        return self.copies.get(thread_id) is not None
 
     def _about_reuse(self, event: Event) -> Iterator[Notice]:
         run = self._runs.get(event.run_id) if isinstance(event, Ended) else None
@@ -310,6 +352,11 @@ class Debugger:
             self._keep(replace(run, phase="queued"))
             if earlier.phase != "stopping":
                 self.stop(earlier.id)
+        elif request.needs_copy and isinstance(fork := request.command.action, Fork):
+            self._keep(replace(run, phase="queued"))
+            if request.ticket is None:
+                self._request = replace(request, ticket=(ticket := next(self._tickets)))
+                self._send(CopyThread(ticket, run.thread_id, fork))
         else:
             self._request, self._hosted_id = None, run.id
             self._begin(replace(run, phase="forking" if is_fork else "running"))
@@ -317,7 +364,7 @@ class Debugger:
             self._tapes.pop(run.thread_id, None)
             if request.tape:
                 self._tapes[run.thread_id] = request.tape
-            self._send(replace(request.command, stride=run.stride, visits=visits))
+            self._send(replace(request.command, stride=run.stride, visits=visits, is_copy=self._is_copy(run.thread_id)))
         return None
 
     def _refuse(self, run: RunState, message: str) -> Refused:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from backedge.debugger.copies import is_anothers
 from backedge.errors import BackedgeError
 from backedge.history.tally import Tally
 from backedge.history.thread import History
@@ -35,7 +36,9 @@ def continuation(history: History) -> Resume | Fork:
     # would then end silently, or fail again whatever was fixed. A fork runs those tasks anew.
     tasks = head.entry.tasks
     spoiled = any(task.failed and task.finished for task in tasks) or (tasks and all(task.finished for task in tasks))
-    return Fork(CheckpointAddress(head.entry.id)) if status == "failed" and spoiled else Resume(head.entry.id)
+    if status == "failed" and spoiled:
+        return Fork(CheckpointAddress(head.entry.id), in_place=True)
+    return Resume(head.entry.id)
 
 
 def wrong_graph(history: History, program: Program | None, graph: GraphInfo | None) -> str | None:
@@ -76,6 +79,13 @@ class ForkPlan:
     reusable: Reusable
     produced_from: str | None
     """The checkpoint from which the nodes that produced it started."""
+    is_anothers: bool
+    """Whether the thread is another program's, so that the fork goes to a copy unless it may write."""
+
+    @property
+    def in_place(self) -> "ForkPlan":
+        """The same fork, as the head of the thread itself."""
+        return replace(self, fork=replace(self.fork, in_place=True))
 
     @property
     def routers(self) -> tuple[str, ...]:
@@ -122,7 +132,8 @@ def plan_fork(history: History, wanted: StepOutline, left: Line = ()) -> ForkPla
     if launch and launch.keeps_answers and not launch.command and not uneditable:  # Only a host notes its routers.
         fork = replace(fork, routing=launch.routing)
     reusable = reusable_from(history, left, outline.entry.id)
-    return ForkPlan(fork, history.step(outline), moved, uneditable, reusable, produced.entry.parent_id)
+    step, produced_from = history.step(outline), produced.entry.parent_id
+    return ForkPlan(fork, step, moved, uneditable, reusable, produced_from, is_anothers(history))
 
 
 def _authors(timeline: Timeline, produced: StepOutline) -> tuple[str, ...]:

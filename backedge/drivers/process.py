@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from backedge.drivers.child import HostProcess
 from backedge.drivers.processes import crash
@@ -10,6 +10,7 @@ from backedge.model import Ending
 from backedge.model.protocol import (
     Ability,
     Command,
+    CopyThread,
     Ended,
     Event,
     Freeze,
@@ -33,6 +34,7 @@ from backedge.model.protocol import (
 )
 from backedge.model.replay import Verdict
 from backedge.model.runs import RunState
+from backedge.paths import default_store
 
 
 @dataclass
@@ -40,6 +42,8 @@ class _ActiveRun:
     """As much of a run as it takes to end it for a host that cannot."""
 
     state: RunState
+    db: str = field(repr=False)
+    """The address of the database that holds its thread."""
     held_at_root: bool = False
     stopping: bool = False
     killed: bool = False
@@ -86,13 +90,14 @@ class ProcessDriver:
                         self._process.send(command)
                 case Run(thread_id):
                     self._current().send(command)
-                    self._run = _ActiveRun(RunState(command.run_id, thread_id))
+                    db = str(default_store()) if command.is_copy else self._program.db
+                    self._run = _ActiveRun(RunState(command.run_id, thread_id), db)
                 case Freeze(frozen):
                     for process in filter(None, (self._process, self._successor)):
                         process.freeze(frozen)
                 case Verdict() if self._process:
                     self._process.send(command)
-                case PreviewEdit(ticket) | ListStore(ticket) | TryCall(ticket):
+                case PreviewEdit(ticket) | CopyThread(ticket) | ListStore(ticket) | TryCall(ticket):
                     self._tickets.add(ticket)
                     self._current().send(command)
 
@@ -204,7 +209,7 @@ class ProcessDriver:
             else:
                 self._process = None
                 what = f"The host {how}"
-                self._abandon(crash(run.state, self._program.db, what, output) if run else Refused(f"{what}."))
+                self._abandon(crash(run.state, run.db, what, output) if run else Refused(f"{what}."))
 
     def _abandon(self, outcome: Ended | Refused) -> None:
         """Answers for a host that is gone."""

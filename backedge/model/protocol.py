@@ -52,6 +52,8 @@ class Program:
     """Whether to ask chat models to stream, which can change what they return."""
     own_store: bool = False
     """Whether the graph keeps a store and a cache of its own that outlive the process."""
+    write: bool = False
+    """Whether a fork may become the head of another program's thread."""
 
 
 @dataclass(frozen=True)
@@ -127,6 +129,8 @@ class Fork:
     """The edges that the authors took. Those that a `Command` chose cannot be decided again, and are kept."""
     routing: Mapping[str, str] | None = None
     """`Launch.routing` as it was there. If it is given, an author whose routers have changed decides again."""
+    in_place: bool = False
+    """It is made in the thread itself even if that is another program's, and not in a copy."""
 
 
 @dataclass(frozen=True)
@@ -162,6 +166,8 @@ class Run(RunMessage):
     asking: Asking | None = None
     most_steps: int | None = None
     """The run is stopped once the root graph has taken so many."""
+    is_copy: bool = False
+    """The thread came from `CopyThread`, so a host finds it in Backedge's store and not in the program's database."""
 
 
 @dataclass(frozen=True)
@@ -195,6 +201,17 @@ class Reload:
 
 @dataclass(frozen=True)
 class PreviewEdit:
+    ticket: int
+    thread_id: str
+    fork: Fork
+    is_copy: bool = False
+    """As in `Run`."""
+
+
+@dataclass(frozen=True)
+class CopyThread:
+    """Copy a thread for a fork, unless that fork would be refused. The copy keeps the checkpoints' ids."""
+
     ticket: int
     thread_id: str
     fork: Fork
@@ -250,6 +267,7 @@ Command: TypeAlias = (
     | Stop
     | Reload
     | PreviewEdit
+    | CopyThread
     | ListStore
     | TryCall
     | Verdict
@@ -414,6 +432,8 @@ class Reply:
     """What a host sends for an edit. Its driver explains it as `changes`."""
     call: Call | None = None
     """What came of a trial."""
+    copy_id: str = ""
+    """The thread that `CopyThread` made."""
 
 
 @dataclass(frozen=True)

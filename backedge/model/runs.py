@@ -12,8 +12,9 @@ from backedge.model.protocol import Ended, Event, Held, Hold, Refused, Stored, S
 from backedge.model.topology import NodePath
 
 RunPhase = Literal["reloading", "queued", "forking", "running", "held", "stopping", "ended", "refused"]
-"""A run is `reloading` until its code has loaded, and `queued` until the host's earlier run has stopped. A fork is
-`forking` until its branch is stored. A run that is `refused` never began, and stored nothing."""
+"""A run is `reloading` until its code has loaded, and `queued` until the host's earlier run has stopped and any
+copy of its thread is made. A fork is `forking` until its branch is stored. A `refused` run never began, and stored
+nothing."""
 
 _STREAMED_CHARACTERS = 20_000
 

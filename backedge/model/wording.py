@@ -9,6 +9,8 @@ from backedge.model.messages import as_message, from_shorthand
 from backedge.model.values import MAX_DEPTH
 from backedge.text import ELLIPSIS, one_line
 
+UNKEPT_ERROR = "The error was not stored, since the thread is encrypted."
+
 
 def preview(value: Value, limit: int = 80) -> str:
     """One printable line of at most `limit` characters. Its cost follows the limit, not the value."""

@@ -6,7 +6,7 @@ import subprocess
 from contextlib import closing
 
 from backedge.debugger.planning import continuation
-from backedge.probe.host import storage
+from backedge.probe.host import databases
 from backedge.store import sqlite_file
 from support import graphs
 from support.cli import backedge, json_lines
@@ -36,7 +36,7 @@ def test_a_disk_that_fills_up(tmp_path, monkeypatch):
 
 
 def test_a_lock_in_mid_run(monkeypatch):
-    for module in (storage, sqlite_file):
+    for module in (databases, sqlite_file):
         monkeypatch.setattr(module, "BUSY_SECONDS", 0)
     with running(graphs.loop()) as rig, closing(sqlite3.connect(rig.program.db)) as other:
         rig.start({"n": 0}, STEP)

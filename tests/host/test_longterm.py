@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 from langgraph.store.memory import InMemoryStore
 
 from backedge.errors import BackedgeError
-from backedge.probe.host.longterm import FileStore, Overlay
+from backedge.probe.host.longterm import FileStore
+from backedge.probe.host.overlay import Overlay
 from backedge.remarks import remarks_to
 
 NAMESPACES = [("a",), ("a", "b"), ("ab",)]

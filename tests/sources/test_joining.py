@@ -33,7 +33,7 @@ def test_answer_and_fork(db, cli, tmp_path):
     trace = ("trace", f"{tmp_path}/app.py:graph", "--db", db, "--thread", "t")
     cli(*trace, "--resume", '"yes"')
     assert steps_of(db)[-1].values["log"] == ["draft", "yes", 0]
-    cli(*trace, "--from", paused_at, "--set", '{"n": 7}', "--resume", '"no"')
+    cli(*trace, "--write", "--from", paused_at, "--set", '{"n": 7}', "--resume", '"no"')
     last = steps_of(db)[-1]
     assert last.values["log"] == ["draft", "no", 7]
     assert [(change.reducer, change.inferred) for change in last.changes] == [("operator.add", False)]

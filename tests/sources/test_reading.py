@@ -20,7 +20,7 @@ from backedge.sources.address import is_postgres, open_database
 from backedge.sources.base import all_threads
 from backedge.store.format import create_store
 from support import graphs
-from support.databases import config, execute, history_of, produce, put_aged, steps_of, stock_saver
+from support.databases import Reversing, config, execute, history_of, produce, put_aged, steps_of, stock_saver
 from support.oracle import with_saver
 from support.running import running
 
@@ -171,14 +171,6 @@ def test_a_deeply_nested_value_is_cut(db, cli):
     produce(db, graphs.chain(a=lambda _: deep(1), b=lambda _: deep(2)), {"n": 0})
     assert "nested deeper than 64 levels" in cli("history", "t", "--db", db, "--json").stdout
     assert "step 2" in cli("history", "t", "--db", db).stdout
-
-
-class Reversing:
-    def encrypt(self, plaintext):
-        return "reversed", plaintext[::-1]
-
-    def decrypt(self, ciphername, ciphertext):
-        return ciphertext[::-1]
 
 
 def test_what_cannot_be_known_is_said(db, cli, tmp_path):

@@ -16,6 +16,20 @@ from support import postgres
 from support.oracle import with_saver
 
 
+class Reversing:
+    """A cipher for `EncryptedSerializer` that needs no package."""
+
+    def encrypt(self, plaintext):
+        return "reversed", plaintext[::-1]
+
+    def decrypt(self, ciphername, ciphertext):
+        return ciphertext[::-1]
+
+
+def files_holding(folder, text):
+    return [path.name for path in folder.rglob("*") if path.is_file() and text.encode() in path.read_bytes()]
+
+
 def config(thread_id="t"):
     return {"configurable": {"thread_id": thread_id}}
 

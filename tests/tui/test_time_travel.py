@@ -6,8 +6,8 @@ import sys
 from backedge.model.protocol import Breakpoint
 from backedge.tui.dialogs.edit import EditDialog
 from backedge.tui.dialogs.fields import FieldsDialog
+from backedge.tui.dialogs.fork import ForkDialog
 from backedge.tui.dialogs.review import ReviewDialog
-from backedge.tui.features.forking import ForkDialog
 from backedge.tui.features.values import BlameDialog
 from backedge.tui.widgets.pins import sparkline
 from support.screen import open_screen, session_of

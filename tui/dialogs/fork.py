@@ -19,7 +19,7 @@ from backedge.text import one_line, plural
 from backedge.tui.dialogs.base import Dialog
 from backedge.tui.keys import spell
 from backedge.tui.state.view import View
-from backedge.tui.styles import GOOD, KEY, MUTED, WARNING, Piece, styled
+from backedge.tui.styles import BAD, GOOD, INFO, KEY, MUTED, WARNING, Piece, styled
 from backedge.tui.typeahead import Typeahead
 from backedge.tui.widgets.key_bar import Hint
 from backedge.tui.widgets.row_view import RowView
@@ -27,9 +27,18 @@ from backedge.tui.widgets.rows import Row
 
 _MOST_NAMED = 4
 
-Decision = Literal["run", "step", "afresh", "back", "edit", "answer"]
+Decision = Literal["run", "step", "afresh", "back", "edit", "answer", "write"]
 
-_KEYS: dict[Decision, str] = {"run": "c", "step": "s", "afresh": "a", "back": "b", "edit": "e", "answer": "n"}
+_KEYS: dict[Decision, str] = {
+    "run": "c",
+    "step": "s",
+    "afresh": "a",
+    "back": "b",
+    "edit": "e",
+    "answer": "n",
+    "write": "w",
+}
+_STARTS = ("run", "step", "afresh")
 
 
 class Remark(NamedTuple):
@@ -126,6 +135,24 @@ def reuse_remarks(reusable: Reusable, policy: Policy, runs: str) -> Iterator[Rem
 
 def fork_remarks(plan: ForkPlan, policy: Policy) -> Iterator[Remark]:
     return reuse_remarks(plan.reusable, policy, f"{node_list(plan.step.next)} and every node after it")
+
+
+def fork_dialog(
+    title: str, remarks: Sequence[Remark], choices: dict[Decision, str], plan: ForkPlan, view: View, guard: Typeahead
+) -> ForkDialog:
+    """Returns the dialog for a fork. On another program's thread it first says where the fork goes."""
+    if not plan.is_anothers:
+        return ForkDialog(title, remarks, choices)
+    name = one_line(view.thread_id or "", 40)
+    if plan.fork.in_place or (view.program and view.program.write):
+        consequence = (
+            f"This changes the real thread {name}. The program that owns it will go on from this fork, and will no "
+            "longer see any later step or turn."
+        )
+        starts = {key: f"{text}, in the real thread" for key, text in choices.items() if key in _STARTS}
+        return ForkDialog(title, [Remark("!", consequence, f"bold {BAD}"), *remarks], choices | starts, guard)
+    copied = Remark("+", f"This goes to a copy. Thread {name} is another program's, and stays as it is.", INFO)
+    return ForkDialog(title, [copied, *remarks], {**choices, "write": "Change the real thread instead…"})
 
 
 def closing_remarks(view: View, *, branches: bool = True) -> Iterator[Remark]:

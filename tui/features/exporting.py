@@ -62,14 +62,12 @@ class ExportDialog(Dialog[Exported]):
 class Exporting(Feature):
     TITLE = "History"
 
-    source: Source
-
     @command(
         "threads.export", "", "export thread", "Write this thread to a SQLite file that opens elsewhere", when=has_step
     )
     def export(self) -> None:
-        if self.view.thread_id is not None:
-            self.ui.ask(ExportDialog(self.source, self.view.thread_id), self._announce)
+        if thread := self.view.thread:
+            self.ui.ask(ExportDialog(thread.source, thread.thread_id), self._announce)
 
     def _announce(self, done: Exported) -> None:
         self.ui.tell(f"Wrote {plural(done.checkpoints, 'checkpoint')} to {done.path.absolute()}. {done.about_secrets}")

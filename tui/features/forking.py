@@ -4,25 +4,28 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 
+from textual.content import Content
+
 from backedge.debugger.code import Loading
 from backedge.debugger.planning import ForkPlan
 from backedge.history.wording import full_label, summary
 from backedge.inputs.drafts import Draft, drafts_for
 from backedge.model import ABSENT, Change, ChannelInfo, Entry, Path, Step
 from backedge.model.protocol import Ability, Edit, Fork
-from backedge.model.wording import headline, node_list, path_text, preview
+from backedge.model.wording import headline, node_list, path_text, preview, short_id
 from backedge.replays.tape import Policy
 from backedge.text import one_line, plural
 from backedge.tui.commands import RERUN, Feature, command, has_step
 from backedge.tui.dialogs.edit import CheckedEdit, EditDialog
 from backedge.tui.dialogs.fields import FieldsDialog
-from backedge.tui.dialogs.fork import Decision, ForkDialog, Remark, closing_remarks, fork_remarks
+from backedge.tui.dialogs.fork import Decision, Remark, closing_remarks, fork_dialog, fork_remarks
 from backedge.tui.features.command_rerun import CommandRerun
 from backedge.tui.panels.inspector import Inspector
 from backedge.tui.state.control import Control
 from backedge.tui.state.screen import ScreenState
 from backedge.tui.state.view import View
-from backedge.tui.styles import GOOD, INFO, MUTED, WARNING
+from backedge.tui.styles import GOOD, INFO, MUTED, WARNING, styled
+from backedge.tui.typeahead import Typeahead
 
 
 @dataclass(frozen=True)
@@ -49,8 +52,13 @@ class Forking(Feature):
     inspector: Inspector
     state: ScreenState
     command_rerun: CommandRerun
+    typeahead: Typeahead
     _unstored: tuple[tuple[str, Path], Draft] | None = None
     """The last text that was accepted, with its checkpoint and path, in case its fork is refused or put off."""
+
+    def badge(self) -> Content | None:
+        copy = self.view.copy
+        return styled((f"copy of {one_line(short_id(copy.original_id), 20)}", INFO)) if copy else None
 
     def view_changed(self, before: View) -> None:
         if self.view.line[-1:] != before.line[-1:] and self.view.live:
@@ -112,9 +120,8 @@ class Forking(Feature):
         self._confirm(replace(proposal, title=f"Rerun {nodes} from", verb="Rerun") if nodes else proposal)
 
     def _confirm(self, proposal: _Proposal) -> None:
-        dialog = ForkDialog(
-            f"{proposal.title} {_name(proposal.plan.step)}", [*_remarks(proposal, self.view)], self._choices(proposal)
-        )
+        title, remarks = f"{proposal.title} {_name(proposal.plan.step)}", [*_remarks(proposal, self.view)]
+        dialog = fork_dialog(title, remarks, self._choices(proposal), proposal.plan, self.view, self.typeahead)
         self.ui.ask(dialog, partial(self._decide, proposal))
 
     def _choices(self, proposal: _Proposal) -> dict[Decision, str]:
@@ -149,6 +156,8 @@ class Forking(Feature):
             self._choose_field(proposal)
         elif decision == "answer" and (asked := self._last_question(step)) and asked.id != step.id:
             self._propose(asked.id, self._confirm)
+        elif decision == "write":
+            self._confirm(replace(proposal, plan=proposal.plan.in_place))
         elif decision == "back":
             self._propose(proposal.plan.produced_from or step.id, self._confirm_rerun)
         else:

@@ -16,7 +16,7 @@ from backedge.replays.tape import Policy
 from backedge.rerunning import CommandTrials, RecordedCommand
 from backedge.text import one_line
 from backedge.tui.commands import Feature, command
-from backedge.tui.dialogs.fork import Decision, ForkDialog, Remark, closing_remarks, fork_remarks
+from backedge.tui.dialogs.fork import Decision, Remark, closing_remarks, fork_dialog, fork_remarks
 from backedge.tui.dialogs.text import TextDialog
 from backedge.tui.dialogs.trial import TrialDialog
 from backedge.tui.features.command_rerun import CommandRerun
@@ -25,6 +25,7 @@ from backedge.tui.state.control import Control
 from backedge.tui.state.screen import ScreenState
 from backedge.tui.state.view import View
 from backedge.tui.styles import GOOD
+from backedge.tui.typeahead import Typeahead
 
 
 def _can_rerun(view: View) -> bool:
@@ -39,6 +40,7 @@ class Replaying(Feature):
     inspector: Inspector
     state: ScreenState
     command_rerun: CommandRerun
+    typeahead: Typeahead
 
     @command(
         "call.again", "a", "again", "Mark the call under the cursor to be made again, or unmark it", when=_can_rerun
@@ -86,12 +88,16 @@ class Replaying(Feature):
 
     def _confirm_fork(self, policy: Policy, said: list[Remark], plan: ForkPlan) -> None:
         def decide(decision: Decision) -> None:
+            if decision == "write":
+                self._confirm_fork(policy, said, plan.in_place)
+                return
             # The call is to be reached again, so the route to it is kept.
             self.control.fork(replace(plan.fork, routing=None), plan.reusable.tape(policy), stepping=decision == "step")
 
         remarks = [*said, *fork_remarks(plan, policy), *closing_remarks(self.view)]
         choices: dict[Decision, str] = {"run": "Branch, and run on", "step": "Branch, one step at a time"}
-        self.ui.ask(ForkDialog(f"Go on with your answer, from step {plan.step.entry.step:,}", remarks, choices), decide)
+        title = f"Go on with your answer, from step {plan.step.entry.step:,}"
+        self.ui.ask(fork_dialog(title, remarks, choices, plan, self.view, self.typeahead), decide)
 
     def _try_by_command(self, recorded: Recorded, command: RecordedCommand) -> None:
         def begin(trials: CommandTrials) -> None:

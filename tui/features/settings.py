@@ -17,7 +17,6 @@ from backedge.errors import BackedgeError
 from backedge.model import ABSENT, Launch
 from backedge.model.protocol import Ability
 from backedge.showcase import Setting, Settings
-from backedge.sources.base import Source
 from backedge.text import one_line
 from backedge.tui.commands import Feature, command
 from backedge.tui.dialogs.base import Dialog
@@ -106,7 +105,6 @@ class ChangingSettings(Feature):
 
     control: Control
     opening: Opening
-    source: Source
     keys: Keymap
 
     def badge(self) -> Content | None:
@@ -119,8 +117,8 @@ class ChangingSettings(Feature):
         if view.thread_id is None or view.thread_id == before.thread_id or not view.line or view.live:
             return
         # A run that the command line asked for keeps the command line's settings.
-        if self.ui.showcase and (before.thread_id is not None or opening.input is ABSENT):
-            self.ui.in_background(partial(self.source.launches, view.thread_id), partial(self._adopt, view.thread_id))
+        if self.ui.showcase and view.thread and (before.thread_id is not None or opening.input is ABSENT):
+            self.ui.in_background(view.thread.launches, partial(self._adopt, view.thread_id))
 
     @command(
         "settings.edit",

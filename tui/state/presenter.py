@@ -54,6 +54,7 @@ class Presenter:
             loaded=code.graph,
             topology=self._topology(graph),
             thread_id=history.thread_id if history else None,
+            copy=self._debugger.copies.get(history.thread_id) if history else None,
             thread=self._snapshot(history) if history else None,
             following=cursor.following,
             at_head=cursor.at_head,
@@ -80,7 +81,7 @@ class Presenter:
                 streaming=streaming,
             )
         elif history and (leaf := cursor.leaf):
-            view = _with_status(view, history, leaf)
+            view = _with_status(view, history, leaf, self._debugger)
         return replace(view, marks=marks_of(view, self._tally, self._compared[2]))
 
     def _snapshot(self, history: History) -> History:
@@ -164,12 +165,12 @@ class Presenter:
         return Comparison(history.step(other), self._compared[1])
 
 
-def _with_status(view: View, history: History, leaf: StepOutline) -> View:
+def _with_status(view: View, history: History, leaf: StepOutline, debugger: Debugger) -> View:
     status = history.status(leaf)
     waiting = history.waiting(leaf) if status == "paused" else ()
     reason, failure = "", None
     if status == "failed":
-        failure = history.failure(leaf)
+        failure = debugger.failure(history, leaf)
     elif status == "paused" and not waiting:
         reason = f"the graph's own breakpoint, before {node_list(history.step(view.line[-1]).next)}"
     return replace(view, phase=status, waiting=waiting, failure=failure, reason=reason)

@@ -10,6 +10,7 @@ from functools import partial
 from typing import Protocol, TypeVar
 
 from backedge.debugger.code import Notice
+from backedge.debugger.copies import Copy
 from backedge.debugger.debugger import NOT_RUN, Answerer, Debugger
 from backedge.debugger.planning import ForkPlan, plan_fork
 from backedge.errors import BackedgeError, message_of
@@ -191,7 +192,7 @@ class ScreenState:
         if warnings := [each.text for each in events if isinstance(each, Notice) and each.severity == "warning"]:
             self._notify(Notice("\n".join(warnings), "warning"))
 
-    def _apply(self, event: Event | Notice) -> None:
+    def _apply(self, event: Event | Notice | Copy) -> None:
         self._unshown = True
         self._unread |= isinstance(event, Stored | Held | Ended | Refused)
         match event:
@@ -204,6 +205,8 @@ class ScreenState:
                 self._notify(Notice(ending.failure.message, "error"))
             case Blocked(message):
                 self._notify(Notice(message, "error"))
+            case Copy(history):
+                self.cursor.show(history)
             case Began(thread_id):
                 self.runs.note_beginning(thread_id)
             case Output(text):
@@ -217,7 +220,7 @@ class ScreenState:
     def _poll(self) -> None:
         """Notices other writers, and edits to the user's source."""
         self._unshown |= self._debugger.code.check_files()
-        if self.cursor.history and (revision := self.source.revision()) != self._revision:
+        if self.cursor.history and (revision := self.cursor.history.source.revision()) != self._revision:
             self._revision, self._unread = revision, True
 
     def _publish(self) -> None:

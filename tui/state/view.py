@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from backedge.debugger.code import Loading
+from backedge.debugger.copies import Copy
 from backedge.history.instances import instance_of
 from backedge.history.run_tree import Gathered
 from backedge.history.thread import History
@@ -68,6 +69,8 @@ class View:
     marks: GraphMarks = field(default_factory=GraphMarks)
 
     thread_id: str | None = None
+    copy: Copy | None = None
+    """Set where the thread is a copy that was made for a fork."""
     thread: History | None = None
     """The thread as it was when this view was made. Its steps come from the database, so read them in a worker."""
     branches: tuple[Branch, ...] = ()

@@ -16,6 +16,7 @@ from backedge.model.protocol import (
     Ability,
     Breakpoint,
     Command,
+    CopyThread,
     Event,
     Listener,
     ListStore,
@@ -36,6 +37,7 @@ from backedge.model.protocol import (
 from backedge.model.wording import node_list
 from backedge.sources.server.api import paged
 from backedge.sources.server.assistants import ChoiceError, Described
+from backedge.sources.server.ownership import copy_thread
 from backedge.sources.server.source import ServerSource
 
 
@@ -77,6 +79,8 @@ class ServerDriver:
                 run.stop()
             case PreviewEdit(ticket):
                 self._spawn(partial(self._preview, command), lambda message: Reply(ticket, error=message))
+            case CopyThread(ticket):
+                self._spawn(partial(self._copy, command), lambda message: Reply(ticket, error=message))
             case ListStore(ticket):
                 self._spawn(partial(self._list_store, ticket), lambda message: Reply(ticket, error=message))
 
@@ -140,6 +144,11 @@ class ServerDriver:
     def _preview(self, command: PreviewEdit) -> Reply:
         history = History.open(self._source, command.thread_id)
         return Reply(command.ticket, edits.preview(self._source, history, command.fork))
+
+    def _copy(self, command: CopyThread) -> Reply:
+        if command.fork.edits:
+            self._preview(PreviewEdit(command.ticket, command.thread_id, command.fork))
+        return Reply(command.ticket, copy_id=copy_thread(self._source.connection, command.thread_id))
 
     def _list_store(self, ticket: int) -> Reply:
         items = islice(paged(self._store_page), STORE_ITEMS)

@@ -15,11 +15,11 @@ from backedge.model.messages import as_message
 from backedge.model.protocol import Listener, Stored, TaskEnded, TaskStarted, Token
 from backedge.model.secrets import mask_text
 from backedge.sources.server.connection import Connection, Json, RejectedError, UnreachableError
+from backedge.sources.server.ownership import MARK
 from backedge.sources.server.states import error_text
 
 _T = TypeVar("_T")
 
-_MARK = "backedge_request"
 _FROM_THE_START = "-1"
 _RETRY_SECONDS = 120.0
 _LOOKS = 5
@@ -75,7 +75,7 @@ class RemoteRun:
         cls, connection: Connection, retries: Retries, thread_id: str, assistant_id: str, **fields: Json
     ) -> "RemoteRun":
         mark = str(uuid.uuid4())
-        fields |= {"metadata": {**(fields.get("metadata") or {}), _MARK: mark}, "multitask_strategy": "reject"}
+        fields |= {"metadata": {**(fields.get("metadata") or {}), MARK: mark}, "multitask_strategy": "reject"}
         fields |= {"stream_subgraphs": True, "stream_resumable": True}
 
         def request() -> str:
@@ -88,7 +88,7 @@ class RemoteRun:
                 if error.status != 404:  # The request was to create the thread too.
                     raise
                 return None
-            return next((run["run_id"] for run in runs if (run["metadata"] or {}).get(_MARK) == mark), None)
+            return next((run["run_id"] for run in runs if (run["metadata"] or {}).get(MARK) == mark), None)
 
         return cls(connection, retries, thread_id, retries.once(request, look, "run"))
 

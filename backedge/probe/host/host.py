@@ -13,6 +13,7 @@ from backedge.model.location import Location
 from backedge.model.protocol import (
     STORE_ITEMS,
     Command,
+    CopyThread,
     GrantTerminal,
     Listener,
     ListStore,
@@ -32,6 +33,7 @@ from backedge.model.replay import Verdict
 from backedge.probe import dispatch
 from backedge.probe.capture import capture_output
 from backedge.probe.failures import failure_of
+from backedge.probe.host.copies import copy_thread
 from backedge.probe.host.edits import check_edits
 from backedge.probe.host.factories import RunOnLoop
 from backedge.probe.host.hosted import Hosted, host, load_failure
@@ -113,6 +115,8 @@ class Host:
                 self._terminal.grant(device)
             case PreviewEdit(ticket):
                 self._reply(ticket, lambda hosted: _preview(hosted, command))
+            case CopyThread(ticket):
+                self._reply(ticket, lambda hosted: _copy(hosted, command))
             case Verdict():
                 self._asker.settle(command)
             case TryCall(ticket):
@@ -152,10 +156,20 @@ def _logging_info() -> Iterator[None]:
 
 
 def _preview(hosted: Hosted, command: PreviewEdit) -> Reply:
+    hosted = hosted.on_thread(command.thread_id, is_copy=command.is_copy)
     config = hosted.config(command.thread_id, command.fork.place)
     graph = hosted.graph.copy({"checkpointer": HostSaver(hosted.storage.saver, hosted.storage.explained)})
     _, preview = check_edits(graph, hosted.info, config, check_fork(hosted, config), command.fork)
     return Reply(command.ticket, preview=preview)
+
+
+def _copy(hosted: Hosted, command: CopyThread) -> Reply:
+    thread_id, fork, hosted = command.thread_id, command.fork, hosted.on_thread(command.thread_id)
+    check_fork(hosted, hosted.config(thread_id, fork.place))
+    if fork.edits:
+        _preview(hosted, PreviewEdit(command.ticket, thread_id, fork))
+    store = hosted.storages.for_copies_from(hosted.storage)
+    return Reply(command.ticket, copy_id=copy_thread(hosted.storage, store, thread_id))
 
 
 def _list_store(hosted: Hosted, ticket: int) -> Reply:

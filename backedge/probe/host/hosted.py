@@ -22,20 +22,22 @@ from backedge.errors import AmbiguousTargetError, BackedgeError
 from backedge.model import GraphInfo, secrets
 from backedge.model.conventions import namespace_of
 from backedge.model.location import Location
-from backedge.model.protocol import CheckpointAddress, Fork, Loaded, LoadFailed, Program
+from backedge.model.protocol import CheckpointAddress, Fork, Loaded, LoadFailed, Program, Run
 from backedge.probe.describe import describe
 from backedge.probe.failures import failure_of
 from backedge.probe.host import configs
 from backedge.probe.host.environment import forget_fresh_bytecode, users_files
 from backedge.probe.host.factories import FactoryInputs, RunOnLoop, build, is_callable
 from backedge.probe.host.loader import find
-from backedge.probe.host.longterm import FileStore, Overlay, store_for
+from backedge.probe.host.longterm import FileStore, store_for
 from backedge.probe.host.modes import has_time_limit
-from backedge.probe.host.storage import Storage
+from backedge.probe.host.overlay import Overlay
+from backedge.probe.host.storage import Storage, Storages
 from backedge.probe.intercept.fingerprint import fingerprint
 from backedge.probe.internals import Graph, branches_of
 from backedge.probe.internals.hosting import serializer_of, trusting
 from backedge.probe.serde import Unstorable
+from backedge.store.items import Writer
 
 
 @dataclass
@@ -45,6 +47,9 @@ class Hosted:
     """It has no checkpointer: a run gives it one around `storage.saver`."""
     info: GraphInfo
     storage: Storage
+    """That of the program's database, until `on_thread` chooses."""
+    storages: Storages
+    file_store: FileStore
     report: Loaded
     prefers_async: bool
     """Whether an Agent Server would drive it, or it was built on the event loop."""
@@ -57,9 +62,25 @@ class Hosted:
     models: dict[str, Any] = field(default_factory=dict)
     """By name, the models that its runs have called."""
 
+    def on_thread(self, thread_id: str, *, is_copy: bool = False, writes: bool = False) -> "Hosted":
+        """Returns the graph with the storage that holds a thread. It refuses to read or write one in the wrong form."""
+        storage = self.storages.of(thread_id, is_copy=is_copy, writes=writes)
+        return self if storage is self.storage else replace(self, storage=storage)
+
     @contextmanager
-    def for_run(self, thread_id: str) -> Iterator["Hosted"]:
+    def for_run(self, run: Run) -> Iterator["Hosted"]:
         """Yields the graph as one run has it. It must be entered outside the event loop, and may refuse."""
+        hosted = self.on_thread(run.thread_id, is_copy=run.is_copy, writes=True)
+        with hosted.storage.claim(run.thread_id):
+            self.file_store.writer = hosted.storage.writer(run.thread_id)
+            try:
+                with hosted._prepared(run.thread_id) as prepared:
+                    yield prepared
+            finally:
+                self.file_store.writer = Writer()
+
+    @contextmanager
+    def _prepared(self, thread_id: str) -> Iterator["Hosted"]:
         with self.storage.explained():
             head = self.storage.saver.get_tuple({"configurable": {"thread_id": thread_id, "checkpoint_ns": ""}})
         if head:
@@ -160,14 +181,16 @@ def host(
         context = configs.server_context(built.graph, context)
     elif location and isinstance(context, dict) and configs.has_config_schema(built.graph, files):
         config = configs.mirrored(config, context)[0]
-    storage = Storage(program.db, serializer_of(built.graph, _own_saver(built.graph) or _default_saver(graph_id)))
-    resources.callback(storage.close)
+    storages = Storages(program.db, serializer_of(built.graph, _own_saver(built.graph) or _default_saver(graph_id)))
+    resources.callback(storages.close)
     notices[:0] = location.notices if location else ()
     return Hosted(
         program=program,
         graph=graph,
         info=info,
-        storage=storage,
+        storage=storages.main,
+        storages=storages,
+        file_store=store,
         report=Loaded(program, info, tuple(notices), files, siblings, sys.executable, tuple(badges)),
         prefers_async=graph_id is not None or built.is_async,
         graph_id=graph_id,

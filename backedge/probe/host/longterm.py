@@ -3,32 +3,46 @@
 import json
 import pickle
 import threading
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timezone
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-from langgraph.store.base import BaseStore, GetOp, Item, ListNamespacesOp, Op, PutOp, Result, SearchOp
+from langgraph.store.base import Item, Op, PutOp, Result
 from langgraph.store.memory import InMemoryStore
 
 from backedge.errors import BackedgeError
-from backedge.paths import digest, home
 from backedge.probe.internals.hosting import items_of
 from backedge.remarks import remark
+from backedge.store.items import Writer, items_path, open_items
 from backedge.store.sqlite_file import SqliteFile
 
 Key = tuple[tuple[str, ...], str]
 
-# These are the columns of LangGraph's `SqliteStore`, whose files earlier releases kept.
-_TABLE = """CREATE TABLE IF NOT EXISTS store (
-    prefix text NOT NULL, key text NOT NULL, value text NOT NULL, created_at TIMESTAMP, updated_at TIMESTAMP,
-    PRIMARY KEY (prefix, key)
-)"""
-_PUT = """INSERT INTO store (prefix, key, value, created_at, updated_at)
-VALUES (?, ?, ?, CURRENT_TIMESTAMP, CURRENT_TIMESTAMP)
+_PUT = """INSERT INTO store (prefix, key, value, "database", thread_id, replaced, created_at, updated_at)
+VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?7)
 ON CONFLICT (prefix, key) DO UPDATE
-SET value = excluded.value, created_at = excluded.created_at, updated_at = excluded.updated_at"""
+SET (value, "database", thread_id, replaced, created_at, updated_at) = (?3, ?4, ?5, ?6, ?7, ?7)"""
+_ROWS = """SELECT prefix, key, CAST(value AS BLOB), "database", thread_id, replaced, created_at, updated_at
+FROM store ORDER BY rowid"""
+
+
+class Write(NamedTuple):
+    """The last put or deletion of a key."""
+
+    writer: Writer
+    at: datetime
+    replaced: str | None
+    """The version of the item that the graph's own store held then, where that is known."""
+
+    @property
+    def author(self) -> str:
+        return f"thread {self.writer.thread_id}" if self.writer.thread_id else "an earlier run"
+
+
+def name_of(key: Key) -> str:
+    return "/".join((*key[0], key[1]))
 
 
 class FileStore(InMemoryStore):
@@ -42,24 +56,34 @@ class FileStore(InMemoryStore):
         self._lock = threading.RLock()
         self._file: SqliteFile | None = None
         self._revision: Hashable = None
-        self._written: set[Key] = set()
+        self._written: dict[Key, Write] = {}
+        self.writer = Writer()
+        """The thread that is running."""
 
-    def batch(self, ops: Iterable[Op]) -> list[Result]:
+    def batch(self, ops: Iterable[Op], replaced: Mapping[Key, str] | None = None) -> list[Result]:
+        """`replaced` gives, for each key that is put, the version of the real item that it hides."""
         ops = list(ops)
         with self._lock:
             self._refresh()
             if puts := [op for op in ops if isinstance(op, PutOp)]:
-                self._write(puts)
+                self._write(puts, replaced or {})
             return super().batch(ops)
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
         return self.batch(ops)
 
-    def written(self) -> frozenset[Key]:
+    def written(self) -> dict[Key, Write]:
         """Returns the keys that have been put or deleted."""
         with self._lock:
             self._refresh()
-            return frozenset(self._written)
+            return dict(self._written)
+
+    def discard(self, key: Key, write: Write) -> None:
+        """Forgets a write, unless a later one has taken its place."""
+        with self._lock, self._opened().transaction() as connection:
+            if self.written().get(key) == write:
+                connection.execute("DELETE FROM store WHERE prefix = ? AND key = ?", (".".join(key[0]), key[1]))
+                self._revision = None
 
     def close(self) -> None:
         with self._lock:
@@ -74,20 +98,14 @@ class FileStore(InMemoryStore):
             self._revision = revision
 
     def _opened(self) -> SqliteFile:
-        if self._file is None:
-            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._path.touch(mode=0o600)
-            file = SqliteFile(self._path, writable=True)
-            file.rows(_TABLE)
-            self._file = file
+        self._file = self._file or open_items(self._path)
         return self._file
 
     def _read(self) -> None:
         items = items_of(self)
         items.clear()
         self._written.clear()
-        sql = "SELECT prefix, key, CAST(value AS BLOB), created_at, updated_at FROM store ORDER BY rowid"
-        for prefix, key, data, *times in self._opened().rows(sql):
+        for prefix, key, data, database, thread_id, replaced, *times in self._opened().rows(_ROWS):
             namespace = tuple(prefix.split("."))
             try:
                 value = pickle.loads(data) if data.startswith(pickle.PROTO) else json.loads(data)
@@ -95,21 +113,23 @@ class FileStore(InMemoryStore):
             except Exception as error:  # A pickled class may be gone, or may fail in any way.
                 remark(f"The store's item {prefix}/{key} cannot be read, and is left out: {error}")
                 continue
-            self._written.add((namespace, key))
+            self._written[namespace, key] = Write(Writer(database or "", thread_id or ""), updated, replaced)
             if value is not None:
                 item = Item(value=value, key=key, namespace=namespace, created_at=created, updated_at=updated)
                 items[namespace][key] = item
 
-    def _write(self, puts: list[PutOp]) -> None:
+    def _write(self, puts: list[PutOp], replaced: Mapping[Key, str]) -> None:
         """A deletion is kept as a null, so that it can hide an item of the graph's own store."""
-        rows = [(".".join(op.namespace), op.key, _encode(op)) for op in puts]
+        now, writer = datetime.now(timezone.utc), self.writer
+        values, time = {(op.namespace, op.key): _encode(op) for op in puts}, f"{now:%Y-%m-%d %H:%M:%S.%f}"
+        rows = [(".".join(key[0]), key[1], value, *writer, replaced.get(key), time) for key, value in values.items()]
         with self._opened().transaction() as connection:
             connection.executemany(_PUT, rows)
-        self._written.update((op.namespace, op.key) for op in puts)
+        self._written |= {key: Write(writer, now, replaced.get(key)) for key in values}
 
 
 def store_for(target: str) -> FileStore:
-    return FileStore(home() / "stores" / f"{digest(target)}.db")
+    return FileStore(items_path(target))
 
 
 def _encode(put: PutOp) -> bytes:
@@ -123,61 +143,3 @@ def _encode(put: PutOp) -> bytes:
         return pickle.dumps(value)
     except Exception as error:
         raise BackedgeError(f"The store cannot keep {'/'.join(put.namespace)}/{put.key}: {error}") from error
-
-
-class Overlay(BaseStore):
-    """It reads the graph's own store and never writes to it. Writes go to a file, and hide what they replace."""
-
-    supports_ttl = True
-
-    def __init__(self, own: BaseStore, changes: FileStore) -> None:
-        self._own, self._changes = own, changes
-
-    def batch(self, ops: Iterable[Op]) -> list[Result]:
-        ops, written = list(ops), self._changes.written()
-        reads = _reads(ops, written)
-        return self._merge(ops, written, self._own.batch(reads) if reads else [])
-
-    async def abatch(self, ops: Iterable[Op]) -> list[Result]:
-        ops, written = list(ops), self._changes.written()
-        reads = _reads(ops, written)
-        try:
-            found = await self._own.abatch(reads) if reads else []
-        except NotImplementedError:  # `SqliteStore` has no async side.
-            found = self._own.batch(reads)
-        return self._merge(ops, written, found)
-
-    def __getattr__(self, name: str) -> Any:
-        if name in ("index_config", "embeddings"):
-            return getattr(self._own, name)
-        raise AttributeError(f"{name!r} belongs to the graph's own store, which --own-store keeps")
-
-    def _merge(self, ops: list[Op], written: frozenset[Key], found: list[Any]) -> list[Result]:
-        theirs = iter(found)
-        results: list[Any] = self._changes.batch([_from_start(op, 0) for op in ops])
-        for index, op in enumerate(ops):
-            if isinstance(op, SearchOp):
-                kept = [item for item in next(theirs) if (item.namespace, item.key) not in written]
-                results[index] = [*results[index], *kept][op.offset : op.offset + op.limit]
-            elif isinstance(op, ListNamespacesOp):
-                results[index] = sorted({*results[index], *next(theirs)})[op.offset : op.offset + op.limit]
-            elif _is_read(op, written):
-                results[index] = next(theirs)
-        return results
-
-
-def _reads(ops: list[Op], written: frozenset[Key]) -> list[Op]:
-    """Returns what to ask of the graph's own store. To refresh an item's time to live would be a write."""
-    reads = [_from_start(op, len(written)) for op in ops if _is_read(op, written)]
-    return [op._replace(refresh_ttl=False) if isinstance(op, GetOp | SearchOp) else op for op in reads]
-
-
-def _is_read(op: Op, written: frozenset[Key]) -> bool:
-    return not isinstance(op, PutOp) and not (isinstance(op, GetOp) and (op.namespace, op.key) in written)
-
-
-def _from_start(op: Op, spare: int) -> Op:
-    """A page of two merged listings needs all that comes before it in both."""
-    if isinstance(op, SearchOp | ListNamespacesOp):
-        return op._replace(offset=0, limit=op.offset + op.limit + spare)
-    return op

@@ -56,11 +56,9 @@ class HostedRun:
 
     def execute(self, loaded: Hosted, on_loop: RunOnLoop) -> Ended | Refused:
         """Runs a sync graph on the calling thread. SystemExit and KeyboardInterrupt pass through."""
-        thread_id = self.command.thread_id
         with ExitStack() as resources:
             try:
-                resources.enter_context(loaded.storage.claim(thread_id))
-                self._hosted = resources.enter_context(loaded.for_run(thread_id))
+                self._hosted = resources.enter_context(loaded.for_run(self.command))
                 self._prepare()
             except Exception as error:
                 return self._refusal(failure_of(error))

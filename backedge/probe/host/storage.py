@@ -2,144 +2,45 @@
 
 import fcntl
 import os
-import sqlite3
-import sys
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any
 
-from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from backedge.errors import BackedgeError
 from backedge.paths import default_store, digest, home
-from backedge.probe.internals.hosting import write_in_transactions
-from backedge.probe.serde import SERIALIZER, TolerantSerializer
-from backedge.store.format import is_store, open_store
+from backedge.probe.host.databases import open_database
+from backedge.probe.host.encryption import NEEDS_CIPHER, DiscreetNotebook, encrypts
+from backedge.store.format import open_store
+from backedge.store.items import Writer, writer_of
 from backedge.store.notebook import Notebook
 from backedge.store.saver import StoreSaver
-from backedge.store.sqlite_file import BUSY_SECONDS, SqliteFile, explain_error
-
-
-class _Database:
-    saver: BaseCheckpointSaver[Any]
-    origin = ""
-    """What the notes about it are filed under, as `sources.address.origin_of` has it."""
-
-    def explained(self) -> AbstractContextManager[None]:
-        """Turns the driver's errors into ours."""
-        return nullcontext()
-
-    def reconnect(self) -> None:
-        """Does nothing while the connection is sound."""
-
-    def close(self) -> None:
-        raise NotImplementedError
-
-
-class _OwnDatabase(_Database):
-    """Any file that Backedge made. It needs no saver package, and holds its own notes."""
-
-    saver: StoreSaver
-
-    def __init__(self, path: Path, serde: SerializerProtocol | None) -> None:
-        self._serde = TolerantSerializer(serde)
-        self.saver = StoreSaver(open_store(path), self._serde, shown=SERIALIZER)
-
-    def close(self) -> None:
-        self.saver.close()
-        self._serde.release()
-
-
-class _SqliteDatabase(_Database):
-    def __init__(self, path: Path, serde: SerializerProtocol | None) -> None:
-        with _needing("langgraph-checkpoint-sqlite"):
-            from langgraph.checkpoint.sqlite import SqliteSaver
-
-        self._path, self.origin = path, digest(str(path))
-        with self.explained():
-            self._connection = sqlite3.connect(path, timeout=BUSY_SECONDS, check_same_thread=False)
-        self.saver = SqliteSaver(self._connection, serde=serde)
-
-    @contextmanager
-    def explained(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.Error as error:
-            raise explain_error(self._path, error) from error
-
-    def close(self) -> None:
-        # The reader is the last to close, and may not write. Without this, a copy of the file alone would lack the run.
-        with suppress(sqlite3.Error):
-            self._connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
-        self._connection.close()
-
-
-class _PostgresDatabase(_Database):
-    def __init__(self, address: str, serde: SerializerProtocol | None) -> None:
-        with _needing("langgraph-checkpoint-postgres and psycopg[binary]"):
-            from langgraph.checkpoint.postgres import PostgresSaver
-
-            from backedge.store.postgres_address import PostgresAddress
-
-        self._address = PostgresAddress(address)
-        self.origin = digest(self._address.identity)
-        self._connection = self._address.connect()
-        self.saver = self._postgres = PostgresSaver(self._connection, serde=serde)
-        write_in_transactions(self.saver)
-
-    def explained(self) -> AbstractContextManager[None]:
-        return self._address.explained()
-
-    def reconnect(self) -> None:
-        try:
-            with self.explained():
-                self._connection.execute("")
-        except BackedgeError:
-            self._connection.close()
-            self._postgres.conn = self._connection = self._address.connect()
-
-    def close(self) -> None:
-        self._connection.close()
-
-
-@contextmanager
-def _needing(packages: str) -> Iterator[None]:
-    try:
-        yield
-    except ImportError as error:
-        raise BackedgeError(
-            f"--db on this database needs {packages} in the environment of {sys.executable}. "
-            "Without --db, or on a new file, a run needs no package."
-        ) from error
-
-
-def _open_database(address: str, serde: SerializerProtocol | None) -> _Database:
-    """A file's address is always an absolute path."""
-    if not (path := Path(address)).is_absolute():
-        return _PostgresDatabase(address, serde)
-    with closing(SqliteFile(path)) as file:
-        is_ours = is_store(file)
-    return _OwnDatabase(path, serde) if is_ours else _SqliteDatabase(path, serde)
 
 
 class Storage:
-    def __init__(self, address: str, users_serde: SerializerProtocol | None) -> None:
-        """Another program's database is written as that program would write it, so `users_serde` may encrypt."""
-        self._database = database = _open_database(address, users_serde)
+    def __init__(self, address: str, users_serde: SerializerProtocol | None, *, keeps_cipher: bool = False) -> None:
+        """Another program's database is written as that program would write it, so `users_serde` may encrypt.
+
+        A file that Backedge made is encrypted only with `keeps_cipher`.
+        """
+        self.database = database = open_database(address, users_serde, keeps_cipher=keeps_cipher)
+        self.encrypts = encrypts(database.saver.serde)
         self.saver = database.saver
         file = self.saver.file if isinstance(self.saver, StoreSaver) else open_store(default_store())
-        self.notebook = Notebook(file, database.origin)
-        self._identity = database.origin or address
+        self.notebook = (DiscreetNotebook if self.encrypts else Notebook)(file, database.origin)
+        self._address, self._identity = address, database.origin or address
         self._running = False
+
+    def writer(self, thread_id: str) -> Writer:
+        return writer_of(self._address, self.database.origin, thread_id)
 
     def explained(self) -> AbstractContextManager[None]:
         # It never reconnects in mid-run: a write may have gone with the connection, and left a gap.
         if not self._running:
-            self._database.reconnect()
-        return self._database.explained()
+            self.database.reconnect()
+        return self.database.explained()
 
     @contextmanager
     def claim(self, thread_id: str) -> Iterator[None]:
@@ -148,7 +49,7 @@ class Storage:
         if not _LOCKS.acquire(*lock):
             raise BackedgeError(f"Another Backedge is running thread {thread_id!r}. Stop it there first.")
         try:
-            self._database.reconnect()
+            self.database.reconnect()
             self._running = True
             yield
         finally:
@@ -156,8 +57,44 @@ class Storage:
             _LOCKS.release(*lock)
 
     def close(self) -> None:
-        self._database.close()
+        self.database.close()
         self.notebook.close()
+
+
+class Storages:
+    """Chooses the storage for each thread: the program's database or, for a copy, Backedge's store."""
+
+    def __init__(self, address: str, users_serde: SerializerProtocol | None) -> None:
+        self._address, self._serde = address, users_serde
+        self._lock = threading.Lock()
+        self._opened: dict[tuple[str, bool], Storage] = {}
+        self.main = self._open(address)
+
+    def of(self, thread_id: str, *, is_copy: bool, writes: bool) -> Storage:
+        """Returns one that encrypts where the thread is encrypted or, if it `writes`, where the database is."""
+        address = str(default_store()) if is_copy else self._address
+        if (storage := self._open(address)).encrypts:
+            return storage
+        with storage.explained():
+            database = storage.database
+            if not (database.is_thread_encrypted(thread_id) or (writes and database.has_encrypted_rows())):
+                return storage
+        if not encrypts(self._serde):
+            raise BackedgeError(f"{database.label} {NEEDS_CIPHER}")
+        return self._open(address, keeps_cipher=True)
+
+    def for_copies_from(self, original: Storage) -> Storage:
+        return self._open(str(default_store()), keeps_cipher=original.encrypts)
+
+    def close(self) -> None:
+        for storage in self._opened.values():
+            storage.close()
+
+    def _open(self, address: str, *, keeps_cipher: bool = False) -> Storage:
+        with self._lock:
+            if (key := (address, keeps_cipher)) not in self._opened:
+                self._opened[key] = Storage(address, self._serde, keeps_cipher=keeps_cipher)
+            return self._opened[key]
 
 
 class _ThreadLocks:
