@@ -16,6 +16,7 @@ from backedge.debugger.debugger import Debugger
 from backedge.drivers.inprocess import InProcessDriver
 from backedge.model.protocol import CheckpointAddress, CopyThread, Fork, Program, Reply
 from backedge.paths import default_store
+from backedge.probe.host.storage import Storage
 from backedge.session import run_session
 from backedge.sources.address import is_postgres, prepare
 from support import graphs
@@ -176,6 +177,23 @@ def test_a_copy_shows_what_its_original_shows(db, name):
     assert steps_of(default_store(), reply.copy_id) == original
 
 
+def test_a_copy_needs_no_task_paths_from_an_older_sqlite_saver(tmp_path):
+    produce(db := tmp_path / "old.db", graphs.loop(), {"n": 0})
+    with closing(Storage(prepare(str(db)), None)) as storage:
+        assert storage.database.task_paths("t")
+        execute(db, "ALTER TABLE writes DROP COLUMN task_path")
+        assert storage.database.task_paths("t") == {}
+
+
+def test_a_fork_reads_the_postgres_schema_that_is_named(tmp_path, postgres_url):
+    execute(postgres_url, "CREATE SCHEMA agents")
+    app = Application(tmp_path, f"{postgres_url}?options=-csearch_path%3Dagents")
+    app.say("one", "two")
+    assert json_lines(*app.command("--from", app.first_turn))[-1]["values"]["log"] == ["one", "reply"]
+    backedge(*app.command("--input", '{"log": ["three"]}'))
+    assert app.log == [*TURNS, "three", "reply"]
+
+
 def test_a_crash_is_noted_on_the_copy(app):
     app.say("one")
     backedge(*app.command("--from", app.first_turn, "--set", '{"log": ["crash"]}'), status=1)
@@ -210,7 +228,7 @@ async def test_the_screen_changes_the_real_thread_only_after_naming_the_conseque
         screen.bench.state.cursor.go_to(app.first_turn)
         await screen.settle()
         await screen.press("f")
-        await screen.burst("w", "c")  # The second key is typed ahead, and must not confirm.
+        await screen.burst("o", "c")  # The second key is typed ahead, and must not confirm.
         assert "will no longer see any later step or turn" in screen.words()
         assert app.log == TURNS
         await screen.press("c")
@@ -242,7 +260,7 @@ def test_clear_rows_never_join_encrypted_ones(app, home, made_by_backedge):
 def test_a_copy_of_an_encrypted_thread_is_encrypted_and_stays_so(app, home):
     app.serde = CIPHER
     app.say("one", "two")
-    backedge(*app.command("--from", app.first_turn, name="encrypted"))
+    assert "cannot be read: encrypted" in backedge(*app.command("--from", app.first_turn, name="encrypted")).stdout
     (copy_id,) = stored_ids()
     turn = ("--thread", copy_id, "--input", '{"log": ["fail"]}')
     assert "holds encrypted checkpoints" in refusal("trace", f"{app.path}:graph", *turn)

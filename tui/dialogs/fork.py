@@ -36,7 +36,7 @@ _KEYS: dict[Decision, str] = {
     "back": "b",
     "edit": "e",
     "answer": "n",
-    "write": "w",
+    "write": "o",
 }
 _STARTS = ("run", "step", "afresh")
 

@@ -12,11 +12,10 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from backedge.errors import BackedgeError
 from backedge.paths import digest, is_default_store
-from backedge.probe.host.encryption import IS_ENCRYPTED
+from backedge.probe.host.encryption import IS_ENCRYPTED, CipherSaver
 from backedge.probe.internals.hosting import write_in_transactions
 from backedge.probe.serde import SERIALIZER, TolerantSerializer
 from backedge.store.format import is_store, open_store
-from backedge.store.rows import SHARED, Row
 from backedge.store.saver import StoreSaver
 from backedge.store.sqlite_file import BUSY_SECONDS, SqliteFile, explain_error
 
@@ -77,15 +76,10 @@ class _OwnDatabase(Database):
         """With `keeps_cipher`, values are written only as `serde` writes them, with no readable form."""
         self.label, self._path, self._serde = str(path), path, TolerantSerializer(serde)
         file = open_store(path)
-        self.saver = StoreSaver(file, serde) if keeps_cipher else StoreSaver(file, self._serde, shown=SERIALIZER)
+        self.saver = CipherSaver(file, serde) if keeps_cipher else StoreSaver(file, self._serde, shown=SERIALIZER)
 
     def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
         return self.saver.file.rows(sql, parameters)
-
-    def is_thread_encrypted(self, thread_id: str) -> bool:
-        sql = f"SELECT checkpoint FROM checkpoints WHERE thread_id = ? AND type = '{SHARED}' LIMIT 1"
-        shared = filter(None, (Row.load(data) for (data,) in self.rows(sql, (thread_id,))))
-        return any("+" in row.main.encoding for row in shared) or super().is_thread_encrypted(thread_id)
 
     def has_encrypted_rows(self) -> bool:
         """In Backedge's own store, which serves every program, each thread counts by itself."""
@@ -109,6 +103,11 @@ class _SqliteDatabase(Database):
     def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
         with self._sqlite.cursor(transaction=False) as cursor:
             return cursor.execute(sql, parameters).fetchall()
+
+    def task_paths(self, thread_id: str) -> dict[str, str]:
+        """An older saver stores none."""
+        has_them = self.rows("SELECT 1 FROM pragma_table_info('writes') WHERE name = 'task_path'")
+        return super().task_paths(thread_id) if has_them else {}
 
     @contextmanager
     def explained(self) -> Iterator[None]:

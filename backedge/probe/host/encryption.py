@@ -9,6 +9,8 @@ from backedge.model import Edited, Ending, Failure, Launch, Note, TaskRun
 from backedge.model.notes import Instance
 from backedge.model.wording import UNKEPT_ERROR
 from backedge.store.notebook import Notebook
+from backedge.store.saver import StoreSaver
+from backedge.store.sqlite_file import SqliteFile
 
 IS_ENCRYPTED = "type LIKE '%+%'"
 """A condition on a saver's rows. LangGraph adds the cipher's name to the encoding, as in `msgpack+aes`."""
@@ -20,6 +22,14 @@ NEEDS_CIPHER = (
 
 def encrypts(serde: SerializerProtocol | None) -> bool:
     return serde is not None and "+" in serde.dumps_typed({})[0]
+
+
+class CipherSaver(StoreSaver):
+    """Writes encrypted threads to a file of Backedge's, as standard rows: ciphertexts have nothing to share."""
+
+    def __init__(self, file: SqliteFile, serde: SerializerProtocol | None) -> None:
+        super().__init__(file, serde)
+        self._shares = False
 
 
 class DiscreetNotebook(Notebook):
