@@ -180,8 +180,7 @@ class Intake:
                 ending, noted = Ending("stopped", cut=reason), False
                 with suppress(BackedgeError):
                     if run.marked_id and not self._lock_error:
-                        with writing(self._notebook.file) as contents:
-                            run.writer.write(contents, [PackedNote.of(run.marked_id, ending)])
+                        run.writer.add_notes([(run.marked_id, ending)])
                         noted = True
                 events.append(Ended(ending, noted, run_id=run_id))
         return events + [message for _, message in batch if isinstance(message, Remark | Reply)]

@@ -17,7 +17,7 @@ from backedge.model import Ending, Failure, secrets, wire
 from backedge.model.protocol import Ended, Output, Stored, TaskEnded
 from backedge.model.runs import RunState
 from backedge.sources.address import open_database, open_notebook
-from backedge.store.writer import add_notes
+from backedge.store.writer import ThreadWriter
 
 GRACE_SECONDS = 1.0
 _TAIL = 4_000
@@ -143,7 +143,7 @@ def crash(run: RunState, db: str, what: str, output: str = "") -> Ended:
     with suppress(BackedgeError):
         if run.settled_id and (head_id := _head(db, run.thread_id)) and (notebook := open_notebook(db, writable=True)):
             with closing(notebook):
-                add_notes(notebook, run.thread_id, [(head_id, ending)])
+                ThreadWriter(notebook, run.thread_id).add_notes([(head_id, ending)])
             return Ended(ending, run_id=run.id)
     return Ended(ending, noted=False, run_id=run.id)
 

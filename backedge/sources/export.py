@@ -19,7 +19,7 @@ from backedge.sources.tables import RawCheckpoint
 from backedge.store.format import create_store
 from backedge.store.notebook import Notebook
 from backedge.store.sqlite_file import SqliteFile
-from backedge.store.writer import add_notes
+from backedge.store.writer import ThreadWriter
 from backedge.text import plural
 
 
@@ -99,7 +99,7 @@ class _Copier:
 
     def copy(self, thread_id: str, entries: Sequence[Entry]) -> None:
         source, notebook, masks = self._source, Notebook(self._file), set[str]()
-        add_notes(notebook, thread_id, source.launches(thread_id).items())
+        ThreadWriter(notebook, thread_id).add_notes(source.launches(thread_id).items())
         for entry in entries:
             key = thread_id, entry.ns, entry.id
             if isinstance(source, DatabaseSource):
@@ -118,7 +118,9 @@ class _Copier:
             self._file.rows("INSERT INTO checkpoints VALUES (?, ?, ?, ?, ?, ?, ?)", row)
             for write in raw.writes:
                 self._file.rows("INSERT INTO writes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", (*key, *write))
-            add_notes(notebook, thread_id, [(entry.id, note) for note in source.notes(thread_id, entry.id)])
+            ThreadWriter(notebook, thread_id).add_notes(
+                [(entry.id, note) for note in source.notes(thread_id, entry.id)]
+            )
         if masks:
             self._mark(thread_id, masks)
 

@@ -27,12 +27,12 @@ _Rows = list[tuple[Any, ...]]
 
 
 class ThreadWriter:
-    """Adds to one thread, in a transaction that the caller has opened with `writing`."""
+    """Adds to one thread. The notebook's file must come from `open_store`."""
 
     def __init__(self, notebook: Notebook, thread_id: str, *, shares: bool = True) -> None:
         """Unless it `shares` values between rows, it writes checkpoints as LangGraph's own saver does."""
         self.thread_id, self._notebook, self._shares = thread_id, notebook, shares
-        self._file = notebook.file
+        self.file = notebook.file
 
     def write(self, contents: ContentWriter, records: Iterable[Record]) -> None:
         checkpoints: _Rows = []
@@ -57,6 +57,11 @@ class ThreadWriter:
         insert_rows(contents.connection, "INSERT OR REPLACE INTO checkpoints", checkpoints)
         insert_rows(contents.connection, "INSERT INTO backedge_notes", notes)
 
+    def add_notes(self, notes: Iterable[tuple[str, Note]]) -> None:
+        """Stores notes, each with the id of its checkpoint, in a transaction of their own if none is open."""
+        with writing(self.file) as contents:
+            self.write(contents, (PackedNote.of(*each) for each in notes))
+
     def retract(self, contents: ContentWriter, note: PackedNote) -> None:
         """Deletes a note that was written."""
         where = "origin = ? AND thread_id = ? AND checkpoint_id = ? AND kind = ? AND body = ?"
@@ -64,12 +69,12 @@ class ThreadWriter:
 
     def _has(self, checkpoint: PackedCheckpoint) -> bool:
         key = self.thread_id, checkpoint.ns, checkpoint.id
-        return bool(self._file.rows(f"SELECT 1 FROM checkpoints WHERE {AT}", key))
+        return bool(self.file.rows(f"SELECT 1 FROM checkpoints WHERE {AT}", key))
 
     def _unrecorded(self, task: PackedWrites) -> Sequence[tuple[int, str, Packed]]:
         """Returns those of a task's writes that the program made while it was not watched."""
         key = self.thread_id, task.ns, task.checkpoint_id, task.task_id
-        known = {name for (name,) in self._file.rows(f"SELECT channel FROM writes WHERE {AT} AND task_id = ?", key)}
+        known = {name for (name,) in self.file.rows(f"SELECT channel FROM writes WHERE {AT} AND task_id = ?", key)}
         return [each for each in task.values if each[1] not in known] if known <= STATUS_CHANNELS else ()
 
     def _note_rows(self, contents: ContentWriter, note: PackedNote) -> _Rows:
@@ -125,12 +130,6 @@ class ThreadWriter:
             return *place, value.encoding, value.data
         head = (value.shown or value).data[:_SEND_HEAD] if channel in (SENDS, ERROR) else b""
         return *place, SHARED, Row(Cell.write(contents, value), {}).dump(head)
-
-
-def add_notes(notebook: Notebook, thread_id: str, notes: Iterable[tuple[str, Note]]) -> None:
-    """Stores notes, each with the id of its checkpoint. The notebook's file must come from `open_store`."""
-    with writing(notebook.file) as contents:
-        ThreadWriter(notebook, thread_id).write(contents, (PackedNote.of(*each) for each in notes))
 
 
 def thread_of(file: SqliteFile, checkpoint_id: str) -> str | None:

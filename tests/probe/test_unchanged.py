@@ -107,6 +107,7 @@ def test_the_habits_of_programs_are_unchanged_and_recorded(python, tmp_path):
         runs = {run.origin.graph: run for run in watched.runs}
         endings = {name: run.ending.status for name, run in runs.items() if run.ending.status != "finished"}
         assert endings == {
+            "never": "failed",
             "left_early": "stopped",
             "cancelled": "stopped",
             "errors": "failed",

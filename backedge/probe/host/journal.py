@@ -21,7 +21,6 @@ from backedge.probe.internals.loops import Loop, Saved
 from backedge.probe.journal import Digests, Journal, LaterNote, Resumed, TaskWrites, digests_of
 from backedge.probe.serde import SERIALIZER
 from backedge.store.contents import writing
-from backedge.store.notebook import Notebook
 from backedge.store.saver import StoreSaver, config_of
 from backedge.store.writer import ThreadWriter, learn_secrets
 
@@ -32,13 +31,11 @@ _FLUSHER = Ticker(0.1)
 class StoreJournal(Journal):
     """Notes are gathered, and go ahead of the checkpoint that follows."""
 
-    def __init__(
-        self, saver: BaseCheckpointSaver[Any], notebook: Notebook, thread_id: str, run_id: str, listener: Listener
-    ) -> None:
-        self._saver, self._file, self._thread_id = saver, notebook.file, thread_id
+    def __init__(self, saver: BaseCheckpointSaver[Any], writer: ThreadWriter, run_id: str, listener: Listener) -> None:
+        """`writer` takes the notes, and the checkpoints too where the saver is Backedge's own."""
+        self._saver, self._writer, self._thread_id = saver, writer, writer.thread_id
         self._run_id, self._listener = run_id, listener
-        self._store = saver if isinstance(saver, StoreSaver) else StoreSaver(notebook.file, SERIALIZER)
-        self._writer = ThreadWriter(notebook, thread_id, shares=self._store.shares)
+        self._store = saver if isinstance(saver, StoreSaver) else StoreSaver(writer.file, SERIALIZER)
         self._lock = threading.RLock()
         self._gathered: list[Record] = []
         self._secrets_told = 0
@@ -146,7 +143,7 @@ class StoreJournal(Journal):
         with self._lock:
             if not ((gathered := self._gathered[:]) or more):
                 return False
-            with writing(self._file) as contents:
+            with writing(self._writer.file) as contents:
                 self._writer.write(contents, [*gathered, *more])
             del self._gathered[: len(gathered)]
             return True

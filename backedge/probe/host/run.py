@@ -57,11 +57,9 @@ class HostedRun:
 
     def execute(self, loaded: Hosted, on_loop: RunOnLoop) -> Ended | Refused:
         """Runs a sync graph on the calling thread. SystemExit and KeyboardInterrupt pass through."""
-        thread_id = self.command.thread_id
         with ExitStack() as resources:
             try:
-                resources.enter_context(loaded.storage.claim(thread_id))
-                self._hosted = resources.enter_context(loaded.for_run(thread_id))
+                self._hosted = resources.enter_context(loaded.for_run(self.command))
                 self._prepare()
             except Exception as error:
                 return self._refusal(failure_of(error))
@@ -82,7 +80,7 @@ class HostedRun:
         steering = Steering(
             self.gate, self._breakpoints, Counter(command.visits), command.most_steps, not hosted.has_time_limits
         )
-        self._journal = StoreJournal(saver, storage.notebook, command.thread_id, command.run_id, self._emit)
+        self._journal = StoreJournal(saver, storage.thread_writer(command.thread_id), command.run_id, self._emit)
         self._run = Recording(self._journal, launch, steering, self.asker, hosted.models, is_hosted=True)
         self._recorder = Recorder(self._run)
 
