@@ -10,6 +10,7 @@ from pathlib import Path
 from statistics import median
 
 import chat
+import cost
 import data
 import layout
 import probe
@@ -204,6 +205,10 @@ def watching():
     yield from probe.rows()
 
 
+def costs():
+    yield from cost.rows()
+
+
 def replaying():
     yield from replay.rows()
 
@@ -214,8 +219,9 @@ def layouts():
         yield work, seconds(taken), "", "", f"≤ {seconds(layout.LIMIT)}", verdict
 
 
-_OWN = (frame, opening, history, threads, foreign, pages, scrub, running, loads, tree, watching, replaying, layouts)
-BENCHMARKS = {each.__name__: each for each in (*_OWN, *chat.BENCHMARKS)}
+_READING = (frame, opening, history, threads, foreign, pages, scrub)
+_RUNNING = (running, loads, tree, watching, costs, replaying)
+BENCHMARKS = {each.__name__: each for each in (*_READING, *_RUNNING, layouts, *chat.BENCHMARKS)}
 
 
 def main():
