@@ -222,8 +222,13 @@ class StoreSaver(InPlaceSaver):
         delete_thread(self.file, str(thread_id))
         sweep(self.file)
 
-    def get_next_version(self, current: str | None, channel: None) -> str:
-        """Versions are spelled as `SqliteSaver` spells them, so that either saver can continue the other's thread."""
+    def get_next_version(self, current: str | float | None, channel: None) -> str | float:
+        """Versions are spelled as `SqliteSaver` spells them, so that either saver can continue the other's thread.
+
+        A recorded program's may be numbers. Its thread goes on with numbers, since LangGraph compares old with new.
+        """
+        if isinstance(current, int | float):
+            return current + 1
         number = int(str(current or 0).partition(".")[0])
         return f"{number + 1:032}.{_RANDOM.random():016}"
 
