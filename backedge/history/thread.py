@@ -1,12 +1,13 @@
 """One thread of a source, kept up to date and read one step at a time."""
 
-from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from operator import itemgetter
 
 from backedge.errors import BackedgeError
 from backedge.history.deltas import Deltas
+from backedge.history.launches import LAST_GRAPH, Launches
+from backedge.history.spelling import named_checkpoint, named_entry
 from backedge.history.steps import NotedCheckpoint, build_step
 from backedge.history.timeline import Flow, Line, StepOutline, Timeline
 from backedge.model import (
@@ -47,8 +48,10 @@ class History:
         self.thread_id = thread_id
         self.timeline = Timeline(self._next_of)
         self.topology = Topology()
-        """That of the last launch, with all that the thread has shown."""
-        self._launches: list[tuple[str, Launch]] = []
+        """That of the last launch, with all that the thread has shown of that graph."""
+        self._other_topologies: dict[str, Topology] = {}
+        """The same for each other graph that has run on the thread, by `Launches.graph_id`."""
+        self._launches = Launches({})
         self._unstarted: tuple[str, ...] = ()
         """Without the graph's code, the nodes that are next and have yet to store anything."""
         self._last_read: tuple[tuple[int, int], NotedCheckpoint] | None = None
@@ -76,27 +79,36 @@ class History:
     def _absorb(self, entries: Sequence[Entry]) -> list[StepOutline]:
         updates = (entry for entry in entries if entry.kind == "update")
         edits = {entry.id: note for entry in updates for note in self.notes(entry.id) if isinstance(note, Edited)}
+        known = self.timeline.outlines
+        if any(entry.id not in known or known[entry.id].entry != entry for entry in entries):
+            self._launches = Launches(self.launches())
         for entry in entries:
             self._first_ids.setdefault(entry.ns, entry.id)
-        changed = self.timeline.absorb(entries, edits)
+        changed = self.timeline.absorb(map(self._named, entries), edits)
         self._deltas.absorb(changed)
         if changed and (head := self.timeline.head):
-            self._launches = list(self.launches().items())
             graph = self.launch.graph if self.launch else None
             self._unstarted = () if graph or head.entry.tasks else self._next_of(head.entry)
-            self.topology = self._observed(graph, self.timeline.flows)
+            self._observe_graphs(graph)
         return changed
 
     @property
     def launch(self) -> Launch | None:
         """The code that last ran on this thread, if Backedge ran it."""
-        return self._launches[-1][1] if self._launches else None
+        return self._launches.last
 
     def launch_at(self, checkpoint_id: str) -> Launch | None:
         """Returns the code that stored a checkpoint."""
+        return self._launches.at(checkpoint_id)
+
+    def other_graph_at(self, checkpoint_id: str) -> GraphInfo | None:
+        """Returns the root graph that stored a checkpoint, unless that is the graph that last ran on the thread."""
         launches = self._launches
-        index = bisect_right(launches, checkpoint_id, key=itemgetter(0))
-        return launches[index - 1][1] if index else None
+        return launches.other_graphs.get(launches.graph_id(checkpoint_id))
+
+    def topology_at(self, checkpoint_id: str) -> Topology:
+        """Returns the topology of the root graph that stored a checkpoint."""
+        return self._other_topologies.get(self._launches.graph_id(checkpoint_id), self.topology)
 
     @property
     def line(self) -> Line:
@@ -119,7 +131,8 @@ class History:
         return outlines[matches[0]]
 
     def checkpoint(self, entry: Entry) -> Checkpoint:
-        return self.source.checkpoint(self.thread_id, entry)
+        checkpoint, graph = self.source.checkpoint(self.thread_id, entry), self._graph_of(entry)
+        return named_checkpoint(checkpoint, graph) if graph and graph.spellings else checkpoint
 
     def notes(self, checkpoint_id: str) -> Sequence[Note]:
         return self.source.notes(self.thread_id, checkpoint_id)
@@ -131,7 +144,7 @@ class History:
         entry, version = outline.entry, self._version
         before, own = self._parent_of(entry), self._stored(entry)
         self._last_read = version, own
-        level = (topology or self.topology).at(entry.namespace)
+        level = (topology or self.topology_at(entry.id)).at(entry.namespace)
         step = build_step(outline, own, before, self._graph_at(outline), level)
         return self._with_departures(step, outline) if outline.departures else step
 
@@ -163,6 +176,18 @@ class History:
 
     def _next_of(self, entry: Entry) -> tuple[str, ...]:
         return self.checkpoint(entry).next
+
+    def _observe_graphs(self, last: GraphInfo | None) -> None:
+        """Completes each graph's topology with its own steps alone."""
+        launches = self._launches
+        if not launches.other_graphs:
+            self.topology, self._other_topologies = self._observed(last, self.timeline.flows), {}
+            return
+        own: defaultdict[str, list[StepOutline]] = defaultdict(list)
+        for id_, outline in self.timeline.outlines.items():
+            own[launches.graph_id(id_)].append(outline)
+        self.topology = self.topology_of(last, own[LAST_GRAPH])
+        self._other_topologies = {id_: self.topology_of(each, own[id_]) for id_, each in launches.other_graphs.items()}
 
     def _observed(self, graph: GraphInfo | None, flows: Iterable[Flow]) -> Topology:
         reached = {}
@@ -203,11 +228,27 @@ class History:
         left_out -= {note.channel for note in notes if isinstance(note, Rebuilt)}
         return NotedCheckpoint(entry, checkpoint, notes, {name: self._deltas.infer(entry, name) for name in left_out})
 
+    def _named(self, entry: Entry) -> Entry:
+        """Returns an entry with the real names of its nodes, and of those that hold its subgraph."""
+        if (launch := self.launch_at(entry.id)) is None:
+            return entry
+        if entry.ns:
+            entry = replace(entry, namespace=launch.graph.path_of(entry.namespace))
+        known = launch.graph.at(entry.namespace)
+        if known and all(node in known.nodes for task in entry.tasks for node in (task.node, *task.routes)):
+            return entry
+        graph = self._graph_of(entry)
+        return named_entry(entry, graph) if graph and graph.spellings else entry
+
+    def _graph_of(self, entry: Entry) -> GraphInfo | None:
+        """Returns the graph or subgraph that stored a checkpoint."""
+        if (launch := self.launch_at(entry.id)) is None:
+            return None
+        instance = self.instance(entry.ns)
+        return (instance and instance.graph) or launch.graph.at(entry.namespace)
+
     def _graph_at(self, outline: StepOutline) -> GraphInfo | None:
-        launch = self.launch_at(outline.entry.id)
-        graph = launch.graph.at(outline.entry.namespace) if launch else None
-        if (instance := self.instance(outline.entry.ns)) and instance.graph:
-            graph = instance.graph
+        graph = self._graph_of(outline.entry)
         # A node may call other graphs than the one that it is known to hold.
         return graph if graph and all(node in graph.nodes for node in outline.flow.nodes) else None
 

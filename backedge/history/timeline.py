@@ -9,7 +9,7 @@ from itertools import pairwise
 from operator import attrgetter
 
 from backedge.model import START, Edited, Entry, Link, Namespace
-from backedge.model.conventions import handlers_of
+from backedge.model.conventions import is_handler_node
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -90,7 +90,7 @@ def _flow_after(
         edges = [(START, node) for node in dict.fromkeys(nodes) if node != START]
     # An error handler's task comes straight after the one that failed.
     handled = ((node, after) for (node, _, _, failed), (after, *_) in pairwise(tasks) if failed)
-    edges += dict.fromkeys(link for link in handled if link[1] in handlers_of(link[0]))
+    edges += dict.fromkeys(link for link in handled if is_handler_node(link[1]))
     pending = [link for link in awaited if link[1] not in ran]
     ends: list[str] = []
     if attributable:

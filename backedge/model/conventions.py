@@ -56,7 +56,9 @@ _CALL = f"~{PUSH}, ~"
 _SENT = re.compile(rf"~{PUSH}, (\d+)(, {_FALSE})?")
 _HANDLED = f", {HANDLER}, {_FALSE}"
 _UUID_EPOCH = datetime(1582, 10, 15, tzinfo=timezone.utc)
-_SEND_NODE = re.compile(rb"\xa4Send[\x92\x93](?:([\xa0-\xbf])|\xd9(.))", re.DOTALL)
+_SEND_NODE = re.compile(rb"\xa4Send[\x92\x93]((?:\xc7.|\xd7|\xd8)\x00\x93)?", re.DOTALL)
+"""What comes before a `Send`'s node. The group opens a member of an enum: its module, its class and its value."""
+_SHORT_TEXT = re.compile(rb"([\xa0-\xbf])|\xd9(.)", re.DOTALL)
 _JAVASCRIPT_SEND_NODE = re.compile(rb'\{"node":"([^"\\]+)"')
 
 
@@ -77,9 +79,19 @@ def route_of(channel: str, *, early: bool = False) -> str | None:
     return channel.rpartition(":")[2] if is_join or (early and channel.startswith(EARLY_ROUTES)) else None
 
 
+def node_name(name: object) -> str:
+    """Returns a node's name as plain text. It may have been given as a member of an enum, live or decoded."""
+    value = name.fields.get("value", name) if isinstance(name, Object) else name
+    return str.__str__(value) if isinstance(value, str) else str(value)
+
+
 def handlers_of(node: str) -> tuple[str, ...]:
     """The nodes that may run, in the same step, in place of one that has failed."""
     return f"__error_handler__{node}", "__default_error_handler__"
+
+
+def is_handler_node(node: str) -> bool:
+    return node.startswith(handlers_of(""))
 
 
 def is_overwrite(value: Value) -> bool:
@@ -232,8 +244,13 @@ def peek_send(head: bytes) -> str | None:
     found = _SEND_NODE.search(head)
     if found is None:
         return found[1].decode(errors="replace") if (found := _JAVASCRIPT_SEND_NODE.match(head)) else None
-    length = found[1][0] - 0xA0 if found[1] else found[2][0]
-    return head[found.end() : found.end() + length].decode(errors="replace")
+    start = end = found.end()
+    for _ in range(3 if found[1] else 1):
+        if (text := _SHORT_TEXT.match(head, end)) is None:
+            return None
+        start = text.end()
+        end = start + (text[1][0] - 0xA0 if text[1] else text[2][0])
+    return head[start:end].decode(errors="replace")
 
 
 def sends_of(checkpoint: Mapping[str, Any]) -> list[tuple[str, Value]]:
@@ -249,8 +266,8 @@ def send_of(packet: Any) -> tuple[str, Value]:
         args = packet.fields.get("args")
         is_positional = isinstance(args, list) and len(args) >= 2
         node, arg, *_ = args if args and is_positional else (packet.fields.get("node", "?"), packet.fields.get("arg"))
-        return str(node), arg
-    return str(getattr(packet, "node", "?")), getattr(packet, "arg", ABSENT)
+        return node_name(node), arg
+    return node_name(getattr(packet, "node", "?")), getattr(packet, "arg", ABSENT)
 
 
 def next_nodes(checkpoint: Mapping[str, Any]) -> tuple[str, ...]:
@@ -298,7 +315,7 @@ def _without_defer(value: Any) -> tuple[Any, bool]:
 
 def _arrived(value: Any) -> set[str]:
     names = value.fields.get("value") if isinstance(value, Object) else value
-    return {str(name) for name in names} if isinstance(names, list | set) else set()
+    return set(map(node_name, names)) if isinstance(names, list | set) else set()
 
 
 def _awaited(channel: str, arrived: Iterable[str]) -> list[str]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -70,10 +70,28 @@ class GraphInfo:
     interrupt_after: tuple[str, ...] = ()
     validates: bool = False
     """Its state is a Pydantic model, which turns stored values back into their declared types."""
+    spellings: dict[str, str] = field(default_factory=dict)
+    """Nodes' names, by how LangGraph spells them in channels, paths and namespaces, where that differs.
+
+    It formats a name into those, and a member of a `(str, Enum)` formats as `Step.ADD`.
+    """
 
     @cached_property
     def topology(self) -> Topology:
         return Topology(tuple(self.nodes), self.edges, {name: sub.topology for name, sub in self.subgraphs.items()})
+
+    def name_of(self, spelled: str) -> str:
+        return self.spellings.get(spelled, spelled)
+
+    def names_of(self, spelled: Iterable[str]) -> tuple[str, ...]:
+        return tuple(map(self.name_of, spelled))
+
+    def path_of(self, spelled: Sequence[str]) -> tuple[str, ...]:
+        """Returns the real names in a path of nodes, each of which is inside the one before."""
+        if not spelled:
+            return ()
+        node = self.name_of(spelled[0])
+        return node, *(self.subgraphs[node].path_of(spelled[1:]) if node in self.subgraphs else spelled[1:])
 
     def at(self, namespace: Iterable[str]) -> GraphInfo | None:
         """The subgraph at a path of nodes, if it is known."""

@@ -41,6 +41,12 @@ class Launch:
     routing: dict[str, str] = field(default_factory=dict)
     """By a node's path, a digest of the code of its conditional edges."""
 
+    def is_same_graph(self, other: "Launch") -> bool:
+        """A target stays one graph through edits to its code. A watched command may run any number of graphs."""
+        if self.target == other.target and not self.command:
+            return True
+        return self.graph.name == other.graph.name and self.graph.nodes.keys() == other.graph.nodes.keys()
+
 
 @dataclass(frozen=True)
 class Instance:

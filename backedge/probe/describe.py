@@ -15,7 +15,7 @@ from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 
 from backedge.model import END, START, ChannelInfo, Edge, GraphInfo, NodeInfo
-from backedge.model.conventions import is_state
+from backedge.model.conventions import is_state, node_name
 from backedge.model.values import to_json
 from backedge.probe.internals import Graph, branches_of, restored
 from backedge.probe.reducers import ignored_reducer, reducer_name, reducer_of
@@ -57,7 +57,7 @@ def is_same_code(one: GraphInfo, other: GraphInfo) -> bool:
 def _read_structure(graph: Graph, nesting: int) -> GraphInfo:
     builder: StateGraph[Any] | None = getattr(graph, "builder", None)
     edges = _declared_edges(builder) if builder else _functional_edges(graph)
-    nodes = {START: NodeInfo()} | {name: _node(graph, name) for name in graph.nodes}
+    nodes = {START: NodeInfo()} | {node_name(name): _node(graph, name) for name in graph.nodes}
     if any(edge.target == END for edge in edges):
         nodes[END] = NodeInfo()
     channels = {
@@ -72,11 +72,14 @@ def _read_structure(graph: Graph, nesting: int) -> GraphInfo:
         edges=edges,
         channels=channels,
         subgraphs={
-            name: structure_of(sub, nesting + 1) for name, sub in inner if isinstance(sub, Pregel) and sub is not graph
+            node_name(name): structure_of(sub, nesting + 1)
+            for name, sub in inner
+            if isinstance(sub, Pregel) and sub is not graph
         },
         interrupt_before=_static_breakpoints(graph, graph.interrupt_before_nodes),
         interrupt_after=_static_breakpoints(graph, graph.interrupt_after_nodes),
         validates=builder is not None and hasattr(builder.state_schema, "model_validate"),
+        spellings={each: node_name(name) for name in graph.nodes for each in (f"{name}", str(name)) if each != name},
     )
 
 
@@ -86,9 +89,9 @@ def _declared_edges(builder: StateGraph[Any]) -> tuple[Edge, ...]:
         *builder.edges,
         *((s, target) for sources, target in builder.waiting_edges for s in sources),
     ):
-        edges[source, target] = Edge(source, target)
+        edges[source, target] = Edge(node_name(source), node_name(target))
     for source, target, label in _conditional_links(builder):
-        edge = edges.setdefault((source, target), Edge(source, target, conditional=True))
+        edge = edges.setdefault((source, target), Edge(node_name(source), node_name(target), conditional=True))
         if label and edge.conditional:
             edges[source, target] = replace(edge, label=f"{edge.label} / {label}" if edge.label else label)
     # The builder keeps edges in sets, and which edges count as leading back depends on their order.
@@ -153,4 +156,4 @@ def _channel(name: str, channel: BaseChannel[Any, Any, Any], builder: StateGraph
 
 
 def _static_breakpoints(graph: Graph, nodes: Any) -> tuple[str, ...]:
-    return tuple(name for name in graph.nodes if name != START) if nodes == "*" else tuple(nodes or ())
+    return tuple(node_name(name) for name in (graph.nodes if nodes == "*" else nodes or ()) if name != START)

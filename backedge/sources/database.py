@@ -78,7 +78,11 @@ class DatabaseSource:
     def waiting(self, thread: Thread) -> tuple[Interrupt, ...]:
         """What a listed thread asks, from its head alone."""
         head = self.head(thread.id, id_at(thread.updated_at)) if thread.updated_at else None
-        return head.waiting() if head else ()
+        asked = head.waiting() if head else ()
+        if launch := self._last_launch(thread.id) if asked else None:
+            paths = (launch.graph.path_of((*each.namespace, each.node)) for each in asked)
+            return tuple(replace(each, namespace=p[:-1], node=p[-1]) for each, p in zip(asked, paths, strict=True))
+        return asked
 
     def head(self, thread_id: str, since: str) -> Head | None:
         """Reads a thread's newest root checkpoint, if its id is `since` or later."""
@@ -137,8 +141,14 @@ class DatabaseSource:
         if query.status not in (None, status):
             return None
         thread = Thread(thread_id, status, count, head.created_at, head.next, title=headline(given))
-        launch = next(reversed(list(self.launches(thread_id).values())), None) if has_notes else None
-        return replace(thread, target=launch.target, program_thread_id=launch.program_thread_id) if launch else thread
+        launch = self._last_launch(thread_id) if has_notes else None
+        if launch is None:
+            return thread
+        upcoming = launch.graph.names_of(thread.next)
+        return replace(thread, next=upcoming, target=launch.target, program_thread_id=launch.program_thread_id)
+
+    def _last_launch(self, thread_id: str) -> Launch | None:
+        return next(reversed(list(self.launches(thread_id).values())), None)
 
     def _decode(
         self, thread_id: str, ns: str, checkpoint_id: str, _secrets_known: int

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from backedge.history.instances import instance_of
 from backedge.history.timeline import Branch, Flow, StepOutline
-from backedge.model import END, START
+from backedge.model import END, START, Topology
 from backedge.tui.state.view import View
 
 
@@ -26,7 +26,7 @@ class Steps:
     """The steps that one run of a graph shows. A lap ends at a back-edge, and a run that takes none has no laps."""
 
     def __init__(self, view: View, positions: Iterable[int], shows: Callable[[StepOutline], bool]) -> None:
-        self._topology = view.topology
+        self._view = view
         self._labels: dict[Flow, str] = {}
         self.positions: list[int] = []
         """Where each step is on the view's line."""
@@ -44,7 +44,7 @@ class Steps:
             if not (flow := outline.flow).nodes or flow.nodes[0] == START:
                 continue
             if flow not in is_return:
-                is_return[flow] = not view.topology.at(flow.namespace).back_edges.isdisjoint(flow.edges)
+                is_return[flow] = not self._level(outline).back_edges.isdisjoint(flow.edges)
             if is_return[flow]:
                 self.returns.add(index)
                 self.laps += [lap] if lap and lap.number == 1 else []
@@ -66,9 +66,18 @@ class Steps:
         flow = outline.flow
         if flow not in self._labels:
             links = {*(link for link in flow.pending if link[0] in flow.nodes), *((end, END) for end in flow.ends)}
-            edges = self._topology.at(flow.namespace).edges
+            edges = self._level(outline).edges
             self._labels[flow] = ", ".join(edge.label for edge in edges if edge.label and edge.link in links)
         return self._labels[flow]
+
+    def _level(self, outline: StepOutline) -> Topology:
+        """Returns the topology of a step's graph or subgraph. The one that is drawn may be another graph's."""
+        view, entry = self._view, outline.entry
+        if view.thread and view.step:
+            own = view.thread.topology_at(entry.id)
+            if own is not view.thread.topology_at(view.step.id):
+                return own.at(entry.namespace)
+        return view.topology.at(entry.namespace)
 
 
 class Rows:

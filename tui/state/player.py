@@ -67,8 +67,10 @@ class Player:
         cursor, history, breakpoints = self._cursor, self._cursor.history, self._debugger.breakpoints
         if not (breakpoints and history and cursor.outline):
             return []
-        self._tally.move(cursor.line, cursor.position, history.topology)
-        graph = history.launch.graph if history.launch else self._debugger.code.graph
+        shown_id = cursor.outline.entry.id
+        self._tally.move(cursor.line, cursor.position, history.topology_at(shown_id))
+        last = history.launch.graph if history.launch else self._debugger.code.graph
+        graph = history.other_graph_at(shown_id) or last
         return breakpoints_met(breakpoints, history.step(cursor.outline), self._tally.visits, graph)
 
     @property

@@ -42,6 +42,7 @@ class Presenter:
         foreign = history is not None and wrong_graph(history, code.program, code.graph) is not None
         launched = history.launch.graph if history and history.launch else None
         graph = launched if foreign or code.graph is None else code.graph
+        other = history.other_graph_at(cursor.outline.entry.id) if history and cursor.outline else None
         loading = code.loading
         if loading.state == "loading":
             loading = replace(loading, message=next(filter(str.strip, reversed(self.console.lines)), ""))
@@ -50,9 +51,9 @@ class Presenter:
             abilities=self._debugger.abilities,
             program=code.program,
             loading=loading,
-            graph=graph,
+            graph=other or graph,
             loaded=code.graph,
-            topology=self._topology(graph),
+            topology=self._topology(graph, other),
             thread_id=history.thread_id if history else None,
             thread=self._snapshot(history) if history else None,
             following=cursor.following,
@@ -123,10 +124,13 @@ class Presenter:
                 self._question = start.id, headline(history.checkpoint(start).input, 200)
         return self._question[1] if start else ""
 
-    def _topology(self, graph: GraphInfo | None) -> Topology:
-        """The same object for as long as it is the same graph, since what is derived from it is cached by identity."""
+    def _topology(self, graph: GraphInfo | None, other: GraphInfo | None) -> Topology:
+        """The same object for as long as it is the same graph, since what is derived from it is cached by identity.
+
+        `other` is the graph of the step under the cursor, if another has run on the thread since.
+        """
         history, line = self._cursor.history, self._cursor.line
-        basis = (graph, history and history.topology, line, self._cursor.compared_id)
+        basis = (graph, other, history and history.topology, line, self._cursor.compared_id)
         if _identical(basis, self._drawn[0]):
             return self._drawn[1]
         if history is None or not line:
@@ -135,7 +139,9 @@ class Presenter:
             topology = history.topology
         else:
             # Only what these branches ran: others may have nodes that the code no longer has.
-            topology = history.topology_of(graph, (*line, *self._compared_line(history)))
+            shown = (*line, *self._compared_line(history))
+            own = (each for each in shown if history.other_graph_at(each.entry.id) is other)
+            topology = history.topology_of(other or graph, own)
         self._drawn = (basis, self._drawn[1] if topology == self._drawn[1] else topology)
         return self._drawn[1]
 
