@@ -25,7 +25,7 @@ def repeated_tool_call(scene: Scene) -> Iterator[Finding]:
         tools = sorted({call.name for call, _ in turns.results})
         finding = scene.finding(
             scene.step.last_writer(channel) or scene.trail.nodes[-1],
-            f"{turns.count} turns in a row made the same call to {one_line(', '.join(tools))} "
+            f"{turns.length} turns in a row made the same call to {one_line(', '.join(tools))} "
             "and got the same result. Each further lap is another model call.",
             _STOP_THE_AGENT,
             (

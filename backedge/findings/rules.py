@@ -31,7 +31,7 @@ RULES: dict[str, Callable[[Scene], Iterable[Finding]]] = {
     "mutated-state": effects.mutated_state,
     "orphan-tool-call": conversations.orphan_tool_call,
     "repeated-on-resume": interrupts.repeated_on_resume,
-    "state-bloat": storage.state_bloat,
+    storage.STATE_BLOAT: storage.state_bloat,
     "lossy-type": storage.lossy_type,
     "repeated-tool-call": cycles.repeated_tool_call,
     "cut-reply": replies.cut_reply,

@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 
 from backedge.findings.config import project_ignores
 from backedge.findings.rules import AT_DEAD_ENDS, RULES
@@ -24,7 +25,8 @@ class Scan:
         """
         self._history = history
         self._ignore = project_ignores() | set(ignore)
-        self._rules = {code: rule for code, rule in RULES.items() if code not in self._ignore}
+        self._rules = [(code, rule) for code, rule in RULES.items() if code not in self._ignore]
+        self._rules_on_the_way = [(code, rule) for code, rule in self._rules if code not in AT_DEAD_ENDS]
         self._unread: list[str] = []
         """A heap of checkpoint ids, so that a step is always read after its parent."""
         self._queued: set[str] = set()
@@ -89,13 +91,9 @@ class Scan:
         callers = {run.task.node for run in runs}
         trail = self._trails[step.id] = extend(self._trails.get(parent_id), step, callers)
         known = self._known.get(parent_id, frozenset())
-        found = _once(
-            finding
-            for code, rule in self._rules.items()
-            if dead_end or code not in AT_DEAD_ENDS
-            for finding in rule(Scene(step, trail, runs, known, code))
-            if finding.key not in known and not self._is_silenced(finding, callers)
-        )
+        scene, rules = Scene(step, trail, runs, known), self._rules if dead_end else self._rules_on_the_way
+        raised = [replace(finding, code=code) for code, rule in rules for finding in rule(scene)]
+        found = _once(each for each in raised if each.key not in known and not self._is_silenced(each, callers))
         self._known[step.id] = known | {each.key for each in found if each.code not in AT_DEAD_ENDS} if found else known
         self._keep(step.id, found)
         return found
@@ -108,6 +106,8 @@ class Scan:
     def _subgraph_runs(self, step: Step) -> Iterator[SubgraphRun]:
         """Yields the calls of subgraphs that the tasks of a step made themselves."""
         inner = self._history.timeline.within(step.entry.parent_id) if step.tasks and step.entry.parent_id else []
+        if not inner:
+            return
         direct = [each for each in inner if each.entry.namespace and each.entry.anchor_id == step.entry.parent_id]
         first_ids = {each.entry.ns: each.entry.id for each in reversed(direct)}
         by_id, by_node = {task.id: task for task in step.tasks}, {task.node: task for task in step.tasks}

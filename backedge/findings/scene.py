@@ -37,8 +37,6 @@ class Scene(NamedTuple):
     subgraph_runs: Sequence[SubgraphRun]
     known: Set[tuple[str, ...]]
     """The keys of the findings on the way here, which a rule need not work out again."""
-    code: str
-    """The code of the rule being evaluated."""
 
     @property
     def failed_node(self) -> str | None:
@@ -80,7 +78,7 @@ class Scene(NamedTuple):
         clue: str = "",
         source: SourceSpan | None = None,
     ) -> Finding:
-        """Makes a finding at this step.
+        """Makes a finding at this step. The scan gives it the code of its rule.
 
         `about` tells it from the node's other findings or, if `shared`, from those of every node and subgraph.
         Its line is the first that matches the pattern `clue`, in `source` or else in the node's own code.
@@ -91,7 +89,7 @@ class Scene(NamedTuple):
         subject = (*about,) if shared else (*entry.namespace, node or "", *about)
         location = _locate((source,) if source else self.sources(node), clue)
         return Finding(
-            self.code, node, entry.step, entry.id, message, fix, tuple(lines), entry.namespace, location, subject
+            "", node, entry.step, entry.id, message, fix, tuple(lines), entry.namespace, location, subject
         )
 
 

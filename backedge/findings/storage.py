@@ -9,6 +9,7 @@ from backedge.model import Finding, LossyValue
 from backedge.model.messages import is_conversation
 from backedge.model.wording import byte_size
 
+STATE_BLOAT = "state-bloat"
 LARGE = 500_000
 GROWN = 200_000
 GROWTHS = 10
@@ -21,7 +22,7 @@ _STEPS_SEARCHED = 200
 def state_bloat(scene: Scene) -> Iterator[Finding]:
     channels = scene.trail.channels
     for name, channel in channels.items():
-        if channel.size < GROWN or channel.since != scene.step.entry.step or (scene.code, name) in scene.known:
+        if channel.size < GROWN or channel.since != scene.step.entry.step or (STATE_BLOAT, name) in scene.known:
             continue
         allowance = CONVERSATION_ALLOWANCE if is_conversation(scene.step.values[name]) else 1
         share, size = channel.size / sum(each.size for each in channels.values()), byte_size(channel.size)

@@ -51,7 +51,9 @@ def build_step(
 ) -> Step:
     """`graph` and `topology` are those of the outline's namespace."""
     entry, flow = outline.entry, outline.flow
-    checkpoint = replace(own.checkpoint, next=_next(own.checkpoint, graph))
+    checkpoint, upcoming = own.checkpoint, _next(own.checkpoint, graph)
+    if upcoming != checkpoint.next:
+        checkpoint = replace(checkpoint, next=upcoming)
     values = _values(own, graph)
     before = _values(parent or NotedCheckpoint(entry, Checkpoint(), (), {}), graph)
     for name in parent.inferred.keys() - own.inferred.keys() if parent else ():

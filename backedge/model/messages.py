@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from backedge.model.values import Object, Value, json_text, parts
+from backedge.model.values import Object, Value, json_text, parts, remembered
 
 STOP_REASON_KEYS = ("finish_reason", "stop_reason", "stopReason", "finishReason", "done_reason")
 """The entries of a reply's metadata in which providers say why it ended."""
@@ -49,6 +49,10 @@ def is_conversation(value: Value) -> bool:
 
 
 def as_message(value: Value) -> Message | None:
+    return remembered(_message, value) if isinstance(value, (dict, Object)) else None
+
+
+def _message(value: Value) -> Message | None:
     role, fields = _role(value), parts(value)
     if role is None or not isinstance(fields, dict):
         return None

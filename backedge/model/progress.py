@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
 from backedge.model.messages import ToolCall, as_message
@@ -31,47 +31,49 @@ NO_PROGRESS = Stall("no-progress", "no progress: the cycle came round with its s
 REPEATED_TOOL_CALL = Stall("repeated-tool-call", "repeated tool call: three turns got the same results")
 
 
-@dataclass(frozen=True)
-class Turns:
+class Turns(NamedTuple):
     """The latest turns of a conversation in which a model made the same tool calls and got the same results."""
 
-    count: int = 0
+    length: int = 0
     waits: int = 0
     """The number of those turns in which the run waited."""
     results: tuple[tuple[ToolCall, Value], ...] = ()
     """The calls of the last whole turn, each with the content of its result."""
-    _unanswered: tuple[ToolCall, ...] = ()
-    _answered: tuple[tuple[ToolCall, Value], ...] = ()
-    _waited: bool = False
+    unanswered: tuple[ToolCall, ...] = ()
+    answered: tuple[tuple[ToolCall, Value], ...] = ()
+    waited: bool = False
 
     @property
     def repeated(self) -> bool:
         # One slow turn, such as the first with its imports, does not make a loop a poll.
-        return self.count >= REPEATED_TURNS and self.waits * 2 < self.count and not self._unanswered
+        return self.length >= REPEATED_TURNS and self.waits * 2 < self.length and not self.unanswered
 
     def after(self, added: Sequence[Value], *, waited: bool) -> Turns:
         """Follows the messages that one step added. The time of a step that only replies is the model's."""
-        turns = replace(self, _waited=True) if waited and not added else self
+        turns = self._replace(waited=True) if waited and not added else self
         for value in added:
             message = as_message(value)
             if message is None or message.role == "system":
                 continue
             if message.tool_calls:
-                turns = replace(Turns() if turns._unanswered else turns, _unanswered=message.tool_calls)
-            elif call := next((each for each in turns._unanswered if each.id == message.answers), None):
-                turns = turns._with_result(call, at(value, ("content",)), waited=waited or turns._waited)
+                turns = (_NO_TURNS if turns.unanswered else turns)._replace(unanswered=message.tool_calls)
+            elif call := next((each for each in turns.unanswered if each.id == message.answers), None):
+                turns = turns._with_result(call, at(value, ("content",)), waited=waited or turns.waited)
             else:
-                turns = Turns()
+                turns = _NO_TURNS
         return turns
 
     def _with_result(self, call: ToolCall, content: Value, *, waited: bool) -> Turns:
-        answered = (*self._answered, (call, content))
-        if unanswered := tuple(each for each in self._unanswered if each is not call):
-            return replace(self, _unanswered=unanswered, _answered=answered, _waited=waited)
-        results = tuple(sorted(answered, key=lambda result: _request(result[0])))
-        if _without_ids(results) != _without_ids(self.results):
+        answered = (*self.answered, (call, content))
+        if unanswered := tuple(each for each in self.unanswered if each is not call):
+            return self._replace(unanswered=unanswered, answered=answered, waited=waited)
+        results = tuple(sorted(answered, key=lambda result: _request(result[0]))) if self.answered else answered
+        if len(results) != len(self.results) or not all(map(_is_repeat, results, self.results)):
             return Turns(1, waited, results)
-        return Turns(self.count + 1, self.waits + waited, results)
+        return Turns(self.length + 1, self.waits + waited, results)
+
+
+_NO_TURNS = Turns()
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,7 @@ class Progress:
         `added` holds the messages that the step added to each channel.
         """
         turns = {
-            channel: self.turns.get(channel, Turns()).after(added.get(channel, ()), waited=waited)
+            channel: self.turns.get(channel, _NO_TURNS).after(added.get(channel, ()), waited=waited)
             for channel in {**self.turns, **added}
         }
         kept = 0 if waited else LONGEST_LAP
@@ -147,8 +149,9 @@ def new_items(before: Sequence[_Item], after: Sequence[_Item], key: Callable[[_I
     return after
 
 
-def _without_ids(results: Iterable[tuple[ToolCall, Value]]) -> list[tuple[tuple[str, str], Value]]:
-    return [(_request(call), content) for call, content in results]
+def _is_repeat(result: tuple[ToolCall, Value], earlier: tuple[ToolCall, Value]) -> bool:
+    """Says whether two calls asked the same and got the same, whatever their ids."""
+    return result[1:] == earlier[1:] and _request(result[0]) == _request(earlier[0])
 
 
 def _request(call: ToolCall) -> tuple[str, str]:

@@ -9,13 +9,13 @@ import base64
 import enum
 import json
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import compress, count
 from operator import iadd, is_not
 from typing import Any, Final, TypeAlias, TypeVar
-from weakref import WeakValueDictionary
+from weakref import ref
 
 import ormsgpack
 import xxhash
@@ -32,6 +32,7 @@ MAX_DEPTH: Final = 64
 """Nesting past this is shown as a placeholder."""
 
 CLASS_KEY: Final = "__class__"
+_CONTAINERS = (dict, list)
 
 
 class Absent(enum.Enum):
@@ -68,11 +69,35 @@ class Shared:
         self.is_joined = is_joined
         """Whether the children are consecutive stretches of the value, as they are in a long list or dict."""
         self.derived: dict[Callable[[Value], Any], Any] = {}
-        if isinstance(value, str | bytes | list | dict | Object):
-            _shared[id(value)] = self
+        if isinstance(value, _SIZABLE):
+            _shared.put(id(value), self)
 
 
-_shared: WeakValueDictionary[int, Shared] = WeakValueDictionary()
+class SharedTable:
+    """Finds the `Shared` values that still live. A `WeakValueDictionary` would cost more than decoding them does."""
+
+    def __init__(self) -> None:
+        self._refs: dict[Hashable, ref[Shared]] = {}
+        self._room = _SMALLEST_TABLE
+
+    def get(self, key: Hashable) -> Shared | None:
+        found = self._refs.get(key)
+        return found() if found else None
+
+    def get_all(self, keys: Iterable[Hashable]) -> list[Shared | None]:
+        return [found() if found else None for found in map(self._refs.get, keys)]
+
+    def put(self, key: Hashable, shared: Shared) -> None:
+        self._refs[key] = ref(shared)
+        if len(self._refs) > self._room:
+            self._refs = {key: found for key, found in self._refs.copy().items() if found()}
+            self._room = _SMALLEST_TABLE + 2 * len(self._refs)
+
+
+_SIZABLE = (str, bytes, list, dict, Object)
+_SMALLEST_TABLE = 4096
+_shared = SharedTable()
+"""By the id of each one's value."""
 
 
 def measure(value: Value) -> tuple[bytes, int]:
@@ -115,6 +140,17 @@ def _shared_start(left: Shared, right: Shared) -> int:
     return start
 
 
+def remembered(function: Callable[[Value], _T], value: Value) -> _T:
+    """Applies a pure function to a value. Its result for a value that steps share is remembered."""
+    shared = _shared.get(id(value))
+    if shared is None:
+        return function(value)
+    if function not in shared.derived:
+        shared.derived[function] = function(value)
+    result: _T = shared.derived[function]
+    return result
+
+
 def map_items(function: Callable[[Value], _T], items: Sequence[Value]) -> tuple[_T, ...]:
     """Applies a pure function to each item. Its results for the stretches that lists share are remembered."""
     shared = _shared.get(id(items))
@@ -140,13 +176,13 @@ def same(left: Value, right: Value) -> bool:
         return left == right or (math.isnan(left) and math.isnan(right))
     if isinstance(left, Object):
         return (left.module, left.name) == (right.module, right.name) and same(left.fields, right.fields)
-    if not isinstance(left, list | dict):
+    if not isinstance(left, _CONTAINERS):
         return bool(left == right)
     if len(left) != len(right):
         return False
     if isinstance(left, list):
         return shared_start(left, right) == len(left)
-    if id(left) not in _shared and fingerprint(left) == fingerprint(right):
+    if not _shared.get(id(left)) and fingerprint(left) == fingerprint(right):
         return True
     # The bytes also differ when only the order of keys does.
     return left.keys() == right.keys() and all(same(item, right[key]) for key, item in left.items())
@@ -164,7 +200,7 @@ def parts(value: Value) -> dict[Any, Value] | list[Value] | None:
     """What a container holds, or None for anything else."""
     if isinstance(value, Object):
         return value.fields
-    return value if isinstance(value, dict | list) else None
+    return value if isinstance(value, _CONTAINERS) else None
 
 
 def listed(value: Value) -> list[Value]:

@@ -59,6 +59,9 @@ def entries(
         step = row.metadata.get("step")
         steps[row.id] = step = step if isinstance(step, int) else steps.get(row.parent_id, -2) + 1
         tasks = _by_task(stored.get(row.id, ()))
+        if not tasks:
+            found[row.id] = entry_of(row, step, ())
+            continue
         if len(tasks) == 1:  # Nearly every step of a long thread, so it is worth a short cut.
             ((task_id, own),) = tasks.items()
             if node := lg.pulled_node(own[0].task_path):
@@ -156,8 +159,11 @@ def _checkpoint(entry: Entry, decoded: Decoded, writes: Sequence[WriteRow]) -> C
 
 
 def _tasks(entry: Entry, decoded: Decoded | None, writes: Iterable[WriteRow]) -> tuple[Task, ...]:
-    rows = _by_task(writes)
-    names = TaskNamer().names(TaskOrigin(entry.id, entry.ns, entry.step), _stubs(rows), lambda: decoded)
+    if not (rows := _by_task(writes)):
+        return ()
+    namer = TaskNamer()
+    namer.sent.update(task.node for task in entry.tasks)
+    names = namer.names(TaskOrigin(entry.id, entry.ns, entry.step), _stubs(rows), lambda: decoded)
     sends = lg.sends_of(decoded) if decoded else []
     tasks = []
     for task_id, name in _in_order(names):

@@ -5,11 +5,10 @@ from collections import OrderedDict
 from collections.abc import Sequence
 from operator import length_hint
 from typing import cast
-from weakref import WeakValueDictionary
 
 from backedge.model import secrets
 from backedge.model.codec import MAX_BYTES, decode, decode_extension, to_object
-from backedge.model.values import Shared, Unknown, Value
+from backedge.model.values import Shared, SharedTable, Unknown, Value
 from backedge.store.contents import DamagedError, Piece, read_bytes, read_pieces
 from backedge.store.rows import Cell
 from backedge.store.sqlite_file import SqliteFile
@@ -18,10 +17,10 @@ _MISSING = Unknown("damaged: part of it is no longer stored")
 _TOO_LARGE = Unknown(f"larger than {MAX_BYTES // 2**20} MB")
 _MAX_DEPTH = 32
 _FEWEST_KEPT, _MOST_KEPT, _KEPT_BYTES = 8, 64, 64 * 2**20
-_NEAR_PIECES, _SMALL_PIECE = 3, 8192
+_PIECES_BEFORE, _PIECES_AFTER, _SMALL_PIECE, _MOST_ROWS = 8, 128, 8192, 1024
 
-_Rows = dict[bytes, tuple[int, Piece]]
-"""The size and the piece of values, by their digests."""
+_Rows = dict[bytes, tuple[int, bytes | None, bytes]]
+"""The size, parts and body of pieces, by their digests."""
 
 
 class ValueReader:
@@ -30,7 +29,9 @@ class ValueReader:
     def __init__(self, file: SqliteFile) -> None:
         self._file = file
         self._lock = threading.Lock()
-        self._alive: WeakValueDictionary[bytes, Shared] = WeakValueDictionary()
+        self._alive = SharedTable()
+        self._rows: _Rows = {}
+        """The pieces that have been fetched and not yet decoded."""
         self._recent: OrderedDict[bytes, Shared] = OrderedDict()
         self._recent_bytes = 0
         self._secrets = secrets.count()
@@ -62,9 +63,9 @@ class ValueReader:
         with self._lock:
             if self._secrets != secrets.count():
                 self._secrets, self._recent_bytes = secrets.count(), 0
-                self._alive.clear()
+                self._alive = SharedTable()
                 self._recent.clear()
-            roots = self._read(digests, {}, 0)
+            roots = self._read(digests, 0)
             for root in roots:
                 self._keep(root)
         return roots
@@ -79,27 +80,39 @@ class ValueReader:
         while len(recent) > _MOST_KEPT or (self._recent_bytes > _KEPT_BYTES and len(recent) > _FEWEST_KEPT):
             self._recent_bytes -= recent.popitem(last=False)[1].size
 
-    def _read(self, digests: Sequence[bytes], rows: _Rows, depth: int) -> list[Shared]:
-        """`rows` holds the pieces that have been fetched for this value so far."""
-        found = list(map(self._alive.get, digests))
+    def _read(self, digests: Sequence[bytes], depth: int) -> list[Shared]:
+        found = self._alive.get_all(digests)
         if all(found):
             return cast("list[Shared]", found)
-        wanted = [digest for digest, shared in zip(digests, found, strict=True) if not shared and digest not in rows]
-        if wanted:
-            rows |= read_pieces(self._file, wanted) if depth else _read_with_new_parts(self._file, wanted)
-        return [shared or self._build(digest, rows, depth) for digest, shared in zip(digests, found, strict=True)]
+        rows = self._rows
+        if wanted := [digest for digest, known in zip(digests, found, strict=True) if not (known or digest in rows)]:
+            self._fetch(wanted, depth)
+        return [shared or self._build(digest, depth) for digest, shared in zip(digests, found, strict=True)]
 
-    def _build(self, digest: bytes, rows: _Rows, depth: int) -> Shared:
+    def _fetch(self, digests: Sequence[bytes], depth: int) -> None:
+        if depth == 0:
+            if len(self._rows) > _MOST_ROWS:
+                self._rows.clear()
+            self._rows |= _read_around(self._file, digests[0])
+        if rest := [digest for digest in digests if digest not in self._rows]:
+            self._rows |= {key: (size, *piece) for key, (size, piece) in read_pieces(self._file, rest).items()}
+
+    def _build(self, digest: bytes, depth: int) -> Shared:
         if (shared := self._alive.get(digest)) is None:  # It may have been part of an earlier sibling.
-            shared = self._alive[digest] = self._decode(digest, rows, depth)
+            self._alive.put(digest, shared := self._decode(digest, depth))
         return shared
 
-    def _decode(self, digest: bytes, rows: _Rows, depth: int) -> Shared:
-        row = rows.pop(digest, None) if depth < _MAX_DEPTH else None
-        if row is None or row[0] > MAX_BYTES:
-            return Shared(_TOO_LARGE if row else _MISSING, digest, 0, (), is_joined=False)
-        size, piece = row
-        children = self._read(piece.digests, rows, depth + 1) if piece.parts else ()
+    def _decode(self, digest: bytes, depth: int) -> Shared:
+        row = self._rows.pop(digest, None)
+        if row is None or depth >= _MAX_DEPTH:
+            return Shared(_MISSING, digest, 0, (), is_joined=False)
+        size, parts, body = row
+        if size > MAX_BYTES:
+            return Shared(_TOO_LARGE, digest, 0, (), is_joined=False)
+        if parts is None:
+            return Shared(decode("msgpack", body), digest, size, (), is_joined=False)
+        piece = Piece(parts, body)
+        children = self._read(piece.digests, depth + 1)
         values, is_joined = [child.value for child in children], piece.is_joined
         # A few damaged rows could otherwise join into a list that fills the memory.
         if is_joined and sum(map(length_hint, values)) > size:
@@ -107,20 +120,19 @@ class ValueReader:
         return Shared(_value(piece, values), digest, size, children, is_joined=is_joined)
 
 
-def _read_with_new_parts(file: SqliteFile, digests: Sequence[bytes]) -> _Rows:
-    """Also reads the small pieces that were stored just before these, since a value's new parts are stored so.
+def _read_around(file: SqliteFile, digest: bytes) -> _Rows:
+    """Reads a piece with the small ones stored around it: its new parts come just before, and the next steps after.
 
-    That makes one query of what would be one for each level of the value, however long a list has grown.
+    That makes one query of what would be one for each level of each value, however long a list has grown.
     """
     rows = file.rows(
         "SELECT near.digest, CAST(near.size AS INTEGER), CAST(near.parts AS BLOB), CAST(near.body AS BLOB)"
-        " FROM backedge_contents wanted CROSS JOIN backedge_contents near"
-        f" WHERE wanted.digest IN ({','.join('?' * len(digests))})"
-        f" AND near.rowid BETWEEN wanted.rowid - {_NEAR_PIECES} AND wanted.rowid"
+        " FROM backedge_contents wanted CROSS JOIN backedge_contents near WHERE wanted.digest = ?"
+        f" AND near.rowid BETWEEN wanted.rowid - {_PIECES_BEFORE} AND wanted.rowid + {_PIECES_AFTER}"
         f" AND (near.rowid = wanted.rowid OR length(near.body) < {_SMALL_PIECE})",
-        digests,
+        (digest,),
     )
-    return {digest: (size, Piece(parts, body)) for digest, size, parts, body in rows}
+    return {row[0]: row[1:] for row in rows}
 
 
 def _value(piece: Piece, parts: Sequence[Value]) -> Value:
