@@ -4,6 +4,7 @@ import json
 import random
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from decimal import Decimal
 from itertools import groupby
 from typing import Any, NamedTuple, cast
 
@@ -222,13 +223,8 @@ class StoreSaver(InPlaceSaver):
         delete_thread(self.file, str(thread_id))
         sweep(self.file)
 
-    def get_next_version(self, current: str | float | None, channel: None) -> str | float:
-        """Versions are spelled as `SqliteSaver` spells them, so that either saver can continue the other's thread.
-
-        A recorded program's may be numbers. Its thread goes on with numbers, since LangGraph compares old with new.
-        """
-        if isinstance(current, int | float):
-            return current + 1
+    def get_next_version(self, current: str | None, channel: None) -> str:
+        """Versions are spelled as `SqliteSaver` spells them, so that either saver can continue the other's thread."""
         number = int(str(current or 0).partition(".")[0])
         return f"{number + 1:032}.{_RANDOM.random():016}"
 
@@ -292,13 +288,20 @@ class StoreSaver(InPlaceSaver):
         if (row := self._row(key)) is None:
             return None
         parent_id, encoding, data, metadata = row
+        checkpoint = self._checkpoint(encoding, data)
+        has_numbers = not all(isinstance(each, str) for each in checkpoint["channel_versions"].values())
         return CheckpointTuple(
             config_of(*key),
-            self._checkpoint(encoding, data),
+            _with_text_versions(checkpoint) if has_numbers and self._was_launched(key[0]) else checkpoint,
             cast(CheckpointMetadata, decode_metadata(metadata)),
             config_of(*key[:2], parent_id) if parent_id else None,
             [*self._writes(key)],
         )
+
+    def _was_launched(self, thread_id: str) -> bool:
+        """Says whether Backedge ran or recorded a thread. Any other must be read back exactly as `put` was given it."""
+        sql = "SELECT 1 FROM backedge_notes WHERE origin = '' AND thread_id = ? AND kind = 'Launch' LIMIT 1"
+        return bool(self.file.rows(sql, (thread_id,)))
 
     def _checkpoint(self, encoding: str, data: bytes, only: set[str] | None = None) -> Checkpoint:
         if encoding != SHARED:
@@ -332,6 +335,16 @@ def learn_secrets(packed: Packed) -> None:
     if readable.encoding == "msgpack" and len(readable.data) > _TOO_SHORT_FOR_A_SECRET:
         with suppress(ValueError, TypeError):
             secrets.mask_packed(readable.data, secrets.add)
+
+
+def _with_text_versions(checkpoint: Checkpoint) -> Checkpoint:
+    """A recorded program's versions may be numbers, which LangGraph could not compare with those that follow here."""
+
+    def as_text(versions: ChannelVersions) -> ChannelVersions:
+        return {name: each if isinstance(each, str) else f"{Decimal(each):049.16f}" for name, each in versions.items()}
+
+    seen = {node: as_text(versions) for node, versions in checkpoint["versions_seen"].items()}
+    return {**checkpoint, "channel_versions": as_text(checkpoint["channel_versions"]), "versions_seen": seen}
 
 
 def _on_conflict(task: PackedWrites) -> str:

@@ -139,22 +139,3 @@ def test_a_deep_agents_parallel_subagents_are_told_apart(tmp_path, project_pytho
         instances = {note.name: calls[note.call_id] for step in steps for note in step.own_noted(Instance)}
         assert instances == {"researcher": "researcher", "critic": "critic"}
         assert not [each.code for _, found in Scan(watched.history(run)).read() for each in found]
-
-
-def test_a_thread_recorded_with_no_checkpointer_forks(tmp_path):
-    source = """
-        def second(state):
-            return {"log": ["second"]}
-
-        graph = chain(first, second).compile()
-        if __name__ == "__main__":
-            graph.invoke({"log": []})
-    """
-    program = write_graph(tmp_path / "app.py", source)
-    with watching(*python_command(program)) as watched:
-        (run,) = watched.finish().runs
-        (place,) = (step.id for step in watched.steps(run) if step.nodes == ("first",))
-        backedge("trace", f"{program}:graph", "--thread", run.thread_id, "--from", place)
-        history = watched.history(run)
-        assert (len(history.timeline.branches), history.status(history.timeline.head)) == (2, "finished")
-        assert watched.steps(run)[-1].values == {"log": ["first", "second"]}

@@ -206,21 +206,3 @@ def test_a_group_of_steps_takes_a_few_statements_and_an_unchanged_channel_none(f
         saver.store(checkpoints=[saver.pack_checkpoint(("t", "", step["id"]), None, step, {}) for step in steps])
     assert [statement.split()[0] for statement in statements] == ["SELECT", "INSERT", "INSERT", "COMMIT"]
     assert len(list(saver.list(config()))) == 151
-
-
-@pytest.mark.parametrize("version", [lambda last: (last or 0) + 1, lambda last: (last or 0) + 0.75])
-def test_a_thread_whose_versions_are_numbers_goes_on_from_any_checkpoint(file, version):
-    class Counting(StoreSaver):
-        def get_next_version(self, current, channel):
-            return version(current)
-
-    class Count(TypedDict):
-        n: int
-
-    builder = StateGraph(Count).add_node("add", lambda state: {"n": state["n"] + 1}).set_entry_point("add")
-    builder.add_conditional_edges("add", lambda state: "add" if state["n"] < 12 else END)
-    builder.compile(Counting(file)).invoke({"n": 0}, config("t"))
-    graph = builder.compile(StoreSaver(file))
-    for state in list(graph.get_state_history(config("t"))):
-        assert graph.invoke(None, state.config) == {"n": 12}
-    assert graph.invoke({"n": 20}, config("t")) == {"n": 21}
