@@ -121,7 +121,8 @@ def _readers(scene: Scene, task: Task) -> Iterator[tuple[SourceSpan, Sequence[st
     info = scene.node(task.node)
     if info is None or info.triggers:
         return
-    own = scene.sources(task.node)
+    if not (own := scene.sources(task.node)):
+        return
     if info.source and info.source in own and task.sent is ABSENT:
         yield info.source, info.reads, False
     for router, hinted in zip(info.routers, info.router_reads, strict=False):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from backedge.model import START, Call, Change, Message, Step, Unknown, Value
 from backedge.model.messages import STOP_REASON_KEYS, as_message, is_message
 from backedge.model.progress import new_items
-from backedge.model.values import at, identity, listed
+from backedge.model.values import at, identity, listed, parts
 from backedge.text import one_line
 
 TOKEN_LIMIT = "at a token limit"
@@ -40,7 +40,8 @@ _CUTS = {
         "unexpected_tool_call",
     ),
 }
-_STOP_REASONS = (("incomplete_details", "reason"), *((key,) for key in STOP_REASON_KEYS))
+_HOW_CUT = {word * times: how for how, words in _CUTS.items() for word in words for times in (1, 2)}
+"""Merging a stream's chunks can double the word."""
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,8 @@ def follow(
 
     `callers` holds the nodes that ran a subgraph. The replies that they hand up have been judged inside it.
     """
+    if not (replies or added):
+        return ()
     followed = (_followed(reply, added.get(reply.channel, ())) for reply in replies if not reply.is_superseded)
     return (*followed, *(reply for reply in _faulty(step, added) if reply.node not in callers))
 
@@ -144,16 +147,16 @@ def _followed(reply: Reply, values: Sequence[Value]) -> Reply:
 
 def how_cut(stop_reason: str) -> str | None:
     """Says how a reply was cut, if a provider's reason for stopping means that it was."""
-    word = stop_reason.lower().rpartition(".")[2]
-    # Merging a stream's chunks can double the word.
-    return next((how for how, words in _CUTS.items() if any(word in (each, each * 2) for each in words)), None)
+    return _HOW_CUT.get(stop_reason.lower().rpartition(".")[2])
 
 
 def _stop_reason(value: Value) -> str:
-    if not (metadata := at(value, ("response_metadata",))):
-        return ""
-    words = (at(metadata, path) for path in _STOP_REASONS)
-    return next((word for word in words if isinstance(word, str) and how_cut(word)), "")
+    metadata = parts(at(value, ("response_metadata",)))
+    if metadata and isinstance(metadata, dict):
+        for word in (at(metadata, ("incomplete_details", "reason")), *map(metadata.get, STOP_REASON_KEYS)):
+            if isinstance(word, str) and how_cut(word):
+                return word
+    return ""
 
 
 def invalid_calls(value: Value) -> list[Value]:

@@ -166,7 +166,10 @@ def _unchecked(change: Change) -> int:
 
 
 def _last_reply(values: Sequence[Value], end: int) -> int:
-    return next((i for i in reversed(range(end)) if (each := read_message(values[i])) and each.role == "ai"), 0)
+    for index in reversed(range(end)):
+        if (message := read_message(values[index])) and message.role == "ai":
+            return index
+    return 0
 
 
 def _orphans(values: Sequence[Value], start: int, *, stopped: bool) -> Iterator[tuple[str, str, list[str]]]:
@@ -184,13 +187,14 @@ def _orphans(values: Sequence[Value], start: int, *, stopped: bool) -> Iterator[
         return f"[{start + index}] {message_line(messages[index])}"
 
     for index, message in enumerate(messages):
-        # A call that did not parse is an `invalid-tool-call`.
-        invalid = [call.get("id") for call in invalid_calls(values[start + index])]
         if message.answers and message.answers not in called and (stopped or index < last_turn):
             problem = f"a tool result answers the call {message.answers!r}, which no earlier message makes"
             yield problem, "", [place(index)]
         for call in message.tool_calls:
             called.add(call.id)
-            if call.id and call.id not in answered and call.id not in invalid and index < last_turn:
+            if not call.id or call.id in answered or index >= last_turn:
+                continue
+            # A call that did not parse is an `invalid-tool-call`.
+            if all(each.get("id") != call.id for each in invalid_calls(values[start + index])):
                 problem = f"the conversation went on past a call to {call.name} that has no result"
                 yield problem, call.name, [place(index), place(last_turn)]

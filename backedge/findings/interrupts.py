@@ -114,6 +114,8 @@ def repeated_on_resume(scene: Scene) -> Iterator[Finding]:
     """Looks at the tasks that started from a checkpoint, so that it can warn while the interrupt waits."""
     notes = scene.step.own_notes
     interrupted = {run.task_id: run.node for run in scene.step.own_noted(TaskRun) if run.outcome == "interrupted"}
+    if not interrupted:
+        return
     # A misrouted answer has the same cause and the same fix, and matters more.
     misrouted = {taker.task_id for _, taker in _misrouted(scene.step.own_noted(Question))}
     for task_id, node in interrupted.items():

@@ -88,9 +88,7 @@ class Scene(NamedTuple):
             lines[_MAX_EVIDENCE - 1 :] = [f"and {len(lines) - _MAX_EVIDENCE + 1:,} more"]
         subject = (*about,) if shared else (*entry.namespace, node or "", *about)
         location = _locate((source,) if source else self.sources(node), clue)
-        return Finding(
-            "", node, entry.step, entry.id, message, fix, tuple(lines), entry.namespace, location, subject
-        )
+        return Finding("", node, entry.step, entry.id, message, fix, tuple(lines), entry.namespace, location, subject)
 
 
 def mention(name: str) -> str:

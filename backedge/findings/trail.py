@@ -97,9 +97,10 @@ def extend(previous: Trail | None, step: Step, callers: Collection[str]) -> Trai
     given = step.checkpoint.input if step.entry.kind == "input" else None
     nodes = tuple(dict.fromkeys(step.nodes))
     mark = None if step.checkpoint.problem else _mark(step, channels)
-    progress = Progress.start(mark)
     if previous and unaided and nodes != (START,):
         progress = previous.progress.after(mark, nodes, added, waited=_has_waited(previous, step))
+    else:
+        progress = Progress.start(mark)
     return Trail(
         previous=previous,
         step=step.entry.step,
@@ -151,15 +152,15 @@ def _channels(earlier: Mapping[str, Tracked], step: Step, added: Mapping[str, Se
 
 
 def _tracked(old: Tracked, value: Value, change: Change | None, step: int) -> Tracked:
-    new = old._replace(writes=old.writes + len(change.writes if change else ()))
+    writes, reduces = old.writes + len(change.writes if change else ()), old.reduces
     if change and change.writes and change.effect in (*_REDUCED, "replace"):
-        new = new._replace(reduces=old.reduces or change.effect in _REDUCED)
+        reduces = reduces or change.effect in _REDUCED
     digest, size = measure(value)
     if old.size and digest == old.digest:
-        return new
+        return old._replace(writes=writes, reduces=reduces)
     gain = size - old.size
     growths, grown = (old.growths + (gain > 0), old.grown + gain) if old.size and gain >= 0 else (0, 0)
-    return new._replace(digest=digest, size=size, since=step, growths=growths, grown=grown)
+    return Tracked(digest, size, step, growths, grown, writes, reduces, old.extended, old.removed)
 
 
 def _rewritten(tracked: Tracked, step: Step, change: Change, added: int) -> Tracked:

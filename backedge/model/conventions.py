@@ -62,6 +62,7 @@ _SHORT_TEXT = re.compile(rb"([\xa0-\xbf])|\xd9(.)", re.DOTALL)
 _JAVASCRIPT_SEND_NODE = re.compile(rb'\{"node":"([^"\\]+)"')
 
 
+@lru_cache(maxsize=1024)
 def is_state(channel: str, *, early: bool = False) -> bool:
     """Says whether a channel is a key of the state. `early` is as for `route_of`."""
     return channel not in _HIDDEN and route_of(channel, early=early) is None
@@ -273,8 +274,9 @@ def send_of(packet: Any) -> tuple[str, Value]:
 def next_nodes(checkpoint: Mapping[str, Any]) -> tuple[str, ...]:
     """The tasks that a checkpoint triggers, by LangGraph's rule: a trigger is ready and its node has not seen it."""
     pulled: set[str] = set()
+    early = is_early(checkpoint)
     for channel, value in checkpoint["channel_values"].items():
-        node = START if channel == START else route_of(channel, early=is_early(checkpoint))
+        node = START if channel == START else route_of(channel, early=early)
         if node is None or not _is_ready(channel, value):
             continue
         version = checkpoint["channel_versions"].get(channel)

@@ -60,7 +60,9 @@ def waiting(head: Checkpoint, inner: Iterable[Checkpoint] = ()) -> tuple[Interru
     `inner` gives the checkpoints of the subgraphs that started from `head`, outermost first. It is read only if needed.
     """
     asked = [each for task in head.tasks if is_waiting(task) for each in task.interrupts]
-    tasks = [task for checkpoint in inner for task in checkpoint.tasks] if asked else []
+    if not asked:
+        return ()
+    tasks = [task for checkpoint in inner for task in checkpoint.tasks]
     origins = {each.id: (each, is_waiting(task)) for task in tasks for each in task.interrupts if each.id}
     return tuple(origin for origin, waits in (origins.get(each.id, (each, True)) for each in asked) if waits)
 

@@ -9,7 +9,7 @@ import base64
 import enum
 import json
 import math
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import compress, count
@@ -84,9 +84,6 @@ class SharedTable:
         found = self._refs.get(key)
         return found() if found else None
 
-    def get_all(self, keys: Iterable[Hashable]) -> list[Shared | None]:
-        return [found() if found else None for found in map(self._refs.get, keys)]
-
     def put(self, key: Hashable, shared: Shared) -> None:
         self._refs[key] = ref(shared)
         if len(self._refs) > self._room:
@@ -124,8 +121,10 @@ def _shared_start(left: Shared, right: Shared) -> int:
     if left.digest == right.digest:
         return len(left.value)
     if not (left.is_joined or right.is_joined):
-        pairs = enumerate(zip(left.value, right.value, strict=False))
-        return next((index for index, pair in pairs if not same(*pair)), min(len(left.value), len(right.value)))
+        for index in compress(count(), map(is_not, left.value, right.value)):
+            if not same(left.value[index], right.value[index]):
+                return index
+        return min(len(left.value), len(right.value))
     # Lists of different lengths are cut into stretches of different lengths. Those of the longer are taken apart.
     widths = [len(side.children[0].value) if side.is_joined else 0 for side in (left, right)]
     if widths[0] != widths[1]:

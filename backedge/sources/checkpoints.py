@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain, repeat
+from operator import attrgetter
 from typing import Any, TypeVar, get_args
 
 from backedge.model import ABSENT, START, UNNAMED, Checkpoint, Entry, Interrupt, Kind, Task, TaskOutline, Unknown, Value
@@ -39,7 +40,7 @@ def entries(
 ) -> list[Entry]:
     """`load` reads a checkpoint by namespace and id. It is slow, and seldom needed."""
     stored: defaultdict[str, list[WriteOutline]] = defaultdict(list)
-    namer, namespaces = TaskNamer(), {row.id: row.ns for row in rows}
+    namer, namespaces = TaskNamer({}), {row.id: row.ns for row in rows}
     targets: dict[str, str | None] = {}  # For each channel, the node that a write to it leads to.
     for write in writes:
         stored[write.checkpoint_id].append(write)
@@ -161,8 +162,7 @@ def _checkpoint(entry: Entry, decoded: Decoded, writes: Sequence[WriteRow]) -> C
 def _tasks(entry: Entry, decoded: Decoded | None, writes: Iterable[WriteRow]) -> tuple[Task, ...]:
     if not (rows := _by_task(writes)):
         return ()
-    namer = TaskNamer()
-    namer.sent.update(task.node for task in entry.tasks)
+    namer = TaskNamer({task.id: task.node for task in entry.tasks})
     names = namer.names(TaskOrigin(entry.id, entry.ns, entry.step), _stubs(rows), lambda: decoded)
     sends = lg.sends_of(decoded) if decoded else []
     tasks = []
@@ -174,40 +174,52 @@ def _tasks(entry: Entry, decoded: Decoded | None, writes: Iterable[WriteRow]) ->
 
 
 def _asking_calls(entry: Entry, writes: Sequence[WriteRow]) -> tuple[Task, ...]:
-    asking = sorted(
+    asking = [
         (row.task_path, row.task_id) for row in writes if row.channel == lg.INTERRUPT and lg.is_call(row.task_path)
-    )
-    rows = {task_id: [row for row in writes if row.task_id == task_id] for _, task_id in asking}
+    ]
+    if not asking:
+        return ()
+    rows = {task_id: [row for row in writes if row.task_id == task_id] for _, task_id in sorted(asking)}
     return tuple(_task(entry, task_id, UNNAMED, own, ABSENT, False) for task_id, own in rows.items())
 
 
 def _task(entry: Entry, task_id: str, node: str, rows: Sequence[WriteRow], sent: Value, early: bool) -> Task:
-    status = {row.channel: row.value for row in rows if row.channel in lg.STATUS_CHANNELS}
+    status: dict[str, Value] = {}
+    writes, routes, finished = [], {}, False
+    for _, _, channel, value in rows:
+        if channel in lg.STATUS_CHANNELS:
+            status[channel] = value
+            continue
+        finished = True
+        if lg.is_state(channel, early=early):
+            writes.append((channel, value))
+        elif route := _sent_to(value) if channel == lg.SENDS else lg.route_of(channel, early=early):
+            routes[route] = True
+    task = Task(task_id, node, tuple(writes), tuple(routes), finished, sent=sent)
+    return _with_status(task, entry, status) if status else task
+
+
+def _with_status(task: Task, entry: Entry, status: Mapping[str, Value]) -> Task:
+    """Adds a task's error, interrupts and answers, from its writes to those channels."""
     error = status.get(lg.ERROR)
     error = error.reason if isinstance(error, Unknown) else error
     if isinstance(error, dict) and error.keys() >= {"name", "message"}:  # As JavaScript stores it.
         error = f"{error['name']}: {error['message']}"
-    answered = lg.answered_ids(entry.ns, node, task_id, status)
-    routes = (_sent_to(row.value) if row.channel == lg.SENDS else lg.route_of(row.channel, early=early) for row in rows)
-    return Task(
-        id=task_id,
-        node=node,
-        writes=_state_writes(rows, early=early),
-        routes=tuple(dict.fromkeys(filter(None, routes))),
-        finished=any(row.channel not in lg.STATUS_CHANNELS for row in rows),
+    answered, raised = lg.answered_ids(entry.ns, task.node, task.id, status), listed(status.get(lg.INTERRUPT, []))
+    return replace(
+        task,
         error=None if error is None or str(error).startswith(lg.CANCELLED) else str(error),
-        interrupts=tuple(_interrupt(each, node, entry, answered) for each in listed(status.get(lg.INTERRUPT, []))),
+        interrupts=tuple(_interrupt(each, task.node, entry, answered) for each in raised),
         answers=tuple(listed(status.get(lg.RESUME, []))),
-        sent=sent,
     )
 
 
-def _state_writes(rows: Iterable[WriteRow], *, early: bool = False) -> tuple[tuple[str, Value], ...]:
-    return tuple((row.channel, row.value) for row in rows if lg.is_state(row.channel, early=early))
+def _state_writes(rows: Iterable[WriteRow]) -> tuple[tuple[str, Value], ...]:
+    return tuple([(row.channel, row.value) for row in rows if lg.is_state(row.channel)])
 
 
 def _replayed(rows: Iterable[WriteRow]) -> tuple[tuple[str, Value], ...]:
-    return _state_writes(sorted(rows, key=lambda row: (row.task_path, row.task_id)))
+    return _state_writes(sorted(rows, key=attrgetter("task_path", "task_id")))
 
 
 def _outline(task_id: str, node: str, rows: Sequence[WriteOutline], targets: Mapping[str, str | None]) -> TaskOutline:

@@ -41,7 +41,9 @@ class TaskNamer:
     only when the candidates seen so far do not serve.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, known: Mapping[str, str]) -> None:
+        """`known` holds the nodes of tasks that have been named before, by the tasks' ids."""
+        self._known = known
         self.sent: set[str] = set()
         self.routed: set[str] = set()
         """The candidates: the nodes that a `Send`, or an edge, has been seen to lead to."""
@@ -85,6 +87,8 @@ class TaskNamer:
             return next((Name(node, lg.pulled_path(node)) for node in pulled), None)
         if (index := lg.send_index(path)) is None:
             return None
+        if task_id in self._known:
+            return Name(self._known[task_id], path)
         sent = (node for node in self.sent if task_id in lg.task_ids(*origin, node, lg.PUSH, str(index)))
         return next((Name(node, path) for node in sent), None)
 

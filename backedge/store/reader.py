@@ -4,7 +4,6 @@ import threading
 from collections import OrderedDict
 from collections.abc import Sequence
 from operator import length_hint
-from typing import cast
 
 from backedge.model import secrets
 from backedge.model.codec import MAX_BYTES, decode, decode_extension, to_object
@@ -16,7 +15,7 @@ from backedge.store.sqlite_file import SqliteFile
 _MISSING = Unknown("damaged: part of it is no longer stored")
 _TOO_LARGE = Unknown(f"larger than {MAX_BYTES // 2**20} MB")
 _MAX_DEPTH = 32
-_FEWEST_KEPT, _MOST_KEPT, _KEPT_BYTES = 8, 64, 64 * 2**20
+_FEWEST_KEPT, _MOST_KEPT, _KEPT_BYTES = 8, 256, 64 * 2**20
 _PIECES_BEFORE, _PIECES_AFTER, _SMALL_PIECE, _MOST_ROWS = 8, 128, 8192, 1024
 
 _Rows = dict[bytes, tuple[int, bytes | None, bytes]]
@@ -81,26 +80,24 @@ class ValueReader:
             self._recent_bytes -= recent.popitem(last=False)[1].size
 
     def _read(self, digests: Sequence[bytes], depth: int) -> list[Shared]:
-        found = self._alive.get_all(digests)
-        if all(found):
-            return cast("list[Shared]", found)
+        alive, found = self._alive, []
+        for digest in digests:
+            if (shared := alive.get(digest)) is None:
+                if digest not in self._rows:
+                    self._fetch(digest, digests, depth)
+                alive.put(digest, shared := self._decode(digest, depth))
+            found.append(shared)
+        return found
+
+    def _fetch(self, digest: bytes, siblings: Sequence[bytes], depth: int) -> None:
         rows = self._rows
-        if wanted := [digest for digest, known in zip(digests, found, strict=True) if not (known or digest in rows)]:
-            self._fetch(wanted, depth)
-        return [shared or self._build(digest, depth) for digest, shared in zip(digests, found, strict=True)]
-
-    def _fetch(self, digests: Sequence[bytes], depth: int) -> None:
         if depth == 0:
-            if len(self._rows) > _MOST_ROWS:
-                self._rows.clear()
-            self._rows |= _read_around(self._file, digests[0])
-        if rest := [digest for digest in digests if digest not in self._rows]:
-            self._rows |= {key: (size, *piece) for key, (size, piece) in read_pieces(self._file, rest).items()}
-
-    def _build(self, digest: bytes, depth: int) -> Shared:
-        if (shared := self._alive.get(digest)) is None:  # It may have been part of an earlier sibling.
-            self._alive.put(digest, shared := self._decode(digest, depth))
-        return shared
+            if len(rows) > _MOST_ROWS:
+                rows.clear()
+            rows |= _read_around(self._file, digest)
+        else:
+            wanted = [each for each in siblings if each not in rows and not self._alive.get(each)]
+            rows |= {key: (size, *piece) for key, (size, piece) in read_pieces(self._file, wanted).items()}
 
     def _decode(self, digest: bytes, depth: int) -> Shared:
         row = self._rows.pop(digest, None)

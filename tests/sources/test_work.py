@@ -48,7 +48,17 @@ def test_a_step_of_a_long_list_takes_no_more_queries_than_one_of_a_short_list(tm
                 step = history.step(outline)
             queries.append(len(calls))
     assert len(step.values["lines"]) == 300
-    assert max(queries[270:]) <= max(queries[5:15])
+    assert max(queries[270:]) <= max(queries[1:15])
+
+
+def test_a_pass_over_a_thread_reads_the_pieces_of_many_steps_in_one_query(tmp_path):
+    create_store(db := tmp_path / "store.db")
+    with closing(open_store(db)) as file:
+        write(StoreSaver(file), 100)
+    with history_of(db) as history, calls_of(SqliteFile, "rows") as queries:
+        steps = [history.step(outline) for outline in history.line]
+    assert [line.split()[1] for line in steps[-1].values["lines"]] == [str(number) for number in range(100)]
+    assert sum("backedge_contents" in sql for sql, *_ in queries) < 10
 
 
 def test_a_pass_over_a_thread_reads_each_checkpoint_once(tmp_path):
