@@ -1,5 +1,6 @@
 """Reads which findings a project's config silences."""
 
+from functools import lru_cache
 from pathlib import Path
 
 from backedge.config import read_toml
@@ -14,12 +15,21 @@ def project_ignores() -> frozenset[str]:
     """Returns the entries of the nearest config at or above the working folder."""
     start = Path.cwd()
     for each in (start, *start.parents):
-        if (own := each / "backedge.toml").is_file():
-            return _ignores(own, read_toml(own, _MAX_BYTES))
-        if (shared := each / "pyproject.toml").is_file():
-            tools = read_toml(shared, _MAX_BYTES).get("tool")
-            return _ignores(shared, tools.get("backedge", {}) if isinstance(tools, dict) else {})
+        for path in (each / "backedge.toml", each / "pyproject.toml"):
+            if path.is_file():
+                status = path.stat()
+                return _read(path, (status.st_mtime_ns, status.st_size))
     return frozenset()
+
+
+@lru_cache(maxsize=1)
+def _read(path: Path, _revision: tuple[int, int]) -> frozenset[str]:
+    """Each thread has a scan of its own, and parsing the file can cost more than scanning a short thread."""
+    table = read_toml(path, _MAX_BYTES)
+    if path.name == "backedge.toml":
+        return _ignores(path, table)
+    tools = table.get("tool")
+    return _ignores(path, tools.get("backedge", {}) if isinstance(tools, dict) else {})
 
 
 def _ignores(path: Path, table: object) -> frozenset[str]:

@@ -87,7 +87,9 @@ class SharedTable:
     def put(self, key: Hashable, shared: Shared) -> None:
         self._refs[key] = ref(shared)
         if len(self._refs) > self._room:
-            self._refs = {key: found for key, found in self._refs.copy().items() if found()}
+            for old_key, found in self._refs.copy().items():
+                if found() is None and self._refs.get(old_key) is found:  # Another thread may be adding to it.
+                    self._refs.pop(old_key, None)
             self._room = _SMALLEST_TABLE + 2 * len(self._refs)
 
 
