@@ -3,6 +3,7 @@
 import random
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any, cast
 
 from langchain_core.runnables import RunnableConfig
@@ -222,13 +223,20 @@ class StoreSaver(InPlaceSaver):
         if (row := self._row(key)) is None:
             return None
         parent_id, encoding, data, metadata = row
+        checkpoint = self._checkpoint(encoding, data)
+        has_numbers = not all(isinstance(each, str) for each in checkpoint["channel_versions"].values())
         return CheckpointTuple(
             config_of(*key),
-            self._checkpoint(encoding, data),
+            _with_text_versions(checkpoint) if has_numbers and self._was_launched(key[0]) else checkpoint,
             cast(CheckpointMetadata, decode_metadata(metadata)),
             config_of(*key[:2], parent_id) if parent_id else None,
             [*self._writes(key)],
         )
+
+    def _was_launched(self, thread_id: str) -> bool:
+        """Says whether Backedge ran or recorded a thread. Any other must be read back exactly as `put` was given it."""
+        sql = "SELECT 1 FROM backedge_notes WHERE origin = '' AND thread_id = ? AND kind = 'Launch' LIMIT 1"
+        return bool(self.file.rows(sql, (thread_id,)))
 
     def _checkpoint(self, encoding: str, data: bytes, only: set[str] | None = None) -> Checkpoint:
         if encoding != SHARED:
@@ -253,6 +261,16 @@ class StoreSaver(InPlaceSaver):
 
     def _load(self, cell: Cell) -> Any:
         return self.serde.loads_typed(cell.read(self.file))
+
+
+def _with_text_versions(checkpoint: Checkpoint) -> Checkpoint:
+    """A recorded program's versions may be numbers, which LangGraph could not compare with those that follow here."""
+
+    def as_text(versions: ChannelVersions) -> ChannelVersions:
+        return {name: each if isinstance(each, str) else f"{Decimal(each):049.16f}" for name, each in versions.items()}
+
+    seen = {node: as_text(versions) for node, versions in checkpoint["versions_seen"].items()}
+    return {**checkpoint, "channel_versions": as_text(checkpoint["channel_versions"]), "versions_seen": seen}
 
 
 def _matches(metadata: Mapping[str, Any], wanted: Mapping[str, Any]) -> bool:
