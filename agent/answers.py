@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from backedge.agent.parts import Answer
 from backedge.agent.state import Grade
+from backedge.base.text import one_line, plural
 from backedge.corpus.evidence import Evidence, citation, sources_of
 from backedge.corpus.vocabulary import Vocabulary
-from backedge.text import one_line, plural
 
 # A passage that scores under this share of the best one has usually matched a single common word.
 _WORTH_QUOTING = 0.5

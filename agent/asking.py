@@ -9,6 +9,7 @@ import click
 
 from backedge.agent.options import agent_options
 from backedge.agent.showcase import SHOWCASE
+from backedge.base.text import printable
 from backedge.cli.options import db_option, limit_option, pace_option, price_option, thread_option
 from backedge.cli.output import json_option, say, say_json
 from backedge.cli.screens import show
@@ -18,9 +19,8 @@ from backedge.history.prices import Prices
 from backedge.history.thread import History
 from backedge.model import ABSENT, Interrupt, Step
 from backedge.model.protocol import Start, Token
+from backedge.project.targets import EXAMPLE
 from backedge.session import Session, run_session
-from backedge.targets import EXAMPLE
-from backedge.text import printable
 
 TARGET = EXAMPLE + SHOWCASE.name
 

@@ -7,12 +7,12 @@ import click
 
 from backedge.agent.options import EXISTING_FILE, agent_options
 from backedge.agent.settings import AgentSettings
+from backedge.base.remarks import remark
 from backedge.cli.options import db_option
 from backedge.cli.output import json_option, say, say_json
 from backedge.corpus.questions import Question, load_questions
 from backedge.errors import BackedgeError
-from backedge.remarks import remark
-from backedge.showcase import Settings
+from backedge.project.showcase import Settings
 
 
 @click.command("eval")

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from backedge.agent.options import as_flags
-from backedge.showcase import Evaluation, Scores, Settings, Trial
-from backedge.text import plural
+from backedge.base.text import plural
+from backedge.project.showcase import Evaluation, Scores, Settings, Trial
 
 _ARMS = {"linear": "One pass", "loop": "Plain loop", "graph": "Graph"}
 _PASSES = ("correct", "abstained")

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 from backedge.agent.parts import OR, Grader, Rewriter, Search
 from backedge.agent.state import Grade
+from backedge.base.text import one_line, plural
 from backedge.corpus.evidence import Evidence, searchable_text
 from backedge.corpus.terms import Word, content_words, passage_terms, terms, words
-from backedge.text import one_line, plural
 
 _TOGETHER = 0.4
 """The share of the terms that one sentence must hold."""

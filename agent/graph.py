@@ -10,7 +10,7 @@ from backedge.agent.nodes import Nodes, latest_grade
 from backedge.agent.parts import Parts
 from backedge.agent.settings import AgentSettings
 from backedge.agent.state import Input, State
-from backedge.showcase import Settings
+from backedge.project.showcase import Settings
 
 AgentGraph = CompiledStateGraph[State, None, Input, State]
 

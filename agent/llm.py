@@ -13,11 +13,11 @@ from langchain_core.messages import HumanMessage, SystemMessage
 from backedge.agent.answers import quote_evidence
 from backedge.agent.parts import OR, Answer, Grader, Rewriter, Search
 from backedge.agent.state import Grade
+from backedge.base.text import one_line
 from backedge.corpus.evidence import Evidence, citation, sources_of
 from backedge.corpus.terms import terms
 from backedge.model.messages import STOP_REASON_KEYS
 from backedge.model.secrets import mask_text
-from backedge.text import one_line
 
 _Reply = TypeVar("_Reply")
 

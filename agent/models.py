@@ -5,10 +5,10 @@ import re
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
+from backedge.base.install import install_hint
+from backedge.base.text import one_line
 from backedge.errors import BackedgeError
-from backedge.install import install_hint
 from backedge.model.secrets import learn_environment, mask_text
-from backedge.text import one_line
 
 if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel

@@ -8,9 +8,9 @@ from backedge.agent.parts import Answer, Parts, Search
 from backedge.agent.review import ANSWERS, Reply, ReviewRequest, UnclearAnswerError, approve_without, parse_answer
 from backedge.agent.settings import AgentSettings
 from backedge.agent.state import Ending, Grade, State, Turn
+from backedge.base.text import plural
 from backedge.corpus.evidence import citation, sources_of
 from backedge.errors import BackedgeError
-from backedge.text import plural
 
 
 @dataclass(frozen=True)

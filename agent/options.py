@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import click
 
 from backedge.agent.settings import RERANK_RELEVANCE, SEMANTIC_RELEVANCE, AgentSettings
-from backedge.showcase import Settings
+from backedge.project.showcase import Settings
 
 _Returned = TypeVar("_Returned")
 

@@ -5,8 +5,8 @@ from collections.abc import Collection
 from typing import NamedTuple, NotRequired, TypedDict
 
 from backedge.agent.state import Decision, Grade
+from backedge.base.text import one_line
 from backedge.corpus.evidence import Evidence
-from backedge.text import one_line
 
 APPROVE = "approve"
 VETO = "veto"

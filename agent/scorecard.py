@@ -7,9 +7,9 @@ from typing import Any, Literal, Self
 from backedge.agent.arms import Arm
 from backedge.agent.baselines import Result
 from backedge.agent.tables import table
+from backedge.base.text import one_line, plural
 from backedge.corpus.progress import counted
 from backedge.corpus.questions import Question
-from backedge.text import one_line, plural
 
 Mark = Literal["correct", "wrong", "refused", "abstained", "unfounded"]
 """The first three are for questions that have an answer, the last two for those that have none."""

@@ -8,7 +8,7 @@ from typing import Annotated, Any, NamedTuple, Self, get_args
 from backedge.agent.models import check_base_url
 from backedge.corpus import SAMPLE_DOCS, SAMPLE_GLOSSARY, SAMPLE_QUESTIONS
 from backedge.errors import BackedgeError
-from backedge.showcase import Settings
+from backedge.project.showcase import Settings
 
 SEMANTIC_RELEVANCE = 0.4
 RERANK_RELEVANCE = 0.21

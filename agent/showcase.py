@@ -9,12 +9,12 @@ from backedge.agent.evaluation import EVALUATION
 from backedge.agent.review import APPROVE, EDIT, VETO, ReviewRequest, approve_without
 from backedge.agent.settings import AgentSettings
 from backedge.agent.state import Grade
+from backedge.base.text import plural
 from backedge.corpus import SAMPLE_DOCS
 from backedge.corpus.evidence import Evidence, citation
 from backedge.corpus.questions import load_questions
 from backedge.corpus.terms import content_words, terms
-from backedge.showcase import Choice, Outcome, Passage, Review, Sample, Setting, Settings, Showcase, Term
-from backedge.text import plural
+from backedge.project.showcase import Choice, Outcome, Passage, Review, Sample, Setting, Settings, Showcase, Term
 
 _TONES: dict[str, Literal["good", "neutral", "bad"]] = {"answered": "good", "abstained": "neutral", "vetoed": "bad"}
 _SAMPLE_BADGES = [*["one pass"] * 3, *["loops"] * 5, "abstains"]

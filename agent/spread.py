@@ -12,9 +12,9 @@ from backedge.agent.parts import Search
 from backedge.agent.settings import AgentSettings
 from backedge.agent.state import Grade
 from backedge.agent.tables import table
+from backedge.base.text import one_line
 from backedge.corpus.evidence import citation
 from backedge.corpus.progress import counted
-from backedge.text import one_line
 
 
 @dataclass(frozen=True)

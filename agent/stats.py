@@ -10,11 +10,11 @@ from typing import Any, get_args
 from backedge.agent.asking import TARGET
 from backedge.agent.state import Ending
 from backedge.agent.tables import table
+from backedge.base.text import one_line, plural
 from backedge.corpus.terms import terms
 from backedge.history.thread import History
 from backedge.model import Step, ThreadQuery
 from backedge.sources.base import Source, all_threads
-from backedge.text import one_line, plural
 
 _PERIODS = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m"}
 _RATES = {"abstain_rate": "abstained", "veto_rate": "vetoed", "retry_rate": "retried"}

@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from backedge.replaying import Diverged, replay
-    from backedge.tracing import Trace, trace
+    from backedge.api.replaying import Diverged, replay
+    from backedge.api.tracing import Trace, trace
 
 __all__ = ["Diverged", "Trace", "replay", "trace"]
 
@@ -15,4 +15,6 @@ def __getattr__(name: str) -> object:
         raise AttributeError(f"module 'backedge' has no attribute {name!r}")
     from importlib import import_module
 
-    return getattr(import_module("backedge.tracing" if name in ("Trace", "trace") else "backedge.replaying"), name)
+    return getattr(
+        import_module("backedge.api.tracing" if name in ("Trace", "trace") else "backedge.api.replaying"), name
+    )

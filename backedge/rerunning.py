@@ -13,7 +13,7 @@ from backedge.history.thread import History
 from backedge.model import Call, secrets
 from backedge.model.building import unpack_call
 from backedge.model.protocol import Output
-from backedge.model.replay import Asked, Asking, Trial, Verdict
+from backedge.model.verdicts import Asked, Asking, Trial, Verdict
 from backedge.replays.branching import Reusable
 from backedge.replays.commands import Original, Pairing, with_siblings
 from backedge.replays.recorded import check_recorded

@@ -5,14 +5,14 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from backedge import targets
+from backedge.base.paths import default_store
+from backedge.base.remarks import remark
 from backedge.debugger.debugger import Answerer
 from backedge.drivers.process import ProcessDriver
 from backedge.model.conventions import COPY_OF
 from backedge.model.protocol import Driver, Program
-from backedge.paths import default_store
-from backedge.remarks import remark
-from backedge.showcase import Showcase
+from backedge.project import targets
+from backedge.project.showcase import Showcase
 from backedge.sources.address import open_database, open_notebook, prepare
 from backedge.sources.base import Source
 from backedge.sources.database import DatabaseSource

@@ -10,8 +10,8 @@ from typing import TypeVar
 import msgspec
 import xxhash
 
-from backedge.paths import home
-from backedge.remarks import remark
+from backedge.base.paths import home
+from backedge.base.remarks import remark
 
 _Kept = TypeVar("_Kept")
 _FORMAT = 4

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from backedge.base.install import install_hint
+from backedge.base.text import one_line
 from backedge.corpus.progress import SECONDS_BETWEEN_LINES, status
 from backedge.errors import BackedgeError
-from backedge.install import install_hint
-from backedge.text import one_line
 
 Embed = Callable[[str], NDArray[np.float32]]
 """Gives a text a vector of length 1."""

@@ -6,8 +6,8 @@ import unicodedata
 from pathlib import Path
 from typing import Any
 
+from backedge.base.text import printable
 from backedge.errors import BackedgeError
-from backedge.text import printable
 
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from backedge.base.remarks import remark
 from backedge.corpus import SAMPLE_DOCS
 from backedge.corpus.cache import Cache
 from backedge.corpus.formats import READERS
@@ -13,7 +14,6 @@ from backedge.corpus.index import Index, Postings, build_postings, terms_of
 from backedge.corpus.loading import Section, find_documents, read_document, split_into_chunks
 from backedge.corpus.progress import counted, status
 from backedge.errors import BackedgeError
-from backedge.remarks import remark
 
 _Stamp = tuple[int, int, int]
 _NOTICEABLE_CHUNKS = 5_000

@@ -10,10 +10,10 @@ import msgspec
 import regex
 from msgspec.structs import replace
 
+from backedge.base.text import one_line, plural
 from backedge.corpus.files import UnreadableError, source_name
 from backedge.corpus.formats import READERS, UNSUPPORTED
 from backedge.corpus.outline import Part
-from backedge.text import one_line, plural
 
 LARGEST_FILE = 50 * 2**20
 _CHUNK_SIZE = 700

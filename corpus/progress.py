@@ -5,7 +5,7 @@ import time
 from collections.abc import Collection, Iterator
 from typing import TypeVar
 
-from backedge.text import printable
+from backedge.base.text import printable
 
 _Item = TypeVar("_Item")
 SECONDS_BETWEEN_LINES = 1.0

@@ -19,7 +19,7 @@ from backedge.examples import (
 )
 from backedge.examples.investigator_budget import Budget
 from backedge.examples.scripted import Script, ScriptedModel
-from backedge.showcase import Setting, Settings, Showcase
+from backedge.project.showcase import Setting, Settings, Showcase
 
 
 def create_support(settings: Settings) -> object:

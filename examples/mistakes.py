@@ -13,7 +13,7 @@ from typing_extensions import TypedDict
 
 from backedge.examples import mistakes_agents as agents
 from backedge.examples.mistakes_agents import Builder, Update, chain
-from backedge.showcase import Settings
+from backedge.project.showcase import Settings
 
 
 class Order(TypedDict, total=False):

@@ -1,6 +1,6 @@
 """How `example:mistakes` presents itself. Light, because the screen's process imports it."""
 
-from backedge.showcase import Sample, Showcase
+from backedge.project.showcase import Sample, Showcase
 
 MISTAKES = {
     "dropped-key": "A node returns `catgory`, and the state calls it `category`.",

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
 from backedge.model.messages import as_message
-from backedge.showcase import Choice, Outcome, Passage, Review, Sample, Setting, Settings, Showcase
+from backedge.project.showcase import Choice, Outcome, Passage, Review, Sample, Setting, Settings, Showcase
 
 State = Mapping[str, Any]
 _VERDICT_TONES: dict[str, Literal["good", "bad"]] = {"safe": "good", "unsafe": "bad"}

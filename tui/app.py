@@ -15,11 +15,11 @@ from textual.notifications import SeverityLevel
 from textual.screen import Screen
 from textual.scrollbar import ScrollBar
 
-from backedge.config import config_path, read_config
+from backedge.base.text import printable
 from backedge.errors import BackedgeError
 from backedge.history.prices import Prices
+from backedge.project.config import config_path, read_config
 from backedge.session import Session
-from backedge.text import printable
 from backedge.tui.commands import Feature
 from backedge.tui.features import COMMANDS, FEATURES
 from backedge.tui.keys import Keymap, spell_all

@@ -10,7 +10,7 @@ from textual.notifications import SeverityLevel
 from textual.screen import Screen
 
 from backedge.model.protocol import Ability
-from backedge.showcase import Showcase
+from backedge.project.showcase import Showcase
 from backedge.tui.state.view import View
 
 _Result = TypeVar("_Result")

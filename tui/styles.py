@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from textual.content import Content
 
-from backedge.text import ELLIPSIS, printable
+from backedge.base.text import ELLIPSIS, printable
 
 MUTED = "$foreground 65%"
 FAINT = "$foreground 40%"

@@ -2,7 +2,7 @@
 
 from textual.theme import Theme
 
-from backedge.paths import home
+from backedge.base.paths import home
 
 DARK = Theme(
     name="backedge-dark",

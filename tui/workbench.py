@@ -15,13 +15,13 @@ from textual.notifications import SeverityLevel
 from textual.screen import Screen
 from textual.signal import Signal
 
-from backedge import targets
+from backedge.base.text import printable
 from backedge.debugger.code import Notice
 from backedge.errors import message_of
+from backedge.project import targets
+from backedge.project.showcase import Showcase
 from backedge.session import Session
-from backedge.showcase import Showcase
 from backedge.sources.base import Source
-from backedge.text import printable
 from backedge.tui.commands import Command, Feature, Mode, Shell
 from backedge.tui.features import COMMANDS
 from backedge.tui.features.command_rerun import CommandRerun

@@ -8,8 +8,8 @@ import sys
 
 import click
 
+from backedge.base.text import printable
 from backedge.errors import BackedgeError
-from backedge.text import printable
 
 DEFAULT = "start"
 COMMANDS = {

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
+from backedge.base.text import one_line, plural
 from backedge.findings.wording import source_line, where
 from backedge.history.diff import Delta
 from backedge.history.prices import Prices
@@ -10,7 +11,6 @@ from backedge.history.usage import usage_of
 from backedge.history.wording import departure, from_cache, label, summary, what_next
 from backedge.model import ABSENT, Change, Finding, Interrupt, LogLine, Step
 from backedge.model.wording import node_name, path_text, preview
-from backedge.text import one_line, plural
 
 _WIDTH = 100
 _WRITES = 8

@@ -5,6 +5,7 @@ from contextlib import closing
 
 import click
 
+from backedge.base.text import plural
 from backedge.cli.as_json import call_json
 from backedge.cli.options import db_option, price_option
 from backedge.cli.output import json_option, say, say_json
@@ -15,7 +16,6 @@ from backedge.history.run_tree import Gatherer, RunTree, TreeNode
 from backedge.history.thread import History
 from backedge.model.wording import duration
 from backedge.sources.address import open_database
-from backedge.text import plural
 
 
 @click.command()

@@ -2,9 +2,9 @@
 
 import click
 
-from backedge.catalogue import CATALOGUE
 from backedge.cli.output import json_option, say, say_json
-from backedge.targets import EXAMPLE, showcase_of
+from backedge.project.catalogue import CATALOGUE
+from backedge.project.targets import EXAMPLE, showcase_of
 
 
 @click.command()

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import click
 
+from backedge.base.text import plural
 from backedge.cli.options import db_option
 from backedge.cli.output import json_option, say, say_json
 from backedge.errors import BackedgeError
 from backedge.sources.address import is_postgres, open_database
 from backedge.sources.base import Source
 from backedge.sources.export import check_free, export_thread, export_threads
-from backedge.text import plural
 
 keep_secrets_option = click.option("--keep-secrets", is_flag=True, help="Do not mask the secrets that states hold.")
 

@@ -11,8 +11,8 @@ from backedge.cli.options import python_option
 from backedge.cli.output import json_option, say, say_json
 from backedge.cli.trace import load_batch
 from backedge.layout import draw, mermaid
+from backedge.project.targets import PROJECT_FILE
 from backedge.session import run_session
-from backedge.targets import PROJECT_FILE
 
 
 @click.command()

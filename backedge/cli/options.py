@@ -10,9 +10,9 @@ from typing import Any
 import click
 
 from backedge.errors import BackedgeError
-from backedge.files import parse_json, read_json
 from backedge.history.prices import Prices
 from backedge.model import ABSENT
+from backedge.project.files import parse_json, read_json
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 

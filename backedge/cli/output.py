@@ -8,8 +8,8 @@ from typing import Any
 
 import click
 
+from backedge.base.text import printable
 from backedge.errors import BackedgeError
-from backedge.text import printable
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 

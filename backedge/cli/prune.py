@@ -5,6 +5,7 @@ from datetime import datetime
 
 import click
 
+from backedge.base.text import plural
 from backedge.cli.ages import Ago
 from backedge.cli.as_json import thread_json
 from backedge.cli.options import db_option
@@ -14,7 +15,6 @@ from backedge.errors import BackedgeError
 from backedge.model import Thread
 from backedge.sources.address import is_server, open_database, resolve
 from backedge.sources.pruning import Wait, delete_threads, idle_threads, possible_wait
-from backedge.text import plural
 
 
 @click.command()

@@ -8,6 +8,8 @@ from typing import Any
 
 import click
 
+from backedge.api.replaying import names_a_file, open_recording, policy_for, replay_graph
+from backedge.base.paths import scratch_home
 from backedge.cli.as_json import replay_json
 from backedge.cli.export import check_out, keep_secrets_option, write_out
 from backedge.cli.options import (
@@ -28,8 +30,6 @@ from backedge.drivers.watch import Rerun, WatchDriver, why_no_runs
 from backedge.errors import BackedgeError
 from backedge.history.thread import History
 from backedge.model import ThreadQuery
-from backedge.paths import scratch_home
-from backedge.replaying import names_a_file, open_recording, policy_for, replay_graph
 from backedge.replays.commands import Original, Pairing, with_siblings
 from backedge.replays.keys import variables_for
 from backedge.replays.results import Replayed

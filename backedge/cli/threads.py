@@ -10,6 +10,7 @@ from typing import get_args
 
 import click
 
+from backedge.base.text import one_line
 from backedge.cli.ages import Ago
 from backedge.cli.output import json_option, say, say_json
 from backedge.model import Status, Thread, ThreadQuery
@@ -17,7 +18,6 @@ from backedge.sources.address import open_database
 from backedge.sources.base import Source, all_threads
 from backedge.sources.database import DatabaseSource, default_order
 from backedge.sources.tables import Order
-from backedge.text import one_line
 
 
 @click.command()

@@ -10,6 +10,7 @@ from typing import Any
 
 import click
 
+from backedge.base.text import plural
 from backedge.cli.as_json import step_json
 from backedge.cli.as_text import step_text
 from backedge.cli.findings import ignore_option, say_finding, say_interrupt
@@ -29,7 +30,6 @@ from backedge.replays.branching import line_through, reusable_from
 from backedge.replays.recorded import check_recorded
 from backedge.replays.tape import Policy, Tape
 from backedge.session import Session
-from backedge.text import plural
 
 
 @click.command()

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import click
 
+from backedge.base.text import one_line, plural
 from backedge.cli.as_text import finding_text
 from backedge.cli.export import check_out, keep_secrets_option, write_out
 from backedge.cli.findings import ignore_option
@@ -29,7 +30,6 @@ from backedge.model.protocol import Began, Ended, Missed
 from backedge.session import Session
 from backedge.sources.address import open_database, prepare
 from backedge.sources.base import Source
-from backedge.text import one_line, plural
 
 UNCHECKED = 3
 """The exit status where nothing was found wrong, but not everything was seen."""

@@ -16,8 +16,8 @@ from backedge.inputs.approvals import check_answer
 from backedge.model import ABSENT, END, Ending, Failure, Finding, GraphInfo, Interrupt, Status, Step, Value
 from backedge.model.conventions import ROOT
 from backedge.model.protocol import Action, Fork, Hold, Output, Resume, Start, TerminalWanted, Token
-from backedge.model.replay import Blocked
 from backedge.model.runs import RunState
+from backedge.model.verdicts import Blocked
 from backedge.replays.tape import Tape
 
 _READ_SECONDS = 0.05

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from backedge.base.paths import is_default_store
 from backedge.history.thread import History
 from backedge.model import START, Edited, Entry, TaskRun
 from backedge.model.checkpoint import CALLER
-from backedge.paths import is_default_store
 from backedge.sources.address import open_database
 from backedge.sources.base import Source
 from backedge.sources.database import DatabaseSource

@@ -50,8 +50,8 @@ from backedge.model.protocol import (
     TryCall,
     Type,
 )
-from backedge.model.replay import Asked, Blocked, Trial, Verdict
 from backedge.model.runs import Origin, RunState
+from backedge.model.verdicts import Asked, Blocked, Trial, Verdict
 from backedge.model.wording import UNKEPT_ERROR
 from backedge.replays.tape import Tape
 

@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from backedge import probe
+from backedge.base.paths import HOME_VARIABLE, home
 from backedge.drivers import interpreter
 from backedge.drivers.previews import explained
 from backedge.drivers.processes import GRACE_SECONDS, OutputReader, ProcessGroup, how_it_ended, read_events
@@ -18,9 +19,8 @@ from backedge.errors import BackedgeError
 from backedge.model import secrets, wire
 from backedge.model.location import Location
 from backedge.model.protocol import Command, Ended, Event, Load, LoadFailed, Program
-from backedge.paths import HOME_VARIABLE, home
 from backedge.probe.greeting import ADDRESS_VARIABLE
-from backedge.targets import locate
+from backedge.project.targets import locate
 
 _HOST = Path(probe.__file__).parent / "host" / "__main__.py"
 

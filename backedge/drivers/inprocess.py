@@ -13,7 +13,7 @@ from backedge.model import Ending
 from backedge.model.protocol import Ability, Command, Ended, Listener, Program, Run
 from backedge.probe.failures import failure_of
 from backedge.probe.host.host import Host
-from backedge.targets import locate
+from backedge.project.targets import locate
 
 ONE_AT_A_TIME = threading.Lock()
 """For those who run a graph inline. A host borrows what the whole process shares, such as `sys.stdout`."""

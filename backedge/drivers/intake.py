@@ -31,8 +31,8 @@ from backedge.model.protocol import (
     Stored,
 )
 from backedge.model.records import PackedCheckpoint, PackedNote, Record
-from backedge.model.replay import Asked, Blocked
 from backedge.model.runs import RunState
+from backedge.model.verdicts import Asked, Blocked
 from backedge.model.wire import RecordCodec, Records
 from backedge.store.contents import ContentWriter, writing
 from backedge.store.format import open_store, reserve_of

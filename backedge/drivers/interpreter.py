@@ -8,10 +8,10 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from backedge.base.text import one_line
 from backedge.errors import BackedgeError
 from backedge.model.location import Location
 from backedge.model.protocol import Program
-from backedge.text import one_line
 
 OLDEST_PYTHON = (3, 10)
 OLDEST_LANGGRAPH = (0, 6)

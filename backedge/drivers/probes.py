@@ -14,7 +14,7 @@ from backedge.drivers.intake import Gone, Intake, Process
 from backedge.errors import BackedgeError
 from backedge.model import wire
 from backedge.model.protocol import CheckedIn, Command, Ended, Listener, Missed, Opened, SetBreakpoints, Watch
-from backedge.model.replay import Blocked
+from backedge.model.verdicts import Blocked
 from backedge.probe.greeting import SETTINGS_FILE, VERSION
 
 _LONGEST_FOLDER = 80

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from backedge.base.paths import default_store
 from backedge.drivers.child import HostProcess
 from backedge.drivers.processes import crash
 from backedge.model import Ending
@@ -32,9 +33,8 @@ from backedge.model.protocol import (
     TerminalWanted,
     TryCall,
 )
-from backedge.model.replay import Verdict
 from backedge.model.runs import RunState
-from backedge.paths import default_store
+from backedge.model.verdicts import Verdict
 
 
 @dataclass

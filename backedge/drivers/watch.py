@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from backedge import probe
+from backedge.base.text import plural
 from backedge.drivers.intake import Intake, Launcher
 from backedge.drivers.probes import Probes
 from backedge.drivers.processes import GRACE_SECONDS, ProcessGroup
@@ -32,9 +33,8 @@ from backedge.model.protocol import (
     Type,
     Watch,
 )
-from backedge.model.replay import Asking, Verdict
+from backedge.model.verdicts import Asking, Verdict
 from backedge.probe.greeting import ADDRESS_VARIABLE
-from backedge.text import plural
 
 _BOOT = Path(probe.__file__).parent / "boot"
 _SHOWN_SECONDS, _UNSHOWN_SECONDS = 0.02, 0.25

@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from backedge.base.text import plural
 from backedge.findings.scene import Scene, written
 from backedge.findings.source import keys_read, only_empties, ranks_values
 from backedge.model import ABSENT, CALLER, START, Finding, Path, SourceSpan, Task, Unknown, Value, Write
 from backedge.model.values import at, parts, same
 from backedge.model.wording import node_name, path_text, preview
-from backedge.text import plural
 
 _TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d\S*")
 

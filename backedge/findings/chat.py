@@ -3,11 +3,11 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from backedge.base.text import one_line
 from backedge.model import START, Call, Change, Message, Step, Unknown, Value
 from backedge.model.messages import STOP_REASON_KEYS, as_message, is_message
 from backedge.model.progress import new_items
 from backedge.model.values import at, identity, listed, parts
-from backedge.text import one_line
 
 TOKEN_LIMIT = "at a token limit"
 _CUTS = {

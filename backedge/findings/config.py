@@ -3,9 +3,9 @@
 from functools import lru_cache
 from pathlib import Path
 
-from backedge.config import read_toml
 from backedge.errors import BackedgeError
 from backedge.findings.rules import checked_codes
+from backedge.project.config import read_toml
 
 _MAX_BYTES = 1_000_000
 _EXAMPLE = 'ignore = ["state-bloat", "early-join:publish"]'

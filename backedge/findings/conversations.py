@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice, takewhile
 
+from backedge.base.text import plural
 from backedge.findings.chat import invalid_calls, message_line, read_message, read_messages
 from backedge.findings.scene import Scene, written
 from backedge.model import START, Call, Change, Finding, Message, Value
 from backedge.model.messages import is_conversation
 from backedge.model.values import shared_start
 from backedge.model.wording import who
-from backedge.text import plural
 
 _REPLIES = {("human", "ai"), ("ai", "tool"), ("tool", "ai")}
 _SUMMARY = re.compile(r"summar|so far|recap|condense", re.IGNORECASE)

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
+from backedge.base.text import one_line
 from backedge.findings.chat import read_messages
 from backedge.findings.scene import Scene
 from backedge.findings.trail import Trail
 from backedge.model import START, Finding, OutOfSteps
 from backedge.model.progress import LONGEST_LAP
 from backedge.model.wording import node_list, preview
-from backedge.text import one_line
 
 _LAPS_SHOWN = 5
 _STOP_THE_AGENT = (

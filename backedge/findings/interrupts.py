@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from backedge.base.text import one_line
 from backedge.findings.scene import CALLS, CATCHES, Scene
 from backedge.history.calls import is_http_write
 from backedge.model import Call, Finding, Note, TaskRun, Value
@@ -11,7 +12,6 @@ from backedge.model.observations import Question, UnfinishedCall
 from backedge.model.thread import waiting
 from backedge.model.values import parts, to_json
 from backedge.model.wording import headline, node_name, preview
-from backedge.text import one_line
 
 _ASKS = r"\binterrupt\("
 _ID_OR_TIME = re.compile(

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
+from backedge.base.text import ELLIPSIS, one_line
 from backedge.findings.chat import TOKEN_LIMIT, Reply, calls_after, how_cut, invalid_calls, is_whole_reply
 from backedge.findings.scene import CALLS, Scene
 from backedge.model import Call, Finding, Message, Unknown
 from backedge.model.values import at, id_of, same
 from backedge.model.wording import node_name, preview
-from backedge.text import ELLIPSIS, one_line
 
 _LABEL_TOKENS = 16
 """A classifier is capped at no more tokens than this, which is the lowest cap that some providers take."""

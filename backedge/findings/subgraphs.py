@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Set
 from datetime import UTC, datetime
 
+from backedge.base.text import one_line, plural
 from backedge.findings.chat import message_line, read_messages
 from backedge.findings.scene import CALLS, CATCHES, Scene, SubgraphRun
 from backedge.model import ABSENT, Finding, OutOfSteps, Task, TaskRun, Value
@@ -11,7 +12,6 @@ from backedge.model.conventions import id_at
 from backedge.model.messages import as_message
 from backedge.model.values import id_of, listed, parts, same
 from backedge.model.wording import node_name, preview
-from backedge.text import one_line, plural
 
 _FAILURE_WORDS = re.compile(r"error|exception|fail|could ?n.t|unable|unavailable|timed? ?out", re.IGNORECASE)
 _WRITE_CHARACTERS = 20_000

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator
 
+from backedge.base.text import plural
 from backedge.findings.scene import Scene, mention, nearest, written
 from backedge.history.effects import writes_by_channel
 from backedge.model import ABSENT, END, START, Change, Finding, Returned, Task, Value, Write
 from backedge.model.conventions import ROOT
 from backedge.model.values import fingerprint, listed, shared_start
 from backedge.model.wording import node_name, preview, who
-from backedge.text import plural
 
 
 def dropped_key(scene: Scene) -> Iterator[Finding]:

@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass
 
+from backedge.base.text import one_line
 from backedge.model import ABSENT, Call, LogLine, Step, Value
 from backedge.model.messages import as_message, is_conversation
 from backedge.model.wording import headline, node_name
-from backedge.text import one_line
 
 _UNNAMED_GRAPH = "LangGraph"
 _MIDDLEWARE_NODE = re.compile(r".+\.(before|after)_(agent|model)")

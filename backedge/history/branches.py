@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice, zip_longest
 
+from backedge.base.text import one_line
 from backedge.history.thread import History
 from backedge.history.timeline import Line, StepOutline
 from backedge.model import GraphInfo
 from backedge.model.comparing import same_but_for_ids
 from backedge.model.wording import headline
-from backedge.text import one_line
 
 _SOON = 100
 

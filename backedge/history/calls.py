@@ -4,12 +4,12 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from backedge.base.text import one_line
 from backedge.model import START, Call, Message, Note, Step, Task, TaskRun, Value
 from backedge.model.messages import STOP_REASON_KEYS, as_message, is_conversation
 from backedge.model.notes import INTERRUPTED
 from backedge.model.values import at, id_of, listed
 from backedge.model.wording import headline
-from backedge.text import one_line
 
 _GIST = 80
 _COMMAND = "langgraph.types.Command"

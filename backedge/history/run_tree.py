@@ -10,6 +10,7 @@ from itertools import accumulate
 from math import inf
 from typing import Literal, NamedTuple
 
+from backedge.base.text import one_line
 from backedge.history.agents import Label
 from backedge.history.calls import calls_from, error_of, gist, reuse_mark
 from backedge.history.instances import instance_of
@@ -21,7 +22,6 @@ from backedge.model import Call, Entry, Step, TaskRun
 from backedge.model.conventions import task_id_in
 from backedge.model.notes import Reuse
 from backedge.model.wording import node_name
-from backedge.text import one_line
 
 _NOTHING = Usage()
 

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
 
+from backedge.base.text import ELLIPSIS, one_line
 from backedge.history.diff import diff
 from backedge.history.requests import shared_messages
 from backedge.history.thread import History
 from backedge.history.timeline import StepOutline
 from backedge.model import ABSENT, Call, Path, Step, Unknown, Value
 from backedge.model.values import MAX_DEPTH, at, parts
-from backedge.text import ELLIPSIS, one_line
 
 _CONTEXT = 30
 

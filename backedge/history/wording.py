@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from itertools import groupby
 
+from backedge.base.text import plural
 from backedge.history.diff import pair_items, reorderings
 from backedge.model import ABSENT, END, Change, Crossing, Entry, Step, Unknown, Value
 from backedge.model.messages import is_conversation
 from backedge.model.values import same
 from backedge.model.wording import node_list, node_name, preview
-from backedge.text import plural
 
 _KIND_LABELS = {"input": "input", "update": "edit", "fork": "fork", "loop": "step", "unknown": "unknown"}
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
+from backedge.base.text import one_line
 from backedge.errors import BackedgeError
 from backedge.inputs.validation import MisfitError, Schema, alternatives, check, one_of, properties, resolve
 from backedge.model import Interrupt, Path
 from backedge.model.values import listed, to_json
 from backedge.model.wording import node_name
-from backedge.text import one_line
 
 Verb = Literal["approve", "edit", "reject", "respond"]
 

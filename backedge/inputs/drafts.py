@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from backedge.base.text import printable
 from backedge.errors import BackedgeError
 from backedge.history.diff import Delta, apply
 from backedge.inputs.forms import json_text
@@ -11,7 +12,6 @@ from backedge.model import ABSENT, ChannelInfo, Object, Path, Unknown, Value
 from backedge.model.messages import as_message, is_conversation
 from backedge.model.protocol import Edit
 from backedge.model.values import at, from_json, to_json
-from backedge.text import printable
 
 Mode = Literal["replace", "by id", "append", "overwrite"]
 """`replace` is for a channel with no reducer. `by id` and `append` go through the reducer; `overwrite` bypasses it."""

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from backedge.base.text import printable
 from backedge.errors import BackedgeError
 from backedge.inputs.validation import (
     MisfitError,
@@ -20,7 +21,6 @@ from backedge.inputs.validation import (
 from backedge.model import ABSENT, Path
 from backedge.model.values import at, same
 from backedge.model.wording import preview
-from backedge.text import printable
 
 Kind = Literal["text", "integer", "number", "choice", "message", "json"]
 

@@ -8,11 +8,11 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
+from backedge.base.text import one_line
 from backedge.errors import BackedgeError
 from backedge.model import Path
 from backedge.model.values import listed
 from backedge.model.wording import path_text
-from backedge.text import one_line
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError

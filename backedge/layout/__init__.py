@@ -6,6 +6,7 @@ A `Canvas` paints its rows under a run's `GraphMarks`, so that nothing moves whi
 
 from collections.abc import Iterator
 
+from backedge.base.text import one_line
 from backedge.layout.arrange import Focus, lay_out
 from backedge.layout.canvas import Canvas, GraphMarks
 from backedge.layout.drawing import COMPACT, ROOMY
@@ -13,7 +14,6 @@ from backedge.layout.flowchart import mermaid
 from backedge.layout.glyphs import LEGEND
 from backedge.layout.names import TERMINALS
 from backedge.model.topology import NodePath, Topology
-from backedge.text import one_line
 
 __all__ = ["LEGEND", "GraphMarks", "draw", "mermaid"]
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, replace
 
+from backedge.base.text import ELLIPSIS
 from backedge.layout.dense import arcs, is_dense
 from backedge.layout.drawing import COMPACT, FORMS, Drawing, Form, Kind, Point, Route
 from backedge.layout.labels import Labeller
@@ -12,7 +13,6 @@ from backedge.layout.names import TERMINALS, name_cells
 from backedge.layout.routing import Router
 from backedge.layout.shapes import Node, width_of
 from backedge.model.topology import Edge, EdgeKey, NodePath, Topology
-from backedge.text import ELLIPSIS
 
 _FRAME = 8
 """The columns that an open subgraph leaves for its frame, and for the edges that pass it."""

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from backedge.base.text import one_line
 from backedge.layout.names import TERMINALS
 from backedge.model.topology import Edge, Topology
-from backedge.text import one_line
 
 _INDENT = "    "
 

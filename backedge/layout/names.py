@@ -3,8 +3,8 @@
 import re
 import unicodedata
 
+from backedge.base.text import ELLIPSIS, one_line
 from backedge.model.topology import END, START
-from backedge.text import ELLIPSIS, one_line
 
 TERMINALS = {START: "START", END: "END"}
 

@@ -4,10 +4,10 @@ import json
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
+from backedge.base.text import ELLIPSIS, one_line
 from backedge.model import ABSENT, CALLER, END, START, Object, Path, Unknown, Value
 from backedge.model.messages import as_message, from_shorthand
 from backedge.model.values import MAX_DEPTH
-from backedge.text import ELLIPSIS, one_line
 
 UNKEPT_ERROR = "The error was not stored, since the thread is encrypted."
 

@@ -3,7 +3,7 @@
 import itertools
 from concurrent.futures import Future
 
-from backedge.model.replay import Asking, Verdict
+from backedge.model.verdicts import Asking, Verdict
 
 
 class Asker:

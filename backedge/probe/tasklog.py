@@ -4,10 +4,10 @@ import threading
 from collections import deque
 from collections.abc import Callable
 
+from backedge.base.text import ELLIPSIS, plural
 from backedge.model import LogLine
 from backedge.model.secrets import mask_text
 from backedge.probe.background import now
-from backedge.text import ELLIPSIS, plural
 
 FIRST_LINES = 1_000
 LAST_LINES = 200

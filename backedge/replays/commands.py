@@ -9,8 +9,8 @@ from backedge.history.thread import History
 from backedge.history.timeline import Line
 from backedge.model import ABSENT, Checkpoint, Launch, ThreadQuery, Value
 from backedge.model.comparing import comparable
-from backedge.model.replay import Asked, Blocked, Verdict
 from backedge.model.values import same
+from backedge.model.verdicts import Asked, Blocked, Verdict
 from backedge.model.wording import headline
 from backedge.replays.branching import Reusable
 from backedge.replays.compare import Side

@@ -6,20 +6,20 @@ from dataclasses import dataclass, field
 from itertools import chain, pairwise, zip_longest
 from typing import Literal, NamedTuple
 
+from backedge.base.text import one_line
 from backedge.history.calls import is_http_write, parsed
 from backedge.history.effects import writes_by_channel
 from backedge.history.thread import History
 from backedge.history.timeline import Line, StepOutline
 from backedge.model import ABSENT, END, START, Call, Entry, Interrupt, Step, Task, Unknown, Value, Write
 from backedge.model.comparing import comparable
-from backedge.model.replay import Blocked
 from backedge.model.values import measure, same, shared_start
+from backedge.model.verdicts import Blocked
 from backedge.model.wording import node_list, node_name, who
 from backedge.replays.differences import difference
 from backedge.replays.requests import Mask, has_other_uuid, with_uuids
 from backedge.replays.script import is_cut
 from backedge.replays.tape import Tape, subject
-from backedge.text import one_line
 
 
 @dataclass(frozen=True)

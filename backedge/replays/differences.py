@@ -2,11 +2,11 @@
 
 from itertools import islice
 
+from backedge.base.text import ELLIPSIS, one_line
 from backedge.history.diff import Delta, diff
 from backedge.model import ABSENT, Path, Value
 from backedge.model.messages import as_message
 from backedge.model.wording import path_text, preview
-from backedge.text import ELLIPSIS, one_line
 
 _MOST_PARTS = 5
 _CONTEXT, _CHARACTERS = 60, 400

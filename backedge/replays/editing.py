@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from backedge.errors import BackedgeError
-from backedge.files import parse_json
 from backedge.model import ABSENT, Answer, Call, Value, secrets
-from backedge.model.replay import MODEL_FIELDS, Trial
 from backedge.model.values import at, to_json
+from backedge.model.verdicts import MODEL_FIELDS, Trial
+from backedge.project.files import parse_json
 from backedge.replays.requests import TRANSPORT, as_sent
 
 Part = Literal["model", "parameters", "tools", "messages"] | int

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from dotenv import find_dotenv
 
-from backedge.files import read_variables
 from backedge.history.thread import History
 from backedge.model.secrets import is_key_name
 from backedge.probe import offline
+from backedge.project.files import read_variables
 from backedge.replays.tape import Policy
 
 _PLACEHOLDER = "backedge-replay-has-no-key"

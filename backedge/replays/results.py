@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from textwrap import indent
 from typing import Literal
 
-from backedge.model.replay import Blocked
+from backedge.base.text import one_line, plural
+from backedge.model.verdicts import Blocked
 from backedge.model.wording import node_name
 from backedge.replays.compare import Comparison, Divergence, Side
 from backedge.replays.tape import Counts, Tape
-from backedge.text import one_line, plural
 
 
 @dataclass(frozen=True)

@@ -8,16 +8,16 @@ from typing import NamedTuple
 
 import xxhash
 
+from backedge.base.text import plural
 from backedge.model import Answer, Call, Value, secrets
 from backedge.model.building import unpack_call
 from backedge.model.comparing import ids_in, renamed
 from backedge.model.notes import Reuse
-from backedge.model.replay import Asked, Asking, Verdict
 from backedge.model.values import fingerprint
+from backedge.model.verdicts import Asked, Asking, Verdict
 from backedge.replays.differences import difference
 from backedge.replays.recorded import Recorded
 from backedge.replays.requests import Mask, has_other_uuid, is_plainly_equal, request_of, with_uuids
-from backedge.text import plural
 
 ASKED_FOR = "it was to be made again"
 

@@ -7,9 +7,9 @@ import re
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+from backedge.base.paths import default_store, digest
 from backedge.errors import BackedgeError
 from backedge.model import secrets
-from backedge.paths import default_store, digest
 from backedge.sources.base import Source
 from backedge.sources.database import DatabaseSource
 from backedge.sources.sqlite import SqliteTables

@@ -8,6 +8,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from backedge.base.text import plural
 from backedge.errors import BackedgeError
 from backedge.model import Entry, Unknown, secrets
 from backedge.model.codec import decode, decode_metadata
@@ -20,7 +21,6 @@ from backedge.store.format import create_store
 from backedge.store.notebook import Notebook
 from backedge.store.sqlite_file import SqliteFile
 from backedge.store.writer import ThreadWriter
-from backedge.text import plural
 
 
 class Exported(NamedTuple):

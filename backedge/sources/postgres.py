@@ -27,7 +27,7 @@ try:
 
     from backedge.store.postgres_address import IN_SCHEMA, PostgresAddress
 except ImportError as error:
-    from backedge.install import install_hint
+    from backedge.base.install import install_hint
 
     raise BackedgeError(f"Postgres needs an extra: {install_hint('postgres')}") from error
 

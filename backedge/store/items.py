@@ -4,7 +4,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import NamedTuple
 
-from backedge.paths import digest, home, is_default_store
+from backedge.base.paths import digest, home, is_default_store
 from backedge.store.sqlite_file import SqliteFile
 
 # These are the columns of LangGraph's `SqliteStore`, whose files the first release kept.

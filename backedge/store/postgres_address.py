@@ -10,8 +10,8 @@ from urllib.parse import unquote
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
+from backedge.base.text import one_line
 from backedge.errors import BackedgeError
-from backedge.text import one_line
 
 _DEFAULTS = {"application_name": "backedge", "connect_timeout": "5", "keepalives_idle": "15", "keepalives_count": "3"}
 IN_SCHEMA = "SELECT set_config('search_path', %(search_path)s, true); "

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from backedge.agent.showcase import SHOWCASE
-from backedge.showcase import Term
+from backedge.project.showcase import Term
 from support.cli import backedge
 
 

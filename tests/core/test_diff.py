@@ -3,13 +3,13 @@ from functools import reduce
 from hypothesis import given
 from hypothesis import strategies as st
 
+from backedge.base.text import printable
 from backedge.history.diff import Delta, apply, diff, diff_words
 from backedge.history.effects import changes
 from backedge.model import ABSENT, Object, Task
 from backedge.model.comparing import same_but_for_ids, with_ids_of
 from backedge.model.values import from_json, same, to_json
 from backedge.model.wording import preview
-from backedge.text import printable
 
 scalars = (
     st.none() | st.booleans() | st.integers(-2, 2) | st.floats() | st.text("ab\x1b", max_size=2) | st.binary(max_size=1)

@@ -6,10 +6,10 @@ import sys
 
 import pytest
 
-from backedge.catalogue import CATALOGUE
 from backedge.errors import BackedgeError
 from backedge.examples import factories
 from backedge.examples.scripted import ScriptedModel
+from backedge.project.catalogue import CATALOGUE
 from support.cli import backedge, json_lines, refusal
 from support.gallery import Example
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from backedge.tracing import trace
+from backedge.api.tracing import trace
 from support.gallery import SOUND, Example
 
 

@@ -17,7 +17,7 @@ from langgraph.types import Send
 from typing_extensions import TypedDict
 
 import backedge
-from backedge.catalogue import CATALOGUE
+from backedge.project.catalogue import CATALOGUE
 from support import graphs
 from support.findings import foreign, found, line, stored_findings
 from support.running import running

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from backedge.files import MAX_MEGABYTES, read_json
-from backedge.targets import locate
+from backedge.project.files import MAX_MEGABYTES, read_json
+from backedge.project.targets import locate
 from support.cli import refusal
 
 

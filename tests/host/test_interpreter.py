@@ -8,7 +8,7 @@ import pytest
 from backedge.drivers.interpreter import choose
 from backedge.errors import BackedgeError
 from backedge.model.protocol import Program
-from backedge.targets import locate
+from backedge.project.targets import locate
 
 
 @pytest.fixture(autouse=True)

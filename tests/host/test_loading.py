@@ -10,8 +10,8 @@ import pytest
 from backedge.errors import BackedgeError
 from backedge.model.protocol import Program
 from backedge.probe.host.hosted import host
+from backedge.project.targets import locate, normalise
 from backedge.sources.address import prepare
-from backedge.targets import locate, normalise
 from support.cli import backedge, json_lines, refusal
 from support.processes import write_graph
 

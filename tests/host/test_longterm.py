@@ -12,10 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from langgraph.store.memory import InMemoryStore
 
+from backedge.base.remarks import remarks_to
 from backedge.errors import BackedgeError
 from backedge.probe.host.longterm import FileStore
 from backedge.probe.host.overlay import Overlay
-from backedge.remarks import remarks_to
 
 NAMESPACES = [("a",), ("a", "b"), ("ab",)]
 VALUES = st.sampled_from([{"n": 1}, {"n": 2, "pair": (1, 2)}, {"n": 2, "by_id": {7: {"\ud800"}}}, {}, None])

@@ -9,10 +9,10 @@ import pytest
 from langgraph.config import get_store
 from langgraph.store.sqlite import SqliteStore
 
+from backedge.base.remarks import remarks_to
 from backedge.model.protocol import Remark
 from backedge.probe.host.longterm import FileStore, store_for
 from backedge.probe.host.overlay import Overlay
-from backedge.remarks import remarks_to
 from backedge.sources.address import open_database, resolve
 from backedge.sources.pruning import delete_threads, idle_threads
 from backedge.store.items import Writer, items_path

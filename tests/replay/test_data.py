@@ -21,7 +21,7 @@ from pydantic import BaseModel, ValidationError
 from backedge.model import Answer, Call, Object, wire
 from backedge.model.building import unpack_call
 from backedge.model.packing import pack
-from backedge.model.replay import Verdict
+from backedge.model.verdicts import Verdict
 from backedge.probe.intercept.call_fields import request_fields
 from backedge.probe.intercept.errors import freeze_error, thaw_error
 from backedge.probe.intercept.freezing import UnrecordableError, freeze, from_stored, thaw

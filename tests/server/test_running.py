@@ -28,7 +28,7 @@ from backedge.model.protocol import (
     TaskStarted,
     Token,
 )
-from backedge.targets import display_name, showcase_of
+from backedge.project.targets import display_name, showcase_of
 from support.running import STEP
 from support.server import attached
 

@@ -10,12 +10,12 @@ from langgraph.errors import InvalidUpdateError
 from langgraph.types import Command
 from server.served import conflict
 
+from backedge.base.paths import default_store
 from backedge.debugger.batch import Batch
 from backedge.debugger.copies import is_anothers
 from backedge.debugger.debugger import Debugger
 from backedge.drivers.inprocess import InProcessDriver
 from backedge.model.protocol import CheckpointAddress, CopyThread, Fork, Program, Reply
-from backedge.paths import default_store
 from backedge.probe.host.storage import Storage
 from backedge.session import run_session
 from backedge.sources.address import is_postgres, prepare

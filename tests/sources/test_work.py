@@ -9,9 +9,9 @@ from typing import Annotated, TypedDict
 import pytest
 from langgraph.graph import END, START, StateGraph
 
+from backedge.base.paths import default_store
 from backedge.history.thread import History
 from backedge.history.timeline import StepOutline
-from backedge.paths import default_store
 from backedge.sources.database import DatabaseSource
 from backedge.store.format import create_store, open_store
 from backedge.store.saver import StoreSaver

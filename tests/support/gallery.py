@@ -9,7 +9,7 @@ from langgraph.store.memory import InMemoryStore
 
 from backedge.model.values import to_json
 from backedge.probe.serde import plain
-from backedge.targets import showcase_of
+from backedge.project.targets import showcase_of
 
 SOUND = {
     "rag": ("rag", {}),

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 from backedge.drivers.process import ProcessDriver
 from backedge.model.protocol import Program
+from backedge.project.targets import normalise
 from backedge.sources.address import prepare
-from backedge.targets import normalise
 from support.running import Rig
 
 PRELUDE = """\

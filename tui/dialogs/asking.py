@@ -16,10 +16,10 @@ from textual.timer import Timer
 from textual.widget import Widget
 from textual.widgets import Static
 
+from backedge.base.text import one_line
 from backedge.inputs.agenda import Answer, Question
 from backedge.inputs.forms import json_text
 from backedge.model import ABSENT, Finding
-from backedge.text import one_line
 from backedge.tui.dialogs.base import Dialog
 from backedge.tui.styles import GOOD, MUTED, WARNING, styled
 from backedge.tui.typeahead import Typeahead

@@ -11,8 +11,8 @@ from textual.geometry import Size
 from textual.screen import ModalScreen
 from textual.widgets import Static
 
+from backedge.base.text import one_line
 from backedge.errors import BackedgeError
-from backedge.text import one_line
 from backedge.tui.styles import BAD, styled
 from backedge.tui.textual_private import Shrinking
 from backedge.tui.widgets.key_bar import Hint, KeyBar

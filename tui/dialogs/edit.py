@@ -10,13 +10,13 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.worker import Worker
 
+from backedge.base.text import one_line
 from backedge.errors import BackedgeError
 from backedge.history.wording import summary
 from backedge.inputs.drafts import Draft, Mode
 from backedge.model import ABSENT, Change
 from backedge.model.protocol import Edit, Reply
 from backedge.model.wording import path_text
-from backedge.text import one_line
 from backedge.tui.dialogs.text import EditorDialog
 from backedge.tui.editor import edit_text
 from backedge.tui.styles import MUTED, NAME, styled

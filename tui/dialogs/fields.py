@@ -7,9 +7,9 @@ from typing import ClassVar
 
 from textual.binding import Binding, BindingType
 
+from backedge.base.text import one_line
 from backedge.errors import BackedgeError
 from backedge.model import Path, Value
-from backedge.text import one_line
 from backedge.tui.dialogs.base import RowsDialog
 from backedge.tui.styles import INFO
 from backedge.tui.widgets.key_bar import Hint

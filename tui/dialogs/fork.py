@@ -11,11 +11,11 @@ from textual.actions import SkipAction
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
+from backedge.base.text import one_line, plural
 from backedge.debugger.planning import ForkPlan
 from backedge.model.wording import node_list
 from backedge.replays.branching import Reusable
 from backedge.replays.tape import ASKED_FOR, Policy
-from backedge.text import one_line, plural
 from backedge.tui.dialogs.base import Dialog
 from backedge.tui.keys import spell
 from backedge.tui.state.view import View

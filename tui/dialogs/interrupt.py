@@ -8,13 +8,13 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
 
+from backedge.base.text import one_line
 from backedge.errors import BackedgeError
 from backedge.inputs.agenda import Answer, Question
 from backedge.inputs.approvals import Call, Decision, check_answer, node_path
 from backedge.inputs.forms import arguments_forms, forms_of, line_form
 from backedge.model import ABSENT, Value
 from backedge.model.values import parts
-from backedge.text import one_line
 from backedge.tui.dialogs.asking import AskingDialog, Backdrop, Turn
 from backedge.tui.styles import INFO, MUTED, NAME, styled
 from backedge.tui.widgets.key_bar import Hint

@@ -10,10 +10,10 @@ from textual.content import Content
 from textual.style import Style
 from textual.widgets import Input
 
+from backedge.base.text import one_line
 from backedge.inputs.agenda import Answer
 from backedge.inputs.approvals import check_answer
-from backedge.showcase import Choice, Passage, Review, Term
-from backedge.text import one_line
+from backedge.project.showcase import Choice, Passage, Review, Term
 from backedge.tui.dialogs.asking import AskingDialog, Backdrop, Turn
 from backedge.tui.styles import ACCENT, BAD, FAINT, GOOD, MUTED, NAME, marked, styled
 from backedge.tui.widgets.key_bar import Hint

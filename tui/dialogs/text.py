@@ -7,7 +7,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import TextArea
 
-from backedge.text import plural
+from backedge.base.text import plural
 from backedge.tui.dialogs.base import Dialog
 from backedge.tui.editor import edit_text
 from backedge.tui.styles import styled

@@ -15,6 +15,7 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widgets import Input
 
+from backedge.base.text import one_line, plural
 from backedge.errors import BackedgeError
 from backedge.model import Interrupt, Status, Thread, ThreadQuery
 from backedge.model.wording import headline, node_list
@@ -22,7 +23,6 @@ from backedge.sources.base import Source
 from backedge.sources.database import default_order
 from backedge.sources.listing import Listing
 from backedge.sources.tables import Order
-from backedge.text import one_line, plural
 from backedge.tui.dialogs.base import Dialog
 from backedge.tui.styles import INFO, MUTED, STRONG, WARNING, joined, status, styled
 from backedge.tui.widgets.key_bar import Hint, KeyBar

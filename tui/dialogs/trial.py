@@ -12,15 +12,15 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.content import Content
 
+from backedge.base.text import one_line, plural
 from backedge.history.prices import Prices
 from backedge.history.requests import tool_name
 from backedge.history.usage import usage_of_call
 from backedge.model import Call
 from backedge.model.messages import as_message
-from backedge.model.replay import Trial
+from backedge.model.verdicts import Trial
 from backedge.model.wording import duration, node_name, preview
 from backedge.replays.editing import Part, text_of, trial_of, with_text
-from backedge.text import one_line, plural
 from backedge.tui.dialogs.base import Dialog
 from backedge.tui.dialogs.text import TextDialog
 from backedge.tui.styles import ACCENT, BAD, INFO, MUTED, styled

@@ -6,10 +6,10 @@ from typing import ClassVar
 
 from textual.binding import Binding, BindingType
 
+from backedge.base.text import plural
 from backedge.model import Value
 from backedge.model.values import parts
 from backedge.model.wording import preview
-from backedge.text import plural
 from backedge.tui.dialogs.base import RowsDialog
 from backedge.tui.styles import styled
 from backedge.tui.widgets.key_bar import Hint

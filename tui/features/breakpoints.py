@@ -10,10 +10,10 @@ from textual.content import Content
 from textual.message import Message
 from textual.widgets import Input, OptionList, Static
 
+from backedge.base.text import one_line
 from backedge.errors import BackedgeError
 from backedge.inputs.breakpoints import parse_breakpoint, simple_breakpoints
 from backedge.model.protocol import Ability, Breakpoint
-from backedge.text import one_line
 from backedge.tui.commands import Feature, command
 from backedge.tui.dialogs.base import Dialog
 from backedge.tui.panels.graph import GraphPanel

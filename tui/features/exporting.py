@@ -9,10 +9,10 @@ from pathlib import Path
 from textual.app import ComposeResult
 from textual.widgets import Input, Static
 
+from backedge.base.text import one_line, plural
 from backedge.errors import BackedgeError
 from backedge.sources.base import Source
 from backedge.sources.export import Exported, export_thread
-from backedge.text import one_line, plural
 from backedge.tui.commands import Feature, command, has_step
 from backedge.tui.dialogs.base import Dialog
 from backedge.tui.styles import MUTED, styled

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from textual.content import Content
 
-from backedge.text import plural
+from backedge.base.text import plural
 from backedge.tui.commands import Feature, command
 from backedge.tui.panels.inspector import Inspector
 from backedge.tui.styles import WARNING, styled

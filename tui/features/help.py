@@ -12,8 +12,8 @@ from textual.command import CommandPalette
 from textual.content import Content
 from textual.widget import Widget
 
-from backedge.config import config_path
 from backedge.layout import LEGEND as GRAPH_LEGEND
+from backedge.project.config import config_path
 from backedge.tui.commands import ALWAYS_SHOWN, Command, Feature, Mode, command
 from backedge.tui.dialogs.base import Dialog
 from backedge.tui.keys import Keymap, spell_all

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from textual.content import Content
 
-from backedge.text import one_line
+from backedge.base.text import one_line
 from backedge.tui.commands import Feature, command
 from backedge.tui.opening import Opening
 from backedge.tui.state.screen import ScreenState

@@ -5,16 +5,16 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
+from backedge.base.text import one_line
 from backedge.debugger.planning import ForkPlan
 from backedge.errors import BackedgeError
 from backedge.model import Answer, Call
-from backedge.model.replay import Trial
+from backedge.model.verdicts import Trial
 from backedge.model.wording import node_name
 from backedge.replays.editing import answer_from, answer_text, in_place_of
 from backedge.replays.recorded import Recorded, find_call
 from backedge.replays.tape import Policy
 from backedge.rerunning import CommandTrials, RecordedCommand
-from backedge.text import one_line
 from backedge.tui.commands import Feature, command
 from backedge.tui.dialogs.fork import Decision, Remark, closing_remarks, fork_dialog, fork_remarks
 from backedge.tui.dialogs.text import TextDialog

@@ -7,11 +7,11 @@ from functools import partial
 from textual.content import Content
 from textual.worker import Worker
 
+from backedge.base.text import one_line
 from backedge.inputs.agenda import Agenda, Answer, Question
 from backedge.model import Finding, Interrupt
 from backedge.model.protocol import Ability
 from backedge.model.values import fingerprint
-from backedge.text import one_line
 from backedge.tui.commands import Feature, command
 from backedge.tui.dialogs.asking import AskingDialog, Backdrop, Reply, Turn
 from backedge.tui.dialogs.interrupt import InterruptDialog

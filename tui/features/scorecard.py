@@ -15,11 +15,11 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widgets import Static
 
+from backedge.base.text import one_line, printable
 from backedge.errors import BackedgeError
 from backedge.model.protocol import Ability
-from backedge.showcase import Evaluation, Scores, Settings, Trial
-from backedge.targets import showcase_of
-from backedge.text import one_line, printable
+from backedge.project.showcase import Evaluation, Scores, Settings, Trial
+from backedge.project.targets import showcase_of
 from backedge.tui.commands import Feature, command
 from backedge.tui.dialogs.base import Dialog
 from backedge.tui.state.control import Control

@@ -10,11 +10,11 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widgets import Input, Static
 
+from backedge.base.text import one_line, plural
 from backedge.history.search import Match, search
 from backedge.history.thread import History
 from backedge.history.wording import full_label
 from backedge.model.wording import path_text
-from backedge.text import one_line, plural
 from backedge.tui.commands import Feature, command, has_step
 from backedge.tui.dialogs.base import Dialog
 from backedge.tui.panels.inspector import Inspector

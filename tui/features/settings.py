@@ -13,11 +13,11 @@ from textual.containers import Horizontal, VerticalScroll
 from textual.content import Content
 from textual.widgets import Checkbox, Input, Static
 
+from backedge.base.text import one_line
 from backedge.errors import BackedgeError
 from backedge.model import ABSENT, Launch
 from backedge.model.protocol import Ability
-from backedge.showcase import Setting, Settings
-from backedge.text import one_line
+from backedge.project.showcase import Setting, Settings
 from backedge.tui.commands import Feature, command
 from backedge.tui.dialogs.base import Dialog
 from backedge.tui.keys import Keymap

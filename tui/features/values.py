@@ -10,6 +10,7 @@ from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.content import Content
 
+from backedge.base.text import one_line, plural
 from backedge.history.blame import Origin, changes_of, trace_origin
 from backedge.history.thread import History
 from backedge.history.timeline import Line
@@ -17,7 +18,6 @@ from backedge.history.wording import label, summary
 from backedge.model import ABSENT, Change, Entry, Path, Step, Value
 from backedge.model.values import to_json
 from backedge.model.wording import node_list, path_text, preview
-from backedge.text import one_line, plural
 from backedge.tui.commands import Feature, command, has_step
 from backedge.tui.dialogs.base import RowsDialog
 from backedge.tui.dialogs.fields import FieldsDialog

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from textual.content import Content
 from textual.geometry import Size
 
+from backedge.base.text import one_line
 from backedge.model.wording import node_list, node_name
-from backedge.showcase import Showcase
-from backedge.text import one_line
+from backedge.project.showcase import Showcase
 from backedge.tui.keys import Keymap
 from backedge.tui.state.view import View
 from backedge.tui.styles import INFO, KEY, cut, cut_lines, styled

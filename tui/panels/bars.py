@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from textual.content import Content
 from textual.widget import Widget
 
+from backedge.base.text import one_line
 from backedge.model.wording import node_list, node_name, short_id
-from backedge.targets import display_name
-from backedge.text import one_line
+from backedge.project.targets import display_name
 from backedge.tui.commands import ALWAYS_SHOWN, Command, Mode
 from backedge.tui.keys import usable_key
 from backedge.tui.state.view import View

@@ -6,8 +6,8 @@ from textual import events
 from textual.content import Content
 from textual.geometry import Size
 
+from backedge.base.text import one_line
 from backedge.layout.names import Cells, name_cells
-from backedge.text import one_line
 from backedge.tui.keys import Keymap
 from backedge.tui.panels.history_steps import Rows, Steps
 from backedge.tui.panels.history_tracks import Tracks

@@ -7,11 +7,11 @@ from itertools import groupby, islice
 
 from textual.content import Content
 
+from backedge.base.text import ELLIPSIS
 from backedge.history.timeline import Branch, StepOutline
 from backedge.history.wording import label
 from backedge.layout.glyphs import FLAG, RETURN, TASKS
 from backedge.layout.names import Cells, label_cells, name_cells
-from backedge.text import ELLIPSIS
 from backedge.tui.panels.history_steps import Steps
 from backedge.tui.state.view import View
 from backedge.tui.styles import ACCENT, BAD, CHOSEN, FAINT, INFO, MUTED, WARNING, styled

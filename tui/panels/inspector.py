@@ -13,10 +13,10 @@ from textual.style import Style
 from textual.widget import Widget
 from textual.widgets import Static
 
+from backedge.base.text import one_line
 from backedge.history.wording import from_cache, label, what_next
 from backedge.model import Path
 from backedge.model.wording import short_id
-from backedge.text import one_line
 from backedge.tui.keys import Keymap, spell
 from backedge.tui.state.view import View
 from backedge.tui.styles import ACCENT, CHOSEN, FAINT, MUTED, styled

@@ -9,9 +9,9 @@ from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import Static
 
+from backedge.base.text import one_line
 from backedge.debugger.code import Loading
-from backedge.showcase import Showcase
-from backedge.text import one_line
+from backedge.project.showcase import Showcase
 from backedge.tui.commands import Mode
 from backedge.tui.panels.banner import Banner
 from backedge.tui.panels.graph import GraphPanel

@@ -12,11 +12,11 @@ from textual.containers import Horizontal, Vertical
 from textual.content import Content
 from textual.widgets import Input
 
+from backedge.base.text import one_line, plural
 from backedge.drivers.watch import why_no_runs
 from backedge.model.runs import RunState
 from backedge.model.secrets import mask_text
 from backedge.model.wording import node_list, short_id
-from backedge.text import one_line, plural
 from backedge.tui.state.view import View, Watched
 from backedge.tui.styles import BAD, GOOD, INFO, KEY, MUTED, NAME, STATUS, joined, styled
 from backedge.tui.tabs.base import TailTab

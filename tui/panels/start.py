@@ -13,14 +13,14 @@ from textual.message import Message
 from textual.widget import AwaitMount
 from textual.widgets import Static
 
+from backedge.base.text import one_line
 from backedge.debugger.code import Loading
 from backedge.errors import BackedgeError
 from backedge.inputs.forms import Form, input_forms, is_chat, line_form
 from backedge.model import ABSENT, Thread
 from backedge.model.wording import short_id
-from backedge.showcase import Showcase
-from backedge.targets import display_name
-from backedge.text import one_line
+from backedge.project.showcase import Showcase
+from backedge.project.targets import display_name
 from backedge.tui.keys import Keymap
 from backedge.tui.panels.start_offers import (
     Offer,

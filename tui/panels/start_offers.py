@@ -8,14 +8,14 @@ from typing import Any
 
 from textual.content import Content
 
-from backedge.catalogue import CATALOGUE
+from backedge.base.text import one_line
 from backedge.debugger.code import Loading
 from backedge.model import ABSENT, Thread
 from backedge.model.values import fingerprint
 from backedge.model.wording import headline
-from backedge.showcase import Sample
-from backedge.targets import EXAMPLE, display_name, showcase_of
-from backedge.text import one_line
+from backedge.project.catalogue import CATALOGUE
+from backedge.project.showcase import Sample
+from backedge.project.targets import EXAMPLE, display_name, showcase_of
 from backedge.tui.styles import ACCENT, BAD, FAINT, INFO, KEY, MUTED, NAME, STRONG, WARNING, styled
 from backedge.tui.widgets.rows import Row
 

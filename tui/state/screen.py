@@ -31,7 +31,7 @@ from backedge.model.protocol import (
     Stored,
     TerminalWanted,
 )
-from backedge.model.replay import Blocked, Trial
+from backedge.model.verdicts import Blocked, Trial
 from backedge.sources.base import Source
 from backedge.tui.state.control import Control
 from backedge.tui.state.cursor import Cursor

@@ -6,6 +6,7 @@ from functools import partial
 
 from textual import work
 
+from backedge.base.text import one_line
 from backedge.errors import BackedgeError
 from backedge.history.calls import calls_from, calls_to, reuse_mark
 from backedge.history.prices import Prices
@@ -13,7 +14,6 @@ from backedge.history.requests import RequestChange, call_before, change_between
 from backedge.history.usage import usage_of_call
 from backedge.model import Call
 from backedge.model.wording import duration, node_name
-from backedge.text import one_line
 from backedge.tui.keys import Keymap, spell
 from backedge.tui.state.view import View
 from backedge.tui.styles import KEY, MUTED, NAME, STRONG, joined, styled

@@ -6,13 +6,13 @@ from itertools import zip_longest
 
 from textual.content import Content
 
+from backedge.base.text import one_line, plural
 from backedge.history.diff import Delta, diff
 from backedge.history.wording import full_label
 from backedge.model import ABSENT, Step, Unknown
 from backedge.model.comparing import with_ids_of
 from backedge.model.values import same
 from backedge.model.wording import node_list, path_text
-from backedge.text import one_line, plural
 from backedge.tui.dialogs.viewer import Viewer
 from backedge.tui.panels.history_tracks import MARK
 from backedge.tui.state.view import View

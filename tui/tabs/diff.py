@@ -7,12 +7,12 @@ from functools import partial
 from rich.cells import cell_len
 from textual.content import Content
 
+from backedge.base.text import one_line
 from backedge.history.wording import amount, departure, summary
 from backedge.model import ABSENT, Change, Path, Step, Unknown, Value
 from backedge.model.messages import is_conversation
 from backedge.model.values import parts, same
 from backedge.model.wording import node_list, node_name
-from backedge.text import one_line
 from backedge.tui.state.view import View
 from backedge.tui.styles import BAD, GOOD, INFO, MUTED, NAME, STRONG, WARNING, styled
 from backedge.tui.tabs.base import RevealingTab

@@ -5,9 +5,9 @@ from functools import partial
 
 from textual.content import Content
 
+from backedge.base.text import one_line
 from backedge.model import LogLine
 from backedge.model.wording import node_name
-from backedge.text import one_line
 from backedge.tui.state.view import View
 from backedge.tui.styles import ACCENT, BAD, MUTED, NAME, STRONG, WARNING, styled
 from backedge.tui.tabs.base import TailTab

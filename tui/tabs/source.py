@@ -8,10 +8,10 @@ from pathlib import Path
 
 from textual.content import Content
 
+from backedge.base.text import one_line, printable
 from backedge.model import Call, NodeInfo, SourceSpan
 from backedge.model.topology import NodePath
 from backedge.model.wording import node_name
-from backedge.text import one_line, printable
 from backedge.tui.state.view import View
 from backedge.tui.styles import BAD, FAINT, MUTED, NAME, WARNING, styled
 from backedge.tui.tabs.base import Tab

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from backedge.text import one_line
+from backedge.base.text import one_line
 from backedge.tui.state.view import View
 from backedge.tui.styles import INFO, MUTED, NAME, WARNING, styled
 from backedge.tui.tabs.base import RevealingTab

@@ -4,8 +4,8 @@ from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
 from itertools import groupby
 
+from backedge.base.text import one_line
 from backedge.model.protocol import STORE_ITEMS, Ability, Reply, StoreItem
-from backedge.text import one_line
 from backedge.tui.state.view import View
 from backedge.tui.styles import BAD, INFO, MUTED, NAME, styled
 from backedge.tui.tabs.base import Tab

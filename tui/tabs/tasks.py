@@ -5,9 +5,9 @@ from functools import partial
 
 from textual.content import Content
 
+from backedge.base.text import one_line, plural
 from backedge.model import ABSENT, START, Step, Task, TaskRun, Value
 from backedge.model.wording import duration, node_list, node_name
-from backedge.text import one_line, plural
 from backedge.tui.state.view import View
 from backedge.tui.styles import BAD, GOOD, INFO, MUTED, NAME, STATUS, STRONG, WARNING, styled, time_bar
 from backedge.tui.tabs.base import Tab

@@ -5,12 +5,12 @@ from functools import partial
 
 from textual.content import Content
 
+from backedge.base.text import one_line, plural
 from backedge.history.requests import FORMAT_KEYS, RequestChange, context_of, tool_name
 from backedge.model import ABSENT, Call, Message, ToolCall, Value
 from backedge.model.notes import Reuse
 from backedge.model.values import at
 from backedge.model.wording import path_text, preview
-from backedge.text import one_line, plural
 from backedge.tui.styles import ACCENT, BAD, GOOD, INFO, MUTED, STRONG, WARNING, Piece, cut, styled, time_bar
 from backedge.tui.widgets.rows import Row, note, paged
 from backedge.tui.widgets.values import value_row

@@ -5,11 +5,11 @@ from functools import cache, partial
 
 from textual.content import Content
 
+from backedge.base.text import ELLIPSIS
 from backedge.history.diff import Delta, Span, diff, diff_words
 from backedge.model import ABSENT, Path, Value
 from backedge.model.values import parts
 from backedge.model.wording import path_text, preview
-from backedge.text import ELLIPSIS
 from backedge.tui.styles import BAD, GOOD, MUTED, Piece, styled
 from backedge.tui.widgets.rows import Row, paged
 from backedge.tui.widgets.values import TEXT_LINES, value_row, value_text

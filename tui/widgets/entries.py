@@ -12,7 +12,7 @@ from textual.style import Style
 from textual.widget import Widget
 from textual.widgets import TextArea
 
-from backedge.text import one_line
+from backedge.base.text import one_line
 from backedge.tui.styles import CHOSEN, MUTED, flow, styled
 
 _NEIGHBOURS = "TextEntry, Picker, RowView"

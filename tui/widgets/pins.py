@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from textual import events
 from textual.content import Content
 
+from backedge.base.text import one_line
 from backedge.model import Path
 from backedge.model.wording import path_text
-from backedge.text import one_line
 from backedge.tui.state.view import Pin
 from backedge.tui.styles import ACCENT, INFO, MUTED, styled
 from backedge.tui.widgets.lines import LineWidget

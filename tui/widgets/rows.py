@@ -10,8 +10,8 @@ from typing import Literal
 
 from textual.content import Content
 
+from backedge.base.text import ELLIPSIS
 from backedge.model import ABSENT, Path, Value
-from backedge.text import ELLIPSIS
 from backedge.tui.styles import ACCENT, MUTED, styled
 
 Address = tuple[Hashable, ...]

@@ -11,13 +11,13 @@ from textual.content import Content
 from textual.message import Message
 from textual.widgets import Static
 
+from backedge.base.text import one_line
 from backedge.errors import BackedgeError
 from backedge.inputs.forms import Field, Form, json_text
 from backedge.inputs.validation import MisfitError, parse_json
 from backedge.model import ABSENT
 from backedge.model.values import to_json
 from backedge.model.wording import path_text
-from backedge.text import one_line
 from backedge.tui.styles import INFO, MUTED, WARNING, styled
 from backedge.tui.widgets.entries import Picker, TextEntry
 from backedge.tui.widgets.key_bar import Hint

@@ -6,11 +6,11 @@ from typing import Literal
 
 from textual.content import Content
 
+from backedge.base.text import one_line
 from backedge.model import ABSENT, Path, Unknown, Value
 from backedge.model.messages import is_message
 from backedge.model.values import parts
 from backedge.model.wording import preview
-from backedge.text import one_line
 from backedge.tui.styles import INFO, MUTED, WARNING, Piece, styled
 from backedge.tui.widgets.rows import Row, paged
 

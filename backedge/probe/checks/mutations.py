@@ -8,13 +8,13 @@ from typing import Any, Literal
 
 from langchain_core.messages import BaseMessage
 
+from backedge.base.text import plural
 from backedge.model import ABSENT, ChannelInfo, GraphInfo, Mutation
 from backedge.model.wording import path_text, preview
 from backedge.probe.internals.loops import Loop
 from backedge.probe.scopes import ActiveTask
 from backedge.probe.serde import plain
 from backedge.probe.snapshots import ATOMS, Part, Snapshot, contents_of, is_same, snapshot_of
-from backedge.text import plural
 
 _PURE_REDUCERS = (None, "add_messages", "operator.add", "operator.or_", "Topic")
 _UNKNOWN = ChannelInfo("")

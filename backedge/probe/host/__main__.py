@@ -26,7 +26,7 @@ def _serve(link: socket.socket) -> None:
     from backedge.errors import BackedgeError
     from backedge.model import wire
     from backedge.model.protocol import Event, LoadFailed
-    from backedge.model.replay import Blocked
+    from backedge.model.verdicts import Blocked
     from backedge.probe import offline, usercode
     from backedge.probe.host.environment import prepare
 

@@ -10,8 +10,8 @@ from typing import Any
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
+from backedge.base.paths import digest, is_default_store
 from backedge.errors import BackedgeError
-from backedge.paths import digest, is_default_store
 from backedge.probe.host.encryption import IS_ENCRYPTED, CipherSaver
 from backedge.probe.internals.hosting import write_in_transactions
 from backedge.probe.serde import SERIALIZER, TolerantSerializer

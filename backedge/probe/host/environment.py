@@ -9,9 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 
+from backedge.base.paths import HOME_VARIABLE, home
 from backedge.errors import BackedgeError
 from backedge.model.location import Location
-from backedge.paths import HOME_VARIABLE, home
 from backedge.probe.usercode import claim, is_users
 
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
 
+from backedge.base.remarks import remarks_to
 from backedge.errors import BackedgeError
 from backedge.model.location import Location
 from backedge.model.protocol import (
@@ -29,7 +30,7 @@ from backedge.model.protocol import (
     StoreItem,
     TryCall,
 )
-from backedge.model.replay import Verdict
+from backedge.model.verdicts import Verdict
 from backedge.probe import dispatch
 from backedge.probe.capture import capture_output
 from backedge.probe.failures import failure_of
@@ -43,7 +44,6 @@ from backedge.probe.host.saver import HostSaver
 from backedge.probe.intercept.trials import try_call
 from backedge.probe.serde import plain
 from backedge.probe.terminal import Terminal
-from backedge.remarks import remarks_to
 
 
 class Host:

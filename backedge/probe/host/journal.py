@@ -14,7 +14,7 @@ from backedge.model.codec import Packed
 from backedge.model.packing import pack
 from backedge.model.protocol import Ended, Event, Listener, Stored, Token
 from backedge.model.records import Learned, PackedNote, Record
-from backedge.model.replay import Asked, Blocked
+from backedge.model.verdicts import Asked, Blocked
 from backedge.probe.background import Ticker
 from backedge.probe.host.saver import HostSaver
 from backedge.probe.internals.loops import Loop, Saved

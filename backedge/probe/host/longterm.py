@@ -12,9 +12,9 @@ from typing import NamedTuple
 from langgraph.store.base import Item, Op, PutOp, Result
 from langgraph.store.memory import InMemoryStore
 
+from backedge.base.remarks import remark
 from backedge.errors import BackedgeError
 from backedge.probe.internals.hosting import items_of
-from backedge.remarks import remark
 from backedge.store.items import Writer, items_path, open_items
 from backedge.store.sqlite_file import SqliteFile
 

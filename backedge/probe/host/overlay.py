@@ -7,9 +7,9 @@ from typing import Any
 
 from langgraph.store.base import BaseStore, GetOp, Item, ListNamespacesOp, Op, PutOp, Result, SearchOp
 
-from backedge.paths import digest
+from backedge.base.paths import digest
+from backedge.base.remarks import remark
 from backedge.probe.host.longterm import FileStore, Key, Write, name_of
-from backedge.remarks import remark
 
 
 class Overlay(BaseStore):

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
+from backedge.base.paths import default_store, digest, home
 from backedge.errors import BackedgeError
-from backedge.paths import default_store, digest, home
 from backedge.probe.host.databases import open_database
 from backedge.probe.host.encryption import NEEDS_CIPHER, DiscreetWriter, encrypts
 from backedge.store.format import open_store

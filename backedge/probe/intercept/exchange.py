@@ -14,7 +14,7 @@ from langgraph.errors import GraphBubbleUp
 from backedge.model import Answer, Call, secrets
 from backedge.model.msgpack import repack, unpack_inert
 from backedge.model.notes import new_id
-from backedge.model.replay import Asked, Blocked, Verdict
+from backedge.model.verdicts import Asked, Blocked, Verdict
 from backedge.probe.asker import Asker
 from backedge.probe.background import now, wait_for
 from backedge.probe.gate import RunStopped

@@ -14,7 +14,7 @@ from backedge.model.building import unpack_call
 from backedge.model.messages import spoken
 from backedge.model.packing import pack
 from backedge.model.protocol import Reply, TryCall
-from backedge.model.replay import MODEL_FIELDS, Trial
+from backedge.model.verdicts import MODEL_FIELDS, Trial
 from backedge.probe.background import now
 from backedge.probe.failures import failure_of
 from backedge.probe.intercept import models

@@ -13,7 +13,7 @@ from backedge.model import Launch
 from backedge.model.conventions import next_nodes
 from backedge.model.notes import new_id
 from backedge.model.protocol import Abandon, Command, Missed, Opened, Proceed, SetBreakpoints, TryCall
-from backedge.model.replay import Verdict
+from backedge.model.verdicts import Verdict
 from backedge.probe.asker import Asker
 from backedge.probe.background import in_background, running_loop
 from backedge.probe.describe import structure_of

@@ -5,9 +5,9 @@ import json
 from pathlib import Path
 from typing import Any
 
+from backedge.base.text import ELLIPSIS, one_line
 from backedge.errors import BackedgeError
 from backedge.model.secrets import starred
-from backedge.text import ELLIPSIS, one_line
 
 MAX_MEGABYTES = 64
 _QUOTED = 30

@@ -6,12 +6,12 @@ import pkgutil
 from pathlib import Path
 from typing import Any
 
-from backedge.catalogue import CATALOGUE
+from backedge.base.text import one_line
 from backedge.errors import AmbiguousTargetError, BackedgeError
-from backedge.files import read_json, read_variables
 from backedge.model.location import Location
-from backedge.showcase import Showcase
-from backedge.text import one_line
+from backedge.project.catalogue import CATALOGUE
+from backedge.project.files import read_json, read_variables
+from backedge.project.showcase import Showcase
 
 EXAMPLE = "example:"
 PROJECT_FILE = "langgraph.json"

@@ -7,6 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from backedge.base.paths import scratch_home
 from backedge.debugger.batch import Batch, Result
 from backedge.debugger.debugger import Debugger
 from backedge.debugger.planning import new_thread_id
@@ -16,7 +17,6 @@ from backedge.findings.rules import checked_codes
 from backedge.history.thread import History
 from backedge.model import ABSENT, Finding, Interrupt, Status, Step, Value
 from backedge.model.protocol import Start
-from backedge.paths import scratch_home
 from backedge.session import inline_session
 
 

@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from typing import Any, Literal
 
+from backedge.base.paths import scratch_home
 from backedge.debugger.batch import Batch
 from backedge.debugger.debugger import Debugger
 from backedge.debugger.replay import replay_thread
 from backedge.errors import BackedgeError
 from backedge.history.thread import History
 from backedge.model import ThreadQuery
-from backedge.paths import scratch_home
 from backedge.replays.commands import oldest_first
 from backedge.replays.keys import placeholders, variables_for
 from backedge.replays.recorded import calls_in, check_recorded

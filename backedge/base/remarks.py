@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from backedge.text import printable
+from backedge.base.text import printable
 
 _listeners: list[Callable[[str], None]] = [lambda text: print(f"backedge: {printable(text)}", file=sys.stderr)]
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from backedge.base.paths import HOME_VARIABLE, home
 from backedge.errors import BackedgeError
-from backedge.paths import HOME_VARIABLE, home
 
 _MAX_BYTES = 100_000
 

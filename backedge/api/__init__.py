@@ -1,0 +1,1 @@
+"""The Python front end: `backedge.trace` and `backedge.replay`."""
