@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from backedge.agent.parts import Answer
+from backedge.agent.parts import CitedAnswer
 from backedge.agent.state import Grade
 from backedge.base.text import one_line, plural
 from backedge.corpus.evidence import Evidence, citation, sources_of
@@ -13,13 +13,13 @@ _WORTH_QUOTING = 0.5
 _MOST_WORDS = 5
 
 
-def quote_evidence(question: str, evidence: Sequence[Evidence]) -> Answer:
+def quote_evidence(question: str, evidence: Sequence[Evidence]) -> CitedAnswer:
     """Answer with no model: the best passages, word for word, under their citations."""
     if not evidence:
-        return Answer("There is no passage to quote.", [])
+        return CitedAnswer("There is no passage to quote.", [])
     best = [passage for passage in evidence if passage["score"] >= _WORTH_QUOTING * evidence[0]["score"]]
     quotes = [f"[{number}] {citation(passage)}\n“{passage['text']}”" for number, passage in enumerate(best, 1)]
-    return Answer("\n\n".join(["Quoting the documents; no model wrote this.", *quotes]), sources_of(best))
+    return CitedAnswer("\n\n".join(["Quoting the documents; no model wrote this.", *quotes]), sources_of(best))
 
 
 def advise(grade: Grade, vocabulary: Vocabulary, by_meaning: bool, skipped: int) -> str:

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from backedge.agent.baselines import Result, run_linear, run_loop
 from backedge.agent.graph import AgentGraph, build_graph
-from backedge.agent.parts import Answer, Parts
+from backedge.agent.parts import CitedAnswer, Parts
 from backedge.agent.settings import AgentSettings
 
 _Returned = TypeVar("_Returned")
@@ -32,7 +32,7 @@ def build_arms(parts: Parts, settings: AgentSettings) -> dict[str, Arm]:
 
 def run_graph(graph: AgentGraph, question: str) -> Result:
     state = graph.invoke({"question": question})
-    answer = Answer(state["answer"], state["sources"]) if state["status"] == "answered" else None
+    answer = CitedAnswer(state["answer"], state["sources"]) if state["status"] == "answered" else None
     return Result(answer, state["retrievals"], state["grades"], state["rewrites"], len(state.get("fallbacks", ())))
 
 

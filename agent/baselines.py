@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, replace
 
-from backedge.agent.parts import Answer, Parts, Search
+from backedge.agent.parts import CitedAnswer, Parts, Search
 from backedge.agent.settings import AgentSettings
 
 
 @dataclass(frozen=True)
 class Result:
-    answer: Answer | None
+    answer: CitedAnswer | None
     """None where the arm abstained."""
     retrievals: int
     grades: int

@@ -11,7 +11,7 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import HumanMessage, SystemMessage
 
 from backedge.agent.answers import quote_evidence
-from backedge.agent.parts import OR, Answer, Grader, Rewriter, Search
+from backedge.agent.parts import OR, CitedAnswer, Grader, Rewriter, Search
 from backedge.agent.state import Grade
 from backedge.base.text import one_line
 from backedge.corpus.evidence import Evidence, citation, sources_of
@@ -113,19 +113,19 @@ class ModelWriter:
 
     model: BaseChatModel
 
-    def __call__(self, question: str, evidence: Sequence[Evidence]) -> Answer:
+    def __call__(self, question: str, evidence: Sequence[Evidence]) -> CitedAnswer:
         if not evidence:
             return quote_evidence(question, evidence)
         try:
             data = {"question": question, "passages": _numbered(evidence)}
             text = _ask(self.model, ANSWER_PROMPT, data, _LONGEST_ANSWER)
             if text.strip("*. ").upper() == NO_ANSWER:
-                return Answer("No answer: the model found none in the evidence.", [], declined=True)
+                return CitedAnswer("No answer: the model found none in the evidence.", [], declined=True)
             cited = {number: evidence[number - 1] for number in _citations(text, len(evidence))}
         except _ModelFailedError as failure:
             return replace(quote_evidence(question, evidence), fallback=f"the model {failure}, so passages are quoted")
         legend = "\n".join(f"[{number}] {citation(passage)}" for number, passage in cited.items())
-        return Answer(f"{text}\n\n{legend}", sources_of(cited.values()))
+        return CitedAnswer(f"{text}\n\n{legend}", sources_of(cited.values()))
 
 
 def _numbered(evidence: Sequence[Evidence]) -> list[dict[str, Any]]:

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 from langgraph.types import interrupt
 
-from backedge.agent.parts import Answer, Parts, Search
-from backedge.agent.review import ANSWERS, Reply, ReviewRequest, UnclearAnswerError, approve_without, parse_answer
+from backedge.agent.parts import CitedAnswer, Parts, Search
+from backedge.agent.review import ANSWERS, ReviewRequest, Ruling, UnclearAnswerError, approve_without, parse_answer
 from backedge.agent.settings import AgentSettings
 from backedge.agent.state import Ending, Grade, State, Turn
 from backedge.base.text import plural
@@ -80,10 +80,10 @@ class Nodes:
     def abstain(self, state: State) -> State:
         attempts, grade = plural(state["attempt"], "attempt"), latest_grade(state)
         text = f"No answer: the evidence was too weak after {attempts} ({grade['reason']}).\n{self.parts.advise(grade)}"
-        return _end(state, "abstained", Answer(text, []), f"abstain: after {attempts}")
+        return _end(state, "abstained", CitedAnswer(text, []), f"abstain: after {attempts}")
 
     def veto(self, state: State) -> State:
-        return _end(state, "vetoed", Answer("No answer: the reviewer vetoed the evidence.", []), "veto: no answer")
+        return _end(state, "vetoed", CitedAnswer("No answer: the reviewer vetoed the evidence.", []), "veto: no answer")
 
     def _reset_warnings(self, state: State) -> State:
         """Written only when there is something to say or to clear, so that an ordinary run's diffs stay short."""
@@ -135,7 +135,7 @@ def _search(state: State) -> Search:
     return Search(state["wording"], state["query"], state["replacements"])
 
 
-def _ask_reviewer(state: State) -> Reply:
+def _ask_reviewer(state: State) -> Ruling:
     """LangGraph runs this again from the top on every resume, so it must do nothing but ask."""
     request = ReviewRequest(
         question=state["question"],
@@ -155,7 +155,7 @@ def _ask_reviewer(state: State) -> Reply:
             request["problem"] = str(error)
 
 
-def _end(state: State, status: Ending, answer: Answer, note: str) -> State:
+def _end(state: State, status: Ending, answer: CitedAnswer, note: str) -> State:
     turn = Turn(
         question=state["question"], status=status, answer=answer.text, sources=answer.sources, attempts=state["attempt"]
     )

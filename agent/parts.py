@@ -30,7 +30,7 @@ class Search:
 
 
 @dataclass(frozen=True)
-class Answer:
+class CitedAnswer:
     text: str
     sources: list[str]
     declined: bool = False
@@ -51,7 +51,7 @@ class Parts:
     """Finds the passages for a query, best first."""
     grade: Grader
     rewrite: Rewriter
-    generate: Callable[[str, Sequence[Evidence]], Answer]
+    generate: Callable[[str, Sequence[Evidence]], CitedAnswer]
     """Answers the question from the evidence."""
     advise: Callable[[Grade], str]
     """Says what would help, given the grade that ended in a refusal."""

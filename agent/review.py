@@ -32,7 +32,7 @@ class UnclearAnswerError(ValueError):
     """The answer is none of `ANSWERS`. The message is for the reviewer."""
 
 
-class Reply(NamedTuple):
+class Ruling(NamedTuple):
     decision: Decision
     query: str = ""
     """The new query of an edit."""
@@ -45,20 +45,20 @@ def approve_without(dropped: Collection[int]) -> str:
     return APPROVE_WITHOUT + ", ".join(str(index + 1) for index in sorted(dropped)) if dropped else APPROVE
 
 
-def parse_answer(answer: object, passages: int) -> Reply:
+def parse_answer(answer: object, passages: int) -> Ruling:
     """Reads an answer about this many passages. Nothing is guessed: "yes" is not approval."""
     text = answer.strip() if isinstance(answer, str) else ""
     if text == APPROVE:
-        return Reply("approve")
+        return Ruling("approve")
     if text == VETO:
-        return Reply("veto")
+        return Ruling("veto")
     if text.startswith(APPROVE_WITHOUT):
-        return Reply("approve", dropped=_dropped(text.removeprefix(APPROVE_WITHOUT), passages))
+        return Ruling("approve", dropped=_dropped(text.removeprefix(APPROVE_WITHOUT), passages))
     if not text.startswith(EDIT):
         shown = one_line(repr(answer), 60)
         raise UnclearAnswerError(f"{shown} is not a decision. Answer with one of: {', '.join(ANSWERS)}.")
     if query := text.removeprefix(EDIT).strip():
-        return Reply("edit", query)
+        return Ruling("edit", query)
     raise UnclearAnswerError(f"The edit has no query. Write the new query after {EDIT!r}.")
 
 

@@ -18,7 +18,7 @@ _QUESTION_WIDTH = 37  # The sample's rows then fit in 80 columns.
 
 
 @dataclass(frozen=True)
-class Row:
+class ScoredQuestion:
     question: Question
     results: Mapping[str, Result]
 
@@ -49,12 +49,12 @@ class Totals:
 @dataclass(frozen=True)
 class Scorecard:
     arms: tuple[str, ...]
-    rows: tuple[Row, ...]
+    rows: tuple[ScoredQuestion, ...]
 
     @classmethod
     def run(cls, arms: Mapping[str, Arm], questions: Sequence[Question]) -> Self:
         asked = counted(questions, "Scoring question")
-        rows = (Row(question, {name: arm(question.ask) for name, arm in arms.items()}) for question in asked)
+        rows = (ScoredQuestion(question, {name: arm(question.ask) for name, arm in arms.items()}) for question in asked)
         return cls(tuple(arms), tuple(rows))
 
     @property
@@ -112,7 +112,7 @@ class Scorecard:
             lines.append(f"The model failed on {plural(self.fallbacks, 'question')}; `backedge ask --trace` shows how.")
         return "\n".join(lines)
 
-    def _row_json(self, row: Row) -> dict[str, Any]:
+    def _row_json(self, row: ScoredQuestion) -> dict[str, Any]:
         arms = {
             arm: {"mark": row.mark(arm), "source": row.top_source(arm), "attempts": row.results[arm].retrievals}
             for arm in self.arms
@@ -129,7 +129,7 @@ def _questions(card: Scorecard) -> str:
     return f"{table([['', 'Question', *card.arms], *rows])}\n\n{legend}"
 
 
-def _cell(row: Row, arm: str) -> str:
+def _cell(row: ScoredQuestion, arm: str) -> str:
     attempts = row.results[arm].retrievals
     return f"{row.mark(arm)} ×{attempts}" if attempts > 1 else row.mark(arm)
 

@@ -11,7 +11,7 @@ from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.prebuilt import tools_condition
 from typing_extensions import TypedDict
 
-from backedge.examples.scripted import Reply, ScriptedModel, call
+from backedge.examples.scripted import ScriptedModel, ScriptedReply, call
 
 Builder: TypeAlias = StateGraph[Any]
 Update: TypeAlias = dict[str, Any]
@@ -56,7 +56,7 @@ def orphan_tool_call() -> Builder:
 
 
 def repeated_tool_call() -> Builder:
-    def stubborn(messages: Sequence[BaseMessage]) -> Reply:
+    def stubborn(messages: Sequence[BaseMessage]) -> ScriptedReply:
         return [call("track", order=7)] if len(messages) < 10 else "I cannot find it."
 
     def model(state: MessagesState) -> Update:

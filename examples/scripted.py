@@ -15,8 +15,8 @@ from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResu
 from langchain_core.runnables import Runnable
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
-Reply = str | list[ToolCall]
-Script = Callable[[Sequence[BaseMessage]], Reply]
+ScriptedReply = str | list[ToolCall]
+Script = Callable[[Sequence[BaseMessage]], ScriptedReply]
 
 
 class ScriptedModel(BaseChatModel):

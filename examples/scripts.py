@@ -9,13 +9,13 @@ from langchain_core.messages import BaseMessage, HumanMessage, ToolMessage
 
 from backedge.examples import team as team_prompts
 from backedge.examples.research import COORDINATE
-from backedge.examples.scripted import Reply, call
+from backedge.examples.scripted import ScriptedReply, call
 from backedge.examples.triage import CLASSIFY
 
 Messages = Sequence[BaseMessage]
 
 
-def support(messages: Messages) -> Reply:
+def support(messages: Messages) -> ScriptedReply:
     asked, results = _turn(messages)
     known = messages[0].text.rpartition("Known preferences: ")[2]
     if results:
@@ -38,7 +38,7 @@ def support(messages: Messages) -> Reply:
     return "I can look up or refund an order, and note how to contact you. Which order is it? Try A-1001."
 
 
-def investigator(messages: Messages) -> Reply:
+def investigator(messages: Messages) -> ScriptedReply:
     asked, results = _turn(messages)
     if not results:
         numbers = dict.fromkeys(re.findall(r"(?:#|issue )(\d{1,9})", asked.lower()))
@@ -57,7 +57,7 @@ def investigator(messages: Messages) -> Reply:
     return " ".join([*(findings or ["I found no cause."]), *problems, *remedy])
 
 
-def triage(messages: Messages) -> Reply:
+def triage(messages: Messages) -> ScriptedReply:
     if messages[0].text != CLASSIFY:
         if "billing" in messages[0].text:
             return "Thank you for telling us. Any wrong charge is refunded within 5 days; invoices are under Account."
@@ -80,12 +80,12 @@ def triage(messages: Messages) -> Reply:
     return text if messages[-1].name == "validator" else text.replace('\\"', '"')
 
 
-def fanout(messages: Messages) -> Reply:
+def fanout(messages: Messages) -> ScriptedReply:
     verdict, *reasons = messages[-1].text.splitlines()
     return f"{verdict}. The sources say: {'; '.join(reason.replace(':', ',', 1) for reason in reasons)}."
 
 
-def team(messages: Messages) -> Reply:
+def team(messages: Messages) -> ScriptedReply:
     role = messages[0].text
     facts: dict[str, str] = dict(re.findall(r"^(\w+): (.*)", messages[-1].text, re.MULTILINE))
     if role == team_prompts.SUPERVISE:
@@ -100,7 +100,7 @@ def team(messages: Messages) -> Reply:
     return facts["draft"].rpartition(". ")[0] + "." if ". " in facts["draft"] else facts["draft"]
 
 
-def research(messages: Messages) -> Reply:
+def research(messages: Messages) -> ScriptedReply:
     asked, results = _turn(messages)
     if messages[0].text != COORDINATE:
         return results[-1].text.partition(". ")[0].rstrip(".") + "." if results else [call("look_up", topic=asked)]

@@ -45,7 +45,7 @@ _HOW_CUT = {word * times: how for how, words in _CUTS.items() for word in words 
 
 
 @dataclass(frozen=True)
-class Reply:
+class FaultyReply:
     """A model's reply that was cut, or that holds a call which did not parse."""
 
     channel: str
@@ -82,8 +82,8 @@ def _added(change: Change) -> Sequence[Value]:
 
 
 def follow(
-    replies: Sequence[Reply], step: Step, added: Mapping[str, Sequence[Value]], callers: Collection[str]
-) -> tuple[Reply, ...]:
+    replies: Sequence[FaultyReply], step: Step, added: Mapping[str, Sequence[Value]], callers: Collection[str]
+) -> tuple[FaultyReply, ...]:
     """Returns the faulty replies that were still open before this step, and its own, with what has followed each.
 
     `callers` holds the nodes that ran a subgraph. The replies that they hand up have been judged inside it.
@@ -94,7 +94,7 @@ def follow(
     return (*followed, *(reply for reply in _faulty(step, added) if reply.node not in callers))
 
 
-def _faulty(step: Step, added: Mapping[str, Sequence[Value]]) -> Iterator[Reply]:
+def _faulty(step: Step, added: Mapping[str, Sequence[Value]]) -> Iterator[FaultyReply]:
     for change in step.changes:
         values = added.get(change.channel, ())
         for index, value in enumerate(values):
@@ -103,12 +103,12 @@ def _faulty(step: Step, added: Mapping[str, Sequence[Value]]) -> Iterator[Reply]
                 continue
             node = _writer(change, message)
             if node and node != START:
-                reply = Reply(change.channel, node, step.entry.step, value, message, reason)
+                reply = FaultyReply(change.channel, node, step.entry.step, value, message, reason)
                 reply = _followed(reply, values[index + 1 :])
                 yield replace(reply, was_retried=_was_retried(step, reply))
 
 
-def _was_retried(step: Step, reply: Reply) -> bool:
+def _was_retried(step: Step, reply: FaultyReply) -> bool:
     calls = [call for call in step.noted(Call) if call.node == reply.node]
     if cut := [call for call in calls if how_cut(call.stop_reason or "")]:
         retried = all(any(map(is_whole_reply, calls_after(call, calls))) for call in cut)
@@ -137,7 +137,7 @@ def _writer(change: Change, message: Message) -> str | None:
     return None
 
 
-def _followed(reply: Reply, values: Sequence[Value]) -> Reply:
+def _followed(reply: FaultyReply, values: Sequence[Value]) -> FaultyReply:
     for message in filter(None, map(read_message, values)):
         if reply.is_superseded:
             break

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from backedge.base.text import ELLIPSIS, one_line
-from backedge.findings.chat import TOKEN_LIMIT, Reply, calls_after, how_cut, invalid_calls, is_whole_reply
+from backedge.findings.chat import TOKEN_LIMIT, FaultyReply, calls_after, how_cut, invalid_calls, is_whole_reply
 from backedge.findings.scene import CALLS, Scene
 from backedge.model import Call, Finding, Message, Unknown
 from backedge.model.values import at, id_of, same
@@ -57,7 +57,7 @@ def _cut(scene: Scene, node: str, stop_reason: str, message: Message, outcome: s
     return scene.finding(node, text, fix, evidence, about=[str(how), outcome], clue=CALLS)
 
 
-def _outcome(scene: Scene, reply: Reply) -> str | None:
+def _outcome(scene: Scene, reply: FaultyReply) -> str | None:
     """Says whether a tool ran from a reply, or returns None while one still may."""
     invalid = {call.get("id") for call in invalid_calls(reply.value)}
     calls = {call.id: call.name for call in reply.message.tool_calls if call.id not in invalid}
@@ -107,7 +107,7 @@ def invalid_tool_call(scene: Scene) -> Iterator[Finding]:
             )
 
 
-def _still_stands(scene: Scene, reply: Reply) -> bool:
+def _still_stands(scene: Scene, reply: FaultyReply) -> bool:
     """A node may mend a reply by removing it, or by writing it again under its id."""
     held = scene.step.values.get(reply.channel)
     if not isinstance(held, list):

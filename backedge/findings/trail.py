@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-from backedge.findings.chat import Reply, added_messages, follow
+from backedge.findings.chat import FaultyReply, added_messages, follow
 from backedge.history.wording import summary
 from backedge.model import ABSENT, START, Change, Crossing, Interrupt, Link, Step, TaskRun, Unknown, Value
 from backedge.model.conventions import JOIN, SENDS, is_overwrite
@@ -64,7 +64,7 @@ class Trail:
     input_keys: tuple[str, ...]
     added: Mapping[str, Sequence[Value]]
     """The messages that the step added to each channel."""
-    replies: tuple[Reply, ...]
+    replies: tuple[FaultyReply, ...]
     """The faulty replies that no other had followed before this step."""
     asked: tuple[Interrupt, ...]
     """What the tasks that started from this step asked, if it is still unanswered."""

@@ -20,7 +20,7 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Answer:
+class Resolution:
     value: Any
     whole: bool = True
     """It is the interrupt's resume value, and not the decision on one of its calls."""
@@ -34,7 +34,7 @@ class Agenda:
             for each in interrupts
             for call in (self._approvals[each.id].calls if each.id in self._approvals else [None])
         ]
-        self._given: dict[Question, Answer] = {}
+        self._given: dict[Question, Resolution] = {}
 
     @property
     def answered(self) -> int:
@@ -44,7 +44,7 @@ class Agenda:
         """ABSENT until it is answered."""
         return self._given[question].value if question in self._given else ABSENT
 
-    def give(self, question: Question, answer: Answer) -> None:
+    def give(self, question: Question, answer: Resolution) -> None:
         for each in self._siblings(question):
             if answer.whole or each is question:
                 self._given[each] = answer

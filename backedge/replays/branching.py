@@ -10,7 +10,7 @@ from backedge.model import Call
 from backedge.model.comparing import comparable
 from backedge.model.protocol import Fork
 from backedge.model.values import same
-from backedge.replays.recorded import Recorded, calls_in, own_work, times_of, why_unrecorded
+from backedge.replays.recorded import RecordedCall, calls_in, own_work, times_of, why_unrecorded
 from backedge.replays.requests import Mask, clock_mask, uuids_in
 from backedge.replays.tape import ASKED_FOR, Policy, Tape, why_not_reusable
 
@@ -28,7 +28,7 @@ class Forecast:
 
 @dataclass(frozen=True)
 class Reusable:
-    calls: tuple[Recorded, ...]
+    calls: tuple[RecordedCall, ...]
     clock: Mask
     unrecorded: str = ""
     """Why some of the branch has no recording."""
@@ -74,10 +74,10 @@ def reusable_from(history: History, line: Line, checkpoint_id: str) -> Reusable:
     return Reusable(tuple(calls), clock_mask(times_of(history, calls)), why_unrecorded(history, checkpoint_id))
 
 
-def _calls_since(history: History, line: Line, checkpoint_id: str) -> list[Recorded]:
+def _calls_since(history: History, line: Line, checkpoint_id: str) -> list[RecordedCall]:
     """A branch that has not finished keeps the answers of the one that it left, for the calls it has not come to."""
 
-    def own(since: str) -> list[Recorded]:
+    def own(since: str) -> list[RecordedCall]:
         work = [outline for outline in own_work(history, line) if outline.entry.id >= since]
         return calls_in(history, work, with_failures=False)
 
@@ -89,7 +89,7 @@ def _calls_since(history: History, line: Line, checkpoint_id: str) -> list[Recor
         for each in _calls_since(history, timeline.line(branch.parent), left_at):
             made[_loose_key(each.call)] -= 1
             if made[_loose_key(each.call)] < 0:
-                calls.append(Recorded(each.call, last.entry.id))
+                calls.append(RecordedCall(each.call, last.entry.id))
     return calls
 
 

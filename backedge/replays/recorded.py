@@ -12,7 +12,7 @@ from backedge.model import Call, Edited, Note, TaskRun
 
 
 @dataclass(frozen=True, eq=False)
-class Recorded:
+class RecordedCall:
     """A call, with the checkpoint that its task started from."""
 
     call: Call
@@ -44,28 +44,28 @@ def own_work(history: History, line: Line) -> Line:
     return tuple(outline for outline in line if outline.entry.id not in others)
 
 
-def calls_in(history: History, outlines: Sequence[StepOutline], *, with_failures: bool) -> list[Recorded]:
+def calls_in(history: History, outlines: Sequence[StepOutline], *, with_failures: bool) -> list[RecordedCall]:
     """Returns the calls in the order of their starting. Without failures, a try that failed has another go."""
     found = [
-        Recorded(call, outline.entry.id)
+        RecordedCall(call, outline.entry.id)
         for outline in outlines
         for call in _lasting(history.notes(outline.entry.id), with_failures)
     ]
     return sorted(found, key=lambda each: each.call.started_at)
 
 
-def find_call(history: History, line: Line, position: int, call_id: str) -> Recorded:
+def find_call(history: History, line: Line, position: int, call_id: str) -> RecordedCall:
     """Returns a call that is shown at a place on a branch."""
     for outline in reversed(line[: position + 1]):
         for note in history.notes(outline.entry.id):
             if isinstance(note, Call) and note.id == call_id:
                 if not note.path:
                     raise BackedgeError("This call has no recording. The calls within it may have.")
-                return Recorded(note, outline.entry.id)
+                return RecordedCall(note, outline.entry.id)
     raise BackedgeError("This call has no recording.")
 
 
-def times_of(history: History, calls: Sequence[Recorded]) -> Iterator[float]:
+def times_of(history: History, calls: Sequence[RecordedCall]) -> Iterator[float]:
     """Yields times at which the recorded program ran."""
     yield from (each.call.started_at for each in calls)
     inputs = [outline for outline in history.line if outline.entry.kind == "input" and not outline.entry.ns]

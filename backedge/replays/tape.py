@@ -16,7 +16,7 @@ from backedge.model.notes import Reuse
 from backedge.model.values import fingerprint
 from backedge.model.verdicts import Asked, Asking, Verdict
 from backedge.replays.differences import difference
-from backedge.replays.recorded import Recorded
+from backedge.replays.recorded import RecordedCall
 from backedge.replays.requests import Mask, has_other_uuid, is_plainly_equal, request_of, with_uuids
 
 ASKED_FOR = "it was to be made again"
@@ -72,19 +72,19 @@ class Counts:
 class Tape:
     """The recorded calls of one thread, each of which answers at most one call. Any thread may call it."""
 
-    def __init__(self, calls: Sequence[Recorded], policy: Policy, clock: Mask | None, uuids: Set[str]) -> None:
+    def __init__(self, calls: Sequence[RecordedCall], policy: Policy, clock: Mask | None, uuids: Set[str]) -> None:
         """`uuids` are those that the recorded run was given."""
         self.calls, self.policy, self.clock, self.uuids = calls, policy, clock, uuids
         self.counts = Counts()
         self.misses: list[Miss] = []
         self._lock = threading.Lock()
         self._loose = clock and with_uuids(clock)
-        self._used: set[Recorded] = set()
+        self._used: set[RecordedCall] = set()
         self._asked_for: set[str] = set()
         """The ids of the calls, recorded or new, that the policy has asked to be made."""
-        self._digests: dict[tuple[Recorded, Mask], bytes] = {}
-        self._at: defaultdict[tuple[object, ...], list[Recorded]] = defaultdict(list)
-        self._inside: defaultdict[str, list[Recorded]] = defaultdict(list)
+        self._digests: dict[tuple[RecordedCall, Mask], bytes] = {}
+        self._at: defaultdict[tuple[object, ...], list[RecordedCall]] = defaultdict(list)
+        self._inside: defaultdict[str, list[RecordedCall]] = defaultdict(list)
         for each in calls:
             self._at[each.call.path, each.call.kind].append(each)
             for id_ in each.call.within:
@@ -93,7 +93,7 @@ class Tape:
                 self._asked_for.add(each.call.id)
 
     @property
-    def unused(self) -> list[Recorded]:
+    def unused(self) -> list[RecordedCall]:
         """The calls that the run should have made by now, were it the same."""
         answered = (each for each in self.calls if each.call.answer and (each.call.answer.complete or each.call.reply))
         return [each for each in answered if each not in self._used and each.call.id not in self._asked_for]
@@ -102,7 +102,7 @@ class Tape:
     def has_unused_replacement(self) -> bool:
         return any(each.call.id in self.policy.replacements and each not in self._used for each in self.calls)
 
-    def is_asked_for(self, recorded: Recorded) -> bool:
+    def is_asked_for(self, recorded: RecordedCall) -> bool:
         return recorded.call.id in self._asked_for
 
     def decide(self, asked: Asked) -> Verdict:
@@ -133,7 +133,7 @@ class Tape:
     def _must_rerun(self, call: Call) -> bool:
         return self.policy.names(call) or not self._asked_for.isdisjoint(call.within)
 
-    def _find(self, call: Call) -> tuple[Recorded | None, Reuse]:
+    def _find(self, call: Call) -> tuple[RecordedCall | None, Reuse]:
         mask = self._mask_for(call)
         name = (mask or str)(call.name)  # That of an HTTP request holds its path.
         named = [each for each in self._at[call.path, call.kind] if (mask or str)(each.call.name) == name]
@@ -156,10 +156,10 @@ class Tape:
             return self._loose
         return self.clock if call.kind == "model" else None
 
-    def _equal_to(self, call: Call, mask: Mask) -> Callable[[Recorded], bool]:
+    def _equal_to(self, call: Call, mask: Mask) -> Callable[[RecordedCall], bool]:
         wanted: list[bytes] = []
 
-        def is_equal(recorded: Recorded) -> bool:
+        def is_equal(recorded: RecordedCall) -> bool:
             if len(recorded.call.prompt) != len(call.prompt):
                 return False
             if is_plainly_equal(recorded.call, call):

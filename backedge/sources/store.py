@@ -9,7 +9,7 @@ from backedge.sources.sqlite import SqliteTables
 from backedge.sources.tables import RawCheckpoint
 from backedge.sources.unsharing import unshared
 from backedge.store.reader import ValueReader
-from backedge.store.rows import SHARED, Row
+from backedge.store.rows import SHARED, SharedRow
 from backedge.store.sqlite_file import SqliteFile
 
 _DAMAGED = Unknown("damaged")
@@ -32,11 +32,11 @@ class StoreTables(SqliteTables):
     def _decode_checkpoint(self, encoding: str | None, data: bytes | None) -> Value:
         if encoding != SHARED or data is None:
             return decode(encoding, data)
-        if (row := Row.load(data)) is None or not isinstance(main := self._reader.cell(row.main), dict):
+        if (row := SharedRow.load(data)) is None or not isinstance(main := self._reader.cell(row.main), dict):
             return _DAMAGED
         return {**main, "channel_values": {name: self._reader.cell(cell) for name, cell in row.channels.items()}}
 
     def _decode(self, encoding: str | None, data: bytes | None) -> Value:
         if encoding != SHARED:
             return decode(encoding, data)
-        return self._reader.cell(row.main) if (row := Row.load(data)) else _DAMAGED
+        return self._reader.cell(row.main) if (row := SharedRow.load(data)) else _DAMAGED

@@ -10,7 +10,7 @@ from backedge.model.packing import pack, spliced
 from backedge.sources.tables import RawCheckpoint
 from backedge.store.contents import DamagedError
 from backedge.store.reader import ValueReader
-from backedge.store.rows import SHARED, Cell, Row
+from backedge.store.rows import SHARED, Cell, SharedRow
 from backedge.store.sqlite_file import SqliteFile
 
 _DAMAGED = Unknown("damaged")
@@ -29,7 +29,7 @@ def unshared(raw: RawCheckpoint, file: SqliteFile, reader: ValueReader) -> RawCh
     writes, lost = [], 0
     for write in raw.writes:
         if write.encoding == SHARED:
-            row = Row.load(write.data)
+            row = SharedRow.load(write.data)
             encoding, data, is_lost = standard(row.main if row else None)
             write, lost = write._replace(encoding=encoding, data=data), lost + is_lost
         writes.append(write)
@@ -38,7 +38,7 @@ def unshared(raw: RawCheckpoint, file: SqliteFile, reader: ValueReader) -> RawCh
 
 
 def _standard_checkpoint(raw: RawCheckpoint, standard: Callable[[Cell | None], _Standard]) -> RawCheckpoint:
-    row = Row.load(raw.data)
+    row = SharedRow.load(raw.data)
     main = standard(row.main if row else None)
     if not isinstance(fields := spliced(main.encoding, main.data), dict):
         return raw._replace(encoding="msgpack", data=pack(_DAMAGED), lost=raw.lost + 1)

@@ -39,7 +39,7 @@ class Cell(NamedTuple):
         return self.encoding, read_bytes(file, self.data) if self.is_digest else self.data
 
 
-class Row(NamedTuple):
+class SharedRow(NamedTuple):
     main: Cell
     """A write's value, or a checkpoint without its channels' values."""
     channels: Mapping[str, Cell]
@@ -49,7 +49,7 @@ class Row(NamedTuple):
         return repack([head, _listed(self.main), {name: _listed(cell) for name, cell in self.channels.items()}])
 
     @classmethod
-    def load(cls, data: bytes | None) -> "Row | None":
+    def load(cls, data: bytes | None) -> "SharedRow | None":
         """Returns None for a damaged row."""
         try:
             _, main, channels = ormsgpack.unpackb(data or b"")

@@ -24,7 +24,7 @@ from backedge.model.records import PackedCheckpoint, PackedWrites, Record
 from backedge.store.contents import DamagedError, writing
 from backedge.store.format import shares_values
 from backedge.store.notebook import Notebook
-from backedge.store.rows import AT, SHARED, Cell, Row
+from backedge.store.rows import AT, SHARED, Cell, SharedRow
 from backedge.store.sqlite_file import SqliteFile
 from backedge.store.upkeep import delete_thread, sweep
 from backedge.store.writer import ThreadWriter
@@ -254,8 +254,8 @@ class StoreSaver(InPlaceSaver):
             if only is None or channel in only
         ]
 
-    def _shared(self, data: bytes) -> Row:
-        if (row := Row.load(data)) is None:
+    def _shared(self, data: bytes) -> SharedRow:
+        if (row := SharedRow.load(data)) is None:
             raise DamagedError(self.file)
         return row
 

@@ -9,7 +9,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 from backedge.errors import BackedgeError
 from backedge.store.contents import Piece
 from backedge.store.format import is_store, reserve_of
-from backedge.store.rows import SHARED, Row, note_piece
+from backedge.store.rows import SHARED, SharedRow, note_piece
 from backedge.store.sqlite_file import NoRoomError, SqliteFile
 
 _P = ParamSpec("_P")
@@ -129,7 +129,7 @@ def _mark(connection: sqlite3.Connection, used: set[bytes]) -> None:
 def _roots(connection: sqlite3.Connection) -> Iterator[bytes]:
     for table, column in (("checkpoints", "checkpoint"), ("writes", "value")):
         for (data,) in connection.execute(f"SELECT CAST({column} AS BLOB) FROM {table} WHERE type = '{SHARED}'"):
-            if row := Row.load(data):
+            if row := SharedRow.load(data):
                 yield from row.digests()
     for (body,) in connection.execute("SELECT CAST(body AS BLOB) FROM backedge_notes"):
         if piece := note_piece(body):

@@ -14,7 +14,7 @@ from backedge.model.msgpack import repack, unpack_inert
 from backedge.model.records import Learned, PackedCheckpoint, PackedNote, PackedWrites, Record
 from backedge.store.contents import ContentWriter, Piece, writing
 from backedge.store.notebook import Notebook
-from backedge.store.rows import AT, INLINE_BYTES, SHARED, Cell, Row, note_body
+from backedge.store.rows import AT, INLINE_BYTES, SHARED, Cell, SharedRow, note_body
 from backedge.store.sqlite_file import SqliteFile, insert_rows
 
 _INLINE_VERSIONS = 4096
@@ -111,7 +111,7 @@ class ThreadWriter:
         if self._shares:
             contents.expect(each.data for each in channels.values() if len(each.data) >= INLINE_BYTES)
             cells = {name: Cell.write(contents, value) for name, value in channels.items()}
-            stored = SHARED, Row(Cell.write(contents, main, _INLINE_VERSIONS), cells).dump()
+            stored = SHARED, SharedRow(Cell.write(contents, main, _INLINE_VERSIONS), cells).dump()
         else:
             contents.note_secrets(main.data)
             stored = main.encoding, main.data
@@ -129,7 +129,7 @@ class ThreadWriter:
             contents.note_secrets(value.data)
             return *place, value.encoding, value.data
         head = (value.shown or value).data[:_SEND_HEAD] if channel in (SENDS, ERROR) else b""
-        return *place, SHARED, Row(Cell.write(contents, value), {}).dump(head)
+        return *place, SHARED, SharedRow(Cell.write(contents, value), {}).dump(head)
 
 
 def thread_of(file: SqliteFile, checkpoint_id: str) -> str | None:

@@ -9,7 +9,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 from pydantic import BaseModel, Field
 
 from backedge.errors import BackedgeError
-from backedge.inputs.agenda import Agenda, Answer
+from backedge.inputs.agenda import Agenda, Resolution
 from backedge.inputs.approvals import approval_of, check_answer
 from backedge.inputs.forms import arguments_forms, forms_of, input_forms, is_chat
 from backedge.inputs.validation import parse_json
@@ -22,7 +22,7 @@ from support.running import running
 
 def decide(question, verb, given=None):
     decision = next(each for each in question.call.decisions if each.verb == verb)
-    return Answer(decision.answer(given), whole=False)
+    return Resolution(decision.answer(given), whole=False)
 
 
 def problem_with(interrupt, answer):

@@ -17,7 +17,7 @@ from textual.widget import Widget
 from textual.widgets import Static
 
 from backedge.base.text import one_line
-from backedge.inputs.agenda import Answer, Question
+from backedge.inputs.agenda import Question, Resolution
 from backedge.inputs.forms import json_text
 from backedge.model import ABSENT, Finding
 from backedge.tui.dialogs.base import Dialog
@@ -27,7 +27,7 @@ from backedge.tui.widgets.key_bar import Buttons, Hint
 
 _LEAST = Size(35, 12)
 
-Reply = Answer | Literal["next", "raw"]
+TurnResult = Resolution | Literal["next", "raw"]
 """An answer, or a wish to see the next question, or to see this one without its showcase."""
 
 
@@ -55,7 +55,7 @@ class Backdrop:
     scrub_hints: Sequence[Hint]
 
 
-class AskingDialog(Dialog[Reply]):
+class AskingDialog(Dialog[TurnResult]):
     """It stands beside the graph and above the history, which the arrow keys still move."""
 
     MOMENT: ClassVar[float] = 0.6

@@ -10,7 +10,7 @@ from textual.content import Content
 
 from backedge.base.text import one_line
 from backedge.errors import BackedgeError
-from backedge.inputs.agenda import Answer, Question
+from backedge.inputs.agenda import Question, Resolution
 from backedge.inputs.approvals import Call, Decision, check_answer, node_path
 from backedge.inputs.forms import arguments_forms, forms_of, line_form
 from backedge.model import ABSENT, Value
@@ -68,7 +68,7 @@ class InterruptDialog(AskingDialog):
         if decision is None:
             self.show_error(f"This call allows only: {', '.join(each.label for each in call.decisions)}.")
         elif decision.takes == "nothing":
-            self.finish(Answer(decision.answer(), whole=False))
+            self.finish(Resolution(decision.answer(), whole=False))
         else:
             await self._open(decision, _editor_for(call, decision))
 
@@ -112,7 +112,11 @@ class InterruptDialog(AskingDialog):
             value = editor.read()
         except BackedgeError as error:
             return self.show_error(str(error))
-        answer = Answer(decision.answer(None if value is ABSENT else value), whole=False) if decision else Answer(value)
+        answer = (
+            Resolution(decision.answer(None if value is ABSENT else value), whole=False)
+            if decision
+            else Resolution(value)
+        )
         try:
             if checked:
                 self._check(answer)
@@ -122,7 +126,7 @@ class InterruptDialog(AskingDialog):
             return self.show_error(str(error))
         return self.finish(answer)
 
-    def _check(self, answer: Answer) -> None:
+    def _check(self, answer: Resolution) -> None:
         if self._call and not answer.whole:
             self._call.check(answer.value)
         else:

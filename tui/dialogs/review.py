@@ -11,7 +11,7 @@ from textual.style import Style
 from textual.widgets import Input
 
 from backedge.base.text import one_line
-from backedge.inputs.agenda import Answer
+from backedge.inputs.agenda import Resolution
 from backedge.inputs.approvals import check_answer
 from backedge.project.showcase import Choice, Passage, Review, Term
 from backedge.tui.dialogs.asking import AskingDialog, Backdrop, Turn
@@ -111,7 +111,7 @@ class ReviewDialog(AskingDialog):
     def _send(self, value: object) -> None:
         with self.showing_errors():
             check_answer(self.turn.question.interrupt, value)
-            self.finish(Answer(value))
+            self.finish(Resolution(value))
 
     def _offer_choices(self) -> None:
         count = len(self._review.passages)

@@ -12,7 +12,7 @@ from backedge.model import Answer, Call
 from backedge.model.verdicts import Trial
 from backedge.model.wording import node_name
 from backedge.replays.editing import answer_from, answer_text, in_place_of
-from backedge.replays.recorded import Recorded, find_call
+from backedge.replays.recorded import RecordedCall, find_call
 from backedge.replays.tape import Policy
 from backedge.rerunning import CommandTrials, RecordedCommand
 from backedge.tui.commands import Feature, command
@@ -50,7 +50,7 @@ class Replaying(Feature):
 
     @command("call.answer", "A", "answer", "Write another answer to that call, and go on from it", when=_can_rerun)
     def answer(self) -> None:
-        def ask(recorded: Recorded) -> None:
+        def ask(recorded: RecordedCall) -> None:
             call = recorded.call
             dialog = TextDialog(f"Answer {_name(call)} by hand", *answer_text(call), partial(answer_from, call))
             self.ui.ask(dialog, partial(self._go_on, recorded))
@@ -61,7 +61,7 @@ class Replaying(Feature):
         "call.try", "C", "change and try", "Change that model call, send it, and compare the replies", when=_can_rerun
     )
     def try_call(self) -> None:
-        def begin(recorded: Recorded) -> None:
+        def begin(recorded: RecordedCall) -> None:
             if recorded.call.kind != "model":
                 raise BackedgeError("Only a model's call can be tried.")
             if self.command_rerun.is_needed:
@@ -71,14 +71,14 @@ class Replaying(Feature):
 
         self._with_call(begin)
 
-    def _with_call(self, then: Callable[[Recorded], object]) -> None:
+    def _with_call(self, then: Callable[[RecordedCall], object]) -> None:
         view, call_id = self.view, self.inspector.tab.call_id
         if call_id and view.thread:
             self.ui.wait_for(self.state.read(partial(find_call, view.thread, view.line, view.position, call_id)), then)
         else:
             self.ui.tell("Put the cursor on a call first, in the Calls tab or the run tree.")
 
-    def _go_on(self, recorded: Recorded, answer: Answer) -> None:
+    def _go_on(self, recorded: RecordedCall, answer: Answer) -> None:
         policy = Policy(rerun=self.view.marked, replacements={recorded.call.id: answer})
         said = [Remark("✎", f"{_name(recorded.call)} gets your answer, and is not called.", GOOD)]
         if self.command_rerun.is_needed:
@@ -99,14 +99,14 @@ class Replaying(Feature):
         title = f"Go on with your answer, from step {plan.step.entry.step:,}"
         self.ui.ask(fork_dialog(title, remarks, choices, plan, self.view, self.typeahead), decide)
 
-    def _try_by_command(self, recorded: Recorded, command: RecordedCommand) -> None:
+    def _try_by_command(self, recorded: RecordedCall, command: RecordedCommand) -> None:
         def begin(trials: CommandTrials) -> None:
             self._open_trial(recorded, lambda trial: asyncio.to_thread(trials.send, trial), trials.close)
 
         self.ui.wait_for(self.state.read(partial(CommandTrials, command, recorded.call.name)), begin)
 
     def _open_trial(
-        self, recorded: Recorded, send: Callable[[Trial], Awaitable[Call]], close: Callable[[], None] = lambda: None
+        self, recorded: RecordedCall, send: Callable[[Trial], Awaitable[Call]], close: Callable[[], None] = lambda: None
     ) -> None:
         dialog = TrialDialog(recorded.call, self.state.prices, send, close)
         self.ui.ask(dialog, lambda tried: self._go_on(recorded, in_place_of(recorded.call, tried)))

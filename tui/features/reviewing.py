@@ -8,12 +8,12 @@ from textual.content import Content
 from textual.worker import Worker
 
 from backedge.base.text import one_line
-from backedge.inputs.agenda import Agenda, Answer, Question
+from backedge.inputs.agenda import Agenda, Question, Resolution
 from backedge.model import Finding, Interrupt
 from backedge.model.protocol import Ability
 from backedge.model.values import fingerprint
 from backedge.tui.commands import Feature, command
-from backedge.tui.dialogs.asking import AskingDialog, Backdrop, Reply, Turn
+from backedge.tui.dialogs.asking import AskingDialog, Backdrop, Turn, TurnResult
 from backedge.tui.dialogs.interrupt import InterruptDialog
 from backedge.tui.dialogs.review import ReviewDialog
 from backedge.tui.keys import Keymap
@@ -123,11 +123,11 @@ class Reviewing(Feature):
         self._asked_on = _waiting_key(view)
         self.ui.ask(self._dialog, partial(self._replied, agenda, question))
 
-    def _replied(self, agenda: Agenda, question: Question, reply: Reply) -> None:
+    def _replied(self, agenda: Agenda, question: Question, reply: TurnResult) -> None:
         view = self.view
         if self._agendas.get(_waiting_key(view)) is not agenda:
             return self._say_moved_on()
-        if not isinstance(reply, Answer):
+        if not isinstance(reply, Resolution):
             return self._ask(agenda, agenda.following(question) if reply == "next" else question, raw=reply == "raw")
         agenda.give(question, reply)
         if following := agenda.unanswered(after=question):

@@ -20,7 +20,7 @@ _UNREADABLE_IN_A_ROW = 3
 
 
 @dataclass(frozen=True)
-class Row:
+class ThreadRow:
     """What the server says of a thread without reading its checkpoints."""
 
     id: str
@@ -28,12 +28,12 @@ class Row:
     updated_at: datetime
 
     @classmethod
-    def of(cls, thread: Json) -> "Row":
+    def of(cls, thread: Json) -> "ThreadRow":
         return cls(thread["thread_id"], thread["status"], datetime.fromisoformat(str(thread["updated_at"])))
 
 
-def search(connection: Connection, **filters: Json) -> list[Row]:
-    return connection.read(lambda client: list(map(Row.of, client.threads.search(select=_COLUMNS, **filters))))
+def search(connection: Connection, **filters: Json) -> list[ThreadRow]:
+    return connection.read(lambda client: list(map(ThreadRow.of, client.threads.search(select=_COLUMNS, **filters))))
 
 
 def paged(read: Callable[[int, int], list[_T]], start: int = 0) -> Iterator[_T]:

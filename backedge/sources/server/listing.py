@@ -9,7 +9,7 @@ from itertools import islice
 from backedge.model import Status, Thread, ThreadPage, ThreadQuery
 from backedge.model.thread import status_of
 from backedge.model.wording import headline
-from backedge.sources.server.api import Row, paged, search
+from backedge.sources.server.api import ThreadRow, paged, search
 from backedge.sources.server.assistants import Assistants
 from backedge.sources.server.connection import Connection, Json, RejectedError
 from backedge.sources.server.mirror import Mirror
@@ -48,7 +48,7 @@ class ThreadLister:
         cursor = str(found[-1][0]) if len(found) > query.limit else None
         return ThreadPage(tuple(thread for _, thread in found[: query.limit]), cursor)
 
-    def _rows(self, query: ThreadQuery) -> Iterator[tuple[int, Row]]:
+    def _rows(self, query: ThreadQuery) -> Iterator[tuple[int, ThreadRow]]:
         """Those that may match, each with its offset."""
         sort_by, sort_order = _ORDERS[query.order]
         statuses = _MAY_BE[query.status] if query.status else set()
@@ -62,7 +62,7 @@ class ThreadLister:
             if query.text.lower() in row.id and (not statuses or row.status in statuses):
                 yield offset, row
 
-    def _thread(self, row: Row) -> Thread | None:
+    def _thread(self, row: ThreadRow) -> Thread | None:
         try:
             return self._read(row) if row.status == "busy" else self._remembered(row)
         except RejectedError as error:
@@ -71,7 +71,7 @@ class ThreadLister:
             status = _STATUSES.get(row.status, "unfinished")
             return Thread(row.id, status, 0, row.updated_at, title=f"cannot be read: {error}")
 
-    def _read(self, row: Row) -> Thread | None:
+    def _read(self, row: ThreadRow) -> Thread | None:
         """The API does not count checkpoints, so this reads them all. None for a thread that has none."""
         copy = Mirror(self._connection, self._assistants, row.id, deep=False).update(row)
         if not copy.states:

@@ -8,7 +8,7 @@ from itertools import count
 from backedge.model import Edge, Ending, Failure, GraphInfo, LogLine, Note
 from backedge.model.conventions import shared_ns, time_of
 from backedge.model.wording import node_list
-from backedge.sources.server.api import LARGEST_PAGE, Row, history
+from backedge.sources.server.api import LARGEST_PAGE, ThreadRow, history
 from backedge.sources.server.assistants import Assistants
 from backedge.sources.server.connection import Connection, Json, RejectedError
 from backedge.sources.server.inference import due_joins, infer_routes, with_finished_join, with_pending_joins
@@ -22,7 +22,7 @@ _FIRST_PAGE = 4
 class Copy:
     """A thread as it was at one moment."""
 
-    row: Row | None = None
+    row: ThreadRow | None = None
     states: Mapping[str, ServerCheckpoint] = field(default_factory=dict)
     """By id, oldest first."""
     heads: Mapping[str, ServerCheckpoint] = field(default_factory=dict)
@@ -40,7 +40,7 @@ class Mirror:
         self.copy = Copy()
         self._finished: set[str] = set()
 
-    def update(self, row: Row) -> Copy:
+    def update(self, row: ThreadRow) -> Copy:
         """`row` is read before the history, so that if it says that the run is over, the history is whole."""
         if row == self.copy.row and row.status != "busy":
             return self.copy
@@ -51,7 +51,7 @@ class Mirror:
         if row.status in ("interrupted", "error"):
             thread = self._connection.read(lambda client: client.threads.get(row.id))
             # A run that began meanwhile has left a history that these details are not about.
-            thread = thread if Row.of(thread) == row else {}
+            thread = thread if ThreadRow.of(thread) == row else {}
         states = dict(sorted({**self.copy.states, **fresh}.items()))
         self._complete(states, sorted(fresh), thread)
         heads = {each.entry.ns: each for each in states.values()}
