@@ -13,14 +13,15 @@ from backedge.base.text import printable
 from backedge.cli.options import db_option, limit_option, pace_option, price_option, thread_option
 from backedge.cli.output import json_option, say, say_json
 from backedge.cli.screens import show
-from backedge.debugger.planning import new_thread_id
 from backedge.errors import BackedgeError
 from backedge.history.prices import Prices
 from backedge.history.thread import History
 from backedge.model import ABSENT, Interrupt, Step
 from backedge.model.protocol import Start, Token
+from backedge.model.thread import new_thread_id
 from backedge.project.targets import EXAMPLE
-from backedge.session import Session, run_session
+from backedge.service.opening import run_session
+from backedge.service.session import Session
 
 TARGET = EXAMPLE + SHOWCASE.name
 
@@ -67,7 +68,7 @@ def ask(
 ) -> None:
     """Get one answer from the bundled agent."""
     from backedge.cli.trace import load_batch
-    from backedge.debugger.batch import Result
+    from backedge.service.tracing import Result
 
     if not question.strip():
         raise BackedgeError("The question is empty.")

@@ -19,7 +19,7 @@ from backedge.base.text import printable
 from backedge.errors import BackedgeError
 from backedge.history.prices import Prices
 from backedge.project.config import config_path, read_config
-from backedge.session import Session
+from backedge.service.session import Session
 from backedge.tui.commands import Feature
 from backedge.tui.features import COMMANDS, FEATURES
 from backedge.tui.keys import Keymap, spell_all

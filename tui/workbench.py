@@ -16,11 +16,11 @@ from textual.screen import Screen
 from textual.signal import Signal
 
 from backedge.base.text import printable
-from backedge.debugger.code import Notice
 from backedge.errors import message_of
+from backedge.model.notice import Notice
 from backedge.project import targets
 from backedge.project.showcase import Showcase
-from backedge.session import Session
+from backedge.service.session import Session
 from backedge.sources.base import Source
 from backedge.tui.commands import Command, Feature, Mode, Shell
 from backedge.tui.features import COMMANDS

@@ -8,16 +8,16 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from backedge.base.paths import scratch_home
-from backedge.debugger.batch import Batch, Result
 from backedge.debugger.debugger import Debugger
-from backedge.debugger.planning import new_thread_id
 from backedge.drivers.inprocess import ONE_AT_A_TIME
 from backedge.errors import BackedgeError
 from backedge.findings.rules import checked_codes
 from backedge.history.thread import History
 from backedge.model import ABSENT, Finding, Interrupt, Status, Step, Value
 from backedge.model.protocol import Start
-from backedge.session import inline_session
+from backedge.model.thread import new_thread_id
+from backedge.service.opening import inline_session
+from backedge.service.tracing import Batch, Result
 
 
 @dataclass(frozen=True)

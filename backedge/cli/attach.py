@@ -1,7 +1,6 @@
 """`backedge attach`."""
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -18,14 +17,8 @@ from backedge.cli.options import (
     write_option,
 )
 from backedge.cli.screens import show
-from backedge.errors import BackedgeError
-from backedge.history.thread import History
 from backedge.model import ABSENT
-from backedge.model.protocol import Program
-from backedge.session import Session
-
-if TYPE_CHECKING:
-    from backedge.sources.server.source import ServerSource
+from backedge.service.opening import attach_session
 
 
 @click.command(context_settings={"allow_extra_args": True})  # Click would quote them, and one may be a token.
@@ -76,40 +69,3 @@ def attach(
         write=write,
     )
     show(session, {}, thread_id=thread_id, graph_input=graph_input if starts else ABSENT, pace=pace)
-
-
-def attach_session(
-    url: str,
-    assistant: str | None = None,
-    thread_id: str | None = None,
-    *,
-    starts: bool = False,
-    config: Mapping[str, Any] | None = None,
-    context: Any = None,
-    headers: Sequence[str] = (),
-    stream: bool = False,
-    write: bool = False,
-) -> Session:
-    """Opens a server, and refuses bad input before a screen opens. With `starts`, a run is to begin at once."""
-    from backedge.drivers.server.driver import ServerDriver
-    from backedge.sources.server.source import open_server
-
-    source = open_server(url, headers)
-    try:
-        target = _target(source, assistant, thread_id, starts=starts)
-    except BackedgeError:
-        source.close()
-        raise
-    program = Program(target, source.label, config=config or {}, context=context, stream=stream, write=write)
-    return Session(source, ServerDriver(source, program), program)
-
-
-def _target(source: "ServerSource", assistant: str | None, thread_id: str | None, *, starts: bool) -> str:
-    from backedge.sources.server.source import check_thread_id
-
-    if thread_id is not None:
-        check_thread_id(thread_id)
-        History.open(source, thread_id, may_be_new=starts)
-        if assistant is None and (owner := source.owner(thread_id)):
-            return owner.assistant.target
-    return source.assistants.choose(assistant)[0].target if assistant is not None or starts else source.label

@@ -6,7 +6,6 @@ from contextlib import closing
 import click
 
 from backedge.base.text import plural
-from backedge.cli.as_json import call_json
 from backedge.cli.options import db_option, price_option
 from backedge.cli.output import json_option, say, say_json
 from backedge.history.calls import calls_from
@@ -15,6 +14,7 @@ from backedge.history.prices import Prices
 from backedge.history.run_tree import Gatherer, RunTree, TreeNode
 from backedge.history.thread import History
 from backedge.model.wording import duration
+from backedge.service.shapes import call_json
 from backedge.sources.address import open_database
 
 

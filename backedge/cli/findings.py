@@ -2,12 +2,12 @@
 
 import click
 
-from backedge.cli.as_json import finding_json, interrupt_json
 from backedge.cli.as_text import finding_text, interrupt_text
 from backedge.cli.output import say, say_json
 from backedge.findings.config import project_ignores
 from backedge.findings.rules import checked_codes
 from backedge.model import Finding, Interrupt
+from backedge.service.shapes import finding_json, interrupt_json
 
 ignore_option = click.option(
     "--ignore",

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import click
 
-from backedge.cli.as_json import topology_json
 from backedge.cli.options import python_option
 from backedge.cli.output import json_option, say, say_json
 from backedge.cli.trace import load_batch
 from backedge.layout import draw, mermaid
 from backedge.project.targets import PROJECT_FILE
-from backedge.session import run_session
+from backedge.service.opening import run_session
+from backedge.service.shapes import topology_json
 
 
 @click.command()

@@ -6,7 +6,6 @@ from itertools import groupby
 
 import click
 
-from backedge.cli.as_json import step_json
 from backedge.cli.as_text import delta_text, step_text
 from backedge.cli.findings import ignore_option, say_finding, say_interrupt
 from backedge.cli.options import db_option, price_option
@@ -22,6 +21,7 @@ from backedge.history.timeline import StepOutline
 from backedge.history.wording import cut_text, label
 from backedge.model import ABSENT, Step, Unknown
 from backedge.model.values import to_json
+from backedge.service.shapes import step_json
 from backedge.sources.address import open_database
 
 

@@ -134,7 +134,7 @@ def run_options(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def with_session(**params: Any) -> None:
-        from backedge.session import run_session
+        from backedge.service.opening import run_session
 
         target = params.pop("target")
         config = runnable_config(params.pop("config") or {}, params.pop("recursion_limit"))

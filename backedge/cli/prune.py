@@ -7,12 +7,12 @@ import click
 
 from backedge.base.text import plural
 from backedge.cli.ages import Ago
-from backedge.cli.as_json import thread_json
 from backedge.cli.options import db_option
 from backedge.cli.output import json_option, say, say_json
 from backedge.cli.threads import thread_row
 from backedge.errors import BackedgeError
 from backedge.model import Thread
+from backedge.service.shapes import thread_json
 from backedge.sources.address import is_server, open_database, resolve
 from backedge.sources.pruning import Wait, delete_threads, idle_threads, possible_wait
 

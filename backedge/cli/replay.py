@@ -8,9 +8,7 @@ from typing import Any
 
 import click
 
-from backedge.api.replaying import names_a_file, open_recording, policy_for, replay_graph
 from backedge.base.paths import scratch_home
-from backedge.cli.as_json import replay_json
 from backedge.cli.export import check_out, keep_secrets_option, write_out
 from backedge.cli.options import (
     check_settings,
@@ -32,9 +30,12 @@ from backedge.history.thread import History
 from backedge.model import ThreadQuery
 from backedge.replays.commands import Original, Pairing, with_siblings
 from backedge.replays.keys import variables_for
+from backedge.replays.recordings import names_a_file, open_recording, policy_for
 from backedge.replays.results import Replayed
 from backedge.replays.tape import Policy
-from backedge.session import run_session
+from backedge.service.opening import run_session
+from backedge.service.replaying import replay_graph
+from backedge.service.shapes import replay_json
 from backedge.sources.address import open_database, prepare
 from backedge.sources.base import Source, all_threads
 

@@ -13,7 +13,7 @@ from backedge.findings.config import project_ignores
 from backedge.history.prices import Prices
 from backedge.history.thread import History
 from backedge.model import ABSENT
-from backedge.session import Session
+from backedge.service.session import Session
 from backedge.sources import address
 
 

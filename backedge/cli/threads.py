@@ -65,7 +65,7 @@ def _listed(source: Source, query: ThreadQuery, limit: int) -> Iterator[Thread]:
 
 def _say_threads(threads: Sequence[Thread], as_json: bool) -> None:
     if as_json:
-        from backedge.cli.as_json import thread_json  # It imports most of `history`, which a listing does not need.
+        from backedge.service.shapes import thread_json  # It imports most of `history`, which a listing does not need.
 
         say_json(*map(thread_json, threads))
     else:

@@ -11,25 +11,26 @@ from typing import Any
 import click
 
 from backedge.base.text import plural
-from backedge.cli.as_json import step_json
 from backedge.cli.as_text import step_text
 from backedge.cli.findings import ignore_option, say_finding, say_interrupt
 from backedge.cli.options import Json, run_options
 from backedge.cli.output import json_option, pass_on, say, say_json
-from backedge.debugger.batch import Batch, Result
 from backedge.debugger.copies import Copy
 from backedge.debugger.debugger import Debugger
-from backedge.debugger.planning import fork_at, new_thread_id
 from backedge.history.prices import Prices
 from backedge.history.thread import History
 from backedge.history.usage import Usage, usage_of
 from backedge.model import ABSENT, Finding, Interrupt, LogLine, Step
 from backedge.model.protocol import Fork, Start, Token
+from backedge.model.thread import new_thread_id
 from backedge.model.values import to_json
-from backedge.replays.branching import line_through, reusable_from
+from backedge.replays.branching import reusable_from
 from backedge.replays.recorded import check_recorded
 from backedge.replays.tape import Policy, Tape
-from backedge.session import Session
+from backedge.service.branching import fork_at, line_through
+from backedge.service.session import Session
+from backedge.service.shapes import step_json
+from backedge.service.tracing import Batch, Result
 
 
 @click.command()

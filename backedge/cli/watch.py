@@ -17,7 +17,6 @@ from backedge.cli.findings import ignore_option
 from backedge.cli.options import pace_option, price_option
 from backedge.cli.output import say
 from backedge.cli.screens import show
-from backedge.debugger.code import Notice
 from backedge.debugger.debugger import Debugger
 from backedge.drivers.watch import WatchDriver, why_no_runs
 from backedge.findings.scan import Scan
@@ -26,8 +25,9 @@ from backedge.history.thread import History
 from backedge.history.wording import cut_text
 from backedge.model import Ending
 from backedge.model.conventions import id_at
+from backedge.model.notice import Notice
 from backedge.model.protocol import Began, Ended, Missed
-from backedge.session import Session
+from backedge.service.session import Session
 from backedge.sources.address import open_database, prepare
 from backedge.sources.base import Source
 

@@ -1,37 +1,14 @@
 """The program that the driver has loaded, as a state machine, and whether its files have changed since."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 from backedge.model import GraphInfo
+from backedge.model.loading import Loading
+from backedge.model.notice import Notice
 from backedge.model.protocol import Event, Loaded, LoadFailed, Program, Remark
 from backedge.model.wording import node_list
-
-
-@dataclass(frozen=True)
-class Notice:
-    """Something to tell the user once."""
-
-    text: str
-    severity: Literal["information", "warning", "error"] = "information"
-
-
-@dataclass(frozen=True)
-class Loading:
-    state: Literal["none", "loading", "ready", "failed"] = "none"
-    """`none` where there is no code to load."""
-    message: str = ""
-    """While loading, the last line of output. After a failure, why; an earlier load may still be in use."""
-    choices: tuple[str, ...] = ()
-    """The targets to choose from, where the one that was given names no single graph."""
-    stale: bool = False
-    """The user's source has changed since it was last loaded or tried."""
-    siblings: tuple[str, ...] = ()
-    """The targets of all the graphs beside the loaded one, where there are several."""
-    python: str = ""
-    badges: tuple[str, ...] = ()
 
 
 class Code:

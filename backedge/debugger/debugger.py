@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from backedge.debugger.code import Code, Loading, Notice
+from backedge.debugger.code import Code
 from backedge.debugger.copies import Copies, Copy, is_anothers
 from backedge.debugger.planning import visits_before, wrong_graph
 from backedge.errors import BackedgeError, message_of
@@ -17,6 +17,8 @@ from backedge.findings.config import project_ignores
 from backedge.history.thread import History
 from backedge.history.timeline import StepOutline
 from backedge.model import Failure
+from backedge.model.loading import Loading
+from backedge.model.notice import Notice
 from backedge.model.protocol import (
     ANY_DEPTH,
     Ability,

@@ -1,5 +1,6 @@
 """Threads as they are listed, and the rules for whether one waits and may be resumed."""
 
+import uuid
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -116,3 +117,8 @@ def status_of(head: Checkpoint, ending: Ending | None, inner: Iterable[Checkpoin
     if any(task.error for task in head.tasks):
         return "failed"
     return "unfinished" if head.next or head.problem else "finished"
+
+
+def new_thread_id() -> str:
+    """Returns a UUID, which an Agent Server insists on."""
+    return str(uuid.uuid4())

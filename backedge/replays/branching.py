@@ -96,10 +96,3 @@ def _calls_since(history: History, line: Line, checkpoint_id: str) -> list[Recor
 def _loose_key(call: Call) -> Hashable:
     """Enough of a call to tell that a branch has come to it, even with a changed prompt."""
     return call.path, call.position, call.name, len(call.prompt), call.prompt[-1].text if call.prompt else ""
-
-
-def line_through(history: History, checkpoint_id: str) -> Line:
-    """Returns the newest branch that holds a checkpoint."""
-    lines = (history.timeline.line(index) for index in range(len(history.timeline.branches)))
-    holding = (line for line in lines if any(outline.entry.id == checkpoint_id for outline in line))
-    return max(holding, key=lambda line: max(outline.entry.id for outline in line))

@@ -14,7 +14,7 @@ for name in sys.argv[1:]:
 print(*{name.partition(".")[0] for name in sys.modules})
 """
 # The store's saver is LangGraph's to call, so only what the sources import of the store is held to this.
-CORE = ["model", "history", "inputs", "sources.address", "layout", "debugger", "cli", "session", "tui.state"]
+CORE = ["model", "history", "inputs", "sources.address", "layout", "debugger", "cli", "service", "tui.state"]
 
 
 @pytest.mark.parametrize(

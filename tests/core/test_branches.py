@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from backedge.debugger.planning import plan_fork
 from backedge.history.blame import trace_origin
 from backedge.history.branches import reason_for, trace_parting
 from backedge.history.timeline import line_of
 from backedge.model.protocol import Edit
+from backedge.service.branching import plan_fork
 from support import graphs
 from support.running import running
 

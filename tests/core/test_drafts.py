@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import pytest
 
-from backedge.debugger.planning import plan_fork
 from backedge.errors import BackedgeError
 from backedge.inputs.drafts import drafts_for
 from backedge.model import ABSENT, ChannelInfo, Unknown
 from backedge.model.protocol import Edit, PreviewEdit, Reply
 from backedge.model.values import parts, same
+from backedge.service.branching import plan_fork
 from support import graphs
 from support.running import running
 

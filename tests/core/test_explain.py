@@ -5,7 +5,6 @@ from dataclasses import replace
 import pytest
 from langgraph.types import Command, Send
 
-from backedge.debugger.planning import plan_fork
 from backedge.history.blame import trace_origin
 from backedge.history.branches import first_difference, reason_for
 from backedge.history.search import search
@@ -13,6 +12,7 @@ from backedge.history.tally import Tally
 from backedge.history.wording import summary, what_next
 from backedge.model import LogLine
 from backedge.model.protocol import Edit
+from backedge.service.branching import plan_fork
 from support import graphs
 from support.running import running
 

@@ -5,11 +5,11 @@ from contextlib import closing
 
 import pytest
 
-from backedge.debugger.batch import Batch
 from backedge.debugger.debugger import Debugger
 from backedge.history.thread import History
 from backedge.model import ABSENT, Step
 from backedge.model.protocol import Start
+from backedge.service.tracing import Batch
 from support.asking import session_on
 from support.findings import gives, line
 from support.graphs import Log

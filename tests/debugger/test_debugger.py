@@ -5,11 +5,11 @@ from contextlib import closing
 
 import pytest
 
-from backedge.debugger.code import Notice
 from backedge.debugger.debugger import NOT_RUN, Debugger
 from backedge.errors import BackedgeError
 from backedge.history.thread import History
 from backedge.model import Ending, GraphInfo, NodeInfo
+from backedge.model.notice import Notice
 from backedge.model.protocol import (
     ANY_DEPTH,
     Began,

@@ -9,12 +9,13 @@ from pathlib import Path
 
 import pytest
 
-from backedge.debugger.planning import continuation, plan_fork
+from backedge.history.continuation import continuation
 from backedge.history.thread import History
 from backedge.model import ABSENT
 from backedge.model.protocol import Edit, Ended, Held, Refused, Start, Stop
 from backedge.probe.internals import restored
 from backedge.probe.serde import plain
+from backedge.service.branching import plan_fork
 from backedge.store.format import open_store
 from backedge.store.saver import StoreSaver
 from support.gallery import REPEATABLE, Example, without_random_ids

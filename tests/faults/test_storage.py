@@ -5,7 +5,7 @@ import stat
 import subprocess
 from contextlib import closing
 
-from backedge.debugger.planning import continuation
+from backedge.history.continuation import continuation
 from backedge.probe.host import databases
 from backedge.store import sqlite_file
 from support import graphs

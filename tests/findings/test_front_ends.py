@@ -17,14 +17,14 @@ from langgraph.types import interrupt
 
 import backedge
 from backedge.cli.history import history
-from backedge.debugger.planning import fork_at
 from backedge.errors import BackedgeError
 from backedge.examples import mistakes
 from backedge.examples.mistakes_showcase import SHOWCASE
 from backedge.findings.rules import RULES
 from backedge.findings.scan import Scan
 from backedge.history.thread import History
-from backedge.session import Session
+from backedge.service.branching import fork_at
+from backedge.service.session import Session
 from backedge.sources.address import open_database
 from backedge.tui.tabs.findings import FindingsTab
 from support import cli

@@ -3,10 +3,11 @@ from dataclasses import replace
 import pytest
 from langgraph.graph import END, START
 
-from backedge.debugger.planning import continuation, plan_fork
+from backedge.history.continuation import continuation
 from backedge.model import Object
 from backedge.model.protocol import Edit, Held, PreviewEdit, Refused, Reply
 from backedge.probe.internals.hosting import forks_delta_channels
+from backedge.service.branching import plan_fork
 from support import graphs
 from support.running import STEP, running
 

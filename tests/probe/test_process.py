@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from backedge.debugger.planning import continuation, plan_fork
+from backedge.history.continuation import continuation
 from backedge.model.protocol import (
     Ended,
     GrantTerminal,
@@ -19,6 +19,7 @@ from backedge.model.protocol import (
     Stop,
     TerminalWanted,
 )
+from backedge.service.branching import plan_fork
 from support.processes import Lifeline, in_a_process, write_graph
 from support.running import STEP
 

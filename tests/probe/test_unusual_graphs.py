@@ -12,13 +12,13 @@ from langgraph.types import Command, Send, interrupt
 from pydantic import BaseModel
 from typing_extensions import TypedDict
 
-from backedge.cli.as_json import step_json
-from backedge.debugger.batch import Batch
 from backedge.debugger.debugger import Debugger
-from backedge.debugger.planning import plan_fork
 from backedge.drivers.inprocess import InProcessDriver
 from backedge.model import ABSENT, Interrupt
 from backedge.model.protocol import Edit, Start
+from backedge.service.branching import plan_fork
+from backedge.service.shapes import step_json
+from backedge.service.tracing import Batch
 from support.graphs import Log, chain, says
 from support.running import running
 

@@ -10,8 +10,9 @@ from langgraph.types import Send, interrupt
 from pydantic import BaseModel
 
 import backedge
-from backedge.debugger.planning import continuation, plan_fork
+from backedge.history.continuation import continuation
 from backedge.model.protocol import Edit, Resume, Stop
+from backedge.service.branching import plan_fork
 from support import cli
 from support.replaying import State, asks, chain, chat, divergence, record, same
 from support.running import STEP, running

@@ -8,7 +8,7 @@ from langchain_core.tools import tool
 from langgraph.types import Command
 
 from backedge.model import Call
-from backedge.session import Session
+from backedge.service.session import Session
 from backedge.sources.address import open_database
 from backedge.tui.dialogs.fork import ForkDialog
 from backedge.tui.dialogs.text import TextDialog

@@ -14,9 +14,7 @@ from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.tools import tool
 from langgraph.runtime import get_runtime
 
-from backedge.debugger.batch import Batch
 from backedge.debugger.debugger import Debugger
-from backedge.debugger.planning import plan_fork
 from backedge.drivers.inprocess import InProcessDriver
 from backedge.history.branches import reason_for
 from backedge.history.thread import History
@@ -25,6 +23,8 @@ from backedge.model import Answer, Call
 from backedge.model.protocol import Edit, Program
 from backedge.probe.fingerprint import fingerprint
 from backedge.replays.tape import Policy
+from backedge.service.branching import plan_fork
+from backedge.service.tracing import Batch
 from backedge.sources.address import open_database, prepare
 from support import cli
 from support.replaying import asks, chain, chat, record

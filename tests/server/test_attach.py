@@ -8,8 +8,8 @@ import pytest
 from click.testing import CliRunner
 
 from backedge.cli import backedge
-from backedge.cli.attach import attach_session
-from backedge.debugger.planning import new_thread_id
+from backedge.model.thread import new_thread_id
+from backedge.service.opening import attach_session
 from support.postgres import free_port
 from support.server import KEYS, attached
 

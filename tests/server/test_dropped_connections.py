@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from langgraph_sdk.client import SyncRunsClient
 
-from backedge.debugger.planning import plan_fork
 from backedge.model.protocol import Edit, Start, TaskStarted
+from backedge.service.branching import plan_fork
 from support.server import attached
 
 CREATE_RUN = re.compile(r"POST /threads/[^/]+/runs")

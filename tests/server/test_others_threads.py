@@ -5,13 +5,13 @@ from contextlib import closing
 import pytest
 from langgraph_sdk import get_sync_client
 
-from backedge.cli.attach import attach_session
-from backedge.debugger.batch import Batch
 from backedge.debugger.copies import is_anothers
 from backedge.debugger.debugger import Debugger
-from backedge.debugger.planning import fork_at
 from backedge.errors import BackedgeError
 from backedge.history.thread import History
+from backedge.service.branching import fork_at
+from backedge.service.opening import attach_session
+from backedge.service.tracing import Batch
 from support.screen import open_screen
 from support.server import attached
 

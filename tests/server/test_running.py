@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import pytest
 
-from backedge.debugger.planning import plan_fork
 from backedge.model import ThreadQuery
 from backedge.model.protocol import (
     Breakpoint,
@@ -29,6 +28,7 @@ from backedge.model.protocol import (
     Token,
 )
 from backedge.project.targets import display_name, showcase_of
+from backedge.service.branching import plan_fork
 from support.running import STEP
 from support.server import attached
 

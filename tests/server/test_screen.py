@@ -1,6 +1,6 @@
 """The screen on a server."""
 
-from backedge.cli.attach import attach_session
+from backedge.service.opening import attach_session
 from support.screen import open_screen
 from support.server import attached
 

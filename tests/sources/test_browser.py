@@ -2,7 +2,7 @@
 
 import pytest
 
-from backedge.session import Session
+from backedge.service.session import Session
 from backedge.sources.address import open_database
 from backedge.tui.dialogs.threads import ThreadsDialog
 from backedge.tui.features.exporting import ExportDialog

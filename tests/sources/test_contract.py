@@ -12,11 +12,11 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.types import Command
 from server.served import MAKERS
 
-from backedge.debugger.planning import plan_fork
 from backedge.errors import BackedgeError
 from backedge.history.thread import History
 from backedge.model import END, START, ThreadQuery
 from backedge.model.protocol import Edit
+from backedge.service.branching import plan_fork
 from backedge.sources.address import open_database
 from backedge.sources.base import all_threads
 from backedge.sources.export import export_thread

@@ -11,13 +11,13 @@ from langgraph.types import Command
 from server.served import conflict
 
 from backedge.base.paths import default_store
-from backedge.debugger.batch import Batch
 from backedge.debugger.copies import is_anothers
 from backedge.debugger.debugger import Debugger
 from backedge.drivers.inprocess import InProcessDriver
 from backedge.model.protocol import CheckpointAddress, CopyThread, Fork, Program, Reply
 from backedge.probe.host.storage import Storage
-from backedge.session import run_session
+from backedge.service.opening import run_session
+from backedge.service.tracing import Batch
 from backedge.sources.address import is_postgres, prepare
 from support import graphs
 from support.cli import backedge, json_lines, refusal

@@ -7,7 +7,7 @@ from langchain_core.messages import AIMessage
 
 from backedge.drivers.inprocess import InProcessDriver
 from backedge.model.protocol import Program
-from backedge.session import Session
+from backedge.service.session import Session
 from backedge.sources.address import open_database, prepare
 
 QUESTION = {"messages": [{"role": "user", "content": "Refund my orders"}]}

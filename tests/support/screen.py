@@ -17,7 +17,8 @@ from textual.keys import key_to_character
 
 from backedge.drivers.inprocess import InProcessDriver
 from backedge.model import ABSENT
-from backedge.session import Session, run_session
+from backedge.service.opening import run_session
+from backedge.service.session import Session
 from backedge.tui.app import BackedgeApp
 from backedge.tui.dialogs.asking import AskingDialog
 from backedge.tui.features import FEATURES

@@ -19,10 +19,10 @@ from pathlib import Path
 
 import pytest
 
-from backedge.cli.attach import attach_session
-from backedge.debugger.planning import new_thread_id
 from backedge.history.thread import History
 from backedge.model.protocol import Loaded, LoadFailed
+from backedge.model.thread import new_thread_id
+from backedge.service.opening import attach_session
 from support.postgres import free_port, unavailable
 from support.running import Rig
 

@@ -1,6 +1,6 @@
 """The screen on a real Agent Server."""
 
-from backedge.cli.attach import attach_session
+from backedge.service.opening import attach_session
 from support.screen import open_screen
 from support.server import server_url  # noqa: F401
 

@@ -3,7 +3,7 @@
 from langgraph.graph import START, MessagesState, StateGraph
 from pydantic import BaseModel
 
-from backedge.session import recent_inputs
+from backedge.service.recents import recent_inputs
 from support.asking import session_on
 from support.screen import open_screen
 

@@ -11,7 +11,7 @@ from langgraph.types import interrupt
 from pydantic import BaseModel, Field
 
 from backedge.model import Finding
-from backedge.session import Session
+from backedge.service.session import Session
 from backedge.sources.address import open_database
 from backedge.tui.dialogs.interrupt import InterruptDialog
 from support.asking import INBOX, QUESTION, refund_agent, session_on, tool_results

@@ -1,7 +1,7 @@
 """Graphs with no showcase: raw input, plain interrupts, failures, subgraphs and hostile values."""
 
 from backedge.model.protocol import CheckpointAddress, Fork
-from backedge.session import Session
+from backedge.service.session import Session
 from backedge.sources.address import open_database, prepare
 from backedge.tui.dialogs.interrupt import InterruptDialog
 from backedge.tui.dialogs.threads import ThreadsDialog

@@ -2,7 +2,7 @@
 
 from backedge.model import Ending, Failure, GraphInfo
 from backedge.model.protocol import Began, Breakpoint, CheckedIn, Ended, Exited, Held, Hold, Output, Type
-from backedge.session import Session
+from backedge.service.session import Session
 from backedge.sources.address import open_database
 from support.asking import session_on
 from support.fake_driver import WATCHER, FakeDriver

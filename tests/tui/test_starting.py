@@ -6,7 +6,7 @@ import re
 import pytest
 from textual import events
 
-from backedge.session import remember_input
+from backedge.service.recents import remember_input
 from backedge.tui.dialogs.review import ReviewDialog
 from backedge.tui.features import FEATURES
 from support.rounds import ROUNDS

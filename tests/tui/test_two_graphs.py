@@ -3,7 +3,7 @@
 import pytest
 
 from backedge.model import END, START
-from backedge.session import Session
+from backedge.service.session import Session
 from backedge.sources.address import open_database
 from support.processes import write_graph
 from support.screen import open_screen

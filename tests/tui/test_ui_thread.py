@@ -4,10 +4,10 @@ import threading
 
 import pytest
 
-from backedge import rerunning
 from backedge.debugger.debugger import Debugger
 from backedge.errors import BackedgeError
-from backedge.session import Session
+from backedge.service import replaying
+from backedge.service.session import Session
 from backedge.sources.address import open_database
 from backedge.tui.dialogs.fork import ForkDialog
 from backedge.tui.dialogs.review import ReviewDialog
@@ -66,7 +66,7 @@ async def test_a_command_is_set_up_to_run_again_off_the_ui_thread(spy, tmp_path)
     write_program(tmp_path / "app.py", APP)
     cli.backedge("record", "--", *python_command("app.py"), cwd=tmp_path, fresh=True)
     (thread,) = cli.json_lines("threads")
-    calls = spy(rerunning, "open_database")
+    calls = spy(replaying, "open_database")
     async with open_screen(Session(open_database(None)), thread_id=thread["thread_id"]) as screen:
         await screen.until_phase("finished")
         await screen.press("5", "C", "c")

@@ -12,10 +12,10 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
 from backedge.base.text import one_line, plural
-from backedge.debugger.planning import ForkPlan
 from backedge.model.wording import node_list
 from backedge.replays.branching import Reusable
 from backedge.replays.tape import ASKED_FOR, Policy
+from backedge.service.branching import ForkPlan
 from backedge.tui.dialogs.base import Dialog
 from backedge.tui.keys import spell
 from backedge.tui.state.view import View

@@ -10,7 +10,7 @@ from textual.app import App
 
 from backedge.model.protocol import Ability
 from backedge.replays.tape import Policy
-from backedge.rerunning import RecordedCommand
+from backedge.service.replaying import RecordedCommand
 from backedge.tui.commands import Shell
 from backedge.tui.dialogs.fork import Decision, ForkDialog, Remark, reuse_remarks
 from backedge.tui.state.screen import ScreenState

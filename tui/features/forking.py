@@ -7,14 +7,14 @@ from functools import partial
 from textual.content import Content
 
 from backedge.base.text import one_line, plural
-from backedge.debugger.code import Loading
-from backedge.debugger.planning import ForkPlan
 from backedge.history.wording import full_label, summary
 from backedge.inputs.drafts import Draft, drafts_for
 from backedge.model import ABSENT, Change, ChannelInfo, Entry, Path, Step
+from backedge.model.loading import Loading
 from backedge.model.protocol import Ability, Edit, Fork
 from backedge.model.wording import headline, node_list, path_text, preview, short_id
 from backedge.replays.tape import Policy
+from backedge.service.branching import ForkPlan
 from backedge.tui.commands import RERUN, Feature, command, has_step
 from backedge.tui.dialogs.edit import CheckedEdit, EditDialog
 from backedge.tui.dialogs.fields import FieldsDialog

@@ -8,10 +8,10 @@ from typing import ClassVar
 from textual.binding import Binding, BindingType
 from textual.message import Message
 
-from backedge.debugger.planning import new_thread_id
 from backedge.model.protocol import Ability, Program
+from backedge.model.thread import new_thread_id
 from backedge.project import targets
-from backedge.session import Session
+from backedge.service.session import Session
 from backedge.tui.commands import Feature, command
 from backedge.tui.dialogs.base import RowsDialog
 from backedge.tui.panels.start import StartPanel

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from backedge.base.text import one_line
-from backedge.debugger.planning import ForkPlan
 from backedge.errors import BackedgeError
 from backedge.model import Answer, Call
 from backedge.model.verdicts import Trial
@@ -14,7 +13,8 @@ from backedge.model.wording import node_name
 from backedge.replays.editing import answer_from, answer_text, in_place_of
 from backedge.replays.recorded import RecordedCall, find_call
 from backedge.replays.tape import Policy
-from backedge.rerunning import CommandTrials, RecordedCommand
+from backedge.service.branching import ForkPlan
+from backedge.service.replaying import CommandTrials, RecordedCommand
 from backedge.tui.commands import Feature, command
 from backedge.tui.dialogs.fork import Decision, Remark, closing_remarks, fork_dialog, fork_remarks
 from backedge.tui.dialogs.text import TextDialog

@@ -17,7 +17,8 @@ from backedge.inputs.validation import Schema
 from backedge.model import ABSENT, Thread, ThreadQuery
 from backedge.model.protocol import Ability, Program
 from backedge.project.showcase import Settings, Showcase
-from backedge.session import Session, recent_inputs, remember_input
+from backedge.service.recents import recent_inputs, remember_input
+from backedge.service.session import Session
 from backedge.sources.base import Source
 from backedge.tui.commands import Feature, command, has_step
 from backedge.tui.dialogs.base import Dialog

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from textual.content import Content
 
 from backedge.model.protocol import Ability
-from backedge.session import Session
+from backedge.service.session import Session
 from backedge.tui.commands import Feature, command
 from backedge.tui.keys import Keymap
 from backedge.tui.panels.inspector import Inspector

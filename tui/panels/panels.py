@@ -10,7 +10,7 @@ from textual.widget import Widget
 from textual.widgets import Static
 
 from backedge.base.text import one_line
-from backedge.debugger.code import Loading
+from backedge.model.loading import Loading
 from backedge.project.showcase import Showcase
 from backedge.tui.commands import Mode
 from backedge.tui.panels.banner import Banner

@@ -14,10 +14,10 @@ from textual.widget import AwaitMount
 from textual.widgets import Static
 
 from backedge.base.text import one_line
-from backedge.debugger.code import Loading
 from backedge.errors import BackedgeError
 from backedge.inputs.forms import Form, input_forms, is_chat, line_form
 from backedge.model import ABSENT, Thread
+from backedge.model.loading import Loading
 from backedge.model.wording import short_id
 from backedge.project.showcase import Showcase
 from backedge.project.targets import display_name

@@ -9,8 +9,8 @@ from typing import Any
 from textual.content import Content
 
 from backedge.base.text import one_line
-from backedge.debugger.code import Loading
 from backedge.model import ABSENT, Thread
+from backedge.model.loading import Loading
 from backedge.model.values import fingerprint
 from backedge.model.wording import headline
 from backedge.project.catalogue import CATALOGUE

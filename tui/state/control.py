@@ -5,13 +5,14 @@ from dataclasses import replace
 from typing import Any
 
 from backedge.debugger.debugger import Debugger
-from backedge.debugger.planning import continuation, new_thread_id
 from backedge.errors import BackedgeError
+from backedge.history.continuation import continuation
 from backedge.history.thread import History
 from backedge.model import Entry
 from backedge.model.conventions import task_id_in
 from backedge.model.protocol import ANY_DEPTH, Ability, Breakpoint, Fork, Program, Resume, Start, Stride
 from backedge.model.runs import RunState
+from backedge.model.thread import new_thread_id
 from backedge.replays.tape import Tape
 from backedge.sources.base import Source
 from backedge.tui.state.cursor import Cursor

@@ -9,12 +9,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Protocol, TypeVar
 
-from backedge.debugger.code import Notice
 from backedge.debugger.copies import Copy
 from backedge.debugger.debugger import NOT_RUN, Answerer, Debugger
-from backedge.debugger.planning import ForkPlan, plan_fork
 from backedge.errors import BackedgeError, message_of
 from backedge.history.prices import Prices
+from backedge.model.notice import Notice
 from backedge.model.protocol import (
     Ability,
     Began,
@@ -32,6 +31,7 @@ from backedge.model.protocol import (
     TerminalWanted,
 )
 from backedge.model.verdicts import Blocked, Trial
+from backedge.service.branching import ForkPlan, plan_fork
 from backedge.sources.base import Source
 from backedge.tui.state.control import Control
 from backedge.tui.state.cursor import Cursor

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from backedge.debugger.code import Loading
 from backedge.debugger.copies import Copy
 from backedge.history.instances import instance_of
 from backedge.history.run_tree import Gathered
@@ -13,6 +12,7 @@ from backedge.history.timeline import Branch, Line
 from backedge.history.usage import Usage
 from backedge.layout.canvas import GraphMarks
 from backedge.model import Entry, Failure, Finding, GraphInfo, Interrupt, Path, Step, Topology, Value
+from backedge.model.loading import Loading
 from backedge.model.protocol import Ability, Breakpoint, Program
 from backedge.model.runs import RunState
 from backedge.model.topology import NodePath

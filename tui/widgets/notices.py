@@ -4,7 +4,7 @@ from textual.content import Content
 from textual.notifications import SeverityLevel
 from textual.widgets import Static
 
-from backedge.debugger.code import Notice
+from backedge.model.notice import Notice
 from backedge.tui.styles import BAD, INFO, WARNING, styled
 
 _SEVERITIES = {"information": ("› ", INFO, 5), "warning": ("! ", WARNING, 8), "error": ("✗ ", BAD, 12)}

@@ -2,6 +2,7 @@
 
 import tempfile
 import threading
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,8 +18,11 @@ from backedge.model.verdicts import Asked, Asking, Trial, Verdict
 from backedge.replays.branching import Reusable
 from backedge.replays.commands import Original, Pairing, with_siblings
 from backedge.replays.recorded import check_recorded
+from backedge.replays.results import Replayed
 from backedge.replays.tape import Policy
-from backedge.session import Session
+from backedge.service.hosted import replay_thread
+from backedge.service.session import Session
+from backedge.service.tracing import Batch
 from backedge.sources.address import open_database, prepare
 from backedge.store.format import create_store
 
@@ -110,3 +114,18 @@ class CommandTrials:
             raise BackedgeError(f"{if_ended}\n{self._output.strip().rpartition(chr(10))[2]}".strip())
         printed = (each.text for each in self._debugger.poll(_POLL_SECONDS) if isinstance(each, Output))
         self._output = (self._output + "".join(printed))[-1_000:]
+
+
+def replay_graph(
+    recorded: Sequence[History], session: Session, policy: Policy, on_output: Callable[[str], object]
+) -> Iterator[Replayed]:
+    """Closes the session. Nothing of it may come from the recording, whose launch names a target and settings too."""
+    with closing(session):
+        debugger = Debugger(session.driver, session.program)
+        batch = Batch(debugger, on_output)
+        try:
+            batch.load()
+        except BackedgeError as error:
+            raise BackedgeError("\n".join([str(error), *(each.message for each in debugger.blocked[:1])])) from error
+        for history in recorded:
+            yield replay_thread(batch, session.source, history, policy)

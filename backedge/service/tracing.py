@@ -5,16 +5,16 @@ from collections.abc import Callable, Collection, Generator, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from backedge.debugger.code import Notice
 from backedge.debugger.copies import Copy
 from backedge.debugger.debugger import Debugger
-from backedge.debugger.planning import continuation
 from backedge.errors import BackedgeError
 from backedge.findings.scan import Scan
+from backedge.history.continuation import continuation
 from backedge.history.thread import History
 from backedge.inputs.approvals import check_answer
 from backedge.model import ABSENT, END, Ending, Failure, Finding, GraphInfo, Interrupt, Status, Step, Value
 from backedge.model.conventions import ROOT
+from backedge.model.notice import Notice
 from backedge.model.protocol import Action, Fork, Hold, Output, Resume, Start, TerminalWanted, Token
 from backedge.model.runs import RunState
 from backedge.model.verdicts import Blocked

@@ -1,38 +1,23 @@
-"""Opens a source and a driver for what the user named. Both front ends start here."""
+"""Opens a session on what the user named: a graph, a command or a server."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from backedge.base.paths import default_store
 from backedge.base.remarks import remark
-from backedge.debugger.debugger import Answerer
 from backedge.drivers.process import ProcessDriver
+from backedge.errors import BackedgeError
+from backedge.history.thread import History
 from backedge.model.conventions import COPY_OF
-from backedge.model.protocol import Driver, Program
+from backedge.model.protocol import Program
 from backedge.project import targets
-from backedge.project.showcase import Showcase
-from backedge.sources.address import open_database, open_notebook, prepare
-from backedge.sources.base import Source
+from backedge.service.session import Session
+from backedge.sources.address import open_database, prepare
 from backedge.sources.database import DatabaseSource
 
-
-@dataclass(frozen=True)
-class Session:
-    source: Source
-    driver: Driver | None = None
-    program: Program | None = None
-    showcase: Showcase | None = None
-    command: tuple[str, ...] = ()
-    """The command that is watched, where the driver has no program to load."""
-    answerer: Answerer | None = None
-    """The recording that the command's calls are answered from."""
-
-    def close(self) -> None:
-        if self.driver:
-            self.driver.close()
-        self.source.close()
+if TYPE_CHECKING:
+    from backedge.sources.server.source import ServerSource
 
 
 def run_session(
@@ -85,16 +70,38 @@ def inline_session(name: str, graph: object, **options: Any) -> Session:
     return Session(open_database(program.db), InProcessDriver(program, graph, inline=True), program)
 
 
-def recent_inputs(target: str) -> list[Any]:
-    """Newest first."""
-    notebook = open_notebook(prepare(None))
-    if notebook is None:
-        return []
-    with closing(notebook):
-        return notebook.recent_inputs(target)
+def attach_session(
+    url: str,
+    assistant: str | None = None,
+    thread_id: str | None = None,
+    *,
+    starts: bool = False,
+    config: Mapping[str, Any] | None = None,
+    context: Any = None,
+    headers: Sequence[str] = (),
+    stream: bool = False,
+    write: bool = False,
+) -> Session:
+    """Opens a server, and refuses bad input before a screen opens. With `starts`, a run is to begin at once."""
+    from backedge.drivers.server.driver import ServerDriver
+    from backedge.sources.server.source import open_server
+
+    source = open_server(url, headers)
+    try:
+        target = _target(source, assistant, thread_id, starts=starts)
+    except BackedgeError:
+        source.close()
+        raise
+    program = Program(target, source.label, config=config or {}, context=context, stream=stream, write=write)
+    return Session(source, ServerDriver(source, program), program)
 
 
-def remember_input(target: str, value: Any) -> None:
-    if notebook := open_notebook(prepare(None), writable=True):
-        with closing(notebook):
-            notebook.remember_input(target, value)
+def _target(source: "ServerSource", assistant: str | None, thread_id: str | None, *, starts: bool) -> str:
+    from backedge.sources.server.source import check_thread_id
+
+    if thread_id is not None:
+        check_thread_id(thread_id)
+        History.open(source, thread_id, may_be_new=starts)
+        if assistant is None and (owner := source.owner(thread_id)):
+            return owner.assistant.target
+    return source.assistants.choose(assistant)[0].target if assistant is not None or starts else source.label

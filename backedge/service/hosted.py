@@ -3,9 +3,8 @@
 from collections import Counter
 from dataclasses import replace
 
-from backedge.debugger.batch import Batch
-from backedge.debugger.planning import continuation
 from backedge.errors import BackedgeError
+from backedge.history.continuation import continuation
 from backedge.history.thread import History
 from backedge.model import secrets
 from backedge.model.protocol import Action, Resume, Start
@@ -15,6 +14,7 @@ from backedge.replays.recorded import own_work
 from backedge.replays.results import Replayed, result_of, uncompared
 from backedge.replays.script import Answers, Leg, legs_of
 from backedge.replays.tape import Policy, Tape
+from backedge.service.tracing import Batch
 from backedge.sources.base import Source
 
 

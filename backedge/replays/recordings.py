@@ -1,0 +1,55 @@
+"""Opens the recording that the user named, and checks what they ask of it."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+
+from backedge.errors import BackedgeError
+from backedge.history.thread import History
+from backedge.model import ThreadQuery
+from backedge.replays.commands import oldest_first
+from backedge.replays.recorded import calls_in, check_recorded
+from backedge.replays.tape import Policy
+from backedge.sources.address import open_database
+from backedge.sources.base import all_threads
+
+
+@contextmanager
+def open_recording(name: str, db: str | None = None, thread_id: str | None = None) -> Iterator[list[History]]:
+    """Yields the threads that a thread's id or a file stands for, oldest first."""
+    is_file = db is None and names_a_file(name)
+    with closing(open_database(name if is_file else db)) as source:
+        if is_file and thread_id is None:
+            ids = [thread.id for thread in all_threads(source, ThreadQuery())]
+        else:
+            ids = [thread_id if is_file and thread_id else name]
+        if not (is_file or source.index(name)):
+            raise BackedgeError(f"{name} is no file, and no thread of {source.label}. `backedge threads` lists those.")
+        histories = oldest_first([History.open(source, each) for each in ids])
+        if not histories:
+            raise BackedgeError(f"{name} holds no thread.")
+        for history in histories:
+            check_recorded(history)
+        yield histories
+
+
+def names_a_file(name: str) -> bool:
+    return os.path.isfile(name)  # noqa: PTH113  Unlike `Path`, this takes any text.
+
+
+def policy_for(
+    recorded: Sequence[History], *, live: bool, rerun: Iterable[str], open_ports: Iterable[int] = ()
+) -> Policy:
+    """Refuses a name that is misspelled, which would otherwise make nothing again and say "same"."""
+    names = frozenset(rerun)
+    calls = [each.call for history in recorded if names for each in calls_in(history, history.line, with_failures=True)]
+    nodes = {node for history in recorded for nodes in history.timeline.started.values() for node in nodes}
+    for name in sorted(names - nodes):
+        if not any(map(Policy(rerun=frozenset([name])).names, calls)):
+            known = ", ".join(
+                sorted({call.name for call in calls if call.kind == "tool"} | {call.node for call in calls})
+            )
+            raise BackedgeError(
+                f"The recording has no tool or node {name!r} to run again. It has: {known or 'no call'}."
+            )
+    return Policy(verifies=True, live=live, rerun=names, open_ports=tuple(open_ports))
