@@ -15,7 +15,6 @@ from backedge.cli.output import json_option, say, say_json
 from backedge.cli.screens import show
 from backedge.errors import BackedgeError
 from backedge.history.prices import Prices
-from backedge.history.thread import History
 from backedge.model import ABSENT, Interrupt, Step
 from backedge.model.protocol import Start, Token
 from backedge.model.thread import new_thread_id
@@ -67,18 +66,18 @@ def ask(
     as_json: bool,
 ) -> None:
     """Get one answer from the bundled agent."""
-    from backedge.cli.trace import load_batch
-    from backedge.service.tracing import Result
+    from backedge.cli.trace import load_graph
+    from backedge.service.tracing import Result, trace_thread
 
     if not question.strip():
         raise BackedgeError("The question is empty.")
     with closing(_session(settings | {"review": review}, db, recursion_limit)) as session:
-        history = History.open(session.source, thread_id or new_thread_id(), may_be_new=True)
+        thread_id = session.threads.open(thread_id or new_thread_id(), may_be_new=True).thread_id
         trace: list[str] = []
         draft = _Draft()
         # Trace lines and tokens reach us by different ways, so only one of the two can be printed as it comes.
-        batch = load_batch(session, on_token=None if as_json or traced else draft.show)
-        for item in batch.trace(history, Start({"question": question}), _ask_reviewer):
+        load_graph(session, on_token=None if as_json or traced else draft.show)
+        for item in trace_thread(session, thread_id, Start({"question": question}), _ask_reviewer):
             if isinstance(item, Step):
                 for line in _trace_lines(item) if traced else ():
                     trace.append(line)

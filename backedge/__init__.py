@@ -10,11 +10,10 @@ __all__ = ["Diverged", "Trace", "replay", "trace"]
 
 
 def __getattr__(name: str) -> object:
-    """They import LangGraph, which every command would otherwise wait for."""
+    """Imports the public names on first use, so that commands do not wait for them."""
     if name not in __all__:
         raise AttributeError(f"module 'backedge' has no attribute {name!r}")
     from importlib import import_module
 
-    return getattr(
-        import_module("backedge.api.tracing" if name in ("Trace", "trace") else "backedge.api.replaying"), name
-    )
+    module = "tracing" if name in ("Trace", "trace") else "replaying"
+    return getattr(import_module(f"backedge.api.{module}"), name)

@@ -22,6 +22,7 @@ def open_thread(db):
     """What the screen does, up to the view that holds the newest step and its diff."""
     from backedge.cli import collect_less_often
     from backedge.history.diff import diff
+    from backedge.service.session import Session
     from backedge.sources.address import open_database
     from backedge.tui.state.screen import ScreenState
 
@@ -34,7 +35,7 @@ def open_thread(db):
 
     def work():
         collect_less_often()
-        state = ScreenState(open_database(db))
+        state = ScreenState(Session(open_database(db)))
         state.control.open_thread("t")
         state.start(Client())
         Client.shown.wait()

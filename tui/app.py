@@ -57,7 +57,7 @@ class BackedgeApp(App[Session], inherit_bindings=False):
     ) -> None:
         super().__init__()
         self._keys = read_keymap(config_path())
-        self.state = ScreenState(session.source, session.driver, session.program, prices, session.answerer)
+        self.state = ScreenState(session, prices)
         self.typeahead = Typeahead(self, super().on_event, lambda: self.bench.catch_up())
         self._session, self._opening, self._features = session, opening, features
         self._clicked_at = 0.0

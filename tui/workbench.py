@@ -82,7 +82,7 @@ class Workbench(Screen[None]):
         panels = (self.panels, self.graph, self.inspector, self.banner, self.start, self.history)
         rerun = CommandRerun(self, state, typeahead, self.app)
         given = (rerun, session, opening, keys, typeahead, state, state.cursor, state.control, state.totals, *panels)
-        parts = {Shell: self, App[Any]: self.app, Source: state.source} | {type(part): part for part in given}
+        parts = {Shell: self, App[Any]: self.app, Source: session.source} | {type(part): part for part in given}
         self._features = [_create(feature, parts) for feature in features]
         self._owners = {command.id: feature for feature in self._features for command in feature.commands()}
 

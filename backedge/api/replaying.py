@@ -1,4 +1,4 @@
-"""`backedge.replay`, and what the `replay` command shares with it. docs/replay.md says what is promised."""
+"""`backedge.replay`: the `replay` command, for a graph that a test holds. docs/replay.md says what is promised."""
 
 import os
 import sys
@@ -11,7 +11,7 @@ from backedge.errors import BackedgeError
 from backedge.replays.keys import placeholders, variables_for
 from backedge.replays.recordings import open_recording, policy_for
 from backedge.replays.results import Replayed
-from backedge.service.opening import inline_session, run_session
+from backedge.service.opening import inline_lock, inline_session, run_session
 from backedge.service.replaying import replay_graph
 
 
@@ -39,11 +39,9 @@ def replay(
     `graph` is a compiled graph, a `StateGraph`, a function that builds one, or a target such as "app.py:graph".
     """
     __tracebackhide__ = True
-    from backedge.drivers.inprocess import ONE_AT_A_TIME
-
     if graph is None or mode not in (None, "sync", "async"):
         raise BackedgeError('Give a graph or a target, and as the mode "sync", "async" or none.')
-    with ONE_AT_A_TIME, ExitStack() as stack:
+    with inline_lock(), ExitStack() as stack:
         recorded = stack.enter_context(open_recording(os.fspath(recording)))
         policy = policy_for(recorded, live=live, rerun=[rerun] if isinstance(rerun, str) else rerun)
         stack.enter_context(scratch_home(placeholders(recorded)))

@@ -8,20 +8,19 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from backedge.base.paths import scratch_home
-from backedge.debugger.debugger import Debugger
-from backedge.drivers.inprocess import ONE_AT_A_TIME
 from backedge.errors import BackedgeError
 from backedge.findings.rules import checked_codes
-from backedge.history.thread import History
 from backedge.model import ABSENT, Finding, Interrupt, Status, Step, Value
 from backedge.model.protocol import Start
 from backedge.model.thread import new_thread_id
-from backedge.service.opening import inline_session
-from backedge.service.tracing import Batch, Result
+from backedge.service.opening import inline_lock, inline_session
+from backedge.service.tracing import Result, trace_thread
 
 
 @dataclass(frozen=True)
 class Trace:
+    """How a traced run ended, with its steps and findings."""
+
     status: Status
     error: str | None
     findings: list[Finding]
@@ -55,14 +54,13 @@ def trace(
     codes, answers = checked_codes([ignore] if isinstance(ignore, str) else ignore), deque(resume)
     config = dict(config or {})
     thread_id = str(config.get("configurable", {}).get("thread_id") or new_thread_id())
-    with ONE_AT_A_TIME, scratch_home():
+    with inline_lock(), scratch_home():
         session = inline_session("backedge.trace", graph, config=config, context=context, mode=mode)
         with closing(session):
-            batch = Batch(Debugger(session.driver, session.program), lambda text: print(text, end="", file=sys.stderr))
-            batch.load()
-            history = History(session.source, thread_id)
-            *items, result = batch.trace(
-                history, Start(input), lambda _: answers.popleft() if answers else ABSENT, codes
+            session.load(lambda text: print(text, end="", file=sys.stderr))
+            session.threads.create(thread_id)
+            *items, result = trace_thread(
+                session, thread_id, Start(input), lambda _: answers.popleft() if answers else ABSENT, codes
             )
     assert isinstance(result, Result)
     return Trace(

@@ -8,12 +8,10 @@ import click
 from backedge.base.text import plural
 from backedge.cli.options import db_option, price_option
 from backedge.cli.output import json_option, say, say_json
-from backedge.history.calls import calls_from
-from backedge.history.instances import instance_of
 from backedge.history.prices import Prices
-from backedge.history.run_tree import Gatherer, RunTree, TreeNode
-from backedge.history.thread import History
+from backedge.history.run_tree import TreeNode
 from backedge.model.wording import duration
+from backedge.service.queries import call_nodes, placed_calls, run_trees
 from backedge.service.shapes import call_json
 from backedge.sources.address import open_database
 
@@ -26,19 +24,12 @@ from backedge.sources.address import open_database
 def calls(thread: str, db: str | None, prices: Prices, as_json: bool) -> None:
     """Print the model and tool calls of the newest branch, as a tree."""
     with closing(open_database(db)) as source:
-        history = History.open(source, thread)
-        gatherer, line = Gatherer(history, prices), history.line
-        for outline in line:
-            gatherer.read(history.step(outline))
-        runs = RunTree(gatherer.gathered, line, history.timeline).runs
-        made = [node for run in runs for node in run.walk() if node.activity.kind not in ("agent", "node")]
         if as_json:
-            for node in sorted(made, key=lambda node: (node.activity.period or (), node.key)):
-                checkpoint_id, index = node.key
-                step = history.step(history.timeline.outlines[checkpoint_id])
-                label = gatherer.gathered.labels.get(instance_of(step.entry) or "")
-                say_json(call_json(calls_from(step)[index], step, node, label.name if label else None))
+            for placed in placed_calls(source, thread, prices):
+                say_json(call_json(placed))
             return
+        runs = run_trees(source, thread, prices)
+    made = call_nodes(runs)
     for run in runs:
         say("\n".join(_lines(run, "", "")))
     if not made:

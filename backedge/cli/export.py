@@ -9,6 +9,7 @@ from backedge.base.text import plural
 from backedge.cli.options import db_option
 from backedge.cli.output import json_option, say, say_json
 from backedge.errors import BackedgeError
+from backedge.service.shapes import export_json
 from backedge.sources.address import is_postgres, open_database
 from backedge.sources.base import Source
 from backedge.sources.export import check_free, export_thread, export_threads
@@ -29,8 +30,7 @@ def export(thread_id: str, file: str, keep_secrets: bool, db: str | None, as_jso
     with closing(open_database(db)) as source:
         done = export_thread(source, thread_id, Path(file), keep_secrets=keep_secrets)
     if as_json:
-        said = {"thread_id": thread_id, "file": file, "checkpoints": done.checkpoints, "caveat": done.caveat}
-        say_json({**said, "masked": done.masked})
+        say_json(export_json(thread_id, file, done))
         return
     say(f"Wrote {plural(done.checkpoints, 'checkpoint')} to {file}.")
     say(done.about_secrets, err=True)

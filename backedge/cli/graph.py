@@ -8,7 +8,7 @@ import click
 
 from backedge.cli.options import python_option
 from backedge.cli.output import json_option, say, say_json
-from backedge.cli.trace import load_batch
+from backedge.cli.trace import load_graph
 from backedge.layout import draw, mermaid
 from backedge.project.targets import PROJECT_FILE
 from backedge.service.opening import run_session
@@ -30,7 +30,7 @@ def graph(target: str | None, as_mermaid: bool, compact: bool, python: str | Non
         raise click.UsageError("Choose --mermaid or --json, not both.")
     target = target or (PROJECT_FILE if Path(PROJECT_FILE).is_file() else "example:rag")
     with closing(run_session(target, python=python)) as session:
-        topology = load_batch(session).graph.topology
+        topology = load_graph(session).topology
     if as_json:
         say_json(topology_json(topology))
     elif as_mermaid:

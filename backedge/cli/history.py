@@ -1,8 +1,6 @@
 """The commands that read one stored thread: `history`, `blame` and `diff`."""
 
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from itertools import groupby
+from contextlib import closing
 
 import click
 
@@ -10,25 +8,12 @@ from backedge.cli.as_text import delta_text, step_text
 from backedge.cli.findings import ignore_option, say_finding, say_interrupt
 from backedge.cli.options import db_option, price_option
 from backedge.cli.output import json_option, say, say_json
-from backedge.errors import BackedgeError
-from backedge.findings.scan import Scan
-from backedge.history.blame import changes_of
-from backedge.history.diff import Delta
-from backedge.history.diff import diff as deltas_between
 from backedge.history.prices import Prices
-from backedge.history.thread import History
-from backedge.history.timeline import StepOutline
 from backedge.history.wording import cut_text, label
-from backedge.model import ABSENT, Step, Unknown
-from backedge.model.values import to_json
-from backedge.service.shapes import step_json
+from backedge.model import Finding, Interrupt, Step
+from backedge.service.queries import Cut, Failed, channel_changes, state_diff, thread_history
+from backedge.service.shapes import cut_json, diff_json, failed_json, step_json
 from backedge.sources.address import open_database
-
-
-@contextmanager
-def _opened(db: str | None, thread_id: str, last: int | None = None) -> Iterator[History]:
-    with closing(open_database(db)) as source:
-        yield History.open(source, thread_id, last=last)
 
 
 @click.command()
@@ -42,34 +27,25 @@ def history(
     thread: str, db: str | None, last: int | None, ignore: frozenset[str], prices: Prices, as_json: bool
 ) -> None:
     """Print the stored steps of every branch, oldest first, with their findings."""
-    with _opened(db, thread, last) as stored:
-        previous = None
-        for step, findings in Scan(stored, ignore, last=last).read():
-            entry = step.entry
-            if as_json:
-                say_json(step_json(step))
-            else:
-                if not entry.ns and previous not in (None, entry.parent_id):
-                    say(f"── a branch from {entry.parent_id[-8:] if entry.parent_id else 'the start'}")
-                previous = previous if entry.ns else entry.id
-                say(step_text(step, prices))
-            for finding in findings:
-                say_finding(finding, as_json)
-        for interrupt in stored.waiting(stored.timeline.head) if stored.timeline.head else ():
-            say_interrupt(interrupt, as_json)
-        if head := stored.timeline.head:
-            _say_ending(stored, head, as_json)
-
-
-def _say_ending(stored: History, head: StepOutline, as_json: bool) -> None:
-    """Prints what only the run's ending tells: a failure that no task stored, and a gap in the recording."""
-    ending, place = stored.ending(head), {"step": head.entry.step, "checkpoint_id": head.entry.id}
-    if ending and (failure := ending.failure) and not any(task.failed for task in head.entry.tasks):
-        say_json({"type": "failure", **place, "error": failure.message}) if as_json else say(
-            f"failed: {failure.message}"
-        )
-    if ending and ending.cut:
-        say_json({"type": "cut", **place, "reason": ending.cut}) if as_json else say(cut_text(head.entry, ending.cut))
+    previous = None
+    with closing(open_database(db)) as source:
+        for item in thread_history(source, thread, ignore=ignore, last=last):
+            match item:
+                case Step() if as_json:
+                    say_json(step_json(item))
+                case Step(entry=entry):
+                    if not entry.ns and previous not in (None, entry.parent_id):
+                        say(f"── a branch from {entry.parent_id[-8:] if entry.parent_id else 'the start'}")
+                    previous = previous if entry.ns else entry.id
+                    say(step_text(item, prices))
+                case Finding():
+                    say_finding(item, as_json)
+                case Interrupt():
+                    say_interrupt(item, as_json)
+                case Failed():
+                    say_json(failed_json(item)) if as_json else say(f"failed: {item.failure.message}")
+                case Cut():
+                    say_json(cut_json(item)) if as_json else say(cut_text(item.entry, item.reason))
 
 
 @click.command()
@@ -79,13 +55,9 @@ def _say_ending(stored: History, head: StepOutline, as_json: bool) -> None:
 @json_option
 def blame(thread: str, channel: str, db: str | None, as_json: bool) -> None:
     """Print the steps that changed a channel, on the newest branch."""
-    with _opened(db, thread) as stored:
-        changed = False
-        for step, change in changes_of(stored, stored.line, channel):
-            changed = True
+    with closing(open_database(db)) as source:
+        for step, change in channel_changes(source, thread, channel):
             say_json(step_json(step, [change])) if as_json else say(step_text(step, changes=[change]))
-        if not changed:
-            _require_channel(stored, channel)
 
 
 @click.command()
@@ -95,37 +67,13 @@ def blame(thread: str, channel: str, db: str | None, as_json: bool) -> None:
 @json_option
 def diff(thread: str, checkpoints: tuple[str, str], db: str | None, as_json: bool) -> None:
     """Compare two checkpoints. The start or the end of an id will do."""
-    with _opened(db, thread) as stored:
-        old, new = (stored.step(stored.find(wanted)) for wanted in checkpoints)
-    for step in (old, new):
-        if step.checkpoint.problem:
-            raise BackedgeError(f"Checkpoint {step.id} cannot be read: {step.checkpoint.problem}.")
-    unknown = sorted({name for step in (old, new) for name, value in step.values.items() if isinstance(value, Unknown)})
-    deltas = [delta for delta in deltas_between(dict(old.values), dict(new.values)) if delta.path[0] not in unknown]
+    with closing(open_database(db)) as source:
+        found = state_diff(source, thread, *checkpoints)
     if as_json:
-        changes = [_channel_json(name, list(group), old, new) for name, group in groupby(deltas, lambda d: d.path[0])]
-        say_json({"thread_id": thread, "from": old.id, "to": new.id, "changes": changes, "unknown": unknown})
+        say_json(diff_json(found))
         return
-    for sign, step in (("---", old), ("+++", new)):
+    for sign, step in (("---", found.old), ("+++", found.new)):
         say(f"{sign} step {step.entry.step} · {label(step.entry, step.nodes)} · {step.id}")
-    say("\n".join(map(delta_text, deltas)) or "No difference is stored.")
-    if unknown:
-        say(f"Not compared, as their values are not known: {', '.join(unknown)}")
-
-
-def _channel_json(channel: str, deltas: list[Delta], old: Step, new: Step) -> dict[str, object]:
-    def sides(before: object, after: object) -> dict[str, object]:
-        return {side: to_json(value) for side, value in (("before", before), ("after", after)) if value is not ABSENT}
-
-    return {
-        "channel": channel,
-        **sides(old.values.get(channel, ABSENT), new.values.get(channel, ABSENT)),
-        "deltas": [{"path": to_json(list(delta.path[1:])), **sides(delta.old, delta.new)} for delta in deltas],
-    }
-
-
-def _require_channel(stored: History, channel: str) -> None:
-    last = stored.step(stored.timeline.root_of(stored.line[-1]))
-    known = dict.fromkeys([*((last.graph.channels or ()) if last.graph else ()), *last.values])
-    if channel not in known:
-        raise BackedgeError(f"The thread has no channel {channel!r}. It has: {', '.join(known) or 'none'}.")
+    say("\n".join(map(delta_text, found.deltas)) or "No difference is stored.")
+    if found.unknown:
+        say(f"Not compared, as their values are not known: {', '.join(found.unknown)}")

@@ -40,14 +40,6 @@ class Json(click.ParamType):  # type: ignore[type-arg]
         return data
 
 
-def _python(_ctx: click.Context, _param: click.Parameter, given: str | None) -> str | None:
-    if given is None:
-        return None
-    from backedge.drivers.interpreter import executable
-
-    return executable(given)
-
-
 def _prices(_ctx: click.Context, _param: click.Parameter, given: tuple[str, ...]) -> Prices:
     prices = {}
     for each in given:
@@ -84,7 +76,6 @@ pace_option = click.option(
 python_option = click.option(
     "--python",
     metavar="PATH",
-    callback=_python,
     help="The interpreter for the target. By default, the first with LangGraph of the activated environment, "
     "the nearest .venv and Backedge's own.",
 )

@@ -19,6 +19,11 @@ def say(text: str = "", *, err: bool = False) -> None:
     _write(printable(text) + "\n", err)
 
 
+def tell(text: str) -> None:
+    """Print a remark of Backedge's own, away from stdout."""
+    say(f"backedge: {text}", err=True)
+
+
 def say_json(*lines: Any) -> None:
     """Print a line of strict JSON for each. It is ASCII, so no control sequence can pass through."""
     _write("".join(json.dumps(data, allow_nan=False) + "\n" for data in lines).replace("\x7f", "\\u007f"), err=False)

@@ -2,6 +2,7 @@
 
 from contextlib import closing
 from datetime import datetime
+from itertools import chain
 
 import click
 
@@ -12,7 +13,7 @@ from backedge.cli.output import json_option, say, say_json
 from backedge.cli.threads import thread_row
 from backedge.errors import BackedgeError
 from backedge.model import Thread
-from backedge.service.shapes import thread_json
+from backedge.service.shapes import prune_json
 from backedge.sources.address import is_server, open_database, resolve
 from backedge.sources.pruning import Wait, delete_threads, idle_threads, possible_wait
 
@@ -43,8 +44,7 @@ def prune(
     if yes and chosen:
         chosen = _delete(address, chosen, cutoff)
     if as_json:
-        kept = [thread_json(thread) for threads in spared.values() for thread in threads]
-        say_json({"deleted": yes, "threads": [*map(thread_json, chosen)], "spared": kept})
+        say_json(prune_json(chosen, chain(*spared.values()), deleted=yes))
         return
     for thread in chosen:
         say(thread_row(thread))

@@ -1,7 +1,6 @@
 """`backedge replay`."""
 
 import sys
-from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -21,23 +20,15 @@ from backedge.cli.options import (
     runnable_config,
     settings_option,
 )
-from backedge.cli.output import json_option, pass_on, say, say_json
-from backedge.cli.watch import wait_for_exit
-from backedge.debugger.debugger import Debugger
-from backedge.drivers.watch import Rerun, WatchDriver, why_no_runs
-from backedge.errors import BackedgeError
-from backedge.history.thread import History
+from backedge.cli.output import json_option, pass_on, say, say_json, tell
 from backedge.model import ThreadQuery
-from backedge.replays.commands import Original, Pairing, with_siblings
 from backedge.replays.keys import variables_for
 from backedge.replays.recordings import names_a_file, open_recording, policy_for
-from backedge.replays.results import Replayed
-from backedge.replays.tape import Policy
 from backedge.service.opening import run_session
-from backedge.service.replaying import replay_graph
+from backedge.service.replaying import replay_command, replay_graph
 from backedge.service.shapes import replay_json
-from backedge.sources.address import open_database, prepare
-from backedge.sources.base import Source, all_threads
+from backedge.sources.address import open_database
+from backedge.sources.base import all_threads
 
 _COMMAND = "backedge.command"
 _STDERR = 2
@@ -105,7 +96,8 @@ def replay(
         policy = policy_for(recorded, live=live, rerun=rerun, open_ports=open_ports)
         if command:
             is_whole = thread_id is None and db is None and names_a_file(recording)
-            results = _replay_command(recorded, source, command, policy, is_whole=is_whole, is_quiet=as_json)
+            stdout = _STDERR if as_json else None
+            results = replay_command(recorded, command, policy, tell, is_whole=is_whole, stdout=stdout)
         else:
             config = runnable_config(of_target.pop("config") or {}, of_target.pop("recursion_limit"))
             session = run_session(target or "", config=config, variables=variables_for(recorded, policy), **of_target)
@@ -116,30 +108,3 @@ def replay(
         if out:
             write_out(source, [each.id for each in all_threads(source, ThreadQuery())], out, keep_secrets=keep_secrets)
     sys.exit(int(has_diverged))
-
-
-def _replay_command(
-    recorded: Sequence[History],
-    source: Source,
-    command: Sequence[str],
-    policy: Policy,
-    *,
-    is_whole: bool,
-    is_quiet: bool,
-) -> Iterator[Replayed]:
-    """One thread of a command is replayed with the others' answers at hand, since the command will make those too."""
-    histories = recorded if is_whole else with_siblings(recorded[0])
-    pairing = Pairing([Original.read(each, with_failures=True) for each in histories], source, policy)
-    rerun = Rerun(policy.asking, variables_for(histories, policy), stdout=_STDERR if is_quiet else None)
-    driver = WatchDriver(command, prepare(None), inherit=True, rerun=rerun)
-    with closing(Debugger(driver, answerer=pairing)) as debugger:
-        status = wait_for_exit(debugger, driver)
-    for message in dict.fromkeys(each.message for each in debugger.blocked if each.thread_id is None):
-        say(f"backedge: {message}", err=True)
-    if status and not debugger.runs:
-        raise BackedgeError(f"The command failed with status {status} before it ran a graph, so nothing was replayed.")
-    if status:
-        say(f"backedge: the command ended with status {status}.", err=True)
-    if not debugger.runs:
-        say(f"backedge: {why_no_runs(len(debugger.processes))}", err=True)
-    return pairing.results([each.thread_id for each in recorded], debugger.blocked, is_whole=is_whole)

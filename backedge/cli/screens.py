@@ -11,7 +11,6 @@ from backedge.cli.options import pace_option, price_option, run_options, stream_
 from backedge.errors import BackedgeError
 from backedge.findings.config import project_ignores
 from backedge.history.prices import Prices
-from backedge.history.thread import History
 from backedge.model import ABSENT
 from backedge.service.session import Session
 from backedge.sources import address
@@ -37,7 +36,7 @@ def open_database(db: str | None, thread_id: str | None, prices: Prices) -> None
     """Read a checkpoint database, full screen, without the graph's code. With no DB, it is Backedge's own store."""
     session = Session(address.open_database(db))
     if thread_id is not None:
-        History.open(session.source, thread_id)  # An unknown thread is bad input, and must not open the screen.
+        session.threads.open(thread_id)  # An unknown thread is bad input, and must not open the screen.
     show(session, prices, thread_id=thread_id)
 
 

@@ -1,9 +1,8 @@
 """`backedge threads`."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import replace
 from datetime import datetime
 from itertools import islice
 from typing import get_args
@@ -14,9 +13,9 @@ from backedge.base.text import one_line
 from backedge.cli.ages import Ago
 from backedge.cli.output import json_option, say, say_json
 from backedge.model import Status, Thread, ThreadQuery
+from backedge.service.listing import list_threads
 from backedge.sources.address import open_database
-from backedge.sources.base import Source, all_threads
-from backedge.sources.database import DatabaseSource, default_order
+from backedge.sources.database import default_order
 from backedge.sources.tables import Order
 
 
@@ -49,18 +48,12 @@ def threads(
         if order != "newest" and not sort:
             say("Listed by id, as the database is large. --sort newest takes longer.", err=True)
         query = ThreadQuery(text, status, newer_than, older_than, order)
-        found, listed = _listed(source, query, limit or sys.maxsize), False
+        found, listed = list_threads(source, query, limit or sys.maxsize), False
         while batch := list(islice(found, query.limit)):
             _say_threads(batch, as_json)
             listed = True
         if not listed and not as_json:
             say(f"No threads {'match' if status or text or newer_than or older_than else 'are stored'}.", err=True)
-
-
-def _listed(source: Source, query: ThreadQuery, limit: int) -> Iterator[Thread]:
-    if isinstance(source, DatabaseSource):
-        return islice(source.all_threads(query, expected=limit), limit)
-    return islice(all_threads(source, replace(query, limit=min(limit, query.limit))), limit)
 
 
 def _say_threads(threads: Sequence[Thread], as_json: bool) -> None:

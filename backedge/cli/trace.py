@@ -14,23 +14,20 @@ from backedge.base.text import plural
 from backedge.cli.as_text import step_text
 from backedge.cli.findings import ignore_option, say_finding, say_interrupt
 from backedge.cli.options import Json, run_options
-from backedge.cli.output import json_option, pass_on, say, say_json
-from backedge.debugger.copies import Copy
-from backedge.debugger.debugger import Debugger
+from backedge.cli.output import json_option, pass_on, say, say_json, tell
+from backedge.errors import BackedgeError
 from backedge.history.prices import Prices
-from backedge.history.thread import History
 from backedge.history.usage import Usage, usage_of
-from backedge.model import ABSENT, Finding, Interrupt, LogLine, Step
-from backedge.model.protocol import Fork, Start, Token
+from backedge.model import ABSENT, Finding, GraphInfo, Interrupt, LogLine, Step
+from backedge.model.copies import Copy
+from backedge.model.protocol import Start, Token
 from backedge.model.thread import new_thread_id
-from backedge.model.values import to_json
-from backedge.replays.branching import reusable_from
 from backedge.replays.recorded import check_recorded
-from backedge.replays.tape import Policy, Tape
-from backedge.service.branching import fork_at, line_through
+from backedge.replays.tape import Policy
+from backedge.service.branching import ForkPlan, edits_from_json
 from backedge.service.session import Session
-from backedge.service.shapes import step_json
-from backedge.service.tracing import Batch, Result
+from backedge.service.shapes import result_json, step_json
+from backedge.service.tracing import Result, trace_thread
 
 
 @click.command()
@@ -59,35 +56,34 @@ def trace(
 ) -> None:
     """Run a graph headless, and print each step and finding."""
     with closing(session):
-        history, action = _plan(session, graph_input, thread_id, checkpoint, changes or {})
-        tape = _tape(history, action) if reuse else None
+        thread_id, first = _plan(session, graph_input, thread_id, checkpoint, changes or {})
+        if reuse:
+            first = _reusing(session, first)
         unused = deque(answers)
-        batch = load_batch(session)
-        with closing(batch.debugger):
-            items = batch.trace(
-                history, action, lambda _: unused.popleft() if unused else ABSENT, ignore, strict=strict, tape=tape
-            )
-            result, found = _report(history, items, prices, as_json)
+        load_graph(session)
+        items = trace_thread(
+            session, thread_id, first, lambda _: unused.popleft() if unused else ABSENT, ignore, strict=strict
+        )
+        result, found = _report(session, thread_id, items, prices, as_json)
         if unused and result.status != "failed":
-            say(f"backedge: {plural(len(unused), 'answer')} to --resume met no interrupt.", err=True)
+            tell(f"{plural(len(unused), 'answer')} to --resume met no interrupt.")
         if strict and found:
-            say(f"backedge: --strict met {plural(found, 'finding')}. --ignore CODE silences one.", err=True)
+            tell(f"--strict met {plural(found, 'finding')}. --ignore CODE silences one.")
     sys.exit(1 if result.status == "failed" or (strict and found) else 0)
 
 
-def load_batch(session: Session, on_token: Callable[[Token], None] | None = None) -> Batch:
+def load_graph(session: Session, on_token: Callable[[Token], None] | None = None) -> GraphInfo:
     """Waits for the session's graph to load, and says in which Python, where the user may have several."""
-    terminal = os.ttyname(0) if os.isatty(0) else None
-    batch = Batch(Debugger(session.driver, session.program), pass_on, terminal, on_token)
-    batch.load()
-    if session.showcase is None and (python := batch.debugger.code.loading.python):
-        say(f"backedge: using {python}", err=True)
-    return batch
+    graph = session.load(pass_on, terminal=os.ttyname(0) if os.isatty(0) else None, on_token=on_token)
+    if session.showcase is None and (python := session.state.loading.python):
+        tell(f"using {python}")
+    return graph
 
 
 def _plan(
     session: Session, graph_input: Any, thread_id: str | None, checkpoint: str | None, changes: dict[str, Any]
-) -> tuple[History, Start | Fork | None]:
+) -> tuple[str, Start | ForkPlan | None]:
+    """Returns the thread that the options name, and the first thing to do on it."""
     forks = checkpoint is not None or bool(changes)
     if forks and (thread_id is None or graph_input is not ABSENT):
         raise click.UsageError("--from and --set fork a stored thread: give --thread, and no --input.")
@@ -96,22 +92,28 @@ def _plan(
         if not samples:
             raise click.UsageError("Give the graph's --input, such as '{}', or a --thread to continue.")
         graph_input = samples[0].input
-    history = History.open(session.source, thread_id or new_thread_id(), may_be_new=graph_input is not ABSENT)
-    if forks:
-        return history, fork_at(history, checkpoint, changes)
-    return history, None if graph_input is ABSENT else Start(graph_input)
+    thread_id = session.threads.open(thread_id or new_thread_id(), may_be_new=graph_input is not ABSENT).thread_id
+    if not forks:
+        return thread_id, None if graph_input is ABSENT else Start(graph_input)
+    plan = session.plan_fork(thread_id, checkpoint)
+    if plan.moved and checkpoint:
+        raise BackedgeError(f"{plan.moved} Use --from {plan.step.id}.")
+    return thread_id, plan.edited(edits_from_json(changes))
 
 
-def _tape(history: History, action: Start | Fork | None) -> Tape:
-    if not isinstance(action, Fork):
+def _reusing(session: Session, first: Start | ForkPlan | None) -> ForkPlan:
+    if not isinstance(first, ForkPlan):
         raise click.UsageError("--reuse answers a fork's calls from the branch that it leaves: give --from too.")
-    start = action.place.checkpoint_id
-    check_recorded(history, since=start)
-    return reusable_from(history, line_through(history, start), start).tape(Policy(), action)
+    check_recorded(session.threads.get(first.thread_id), since=first.step.id)
+    return first.reusing(Policy())
 
 
 def _report(
-    history: History, items: Iterable[Step | Finding | Interrupt | Copy | Result], prices: Prices, as_json: bool
+    session: Session,
+    thread_id: str,
+    items: Iterable[Step | Finding | Interrupt | Copy | Result],
+    prices: Prices,
+    as_json: bool,
 ) -> tuple[Result, int]:
     """Prints each item as it comes. Returns the result, which is the last, and the number of findings."""
     total, found = Usage(), 0
@@ -130,12 +132,13 @@ def _report(
             elif isinstance(item, Interrupt):
                 say_interrupt(item, as_json)
             elif isinstance(item, Copy):
-                history = item.history
+                thread_id = item.thread_id
     except KeyboardInterrupt:
-        if history.timeline.head:
-            say(f"\nStopped. Go on with --thread {shlex.quote(history.thread_id)}.", err=True)
+        if session.threads.get(thread_id).timeline.head:
+            say(f"\nStopped. Go on with --thread {shlex.quote(thread_id)}.", err=True)
         raise
     assert isinstance(item, Result)
+    history = session.threads.get(thread_id)
     if line := history.line:  # A task that failed or waits has no step, and its logs may be the clue.
         _pass_on_logs(history.step(line[-1]).own_noted(LogLine))
     _say_result(item, total, found, as_json)
@@ -151,8 +154,7 @@ def _say_result(result: Result, usage: Usage, findings: int, as_json: bool) -> N
     if failure:
         say(failure.traceback.rstrip() or failure.message, err=True)
     if as_json:
-        ending = {"status": result.status, "thread_id": result.thread_id, "values": to_json(result.values)}
-        say_json({"type": "end", **ending, "error": failure.message if failure else None})
+        say_json(result_json(result))
     elif result.status == "paused":
         say("Go on with --thread, and with --resume for each interrupt.", err=True)
 

@@ -1,10 +1,9 @@
 """`backedge exec` and `backedge record`: any command, watched as it is."""
 
-import signal
 import sys
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Collection, Sequence
+from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -15,20 +14,16 @@ from backedge.cli.as_text import finding_text
 from backedge.cli.export import check_out, keep_secrets_option, write_out
 from backedge.cli.findings import ignore_option
 from backedge.cli.options import pace_option, price_option
-from backedge.cli.output import say
+from backedge.cli.output import say, tell
 from backedge.cli.screens import show
-from backedge.debugger.debugger import Debugger
-from backedge.drivers.watch import WatchDriver, why_no_runs
 from backedge.findings.scan import Scan
 from backedge.history.prices import Prices
 from backedge.history.thread import History
 from backedge.history.wording import cut_text
 from backedge.model import Ending
 from backedge.model.conventions import id_at
-from backedge.model.notice import Notice
 from backedge.model.protocol import Began, Ended, Missed
-from backedge.service.session import Session
-from backedge.sources.address import open_database, prepare
+from backedge.service.watching import run_to_exit, watch_session, why_nothing_ran
 from backedge.sources.base import Source
 
 UNCHECKED = 3
@@ -50,9 +45,7 @@ def execute(command: tuple[str, ...], hold: bool, pace: float | None, prices: Pr
 
     For example: backedge exec -- python app.py
     """
-    db = prepare(None)
-    driver = WatchDriver(command, db, hold=hold)
-    show(Session(open_database(db), driver, command=command), prices, pace=pace)
+    show(watch_session(command, hold=hold), prices, pace=pace)
 
 
 @click.command(context_settings=_OWN_OPTIONS_FIRST)
@@ -73,18 +66,17 @@ def record(
     The command keeps its input, output and exit status. A summary follows on stderr.
     """
     check_out(out, keep_secrets=keep_secrets)
-    db, since = prepare(None), id_at(datetime.now(UTC))
-    driver = WatchDriver(command, db, inherit=True)
-    with closing(open_database(db)) as source, closing(Debugger(driver)) as debugger:
-        tally = _Tally()
-        status = wait_for_exit(debugger, driver, tally.add)
+    since = id_at(datetime.now(UTC))
+    with closing(watch_session(command, inherit=True)) as session:
+        source, tally = session.source, _Tally()
+        status = run_to_exit(session, tell, tally.add)
         threads = [each for each in tally.thread_ids() if source.launches(each)]  # It may have pruned a thread.
-        say(f"backedge: {tally.headline(len(threads)) or why_no_runs(len(debugger.processes))}", err=True)
+        tell(tally.headline(len(threads)) or why_nothing_ran(session))
         found = _report_threads(source, threads, since, ignore) if threads else 0
         if out:
             write_out(source, threads, out, keep_secrets=keep_secrets)
     if strict and not (status or found or tally.is_whole):
-        say("backedge: --strict does not pass what was not recorded.", err=True)
+        tell("--strict does not pass what was not recorded.")
         sys.exit(UNCHECKED)
     sys.exit(status or int(strict and found > 0))
 
@@ -119,38 +111,6 @@ class _Tally:
             return "recorded nothing." if self._has_gaps else ""
         outcomes = ", ".join(f"{count:,} {status}" for status, count in self._outcomes.most_common())
         return f"recorded {plural(self._outcomes.total(), 'run')} on {plural(threads, 'thread')}: {outcomes}."
-
-
-def wait_for_exit(debugger: Debugger, driver: WatchDriver, hear: Callable[[object], None] = lambda _: None) -> int:
-    """Notices wait for the end, so that they do not land in the middle of the command's output."""
-    notices: dict[str, None] = {}
-    with _passing_signals(driver):
-        debugger.start()
-        while debugger.exit_status is None:
-            for event in debugger.poll(None):
-                hear(event)
-                if isinstance(event, Notice):
-                    notices[event.text] = None
-    for text in notices:
-        say(f"backedge: {text}", err=True)
-    return debugger.exit_status
-
-
-@contextmanager
-def _passing_signals(driver: WatchDriver) -> Iterator[None]:
-    """The terminal sends Ctrl+C to the command itself, which decides what comes of it."""
-    handlers = {
-        signal.SIGINT: lambda *_: None,
-        signal.SIGTERM: lambda number, _: driver.signal(number),
-        signal.SIGHUP: lambda number, _: driver.signal(number),
-    }
-    # A signal that is ignored, as under `nohup`, stays so for the command.
-    previous = {n: signal.signal(n, handle) for n, handle in handlers.items() if signal.getsignal(n) != signal.SIG_IGN}
-    try:
-        yield
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
 
 
 def _report_threads(source: Source, threads: Sequence[str], since: str, ignore: Collection[str]) -> int:

@@ -1,1 +1,1 @@
-"""The one debugger. The screen, the headless commands and `backedge.trace` are its clients."""
+"""The state of a session's code and runs, moved by its driver's events. Only the service uses it."""

@@ -12,6 +12,8 @@ from backedge.model.wording import node_list
 
 
 class Code:
+    """The loaded program and its graph, and how far a load has come."""
+
     def __init__(self, program: Program | None) -> None:
         self.program = program
         self.graph: GraphInfo | None = None

@@ -1,33 +1,15 @@
 """Tells another program's threads from Backedge's own, and keeps the copies that their forks go to."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 from backedge.base.paths import is_default_store
 from backedge.history.thread import History
 from backedge.model import START, Edited, Entry, TaskRun
 from backedge.model.checkpoint import CALLER
+from backedge.model.copies import Copy
 from backedge.sources.address import open_database
 from backedge.sources.base import Source
 from backedge.sources.database import DatabaseSource
-
-
-@dataclass(frozen=True)
-class Copy:
-    """A copy of another program's thread, made for a fork."""
-
-    history: History
-    original_id: str
-    is_in_store: bool
-    """Whether it is in Backedge's own store. A server's thread is copied on the server."""
-
-    def __str__(self) -> str:
-        place = "in Backedge's store" if self.is_in_store else "on the server"
-        finding = " `backedge threads` lists it." if self.is_in_store else ""
-        return (
-            f"Thread {self.original_id} is another program's, and stays as it is. The fork goes to a copy {place}: "
-            f"--thread {self.history.thread_id} opens that.{finding} --write would change the real thread."
-        )
 
 
 class Copies:
@@ -35,18 +17,24 @@ class Copies:
 
     def __init__(self) -> None:
         self._made: dict[str, Copy] = {}
+        self._histories: dict[str, History] = {}
         self._store: Source | None = None
 
-    def open(self, original: History, copy_id: str) -> Copy:
+    def open(self, original: History, copy_id: str) -> tuple[Copy, History]:
         """Reads a copy that a driver has just made."""
         source = original.source
         if is_in_store := isinstance(source, DatabaseSource):
             source = self._store = self._store or open_database(None)
-        copy = self._made[copy_id] = Copy(History.open(source, copy_id), original.thread_id, is_in_store)
-        return copy
+        history = self._histories[copy_id] = History.open(source, copy_id)
+        copy = self._made[copy_id] = Copy(copy_id, original.thread_id, is_in_store)
+        return copy, history
 
     def get(self, thread_id: str) -> Copy | None:
         return self._made.get(thread_id)
+
+    def history(self, thread_id: str) -> History | None:
+        """Returns a copy's history, which was first read before its fork began."""
+        return self._histories.get(thread_id)
 
     def close(self) -> None:
         if self._store:

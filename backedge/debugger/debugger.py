@@ -7,16 +7,17 @@ from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
-from typing import Protocol
 
 from backedge.debugger.code import Code
-from backedge.debugger.copies import Copies, Copy, is_anothers
+from backedge.debugger.copies import Copies, is_anothers
 from backedge.debugger.planning import visits_before, wrong_graph
+from backedge.debugger.tapes import Answerer, Tapes
 from backedge.errors import BackedgeError, message_of
 from backedge.findings.config import project_ignores
 from backedge.history.thread import History
 from backedge.history.timeline import StepOutline
 from backedge.model import Failure
+from backedge.model.copies import Copy
 from backedge.model.loading import Loading
 from backedge.model.notice import Notice
 from backedge.model.protocol import (
@@ -54,13 +55,12 @@ from backedge.model.protocol import (
 )
 from backedge.model.runs import Origin, RunState
 from backedge.model.verdicts import Asked, Blocked, Trial, Verdict
-from backedge.model.wording import UNKEPT_ERROR
+from backedge.model.wording import NOT_RUN, UNKEPT_ERROR
 from backedge.replays.tape import Tape
 
 _RUN_ON = Stride()
 _KEPT_RUNS = 1_000
 """So many of the runs that have ended are remembered. A server may make millions, and the store has them all."""
-NOT_RUN = "Nothing was run or stored."
 
 
 @dataclass(frozen=True)
@@ -72,21 +72,13 @@ class _Request:
     tape: Tape | None
     needs_copy: bool = False
     ticket: int | None = None
-    """That of the request for the copy, once it is sent."""
-
-
-class Answerer(Protocol):
-    """Answers the calls of a command's runs from a recording. Any thread may call it."""
-
-    def tape_of(self, thread_id: str) -> Tape: ...
-
-    def decide(self, asked: Asked) -> Verdict | None:
-        """With no verdict, the call waits."""
+    """The ticket of the request for a copy, once that is sent."""
 
 
 class Debugger:
-    """A request returns the new state or raises `BackedgeError`. None waits for the driver: `poll` does that.
+    """The runs of one driver, as state machines that its events move.
 
+    A request returns the new state or raises `BackedgeError`, and only `poll` waits for the driver.
     The debugger has no thread of its own, and belongs to the one that polls it.
     """
 
@@ -101,9 +93,7 @@ class Debugger:
         """Set once a watched command has ended."""
         self.blocked: list[Blocked] = []
         self.copies = Copies()
-        self._driver, self._answerer = driver, answerer
-        self._tapes: dict[str, Tape] = {}
-        """By thread, the recording that its newest branch is answered from."""
+        self._driver, self._tapes = driver, Tapes(answerer)
         self._events: queue.SimpleQueue[Event] = queue.SimpleQueue()
         self._runs: dict[str, RunState] = {}
         self._newest: dict[str, str] = {}
@@ -281,11 +271,11 @@ class Debugger:
         self._send(Type(line))
 
     def _answer(self, event: Asked | Began) -> None:
-        """It runs on the driver's thread, since the call may be waiting on the very one that polls."""
+        """Answers a call on the driver's thread, since the call may be blocking the thread that polls."""
         try:
-            if isinstance(event, Began) and self._answerer:
-                self._tapes[event.thread_id] = self._answerer.tape_of(event.thread_id)
-            if isinstance(event, Asked) and (verdict := (self._answerer or self._tapes[event.thread_id]).decide(event)):
+            if isinstance(event, Began):
+                self._tapes.pair(event.thread_id)
+            elif verdict := self._tapes.decide(event):
                 self._send(verdict)
         except Exception as error:
             message = message_of(error)
@@ -313,7 +303,9 @@ class Debugger:
                 self.exit_status = status
             case Blocked():
                 self.blocked.append(event)
-        notices = [*self.code.apply(event), *self._about_reuse(event)]
+        notices = list(self.code.apply(event))
+        if isinstance(event, Ended) and (ended := self._runs.get(event.run_id)):
+            notices += self._tapes.notices(ended)
         yield event
         yield from notices
         if isinstance(event, LoadFailed) and (pending := self.pending) and pending.phase == "reloading":
@@ -326,25 +318,17 @@ class Debugger:
         try:
             if reply.error:
                 raise BackedgeError(reply.error)
-            copy = self.copies.open(request.history, reply.copy_id)
+            copy, history = self.copies.open(request.history, reply.copy_id)
         except BackedgeError as error:
             yield self._refuse(run, str(error))
             return
         self._keep(replace(run, thread_id=reply.copy_id))
-        self._request = _Request(replace(request.command, thread_id=reply.copy_id), copy.history, request.tape)
+        self._request = _Request(replace(request.command, thread_id=reply.copy_id), history, request.tape)
         yield copy
         yield Notice(str(copy), "warning")
 
     def _is_copy(self, thread_id: str) -> bool:
         return self.copies.get(thread_id) is not None
-
-    def _about_reuse(self, event: Event) -> Iterator[Notice]:
-        run = self._runs.get(event.run_id) if isinstance(event, Ended) else None
-        tape = self._tapes.get(run.thread_id) if run else None
-        if run and run.ending and tape and tape.calls and not tape.policy.verifies:
-            yield Notice(str(tape.counts))
-            if run.ending.status == "finished" and tape.has_unused_replacement:
-                yield Notice("The answer that you gave was not used: its call was not made as before.", "warning")
 
     def _dispatch(self) -> Refused | None:
         """Sends the pending run to the driver, or moves it to the state in which it must wait."""
@@ -369,9 +353,7 @@ class Debugger:
             self._request, self._hosted_id = None, run.id
             self._begin(replace(run, phase="forking" if is_fork else "running"))
             visits = visits_before(request.history, request.command.action)
-            self._tapes.pop(run.thread_id, None)
-            if request.tape:
-                self._tapes[run.thread_id] = request.tape
+            self._tapes.put(run.thread_id, request.tape)
             self._send(replace(request.command, stride=run.stride, visits=visits, is_copy=self._is_copy(run.thread_id)))
         return None
 

@@ -8,7 +8,7 @@ from backedge.model.topology import NodePath
 
 
 def wrong_graph(history: History, program: Program | None, graph: GraphInfo | None) -> str | None:
-    """Why the loaded graph must not run on this thread, if it is another graph's."""
+    """Says why the loaded graph must not run on this thread, if it is another graph's."""
     launch = history.launch
     if launch is None or program is None or launch.target == program.target:
         return None
@@ -18,7 +18,7 @@ def wrong_graph(history: History, program: Program | None, graph: GraphInfo | No
 
 
 def visits_before(history: History, action: Action) -> dict[NodePath, int]:
-    """How often each node has run, in the run that an action goes on with."""
+    """Counts how often each node has run, in the run that an action goes on with."""
     if isinstance(action, Start):
         return {}
     line, position = history.line, -1

@@ -6,7 +6,7 @@ from backedge.model.protocol import CheckpointAddress, Fork, Resume
 
 
 def continuation(history: History) -> Resume | Fork:
-    """What continues a thread with no new input and no answer."""
+    """Returns the action that continues a thread with no new input and no answer."""
     head = history.timeline.head
     if head is None:
         raise BackedgeError(f"Thread {history.thread_id!r} has no run to continue. Give it an input.")

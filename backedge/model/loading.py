@@ -6,6 +6,8 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Loading:
+    """The state of the code that a session runs."""
+
     state: Literal["none", "loading", "ready", "failed"] = "none"
     """`none` where there is no code to load."""
     message: str = ""

@@ -14,17 +14,17 @@ MODEL_FIELDS = ("model_name", "model", "model_id")
 
 @dataclass(frozen=True)
 class Asking:
-    """Has a run ask before each of its calls."""
+    """Replay settings sent to the probe. A run that has them asks for a `Verdict` before each call."""
 
     offline: bool = False
-    """It also asks before it opens any connection."""
+    """Whether the run also asks before it opens a connection."""
     open_ports: tuple[int, ...] = ()
-    """It need not ask about these."""
+    """Ports that stay reachable during a replay."""
 
 
 @dataclass(frozen=True)
 class Asked:
-    """A call waits for its `Verdict`."""
+    """A call that waits for its `Verdict`."""
 
     ticket: int
     run_id: str
@@ -37,7 +37,7 @@ class Asked:
 
 @dataclass(frozen=True)
 class Verdict:
-    """With neither an answer nor a refusal, the call is made."""
+    """What to do with a call that asked: answer it, refuse it or, with neither, make it."""
 
     ticket: int
     run_id: str

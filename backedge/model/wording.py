@@ -9,6 +9,7 @@ from backedge.model import ABSENT, CALLER, END, START, Object, Path, Unknown, Va
 from backedge.model.messages import as_message, from_shorthand
 from backedge.model.values import MAX_DEPTH
 
+NOT_RUN = "Nothing was run or stored."
 UNKEPT_ERROR = "The error was not stored, since the thread is encrypted."
 
 

@@ -10,7 +10,7 @@ from backedge.history.timeline import Line
 from backedge.model import ABSENT, Checkpoint, Launch, ThreadQuery, Value
 from backedge.model.comparing import comparable
 from backedge.model.values import same
-from backedge.model.verdicts import Asked, Blocked, Verdict
+from backedge.model.verdicts import Asked, Asking, Blocked, Verdict
 from backedge.model.wording import headline
 from backedge.replays.branching import Reusable
 from backedge.replays.compare import Side
@@ -54,6 +54,11 @@ class Pairing:
         self._partners: dict[str, Original | None] = {}
         self._claimed: dict[Original, str] = {}
         """The new thread that began as a recorded one did."""
+
+    @property
+    def asking(self) -> Asking:
+        """The replay settings for the command's probes."""
+        return self.policy.asking
 
     def decide(self, asked: Asked) -> Verdict | None:
         return self.tape_of(asked.thread_id).decide(asked)

@@ -40,7 +40,7 @@ def names_a_file(name: str) -> bool:
 def policy_for(
     recorded: Sequence[History], *, live: bool, rerun: Iterable[str], open_ports: Iterable[int] = ()
 ) -> Policy:
-    """Refuses a name that is misspelled, which would otherwise make nothing again and say "same"."""
+    """Returns a replay's policy. A misspelled name in `rerun` is refused, as it would rerun nothing and pass."""
     names = frozenset(rerun)
     calls = [each.call for history in recorded if names for each in calls_in(history, history.line, with_failures=True)]
     nodes = {node for history in recorded for nodes in history.timeline.started.values() for node in nodes}

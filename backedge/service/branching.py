@@ -1,6 +1,6 @@
 """Plans a fork: where it can faithfully begin, what it edits, and which calls it reuses."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,23 +14,44 @@ from backedge.model.protocol import CheckpointAddress, Edit, Fork
 from backedge.model.values import from_json
 from backedge.model.wording import node_name
 from backedge.replays.branching import Reusable, reusable_from
+from backedge.replays.tape import Policy, Tape
 
 
 @dataclass(frozen=True)
 class ForkPlan:
+    """A fork that has yet to begin. Its methods return a changed plan, and `Control.fork` carries one out."""
+
+    thread_id: str
     fork: Fork
-    """A plain replay. Give it edits to change the state first."""
     step: Step
-    """Where it begins."""
+    """The step at which the fork begins."""
     moved: str | None
-    """Why that is not the checkpoint that was asked for."""
+    """Why that step is not the one that was asked for."""
     uneditable: str | None
-    """Why the state cannot be edited there."""
+    """Why the state cannot be edited at that step."""
     reusable: Reusable
+    """The recorded calls of the branch that is left."""
     produced_from: str | None
-    """The checkpoint from which the nodes that produced it started."""
+    """The checkpoint from which the nodes that produced the step started."""
     is_anothers: bool
     """Whether the thread is another program's, so that the fork goes to a copy unless it may write."""
+    policy: Policy | None = None
+    """Which calls are reused. With none, every call is made afresh."""
+
+    def edited(self, edits: Iterable[Edit]) -> "ForkPlan":
+        """Returns the plan with these edits to the state, in place of any that it had."""
+        edits = tuple(edits)
+        if edits and self.uneditable:
+            raise BackedgeError(self.uneditable)
+        return replace(self, fork=replace(self.fork, edits=edits))
+
+    def reusing(self, policy: Policy) -> "ForkPlan":
+        """Returns the plan with its unchanged calls answered from the branch that is left."""
+        return replace(self, policy=policy)
+
+    def tape(self) -> Tape | None:
+        """Returns a new tape for the fork's run, if it reuses calls."""
+        return self.reusable.tape(self.policy, self.fork) if self.policy else None
 
     @property
     def in_place(self) -> "ForkPlan":
@@ -38,8 +59,13 @@ class ForkPlan:
         return replace(self, fork=replace(self.fork, in_place=True))
 
     @property
+    def on_same_route(self) -> "ForkPlan":
+        """The same fork, going to the nodes that ran before even if their routers have changed."""
+        return replace(self, fork=replace(self.fork, routing=None))
+
+    @property
     def routers(self) -> tuple[str, ...]:
-        """The nodes whose conditional edges led on from there."""
+        """The nodes whose conditional edges led on from the step."""
         nodes = self.step.graph.nodes if self.step.graph else {}
         return tuple(node for node in self.fork.authors if node in nodes and nodes[node].routers)
 
@@ -54,13 +80,13 @@ class ForkPlan:
 
     @property
     def rerouted(self) -> "ForkPlan":
-        """Where the routers that chose the next nodes are not known, this takes them to have changed."""
+        """The same fork, with its routers asked again if the code that they had is not known."""
         is_known = self.fork.routing is not None or self.uneditable
         return self if is_known else replace(self, fork=replace(self.fork, routing={}))
 
 
 def plan_fork(history: History, wanted: StepOutline, left: Line = ()) -> ForkPlan:
-    """`left` is the branch whose calls the fork may reuse."""
+    """Plans a fork at a checkpoint, or at the nearest that works. `left` is the branch whose calls it may reuse."""
     timeline, outline, moved = history.timeline, wanted, None
     while is_per_task(outline.entry.ns) and (outer := timeline.enclosing(outline)):
         moved = (
@@ -83,11 +109,11 @@ def plan_fork(history: History, wanted: StepOutline, left: Line = ()) -> ForkPla
         fork = replace(fork, routing=launch.routing)
     reusable = reusable_from(history, left, outline.entry.id)
     step, produced_from = history.step(outline), produced.entry.parent_id
-    return ForkPlan(fork, step, moved, uneditable, reusable, produced_from, is_anothers(history))
+    return ForkPlan(history.thread_id, fork, step, moved, uneditable, reusable, produced_from, is_anothers(history))
 
 
 def _authors(timeline: Timeline, produced: StepOutline) -> tuple[str, ...]:
-    """The nodes whose edges lead on from a step. Those of a node that left it to its error handler do not."""
+    """Returns the nodes whose edges lead on from a step. A node that failed over to its error handler is not one."""
     tasks = timeline.outlines[produced.entry.parent_id or ""].entry.tasks if produced.flow.nodes else ()
     return tuple(dict.fromkeys(task.node for task in tasks if task.finished or not task.failed))
 
@@ -100,14 +126,9 @@ def _uneditable(produced: StepOutline) -> str | None:
     return None
 
 
-def fork_at(history: History, checkpoint: str | None, changes: Mapping[str, Any]) -> Fork:
-    """Returns a fork at a checkpoint or at the head, with `changes` given as JSON."""
-    plan = plan_fork(history, history.find(checkpoint) if checkpoint else history.line[-1])
-    if plan.moved and checkpoint:
-        raise BackedgeError(f"{plan.moved} Use --from {plan.step.id}.")
-    if changes and plan.uneditable:
-        raise BackedgeError(plan.uneditable)
-    return replace(plan.fork, edits=tuple(_edit(channel, value) for channel, value in changes.items()))
+def edits_from_json(changes: Mapping[str, Any]) -> list[Edit]:
+    """Returns an edit for each channel of a JSON object."""
+    return [_edit(channel, value) for channel, value in changes.items()]
 
 
 def _edit(channel: str, data: Any) -> Edit:
@@ -118,8 +139,10 @@ def _edit(channel: str, data: Any) -> Edit:
     return Edit(channel, value_of_overwrite(value), overwrite=True) if is_overwrite(value) else Edit(channel, value)
 
 
-def line_through(history: History, checkpoint_id: str) -> Line:
-    """Returns the newest branch that holds a checkpoint."""
+def line_through(history: History, checkpoint_id: str, leaf_id: str | None = None) -> Line:
+    """Returns the branch that ends at `leaf_id` or, with none, the newest branch that has a checkpoint."""
+    if leaf_id:
+        return history.timeline.line(history.timeline.branch_of(history.find(leaf_id).entry.id) or 0)
     lines = (history.timeline.line(index) for index in range(len(history.timeline.branches)))
     holding = (line for line in lines if any(outline.entry.id == checkpoint_id for outline in line))
     return max(holding, key=lambda line: max(outline.entry.id for outline in line))

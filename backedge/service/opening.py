@@ -1,11 +1,12 @@
 """Opens a session on what the user named: a graph, a command or a server."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from typing import TYPE_CHECKING, Any, Literal
 
 from backedge.base.paths import default_store
 from backedge.base.remarks import remark
+from backedge.drivers.interpreter import executable
 from backedge.drivers.process import ProcessDriver
 from backedge.errors import BackedgeError
 from backedge.history.thread import History
@@ -35,10 +36,11 @@ def run_session(
     write: bool = False,
     variables: Mapping[str, str] | None = None,
 ) -> Session:
-    """A graph, and the database that its runs are stored in. `variables` are added to its host's environment.
+    """Opens a session on a target, whose runs go to `db`. `variables` are added to its host's environment.
 
     If `thread_id` names a copy that was made for a fork, the database is Backedge's store, where copies are.
     """
+    python = None if python is None else executable(python)
     if db is not None and thread_id is not None and _is_copy_in_store(thread_id, db):
         remark(f"Thread {thread_id} is a copy in Backedge's store, so --db is not used.")
         db = None
@@ -51,7 +53,7 @@ def run_session(
 
 
 def _is_copy_in_store(thread_id: str, db: str) -> bool:
-    """Says whether Backedge's store has a copy by this id, and `db` has no such thread, as its export would."""
+    """Says whether Backedge's store has a copy by this id that `db` lacks. An export of the copy would have it."""
     if not default_store().exists():
         return False
     with closing(open_database(None)) as store:
@@ -63,11 +65,18 @@ def _is_copy_in_store(thread_id: str, db: str) -> bool:
 
 
 def inline_session(name: str, graph: object, **options: Any) -> Session:
-    """A graph that the caller holds. It runs on the caller's thread, and is stored in Backedge's own store."""
+    """Opens a session on a graph that the caller holds. It runs on the caller's thread: hold `inline_lock()`."""
     from backedge.drivers.inprocess import InProcessDriver  # It imports LangGraph.
 
     program = Program(name, prepare(None), **options)
     return Session(open_database(program.db), InProcessDriver(program, graph, inline=True), program)
+
+
+def inline_lock() -> AbstractContextManager[object]:
+    """Returns the lock for a caller that runs a graph in this process, whose streams and variables a host borrows."""
+    from backedge.drivers.inprocess import ONE_AT_A_TIME  # It imports LangGraph.
+
+    return ONE_AT_A_TIME
 
 
 def attach_session(
@@ -82,7 +91,7 @@ def attach_session(
     stream: bool = False,
     write: bool = False,
 ) -> Session:
-    """Opens a server, and refuses bad input before a screen opens. With `starts`, a run is to begin at once."""
+    """Opens a session on a server, and checks the names first. With `starts`, a run is to begin at once."""
     from backedge.drivers.server.driver import ServerDriver
     from backedge.sources.server.source import open_server
 

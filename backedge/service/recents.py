@@ -7,7 +7,7 @@ from backedge.sources.address import open_notebook, prepare
 
 
 def recent_inputs(target: str) -> list[Any]:
-    """Newest first."""
+    """Returns the inputs that a target was last given, newest first."""
     notebook = open_notebook(prepare(None))
     if notebook is None:
         return []

@@ -1,81 +1,104 @@
-"""Runs a recorded command again, with its calls answered from the recording. Only a person's consent may lead here."""
+"""Runs a graph or a command again, with its calls answered from a recording. `replays` has the rules."""
 
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
-from backedge.debugger.debugger import Debugger
 from backedge.drivers.watch import Rerun, WatchDriver
 from backedge.errors import BackedgeError
 from backedge.history.thread import History
-from backedge.model import Call, secrets
-from backedge.model.building import unpack_call
-from backedge.model.protocol import Output
-from backedge.model.verdicts import Asked, Asking, Trial, Verdict
-from backedge.replays.branching import Reusable
+from backedge.model import Call, Ending
+from backedge.model.protocol import Action, Output
+from backedge.model.verdicts import Trial
 from backedge.replays.commands import Original, Pairing, with_siblings
-from backedge.replays.recorded import check_recorded
+from backedge.replays.hosted import Replayer, id_for_replay
+from backedge.replays.keys import variables_for
+from backedge.replays.rerunning import RecordedCommand, UpToModel
 from backedge.replays.results import Replayed
-from backedge.replays.tape import Policy
-from backedge.service.hosted import replay_thread
-from backedge.service.session import Session
-from backedge.service.tracing import Batch
+from backedge.replays.tape import Policy, Tape
+from backedge.service.session import News, Session
+from backedge.service.watching import run_to_exit, why_nothing_ran
 from backedge.sources.address import open_database, prepare
+from backedge.sources.base import Source
 from backedge.store.format import create_store
 
+_Pairing = TypeVar("_Pairing", bound=Pairing)
 _POLL_SECONDS = 0.1
+_KEPT_OUTPUT = 1_000
 
 
-@dataclass(frozen=True)
-class RecordedCommand:
-    command: tuple[str, ...]
-    folder: str
-    originals: tuple[Original, ...]
-    """Every thread that it made."""
+def replay_graph(
+    recorded: Sequence[History], session: Session, policy: Policy, on_output: Callable[[str], object]
+) -> Iterator[Replayed]:
+    """Replays each thread on a session's graph, and closes the session.
 
-    @classmethod
-    def of(cls, history: History) -> "RecordedCommand":
-        check_recorded(history)
-        assert history.launch
+    The user must have named that graph and its settings. Those that a recording names are not to be trusted.
+    """
+
+    def finish(thread_id: str, action: Action, tape: Tape, most_steps: int | None) -> Ending:
+        run = session.wait(session.control.launch(thread_id, action, tape=tape, most_steps=most_steps))
+        assert run.ending, "nothing holds a replay"
+        return run.ending
+
+    with closing(session):
         try:
-            secrets.refuse_mask(history.launch.command)
+            session.load(on_output)
         except BackedgeError as error:
+            causes = (each.message for each in session.state.blocked[:1])
+            raise BackedgeError("\n".join([str(error), *causes])) from error
+        for history in recorded:
+            new = session.threads.create(id_for_replay(history, session.source))
+            replayer = Replayer(history, new, policy, partial(finish, new.thread_id))
+            replayer.run()
+            yield replayer.result(session.state.blocked)
+
+
+def replay_command(
+    recorded: Sequence[History],
+    command: Sequence[str],
+    policy: Policy,
+    tell: Callable[[str], object],
+    *,
+    is_whole: bool = False,
+    stdout: int | None = None,
+) -> Iterator[Replayed]:
+    """Runs a command on this process's terminal, and compares its threads with the recorded ones.
+
+    Unless the recording `is_whole`, it is one thread, and the command's other runs are answered from its siblings.
+    `tell` is given what the user should know beside the results. `stdout` is a descriptor for the command's output.
+    """
+    histories = recorded if is_whole else with_siblings(recorded[0])
+    again = RecordedCommand(tuple(command), tuple(Original.read(each, with_failures=True) for each in histories))
+    variables = variables_for(histories, policy)
+    session, pairing = _open_rerun(again, policy, Pairing, inherit=True, variables=variables, stdout=stdout)
+    with closing(session):
+        status = run_to_exit(session, tell)
+        blocked, has_run = session.state.blocked, any(session.control.newest_runs())
+        for message in dict.fromkeys(each.message for each in blocked if each.thread_id is None):
+            tell(message)
+        if status and not has_run:
             raise BackedgeError(
-                "The command held a secret, which was not stored. Run `backedge replay --live` with it."
-            ) from error
-        originals = tuple(Original.read(each, with_failures=False) for each in with_siblings(history))
-        return cls(history.launch.command, history.launch.folder, originals)
-
-    @property
-    def reusable(self) -> Reusable:
-        return Reusable(tuple(call for each in self.originals for call in each.reusable.calls), str)
-
-    def session(self, policy: Policy, *, hold: bool) -> Session:
-        """Its runs are new threads of Backedge's own store."""
-        db = prepare(None)
-        driver = WatchDriver(self.command, db, hold=hold, rerun=Rerun(policy.asking, folder=self.folder))
-        source = open_database(db)
-        return Session(source, driver, command=self.command, answerer=Pairing(self.originals, source, policy))
+                f"The command failed with status {status} before it ran a graph, so nothing was replayed."
+            )
+        if status:
+            tell(f"the command ended with status {status}.")
+        if not has_run:
+            tell(why_nothing_ran(session))
+        yield from pairing.results([each.thread_id for each in recorded], blocked, is_whole=is_whole)
 
 
-class _UpToModel(Pairing):
-    """Answers a command's calls until it asks one model, and leaves that call waiting."""
-
-    model = ""
-    run_id = ""
-
-    def decide(self, asked: Asked) -> Verdict | None:
-        call = unpack_call(asked.call)
-        if not self.run_id and (call.kind, call.name) == ("model", self.model):
-            self.run_id = asked.run_id
-        return None if self.run_id else super().decide(asked)
+def rerun_session(recorded: RecordedCommand, policy: Policy, *, hold: bool = False) -> Session:
+    """Opens a session on a recorded command, to debug it. Its runs are new threads of Backedge's own store."""
+    session, _ = _open_rerun(recorded, policy, Pairing, hold=hold)
+    return session
 
 
 class CommandTrials:
-    """Sends trials through the program's own model. The first starts the program, and nothing is kept."""
+    """Sends edited calls through a recorded program's own model. The first starts the program, and nothing is kept."""
 
     def __init__(self, recorded: RecordedCommand, model: str) -> None:
         self._lock = threading.Lock()
@@ -83,49 +106,57 @@ class CommandTrials:
         with ExitStack() as stack:
             db = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="backedge-")), "trials.db")
             create_store(db)
-            source = stack.enter_context(closing(open_database(str(db))))
-            self._answerer = _UpToModel(recorded.originals, source, Policy(verifies=True, live=False))
-            self._answerer.model = model
-            driver = WatchDriver(recorded.command, str(db), rerun=Rerun(Asking(), folder=recorded.folder))
-            self._debugger = stack.enter_context(closing(Debugger(driver, answerer=self._answerer)))
+            policy, pair = Policy(verifies=True, live=False), partial(UpToModel, model=model)
+            self._session, self._pairing = _open_rerun(recorded, policy, pair, db=str(db))
+            stack.callback(self._session.close)
             self._resources = stack.pop_all()
 
     def send(self, trial: Trial) -> Call:
-        """Waits for the reply."""
+        """Sends a trial, and waits for the model's reply."""
         with self._lock:
             if not self._is_started:
                 self._is_started = True
-                self._debugger.start()
-            while not self._answerer.run_id:
-                self._wait(f"The command ended before it called {trial.recorded_model}.")
-            future = self._debugger.try_call(trial, self._answerer.run_id)
-            while not future.done():
-                self._wait("The command ended before the model replied.")
+                self._session.start(hear=self._keep_output)
+            self._wait(lambda: self._pairing.run_id, f"The command ended before it called {trial.recorded_model}.")
+            future = self._session.control.try_call(trial, self._pairing.run_id)
+            self._wait(future.done, "The command ended before the model replied.")
         if future.cancelled() or (call := future.result().call) is None:
             raise BackedgeError("It was called off." if future.cancelled() else future.result().error)
         return call
 
     def close(self) -> None:
-        """Any thread may call this."""
+        """Ends the program. Any thread may call this."""
         self._resources.close()
 
-    def _wait(self, if_ended: str) -> None:
-        if self._debugger.exit_status is not None:
-            raise BackedgeError(f"{if_ended}\n{self._output.strip().rpartition(chr(10))[2]}".strip())
-        printed = (each.text for each in self._debugger.poll(_POLL_SECONDS) if isinstance(each, Output))
-        self._output = (self._output + "".join(printed))[-1_000:]
+    def _keep_output(self, news: News) -> None:
+        if isinstance(news, Output):
+            self._output = (self._output + news.text)[-_KEPT_OUTPUT:]
+
+    def _wait(self, holds: Callable[[], object], if_ended: str) -> None:
+        session = self._session
+        session.wait_until(lambda: holds() or session.state.exit_status is not None, every=_POLL_SECONDS)
+        if not holds():
+            last_line = self._output.strip().rpartition("\n")[2]
+            raise BackedgeError(f"{if_ended}\n{last_line}".strip())
 
 
-def replay_graph(
-    recorded: Sequence[History], session: Session, policy: Policy, on_output: Callable[[str], object]
-) -> Iterator[Replayed]:
-    """Closes the session. Nothing of it may come from the recording, whose launch names a target and settings too."""
-    with closing(session):
-        debugger = Debugger(session.driver, session.program)
-        batch = Batch(debugger, on_output)
-        try:
-            batch.load()
-        except BackedgeError as error:
-            raise BackedgeError("\n".join([str(error), *(each.message for each in debugger.blocked[:1])])) from error
-        for history in recorded:
-            yield replay_thread(batch, session.source, history, policy)
+def _open_rerun(
+    recorded: RecordedCommand,
+    policy: Policy,
+    pair: Callable[[Sequence[Original], Source, Policy], _Pairing],
+    *,
+    db: str | None = None,
+    hold: bool = False,
+    inherit: bool = False,
+    variables: Mapping[str, str] | None = None,
+    stdout: int | None = None,
+) -> tuple[Session, _Pairing]:
+    """Opens a session on a command, with the pairing that answers its calls."""
+    address = prepare(db)
+    with ExitStack() as on_failure:
+        source = on_failure.enter_context(closing(open_database(address)))
+        pairing = pair(recorded.originals, source, policy)
+        rerun = Rerun(pairing.asking, variables or {}, recorded.folder, stdout)
+        driver = WatchDriver(recorded.command, address, hold=hold, inherit=inherit, rerun=rerun)
+        on_failure.pop_all()
+    return Session(source, driver, command=recorded.command, answerer=pairing), pairing

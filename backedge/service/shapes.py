@@ -1,17 +1,20 @@
-"""The JSON that commands print. These fields are a public contract: add, but never remove or rename."""
+"""The JSON that every front end gives. These fields are a public contract: add, but never remove or rename."""
 
 from collections.abc import Iterable
+from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from backedge.history.agents import agent_of
 from backedge.history.calls import arguments_of, error_of
 from backedge.history.instances import instance_of
-from backedge.history.run_tree import TreeNode
-from backedge.model import ABSENT, Call, Change, Finding, Interrupt, Message, Step, Thread, Topology
+from backedge.model import ABSENT, Change, Finding, Interrupt, Message, Step, Thread, Topology
 from backedge.model.values import to_json
 
 if TYPE_CHECKING:
     from backedge.replays.results import Replayed
+    from backedge.service.queries import Cut, Failed, PlacedCall, StateDiff
+    from backedge.service.tracing import Result
+    from backedge.sources.export import Exported
 
 Json = dict[str, Any]
 
@@ -40,8 +43,8 @@ def step_json(step: Step, changes: Iterable[Change] | None = None) -> Json:
     }
 
 
-def call_json(call: Call, origin: Step, node: TreeNode, agent: str | None) -> Json:
-    """`origin` is the step that the call's task started from."""
+def call_json(placed: "PlacedCall") -> Json:
+    call, origin, node = placed.call, placed.origin, placed.node
     usage, arguments = node.activity.usage, to_json(arguments_of(call))
     request = arguments if call.kind == "http" and arguments else {"arguments": arguments}
     if call.kind == "model":
@@ -55,7 +58,7 @@ def call_json(call: Call, origin: Step, node: TreeNode, agent: str | None) -> Js
         "node": call.node,
         "namespace": list(origin.entry.namespace),
         "instance": instance_of(origin.entry),
-        "agent": agent_of(origin) or agent,
+        "agent": agent_of(origin) or placed.agent,
         "checkpoint_id": node.step_id,
         "seconds": None if call.inferred else call.seconds,
         "reused": call.reuse in ("exact", "masked"),
@@ -113,6 +116,47 @@ def finding_json(finding: Finding) -> Json:
     }
 
 
+def failed_json(failed: "Failed") -> Json:
+    entry = failed.entry
+    return {"type": "failure", "step": entry.step, "checkpoint_id": entry.id, "error": failed.failure.message}
+
+
+def cut_json(cut: "Cut") -> Json:
+    return {"type": "cut", "step": cut.entry.step, "checkpoint_id": cut.entry.id, "reason": cut.reason}
+
+
+def result_json(result: "Result") -> Json:
+    return {
+        "type": "end",
+        "status": result.status,
+        "thread_id": result.thread_id,
+        "values": to_json(result.values),
+        "error": result.failure.message if result.failure else None,
+    }
+
+
+def diff_json(diff: "StateDiff") -> Json:
+    changes = [
+        {
+            "channel": channel,
+            **_sides(diff.old.values.get(channel, ABSENT), diff.new.values.get(channel, ABSENT)),
+            "deltas": [{"path": to_json(list(delta.path[1:])), **_sides(delta.old, delta.new)} for delta in deltas],
+        }
+        for channel, deltas in groupby(diff.deltas, lambda delta: delta.path[0])
+    ]
+    ends = {"from": diff.old.id, "to": diff.new.id}
+    return {"thread_id": diff.thread_id, **ends, "changes": changes, "unknown": list(diff.unknown)}
+
+
+def export_json(thread_id: str, file: str, done: "Exported") -> Json:
+    counts = {"checkpoints": done.checkpoints, "caveat": done.caveat, "masked": done.masked}
+    return {"thread_id": thread_id, "file": file, **counts}
+
+
+def prune_json(chosen: Iterable[Thread], spared: Iterable[Thread], *, deleted: bool) -> Json:
+    return {"deleted": deleted, "threads": [*map(thread_json, chosen)], "spared": [*map(thread_json, spared)]}
+
+
 def thread_json(thread: Thread) -> Json:
     return {
         "thread_id": thread.id,
@@ -137,6 +181,10 @@ def topology_json(topology: Topology) -> Json:
     ]
     subgraphs = {name: topology_json(sub) for name, sub in topology.subgraphs.items()}
     return {"nodes": list(topology.nodes), "edges": edges, **({"subgraphs": subgraphs} if subgraphs else {})}
+
+
+def _sides(before: object, after: object) -> Json:
+    return {side: to_json(value) for side, value in (("before", before), ("after", after)) if value is not ABSENT}
 
 
 def _message(message: Message) -> Json:

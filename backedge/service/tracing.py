@@ -1,24 +1,21 @@
-"""The debugger's client for commands with no screen: it runs a thread to its end, and yields what is stored."""
+"""Runs a thread to its end with no screen, and yields each step as it is stored."""
 
 import time
 from collections.abc import Callable, Collection, Generator, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from backedge.debugger.copies import Copy
-from backedge.debugger.debugger import Debugger
 from backedge.errors import BackedgeError
 from backedge.findings.scan import Scan
-from backedge.history.continuation import continuation
 from backedge.history.thread import History
 from backedge.inputs.approvals import check_answer
-from backedge.model import ABSENT, END, Ending, Failure, Finding, GraphInfo, Interrupt, Status, Step, Value
+from backedge.model import ABSENT, END, Ending, Failure, Finding, Interrupt, Status, Step, Value
 from backedge.model.conventions import ROOT
-from backedge.model.notice import Notice
-from backedge.model.protocol import Action, Fork, Hold, Output, Resume, Start, TerminalWanted, Token
+from backedge.model.copies import Copy
+from backedge.model.protocol import Hold, Start
 from backedge.model.runs import RunState
-from backedge.model.verdicts import Blocked
-from backedge.replays.tape import Tape
+from backedge.service.branching import ForkPlan
+from backedge.service.session import Session
 
 _READ_SECONDS = 0.05
 """A fast run is read this often, several steps at once, since each read goes over the last one's newest step again."""
@@ -26,135 +23,96 @@ _READ_SECONDS = 0.05
 
 @dataclass(frozen=True)
 class Result:
+    """How a traced thread ended, and its last state."""
+
     status: Status
     thread_id: str
     values: Value
     failure: Failure | None = None
 
 
-@dataclass(frozen=True)
-class Batch:
-    debugger: Debugger
-    on_output: Callable[[str], object]
-    terminal: str | None = None
-    """The device that pdb may use."""
-    on_token: Callable[[Token], None] | None = None
-    """Models are asked to stream only if this is given."""
+def trace_thread(
+    session: Session,
+    thread_id: str,
+    first: Start | ForkPlan | None,
+    answer: Callable[[Interrupt], Any],
+    ignore: Collection[str] = (),
+    *,
+    strict: bool = False,
+) -> Iterator[Step | Finding | Interrupt | Copy | Result]:
+    """Runs a loaded session's graph until it ends or an interrupt gets no answer. The `Result` comes last.
 
-    @property
-    def graph(self) -> GraphInfo:
-        assert self.debugger.code.graph, "`load` comes first"
-        return self.debugger.code.graph
-
-    def load(self) -> None:
-        """Starts the debugger, and waits for its graph."""
-        code = self.debugger.code
-        self.debugger.start()
-        while code.loading.state == "loading":
-            self._wait()
-        if code.graph is None:
-            raise BackedgeError(code.loading.message)
-
-    def trace(
-        self,
-        history: History,
-        action: Start | Resume | Fork | None,
-        answer: Callable[[Interrupt], Any],
-        ignore: Collection[str] = (),
-        *,
-        strict: bool = False,
-        tape: Tape | None = None,
-    ) -> Iterator[Step | Finding | Interrupt | Copy | Result]:
-        """Runs until the graph ends or an interrupt gets no answer. With no action, the thread goes on as it stands.
-
-        `answer` returns ABSENT to leave an interrupt waiting.
-        With `strict`, a run that is found to be stuck is ended there, since each further lap may be a paid call.
-        A fork that goes to a copy of its thread yields that first, and the rest is about the copy.
-        """
-        if strict:
-            self.debugger.set_breakpoints((), ignore)
-        if action is None and (head := history.timeline.head) and history.status(head) != "finished":
-            action = None if history.waiting(head) else continuation(history)
-        reader = _Reader(history, ignore)
-        unanswered: set[str] = set()
-        while True:
-            run = self._begin(history, action, tape) if action else None
-            if run and run.thread_id != history.thread_id and (copy := self.debugger.copies.get(run.thread_id)):
-                history, reader = copy.history, _Reader(copy.history, ignore)
-                yield copy
-            ending = (yield from self._follow(run, reader)) if run else None
-            yield from reader.read()
-            head = history.timeline.head
-            waiting = history.waiting(head) if head and (ending is None or ending.status == "paused") else ()
-            answers = {}
-            # One that was left is raised again whenever another is answered.
-            for interrupt in (each for each in waiting if each.id not in unanswered):
-                yield interrupt
-                if (value := answer(interrupt)) is not ABSENT:
-                    check_answer(interrupt, value)
-                    answers[interrupt.id] = value
-                else:
-                    unanswered.add(interrupt.id)
-            if head and answers:
-                action = Resume(head.entry.id, answers)
-            elif head and ending is None and history.status(head) == "failed":  # One node asked as another failed.
-                action = continuation(history)
+    With no `first` action, the thread goes on as it stands. `answer` returns ABSENT to leave an interrupt waiting.
+    With `strict`, a run that is found to be stuck is ended there, since each further lap may be a paid call.
+    A fork that goes to a copy of its thread yields that first, and the rest is about the copy.
+    """
+    if strict:
+        session.control.set_breakpoints((), ignore)
+    history, run = session.threads.get(thread_id), _begin(session, thread_id, first)
+    if run and run.thread_id != thread_id and (copy := session.as_copy(run.thread_id)):
+        history = session.threads.get(copy.thread_id)
+        yield copy
+    reader = _Reader(history, ignore)
+    unanswered: set[str] = set()
+    while True:
+        ending = (yield from _follow(session, run, reader)) if run else None
+        yield from reader.read()
+        head = history.timeline.head
+        waiting = history.waiting(head) if head and (ending is None or ending.status == "paused") else ()
+        answers = {}
+        # An interrupt that was left waiting is raised again whenever another is answered.
+        for interrupt in (each for each in waiting if each.id not in unanswered):
+            yield interrupt
+            if (value := answer(interrupt)) is not ABSENT:
+                check_answer(interrupt, value)
+                answers[interrupt.id] = value
             else:
-                yield _result(history, ending)
-                return
+                unanswered.add(interrupt.id)
+        if head and answers:
+            run = session.control.answer(history.thread_id, head.entry.id, answers)
+        elif head and ending is None and history.status(head) == "failed":  # One node asked as another failed.
+            run = session.control.go_on(history.thread_id)
+        else:
+            yield _result(history, ending)
+            return
 
-    def finish(self, history: History, action: Action, tape: Tape, most_steps: int | None) -> Ending:
-        """Makes one run, and reads none of its steps."""
-        run = self.debugger.run(history, action, tape=tape, most_steps=most_steps)
-        while not run.is_over:
-            self._wait()
-            run = self.debugger.runs[run.id]
-        history.refresh()
-        if run.ending is None:
-            raise BackedgeError(run.refusal)
-        return run.ending
 
-    def _begin(self, history: History, action: Start | Resume | Fork, tape: Tape | None) -> RunState:
-        """Waits until the run has been sent to the driver, by when its thread is settled."""
-        run = self.debugger.run(history, action, stream_tokens=self.on_token is not None, tape=tape)
-        while run.is_pending:
-            self._wait()
-            run = self.debugger.runs[run.id]
-        return run
+def _begin(session: Session, thread_id: str, first: Start | ForkPlan | None) -> RunState | None:
+    """Starts the first run, and waits until its thread is settled. A thread that has finished or asks needs none."""
+    control, history = session.control, session.threads.get(thread_id)
+    if isinstance(first, ForkPlan):
+        run = control.fork(first)
+    elif first:
+        run = control.begin(thread_id, first.input)
+    elif (head := history.timeline.head) and history.status(head) != "finished" and not history.waiting(head):
+        run = control.go_on(thread_id)
+    else:
+        return None
+    session.wait_until(lambda: not control.run(run.id).is_pending)
+    return control.run(run.id)
 
-    def _follow(self, run: RunState, reader: "_Reader") -> Generator[Step | Finding, None, Ending]:
-        settled_id = ""
-        decided: tuple[Hold, ...] = ()
-        due = 0.0
-        while not run.is_over:
-            if run.settled_id > settled_id and time.monotonic() >= due:
-                settled_id = run.settled_id
-                yield from reader.read(until=settled_id)
-                due = 0.0 if self.on_token else time.monotonic() + _READ_SECONDS  # Tokens must not overtake steps.
-            if run.phase == "held" and run.holds != decided:
-                decided = run.holds
-                yield from reader.read(until=max(hold.checkpoint_id for hold in run.holds))
-                if reader.codes.isdisjoint(hold.stall for hold in run.holds):
-                    self.debugger.proceed(run.id, run.stride)
-                else:
-                    self.debugger.stop(run.id)
-            self._wait(max(due - time.monotonic(), 0) if run.settled_id > settled_id else None)
-            run = self.debugger.runs[run.id]
-        if run.ending is None:
-            raise BackedgeError(run.refusal)
-        return run.ending
 
-    def _wait(self, timeout: float | None = None) -> None:
-        for event in self.debugger.poll(timeout):
-            match event:
-                case Output(text):
-                    self.on_output(text)
-                case Notice(text) | Blocked(text):
-                    self.on_output(f"backedge: {text}\n")
-                case Token() if self.on_token:
-                    self.on_token(event)
-                case TerminalWanted(True):
-                    self.debugger.grant_terminal(self.terminal)
+def _follow(session: Session, run: RunState, reader: "_Reader") -> Generator[Step | Finding, None, Ending]:
+    """Yields a run's steps and findings until it ends. A hold is released, unless the run is found to be stuck."""
+    control, settled_id, due = session.control, "", 0.0
+    decided: tuple[Hold, ...] = ()
+    while not run.is_over:
+        if run.settled_id > settled_id and time.monotonic() >= due:
+            settled_id = run.settled_id
+            yield from reader.read(until=settled_id)
+            due = 0.0 if control.stream_tokens else time.monotonic() + _READ_SECONDS  # Tokens must not overtake steps.
+        if run.phase == "held" and run.holds != decided:
+            decided = run.holds
+            yield from reader.read(until=max(hold.checkpoint_id for hold in run.holds))
+            if reader.codes.isdisjoint(hold.stall for hold in run.holds):
+                control.go_on(run.thread_id)
+            else:
+                control.stop(run.thread_id)
+        session.poll(max(due - time.monotonic(), 0) if run.settled_id > settled_id else None)
+        run = control.run(run.id)
+    if run.ending is None:
+        raise BackedgeError(run.refusal)
+    return run.ending
 
 
 class _Reader:
@@ -162,7 +120,7 @@ class _Reader:
 
     def __init__(self, history: History, ignore: Collection[str]) -> None:
         self.codes: set[str] = set()
-        """Those of the findings so far."""
+        """The codes of the findings so far."""
         self._history = history
         self._shown = set(history.timeline.outlines)
         self._scan = Scan(history, ignore, last=0)

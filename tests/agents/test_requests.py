@@ -34,7 +34,7 @@ def look_up(topic: str) -> str:
 def finished_view(ask):
     graph = StateGraph(MessagesState).add_node("ask", lambda _: ask() and {}).add_edge(START, "ask")
     session = session_on(graph)
-    with viewing(session.source, session.driver, session.program) as viewer:
+    with viewing(session) as viewer:
         viewer.state.control.begin({"messages": []})
         view = viewer.until(lambda view: view.phase == "finished")
         return view, {

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from backedge.debugger.debugger import NOT_RUN, Debugger
+from backedge.debugger.debugger import Debugger
 from backedge.errors import BackedgeError
 from backedge.history.thread import History
 from backedge.model import Ending, GraphInfo, NodeInfo
@@ -41,6 +41,7 @@ from backedge.model.protocol import (
     Token,
     Type,
 )
+from backedge.model.wording import NOT_RUN
 from backedge.sources.address import open_database
 from support.fake_driver import HOST, WATCHER, FakeDriver
 

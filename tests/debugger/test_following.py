@@ -4,6 +4,7 @@ import pytest
 
 from backedge.model import Ending, GraphInfo
 from backedge.model.protocol import Began, Ended, Exited, Held, Hold, Output, Proceed
+from backedge.service.session import Session
 from backedge.sources.address import open_database
 from support.fake_driver import WATCHER, FakeDriver
 from support.state import viewing
@@ -16,7 +17,7 @@ def driver():
 
 @pytest.fixture
 def viewer(driver):
-    with viewing(open_database(None), driver) as viewer:
+    with viewing(Session(open_database(None), driver)) as viewer:
         yield viewer
 
 
@@ -49,7 +50,7 @@ def test_a_held_run_takes_the_screen_and_keeps_it_and_is_stepped_alone(driver, v
     begin(driver, "c")
     hold(driver, "c")
     assert viewer.until().thread_id == "a"
-    viewer.state.control.step()
+    viewer.state.control.go_on("step")
     driver.emit(Held((), run_id="run a"))
     assert viewer.until().thread_id == "a", "A run that is being stepped keeps the screen between its holds."
     assert [each.run_id for each in driver.sent(Proceed)] == ["run a"]

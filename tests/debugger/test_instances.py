@@ -29,7 +29,7 @@ def viewer():
     )
     graph.add_conditional_edges(START, lambda _: [Send("work", {"who": who}) for who in "abc"], ["work"])
     session = session_on(graph)
-    with viewing(session.source, session.driver, session.program) as viewer:
+    with viewing(session) as viewer:
         yield viewer
 
 
@@ -70,13 +70,13 @@ def test_stepping_stays_with_the_shown_instance(viewer):
 
     control.begin({}, stepping=True)
     viewer.until(lambda view: view.phase == "held")
-    control.step_into()
+    control.go_on("into")
     viewer.until(lambda _: control.live and len(control.live.holds) == 3)
     for node in ("read", "think"):
         cursor.go_to_sibling(1)
         who, _ = where(viewer.until())
-        control.step()
+        control.go_on("step")
         all_held_after(node)
         assert where(viewer.until(lambda _: len(control.live.holds) == 3)) == (who, (node,))
-    control.step_out()
+    control.go_on("out")
     assert viewer.until(lambda view: view.phase == "held" and where(view) == (None, ("work",))).at_end

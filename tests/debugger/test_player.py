@@ -11,6 +11,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import END, START, StateGraph
 
 from backedge.model.protocol import Breakpoint
+from backedge.service.session import Session
 from backedge.sources.address import open_database
 from support.state import viewing
 
@@ -35,7 +36,7 @@ def viewer(tmp_path):
         graph = builder.compile(checkpointer=SqliteSaver(connection))
         graph.invoke({"laps": 0, "said": [AIMessage("go")]}, {"configurable": {"thread_id": "t"}})
         graph.invoke({"laps": 0, "moood": "typo"}, {"configurable": {"thread_id": "mistaken"}})
-    with viewing(open_database(str(tmp_path / "db"))) as viewer:
+    with viewing(Session(open_database(str(tmp_path / "db")))) as viewer:
         viewer.state.control.open_thread("t")
         yield viewer
 

@@ -23,7 +23,8 @@ from backedge.examples.mistakes_showcase import SHOWCASE
 from backedge.findings.rules import RULES
 from backedge.findings.scan import Scan
 from backedge.history.thread import History
-from backedge.service.branching import fork_at
+from backedge.model.protocol import Edit
+from backedge.service.branching import plan_fork
 from backedge.service.session import Session
 from backedge.sources.address import open_database
 from backedge.tui.tabs.findings import FindingsTab
@@ -91,7 +92,7 @@ def test_each_branch_has_its_own_findings():
 
     with running(line(mistakes.Order, first=gives(status="broken"), work=work)) as rig:
         rig.start({})
-        rig.run(fork_at(rig.history, rig.after("first").entry.id, {"status": "sound"}))
+        rig.run(plan_fork(rig.history, rig.after("first")).edited([Edit("status", "sound")]).fork)
         scan, timeline = scanned(rig), rig.history.timeline
         assert [len(scan.on(timeline.line(branch))) for branch in (0, 1)] == [1, 0]
 

@@ -2,6 +2,7 @@
 
 import operator
 import threading
+from contextlib import closing
 from dataclasses import replace
 from typing import Annotated
 
@@ -12,13 +13,14 @@ from langgraph.types import Command, Send, interrupt
 from pydantic import BaseModel
 from typing_extensions import TypedDict
 
-from backedge.debugger.debugger import Debugger
 from backedge.drivers.inprocess import InProcessDriver
 from backedge.model import ABSENT, Interrupt
 from backedge.model.protocol import Edit, Start
 from backedge.service.branching import plan_fork
+from backedge.service.session import Session
 from backedge.service.shapes import step_json
-from backedge.service.tracing import Batch
+from backedge.service.tracing import trace_thread
+from backedge.sources.address import open_database
 from support.graphs import Log, chain, says
 from support.running import running
 
@@ -44,12 +46,10 @@ def side_by_side(**nodes):
 
 def traced(rig, graph, action, answers=()):
     driver, unused = InProcessDriver(rig.program, graph), iter(answers)
-    try:
-        batch = Batch(Debugger(driver, rig.program), print)
-        batch.load()
-        return list(batch.trace(rig.history, action, lambda _: next(unused, ABSENT)))
-    finally:
-        driver.close()
+    with closing(Session(open_database(rig.program.db), driver, rig.program)) as session:
+        session.load(print)
+        thread_id = session.threads.open(rig.history.thread_id, may_be_new=True).thread_id
+        return list(trace_thread(session, thread_id, action, lambda _: next(unused, ABSENT)))
 
 
 @pytest.mark.parametrize(("goto", "log"), [((), ["handled"]), ("other", ["handled", "other"])])

@@ -4,7 +4,6 @@ import datetime
 import importlib
 import itertools
 import textwrap
-from dataclasses import replace
 
 import openai
 import pytest
@@ -14,17 +13,14 @@ from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.tools import tool
 from langgraph.runtime import get_runtime
 
-from backedge.debugger.debugger import Debugger
 from backedge.drivers.inprocess import InProcessDriver
 from backedge.history.branches import reason_for
-from backedge.history.thread import History
 from backedge.history.wording import label
 from backedge.model import Answer, Call
 from backedge.model.protocol import Edit, Program
 from backedge.probe.fingerprint import fingerprint
 from backedge.replays.tape import Policy
-from backedge.service.branching import plan_fork
-from backedge.service.tracing import Batch
+from backedge.service.session import Session
 from backedge.sources.address import open_database, prepare
 from support import cli
 from support.replaying import asks, chain, chat, record
@@ -51,13 +47,13 @@ def load(tmp_path, monkeypatch):
 def fork(graph, after="__start__", policy=None, edits=(), ends="finished", **options):
     """Forks the thread "t" on a graph, and returns it with the calls of the new branch."""
     program = Program("test", prepare(None), **options)
-    driver, history = InProcessDriver(program, graph, inline=True), History.open(open_database(None), "t")
-    batch = Batch(Debugger(driver, program), print)
-    batch.load()
+    driver = InProcessDriver(program, graph, inline=True)
+    session = Session(open_database(None), driver, program)
+    session.load(print)
+    history = session.threads.get("t")
     outline = next(each for each in reversed(history.line) if after in each.flow.nodes and not each.entry.ns)
-    plan, newest = plan_fork(history, outline, history.line), max(history.timeline.outlines)
-    action = replace(plan.fork, edits=edits)
-    ending = batch.finish(history, action, plan.reusable.tape(policy or Policy(), action), None)
+    plan, newest = session.plan_fork("t", outline.entry.id), max(history.timeline.outlines)
+    ending = session.wait(session.control.fork(plan.edited(edits).reusing(policy or Policy()))).ending
     driver.close()
     assert ending.status == ends, ending
     notes = [note for id_ in history.timeline.outlines if id_ > newest for note in history.source.notes("t", id_)]

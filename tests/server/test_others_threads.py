@@ -6,12 +6,10 @@ import pytest
 from langgraph_sdk import get_sync_client
 
 from backedge.debugger.copies import is_anothers
-from backedge.debugger.debugger import Debugger
 from backedge.errors import BackedgeError
-from backedge.history.thread import History
-from backedge.service.branching import fork_at
+from backedge.service.branching import edits_from_json
 from backedge.service.opening import attach_session
-from backedge.service.tracing import Batch
+from backedge.service.tracing import trace_thread
 from support.screen import open_screen
 from support.server import attached
 
@@ -32,13 +30,10 @@ def thread_id(client):
 
 def fork(url, thread_id, changes, **options):
     with closing(attach_session(url, thread_id=thread_id, **options)) as session:
-        batch, history = (
-            Batch(Debugger(session.driver, session.program), print),
-            History.open(session.source, thread_id),
-        )
-        batch.load()
-        at = next(each.entry.id for each in history.line if "work" in each.flow.nodes)
-        return list(batch.trace(history, fork_at(history, at, changes), print))[-1]
+        session.load(print)
+        at = next(each.entry.id for each in session.threads.get(thread_id).line if "work" in each.flow.nodes)
+        plan = session.plan_fork(thread_id, at).edited(edits_from_json(changes))
+        return list(trace_thread(session, thread_id, plan, print))[-1]
 
 
 @pytest.mark.parametrize("changes", [{}, {"log": ["mine"]}])

@@ -12,13 +12,13 @@ from server.served import conflict
 
 from backedge.base.paths import default_store
 from backedge.debugger.copies import is_anothers
-from backedge.debugger.debugger import Debugger
 from backedge.drivers.inprocess import InProcessDriver
 from backedge.model.protocol import CheckpointAddress, CopyThread, Fork, Program, Reply
 from backedge.probe.host.storage import Storage
 from backedge.service.opening import run_session
-from backedge.service.tracing import Batch
-from backedge.sources.address import is_postgres, prepare
+from backedge.service.session import Session
+from backedge.service.tracing import trace_thread
+from backedge.sources.address import is_postgres, open_database, prepare
 from support import graphs
 from support.cli import backedge, json_lines, refusal
 from support.databases import Reversing, config, execute, files_holding, history_of, produce, steps_of, stock_saver
@@ -146,11 +146,10 @@ def test_a_retry_that_needs_a_fork_goes_to_the_real_thread(db):
         produce(db, conflict(), {"n": 0})
     before = len(steps_of(db))
     program = Program("test", prepare(db))
-    with history_of(db) as history, closing(Debugger(InProcessDriver(program, conflict()), program)) as debugger:
-        batch = Batch(debugger, print)
-        batch.load()
+    with closing(Session(open_database(db), InProcessDriver(program, conflict()), program)) as session:
+        session.load(print)
         for _ in range(2):  # Only the first retry shows that the stored writes conflict.
-            *_, result = batch.trace(history, None, print)
+            *_, result = trace_thread(session, "t", None, print)
     assert (result.thread_id, len(steps_of(db)), stored_ids()) == ("t", before + 1, [])
 
 

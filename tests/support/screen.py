@@ -8,7 +8,6 @@ async with open_screen("example:rag") as screen:
 
 import asyncio
 from contextlib import asynccontextmanager
-from dataclasses import replace
 
 import pytest
 from textual import events
@@ -164,7 +163,7 @@ class Screen:
 def example_session(name, **options):
     """Hosts a bundled graph in this process, which starts at once but cannot reload."""
     session = run_session(f"example:{name}", **options)
-    return replace(session, driver=InProcessDriver(session.program))
+    return Session(session.source, InProcessDriver(session.program), session.program, session.showcase)
 
 
 def session_of(source):

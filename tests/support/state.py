@@ -28,8 +28,8 @@ class Viewer:
 
 
 @contextmanager
-def viewing(source, driver=None, program=None):
-    viewer = Viewer(ScreenState(source, driver, program))
+def viewing(session):
+    viewer = Viewer(ScreenState(session))
     viewer.state.start(viewer)
     try:
         yield viewer

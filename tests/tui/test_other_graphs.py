@@ -1,6 +1,5 @@
 """Graphs with no showcase: raw input, plain interrupts, failures, subgraphs and hostile values."""
 
-from backedge.model.protocol import CheckpointAddress, Fork
 from backedge.service.session import Session
 from backedge.sources.address import open_database, prepare
 from backedge.tui.dialogs.interrupt import InterruptDialog
@@ -67,7 +66,7 @@ async def test_a_run_from_raw_input_to_its_traceback_then_read_without_the_code(
         await screen.until_text("mine.py")
 
         await screen.press("escape")
-        screen.app.state.control.fork(Fork(CheckpointAddress(screen.view.line[2].entry.id)))
+        screen.app.state.control.fork(await screen.app.state.plan_fork(screen.view.line[2].entry.id))
         await screen.until_dialog(InterruptDialog)
         await screen.press("escape")
         assert "branch 2 of 2: replay" in screen.text()

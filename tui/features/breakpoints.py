@@ -17,7 +17,7 @@ from backedge.model.protocol import Ability, Breakpoint
 from backedge.tui.commands import Feature, command
 from backedge.tui.dialogs.base import Dialog
 from backedge.tui.panels.graph import GraphPanel
-from backedge.tui.state.control import Control
+from backedge.tui.state.control import ScreenControl
 from backedge.tui.state.view import View
 from backedge.tui.styles import BAD, MUTED, styled
 from backedge.tui.widgets.key_bar import Hint
@@ -110,7 +110,7 @@ class BreakpointsDialog(Dialog[Breakpoint]):
 class Breakpoints(Feature):
     TITLE = "Running"
 
-    control: Control
+    control: ScreenControl
     graph: GraphPanel
 
     @command(

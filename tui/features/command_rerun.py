@@ -9,8 +9,9 @@ from typing import Any
 from textual.app import App
 
 from backedge.model.protocol import Ability
+from backedge.replays.rerunning import RecordedCommand
 from backedge.replays.tape import Policy
-from backedge.service.replaying import RecordedCommand
+from backedge.service.replaying import rerun_session
 from backedge.tui.commands import Shell
 from backedge.tui.dialogs.fork import Decision, ForkDialog, Remark, reuse_remarks
 from backedge.tui.state.screen import ScreenState
@@ -52,9 +53,9 @@ class CommandRerun:
 
     def _confirm_run(self, policy: Policy, start_id: str, said: Sequence[Remark], recorded: RecordedCommand) -> None:
         def decide(decision: Decision) -> None:
-            shown = next(each.reusable for each in recorded.originals if each.thread_id == view.thread_id)
-            chosen = shown.all_again(policy, start_id) if decision == "afresh" else policy
-            self.ui.wait_for(self.state.read(partial(recorded.session, chosen, hold=decision == "step")), self.app.exit)
+            chosen = recorded.afresh_from(view.thread_id or "", start_id, policy) if decision == "afresh" else policy
+            opening = partial(rerun_session, recorded, chosen, hold=decision == "step")
+            self.ui.wait_for(self.state.read(opening), self.app.exit)
 
         view = self.ui.view
         remarks = [*_about(recorded), *said, *reuse_remarks(recorded.reusable, policy, "The program and its nodes")]

@@ -11,7 +11,7 @@ from backedge.history.wording import full_label, summary
 from backedge.inputs.drafts import Draft, drafts_for
 from backedge.model import ABSENT, Change, ChannelInfo, Entry, Path, Step
 from backedge.model.loading import Loading
-from backedge.model.protocol import Ability, Edit, Fork
+from backedge.model.protocol import Ability, Edit
 from backedge.model.wording import headline, node_list, path_text, preview, short_id
 from backedge.replays.tape import Policy
 from backedge.service.branching import ForkPlan
@@ -21,7 +21,7 @@ from backedge.tui.dialogs.fields import FieldsDialog
 from backedge.tui.dialogs.fork import Decision, Remark, closing_remarks, fork_dialog, fork_remarks
 from backedge.tui.features.command_rerun import CommandRerun
 from backedge.tui.panels.inspector import Inspector
-from backedge.tui.state.control import Control
+from backedge.tui.state.control import ScreenControl
 from backedge.tui.state.screen import ScreenState
 from backedge.tui.state.view import View
 from backedge.tui.styles import GOOD, INFO, MUTED, WARNING, styled
@@ -32,23 +32,22 @@ from backedge.tui.typeahead import Typeahead
 class _Proposal:
     """A fork that has yet to be confirmed."""
 
-    thread_id: str
     plan: ForkPlan
     title: str
     verb: str = "Replay"
     edits: Mapping[str, CheckedEdit] = field(default_factory=dict)
     """By channel."""
 
-    def fork(self, *another: Edit) -> Fork:
+    def edited(self, *another: Edit) -> ForkPlan:
         edits = {channel: each.edit for channel, each in self.edits.items()} | {each.channel: each for each in another}
-        return replace(self.plan.fork, edits=tuple(edits.values()))
+        return self.plan.edited(edits.values())
 
 
 @dataclass
 class Forking(Feature):
     TITLE = "Time travel"
 
-    control: Control
+    control: ScreenControl
     inspector: Inspector
     state: ScreenState
     command_rerun: CommandRerun
@@ -109,10 +108,8 @@ class Forking(Feature):
     def _propose(self, checkpoint_id: str, then: Callable[[_Proposal], None]) -> None:
         if self.command_rerun.is_needed:
             self.command_rerun.run(Policy(rerun=self.view.marked), checkpoint_id)
-        elif (thread_id := self.view.thread_id) is not None:
-            self.ui.wait_for(
-                self.state.plan_fork(checkpoint_id), lambda plan: then(_Proposal(thread_id, plan, "Fork at"))
-            )
+        elif self.view.thread_id is not None:
+            self.ui.wait_for(self.state.plan_fork(checkpoint_id), lambda plan: then(_Proposal(plan, "Fork at")))
 
     def _confirm_rerun(self, proposal: _Proposal) -> None:
         nodes = one_line(node_list(proposal.plan.step.next), 40)
@@ -162,9 +159,10 @@ class Forking(Feature):
             self._propose(proposal.plan.produced_from or step.id, self._confirm_rerun)
         else:
             # A replay asks its questions anew. To resume with another answer would silently reuse the first.
-            fork, reusable, policy = proposal.fork(), proposal.plan.reusable, Policy(rerun=self.view.marked)
-            tape = reusable.tape(policy, fork) if reusable.calls and decision != "afresh" else None
-            self.control.fork(fork, tape, stepping=decision == "step")
+            plan = proposal.edited()
+            if plan.reusable.calls and decision != "afresh":
+                plan = plan.reusing(Policy(rerun=self.view.marked))
+            self.control.fork(plan, stepping=decision == "step")
 
     def _choose_field(self, proposal: _Proposal) -> None:
         step = proposal.plan.step
@@ -190,7 +188,7 @@ class Forking(Feature):
         dialog = EditDialog(
             f"Edit {path_text(path)} at {_name(step)}",
             drafts,
-            lambda edit: self.state.preview_edit(proposal.thread_id, proposal.fork(edit)),
+            lambda edit: self.state.preview_edit(proposal.plan.thread_id, proposal.edited(edit).fork),
         )
         self.ui.ask(dialog, closed, partial(closed, None))
 

@@ -16,7 +16,7 @@ from backedge.tui.commands import Feature, command
 from backedge.tui.dialogs.base import RowsDialog
 from backedge.tui.panels.start import StartPanel
 from backedge.tui.panels.start_offers import Offer, example_offers, graph_offers
-from backedge.tui.state.control import Control
+from backedge.tui.state.control import ScreenControl
 from backedge.tui.state.view import View
 from backedge.tui.styles import MUTED, styled
 from backedge.tui.widgets.key_bar import Hint
@@ -40,7 +40,7 @@ class GraphsDialog(RowsDialog[str]):
 class Graphs(Feature):
     TITLE = "Starting a run"
 
-    control: Control
+    control: ScreenControl
     start: StartPanel
     session: Session
     _choices: tuple[str, ...] = ()

@@ -6,7 +6,7 @@ from textual.content import Content
 
 from backedge.model.protocol import Ability
 from backedge.tui.commands import Feature, command
-from backedge.tui.state.control import Control
+from backedge.tui.state.control import ScreenControl
 from backedge.tui.styles import WARNING, styled
 
 
@@ -14,7 +14,7 @@ from backedge.tui.styles import WARNING, styled
 class Reloading(Feature):
     TITLE = "Time travel"
 
-    control: Control
+    control: ScreenControl
 
     @command(
         "code.reload_changed",

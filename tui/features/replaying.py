@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from backedge.base.text import one_line
@@ -12,16 +12,17 @@ from backedge.model.verdicts import Trial
 from backedge.model.wording import node_name
 from backedge.replays.editing import answer_from, answer_text, in_place_of
 from backedge.replays.recorded import RecordedCall, find_call
+from backedge.replays.rerunning import RecordedCommand
 from backedge.replays.tape import Policy
 from backedge.service.branching import ForkPlan
-from backedge.service.replaying import CommandTrials, RecordedCommand
+from backedge.service.replaying import CommandTrials
 from backedge.tui.commands import Feature, command
 from backedge.tui.dialogs.fork import Decision, Remark, closing_remarks, fork_dialog, fork_remarks
 from backedge.tui.dialogs.text import TextDialog
 from backedge.tui.dialogs.trial import TrialDialog
 from backedge.tui.features.command_rerun import CommandRerun
 from backedge.tui.panels.inspector import Inspector
-from backedge.tui.state.control import Control
+from backedge.tui.state.control import ScreenControl
 from backedge.tui.state.screen import ScreenState
 from backedge.tui.state.view import View
 from backedge.tui.styles import GOOD
@@ -36,7 +37,7 @@ def _can_rerun(view: View) -> bool:
 class Replaying(Feature):
     TITLE = "Replay"
 
-    control: Control
+    control: ScreenControl
     inspector: Inspector
     state: ScreenState
     command_rerun: CommandRerun
@@ -92,7 +93,7 @@ class Replaying(Feature):
                 self._confirm_fork(policy, said, plan.in_place)
                 return
             # The call is to be reached again, so the route to it is kept.
-            self.control.fork(replace(plan.fork, routing=None), plan.reusable.tape(policy), stepping=decision == "step")
+            self.control.fork(plan.on_same_route.reusing(policy), stepping=decision == "step")
 
         remarks = [*said, *fork_remarks(plan, policy), *closing_remarks(self.view)]
         choices: dict[Decision, str] = {"run": "Branch, and run on", "step": "Branch, one step at a time"}

@@ -18,7 +18,7 @@ from backedge.tui.dialogs.interrupt import InterruptDialog
 from backedge.tui.dialogs.review import ReviewDialog
 from backedge.tui.keys import Keymap
 from backedge.tui.panels.panels import Panels
-from backedge.tui.state.control import Control
+from backedge.tui.state.control import ScreenControl
 from backedge.tui.state.cursor import Cursor
 from backedge.tui.state.view import View
 from backedge.tui.styles import WARNING, styled
@@ -32,7 +32,7 @@ _REPEATED = "repeated-on-resume"
 class Reviewing(Feature):
     TITLE = "Running"
 
-    control: Control
+    control: ScreenControl
     cursor: Cursor
     panels: Panels
     typeahead: Typeahead

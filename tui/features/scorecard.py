@@ -22,7 +22,7 @@ from backedge.project.showcase import Evaluation, Scores, Settings, Trial
 from backedge.project.targets import showcase_of
 from backedge.tui.commands import Feature, command
 from backedge.tui.dialogs.base import Dialog
-from backedge.tui.state.control import Control
+from backedge.tui.state.control import ScreenControl
 from backedge.tui.state.view import View
 from backedge.tui.styles import BAD, GOOD, MUTED, STRONG, styled
 from backedge.tui.widgets.key_bar import Hint
@@ -164,7 +164,7 @@ def _has_scorecard(view: View) -> bool:
 class Scorecard(Feature):
     TITLE = "Starting a run"
 
-    control: Control
+    control: ScreenControl
     _kept: tuple[Settings, Scores] | None = None
     """Scoring may take minutes or cost money, so it is done again only on request or for other settings."""
     _chosen: Trial | None = None

@@ -22,7 +22,7 @@ from backedge.tui.commands import Feature, command
 from backedge.tui.dialogs.base import Dialog
 from backedge.tui.keys import Keymap
 from backedge.tui.opening import Opening
-from backedge.tui.state.control import Control
+from backedge.tui.state.control import ScreenControl
 from backedge.tui.state.view import View
 from backedge.tui.styles import MUTED, WARNING, styled
 from backedge.tui.textual_private import Toggle
@@ -103,7 +103,7 @@ def _on_or_off(value: object) -> str:
 class ChangingSettings(Feature):
     TITLE = "Starting a run"
 
-    control: Control
+    control: ScreenControl
     opening: Opening
     keys: Keymap
 

@@ -24,7 +24,7 @@ from backedge.tui.commands import Feature, command, has_step
 from backedge.tui.dialogs.base import Dialog
 from backedge.tui.opening import Opening
 from backedge.tui.panels.start import StartPanel
-from backedge.tui.state.control import Control
+from backedge.tui.state.control import ScreenControl
 from backedge.tui.state.view import View
 from backedge.tui.widgets.entries import TextEntry
 from backedge.tui.widgets.key_bar import Hint
@@ -74,7 +74,7 @@ _on_start_view = partial(command, mode="start", when=_can_start)
 class Starting(Feature):
     TITLE = "Starting a run"
 
-    control: Control
+    control: ScreenControl
     start: StartPanel
     opening: Opening
     session: Session

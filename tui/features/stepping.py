@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from backedge.model.protocol import Ability
 from backedge.tui.commands import Feature, command
-from backedge.tui.state.control import Control
+from backedge.tui.state.control import ScreenControl
 from backedge.tui.state.view import View
 
 
@@ -23,11 +23,11 @@ def _subgraph_is_next(view: View) -> bool:
 class Stepping(Feature):
     TITLE = "Running"
 
-    control: Control
+    control: ScreenControl
 
     @command("run.step", "s", "step", "Run one super-step", needs=Ability.STEP, when=can_go_on, footer=10)
     def step(self) -> None:
-        self.control.step()
+        self.control.go_on("step")
 
     @command(
         "run.continue",
@@ -39,7 +39,7 @@ class Stepping(Feature):
         footer=11,
     )
     def run_on(self) -> None:
-        self.control.run_on()
+        self.control.go_on("on")
 
     @command(
         "run.pause",
@@ -63,7 +63,7 @@ class Stepping(Feature):
         footer=11,
     )
     def retry(self) -> None:
-        self.control.run_on()
+        self.control.go_on("on")
 
     @command(
         "run.step_into",
@@ -83,7 +83,7 @@ class Stepping(Feature):
         when=lambda view: can_go_on(view) and not _subgraph_is_next(view),
     )
     def step_into(self) -> None:
-        self.control.step_into()
+        self.control.go_on("into")
 
     @command(
         "run.step_out",
@@ -95,7 +95,7 @@ class Stepping(Feature):
         footer=13,
     )
     def step_out(self) -> None:
-        self.control.step_out()
+        self.control.go_on("out")
 
     @command(
         "run.stop",

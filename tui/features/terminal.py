@@ -14,7 +14,7 @@ from backedge.tui.commands import Feature, command
 from backedge.tui.editor import open_at
 from backedge.tui.panels.graph import GraphPanel
 from backedge.tui.panels.inspector import Inspector
-from backedge.tui.state.control import Control
+from backedge.tui.state.control import ScreenControl
 from backedge.tui.state.screen import ScreenState
 from backedge.tui.tabs.source import node_now, nodes_in_view, spans_of
 
@@ -27,7 +27,7 @@ class TerminalRequest(Message):
 class Terminal(Feature):
     TITLE = "Running"
 
-    control: Control
+    control: ScreenControl
     graph: GraphPanel
     inspector: Inspector
     state: ScreenState

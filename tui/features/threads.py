@@ -11,14 +11,14 @@ from backedge.tui.commands import Feature, command, has_step
 from backedge.tui.dialogs.threads import Filters, ThreadsDialog
 from backedge.tui.opening import Opening
 from backedge.tui.panels.start import StartPanel
-from backedge.tui.state.control import Control
+from backedge.tui.state.control import ScreenControl
 
 
 @dataclass
 class Threads(Feature):
     TITLE = "History"
 
-    control: Control
+    control: ScreenControl
     opening: Opening
     source: Source
     app: App[Any]

@@ -13,7 +13,6 @@ from textual.content import Content
 from textual.widgets import Input
 
 from backedge.base.text import one_line, plural
-from backedge.drivers.watch import why_no_runs
 from backedge.model.runs import RunState
 from backedge.model.secrets import mask_text
 from backedge.model.wording import node_list, short_id
@@ -159,4 +158,4 @@ def _describe(run: RunState, is_shown: bool) -> Content:
 def _why_no_run(watched: Watched) -> str:
     if watched.exit_status is None:
         return "No graph has run yet." if watched.processes else "Waiting for the program to import LangGraph."
-    return why_no_runs(watched.processes)
+    return watched.why_no_runs

@@ -12,6 +12,8 @@ from backedge.tui.state.totals import Totals
 
 
 class Cursor:
+    """The screen's place in a thread, and the moves that change it."""
+
     def __init__(self, mailbox: Mailbox, totals: Totals) -> None:
         self.mailbox = mailbox
         self._totals = totals
@@ -81,6 +83,14 @@ class Cursor:
     @intent
     def compare_with(self, checkpoint_id: str | None) -> None:
         self.compared_id = checkpoint_id
+
+    @property
+    def thread_id(self) -> str | None:
+        return self.history.thread_id if self.history else None
+
+    @property
+    def checkpoint_id(self) -> str | None:
+        return self.outline.entry.id if self.outline else None
 
     @property
     def outline(self) -> StepOutline | None:

@@ -1,4 +1,4 @@
-"""The one thread on which the debugger and the cursor live, so that neither they nor the screen need a lock."""
+"""The one thread on which the session and the cursor live, so that neither they nor the screen need a lock."""
 
 import functools
 import queue
@@ -69,7 +69,7 @@ class Mailbox:
     def _guarded(self, job: Callable[[], float | None], otherwise: float = 0.0) -> float:
         try:
             return job() or 0.0
-        except Exception as error:  # The debugger outlives any one failure.
+        except Exception as error:  # The session outlives any one failure.
             if not self._closed:
                 self._on_error(error)
             return otherwise

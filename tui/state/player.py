@@ -1,21 +1,27 @@
-"""Plays a thread's stored steps, forwards or backwards. It runs none of the program's code."""
+"""Paces the playing of stored steps, and moves the cursor along with it."""
 
 import math
 import time
+from collections.abc import Iterator
 
-from backedge.debugger.debugger import Debugger
-from backedge.history.stops import breakpoints_met
-from backedge.history.tally import Tally
+from backedge.errors import BackedgeError
+from backedge.history.timeline import Line
+from backedge.service.playback import Frame, play
+from backedge.service.session import Session
 from backedge.tui.state.cursor import Cursor
 from backedge.tui.state.mailbox import Mailbox, intent
 from backedge.tui.state.totals import Totals
 
 
 class Player:
-    def __init__(self, mailbox: Mailbox, cursor: Cursor, totals: Totals, debugger: Debugger) -> None:
+    """Takes one frame of the service's playback at a time, until it stops or the user takes over."""
+
+    def __init__(self, mailbox: Mailbox, session: Session, cursor: Cursor, totals: Totals) -> None:
         self.mailbox = mailbox
-        self._cursor, self._totals, self._debugger = cursor, totals, debugger
-        self._tally = Tally()
+        self._session, self._cursor, self._totals = session, cursor, totals
+        self._frames: Iterator[Frame] = iter(())
+        self._line: Line = ()
+        """The branch that the frames are of."""
         self.direction = 0
         self.stopped_by = ""
         """The breakpoints and findings at which it stopped."""
@@ -26,11 +32,11 @@ class Player:
     @intent
     def play(self, direction: int) -> None:
         """Plays forwards (1) or backwards (-1), or pauses (0). From the last step, forwards begins again."""
-        self.direction, self.stopped_by, self._moved_at = direction, "", -math.inf
+        self.direction, self.stopped_by, self._moved_at, self._line = direction, "", -math.inf, ()
         if direction > 0 and self._cursor.position >= self._cursor.last_significant:
             self._cursor.seek(0)
             self._moved_at = time.monotonic()
-        self._at = self._shown_id
+        self._at = self._cursor.checkpoint_id
 
     @intent
     def toggle(self, direction: int) -> None:
@@ -42,7 +48,7 @@ class Player:
     def advance(self, delay: float) -> bool:
         """Moves one step if it is time, and says whether anything changed."""
         cursor = self._cursor
-        if self._at != self._shown_id:
+        if self._at != cursor.checkpoint_id:
             self.direction, self.stopped_by = 0, ""
         if self.seconds_to_wait(delay):
             return False
@@ -53,26 +59,31 @@ class Player:
         if self._totals.backlog and not self._totals.has_read(cursor.line[position].entry.id):
             self._totals.read_one()  # Its findings are not known yet.
             return False
-        cursor.seek(position)
-        self._at = self._shown_id
-        if not (cursor.folds and self._totals.is_idle(cursor.line[position])):
+        frame = self._next_frame()
+        cursor.seek(frame.position)
+        self._at, self.stopped_by = frame.checkpoint_id, "; ".join(frame.stopped_by)
+        if not (cursor.folds and self._totals.is_idle(cursor.line[frame.position])):
             self._moved_at = time.monotonic()
-        codes = [each.code for each in self._totals.findings(cursor.line) if each.checkpoint_id == self._at]
-        self.stopped_by = "; ".join([*self._breakpoints_met(), *(f"finding {code}" for code in codes)])
-        if self.stopped_by or position in (0, len(cursor.line) - 1):
+        if frame.is_last:
             self.direction = 0
         return True
 
-    def _breakpoints_met(self) -> list[str]:
-        cursor, history, breakpoints = self._cursor, self._cursor.history, self._debugger.breakpoints
-        if not (breakpoints and history and cursor.outline):
-            return []
-        shown_id = cursor.outline.entry.id
-        self._tally.move(cursor.line, cursor.position, history.topology_at(shown_id))
-        last = history.launch.graph if history.launch else self._debugger.code.graph
-        graph = history.other_graph_at(shown_id) or last
-        return breakpoints_met(breakpoints, history.step(cursor.outline), self._tally.visits, graph)
-
-    @property
-    def _shown_id(self) -> str | None:
-        return self._cursor.outline.entry.id if self._cursor.outline else None
+    def _next_frame(self) -> Frame:
+        """Plays on from the cursor, and starts over from there if the branch has changed meanwhile."""
+        cursor = self._cursor
+        if cursor.line is not self._line:
+            assert cursor.history
+            self._line = cursor.line
+            self._frames = play(
+                self._session,
+                cursor.history.thread_id,
+                cursor.line[cursor.position].entry.id,
+                1 if self.direction > 0 else -1,
+                leaf_id=cursor.line[-1].entry.id,
+                findings=self._totals.findings,
+            )
+        try:
+            return next(self._frames)
+        except BackedgeError:
+            self._line = ()  # A lock passes, and a server comes back, so the next try plays on.
+            raise

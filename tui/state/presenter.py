@@ -1,12 +1,10 @@
-"""Puts the debugger's state and the cursor's together as a view."""
+"""Puts the session's state and the cursor's together as a view."""
 
 import copy
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from backedge.debugger.debugger import Debugger
-from backedge.debugger.planning import wrong_graph
 from backedge.errors import BackedgeError
 from backedge.history.branches import first_difference, reason_for
 from backedge.history.tally import Tally
@@ -16,8 +14,9 @@ from backedge.history.wording import cut_text
 from backedge.model import GraphInfo, Topology
 from backedge.model.topology import EdgeKey
 from backedge.model.wording import headline, node_list
+from backedge.service.session import Session
 from backedge.tui.state.console import Console
-from backedge.tui.state.control import Control
+from backedge.tui.state.control import ScreenControl
 from backedge.tui.state.cursor import Cursor
 from backedge.tui.state.marks import exits_of, marks_of
 from backedge.tui.state.totals import Totals
@@ -25,8 +24,10 @@ from backedge.tui.state.view import Comparison, View
 
 
 class Presenter:
-    def __init__(self, label: str, debugger: Debugger, cursor: Cursor, control: Control, totals: Totals) -> None:
-        self._label, self._debugger, self._cursor, self._control = label, debugger, cursor, control
+    """Makes views, and keeps what one view can share with the next."""
+
+    def __init__(self, session: Session, cursor: Cursor, control: ScreenControl, totals: Totals) -> None:
+        self._session, self._cursor, self._control = session, cursor, control
         self._totals = totals
         self.console = Console()
         self._thread: tuple[History, History] | None = None
@@ -38,25 +39,26 @@ class Presenter:
         self._compared: tuple[tuple[object, ...], str | None, frozenset[EdgeKey]] = ((), None, frozenset())
 
     def view(self) -> View:
-        code, cursor, control = self._debugger.code, self._cursor, self._control
+        session, cursor, control = self._session, self._cursor, self._control
+        state = session.state
         history, live = cursor.history, control.live
-        foreign = history is not None and wrong_graph(history, code.program, code.graph) is not None
+        foreign = history is not None and session.is_another_graphs(history.thread_id)
         launched = history.launch.graph if history and history.launch else None
-        graph = launched if foreign or code.graph is None else code.graph
+        graph = launched if foreign or state.graph is None else state.graph
         other = history.other_graph_at(cursor.outline.entry.id) if history and cursor.outline else None
-        loading = code.loading
+        loading = state.loading
         if loading.state == "loading":
             loading = replace(loading, message=next(filter(str.strip, reversed(self.console.lines)), ""))
         view = View(
-            source=self._label,
-            abilities=self._debugger.abilities,
-            program=code.program,
+            source=session.source.label,
+            abilities=state.abilities,
+            program=state.program,
             loading=loading,
             graph=other or graph,
-            loaded=code.graph,
+            loaded=state.graph,
             topology=self._topology(graph, other),
             thread_id=history.thread_id if history else None,
-            copy=self._debugger.copies.get(history.thread_id) if history else None,
+            copy=session.as_copy(history.thread_id) if history else None,
             thread=self._snapshot(history) if history else None,
             following=cursor.following,
             at_head=cursor.at_head,
@@ -64,10 +66,10 @@ class Presenter:
             answers=self._totals.answers,
             gathered=self._totals.gathered,
             folded=self._totals.idle_steps if cursor.folds else frozenset(),
-            stream_tokens=control.stream_tokens,
-            delay=control.delay,
+            stream_tokens=session.control.stream_tokens,
+            delay=session.control.delay,
             marked=control.marked,
-            breakpoints=self._debugger.breakpoints,
+            breakpoints=state.breakpoints,
             scanning=bool(self._totals.backlog),
         )
         if history and (outline := cursor.outline):
@@ -83,7 +85,7 @@ class Presenter:
                 streaming=streaming,
             )
         elif history and (leaf := cursor.leaf):
-            view = _with_status(view, history, leaf, self._debugger)
+            view = _with_status(view, history, leaf, session)
         return replace(view, marks=marks_of(view, self._tally, self._compared[2]))
 
     def _snapshot(self, history: History) -> History:
@@ -172,12 +174,12 @@ class Presenter:
         return Comparison(history.step(other), self._compared[1])
 
 
-def _with_status(view: View, history: History, leaf: StepOutline, debugger: Debugger) -> View:
+def _with_status(view: View, history: History, leaf: StepOutline, session: Session) -> View:
     status = history.status(leaf)
     waiting = history.waiting(leaf) if status == "paused" else ()
     reason, failure = "", None
     if status == "failed":
-        failure = debugger.failure(history, leaf)
+        failure = session.failure(history.thread_id, leaf.entry.id)
     elif status == "cut" and (ending := history.ending(leaf)):
         reason = cut_text(leaf.entry, ending.cut)
     elif status == "paused" and not waiting:

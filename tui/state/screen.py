@@ -1,4 +1,4 @@
-"""The screen's client of the debugger. It publishes a view whenever something has changed."""
+"""The screen's client of the service. It publishes a view whenever something has changed."""
 
 import asyncio
 import threading
@@ -9,31 +9,30 @@ from dataclasses import replace
 from functools import partial
 from typing import Protocol, TypeVar
 
-from backedge.debugger.copies import Copy
-from backedge.debugger.debugger import NOT_RUN, Answerer, Debugger
 from backedge.errors import BackedgeError, message_of
 from backedge.history.prices import Prices
+from backedge.model.copies import Copy
 from backedge.model.notice import Notice
 from backedge.model.protocol import (
     Ability,
     Began,
     Breakpoint,
-    Driver,
     Ended,
     Event,
     Fork,
     Held,
     Output,
-    Program,
     Refused,
     Reply,
     Stored,
     TerminalWanted,
 )
 from backedge.model.verdicts import Blocked, Trial
-from backedge.service.branching import ForkPlan, plan_fork
-from backedge.sources.base import Source
-from backedge.tui.state.control import Control
+from backedge.model.wording import NOT_RUN
+from backedge.service.branching import ForkPlan
+from backedge.service.session import News, Session
+from backedge.service.watching import why_nothing_ran
+from backedge.tui.state.control import ScreenControl
 from backedge.tui.state.cursor import Cursor
 from backedge.tui.state.mailbox import Mailbox
 from backedge.tui.state.player import Player
@@ -63,27 +62,22 @@ class Client(Protocol):
 
 
 class ScreenState:
-    """Any thread may call its methods, and the intents of its parts. State is read from views alone."""
+    """All that the screen knows, kept on a thread of its own and published as views.
 
-    def __init__(
-        self,
-        source: Source,
-        driver: Driver | None = None,
-        program: Program | None = None,
-        prices: Prices | None = None,
-        answerer: Answerer | None = None,
-    ) -> None:
-        self.source = source
+    Any thread may call its methods, and the intents of its parts.
+    """
+
+    def __init__(self, session: Session, prices: Prices | None = None) -> None:
         self.prices = prices or {}
-        self._debugger = Debugger(driver, program, answerer)
+        self._session = session
         self._client: Client | None = None
         self._mailbox = Mailbox(self._report)
         self.totals = Totals(self._mailbox, self.prices)
         self.cursor = Cursor(self._mailbox, self.totals)
-        self.control = Control(self._mailbox, source, self._debugger, self.cursor)
-        self.runs = RunChooser(self._mailbox, source, self._debugger, self.cursor)
-        self.player = Player(self._mailbox, self.cursor, self.totals, self._debugger)
-        self._presenter = Presenter(source.label, self._debugger, self.cursor, self.control, self.totals)
+        self.control = ScreenControl(self._mailbox, session, self.cursor)
+        self.runs = RunChooser(self._mailbox, session, self.cursor)
+        self.player = Player(self._mailbox, session, self.cursor, self.totals)
+        self._presenter = Presenter(session, self.cursor, self.control, self.totals)
         self.view = self._view()
         self._settling: list[Future[View]] = []
         self._terminal_returned = threading.Event()
@@ -94,15 +88,14 @@ class ScreenState:
 
     def start(self, client: Client, breakpoints: tuple[Breakpoint, ...] = ()) -> None:
         self._client = client
-        self._debugger.start(self._wake)
-        self._debugger.set_breakpoints(breakpoints)
+        self._session.start(wake=self._wake)
+        self._session.control.set_breakpoints(breakpoints)
         self._mailbox.start(self._after_jobs)
 
     def close(self) -> None:
         self._client = None
         self._mailbox.close()
-        self._debugger.close()
-        self.source.close()
+        self._session.close()
 
     def read(self, job: Callable[[], _Result]) -> Awaitable[_Result]:
         """Runs a job that reads the database, after every intent so far. It is for a thread with an event loop."""
@@ -126,32 +119,32 @@ class ScreenState:
 
     def plan_fork(self, checkpoint_id: str) -> Awaitable[ForkPlan]:
         def plan() -> ForkPlan:
-            if (history := self.cursor.history) is None:
+            if (thread_id := self.cursor.thread_id) is None:
                 raise BackedgeError("There is no thread to fork.")
-            return plan_fork(history, history.find(checkpoint_id), self.cursor.line)
+            return self._session.plan_fork(thread_id, checkpoint_id, leaf_id=self.cursor.line[-1].entry.id)
 
         return self.read(plan)
 
     async def preview_edit(self, thread_id: str, fork: Fork) -> Reply:
-        return await self._request(partial(self._debugger.preview_edit, thread_id, fork))
+        return await self._request(partial(self._session.control.preview_edit, thread_id, fork))
 
     async def list_store(self) -> Reply:
-        return await self._request(self._debugger.list_store)
+        return await self._request(self._session.control.list_store)
 
     async def try_call(self, trial: Trial) -> Reply:
-        return await self._request(partial(self._debugger.try_call, trial))
+        return await self._request(partial(self._session.control.try_call, trial))
 
     def grant_terminal(self, device: str | None) -> threading.Event:
         """The event is set when pdb has finished with the terminal, or its process has ended."""
-        self._mailbox.post(partial(self._debugger.grant_terminal, device), by_user=True)
+        self._mailbox.post(partial(self._session.control.grant_terminal, device), by_user=True)
         return self._terminal_returned
 
     def freeze(self, frozen: bool) -> None:
         """Stops or continues the graph's process, as Ctrl+Z and `fg` do. It has done so when this returns."""
-        self._debugger.freeze(frozen)
+        self._session.control.freeze(frozen)
 
     async def _request(self, send: Callable[[], Future[Reply]]) -> Reply:
-        """Makes a request of the debugger on its own thread, and waits for the driver's reply."""
+        """Makes a request on the session's thread, and waits for the driver's reply."""
         try:
             return await asyncio.wrap_future(await self.read(send))
         except Exception as error:  # Whoever asked must learn that no reply will come.
@@ -163,16 +156,18 @@ class ScreenState:
 
     def _after_jobs(self, by_user: bool) -> float:
         self._take_events()
-        if self.player.advance(self.control.delay):
+        if self.player.advance(self._session.control.delay):
             self._unshown = True
-            by_user |= bool(self.control.delay) or not self.player.direction  # Only at full speed are frames skipped.
+            by_user |= (
+                bool(self._session.control.delay) or not self.player.direction
+            )  # Only at full speed are frames skipped.
         now = time.monotonic()
         if now - self._polled_at >= _POLL_SECONDS:
             self._polled_at = now
             self._poll()
         if by_user or ((self._unshown or self._unread) and now - self._shown_at >= _FRAME_SECONDS):
             self._publish()
-        return min(self._do_idle_work(now), self.player.seconds_to_wait(self.control.delay))
+        return min(self._do_idle_work(now), self.player.seconds_to_wait(self._session.control.delay))
 
     def _do_idle_work(self, now: float) -> float:
         """Returns how long to wait for a job."""
@@ -186,13 +181,13 @@ class ScreenState:
         return _FRAME_SECONDS if self._unshown or self._unread or self.totals.backlog else _POLL_SECONDS
 
     def _take_events(self) -> None:
-        events = self._debugger.poll()
+        events = self._session.poll()
         for event in events:
             self._apply(event)
         if warnings := [each.text for each in events if isinstance(each, Notice) and each.severity == "warning"]:
             self._notify(Notice("\n".join(warnings), "warning"))
 
-    def _apply(self, event: Event | Notice | Copy) -> None:
+    def _apply(self, event: News) -> None:
         self._unshown = True
         self._unread |= isinstance(event, Stored | Held | Ended | Refused)
         match event:
@@ -205,8 +200,8 @@ class ScreenState:
                 self._notify(Notice(ending.failure.message, "error"))
             case Blocked(message):
                 self._notify(Notice(message, "error"))
-            case Copy(history):
-                self.cursor.show(history)
+            case Copy(thread_id):
+                self.cursor.show(self._session.threads.get(thread_id))
             case Began(thread_id):
                 self.runs.note_beginning(thread_id)
             case Output(text):
@@ -219,7 +214,7 @@ class ScreenState:
 
     def _poll(self) -> None:
         """Notices other writers, and edits to the user's source."""
-        self._unshown |= self._debugger.code.check_files()
+        self._unshown |= self._session.check_files()
         if self.cursor.history and (revision := self.cursor.history.source.revision()) != self._revision:
             self._revision, self._unread = revision, True
 
@@ -244,10 +239,12 @@ class ScreenState:
                     future.set_result(self.view)
 
     def _view(self) -> View:
-        debugger, watched = self._debugger, None
-        if Ability.TYPE in debugger.abilities:
-            runs = tuple(debugger.newest_runs)
-            watched = Watched(runs, self.runs.follows_newest, len(debugger.processes), debugger.exit_status)
+        session, watched = self._session, None
+        state = session.state
+        if Ability.TYPE in state.abilities:
+            runs = tuple(session.control.newest_runs())
+            why = "" if runs or state.exit_status is None else why_nothing_ran(session)
+            watched = Watched(runs, self.runs.follows_newest, state.processes, state.exit_status, why)
         playing, stopped_by = self.player.direction, self.player.stopped_by
         return replace(self._presenter.view(), watched=watched, playing=playing, stopped_by=stopped_by)
 

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from backedge.debugger.copies import Copy
 from backedge.history.instances import instance_of
 from backedge.history.run_tree import Gathered
 from backedge.history.thread import History
@@ -12,6 +11,7 @@ from backedge.history.timeline import Branch, Line
 from backedge.history.usage import Usage
 from backedge.layout.canvas import GraphMarks
 from backedge.model import Entry, Failure, Finding, GraphInfo, Interrupt, Path, Step, Topology, Value
+from backedge.model.copies import Copy
 from backedge.model.loading import Loading
 from backedge.model.protocol import Ability, Breakpoint, Program
 from backedge.model.runs import RunState
@@ -50,6 +50,8 @@ class Watched:
     processes: int = 0
     """How many of its processes have imported LangGraph."""
     exit_status: int | None = None
+    why_no_runs: str = ""
+    """Why the program has ended with no run, if it has."""
 
 
 @dataclass(frozen=True)

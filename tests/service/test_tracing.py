@@ -1,15 +1,13 @@
-"""The client behind `trace`, on real graphs."""
+"""The service behind `trace`, on real graphs."""
 
 import threading
 from contextlib import closing
 
 import pytest
 
-from backedge.debugger.debugger import Debugger
-from backedge.history.thread import History
 from backedge.model import ABSENT, Step
 from backedge.model.protocol import Start
-from backedge.service.tracing import Batch
+from backedge.service.tracing import trace_thread
 from support.asking import session_on
 from support.findings import gives, line
 from support.graphs import Log
@@ -24,9 +22,8 @@ def test_finished_steps_are_not_held_back_by_a_slow_node(nested):
 
     graph = line(Log, a=gives(log=["a"]), b=gives(log=["b"]), slow=slow)
     with closing(session_on(line(Log, inner=graph.compile()) if nested else graph)) as session:
-        batch = Batch(Debugger(session.driver, session.program), print)
-        batch.load()
-        for item in batch.trace(History(session.source, "t"), Start({}), lambda _: ABSENT):
+        session.load(print)
+        for item in trace_thread(session, session.threads.create().thread_id, Start({}), lambda _: ABSENT):
             if isinstance(item, Step) and item.nodes == ("b",):
                 seen.set()
     assert item.values["log"] == ["a", "b", "seen"]

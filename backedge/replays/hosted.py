@@ -1,43 +1,45 @@
-"""The debugger's client for `replay`: it does to a hosted graph what the recorded caller did, and compares."""
+"""Replays one thread on a hosted graph: does to it what the recorded caller did, and compares."""
 
 from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from backedge.errors import BackedgeError
 from backedge.history.continuation import continuation
 from backedge.history.thread import History
-from backedge.model import secrets
+from backedge.model import Ending, secrets
 from backedge.model.protocol import Action, Resume, Start
+from backedge.model.verdicts import Blocked
 from backedge.replays.branching import Reusable
 from backedge.replays.compare import Side
 from backedge.replays.recorded import own_work
 from backedge.replays.results import Replayed, result_of, uncompared
 from backedge.replays.script import Answers, Leg, legs_of
 from backedge.replays.tape import Policy, Tape
-from backedge.service.tracing import Batch
 from backedge.sources.base import Source
 
+Finish = Callable[[Action, Tape, int | None], Ending]
+"""Makes one run on the new thread, of at most so many steps, and refreshes the thread once it has ended."""
 
-def replay_thread(batch: Batch, source: Source, recorded: History, policy: Policy) -> Replayed:
-    """The new thread is stored in `source`, under the id that the recorded program used, since a node may read that."""
-    work = own_work(recorded, recorded.line)
-    tape = Reusable.read(recorded, work, with_failures=True).tape(policy)
+
+def id_for_replay(recorded: History, source: Source) -> str:
+    """Returns the new thread's id. It is the one that the recorded program used if that is free, as nodes read it."""
     own_id = recorded.launch and recorded.launch.program_thread_id
-    new = History(source, own_id if own_id and not source.index(own_id) else recorded.thread_id)
-    refusal = _Replayer(batch, recorded, new, tape).follow()
-    blocked = [each for each in batch.debugger.blocked if each.thread_id in (None, new.thread_id)]
-    if refusal and not (tape.misses or blocked):
-        return uncompared(recorded.thread_id, "route", refusal, tape.counts)
-    return result_of(Side(recorded, work), Side(new, own_work(new, new.line)), tape, blocked)
+    return own_id if own_id and not source.index(own_id) else recorded.thread_id
 
 
-class _Replayer:
-    def __init__(self, batch: Batch, recorded: History, new: History, tape: Tape) -> None:
-        self._batch, self._recorded, self._new, self._tape = batch, recorded, new, tape
+class Replayer:
+    """Gives a new thread the inputs and answers of a recorded one, for as long as it keeps pace."""
+
+    def __init__(self, recorded: History, new: History, policy: Policy, finish: Finish) -> None:
+        self._recorded, self._new, self._finish = recorded, new, finish
+        self._work = own_work(recorded, recorded.line)
+        self._tape = Reusable.read(recorded, self._work, with_failures=True).tape(policy)
         self._answers = Answers(recorded, new)
+        self._refusal = ""
+        """Why the graph refused to begin a run, if it did."""
 
-    def follow(self) -> str:
-        """Returns why the graph refused to begin a run, if it did."""
+    def run(self) -> None:
         legs, policy = legs_of(self._recorded), self._tape.policy
         if policy.live or policy.rerun:  # A call that is made must not be sent a mask in place of a secret.
             secrets.refuse_mask(
@@ -47,20 +49,28 @@ class _Replayer:
             try:
                 has_kept_pace = self._follow(leg)
             except BackedgeError as error:
-                return f"The graph refused a run of the recording. {error}"
+                self._refusal = f"The graph refused a run of the recording. {error}"
+                break
             if not (has_kept_pace or policy.live):
                 break
-        return ""
+
+    def result(self, blocked: Sequence[Blocked]) -> Replayed:
+        """Compares the two threads. `blocked` is all that the probe has stopped, on any thread."""
+        recorded, new, tape = self._recorded, self._new, self._tape
+        own = [each for each in blocked if each.thread_id in (None, new.thread_id)]
+        if self._refusal and not (tape.misses or own):
+            return uncompared(recorded.thread_id, "route", self._refusal, tape.counts)
+        return result_of(Side(recorded, self._work), Side(new, own_work(new, new.line)), tape, own)
 
     def _follow(self, leg: Leg) -> bool:
-        """Says whether the new thread has taken as many steps as the recorded one."""
+        """Makes the runs of one leg, and says whether the new thread has taken as many steps as the recorded one."""
         last, before, endings = len(leg.stops) - 1, self._steps(), Counter[int]()
         action: Action | None = leg.action
         taken = 0
         while action:
             # One step too many is enough to tell, and keeps a loop that has lost its end from running away.
             most = last - taken if leg.is_cut else None if self._tape.policy.live else last - taken + 1
-            ending = self._batch.finish(self._new, action, self._tape, most)
+            ending = self._finish(action, self._tape, most)
             taken = self._steps() - before
             endings[taken] += 1
             is_resumable = ending.status in ("paused", "failed") and taken <= last

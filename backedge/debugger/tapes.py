@@ -1,0 +1,50 @@
+"""Keeps the tape that answers each thread's calls."""
+
+from collections.abc import Iterator
+from typing import Protocol
+
+from backedge.model.notice import Notice
+from backedge.model.runs import RunState
+from backedge.model.verdicts import Asked, Verdict
+from backedge.replays.tape import Tape
+
+
+class Answerer(Protocol):
+    """Answers the calls of a command's runs from a recording. Any thread may call it."""
+
+    def tape_of(self, thread_id: str) -> Tape: ...
+
+    def decide(self, asked: Asked) -> Verdict | None:
+        """Returns the verdict on a call, or None to leave the call waiting."""
+
+
+class Tapes:
+    """The tape of each thread's newest branch. A hosted run brings its own; a command's come from an `Answerer`."""
+
+    def __init__(self, answerer: Answerer | None) -> None:
+        self._answerer = answerer
+        self._by_thread: dict[str, Tape] = {}
+
+    def get(self, thread_id: str) -> Tape | None:
+        return self._by_thread.get(thread_id)
+
+    def put(self, thread_id: str, tape: Tape | None) -> None:
+        self._by_thread.pop(thread_id, None)
+        if tape:
+            self._by_thread[thread_id] = tape
+
+    def pair(self, thread_id: str) -> None:
+        """Finds the tape for a thread on which a watched command has begun a run."""
+        if self._answerer:
+            self._by_thread[thread_id] = self._answerer.tape_of(thread_id)
+
+    def decide(self, asked: Asked) -> Verdict | None:
+        return (self._answerer or self._by_thread[asked.thread_id]).decide(asked)
+
+    def notices(self, run: RunState) -> Iterator[Notice]:
+        """Yields what the user should know of the calls that a run reused, once it has ended."""
+        tape = self.get(run.thread_id)
+        if run.ending and tape and tape.calls and not tape.policy.verifies:
+            yield Notice(str(tape.counts))
+            if run.ending.status == "finished" and tape.has_unused_replacement:
+                yield Notice("The answer that you gave was not used: its call was not made as before.", "warning")

@@ -1,0 +1,131 @@
+"""Answers questions about one stored thread. They need only a source, so no debugger is imported or started."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from backedge.errors import BackedgeError
+from backedge.findings.scan import Scan
+from backedge.history.blame import changes_of
+from backedge.history.calls import calls_from
+from backedge.history.diff import Delta, diff
+from backedge.history.instances import instance_of
+from backedge.history.prices import Prices
+from backedge.history.run_tree import Gathered, Gatherer, RunTree, TreeNode
+from backedge.history.thread import History
+from backedge.model import Call, Change, Entry, Failure, Finding, Interrupt, Step, Unknown
+from backedge.sources.base import Source
+
+
+@dataclass(frozen=True)
+class Failed:
+    """A failure that ended a run at a checkpoint, and that no task stored."""
+
+    entry: Entry
+    failure: Failure
+
+
+@dataclass(frozen=True)
+class Cut:
+    """A gap in the recording of the run that ended at a checkpoint."""
+
+    entry: Entry
+    reason: str
+
+
+@dataclass(frozen=True)
+class StateDiff:
+    """How the state at one checkpoint differs from that at another."""
+
+    thread_id: str
+    old: Step
+    new: Step
+    deltas: tuple[Delta, ...]
+    unknown: tuple[str, ...]
+    """The channels that were not compared, as their values are not known."""
+
+
+@dataclass(frozen=True)
+class PlacedCall:
+    """A call, with its place in the thread and in the run tree."""
+
+    call: Call
+    origin: Step
+    """The step that the call's task started from."""
+    node: TreeNode
+    agent: str | None
+    """The name of the subgraph's run that made the call."""
+
+
+def thread_history(
+    source: Source, thread_id: str, *, ignore: Collection[str] = (), last: int | None = None
+) -> Iterator[Step | Finding | Interrupt | Failed | Cut]:
+    """Yields the steps of every branch, oldest first and each with its findings, and then how the thread stands."""
+    history = History.open(source, thread_id, last=last)
+    for step, findings in Scan(history, ignore, last=last).read():
+        yield step
+        yield from findings
+    if (head := history.timeline.head) is None:
+        return
+    yield from history.waiting(head)
+    ending = history.ending(head)
+    if ending and ending.failure and not any(task.failed for task in head.entry.tasks):
+        yield Failed(head.entry, ending.failure)
+    if ending and ending.cut:
+        yield Cut(head.entry, ending.cut)
+
+
+def channel_changes(source: Source, thread_id: str, channel: str) -> Iterator[tuple[Step, Change]]:
+    """Yields the steps of the newest branch that changed a channel. A channel that the thread lacks is an error."""
+    history, has_changed = History.open(source, thread_id), False
+    for step, change in changes_of(history, history.line, channel):
+        has_changed = True
+        yield step, change
+    if not has_changed:
+        _require_channel(history, channel)
+
+
+def state_diff(source: Source, thread_id: str, old_id: str, new_id: str) -> StateDiff:
+    """Compares two checkpoints, each named by its id or by a start or an end of it."""
+    history = History.open(source, thread_id)
+    old, new = (history.step(history.find(wanted)) for wanted in (old_id, new_id))
+    for step in (old, new):
+        if step.checkpoint.problem:
+            raise BackedgeError(f"Checkpoint {step.id} cannot be read: {step.checkpoint.problem}.")
+    unknown = sorted({name for step in (old, new) for name, value in step.values.items() if isinstance(value, Unknown)})
+    deltas = (delta for delta in diff(dict(old.values), dict(new.values)) if delta.path[0] not in unknown)
+    return StateDiff(history.thread_id, old, new, tuple(deltas), tuple(unknown))
+
+
+def run_trees(source: Source, thread_id: str, prices: Prices) -> list[TreeNode]:
+    """Returns a tree of nodes, subgraphs and calls for each run of the newest branch."""
+    return _gather(History.open(source, thread_id), prices)[0]
+
+
+def placed_calls(source: Source, thread_id: str, prices: Prices) -> Iterator[PlacedCall]:
+    """Yields the calls of the newest branch, in the order in which they began."""
+    history = History.open(source, thread_id)
+    runs, gathered = _gather(history, prices)
+    for node in sorted(call_nodes(runs), key=lambda node: (node.activity.period or (), node.key)):
+        checkpoint_id, index = node.key
+        step = history.step(history.timeline.outlines[checkpoint_id])
+        label = gathered.labels.get(instance_of(step.entry) or "")
+        yield PlacedCall(calls_from(step)[index], step, node, label.name if label else None)
+
+
+def call_nodes(runs: Collection[TreeNode]) -> list[TreeNode]:
+    """Returns those nodes of some run trees that are calls."""
+    return [node for run in runs for node in run.walk() if node.activity.kind not in ("agent", "node")]
+
+
+def _gather(history: History, prices: Prices) -> tuple[list[TreeNode], Gathered]:
+    gatherer, line = Gatherer(history, prices), history.line
+    for outline in line:
+        gatherer.read(history.step(outline))
+    return list(RunTree(gatherer.gathered, line, history.timeline).runs), gatherer.gathered
+
+
+def _require_channel(history: History, channel: str) -> None:
+    last = history.step(history.timeline.root_of(history.line[-1]))
+    known = dict.fromkeys([*((last.graph.channels or ()) if last.graph else ()), *last.values])
+    if channel not in known:
+        raise BackedgeError(f"The thread has no channel {channel!r}. It has: {', '.join(known) or 'none'}.")
