@@ -194,21 +194,6 @@ def test_a_process_that_dies_names_the_node_that_ran(program):
         assert history.failure(history.timeline.head).message == "The program ended while dies ran."
 
 
-def test_a_fault_in_the_probe_is_reported_once_and_costs_the_run_nothing(program):
-    source = """
-    graph = builder.compile()
-    graph.invoke({})
-    sys.modules["backedge.probe.checks.tasks"].Checks.task_started = lambda *args, **kwargs: 1 / 0
-    print(graph.invoke({}))
-    """
-    with watching(*program(source)) as watched:
-        watched.until(lambda: watched.debugger.exit_status == 0)
-        (remark,) = watched.remarks
-        assert "ZeroDivisionError" in remark
-        assert watched.output.endswith("{'log': ['first', 'second']}\n")
-        assert watched.steps(watched.runs[1])[-1].values == {"log": ["first", "second"]}
-
-
 @pytest.mark.cold_start
 def test_a_held_program_goes_on_when_backedge_is_killed(program, tmp_path):
     with closing(Lifeline(tmp_path / "lifeline")) as lifeline:

@@ -58,7 +58,7 @@ class SentJournal(Journal):
 
     def save_writes(self, ns: str, checkpoint_id: str, task: TaskWrites, *, ends_step: bool) -> None:
         for each in task.packed(ns, checkpoint_id, _written):
-            self._put(each)
+            self._put(each, sum(len(value.data) for _, _, value in each.values))
 
     def reached(self, loop: Loop, checkpoint_id: str) -> None:
         self._put(Stored(checkpoint_id, run_id=self._run_id))
@@ -114,16 +114,17 @@ class SentJournal(Journal):
         self.is_open, self._codec = False, None
         self._on_close(self._run_id, reason)
 
-    def _put(self, item: object) -> None:
+    def _put(self, item: object, size: int = 0) -> None:
         if self.is_open:
-            self._link.put(self, item)
+            self._link.put(self, item, size)
 
     def _put_checkpoint(self, ns: str, saved: Saved, notes: Any, *, is_loaded: bool) -> Mapping[str, Packed]:
         """Every channel is packed, whatever its version: a node may have changed a value in place."""
         parent_id, checkpoint, metadata, _ = saved
         channels = {name: _packed(value) for name, value in checkpoint["channel_values"].items()}
         main = _packed({**checkpoint, "channel_values": {}})
-        self._put(PackedCheckpoint(ns, checkpoint["id"], parent_id, metadata, main, channels, notes, is_loaded))
+        record = PackedCheckpoint(ns, checkpoint["id"], parent_id, metadata, main, channels, notes, is_loaded)
+        self._put(record, sum(len(value.data) for value in channels.values()))
         return channels
 
 

@@ -20,10 +20,12 @@ from backedge.probe.background import in_background, now, running_loop, wait_for
 
 SOFT_LIMIT, HARD_LIMIT = 64 * 2**20, 256 * 2**20
 """So many bytes may wait while Backedge reads nothing, and while it reads too slowly."""
+_LARGE_QUEUE = 4 * 2**20
+"""Past this, the queue is emptied at once. Most of it is values that have not changed, and are not sent again."""
 _STALLED_SECONDS = 1.0
 _BATCH_SECONDS = 0.05
 """What is not urgent waits this long for more to go with it."""
-_SEND_SECONDS = 0.05
+_SEND_SECONDS, _RETRY_SECONDS = 0.05, 0.005
 _FLUSH_SECONDS, _LEAVE_SECONDS = 0.25, 30.0
 _LONG_SECONDS = 3600.0
 
@@ -44,9 +46,9 @@ class Link:
         self._overflow = f"{new_id()}.unsent"
         self._socket = greeting.connect(address, langgraph=version, overflow=self._overflow)
         self._incoming = greeting.duplicate(self._socket)
-        self._socket.settimeout(_SEND_SECONDS)
         self._incoming.settimeout(_LONG_SECONDS)
         self._queue: deque[tuple[Sender | None, Any]] = deque()
+        self._queued_bytes = 0
         self._signals: queue.SimpleQueue[bool] = queue.SimpleQueue()
         """Wakes the thread that sends. True means that something is urgent."""
         self._is_idle = True
@@ -68,13 +70,17 @@ class Link:
         is_stalled = self._stuck_since is not None and now() - self._stuck_since > _STALLED_SECONDS
         return self._unsent_bytes > (SOFT_LIMIT if is_stalled else HARD_LIMIT)
 
-    def put(self, sender: Sender | None, item: Any, *, is_urgent: bool = False) -> None:
-        """Any thread may call this."""
-        if self.is_open:
-            self._queue.append((sender, item))
-            if is_urgent or self._is_idle:
-                self._is_idle = False
-                self._signals.put(is_urgent)
+    def put(self, sender: Sender | None, item: Any, size: int = 0, *, is_urgent: bool = False) -> None:
+        """Any thread may call this. `size` is about how many bytes the item holds."""
+        if not self.is_open:
+            return
+        self._queue.append((sender, item))
+        self._queued_bytes += size
+        if size and self._queued_bytes > SOFT_LIMIT:  # The link's thread must be given its turn.
+            self._hand_over(_FLUSH_SECONDS)
+        elif (is_urgent := is_urgent or self._queued_bytes > _LARGE_QUEUE) or self._is_idle:
+            self._is_idle = False
+            self._signals.put(is_urgent)
 
     def flush(self) -> None:
         """Sends what is queued at once, so that a kill will not lose it.
@@ -138,7 +144,7 @@ class Link:
         batches: dict[Sender | None, list[Any]] = {}
         while not self._signals.empty():
             self._signals.get()
-        self._is_idle = False
+        self._is_idle, self._queued_bytes = False, 0
         for _ in range(len(self._queue)):
             sender, item = self._queue.popleft()
             batches.setdefault(sender, []).append(item)
@@ -160,6 +166,7 @@ class Link:
         """Sends until all is sent, or Backedge stops reading."""
         while self._unsent:
             try:
+                self._socket.settimeout(_RETRY_SECONDS if self._stuck_since else _SEND_SECONDS)
                 sent = self._socket.send(self._unsent[0], greeting.NO_SIGNAL)
             except TimeoutError:
                 self._stuck_since = self._stuck_since or now()
