@@ -41,7 +41,7 @@ def start(
     prices: Prices,
 ) -> None:
     """Open the bundled agent, full screen."""
-    show(_session(settings, db, recursion_limit), prices, thread_id=thread_id, pace=pace)
+    show(_session(settings, db, thread_id, recursion_limit), prices, pace=pace)
 
 
 @click.command()
@@ -71,8 +71,8 @@ def ask(
 
     if not question.strip():
         raise BackedgeError("The question is empty.")
-    with closing(_session(settings | {"review": review}, db, recursion_limit)) as session:
-        thread_id = session.threads.open(thread_id or new_thread_id(), may_be_new=True).thread_id
+    with closing(_session(settings | {"review": review}, db, thread_id, recursion_limit)) as session:
+        thread_id = session.threads.open(session.thread_id or new_thread_id(), may_be_new=True).thread_id
         trace: list[str] = []
         draft = _Draft()
         # Trace lines and tokens reach us by different ways, so only one of the two can be printed as it comes.
@@ -104,10 +104,9 @@ class _Draft:
             click.echo(printable(piece), nl=False)
 
 
-def _session(settings: dict[str, Any], db: str | None, recursion_limit: int | None) -> Session:
-    return run_session(
-        TARGET, db, settings=settings, config={"recursion_limit": recursion_limit} if recursion_limit else {}
-    )
+def _session(settings: dict[str, Any], db: str | None, thread_id: str | None, recursion_limit: int | None) -> Session:
+    config = {"recursion_limit": recursion_limit} if recursion_limit else {}
+    return run_session(TARGET, db, thread_id=thread_id, settings=settings, config=config)
 
 
 def _trace_lines(step: Step) -> list[str]:

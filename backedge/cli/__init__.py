@@ -71,7 +71,10 @@ class _LazyGroup(click.Group):
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="backedge")
 def backedge() -> None:
-    """A terminal debugger for LangGraph. With no command, it opens on the bundled agent, as `start` does."""
+    """A terminal debugger for LangGraph. With no command, it opens on the bundled agent, as `start` does.
+
+    A THREAD is a thread's id, a start or an end of it, the id that the recorded program used, or `last`.
+    """
 
 
 def collect_less_often() -> None:

@@ -13,7 +13,6 @@ from backedge.cli.options import (
     runnable_config,
     stream_option,
     take_thread_id,
-    thread_option,
     write_option,
 )
 from backedge.cli.screens import show
@@ -25,7 +24,7 @@ from backedge.service.opening import attach_session
 @click.argument("url")
 @click.option("--assistant", metavar="NAME", help="An assistant's name or id, or its graph's.")
 @click.option("--header", "-H", "headers", multiple=True, metavar="'NAME: VALUE'", help="Send this with each request.")
-@thread_option
+@click.option("--thread", "thread_id", metavar="THREAD", help="The thread to open or, with --input, to run on.")
 @write_option
 @input_option
 @config_option
@@ -68,4 +67,4 @@ def attach(
         stream=stream,
         write=write,
     )
-    show(session, {}, thread_id=thread_id, graph_input=graph_input if starts else ABSENT, pace=pace)
+    show(session, {}, graph_input=graph_input if starts else ABSENT, pace=pace)

@@ -13,21 +13,23 @@ from backedge.service.shapes import export_json
 from backedge.sources.address import is_postgres, open_database
 from backedge.sources.base import Source
 from backedge.sources.export import check_free, export_thread, export_threads
+from backedge.sources.lookup import find_thread
 
 keep_secrets_option = click.option("--keep-secrets", is_flag=True, help="Do not mask the secrets that states hold.")
 
 
 @click.command()
-@click.argument("thread_id", metavar="THREAD")
+@click.argument("thread")
 @click.argument("file")
 @keep_secrets_option
 @db_option
 @json_option
-def export(thread_id: str, file: str, keep_secrets: bool, db: str | None, as_json: bool) -> None:
+def export(thread: str, file: str, keep_secrets: bool, db: str | None, as_json: bool) -> None:
     """Write one thread as a SQLite file that `open` reads."""
     if "://" in file or is_postgres(file):
         raise BackedgeError("FILE is the SQLite file to write. The database to read goes after --db.")
     with closing(open_database(db)) as source:
+        thread_id = find_thread(source, thread)
         done = export_thread(source, thread_id, Path(file), keep_secrets=keep_secrets)
     if as_json:
         say_json(export_json(thread_id, file, done))

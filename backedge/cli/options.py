@@ -57,7 +57,9 @@ def _prices(_ctx: click.Context, _param: click.Parameter, given: tuple[str, ...]
 db_option = click.option(
     "--db", metavar="DB", help="A SQLite file or a postgresql:// URL, instead of Backedge's own store."
 )
-thread_option = click.option("--thread", "thread_id", metavar="ID", help="The thread to go on with, or to create.")
+thread_option = click.option(
+    "--thread", "thread_id", metavar="THREAD", help="The thread to go on with, or to create: a whole id, or `last`."
+)
 limit_option = click.option(
     "--recursion-limit", type=click.IntRange(min=1), metavar="N", help="LangGraph's limit on the steps of a run."
 )
@@ -120,7 +122,7 @@ _JSON_TYPES = {list: "a JSON array", dict: "a JSON object", str: "a string", int
 def run_options(command: Callable[..., None]) -> Callable[..., None]:
     """Adds the options of `run` and `trace`.
 
-    The command gets `session`, `graph_input` (or ABSENT), `thread_id` and `prices`.
+    The command gets `session`, `graph_input` (or ABSENT) and `prices`.
     """
 
     @functools.wraps(command)
@@ -132,11 +134,11 @@ def run_options(command: Callable[..., None]) -> Callable[..., None]:
         model = {key: value for key in ("model", "base_url") if (value := params.pop(key))}
         settings = (params.pop("settings") or {}) | model
         check_settings(target, settings)
-        params["thread_id"] = take_thread_id(config, params["thread_id"])
+        thread_id = take_thread_id(config, params.pop("thread_id"))
         if params["graph_input"] is None:
             params["graph_input"] = ABSENT
         chosen = {key: params.pop(key) for key in _SESSION_KEYS if key in params}
-        session = run_session(target, thread_id=params["thread_id"], settings=settings, config=config, **chosen)
+        session = run_session(target, thread_id=thread_id, settings=settings, config=config, **chosen)
         command(session=session, **params)
 
     decorated: Callable[..., None] = with_session

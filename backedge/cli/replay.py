@@ -56,7 +56,7 @@ class _TakesACommand(click.Command):
     metavar="PORT",
     help="Let connections to this port through, as to the program's own database. Once for each.",
 )
-@click.option("--thread", "thread_id", metavar="ID", help="Replay only this thread of the file.")
+@click.option("--thread", "thread_id", metavar="THREAD", help="Replay only this thread of the file.")
 @click.option("--out", type=click.Path(path_type=Path), metavar="FILE", help="Write the new threads to this new file.")
 @keep_secrets_option
 @db_option
@@ -82,7 +82,7 @@ def replay(
 ) -> None:
     """Run a recording again for free, and say where the code now differs.
 
-    RECORDING is a thread's id, or a file from `export` or `record --out`. It exits with 1 if a run diverges.
+    RECORDING is a THREAD, or a file from `export` or `record --out`. It exits with 1 if a run diverges.
     """
     command = click.get_current_context().meta.get(_COMMAND)
     if bool(command) == bool(target):

@@ -7,47 +7,38 @@ from typing import Any
 
 import click
 
-from backedge.cli.options import pace_option, price_option, run_options, stream_option, thread_option
+from backedge.cli.options import pace_option, price_option, run_options, stream_option
 from backedge.errors import BackedgeError
 from backedge.findings.config import project_ignores
 from backedge.history.prices import Prices
 from backedge.model import ABSENT
+from backedge.service.opening import read_session
 from backedge.service.session import Session
-from backedge.sources import address
 
 
 @click.command()
 @run_options
 @stream_option
 @pace_option
-def run(session: Session, graph_input: Any, thread_id: str | None, prices: Prices, pace: float | None) -> None:
+def run(session: Session, graph_input: Any, prices: Prices, pace: float | None) -> None:
     """Debug any graph, full screen.
 
     TARGET is file.py:name, package.module:name, langgraph.json[:name], a folder that holds one, or example:NAME.
     """
-    show(session, prices, thread_id=thread_id, graph_input=graph_input, pace=pace)
+    show(session, prices, graph_input=graph_input, pace=pace)
 
 
 @click.command("open")
 @click.argument("db", required=False)
-@thread_option
+@click.option("--thread", metavar="THREAD", help="The thread to open.")
 @price_option
-def open_database(db: str | None, thread_id: str | None, prices: Prices) -> None:
+def open_database(db: str | None, thread: str | None, prices: Prices) -> None:
     """Read a checkpoint database, full screen, without the graph's code. With no DB, it is Backedge's own store."""
-    session = Session(address.open_database(db))
-    if thread_id is not None:
-        session.threads.open(thread_id)  # An unknown thread is bad input, and must not open the screen.
-    show(session, prices, thread_id=thread_id)
+    show(read_session(db, thread), prices)
 
 
-def show(
-    session: Session,
-    prices: Prices,
-    *,
-    thread_id: str | None = None,
-    graph_input: Any = ABSENT,
-    pace: float | None = None,
-) -> None:
+def show(session: Session, prices: Prices, *, graph_input: Any = ABSENT, pace: float | None = None) -> None:
+    """Opens the screen on a session, and exits with its status."""
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         session.close()
         raise BackedgeError(
@@ -58,7 +49,7 @@ def show(
     from backedge.tui.opening import Opening
 
     try:
-        sys.exit(run_app(session, opening=Opening(thread_id=thread_id, input=graph_input, delay=pace), prices=prices))
+        sys.exit(run_app(session, opening=Opening(session.thread_id, input=graph_input, delay=pace), prices=prices))
     finally:
         # When the terminal is gone, as after a dropped SSH connection, Textual's input thread spins and never ends.
         if not os.isatty(0):

@@ -23,7 +23,9 @@ from backedge.sources.tables import Order
 @click.argument("db", required=False)
 @click.option("--db", "named_db", hidden=True)  # As the other commands spell it.
 @click.option("--status", type=click.Choice(get_args(Status)), help="Only these; `paused` waits for a person.")
-@click.option("--id", "text", default="", metavar="TEXT", help="Only those whose id holds this text.")
+@click.option(
+    "--id", "text", default="", metavar="TEXT", help="Only those whose id, or the program's own, holds this text."
+)
 @click.option("--newer-than", type=Ago(), help="Only those that have moved within this time, such as 12h.")
 @click.option("--older-than", type=Ago(), help="Only those that have not, such as 30d.")
 @click.option("--sort", type=click.Choice(get_args(Order)), help="By default newest; id in a large Postgres database.")

@@ -28,6 +28,7 @@ from backedge.service.branching import ForkPlan, edits_from_json
 from backedge.service.session import Session
 from backedge.service.shapes import result_json, step_json
 from backedge.service.tracing import Result, trace_thread
+from backedge.sources.lookup import find_thread
 
 
 @click.command()
@@ -44,7 +45,6 @@ from backedge.service.tracing import Result, trace_thread
 def trace(
     session: Session,
     graph_input: Any,
-    thread_id: str | None,
     prices: Prices,
     answers: tuple[Any, ...],
     checkpoint: str | None,
@@ -56,7 +56,7 @@ def trace(
 ) -> None:
     """Run a graph headless, and print each step and finding."""
     with closing(session):
-        thread_id, first = _plan(session, graph_input, thread_id, checkpoint, changes or {})
+        thread_id, first = _plan(session, graph_input, checkpoint, changes or {})
         if reuse:
             first = _reusing(session, first)
         unused = deque(answers)
@@ -81,10 +81,10 @@ def load_graph(session: Session, on_token: Callable[[Token], None] | None = None
 
 
 def _plan(
-    session: Session, graph_input: Any, thread_id: str | None, checkpoint: str | None, changes: dict[str, Any]
+    session: Session, graph_input: Any, checkpoint: str | None, changes: dict[str, Any]
 ) -> tuple[str, Start | ForkPlan | None]:
     """Returns the thread that the options name, and the first thing to do on it."""
-    forks = checkpoint is not None or bool(changes)
+    thread_id, forks = session.thread_id, checkpoint is not None or bool(changes)
     if forks and (thread_id is None or graph_input is not ABSENT):
         raise click.UsageError("--from and --set fork a stored thread: give --thread, and no --input.")
     if thread_id is None and graph_input is ABSENT:
@@ -92,6 +92,9 @@ def _plan(
         if not samples:
             raise click.UsageError("Give the graph's --input, such as '{}', or a --thread to continue.")
         graph_input = samples[0].input
+    if thread_id is not None and graph_input is ABSENT:
+        # A part of an id may fit the wrong thread, unless a checkpoint confirms it.
+        thread_id = find_thread(session.source, thread_id, partly=bool(checkpoint))
     thread_id = session.threads.open(thread_id or new_thread_id(), may_be_new=graph_input is not ABSENT).thread_id
     if not forks:
         return thread_id, None if graph_input is ABSENT else Start(graph_input)

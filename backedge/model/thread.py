@@ -32,7 +32,7 @@ class Thread:
 @dataclass(frozen=True, slots=True)
 class ThreadQuery:
     text: str = ""
-    """Part of the id."""
+    """Part of the id, or of the id that a recorded program used."""
     status: Status | None = None
     newer_than: datetime | None = None
     older_than: datetime | None = None

@@ -12,18 +12,21 @@ from backedge.replays.recorded import calls_in, check_recorded
 from backedge.replays.tape import Policy
 from backedge.sources.address import open_database
 from backedge.sources.base import all_threads
+from backedge.sources.lookup import find_thread, look_up
 
 
 @contextmanager
 def open_recording(name: str, db: str | None = None, thread_id: str | None = None) -> Iterator[list[History]]:
-    """Yields the threads that a thread's id or a file stands for, oldest first."""
+    """Yields the threads that a thread's name or a file stands for, oldest first."""
     is_file = db is None and names_a_file(name)
     with closing(open_database(name if is_file else db)) as source:
         if is_file and thread_id is None:
             ids = [thread.id for thread in all_threads(source, ThreadQuery())]
+        elif is_file and thread_id is not None:
+            ids = [find_thread(source, thread_id)]
+        elif found := look_up(source, name):
+            ids = [found]
         else:
-            ids = [thread_id if is_file and thread_id else name]
-        if not (is_file or source.index(name)):
             raise BackedgeError(f"{name} is no file, and no thread of {source.label}. `backedge threads` lists those.")
         histories = oldest_first([History.open(source, each) for each in ids])
         if not histories:

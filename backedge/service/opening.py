@@ -1,4 +1,4 @@
-"""Opens a session on what the user named: a graph, a command or a server."""
+"""Opens a session on what the user named: a database, a graph or a server."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, closing
@@ -8,17 +8,25 @@ from backedge.base.paths import default_store
 from backedge.base.remarks import remark
 from backedge.drivers.interpreter import executable
 from backedge.drivers.process import ProcessDriver
-from backedge.errors import BackedgeError
 from backedge.history.thread import History
 from backedge.model.conventions import COPY_OF
 from backedge.model.protocol import Program
 from backedge.project import targets
 from backedge.service.session import Session
 from backedge.sources.address import open_database, prepare
+from backedge.sources.base import closed_on_failure
 from backedge.sources.database import DatabaseSource
+from backedge.sources.lookup import find_thread, look_up, thread_to_run
 
 if TYPE_CHECKING:
     from backedge.sources.server.source import ServerSource
+
+
+def read_session(db: str | None, thread: str | None = None) -> Session:
+    """Opens a session that only reads a database."""
+    with closed_on_failure(open_database(db)) as source:
+        thread_id = None if thread is None else find_thread(source, thread)
+    return Session(source, thread_id=thread_id)
 
 
 def run_session(
@@ -38,7 +46,7 @@ def run_session(
 ) -> Session:
     """Opens a session on a target, whose runs go to `db`. `variables` are added to its host's environment.
 
-    If `thread_id` names a copy that was made for a fork, the database is Backedge's store, where copies are.
+    `thread_id` may be new, or `last`. If it names a copy that was made for a fork, the database is Backedge's store.
     """
     python = None if python is None else executable(python)
     if db is not None and thread_id is not None and _is_copy_in_store(thread_id, db):
@@ -49,7 +57,9 @@ def run_session(
     chosen = showcase.with_defaults(settings or {}) if showcase else dict(settings or {})
     stream |= showcase is not None  # The bundled graphs are known to give the same either way.
     program = Program(target, prepare(db), chosen, config or {}, context, python, mode, stream, own_store, write)
-    return Session(open_database(program.db), ProcessDriver(program, variables), program, showcase)
+    with closed_on_failure(open_database(program.db)) as source:
+        thread_id = None if thread_id is None else thread_to_run(source, thread_id)
+    return Session(source, ProcessDriver(program, variables), program, showcase, thread_id=thread_id)
 
 
 def _is_copy_in_store(thread_id: str, db: str) -> bool:
@@ -95,17 +105,16 @@ def attach_session(
     from backedge.drivers.server.driver import ServerDriver
     from backedge.sources.server.source import open_server
 
-    source = open_server(url, headers)
-    try:
+    with closed_on_failure(open_server(url, headers)) as source:
+        if thread_id is not None:
+            thread_id = thread_to_run(source, thread_id) if starts else look_up(source, thread_id) or thread_id
         target = _target(source, assistant, thread_id, starts=starts)
-    except BackedgeError:
-        source.close()
-        raise
     program = Program(target, source.label, config=config or {}, context=context, stream=stream, write=write)
-    return Session(source, ServerDriver(source, program), program)
+    return Session(source, ServerDriver(source, program), program, thread_id=thread_id)
 
 
 def _target(source: "ServerSource", assistant: str | None, thread_id: str | None, *, starts: bool) -> str:
+    """Returns the assistant to load: the named one, or else the thread's own. With neither, the whole server."""
     from backedge.sources.server.source import check_thread_id
 
     if thread_id is not None:

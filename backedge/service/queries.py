@@ -1,4 +1,7 @@
-"""Answers questions about one stored thread. They need only a source, so no debugger is imported or started."""
+"""Answers questions about one stored thread. They need only a source, so no debugger is imported or started.
+
+A `thread` is any name that `find_thread` takes.
+"""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -14,6 +17,7 @@ from backedge.history.run_tree import Gathered, Gatherer, RunTree, TreeNode
 from backedge.history.thread import History
 from backedge.model import Call, Change, Entry, Failure, Finding, Interrupt, Step, Unknown
 from backedge.sources.base import Source
+from backedge.sources.lookup import find_thread
 
 
 @dataclass(frozen=True)
@@ -57,10 +61,10 @@ class PlacedCall:
 
 
 def thread_history(
-    source: Source, thread_id: str, *, ignore: Collection[str] = (), last: int | None = None
+    source: Source, thread: str, *, ignore: Collection[str] = (), last: int | None = None
 ) -> Iterator[Step | Finding | Interrupt | Failed | Cut]:
     """Yields the steps of every branch, oldest first and each with its findings, and then how the thread stands."""
-    history = History.open(source, thread_id, last=last)
+    history = _open(source, thread, last=last)
     for step, findings in Scan(history, ignore, last=last).read():
         yield step
         yield from findings
@@ -74,9 +78,9 @@ def thread_history(
         yield Cut(head.entry, ending.cut)
 
 
-def channel_changes(source: Source, thread_id: str, channel: str) -> Iterator[tuple[Step, Change]]:
+def channel_changes(source: Source, thread: str, channel: str) -> Iterator[tuple[Step, Change]]:
     """Yields the steps of the newest branch that changed a channel. A channel that the thread lacks is an error."""
-    history, has_changed = History.open(source, thread_id), False
+    history, has_changed = _open(source, thread), False
     for step, change in changes_of(history, history.line, channel):
         has_changed = True
         yield step, change
@@ -84,9 +88,9 @@ def channel_changes(source: Source, thread_id: str, channel: str) -> Iterator[tu
         _require_channel(history, channel)
 
 
-def state_diff(source: Source, thread_id: str, old_id: str, new_id: str) -> StateDiff:
+def state_diff(source: Source, thread: str, old_id: str, new_id: str) -> StateDiff:
     """Compares two checkpoints, each named by its id or by a start or an end of it."""
-    history = History.open(source, thread_id)
+    history = _open(source, thread)
     old, new = (history.step(history.find(wanted)) for wanted in (old_id, new_id))
     for step in (old, new):
         if step.checkpoint.problem:
@@ -96,14 +100,14 @@ def state_diff(source: Source, thread_id: str, old_id: str, new_id: str) -> Stat
     return StateDiff(history.thread_id, old, new, tuple(deltas), tuple(unknown))
 
 
-def run_trees(source: Source, thread_id: str, prices: Prices) -> list[TreeNode]:
+def run_trees(source: Source, thread: str, prices: Prices) -> list[TreeNode]:
     """Returns a tree of nodes, subgraphs and calls for each run of the newest branch."""
-    return _gather(History.open(source, thread_id), prices)[0]
+    return _gather(_open(source, thread), prices)[0]
 
 
-def placed_calls(source: Source, thread_id: str, prices: Prices) -> Iterator[PlacedCall]:
+def placed_calls(source: Source, thread: str, prices: Prices) -> Iterator[PlacedCall]:
     """Yields the calls of the newest branch, in the order in which they began."""
-    history = History.open(source, thread_id)
+    history = _open(source, thread)
     runs, gathered = _gather(history, prices)
     for node in sorted(call_nodes(runs), key=lambda node: (node.activity.period or (), node.key)):
         checkpoint_id, index = node.key
@@ -115,6 +119,10 @@ def placed_calls(source: Source, thread_id: str, prices: Prices) -> Iterator[Pla
 def call_nodes(runs: Collection[TreeNode]) -> list[TreeNode]:
     """Returns those nodes of some run trees that are calls."""
     return [node for run in runs for node in run.walk() if node.activity.kind not in ("agent", "node")]
+
+
+def _open(source: Source, thread: str, last: int | None = None) -> History:
+    return History.open(source, find_thread(source, thread), last=last)
 
 
 def _gather(history: History, prices: Prices) -> tuple[list[TreeNode], Gathered]:

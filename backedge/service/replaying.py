@@ -23,7 +23,7 @@ from backedge.replays.tape import Policy, Tape
 from backedge.service.session import News, Session
 from backedge.service.watching import run_to_exit, why_nothing_ran
 from backedge.sources.address import open_database, prepare
-from backedge.sources.base import Source
+from backedge.sources.base import Source, closed_on_failure
 from backedge.store.format import create_store
 
 _Pairing = TypeVar("_Pairing", bound=Pairing)
@@ -153,10 +153,8 @@ def _open_rerun(
 ) -> tuple[Session, _Pairing]:
     """Opens a session on a command, with the pairing that answers its calls."""
     address = prepare(db)
-    with ExitStack() as on_failure:
-        source = on_failure.enter_context(closing(open_database(address)))
+    with closed_on_failure(open_database(address)) as source:
         pairing = pair(recorded.originals, source, policy)
         rerun = Rerun(pairing.asking, variables or {}, recorded.folder, stdout)
         driver = WatchDriver(recorded.command, address, hold=hold, inherit=inherit, rerun=rerun)
-        on_failure.pop_all()
     return Session(source, driver, command=recorded.command, answerer=pairing), pairing

@@ -57,9 +57,12 @@ class Session:
         showcase: Showcase | None = None,
         command: tuple[str, ...] = (),
         answerer: Answerer | None = None,
+        thread_id: str | None = None,
     ) -> None:
         """A driver loads a `program` or watches a `command`, whose calls an `answerer` may answer from a recording."""
         self.source, self.driver, self.program, self.showcase, self.command = source, driver, program, showcase, command
+        self.thread_id = thread_id
+        """The thread that the user named for the session to start on. It may be new."""
         self._debugger = Debugger(driver, program, answerer)
         self._hear: Callable[[News], None] = lambda _: None
         self.threads = OpenThreads(source, self._debugger.copies)

@@ -1,8 +1,9 @@
 """What every source of threads can do."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from backedge.errors import BackedgeError
 from backedge.model import Checkpoint, Entry, Launch, Note, Thread, ThreadPage, ThreadQuery
@@ -33,6 +34,19 @@ class Source(Protocol):
         """Changes when there may be something new to read. Cheap enough to ask several times a second."""
 
     def close(self) -> None: ...
+
+
+_Source = TypeVar("_Source", bound=Source)
+
+
+@contextmanager
+def closed_on_failure(source: _Source) -> Iterator[_Source]:
+    """Closes a source only if the block raises, for code that opens one to hand it on."""
+    try:
+        yield source
+    except BaseException:
+        source.close()
+        raise
 
 
 def no_such_thread(source: Source, thread_id: str) -> BackedgeError:

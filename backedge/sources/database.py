@@ -48,6 +48,11 @@ class DatabaseSource:
         self.notebook = notebook
         self._decoded = lru_cache(_CACHED_CHECKPOINTS)(self._decode)
 
+    @property
+    def may_hold_recordings(self) -> bool:
+        """Whether this is a file of Backedge's own, where a thread may have had another id in its program."""
+        return self.notebook is not None and not self.notebook.origin
+
     def threads(self, query: ThreadQuery) -> ThreadPage:
         found = list(islice(self._threads(query, query.limit + 1), query.limit + 1))
         page = found[: query.limit]
@@ -101,9 +106,10 @@ class DatabaseSource:
 
     def _threads(self, query: ThreadQuery, expected: int) -> Iterator[tuple[Thread, str]]:
         count = min(expected, _LARGEST_BATCH)
+        text = query.text if self.may_hold_recordings else ""  # The tables do not know a program's own ids.
         while True:
-            rows = self.tables.heads(query, count)
-            candidates = iter(self._candidates(rows, query))
+            rows = self.tables.heads(replace(query, text="") if text else query, count)
+            candidates = (row for row in self._candidates(rows, query) if self._is_named(row.thread_id, text))
             while batch := list(islice(candidates, _IDLE_BATCH)):
                 idle = self.tables.idle(batch) if isinstance(self.tables, SqliteTables) else {}
                 noted = self.notebook.noted(row.thread_id for row in batch) if self.notebook else ()
@@ -113,6 +119,12 @@ class DatabaseSource:
             if len(rows) < count:
                 return
             query, count = replace(query, cursor=rows[-1].cursor), min(count * 8, _LARGEST_BATCH)
+
+    def _is_named(self, thread_id: str, text: str) -> bool:
+        """Says whether a thread's id, or the one that its program used, has this text in it."""
+        if text in thread_id:
+            return True
+        return any(text in (launch.program_thread_id or "") for launch in self.launches(thread_id).values())
 
     def _candidates(self, rows: Sequence[HeadRow], query: ThreadQuery) -> Sequence[HeadRow]:
         """An inbox passes over most threads, so it must not read them."""

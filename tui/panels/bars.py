@@ -6,7 +6,7 @@ from textual.content import Content
 from textual.widget import Widget
 
 from backedge.base.text import one_line
-from backedge.model.wording import node_list, node_name, short_id
+from backedge.model.wording import node_list, node_name
 from backedge.project.targets import display_name
 from backedge.tui.commands import ALWAYS_SHOWN, Command, Mode
 from backedge.tui.keys import usable_key
@@ -30,7 +30,7 @@ class HeaderBar(LineWidget):
         self._right: list[_Ranked] = []
 
     def show(self, view: View, badges: Sequence[Content], mode: Mode) -> None:
-        on_thread, thread_id = mode == "thread", view.thread_id or ""
+        on_thread = mode == "thread"
         self._question = view.question if on_thread else ""
         self._left = [(7, styled(("backedge", KEY))), (4, styled((one_line(_graph_name(view), 40), STRONG)))]
         self._right = [(0, _loading(view)), *((0, badge) for badge in badges)]
@@ -39,7 +39,7 @@ class HeaderBar(LineWidget):
                 (0, _phase(view)),
                 (1 if view.reason else 3, styled((one_line(_reason(view), 60), MUTED))),
                 (6, styled((_usage(view), MUTED))),
-                (5, styled((f"thread {short_id(thread_id)}" if thread_id else "", MUTED))),
+                (5, styled((f"thread {view.thread_name}" if view.thread_id else "", MUTED))),
             ]
         self.repaint()
 

@@ -15,7 +15,7 @@ from textual.widgets import Input
 from backedge.base.text import one_line, plural
 from backedge.model.runs import RunState
 from backedge.model.secrets import mask_text
-from backedge.model.wording import node_list, short_id
+from backedge.model.wording import node_list
 from backedge.tui.state.view import View, Watched
 from backedge.tui.styles import BAD, GOOD, INFO, KEY, MUTED, NAME, STATUS, joined, styled
 from backedge.tui.tabs.base import TailTab
@@ -129,23 +129,21 @@ class ProgramPane(Horizontal):
             yield Row(styled(("  follow the newest again", INFO)), key="follow", action=partial(self._choose, None))
         finished = [run for run in watched.runs if status_of(run) == "finished"]
         older = {run.id for run in finished[_FINISHED_SHOWN:]}
-        row = partial(self._row, shown)
+        row = partial(self._row, watched, shown)
         yield from paged(row(run) for run in watched.runs if run.id not in older)
         if older:
             title = styled((plural(len(older), "older finished run"), MUTED))
             yield Row(title, key="older", children=lambda: paged(map(row, finished[_FINISHED_SHOWN:])))
 
-    def _row(self, shown: str | None, run: RunState) -> Row:
-        return Row(
-            partial(_describe, run, run.thread_id == shown), run.thread_id, action=partial(self._choose, run.thread_id)
-        )
+    def _row(self, watched: Watched, shown: str | None, run: RunState) -> Row:
+        text = partial(_describe, run, watched.thread_name(run.thread_id), run.thread_id == shown)
+        return Row(text, run.thread_id, action=partial(self._choose, run.thread_id))
 
 
-def _describe(run: RunState, is_shown: bool) -> Content:
+def _describe(run: RunState, thread: str, is_shown: bool) -> Content:
     status, origin = status_of(run), run.origin
     glyph, style = STATUS[status]
     name = one_line(origin.graph, 30) if origin else ""
-    thread = short_id(origin.thread_id if origin and origin.thread_id else run.thread_id)
     failure = run.ending.failure if run.ending else None
     doing = one_line(failure.message) if failure else node_list(path[-1] for path in run.tasks.values())
     return styled(

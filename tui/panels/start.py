@@ -18,7 +18,6 @@ from backedge.errors import BackedgeError
 from backedge.inputs.forms import Form, input_forms, is_chat, line_form
 from backedge.model import ABSENT, Thread
 from backedge.model.loading import Loading
-from backedge.model.wording import short_id
 from backedge.project.showcase import Showcase
 from backedge.project.targets import display_name
 from backedge.tui.keys import Keymap
@@ -323,7 +322,7 @@ class StartPanel(Vertical):
         view = self._view
         self._next_turn.display = bool(view.line)
         cost = " (drops its question)" if view.waiting else ""
-        label = styled(f"Next turn of thread {short_id(view.thread_id or '')}", (cost, WARNING))
+        label = styled(f"Next turn of thread {view.thread_name}", (cost, WARNING))
         if label != self._next_turn.label:
             self._next_turn.label = label
         with self._next_turn.prevent(Toggle.Changed):

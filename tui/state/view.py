@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from backedge.history.instances import instance_of
@@ -16,6 +17,7 @@ from backedge.model.loading import Loading
 from backedge.model.protocol import Ability, Breakpoint, Program
 from backedge.model.runs import RunState
 from backedge.model.topology import NodePath
+from backedge.model.wording import short_id
 
 Phase = Literal["empty", "running", "held", "paused", "finished", "failed", "unfinished", "cut"]
 """Of the branch that is shown. `running` and `held` are a live run; `paused` waits for an answer or a static
@@ -52,6 +54,16 @@ class Watched:
     exit_status: int | None = None
     why_no_runs: str = ""
     """Why the program has ended with no run, if it has."""
+
+    @cached_property
+    def own_ids(self) -> Mapping[str, str]:
+        """The program's own id for each thread. If it used one twice, that names the newer, as in a command."""
+        newest = {run.origin.thread_id: run.thread_id for run in reversed(self.runs) if run.origin}
+        return {thread_id: own_id for own_id, thread_id in newest.items() if own_id}
+
+    def thread_name(self, thread_id: str) -> str:
+        """Returns what the screen calls a thread, which commands take too."""
+        return short_id(self.own_ids.get(thread_id, thread_id))
 
 
 @dataclass(frozen=True)
@@ -130,6 +142,11 @@ class View:
     findings: tuple[Finding, ...] = ()
     scanning: bool = False
     """Steps are still being read for findings, totals and pins."""
+
+    @property
+    def thread_name(self) -> str:
+        """What the screen calls the shown thread, which commands take too. Empty with none."""
+        return (self.watched.thread_name if self.watched else short_id)(self.thread_id or "")
 
     @property
     def at_end(self) -> bool:
