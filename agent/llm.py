@@ -16,7 +16,7 @@ from backedge.agent.state import Grade
 from backedge.corpus.evidence import Evidence, citation, sources_of
 from backedge.corpus.terms import terms
 from backedge.model.messages import STOP_REASON_KEYS
-from backedge.model.secrets import mask_text
+from backedge.model.secrets import given
 from backedge.text import one_line
 
 _Reply = TypeVar("_Reply")
@@ -187,4 +187,4 @@ def _describe_failure(error: Exception) -> str:
         return "could not be reached"
     if "No generation chunks" in str(error):
         return "gave an empty reply"
-    return f"failed ({one_line(mask_text(str(error)), 160) or type(error).__name__})"
+    return f"failed ({one_line(given().mask_text(str(error)), 160) or type(error).__name__})"

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 from backedge.errors import BackedgeError
 from backedge.install import install_hint
-from backedge.model.secrets import learn_environment, mask_text
+from backedge.model.secrets import given
 from backedge.text import one_line
 
 if TYPE_CHECKING:
@@ -22,7 +22,6 @@ def chat_model(model: str, base_url: str | None = None) -> "BaseChatModel":
     """`model` is PROVIDER:NAME. With `base_url` the provider may be left out, and is then `openai`."""
     if base_url:
         check_base_url(base_url)
-    learn_environment()  # A provider may quote the key in its errors.
     provider, name = _split(model, base_url)
     arguments = _arguments(provider, base_url)
     try:
@@ -34,7 +33,7 @@ def chat_model(model: str, base_url: str | None = None) -> "BaseChatModel":
         raise BackedgeError(f"--model {model} needs a package that is not installed: {fix}") from None
     except Exception as error:  # Each provider has its own types for a missing key or a bad name.
         raise BackedgeError(
-            f"Cannot open --model {model}: {one_line(' '.join(mask_text(str(error)).split()), 600)}"
+            f"Cannot open --model {model}: {one_line(' '.join(given().mask_text(str(error)).split()), 600)}"
         ) from None
     return opened
 

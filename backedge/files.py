@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from backedge.errors import BackedgeError
-from backedge.model.secrets import starred
+from backedge.model.secrets import Secrets, given
 from backedge.text import ELLIPSIS, one_line
 
 MAX_MEGABYTES = 64
@@ -68,7 +68,9 @@ def _read(path: Path) -> bytes:
 def _place_of(error: json.JSONDecodeError) -> str:
     if not error.doc.strip():
         return "it is empty."
-    text = starred(error.doc)
+    text = error.doc
+    for start, end, _ in Secrets(given()).spans(text):  # Stars keep every other character in its place.
+        text = text[:start] + "*" * (end - start) + text[end:]
     before, after = text[max(error.pos - _QUOTED, 0) : error.pos], text[error.pos : error.pos + _QUOTED]
     before = one_line((ELLIPSIS if error.pos > _QUOTED else "") + before.replace("\r", ""))
     after = one_line(after.replace("\r", "").rstrip() + (ELLIPSIS if len(error.doc) > error.pos + _QUOTED else ""))

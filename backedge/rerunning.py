@@ -10,7 +10,7 @@ from backedge.debugger.debugger import Debugger
 from backedge.drivers.watch import Rerun, WatchDriver
 from backedge.errors import BackedgeError
 from backedge.history.thread import History
-from backedge.model import Call, secrets
+from backedge.model import Call, masks
 from backedge.model.building import unpack_call
 from backedge.model.protocol import Output
 from backedge.model.replay import Asked, Asking, Trial, Verdict
@@ -37,7 +37,7 @@ class RecordedCommand:
         check_recorded(history)
         assert history.launch
         try:
-            secrets.refuse_mask(history.launch.command)
+            masks.refuse_mask(history.launch.command)
         except BackedgeError as error:
             raise BackedgeError(
                 "The command held a secret, which was not stored. Run `backedge replay --live` with it."

@@ -18,5 +18,10 @@ def one_line(text: str, limit: int = 200) -> str:
     return flat if len(flat) <= limit else flat[: max(limit - 1, 0)] + ELLIPSIS
 
 
+def cut(text: str, limit: int) -> str:
+    """Cuts a text with a visible mark, by which masking finds a secret that has lost its end."""
+    return text if len(text) <= limit else text[:limit] + ELLIPSIS
+
+
 def plural(count: int, noun: str, nouns: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"

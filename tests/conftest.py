@@ -7,6 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from backedge.cli import collect_less_often
+from backedge.model import secrets
 from support import warm
 from support.postgres import postgres, postgres_url  # noqa: F401
 from support.rounds import ROUNDS
@@ -60,6 +61,13 @@ def home(tmp_path, monkeypatch):
     folder = tmp_path / "home"
     monkeypatch.setenv("BACKEDGE_HOME", str(folder))
     return folder
+
+
+@pytest.fixture(autouse=True)
+def no_secrets(monkeypatch):
+    """Every test starts as a new process would, knowing only the secrets of its environment."""
+    monkeypatch.setattr(secrets, "_given", secrets.Secrets())
+    monkeypatch.setattr(secrets, "_environment", {})
 
 
 @pytest.fixture(scope="session")

@@ -4,7 +4,7 @@ import signal
 import sys
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -27,7 +27,7 @@ from backedge.model import Ending
 from backedge.model.conventions import id_at
 from backedge.model.protocol import Began, Ended, Missed
 from backedge.session import Session
-from backedge.sources.address import open_database, prepare
+from backedge.sources.address import open_database, prepare, scratch_store
 from backedge.sources.base import Source
 from backedge.text import one_line, plural
 
@@ -73,9 +73,12 @@ def record(
     The command keeps its input, output and exit status. A summary follows on stderr.
     """
     check_out(out, keep_secrets=keep_secrets)
-    db, since = prepare(None), id_at(datetime.now(UTC))
-    driver = WatchDriver(command, db, inherit=True)
-    with closing(open_database(db)) as source, closing(Debugger(driver)) as debugger:
+    since = id_at(datetime.now(UTC))
+    with ExitStack() as resources:
+        db = resources.enter_context(scratch_store()) if keep_secrets else prepare(None)
+        driver = WatchDriver(command, db, inherit=True, keeps_secrets=keep_secrets)
+        source = resources.enter_context(closing(open_database(db)))
+        debugger = resources.enter_context(closing(Debugger(driver)))
         tally = _Tally()
         status = wait_for_exit(debugger, driver, tally.add)
         threads = [each for each in tally.thread_ids() if source.launches(each)]  # It may have pruned a thread.

@@ -7,7 +7,7 @@ from backedge.debugger.batch import Batch
 from backedge.debugger.planning import continuation
 from backedge.errors import BackedgeError
 from backedge.history.thread import History
-from backedge.model import secrets
+from backedge.model import masks
 from backedge.model.protocol import Action, Resume, Start
 from backedge.replays.branching import Reusable
 from backedge.replays.compare import Side
@@ -40,7 +40,7 @@ class _Replayer:
         """Returns why the graph refused to begin a run, if it did."""
         legs, policy = legs_of(self._recorded), self._tape.policy
         if policy.live or policy.rerun:  # A call that is made must not be sent a mask in place of a secret.
-            secrets.refuse_mask(
+            masks.refuse_mask(
                 [each.action.input if isinstance(each.action, Start) else dict(each.action.values) for each in legs]
             )
         for leg in legs:

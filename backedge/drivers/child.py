@@ -12,12 +12,14 @@ from pathlib import Path
 
 from backedge import probe
 from backedge.drivers import interpreter
+from backedge.drivers.masking import EventMask, masking
 from backedge.drivers.previews import explained
 from backedge.drivers.processes import GRACE_SECONDS, OutputReader, ProcessGroup, how_it_ended, read_events
 from backedge.errors import BackedgeError
-from backedge.model import secrets, wire
+from backedge.model import wire
 from backedge.model.location import Location
 from backedge.model.protocol import Command, Ended, Event, Load, LoadFailed, Program
+from backedge.model.secrets import given
 from backedge.paths import HOME_VARIABLE, home
 from backedge.probe.greeting import ADDRESS_VARIABLE
 from backedge.targets import locate
@@ -37,7 +39,8 @@ class HostProcess:
     ) -> None:
         self.program, self._variables = program, variables
         self.last_output = ""
-        self._on_event, self._on_exit = on_event, on_exit
+        self._pass_on = masking(lambda event: on_event(self, explained(event)), EventMask(given()))
+        self._on_exit = on_exit
         self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._starting = threading.Lock()
         self._group: ProcessGroup | None = None
@@ -72,16 +75,16 @@ class HostProcess:
             status = self._supervise(interpreter.choose(self.program, location), location)
         except (BackedgeError, OSError) as error:
             self._gone.set()
-            self._on_event(self, LoadFailed(str(error), getattr(error, "choices", ())))
+            self._pass_on(LoadFailed(str(error), getattr(error, "choices", ())))
         else:
             self._on_exit(self, how_it_ended(status))
 
     def _supervise(self, python: str, location: Location) -> int:
         greeting = wire.encode(Load(self.program, location))
-        secrets.learn({"env": os.environ, "config": self.program.config, "context": self.program.context})
+        given().learn_settings({"env": location.env, "config": self.program.config, "context": self.program.context})
         link, theirs = socket.socketpair()
         output, their_output = os.pipe()
-        reader = OutputReader(output, lambda event: self._on_event(self, event))
+        reader = OutputReader(output, self._pass_on)
         environment = {name: value for name, value in os.environ.items() if name != ADDRESS_VARIABLE}
         environment |= self._variables
         with link:
@@ -110,7 +113,7 @@ class HostProcess:
             for pump in pumps:
                 pump.join(GRACE_SECONDS)
         reader.drain()
-        self.last_output = reader.tail
+        self.last_output = given().mask_text(reader.tail)
         return status
 
     def _write(self, link: socket.socket, greeting: bytes) -> None:
@@ -124,4 +127,4 @@ class HostProcess:
         for event in read_events(link):
             if isinstance(event, Ended | LoadFailed):  # A headless command listens no further.
                 output.drain()
-            self._on_event(self, explained(event))
+            self._pass_on(event)

@@ -8,11 +8,14 @@ from contextlib import ExitStack, suppress
 from functools import cache
 from typing import Any
 
+from backedge.drivers.masking import EventMask, masking
 from backedge.drivers.previews import explained
 from backedge.model import Ending
-from backedge.model.protocol import Ability, Command, Ended, Listener, Program, Run
+from backedge.model.protocol import Ability, Command, Encrypted, Ended, Event, Listener, Program, Run
+from backedge.model.secrets import given
 from backedge.probe.failures import failure_of
 from backedge.probe.host.host import Host
+from backedge.store.transient import Transients
 from backedge.targets import locate
 
 ONE_AT_A_TIME = threading.Lock()
@@ -31,7 +34,9 @@ class InProcessDriver:
         """
         self._program, self._graph, self._inline = program, graph, inline
         self._listener: Listener = lambda _: None
-        self._host = Host(program, lambda event: self._listener(explained(event)), _on_shared_loop)
+        self._pass_on = masking(self._hear, EventMask(given()))
+        self._host = Host(program, self._pass_on, _on_shared_loop)
+        self._transients = Transients()
         self._resources = ExitStack()
         self._thread = threading.Thread(target=self._serve, name="backedge-host", daemon=True)
         self._run_id = ""
@@ -56,6 +61,12 @@ class InProcessDriver:
         if self._thread.is_alive():
             self._thread.join()
         self._resources.close()
+        self._transients.close()
+
+    def _hear(self, event: Event) -> None:
+        if isinstance(event, Encrypted):
+            self._transients.add(event.thread_id, event.target)
+        self._listener(explained(event))
 
     def _load(self) -> bool:
         return self._host.load(self._location, self._resources, self._graph)
@@ -70,7 +81,7 @@ class InProcessDriver:
         try:
             return self._host.execute_next()
         except SystemExit as error:  # A node has no process of its own to end.
-            self._listener(Ended(Ending("failed", failure_of(error)), noted=False, run_id=self._run_id))
+            self._pass_on(Ended(Ending("failed", failure_of(error)), noted=False, run_id=self._run_id))
             return True
 
 

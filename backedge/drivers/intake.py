@@ -2,12 +2,13 @@
 
 import shlex
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from backedge.drivers.masking import EventMask
 from backedge.drivers.processes import died_in
 from backedge.errors import BackedgeError, message_of
 from backedge.model import Ending, Launch
@@ -18,6 +19,7 @@ from backedge.model.protocol import (
     Abandon,
     Began,
     Command,
+    Encrypted,
     Ended,
     Event,
     Held,
@@ -25,34 +27,46 @@ from backedge.model.protocol import (
     Listener,
     Missed,
     Opened,
+    Output,
     Remark,
     Reply,
+    Revealed,
     RunMessage,
     Stored,
+    Token,
 )
 from backedge.model.records import PackedCheckpoint, PackedNote, Record
 from backedge.model.replay import Asked, Blocked
 from backedge.model.runs import RunState
+from backedge.model.secrets import Secrets, given
 from backedge.model.wire import RecordCodec, Records
 from backedge.store.contents import ContentWriter, writing
 from backedge.store.format import open_store, reserve_of
 from backedge.store.notebook import Notebook
 from backedge.store.sqlite_file import LockedError, NoRoomError
+from backedge.store.upkeep import purge
 from backedge.store.writer import ThreadWriter, thread_of
 
 MOST_WAITING_BYTES = 64 * 2**20
 """Past this, the probes are not read until the store has caught up."""
 _URGENT = (Held, Asked, Reply)
+_SHOWN_SECONDS, _UNSHOWN_SECONDS = 0.02, 0.25
+"""How long steps wait to share a commit, behind a screen and with none."""
+_REMEMBERED_THREADS = 1_000
+"""So many threads keep their secrets between runs. Any other learns them again, from where its stored masks stand."""
 _OPEN = Ending("unfinished", at=0.0)
 
 
 @dataclass(frozen=True)
 class Launcher:
-    """How the command was started, which each run's launch says."""
+    """How the command was started."""
 
     command: tuple[str, ...]
     folder: str
     started_at: float
+    keeps_secrets: bool
+    is_shown: bool
+    """Whether a screen shows its output and its tokens."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +86,10 @@ class Process:
     is_leaving: bool = False
 
 
+_Batch = list[tuple[Any, Any]]
+"""Messages, each with its `Process` if it has one. None ends the last batch."""
+
+
 @dataclass(eq=False)
 class _Run:
     process: Process
@@ -80,6 +98,8 @@ class _Run:
     state: RunState
     cut: str
     """Why the thread that it joined is not whole."""
+    mask: EventMask
+    revealed: int = 0
     codec: RecordCodec = field(default_factory=RecordCodec)
     head_id: str = ""
     """The root graph's newest checkpoint."""
@@ -91,17 +111,13 @@ class _Run:
 class Intake:
     """One thread writes, in a transaction for all that has come since the last. Any thread may call `put`."""
 
-    def __init__(self, db: str, launcher: Launcher, listener: Listener, batch_seconds: float) -> None:
-        """Raises if the store cannot be written. What is not urgent waits `batch_seconds` for more to go with it."""
-        self._notebook, self._listener, self._batch_seconds = Notebook(open_store(Path(db))), listener, batch_seconds
-        self._launch_fields = {
-            "target": shlex.join(launcher.command),
-            "command": launcher.command,
-            "folder": launcher.folder,
-            "command_started_at": launcher.started_at,
-        }
+    def __init__(self, db: str, launcher: Launcher, listener: Listener) -> None:
+        """Raises if the store cannot be written."""
+        self._notebook, self._launcher, self._listener = Notebook(open_store(Path(db))), launcher, listener
+        self._batch_seconds = _SHOWN_SECONDS if launcher.is_shown else _UNSHOWN_SECONDS
+        self._secrets: dict[str, Secrets] = {}
         self._changed = threading.Condition()
-        self._waiting: list[tuple[Process, Any]] = []
+        self._waiting: _Batch = []
         self._waiting_bytes = 0
         self._is_urgent = self._is_closing = False
         self._lock_error = ""
@@ -110,7 +126,7 @@ class Intake:
         self._thread = threading.Thread(target=self._work, daemon=True)
         self._thread.start()
 
-    def put(self, process: Process, messages: Sequence[Any], size: int) -> None:
+    def put(self, process: Process | None, messages: Sequence[Any], size: int) -> None:
         """Blocks while too much is waiting."""
         with self._changed:
             self._changed.wait_for(lambda: self._waiting_bytes < MOST_WAITING_BYTES or not self._waiting)
@@ -132,7 +148,7 @@ class Intake:
     def close(self) -> None:
         """Stores what is waiting."""
         self.hurry()
-        self.put(Process(0, lambda _: None), [None], 0)
+        self.put(None, [None], 0)
         self._thread.join()
 
     def _work(self) -> None:
@@ -145,14 +161,16 @@ class Intake:
                     self._changed.notify_all()
                 for event in self._take(batch):
                     self._listener(event)
-                if batch[-1][1] is None:
+                if any(message is None for _, message in batch):
                     return
 
-    def _take(self, batch: list[tuple[Process, Any]]) -> list[Event]:
+    def _take(self, batch: _Batch) -> list[Event]:
         """Returns the events to pass on."""
+        if not any(process for process, _ in batch):  # Output need not wait for the store.
+            return [message for _, message in batch if message]
         while not self._lock_error:
             was_closing = self._is_closing
-            commit = _Commit(self._notebook, self._runs, self._launch_fields)
+            commit = _Commit(self._notebook, self._runs, self._secrets, self._launcher, self._listener)
             try:
                 return commit.store(batch)
             except LockedError as error:
@@ -169,7 +187,7 @@ class Intake:
                 return self._lose(batch, message_of(error))
         return self._lose(batch, self._lock_error)
 
-    def _lose(self, batch: list[tuple[Process, Any]], reason: str) -> list[Event]:
+    def _lose(self, batch: _Batch, reason: str) -> list[Event]:
         """Cuts the recording of each run that a batch was about, since that could not be stored."""
         events: list[Event] = [Missed(f"{reason} The program goes on, and part of it is not recorded.")]
         gone = {process for process, message in batch if isinstance(message, Gone)}
@@ -183,7 +201,7 @@ class Intake:
                         run.writer.add_notes([(run.marked_id, ending)])
                         noted = True
                 events.append(Ended(ending, noted, run_id=run_id))
-        return events + [message for _, message in batch if isinstance(message, Remark | Reply)]
+        return events + [message for _, message in batch if isinstance(message, Remark | Output)]
 
 
 class _Commit:
@@ -191,14 +209,19 @@ class _Commit:
 
     _contents: ContentWriter
 
-    def __init__(self, notebook: Notebook, runs: dict[str, _Run], launch_fields: dict[str, Any]) -> None:
-        self._notebook, self._runs, self._launch_fields = notebook, runs, launch_fields
+    def __init__(
+        self, notebook: Notebook, runs: dict[str, _Run], secrets: dict[str, Secrets], launcher: Launcher, warn: Listener
+    ) -> None:
+        """`warn` is told at once, before anything is committed, of a thread that its program encrypts."""
+        self._notebook, self._runs, self._secrets, self._launcher, self._warn = notebook, runs, secrets, launcher, warn
+        self._has_scrubbed = False
+        self._revealed: list[tuple[str, str]] = []
         self._events: list[Event] = []
         self._begun: set[_Run] = set()
         self._ended: set[_Run] = set()
         self._moved: dict[_Run, None] = {}
 
-    def store(self, batch: Iterable[tuple[Process, Any]]) -> list[Event]:
+    def store(self, batch: _Batch) -> list[Event]:
         """Returns the events to pass on."""
         with writing(self._notebook.file) as self._contents:
             for process, message in batch:
@@ -209,7 +232,10 @@ class _Commit:
             run.has_begun, run.marked_id = run.has_begun or run in self._begun, run.head_id
         for run in self._ended:
             del self._runs[run.state.id]
-        return self._events
+        if self._has_scrubbed:
+            with suppress(BackedgeError):
+                purge(self._notebook.file)
+        return [Revealed(tuple(self._revealed)), *self._events] if self._revealed else self._events
 
     def _apply(self, process: Process, message: Any) -> None:
         run = self._runs.get(getattr(message, "run_id", ""))
@@ -221,8 +247,12 @@ class _Commit:
             case Gone():
                 for each in [each for each in self._runs.values() if each.process is process]:
                     self._end(each, _broken_off(each, message))
-            case Remark() | Reply():
+            case Remark() | Output():
                 self._events.append(message)
+            case Reply():
+                self._events += EventMask(Secrets(given()))(message)
+            case Token() if not self._launcher.is_shown:
+                pass
             case _ if run is None or run in self._ended:
                 pass
             case Records(items):
@@ -241,19 +271,32 @@ class _Commit:
             return  # The subgraph's own `update_state` has been recorded, or the next run will record it.
         cuts = [each.cut for each in self._notebook.endings(thread_id, known_id)] if thread_id else []
         state = RunState(opening.run_id, thread_id or new_id())
-        writer = ThreadWriter(self._notebook, state.thread_id)
-        self._runs[state.id] = _Run(process, opening, writer, state, next(filter(None, cuts), ""))
+        if opening.is_encrypted:
+            self._warn(Encrypted(state.thread_id))
+        secrets = self._secrets.pop(state.thread_id, None) or Secrets(given())
+        writer = ThreadWriter(self._notebook, state.thread_id, secrets, is_copy=not self._launcher.keeps_secrets)
+        self._runs[state.id] = _Run(process, opening, writer, state, next(filter(None, cuts), ""), EventMask(secrets))
 
     def _completed(self, record: Record) -> Record:
         """Adds the command to a launch."""
         if isinstance(record, PackedCheckpoint) and record.notes:
             return record._replace(notes=[*map(self._completed, record.notes)])  # type: ignore[list-item]
         if isinstance(record, PackedNote) and record.kind == Launch.__name__:
-            return record._replace(fields=pack(unpack(record.fields) | self._launch_fields))
+            command, folder, started_at = self._launcher.command, self._launcher.folder, self._launcher.started_at
+            fields = {
+                "target": shlex.join(command),
+                "command": command,
+                "folder": folder,
+                "command_started_at": started_at,
+            }
+            return record._replace(fields=pack(unpack(record.fields) | fields))
         return record
 
     def _write(self, run: _Run, records: list[Record]) -> None:
         run.writer.write(self._contents, records)
+        if self._launcher.is_shown:
+            self._revealed += run.writer.secrets.own(run.revealed)
+            run.revealed = run.writer.secrets.count()
         checkpoints = [each for each in records if isinstance(each, PackedCheckpoint)]
         run.head_id = next((each.id for each in reversed(checkpoints) if not each.ns), run.head_id)
         new_ids = [each.id for each in checkpoints if not each.is_loaded or run.opening.is_update]
@@ -268,7 +311,7 @@ class _Commit:
             about = opening.graph, run.process.pid, opening.program_thread_id, opening.blocks_loop
             self._events.append(Began(run.state.thread_id, *about, run_id=run.state.id))
         run.state = run.state.after(event)
-        self._events.append(event)
+        self._events += run.mask(event)
 
     def _end(self, run: _Run, ending: Ending) -> None:
         if run in self._ended:
@@ -278,6 +321,11 @@ class _Commit:
         self._moved[run] = None
         if run.head_id:
             run.writer.write(self._contents, [PackedNote.of(run.head_id, ending)])
+        self._has_scrubbed |= run.writer.scrub(self._contents)
+        if run.writer.secrets.count():
+            self._secrets[run.state.thread_id] = run.writer.secrets
+            if len(self._secrets) > _REMEMBERED_THREADS:
+                del self._secrets[next(iter(self._secrets))]
         if run.head_id or run.has_begun or run in self._begun:
             self._tell(run, Ended(ending, bool(run.head_id), run_id=run.state.id))
         elif ending.cut:

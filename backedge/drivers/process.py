@@ -11,6 +11,7 @@ from backedge.model.protocol import (
     Ability,
     Command,
     CopyThread,
+    Encrypted,
     Ended,
     Event,
     Freeze,
@@ -35,6 +36,7 @@ from backedge.model.protocol import (
 from backedge.model.replay import Verdict
 from backedge.model.runs import RunState
 from backedge.paths import default_store
+from backedge.store.transient import Transients
 
 
 @dataclass
@@ -64,6 +66,7 @@ class ProcessDriver:
         self._tickets: set[int] = set()
         self._breakpoints: SetBreakpoints | None = None
         self._terminal_holder: HostProcess | None = None
+        self._transients, self._is_encrypted = Transients(), False
 
     def start(self, listener: Listener) -> None:
         with self._lock:
@@ -110,6 +113,7 @@ class ProcessDriver:
             successor.close(gently=False)
         if process:
             process.close(gently=at_rest)
+        self._transients.close()
 
     def _current(self) -> HostProcess:
         """A host that has crashed, or failed to load, is replaced when it is next needed."""
@@ -165,6 +169,9 @@ class ProcessDriver:
         match event:
             case Loaded():
                 self._loaded = True
+            case Encrypted(thread_id, target):
+                self._is_encrypted = True
+                self._transients.add(thread_id, target)
             case Reply(ticket):
                 self._tickets.discard(ticket)
             case Ended() | Refused() if run and run.killed:
@@ -208,7 +215,7 @@ class ProcessDriver:
                 self._hear(process, failed_load)
             else:
                 self._process = None
-                what = f"The host {how}"
+                what, output = f"The host {how}", "" if self._is_encrypted else output
                 self._abandon(crash(run.state, run.db, what, output) if run else Refused(f"{what}."))
 
     def _abandon(self, outcome: Ended | Refused) -> None:

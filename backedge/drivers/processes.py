@@ -13,8 +13,8 @@ from contextlib import closing, suppress
 from typing import Any
 
 from backedge.errors import BackedgeError
-from backedge.model import Ending, Failure, secrets, wire
-from backedge.model.protocol import Ended, Output, Stored, TaskEnded
+from backedge.model import Ending, Failure, wire
+from backedge.model.protocol import Ended, Output, TaskEnded
 from backedge.model.runs import RunState
 from backedge.sources.address import open_database, open_notebook
 from backedge.store.writer import ThreadWriter
@@ -99,7 +99,7 @@ class OutputReader:
                 data = os.read(self._handle, 2**20)
             except OSError:  # That is how a terminal ends.
                 return 0
-            if text := secrets.mask_text(self._decoder.decode(data)):
+            if text := self._decoder.decode(data):
                 self.tail = (self.tail + text)[-_TAIL:]
                 self._listener(Output(text))
             return len(data)
@@ -111,8 +111,6 @@ def read_events(link: socket.socket) -> Iterator[Any]:
     with suppress(OSError):
         while data := link.recv(2**20):
             events = decoder.feed(data)
-            for secret in (each for event in events if isinstance(event, Stored) for each in event.secrets):
-                secrets.add(*secret)
             yield from events
             if events and isinstance(events[-1], TaskEnded):
                 time.sleep(_BATCH_SECONDS)

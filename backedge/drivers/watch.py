@@ -13,19 +13,25 @@ from pathlib import Path
 
 from backedge import probe
 from backedge.drivers.intake import Intake, Launcher
+from backedge.drivers.masking import EventMask, masking
 from backedge.drivers.probes import Probes
 from backedge.drivers.processes import GRACE_SECONDS, ProcessGroup
 from backedge.drivers.pseudoterminal import IF_ORPHANED, Pseudoterminal
 from backedge.errors import BackedgeError
-from backedge.model import secrets
+from backedge.model.credentials import in_command
 from backedge.model.protocol import (
     ANY_DEPTH,
     Ability,
     Command,
+    Encrypted,
+    Event,
     Exited,
     Freeze,
     Listener,
+    Output,
     Proceed,
+    Remark,
+    Revealed,
     SetBreakpoints,
     Stride,
     TryCall,
@@ -33,12 +39,17 @@ from backedge.model.protocol import (
     Watch,
 )
 from backedge.model.replay import Asking, Verdict
+from backedge.model.secrets import Secrets, given
+from backedge.paths import is_default_store
 from backedge.probe.greeting import ADDRESS_VARIABLE
+from backedge.store.transient import Transients
 from backedge.text import plural
 
 _BOOT = Path(probe.__file__).parent / "boot"
-_SHOWN_SECONDS, _UNSHOWN_SECONDS = 0.02, 0.25
-"""How long steps wait to share a commit, behind a screen and with none."""
+_ENCRYPTED = (
+    "The program encrypts its checkpoints, so its threads are erased when Backedge ends. "
+    "`record --out FILE` and `export` write them to a file, in clear."
+)
 
 
 @dataclass(frozen=True)
@@ -53,13 +64,21 @@ class Rerun:
 
 class WatchDriver:
     def __init__(
-        self, command: Sequence[str], db: str, *, hold: bool = False, inherit: bool = False, rerun: Rerun | None = None
+        self,
+        command: Sequence[str],
+        db: str,
+        *,
+        hold: bool = False,
+        inherit: bool = False,
+        rerun: Rerun | None = None,
+        keeps_secrets: bool = False,
     ) -> None:
         """`hold` holds each run before its first node. With `inherit`, the command keeps this process's terminal.
 
-        Otherwise it gets one of its own, which `Output` shows and `Type` types into.
+        Otherwise it gets one of its own, which `Output` shows and `Type` types into. With `keeps_secrets`, states
+        are stored unmasked.
         """
-        secrets.learn_command(command)
+        given().learn(in_command(command))
         self._rerun, self._cwd = rerun, Path((rerun and rerun.folder) or Path.cwd())
         if not self._cwd.is_dir():
             raise BackedgeError(f"The command ran in {self._cwd}, which is not a folder here.")
@@ -73,17 +92,29 @@ class WatchDriver:
         self._breakpoints = SetBreakpoints((), stop_when_stuck=False)
         self._listener: Listener = lambda _: None
         self._probes: Probes | None = None
+        self._intake: Intake | None = None
+        self._keeps_secrets, self._transients = keeps_secrets, Transients()
         self._process: ProcessGroup | subprocess.Popen[bytes] | None = None
         self._terminal: Pseudoterminal | None = None
         self._exited = threading.Event()
 
     def start(self, listener: Listener) -> None:
-        self._listener = listener
-        secrets.learn_environment()
-        launcher = Launcher(self._command, str(self._cwd), time.time())
-        intake = Intake(self._db, launcher, listener, _UNSHOWN_SECONDS if self._inherit else _SHOWN_SECONDS)
+        self._listener = masking(listener, EventMask(Secrets(given())))
+
+        def hear(event: Event) -> None:
+            """The intake has masked the events of each run with its thread's secrets."""
+            if isinstance(event, Encrypted) and is_default_store(Path(self._db)):
+                self._transients.add(event.thread_id)
+                listener(Remark(_ENCRYPTED))
+            elif isinstance(event, Revealed | Remark | Output):
+                self._listener(event)
+            else:
+                listener(event)
+
+        launcher = Launcher(self._command, str(self._cwd), time.time(), self._keeps_secrets, not self._inherit)
+        self._intake = intake = Intake(self._db, launcher, hear)
         watch = Watch(self._stride, self._breakpoints, self._rerun.asking if self._rerun else None)
-        self._probes = probes = Probes(watch, intake, listener)
+        self._probes = probes = Probes(watch, intake, self._listener)
         try:
             self._process = self._spawn(probes.address)
         except OSError as error:
@@ -121,6 +152,7 @@ class WatchDriver:
                 self._exited.wait(2 * GRACE_SECONDS)
         if isinstance(self._process, ProcessGroup):
             self._process.end()
+        self._transients.close()
 
     def _spawn(self, address: str) -> ProcessGroup | subprocess.Popen[bytes]:
         path = os.pathsep.join(filter(None, [str(_BOOT), os.environ.get("PYTHONPATH")]))
@@ -129,7 +161,7 @@ class WatchDriver:
         if self._inherit:
             stdout = self._rerun.stdout if self._rerun else None
             return subprocess.Popen(self._command, env=environment, stdout=stdout, close_fds=False)
-        self._terminal = Pseudoterminal(self._listener)
+        self._terminal = Pseudoterminal(self._after_its_secrets)
         with closing(self._terminal.device) as device:
             return ProcessGroup(
                 self._command,
@@ -142,11 +174,16 @@ class WatchDriver:
                 env=environment | {"TERM": "dumb"},  # Its output is shown as lines, with no cursor to move.
             )
 
+    def _after_its_secrets(self, output: Output) -> None:
+        """Output travels apart from what a run says is secret, and must not overtake it."""
+        assert self._intake
+        self._intake.put(None, [output], len(output.text))
+
     def _reap(self, process: ProcessGroup | subprocess.Popen[bytes], probes: Probes) -> None:
         status = process.wait()
-        probes.close()
         if self._terminal:
             self._terminal.finish()
+        probes.close()
         self._exited.set()
         self._listener(Exited(status if status >= 0 else 128 - status))
 

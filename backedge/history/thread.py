@@ -1,7 +1,7 @@
 """One thread of a source, kept up to date and read one step at a time."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from backedge.errors import BackedgeError
@@ -30,7 +30,6 @@ from backedge.model import (
     Status,
     Step,
     Topology,
-    secrets,
 )
 from backedge.model.conventions import IN_WRITES
 from backedge.model.notes import Instance
@@ -54,7 +53,7 @@ class History:
         self._launches = Launches({})
         self._unstarted: tuple[str, ...] = ()
         """Without the graph's code, the nodes that are next and have yet to store anything."""
-        self._last_read: tuple[tuple[int, int], NotedCheckpoint] | None = None
+        self._last_read: tuple[tuple[int, Hashable], NotedCheckpoint] | None = None
         """The checkpoint of the step that was last built, with the `_version` from before it was read."""
         self._first_ids: dict[str, str] = {}
         """The first checkpoint of each run of a subgraph, by its `ns`."""
@@ -197,9 +196,9 @@ class History:
         return _observe(graph.topology if graph else Topology(), list(flows), reached)
 
     @property
-    def _version(self) -> tuple[int, int]:
-        """A run may announce a secret after the rows that hold it have been read."""
-        return self.timeline.version, secrets.count()
+    def _version(self) -> tuple[int, Hashable]:
+        """A secret may be learned after the rows that hold it have been read."""
+        return self.timeline.version, self.source.secrets_of(self.thread_id).version
 
     def _parent_of(self, entry: Entry) -> NotedCheckpoint | None:
         """Steps are mostly read in order. A parent that was read when its child was already stored was whole then."""

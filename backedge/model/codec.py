@@ -7,7 +7,6 @@ from typing import Any, Final
 import ormsgpack
 import xxhash
 
-from backedge.model import secrets
 from backedge.model.values import Object, Unknown, Value, fingerprint
 
 MAX_BYTES: Final = 64 * 2**20
@@ -35,24 +34,14 @@ class Packed:
     def digest(self) -> bytes:
         return xxhash.xxh3_128_digest(self.data)
 
-    @property
-    def value(self) -> Value:
-        return self.shown.value if self.shown else decode(self.encoding, self.data)
-
-
-def decode(encoding: str | None, data: bytes | None) -> Value:
-    """Returns the value in a row with its secrets masked, or an `Unknown` that says why it cannot be had."""
-    value = decode_as_stored(encoding, data)
-    return secrets.mask(value) if data and secrets.found_in(data) else value
-
 
 def decode_extension(code: int, data: bytes) -> Value:
     """Returns the object that a msgpack extension holds."""
     return _Unpacker().extension(code, data)
 
 
-def decode_as_stored(encoding: str | None, data: bytes | None) -> Value:
-    """Leaves known secrets in the value's text, for an export that does its own masking."""
+def decode(encoding: str | None, data: bytes | None) -> Value:
+    """Returns the value in a row, or an `Unknown` that says why it cannot be had. `Secrets.decode` also masks it."""
     if encoding == "null":
         return None
     if data is None or len(data) > MAX_BYTES:
@@ -109,7 +98,6 @@ def to_object(code: int, body: Any) -> Value:
     module, name, payload, *_ = body
     if not (isinstance(module, str) and isinstance(name, str)):
         raise ValueError("a class has no name")
-    payload = secrets.mask_payload(module, name, payload)
     if code in (KEYWORDS, _PYDANTIC_1, _PYDANTIC_2):
         return Object(module, name, payload if isinstance(payload, dict) else {"value": payload})
     if code == ARGUMENTS:
@@ -132,6 +120,4 @@ def _from_json(fields: dict[str, Any]) -> Value:
     if not isinstance(keywords, dict) or not keywords:
         keywords = {"value": args[0]} if isinstance(args, list) and len(args) == 1 else {"args": args}
     module, name = ".".join(map(str, path[:-1])), str(path[-1])
-    if keywords.keys() == {"value"}:
-        return Object(module, name, {"value": secrets.mask_payload(module, name, keywords["value"])})
-    return Object(module, name, secrets.mask_payload(module, name, keywords))
+    return Object(module, name, keywords)

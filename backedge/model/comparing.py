@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
+from backedge.model.masks import with_masks_alike
 from backedge.model.messages import is_message
-from backedge.model.secrets import with_masks_alike
 from backedge.model.values import MAX_DEPTH, Object, Value, same
 
 _ID_KEYS = frozenset({"id", "tool_call_id", "tool_use_id", "call_id"})

@@ -45,6 +45,8 @@ TYPES: Final = "langgraph.types"
 """The module under which a `Send`, an `Interrupt` or an `Overwrite` is stored."""
 DELTA_COUNTERS: Final = "counters_since_delta_snapshot"
 """The entry of a checkpoint's metadata that names the channels which it leaves out."""
+OWN_METADATA: Final = ("source", "step", "parents", "run_id", DELTA_COUNTERS)
+"""The entries of a checkpoint's metadata that do not come from the config."""
 COPY_OF: Final = "backedge_copy_of"
 """In the metadata of a copy that was made for a fork, the id of the original thread."""
 IN_WRITES: Final = Unknown("a delta channel: only the graph's code can rebuild it from its writes")

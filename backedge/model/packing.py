@@ -9,7 +9,7 @@ from typing import Any
 import ormsgpack
 from ormsgpack import Ext
 
-from backedge.model.codec import ARGUMENTS, KEYWORDS, ONE_ARGUMENT, PLACEHOLDER, Packed, decode_as_stored
+from backedge.model.codec import ARGUMENTS, KEYWORDS, ONE_ARGUMENT, PLACEHOLDER, Packed, decode
 from backedge.model.msgpack import unpack, unpack_inert
 from backedge.model.values import ABSENT, MAX_DEPTH, Object, Unknown
 
@@ -42,7 +42,7 @@ def unpack_exactly(data: bytes | memoryview) -> Any:
 def spliced(encoding: str | None, data: bytes | None) -> Any:
     """Returns a stored value in a form that can be part of what `pack` takes. Objects in msgpack stay as they are."""
     if encoding != "msgpack" or data is None:
-        return decode_as_stored(encoding, data)
+        return decode(encoding, data)
     try:
         return unpack_inert(data)
     except (ValueError, TypeError):

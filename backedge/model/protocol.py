@@ -361,6 +361,7 @@ class Opened(RunMessage):
     """It is a call of `update_state`, which counts as a run only if it adds to the recording."""
     must_join: bool = False
     """It updates a subgraph, so it cannot start a thread."""
+    is_encrypted: bool = False
 
 
 @dataclass(frozen=True)
@@ -386,8 +387,24 @@ class Stored(RunMessage):
 
     settled_id: str | None = None
     """A root checkpoint. The steps up to it are stored whole, with their notes."""
-    secrets: tuple[tuple[str, str], ...] = field(default=(), compare=False, repr=False)
-    """The names and texts to mask, when the program has come to know more. They are kept in memory only."""
+
+
+@dataclass(frozen=True)
+class Revealed:
+    """A host has met secrets, which its driver must mask in all that follows. They are kept in memory only."""
+
+    secrets: tuple[tuple[str, str], ...] = field(repr=False)
+    """The name and the text of each."""
+
+
+@dataclass(frozen=True)
+class Encrypted:
+    """A program encrypts its checkpoints, so what Backedge has in clear must go when the session ends."""
+
+    thread_id: str = ""
+    """A thread that is about to be written to Backedge's store in clear."""
+    target: str = ""
+    """A graph whose recent inputs are not to be kept."""
 
 
 @dataclass(frozen=True)
@@ -489,6 +506,8 @@ Event: TypeAlias = (
     | Exited
     | Began
     | Stored
+    | Revealed
+    | Encrypted
     | TaskStarted
     | TaskEnded
     | Token

@@ -1,298 +1,287 @@
-"""Recognises secrets and masks them: secret types, clients' credential fields, and key-like environment variables.
+"""The secrets of one thread, and the masking of text and values with them.
 
-The secrets that are known by their text belong to the whole process, as the environment does.
+What a thread writes is masked on its way into a store (`store/writer.py`), and whatever is read on its way out.
 """
 
+from __future__ import annotations
+
+import json
 import os
-import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from functools import lru_cache
-from itertools import islice, pairwise
 from operator import is_
-from typing import Any, Final
+from typing import Any
+from urllib.parse import quote, unquote
 
 import ormsgpack
 import xxhash
 
-from backedge.errors import BackedgeError
-from backedge.model.conventions import DELTA_COUNTERS
-from backedge.model.values import MAX_DEPTH, Object, Value, parts
+from backedge.model import credentials
+from backedge.model.codec import MAX_BYTES, decode
+from backedge.model.credentials import SHORTEST, Span
+from backedge.model.masks import START, mask_for
+from backedge.model.msgpack import repack, unpack
+from backedge.model.values import MAX_DEPTH, Object, Value
+from backedge.text import ELLIPSIS
 
-MASKED_KEY: Final = "backedge_masked"
-"""The entry in a checkpoint's metadata that marks a thread whose values were masked."""
-LANGGRAPH_METADATA: Final = ("source", "step", "parents", "run_id", DELTA_COUNTERS)
-"""The entries of a checkpoint's metadata that do not come from the config."""
+_FEW = 256
+"""So many texts are searched for one by one. More are looked up by their ends, at a cost that does not grow."""
+_SHORTEST_START = 6
+"""So much of a secret's start is masked where a text has been cut."""
+_SMALL = 512
+_MOST_CLEAN = 8192
+_CUT = ELLIPSIS.encode()
+_DATA_MODULES = ("langchain_core.messages", "langchain_core.documents", "langgraph.", "backedge.", "builtins")
+"""The objects of these hold the user's data. Any other may be a client, whose credentials are masked even if short."""
 
-_SHORTEST = 8
-"""A shorter text would be found inside ordinary words."""
-_MOST_KNOWN = 256
-_MOST_CLEAN = 100_000
-_MOST_SETTINGS, _MOST_ENTRIES = 20_000, 2_000
-_PLACEHOLDERS = frozenset(
-    {"password", "postgres", "langchain", "langgraph", "changeme", "placeholder", "disabled", "required", "optional"}
-)
-_PLAIN_WORDS = re.compile(r"[a-z]{1,14}([_.][a-z]{1,14})*")
-"""Under a name such as `state_key`, these name a field."""
-_MASK = re.compile(r"<masked: ([\w.\[\]-]{1,80})>")
-_KEY_LIKE = re.compile(
-    r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|AUTHORIZATION)S?(_|$)|_(PASS|PWD|PAT)$"
-)
-_ABOUT_A_KEY = re.compile(r"_(FILE|PATH|DIR|URL|URI|ENDPOINT|NAME|TYPE|HEADER|PREFIX)$|(^|_)(OUTPUT|INPUT|SORT)_KEYS?$")
-_URL_PASSWORD = re.compile(r"://[^\s:/]*:([^\s/]+)@")
-_SECRET_TYPE = re.compile(r"(Secret(Str|String|Bytes)?|A(pi|PI)Key|Password|AccessToken)(\[.*\])?$")
-_CREDENTIAL_NAME = (
-    r"(?:(?:api|secret|access|private|subscription)[_-]?key|(?:api|access|auth|authorization|bearer|refresh|session|ad|hf)[_-]?token"
-    r"|secret|password|passwd|authorization|cookie)"
-)
-_CREDENTIAL = re.compile(rf"{_CREDENTIAL_NAME}$|^_?token$", re.IGNORECASE)
-_QUOTED_CREDENTIAL = re.compile(
-    rf"""(?P<lead>(?P<name>{_CREDENTIAL_NAME}|\btoken)['"]?[=:] ?b?(?P<quote>['"]))"""
-    r"(?P<text>(?:\\.|(?!(?P=quote)).)+)",
-    re.IGNORECASE,
-)
-_HOLDS_CREDENTIALS = re.compile(r"(headers|auth|authentication|credentials)$", re.IGNORECASE)
-_CREDENTIAL_WITHIN = re.compile(r"(auth|key|token)$", re.IGNORECASE)
-"""Among headers, or under `authentication`, even such a vague name is a credential's."""
-_NOT_CLIENTS = ("langchain_core.messages", "langchain_core.documents", "langgraph.", "backedge.", "builtins")
-"""The modules whose objects hold the user's data, where a field's name says nothing."""
-
-_known: dict[bytes, tuple[str, str]] = {}
-"""The text and name of each known secret, longest first. It is replaced and never changed, so threads need no lock."""
-_variables = 0
 _clean: set[int] = set()
-"""The digests of packed objects in which no secret type or credential field was found."""
+"""The digests of bytes that give no secret away by themselves. It is only a cache."""
+_digest = xxhash.xxh3_64_intdigest
 
 
-def mask_for(name: str) -> str:
-    return "<masked: " + re.sub(r"[^\w.\[\]-]", "_", name)[-80:] + ">"
+class Secrets:
+    """Knows secrets by their text, and learns each one that it recognises as it masks. Any thread may call it."""
 
+    def __init__(self, parent: Secrets | None = None) -> None:
+        """All that `parent` knows is masked too."""
+        self._parent = parent
+        self._names: dict[bytes, str] = {}
+        self._texts: list[bytes] = []
+        self._by_end: dict[bytes, list[bytes]] = {}
 
-def add(name: str, text: str) -> None:
-    """Masks this text from now on, wherever it stands."""
-    global _known
-    text = text.strip()
-    data = text.encode(errors="replace")
-    if data in _known or len(text) < _SHORTEST or text.lower() in _PLACEHOLDERS or _MASK.search(text):
-        return
-    if len(_known) < _MOST_KNOWN:
-        _known = dict(sorted({**_known, data: (text, name)}.items(), key=lambda item: -len(item[0])))
-    if "\n" in text:  # A log keeps such a key line by line.
-        for line in (each for each in text.splitlines() if " " not in each.strip()):
-            add(name, line)
+    @property
+    def version(self) -> Hashable:
+        """Is equal for two that mask alike, so that a cache of masked values can tell when it is stale."""
+        inherited = self._parent.version if self._parent else None
+        return (inherited, self, len(self._texts)) if self._texts else inherited
 
+    def own(self, since: int = 0) -> list[tuple[str, str]]:
+        """Returns the name and text of each that it has learned, leaving out the first so many."""
+        return [(self._names[each], each.decode()) for each in self._texts[since:]]
 
-def learn(settings: Mapping[str, Any]) -> None:
-    """Adds the entries of a config, a context or an environment that are named like keys, and passwords in URLs."""
-    waiting: list[tuple[str, Any]] = [("", settings)]
-    seen: set[int] = set()
-    for name, value in islice(waiting, _MOST_SETTINGS):  # It grows as it is read, so the nearest come first.
-        if isinstance(value, str):
-            for text in _secrets_in(name, value):
-                add(name, text)
-        elif hasattr(type(value), "get_secret_value"):
-            _tell(add, name, value.get_secret_value())
-        elif isinstance(value, Mapping | list | tuple) and not name.startswith("__") and id(value) not in seen:
-            seen.add(id(value))
-            pairs = value.items() if isinstance(value, Mapping) else ((name, item) for item in value)
-            waiting += [(str(key), item) for key, item in list(islice(pairs, _MOST_ENTRIES))]
+    def count(self) -> int:
+        return len(self._texts)
 
+    def add(self, name: str, text: str) -> None:
+        """Masks a text from now on, wherever it stands, and as a URL or JSON would spell it."""
+        text = text.strip()
+        if len(text) < SHORTEST or self._has(text.encode(errors="replace")):
+            return
+        if START in text or credentials.is_placeholder(text):
+            return
+        lines = [each.strip() for each in text.splitlines() if " " not in each.strip()]  # A log keeps a key by lines.
+        spellings = text, quote(text, "", errors="replace"), unquote(text), json.dumps(text)[1:-1], *lines
+        for data in (each.encode(errors="replace") for each in spellings):
+            if len(data) >= SHORTEST and not self._has(data):
+                self._names[data] = name
+                self._by_end.setdefault(data[-SHORTEST:], []).append(data)
+                self._texts.append(data)
 
-def learn_command(command: Sequence[str]) -> None:
-    """Adds what a command gives as `--api-key VALUE`, `--token=VALUE` or `API_KEY=VALUE`, and passwords in URLs."""
-    for word, following in pairwise([*command, ""]):
-        name, is_assigned, value = word.partition("=")
-        if name.startswith("-") and is_credential(name.lstrip("-")) and (is_assigned or following[:1] != "-"):
-            add(name.lstrip("-"), value if is_assigned else following)
-        learn({name: value} if name.isidentifier() else {"password_url": word})
+    def learn(self, found: Iterable[tuple[str, str]]) -> None:
+        for name, text in found:
+            self.add(name, text)
 
+    def learn_settings(self, settings: Mapping[str, Any]) -> None:
+        """Learns the keys in a config, a context or an environment."""
+        self.learn(credentials.in_settings(settings))
 
-def learn_environment() -> None:
-    """A program may load its .env at any time, so each run calls this again."""
-    global _variables
-    _variables = len(os.environ)
-    learn(os.environ)
+    def found_in(self, data: bytes) -> list[tuple[str, str]]:
+        """Returns the name and text of each known secret in some bytes, and of the start of any that was cut."""
+        found = self._parent.found_in(data) if self._parent else []
+        if not self._texts:
+            return found
+        candidates: Iterable[bytes] = self._texts
+        if len(self._texts) > _FEW:
+            ends = self._by_end.keys() & (data[at : at + SHORTEST] for at in range(len(data) - SHORTEST + 1))
+            candidates = [each for end in ends for each in self._by_end[end]]
+        found += [(self._names[each], each.decode()) for each in candidates if each in data]
+        for before in data.split(_CUT)[:-1] if _CUT in data else ():
+            if start := self._started(before, _SHORTEST_START):
+                found.append((start[0], start[1] + ELLIPSIS))
+        return found
 
+    def started_in(self, text: str, shortest: int) -> int:
+        """Returns how many characters at the end of a text may be the start of a known secret."""
+        own = self._started(text.encode(errors="replace"), shortest)
+        return max(len(own[1]) if own else 0, self._parent.started_in(text, shortest) if self._parent else 0)
 
-def learn_new_variables() -> None:
-    """A node may load a .env too. This is quick enough to call for all that it prints or writes."""
-    if len(os.environ) != _variables:
-        learn_environment()
+    def spans(self, text: str) -> list[Span]:
+        """Returns where the secrets of a text stand, in order, and learns those that it recognises."""
+        data = text.encode(errors="replace")
+        given_away = [*credentials.in_text(text)] if len(data) > SHORTEST and _is_suspect(data) else []
+        if len(data) > _SMALL and not given_away:
+            _remember_clean(data)
+        self.learn((name, text[start:end]) for start, end, name in given_away)
+        known = [span for name, secret in self.found_in(data) for span in _places(text, secret, name)]
+        spans: list[Span] = []
+        for span in sorted([*known, *given_away], key=lambda each: (each.start, -each.end)):
+            if not spans or span.start >= spans[-1].end:
+                spans.append(span)
+            elif span.end > spans[-1].end:
+                spans[-1] = spans[-1]._replace(end=span.end)
+        return spans
 
+    def mask_text(self, text: str) -> str:
+        return masked_part(text, self.spans(text), 0, len(text)) if len(text) >= SHORTEST else text
 
-@lru_cache(maxsize=1024)
-def is_key_name(name: str) -> bool:
-    """Says whether a variable or a setting is named like a key, a token or a password."""
-    spelled = re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", name).upper()
-    return bool(_KEY_LIKE.search(spelled)) and not _ABOUT_A_KEY.search(spelled)
+    def mask(self, value: Value, name: str = "") -> Value:
+        """Masks a plain value, and returns the same object if it holds no secret. `name` is what it stands under."""
+        before = self.version
+        masked = self._walk(value, "", name, False, 0)
+        return masked if self.version == before else self._walk(masked, "", name, False, 0)
 
+    def mask_packed(self, data: bytes, name: str = "") -> bytes:
+        """Is `mask` for msgpack. Raises ValueError or TypeError for bytes that may hold a secret and are damaged."""
+        if not (self.found_in(data) or credentials.is_credential(name) or _may_give_away(data)):
+            return data
+        before = self.version
+        masked = self._repacked(data, name)
+        masked = masked if self.version == before else self._repacked(masked, name)
+        # Another writer's msgpack may not come back byte for byte.
+        return data if masked == data or masked == repack(unpack(data, ext_hook=ormsgpack.Ext)) else masked
 
-def count() -> int:
-    """Returns how many secrets are known, so that a cache of masked values can tell when it is stale."""
-    return len(_known)
+    def decode(self, encoding: str | None, data: bytes | None, name: str = "") -> Value:
+        """Returns the value in a row with its secrets masked, or an `Unknown` that says why it cannot be had."""
+        if encoding == "msgpack" and data and len(data) <= MAX_BYTES:
+            try:
+                return decode(encoding, self.mask_packed(data, name))
+            except (ValueError, TypeError, RecursionError):
+                pass  # Whatever part of it can be read is masked as a value.
+        return self.mask(decode(encoding, data), name)
 
+    def may_be_in(self, data: bytes) -> bool:
+        """A quick test of any bytes. It is never wrong where it says no."""
+        return _is_suspect(data) or bool(self.found_in(data))
 
-def known() -> tuple[tuple[str, str], ...]:
-    """Returns the name and text of each known secret, for `add` in another process."""
-    return tuple((name, text) for text, name in _known.values())
+    def _has(self, data: bytes) -> bool:
+        return data in self._names or (self._parent is not None and self._parent._has(data))
 
+    def _started(self, data: bytes, shortest: int) -> tuple[str, str] | None:
+        """Returns the name and the start of a secret with which some bytes end."""
+        for secret in self._texts:
+            at = data.find(secret[:shortest], -len(secret) + 1)
+            while at >= 0 and not secret.startswith(data[at:]):
+                at = data.find(secret[:shortest], at + 1)
+            if at >= 0:
+                return self._names[secret], data[at:].decode(errors="ignore")
+        return None
 
-def found_in(data: bytes) -> list[tuple[str, str]]:
-    """Returns the text and name of each known secret in some bytes."""
-    return [secret for needle, secret in _known.items() if needle in data]
+    def _repacked(self, data: bytes, name: str) -> bytes:
+        return repack(self._walk(unpack(data, ext_hook=self._extension), "", name, False, 0))
 
-
-def mask_text(text: str) -> str:
-    for secret, name in _known.values():
-        text = text.replace(secret, mask_for(name))
-    return text
-
-
-def mask_repr(text: str) -> str:
-    """Masks an object's `repr`, in which credential fields can only be told by their spelling."""
-    return _QUOTED_CREDENTIAL.sub(
-        lambda found: found[0] if _MASK.search(found[0]) else found["lead"] + mask_for(found["name"]), mask_text(text)
-    )
-
-
-def learn_repr(text: str) -> None:
-    """Adds the credential fields of an object that can only be told by its `repr`."""
-    for found in _QUOTED_CREDENTIAL.finditer(text):
-        add(found["name"], found["text"])
-
-
-def starred(text: str) -> str:
-    """Hides secrets and credential fields, and keeps every other character in its place."""
-    for secret, _ in _known.values():
-        text = text.replace(secret, "*" * len(secret))
-    return _QUOTED_CREDENTIAL.sub(lambda found: found["lead"] + "*" * len(found["text"]), text)
-
-
-def mask(value: Value, _depth: int = 0) -> Value:
-    """Returns a copy of a plain value with the known secrets masked in all of its text."""
-    if isinstance(value, str):
-        return mask_text(value)
-    if isinstance(value, bytes):
-        for needle, (_, name) in _known.items():
-            value = value.replace(needle, mask_for(name).encode())
-        return value
-    if _depth > 4 * MAX_DEPTH:
-        return mask_for("nested too deeply")
-    if isinstance(value, Object):
-        return replace(value, fields=mask(value.fields, _depth + 1))
-    if isinstance(value, dict):
-        return {mask(key, _depth + 1): mask(item, _depth + 1) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return type(value)([mask(item, _depth + 1) for item in value])
-    return value
-
-
-def mask_payload(module: str, name: str, payload: Any, found: Callable[[str, str], None] | None = None) -> Any:
-    """Masks what an object of this class is stored as. Returns the same payload if it has nothing to mask."""
-    if _SECRET_TYPE.search(name) and isinstance(payload, str | bytes | int):
-        _tell(found, name, payload)
-        return mask_for(name)
-    return payload if module.startswith(_NOT_CLIENTS) else _mask_fields(payload, found)
-
-
-def mask_packed(data: bytes, found: Callable[[str, str], None] | None = None) -> bytes:
-    """Masks what LangGraph's serializer wrote as msgpack. `found` is told of each secret type and credential field."""
-    has_text = bool(found_in(data))
-
-    def masked(packed: bytes, *, is_object: bool) -> bytes:
-        value = ormsgpack.unpackb(packed, ext_hook=extension, option=ormsgpack.OPT_NON_STR_KEYS)
-        if is_object and isinstance(value, list) and len(value) >= 3 and all(type(each) is str for each in value[:2]):
-            payload = mask_payload(value[0], value[1], value[2], found)
-            value[2] = mask(payload) if has_text else payload  # A class whose name was masked could not be read.
-        elif has_text:
-            value = mask(value)
-        return ormsgpack.packb(value, option=ormsgpack.OPT_NON_STR_KEYS)
-
-    def extension(code: int, body: bytes) -> ormsgpack.Ext:
-        digest = xxhash.xxh3_64_intdigest(body)
-        if digest in _clean and not (has_text and found_in(body)):
+    def _extension(self, code: int, body: bytes) -> ormsgpack.Ext:
+        if not (self.found_in(body) or _is_suspect(body)):
             return ormsgpack.Ext(code, body)
-        if (new := masked(body, is_object=True)) == body:
-            if len(_clean) >= _MOST_CLEAN:
-                _clean.clear()
-            _clean.add(digest)
-        return ormsgpack.Ext(code, new)
+        value = unpack(body, ext_hook=self._extension)
+        if isinstance(value, list) and len(value) >= 3 and type(value[0]) is type(value[1]) is str:
+            value[2] = self._payload(
+                value[0], value[1], value[2], 0
+            )  # A class whose name was masked could not be read.
+        else:
+            value = self._walk(value, "", "", False, 0)
+        if (masked := repack(value)) == body:
+            _remember_clean(body)
+        return ormsgpack.Ext(code, masked)
 
-    return masked(data, is_object=False)
+    def _payload(self, module: str, class_name: str, payload: Any, depth: int) -> Any:
+        """Masks what an object is stored as."""
+        if credentials.is_secret_type(class_name) and isinstance(payload, str | bytes | int):
+            return self._hidden(class_name, payload)
+        return self._walk(payload, "", "", not module.startswith(_DATA_MODULES), depth + 1)
 
+    def _hidden(self, name: str, secret: object) -> str:
+        if isinstance(secret, str) and START in secret and secret.endswith(">"):
+            return secret
+        self.add(name, text := credentials.as_text(secret))
+        known = [each for each in self.found_in(text.encode(errors="replace")) if each[1] == text]
+        return mask_for(known[0][0] if known and not credentials.is_secret_type(name) else name)
 
-def masks_in(data: bytes) -> set[str]:
-    """Returns the names of the masks that stand in some bytes."""
-    return set(_MASK.findall(data.decode(errors="replace"))) if b"<masked: " in data else set()
-
-
-def with_masks_alike(text: str) -> str:
-    """One secret may be known under two names, in two environments."""
-    return _MASK.sub("<masked>", text)
-
-
-def refuse_masked_thread(metadata: Mapping[str, Any]) -> None:
-    if names := metadata.get(MASKED_KEY):
-        raise BackedgeError(
-            f"This thread was exported with its secrets masked ({names}), so it can be read but not run. "
-            "Export it again with --keep-secrets, or start a new thread."
-        )
-
-
-def refuse_mask(value: Value, _depth: int = 0) -> None:
-    """A value that a person edited from the screen may hold a mask where the secret was."""
-    if isinstance(value, str) and (found := _MASK.search(value)):
-        raise BackedgeError(f"{found[0]} stands for a secret, and is not its value. Put a real value in its place.")
-    held = value if isinstance(value, tuple) else parts(value)
-    if held and _depth < MAX_DEPTH and not (isinstance(value, Object) and value.name == "Unstorable"):
-        for part in held.values() if isinstance(held, dict) else held:
-            refuse_mask(part, _depth + 1)
-
-
-@lru_cache(maxsize=1024)
-def _secrets_in(name: str, value: str) -> tuple[str, ...]:
-    if is_key_name(name) or is_credential(name):
-        is_path = value.startswith("/") and "\0" not in value and os.access(value, os.F_OK)
-        is_a_field = name.lower().endswith("key") and not is_credential(name) and _PLAIN_WORDS.fullmatch(value)
-        return () if is_path or is_a_field else (value.removeprefix("Bearer "),)
-    return tuple(_URL_PASSWORD.findall(value[:2000]))
-
-
-@lru_cache(maxsize=4096)
-def is_credential(name: str) -> bool:
-    return bool(_CREDENTIAL.search(name))
-
-
-@lru_cache(maxsize=4096)
-def _is_credential_in(holder: str, name: str) -> bool:
-    return is_credential(name) or bool(_HOLDS_CREDENTIALS.search(holder) and _CREDENTIAL_WITHIN.search(name))
-
-
-def _tell(found: Callable[[str, str], None] | None, name: str, secret: object) -> None:
-    if found and isinstance(secret, str | bytes):
-        found(name, (secret if isinstance(secret, str) else secret.decode(errors="replace")).removeprefix("Bearer "))
-
-
-def _mask_fields(value: Any, found: Callable[[str, str], None] | None, path: tuple[str, ...] = ("", "")) -> Any:
-    """Pydantic stores the models within a model as dicts, and a client keeps its headers in a dict or in pairs."""
-    holder, name = path[-2:]
-    if isinstance(value, str | bytes):
-        if not (value and _is_credential_in(holder, name)):
+    def _walk(self, value: Any, holder: str, name: str, in_client: bool, depth: int) -> Any:
+        if isinstance(value, str | bytes):
+            return self._leaf(value, holder, name, in_client)
+        if not isinstance(value, dict | list | tuple | Object) or not value:
             return value
-        _tell(found, name, value)
-        return mask_for(name)
-    if len(path) > MAX_DEPTH or not isinstance(value, dict | list) or not value:
-        return value
-    if isinstance(value, dict):
-        items = [_mask_fields(item, found, (*path, str(key))) for key, item in value.items()]
-        return value if all(map(is_, items, value.values())) else dict(zip(value, items, strict=True))
-    if name.endswith("headers") and all(isinstance(pair, list) and len(pair) == 2 for pair in value):
-        items = [[key, _mask_fields(item, found, (*path, str(key)))] for key, item in value]
-        return value if items == value else items
-    if isinstance(value[0], dict) or (isinstance(value[0], str) and is_credential(name)):
-        items = [_mask_fields(item, found, (*path[:-1], holder, name)) for item in value]
-        return value if all(map(is_, items, value)) else items
-    return value
+        if depth > 4 * MAX_DEPTH:
+            return mask_for("nested too deeply")
+        if isinstance(value, Object):
+            is_bare = value.fields.keys() == {"value"}
+            old = value.fields["value"] if is_bare else value.fields
+            new = self._payload(value.module, value.name, old, depth)
+            return value if new is old else replace(value, fields={"value": new} if is_bare else new)
+        if isinstance(value, dict):
+            keys = [self.mask_text(key) if isinstance(key, str) else key for key in value]
+            items = [self._walk(item, name, str(key), in_client, depth + 1) for key, item in value.items()]
+            is_same = all(map(is_, items, value.values())) and all(map(is_, keys, value))
+            return value if is_same else dict(zip(keys, items, strict=True))
+        if holder.endswith("headers") and name == "" and len(value) == 2 and isinstance(value[0], str):
+            items = [value[0], self._walk(value[1], holder, value[0], in_client, depth + 1)]
+        else:
+            holder, name = (name, "") if name.endswith("headers") else (holder, name)
+            items = [self._walk(item, holder, name, in_client, depth + 1) for item in value]
+        return value if all(map(is_, items, value)) else type(value)(items)
+
+    def _leaf(self, value: str | bytes, holder: str, name: str, in_client: bool) -> str | bytes:
+        is_named = bool(value and name) and credentials.is_credential(name, holder)
+        if is_named and (in_client or credentials.is_secret(name, credentials.as_text(value))):
+            return self._hidden(name, value)
+        if isinstance(value, str):
+            return self.mask_text(value)
+        if not self.may_be_in(value):
+            return value
+        text = value.decode(errors="surrogateescape")
+        return value if (masked := self.mask_text(text)) is text else masked.encode(errors="surrogateescape")
 
 
-learn_environment()
+def masked_part(text: str, spans: Iterable[Span], start: int, end: int) -> str:
+    """Returns part of a text with each mask where its secret starts. It is the text itself if nothing is masked."""
+    pieces, at = [], start
+    for span in spans:
+        if span.end > start and span.start < end:
+            pieces += [text[at : span.start], mask_for(span.name)] if span.start >= start else []
+            at = min(span.end, end)
+    return "".join([*pieces, text[at:end]]) if at > start else text[start:end]
+
+
+def _places(text: str, secret: str, name: str) -> Iterator[Span]:
+    at, length = text.find(secret), len(secret.removesuffix(ELLIPSIS))
+    while at >= 0:
+        yield Span(at, at + length, name)
+        at = text.find(secret, at + length)
+
+
+def _is_suspect(data: bytes) -> bool:
+    if (digest := _digest(data)) in _clean:
+        return False
+    if credentials.may_be_in(data):
+        return True
+    _remember_clean(data, digest)
+    return False
+
+
+def _may_give_away(data: bytes) -> bool:
+    """Looks at each object of a large value apart, since most of a conversation has been seen before."""
+    if len(data) <= _SMALL or _digest(data) in _clean:
+        return _is_suspect(data)
+    bodies: list[bytes] = []
+    rest = repack(unpack(data, ext_hook=lambda _, body: bodies.append(body)))
+    return _is_suspect(rest) or any(map(_is_suspect, bodies))
+
+
+def _remember_clean(data: bytes, digest: int = 0) -> None:
+    if len(_clean) >= _MOST_CLEAN:
+        _clean.clear()
+    _clean.add(digest or _digest(data))
+
+
+_given = Secrets()
+_environment: dict[Any, Any] = {}
+
+
+def given() -> Secrets:
+    """Returns the secrets that this process was given, in its environment or by its user. Every thread has them."""
+    global _environment
+    variables = getattr(os.environ, "_data", os.environ)  # Comparing the raw table is a hundred times quicker.
+    if variables != _environment:  # A program may load its .env at any time.
+        _environment = dict(variables)
+        _given.learn_settings(dict(os.environ))
+    return _given

@@ -11,9 +11,9 @@ from typing import TypeAlias
 
 from backedge.errors import BackedgeError
 from backedge.model import Failure
-from backedge.model.secrets import mask_text
 from backedge.model.topology import NodePath
 from backedge.probe.usercode import is_plumbing, is_users
+from backedge.text import cut
 
 _MAX_MESSAGE = 4_000
 _DOCS_LINK = re.compile(r"\nFor troubleshooting, visit: \S+ ?")
@@ -38,12 +38,12 @@ def later_failure(error: BaseException, node: str | None = None) -> LaterFailure
 def message_of(error: BaseException) -> str:
     """Returns an exception's type and text."""
     if isinstance(error, BackedgeError):
-        return mask_text(str(error))
+        return str(error)
     try:
         text = str(error)
     except Exception:
         text = "<exception str() failed>"
-    return f"{type(error).__name__}: {mask_text(_DOCS_LINK.sub('', text)).strip()[:_MAX_MESSAGE]}".removesuffix(": ")
+    return f"{type(error).__name__}: {cut(_DOCS_LINK.sub('', text).strip(), _MAX_MESSAGE)}".removesuffix(": ")
 
 
 def _failure(
@@ -55,7 +55,7 @@ def _failure(
     vars(report)["__notes__"] = notes or None
     for each in _chain(report):
         each.stack = _users_part(each.stack)
-    return Failure(message, mask_text("".join(report.format())), node)
+    return Failure(message, "".join(report.format()), node)
 
 
 def is_timeout(error: BaseException) -> bool:
@@ -96,7 +96,7 @@ def _time_out(raised: LaterFailure, named: str | None, unfinished: Mapping[NodeP
     ]
     names = ["/".join(path) for path in late]
     message = failure.message if named else f"{failure.message} (while {', '.join(names)} ran)"
-    details = mask_text("".join(waits)) + message + "\n" if waits else failure.traceback
+    details = "".join(waits) + message + "\n" if waits else failure.traceback
     return Failure(message, details, names[0] if len(names) == 1 else None)
 
 

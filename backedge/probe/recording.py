@@ -9,9 +9,11 @@ from typing import Any, TypeVar
 
 from langgraph.errors import GraphBubbleUp
 
-from backedge.model import Ending, Failure, GraphInfo, Launch, Note, secrets
+from backedge.model import Ending, Failure, GraphInfo, Launch, Note
+from backedge.model.credentials import is_key_name
 from backedge.model.packing import fields_of, pack
 from backedge.model.records import Learned, PackedNote
+from backedge.model.secrets import Secrets, given
 from backedge.model.topology import NodePath
 from backedge.probe.asker import Asker
 from backedge.probe.background import now
@@ -24,13 +26,6 @@ from backedge.probe.steering import Steering
 _T = TypeVar("_T")
 _STOPS = (RunStopped, asyncio.CancelledError, GeneratorExit, KeyboardInterrupt)
 _live: weakref.WeakSet["Recording"] = weakref.WeakSet()
-
-
-def learn_given_secrets(config: Mapping[str, Any], context: object) -> None:
-    """The keys that a run is given are masked wherever a node prints or returns them."""
-    secrets.learn_environment()
-    fields = context if isinstance(context, Mapping) else contents_of(context)
-    secrets.learn({"config": config, "context": fields})
 
 
 class Recording:
@@ -57,7 +52,9 @@ class Recording:
         self._noted_graph: GraphInfo | None = None
         self._gap = ""
         """Why it lacks something, if it does."""
-        self._secrets_told = 0
+        self.secrets = Secrets(given())
+        """What only the probe sees to be secret, such as a header or the run's context. It masks nothing stored."""
+        self._told = 0, 0
         self._is_over = False
         _live.add(self)
 
@@ -73,11 +70,18 @@ class Recording:
         self.tell_secrets()
         self.journal.add(note)
 
+    def learn_settings(self, config: Mapping[str, Any], context: object) -> None:
+        """The keys that a run is given are masked wherever a node prints or returns them."""
+        fields = context if isinstance(context, Mapping) else contents_of(context)
+        self.secrets.learn_settings({"config": config, "context": fields})
+        self.tell_secrets()
+
     def tell_secrets(self) -> None:
-        secrets.learn_new_variables()
-        if secrets.count() > self._secrets_told:
-            self._secrets_told = secrets.count()
-            self.journal.add(Learned(secrets.known()))
+        """Call this before the journal is given anything that may hold one."""
+        environment, told = given(), self._told
+        if (counts := (environment.count(), self.secrets.count())) != told:
+            self._told = counts
+            self.journal.add(Learned([*environment.own(told[0]), *self.secrets.own(told[1])]))
 
     def guarded(self, action: Callable[..., _T], *args: Any, **kwargs: Any) -> _T | None:
         """Does some of the probe's work. A fault in it leaves a gap in the recording, and never reaches the program."""
@@ -140,7 +144,7 @@ def is_failure(error: BaseException | None) -> bool:
 
 def _launch_note(checkpoint_id: str, launch: Mapping[str, Any], graph: GraphInfo) -> PackedNote:
     fields = {name: value for name, value in launch.items() if name != "graph"}
-    fields |= {"keeps_answers": True, "key_names": sorted(filter(secrets.is_key_name, os.environ))}
+    fields |= {"keeps_answers": True, "key_names": sorted(filter(is_key_name, os.environ))}
     return PackedNote(checkpoint_id, Launch.__name__, pack(fields), {"graph": packed_with_sources(graph)})
 
 

@@ -13,8 +13,8 @@ from langgraph.types import Send
 from pydantic import BaseModel
 
 from backedge.model import Value
-from backedge.model.codec import decode
 from backedge.model.packing import pack, spliced
+from backedge.model.secrets import Secrets, given
 from backedge.probe.conversations import message_extension
 from backedge.probe.internals.serializing import PYDANTIC, pydantic_body, serialize, stock_extension
 from backedge.probe.standins import MAX_NESTING, Original, Unstorable, holds_mock, is_vast, stand_in
@@ -85,16 +85,21 @@ class TolerantSerializer(JsonPlusSerializer):
         if id(value) not in seen and self._can_write(value):
             return value
         if type(value) is str:
-            return value.encode(errors="replace").decode()
+            return _sound(value)
         if id(value) in seen or depth >= MAX_NESTING:
             return replace(value)
         seen.add(id(value))
         part = partial(self._storable, replace=replace, seen=seen, depth=depth + 1)
         if type(value) is dict and all(isinstance(key, str) or self._can_write({key: None}) for key in value):
-            return {part(key) if type(key) is str else key: part(item) for key, item in value.items()}
+            return {_sound(key) if type(key) is str else key: part(item) for key, item in value.items()}
         if type(value) in (list, tuple):
             return [part(item) for item in value]
         return Send(value.node, part(value.arg)) if isinstance(value, Send) else replace(value)
+
+
+def _sound(text: str) -> str:
+    """Replaces lone surrogates."""
+    return text.encode(errors="replace").decode()
 
 
 def _extension(value: Any) -> Any:
@@ -117,9 +122,13 @@ def _copied_extension(value: Any) -> Any:
 SERIALIZER = TolerantSerializer(is_for_copies=True)
 
 
+def is_encrypting(checkpointer: object) -> bool:
+    return isinstance(getattr(checkpointer, "serde", None), EncryptedSerializer)
+
+
 def plain(value: Any) -> Value:
     """Returns a live value as the screen would read it from a checkpoint."""
-    return decode(*SERIALIZER.dumps_typed(value))
+    return Secrets(given()).decode(*SERIALIZER.dumps_typed(value))
 
 
 def captured(value: Any) -> bytes:

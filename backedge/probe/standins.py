@@ -12,11 +12,12 @@ from typing import Any
 
 from langgraph.types import Send
 
-from backedge.model import secrets
+from backedge.model.secrets import given
+from backedge.text import cut
 
 MAX_NESTING = 32
 _DEEPEST_MOCK = 4
-_LONGEST_REPR = 5_000
+_LONGEST_REPR = 20_000
 _CONTAINERS = frozenset({list, tuple, dict, set, frozenset})
 _MOST_PARTS = 50_000_000
 _FEW_PARTS, _FEW_LEVELS = 10_000, 16
@@ -66,25 +67,25 @@ def stand_in(value: object, kept: set[Original] | None, *, is_written: bool) -> 
     original = _originals.get(key)
     made = object.__new__(Unstorable)
     made.type, made.repr = type(value).__qualname__, safe_repr(value)
+    if kept is not None:  # A hosted state is stored with its secrets, of which a stand-in needs none.
+        made.repr = given().mask_text(made.repr)
     made.token = original.token if original else f"{Original.era}-{key}"
     return made
 
 
-def safe_repr(value: object, limit: int = 500) -> str:
+def safe_repr(value: object, limit: int = 2_000) -> str:
     """A `__repr__` may be slow, or run a query, so it is called again only once an object's attributes have changed."""
     key, attributes = id(value), _attributes(value)
     _, known_attributes, text = _reprs.get(key, (None, None, ""))
     if attributes is None or attributes != known_attributes:
         try:
-            text = (reprlib.repr(value) if type(value) in _CONTAINERS else repr(value))[: max(_LONGEST_REPR, 2 * limit)]
+            text = (reprlib.repr(value) if type(value) in _CONTAINERS else repr(value))[:_LONGEST_REPR]
         except Exception as error:
             text = f"<repr raised {type(error).__name__}>"
-        secrets.learn_repr(text)
         if (attributes := _attributes(value)) is not None:
             with suppress(TypeError):  # It takes no weak reference.
                 _reprs[key] = weakref.ref(value, lambda _, forget=_reprs.pop: forget(key, None)), attributes, text  # type: ignore[misc]
-    # Masked before it is cut, or half of a secret would stay.
-    return secrets.mask_repr(text)[:limit].encode(errors="replace").decode()
+    return cut(text, limit).encode(errors="replace").decode()
 
 
 def _attributes(value: object) -> list[object] | None:

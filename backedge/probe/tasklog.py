@@ -5,9 +5,8 @@ from collections import deque
 from collections.abc import Callable
 
 from backedge.model import LogLine
-from backedge.model.secrets import mask_text
 from backedge.probe.background import now
-from backedge.text import ELLIPSIS, plural
+from backedge.text import cut, plural
 
 FIRST_LINES = 1_000
 LAST_LINES = 200
@@ -27,12 +26,12 @@ class TaskLog:
         with self._lock:
             *lines, rest = (self._unfinished.pop(stream, "") + text).split("\n")
             if rest:
-                self._unfinished[stream] = _cut(rest)
+                self._unfinished[stream] = cut(rest, LINE_CHARACTERS)
             for line in lines:
                 self.add(stream, line)
 
     def add(self, stream: str, text: str) -> None:
-        text = _cut(text)
+        text = cut(text, LINE_CHARACTERS)
         with self._lock:
             self._count += 1
             if self._count > FIRST_LINES:
@@ -54,9 +53,3 @@ class TaskLog:
 
     def _store(self, stream: str, text: str, at: float) -> None:
         self._keep(LogLine(self._task_id, self._node, stream, text, at))
-
-
-def _cut(text: str) -> str:
-    """A long line is masked first, or the start of a secret would stay."""
-    text = mask_text(text) if len(text) > LINE_CHARACTERS else text
-    return text[:LINE_CHARACTERS] + ELLIPSIS if len(text) > LINE_CHARACTERS else text

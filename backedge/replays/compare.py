@@ -12,6 +12,7 @@ from backedge.history.thread import History
 from backedge.history.timeline import Line, StepOutline
 from backedge.model import ABSENT, END, START, Call, Entry, Interrupt, Step, Task, Unknown, Value, Write
 from backedge.model.comparing import comparable
+from backedge.model.masks import masked_like
 from backedge.model.replay import Blocked
 from backedge.model.values import measure, same, shared_start
 from backedge.model.wording import node_list, node_name, who
@@ -193,6 +194,9 @@ class Comparison:
 
     def _is_same(self, old: Value, now: Value, *, counts: bool = True) -> bool:
         if same(old, now) or same(theirs := comparable(old), ours := comparable(now)):
+            return True
+        now = masked_like(old, now)
+        if same(theirs, ours := comparable(now)):
             return True
         is_alike = same(comparable(old, self._mask), comparable(now, self._mask))
         is_same = is_alike and not has_other_uuid(theirs, ours, self._uuids)

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from backedge.errors import BackedgeError
 from backedge.files import parse_json
-from backedge.model import ABSENT, Answer, Call, Value, secrets
+from backedge.model import ABSENT, Answer, Call, Value, masks
 from backedge.model.replay import MODEL_FIELDS, Trial
 from backedge.model.values import at, to_json
 from backedge.replays.requests import TRANSPORT, as_sent
@@ -73,7 +73,7 @@ def answer_text(call: Call) -> Text:
 
 def answer_from(call: Call, text: str) -> Answer:
     """Raises `BackedgeError` for text that cannot answer the call."""
-    secrets.refuse_mask(text)
+    masks.refuse_mask(text)
     value = parse_json(text, "This") if answer_text(call).is_json else text
     if call.kind == "tool":
         return Answer(value)

@@ -8,7 +8,7 @@ from dotenv import find_dotenv
 
 from backedge.files import read_variables
 from backedge.history.thread import History
-from backedge.model.secrets import is_key_name
+from backedge.model.credentials import is_key_name
 from backedge.probe import offline
 from backedge.replays.tape import Policy
 

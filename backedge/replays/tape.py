@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import xxhash
 
-from backedge.model import Answer, Call, Value, secrets
+from backedge.model import Answer, Call, Value, masks
 from backedge.model.building import unpack_call
 from backedge.model.comparing import ids_in, renamed
 from backedge.model.notes import Reuse
 from backedge.model.replay import Asked, Asking, Verdict
-from backedge.model.values import fingerprint
+from backedge.model.values import fingerprint, same
 from backedge.replays.differences import difference
 from backedge.replays.recorded import Recorded
 from backedge.replays.requests import Mask, has_other_uuid, is_plainly_equal, request_of, with_uuids
@@ -80,6 +80,7 @@ class Tape:
         self._lock = threading.Lock()
         self._loose = clock and with_uuids(clock)
         self._used: set[Recorded] = set()
+        self._masked: dict[Recorded, bool] = {}
         self._asked_for: set[str] = set()
         """The ids of the calls, recorded or new, that the policy has asked to be made."""
         self._digests: dict[tuple[Recorded, Mask], bytes] = {}
@@ -167,9 +168,18 @@ class Tape:
             if (recorded, mask) not in self._digests:
                 self._digests[recorded, mask] = _digest(request_of(recorded.call, mask))
             wanted[:] = wanted or [_digest(request_of(call, mask))]
-            return self._digests[recorded, mask] == wanted[0]
+            if self._digests[recorded, mask] == wanted[0]:
+                return True
+            return self._has_masks(recorded) and same(
+                request := request_of(recorded.call, mask), masks.masked_like(request, request_of(call, mask))
+            )
 
         return is_equal
+
+    def _has_masks(self, recorded: Recorded) -> bool:
+        if recorded not in self._masked:
+            self._masked[recorded] = b"<masked" in fingerprint(request_of(recorded.call))
+        return self._masked[recorded]
 
     def _reuse(self, verdict: Verdict, call: Call, recorded: Call, reuse: Reuse) -> Verdict:
         assert recorded.answer
@@ -224,7 +234,7 @@ def why_not_reusable(recorded: Call, policy: Policy, *, streams: bool = True) ->
     if not (policy.verifies or answer.complete or (streams and (answer.chunks or answer.value))):
         return "it did not finish"
     # A call that is made later would be sent the mask.
-    if (policy.live or policy.rerun) and secrets.masks_in(fingerprint(answer.value) + fingerprint(answer.chunks)):
+    if (policy.live or policy.rerun) and masks.masks_in(fingerprint(answer.value) + fingerprint(answer.chunks)):
         return "its answer held a secret"
     return ""
 

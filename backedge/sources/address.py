@@ -4,11 +4,11 @@ The address of a Postgres database or a server may hold a password. Show a sourc
 """
 
 import re
-from contextlib import ExitStack, closing
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from backedge.errors import BackedgeError
-from backedge.model import secrets
 from backedge.paths import default_store, digest
 from backedge.sources.base import Source
 from backedge.sources.database import DatabaseSource
@@ -16,6 +16,7 @@ from backedge.sources.sqlite import SqliteTables
 from backedge.sources.store import StoreTables
 from backedge.sources.tables import Tables
 from backedge.store.format import create_store, is_store, keep_reserve, open_store
+from backedge.store.keyring import Keyring
 from backedge.store.notebook import Notebook
 from backedge.store.reader import ValueReader
 from backedge.store.sqlite_file import SqliteFile
@@ -55,9 +56,12 @@ def resolve(db: str | None) -> str:
 
 def prepare(db: str | None) -> str:
     """As `resolve`, for a run: creates the tables if they are new, and the store that will hold the notes about it."""
+    from backedge.store.transient import erase_abandoned  # Commands that only read are spared its imports.
+
     address = resolve(db)
     if is_server(address):
         raise BackedgeError("A local graph cannot store its runs on a server. `backedge attach URL` runs the server's.")
+    erase_abandoned()
     if is_postgres(address):
         from backedge.sources.postgres import PostgresLink, prepare_tables
 
@@ -73,9 +77,18 @@ def prepare(db: str | None) -> str:
     return address
 
 
+@contextmanager
+def scratch_store() -> Iterator[str]:
+    """Yields the address of a new private store, which is deleted afterwards."""
+    import tempfile
+
+    with tempfile.TemporaryDirectory(prefix="backedge-") as folder:
+        create_store(path := Path(folder, "backedge.db").resolve())
+        yield str(path)
+
+
 def open_database(db: str | None) -> Source:
     """Opens a source read-only. Creates nothing, but for Backedge's own store."""
-    secrets.learn_environment()
     address = resolve(db)
     if is_server(address):
         from backedge.sources.server.source import open_server
@@ -94,19 +107,20 @@ def open_database(db: str | None) -> Source:
             file = on_failure.enter_context(closing(SqliteFile(Path(address))))
             if is_store(file):
                 reader = ValueReader(file)
-                tables, notebook = StoreTables(file, reader), Notebook(file, "", reader)
+                tables = StoreTables(file, reader)
+                notebook = Notebook(file, "", reader, tables.keyring)
             else:
                 tables = SqliteTables(file)
-        source = DatabaseSource(tables, notebook or open_notebook(address))
+        source = DatabaseSource(tables, notebook or open_notebook(address, keyring=tables.keyring))
         on_failure.pop_all()
     return source
 
 
-def open_notebook(address: str, *, writable: bool = False) -> Notebook | None:
+def open_notebook(address: str, *, writable: bool = False, keyring: Keyring | None = None) -> Notebook | None:
     """Notes live in the database that they are about if Backedge made it, and otherwise in Backedge's own store."""
     origin = origin_of(address)
     path = notes_path(address, origin)
-    return Notebook(open_store(path) if writable else SqliteFile(path), origin) if path else None
+    return Notebook(open_store(path) if writable else SqliteFile(path), origin, keyring=keyring) if path else None
 
 
 def notes_path(address: str, origin: str) -> Path | None:

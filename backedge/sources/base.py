@@ -6,6 +6,7 @@ from typing import Protocol
 
 from backedge.errors import BackedgeError
 from backedge.model import Checkpoint, Entry, Launch, Note, Thread, ThreadPage, ThreadQuery
+from backedge.model.secrets import Secrets
 
 LARGEST_PAGE = 1_000
 
@@ -28,6 +29,9 @@ class Source(Protocol):
 
     def launches(self, thread_id: str) -> Mapping[str, Launch]:
         """By the id of the first checkpoint that each one stored."""
+
+    def secrets_of(self, thread_id: str) -> Secrets:
+        """What all that is read of a thread is masked with."""
 
     def revision(self) -> Hashable:
         """Changes when there may be something new to read. Cheap enough to ask several times a second."""

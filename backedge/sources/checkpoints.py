@@ -11,6 +11,7 @@ from typing import Any, TypeVar, get_args
 from backedge.model import ABSENT, START, UNNAMED, Checkpoint, Entry, Interrupt, Kind, Task, TaskOutline, Unknown, Value
 from backedge.model import conventions as lg
 from backedge.model.codec import decode
+from backedge.model.secrets import Secrets
 from backedge.model.values import listed, parts
 from backedge.sources.naming import Name, Stub, TaskNamer, TaskOrigin
 from backedge.sources.tables import CheckpointRow, WriteOutline, WriteRow
@@ -121,10 +122,10 @@ def checkpoint(entry: Entry, decoded: Decoded | Unknown, writes: Sequence[WriteR
     return Checkpoint(tasks=tasks, created_at=moment, problem=decoded.reason, writes=_replayed(writes))
 
 
-def ends(first: bytes, head: bytes, head_id: str) -> Checkpoint | None:
+def ends(first: bytes, head: bytes, head_id: str, secrets: Secrets) -> Checkpoint | None:
     """Returns what a listing needs of a head with no writes, and the first input, or None if either is damaged."""
     try:
-        first_values, last = decode("msgpack", first)["channel_values"], checked(decode("msgpack", head))
+        first_values, last = secrets.decode("msgpack", first)["channel_values"], checked(decode("msgpack", head))
         if isinstance(last, Unknown):
             return None
         return Checkpoint(

@@ -18,9 +18,9 @@ from backedge.model import (
     ThreadPage,
     ThreadQuery,
     Unknown,
-    secrets,
 )
-from backedge.model.conventions import id_at
+from backedge.model.conventions import OWN_METADATA, id_at
+from backedge.model.secrets import Secrets
 from backedge.model.thread import last_ending, status_of
 from backedge.model.wording import headline
 from backedge.sources import checkpoints
@@ -63,10 +63,15 @@ class DatabaseSource:
         return self.entries(thread_id, rows, self.tables.write_outlines(thread_id, since))
 
     def entries(self, thread_id: str, rows: Sequence[CheckpointRow], writes: Sequence[WriteOutline]) -> list[Entry]:
+        secrets, settings = self.tables.keyring.refreshed(thread_id), None
+        for row in (each for each in rows if each.metadata.keys() - OWN_METADATA):
+            # Other savers copy the config there, and a node may have copied its keys to the state.
+            if (copied := {key: each for key, each in row.metadata.items() if key not in OWN_METADATA}) != settings:
+                secrets.learn_settings(settings := copied)
         return checkpoints.entries(rows, writes, partial(self._readable, thread_id))
 
     def checkpoint(self, thread_id: str, entry: Entry) -> Checkpoint:
-        decoded = self._decoded(thread_id, entry.ns, entry.id, secrets.count())
+        decoded = self._decoded(thread_id, entry.ns, entry.id, self.secrets_of(thread_id).version)
         return checkpoints.checkpoint(entry, decoded, self.tables.writes(thread_id, entry.ns, entry.id))
 
     def notes(self, thread_id: str, checkpoint_id: str) -> Sequence[Note]:
@@ -74,6 +79,9 @@ class DatabaseSource:
 
     def launches(self, thread_id: str) -> Mapping[str, Launch]:
         return self.notebook.launches(thread_id) if self.notebook else {}
+
+    def secrets_of(self, thread_id: str) -> Secrets:
+        return self.tables.keyring.of(thread_id)
 
     def waiting(self, thread: Thread) -> tuple[Interrupt, ...]:
         """What a listed thread asks, from its head alone."""
@@ -129,7 +137,7 @@ class DatabaseSource:
         def ending(checkpoint_id: str) -> Ending | None:
             return last_ending(self.notes(thread_id, checkpoint_id)) if has_notes else None
 
-        if idle and (head := checkpoints.ends(idle[2], idle[1], row.checkpoint_id)):
+        if idle and (head := checkpoints.ends(idle[2], idle[1], row.checkpoint_id, self.secrets_of(thread_id))):
             status, count, given = status_of(head, ending(row.checkpoint_id)), idle[0], head.input
         else:
             if (found := self.head(thread_id, row.checkpoint_id)) is None:
@@ -150,11 +158,9 @@ class DatabaseSource:
     def _last_launch(self, thread_id: str) -> Launch | None:
         return next(reversed(list(self.launches(thread_id).values())), None)
 
-    def _decode(
-        self, thread_id: str, ns: str, checkpoint_id: str, _secrets_known: int
-    ) -> checkpoints.Decoded | Unknown:
+    def _decode(self, thread_id: str, ns: str, checkpoint_id: str, _version: Hashable) -> checkpoints.Decoded | Unknown:
         return checkpoints.checked(self.tables.checkpoint(thread_id, ns, checkpoint_id))
 
     def _readable(self, thread_id: str, ns: str, checkpoint_id: str) -> checkpoints.Decoded | None:
-        decoded = self._decoded(thread_id, ns, checkpoint_id, secrets.count())
+        decoded = self._decoded(thread_id, ns, checkpoint_id, self.secrets_of(thread_id).version)
         return None if isinstance(decoded, Unknown) else decoded

@@ -3,22 +3,28 @@
 import json
 import os
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from backedge.errors import BackedgeError
-from backedge.model import Entry, Unknown, secrets
+from backedge.model import Entry, Note, Unknown
 from backedge.model.codec import decode, decode_metadata
+from backedge.model.conventions import OWN_METADATA
+from backedge.model.masks import MASKED_KEY, mask_for, masks_in
 from backedge.model.packing import pack
+from backedge.model.records import PackedNote
+from backedge.model.secrets import Secrets
 from backedge.sources.base import Source, no_such_thread
 from backedge.sources.database import DatabaseSource
 from backedge.sources.restating import restate
 from backedge.sources.tables import RawCheckpoint
+from backedge.store.contents import writing
 from backedge.store.format import create_store
 from backedge.store.notebook import Notebook
 from backedge.store.sqlite_file import SqliteFile
+from backedge.store.upkeep import delete_thread, sweep
 from backedge.store.writer import ThreadWriter
 from backedge.text import plural
 
@@ -35,9 +41,11 @@ class Exported(NamedTuple):
     @property
     def about_secrets(self) -> str:
         if self.masked is None:
-            return "Secrets in states were kept as they are. Guard the file as you would guard them."
-        found = f"Masked: {', '.join(self.masked)}." if self.masked else "Found no secret to mask."
-        return f"{found} States and prompts may hold more, so look before you share the file."
+            return "The file holds source code, states and prompts, with the secrets that its states hold. Guard it."
+        found = f"Masked: {', '.join(self.masked)}." if self.masked else "Recognised no secret to mask."
+        return (
+            f"The file holds source code, states and prompts. {found} They may hold more, so look before you share it."
+        )
 
 
 def export_thread(source: Source, thread_id: str, path: Path, *, keep_secrets: bool = False) -> Exported:
@@ -53,17 +61,14 @@ def export_threads(source: Source, thread_ids: Sequence[str], path: Path, *, kee
     try:
         check_free(path)
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=".backedge-") as folder:
-            draft, known = Path(folder, "export.db"), secrets.count()
+            draft = Path(folder, "export.db")
             copier = _write(source, threads, draft, keep_secrets=keep_secrets)
-            if secrets.count() > known and not keep_secrets:  # Earlier rows may hold what a later one gave away.
-                draft.unlink()
-                copier = _write(source, threads, draft, keep_secrets=False)
             os.link(draft, path)
     except FileExistsError as error:
         raise _taken(path) from error
     except OSError as error:
         raise BackedgeError(f"Cannot write {path}: {error.strerror}.") from error
-    masked = None if keep_secrets else tuple(sorted(copier.in_values | copier.in_config))
+    masked = None if keep_secrets else tuple(sorted(copier.in_values | copier.elsewhere))
     return Exported(path, sum(map(len, threads.values())), _caveat(source, copier), masked)
 
 
@@ -86,6 +91,7 @@ def _write(source: Source, threads: Mapping[str, Sequence[Entry]], path: Path, *
         copier = _Copier(source, file, keep_secrets=keep_secrets)
         for thread_id, entries in threads.items():
             copier.copy(thread_id, entries)
+        copier.finish()
     return copier
 
 
@@ -95,11 +101,26 @@ class _Copier:
         self.lost = 0
         """How many values gave way to a placeholder."""
         self.in_values: set[str] = set()
-        self.in_config: set[str] = set()
+        self.elsewhere: set[str] = set()
+        """The names of what was masked in notes and in metadata."""
+        self._has_rewritten = False
 
     def copy(self, thread_id: str, entries: Sequence[Entry]) -> None:
-        source, notebook, masks = self._source, Notebook(self._file), set[str]()
-        ThreadWriter(notebook, thread_id).add_notes(source.launches(thread_id).items())
+        secrets, lost = self._source.secrets_of(thread_id), self.lost
+        before = secrets.version
+        self._copy(thread_id, entries, secrets)
+        if secrets.version != before:  # Earlier rows may hold what a later one gave away.
+            delete_thread(self._file, thread_id)
+            self.lost, self._has_rewritten = lost, True
+            self._copy(thread_id, entries, secrets)
+
+    def finish(self) -> None:
+        if self._has_rewritten:
+            sweep(self._file)
+
+    def _copy(self, thread_id: str, entries: Sequence[Entry], secrets: Secrets) -> None:
+        source, writer, masks = self._source, ThreadWriter(Notebook(self._file), thread_id, secrets), set[str]()
+        self._add_notes(writer, source.launches(thread_id).items())
         for entry in entries:
             key = thread_id, entry.ns, entry.id
             if isinstance(source, DatabaseSource):
@@ -113,70 +134,75 @@ class _Copier:
                 raise BackedgeError(f"Another process deleted part of thread {thread_id!r} during the export.")
             self.lost += raw.lost
             if not self._keep_secrets:
-                raw = self._masked(raw, masks)
+                raw = self._masked(raw, secrets, masks)
             row = *key, entry.parent_id, raw.encoding, raw.data, raw.metadata
             self._file.rows("INSERT INTO checkpoints VALUES (?, ?, ?, ?, ?, ?, ?)", row)
             for write in raw.writes:
                 self._file.rows("INSERT INTO writes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", (*key, *write))
-            ThreadWriter(notebook, thread_id).add_notes(
-                [(entry.id, note) for note in source.notes(thread_id, entry.id)]
-            )
+            self._add_notes(writer, [(entry.id, note) for note in source.notes(thread_id, entry.id)])
         if masks:
             self._mark(thread_id, masks)
+
+    def _add_notes(self, writer: ThreadWriter, notes: Iterable[tuple[str, Note]]) -> None:
+        packed = [PackedNote.of(*each) for each in notes]
+        self.elsewhere.update(name for each in packed for name in masks_in(each.fields))
+        with writing(self._file) as contents:
+            writer.write(contents, packed)
 
     def _mark(self, thread_id: str, masks: set[str]) -> None:
         self.in_values |= masks
         rows = self._file.rows("SELECT rowid, metadata FROM checkpoints WHERE thread_id = ?", (thread_id,))
         for rowid, data in rows:
-            metadata = decode_metadata(data) | {secrets.MASKED_KEY: ", ".join(sorted(masks))}
+            metadata = decode_metadata(data) | {MASKED_KEY: ", ".join(sorted(masks))}
             self._file.rows("UPDATE checkpoints SET metadata = ? WHERE rowid = ?", (_json(metadata), rowid))
 
-    def _masked(self, raw: RawCheckpoint, masks: set[str]) -> RawCheckpoint:
+    def _masked(self, raw: RawCheckpoint, secrets: Secrets, masks: set[str]) -> RawCheckpoint:
         writes = []
         for write in raw.writes:
-            encoding, data = self._masked_value(write.encoding, write.data, masks)
+            encoding, data = self._masked_value(write.encoding, write.data, write.channel, secrets, masks)
             writes.append(write._replace(encoding=encoding, data=data))
-        encoding, data = self._masked_value(raw.encoding, raw.data, masks)
-        return RawCheckpoint(encoding, data, self._masked_metadata(raw.metadata), writes)
+        encoding, data = self._masked_value(raw.encoding, raw.data, "", secrets, masks)
+        return RawCheckpoint(encoding, data, self._masked_metadata(raw.metadata, secrets), writes)
 
     def _masked_value(
-        self, encoding: str | None, data: bytes | None, masks: set[str]
+        self, encoding: str | None, data: bytes | None, channel: str, secrets: Secrets, masks: set[str]
     ) -> tuple[str | None, bytes | None]:
         if not data:
             return encoding, data
         try:
-            masked = _mask(encoding, data)
+            masked = _mask(encoding, data, channel, secrets)
         except (ValueError, TypeError):  # Pickled, encrypted or damaged: it can be searched, but not changed.
             if not (found := secrets.found_in(data)):
                 return encoding, data
             self.lost += 1
-            masks.update(name for _, name in found)
+            masks.update(name for name, _ in found)
             return "msgpack", pack(Unknown("left out of the export, since it held a secret"))
-        masks |= secrets.masks_in(masked)  # It may have come masked, from a server or an earlier export.
+        masks |= masks_in(masked)  # It may have come masked, from a server or an earlier export.
         if masked == data:
             return encoding, data
         return "msgpack" if encoding == "json" else encoding, masked
 
-    def _masked_metadata(self, data: bytes | None) -> bytes | None:
+    def _masked_metadata(self, data: bytes | None, secrets: Secrets) -> bytes | None:
         """Other savers, and format 1, copy the config there. Any of its text may be a key, whatever it is called."""
         metadata = decode_metadata(data)
         if not metadata:
             return None if data and secrets.found_in(data) else data
-        own = (*secrets.LANGGRAPH_METADATA, secrets.MASKED_KEY)
+        own = (*OWN_METADATA, MASKED_KEY)
         config = {key: value for key, value in metadata.items() if key not in own and isinstance(value, str | dict)}
         config = {key: value for key, value in config.items() if not key.startswith(("ls_", "lc_", "langgraph_"))}
-        secrets.learn(config)
-        self.in_config.update(f"config {key}" for key in config)
-        return _json(secrets.mask(metadata) | dict.fromkeys(config, secrets.mask_for("config")))
+        secrets.learn_settings(config)
+        self.elsewhere.update(f"config {key}" for key in config)
+        return _json(secrets.mask(metadata) | dict.fromkeys(config, mask_for("config")))
 
 
-def _mask(encoding: str | None, data: bytes) -> bytes:
+def _mask(encoding: str | None, data: bytes, channel: str, secrets: Secrets) -> bytes:
     if encoding == "msgpack":
-        return secrets.mask_packed(data, secrets.add)
+        return secrets.mask_packed(data, channel)
     if encoding not in ("json", "bytes", "bytearray") or isinstance(value := decode(encoding, data), Unknown):
         raise ValueError("cannot be read")
-    masked = pack(value) if encoding == "json" else bytes(value)
-    return masked if secrets.masks_in(masked) - secrets.masks_in(data) else data
+    if (masked := secrets.mask(value, channel)) is value:
+        return data
+    return pack(masked) if encoding == "json" else masked.encode() if isinstance(masked, str) else bytes(masked)
 
 
 def _json(metadata: Mapping[str, Any]) -> bytes:

@@ -7,7 +7,7 @@ from typing import Any
 
 from backedge.errors import BackedgeError
 from backedge.model import ThreadQuery, Unknown
-from backedge.model.codec import MAX_BYTES, decode, decode_as_stored, decode_metadata
+from backedge.model.codec import MAX_BYTES, decode_metadata
 from backedge.model.conventions import ERROR, INTERRUPT, SENDS
 from backedge.model.packing import pack, spliced
 from backedge.sources.tables import (
@@ -21,6 +21,7 @@ from backedge.sources.tables import (
     WriteRow,
     bounds,
 )
+from backedge.store.keyring import Keyring
 
 try:
     import psycopg
@@ -193,7 +194,7 @@ def _problem(link: PostgresLink, checkpoints: Mapping[str, str], writes: Mapping
 
 class PostgresTables:
     def __init__(self, link: PostgresLink) -> None:
-        self._link = link
+        self._link, self.keyring = link, Keyring()
         self.label = link.address.label
         writes = link.columns("checkpoint_writes")
         if problem := _problem(link, link.columns("checkpoints"), writes):
@@ -242,15 +243,20 @@ class PostgresTables:
         return list(map(WriteOutline._make, rows))
 
     def checkpoint(self, thread_id: str, ns: str, checkpoint_id: str) -> dict[str, Any] | Unknown:
-        return self._assemble({"thread": thread_id, "ns": ns, "id": checkpoint_id, "most": MAX_BYTES}, decode)
+        at = {"thread": thread_id, "ns": ns, "id": checkpoint_id, "most": MAX_BYTES}
+        return self._assemble(at, self.keyring.of(thread_id).decode)
 
     def writes(self, thread_id: str, ns: str, checkpoint_id: str) -> Sequence[WriteRow]:
         rows = self._writes({"thread": thread_id, "ns": ns, "id": checkpoint_id, "most": MAX_BYTES})
-        return [WriteRow(row.task_id, row.task_path, row.channel, decode(row.encoding, row.data)) for row in rows]
+        decode = self.keyring.of(thread_id).decode
+        return [
+            WriteRow(row.task_id, row.task_path, row.channel, decode(row.encoding, row.data, row.channel))
+            for row in rows
+        ]
 
     def raw(self, thread_id: str, ns: str, checkpoint_id: str) -> RawCheckpoint | None:
         at = {"thread": thread_id, "ns": ns, "id": checkpoint_id, "most": _UNLIMITED}
-        checkpoint = self._assemble(at, spliced)
+        checkpoint = self._assemble(at, lambda encoding, data, _channel: spliced(encoding, data))
         found = self._link.rows(f"SELECT metadata::text FROM checkpoints WHERE {_AT}", at)
         if not found:
             return None
@@ -266,16 +272,16 @@ class PostgresTables:
         self._link.close()
 
     def _assemble(self, at: dict[str, Any], read: Any) -> dict[str, Any] | Unknown:
-        """`read` makes a value of an encoding and its bytes."""
+        """`read` makes a value of an encoding, its bytes and its channel."""
         stored = {channel: (encoding, data) for channel, encoding, data in self._link.rows(_CHECKPOINT, at)}
         if None not in stored:
             return Unknown("no longer stored")
-        checkpoint = (decode if read is decode else decode_as_stored)(*stored.pop(None))
+        checkpoint = read(*stored.pop(None), "")
         if isinstance(checkpoint, Unknown):
             return checkpoint
         if not isinstance(checkpoint, dict) or not isinstance(checkpoint.setdefault("channel_values", {}), dict):
             return Unknown("damaged")
-        checkpoint["channel_values"] |= {channel: read(*blob) for channel, blob in stored.items()}
+        checkpoint["channel_values"] |= {channel: read(*blob, channel) for channel, blob in stored.items()}
         if checkpoint.get("v") in range(_SENDS_IN_STATE):
             sends = self._link.rows(
                 f"SELECT type, {_BLOB} FROM checkpoint_writes WHERE thread_id = %(thread)s AND checkpoint_ns = %(ns)s"
@@ -283,7 +289,7 @@ class PostgresTables:
                 f""" AND channel = '{SENDS}' ORDER BY {self._task_path} COLLATE "C", task_id, idx""",
                 at,
             )
-            checkpoint["pending_sends"] = [read(*send) for send in sends]
+            checkpoint["pending_sends"] = [read(*send, SENDS) for send in sends]
         return checkpoint
 
     def _writes(self, at: dict[str, Any]) -> list[RawWrite]:

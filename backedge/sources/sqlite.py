@@ -6,8 +6,9 @@ from typing import Any
 
 from backedge.errors import BackedgeError
 from backedge.model import ThreadQuery, Unknown, Value
-from backedge.model.codec import MAX_BYTES, decode, decode_metadata
+from backedge.model.codec import MAX_BYTES, decode_metadata
 from backedge.model.conventions import ERROR, INTERRUPT, SENDS
+from backedge.model.secrets import Secrets
 from backedge.sources.tables import (
     SORTABLE_ROWS,
     CheckpointRow,
@@ -19,6 +20,7 @@ from backedge.sources.tables import (
     WriteRow,
     bounds,
 )
+from backedge.store.keyring import Keyring
 from backedge.store.rows import AT
 from backedge.store.sqlite_file import SqliteFile
 
@@ -75,8 +77,8 @@ def _blob(column: str) -> str:
 
 
 class SqliteTables:
-    def __init__(self, file: SqliteFile) -> None:
-        self._file = file
+    def __init__(self, file: SqliteFile, keyring: Keyring | None = None) -> None:
+        self._file, self.keyring = file, keyring or Keyring()
         self.label = str(file.path)
         writes = file.columns("writes")
         if "checkpoint_ns" not in file.columns("checkpoints") or "task_id" not in writes:
@@ -107,7 +109,7 @@ class SqliteTables:
         Returns for each its number of root checkpoints, and its last and first as msgpack.
         """
         wanted = json.dumps({row.thread_id: row.checkpoint_id for row in heads if not row.raised})
-        return {thread_id: tuple(rest) for thread_id, *rest in self._value_rows(_IDLE, (wanted,))}
+        return {thread_id: tuple(rest) for thread_id, *rest in self._file.rows(_IDLE, (wanted,))}
 
     def extent(self, thread_id: str) -> tuple[int, str]:
         sql = "SELECT count(*), min(checkpoint_id) FROM checkpoints WHERE thread_id = ? AND checkpoint_ns = ''"
@@ -141,13 +143,21 @@ class SqliteTables:
 
     def checkpoint(self, thread_id: str, ns: str, checkpoint_id: str) -> dict[str, Any] | Unknown:
         sql = f"SELECT type, {_blob('checkpoint')} FROM checkpoints WHERE {AT}"
-        rows = self._value_rows(sql, (thread_id, ns, checkpoint_id))
-        checkpoint = self._decode_checkpoint(*rows[0]) if rows else Unknown("no longer stored")
+        rows = self._file.rows(sql, (thread_id, ns, checkpoint_id))
+        checkpoint = (
+            self._decode_checkpoint(rows[0][0], rows[0][1], self.keyring.of(thread_id))
+            if rows
+            else Unknown("no longer stored")
+        )
         return checkpoint if isinstance(checkpoint, dict | Unknown) else Unknown("damaged")
 
     def writes(self, thread_id: str, ns: str, checkpoint_id: str) -> Sequence[WriteRow]:
         rows = self._writes((thread_id, ns, checkpoint_id), _blob("value"))
-        return [WriteRow(task, path, channel, self._decode(kind, data)) for task, path, _, channel, kind, data in rows]
+        secrets = self.keyring.refreshed(thread_id) if rows else Secrets()
+        return [
+            WriteRow(task, path, channel, self._decode(kind, data, secrets, channel))
+            for task, path, _, channel, kind, data in rows
+        ]
 
     def raw(self, thread_id: str, ns: str, checkpoint_id: str) -> RawCheckpoint | None:
         at = (thread_id, ns, checkpoint_id)
@@ -175,18 +185,15 @@ class SqliteTables:
         return bool(self._file.rows(f"{rows} LIMIT 1 OFFSET {SORTABLE_ROWS}"))
 
     def _writes(self, at: tuple[str, str, str], value: str) -> list[Any]:
-        return self._value_rows(
+        return self._file.rows(
             f"SELECT CAST(task_id AS TEXT), {self._task_path}, idx, CAST(channel AS TEXT), type, {value} FROM writes"
             f" WHERE {AT} ORDER BY task_id, idx",
             at,
         )
 
-    def _value_rows(self, sql: str, parameters: Sequence[Any]) -> list[Any]:
-        """Fetches rows whose values will be decoded. Backedge's own store overrides this and the next two."""
-        return self._file.rows(sql, parameters)
+    def _decode_checkpoint(self, encoding: str | None, data: bytes | None, secrets: Secrets) -> Value:
+        """Backedge's own store overrides this and the next."""
+        return secrets.decode(encoding, data)
 
-    def _decode_checkpoint(self, encoding: str | None, data: bytes | None) -> Value:
-        return decode(encoding, data)
-
-    def _decode(self, encoding: str | None, data: bytes | None) -> Value:
-        return decode(encoding, data)
+    def _decode(self, encoding: str | None, data: bytes | None, secrets: Secrets, channel: str) -> Value:
+        return secrets.decode(encoding, data, channel)

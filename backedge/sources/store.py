@@ -1,13 +1,11 @@
 """Reads a file that Backedge made, whose rows may be LangGraph's own or may point to shared contents."""
 
-from collections.abc import Sequence
-from typing import Any
-
 from backedge.model import Unknown, Value
-from backedge.model.codec import decode
+from backedge.model.secrets import Secrets
 from backedge.sources.sqlite import SqliteTables
 from backedge.sources.tables import RawCheckpoint
 from backedge.sources.unsharing import unshared
+from backedge.store.keyring import Keyring
 from backedge.store.reader import ValueReader
 from backedge.store.rows import SHARED, Row
 from backedge.store.sqlite_file import SqliteFile
@@ -17,26 +15,24 @@ _DAMAGED = Unknown("damaged")
 
 class StoreTables(SqliteTables):
     def __init__(self, file: SqliteFile, reader: ValueReader) -> None:
-        super().__init__(file)
+        super().__init__(file, Keyring(file))
         self._reader = reader
 
     def raw(self, thread_id: str, ns: str, checkpoint_id: str) -> RawCheckpoint | None:
         raw = super().raw(thread_id, ns, checkpoint_id)
         return raw and unshared(raw, self._file, self._reader)
 
-    def _value_rows(self, sql: str, parameters: Sequence[Any]) -> list[Any]:
-        rows = super()._value_rows(sql, parameters)
-        self._reader.learn_secrets()
-        return rows
-
-    def _decode_checkpoint(self, encoding: str | None, data: bytes | None) -> Value:
+    def _decode_checkpoint(self, encoding: str | None, data: bytes | None, secrets: Secrets) -> Value:
         if encoding != SHARED or data is None:
-            return decode(encoding, data)
-        if (row := Row.load(data)) is None or not isinstance(main := self._reader.cell(row.main), dict):
+            return secrets.decode(encoding, data)
+        if (row := Row.load(data)) is None or not isinstance(main := self._reader.cell(row.main, secrets), dict):
             return _DAMAGED
-        return {**main, "channel_values": {name: self._reader.cell(cell) for name, cell in row.channels.items()}}
+        return {
+            **main,
+            "channel_values": {name: self._reader.cell(cell, secrets, name) for name, cell in row.channels.items()},
+        }
 
-    def _decode(self, encoding: str | None, data: bytes | None) -> Value:
+    def _decode(self, encoding: str | None, data: bytes | None, secrets: Secrets, channel: str) -> Value:
         if encoding != SHARED:
-            return decode(encoding, data)
-        return self._reader.cell(row.main) if (row := Row.load(data)) else _DAMAGED
+            return secrets.decode(encoding, data, channel)
+        return self._reader.cell(row.main, secrets, channel) if (row := Row.load(data)) else _DAMAGED

@@ -5,6 +5,7 @@ from typing import Any, Final, Literal, NamedTuple, Protocol
 
 from backedge.model import ThreadQuery, Unknown, Value
 from backedge.model.conventions import id_at
+from backedge.store.keyring import Keyring
 
 Order = Literal["newest", "oldest", "id"]
 
@@ -82,6 +83,8 @@ class Tables(Protocol):
     """Read-only queries. Any thread may call them, and they fail with `BackedgeError`."""
 
     label: str
+    keyring: Keyring
+    """What `checkpoint` and `writes` return is masked with it."""
 
     def default_order(self) -> Order:
         """Newest first, unless a first page in that order would be slow."""

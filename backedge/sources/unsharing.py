@@ -7,6 +7,7 @@ from typing import NamedTuple
 from backedge.model import Unknown
 from backedge.model.codec import READABLE
 from backedge.model.packing import pack, spliced
+from backedge.model.secrets import Secrets
 from backedge.sources.tables import RawCheckpoint
 from backedge.store.contents import DamagedError
 from backedge.store.reader import ValueReader
@@ -57,5 +58,5 @@ def _standard(file: SqliteFile, reader: ValueReader, cell: Cell | None) -> _Stan
             return _Standard(*(cell.shown or cell).read(file), cell.shown is not None)
     except DamagedError:
         pass
-    placeholder = reader.cell(cell) if cell and cell.encoding not in READABLE else _DAMAGED
+    placeholder = reader.cell(cell, Secrets()) if cell and cell.encoding not in READABLE else _DAMAGED
     return _Standard("msgpack", pack(placeholder), is_placeholder=True)

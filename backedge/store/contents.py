@@ -15,7 +15,6 @@ import ormsgpack
 import xxhash
 
 from backedge.errors import BackedgeError
-from backedge.model import secrets
 from backedge.model.msgpack import FIRST_OWN_EXTENSION, inert, list_header, repack, unpack, unpack_inert, without_header
 from backedge.store.sqlite_file import SqliteFile, insert_rows
 
@@ -122,11 +121,6 @@ class ContentWriter:
         hollow = {name: _A_HOLE if len(data) >= _LONG else unpack_inert(data) for name, data in fields.items()}
         return Piece(parts or None, repack(hollow))
 
-    def note_secrets(self, data: bytes) -> None:
-        """Lists the secrets that a stored value holds, so that a reader with another environment can mask them."""
-        for secret in secrets.found_in(data):
-            self.connection.execute("INSERT OR IGNORE INTO backedge_secrets VALUES (?, ?)", secret)
-
     def _has(self, *digests: bytes) -> bool:
         if unknown := [each for each in digests if each not in self._stored]:
             query = f"SELECT digest FROM backedge_contents WHERE digest IN ({','.join('?' * len(unknown))})"
@@ -142,7 +136,6 @@ class ContentWriter:
     def _add(self, digest: bytes, size: int, piece: Piece) -> None:
         self._new_rows.append((digest, size, *piece))
         self._stored.add(digest)
-        self.note_secrets(piece.body)
 
     def _put_stretch(self, stretch: list[Any] | dict[Any, Any], depth: int) -> bytes:
         digest = self._put(data := repack(stretch), stretch, depth)

@@ -9,7 +9,7 @@ from typing import Final
 from backedge.errors import BackedgeError
 from backedge.store.sqlite_file import SqliteFile, explain_error
 
-FORMAT_VERSION: Final = 2
+FORMAT_VERSION: Final = 3
 
 # The first two tables are as LangGraph's saver makes them.
 _FORMAT_1 = """
@@ -45,7 +45,16 @@ _FORMAT_2 = (
     "ALTER TABLE backedge_format ADD COLUMN shares INTEGER NOT NULL DEFAULT 0",
     "UPDATE backedge_format SET version = 2",
 )
+# Its notes may hold a call's messages as LangGraph serializes them, which earlier releases cannot read.
+_FORMAT_3 = (
+    "CREATE TABLE backedge_thread_secrets"
+    " (thread_id TEXT NOT NULL, text TEXT NOT NULL, name TEXT NOT NULL, PRIMARY KEY (thread_id, text)) WITHOUT ROWID",
+    "UPDATE backedge_format SET version = 3",
+)
+_UPGRADES = {1: _FORMAT_2, 2: _FORMAT_3}
 _PRAGMAS = (
+    # A secret that is masked later, and an encrypted program's thread, must leave nothing in free pages.
+    "secure_delete = ON",
     # A commit survives a killed process without waiting for the disk. A power cut may lose the last few.
     "synchronous = NORMAL",
     # What waits in the WAL must fit in the reserve.
@@ -70,7 +79,7 @@ def create_store(path: Path, *, shares: bool = True) -> None:
         try:
             with closing(sqlite3.connect(draft)) as connection:
                 choice = f"UPDATE backedge_format SET shares = {shares:d}"
-                connection.executescript(";".join((_FORMAT_1, *_FORMAT_2, choice, "COMMIT")))
+                connection.executescript(";".join((_FORMAT_1, *_FORMAT_2, *_FORMAT_3, choice, "COMMIT")))
             os.link(draft, path)  # Unlike a rename, this never replaces what another process has just made.
         except FileExistsError:
             pass
@@ -134,8 +143,8 @@ def shares_values(file: SqliteFile) -> bool:
 
 def _upgrade(file: SqliteFile, *, shares: bool) -> None:
     with file.transaction() as connection:
-        if version_of(file) == 1:  # Another process may have come first.
-            for statement in _FORMAT_2:
+        for version in range(version_of(file), FORMAT_VERSION):  # Another process may have come first.
+            for statement in _UPGRADES[version]:
                 connection.execute(statement)
         if shares:
             connection.execute("UPDATE backedge_format SET shares = 1")

@@ -2,13 +2,13 @@
 
 import base64
 import json
-from collections.abc import Iterable
-from functools import lru_cache
+from collections.abc import Hashable, Iterable
 from typing import Any, get_args
 
-from backedge.model import Ending, Launch, Note, Value, secrets
+from backedge.model import Ending, Launch, Note, Value
 from backedge.model.building import builder
-from backedge.model.codec import decode
+from backedge.model.secrets import Secrets, given
+from backedge.store.keyring import Keyring
 from backedge.store.reader import ValueReader
 from backedge.store.rows import note_piece
 from backedge.store.sqlite_file import SqliteFile
@@ -25,12 +25,15 @@ class Notebook:
     `origin` is empty when that database is this same file. Otherwise it is a digest of the database's address.
     """
 
-    def __init__(self, file: SqliteFile, origin: str = "", reader: ValueReader | None = None) -> None:
-        """`reader` is that of the states, whose items notes share."""
+    def __init__(
+        self, file: SqliteFile, origin: str = "", reader: ValueReader | None = None, keyring: Keyring | None = None
+    ) -> None:
+        """`reader` is that of the states, whose items notes share, and `keyring` has the database's secrets."""
         self.file = file
         self.origin = origin
         self._reader = reader or ValueReader(file)
-        self._decoded = lru_cache(_CACHED_NOTES)(self._decode)
+        self.keyring = keyring or Keyring()
+        self._decoded: dict[tuple[str, bytes, Hashable], Note | None] = {}
 
     def notes(self, thread_id: str, checkpoint_id: str) -> list[Note]:
         rows = self.file.rows(
@@ -38,7 +41,7 @@ class Notebook:
             " WHERE origin = ? AND thread_id = ? AND checkpoint_id = ? AND kind != 'Launch' ORDER BY rowid",
             (self.origin, thread_id, checkpoint_id),
         )
-        return [note for kind, body in rows if (note := self.read(kind, body))]
+        return [note for kind, body in rows if (note := self.read(thread_id, kind, body))]
 
     def launches(self, thread_id: str) -> dict[str, Launch]:
         rows = self.file.rows(
@@ -47,7 +50,7 @@ class Notebook:
             " ORDER BY checkpoint_id, rowid",
             (self.origin, thread_id),
         )
-        return {id_: launch for id_, body in rows if isinstance(launch := self.read("Launch", body), Launch)}
+        return {id_: launch for id_, body in rows if isinstance(launch := self.read(thread_id, "Launch", body), Launch)}
 
     def last_launch_body(self, thread_id: str) -> bytes | None:
         rows = self.file.rows(
@@ -63,7 +66,7 @@ class Notebook:
             " WHERE origin = ? AND thread_id = ? AND checkpoint_id = ? AND kind = 'Ending' ORDER BY rowid",
             (self.origin, thread_id, checkpoint_id),
         )
-        return [note for (body,) in rows if isinstance(note := self.read("Ending", body), Ending)]
+        return [note for (body,) in rows if isinstance(note := self.read(thread_id, "Ending", body), Ending)]
 
     def ending_statuses(self, heads: Iterable[tuple[str, str]]) -> dict[str, str]:
         """Returns by thread how the last run ended at each of these (thread, checkpoint) pairs, where one did."""
@@ -73,7 +76,7 @@ class Notebook:
             " AND checkpoint_id = json_extract(head.value, '$[1]') AND kind = 'Ending' ORDER BY backedge_notes.rowid",
             (json.dumps(list(heads)), self.origin),
         )
-        return {id_: note.status for id_, body in rows if isinstance(note := self.read("Ending", body), Ending)}
+        return {id_: note.status for id_, body in rows if isinstance(note := self.read(id_, "Ending", body), Ending)}
 
     def noted(self, thread_ids: Iterable[str]) -> set[str]:
         """Returns those of these threads that have any note."""
@@ -86,15 +89,15 @@ class Notebook:
 
     def recent_inputs(self, target: str) -> list[Any]:
         rows = self.file.rows("SELECT input FROM backedge_inputs WHERE target = ? ORDER BY rowid DESC", (target,))
-        return [json.loads(text) for (text,) in rows]
+        inputs = (json.loads(text) for (text,) in rows)
+        return [each for each in inputs if Secrets(given()).mask(each) is each]
 
     def remember_input(self, target: str, value: Any) -> None:
         """An input that holds a secret is not remembered: masked, it would be of no use."""
-        text = json.dumps(value)
-        if secrets.mask_repr(text) != text:
+        if Secrets(given()).mask(value) is not value:
             return
         with self.file.transaction() as connection:
-            connection.execute("INSERT OR REPLACE INTO backedge_inputs VALUES (?, ?)", (target, text))
+            connection.execute("INSERT OR REPLACE INTO backedge_inputs VALUES (?, ?)", (target, json.dumps(value)))
             connection.execute(
                 "DELETE FROM backedge_inputs WHERE rowid IN"
                 " (SELECT rowid FROM backedge_inputs WHERE target = ? ORDER BY rowid DESC LIMIT -1 OFFSET ?)",
@@ -104,22 +107,34 @@ class Notebook:
     def close(self) -> None:
         self.file.close()
 
-    def read(self, kind: str, body: bytes) -> Note | None:
+    def read(self, thread_id: str, kind: str, body: bytes) -> Note | None:
         """Returns the note in a row."""
-        return self._decoded(kind, body, secrets.count())
+        secrets, decoded = self.keyring.of(thread_id), self._decoded
+        if (note := decoded.get(key := (kind, body, secrets.version))) is None:
+            if len(decoded) >= _CACHED_NOTES:
+                decoded = self._decoded = {}
+            note = decoded[key] = self._decode(kind, body, secrets)
+        return note
 
-    def _decode(self, kind: str, body: bytes, _secrets_known: int) -> Note | None:
+    def _decode(self, kind: str, body: bytes, secrets: Secrets) -> Note | None:
         """Returns None for a note that is damaged, or of a kind from a later release: it costs that note alone."""
         try:
-            fields = self._reader.piece(piece) if (piece := note_piece(body)) else _from_format_1(kind, body)
+            fields = (
+                self._reader.piece(piece, secrets)
+                if (piece := note_piece(body))
+                else _from_format_1(kind, body, secrets)
+            )
             note: Note = builder(_KINDS[kind])(fields)
         except (KeyError, TypeError, ValueError, RecursionError):
             return None
         return note
 
 
-def _from_format_1(kind: str, body: bytes) -> Value:
+def _from_format_1(kind: str, body: bytes, secrets: Secrets) -> Value:
     fields = json.loads(body)
     if kind == "Rebuilt":
-        return {"channel": fields["channel"], "value": decode(fields["encoding"], base64.b64decode(fields["data"]))}
-    return secrets.mask(fields) if secrets.found_in(body) else fields
+        return {
+            "channel": fields["channel"],
+            "value": secrets.decode(fields["encoding"], base64.b64decode(fields["data"])),
+        }
+    return secrets.mask(fields)

@@ -2,11 +2,12 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from operator import length_hint
 
-from backedge.model import secrets
-from backedge.model.codec import MAX_BYTES, decode, decode_extension, to_object
+from backedge.model.codec import MAX_BYTES, decode_extension, to_object
+from backedge.model.credentials import is_credential
+from backedge.model.secrets import Secrets
 from backedge.model.values import Shared, SharedTable, Unknown, Value
 from backedge.store.contents import DamagedError, Piece, read_bytes, read_pieces
 from backedge.store.rows import Cell
@@ -33,38 +34,37 @@ class ValueReader:
         """The pieces that have been fetched and not yet decoded."""
         self._recent: OrderedDict[bytes, Shared] = OrderedDict()
         self._recent_bytes = 0
-        self._secrets = secrets.count()
-        self._lists_secrets = False
+        self._secrets = Secrets()
+        self._version: Hashable = None
+        """That of the secrets with which the kept values were masked."""
 
-    def learn_secrets(self) -> None:
-        """Call it between fetching a row and decoding it: the writer lists a secret as it stores the row."""
-        self._lists_secrets = self._lists_secrets or bool(self._file.columns("backedge_secrets"))
-        if self._lists_secrets:
-            for name, text in self._file.rows("SELECT CAST(name AS TEXT), CAST(text AS TEXT) FROM backedge_secrets"):
-                secrets.add(name, text)
-
-    def cell(self, cell: Cell) -> Value:
+    def cell(self, cell: Cell, secrets: Secrets, name: str = "") -> Value:
+        """`name` is that of the value's channel."""
         cell = cell.shown or cell
         if not cell.is_digest:
-            return decode(cell.encoding, cell.data)
+            return secrets.decode(cell.encoding, cell.data, name)
         if cell.encoding == "msgpack":
-            return self._roots([cell.data])[0].value
+            value = self._roots([cell.data], secrets)[0].value
+            return secrets.mask(value, name) if is_credential(name) else value
         try:
-            return decode(cell.encoding, read_bytes(self._file, cell.data))
+            return secrets.decode(cell.encoding, read_bytes(self._file, cell.data), name)
         except DamagedError:
             return _MISSING
 
-    def piece(self, piece: Piece) -> Value:
+    def piece(self, piece: Piece, secrets: Secrets) -> Value:
         """Returns the value of a piece that is kept outside the table of contents, as a note is."""
-        return _value(piece, [root.value for root in self._roots(piece.digests)] if piece.parts else ())
+        return _value(
+            piece, [root.value for root in self._roots(piece.digests, secrets)] if piece.parts else (), secrets
+        )
 
-    def _roots(self, digests: Sequence[bytes]) -> list[Shared]:
+    def _roots(self, digests: Sequence[bytes], secrets: Secrets) -> list[Shared]:
         with self._lock:
-            if self._secrets != secrets.count():
-                self._secrets, self._recent_bytes = secrets.count(), 0
-                self._alive = SharedTable()
-                self._recent.clear()
-            roots = self._read(digests, 0)
+            self._secrets, roots = secrets, None
+            while roots is None or self._version != secrets.version:  # One part may give away what another holds.
+                if self._version != secrets.version:
+                    self._version, self._recent_bytes, self._alive = secrets.version, 0, SharedTable()
+                    self._recent.clear()
+                roots = self._read(digests, 0)
             for root in roots:
                 self._keep(root)
         return roots
@@ -107,14 +107,14 @@ class ValueReader:
         if size > MAX_BYTES:
             return Shared(_TOO_LARGE, digest, 0, (), is_joined=False)
         if parts is None:
-            return Shared(decode("msgpack", body), digest, size, (), is_joined=False)
+            return Shared(self._secrets.decode("msgpack", body), digest, size, (), is_joined=False)
         piece = Piece(parts, body)
         children = self._read(piece.digests, depth + 1)
         values, is_joined = [child.value for child in children], piece.is_joined
         # A few damaged rows could otherwise join into a list that fills the memory.
         if is_joined and sum(map(length_hint, values)) > size:
             return Shared(_MISSING, digest, 0, (), is_joined=False)
-        return Shared(_value(piece, values), digest, size, children, is_joined=is_joined)
+        return Shared(_value(piece, values, self._secrets), digest, size, children, is_joined=is_joined)
 
 
 def _read_around(file: SqliteFile, digest: bytes) -> _Rows:
@@ -132,11 +132,11 @@ def _read_around(file: SqliteFile, digest: bytes) -> _Rows:
     return {row[0]: row[1:] for row in rows}
 
 
-def _value(piece: Piece, parts: Sequence[Value]) -> Value:
+def _value(piece: Piece, parts: Sequence[Value], secrets: Secrets) -> Value:
     if piece.parts is None:
-        return decode("msgpack", piece.body)
+        return secrets.decode("msgpack", piece.body)
     try:
         value = piece.fill(parts, to_object, decode_extension)
     except (ValueError, TypeError):
         return _MISSING
-    return secrets.mask(value) if secrets.found_in(piece.body) else value
+    return secrets.mask(value) if secrets.may_be_in(piece.body) else value

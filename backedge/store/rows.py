@@ -6,6 +6,7 @@ from typing import Any, Final, NamedTuple
 import ormsgpack
 
 from backedge.model.codec import Packed
+from backedge.model.conventions import ERROR, SENDS
 from backedge.model.msgpack import repack
 from backedge.store.contents import ContentWriter, Piece, read_bytes
 from backedge.store.sqlite_file import SqliteFile
@@ -15,6 +16,7 @@ AT: Final = "thread_id = ? AND checkpoint_ns = ? AND checkpoint_id = ?"
 """Selects one checkpoint, or its writes."""
 INLINE_BYTES: Final = 512
 """A shorter value stays in its row."""
+_SEND_HEAD = 300
 
 
 class Cell(NamedTuple):
@@ -31,7 +33,6 @@ class Cell(NamedTuple):
     def write(cls, contents: ContentWriter, packed: Packed, inline: int = INLINE_BYTES) -> "Cell":
         shown = cls.write(contents, packed.shown) if packed.shown else None
         if len(packed.data) < inline:
-            contents.note_secrets(packed.data)
             return cls(packed.encoding, bytes(packed.data), False, shown)
         return cls(packed.encoding, contents.put(bytes(packed.data)), True, shown)
 
@@ -47,6 +48,14 @@ class Row(NamedTuple):
     def dump(self, head: bytes = b"") -> bytes:
         """`head` comes first, so that SQL can tell a `Send`'s node from the row alone."""
         return repack([head, _listed(self.main), {name: _listed(cell) for name, cell in self.channels.items()}])
+
+    @classmethod
+    def of_write(cls, contents: ContentWriter, channel: str, value: Packed) -> tuple[str, bytes]:
+        """Returns the type and the value of a write's row. A short one is as LangGraph's own saver has it."""
+        if (len(value.data) < INLINE_BYTES or channel == ERROR) and not value.shown:
+            return value.encoding, value.data
+        head = (value.shown or value).data[:_SEND_HEAD] if channel in (SENDS, ERROR) else b""
+        return SHARED, cls(Cell.write(contents, value), {}).dump(head)
 
     @classmethod
     def load(cls, data: bytes | None) -> "Row | None":

@@ -18,9 +18,10 @@ from langgraph.checkpoint.base import (
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from backedge.errors import BackedgeError
-from backedge.model import secrets
 from backedge.model.codec import READABLE, Packed, decode_metadata
+from backedge.model.conventions import OWN_METADATA
 from backedge.model.records import PackedCheckpoint, PackedWrites, Record
+from backedge.model.secrets import Secrets, given
 from backedge.store.contents import DamagedError, writing
 from backedge.store.format import shares_values
 from backedge.store.notebook import Notebook
@@ -41,8 +42,8 @@ def without_config(
     config: RunnableConfig, checkpoint: Checkpoint, metadata: CheckpointMetadata
 ) -> tuple[RunnableConfig, Checkpoint, CheckpointMetadata]:
     """Returns the arguments for a saver's `put` with nothing of the config in them, which it would otherwise store."""
-    given = {**(config.get("metadata") or {}), **config["configurable"]}
-    own = {key: value for key, value in metadata.items() if key in secrets.LANGGRAPH_METADATA or key not in given}
+    copied = {**(config.get("metadata") or {}), **config["configurable"]}
+    own = {key: value for key, value in metadata.items() if key in OWN_METADATA or key not in copied}
     address = {key: value for key, value in config["configurable"].items() if key in _ADDRESS}
     return {"configurable": address}, checkpoint, cast(CheckpointMetadata, own)
 
@@ -90,7 +91,6 @@ class StoreSaver(InPlaceSaver):
         self._shown = shown
         self.shares = shares_values(file)
         self._notebook = Notebook(file)
-        secrets.learn_environment()
 
     def pack(self, value: Any) -> Packed:
         """Serializes a value. The result can stand for it in `put`, in `put_writes` and in notes."""
@@ -105,16 +105,14 @@ class StoreSaver(InPlaceSaver):
         self, ns: str, parent_id: str | None, checkpoint: Checkpoint, metadata: Mapping[str, Any]
     ) -> PackedCheckpoint:
         """Every channel is packed, whatever its version: a node may have changed a value in place."""
-        if metadata.get("source") != "loop" or not parent_id:
-            secrets.learn_environment()
         channels = {name: self.pack(value) for name, value in checkpoint["channel_values"].items()}
         main = self.pack({**checkpoint, "channel_values": {}} if self.shares else self._unpacked(checkpoint))
         return PackedCheckpoint(ns, checkpoint["id"], parent_id or None, metadata, main, channels)
 
-    def store(self, thread_id: str, records: Iterable[Record]) -> None:
+    def store(self, thread_id: str, records: Iterable[Record], secrets: Secrets | None = None) -> None:
         """Stores them all in one commit."""
         with writing(self.file) as contents:
-            ThreadWriter(self._notebook, thread_id, shares=self.shares).write(contents, records)
+            ThreadWriter(self._notebook, thread_id, secrets, shares=self.shares).write(contents, records)
 
     def put(
         self,
@@ -124,10 +122,9 @@ class StoreSaver(InPlaceSaver):
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
         thread_id, ns, parent_id = key_of(config)
-        if metadata.get("source") != "loop" or not parent_id:
-            secrets.learn(config["configurable"])
+        (secrets := Secrets(given())).learn_settings(config["configurable"])
         own = without_config(config, checkpoint, metadata)[2]
-        self.store(thread_id, [self.pack_checkpoint(ns, parent_id, checkpoint, own)])
+        self.store(thread_id, [self.pack_checkpoint(ns, parent_id, checkpoint, own)], secrets)
         return config_of(thread_id, ns, checkpoint["id"])
 
     def put_writes(

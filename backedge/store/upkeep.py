@@ -75,6 +75,8 @@ def delete_thread(file: SqliteFile, thread_id: str, unless_since: str | None = N
             connection.execute(f"DELETE FROM {table} WHERE thread_id = ?", (thread_id,))
         if is_store(file):
             delete_notes(file, "", thread_id)
+        if file.columns("backedge_thread_secrets"):
+            connection.execute("DELETE FROM backedge_thread_secrets WHERE thread_id = ?", (thread_id,))
     return True
 
 
@@ -99,13 +101,19 @@ def sweep(file: SqliteFile) -> None:
             # A piece is written after its parts, so the last ones go first.
             connection.executemany("DELETE FROM backedge_contents WHERE rowid = ? AND digest = ?", unused[-count:])
             del unused[-count:]
-    with file.transaction() as connection:
+    with file.transaction() as connection:  # Format 2 listed secrets for the whole file.
         connection.execute(
             "DELETE FROM backedge_secrets WHERE NOT ("
             " EXISTS (SELECT 1 FROM backedge_contents WHERE instr(body, CAST(text AS BLOB)))"
             " OR EXISTS (SELECT 1 FROM checkpoints WHERE instr(checkpoint, CAST(text AS BLOB)))"
             " OR EXISTS (SELECT 1 FROM writes WHERE instr(value, CAST(text AS BLOB))))"
         )
+
+
+def purge(file: SqliteFile) -> None:
+    """Leaves no byte of what rows no longer use, in the file or in its WAL."""
+    sweep(file)
+    file.rows("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 def shrink(file: SqliteFile) -> None:

@@ -7,20 +7,22 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
-from backedge.model import GraphInfo, Launch, Note, secrets
-from backedge.model.codec import Packed
-from backedge.model.conventions import ERROR, SENDS, STATUS_CHANNELS
+from backedge.model import GraphInfo, Launch, Note
+from backedge.model.codec import Packed, decode
+from backedge.model.conventions import STATUS_CHANNELS
+from backedge.model.masks import masked_like, masks_in
 from backedge.model.msgpack import repack, unpack_inert
-from backedge.model.records import Learned, PackedCheckpoint, PackedNote, PackedWrites, Record
+from backedge.model.records import PackedCheckpoint, PackedNote, PackedWrites, Record
+from backedge.model.secrets import Secrets, given
 from backedge.store.contents import ContentWriter, Piece, writing
+from backedge.store.masking import RecordMask
 from backedge.store.notebook import Notebook
 from backedge.store.rows import AT, INLINE_BYTES, SHARED, Cell, Row, note_body
+from backedge.store.scrubbing import Scrubber
 from backedge.store.sqlite_file import SqliteFile, insert_rows
 
 _INLINE_VERSIONS = 4096
 """A checkpoint's table of versions changes at every step, so only a large graph's has anything to share."""
-_SEND_HEAD = 300
-_TOO_SHORT_FOR_A_SECRET = 16
 _to_json = json.JSONEncoder(default=str).encode
 
 _Rows = list[tuple[Any, ...]]
@@ -29,12 +31,74 @@ _Rows = list[tuple[Any, ...]]
 class ThreadWriter:
     """Adds to one thread. The notebook's file must come from `open_store`."""
 
-    def __init__(self, notebook: Notebook, thread_id: str, *, shares: bool = True) -> None:
-        """Unless it `shares` values between rows, it writes checkpoints as LangGraph's own saver does."""
-        self.thread_id, self._notebook, self._shares = thread_id, notebook, shares
-        self.file = notebook.file
+    def __init__(
+        self,
+        notebook: Notebook,
+        thread_id: str,
+        secrets: Secrets | None = None,
+        *,
+        shares: bool = True,
+        is_copy: bool = False,
+    ) -> None:
+        """Unless it `shares` values between rows, it writes checkpoints as LangGraph's own saver does.
+
+        Where the thread `is_copy` of what a program runs by itself, its states are masked as well as its notes.
+        """
+        self.thread_id, self._notebook, self._shares, self.file = thread_id, notebook, shares, notebook.file
+        self.secrets = secrets or Secrets(given())
+        self.mask = RecordMask(self.secrets, keeps_states=not is_copy)
+        self._searched = self.secrets.count()
+        """The rows that are stored were masked with so many of its secrets."""
+        self._has_rows = False
 
     def write(self, contents: ContentWriter, records: Iterable[Record]) -> None:
+        """Takes records in a transaction that the caller has opened with `writing`."""
+        records = list(records)
+        for record in records:
+            if isinstance(record, PackedCheckpoint) and record.is_loaded and not self.mask.keeps_states:
+                self._recall_secrets(contents, record)
+        self._insert(contents, self.mask.mask(records))
+        if not self._has_rows:
+            self._has_rows, self._searched = True, self.secrets.count() if self._is_new(records) else self._searched
+        if self.mask.kept and not self._notebook.origin:
+            rows = [(self.thread_id, text, name) for name, text in self.mask.kept]
+            insert_rows(contents.connection, "INSERT OR IGNORE INTO backedge_thread_secrets", rows)
+            self.mask.kept.clear()
+
+    def scrub(self, contents: ContentWriter) -> bool:
+        """Masks the secrets that were learned late in the thread's earlier rows. If it says so, call `purge` after."""
+        if self.secrets.count() == self._searched:
+            return False
+        (late := Secrets()).learn(self.secrets.own(self._searched))
+        self._searched = self.secrets.count()
+        contents.flush()
+        scrubber = Scrubber(self.file, contents, self.mask, late)
+        scrubber.notes(self._notebook.origin, self.thread_id)
+        if not self.mask.keeps_states:
+            scrubber.states(self.thread_id)
+        return scrubber.has_changed
+
+    def _is_new(self, records: list[Record]) -> bool:
+        """Says whether the thread has just begun with these, and so has no earlier rows."""
+        first = next((each for each in records if isinstance(each, PackedCheckpoint)), None)
+        return first is not None and first.parent_id is None and not (first.is_loaded or first.ns)
+
+    def _recall_secrets(self, contents: ContentWriter, loaded: PackedCheckpoint) -> None:
+        """Learns again what an earlier run masked in a checkpoint, from where its masks stand in the stored one."""
+        stored = self.file.rows(
+            f"SELECT checkpoint FROM checkpoints WHERE {AT}", (self.thread_id, loaded.ns, loaded.id)
+        )
+        row = Row.load(stored[0][0]) if stored else None
+        for name, cell in row.channels.items() if row else ():
+            if (value := loaded.channels.get(name)) and cell.data != (value.digest if cell.is_digest else value.data):
+                contents.flush()
+                encoding, data = cell.read(self.file)
+                if masks_in(data):
+                    found: list[tuple[str, str]] = []
+                    masked_like(decode(encoding, data), decode(value.encoding, value.data), found)
+                    self.secrets.learn(found)
+
+    def _insert(self, contents: ContentWriter, records: Iterable[Record]) -> None:
         checkpoints: _Rows = []
         notes: _Rows = []
         writes: list[tuple[str, tuple[Any, ...]]] = []
@@ -49,9 +113,6 @@ class ThreadWriter:
                 case PackedCheckpoint() if not (record.is_loaded and self._has(record)):
                     checkpoints.append(self._checkpoint_row(contents, record))
                     notes += [row for note in record.notes for row in self._note_rows(contents, note)]
-                case Learned():
-                    for secret in record.secrets:
-                        secrets.add(*secret)
         for conflict, rows in groupby(writes, itemgetter(0)):
             insert_rows(contents.connection, f"INSERT OR {conflict} INTO writes", [row for _, row in rows])
         insert_rows(contents.connection, "INSERT OR REPLACE INTO checkpoints", checkpoints)
@@ -91,19 +152,17 @@ class ThreadWriter:
         if body is None or body == row[-1]:
             return [] if body else [row]
         contents.flush()
-        new, last = (self._notebook.read(note.kind, each) for each in (row[-1], body))
+        new, last = (self._notebook.read(self.thread_id, note.kind, each) for each in (row[-1], body))
         if not (isinstance(new, Launch) and isinstance(last, Launch) and _outline(new) == _outline(last)):
             return [row]
         joined = replace(new, graph=_with_subgraphs_of(new.graph, last.graph))
         return [] if joined == last else [self._note_row(contents, PackedNote.of(note.checkpoint_id, joined))]
 
     def _note_row(self, contents: ContentWriter, note: PackedNote) -> tuple[Any, ...]:
-        fields = secrets.mask_packed(note.fields)
-        if note.values or len(fields) >= INLINE_BYTES:
-            values = {name: secrets.mask_packed(data) for name, data in note.values.items()}
-            piece = contents.put_fields({name: repack(each) for name, each in unpack_inert(fields).items()} | values)
-        else:
-            piece = Piece(None, fields)
+        piece = Piece(None, note.fields)
+        if note.values or len(note.fields) >= INLINE_BYTES:
+            fields = {name: repack(each) for name, each in unpack_inert(note.fields).items()}
+            piece = contents.put_fields({**fields, **note.values})
         return self._notebook.origin, self.thread_id, note.checkpoint_id, note.kind, note_body(piece)
 
     def _checkpoint_row(self, contents: ContentWriter, checkpoint: PackedCheckpoint) -> tuple[Any, ...]:
@@ -113,7 +172,6 @@ class ThreadWriter:
             cells = {name: Cell.write(contents, value) for name, value in channels.items()}
             stored = SHARED, Row(Cell.write(contents, main, _INLINE_VERSIONS), cells).dump()
         else:
-            contents.note_secrets(main.data)
             stored = main.encoding, main.data
         return self.thread_id, ns, id_, parent_id, *stored, _to_json(metadata).encode()
 
@@ -121,15 +179,7 @@ class ThreadWriter:
         self, contents: ContentWriter, task: PackedWrites, index: int, channel: str, value: Packed
     ) -> tuple[Any, ...]:
         place = self.thread_id, task.ns, task.checkpoint_id, task.task_id, task.task_path, index, channel
-        learn_secrets(value)
-        if channel == ERROR and value.encoding == "msgpack":  # It often quotes a key, and nothing resumes from it.
-            value = Packed("msgpack", secrets.mask_packed(value.data))
-        is_short = len(value.data) < INLINE_BYTES or channel == ERROR
-        if not self._shares or (is_short and not value.shown):
-            contents.note_secrets(value.data)
-            return *place, value.encoding, value.data
-        head = (value.shown or value).data[:_SEND_HEAD] if channel in (SENDS, ERROR) else b""
-        return *place, SHARED, Row(Cell.write(contents, value), {}).dump(head)
+        return *place, *(Row.of_write(contents, channel, value) if self._shares else (value.encoding, value.data))
 
 
 def thread_of(file: SqliteFile, checkpoint_id: str) -> str | None:
@@ -139,15 +189,6 @@ def thread_of(file: SqliteFile, checkpoint_id: str) -> str | None:
         (checkpoint_id,),
     )
     return str(rows[0][0]) if rows else None
-
-
-def learn_secrets(packed: Packed) -> None:
-    readable = packed.shown or packed
-    if readable.encoding == "msgpack" and len(readable.data) > _TOO_SHORT_FOR_A_SECRET:
-        try:
-            secrets.mask_packed(readable.data, secrets.add)
-        except (ValueError, TypeError):
-            return
 
 
 def _outline(launch: Launch) -> Launch:

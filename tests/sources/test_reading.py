@@ -271,7 +271,6 @@ def test_threads_that_are_read_in_a_batch_are_listed_as_the_others_are(tmp_path,
 
 
 def test_a_title_hides_a_secret_that_only_the_file_lists(tmp_path, cli, monkeypatch):
-    monkeypatch.setattr("backedge.model.secrets._known", {})
     create_store(db := tmp_path / "runs.db", shares=False)
     produce(db, graphs.chain(a=lambda _: {}), {"log": ["key 0123-listed-4567"]})
     execute(db, "INSERT INTO backedge_secrets VALUES ('0123-listed-4567', 'THEIR_KEY')")

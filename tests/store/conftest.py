@@ -7,14 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from backedge.model import secrets
 from backedge.store.format import create_store, open_store
-
-
-@pytest.fixture(autouse=True)
-def no_known_secrets(monkeypatch):
-    monkeypatch.setattr(secrets, "_known", {})
-    monkeypatch.setattr(secrets, "_clean", set())
 
 
 @pytest.fixture

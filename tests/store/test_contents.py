@@ -11,11 +11,13 @@ from langgraph.types import Send
 from backedge.model import Unknown
 from backedge.model.codec import decode
 from backedge.model.msgpack import repack
+from backedge.model.secrets import Secrets
 from backedge.model.values import map_items, measure, same, shared_start
 from backedge.store.contents import DamagedError, read_bytes, writing
 from backedge.store.reader import ValueReader
 from backedge.store.rows import Cell
 
+NONE = Secrets()
 TEXT = st.text(max_size=3).map(lambda text: text * 100) | st.text(max_size=5)
 SCALARS = st.none() | st.booleans() | st.integers(-(2**63), 2**63) | st.floats() | TEXT | st.binary() | st.uuids()
 VALUES = st.recursive(
@@ -40,7 +42,7 @@ def put(file, data):
 
 
 def stored(file, reader, value):
-    return reader.cell(Cell("msgpack", put(file, dumps(value)), is_digest=True))
+    return reader.cell(Cell("msgpack", put(file, dumps(value)), is_digest=True), NONE)
 
 
 def chat(count):
@@ -85,7 +87,7 @@ def test_a_list_that_grew_is_stored_as_one_that_came_whole(file, item):
     items, reader = [item(number) for number in range(530)], ValueReader(file)
     for length in range(len(items)):
         assert read_bytes(file, put(file, dumps(items[:length]))) == dumps(items[:length])
-    assert [len(child.value) for child in reader._roots([put(file, dumps(items))])[0].children] == [256, 256, 18]
+    assert [len(child.value) for child in reader._roots([put(file, dumps(items))], NONE)[0].children] == [256, 256, 18]
     items[300] = item(300) * 2
     assert stored(file, reader, items) == items
     for odd in (dumps(items) + b"trailing", dumps(items)[:-1]):
@@ -115,7 +117,7 @@ def test_the_shared_start_of_two_lists(file, lengths, changed):
 def test_a_lost_piece_costs_a_reader_that_item_and_stops_a_run(file):
     digest = put(file, dumps(chat(40)))
     file.rows("DELETE FROM backedge_contents WHERE body = ?", (repack(chat(40)[7].content),))
-    read = ValueReader(file).cell(Cell("msgpack", digest, is_digest=True))
+    read = ValueReader(file).cell(Cell("msgpack", digest, is_digest=True), NONE)
     assert [index for index, item in enumerate(read) if isinstance(item.fields["content"], Unknown)] == [7]
     with pytest.raises(DamagedError):
         read_bytes(file, digest)
@@ -124,6 +126,6 @@ def test_a_lost_piece_costs_a_reader_that_item_and_stops_a_run(file):
 def test_a_piece_that_holds_itself_is_damaged(file):
     digest = put(file, dumps(list(range(200))))
     file.rows("UPDATE backedge_contents SET parts = ? WHERE digest = ?", (digest * 13, digest))
-    assert isinstance(ValueReader(file).cell(Cell("msgpack", digest, is_digest=True)), Unknown)
+    assert isinstance(ValueReader(file).cell(Cell("msgpack", digest, is_digest=True), NONE), Unknown)
     with pytest.raises(DamagedError):
         read_bytes(file, digest)

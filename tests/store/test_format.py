@@ -87,7 +87,7 @@ def test_an_upgrade_that_is_killed_at_any_statement_loses_nothing(tmp_path, jour
         process.join()
         assert steps_of(db) == expected
         open_store(db, shares=True).close()
-        assert (execute(db, "SELECT * FROM backedge_format"), steps_of(db)) == ([(2, 1)], expected)
+        assert (execute(db, "SELECT * FROM backedge_format"), steps_of(db)) == ([(3, 1)], expected)
         if process.exitcode == 0:
             break
         assert process.exitcode == -signal.SIGKILL

@@ -12,18 +12,18 @@ from langgraph.graph import StateGraph
 from pydantic import BaseModel, SecretBytes, SecretStr
 
 from backedge.errors import BackedgeError
-from backedge.model import secrets
-from backedge.model.codec import Packed
+from backedge.model import credentials, masks
+from backedge.model.secrets import Secrets, given
 from backedge.model.values import to_json
 from backedge.probe.intercept.redaction import kept_body
 from backedge.probe.serde import SERIALIZER, plain
 from backedge.probe.tasklog import LINE_CHARACTERS, TaskLog
 from backedge.sources.server.states import parse_state
 from backedge.store.notebook import Notebook
-from backedge.store.writer import learn_secrets
 from support import graphs
 from support.cli import backedge, json_lines, refusal
 from support.databases import execute, history_of, produce, steps_of, stock_saver
+from support.planted import found, marked, said
 from support.screen import open_screen
 from support.warm import python_command
 
@@ -105,32 +105,11 @@ if __name__ == "__main__":
 """
 
 
-def marked(route):
-    return f"PLANTED-{route}-0123456789"
-
-
 CONFIG = {"api_key": marked("config"), "odd_name": marked("unnamed"), "metadata": {"note": marked("metadata")}}
 CONFIG["servers"] = [{"tokens": [marked("listed")], "headers": {"Cookie": marked("cookie")}}]
 CONTEXT = {"token": marked("context")}
 OPTIONS = ["--config", json.dumps(CONFIG), "--context", json.dumps(CONTEXT)]
 IN_STATE = {"state-llm", "state-header", "state-typed", "state-env", "state-delta"}
-
-
-def found(*places):
-    """The routes of the marked secrets in texts, files and folders."""
-    routes = set()
-    for place in places:
-        if isinstance(place, str):
-            routes.update(re.findall(r"PLANTED-([a-z-]+)-0", place))
-        else:
-            for path in [place] if place.is_file() else filter(lambda each: each.is_file(), place.rglob("*")):
-                routes |= found(path.read_bytes().decode(errors="replace"))
-    return routes
-
-
-def said(*arguments, **options):
-    done = backedge(*arguments, fresh=True, **options)
-    return done.stdout + done.stderr
 
 
 @pytest.fixture
@@ -170,7 +149,7 @@ def test_what_was_read_before_a_secret_was_announced_is_read_again(tmp_path):
     with history_of(db) as history:
         *_, before, last = history.line
         assert late in repr([history.step(last).values, history.step(before).checkpoint.tasks])
-        secrets.add("late", late)
+        given().add("late", late)
         step = history.step(last)
     assert (step.values["log"], step.tasks[0].writes) == (["<masked: late>"], (("log", ["<masked: late>"]),))
 
@@ -185,15 +164,16 @@ def test_what_was_read_before_a_secret_was_announced_is_read_again(tmp_path):
     ids=["payment", "config", "schema"],
 )
 def test_plain_data_under_a_credentials_name_is_kept_for_a_replay(data):
-    before, body = secrets.count(), json.dumps(data)
-    secrets.learn(data)
-    assert (kept_body(body.encode(), "application/json"), secrets.count()) == (body, before)
+    secrets, body = Secrets(), json.dumps(data)
+    secrets.learn_settings(data)
+    assert (secrets.mask(data), secrets.mask_text(body)) == (data, body)
+    assert (kept_body(body.encode(), "application/json"), secrets.count()) == (body, 0)
 
 
 def test_a_recorded_program(app, home, tmp_path):
     output = said("record", "--out", tmp_path / "out.db", "--", *python_command(app, "--api-key", marked("argument")))
     assert "COPIED_PASSWORD" in output
-    assert (found(output, tmp_path / "out.db"), found(home)) == (set(), IN_STATE)
+    assert (found(output, tmp_path / "out.db"), found(home)) == (set(), set())
 
 
 async def test_the_screen(app):
@@ -242,15 +222,15 @@ def test_an_export_leaves_out_a_pickle_that_holds_a_secret(tmp_path, monkeypatch
     assert json_lines("export", "t", out, "--db", theirs)[0]["masked"] == ["A_TOKEN"]
     assert found(out) == set()
     with stock_saver(out) as saver, pytest.raises(BackedgeError):
-        secrets.refuse_masked_thread(
+        masks.refuse_masked_thread(
             saver.get_tuple({"configurable": {"thread_id": "t", "checkpoint_id": steps_of(out)[0].id}}).metadata
         )
 
 
-def test_an_input_with_a_secret_is_not_remembered(file):
-    secrets.learn({"A_TOKEN": marked("shell")})
-    for given in ({"q": marked("shell")}, {"api_key": "short"}, {"q": "harmless"}):
-        Notebook(file).remember_input("app.py", given)
+def test_an_input_with_a_secret_is_not_remembered(file, monkeypatch):
+    monkeypatch.setenv("A_TOKEN", marked("shell"))
+    for value in ({"q": marked("shell")}, {"api_key": "short"}, {"q": "harmless"}):
+        Notebook(file).remember_input("app.py", value)
     assert Notebook(file).recent_inputs("app.py") == [{"q": "harmless"}]
 
 
@@ -268,12 +248,17 @@ def test_an_input_with_a_secret_is_not_remembered(file):
         ("GOOGLE_APPLICATION_CREDENTIALS", sys.executable, None),
         ("state_key", "messages", None),
         ("openai_api_key", "lowercase", "<masked: openai_api_key>"),
+        ("SECRET_MANAGER_REGION", "us-east-1", None),
+        ("PWD", "/home/Ann/Work", None),
+        ("DATABASE_DSN", "host=db user=app password=hunterhunter", "host=db user=app password=<masked: DATABASE_DSN>"),
+        ("BLOBS", "AccountName=a;AccountKey=abc123def456==", "AccountName=a;AccountKey=<masked: BLOBS>"),
+        ("ALERT_WEBHOOK", "https://example.org/a/0123456789abcdefgh", "https://example.org/<masked: ALERT_WEBHOOK>"),
         ("MAX_TOKENS", "4096", None),
         ("POSTGRES_PASSWORD", "postgres", None),
     ],
 )
 def test_which_settings_are_secrets(name, value, expected):
-    secrets.learn({name: value})
+    (secrets := Secrets()).learn_settings({name: value})
     assert secrets.mask_text(value) == (expected or value)
 
 
@@ -283,26 +268,25 @@ def test_a_clients_keys_are_masked_and_learned_in_any_form():
             return f"Locked(api_key={marked('locked')!r})"
 
     pool = Pool(api_key=[marked("list")], headers=[("Authorization", marked("pair"))])
-    packed = Packed(*SERIALIZER.dumps_typed([pool, SecretBytes(marked("bytes").encode()), Locked()]))
-    assert found(repr(packed.value)) == set()
-    learn_secrets(packed)
+    packed, secrets = SERIALIZER.dumps_typed([pool, SecretBytes(marked("bytes").encode()), Locked()]), Secrets()
+    assert found(repr(secrets.decode(*packed))) == set()
     assert found(secrets.mask_text(" ".join(map(marked, ["locked", "list", "pair", "bytes"])))) == set()
 
 
 def test_a_secret_that_is_part_of_a_class_name_leaves_the_class_readable():
-    secrets.add("PASSWORD", "messages")
+    (secrets := Secrets()).add("PASSWORD", "messages")
     masked = secrets.mask_packed(SERIALIZER.dumps_typed(AIMessage("My messages"))[1])
     assert SERIALIZER.loads_typed(("msgpack", masked)) == AIMessage("My <masked: PASSWORD>")
 
 
 @pytest.mark.parametrize("method", [TaskLog.add, TaskLog.write])
-def test_a_long_log_line_is_masked_before_it_is_cut(method):
-    secrets.add("A_TOKEN", marked("shell"))
+def test_a_secret_that_the_end_of_a_long_log_line_cuts_is_masked(method):
+    (secrets := Secrets()).add("A_TOKEN", marked("shell"))
     lines = []
     log = TaskLog("task", "node", lines.append)
     method(log, "stdout", "." * (LINE_CHARACTERS - 20) + marked("shell") + "." * 100)
     log.close()
-    assert [line.text.strip(".") for line in lines] == ["<masked: A_TOKEN>...…"]
+    assert [secrets.mask_text(line.text).strip(".") for line in lines] == ["<masked: A_TOKEN>…"]
 
 
 def test_an_error_in_a_file_does_not_quote_its_key(tmp_path):
@@ -311,15 +295,15 @@ def test_an_error_in_a_file_does_not_quote_its_key(tmp_path):
 
 
 def test_a_key_in_a_servers_metadata_is_masked_in_its_states():
-    state = {"checkpoint": {"checkpoint_id": "1"}, "values": {}, "tasks": [], "next": []}
-    parse_state(state | {"metadata": {"api_key": marked("server")}})
-    assert secrets.mask_text(marked("server")) == "<masked: api_key>"
+    state = {"checkpoint": {"checkpoint_id": "1"}, "values": {"note": marked("server")}, "tasks": [], "next": []}
+    parsed = parse_state(state | {"metadata": {"api_key": marked("server")}})
+    assert parsed.checkpoint.values == {"note": "<masked: api_key>"}
 
 
 def test_which_arguments_of_a_command_are_secrets():
     hidden = "env MY_KEY=1-0123456789 app --token=2-0123456789 --password 3-0123456789 redis://:4-0123456789@db"
     shown = " --partition-key customer_id --secret --verbosely"
-    secrets.learn_command((hidden + shown).split())
+    (secrets := Secrets()).learn(credentials.in_command((hidden + shown).split()))
     assert "0123456789" not in secrets.mask_text(hidden)
     assert secrets.mask_text(shown) == shown
 
@@ -352,5 +336,5 @@ def test_which_fields_are_secrets():
     assert plain(Account([{"access_token": "t"}])).fields == {"logins": [{"access_token": "<masked: access_token>"}]}
     call = {"id": "1", "name": "log_in", "args": {"password": "what the model wrote"}}
     message = plain(AIMessage("", tool_calls=[call], additional_kwargs={"key": SecretStr("pw")}))
-    assert message.fields["tool_calls"][0]["args"] == call["args"]
+    assert message.fields["tool_calls"][0]["args"] == {"password": "<masked: password>"}
     assert message.fields["additional_kwargs"]["key"].fields == {"value": "<masked: SecretStr>"}

@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from langgraph.checkpoint.base import empty_checkpoint
 
-from backedge.model import LogLine, secrets
+from backedge.model import LogLine
 from backedge.model.conventions import id_at
 from backedge.store import upkeep
 from backedge.store.format import create_store, open_store
@@ -67,13 +67,13 @@ def test_nothing_of_a_deleted_thread_stays_in_a_file_that_cannot_shrink(tmp_path
     assert [name in path.read_bytes() for name in (b"only old", b"only new")] == [False, True]
 
 
-def test_a_secret_goes_with_the_last_value_that_holds_it(file):
-    secrets.add("A_KEY", "only old 7 only")
-    secrets.add("B_KEY", "common 7 common")
+def test_a_secret_goes_with_the_last_value_that_holds_it(file, monkeypatch):
+    monkeypatch.setenv("A_KEY", "only old 7 only")
     put(file, "old", 40), put(file, "new", 1)
-    assert len(file.rows("SELECT name FROM backedge_secrets")) == 2
+    file.rows("INSERT INTO backedge_secrets VALUES ('only old 8 only', 'A'), ('common 7 common', 'B')")  # As format 2.
+    assert file.rows("SELECT thread_id, name FROM backedge_thread_secrets") == [("old", "A_KEY")]
     StoreSaver(file).delete_thread("old")
-    assert file.rows("SELECT name FROM backedge_secrets") == [("B_KEY",)]
+    assert file.rows("SELECT name FROM backedge_secrets UNION SELECT name FROM backedge_thread_secrets") == [("B",)]
 
 
 def test_what_a_writer_uses_again_in_mid_sweep_stays(file, monkeypatch):

@@ -76,7 +76,6 @@ def take_over(caller):
 
 
 def run(environment):
-    from backedge.model import secrets
     from backedge.probe import offline
     from backedge.probe.checkin import check_in, go_offline
     from backedge.probe.greeting import ADDRESS_VARIABLE
@@ -92,7 +91,6 @@ def run(environment):
     os.environ.clear()
     os.environ.update(environment)
     # A new process does these as it imports.
-    secrets.learn_environment()
     if watcher and offline.VARIABLE in environment:
         go_offline(watcher)
     if watcher:

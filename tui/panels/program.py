@@ -14,7 +14,7 @@ from textual.widgets import Input
 
 from backedge.drivers.watch import why_no_runs
 from backedge.model.runs import RunState
-from backedge.model.secrets import mask_text
+from backedge.model.secrets import given
 from backedge.model.wording import node_list, short_id
 from backedge.text import one_line, plural
 from backedge.tui.state.view import View, Watched
@@ -91,7 +91,7 @@ class ProgramPane(Horizontal):
     ) -> None:
         """`choose` is given the thread of a run, or None to follow the newest. `leave` takes the focus away."""
         super().__init__()
-        self._command, self._choose = one_line(mask_text(shlex.join(command)), 60), choose
+        self._command, self._choose = one_line(given().mask_text(shlex.join(command)), 60), choose
         self.runs = RowView(id="runs").add_class("panel")
         self._output, self._line = _Output(), _InputLine(send, leave)
         self._terminal = Vertical(self._output, self._line, id="console", classes="panel")

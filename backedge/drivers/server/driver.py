@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 
+from backedge.drivers.masking import EventMask, masking
 from backedge.drivers.server import edits
 from backedge.drivers.server.run import ServerRun
 from backedge.errors import BackedgeError
@@ -55,7 +56,7 @@ class ServerDriver:
         self._run: ServerRun | None = None
 
     def start(self, listener: Listener) -> None:
-        self._listener = listener
+        self._listener = masking(listener, EventMask(secrets.given()))
         self.send(Reload(self._program))
 
     def send(self, command: Command) -> None:
@@ -116,7 +117,7 @@ class ServerDriver:
             listener(replace(event, run_id=run_id) if isinstance(event, RunMessage) else event)
 
     def _load(self, program: Program) -> Loaded | LoadFailed:
-        secrets.learn({"config": program.config, "context": program.context})
+        secrets.given().learn_settings({"config": program.config, "context": program.context})
         assistants = self._source.assistants
         try:
             chosen, targets = assistants.choose(None if program.target == self._source.label else program.target)
@@ -157,7 +158,7 @@ class ServerDriver:
     def _store_page(self, offset: int, limit: int) -> list[StoreItem]:
         return self._source.connection.read(
             lambda client: [
-                StoreItem(tuple(item["namespace"]), item["key"], secrets.mask(item["value"]))
+                StoreItem(tuple(item["namespace"]), item["key"], item["value"])
                 for item in client.store.search_items([], limit=limit, offset=offset)["items"]
             ]
         )

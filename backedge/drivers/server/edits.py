@@ -5,9 +5,10 @@ from backedge.errors import BackedgeError
 from backedge.history.thread import History
 from backedge.model import ABSENT, Change, Object, Unknown, Value, Write
 from backedge.model.conventions import OVERWRITE, REMOVE_ALL
+from backedge.model.masks import refuse_mask
 from backedge.model.messages import as_message, is_conversation
 from backedge.model.protocol import Edit, Fork
-from backedge.model.secrets import mask, refuse_mask
+from backedge.model.secrets import Secrets, given
 from backedge.model.values import parts, same, to_json
 from backedge.sources.server.connection import Json, RejectedError
 from backedge.sources.server.source import ServerSource
@@ -91,7 +92,11 @@ def _write(edit: Edit, *, reduced: bool) -> Json:
 
 def _missed(history: History, edited_id: str, fork: Fork) -> list[Edit]:
     values = history.step(history.find(edited_id)).values
-    return [edit for edit in fork.edits if edit.overwrite and not _matches(values.get(edit.channel), mask(edit.value))]
+    return [
+        edit
+        for edit in fork.edits
+        if edit.overwrite and not _matches(values.get(edit.channel), Secrets(given()).mask(edit.value))
+    ]
 
 
 def _matches(stored: Value, wanted: Value) -> bool:

@@ -13,7 +13,6 @@ from backedge.errors import BackedgeError
 from backedge.model.conventions import namespace_of, task_id_in
 from backedge.model.messages import as_message
 from backedge.model.protocol import Listener, Stored, TaskEnded, TaskStarted, Token
-from backedge.model.secrets import mask_text
 from backedge.sources.server.connection import Connection, Json, RejectedError, UnreachableError
 from backedge.sources.server.ownership import MARK
 from backedge.sources.server.states import error_text
@@ -161,4 +160,4 @@ class StreamReader:
         # The stream also carries the whole messages that nodes return.
         if chunk.get("type") == "AIMessageChunk" and (message := as_message(chunk)) and message.text:
             task_id = task_id_in(metadata.get("langgraph_checkpoint_ns", ""))
-            self._emit(Token(task_id, metadata.get("langgraph_node", ""), mask_text(message.text)))
+            self._emit(Token(task_id, metadata.get("langgraph_node", ""), message.text))

@@ -12,6 +12,7 @@ from backedge.history.thread import History
 from backedge.history.timeline import StepOutline
 from backedge.model import Ending, Failure, GraphInfo
 from backedge.model.breakpoints import Boundary, meets
+from backedge.model.masks import refuse_mask
 from backedge.model.protocol import (
     Action,
     Breakpoint,
@@ -30,7 +31,6 @@ from backedge.model.protocol import (
     Stored,
     Stride,
 )
-from backedge.model.secrets import refuse_mask
 from backedge.model.thread import resume_problem
 from backedge.model.wording import node_list
 from backedge.sources.server.assistants import Described

@@ -10,8 +10,8 @@ from typing import Any, cast
 from langgraph.checkpoint.base import WRITES_IDX_MAP, BaseCheckpointSaver, CheckpointMetadata, CheckpointTuple
 
 from backedge.errors import BackedgeError
-from backedge.model import secrets
-from backedge.model.conventions import COPY_OF
+from backedge.model import masks
+from backedge.model.conventions import COPY_OF, OWN_METADATA
 from backedge.model.notes import new_id
 from backedge.probe.host.storage import Storage
 from backedge.store.saver import config_of, key_of
@@ -40,10 +40,10 @@ def copy_thread(original: Storage, store: Storage, thread_id: str) -> str:
 
 
 def _put(saver: BaseCheckpointSaver[Any], copy_id: str, saved: CheckpointTuple, task_paths: Mapping[str, str]) -> None:
-    secrets.refuse_masked_thread(saved.metadata)
+    masks.refuse_masked_thread(saved.metadata)
     thread_id, ns, _ = key_of(saved.config)
     # The rest of the metadata is the program's config, which may hold keys.
-    own = {key: value for key, value in saved.metadata.items() if key in secrets.LANGGRAPH_METADATA}
+    own = {key: value for key, value in saved.metadata.items() if key in OWN_METADATA}
     parent = config_of(copy_id, ns, key_of(saved.parent_config)[2] if saved.parent_config else None)
     stored = saver.put(parent, saved.checkpoint, cast(CheckpointMetadata, own | {COPY_OF: thread_id}), {})
     batches: defaultdict[tuple[str, bool], list[tuple[str, Any]]] = defaultdict(list)

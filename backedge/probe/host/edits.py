@@ -15,7 +15,7 @@ from langgraph.types import Send
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from backedge.errors import BackedgeError
-from backedge.model import GraphInfo, Object, Unknown, Value, secrets
+from backedge.model import GraphInfo, Object, Unknown, Value, masks
 from backedge.model.conventions import BRANCH, JOIN, SENDS, is_state, namespace_of, next_nodes, route_of, shared_ns
 from backedge.model.protocol import Edit, Fork, Preview
 from backedge.model.values import parts
@@ -40,7 +40,7 @@ def check_edits(
         if edit.channel not in graph.channels or not is_state(edit.channel):
             known = ", ".join(filter(is_state, graph.channels))
             raise BackedgeError(f"The state has no field {edit.channel!r}. It has: {known}.")
-        secrets.refuse_mask(edit.value)
+        masks.refuse_mask(edit.value)
         try:
             writes[edit.channel], after[edit.channel] = _reduce(graph, edit, before)
         except Exception as error:  # Constructors and reducers are the user's code.

@@ -14,6 +14,7 @@ from backedge.model.protocol import (
     STORE_ITEMS,
     Command,
     CopyThread,
+    Event,
     GrantTerminal,
     Listener,
     ListStore,
@@ -23,6 +24,7 @@ from backedge.model.protocol import (
     Refused,
     Remark,
     Reply,
+    Revealed,
     Run,
     SetBreakpoints,
     Stop,
@@ -30,6 +32,7 @@ from backedge.model.protocol import (
     TryCall,
 )
 from backedge.model.replay import Verdict
+from backedge.model.secrets import given
 from backedge.probe import dispatch
 from backedge.probe.capture import capture_output
 from backedge.probe.failures import failure_of
@@ -50,7 +53,8 @@ class Host:
     """One thread loads the graph and executes its runs. Any thread may call `send`."""
 
     def __init__(self, program: Program, emit: Listener, on_loop: RunOnLoop) -> None:
-        self._program, self._emit, self._on_loop = program, emit, on_loop
+        self._program, self._listener, self._on_loop = program, emit, on_loop
+        self._revealed = 0
         self._terminal = Terminal(emit)
         self._breakpoints = SetBreakpoints((), stop_when_stuck=False)
         self._hosted: Future[Hosted] = Future()
@@ -126,6 +130,13 @@ class Host:
         if run := self._run:
             run.stop()
         self._waiting.put(None)
+
+    def _emit(self, event: Event) -> None:
+        """The project's own variables are known only here, and any event may quote one."""
+        if new := given().own(self._revealed):
+            self._revealed += len(new)
+            self._listener(Revealed(tuple(new)))
+        self._listener(event)
 
     def _reply(self, ticket: int, work: Callable[[Hosted], Reply]) -> None:
         """Works on a thread of its own, since the run may be held, and the user's reducers may be slow."""

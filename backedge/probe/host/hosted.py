@@ -19,7 +19,7 @@ from langgraph.pregel import Pregel
 from langgraph.store.memory import InMemoryStore
 
 from backedge.errors import AmbiguousTargetError, BackedgeError
-from backedge.model import GraphInfo, secrets
+from backedge.model import GraphInfo, masks, secrets
 from backedge.model.conventions import namespace_of
 from backedge.model.location import Location
 from backedge.model.protocol import CheckpointAddress, Fork, Loaded, LoadFailed, Program, Run
@@ -84,7 +84,7 @@ class Hosted:
         with self.storage.explained():
             head = self.storage.saver.get_tuple({"configurable": {"thread_id": thread_id, "checkpoint_ns": ""}})
         if head:
-            secrets.refuse_masked_thread(head.metadata)
+            masks.refuse_masked_thread(head.metadata)
         if self.graph_id is None:
             yield self
             return
@@ -149,8 +149,7 @@ def host(
 ) -> Hosted:
     """Loads the graph at `location`, or takes the one that is `given`. No event loop may be running."""
     began_ns = time.time_ns()
-    secrets.learn_environment()
-    secrets.learn({**program.config, "context": program.context})
+    secrets.given().learn_settings({**program.config, "context": program.context})
     resources.enter_context(trusting(Unstorable))
     found, siblings = find(location) if location else (given, ())
     if location and location.bundled:
@@ -212,7 +211,7 @@ def load_failure(error: BaseException, program: Program) -> LoadFailed:
         lines.insert(1, f"It was loaded with {sys.executable}. --python chooses another.")
     elif isinstance(error, SystemExit | EOFError):
         lines.insert(1, "It runs as it is imported. Debug it as a program: backedge exec -- COMMAND")
-    return LoadFailed(secrets.mask_text("\n".join(lines)))
+    return LoadFailed("\n".join(lines))
 
 
 def _equip(graph: Graph, program: Program, store: FileStore) -> tuple[Graph, list[str], list[str]]:

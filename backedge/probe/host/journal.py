@@ -9,10 +9,10 @@ from typing import Any
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
 from backedge.errors import BackedgeError
-from backedge.model import Ending, Rebuilt, secrets
+from backedge.model import Ending, Rebuilt
 from backedge.model.codec import Packed
 from backedge.model.packing import pack
-from backedge.model.protocol import Ended, Event, Listener, Stored, Token
+from backedge.model.protocol import Ended, Event, Listener, Revealed, Stored
 from backedge.model.records import Learned, PackedNote, Record
 from backedge.model.replay import Asked, Blocked
 from backedge.probe.background import Ticker
@@ -22,7 +22,8 @@ from backedge.probe.journal import Digests, Journal, LaterNote, Resumed, TaskWri
 from backedge.probe.serde import SERIALIZER
 from backedge.store.contents import writing
 from backedge.store.saver import StoreSaver, config_of
-from backedge.store.writer import ThreadWriter, learn_secrets
+from backedge.store.upkeep import purge
+from backedge.store.writer import ThreadWriter
 
 _FLUSHER = Ticker(0.1)
 """What a slow or hung node prints is on the screen, and safe from a kill, after this long."""
@@ -38,7 +39,7 @@ class StoreJournal(Journal):
         self._store = saver if isinstance(saver, StoreSaver) else StoreSaver(writer.file, SERIALIZER)
         self._lock = threading.RLock()
         self._gathered: list[Record] = []
-        self._secrets_told = 0
+        self._revealed = 0
         self.branch_id = ""
         """The checkpoint with which a fork or an edit began its branch."""
         self.has_stored = False
@@ -81,8 +82,8 @@ class StoreJournal(Journal):
         """Writes that end a step are stored with the checkpoint that is about to follow, which spares a commit."""
         try:
             if self._saver is not self._store:
-                for _, value in task.writes:
-                    learn_secrets(self._store.pack(value))
+                for channel, value in task.writes:  # They may give away a secret that a note holds.
+                    self._writer.mask.state(None, channel, self._store.pack(value))
                 self._saver.put_writes(config_of(self._thread_id, ns, checkpoint_id), task.writes, task.id, task.path)
             elif ends_step:
                 self._gathered += task.packed(ns, checkpoint_id, self._store.pack)
@@ -97,14 +98,16 @@ class StoreJournal(Journal):
         self._announce(checkpoint_id)
 
     def add(self, note: LaterNote | Learned) -> None:
-        self._gathered.append(note() if callable(note) else note)
+        if isinstance(note, Learned):
+            self._writer.secrets.learn(note.secrets)
+        else:
+            self._gathered.append(note() if callable(note) else note)
 
     def emit(self, event: Event | Callable[[], Event]) -> None:
         event = event() if callable(event) else event
         if isinstance(event, Asked):
             self.flush()
-        if isinstance(event, Token):
-            event = replace(event, text=secrets.mask_text(event.text))
+        self._reveal()
         self._listener(replace(event, thread_id=self._thread_id) if isinstance(event, Asked | Blocked) else event)
 
     def flush(self) -> None:
@@ -119,6 +122,11 @@ class StoreJournal(Journal):
             if head_id:
                 self._commit(PackedNote.of(head_id, made))
                 noted = True
+            with self._lock, writing(self._writer.file) as contents:
+                has_scrubbed = self._writer.scrub(contents)
+            if has_scrubbed:
+                purge(self._writer.file)
+        self._reveal()
         self.ended = Ended(made, noted, run_id=self._run_id)
         self.close()
 
@@ -149,11 +157,14 @@ class StoreJournal(Journal):
             return True
 
     def _announce(self, checkpoint_id: str) -> None:
-        known, told = secrets.known(), self._secrets_told
-        self._secrets_told = len(known)
-        self._listener(Stored(checkpoint_id, known if len(known) > told else (), run_id=self._run_id))
+        self.emit(Stored(checkpoint_id, run_id=self._run_id))
+
+    def _reveal(self) -> None:
+        if new := self._writer.secrets.own(self._revealed):
+            self._revealed += len(new)
+            self._listener(Revealed(tuple(new)))
 
     def _tick(self) -> None:
         with suppress(BackedgeError):  # The run meets the same trouble at its next checkpoint, and reports it.
             if self._commit() and self.is_open:
-                self._listener(Stored(run_id=self._run_id))
+                self.emit(Stored(run_id=self._run_id))

@@ -17,7 +17,18 @@ from langgraph.types import Command
 from backedge.errors import BackedgeError
 from backedge.model import Edited, Failure, Launch
 from backedge.model.conventions import namespace_of, next_nodes
-from backedge.model.protocol import Ended, Fork, Listener, Refused, Restore, Resume, Run, SetBreakpoints, Start
+from backedge.model.protocol import (
+    Encrypted,
+    Ended,
+    Fork,
+    Listener,
+    Refused,
+    Restore,
+    Resume,
+    Run,
+    SetBreakpoints,
+    Start,
+)
 from backedge.probe.asker import Asker
 from backedge.probe.failures import failure_of
 from backedge.probe.gate import Gate
@@ -33,7 +44,7 @@ from backedge.probe.intercept.freezing import from_stored
 from backedge.probe.internals.hosting import forked
 from backedge.probe.internals.loops import streaming_request
 from backedge.probe.recorder import Recorder
-from backedge.probe.recording import Recording, is_failure, learn_given_secrets
+from backedge.probe.recording import Recording, is_failure
 from backedge.probe.steering import Steering
 from backedge.store.saver import StoreSaver
 
@@ -69,7 +80,6 @@ class HostedRun:
 
     def _prepare(self) -> None:
         hosted, storage = self._hosted, self._hosted.storage
-        learn_given_secrets(hosted.base_config, hosted.context)
         saver = storage.saver if isinstance(storage.saver, StoreSaver) else HostSaver(storage.saver, storage.explained)
         launch = Launch(hosted.program.target, hosted.info, dict(hosted.program.settings), routing=hosted.routing)
         self._graph = hosted.graph.copy({"checkpointer": HostSaver(storage.saver, storage.explained, self._branching)})
@@ -82,7 +92,11 @@ class HostedRun:
         )
         self._journal = StoreJournal(saver, storage.thread_writer(command.thread_id), command.run_id, self._emit)
         self._run = Recording(self._journal, launch, steering, self.asker, hosted.models, is_hosted=True)
+        self._run.learn_settings(hosted.base_config, hosted.context)
         self._recorder = Recorder(self._run)
+        if hosted.storages.graph_encrypts:
+            is_in_clear = storage.is_default and not storage.encrypts
+            self._emit(Encrypted(command.thread_id if is_in_clear else "", hosted.program.target))
 
     def _attempt(self, on_loop: RunOnLoop) -> BaseException | None:
         """Returns what the graph raised."""
@@ -101,7 +115,7 @@ class HostedRun:
         if isinstance(action, Start) and action.is_recorded:
             return recorded_input(self._graph, action.input), hosted.config(thread_id)
         if isinstance(action, Start):
-            check_input(hosted, action.input)
+            check_input(hosted, thread_id, action.input)
             return action.input, hosted.config(thread_id)
         if isinstance(action, Resume):
             waiting = check_resume(hosted, thread_id, action)

@@ -10,11 +10,13 @@ from pathlib import Path
 from langgraph.checkpoint.serde.base import SerializerProtocol
 
 from backedge.errors import BackedgeError
-from backedge.paths import default_store, digest, home
+from backedge.model.secrets import Secrets, given
+from backedge.paths import default_store, digest, home, is_default_store
 from backedge.probe.host.databases import open_database
 from backedge.probe.host.encryption import NEEDS_CIPHER, DiscreetWriter, encrypts
 from backedge.store.format import open_store
 from backedge.store.items import Writer, writer_of
+from backedge.store.keyring import listed_secrets
 from backedge.store.notebook import Notebook
 from backedge.store.saver import StoreSaver
 from backedge.store.writer import ThreadWriter
@@ -32,11 +34,13 @@ class Storage:
         file = self.saver.file if isinstance(self.saver, StoreSaver) else open_store(default_store())
         self.notebook = Notebook(file, database.origin)
         self._address, self._identity = address, database.origin or address
+        self.is_default = not database.origin and is_default_store(Path(address))
         self._running = False
 
     def thread_writer(self, thread_id: str) -> ThreadWriter:
         shares = isinstance(self.saver, StoreSaver) and self.saver.shares
-        return (DiscreetWriter if self.encrypts else ThreadWriter)(self.notebook, thread_id, shares=shares)
+        (secrets := Secrets(given())).learn(listed_secrets(self.notebook.file, thread_id))
+        return (DiscreetWriter if self.encrypts else ThreadWriter)(self.notebook, thread_id, secrets, shares=shares)
 
     def item_writer(self, thread_id: str) -> Writer:
         return writer_of(self._address, self.database.origin, thread_id)
@@ -74,6 +78,7 @@ class Storages:
         self._lock = threading.Lock()
         self._opened: dict[tuple[str, bool], Storage] = {}
         self.main = self._open(address)
+        self.graph_encrypts = encrypts(users_serde)
 
     def of(self, thread_id: str, *, is_copy: bool, writes: bool) -> Storage:
         """Returns one that encrypts where the thread is encrypted or, if it `writes`, where the database is."""
@@ -84,7 +89,7 @@ class Storages:
             database = storage.database
             if not (database.is_thread_encrypted(thread_id) or (writes and database.has_encrypted_rows())):
                 return storage
-        if not encrypts(self._serde):
+        if not self.graph_encrypts:
             raise BackedgeError(f"{database.label} {NEEDS_CIPHER}")
         return self._open(address, keeps_cipher=True)
 

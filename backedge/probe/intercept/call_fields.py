@@ -12,7 +12,6 @@ from pydantic import BaseModel, PydanticUserError
 
 from backedge.model.messages import STOP_REASON_KEYS
 from backedge.model.packing import pack
-from backedge.model.secrets import mask_payload
 from backedge.probe.conversations import pack_builtins
 from backedge.probe.standins import safe_repr
 
@@ -26,8 +25,10 @@ def request_fields(
     given = {key: value for key, value in invocation.items() if value is not None and key != "_type"}
     tools = _packed(given.pop("tools")) if isinstance(given.get("tools"), list | tuple) else None
     provider = metadata.get("ls_provider")
-    parameters = mask_payload("", "", _snapshot(given))  # They may hold a key, or headers.
-    fields = {"provider": provider if isinstance(provider, str) else None, "parameters": parameters}
+    fields = {
+        "provider": provider if isinstance(provider, str) else None,
+        "parameters": _snapshot(given) if given else {},
+    }
     return fields, {"tools": tools} if tools else {}
 
 

@@ -53,6 +53,7 @@ def function_started(run_id: UUID, scope: Scope, info: TaskInfo, arguments: Any)
 def token(scope: Scope, token: Any, chunk: Any) -> None:
     text, task = token if isinstance(token, str) else getattr(chunk, "text", ""), scope.task
     if text and scope.call and scope.call.is_open:
+        task.run.tell_secrets()
         task.run.journal.emit(Token(task.id, task.node, str(text), run_id=task.run.id))
 
 

@@ -4,7 +4,6 @@ import sys
 from contextlib import suppress
 from typing import Any
 
-from backedge.model import secrets
 from backedge.probe.holdings import users_file
 from backedge.probe.intercept.freezing import UnrecordableError, freeze, thaw
 from backedge.probe.intercept.redaction import HTTP_CLIENTS, header_bytes, kept_body, kept_headers, safe_url
@@ -26,7 +25,7 @@ def freeze_error(error: BaseException, *, with_cause: bool = True) -> dict[str, 
         "classes": [[kind.__module__, kind.__qualname__] for kind in type(error).__mro__],
         "text": str(error),
         "args": freeze(list(error.args), exact=False),
-        "attributes": secrets.mask_payload("", "", freeze(others, exact=False)),
+        "attributes": freeze(others, exact=False),
         "responses": {name: _freeze_response(response) for name, response in responses.items()},
         "requests": {name: _freeze_request(request) for name, request in requests.items()},
         "cause": cause and freeze_error(cause, with_cause=False),

@@ -11,7 +11,7 @@ from typing import Any, NoReturn, TypeVar
 
 from langgraph.errors import GraphBubbleUp
 
-from backedge.model import Answer, Call, secrets
+from backedge.model import Answer, Call
 from backedge.model.msgpack import repack, unpack_inert
 from backedge.model.notes import new_id
 from backedge.model.replay import Asked, Blocked, Verdict
@@ -121,7 +121,7 @@ class Exchange:
             self.call.answer = self.run.guarded(lambda: Answer(freeze(result), tuple(self.call.chunks)))
 
     def block(self, message: str) -> NoReturn:
-        message, task = secrets.mask_text(message), self.task
+        task = self.task
         if self.run.asker:
             self.run.journal.emit(Blocked(message, None, task.checkpoint_id, task.path, self.run.id))
         self._stop(message)

@@ -17,7 +17,8 @@ from langchain_core.messages.tool import tool_call_chunk
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 from pydantic import BaseModel
 
-from backedge.model import Answer, secrets
+from backedge.model import Answer
+from backedge.model.credentials import is_credential
 from backedge.probe.intercept.exchange import Exchange, claim
 from backedge.probe.intercept.freezing import freeze, thaw
 from backedge.probe.internals.calls import callers_run_manager, wrap_models
@@ -123,7 +124,7 @@ def _settings(model: BaseChatModel, told: Mapping[str, Any]) -> dict[str, Any] |
     names = (model.model_fields_set & _providers_fields(type(model))) - told.keys()
     given = {name: vars(model).get(name) for name in sorted(names)}
     plain = {name: value for name, value in given.items() if isinstance(value, str | int | float | list | dict)}
-    return secrets.mask_payload("", "", freeze(plain, exact=False)) or None
+    return freeze(plain, exact=False) or None
 
 
 @cache
@@ -132,14 +133,14 @@ def _providers_fields(kind: type) -> frozenset[str]:
     files = {each: getattr(sys.modules.get(each.__module__), "__file__", None) for each in kind.__mro__}
     provider: Any = next(each for each, file in files.items() if file and not is_users(file))
     fields = () if provider.__module__.startswith("langchain_core") else getattr(provider, "model_fields", ())
-    return frozenset(name for name in fields if not (_PLUMBING.search(name) or secrets.is_credential(name)))
+    return frozenset(name for name in fields if not (_PLUMBING.search(name) or is_credential(name)))
 
 
 def _freeze_generation(generation: ChatGeneration) -> dict[str, Any]:
     message, info = freeze(generation.message, exact=False), freeze(generation.generation_info, exact=False)
     for metadata in (info, message.get("response_metadata")):
         if metadata and isinstance(headers := metadata.get("headers"), dict):
-            metadata["headers"] = {name: value for name, value in headers.items() if not secrets.is_credential(name)}
+            metadata["headers"] = {name: value for name, value in headers.items() if not is_credential(name)}
     return {"message": message, **({"info": info} if info else {})}
 
 

@@ -1,4 +1,4 @@
-"""What is kept of an HTTP request and its response: all but their credentials."""
+"""What is kept of an HTTP request and its response. Credentials are left out, so that equal requests match."""
 
 import json
 import re
@@ -9,13 +9,16 @@ from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 
 import xxhash
 
-from backedge.model import secrets
+from backedge.model.credentials import is_credential
+from backedge.model.masks import mask_for, masks_in
+from backedge.model.secrets import Secrets, given
+from backedge.probe.scopes import current_scope
 
 HTTP_CLIENTS = ("httpx", "httpx2")
 
 _TOKEN = re.compile(r"(id|private|security|subject|[cx]srf)[_-]?token$|assertion$|^appid$", re.IGNORECASE)
 _SINGLE_USE = re.compile(r"signature$|credential$|^sig$", re.IGNORECASE)
-"""These are left out but not learned as secrets, of which a process knows only so many."""
+"""These are left out, and need not be learned: each is good for one request."""
 _OPAQUE = re.compile(r"[\w+/=%.:~-]{16,}", re.ASCII)
 """A function and a mail have signatures too, which are no secret."""
 _OF_MODELS = re.compile(r"^token$|signature$", re.IGNORECASE)
@@ -44,7 +47,7 @@ def kept_request(request: Any, content: bytes) -> dict[str, Any]:
 
 def safe_url(url: object) -> str:
     parts = urlsplit(str(url))
-    secrets.add("password", unquote(parts.password or ""))
+    _secrets().add("password", unquote(parts.password or ""))
     return parts._replace(
         netloc=parts.netloc.rpartition("@")[2], query=_redacted_form(parts.query, _of_request)
     ).geturl()
@@ -62,7 +65,7 @@ def kept_headers(response: Any) -> list[list[str]]:
 
 def kept_header(name: str, value: str) -> str:
     if name.lower() == "set-cookie":
-        return f"{value.partition('=')[0]}={secrets.mask_for('cookie')}"
+        return f"{value.partition('=')[0]}={mask_for('cookie')}"
     return safe_url(value) if name.lower() == "location" and "?" in value else _of_response(name, value)
 
 
@@ -88,12 +91,17 @@ def as_body(content: bytes) -> str | bytes:
         return content
 
 
+def _secrets() -> Secrets:
+    """Returns those of the current run, which tells its journal of each that it learns."""
+    return scope.task.run.secrets if (scope := current_scope()) else Secrets(given())
+
+
 def _of_request(name: str, value: str) -> str:
     """A bare "key" or "token" may as well name a record or a page. Its digest hides the one, and tells the other."""
     if name.lower() not in ("key", "token"):
         return _of_response(name, value)
     if _holds_a_secret(value):
-        return secrets.mask_for(name)
+        return mask_for(name)
     is_short = len(value) < _SHORTEST_AMBIGUOUS
     return value if is_short else f"<digest: {xxhash.xxh3_64_hexdigest(value.encode(errors='replace'))}>"
 
@@ -101,15 +109,15 @@ def _of_request(name: str, value: str) -> str:
 def _of_response(name: str, value: str) -> str:
     is_a_word = name.lower() == "token" and len(value) < _SHORTEST_AMBIGUOUS
     if (value and name.lower().endswith("cookie")) or (_SINGLE_USE.search(name) and _OPAQUE.fullmatch(value)):
-        return secrets.mask_for(name)
-    if value and not is_a_word and (secrets.is_credential(name) or _TOKEN.search(name)):
-        secrets.add(name, value)
-        return secrets.mask_for(name)
+        return mask_for(name)
+    if value and not is_a_word and (is_credential(name) or _TOKEN.search(name)):
+        _secrets().add(name, value)
+        return mask_for(name)
     return value
 
 
 def _holds_a_secret(value: str) -> bool:
-    return bool(secrets.masks_in(secrets.mask_text(value).encode(errors="replace")))
+    return bool(masks_in(_secrets().mask_text(value).encode(errors="replace")))
 
 
 def _redacted(value: Any, redact: _Redact, name: str = "", *, is_listed: bool = False) -> Any:
@@ -122,7 +130,7 @@ def _redacted(value: Any, redact: _Redact, name: str = "", *, is_listed: bool = 
 
 def _redacted_form(text: str, redact: _Redact) -> str:
     pairs = parse_qsl(text, keep_blank_values=True)
-    kept = [(name, secrets.mask_text(redact(name, value))) for name, value in pairs]
+    kept = [(name, _secrets().mask_text(redact(name, value))) for name, value in pairs]
     # A replay is given the mask where its recording had the secret, and both must be spelled alike.
     return (
         text

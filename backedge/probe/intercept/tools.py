@@ -14,7 +14,7 @@ from langchain_core.tools import BaseTool
 from langgraph.config import get_stream_writer
 from langgraph.store.base import BaseStore
 
-from backedge.model import Answer, secrets
+from backedge.model import Answer
 from backedge.model.comparing import comparable
 from backedge.model.values import fingerprint as bytes_of
 from backedge.probe.fingerprint import later_fingerprint
@@ -145,8 +145,6 @@ def _keep_request(tool: BaseTool, call: OpenCall, args: tuple[Any, ...], kwargs:
             and (is_injected or name.endswith("call_id"))
         ):
             continue
-        elif isinstance(value, str) and is_injected and secrets.is_credential(name):
-            arguments[name] = secrets.mask_for(name)
         elif not (isinstance(value, _PLUMBING) or _is_config(name, value, is_injected)):
             arguments[name] = value
     call.values["arguments"] = captured(arguments)

@@ -9,7 +9,7 @@ from langchain_core.messages import convert_to_messages
 from langchain_core.outputs import ChatResult
 
 from backedge.errors import BackedgeError
-from backedge.model import Answer, Call, secrets
+from backedge.model import Answer, Call, masks
 from backedge.model.building import unpack_call
 from backedge.model.messages import spoken
 from backedge.model.packing import pack
@@ -33,7 +33,7 @@ def try_call(command: TryCall, called: Mapping[str, BaseChatModel]) -> Reply:
 
 
 def _send(trial: Trial, called: Mapping[str, BaseChatModel]) -> Call:
-    secrets.refuse_mask([*trial.messages, trial.parameters])
+    masks.refuse_mask([*trial.messages, trial.parameters])
     model, kwargs = _set_up(_find(trial, called), trial)
     started_at = now()
     with going_out():

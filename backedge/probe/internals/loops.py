@@ -301,8 +301,8 @@ def essential(metadata: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def checkpointer_of(graph: Graph, config: Mapping[str, Any]) -> BaseCheckpointSaver[Any]:
-    """The one that `update_state` has just used."""
-    saver: BaseCheckpointSaver[Any] = config["configurable"].get(CONFIG_KEY_CHECKPOINTER, graph.checkpointer)
+    """Returns the one that a run or an update with this config uses."""
+    saver: BaseCheckpointSaver[Any] = config.get("configurable", {}).get(CONFIG_KEY_CHECKPOINTER, graph.checkpointer)
     return saver
 
 

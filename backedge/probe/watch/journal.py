@@ -64,7 +64,8 @@ class SentJournal(Journal):
         self._put(Stored(checkpoint_id, run_id=self._run_id))
 
     def add(self, note: LaterNote | Learned) -> None:
-        self._put(note)
+        if self.is_open:  # A secret must reach Backedge before the program prints it.
+            self._link.put(self, note, is_urgent=isinstance(note, Learned) and self._opening is None)
 
     def emit(self, event: Event | Callable[[], Event]) -> None:
         if self.is_open:

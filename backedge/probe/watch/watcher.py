@@ -25,7 +25,8 @@ from backedge.probe.internals import Graph
 from backedge.probe.internals.loops import Loop, Saved, checkpointer_of, derived_channels, essential, thread_id_in
 from backedge.probe.journal import fault_reason, fault_remark
 from backedge.probe.recorder import Recorder
-from backedge.probe.recording import Recording, learn_given_secrets
+from backedge.probe.recording import Recording
+from backedge.probe.serde import is_encrypting
 from backedge.probe.steering import Steering
 from backedge.probe.watch.journal import FELL_BEHIND, SentJournal
 from backedge.probe.watch.link import Link
@@ -56,8 +57,7 @@ class ProgramWatcher:
         """Records a run that LangGraph refused before it loaded a checkpoint, as a thread with an empty one."""
 
         def record() -> None:
-            learn_given_secrets(config, None)
-            run, journal = self._open(graph, Opened(graph.get_name(), thread_id_in(config)))
+            run, journal = self._open(graph, config, Opened(graph.get_name(), thread_id_in(config)))
             _adopt_empty(run, journal)
             Recorder(run).end(error)
 
@@ -114,28 +114,29 @@ class ProgramWatcher:
             why = "the node that began it has ended, is in another process, or is not recorded itself"
             self._miss(f"A run of the subgraph {name} is not recorded: {why}.")
             return None
-        learn_given_secrets(loop.config, loop.context)
         loaded_ids = (loop.loaded_id,) if loop.loaded_id else ()
-        run, journal = self._open(
-            loop.graph, Opened(name, loop.thread_id, loaded_ids, loop.is_sync and bool(running_loop()))
-        )
+        opening = Opened(name, loop.thread_id, loaded_ids, loop.is_sync and bool(running_loop()))
+        run, journal = self._open(loop.graph, loop.config, opening, loop.context)
         try:
             return follow(_WatchedRecorder(run, journal), loop)
         except Exception as error:
             run.cut(fault_reason(error))
             raise
 
-    def _open(self, graph: Graph, opening: Opened) -> tuple[Recording, SentJournal]:
+    def _open(
+        self, graph: Graph, config: Mapping[str, Any], opening: Opened, context: object = None
+    ) -> tuple[Recording, SentJournal]:
         """Backedge completes the launch with the command."""
         launch = Launch("", structure_of(graph), program_thread_id=opening.program_thread_id)
         run_id, watch = new_id(), self._link.watch
-        journal = SentJournal(self._link, replace(opening, run_id=run_id), self._closed)
+        opening = replace(opening, run_id=run_id, is_encrypted=is_encrypting(checkpointer_of(graph, config)))
+        journal = SentJournal(self._link, opening, self._closed)
         steering = Steering(Gate(run_id, watch.stride, journal.emit), lambda: self._breakpoints)
         asker, models = (Asker(run_id, watch.asking), self._models) if watch.asking else (None, None)
         run = self._runs[run_id] = Recording(journal, launch, steering, asker, models)
         if not self._link.is_open:
             self._obey(None)
-        run.tell_secrets()
+        run.learn_settings(config, context)
         return run, journal
 
     def _closed(self, run_id: str, reason: str) -> None:
@@ -145,11 +146,10 @@ class ProgramWatcher:
             self._miss(f"{reason} The program went on, and part of it is not recorded.")
 
     def _record_update(self, graph: Graph, config: Mapping[str, Any], chain: _Chain) -> None:
-        learn_given_secrets(config, None)
         address, ids = chain[0][0].config, tuple(saved.checkpoint["id"] for saved, _ in chain)
         is_inner = bool(address["configurable"].get("checkpoint_ns"))
         opening = Opened(graph.get_name(), thread_id_in(address), ids, is_update=True, must_join=is_inner)
-        run, journal = self._open(graph, opening)
+        run, journal = self._open(graph, config, opening)
         try:
             for saved, state in reversed(chain):
                 _adopt(run, journal, saved, {name: state[name] for name in derived_channels(graph) if name in state})

@@ -55,7 +55,7 @@ class Connection:
         hidden = (*given.values(), *tokens, sent.get("x-api-key"), login and (login[1] or login[0]))
         self._secrets = sorted(filter(None, hidden), key=len, reverse=True)
         for secret in self._secrets:  # A graph may copy the caller's token into its state.
-            secrets.add("header", secret)
+            secrets.given().add("header", secret)
         auth = None if "authorization" in given else login
         # The SDK's own client would send any key in the environment to any host.
         self._http = httpx.Client(

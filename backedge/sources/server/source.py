@@ -9,6 +9,7 @@ from operator import attrgetter
 
 from backedge.errors import BackedgeError
 from backedge.model import Checkpoint, Entry, Launch, Note, ThreadPage, ThreadQuery
+from backedge.model.secrets import Secrets, given
 from backedge.sources.server.api import search
 from backedge.sources.server.assistants import Assistants, Described
 from backedge.sources.server.connection import Connection, RejectedError
@@ -83,6 +84,10 @@ class ServerSource:
             if state.assistant_id not in (None, last) and (known := self.assistants.known(state.assistant_id)):
                 launches[id_], last = Launch(known.assistant.target, known.graph), state.assistant_id
         return launches
+
+    def secrets_of(self, thread_id: str) -> Secrets:
+        """The keys in each state's own metadata are masked as it is fetched."""
+        return given()
 
     def revision(self) -> Hashable:
         return self._poller.latest()

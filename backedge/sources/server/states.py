@@ -18,9 +18,9 @@ from backedge.model import (
     TaskOutline,
     Unknown,
     Value,
-    secrets,
 )
 from backedge.model import conventions as lg
+from backedge.model.secrets import Secrets, given
 from backedge.model.values import MAX_DEPTH
 from backedge.sources.checkpoints import entry_of
 from backedge.sources.server.connection import Json
@@ -62,7 +62,9 @@ class ServerCheckpoint:
 
 def parse_state(state: Json) -> ServerCheckpoint:
     metadata, ns = state.get("metadata") or {}, state["checkpoint"].get("checkpoint_ns") or ""
-    secrets.learn(metadata)  # A server copies the config there, and a node may have copied it to the state.
+    # A server copies the config there, and a node may have copied its keys to the state.
+    (secrets := Secrets(given())).learn_settings(metadata)
+    state = state | secrets.mask({"values": state["values"], "tasks": state["tasks"]})
     parent_id = (state.get("parent_checkpoint") or {}).get("checkpoint_id")
     row = CheckpointRow(ns, state["checkpoint"]["checkpoint_id"], parent_id, metadata)
     entry = entry_of(row, metadata.get("step", -1), ())
@@ -117,15 +119,19 @@ def _outline(task: Task) -> TaskOutline:
 
 def interrupt_of(raised: Json, node: str, namespace: Namespace) -> Interrupt:
     return Interrupt(
-        raised.get("id") or "", node, _bounded(raised.get("value")), raised.get("response_schema"), namespace
+        raised.get("id") or "",
+        node,
+        Secrets(given()).mask(_bounded(raised.get("value"))),
+        raised.get("response_schema"),
+        namespace,
     )
 
 
 def error_text(error: Json) -> str:
     """For an error as the server reports it on a thread or in a stream."""
     if not isinstance(error, dict):
-        return secrets.mask_text(str(error))
-    return secrets.mask_text(": ".join(str(error[key]) for key in ("error", "message") if error.get(key)))
+        return Secrets(given()).mask_text(str(error))
+    return Secrets(given()).mask_text(": ".join(str(error[key]) for key in ("error", "message") if error.get(key)))
 
 
 def _each_write(value: Json) -> list[Json]:
@@ -142,13 +148,11 @@ def _reduction_order(task: Json) -> tuple[bool, str]:
 
 
 def _bounded(value: Json, depth: int = 0) -> Value:
-    """Cuts a value's nesting short, and masks the secrets in it."""
-    if isinstance(value, str):
-        return secrets.mask_text(value)
+    """Cuts a value's nesting short."""
     if not isinstance(value, dict | list):
         return value
     if depth >= MAX_DEPTH:
         return _TOO_DEEP
     if isinstance(value, list):
         return [_bounded(item, depth + 1) for item in value]
-    return {secrets.mask_text(key): _bounded(item, depth + 1) for key, item in value.items()}
+    return {key: _bounded(item, depth + 1) for key, item in value.items()}
