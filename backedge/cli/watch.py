@@ -3,7 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Collection, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -24,6 +24,7 @@ from backedge.model import Ending
 from backedge.model.conventions import id_at
 from backedge.model.protocol import Began, Ended, Missed
 from backedge.service.watching import run_to_exit, watch_session, why_nothing_ran
+from backedge.sources.address import scratch_store
 from backedge.sources.base import Source
 
 UNCHECKED = 3
@@ -67,7 +68,9 @@ def record(
     """
     check_out(out, keep_secrets=keep_secrets)
     since = id_at(datetime.now(UTC))
-    with closing(watch_session(command, inherit=True)) as session:
+    with ExitStack() as resources:
+        db = resources.enter_context(scratch_store()) if keep_secrets else None
+        session = resources.enter_context(closing(watch_session(command, db, inherit=True, keeps_secrets=keep_secrets)))
         source, tally = session.source, _Tally()
         status = run_to_exit(session, tell, tally.add)
         threads = [each for each in tally.thread_ids() if source.launches(each)]  # It may have pruned a thread.

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from backedge.errors import BackedgeError
-from backedge.model import ABSENT, Answer, Call, Value, secrets
+from backedge.model import ABSENT, Answer, Call, Value, masks
 from backedge.model.values import at, to_json
 from backedge.model.verdicts import MODEL_FIELDS, Trial
 from backedge.project.files import parse_json
@@ -73,7 +73,7 @@ def answer_text(call: Call) -> Text:
 
 def answer_from(call: Call, text: str) -> Answer:
     """Raises `BackedgeError` for text that cannot answer the call."""
-    secrets.refuse_mask(text)
+    masks.refuse_mask(text)
     value = parse_json(text, "This") if answer_text(call).is_json else text
     if call.kind == "tool":
         return Answer(value)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from backedge.errors import BackedgeError
 from backedge.history.continuation import continuation
 from backedge.history.thread import History
-from backedge.model import Ending, secrets
+from backedge.model import Ending, masks
 from backedge.model.protocol import Action, Resume, Start
 from backedge.model.verdicts import Blocked
 from backedge.replays.branching import Reusable
@@ -42,7 +42,7 @@ class Replayer:
     def run(self) -> None:
         legs, policy = legs_of(self._recorded), self._tape.policy
         if policy.live or policy.rerun:  # A call that is made must not be sent a mask in place of a secret.
-            secrets.refuse_mask(
+            masks.refuse_mask(
                 [each.action.input if isinstance(each.action, Start) else dict(each.action.values) for each in legs]
             )
         for leg in legs:

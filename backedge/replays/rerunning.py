@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from backedge.errors import BackedgeError
 from backedge.history.thread import History
-from backedge.model import secrets
+from backedge.model import masks
 from backedge.model.building import unpack_call
 from backedge.model.verdicts import Asked, Asking, Verdict
 from backedge.replays.branching import Reusable
@@ -30,7 +30,7 @@ class RecordedCommand:
         check_recorded(history)
         assert history.launch
         try:
-            secrets.refuse_mask(history.launch.command)
+            masks.refuse_mask(history.launch.command)
         except BackedgeError as error:
             raise BackedgeError(
                 "The command held a secret, which was not stored. Run `backedge replay --live` with it."

@@ -1,11 +1,9 @@
 """Runs a graph or a command again, with its calls answered from a recording. `replays` has the rules."""
 
-import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
-from pathlib import Path
 from typing import TypeVar
 
 from backedge.drivers.watch import Rerun, WatchDriver
@@ -22,9 +20,8 @@ from backedge.replays.results import Replayed
 from backedge.replays.tape import Policy, Tape
 from backedge.service.session import News, Session
 from backedge.service.watching import run_to_exit, why_nothing_ran
-from backedge.sources.address import open_database, prepare
+from backedge.sources.address import open_database, prepare, scratch_store
 from backedge.sources.base import Source, closed_on_failure
-from backedge.store.format import create_store
 
 _Pairing = TypeVar("_Pairing", bound=Pairing)
 _POLL_SECONDS = 0.1
@@ -104,10 +101,9 @@ class CommandTrials:
         self._lock = threading.Lock()
         self._output, self._is_started = "", False
         with ExitStack() as stack:
-            db = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="backedge-")), "trials.db")
-            create_store(db)
+            db = stack.enter_context(scratch_store())
             policy, pair = Policy(verifies=True, live=False), partial(UpToModel, model=model)
-            self._session, self._pairing = _open_rerun(recorded, policy, pair, db=str(db))
+            self._session, self._pairing = _open_rerun(recorded, policy, pair, db=db)
             stack.callback(self._session.close)
             self._resources = stack.pop_all()
 

@@ -11,14 +11,21 @@ from backedge.service.session import News, Session
 from backedge.sources.address import open_database, prepare
 
 
-def watch_session(command: Sequence[str], *, hold: bool = False, inherit: bool = False) -> Session:
-    """Opens a session on a command, whose runs go to Backedge's own store.
+def watch_session(
+    command: Sequence[str],
+    db: str | None = None,
+    *,
+    hold: bool = False,
+    inherit: bool = False,
+    keeps_secrets: bool = False,
+) -> Session:
+    """Opens a session on a command, whose runs go to the store `db`, or by default to Backedge's own.
 
     `hold` holds each run before its first node. With `inherit`, the command keeps this process's terminal.
     """
-    db = prepare(None)
-    driver = WatchDriver(command, db, hold=hold, inherit=inherit)
-    return Session(open_database(db), driver, command=tuple(command))
+    address = prepare(db)
+    driver = WatchDriver(command, address, hold=hold, inherit=inherit, keeps_secrets=keeps_secrets)
+    return Session(open_database(address), driver, command=tuple(command))
 
 
 def run_to_exit(session: Session, tell: Callable[[str], object], hear: Callable[[News], None] = lambda _: None) -> int:

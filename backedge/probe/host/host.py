@@ -15,6 +15,7 @@ from backedge.model.protocol import (
     STORE_ITEMS,
     Command,
     CopyThread,
+    Event,
     GrantTerminal,
     Listener,
     ListStore,
@@ -24,12 +25,14 @@ from backedge.model.protocol import (
     Refused,
     Remark,
     Reply,
+    Revealed,
     Run,
     SetBreakpoints,
     Stop,
     StoreItem,
     TryCall,
 )
+from backedge.model.secrets import given
 from backedge.model.verdicts import Verdict
 from backedge.probe import dispatch
 from backedge.probe.capture import capture_output
@@ -50,7 +53,8 @@ class Host:
     """One thread loads the graph and executes its runs. Any thread may call `send`."""
 
     def __init__(self, program: Program, emit: Listener, on_loop: RunOnLoop) -> None:
-        self._program, self._emit, self._on_loop = program, emit, on_loop
+        self._program, self._listener, self._on_loop = program, emit, on_loop
+        self._revealed = 0
         self._terminal = Terminal(emit)
         self._breakpoints = SetBreakpoints((), stop_when_stuck=False)
         self._hosted: Future[Hosted] = Future()
@@ -126,6 +130,13 @@ class Host:
         if run := self._run:
             run.stop()
         self._waiting.put(None)
+
+    def _emit(self, event: Event) -> None:
+        """The project's own variables are known only here, and any event may quote one."""
+        if new := given().own(self._revealed):
+            self._revealed += len(new)
+            self._listener(Revealed(tuple(new)))
+        self._listener(event)
 
     def _reply(self, ticket: int, work: Callable[[Hosted], Reply]) -> None:
         """Works on a thread of its own, since the run may be held, and the user's reducers may be slow."""
