@@ -5,6 +5,7 @@ import click
 from backedge.cli.output import json_option, say, say_json
 from backedge.project.catalogue import CATALOGUE
 from backedge.project.targets import EXAMPLE, showcase_of
+from backedge.service.shapes import examples_json
 
 
 @click.command()
@@ -17,15 +18,4 @@ def examples(as_json: bool) -> None:
         say("\n".join(f"{target:<{width}}  {showcase.summary}" for target, showcase in showcases.items()))
         say("\nOpen one with `backedge run example:NAME`.")
         return
-    listed = [
-        {
-            "name": showcase.name,
-            "target": target,
-            "summary": showcase.summary,
-            "samples": [
-                {"title": each.title, "input": each.input} for each in showcase.samples(showcase.with_defaults({}))
-            ],
-        }
-        for target, showcase in showcases.items()
-    ]
-    say_json({"examples": listed})
+    say_json(examples_json(showcases))

@@ -15,8 +15,6 @@ from backedge.debugger.tapes import Answerer, Tapes
 from backedge.errors import BackedgeError, message_of
 from backedge.findings.config import project_ignores
 from backedge.history.thread import History
-from backedge.history.timeline import StepOutline
-from backedge.model import Failure
 from backedge.model.copies import Copy
 from backedge.model.loading import Loading
 from backedge.model.notice import Notice
@@ -55,12 +53,12 @@ from backedge.model.protocol import (
 )
 from backedge.model.runs import Origin, RunState
 from backedge.model.verdicts import Asked, Blocked, Trial, Verdict
-from backedge.model.wording import NOT_RUN, UNKEPT_ERROR
+from backedge.model.wording import NOT_RUN
 from backedge.replays.tape import Tape
 
 _RUN_ON = Stride()
 _KEPT_RUNS = 1_000
-"""So many of the runs that have ended are remembered. A server may make millions, and the store has them all."""
+"""How many ended runs are remembered. A server may make millions, and the store has them all."""
 
 
 @dataclass(frozen=True)
@@ -111,7 +109,7 @@ class Debugger:
 
     @property
     def runs(self) -> Mapping[str, RunState]:
-        """By id, oldest first."""
+        """The runs by id, oldest first."""
         return self._runs
 
     @property
@@ -123,16 +121,12 @@ class Debugger:
     def pending(self) -> RunState | None:
         return self._runs[self._request.command.run_id] if self._request else None
 
-    def live_run(self, thread_id: str) -> RunState | None:
-        run = self._runs.get(self._newest.get(thread_id, ""))
-        return run if run and run.is_live else None
+    def last_run(self, thread_id: str) -> RunState | None:
+        return self._runs.get(self._newest.get(thread_id, ""))
 
-    def failure(self, history: History, leaf: StepOutline) -> Failure | None:
-        """Returns what ended a failed branch. An encrypted thread's error is known only to the run that met it."""
-        stored, run = history.failure(leaf), self._runs.get(self._newest.get(history.thread_id, ""))
-        if stored and stored.message == UNKEPT_ERROR and run and run.ending and leaf is history.timeline.head:
-            return run.ending.failure or stored
-        return stored
+    def live_run(self, thread_id: str) -> RunState | None:
+        run = self.last_run(thread_id)
+        return run if run and run.is_live else None
 
     def start(self, wake: Callable[[Event], None] = lambda _: None) -> None:
         """`wake` is called, from any thread, after each event that `poll` will return."""
@@ -188,7 +182,8 @@ class Debugger:
             self.code.check_files()
             if self.code.loading.stale and self.code.loading.state != "loading":
                 self.reload()
-        needs_copy = isinstance(action, Fork) and not self.may_write(action) and is_anothers(history)
+        may_write = self.code.program is not None and self.code.program.write
+        needs_copy = isinstance(action, Fork) and not (action.in_place or may_write) and is_anothers(history)
         if self.pending:
             self.stop(self.pending.id)
         tape = tape or (self._tapes.get(history.thread_id) if isinstance(action, Resume) else None)
@@ -199,10 +194,6 @@ class Debugger:
         if refusal := self._dispatch():
             raise BackedgeError(refusal.message)
         return self._runs[run.id]
-
-    def may_write(self, fork: Fork) -> bool:
-        """Says whether a fork may become the head of another program's thread."""
-        return fork.in_place or bool(self.code.program and self.code.program.write)
 
     def proceed(self, run_id: str, stride: Stride) -> RunState:
         """Releases a held run, which then goes as far as `stride` says."""

@@ -14,6 +14,7 @@ from backedge.model.notice import Notice
 from backedge.model.protocol import Ability, Breakpoint, Driver, Event, Output, Program, TerminalWanted, Token
 from backedge.model.runs import RunState
 from backedge.model.verdicts import Blocked
+from backedge.model.wording import UNKEPT_ERROR
 from backedge.project.showcase import Showcase
 from backedge.service.branching import ForkPlan, line_through, plan_fork
 from backedge.service.control import Control
@@ -170,8 +171,11 @@ class Session:
 
     def failure(self, thread_id: str, leaf_id: str) -> Failure | None:
         """Returns what ended the failed branch whose last root checkpoint is `leaf_id`."""
-        history = self.threads.get(thread_id)
-        return self._debugger.failure(history, history.find(leaf_id))
+        history, run = self.threads.get(thread_id), self._debugger.last_run(thread_id)
+        stored = history.failure(leaf := history.find(leaf_id))
+        if stored and stored.message == UNKEPT_ERROR and run and run.ending and leaf is history.timeline.head:
+            return run.ending.failure or stored  # An encrypted thread's error is known only to the run that met it.
+        return stored
 
     def as_copy(self, thread_id: str) -> Copy | None:
         """Returns what a thread is a copy of, if this session made it for a fork."""

@@ -1,6 +1,6 @@
 """The JSON that every front end gives. These fields are a public contract: add, but never remove or rename."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +11,7 @@ from backedge.model import ABSENT, Change, Finding, Interrupt, Message, Step, Th
 from backedge.model.values import to_json
 
 if TYPE_CHECKING:
+    from backedge.project.showcase import Showcase
     from backedge.replays.results import Replayed
     from backedge.service.queries import Cut, Failed, PlacedCall, StateDiff
     from backedge.service.tracing import Result
@@ -155,6 +156,21 @@ def export_json(thread_id: str, file: str, done: "Exported") -> Json:
 
 def prune_json(chosen: Iterable[Thread], spared: Iterable[Thread], *, deleted: bool) -> Json:
     return {"deleted": deleted, "threads": [*map(thread_json, chosen)], "spared": [*map(thread_json, spared)]}
+
+
+def examples_json(showcases: Mapping[str, "Showcase"]) -> Json:
+    listed = [
+        {
+            "name": showcase.name,
+            "target": target,
+            "summary": showcase.summary,
+            "samples": [
+                {"title": each.title, "input": each.input} for each in showcase.samples(showcase.with_defaults({}))
+            ],
+        }
+        for target, showcase in showcases.items()
+    ]
+    return {"examples": listed}
 
 
 def thread_json(thread: Thread) -> Json:
