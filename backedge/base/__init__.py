@@ -1,1 +1,1 @@
-"""Small helpers that any package may use. The probe imports them on Python 3.10, with nothing else installed."""
+"""Small helpers that any package may use. They must import on Python 3.10 with nothing installed, for the probe."""

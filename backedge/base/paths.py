@@ -27,7 +27,7 @@ def is_default_store(path: Path) -> bool:
 
 @contextmanager
 def scratch_home(variables: Mapping[str, str] | None = None) -> Iterator[None]:
-    """Backedge's files go to a folder that is then deleted. Any other `variables` are set for as long."""
+    """Sends Backedge's files to a temporary folder, and sets any other `variables`, until the block ends."""
     import tempfile
 
     with tempfile.TemporaryDirectory(prefix="backedge-") as folder:
@@ -43,5 +43,5 @@ def scratch_home(variables: Mapping[str, str] | None = None) -> Iterator[None]:
 
 
 def digest(text: str) -> str:
-    """Names what is kept about an address or a target, which may be long or hold a password."""
+    """Returns a short name for an address or a target, which may be long or hold a password."""
     return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()[:16]

@@ -10,7 +10,7 @@ _listeners: list[Callable[[str], None]] = [lambda text: print(f"backedge: {print
 
 
 def remark(text: str) -> None:
-    """The text goes to the front end that hosts the graph, or else to stderr."""
+    """Sends a line to the front end that hosts the graph, or else to stderr."""
     _listeners[-1](text)
 
 

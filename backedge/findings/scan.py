@@ -18,6 +18,8 @@ Key = tuple[str, ...]
 
 
 class Scan:
+    """Runs every rule over a thread's steps, parents first, and keeps the findings of each branch."""
+
     def __init__(self, history: History, ignore: Collection[str] = (), *, last: int | None = None) -> None:
         """Queues the steps that the thread has now, or only the `last` so many of them.
 

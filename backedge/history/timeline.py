@@ -100,6 +100,8 @@ def _flow_after(
 
 
 class Timeline:
+    """A thread's checkpoints as a tree of branches, with no values. It grows as entries are absorbed."""
+
     def __init__(self, next_of: Callable[[Entry], tuple[str, ...]]) -> None:
         """`next_of` reads a checkpoint's `next`. It is slow, and seldom needed."""
         self._next_of = next_of

@@ -30,7 +30,7 @@ class Asked:
     run_id: str
     checkpoint_id: str
     call: bytes
-    """The fields of its `Call` so far, packed as they are stored."""
+    """The fields of the `Call` so far, packed as they are stored."""
     streams: bool = False
     thread_id: str = ""
 
@@ -54,7 +54,7 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Blocked:
-    """The probe has stopped something without asking: a connection from outside any run, or an unusable answer."""
+    """Something that the probe stopped without asking: a connection from outside any run, or an unusable answer."""
 
     message: str
     thread_id: str | None = None
@@ -70,6 +70,6 @@ class Trial:
     recorded_model: str
     model: str
     messages: tuple[dict[str, Any], ...]
-    """As LangChain's `convert_to_messages` takes them."""
+    """The prompt, as LangChain's `convert_to_messages` takes it."""
     parameters: dict[str, Any] = field(default_factory=dict)
     tools: tuple[Any, ...] = ()

@@ -14,6 +14,8 @@ _MAX_BYTES = 100_000
 
 @dataclass(frozen=True)
 class Config:
+    """What the user's config file chooses."""
+
     keys: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """The keys that the user chose, as they were written, by command id."""
 
@@ -27,7 +29,7 @@ def config_path() -> Path:
 
 
 def read_toml(path: Path, limit: int) -> dict[str, Any]:
-    """Returns nothing if there is no such file."""
+    """Reads a TOML file of at most `limit` bytes. A missing file counts as empty."""
     try:
         with path.open("rb") as file:
             data = file.read(limit + 1)
@@ -53,7 +55,7 @@ def read_config(path: Path) -> Config:
 
 
 def _keys(table: dict[str, Any], prefix: str, path: Path) -> dict[str, tuple[str, ...]]:
-    """TOML reads `run.step = …` as nested tables, and `"run.step" = …` as one name. Both name the same command."""
+    """Joins nested tables into dotted names, so that `run.step = …` and `"run.step" = …` name one command."""
     found: dict[str, tuple[str, ...]] = {}
     for name, value in table.items():
         keys = value if isinstance(value, list) else [value]

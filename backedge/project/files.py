@@ -19,7 +19,7 @@ def read_json(path: Path) -> Any:
 
 
 def parse_json(data: str | bytes, name: str) -> Any:
-    """An error starts with `name`, and quotes the place."""
+    """Parses JSON text. An error starts with `name`, and quotes the text around the fault."""
     try:
         return json.loads(data)
     except json.JSONDecodeError as error:
@@ -53,7 +53,7 @@ def read_variables(path: Path) -> tuple[dict[str, str], list[int]]:
 
 
 def _read(path: Path) -> bytes:
-    """A pipe or a device has no size to ask for, so the limit is met by reading."""
+    """Reads a file up to the size limit. It does not ask for the size, which a pipe or a device lacks."""
     limit = MAX_MEGABYTES * 10**6
     try:
         with path.open("rb") as file:

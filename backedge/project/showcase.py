@@ -14,6 +14,8 @@ Settings = Mapping[str, Any]
 
 @dataclass(frozen=True)
 class Setting:
+    """An option of a bundled graph that the user may change."""
+
     key: str
     label: str
     default: bool | int | float | str
@@ -24,6 +26,8 @@ class Setting:
 
 @dataclass(frozen=True)
 class Sample:
+    """An input that the start view offers."""
+
     title: str
     input: Any
     why: str = ""
@@ -33,6 +37,8 @@ class Sample:
 
 @dataclass(frozen=True)
 class Outcome:
+    """A run's result, as the screen words it."""
+
     label: str
     tone: Literal["good", "neutral", "bad"]
     text: str
@@ -41,6 +47,8 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Passage:
+    """A piece of evidence in a review."""
+
     title: str
     text: str
     marks: tuple[tuple[int, int], ...] = ()
@@ -59,6 +67,8 @@ class Term:
 
 @dataclass(frozen=True)
 class Choice:
+    """One answer that a reviewer may give."""
+
     key: str
     label: str
     answer: Callable[[str], Any]
@@ -75,6 +85,8 @@ class Choice:
 
 @dataclass(frozen=True)
 class Review:
+    """An interrupt, laid out for a person to decide on."""
+
     title: str
     facts: tuple[tuple[str, str], ...]
     passages: tuple[Passage, ...]
@@ -97,6 +109,8 @@ class Trial:
 
 @dataclass(frozen=True)
 class Scores:
+    """The results of an evaluation."""
+
     summary: tuple[str, ...]
     trials: tuple[Trial, ...]
     arms: tuple[str, ...] = ()
@@ -108,9 +122,9 @@ class Evaluation:
     """Scores a graph in a process of its own, which reports its progress as lines on stderr."""
 
     arguments: Callable[[Settings], Sequence[str]]
-    """For the `backedge` command."""
+    """Returns the arguments of the `backedge` command that does the scoring."""
     read: Callable[[str], Scores]
-    """Is given what the command printed."""
+    """Reads the scores from what that command printed."""
 
 
 def _nothing(_: object) -> None:
@@ -119,6 +133,8 @@ def _nothing(_: object) -> None:
 
 @dataclass(frozen=True)
 class Showcase:
+    """All that the core knows of a bundled graph."""
+
     name: str
     summary: str
     factory: str
@@ -138,9 +154,9 @@ class Showcase:
     first_sample: int = 0
     """The index of the sample that is selected at the start."""
     subject: Callable[[Settings], str | None] = _nothing
-    """What the user chose for it to work on, such as "~/handbook · 42 files". It is called off the UI thread."""
+    """Names what the graph works on, such as "~/handbook · 42 files". It is called off the UI thread."""
     scope: Callable[[Settings], str | None] = _nothing
-    """What its recent inputs are filed under, where they make sense only with some settings."""
+    """The key for the graph's recent inputs, where they make sense only with some settings."""
 
     def with_defaults(self, chosen: Settings) -> dict[str, Any]:
         return {setting.key: setting.default for setting in self.settings} | dict(chosen)

@@ -102,7 +102,7 @@ def _locate_in_project(file: Path, name: str | None) -> Location:
 
 
 def _import_paths(folder: Path, dependencies: object) -> tuple[str, ...]:
-    """The server installs a local dependency, which for the usual layout puts its `src` on the path."""
+    """Returns the folders that a project's local dependencies would put on the path if they were installed."""
     local = [folder / each for each in dependencies if isinstance(each, str)] if isinstance(dependencies, list) else []
     paths = [path.resolve() for each in (*local, folder) for path in (each / "src", each) if path.is_dir()]
     return tuple(dict.fromkeys(map(str, paths)))

@@ -20,20 +20,22 @@ class Forecast:
     """What a fork will reuse, if no request and no tool has changed."""
 
     reused: Counter[str]
-    """By kind."""
+    """The number of reused calls of each kind."""
     tokens: int
     made: Counter[tuple[str, str]]
-    """By name and reason."""
+    """The number of calls that are made in any case, by name and reason."""
 
 
 @dataclass(frozen=True)
 class Reusable:
+    """The recorded calls of a branch, from which a `Tape` is made for each new run."""
+
     calls: tuple[RecordedCall, ...]
     clock: Mask
     unrecorded: str = ""
     """Why some of the branch has no recording."""
     uuids: frozenset[str] = frozenset()
-    """Those in its inputs and answers, which no later run can have generated."""
+    """The UUIDs in the branch's inputs and answers, which no later run can have generated."""
 
     @classmethod
     def read(cls, history: History, work: Line, *, with_failures: bool) -> "Reusable":
@@ -45,7 +47,7 @@ class Reusable:
         return cls(tuple(calls), clock_mask(times_of(history, calls)), uuids=uuids_in([*inputs, *answers]))
 
     def tape(self, policy: Policy, fork: Fork | None = None) -> Tape:
-        """An edit may have changed a date on purpose, and then no date is taken for the clock's."""
+        """Returns a tape for one run. If the fork edits a date, dates must match exactly: the change is meant."""
         edited = [edit.value for edit in fork.edits] if fork else []
         has_a_date = not same(comparable(edited), comparable(edited, self.clock))
         return Tape(self.calls, policy, None if has_a_date else self.clock, self.uuids)
@@ -69,13 +71,13 @@ class Reusable:
 
 
 def reusable_from(history: History, line: Line, checkpoint_id: str) -> Reusable:
-    """`line` is the branch that is left, and holds the checkpoint."""
+    """Returns the calls from a checkpoint on, along the branch `line` that a fork there leaves."""
     calls = _calls_since(history, line, checkpoint_id) if line else []
     return Reusable(tuple(calls), clock_mask(times_of(history, calls)), why_unrecorded(history, checkpoint_id))
 
 
 def _calls_since(history: History, line: Line, checkpoint_id: str) -> list[RecordedCall]:
-    """A branch that has not finished keeps the answers of the one that it left, for the calls it has not come to."""
+    """Returns a branch's calls from a checkpoint on. If it is unfinished, its parent's later calls count too."""
 
     def own(since: str) -> list[RecordedCall]:
         work = [outline for outline in own_work(history, line) if outline.entry.id >= since]
@@ -94,5 +96,5 @@ def _calls_since(history: History, line: Line, checkpoint_id: str) -> list[Recor
 
 
 def _loose_key(call: Call) -> Hashable:
-    """Enough of a call to tell that a branch has come to it, even with a changed prompt."""
+    """Returns enough of a call to tell that a branch has reached it, even with a changed prompt."""
     return call.path, call.position, call.name, len(call.prompt), call.prompt[-1].text if call.prompt else ""

@@ -25,7 +25,7 @@ _NOTHING = Reusable((), str)
 
 @dataclass(frozen=True, eq=False)
 class Original:
-    """A recorded thread. All that it takes to answer from it has been read."""
+    """A recorded thread, with all that is needed to answer calls from it already read."""
 
     side: Side
     reusable: Reusable
@@ -53,7 +53,7 @@ class Pairing:
         self._tapes: dict[str, Tape] = {}
         self._partners: dict[str, Original | None] = {}
         self._claimed: dict[Original, str] = {}
-        """The new thread that began as a recorded one did."""
+        """For each recorded thread, the id of the new thread that began with the same input."""
 
     @property
     def asking(self) -> Asking:
@@ -64,7 +64,7 @@ class Pairing:
         return self.tape_of(asked.thread_id).decide(asked)
 
     def tape_of(self, thread_id: str) -> Tape:
-        """Call this for each new thread as it begins, since equal threads are paired in order."""
+        """Returns a new thread's tape. Call it as each thread begins, since equal threads are paired in order."""
         with self._lock:
             if thread_id not in self._tapes:
                 new = History.open(self._source, thread_id, may_be_new=True)
@@ -73,7 +73,10 @@ class Pairing:
             return self._tapes[thread_id]
 
     def results(self, wanted: Collection[str], blocked: Sequence[Blocked], *, is_whole: bool) -> Iterator[Replayed]:
-        """Yields one for each wanted thread, and any other that was stopped. A whole recording allows no other."""
+        """Yields a result for each wanted thread, and for any other thread in which a call was stopped.
+
+        If the recording `is_whole`, a new thread that it lacks has diverged too.
+        """
         chosen = {partner: id_ for id_, partner in reversed(self._partners.items()) if partner} | self._claimed
         outside = [each for each in blocked if each.thread_id is None]
         for original in self._originals:
@@ -96,7 +99,7 @@ class Pairing:
                 yield uncompared(new_id, "route", message, self._tapes[new_id].counts)
 
     def _choose(self, new: History) -> Original | None:
-        """A thread whose input is new borrows a recording, and leaves it free for one that began alike."""
+        """Returns the recorded thread most like a new one. Only a thread with the same input uses it up."""
         given, launch = _first_input(new), new.launch
 
         def distance(original: Original) -> tuple[bool, ...]:
@@ -132,13 +135,13 @@ def oldest_first(histories: Sequence[History]) -> list[History]:
 
 
 def _work(history: History) -> Line:
-    """A program that forks its own thread will do so again, so all of its branches count."""
+    """Returns the checkpoints to compare. A program will fork its thread again, so all of its branches count."""
     is_a_programs = all(launch.command for launch in history.launches().values())
     return tuple(history.timeline.outlines.values()) if is_a_programs else own_work(history, history.line)
 
 
 def _first_input(history: History) -> Value:
-    """For a thread that began before it was watched, this is the state that it had."""
+    """Returns a thread's first input or, if it began before it was watched, the state that it had then."""
     first = next(iter(history.timeline.outlines.values()), None)
     checkpoint = history.checkpoint(first.entry) if first else Checkpoint()
     return dict(checkpoint.values) if checkpoint.input is ABSENT else checkpoint.input

@@ -25,6 +25,8 @@ from backedge.replays.tape import Tape, subject
 
 @dataclass(frozen=True)
 class Divergence:
+    """The first place at which a replay differs from its recording."""
+
     kind: Literal["call", "write", "route"]
     node: str | None
     namespace: tuple[str, ...]
@@ -35,12 +37,16 @@ class Divergence:
 
 
 class Side(NamedTuple):
+    """One of the two threads that are compared."""
+
     history: History
     work: Line
     """The checkpoints whose tasks count."""
 
 
 class Comparison:
+    """Walks a recorded thread and its replay together, to find their first difference."""
+
     def __init__(self, recorded: Side, new: Side, tape: Tape, blocked: Sequence[Blocked]) -> None:
         self.masked = 0
         """How many values were the same only with dates or UUIDs masked."""

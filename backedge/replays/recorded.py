@@ -37,7 +37,7 @@ def why_unrecorded(history: History, since: str = "") -> str:
 
 
 def own_work(history: History, line: Line) -> Line:
-    """Leaves out the checkpoints that a branch was forked from, with their subgraphs: what ran there is another's."""
+    """Returns a branch without the checkpoints that it was forked from, whose tasks ran on another branch."""
     roots = [outline for outline in line if not outline.entry.ns]
     left = [before.entry.id for before, after in pairwise(roots) if _leaves(history, before, after)]
     others = {*left, *(inner.entry.id for id_ in left for inner in history.timeline.within(id_))}
@@ -45,7 +45,7 @@ def own_work(history: History, line: Line) -> Line:
 
 
 def calls_in(history: History, outlines: Sequence[StepOutline], *, with_failures: bool) -> list[RecordedCall]:
-    """Returns the calls in the order of their starting. Without failures, a try that failed has another go."""
+    """Returns the recorded calls, oldest first. Unless `with_failures`, a failed call is marked to be made again."""
     found = [
         RecordedCall(call, outline.entry.id)
         for outline in outlines
@@ -82,7 +82,7 @@ def _leaves(history: History, before: StepOutline, after: StepOutline) -> bool:
 
 
 def _lasting(notes: Sequence[Note], with_failures: bool) -> Iterator[Call]:
-    """Leaves out the calls of a try that came to nothing, where a later try took its place."""
+    """Yields a checkpoint's calls, except those of a try that a later try replaced."""
     tries: defaultdict[str, list[TaskRun]] = defaultdict(list)
     for run in sorted((note for note in notes if isinstance(note, TaskRun)), key=lambda run: run.started_at):
         tries[run.task_id].append(run)
@@ -97,5 +97,5 @@ def _lasting(notes: Sequence[Note], with_failures: bool) -> Iterator[Call]:
 
 
 def _has_failed(call: Call) -> bool:
-    """To an HTTP client, a refusal is a response like any other."""
+    """Says whether a call failed. An HTTP error status counts, although its client raised nothing."""
     return bool(call.answer and call.answer.error) or (call.kind == "http" and any(each.failed for each in call.reply))

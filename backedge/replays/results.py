@@ -14,6 +14,8 @@ from backedge.replays.tape import Counts, Tape
 
 @dataclass(frozen=True)
 class Replayed:
+    """The verdict on one replayed thread, and how its calls were answered."""
+
     thread_id: str
     divergence: Divergence | None
     reused: int = 0
@@ -45,7 +47,7 @@ def result_of(recorded: Side, new: Side, tape: Tape, blocked: Sequence[Blocked])
 
 
 def uncompared(thread_id: str, kind: Literal["call", "route"], message: str, counts: Counts) -> Replayed:
-    """For a thread that diverged as a whole, at no node or step."""
+    """Returns the result for a thread that diverged as a whole, at no node or step."""
     return _with_counts(thread_id, Divergence(kind, None, (), None, message), counts)
 
 

@@ -55,6 +55,8 @@ class Miss(NamedTuple):
 
 @dataclass
 class Counts:
+    """How many of a run's calls were reused, and how many were made."""
+
     reused: int = 0
     masked: int = 0
     """Those of the reused calls that matched only with dates or UUIDs masked."""

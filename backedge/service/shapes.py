@@ -21,6 +21,7 @@ Json = dict[str, Any]
 
 
 def step_json(step: Step, changes: Iterable[Change] | None = None) -> Json:
+    """Returns a step with all of its changes, or with only the given ones."""
     entry = step.entry
     errors = [{"node": task.node, "error": task.error} for task in step.checkpoint.tasks if task.error]
     return {

@@ -1,9 +1,12 @@
 """What each part may import, checked in a fresh interpreter."""
 
+import pkgutil
 import subprocess
 import sys
 
 import pytest
+
+import backedge
 
 IMPORT_ALL = """
 import importlib, pkgutil, sys
@@ -30,3 +33,8 @@ def test_imports(parts, banned):
     imported = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
     assert "backedge" in imported
     assert banned.isdisjoint(imported)
+
+
+def test_no_module_takes_the_place_of_a_public_name():
+    modules = {found.name for found in pkgutil.iter_modules(backedge.__path__)}
+    assert modules.isdisjoint(backedge.__all__)

@@ -11,6 +11,8 @@ Job = Callable[[], None]
 
 
 class Mailbox:
+    """A thread that does posted jobs in order, in batches."""
+
     def __init__(self, on_error: Callable[[Exception], None]) -> None:
         self._on_error = on_error
         self._jobs: queue.SimpleQueue[tuple[Job, bool]] = queue.SimpleQueue()

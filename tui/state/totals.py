@@ -19,6 +19,8 @@ _DECISION_PATHS = (("decision",), ("action",), ("type",), ("decisions", 0, "type
 
 
 class Totals:
+    """Reads the shown thread one step at a time, and keeps what the steps add up to."""
+
     def __init__(self, mailbox: Mailbox, prices: Prices) -> None:
         self.mailbox = mailbox
         self.answers: dict[str, str] = {}
