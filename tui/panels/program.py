@@ -75,7 +75,7 @@ class ProgramPane(Horizontal):
         min-height: 5;
         max-height: 12;
 
-        #runs { width: 44%; min-width: 30; height: 1fr; }
+        #runs { width: 50%; min-width: 30; height: 1fr; }
         #console { width: 1fr; }
         &.-enlarged { height: 1fr; max-height: 100%; }
     }
