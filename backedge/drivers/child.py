@@ -39,8 +39,8 @@ class HostProcess:
     ) -> None:
         self.program, self._variables = program, variables
         self.last_output = ""
-        self._pass_on = masking(lambda event: on_event(self, explained(event)), EventMask(given()))
-        self._on_exit = on_exit
+        self._pass_on = masking(lambda event: self._on_event(self, explained(event)), EventMask(given()))
+        self._on_event, self._on_exit = on_event, on_exit
         self._outbox: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         self._starting = threading.Lock()
         self._group: ProcessGroup | None = None

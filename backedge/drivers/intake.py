@@ -2,6 +2,7 @@
 
 import shlex
 import threading
+import time
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
@@ -40,6 +41,7 @@ from backedge.model.replay import Asked, Blocked
 from backedge.model.runs import RunState
 from backedge.model.secrets import Secrets, given
 from backedge.model.wire import RecordCodec, Records
+from backedge.store import sqlite_file
 from backedge.store.contents import ContentWriter, writing
 from backedge.store.format import open_store, reserve_of
 from backedge.store.notebook import Notebook
@@ -52,6 +54,7 @@ MOST_WAITING_BYTES = 64 * 2**20
 _URGENT = (Held, Asked, Reply)
 _SHOWN_SECONDS, _UNSHOWN_SECONDS = 0.02, 0.25
 """How long steps wait to share a commit, behind a screen and with none."""
+_RETRY_MILLISECONDS = 100
 _REMEMBERED_THREADS = 1_000
 """So many threads keep their secrets between runs. Any other learns them again, from where its stored masks stand."""
 _OPEN = Ending("unfinished", at=0.0)
@@ -120,6 +123,7 @@ class Intake:
         self._waiting: _Batch = []
         self._waiting_bytes = 0
         self._is_urgent = self._is_closing = False
+        self._locked_since = 0.0
         self._lock_error = ""
         """Set once the command has ended and the store has stayed locked, after which nothing is written."""
         self._runs: dict[str, _Run] = {}
@@ -129,7 +133,7 @@ class Intake:
     def put(self, process: Process | None, messages: Sequence[Any], size: int) -> None:
         """Blocks while too much is waiting."""
         with self._changed:
-            self._changed.wait_for(lambda: self._waiting_bytes < MOST_WAITING_BYTES or not self._waiting)
+            self._changed.wait_for(lambda: self._waiting_bytes < MOST_WAITING_BYTES or process is None)
             was_empty = not self._waiting
             self._waiting += [(process, each) for each in messages]
             self._waiting_bytes += size
@@ -140,9 +144,10 @@ class Intake:
                 self._changed.notify_all()
 
     def hurry(self) -> None:
-        """Says that the command has ended, so that a store which stays locked is not waited for again."""
+        """Says that the command has ended, after which a locked store is waited for only a few seconds more."""
         with self._changed:
-            self._is_closing = self._is_urgent = True
+            if not self._is_closing:
+                self._is_closing, self._locked_since = True, 0.0
             self._changed.notify_all()
 
     def close(self) -> None:
@@ -153,39 +158,56 @@ class Intake:
 
     def _work(self) -> None:
         with closing(self._notebook):
+            self._notebook.file.rows(f"PRAGMA busy_timeout = {_RETRY_MILLISECONDS}")
+            batch: _Batch = []
             while True:
                 with self._changed:
-                    self._changed.wait_for(lambda: self._waiting)
+                    self._changed.wait_for(lambda: self._waiting or batch)  # noqa: B023
                     self._changed.wait_for(lambda: self._is_urgent or self._is_closing, self._batch_seconds)
-                    batch, self._waiting, self._waiting_bytes, self._is_urgent = self._waiting, [], 0, False
-                    self._changed.notify_all()
-                for event in self._take(batch):
+                    batch, self._waiting, self._is_urgent = batch + self._waiting, [], False
+                    taken = self._waiting_bytes
+                try:
+                    events = self._take(batch)
+                except LockedError:
+                    batch = self._without_output(batch)
+                    continue
+                for event in events:
                     self._listener(event)
                 if any(message is None for _, message in batch):
                     return
+                with self._changed:
+                    batch, self._waiting_bytes = [], self._waiting_bytes - taken
+                    self._changed.notify_all()
 
     def _take(self, batch: _Batch) -> list[Event]:
-        """Returns the events to pass on."""
-        if not any(process for process, _ in batch):  # Output need not wait for the store.
+        """Returns the events to pass on. Raises `LockedError` where the batch should be tried again."""
+        if not any(process for process, _ in batch):
             return [message for _, message in batch if message]
-        while not self._lock_error:
-            was_closing = self._is_closing
-            commit = _Commit(self._notebook, self._runs, self._secrets, self._launcher, self._listener)
-            try:
-                return commit.store(batch)
-            except LockedError as error:
-                if was_closing:
-                    self._lock_error = str(error)
-                else:
-                    self._listener(
-                        Remark(f"{self._notebook.file.path} was locked by another program, so steps waited.")
-                    )
-            except Exception as error:
-                if isinstance(error, NoRoomError):  # Its room may be enough to say where each recording ends.
-                    with suppress(OSError):
-                        reserve_of(self._notebook.file.path).unlink()
-                return self._lose(batch, message_of(error))
-        return self._lose(batch, self._lock_error)
+        if self._lock_error:
+            return self._lose(batch, self._lock_error)
+        try:
+            events = _Commit(self._notebook, self._runs, self._secrets, self._launcher, self._listener).store(batch)
+        except LockedError as error:
+            self._locked_since = self._locked_since or time.monotonic()
+            if time.monotonic() - self._locked_since > sqlite_file.BUSY_SECONDS:
+                self._lock_error = str(error) if self._is_closing else ""
+                self._listener(Remark(f"{self._notebook.file.path} was locked by another program, so steps waited."))
+            raise
+        except Exception as error:
+            if isinstance(error, NoRoomError):  # Its room may be enough to say where each recording ends.
+                with suppress(OSError):
+                    reserve_of(self._notebook.file.path).unlink()
+            return self._lose(batch, message_of(error))
+        self._locked_since = 0.0
+        return events
+
+    def _without_output(self, batch: _Batch) -> _Batch:
+        """Passes on the command's output, which need not wait for a locked store."""
+        if output := [message for _, message in batch if isinstance(message, Output)]:
+            met = [each for _, message in batch if isinstance(message, Records) for each in message.secrets]
+            for event in (Revealed(tuple(met)), *output):
+                self._listener(event)
+        return [each for each in batch if not isinstance(each[1], Output)]
 
     def _lose(self, batch: _Batch, reason: str) -> list[Event]:
         """Cuts the recording of each run that a batch was about, since that could not be stored."""

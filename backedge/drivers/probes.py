@@ -132,16 +132,18 @@ class Probes:
         return each.obeys
 
     def _read(self, each: _Connection, process: Process, overflow: str) -> None:
-        decoder = wire.Decoder()
+        decoder, size = wire.Decoder(), 0
         try:
             for data in self._chunks(each.link, Path(self._folder.name, overflow)):
-                messages = decoder.feed(data)
-                for message in messages:
+                size += len(data)
+                for message in (messages := decoder.feed(data)):
                     if isinstance(message, Opened):
                         each.run_ids.add(message.run_id)
                     elif isinstance(message, Ended):
                         each.run_ids.discard(message.run_id)
-                self._intake.put(process, messages, len(data))
+                if messages:
+                    self._intake.put(process, messages, size)
+                    size = 0
         except BackedgeError as error:
             self._listener(Missed(str(error)))
         finally:

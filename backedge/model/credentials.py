@@ -36,7 +36,7 @@ _HOLDER = re.compile(r"(headers|auth|authentication|credentials)$", re.IGNORECAS
 _NAME_WITHIN = re.compile(r"(auth|key|token)$", re.IGNORECASE)
 _SECRET_TYPE = re.compile(r"(Secret(Str|String|Bytes)?|A(pi|PI)Key|Password|AccessToken)(\[.*\])?$")
 _FIELD = re.compile(r"[a-z]{1,14}([_.][a-z]{1,14})*")
-_WORDS = re.compile(r"(?:(?:[^\W\d_][^\W\d_A-Z]{0,14}|[A-Z]{2,12}|\d{1,7})(?:[^\w=/+]+|_|$))*|[\W\d]*")
+_WORDS = re.compile(r"\W*(?:(?:[^\W\d_][^\W\d_A-Z]{0,14}|[A-Z]{2,12}|\d{1,7})(?:[^\w=/+]+|_|$))*")
 """Prose, a name or a price, where a key is a long run of mixed characters."""
 _PATH = re.compile(r"[~.]?(/[\w.@-]+)+/?")
 _TEMPLATE = re.compile(r"\{.*\}|^[<$%]|^\*+$|<masked: |<digest: |^\d{32}\.")
@@ -139,11 +139,14 @@ def is_credential(name: str, holder: str = "") -> bool:
     return bool(_NAME.search(name) or (_HOLDER.search(holder) and _NAME_WITHIN.search(name)))
 
 
-def is_secret(name: str, text: str) -> bool:
+def is_secret(name: str, value: str | bytes, holder: str = "") -> bool:
     """Says whether a text under a credential's name is a secret. Under a vague name, ordinary words are not."""
+    text = as_text(value)
     if _stands_in(text) or (name.lower().endswith("pwd") and _is_path(text)):
         return False
-    return bool(_CERTAIN_NAME.search(name)) or (len(text) >= SHORTEST and not _WORDS.fullmatch(text[:200]))
+    if _CERTAIN_NAME.search(name) or _HOLDER.search(holder) or value[:7] == "Bearer ":
+        return True
+    return len(text) >= SHORTEST and not _WORDS.fullmatch(text[:200])
 
 
 def is_secret_type(class_name: str) -> bool:

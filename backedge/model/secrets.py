@@ -222,7 +222,7 @@ class Secrets:
 
     def _leaf(self, value: str | bytes, holder: str, name: str, in_client: bool) -> str | bytes:
         is_named = bool(value and name) and credentials.is_credential(name, holder)
-        if is_named and (in_client or credentials.is_secret(name, credentials.as_text(value))):
+        if is_named and (in_client or credentials.is_secret(name, value, holder)):
             return self._hidden(name, value)
         if isinstance(value, str):
             return self.mask_text(value)

@@ -25,6 +25,11 @@ class Records(RunMessage):
 
     items: list[Any]
 
+    @property
+    def secrets(self) -> list[tuple[str, str]]:
+        """Those that the run says it has met, which can be read out of turn."""
+        return [(name, text) for item in self.items if item[0] == "learned" for name, text in item[1]]
+
 
 _KINDS = {each.__name__: each for each in (*get_args(Command), *get_args(Event), Load, Watch, Opened, Records, Leaving)}
 

@@ -91,7 +91,7 @@ def host(source, code):
 @pytest.fixture
 def watcher(source):
     bench = Bench(source, WATCHER)
-    bench.happen(Began("t1", GRAPH, 7, "1", run_id="one"), Began("t2", GRAPH, 8, run_id="two"))
+    bench.happen(Began("t1", GRAPH.name, 7, "1", run_id="one"), Began("t2", GRAPH.name, 8, run_id="two"))
     return bench
 
 

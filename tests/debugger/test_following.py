@@ -2,7 +2,7 @@
 
 import pytest
 
-from backedge.model import Ending, GraphInfo
+from backedge.model import Ending
 from backedge.model.protocol import Began, Ended, Exited, Held, Hold, Output, Proceed
 from backedge.sources.address import open_database
 from support.fake_driver import WATCHER, FakeDriver
@@ -21,7 +21,7 @@ def viewer(driver):
 
 
 def begin(driver, name):
-    driver.emit(Began(name, GraphInfo("graph"), 1, run_id=f"run {name}"))
+    driver.emit(Began(name, "graph", 1, run_id=f"run {name}"))
 
 
 def hold(driver, name):

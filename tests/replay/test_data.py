@@ -22,6 +22,7 @@ from backedge.model import Answer, Call, Object, wire
 from backedge.model.building import unpack_call
 from backedge.model.packing import pack
 from backedge.model.replay import Verdict
+from backedge.model.secrets import Secrets
 from backedge.probe.intercept.call_fields import request_fields
 from backedge.probe.intercept.errors import freeze_error, thaw_error
 from backedge.probe.intercept.freezing import UnrecordableError, freeze, from_stored, thaw
@@ -189,7 +190,7 @@ def test_no_credential_of_a_request_or_a_response_is_kept():
     listed = httpx.Request("POST", url, json={"tools": [{"authorization": f"{secret}i"}]})
     kept.append(kept_request(listed, listed.content))
     given = {"extra_headers": {"Proxy-Auth": f"{secret}j"}, "sources": [{"authentication": {"key": f"{secret}k"}}]}
-    kept.append(request_fields({}, given))
+    kept.append(Secrets().mask(request_fields({}, given)))
     assert secret not in str(kept)
     assert all(word in str(kept) for word in ("page=2", "all", "session=", "scope=repo"))
 

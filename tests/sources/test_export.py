@@ -48,7 +48,9 @@ def test_a_source_with_no_rows_is_exported_from_its_records(name, tmp_path):
     db, out, (build, graph_input) = tmp_path / "in.db", tmp_path / "out.db", graphs.GRAPHS[name]
     produce(db, build(), graph_input)
     with closing(open_database(str(db))) as source:
-        rowless = SimpleNamespace(**{key: getattr(source, key) for key in ("index", "checkpoint", "notes", "launches")})
+        rowless = SimpleNamespace(
+            **{key: getattr(source, key) for key in ("index", "checkpoint", "notes", "launches", "secrets_of")}
+        )
         assert "not for resuming" in export_thread(rowless, "t", out).caveat
 
     def shown(path):

@@ -1,6 +1,6 @@
 """The keys of the player, and the pane of a watched program."""
 
-from backedge.model import Ending, Failure, GraphInfo
+from backedge.model import Ending, Failure
 from backedge.model.protocol import Began, Breakpoint, CheckedIn, Ended, Exited, Held, Hold, Output, Type
 from backedge.session import Session
 from backedge.sources.address import open_database
@@ -46,9 +46,9 @@ async def test_runs_are_listed_and_chosen_and_a_frozen_loop_is_named():
     driver, opened = watching()
     async with opened as screen:
         driver.emit(CheckedIn(1, "1.3.6"))
-        driver.emit(Began("t1", GraphInfo("refunds"), 1, "7", run_id="1"))
+        driver.emit(Began("t1", "refunds", 1, "7", run_id="1"))
         driver.emit(Ended(Ending("failed", Failure("KeyError: 'x'")), run_id="1"))
-        driver.emit(Began("t2", GraphInfo("orders"), 1, blocks_loop=True, run_id="2"))
+        driver.emit(Began("t2", "orders", 1, blocks_loop=True, run_id="2"))
         await screen.until_text("a hold would freeze")
         driver.emit(Held((Hold("c", ()),), run_id="2"))
         await screen.until_text("the hold freezes")

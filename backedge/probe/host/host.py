@@ -35,6 +35,7 @@ from backedge.model.replay import Verdict
 from backedge.model.secrets import given
 from backedge.probe import dispatch
 from backedge.probe.capture import capture_output
+from backedge.probe.describe import with_sources
 from backedge.probe.failures import failure_of
 from backedge.probe.host.copies import copy_thread
 from backedge.probe.host.edits import check_edits
@@ -167,7 +168,7 @@ def _preview(hosted: Hosted, command: PreviewEdit) -> Reply:
     hosted = hosted.on_thread(command.thread_id, is_copy=command.is_copy)
     config = hosted.config(command.thread_id, command.fork.place)
     graph = hosted.graph.copy({"checkpointer": HostSaver(hosted.storage.saver, hosted.storage.explained)})
-    _, preview = check_edits(graph, hosted.info, config, check_fork(hosted, config), command.fork)
+    _, preview = check_edits(graph, with_sources(hosted.info), config, check_fork(hosted, config), command.fork)
     return Reply(command.ticket, preview=preview)
 
 
