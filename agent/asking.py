@@ -9,18 +9,18 @@ import click
 
 from backedge.agent.options import agent_options
 from backedge.agent.showcase import SHOWCASE
+from backedge.base.text import printable
 from backedge.cli.options import db_option, limit_option, pace_option, price_option, thread_option
 from backedge.cli.output import json_option, say, say_json
 from backedge.cli.screens import show
-from backedge.debugger.planning import new_thread_id
 from backedge.errors import BackedgeError
 from backedge.history.prices import Prices
-from backedge.history.thread import History
 from backedge.model import ABSENT, Interrupt, Step
 from backedge.model.protocol import Start, Token
-from backedge.session import Session, run_session
-from backedge.targets import EXAMPLE
-from backedge.text import printable
+from backedge.model.thread import new_thread_id
+from backedge.project.targets import EXAMPLE
+from backedge.service.opening import run_session
+from backedge.service.session import Session
 
 TARGET = EXAMPLE + SHOWCASE.name
 
@@ -41,7 +41,7 @@ def start(
     prices: Prices,
 ) -> None:
     """Open the bundled agent, full screen."""
-    show(_session(settings, db, recursion_limit), prices, thread_id=thread_id, pace=pace)
+    show(_session(settings, db, thread_id, recursion_limit), prices, pace=pace)
 
 
 @click.command()
@@ -66,18 +66,18 @@ def ask(
     as_json: bool,
 ) -> None:
     """Get one answer from the bundled agent."""
-    from backedge.cli.trace import load_batch
-    from backedge.debugger.batch import Result
+    from backedge.cli.trace import load_graph
+    from backedge.service.tracing import Result, trace_thread
 
     if not question.strip():
         raise BackedgeError("The question is empty.")
-    with closing(_session(settings | {"review": review}, db, recursion_limit)) as session:
-        history = History.open(session.source, thread_id or new_thread_id(), may_be_new=True)
+    with closing(_session(settings | {"review": review}, db, thread_id, recursion_limit)) as session:
+        thread_id = session.threads.open(session.thread_id or new_thread_id(), may_be_new=True).thread_id
         trace: list[str] = []
         draft = _Draft()
         # Trace lines and tokens reach us by different ways, so only one of the two can be printed as it comes.
-        batch = load_batch(session, on_token=None if as_json or traced else draft.show)
-        for item in batch.trace(history, Start({"question": question}), _ask_reviewer):
+        load_graph(session, on_token=None if as_json or traced else draft.show)
+        for item in trace_thread(session, thread_id, Start({"question": question}), _ask_reviewer):
             if isinstance(item, Step):
                 for line in _trace_lines(item) if traced else ():
                     trace.append(line)
@@ -104,10 +104,9 @@ class _Draft:
             click.echo(printable(piece), nl=False)
 
 
-def _session(settings: dict[str, Any], db: str | None, recursion_limit: int | None) -> Session:
-    return run_session(
-        TARGET, db, settings=settings, config={"recursion_limit": recursion_limit} if recursion_limit else {}
-    )
+def _session(settings: dict[str, Any], db: str | None, thread_id: str | None, recursion_limit: int | None) -> Session:
+    config = {"recursion_limit": recursion_limit} if recursion_limit else {}
+    return run_session(TARGET, db, thread_id=thread_id, settings=settings, config=config)
 
 
 def _trace_lines(step: Step) -> list[str]:

@@ -15,11 +15,11 @@ from textual.notifications import SeverityLevel
 from textual.screen import Screen
 from textual.scrollbar import ScrollBar
 
-from backedge.config import config_path, read_config
+from backedge.base.text import printable
 from backedge.errors import BackedgeError
 from backedge.history.prices import Prices
-from backedge.session import Session
-from backedge.text import printable
+from backedge.project.config import config_path, read_config
+from backedge.service.session import Session
 from backedge.tui.commands import Feature
 from backedge.tui.features import COMMANDS, FEATURES
 from backedge.tui.keys import Keymap, spell_all
@@ -57,7 +57,7 @@ class BackedgeApp(App[Session], inherit_bindings=False):
     ) -> None:
         super().__init__()
         self._keys = read_keymap(config_path())
-        self.state = ScreenState(session.source, session.driver, session.program, prices, session.answerer)
+        self.state = ScreenState(session, prices)
         self.typeahead = Typeahead(self, super().on_event, lambda: self.bench.catch_up())
         self._session, self._opening, self._features = session, opening, features
         self._clicked_at = 0.0

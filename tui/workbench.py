@@ -15,13 +15,13 @@ from textual.notifications import SeverityLevel
 from textual.screen import Screen
 from textual.signal import Signal
 
-from backedge import targets
-from backedge.debugger.code import Notice
+from backedge.base.text import printable
 from backedge.errors import message_of
-from backedge.session import Session
-from backedge.showcase import Showcase
+from backedge.model.notice import Notice
+from backedge.project import targets
+from backedge.project.showcase import Showcase
+from backedge.service.session import Session
 from backedge.sources.base import Source
-from backedge.text import printable
 from backedge.tui.commands import Command, Feature, Mode, Shell
 from backedge.tui.features import COMMANDS
 from backedge.tui.features.command_rerun import CommandRerun
@@ -82,7 +82,7 @@ class Workbench(Screen[None]):
         panels = (self.panels, self.graph, self.inspector, self.banner, self.start, self.history)
         rerun = CommandRerun(self, state, typeahead, self.app)
         given = (rerun, session, opening, keys, typeahead, state, state.cursor, state.control, state.totals, *panels)
-        parts = {Shell: self, App[Any]: self.app, Source: state.source} | {type(part): part for part in given}
+        parts = {Shell: self, App[Any]: self.app, Source: session.source} | {type(part): part for part in given}
         self._features = [_create(feature, parts) for feature in features]
         self._owners = {command.id: feature for feature in self._features for command in feature.commands()}
 

@@ -5,32 +5,34 @@ from pathlib import Path
 
 import click
 
+from backedge.base.text import plural
 from backedge.cli.options import db_option
 from backedge.cli.output import json_option, say, say_json
 from backedge.errors import BackedgeError
+from backedge.service.shapes import export_json
 from backedge.sources.address import is_postgres, open_database
 from backedge.sources.base import Source
 from backedge.sources.export import check_free, export_thread, export_threads
-from backedge.text import plural
+from backedge.sources.lookup import find_thread
 
 keep_secrets_option = click.option("--keep-secrets", is_flag=True, help="Do not mask the secrets that states hold.")
 
 
 @click.command()
-@click.argument("thread_id", metavar="THREAD")
+@click.argument("thread")
 @click.argument("file")
 @keep_secrets_option
 @db_option
 @json_option
-def export(thread_id: str, file: str, keep_secrets: bool, db: str | None, as_json: bool) -> None:
+def export(thread: str, file: str, keep_secrets: bool, db: str | None, as_json: bool) -> None:
     """Write one thread as a SQLite file that `open` reads."""
     if "://" in file or is_postgres(file):
         raise BackedgeError("FILE is the SQLite file to write. The database to read goes after --db.")
     with closing(open_database(db)) as source:
+        thread_id = find_thread(source, thread)
         done = export_thread(source, thread_id, Path(file), keep_secrets=keep_secrets)
     if as_json:
-        said = {"thread_id": thread_id, "file": file, "checkpoints": done.checkpoints, "caveat": done.caveat}
-        say_json({**said, "masked": done.masked})
+        say_json(export_json(thread_id, file, done))
         return
     say(f"Wrote {plural(done.checkpoints, 'checkpoint')} to {file}.")
     say(done.about_secrets, err=True)

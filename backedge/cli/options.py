@@ -10,9 +10,9 @@ from typing import Any
 import click
 
 from backedge.errors import BackedgeError
-from backedge.files import parse_json, read_json
 from backedge.history.prices import Prices
 from backedge.model import ABSENT
+from backedge.project.files import parse_json, read_json
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -40,14 +40,6 @@ class Json(click.ParamType):  # type: ignore[type-arg]
         return data
 
 
-def _python(_ctx: click.Context, _param: click.Parameter, given: str | None) -> str | None:
-    if given is None:
-        return None
-    from backedge.drivers.interpreter import executable
-
-    return executable(given)
-
-
 def _prices(_ctx: click.Context, _param: click.Parameter, given: tuple[str, ...]) -> Prices:
     prices = {}
     for each in given:
@@ -65,7 +57,9 @@ def _prices(_ctx: click.Context, _param: click.Parameter, given: tuple[str, ...]
 db_option = click.option(
     "--db", metavar="DB", help="A SQLite file or a postgresql:// URL, instead of Backedge's own store."
 )
-thread_option = click.option("--thread", "thread_id", metavar="ID", help="The thread to go on with, or to create.")
+thread_option = click.option(
+    "--thread", "thread_id", metavar="THREAD", help="The thread to go on with, or to create: a whole id, or `last`."
+)
 limit_option = click.option(
     "--recursion-limit", type=click.IntRange(min=1), metavar="N", help="LangGraph's limit on the steps of a run."
 )
@@ -84,7 +78,6 @@ pace_option = click.option(
 python_option = click.option(
     "--python",
     metavar="PATH",
-    callback=_python,
     help="The interpreter for the target. By default, the first with LangGraph of the activated environment, "
     "the nearest .venv and Backedge's own.",
 )
@@ -129,23 +122,23 @@ _JSON_TYPES = {list: "a JSON array", dict: "a JSON object", str: "a string", int
 def run_options(command: Callable[..., None]) -> Callable[..., None]:
     """Adds the options of `run` and `trace`.
 
-    The command gets `session`, `graph_input` (or ABSENT), `thread_id` and `prices`.
+    The command gets `session`, `graph_input` (or ABSENT) and `prices`.
     """
 
     @functools.wraps(command)
     def with_session(**params: Any) -> None:
-        from backedge.session import run_session
+        from backedge.service.opening import run_session
 
         target = params.pop("target")
         config = runnable_config(params.pop("config") or {}, params.pop("recursion_limit"))
         model = {key: value for key in ("model", "base_url") if (value := params.pop(key))}
         settings = (params.pop("settings") or {}) | model
         check_settings(target, settings)
-        params["thread_id"] = take_thread_id(config, params["thread_id"])
+        thread_id = take_thread_id(config, params.pop("thread_id"))
         if params["graph_input"] is None:
             params["graph_input"] = ABSENT
         chosen = {key: params.pop(key) for key in _SESSION_KEYS if key in params}
-        session = run_session(target, thread_id=params["thread_id"], settings=settings, config=config, **chosen)
+        session = run_session(target, thread_id=thread_id, settings=settings, config=config, **chosen)
         command(session=session, **params)
 
     decorated: Callable[..., None] = with_session

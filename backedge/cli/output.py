@@ -8,8 +8,8 @@ from typing import Any
 
 import click
 
+from backedge.base.text import printable
 from backedge.errors import BackedgeError
-from backedge.text import printable
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
@@ -17,6 +17,11 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 def say(text: str = "", *, err: bool = False) -> None:
     """Print text that may come from a run or a user's file."""
     _write(printable(text) + "\n", err)
+
+
+def tell(text: str) -> None:
+    """Print a remark of Backedge's own, away from stdout."""
+    say(f"backedge: {text}", err=True)
 
 
 def say_json(*lines: Any) -> None:

@@ -1,30 +1,31 @@
 """`backedge threads`."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import replace
 from datetime import datetime
 from itertools import islice
 from typing import get_args
 
 import click
 
+from backedge.base.text import one_line
 from backedge.cli.ages import Ago
 from backedge.cli.output import json_option, say, say_json
 from backedge.model import Status, Thread, ThreadQuery
+from backedge.service.listing import list_threads
 from backedge.sources.address import open_database
-from backedge.sources.base import Source, all_threads
-from backedge.sources.database import DatabaseSource, default_order
+from backedge.sources.database import default_order
 from backedge.sources.tables import Order
-from backedge.text import one_line
 
 
 @click.command()
 @click.argument("db", required=False)
 @click.option("--db", "named_db", hidden=True)  # As the other commands spell it.
 @click.option("--status", type=click.Choice(get_args(Status)), help="Only these; `paused` waits for a person.")
-@click.option("--id", "text", default="", metavar="TEXT", help="Only those whose id holds this text.")
+@click.option(
+    "--id", "text", default="", metavar="TEXT", help="Only those whose id, or the program's own, holds this text."
+)
 @click.option("--newer-than", type=Ago(), help="Only those that have moved within this time, such as 12h.")
 @click.option("--older-than", type=Ago(), help="Only those that have not, such as 30d.")
 @click.option("--sort", type=click.Choice(get_args(Order)), help="By default newest; id in a large Postgres database.")
@@ -49,7 +50,7 @@ def threads(
         if order != "newest" and not sort:
             say("Listed by id, as the database is large. --sort newest takes longer.", err=True)
         query = ThreadQuery(text, status, newer_than, older_than, order)
-        found, listed = _listed(source, query, limit or sys.maxsize), False
+        found, listed = list_threads(source, query, limit or sys.maxsize), False
         while batch := list(islice(found, query.limit)):
             _say_threads(batch, as_json)
             listed = True
@@ -57,15 +58,9 @@ def threads(
             say(f"No threads {'match' if status or text or newer_than or older_than else 'are stored'}.", err=True)
 
 
-def _listed(source: Source, query: ThreadQuery, limit: int) -> Iterator[Thread]:
-    if isinstance(source, DatabaseSource):
-        return islice(source.all_threads(query, expected=limit), limit)
-    return islice(all_threads(source, replace(query, limit=min(limit, query.limit))), limit)
-
-
 def _say_threads(threads: Sequence[Thread], as_json: bool) -> None:
     if as_json:
-        from backedge.cli.as_json import thread_json  # It imports most of `history`, which a listing does not need.
+        from backedge.service.shapes import thread_json  # It imports most of `history`, which a listing does not need.
 
         say_json(*map(thread_json, threads))
     else:

@@ -7,16 +7,17 @@ from collections import deque
 from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
-from typing import Protocol
 
-from backedge.debugger.code import Code, Loading, Notice
-from backedge.debugger.copies import Copies, Copy, is_anothers
+from backedge.debugger.code import Code
+from backedge.debugger.copies import Copies, is_anothers
 from backedge.debugger.planning import visits_before, wrong_graph
+from backedge.debugger.tapes import Answerer, Tapes
 from backedge.errors import BackedgeError, message_of
 from backedge.findings.config import project_ignores
 from backedge.history.thread import History
-from backedge.history.timeline import StepOutline
-from backedge.model import Failure
+from backedge.model.copies import Copy
+from backedge.model.loading import Loading
+from backedge.model.notice import Notice
 from backedge.model.protocol import (
     ANY_DEPTH,
     Ability,
@@ -50,15 +51,14 @@ from backedge.model.protocol import (
     TryCall,
     Type,
 )
-from backedge.model.replay import Asked, Blocked, Trial, Verdict
 from backedge.model.runs import Origin, RunState
-from backedge.model.wording import UNKEPT_ERROR
+from backedge.model.verdicts import Asked, Blocked, Trial, Verdict
+from backedge.model.wording import NOT_RUN
 from backedge.replays.tape import Tape
 
 _RUN_ON = Stride()
 _KEPT_RUNS = 1_000
-"""So many of the runs that have ended are remembered. A server may make millions, and the store has them all."""
-NOT_RUN = "Nothing was run or stored."
+"""How many ended runs are remembered. A server may make millions, and the store has them all."""
 
 
 @dataclass(frozen=True)
@@ -70,21 +70,13 @@ class _Request:
     tape: Tape | None
     needs_copy: bool = False
     ticket: int | None = None
-    """That of the request for the copy, once it is sent."""
-
-
-class Answerer(Protocol):
-    """Answers the calls of a command's runs from a recording. Any thread may call it."""
-
-    def tape_of(self, thread_id: str) -> Tape: ...
-
-    def decide(self, asked: Asked) -> Verdict | None:
-        """With no verdict, the call waits."""
+    """The ticket of the request for a copy, once that is sent."""
 
 
 class Debugger:
-    """A request returns the new state or raises `BackedgeError`. None waits for the driver: `poll` does that.
+    """The runs of one driver, as state machines that its events move.
 
+    A request returns the new state or raises `BackedgeError`, and only `poll` waits for the driver.
     The debugger has no thread of its own, and belongs to the one that polls it.
     """
 
@@ -99,9 +91,7 @@ class Debugger:
         """Set once a watched command has ended."""
         self.blocked: list[Blocked] = []
         self.copies = Copies()
-        self._driver, self._answerer = driver, answerer
-        self._tapes: dict[str, Tape] = {}
-        """By thread, the recording that its newest branch is answered from."""
+        self._driver, self._tapes = driver, Tapes(answerer)
         self._events: queue.SimpleQueue[Event] = queue.SimpleQueue()
         self._runs: dict[str, RunState] = {}
         self._newest: dict[str, str] = {}
@@ -119,7 +109,7 @@ class Debugger:
 
     @property
     def runs(self) -> Mapping[str, RunState]:
-        """By id, oldest first."""
+        """The runs by id, oldest first."""
         return self._runs
 
     @property
@@ -131,16 +121,12 @@ class Debugger:
     def pending(self) -> RunState | None:
         return self._runs[self._request.command.run_id] if self._request else None
 
-    def live_run(self, thread_id: str) -> RunState | None:
-        run = self._runs.get(self._newest.get(thread_id, ""))
-        return run if run and run.is_live else None
+    def last_run(self, thread_id: str) -> RunState | None:
+        return self._runs.get(self._newest.get(thread_id, ""))
 
-    def failure(self, history: History, leaf: StepOutline) -> Failure | None:
-        """Returns what ended a failed branch. An encrypted thread's error is known only to the run that met it."""
-        stored, run = history.failure(leaf), self._runs.get(self._newest.get(history.thread_id, ""))
-        if stored and stored.message == UNKEPT_ERROR and run and run.ending and leaf is history.timeline.head:
-            return run.ending.failure or stored
-        return stored
+    def live_run(self, thread_id: str) -> RunState | None:
+        run = self.last_run(thread_id)
+        return run if run and run.is_live else None
 
     def start(self, wake: Callable[[Event], None] = lambda _: None) -> None:
         """`wake` is called, from any thread, after each event that `poll` will return."""
@@ -196,7 +182,8 @@ class Debugger:
             self.code.check_files()
             if self.code.loading.stale and self.code.loading.state != "loading":
                 self.reload()
-        needs_copy = isinstance(action, Fork) and not self.may_write(action) and is_anothers(history)
+        may_write = self.code.program is not None and self.code.program.write
+        needs_copy = isinstance(action, Fork) and not (action.in_place or may_write) and is_anothers(history)
         if self.pending:
             self.stop(self.pending.id)
         tape = tape or (self._tapes.get(history.thread_id) if isinstance(action, Resume) else None)
@@ -207,10 +194,6 @@ class Debugger:
         if refusal := self._dispatch():
             raise BackedgeError(refusal.message)
         return self._runs[run.id]
-
-    def may_write(self, fork: Fork) -> bool:
-        """Says whether a fork may become the head of another program's thread."""
-        return fork.in_place or bool(self.code.program and self.code.program.write)
 
     def proceed(self, run_id: str, stride: Stride) -> RunState:
         """Releases a held run, which then goes as far as `stride` says."""
@@ -279,11 +262,11 @@ class Debugger:
         self._send(Type(line))
 
     def _answer(self, event: Asked | Began) -> None:
-        """It runs on the driver's thread, since the call may be waiting on the very one that polls."""
+        """Answers a call on the driver's thread, since the call may be blocking the thread that polls."""
         try:
-            if isinstance(event, Began) and self._answerer:
-                self._tapes[event.thread_id] = self._answerer.tape_of(event.thread_id)
-            if isinstance(event, Asked) and (verdict := (self._answerer or self._tapes[event.thread_id]).decide(event)):
+            if isinstance(event, Began):
+                self._tapes.pair(event.thread_id)
+            elif verdict := self._tapes.decide(event):
                 self._send(verdict)
         except Exception as error:
             message = message_of(error)
@@ -311,7 +294,9 @@ class Debugger:
                 self.exit_status = status
             case Blocked():
                 self.blocked.append(event)
-        notices = [*self.code.apply(event), *self._about_reuse(event)]
+        notices = list(self.code.apply(event))
+        if isinstance(event, Ended) and (ended := self._runs.get(event.run_id)):
+            notices += self._tapes.notices(ended)
         yield event
         yield from notices
         if isinstance(event, LoadFailed) and (pending := self.pending) and pending.phase == "reloading":
@@ -324,25 +309,17 @@ class Debugger:
         try:
             if reply.error:
                 raise BackedgeError(reply.error)
-            copy = self.copies.open(request.history, reply.copy_id)
+            copy, history = self.copies.open(request.history, reply.copy_id)
         except BackedgeError as error:
             yield self._refuse(run, str(error))
             return
         self._keep(replace(run, thread_id=reply.copy_id))
-        self._request = _Request(replace(request.command, thread_id=reply.copy_id), copy.history, request.tape)
+        self._request = _Request(replace(request.command, thread_id=reply.copy_id), history, request.tape)
         yield copy
         yield Notice(str(copy), "warning")
 
     def _is_copy(self, thread_id: str) -> bool:
         return self.copies.get(thread_id) is not None
-
-    def _about_reuse(self, event: Event) -> Iterator[Notice]:
-        run = self._runs.get(event.run_id) if isinstance(event, Ended) else None
-        tape = self._tapes.get(run.thread_id) if run else None
-        if run and run.ending and tape and tape.calls and not tape.policy.verifies:
-            yield Notice(str(tape.counts))
-            if run.ending.status == "finished" and tape.has_unused_replacement:
-                yield Notice("The answer that you gave was not used: its call was not made as before.", "warning")
 
     def _dispatch(self) -> Refused | None:
         """Sends the pending run to the driver, or moves it to the state in which it must wait."""
@@ -367,9 +344,7 @@ class Debugger:
             self._request, self._hosted_id = None, run.id
             self._begin(replace(run, phase="forking" if is_fork else "running"))
             visits = visits_before(request.history, request.command.action)
-            self._tapes.pop(run.thread_id, None)
-            if request.tape:
-                self._tapes[run.thread_id] = request.tape
+            self._tapes.put(run.thread_id, request.tape)
             self._send(replace(request.command, stride=run.stride, visits=visits, is_copy=self._is_copy(run.thread_id)))
         return None
 

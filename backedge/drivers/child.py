@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from backedge import probe
+from backedge.base.paths import HOME_VARIABLE, home
 from backedge.drivers import interpreter
 from backedge.drivers.masking import EventMask, masking
 from backedge.drivers.previews import explained
@@ -20,9 +21,8 @@ from backedge.model import wire
 from backedge.model.location import Location
 from backedge.model.protocol import Command, Ended, Event, Load, LoadFailed, Program
 from backedge.model.secrets import given
-from backedge.paths import HOME_VARIABLE, home
 from backedge.probe.greeting import ADDRESS_VARIABLE
-from backedge.targets import locate
+from backedge.project.targets import locate
 
 _HOST = Path(probe.__file__).parent / "host" / "__main__.py"
 

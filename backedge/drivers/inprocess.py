@@ -15,8 +15,8 @@ from backedge.model.protocol import Ability, Command, Encrypted, Ended, Event, L
 from backedge.model.secrets import given
 from backedge.probe.failures import failure_of
 from backedge.probe.host.host import Host
+from backedge.project.targets import locate
 from backedge.store.transient import Transients
-from backedge.targets import locate
 
 ONE_AT_A_TIME = threading.Lock()
 """For those who run a graph inline. A host borrows what the whole process shares, such as `sys.stdout`."""

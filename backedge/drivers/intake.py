@@ -37,9 +37,9 @@ from backedge.model.protocol import (
     Token,
 )
 from backedge.model.records import PackedCheckpoint, PackedNote, Record
-from backedge.model.replay import Asked, Blocked
 from backedge.model.runs import RunState
 from backedge.model.secrets import Secrets, given
+from backedge.model.verdicts import Asked, Blocked
 from backedge.model.wire import RecordCodec, Records
 from backedge.store import sqlite_file
 from backedge.store.contents import ContentWriter, writing
@@ -205,7 +205,8 @@ class Intake:
         """Passes on the command's output, which need not wait for a locked store."""
         if output := [message for _, message in batch if isinstance(message, Output)]:
             met = [each for _, message in batch if isinstance(message, Records) for each in message.secrets]
-            for event in (Revealed(tuple(met)), *output):
+            self._listener(Revealed(tuple(met)))
+            for event in output:
                 self._listener(event)
         return [each for each in batch if not isinstance(each[1], Output)]
 

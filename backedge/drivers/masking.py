@@ -22,9 +22,9 @@ from backedge.model.protocol import (
     TaskEnded,
     Token,
 )
-from backedge.model.replay import Asked, Blocked
 from backedge.model.secrets import Secrets
 from backedge.model.streams import StreamMask
+from backedge.model.verdicts import Asked, Blocked
 
 _WORDED = (Remark, LoadFailed, Refused, Blocked, Held, Ended, Reply)
 _SHORTEST_HELD = 4

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from backedge.base.paths import default_store
 from backedge.drivers.child import HostProcess
 from backedge.drivers.processes import crash
 from backedge.model import Ending
@@ -33,9 +34,8 @@ from backedge.model.protocol import (
     TerminalWanted,
     TryCall,
 )
-from backedge.model.replay import Verdict
 from backedge.model.runs import RunState
-from backedge.paths import default_store
+from backedge.model.verdicts import Verdict
 from backedge.store.transient import Transients
 
 

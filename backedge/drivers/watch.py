@@ -12,6 +12,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from backedge import probe
+from backedge.base.paths import is_default_store
+from backedge.base.text import plural
 from backedge.drivers.intake import Intake, Launcher
 from backedge.drivers.masking import EventMask, masking
 from backedge.drivers.probes import Probes
@@ -38,12 +40,10 @@ from backedge.model.protocol import (
     Type,
     Watch,
 )
-from backedge.model.replay import Asking, Verdict
 from backedge.model.secrets import Secrets, given
-from backedge.paths import is_default_store
+from backedge.model.verdicts import Asking, Verdict
 from backedge.probe.greeting import ADDRESS_VARIABLE
 from backedge.store.transient import Transients
-from backedge.text import plural
 
 _BOOT = Path(probe.__file__).parent / "boot"
 _ENCRYPTED = (

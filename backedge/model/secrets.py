@@ -16,13 +16,13 @@ from urllib.parse import quote, unquote
 import ormsgpack
 import xxhash
 
+from backedge.base.text import ELLIPSIS
 from backedge.model import credentials
 from backedge.model.codec import MAX_BYTES, decode
 from backedge.model.credentials import SHORTEST, Span
 from backedge.model.masks import START, mask_for
 from backedge.model.msgpack import repack, unpack
 from backedge.model.values import MAX_DEPTH, Object, Value
-from backedge.text import ELLIPSIS
 
 _FEW = 256
 """So many texts are searched for one by one. More are looked up by their ends, at a cost that does not grow."""

@@ -9,11 +9,11 @@ from functools import cache, partial
 from types import FrameType, TracebackType
 from typing import TypeAlias
 
+from backedge.base.text import cut
 from backedge.errors import BackedgeError
 from backedge.model import Failure
 from backedge.model.topology import NodePath
 from backedge.probe.usercode import is_plumbing, is_users
-from backedge.text import cut
 
 _MAX_MESSAGE = 4_000
 _DOCS_LINK = re.compile(r"\nFor troubleshooting, visit: \S+ ?")

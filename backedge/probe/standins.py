@@ -12,8 +12,8 @@ from typing import Any
 
 from langgraph.types import Send
 
+from backedge.base.text import cut
 from backedge.model.secrets import given
-from backedge.text import cut
 
 MAX_NESTING = 32
 _DEEPEST_MOCK = 4

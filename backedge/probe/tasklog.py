@@ -4,9 +4,9 @@ import threading
 from collections import deque
 from collections.abc import Callable
 
+from backedge.base.text import cut, plural
 from backedge.model import LogLine
 from backedge.probe.background import now
-from backedge.text import cut, plural
 
 FIRST_LINES = 1_000
 LAST_LINES = 200

@@ -12,7 +12,7 @@ from backedge.model import Call, Edited, Note, TaskRun
 
 
 @dataclass(frozen=True, eq=False)
-class Recorded:
+class RecordedCall:
     """A call, with the checkpoint that its task started from."""
 
     call: Call
@@ -37,35 +37,35 @@ def why_unrecorded(history: History, since: str = "") -> str:
 
 
 def own_work(history: History, line: Line) -> Line:
-    """Leaves out the checkpoints that a branch was forked from, with their subgraphs: what ran there is another's."""
+    """Returns a branch without the checkpoints that it was forked from, whose tasks ran on another branch."""
     roots = [outline for outline in line if not outline.entry.ns]
     left = [before.entry.id for before, after in pairwise(roots) if _leaves(history, before, after)]
     others = {*left, *(inner.entry.id for id_ in left for inner in history.timeline.within(id_))}
     return tuple(outline for outline in line if outline.entry.id not in others)
 
 
-def calls_in(history: History, outlines: Sequence[StepOutline], *, with_failures: bool) -> list[Recorded]:
-    """Returns the calls in the order of their starting. Without failures, a try that failed has another go."""
+def calls_in(history: History, outlines: Sequence[StepOutline], *, with_failures: bool) -> list[RecordedCall]:
+    """Returns the recorded calls, oldest first. Unless `with_failures`, a failed call is marked to be made again."""
     found = [
-        Recorded(call, outline.entry.id)
+        RecordedCall(call, outline.entry.id)
         for outline in outlines
         for call in _lasting(history.notes(outline.entry.id), with_failures)
     ]
     return sorted(found, key=lambda each: each.call.started_at)
 
 
-def find_call(history: History, line: Line, position: int, call_id: str) -> Recorded:
+def find_call(history: History, line: Line, position: int, call_id: str) -> RecordedCall:
     """Returns a call that is shown at a place on a branch."""
     for outline in reversed(line[: position + 1]):
         for note in history.notes(outline.entry.id):
             if isinstance(note, Call) and note.id == call_id:
                 if not note.path:
                     raise BackedgeError("This call has no recording. The calls within it may have.")
-                return Recorded(note, outline.entry.id)
+                return RecordedCall(note, outline.entry.id)
     raise BackedgeError("This call has no recording.")
 
 
-def times_of(history: History, calls: Sequence[Recorded]) -> Iterator[float]:
+def times_of(history: History, calls: Sequence[RecordedCall]) -> Iterator[float]:
     """Yields times at which the recorded program ran."""
     yield from (each.call.started_at for each in calls)
     inputs = [outline for outline in history.line if outline.entry.kind == "input" and not outline.entry.ns]
@@ -82,7 +82,7 @@ def _leaves(history: History, before: StepOutline, after: StepOutline) -> bool:
 
 
 def _lasting(notes: Sequence[Note], with_failures: bool) -> Iterator[Call]:
-    """Leaves out the calls of a try that came to nothing, where a later try took its place."""
+    """Yields a checkpoint's calls, except those of a try that a later try replaced."""
     tries: defaultdict[str, list[TaskRun]] = defaultdict(list)
     for run in sorted((note for note in notes if isinstance(note, TaskRun)), key=lambda run: run.started_at):
         tries[run.task_id].append(run)
@@ -97,5 +97,5 @@ def _lasting(notes: Sequence[Note], with_failures: bool) -> Iterator[Call]:
 
 
 def _has_failed(call: Call) -> bool:
-    """To an HTTP client, a refusal is a response like any other."""
+    """Says whether a call failed. An HTTP error status counts, although its client raised nothing."""
     return bool(call.answer and call.answer.error) or (call.kind == "http" and any(each.failed for each in call.reply))

@@ -8,16 +8,16 @@ from typing import NamedTuple
 
 import xxhash
 
+from backedge.base.text import plural
 from backedge.model import Answer, Call, Value, masks
 from backedge.model.building import unpack_call
 from backedge.model.comparing import ids_in, renamed
 from backedge.model.notes import Reuse
-from backedge.model.replay import Asked, Asking, Verdict
 from backedge.model.values import fingerprint, same
+from backedge.model.verdicts import Asked, Asking, Verdict
 from backedge.replays.differences import difference
-from backedge.replays.recorded import Recorded
+from backedge.replays.recorded import RecordedCall
 from backedge.replays.requests import Mask, has_other_uuid, is_plainly_equal, request_of, with_uuids
-from backedge.text import plural
 
 ASKED_FOR = "it was to be made again"
 
@@ -55,6 +55,8 @@ class Miss(NamedTuple):
 
 @dataclass
 class Counts:
+    """How many of a run's calls were reused, and how many were made."""
+
     reused: int = 0
     masked: int = 0
     """Those of the reused calls that matched only with dates or UUIDs masked."""
@@ -72,20 +74,20 @@ class Counts:
 class Tape:
     """The recorded calls of one thread, each of which answers at most one call. Any thread may call it."""
 
-    def __init__(self, calls: Sequence[Recorded], policy: Policy, clock: Mask | None, uuids: Set[str]) -> None:
+    def __init__(self, calls: Sequence[RecordedCall], policy: Policy, clock: Mask | None, uuids: Set[str]) -> None:
         """`uuids` are those that the recorded run was given."""
         self.calls, self.policy, self.clock, self.uuids = calls, policy, clock, uuids
         self.counts = Counts()
         self.misses: list[Miss] = []
         self._lock = threading.Lock()
         self._loose = clock and with_uuids(clock)
-        self._used: set[Recorded] = set()
-        self._masked: dict[Recorded, bool] = {}
+        self._used: set[RecordedCall] = set()
+        self._masked: dict[RecordedCall, bool] = {}
         self._asked_for: set[str] = set()
         """The ids of the calls, recorded or new, that the policy has asked to be made."""
-        self._digests: dict[tuple[Recorded, Mask], bytes] = {}
-        self._at: defaultdict[tuple[object, ...], list[Recorded]] = defaultdict(list)
-        self._inside: defaultdict[str, list[Recorded]] = defaultdict(list)
+        self._digests: dict[tuple[RecordedCall, Mask], bytes] = {}
+        self._at: defaultdict[tuple[object, ...], list[RecordedCall]] = defaultdict(list)
+        self._inside: defaultdict[str, list[RecordedCall]] = defaultdict(list)
         for each in calls:
             self._at[each.call.path, each.call.kind].append(each)
             for id_ in each.call.within:
@@ -94,7 +96,7 @@ class Tape:
                 self._asked_for.add(each.call.id)
 
     @property
-    def unused(self) -> list[Recorded]:
+    def unused(self) -> list[RecordedCall]:
         """The calls that the run should have made by now, were it the same."""
         answered = (each for each in self.calls if each.call.answer and (each.call.answer.complete or each.call.reply))
         return [each for each in answered if each not in self._used and each.call.id not in self._asked_for]
@@ -103,7 +105,7 @@ class Tape:
     def has_unused_replacement(self) -> bool:
         return any(each.call.id in self.policy.replacements and each not in self._used for each in self.calls)
 
-    def is_asked_for(self, recorded: Recorded) -> bool:
+    def is_asked_for(self, recorded: RecordedCall) -> bool:
         return recorded.call.id in self._asked_for
 
     def decide(self, asked: Asked) -> Verdict:
@@ -134,7 +136,7 @@ class Tape:
     def _must_rerun(self, call: Call) -> bool:
         return self.policy.names(call) or not self._asked_for.isdisjoint(call.within)
 
-    def _find(self, call: Call) -> tuple[Recorded | None, Reuse]:
+    def _find(self, call: Call) -> tuple[RecordedCall | None, Reuse]:
         mask = self._mask_for(call)
         name = (mask or str)(call.name)  # That of an HTTP request holds its path.
         named = [each for each in self._at[call.path, call.kind] if (mask or str)(each.call.name) == name]
@@ -157,10 +159,10 @@ class Tape:
             return self._loose
         return self.clock if call.kind == "model" else None
 
-    def _equal_to(self, call: Call, mask: Mask) -> Callable[[Recorded], bool]:
+    def _equal_to(self, call: Call, mask: Mask) -> Callable[[RecordedCall], bool]:
         wanted: list[bytes] = []
 
-        def is_equal(recorded: Recorded) -> bool:
+        def is_equal(recorded: RecordedCall) -> bool:
             if len(recorded.call.prompt) != len(call.prompt):
                 return False
             if is_plainly_equal(recorded.call, call):
@@ -176,7 +178,7 @@ class Tape:
 
         return is_equal
 
-    def _has_masks(self, recorded: Recorded) -> bool:
+    def _has_masks(self, recorded: RecordedCall) -> bool:
         if recorded not in self._masked:
             self._masked[recorded] = b"<masked" in fingerprint(request_of(recorded.call))
         return self._masked[recorded]

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
+from backedge.base.paths import default_store, digest
 from backedge.errors import BackedgeError
-from backedge.paths import default_store, digest
 from backedge.sources.base import Source
 from backedge.sources.database import DatabaseSource
 from backedge.sources.sqlite import SqliteTables

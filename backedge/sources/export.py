@@ -8,6 +8,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from backedge.base.text import plural
 from backedge.errors import BackedgeError
 from backedge.model import Entry, Note, Unknown
 from backedge.model.codec import decode, decode_metadata
@@ -26,7 +27,6 @@ from backedge.store.notebook import Notebook
 from backedge.store.sqlite_file import SqliteFile
 from backedge.store.upkeep import delete_thread, sweep
 from backedge.store.writer import ThreadWriter
-from backedge.text import plural
 
 
 class Exported(NamedTuple):

@@ -7,7 +7,7 @@ from backedge.sources.tables import RawCheckpoint
 from backedge.sources.unsharing import unshared
 from backedge.store.keyring import Keyring
 from backedge.store.reader import ValueReader
-from backedge.store.rows import SHARED, Row
+from backedge.store.rows import SHARED, SharedRow
 from backedge.store.sqlite_file import SqliteFile
 
 _DAMAGED = Unknown("damaged")
@@ -25,7 +25,7 @@ class StoreTables(SqliteTables):
     def _decode_checkpoint(self, encoding: str | None, data: bytes | None, secrets: Secrets) -> Value:
         if encoding != SHARED or data is None:
             return secrets.decode(encoding, data)
-        if (row := Row.load(data)) is None or not isinstance(main := self._reader.cell(row.main, secrets), dict):
+        if (row := SharedRow.load(data)) is None or not isinstance(main := self._reader.cell(row.main, secrets), dict):
             return _DAMAGED
         return {
             **main,
@@ -35,4 +35,4 @@ class StoreTables(SqliteTables):
     def _decode(self, encoding: str | None, data: bytes | None, secrets: Secrets, channel: str) -> Value:
         if encoding != SHARED:
             return secrets.decode(encoding, data, channel)
-        return self._reader.cell(row.main, secrets, channel) if (row := Row.load(data)) else _DAMAGED
+        return self._reader.cell(row.main, secrets, channel) if (row := SharedRow.load(data)) else _DAMAGED

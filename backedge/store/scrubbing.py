@@ -7,7 +7,7 @@ from backedge.model.msgpack import inert, repack, unpack_inert
 from backedge.model.secrets import Secrets
 from backedge.store.contents import ContentWriter, read_bytes, read_pieces
 from backedge.store.masking import RecordMask
-from backedge.store.rows import SHARED, Cell, Row, note_body, note_piece
+from backedge.store.rows import SHARED, Cell, SharedRow, note_body, note_piece
 from backedge.store.sqlite_file import SqliteFile
 
 
@@ -32,15 +32,15 @@ class Scrubber:
     def states(self, thread_id: str) -> None:
         sql = f"SELECT rowid, checkpoint FROM checkpoints WHERE thread_id = ? AND type = '{SHARED}'"
         for rowid, data in self._file.rows(sql, (thread_id,)):
-            if (row := Row.load(data)) and self._holds(data, [*row.digests()]):
+            if (row := SharedRow.load(data)) and self._holds(data, [*row.digests()]):
                 cells = {name: self._cell(name, cell) for name, cell in row.channels.items()}
-                self._update("checkpoints", rowid, checkpoint=Row(row.main, cells).dump())
+                self._update("checkpoints", rowid, checkpoint=SharedRow(row.main, cells).dump())
         sql = "SELECT rowid, channel, type, value FROM writes WHERE thread_id = ?"
         for rowid, channel, encoding, data in self._file.rows(sql, (thread_id,)):
-            row = Row.load(data) if encoding == SHARED else Row(Cell(encoding, data or b""), {})
+            row = SharedRow.load(data) if encoding == SHARED else SharedRow(Cell(encoding, data or b""), {})
             if row and self._holds(data or b"", [*row.digests()]):
                 value = self._mask.state(None, channel, Packed(*row.main.read(self._file)))
-                encoding, data = Row.of_write(self._contents, channel, value)
+                encoding, data = SharedRow.of_write(self._contents, channel, value)
                 self._update("writes", rowid, type=encoding, value=data)
 
     def _cell(self, channel: str, cell: Cell) -> Cell:

@@ -9,8 +9,8 @@ import threading
 from contextlib import closing, suppress
 from pathlib import Path
 
+from backedge.base.paths import default_store, home
 from backedge.errors import BackedgeError
-from backedge.paths import default_store, home
 from backedge.store.sqlite_file import SqliteFile
 from backedge.store.upkeep import Upkeep, delete_thread, shrink, sweep
 

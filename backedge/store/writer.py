@@ -17,7 +17,7 @@ from backedge.model.secrets import Secrets, given
 from backedge.store.contents import ContentWriter, Piece, writing
 from backedge.store.masking import RecordMask
 from backedge.store.notebook import Notebook
-from backedge.store.rows import AT, INLINE_BYTES, SHARED, Cell, Row, note_body
+from backedge.store.rows import AT, INLINE_BYTES, SHARED, Cell, SharedRow, note_body
 from backedge.store.scrubbing import Scrubber
 from backedge.store.sqlite_file import SqliteFile, insert_rows
 
@@ -88,7 +88,7 @@ class ThreadWriter:
         stored = self.file.rows(
             f"SELECT checkpoint FROM checkpoints WHERE {AT}", (self.thread_id, loaded.ns, loaded.id)
         )
-        row = Row.load(stored[0][0]) if stored else None
+        row = SharedRow.load(stored[0][0]) if stored else None
         for name, cell in row.channels.items() if row else ():
             if (value := loaded.channels.get(name)) and cell.data != (value.digest if cell.is_digest else value.data):
                 contents.flush()
@@ -170,7 +170,7 @@ class ThreadWriter:
         if self._shares:
             contents.expect(each.data for each in channels.values() if len(each.data) >= INLINE_BYTES)
             cells = {name: Cell.write(contents, value) for name, value in channels.items()}
-            stored = SHARED, Row(Cell.write(contents, main, _INLINE_VERSIONS), cells).dump()
+            stored = SHARED, SharedRow(Cell.write(contents, main, _INLINE_VERSIONS), cells).dump()
         else:
             stored = main.encoding, main.data
         return self.thread_id, ns, id_, parent_id, *stored, _to_json(metadata).encode()
@@ -179,7 +179,7 @@ class ThreadWriter:
         self, contents: ContentWriter, task: PackedWrites, index: int, channel: str, value: Packed
     ) -> tuple[Any, ...]:
         place = self.thread_id, task.ns, task.checkpoint_id, task.task_id, task.task_path, index, channel
-        return *place, *(Row.of_write(contents, channel, value) if self._shares else (value.encoding, value.data))
+        return *place, *(SharedRow.of_write(contents, channel, value) if self._shares else (value.encoding, value.data))
 
 
 def thread_of(file: SqliteFile, checkpoint_id: str) -> str | None:

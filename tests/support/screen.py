@@ -8,7 +8,6 @@ async with open_screen("example:rag") as screen:
 
 import asyncio
 from contextlib import asynccontextmanager
-from dataclasses import replace
 
 import pytest
 from textual import events
@@ -17,7 +16,8 @@ from textual.keys import key_to_character
 
 from backedge.drivers.inprocess import InProcessDriver
 from backedge.model import ABSENT
-from backedge.session import Session, run_session
+from backedge.service.opening import run_session
+from backedge.service.session import Session
 from backedge.tui.app import BackedgeApp
 from backedge.tui.dialogs.asking import AskingDialog
 from backedge.tui.features import FEATURES
@@ -163,7 +163,7 @@ class Screen:
 def example_session(name, **options):
     """Hosts a bundled graph in this process, which starts at once but cannot reload."""
     session = run_session(f"example:{name}", **options)
-    return replace(session, driver=InProcessDriver(session.program))
+    return Session(session.source, InProcessDriver(session.program), session.program, session.showcase)
 
 
 def session_of(source):

@@ -2,7 +2,7 @@
 
 from backedge.model import Ending, Failure
 from backedge.model.protocol import Began, Breakpoint, CheckedIn, Ended, Exited, Held, Hold, Output, Type
-from backedge.session import Session
+from backedge.service.session import Session
 from backedge.sources.address import open_database
 from support.asking import session_on
 from support.fake_driver import WATCHER, FakeDriver
@@ -55,3 +55,7 @@ async def test_runs_are_listed_and_chosen_and_a_frozen_loop_is_named():
         assert "✗ failed refunds · 7" in screen.text()
         await screen.press("l", "down", "enter")
         assert (screen.view.thread_id, screen.view.watched.follows_newest) == ("t1", False)
+        assert "thread 7" in screen.text(screen.bench.header)
+        driver.emit(Began("t3", "refunds", 1, "7", run_id="3"))  # The program's id now names this one.
+        await screen.until_text("running refunds · 7")
+        assert "thread t1" in screen.text(screen.bench.header)

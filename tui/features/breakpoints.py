@@ -10,14 +10,14 @@ from textual.content import Content
 from textual.message import Message
 from textual.widgets import Input, OptionList, Static
 
+from backedge.base.text import one_line
 from backedge.errors import BackedgeError
 from backedge.inputs.breakpoints import parse_breakpoint, simple_breakpoints
 from backedge.model.protocol import Ability, Breakpoint
-from backedge.text import one_line
 from backedge.tui.commands import Feature, command
 from backedge.tui.dialogs.base import Dialog
 from backedge.tui.panels.graph import GraphPanel
-from backedge.tui.state.control import Control
+from backedge.tui.state.control import ScreenControl
 from backedge.tui.state.view import View
 from backedge.tui.styles import BAD, MUTED, styled
 from backedge.tui.widgets.key_bar import Hint
@@ -110,7 +110,7 @@ class BreakpointsDialog(Dialog[Breakpoint]):
 class Breakpoints(Feature):
     TITLE = "Running"
 
-    control: Control
+    control: ScreenControl
     graph: GraphPanel
 
     @command(

@@ -8,15 +8,15 @@ from typing import ClassVar
 from textual.binding import Binding, BindingType
 from textual.message import Message
 
-from backedge import targets
-from backedge.debugger.planning import new_thread_id
 from backedge.model.protocol import Ability, Program
-from backedge.session import Session
+from backedge.model.thread import new_thread_id
+from backedge.project import targets
+from backedge.service.session import Session
 from backedge.tui.commands import Feature, command
 from backedge.tui.dialogs.base import RowsDialog
 from backedge.tui.panels.start import StartPanel
 from backedge.tui.panels.start_offers import Offer, example_offers, graph_offers
-from backedge.tui.state.control import Control
+from backedge.tui.state.control import ScreenControl
 from backedge.tui.state.view import View
 from backedge.tui.styles import MUTED, styled
 from backedge.tui.widgets.key_bar import Hint
@@ -40,7 +40,7 @@ class GraphsDialog(RowsDialog[str]):
 class Graphs(Feature):
     TITLE = "Starting a run"
 
-    control: Control
+    control: ScreenControl
     start: StartPanel
     session: Session
     _choices: tuple[str, ...] = ()

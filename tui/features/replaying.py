@@ -2,26 +2,27 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
-from backedge.debugger.planning import ForkPlan
+from backedge.base.text import one_line
 from backedge.errors import BackedgeError
 from backedge.model import Answer, Call
-from backedge.model.replay import Trial
+from backedge.model.verdicts import Trial
 from backedge.model.wording import node_name
 from backedge.replays.editing import answer_from, answer_text, in_place_of
-from backedge.replays.recorded import Recorded, find_call
+from backedge.replays.recorded import RecordedCall, find_call
+from backedge.replays.rerunning import RecordedCommand
 from backedge.replays.tape import Policy
-from backedge.rerunning import CommandTrials, RecordedCommand
-from backedge.text import one_line
+from backedge.service.branching import ForkPlan
+from backedge.service.replaying import CommandTrials
 from backedge.tui.commands import Feature, command
 from backedge.tui.dialogs.fork import Decision, Remark, closing_remarks, fork_dialog, fork_remarks
 from backedge.tui.dialogs.text import TextDialog
 from backedge.tui.dialogs.trial import TrialDialog
 from backedge.tui.features.command_rerun import CommandRerun
 from backedge.tui.panels.inspector import Inspector
-from backedge.tui.state.control import Control
+from backedge.tui.state.control import ScreenControl
 from backedge.tui.state.screen import ScreenState
 from backedge.tui.state.view import View
 from backedge.tui.styles import GOOD
@@ -36,7 +37,7 @@ def _can_rerun(view: View) -> bool:
 class Replaying(Feature):
     TITLE = "Replay"
 
-    control: Control
+    control: ScreenControl
     inspector: Inspector
     state: ScreenState
     command_rerun: CommandRerun
@@ -50,7 +51,7 @@ class Replaying(Feature):
 
     @command("call.answer", "A", "answer", "Write another answer to that call, and go on from it", when=_can_rerun)
     def answer(self) -> None:
-        def ask(recorded: Recorded) -> None:
+        def ask(recorded: RecordedCall) -> None:
             call = recorded.call
             dialog = TextDialog(f"Answer {_name(call)} by hand", *answer_text(call), partial(answer_from, call))
             self.ui.ask(dialog, partial(self._go_on, recorded))
@@ -61,7 +62,7 @@ class Replaying(Feature):
         "call.try", "C", "change and try", "Change that model call, send it, and compare the replies", when=_can_rerun
     )
     def try_call(self) -> None:
-        def begin(recorded: Recorded) -> None:
+        def begin(recorded: RecordedCall) -> None:
             if recorded.call.kind != "model":
                 raise BackedgeError("Only a model's call can be tried.")
             if self.command_rerun.is_needed:
@@ -71,14 +72,14 @@ class Replaying(Feature):
 
         self._with_call(begin)
 
-    def _with_call(self, then: Callable[[Recorded], object]) -> None:
+    def _with_call(self, then: Callable[[RecordedCall], object]) -> None:
         view, call_id = self.view, self.inspector.tab.call_id
         if call_id and view.thread:
             self.ui.wait_for(self.state.read(partial(find_call, view.thread, view.line, view.position, call_id)), then)
         else:
             self.ui.tell("Put the cursor on a call first, in the Calls tab or the run tree.")
 
-    def _go_on(self, recorded: Recorded, answer: Answer) -> None:
+    def _go_on(self, recorded: RecordedCall, answer: Answer) -> None:
         policy = Policy(rerun=self.view.marked, replacements={recorded.call.id: answer})
         said = [Remark("✎", f"{_name(recorded.call)} gets your answer, and is not called.", GOOD)]
         if self.command_rerun.is_needed:
@@ -92,21 +93,21 @@ class Replaying(Feature):
                 self._confirm_fork(policy, said, plan.in_place)
                 return
             # The call is to be reached again, so the route to it is kept.
-            self.control.fork(replace(plan.fork, routing=None), plan.reusable.tape(policy), stepping=decision == "step")
+            self.control.fork(plan.on_same_route.reusing(policy), stepping=decision == "step")
 
         remarks = [*said, *fork_remarks(plan, policy), *closing_remarks(self.view)]
         choices: dict[Decision, str] = {"run": "Branch, and run on", "step": "Branch, one step at a time"}
         title = f"Go on with your answer, from step {plan.step.entry.step:,}"
         self.ui.ask(fork_dialog(title, remarks, choices, plan, self.view, self.typeahead), decide)
 
-    def _try_by_command(self, recorded: Recorded, command: RecordedCommand) -> None:
+    def _try_by_command(self, recorded: RecordedCall, command: RecordedCommand) -> None:
         def begin(trials: CommandTrials) -> None:
             self._open_trial(recorded, lambda trial: asyncio.to_thread(trials.send, trial), trials.close)
 
         self.ui.wait_for(self.state.read(partial(CommandTrials, command, recorded.call.name)), begin)
 
     def _open_trial(
-        self, recorded: Recorded, send: Callable[[Trial], Awaitable[Call]], close: Callable[[], None] = lambda: None
+        self, recorded: RecordedCall, send: Callable[[Trial], Awaitable[Call]], close: Callable[[], None] = lambda: None
     ) -> None:
         dialog = TrialDialog(recorded.call, self.state.prices, send, close)
         self.ui.ask(dialog, lambda tried: self._go_on(recorded, in_place_of(recorded.call, tried)))

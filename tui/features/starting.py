@@ -16,14 +16,15 @@ from backedge.inputs.forms import forms_of
 from backedge.inputs.validation import Schema
 from backedge.model import ABSENT, Thread, ThreadQuery
 from backedge.model.protocol import Ability, Program
-from backedge.session import Session, recent_inputs, remember_input
-from backedge.showcase import Settings, Showcase
+from backedge.project.showcase import Settings, Showcase
+from backedge.service.recents import recent_inputs, remember_input
+from backedge.service.session import Session
 from backedge.sources.base import Source
 from backedge.tui.commands import Feature, command, has_step
 from backedge.tui.dialogs.base import Dialog
 from backedge.tui.opening import Opening
 from backedge.tui.panels.start import StartPanel
-from backedge.tui.state.control import Control
+from backedge.tui.state.control import ScreenControl
 from backedge.tui.state.view import View
 from backedge.tui.widgets.entries import TextEntry
 from backedge.tui.widgets.key_bar import Hint
@@ -73,7 +74,7 @@ _on_start_view = partial(command, mode="start", when=_can_start)
 class Starting(Feature):
     TITLE = "Starting a run"
 
-    control: Control
+    control: ScreenControl
     start: StartPanel
     opening: Opening
     session: Session

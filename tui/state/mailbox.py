@@ -1,4 +1,4 @@
-"""The one thread on which the debugger and the cursor live, so that neither they nor the screen need a lock."""
+"""The one thread on which the session and the cursor live, so that neither they nor the screen need a lock."""
 
 import functools
 import queue
@@ -11,6 +11,8 @@ Job = Callable[[], None]
 
 
 class Mailbox:
+    """A thread that does posted jobs in order, in batches."""
+
     def __init__(self, on_error: Callable[[Exception], None]) -> None:
         self._on_error = on_error
         self._jobs: queue.SimpleQueue[tuple[Job, bool]] = queue.SimpleQueue()
@@ -69,7 +71,7 @@ class Mailbox:
     def _guarded(self, job: Callable[[], float | None], otherwise: float = 0.0) -> float:
         try:
             return job() or 0.0
-        except Exception as error:  # The debugger outlives any one failure.
+        except Exception as error:  # The session outlives any one failure.
             if not self._closed:
                 self._on_error(error)
             return otherwise

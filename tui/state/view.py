@@ -2,10 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
-from backedge.debugger.code import Loading
-from backedge.debugger.copies import Copy
 from backedge.history.instances import instance_of
 from backedge.history.run_tree import Gathered
 from backedge.history.thread import History
@@ -13,9 +12,12 @@ from backedge.history.timeline import Branch, Line
 from backedge.history.usage import Usage
 from backedge.layout.canvas import GraphMarks
 from backedge.model import Entry, Failure, Finding, GraphInfo, Interrupt, Path, Step, Topology, Value
+from backedge.model.copies import Copy
+from backedge.model.loading import Loading
 from backedge.model.protocol import Ability, Breakpoint, Program
 from backedge.model.runs import RunState
 from backedge.model.topology import NodePath
+from backedge.model.wording import short_id
 
 Phase = Literal["empty", "running", "held", "paused", "finished", "failed", "unfinished", "cut"]
 """Of the branch that is shown. `running` and `held` are a live run; `paused` waits for an answer or a static
@@ -50,6 +52,18 @@ class Watched:
     processes: int = 0
     """How many of its processes have imported LangGraph."""
     exit_status: int | None = None
+    why_no_runs: str = ""
+    """Why the program has ended with no run, if it has."""
+
+    @cached_property
+    def own_ids(self) -> Mapping[str, str]:
+        """The program's own id for each thread. If it used one twice, that names the newer, as in a command."""
+        newest = {run.origin.thread_id: run.thread_id for run in reversed(self.runs) if run.origin}
+        return {thread_id: own_id for own_id, thread_id in newest.items() if own_id}
+
+    def thread_name(self, thread_id: str) -> str:
+        """Returns what the screen calls a thread, which commands take too."""
+        return short_id(self.own_ids.get(thread_id, thread_id))
 
 
 @dataclass(frozen=True)
@@ -128,6 +142,11 @@ class View:
     findings: tuple[Finding, ...] = ()
     scanning: bool = False
     """Steps are still being read for findings, totals and pins."""
+
+    @property
+    def thread_name(self) -> str:
+        """What the screen calls the shown thread, which commands take too. Empty with none."""
+        return (self.watched.thread_name if self.watched else short_id)(self.thread_id or "")
 
     @property
     def at_end(self) -> bool:

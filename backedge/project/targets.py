@@ -6,12 +6,12 @@ import pkgutil
 from pathlib import Path
 from typing import Any
 
-from backedge.catalogue import CATALOGUE
+from backedge.base.text import one_line
 from backedge.errors import AmbiguousTargetError, BackedgeError
-from backedge.files import read_json, read_variables
 from backedge.model.location import Location
-from backedge.showcase import Showcase
-from backedge.text import one_line
+from backedge.project.catalogue import CATALOGUE
+from backedge.project.files import read_json, read_variables
+from backedge.project.showcase import Showcase
 
 EXAMPLE = "example:"
 PROJECT_FILE = "langgraph.json"
@@ -102,7 +102,7 @@ def _locate_in_project(file: Path, name: str | None) -> Location:
 
 
 def _import_paths(folder: Path, dependencies: object) -> tuple[str, ...]:
-    """The server installs a local dependency, which for the usual layout puts its `src` on the path."""
+    """Returns the folders that a project's local dependencies would put on the path if they were installed."""
     local = [folder / each for each in dependencies if isinstance(each, str)] if isinstance(dependencies, list) else []
     paths = [path.resolve() for each in (*local, folder) for path in (each / "src", each) if path.is_dir()]
     return tuple(dict.fromkeys(map(str, paths)))

@@ -4,13 +4,13 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from backedge.text import printable
+from backedge.base.text import printable
 
 _listeners: list[Callable[[str], None]] = [lambda text: print(f"backedge: {printable(text)}", file=sys.stderr)]
 
 
 def remark(text: str) -> None:
-    """The text goes to the front end that hosts the graph, or else to stderr."""
+    """Sends a line to the front end that hosts the graph, or else to stderr."""
     _listeners[-1](text)
 
 

@@ -14,30 +14,30 @@ MODEL_FIELDS = ("model_name", "model", "model_id")
 
 @dataclass(frozen=True)
 class Asking:
-    """Has a run ask before each of its calls."""
+    """Replay settings sent to the probe. A run that has them asks for a `Verdict` before each call."""
 
     offline: bool = False
-    """It also asks before it opens any connection."""
+    """Whether the run also asks before it opens a connection."""
     open_ports: tuple[int, ...] = ()
-    """It need not ask about these."""
+    """Ports that stay reachable during a replay."""
 
 
 @dataclass(frozen=True)
 class Asked:
-    """A call waits for its `Verdict`."""
+    """A call that waits for its `Verdict`."""
 
     ticket: int
     run_id: str
     checkpoint_id: str
     call: bytes
-    """The fields of its `Call` so far, packed as they are stored."""
+    """The fields of the `Call` so far, packed as they are stored."""
     streams: bool = False
     thread_id: str = ""
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """With neither an answer nor a refusal, the call is made."""
+    """What to do with a call that asked: answer it, refuse it or, with neither, make it."""
 
     ticket: int
     run_id: str
@@ -54,7 +54,7 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Blocked:
-    """The probe has stopped something without asking: a connection from outside any run, or an unusable answer."""
+    """Something that the probe stopped without asking: a connection from outside any run, or an unusable answer."""
 
     message: str
     thread_id: str | None = None
@@ -70,6 +70,6 @@ class Trial:
     recorded_model: str
     model: str
     messages: tuple[dict[str, Any], ...]
-    """As LangChain's `convert_to_messages` takes them."""
+    """The prompt, as LangChain's `convert_to_messages` takes it."""
     parameters: dict[str, Any] = field(default_factory=dict)
     tools: tuple[Any, ...] = ()

@@ -1,0 +1,56 @@
+"""`backedge.replay`: the `replay` command, for a graph that a test holds. docs/replay.md says what is promised."""
+
+import os
+import sys
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+from typing import Any, Literal
+
+from backedge.base.paths import scratch_home
+from backedge.errors import BackedgeError
+from backedge.replays.keys import placeholders, variables_for
+from backedge.replays.recordings import open_recording, policy_for
+from backedge.replays.results import Replayed
+from backedge.service.opening import inline_lock, inline_session, run_session
+from backedge.service.replaying import replay_graph
+
+
+class Diverged(AssertionError):  # noqa: N818
+    """A replay did not do what was recorded."""
+
+    def __init__(self, results: list[Replayed]) -> None:
+        super().__init__("\n".join(["The replay diverged.", *(str(each) for each in results if each.divergence)]))
+        self.results = results
+
+
+def replay(
+    recording: str | os.PathLike[str],
+    graph: object,
+    *,
+    config: Mapping[str, Any] | None = None,
+    context: Any = None,
+    live: bool = False,
+    rerun: Iterable[str] = (),
+    mode: Literal["sync", "async"] | None = None,
+) -> list[Replayed]:
+    """Run a recording's inputs and answers on a graph, with calls answered from the recording.
+
+    Returns a result for each thread, or raises `Diverged`, an `AssertionError` that names the first difference.
+    `graph` is a compiled graph, a `StateGraph`, a function that builds one, or a target such as "app.py:graph".
+    """
+    __tracebackhide__ = True
+    if graph is None or mode not in (None, "sync", "async"):
+        raise BackedgeError('Give a graph or a target, and as the mode "sync", "async" or none.')
+    with inline_lock(), ExitStack() as stack:
+        recorded = stack.enter_context(open_recording(os.fspath(recording)))
+        policy = policy_for(recorded, live=live, rerun=[rerun] if isinstance(rerun, str) else rerun)
+        stack.enter_context(scratch_home(placeholders(recorded)))
+        options: dict[str, Any] = {"config": config or {}, "context": context, "mode": mode}
+        if isinstance(graph, str):
+            session = run_session(graph, variables=variables_for(recorded, policy), **options)
+        else:
+            session = inline_session("backedge.replay", graph, **options)
+        results = list(replay_graph(recorded, session, policy, sys.stderr.write))
+    if any(each.divergence for each in results):
+        raise Diverged(results)
+    return results
