@@ -13,7 +13,7 @@ from backedge.drivers.previews import explained
 from backedge.model import Ending
 from backedge.model.protocol import Ability, Command, Encrypted, Ended, Event, Listener, Program, Run
 from backedge.model.secrets import given
-from backedge.probe.failures import failure_of
+from backedge.probe.code.failures import failure_of
 from backedge.probe.host.host import Host
 from backedge.project.targets import locate
 from backedge.store.transient import Transients

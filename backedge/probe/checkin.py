@@ -89,7 +89,7 @@ class _Loader:
 
     def _load(self) -> None:
         try:
-            from backedge.probe.dispatch import DISPATCHER
+            from backedge.probe.follow.dispatch import DISPATCHER
             from backedge.probe.watch.watcher import ProgramWatcher
 
             self._dispatcher, DISPATCHER.watcher = DISPATCHER, None

@@ -15,7 +15,7 @@ from backedge.inputs.forms import arguments_forms, forms_of, input_forms, is_cha
 from backedge.inputs.validation import parse_json
 from backedge.model import Interrupt
 from backedge.model.protocol import Resume
-from backedge.probe.describe import describe
+from backedge.probe.code.describe import describe
 from support.asking import INBOX, QUESTION, refund_agent, tool_results
 from support.running import running
 

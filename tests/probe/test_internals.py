@@ -19,7 +19,7 @@ from langgraph.store.memory import InMemoryStore
 from langgraph.types import CachePolicy, Command, Send, interrupt
 
 from backedge.model import conventions
-from backedge.probe import dispatch
+from backedge.probe.follow import dispatch
 from backedge.probe.internals import calls, restored
 from backedge.probe.internals import hosting as internals
 from backedge.probe.internals.loops import Loop, TaskInfo, interrupt_call, streaming_request

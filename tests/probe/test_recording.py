@@ -14,7 +14,7 @@ from langgraph.types import interrupt
 from backedge.model import Call, LogLine, TaskRun
 from backedge.model.protocol import ListStore, Refused, Reply, Token
 from backedge.probe import standins
-from backedge.probe.tasklog import FIRST_LINES, LAST_LINES
+from backedge.probe.run.tasklog import FIRST_LINES, LAST_LINES
 from support import graphs
 from support.running import running
 

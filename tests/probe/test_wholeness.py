@@ -172,7 +172,7 @@ def test_a_full_disk_cuts_the_recording_and_releases_the_run(program, monkeypatc
     [
         ("sys.modules['backedge.probe.checks.tasks'].Checks.task_started", 4),
         ("sys.modules['backedge.probe.watch.journal'].SentJournal.save", 2),
-        ("sys.modules['backedge.probe.open_call'].OpenCall.note", None),
+        ("sys.modules['backedge.probe.run.open_call'].OpenCall.note", None),
     ],
     ids=["check", "checkpoint", "note"],
 )

@@ -10,7 +10,7 @@ from backedge.model.codec import Packed
 from backedge.model.packing import pack
 from backedge.model.protocol import CheckpointAddress, Edit, Fork, Loaded, Program, Run, Start
 from backedge.model.records import PackedCheckpoint, PackedNote
-from backedge.probe.describe import describe, with_sources
+from backedge.probe.code.describe import describe, with_sources
 from support import graphs
 
 ODD = [Object("m", "C", {"value": b"\xff"}), Unknown("why"), ABSENT, {1: "\ud800\n", "\udcff": 2}, 2**70, float("inf")]

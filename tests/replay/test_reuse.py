@@ -18,7 +18,7 @@ from backedge.history.branches import reason_for
 from backedge.history.wording import label
 from backedge.model import Answer, Call
 from backedge.model.protocol import Edit, Program
-from backedge.probe.fingerprint import fingerprint
+from backedge.probe.code.fingerprint import fingerprint
 from backedge.replays.tape import Policy
 from backedge.service.session import Session
 from backedge.sources.address import open_database, prepare

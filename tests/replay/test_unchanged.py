@@ -21,7 +21,7 @@ from langgraph._internal._constants import CONFIG_KEY_READ, CONFIG_KEY_SEND
 from langgraph.config import get_config
 from langgraph.graph import START, StateGraph
 
-from backedge.probe.fingerprint import fingerprint
+from backedge.probe.code.fingerprint import fingerprint
 from support.replaying import State, asks, chain, chat, record, same
 
 

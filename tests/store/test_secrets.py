@@ -16,8 +16,8 @@ from backedge.model import credentials, masks
 from backedge.model.secrets import Secrets, given
 from backedge.model.values import to_json
 from backedge.probe.intercept.redaction import kept_body
+from backedge.probe.run.tasklog import LINE_CHARACTERS, TaskLog
 from backedge.probe.serde import SERIALIZER, plain
-from backedge.probe.tasklog import LINE_CHARACTERS, TaskLog
 from backedge.sources.server.states import parse_state
 from backedge.store.notebook import Notebook
 from support import graphs

@@ -14,8 +14,8 @@ from backedge.model import SourceSpan
 from backedge.model.conventions import handlers_of, is_within
 from backedge.model.observations import BlockedLoop
 from backedge.probe.background import Ticker
-from backedge.probe.scopes import ActiveTask
-from backedge.probe.spans import read
+from backedge.probe.code.spans import read
+from backedge.probe.run.scopes import ActiveTask
 from backedge.probe.usercode import is_users
 
 _TICKER = Ticker(0.02)

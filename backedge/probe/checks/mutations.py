@@ -12,7 +12,7 @@ from backedge.base.text import plural
 from backedge.model import ABSENT, ChannelInfo, GraphInfo, Mutation
 from backedge.model.wording import path_text, preview
 from backedge.probe.internals.loops import Loop
-from backedge.probe.scopes import ActiveTask
+from backedge.probe.run.scopes import ActiveTask
 from backedge.probe.serde import plain
 from backedge.probe.snapshots import ATOMS, Part, Snapshot, contents_of, is_same, snapshot_of
 

@@ -17,7 +17,7 @@ from backedge.probe.checks.mutations import GivenState, Mutations
 from backedge.probe.checks.questions import Questions
 from backedge.probe.checks.stalls import Stalls
 from backedge.probe.internals.loops import InterruptCall, Loop, Saved
-from backedge.probe.scopes import ActiveTask
+from backedge.probe.run.scopes import ActiveTask
 from backedge.probe.snapshots import contents_of
 
 

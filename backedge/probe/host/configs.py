@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from backedge.probe.code.schemas import context_schema
 from backedge.probe.internals import Graph
-from backedge.probe.schemas import context_schema
 
 _CONFIG_SCHEMA = re.compile(rb"\bconfig_schema\s*=")
 

@@ -19,11 +19,11 @@ from backedge.model import GraphInfo, Object, Unknown, Value, masks
 from backedge.model.conventions import BRANCH, JOIN, SENDS, is_state, namespace_of, next_nodes, route_of, shared_ns
 from backedge.model.protocol import Edit, Fork, Preview
 from backedge.model.values import parts
-from backedge.probe.failures import failure_of
+from backedge.probe.code.failures import failure_of
+from backedge.probe.code.reducers import reducer_name, reducer_of
 from backedge.probe.host.factories import RunOnLoop
 from backedge.probe.internals import Graph, restored
 from backedge.probe.internals.hosting import as_subgraph, with_editor
-from backedge.probe.reducers import reducer_name, reducer_of
 from backedge.probe.serde import plain
 
 

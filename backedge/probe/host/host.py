@@ -34,10 +34,10 @@ from backedge.model.protocol import (
 )
 from backedge.model.secrets import given
 from backedge.model.verdicts import Verdict
-from backedge.probe import dispatch
-from backedge.probe.capture import capture_output
-from backedge.probe.describe import with_sources
-from backedge.probe.failures import failure_of
+from backedge.probe.code.describe import with_sources
+from backedge.probe.code.failures import failure_of
+from backedge.probe.follow import dispatch
+from backedge.probe.follow.capture import capture_output
 from backedge.probe.host.copies import copy_thread
 from backedge.probe.host.edits import check_edits
 from backedge.probe.host.factories import RunOnLoop
@@ -45,9 +45,9 @@ from backedge.probe.host.hosted import Hosted, host, load_failure
 from backedge.probe.host.preconditions import check_fork
 from backedge.probe.host.run import HostedRun
 from backedge.probe.host.saver import HostSaver
+from backedge.probe.host.terminal import Terminal
 from backedge.probe.intercept.trials import try_call
 from backedge.probe.serde import plain
-from backedge.probe.terminal import Terminal
 
 
 class Host:

@@ -23,9 +23,9 @@ from backedge.model import GraphInfo, masks, secrets
 from backedge.model.conventions import namespace_of
 from backedge.model.location import Location
 from backedge.model.protocol import CheckpointAddress, Fork, Loaded, LoadFailed, Program, Run
-from backedge.probe.describe import describe, with_sources
-from backedge.probe.failures import failure_of
-from backedge.probe.fingerprint import fingerprint
+from backedge.probe.code.describe import describe, with_sources
+from backedge.probe.code.failures import failure_of
+from backedge.probe.code.fingerprint import fingerprint
 from backedge.probe.host import configs
 from backedge.probe.host.environment import forget_fresh_bytecode, users_files
 from backedge.probe.host.factories import FactoryInputs, RunOnLoop, build, is_callable

@@ -18,7 +18,7 @@ from backedge.model.verdicts import Asked, Blocked
 from backedge.probe.background import Ticker
 from backedge.probe.host.saver import HostSaver
 from backedge.probe.internals.loops import Loop, Saved
-from backedge.probe.journal import Digests, Journal, LaterNote, Resumed, TaskWrites, digests_of
+from backedge.probe.run.journal import Digests, Journal, LaterNote, Resumed, TaskWrites, digests_of
 from backedge.probe.serde import SERIALIZER
 from backedge.store.contents import writing
 from backedge.store.saver import StoreSaver, config_of

@@ -13,11 +13,11 @@ from backedge.model import START, Object, Value
 from backedge.model.conventions import BRANCH
 from backedge.model.protocol import Restore
 from backedge.model.values import same
+from backedge.probe.code.reducers import reducer_of
 from backedge.probe.host.edits import overwrite, typed
 from backedge.probe.intercept.freezing import from_stored
 from backedge.probe.internals import Graph
 from backedge.probe.internals.hosting import with_editor
-from backedge.probe.reducers import reducer_of
 from backedge.probe.serde import plain
 
 

@@ -29,9 +29,8 @@ from backedge.model.protocol import (
     SetBreakpoints,
     Start,
 )
-from backedge.probe.asker import Asker
-from backedge.probe.failures import failure_of
-from backedge.probe.gate import Gate
+from backedge.probe.code.failures import failure_of
+from backedge.probe.follow.recorder import Recorder
 from backedge.probe.host.edits import check_edits, store_edits
 from backedge.probe.host.factories import RunOnLoop
 from backedge.probe.host.hosted import Hosted
@@ -43,9 +42,10 @@ from backedge.probe.host.saver import HostSaver
 from backedge.probe.intercept.freezing import from_stored
 from backedge.probe.internals.hosting import forked
 from backedge.probe.internals.loops import streaming_request
-from backedge.probe.recorder import Recorder
-from backedge.probe.recording import Recording, is_failure
-from backedge.probe.steering import Steering
+from backedge.probe.run.asker import Asker
+from backedge.probe.run.gate import Gate
+from backedge.probe.run.recording import Recording, is_failure
+from backedge.probe.run.steering import Steering
 from backedge.store.saver import StoreSaver
 
 

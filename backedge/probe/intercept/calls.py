@@ -15,13 +15,13 @@ from backedge.model.msgpack import list_header
 from backedge.model.notes import INTERRUPTED
 from backedge.model.packing import pack
 from backedge.model.protocol import Token
-from backedge.probe.failures import message_of
+from backedge.probe.code.failures import message_of
 from backedge.probe.intercept.call_fields import reply_fields, request_fields
 from backedge.probe.intercept.models import intercept_models
 from backedge.probe.intercept.tools import intercept_tools
 from backedge.probe.internals.loops import TaskInfo
-from backedge.probe.open_call import OpenCall
-from backedge.probe.scopes import Scope
+from backedge.probe.run.open_call import OpenCall
+from backedge.probe.run.scopes import Scope
 from backedge.probe.serde import captured
 
 

@@ -4,7 +4,7 @@ import sys
 from contextlib import suppress
 from typing import Any
 
-from backedge.probe.holdings import users_file
+from backedge.probe.code.holdings import users_file
 from backedge.probe.intercept.freezing import UnrecordableError, freeze, thaw
 from backedge.probe.intercept.redaction import HTTP_CLIENTS, header_bytes, kept_body, kept_headers, safe_url
 from backedge.probe.internals.calls import subclasses

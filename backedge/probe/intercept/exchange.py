@@ -15,12 +15,12 @@ from backedge.model import Answer, Call
 from backedge.model.msgpack import repack, unpack_inert
 from backedge.model.notes import new_id
 from backedge.model.verdicts import Asked, Blocked, Verdict
-from backedge.probe.asker import Asker
 from backedge.probe.background import now, wait_for
-from backedge.probe.gate import RunStopped
 from backedge.probe.intercept.errors import freeze_error, is_faithful, thaw_error
-from backedge.probe.open_call import CallKind
-from backedge.probe.scopes import Scope, current_scope, going_out, handler_among, inside, place_of
+from backedge.probe.run.asker import Asker
+from backedge.probe.run.gate import RunStopped
+from backedge.probe.run.open_call import CallKind
+from backedge.probe.run.scopes import Scope, current_scope, going_out, handler_among, inside, place_of
 
 _T = TypeVar("_T")
 _SLACK_SECONDS = 1.0

@@ -22,7 +22,7 @@ from backedge.model.credentials import is_credential
 from backedge.probe.intercept.exchange import Exchange, claim
 from backedge.probe.intercept.freezing import freeze, thaw
 from backedge.probe.internals.calls import callers_run_manager, wrap_models
-from backedge.probe.scopes import is_going_out
+from backedge.probe.run.scopes import is_going_out
 from backedge.probe.usercode import is_users
 
 _END: Any = object()

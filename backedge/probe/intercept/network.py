@@ -13,7 +13,7 @@ from backedge.model import Answer, Message
 from backedge.model.notes import new_id
 from backedge.model.packing import pack
 from backedge.probe.boot.sitecustomize import after_import
-from backedge.probe.failures import message_of
+from backedge.probe.code.failures import message_of
 from backedge.probe.intercept.exchange import Exchange
 from backedge.probe.intercept.redaction import (
     HTTP_CLIENTS,
@@ -24,7 +24,7 @@ from backedge.probe.intercept.redaction import (
     safe_url,
 )
 from backedge.probe.internals.calls import wrap_methods
-from backedge.probe.scopes import Scope, current_scope, is_going_out
+from backedge.probe.run.scopes import Scope, current_scope, is_going_out
 
 LARGEST_BODY = 16 * 2**20
 

@@ -12,7 +12,7 @@ import xxhash
 from backedge.model.credentials import is_credential
 from backedge.model.masks import mask_for, masks_in
 from backedge.model.secrets import Secrets, given
-from backedge.probe.scopes import current_scope
+from backedge.probe.run.scopes import current_scope
 
 HTTP_CLIENTS = ("httpx", "httpx2")
 

@@ -17,12 +17,12 @@ from langgraph.store.base import BaseStore
 from backedge.model import Answer
 from backedge.model.comparing import comparable
 from backedge.model.values import fingerprint as bytes_of
-from backedge.probe.fingerprint import later_fingerprint
+from backedge.probe.code.fingerprint import later_fingerprint
 from backedge.probe.intercept.exchange import Exchange, claim
 from backedge.probe.intercept.freezing import UnrecordableError, freeze, thaw
 from backedge.probe.internals import calls as private
-from backedge.probe.open_call import OpenCall
-from backedge.probe.scopes import current_scope, is_going_out
+from backedge.probe.run.open_call import OpenCall
+from backedge.probe.run.scopes import current_scope, is_going_out
 from backedge.probe.serde import captured, plain
 
 _PLUMBING = (BaseRunManager, BaseCallbackManager, BaseStore)

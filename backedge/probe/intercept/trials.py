@@ -16,11 +16,11 @@ from backedge.model.packing import pack
 from backedge.model.protocol import Reply, TryCall
 from backedge.model.verdicts import MODEL_FIELDS, Trial
 from backedge.probe.background import now
-from backedge.probe.failures import failure_of
+from backedge.probe.code.failures import failure_of
 from backedge.probe.intercept import models
 from backedge.probe.intercept.call_fields import reply_fields
 from backedge.probe.internals.calls import invocation_parameters
-from backedge.probe.scopes import going_out
+from backedge.probe.run.scopes import going_out
 from backedge.probe.serde import plain
 
 

@@ -11,7 +11,7 @@ from backedge.model.records import Learned, PackedCheckpoint, PackedNote, Packed
 from backedge.model.wire import RecordCodec, Records, encode
 from backedge.probe.background import now
 from backedge.probe.internals.loops import Loop, Saved
-from backedge.probe.journal import (
+from backedge.probe.run.journal import (
     Digests,
     Journal,
     LaterNote,

@@ -14,20 +14,20 @@ from backedge.model.conventions import next_nodes
 from backedge.model.notes import new_id
 from backedge.model.protocol import Abandon, Command, Missed, Opened, Proceed, SetBreakpoints, TryCall
 from backedge.model.verdicts import Verdict
-from backedge.probe.asker import Asker
 from backedge.probe.background import in_background, running_loop
-from backedge.probe.describe import structure_of
-from backedge.probe.dispatch import follow
-from backedge.probe.gate import Gate
+from backedge.probe.code.describe import structure_of
+from backedge.probe.follow.dispatch import follow
+from backedge.probe.follow.recorder import Recorder
 from backedge.probe.intercept.exchange import end_quietly_at_a_miss
 from backedge.probe.intercept.trials import try_call
 from backedge.probe.internals import Graph
 from backedge.probe.internals.loops import Loop, Saved, checkpointer_of, derived_channels, essential, thread_id_in
-from backedge.probe.journal import fault_reason, fault_remark
-from backedge.probe.recorder import Recorder
-from backedge.probe.recording import Recording
+from backedge.probe.run.asker import Asker
+from backedge.probe.run.gate import Gate
+from backedge.probe.run.journal import fault_reason, fault_remark
+from backedge.probe.run.recording import Recording
+from backedge.probe.run.steering import Steering
 from backedge.probe.serde import is_encrypting
-from backedge.probe.steering import Steering
 from backedge.probe.watch.journal import FELL_BEHIND, SentJournal
 from backedge.probe.watch.link import Link
 

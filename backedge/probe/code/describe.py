@@ -18,11 +18,11 @@ from backedge.model import END, START, ChannelInfo, Edge, GraphInfo, NodeInfo, S
 from backedge.model.conventions import is_state, node_name
 from backedge.model.packing import pack
 from backedge.model.values import to_json
+from backedge.probe.code.reducers import declaration_of, ignored_reducer, reducer_name, reducer_of
+from backedge.probe.code.schemas import context_schema, input_schema
+from backedge.probe.code.spans import middleware_of, read, source_of, tools_of
 from backedge.probe.internals import Graph, branches_of, restored
-from backedge.probe.reducers import declaration_of, ignored_reducer, reducer_name, reducer_of
-from backedge.probe.schemas import context_schema, input_schema
 from backedge.probe.serde import plain
-from backedge.probe.spans import middleware_of, read, source_of, tools_of
 
 _MAX_NESTING = 12
 _structures: weakref.WeakKeyDictionary[Graph, GraphInfo] = weakref.WeakKeyDictionary()

@@ -23,10 +23,10 @@ from backedge.model import Note
 from backedge.model.progress import Waits
 from backedge.model.topology import NodePath
 from backedge.probe.background import running_loop
-from backedge.probe.open_call import CallKind, OpenCall
-from backedge.probe.recording import Recording
-from backedge.probe.stopwatch import Stopwatch
-from backedge.probe.tasklog import TaskLog
+from backedge.probe.run.open_call import CallKind, OpenCall
+from backedge.probe.run.recording import Recording
+from backedge.probe.run.stopwatch import Stopwatch
+from backedge.probe.run.tasklog import TaskLog
 from backedge.probe.usercode import is_users
 
 

@@ -15,12 +15,12 @@ from backedge.model.protocol import Hold
 from backedge.model.records import PackedNote
 from backedge.probe.background import now
 from backedge.probe.checks.tasks import Checks
-from backedge.probe.describe import structure_of, with_sources
-from backedge.probe.gate import Pause
+from backedge.probe.code.describe import structure_of, with_sources
 from backedge.probe.internals.loops import Loop, Saved, Writes
-from backedge.probe.journal import LaterNote, TaskWrites, fault_reason
-from backedge.probe.recording import Recording
-from backedge.probe.scopes import Place, Scope, place_of
+from backedge.probe.run.gate import Pause
+from backedge.probe.run.journal import LaterNote, TaskWrites, fault_reason
+from backedge.probe.run.recording import Recording
+from backedge.probe.run.scopes import Place, Scope, place_of
 
 _UNFINISHED = STATUS_CHANNELS | {RETURN}
 """After one of these writes, no checkpoint may follow for long."""

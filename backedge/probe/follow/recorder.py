@@ -15,14 +15,14 @@ from backedge.model.protocol import TaskEnded, TaskStarted
 from backedge.model.records import PackedNote
 from backedge.model.topology import NodePath
 from backedge.probe.checks.tasks import Checks
-from backedge.probe.failures import LaterFailure, Stacks, is_timeout, later_failure, stacks_of, timed_out
-from backedge.probe.gate import RunStopped
+from backedge.probe.code.failures import LaterFailure, Stacks, is_timeout, later_failure, stacks_of, timed_out
+from backedge.probe.follow.level import Level
 from backedge.probe.intercept import calls
 from backedge.probe.intercept.exchange import NotRecorded
 from backedge.probe.internals.loops import Loop, TaskInfo
-from backedge.probe.level import Level
-from backedge.probe.recording import Recording, is_failure
-from backedge.probe.scopes import ActiveTask, Handler, Scope, current_scope, narrowed
+from backedge.probe.run.gate import RunStopped
+from backedge.probe.run.recording import Recording, is_failure
+from backedge.probe.run.scopes import ActiveTask, Handler, Scope, current_scope, narrowed
 
 Outcome = Literal["finished", "interrupted", "failed", "cancelled"]
 _SLOW_SECONDS = 0.02

@@ -15,13 +15,13 @@ from backedge.model.packing import fields_of, pack
 from backedge.model.records import Learned, PackedNote
 from backedge.model.secrets import Secrets, given
 from backedge.model.topology import NodePath
-from backedge.probe.asker import Asker
 from backedge.probe.background import now
-from backedge.probe.describe import is_same_code, packed_with_sources, with_subgraph
-from backedge.probe.gate import RunStopped
-from backedge.probe.journal import Journal, LaterNote, fault_reason, fault_remark
+from backedge.probe.code.describe import is_same_code, packed_with_sources, with_subgraph
+from backedge.probe.run.asker import Asker
+from backedge.probe.run.gate import RunStopped
+from backedge.probe.run.journal import Journal, LaterNote, fault_reason, fault_remark
+from backedge.probe.run.steering import Steering
 from backedge.probe.snapshots import contents_of
-from backedge.probe.steering import Steering
 
 _T = TypeVar("_T")
 _STOPS = (RunStopped, asyncio.CancelledError, GeneratorExit, KeyboardInterrupt)

@@ -9,7 +9,7 @@ from backedge.model import GraphInfo
 from backedge.model.breakpoints import Boundary, Matcher
 from backedge.model.protocol import SetBreakpoints
 from backedge.model.topology import NodePath
-from backedge.probe.gate import Gate
+from backedge.probe.run.gate import Gate
 
 
 def _evaluate(condition: str, values: Mapping[str, Any]) -> object:

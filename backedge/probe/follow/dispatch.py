@@ -6,12 +6,12 @@ from typing import Any, Protocol
 
 from backedge.model.messages import as_text
 from backedge.probe import offline
-from backedge.probe.capture import capture_output
+from backedge.probe.follow.capture import capture_output
+from backedge.probe.follow.recorder import Recorder
 from backedge.probe.intercept import network, tools
 from backedge.probe.internals import Graph, hooks
 from backedge.probe.internals.loops import Loop, interrupt_call, lineage
-from backedge.probe.recorder import Recorder
-from backedge.probe.scopes import Scope, current_scope, follow_threads, handler_among
+from backedge.probe.run.scopes import Scope, current_scope, follow_threads, handler_among
 from backedge.probe.serde import plain
 
 

@@ -11,7 +11,7 @@ from langgraph.graph.message import add_messages
 from typing_extensions import NotRequired, Required
 
 from backedge.model import IgnoredReducer, SourceSpan
-from backedge.probe.spans import definition_of
+from backedge.probe.code.spans import definition_of
 
 
 def reducer_of(channel: object) -> Any:

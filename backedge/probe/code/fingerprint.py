@@ -17,7 +17,7 @@ from types import CodeType, FunctionType
 
 import xxhash
 
-from backedge.probe.holdings import held_by, users_file
+from backedge.probe.code.holdings import held_by, users_file
 from backedge.probe.reflection import SCOPES, reachable, scope_nodes
 from backedge.probe.usercode import is_users, may_be_stale, parsing
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from backedge.model.protocol import ANY_DEPTH, Held, Hold, Stride
 from backedge.probe.background import wait_for
-from backedge.probe.stopwatch import Stopwatch
+from backedge.probe.run.stopwatch import Stopwatch
 
 Signal = concurrent.futures.Future[None]
 

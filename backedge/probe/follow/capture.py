@@ -10,8 +10,8 @@ from contextlib import suppress
 from contextvars import ContextVar
 from functools import cache, wraps
 
-from backedge.probe.failures import message_of
-from backedge.probe.scopes import current_scope
+from backedge.probe.code.failures import message_of
+from backedge.probe.run.scopes import current_scope
 from backedge.probe.usercode import is_users
 
 _is_noted: ContextVar[bool] = ContextVar("is_noted", default=False)

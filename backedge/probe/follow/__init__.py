@@ -1,0 +1,1 @@
+"""Follows LangGraph's loops and LangChain's callbacks, and fills a recording from them."""
