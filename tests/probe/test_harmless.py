@@ -155,7 +155,7 @@ def recorded_while_stopped(command):
 STOPPED = """
     import resource
     from backedge.probe.watch import link
-    link.HARD_LIMIT = {limit}
+    link.SOFT_LIMIT = link.HARD_LIMIT = {limit}
 
     def large(state):
         return {{"log": [os.urandom(250_000).hex()]}}
