@@ -205,7 +205,8 @@ class Intake:
         """Passes on the command's output, which need not wait for a locked store."""
         if output := [message for _, message in batch if isinstance(message, Output)]:
             met = [each for _, message in batch if isinstance(message, Records) for each in message.secrets]
-            for event in (Revealed(tuple(met)), *output):
+            self._listener(Revealed(tuple(met)))
+            for event in output:
                 self._listener(event)
         return [each for each in batch if not isinstance(each[1], Output)]
 
