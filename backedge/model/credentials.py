@@ -92,6 +92,8 @@ _HINTS = [
 """Lowercase bytes in which none of these is found hold no named secret. Each starts with a literal, for speed."""
 _RUNS = bytes(0x78 if chr(byte).isascii() and (chr(byte).isalnum() or byte in b"_-.") else 0x20 for byte in range(256))
 _LONG_RUN = re.compile(b"x" * 20 + b"x*")
+_OF_IDS = b"0123456789abcdef-."
+"""Most long words are ids and versions, and no shape is made of these alone."""
 
 
 class Span(NamedTuple):
@@ -108,7 +110,11 @@ def may_be_in(data: bytes) -> bool:
     for search in _HINTS:
         if search(lower):
             return True
-    return any(_SHAPE_IN_BYTES.search(data, *run.span()) for run in _LONG_RUN.finditer(data.translate(_RUNS)))
+    for run in _LONG_RUN.finditer(data.translate(_RUNS)):
+        word = data[run.start() : run.end()]
+        if word.strip(_OF_IDS) and _SHAPE_IN_BYTES.search(word):
+            return True
+    return False
 
 
 def in_text(text: str) -> Iterator[Span]:

@@ -135,10 +135,15 @@ class Secrets:
         if not (self.found_in(data) or credentials.is_credential(name) or _may_give_away(data)):
             return data
         before = self.version
+        if (walked := hash((_digest(data), name))) in _clean and not self.found_in(data):
+            return data
         masked = self._repacked(data, name)
         masked = masked if self.version == before else self._repacked(masked, name)
         # Another writer's msgpack may not come back byte for byte.
-        return data if masked == data or masked == repack(unpack(data, ext_hook=ormsgpack.Ext)) else masked
+        if masked != data and masked != repack(unpack(data, ext_hook=ormsgpack.Ext)):
+            return masked
+        _remember_clean(data, walked)
+        return data
 
     def decode(self, encoding: str | None, data: bytes | None, name: str = "") -> Value:
         """Returns the value in a row with its secrets masked, or an `Unknown` that says why it cannot be had."""

@@ -204,10 +204,19 @@ class ContentWriter:
         long = {index: data for index, data in enumerate(map(repack, items)) if len(data) >= _LONG}
         if not long:
             return items
-        if len(long) > 1 and sum(map(len, long.values())) >= _WORTH_ASKING:
+        if len(long) == 1 and depth < _MAX_DEPTH:
+            ((index, data),) = long.items()
+            if len(data) < _WORTH_ASKING and _is_wrapper(items[index]):
+                return [*items[:index], self._hollow(items[index], parts, depth + 1), *items[index + 1 :]]
+        elif sum(map(len, long.values())) >= _WORTH_ASKING:
             self.expect(long.values())
         parts += [self._put(data, items[index], depth) for index, data in long.items()]
         return [_A_HOLE if index in long else item for index, item in enumerate(items)]
+
+
+def _is_wrapper(value: Any) -> bool:
+    """A short object, list or dict that is its parent's only long part stays in the parent's piece."""
+    return isinstance(value, ormsgpack.Ext) or (isinstance(value, list | dict) and len(value) <= _BRANCHES)
 
 
 def _width(length: int) -> int:
