@@ -97,7 +97,9 @@ def replay(
         if command:
             is_whole = thread_id is None and db is None and names_a_file(recording)
             stdout = _STDERR if as_json else None
-            results = replay_command(recorded, command, policy, tell, is_whole=is_whole, stdout=stdout)
+            results = replay_command(
+                recorded, command, policy, tell, is_whole=is_whole, stdout=stdout, keeps_secrets=keep_secrets
+            )
         else:
             config = runnable_config(of_target.pop("config") or {}, of_target.pop("recursion_limit"))
             session = run_session(target or "", config=config, variables=variables_for(recorded, policy), **of_target)

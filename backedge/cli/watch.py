@@ -30,6 +30,7 @@ from backedge.sources.base import Source
 UNCHECKED = 3
 """The exit status where nothing was found wrong, but not everything was seen."""
 _LISTED_THREADS = 10
+_WHERE_TO_LOOK = " `backedge open` shows these threads, and `backedge history THREAD` prints one."
 _OWN_OPTIONS_FIRST = {"allow_interspersed_args": False}
 """Whatever follows the command's name is the command's, with or without `--`."""
 
@@ -75,7 +76,9 @@ def record(
         status = run_to_exit(session, tell, tally.add)
         threads = [each for each in tally.thread_ids() if source.launches(each)]  # It may have pruned a thread.
         tell(tally.headline(len(threads)) or why_nothing_ran(session))
-        found = _report_threads(source, threads, since, ignore) if threads else 0
+        found = _report_threads(source, threads, since, ignore)
+        if threads:
+            say(f"{plural(found, 'finding')}.{'' if keep_secrets else _WHERE_TO_LOOK}", err=True)
         if out:
             write_out(source, threads, out, keep_secrets=keep_secrets)
     if strict and not (status or found or tally.is_whole):
@@ -133,10 +136,6 @@ def _report_threads(source: Source, threads: Sequence[str], since: str, ignore: 
             say(finding_text(finding), err=True)
     if unlisted:
         say(f"  and {plural(unlisted, 'more thread')} with no finding", err=True)
-    say(
-        f"{plural(total, 'finding')}. `backedge open` shows these threads, and `backedge history THREAD` prints one.",
-        err=True,
-    )
     return total
 
 

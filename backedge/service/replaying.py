@@ -62,6 +62,7 @@ def replay_command(
     *,
     is_whole: bool = False,
     stdout: int | None = None,
+    keeps_secrets: bool = False,
 ) -> Iterator[Replayed]:
     """Runs a command on this process's terminal, and compares its threads with the recorded ones.
 
@@ -71,7 +72,9 @@ def replay_command(
     histories = recorded if is_whole else with_siblings(recorded[0])
     again = RecordedCommand(tuple(command), tuple(Original.read(each, with_failures=True) for each in histories))
     variables = variables_for(histories, policy)
-    session, pairing = _open_rerun(again, policy, Pairing, inherit=True, variables=variables, stdout=stdout)
+    session, pairing = _open_rerun(
+        again, policy, Pairing, inherit=True, variables=variables, stdout=stdout, keeps_secrets=keeps_secrets
+    )
     with closing(session):
         status = run_to_exit(session, tell)
         blocked, has_run = session.state.blocked, any(session.control.newest_runs())
@@ -146,11 +149,14 @@ def _open_rerun(
     inherit: bool = False,
     variables: Mapping[str, str] | None = None,
     stdout: int | None = None,
+    keeps_secrets: bool = False,
 ) -> tuple[Session, _Pairing]:
     """Opens a session on a command, with the pairing that answers its calls."""
     address = prepare(db)
     with closed_on_failure(open_database(address)) as source:
         pairing = pair(recorded.originals, source, policy)
         rerun = Rerun(pairing.asking, variables or {}, recorded.folder, stdout)
-        driver = WatchDriver(recorded.command, address, hold=hold, inherit=inherit, rerun=rerun)
+        driver = WatchDriver(
+            recorded.command, address, hold=hold, inherit=inherit, rerun=rerun, keeps_secrets=keeps_secrets
+        )
     return Session(source, driver, command=recorded.command, answerer=pairing), pairing

@@ -152,6 +152,15 @@ def test_a_replay_is_the_same_though_it_never_learns_a_secret_that_the_recording
     assert (found(tmp_path / "out.db"), "same" in said("replay", tmp_path / "out.db", *command)) == (set(), True)
 
 
+def test_a_replayed_command_keeps_secrets_in_its_file_only_if_asked(write, home, tmp_path):
+    source = """chain(first).compile().invoke({"log": ["password=" + "PLANTED" + "-typed-0123456789&user=1"]})"""
+    command, recording = ["--", *python_command(write(source))], tmp_path / "recording.db"
+    said("record", "--out", recording, *command)
+    said("replay", recording, "--out", tmp_path / "masked.db", *command)
+    said("replay", recording, "--out", tmp_path / "kept.db", "--keep-secrets", *command)
+    assert (found(tmp_path / "kept.db"), found(tmp_path / "masked.db", home)) == ({"typed"}, set())
+
+
 def test_thousands_of_threads_each_have_their_own_secret(write, home, tmp_path):
     source = """
     def work(state, runtime):
