@@ -22,7 +22,7 @@ from backedge.history.thread import History
 from backedge.history.wording import cut_text
 from backedge.model import Ending
 from backedge.model.conventions import id_at
-from backedge.model.protocol import Began, Ended, Missed
+from backedge.model.protocol import Began, Encrypted, Ended, Missed
 from backedge.service.watching import run_to_exit, watch_session, why_nothing_ran
 from backedge.sources.address import scratch_store
 from backedge.sources.base import Source
@@ -78,7 +78,7 @@ def record(
         tell(tally.headline(len(threads)) or why_nothing_ran(session))
         found = _report_threads(source, threads, since, ignore)
         if threads:
-            say(f"{plural(found, 'finding')}.{'' if keep_secrets else _WHERE_TO_LOOK}", err=True)
+            say(f"{plural(found, 'finding')}.{'' if keep_secrets or tally.has_encrypted else _WHERE_TO_LOOK}", err=True)
         if out:
             write_out(source, threads, out, keep_secrets=keep_secrets)
     if strict and not (status or found or tally.is_whole):
@@ -93,7 +93,7 @@ class _Tally:
     def __init__(self) -> None:
         self._outcomes: Counter[str] = Counter()
         self._thread_ids = bytearray()
-        self._has_gaps = False
+        self._has_gaps = self.has_encrypted = False
 
     @property
     def is_whole(self) -> bool:
@@ -106,6 +106,8 @@ class _Tally:
             case Ended(ending):
                 self._outcomes["cut" if ending.is_cut else ending.status] += 1
                 self._has_gaps |= bool(ending.cut)
+            case Encrypted():
+                self.has_encrypted = True
             case Missed():
                 self._has_gaps = True
 

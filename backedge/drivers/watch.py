@@ -105,6 +105,7 @@ class WatchDriver:
             """The intake has masked the events of each run with its thread's secrets."""
             if isinstance(event, Encrypted) and is_default_store(Path(self._db)):
                 self._transients.add(event.thread_id)
+                listener(event)
                 listener(Remark(_ENCRYPTED))
             elif isinstance(event, Revealed | Remark | Output):
                 self._listener(event)

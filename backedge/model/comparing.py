@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from backedge.model.masks import with_masks_alike
 from backedge.model.messages import is_message
-from backedge.model.values import MAX_DEPTH, Object, Value, same
+from backedge.model.values import MAX_DEPTH, STAND_IN, Object, Value, same
 
 _ID_KEYS = frozenset({"id", "tool_call_id", "tool_use_id", "call_id"})
 _USERS_KEYS = frozenset({"args", "input", "artifact"})
@@ -83,7 +83,7 @@ def _normalized(value: Value, mask: Callable[[str], str], depth: int) -> Value:
         own = fields.get("id") if isinstance(value, dict) and "id" in ignored else None
         kept = {} if own is None or _GENERATED.search(str(own)) else {"its id": own}
         fields = {key: item for key, item in fields.items() if key not in ignored} | kept
-    elif isinstance(value, Object) and value.name in ("Unstorable", "Interrupt"):
+    elif isinstance(value, Object) and value.name in (STAND_IN, "Interrupt"):
         fields = {key: item for key, item in fields.items() if key not in ("token", "id")}
     pairs = [
         (_normalized(key, mask, depth) if isinstance(key, str) else key, _normalized(item, mask, depth + 1))

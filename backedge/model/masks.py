@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, Final
 
 from backedge.errors import BackedgeError
-from backedge.model.values import MAX_DEPTH, Object, Value, parts
+from backedge.model.values import MAX_DEPTH, STAND_IN, Object, Value, parts
 
 MASKED_KEY: Final = "backedge_masked"
 """The entry in a checkpoint's metadata that marks a thread whose values were masked for an export."""
@@ -66,6 +66,6 @@ def refuse_mask(value: Value, _depth: int = 0) -> None:
     if isinstance(value, str) and (found := _MASK.search(value)):
         raise BackedgeError(f"{found[0]} stands for a secret, and is not its value. Put a real value in its place.")
     held = value if isinstance(value, tuple) else parts(value)
-    if held and _depth < MAX_DEPTH and not (isinstance(value, Object) and value.name == "Unstorable"):
+    if held and _depth < MAX_DEPTH and not (isinstance(value, Object) and value.name == STAND_IN):
         for part in held.values() if isinstance(held, dict) else held:
             refuse_mask(part, _depth + 1)

@@ -22,7 +22,7 @@ from backedge.model.codec import MAX_BYTES, decode
 from backedge.model.credentials import SHORTEST, Span
 from backedge.model.masks import START, mask_for
 from backedge.model.msgpack import repack, unpack
-from backedge.model.values import MAX_DEPTH, Object, Value
+from backedge.model.values import MAX_DEPTH, STAND_IN, Object, Value
 
 _FEW = 256
 """So many texts are searched for one by one. More are looked up by their ends, at a cost that does not grow."""
@@ -192,6 +192,9 @@ class Secrets:
         """Masks what an object is stored as."""
         if credentials.is_secret_type(class_name) and isinstance(payload, str | bytes | int):
             return self._hidden(class_name, payload)
+        if class_name == STAND_IN and module.startswith("backedge.") and isinstance(payload, dict):
+            text = self._walk(payload.get("repr"), "", "", False, depth)  # Its `token` is only an id.
+            return payload if text is payload.get("repr") else payload | {"repr": text}
         return self._walk(payload, "", "", not module.startswith(_DATA_MODULES), depth + 1)
 
     def _hidden(self, name: str, secret: object) -> str:

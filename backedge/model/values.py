@@ -31,6 +31,9 @@ Path: TypeAlias = tuple[Any, ...]
 MAX_DEPTH: Final = 64
 """Nesting past this is shown as a placeholder."""
 
+STAND_IN: Final = "Unstorable"
+"""The class of what is stored in place of a value that cannot be."""
+
 CLASS_KEY: Final = "__class__"
 _CONTAINERS = (dict, list)
 

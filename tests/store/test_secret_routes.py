@@ -161,6 +161,14 @@ def test_a_replayed_command_keeps_secrets_in_its_file_only_if_asked(write, home,
     assert (found(tmp_path / "kept.db"), found(tmp_path / "masked.db", home)) == ({"typed"}, set())
 
 
+def test_the_stand_in_for_a_value_that_cannot_be_stored_is_no_secret(write, tmp_path):
+    source = """
+    import threading
+    chain(lambda state: {"log": [threading.Lock()]}).compile().invoke({})
+    """
+    assert "Recognised no secret" in said("record", "--out", tmp_path / "out.db", "--", *python_command(write(source)))
+
+
 def test_thousands_of_threads_each_have_their_own_secret(write, home, tmp_path):
     source = """
     def work(state, runtime):
@@ -216,6 +224,7 @@ ENCRYPTING = """
 
 def test_what_a_program_encrypts_lasts_only_as_long_as_the_command_unless_a_file_is_asked_for(write, home, tmp_path):
     output = said("record", "--out", tmp_path / "out.db", "--", *python_command(app := write(ENCRYPTING)))
+    assert "`backedge open` shows" not in output
     assert ("erased when Backedge ends" in output, found(tmp_path / "out.db")) == (True, {"private"})
     assert (len(json_lines("threads")), found(home)) == (1, set())
     assert found(said("trace", f"{app}:graph", "--input", "{}")) == {"private"}
