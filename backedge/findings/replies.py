@@ -35,7 +35,7 @@ def _cut_and_not_stored(scene: Scene) -> Iterator[Finding]:
         if not (call.stop_reason and how_cut(call.stop_reason) and call.reply) or call.node in stored:
             continue
         message, later = call.reply[0], calls_after(call, calls)
-        if _is_label(call.stop_reason, message, call.output_tokens) or any(map(is_whole_reply, later)):
+        if _is_label(call.stop_reason, message, call.tokens.output_tokens) or any(map(is_whole_reply, later)):
             continue
         asked = {each.name for each in message.tool_calls}
         ran = [each.name for each in later if each.kind == "tool" and each.name in asked]

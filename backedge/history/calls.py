@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from backedge.base.text import one_line
 from backedge.model import START, Call, Message, Note, Step, Task, TaskRun, Value
 from backedge.model.messages import STOP_REASON_KEYS, as_message, is_conversation
-from backedge.model.notes import INTERRUPTED
+from backedge.model.notes import INTERRUPTED, ModelSettings, TokenCounts
 from backedge.model.values import at, id_of, listed
 from backedge.model.wording import headline
 
@@ -41,12 +41,13 @@ def is_http_write(call: Call) -> bool:
 
 def reuse_mark(call: Call) -> str:
     """Says whether a call was answered from a recording, in a run that had one."""
-    return _MARKS[call.reuse] if call.reuse else f"made: {call.why_made}" if call.why_made else ""
+    reuse, why_made = call.replay.reuse, call.replay.why_made
+    return _MARKS[reuse] if reuse else f"made: {why_made}" if why_made else ""
 
 
 def arguments_of(call: Call) -> Value:
     if call.kind == "http":
-        return call.arguments
+        return call.replay.arguments
     return parsed(call.prompt[0].text if call.prompt else "")
 
 
@@ -128,12 +129,14 @@ def _model_call(task: Task, item: Value, reply: Message) -> Call:
         started_at=0.0,
         seconds=0.0,
         reply=(reply,),
-        input_tokens=counted("input_tokens"),
-        output_tokens=counted("output_tokens"),
-        cached_tokens=counted("input_token_details", "cache_read") or 0,
-        cache_written_tokens=counted("input_token_details", "cache_creation") or 0,
         stop_reason=said(*STOP_REASON_KEYS),
-        provider=said("model_provider"),
+        settings=ModelSettings(said("model_provider")),
+        tokens=TokenCounts(
+            input_tokens=counted("input_tokens"),
+            output_tokens=counted("output_tokens"),
+            cached_tokens=counted("input_token_details", "cache_read") or 0,
+            cache_written_tokens=counted("input_token_details", "cache_creation") or 0,
+        ),
         inferred=True,
     )
 

@@ -17,12 +17,12 @@ class Cost(NamedTuple):
 
 
 def cost_of(call: Call, prices: Prices) -> Cost | None:
-    sent, received = call.input_tokens or 0, call.output_tokens or 0
+    sent, received = call.tokens.input_tokens or 0, call.tokens.output_tokens or 0
     if given := prices.get(call.name):
         for_input, for_output, for_cached, *_ = *given, given[0]
-        fresh = sent - call.cached_tokens
-        return Cost((fresh * for_input + call.cached_tokens * for_cached + received * for_output) / 1e6, False)
-    if not (sent or received) or not _is_listed(call.name, call.provider):
+        fresh = sent - call.tokens.cached_tokens
+        return Cost((fresh * for_input + call.tokens.cached_tokens * for_cached + received * for_output) / 1e6, False)
+    if not (sent or received) or not _is_listed(call.name, call.settings.provider):
         return None
     from genai_prices import Usage, calc_price
 
@@ -31,10 +31,10 @@ def cost_of(call: Call, prices: Prices) -> Cost | None:
         usage = Usage(
             input_tokens=sent,
             output_tokens=received,
-            cache_read_tokens=call.cached_tokens,
-            cache_write_tokens=call.cache_written_tokens,
+            cache_read_tokens=call.tokens.cached_tokens,
+            cache_write_tokens=call.tokens.cache_written_tokens,
         )
-        price = calc_price(usage, call.name, provider_id=call.provider, genai_request_timestamp=when)
+        price = calc_price(usage, call.name, provider_id=call.settings.provider, genai_request_timestamp=when)
     except ValueError:  # The counts contradict each other.
         return None
     return Cost(float(price.total_price), True)

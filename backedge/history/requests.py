@@ -38,9 +38,9 @@ def context_of(call: Call) -> list[tuple[str, int]]:
     for message in call.prompt:
         size = len(message.text) + sum(len(each.name) + len(each.args) for each in message.tool_calls)
         sizes[_PARTS.get(message.role, "other messages")] += size
-    sizes["tool schemas"] = _characters(call.tools)
+    sizes["tool schemas"] = _characters(call.settings.tools)
     sizes["response format"] = _characters(
-        value for key, value in (call.parameters or {}).items() if key in FORMAT_KEYS
+        value for key, value in (call.settings.parameters or {}).items() if key in FORMAT_KEYS
     )
     return (+sizes).most_common()
 
@@ -51,7 +51,7 @@ def change_between(old: Call, new: Call) -> RequestChange:
     edits = SequenceMatcher(None, _sent(before), _sent(after)).get_opcodes()
     added = tuple(message for tag, _, _, begin, end in edits if tag != "equal" for message in after[begin:end])
     removed = tuple(message for tag, begin, end, _, _ in edits if tag != "equal" for message in before[begin:end])
-    comparable = old.parameters is not None and new.parameters is not None
+    comparable = old.settings.parameters is not None and new.settings.parameters is not None
     settings = tuple(diff(_settings(old), _settings(new))) if comparable else ()
     return RequestChange(len(new.prompt) - len(added), added, removed, settings)
 
@@ -86,7 +86,7 @@ def _sent(messages: Sequence[Message]) -> list[tuple[object, ...]]:
 
 
 def _settings(call: Call) -> dict[str, Value]:
-    return {**(call.parameters or {}), "tools": {tool_name(schema): schema for schema in call.tools}}
+    return {**(call.settings.parameters or {}), "tools": {tool_name(schema): schema for schema in call.settings.tools}}
 
 
 def _characters(values: Iterable[Value]) -> int:

@@ -150,7 +150,7 @@ class Gatherer:
                 id=call.id,
                 parent_id=call.parent_id,
                 inferred=call.inferred,
-                reuse=call.reuse,
+                reuse=call.replay.reuse,
                 mark=reuse_mark(call),
             )
         raised = {(call.task_id, call.error) for call in calls}

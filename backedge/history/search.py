@@ -52,8 +52,8 @@ def _exchanged(call: Call, ns: str, last_calls: dict[tuple[str, str], Call]) -> 
     for place, messages in (("prompt", sent), ("reply", call.reply)):
         for message in messages:
             yield place, (), "\n".join([message.text, *(f"{each.name} {each.args}" for each in message.tool_calls)])
-    if last is None or last.tools != call.tools:
-        yield "prompt", ("tools",), list(call.tools)
+    if last is None or last.settings.tools != call.settings.tools:
+        yield "prompt", ("tools",), list(call.settings.tools)
     yield "reply", ("blocks",), [block for block in call.blocks if at(block, ("type",)) not in ("text", "tool_call")]
 
 

@@ -66,12 +66,12 @@ class Usage:
 
 
 def usage_of_call(call: Call, prices: Prices) -> Usage:
-    sent, received = call.input_tokens or 0, call.output_tokens or 0
-    if call.reuse:
-        return Usage() if call.reuse == "edited" else Usage(saved_tokens=call.tokens)
+    sent, received = call.tokens.input_tokens or 0, call.tokens.output_tokens or 0
+    if call.replay.reuse:
+        return Usage() if call.replay.reuse == "edited" else Usage(saved_tokens=call.tokens.total)
     if cost := cost_of(call, prices):
-        return Usage(None, sent, received, cost.dollars, 0, call.cached_tokens, cost.estimated)
-    return Usage(None, sent, received, 0.0, call.tokens, call.cached_tokens)
+        return Usage(None, sent, received, cost.dollars, 0, call.tokens.cached_tokens, cost.estimated)
+    return Usage(None, sent, received, 0.0, call.tokens.total, call.tokens.cached_tokens)
 
 
 def usage_of(step: Step, prices: Prices) -> Usage:

@@ -9,6 +9,7 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 from backedge.model.codec import decode
 from backedge.model.messages import Message, prompt_message, spoken
 from backedge.model.notes import Call
+from backedge.model.packing import FieldGroup
 from backedge.model.values import Object, Value, map_items
 
 Builder = Callable[[Value], Any]
@@ -56,15 +57,21 @@ def _checked(kind: Any, value: Value) -> Any:
 
 
 @cache
-def _field_builders(kind: type) -> dict[str, Builder]:
+def _field_builders(kind: type) -> tuple[dict[str, Builder], dict[str, Builder]]:
+    """Returns those of its plain fields, and those of its groups."""
     hints = get_type_hints(kind)
-    return {field.name: builder(hints[field.name]) for field in dataclasses.fields(kind)}
+    builders = {field.name: builder(hints[field.name]) for field in dataclasses.fields(kind)}
+    groups = [name for name in builders if FieldGroup in getattr(hints[name], "__mro__", ())]
+    return builders, {name: builders.pop(name) for name in groups}
 
 
 def _build_record(kind: type, value: Value) -> Any:
     """A field from a later release is left out, and one that an earlier release lacked takes its default."""
-    builders = _field_builders(kind)
-    return kind(**{name: builders[name](item) for name, item in _checked(dict, value).items() if name in builders})
+    builders, groups = _field_builders(kind)
+    fields = {name: builders[name](item) for name, item in _checked(dict, value).items() if name in builders}
+    for name, build in groups.items():
+        fields[name] = build(value)
+    return kind(**fields)
 
 
 def _build_message(value: Value) -> Any:

@@ -5,13 +5,14 @@ A note belongs to a checkpoint. Notes about a task belong to the checkpoint that
 
 import os
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 from uuid import UUID
 
 from backedge.model.graph import GraphInfo
 from backedge.model.messages import Message
 from backedge.model.observations import Observation
+from backedge.model.packing import FieldGroup
 
 INTERRUPTED = "interrupted"
 """The `error` of a call that stopped to ask a person."""
@@ -131,41 +132,38 @@ Reuse: TypeAlias = Literal["exact", "masked", "edited"]
 
 
 @dataclass(frozen=True)
-class Call:
-    """A call that a task made to a model, a tool, a `@task` or an HTTP server."""
+class ModelSettings(FieldGroup):
+    """What a model's request holds beside its prompt."""
 
-    task_id: str
-    node: str
-    kind: Literal["model", "tool", "task", "http"]
-    name: str
-    started_at: float
-    seconds: float
-    prompt: tuple[Message, ...] = ()
-    reply: tuple[Message, ...] = ()
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    error: str | None = None
-    durable: bool = False
-    """It was made inside a `@task`, whose result a resumed run reuses."""
-    stop_reason: str | None = None
-    """Why a model's reply ended, in its provider's word."""
-    id: str = ""
-    parent_id: str | None = None
-    """The call within which this one was made."""
-    tool_call_id: str | None = None
-    """For a tool, the id that the model gave the call."""
     provider: str | None = None
     tools: tuple[Any, ...] = ()
-    """The schemas that a model was offered."""
+    """The schemas that the model was offered."""
     parameters: dict[str, Any] | None = None
-    """The rest of a model's request, with its response format. None where it was not recorded."""
-    blocks: tuple[Any, ...] = ()
-    """A model's reply as LangChain's content blocks, where it holds more than text and tool calls."""
+    """The rest of the request, with its response format. None where it was not recorded."""
+
+
+@dataclass(frozen=True)
+class TokenCounts(FieldGroup):
+    """The tokens of one model call, as its provider counted them."""
+
+    input_tokens: int | None = None
+    output_tokens: int | None = None
     cached_tokens: int = 0
     """The part of `input_tokens` that the provider read from its cache."""
     cache_written_tokens: int = 0
-    inferred: bool = False
-    """It was never noted, and is known from a stored message. So it has no request and no time."""
+
+    @property
+    def total(self) -> int:
+        return (self.input_tokens or 0) + (self.output_tokens or 0)
+
+
+@dataclass(frozen=True)
+class ReplayRecord(FieldGroup):
+    """What a replay needs of a call, and what one did with it.
+
+    It is taken below LangChain's validation and callbacks, so that both stay real when the call is answered.
+    """
+
     path: tuple[str, ...] = ()
     """The nodes that lead to its task. Empty for a call that only callbacks told of, and cannot be replayed."""
     position: tuple[int, ...] = ()
@@ -188,9 +186,40 @@ class Call:
     why_made: str = ""
     """Why it was made, in a run that answered others from a recording."""
 
-    @property
-    def tokens(self) -> int:
-        return (self.input_tokens or 0) + (self.output_tokens or 0)
+
+@dataclass(frozen=True)
+class Call:
+    """A call that a task made to a model, a tool, a `@task` or an HTTP server, as its caller saw it."""
+
+    task_id: str
+    node: str
+    kind: Literal["model", "tool", "task", "http"]
+    name: str
+    started_at: float
+    seconds: float
+    prompt: tuple[Message, ...] = ()
+    reply: tuple[Message, ...] = ()
+    blocks: tuple[Any, ...] = ()
+    """A model's reply as LangChain's content blocks, where it holds more than text and tool calls."""
+    stop_reason: str | None = None
+    """Why a model's reply ended, in its provider's word."""
+    error: str | None = None
+    id: str = ""
+    parent_id: str | None = None
+    """The call within which this one was made."""
+    tool_call_id: str | None = None
+    """For a tool, the id that the model gave the call."""
+    durable: bool = False
+    """It was made inside a `@task`, whose result a resumed run reuses."""
+    inferred: bool = False
+    """It was never noted, and is known from a stored message. So it has no request and no time."""
+    settings: ModelSettings = field(default_factory=ModelSettings)
+    tokens: TokenCounts = field(default_factory=TokenCounts)
+    replay: ReplayRecord = field(default_factory=ReplayRecord)
+
+    def with_replay(self, **changes: Any) -> "Call":
+        """Returns the call with some fields of `replay` changed."""
+        return replace(self, replay=replace(self.replay, **changes))
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,10 @@ _OPTIONS = (
 _OBJECT, _UNKNOWN, _ABSENT, _INTEGER, _TEXT, _PAIRS = range(100, 106)
 
 
+class FieldGroup:
+    """A dataclass whose fields are packed among those of its owner. So a stored note's fields can be regrouped."""
+
+
 def pack(value: Any) -> bytes:
     """Packs a value as LangGraph's serializer would have, and a dataclass as a dict of its fields."""
     return _pack(value, _as_stored, exact=False)
@@ -94,7 +98,10 @@ def _as_exact(value: Any) -> Any:
 
 def _as_builtin(value: Any) -> Any:
     if dataclasses.is_dataclass(value):
-        return fields_of(value)
+        fields = fields_of(value)
+        for name in [name for name, each in fields.items() if isinstance(each, FieldGroup)]:
+            fields |= fields_of(fields.pop(name))
+        return fields
     if isinstance(value, Enum):
         return value.value
     if isinstance(value, Mapping):

@@ -128,7 +128,9 @@ class Waits:
         if isinstance(note, TaskRun):
             self._seconds[note.task_id] += note.seconds
         elif isinstance(note, Call):
-            self.add_call(note.task_id, note.kind, note.seconds, 0.0 if note.parent_id else note.recorded_seconds)
+            self.add_call(
+                note.task_id, note.kind, note.seconds, 0.0 if note.parent_id else note.replay.recorded_seconds
+            )
 
     def add_call(self, task_id: str, kind: str, seconds: float, saved_seconds: float) -> None:
         """A reused call counts with the time that it once took, since a poll is no runaway for being reused."""

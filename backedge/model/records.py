@@ -5,7 +5,7 @@ from types import MappingProxyType
 from typing import Any, NamedTuple, TypeAlias
 
 from backedge.model.codec import Packed
-from backedge.model.packing import fields_of, pack
+from backedge.model.packing import pack
 
 _NONE: Mapping[str, bytes] = MappingProxyType({})
 
@@ -23,7 +23,7 @@ class PackedNote(NamedTuple):
 
     @classmethod
     def of(cls, checkpoint_id: str, note: object) -> "PackedNote":
-        return cls(checkpoint_id, type(note).__name__, pack(fields_of(note)))
+        return cls(checkpoint_id, type(note).__name__, pack(note))
 
 
 class PackedCheckpoint(NamedTuple):

@@ -43,7 +43,7 @@ class Reusable:
         inputs = [
             history.checkpoint(each.entry).input for each in work if each.entry.kind == "input" and not each.entry.ns
         ]
-        answers = [[each.call.answer.value, *each.call.answer.chunks] for each in calls if each.call.answer]
+        answers = [[answer.value, *answer.chunks] for each in calls if (answer := each.call.replay.answer)]
         return cls(tuple(calls), clock_mask(times_of(history, calls)), uuids=uuids_in([*inputs, *answers]))
 
     def tape(self, policy: Policy, fork: Fork | None = None) -> Tape:
@@ -61,7 +61,7 @@ class Reusable:
                 made[each.call.name, why] += 1
             else:
                 reused[each.call.kind] += 1
-                tokens += each.call.tokens
+                tokens += each.call.tokens.total
         return Forecast(reused, tokens, made)
 
     def all_again(self, policy: Policy, since: str = "") -> Policy:
@@ -97,4 +97,5 @@ def _calls_since(history: History, line: Line, checkpoint_id: str) -> list[Recor
 
 def _loose_key(call: Call) -> Hashable:
     """Returns enough of a call to tell that a branch has reached it, even with a changed prompt."""
-    return call.path, call.position, call.name, len(call.prompt), call.prompt[-1].text if call.prompt else ""
+    last_text = call.prompt[-1].text if call.prompt else ""
+    return call.replay.path, call.replay.position, call.name, len(call.prompt), last_text

@@ -57,7 +57,7 @@ class Comparison:
         self._stopped: defaultdict[str, list[tuple[tuple[str, ...], str]]] = defaultdict(list)
         """By the new checkpoint, the path and the message of each call that had no answer."""
         for miss in tape.misses:
-            self._stopped[miss.checkpoint_id].append((miss.call.path, miss.message))
+            self._stopped[miss.checkpoint_id].append((miss.call.replay.path, miss.message))
         for each in blocked:
             self._stopped[each.checkpoint_id].append((each.path, each.message))
         self._unused = defaultdict(list)
@@ -147,7 +147,8 @@ class Comparison:
     def _unmade_at(self, entry: Entry) -> Iterator[Divergence]:
         for call in self._unused[entry.id]:
             message = f"{subject(call)} is in the recording, and was not made."
-            yield Divergence("call", call.path[-1], call.path[:-1], entry.step + 1, message, is_an_absence=True)
+            path = call.replay.path
+            yield Divergence("call", path[-1], path[:-1], entry.step + 1, message, is_an_absence=True)
 
     def _task(self, old: Step, their: Task, our: Task, has_failed: bool) -> Iterator[Divergence]:
         def found(kind: Literal["write", "route"], message: str, *, is_an_absence: bool = False) -> Divergence:
@@ -243,7 +244,7 @@ def _by_channel(task: Task) -> dict[str, Value]:
 def _returned(step: Step) -> dict[str, list[Value]]:
     """Returns what each `@task` gave, in the order in which they were called. They may end in any."""
     results = defaultdict(list)
-    for call in sorted(step.own_noted(Call), key=lambda call: (call.position, call.started_at)):
+    for call in sorted(step.own_noted(Call), key=lambda call: (call.replay.position, call.started_at)):
         if call.kind == "task" and call.reply:
             results[call.name].append(parsed(call.reply[0].text))
     return dict(results)
@@ -257,7 +258,7 @@ def _out_of_order(old: Step, now: Step) -> Iterator[Divergence]:
             for their, our in zip(theirs, ours, strict=True):
                 if their.name != our.name:
                     message = f"{subject(our)} came before {their.name}, and in the recording after it."
-                    yield _stop(our.path, message, old.entry.step + 1)
+                    yield _stop(our.replay.path, message, old.entry.step + 1)
 
 
 def _sequential_calls(step: Step) -> dict[object, list[Call]]:
@@ -265,11 +266,11 @@ def _sequential_calls(step: Step) -> dict[object, list[Call]]:
     by_place = defaultdict(list)
     for call in sorted(step.own_noted(Call), key=lambda call: call.started_at):
         if (
-            call.path
+            call.replay.path
             and not call.parent_id
             and (is_http_write(call) or (call.kind == "tool" and not call.tool_call_id))
         ):
-            by_place[call.path, call.position, call.lane].append(call)
+            by_place[call.replay.path, call.replay.position, call.replay.lane].append(call)
     return {
         place: calls
         for place, calls in by_place.items()

@@ -24,9 +24,9 @@ class Text(NamedTuple):
 
 def trial_of(call: Call) -> Trial:
     """Returns a model call's request, to be sent as it was."""
-    given = (call.parameters or {}).items()
+    given = (call.settings.parameters or {}).items()
     parameters = {key: value for key, value in given if key not in TRANSPORT and key not in MODEL_FIELDS}
-    return Trial(call.name, call.name, tuple(map(as_sent, call.prompt)), parameters, call.tools)
+    return Trial(call.name, call.name, tuple(map(as_sent, call.prompt)), parameters, call.settings.tools)
 
 
 def text_of(trial: Trial, part: Part) -> Text:
@@ -61,8 +61,8 @@ def with_text(trial: Trial, part: Part, text: str) -> Trial:
 def answer_text(call: Call) -> Text:
     """Returns the text from which a person may write another answer to a call."""
     reply = call.reply[0] if call.reply else None
-    value = call.answer.value if call.answer else None
-    if call.kind == "model" and call.tools:
+    value = call.replay.answer.value if call.replay.answer else None
+    if call.kind == "model" and call.settings.tools:
         sent = as_sent(reply).get("tool_calls", ()) if reply else ()
         calls = [{"name": each["name"], "args": each["args"]} for each in sent]
         return _as_json({"content": reply.text if reply else "", "tool_calls": calls})
@@ -78,9 +78,9 @@ def answer_from(call: Call, text: str) -> Answer:
     if call.kind == "tool":
         return Answer(value)
     if call.kind == "http":
-        recorded = (call.answer and call.answer.value) or {"status": 200, "headers": []}
+        recorded = (call.replay.answer and call.replay.answer.value) or {"status": 200, "headers": []}
         return Answer({**recorded, "status": recorded["status"] if recorded["status"] < 400 else 200, "body": text})
-    said = value if call.tools else {"content": text}
+    said = value if call.settings.tools else {"content": text}
     content, calls = at(said, ("content",)), said.get("tool_calls", []) if isinstance(said, dict) else None
     are_calls = isinstance(calls, list) and all(
         isinstance(at(each, ("name",)), str) and isinstance(at(each, ("args",)), dict) for each in calls
@@ -97,13 +97,15 @@ def answer_from(call: Call, text: str) -> Answer:
 
 def in_place_of(call: Call, tried: Call) -> Answer:
     """Returns a trial's answer, to stand for the call's. A trial had only the schema of a response format."""
-    assert tried.answer
-    answer, reply = tried.answer, tried.reply[0]
-    return answer_from(replace(call, tools=()), reply.text) if _was_parsed(call) and not reply.tool_calls else answer
+    assert tried.replay.answer
+    answer, reply = tried.replay.answer, tried.reply[0]
+    if _was_parsed(call) and not reply.tool_calls:
+        return answer_from(replace(call, settings=replace(call.settings, tools=())), reply.text)
+    return answer
 
 
 def _was_parsed(call: Call) -> bool:
-    answer = call.answer or Answer()
+    answer = call.replay.answer or Answer()
     generations = answer.value["generations"] if answer.value else answer.chunks
     return any(at(each, ("message", "additional_kwargs", "parsed")) not in (None, ABSENT) for each in generations)
 

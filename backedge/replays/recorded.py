@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 
 from backedge.errors import BackedgeError
@@ -59,7 +59,7 @@ def find_call(history: History, line: Line, position: int, call_id: str) -> Reco
     for outline in reversed(line[: position + 1]):
         for note in history.notes(outline.entry.id):
             if isinstance(note, Call) and note.id == call_id:
-                if not note.path:
+                if not note.replay.path:
                     raise BackedgeError("This call has no recording. The calls within it may have.")
                 return RecordedCall(note, outline.entry.id)
     raise BackedgeError("This call has no recording.")
@@ -87,15 +87,16 @@ def _lasting(notes: Sequence[Note], with_failures: bool) -> Iterator[Call]:
     for run in sorted((note for note in notes if isinstance(note, TaskRun)), key=lambda run: run.started_at):
         tries[run.task_id].append(run)
     void = ("cancelled",) if with_failures else ("cancelled", "failed")
-    for call in (note for note in notes if isinstance(note, Call) and note.path):
+    for call in (note for note in notes if isinstance(note, Call) and note.replay.path):
         begun = [run for run in tries[call.task_id] if run.started_at <= call.started_at]
         outcome = begun[-1].outcome if begun else "cancelled"  # A try that was killed left no note.
         if outcome in void and len(begun) < len(tries[call.task_id]) and not call.durable:
             continue
         is_retried = outcome == "failed" and not with_failures and _has_failed(call)
-        yield replace(call, must_run="it failed") if is_retried else call
+        yield call.with_replay(must_run="it failed") if is_retried else call
 
 
 def _has_failed(call: Call) -> bool:
     """Says whether a call failed. An HTTP error status counts, although its client raised nothing."""
-    return bool(call.answer and call.answer.error) or (call.kind == "http" and any(each.failed for each in call.reply))
+    answer = call.replay.answer
+    return bool(answer and answer.error) or (call.kind == "http" and any(each.failed for each in call.reply))

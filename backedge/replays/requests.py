@@ -34,13 +34,13 @@ _LOCAL_PORT = re.compile(r"(//(?:localhost|127\.0\.0\.1|\[::1\])):\d+")
 def request_of(call: Call, mask: Mask = str) -> Value:
     """Returns all that a call asks, in a form that is equal for equal requests and reads well in a diff."""
     if call.kind != "model":
-        return comparable({call.kind: call.name, "arguments": call.arguments}, mask)
-    given = {**(call.arguments or {}), **(call.parameters or {})}
+        return comparable({call.kind: call.name, "arguments": call.replay.arguments}, mask)
+    given = {**(call.replay.arguments or {}), **(call.settings.parameters or {})}
     request = {
         "model": call.name,
         "messages": [as_sent(message) for message in call.prompt],
         # Some libraries offer them in the order of a set.
-        "tools": [{tool_name(schema): schema} for schema in sorted(call.tools, key=tool_name)],
+        "tools": [{tool_name(schema): schema} for schema in sorted(call.settings.tools, key=tool_name)],
         "parameters": {key: value for key, value in given.items() if key not in TRANSPORT},
     }
     return comparable(request, mask)
@@ -51,7 +51,7 @@ def is_plainly_equal(one: Call, other: Call) -> bool:
     are_models = one.kind == other.kind == "model"
     return (
         are_models
-        and same(*([each.name, [*each.tools], each.parameters, each.arguments] for each in (one, other)))
+        and same(_beside_prompt(one), _beside_prompt(other))
         and [*map(_SENT, one.prompt)] == [*map(_SENT, other.prompt)]
     )
 
@@ -119,3 +119,7 @@ def _spellings(day: date) -> str:
             f"{number}(?:st|nd|rd|th)? {name},? {year}",
         ]
     )
+
+
+def _beside_prompt(call: Call) -> list[Value]:
+    return [call.name, [*call.settings.tools], call.settings.parameters, call.replay.arguments]

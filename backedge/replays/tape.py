@@ -41,8 +41,8 @@ class Policy:
         return Asking(offline=not self.live, open_ports=self.open_ports)
 
     def names(self, call: Call) -> bool:
-        paths = ("/".join(call.path[:length]) for length in range(2, len(call.path) + 1))
-        return not self.rerun.isdisjoint([call.id, *call.within, call.name, *call.path, *paths])
+        paths = ("/".join(call.replay.path[:length]) for length in range(2, len(call.replay.path) + 1))
+        return not self.rerun.isdisjoint([call.id, *call.replay.within, call.name, *call.replay.path, *paths])
 
 
 class Miss(NamedTuple):
@@ -89,8 +89,8 @@ class Tape:
         self._at: defaultdict[tuple[object, ...], list[RecordedCall]] = defaultdict(list)
         self._inside: defaultdict[str, list[RecordedCall]] = defaultdict(list)
         for each in calls:
-            self._at[each.call.path, each.call.kind].append(each)
-            for id_ in each.call.within:
+            self._at[each.call.replay.path, each.call.kind].append(each)
+            for id_ in each.call.replay.within:
                 self._inside[id_].append(each)
             if self._must_rerun(each.call):
                 self._asked_for.add(each.call.id)
@@ -98,7 +98,7 @@ class Tape:
     @property
     def unused(self) -> list[RecordedCall]:
         """The calls that the run should have made by now, were it the same."""
-        answered = (each for each in self.calls if each.call.answer and (each.call.answer.complete or each.call.reply))
+        answered = (each for each in self.calls if _is_answered(each.call))
         return [each for each in answered if each not in self._used and each.call.id not in self._asked_for]
 
     @property
@@ -117,10 +117,10 @@ class Tape:
         if recorded:
             self._used.add(recorded)
         if recorded and (given := self.policy.replacements.get(recorded.call.id)):
-            return self._reuse(verdict, call, replace(recorded.call, answer=given, id=""), "edited")
+            return self._reuse(verdict, call, replace(recorded.call.with_replay(answer=given), id=""), "edited")
         if self._must_rerun(call) or (recorded and self.is_asked_for(recorded)):
             self._asked_for.add(call.id)
-            self.counts.live += call.arguments is not None or call.kind == "model"  # A connection is no call.
+            self.counts.live += call.replay.arguments is not None or call.kind == "model"  # A connection is no call.
             return replace(verdict, why_made=ASKED_FOR)
         if recorded is None:
             return self._miss(asked, call, verdict, *self._why_unmatched(call))
@@ -134,14 +134,15 @@ class Tape:
         return replace(verdict, why_made=why)
 
     def _must_rerun(self, call: Call) -> bool:
-        return self.policy.names(call) or not self._asked_for.isdisjoint(call.within)
+        return self.policy.names(call) or not self._asked_for.isdisjoint(call.replay.within)
 
     def _find(self, call: Call) -> tuple[RecordedCall | None, Reuse]:
         mask = self._mask_for(call)
         name = (mask or str)(call.name)  # That of an HTTP request holds its path.
-        named = [each for each in self._at[call.path, call.kind] if (mask or str)(each.call.name) == name]
-        own = [each for each in named if each.call.position == call.position]
-        unused = sorted((each for each in own if each not in self._used), key=lambda each: each.call.lane != call.lane)
+        named = [each for each in self._at[call.replay.path, call.kind] if (mask or str)(each.call.name) == name]
+        own = [each for each in named if each.call.replay.position == call.replay.position]
+        unused = [each for each in own if each not in self._used]
+        unused.sort(key=lambda each: each.call.replay.lane != call.replay.lane)
         is_equal = self._equal_to(call, str)
         if found := next(filter(is_equal, unused), None):
             return found, "exact"
@@ -150,7 +151,7 @@ class Tape:
                 return found, "masked"
         # A task that has moved among its siblings finds its answer, unless several of them asked the same.
         equals = list(filter(is_equal, named))
-        is_unique = len({each.call.position for each in equals}) == 1
+        is_unique = len({each.call.replay.position for each in equals}) == 1
         return next((each for each in equals if is_unique and each not in self._used), None), "exact"
 
     def _mask_for(self, call: Call) -> Mask | None:
@@ -184,23 +185,24 @@ class Tape:
         return self._masked[recorded]
 
     def _reuse(self, verdict: Verdict, call: Call, recorded: Call, reuse: Reuse) -> Verdict:
-        assert recorded.answer
+        assert recorded.replay.answer
         inner = [each for each in self._inside[recorded.id] if each not in self._used]
         self._used.update(inner)
-        reuse = "edited" if recorded.reuse == "edited" else reuse  # It is never shown as what was really answered.
+        if recorded.replay.reuse == "edited":  # It is never shown as what was really answered.
+            reuse = "edited"
         if reuse != "edited":
             reused = [recorded, *(each.call for each in inner)]
             self.counts.reused += len(reused)
             self.counts.masked += len(reused) * (reuse == "masked")
-            self.counts.saved_tokens += sum(each.tokens for each in reused)
-        answer = _with_new_ids(recorded, call) if call.kind == "tool" else recorded.answer
+            self.counts.saved_tokens += sum(each.tokens.total for each in reused)
+        answer = _with_new_ids(recorded, call) if call.kind == "tool" else recorded.replay.answer
         return replace(
             verdict,
             answer=answer,
             reuse=reuse,
             inner=tuple(each.call for each in inner),
-            basis=recorded.basis,
-            seconds=recorded.recorded_seconds or recorded.seconds,
+            basis=recorded.replay.basis,
+            seconds=recorded.replay.recorded_seconds or recorded.seconds,
         )
 
     def _miss(self, asked: Asked, call: Call, verdict: Verdict, why: str, message: str) -> Verdict:
@@ -212,10 +214,11 @@ class Tape:
 
     def _why_unmatched(self, call: Call) -> tuple[str, str]:
         """Returns the reason in a few words, and in full."""
-        if call.must_run:
-            return call.must_run, _unanswerable(call, call.must_run)
-        unused = [each.call for each in self._at[call.path, call.kind] if each not in self._used]
-        nearest = min(unused, key=lambda each: (each.name != call.name, each.position != call.position), default=None)
+        if call.replay.must_run:
+            return call.replay.must_run, _unanswerable(call, call.replay.must_run)
+        unused = [each.call for each in self._at[call.replay.path, call.kind] if each not in self._used]
+        here = call.replay.position
+        nearest = min(unused, key=lambda each: (each.name != call.name, each.replay.position != here), default=None)
         if nearest is None:
             return "it is new", f"{subject(call)} is not in the recording."
         if not self.policy.verifies:
@@ -230,9 +233,9 @@ class Tape:
 
 def why_not_reusable(recorded: Call, policy: Policy, *, streams: bool = True) -> str:
     """Returns nothing for a call whose answer can stand in for it."""
-    answer = recorded.answer
-    if recorded.must_run or answer is None:
-        return recorded.must_run or "its answer was not recorded"
+    answer = recorded.replay.answer
+    if recorded.replay.must_run or answer is None:
+        return recorded.replay.must_run or "its answer was not recorded"
     if not (policy.verifies or answer.complete or (streams and (answer.chunks or answer.value))):
         return "it did not finish"
     # A call that is made later would be sent the mask.
@@ -243,7 +246,7 @@ def why_not_reusable(recorded: Call, policy: Policy, *, streams: bool = True) ->
 
 def subject(call: Call) -> str:
     if call.kind == "http":
-        return f"The {call.name}" if call.arguments is None else f"The request {call.name}"
+        return f"The {call.name}" if call.replay.arguments is None else f"The request {call.name}"
     return f"The call to the {call.kind} {call.name}"
 
 
@@ -252,16 +255,22 @@ def _unanswerable(call: Call, why: str) -> str:
 
 
 def _changed(recorded: Call, call: Call) -> str:
-    return next((f"its {key} changed" for key, digest in recorded.basis.items() if digest != call.basis.get(key)), "")
+    old, new = recorded.replay.basis, call.replay.basis
+    return next((f"its {key} changed" for key, digest in old.items() if digest != new.get(key)), "")
 
 
 def _with_new_ids(recorded: Call, call: Call) -> Answer:
     """A `Command` may name the call that it answers, and hold the messages that the tool was given."""
-    assert recorded.answer
-    old, new = ([each.tool_call_id, *ids_in(each.arguments)] for each in (recorded, call))
+    answer = recorded.replay.answer
+    assert answer
+    old, new = ([each.tool_call_id, *ids_in(each.replay.arguments)] for each in (recorded, call))
     renames = dict(zip(old, new, strict=False)) | {recorded.tool_call_id: call.tool_call_id}
-    return replace(recorded.answer, value=renamed(recorded.answer.value, lambda id_: renames.get(id_) or id_))
+    return replace(answer, value=renamed(answer.value, lambda id_: renames.get(id_) or id_))
 
 
 def _digest(request: Value) -> bytes:
     return xxhash.xxh3_128_digest(fingerprint(request))
+
+
+def _is_answered(call: Call) -> bool:
+    return call.replay.answer is not None and (call.replay.answer.complete or bool(call.reply))

@@ -51,7 +51,11 @@ def call_json(placed: "PlacedCall") -> Json:
     request = arguments if call.kind == "http" and arguments else {"arguments": arguments}
     if call.kind == "model":
         messages = [_message(message) for message in call.prompt]
-        request = {"messages": messages, "tools": to_json(call.tools), "parameters": to_json(call.parameters or {})}
+        request = {
+            "messages": messages,
+            "tools": to_json(call.settings.tools),
+            "parameters": to_json(call.settings.parameters or {}),
+        }
     reply = _message(call.reply[0]) if call.reply else {}
     return {
         "type": "call",
@@ -63,17 +67,21 @@ def call_json(placed: "PlacedCall") -> Json:
         "agent": agent_of(origin) or placed.agent,
         "checkpoint_id": node.step_id,
         "seconds": None if call.inferred else call.seconds,
-        "reused": call.reuse in ("exact", "masked"),
+        "reused": call.replay.reuse in ("exact", "masked"),
         "error": call.error or error_of(call),
         "request": request,
         "reply": reply | ({"blocks": to_json(call.blocks)} if call.blocks else {}),
         "stop_reason": call.stop_reason,
-        "usage": {"input": call.input_tokens or 0, "cached": call.cached_tokens, "output": call.output_tokens or 0},
+        "usage": {
+            "input": call.tokens.input_tokens or 0,
+            "cached": call.tokens.cached_tokens,
+            "output": call.tokens.output_tokens or 0,
+        },
         **({"cost": {"dollars": usage.cost, "estimated": usage.estimated}} if usage.dollars else {}),
         **({"choices": [_message(message) for message in call.reply]} if len(call.reply) > 1 else {}),
         **({"inferred": True} if call.inferred else {}),
-        **({"match": call.reuse} if call.reuse else {}),
-        **({"why_made": call.why_made} if call.why_made else {}),
+        **({"match": call.replay.reuse} if call.replay.reuse else {}),
+        **({"why_made": call.replay.why_made} if call.replay.why_made else {}),
     }
 
 

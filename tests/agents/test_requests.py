@@ -14,13 +14,16 @@ from backedge.history.requests import change_between, context_of
 from backedge.history.search import search
 from backedge.history.usage import usage_of_call
 from backedge.model import Call, Message
+from backedge.model.notes import ModelSettings, TokenCounts
 from backedge.tui.widgets.calls import call_rows
 from backedge.tui.widgets.rows import flatten, wrap
 from support.asking import session_on
 from support.openai_server import OpenAIServer
 from support.state import viewing
 
-CALL = Call("task", "model", "model", "gpt-4o-2024-08-06", 1_750_000_000.0, 1.0, provider="openai", parameters={})
+CALL = Call(
+    "task", "model", "model", "gpt-4o-2024-08-06", 1_750_000_000.0, 1.0, settings=ModelSettings("openai", parameters={})
+)
 
 
 class Verdict(BaseModel):
@@ -55,9 +58,9 @@ def test_the_request_is_what_the_server_got_without_its_credentials():
         bound = model.bind_tools([look_up], strict=True, response_format=Verdict, extra_headers=headers)
         view, found = finished_view(lambda: bound.invoke("Are herons safe?"))
     (call,), (sent,) = view.step.noted(Call), server.requests
-    assert list(call.tools) == sent["tools"]
-    assert call.parameters["temperature"] == sent["temperature"] == 0.25
-    assert "safe" in json.dumps(call.parameters["response_format"])
+    assert list(call.settings.tools) == sent["tools"]
+    assert call.settings.parameters["temperature"] == sent["temperature"] == 0.25
+    assert "safe" in json.dumps(call.settings.parameters["response_format"])
     assert "planted" not in repr(call)
     assert {part for part, _ in context_of(call)} == {"human messages", "tool schemas", "response format"}
     assert (found["pelicans"], found["herons"]) == ([("prompt", ("tools",))], [("prompt", ())])
@@ -90,25 +93,32 @@ def test_a_reply_shows_its_reasoning_server_tools_refusal_and_invalid_calls():
 
 def test_a_change_of_request_ignores_ids_and_names_what_differs():
     system, asked, old, new = Message("system", "Be brief."), Message("human", "Hi"), *(Message("ai", n) for n in "12")
-    first = replace(CALL, prompt=(system, asked, old), tools=({"name": "a"}, {"name": "b"}))
+    first = replace(
+        CALL, prompt=(system, asked, old), settings=ModelSettings("openai", ({"name": "a"}, {"name": "b"}), {})
+    )
     prompt = (Message("system", "Be long."), replace(asked, id="again"), old, new)
-    change = change_between(first, replace(first, prompt=prompt, tools=({"name": "a"},), parameters={"top_p": 1}))
+    settings = ModelSettings("openai", ({"name": "a"},), {"top_p": 1})
+    change = change_between(first, replace(first, prompt=prompt, settings=settings))
     assert (change.kept, change.removed, change.added) == (2, (system,), (prompt[0], new))
     assert {delta.path for delta in change.settings} == {("tools", "b"), ("top_p",)}
+
+
+def cached(tokens):
+    return TokenCounts(1_000_000, 100_000, tokens)
 
 
 @pytest.mark.parametrize(
     ("changes", "prices", "words"),
     [
         ({}, {}, "≈$3.5000"),
-        ({"cached_tokens": 800_000}, {}, "≈$2.5000"),
-        ({"cached_tokens": 800_000}, {CALL.name: (1, 10)}, "$2.0000"),
-        ({"cached_tokens": 800_000}, {CALL.name: (1, 10, 0)}, "$1.2000"),
-        ({"cached_tokens": 2_000_000}, {}, ""),
-        ({"provider": "ollama"}, {}, ""),
+        ({"tokens": cached(800_000)}, {}, "≈$2.5000"),
+        ({"tokens": cached(800_000)}, {CALL.name: (1, 10)}, "$2.0000"),
+        ({"tokens": cached(800_000)}, {CALL.name: (1, 10, 0)}, "$1.2000"),
+        ({"tokens": cached(2_000_000)}, {}, ""),
+        ({"settings": ModelSettings("ollama")}, {}, ""),
         ({"name": "my-own-model"}, {}, ""),
     ],
 )
 def test_cost_is_an_estimate_from_list_prices_unless_the_user_gives_one(changes, prices, words):
-    call = replace(CALL, input_tokens=1_000_000, output_tokens=100_000, **changes)
+    call = replace(CALL, **{"tokens": cached(0)} | changes)
     assert usage_of_call(call, prices).dollars == words

@@ -62,7 +62,7 @@ def assert_recorded(watched):
     assert [run.ending.status for run in watched.runs] == ["finished", "finished", "failed"]
     last = watched.steps(good)[-1]
     assert "async def work" in last.graph.nodes["work"].source.text
-    assert [(call.kind, "code" in call.basis) for call in last.noted(Call)] == [("model", False), ("tool", True)]
+    assert [(call.kind, "code" in call.replay.basis) for call in last.noted(Call)] == [("model", False), ("tool", True)]
     assert 'raise ValueError("no")' in bad.ending.failure.traceback
 
 

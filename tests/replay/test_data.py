@@ -53,8 +53,8 @@ VALUES = st.recursive(
 
 def stored(data):
     """Takes frozen data through the store's codec and the wire."""
-    call = unpack_call(pack(Call("", "", "tool", "", 0.0, 0.0, answer=Answer(data))))
-    return wire.Decoder().feed(wire.encode(Verdict(0, "", call.answer)))[0].answer.value
+    call = unpack_call(pack(Call("", "", "tool", "", 0.0, 0.0).with_replay(answer=Answer(data))))
+    return wire.Decoder().feed(wire.encode(Verdict(0, "", call.replay.answer)))[0].answer.value
 
 
 @given(VALUES)

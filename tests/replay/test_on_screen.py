@@ -153,7 +153,10 @@ async def test_a_commands_thread_runs_it_again_only_once_that_is_confirmed(serve
         await screen.press("escape", "R", "c")
     async with open_screen(screen.app.return_value) as screen:
         view = await screen.until(lambda view: view.phase == "finished" and view.watched.exit_status == 0)
-        assert (view.step.values, view.step.noted(Call)[0].reuse) == ({"__root__": {"said": "Reply 1 here"}}, "exact")
+        assert (view.step.values, view.step.noted(Call)[0].replay.reuse) == (
+            {"__root__": {"said": "Reply 1 here"}},
+            "exact",
+        )
     assert (len(server.requests), (tmp_path / "starts").read_text(), len(cli.json_lines("threads"))) == (2, "...", 2)
 
 

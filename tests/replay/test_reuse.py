@@ -61,7 +61,7 @@ def fork(graph, after="__start__", policy=None, edits=(), ends="finished", **opt
 
 
 def made(calls):
-    return sorted((call.name, call.why_made) for call in calls if not call.reuse)
+    return sorted((call.name, call.replay.why_made) for call in calls if not call.replay.reuse)
 
 
 TEAM = '''
@@ -168,7 +168,7 @@ def test_an_answer_by_hand_is_never_shown_as_a_real_one():
     record(graph)
     (call,) = fork(graph)[1]
     fork(graph, policy=Policy(replacements={call.id: Answer("500")}))
-    assert [(call.reuse, call.answer.value) for call in fork(graph)[1]] == [("edited", "500")]
+    assert [(call.replay.reuse, call.replay.answer.value) for call in fork(graph)[1]] == [("edited", "500")]
 
 
 def test_a_tool_is_made_again_when_a_context_that_it_reads_has_changed():
@@ -190,7 +190,7 @@ def test_a_date_from_the_clock_is_masked_and_one_that_a_person_edited_is_not():
         return chain(first=lambda _: "", ask=lambda state: asks(f"{state['topic']} {clock()}")(state))
 
     record(graph(datetime.datetime.now))
-    assert [call.reuse for call in fork(graph(datetime.datetime.now))[1]] == ["masked"]
+    assert [call.replay.reuse for call in fork(graph(datetime.datetime.now))[1]] == ["masked"]
     today = datetime.date.today()
     fork(graph(str), "first", edits=(Edit("topic", f"{today} 10:00"),))
     assert made(fork(graph(str), "first", edits=(Edit("topic", f"{today} 11:00"),))[1])

@@ -108,7 +108,7 @@ def test_an_edited_fork_reuses_a_call_unless_the_edit_changes_it(session, edit, 
     session.wait(session.control.fork(plan))
     assert last_step(session, thread_id).values["log"] == [f"{tone}: TIDES FOLLOW THE MOON."]
     notes = [note for id_ in history.timeline.outlines if id_ > newest for note in history.notes(id_)]
-    assert [note.reuse or None for note in notes if isinstance(note, Call)] == [reuse]
+    assert [note.replay.reuse or None for note in notes if isinstance(note, Call)] == [reuse]
     assert len(history.timeline.branches) == 2
 
 

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Awaitable, Callable, Iterator
-from dataclasses import replace
 from functools import partial
 from typing import ClassVar
 
@@ -114,9 +113,9 @@ class TrialDialog(Dialog[Call]):
         self.set_hints([Hint("enter", "edit"), Hint("s", "send", essential=True), *use, Hint("m", "all messages")])
 
     def _show_reply(self, pane: RowView, title: str, call: Call) -> None:
-        usage = usage_of_call(replace(call, reuse=None), self._prices)
+        usage = usage_of_call(call.with_replay(reuse=None), self._prices)
         figures = [
-            duration(call.recorded_seconds or call.seconds),
+            duration(call.replay.recorded_seconds or call.seconds),
             f"{usage.output_tokens:,} out" if usage.tokens else "",
             usage.dollars,
         ]

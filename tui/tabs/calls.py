@@ -63,7 +63,7 @@ class CallsTab(Tab):
         if since:
             yield Row(styled(("Since this checkpoint", STRONG)), key="since")
             yield from self._rows("since", since)
-        if view.can_rerun and any(call.path for call in (*made, *since)):
+        if view.can_rerun and any(call.replay.path for call in (*made, *since)):
             commands = (self._keys.commands[id_] for id_ in ("call.again", "call.answer", "call.try"))
             hints = (styled((spell(each.keys[0]), KEY), (f" {each.label}", MUTED)) for each in commands if each.keys)
             yield Row(joined(hints, "  "), key="keys")
@@ -79,10 +79,10 @@ class CallsTab(Tab):
 
     def _row(self, key: tuple[str, int], call: Call, opened: bool) -> Row:
         text = styled((f"{call.kind} ", MUTED), (one_line(call.name, 60), NAME), (f" in {node_name(call.node)}", MUTED))
-        time = "inferred" if call.inferred else "" if call.reuse else duration(call.seconds)
+        time = "inferred" if call.inferred else "" if call.replay.reuse else duration(call.seconds)
         spent = joined(
             [
-                call_mark(call.reuse, reuse_mark(call), call.id in self.view.marked),
+                call_mark(call.replay.reuse, reuse_mark(call), call.id in self.view.marked),
                 (time, MUTED),
                 (str(usage_of_call(call, self._prices)), MUTED),
             ]

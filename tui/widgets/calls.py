@@ -51,7 +51,7 @@ def call_rows(call: Call, change: RequestChange | None) -> Iterator[Row]:
         yield Row(styled((f"✗ {one_line(call.error, 600)}", BAD)), "error", lines=4, value=call.error)
     if call.kind != "model":
         yield from _messages(call.prompt)
-        if call.kind == "http" and (body := at(call.arguments, ("body",))) not in ("", ABSENT):
+        if call.kind == "http" and (body := at(call.replay.arguments, ("body",))) not in ("", ABSENT):
             yield value_row(("body ", STRONG), body, key="body")
         yield from _messages(call.reply)
         return
@@ -70,15 +70,15 @@ def call_rows(call: Call, change: RequestChange | None) -> Iterator[Row]:
 
 def _request(call: Call) -> Iterator[Row]:
     """Yields all of a request but its messages."""
-    if call.parameters is None:
+    if call.settings.parameters is None:
         yield note("Its tools and parameters were not recorded.", key="parameters")
         return
-    if call.tools:
-        names = ", ".join(map(tool_name, call.tools))
-        yield _section(plural(len(call.tools), "tool"), names, partial(_tools, call.tools), key="tools")
-    for key in filter(call.parameters.__contains__, FORMAT_KEYS):
-        yield value_row(("response format ", STRONG), call.parameters[key], key=key)
-    if others := {key: value for key, value in call.parameters.items() if key not in FORMAT_KEYS}:
+    if tools := call.settings.tools:
+        names = ", ".join(map(tool_name, tools))
+        yield _section(plural(len(tools), "tool"), names, partial(_tools, tools), key="tools")
+    for key in filter(call.settings.parameters.__contains__, FORMAT_KEYS):
+        yield value_row(("response format ", STRONG), call.settings.parameters[key], key=key)
+    if others := {key: value for key, value in call.settings.parameters.items() if key not in FORMAT_KEYS}:
         yield value_row(("parameters ", STRONG), others, key="parameters")
     if parts := context_of(call):
         total = sum(size for _, size in parts)

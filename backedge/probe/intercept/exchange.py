@@ -160,7 +160,9 @@ class Exchange:
     def _note_again(self, inner: tuple[Call, ...]) -> None:
         outer, ids = self.call.fields, {each.id: new_id() for each in inner}
         for each in inner:
-            within = (*outer["within"], self.call.id, *(ids[id_] for id_ in each.within if id_ in ids))
-            place = {"task_id": self.task.id, "position": outer["position"], "within": within, "parent_id": within[-1]}
-            copy = replace(each, id=ids[each.id], started_at=now(), seconds=0.0, why_made="", **place)
-            self.task.note(replace(copy, reuse=outer["reuse"], recorded_seconds=each.recorded_seconds or each.seconds))
+            within = (*outer["within"], self.call.id, *(ids[id_] for id_ in each.replay.within if id_ in ids))
+            copy = replace(
+                each, id=ids[each.id], task_id=self.task.id, parent_id=within[-1], started_at=now(), seconds=0.0
+            )
+            reused = {"reuse": outer["reuse"], "recorded_seconds": each.replay.recorded_seconds or each.seconds}
+            self.task.note(copy.with_replay(position=outer["position"], within=within, why_made="", **reused))

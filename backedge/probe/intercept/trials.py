@@ -27,7 +27,7 @@ from backedge.probe.serde import plain
 def try_call(command: TryCall, called: Mapping[str, BaseChatModel]) -> Reply:
     """`called` holds the models that runs have used, of which some may exist nowhere else by now."""
     try:
-        return Reply(command.ticket, call=unpack_call(pack(_send(command.trial, called))))
+        return Reply(command.ticket, call=_send(command.trial, called))
     except Exception as error:
         return Reply(command.ticket, error=failure_of(error).message)
 
@@ -41,9 +41,8 @@ def _send(trial: Trial, called: Mapping[str, BaseChatModel]) -> Call:
     answer = Answer(models.freeze_result(ChatResult(generations=generations)))
     reply = tuple(spoken("ai", plain(each.message)) for each in generations)
     seconds = now() - started_at
-    return Call(
-        "", "", "model", trial.model, started_at, seconds, (), reply, answer=answer, **reply_fields(generations[0])
-    )
+    fields = {"task_id": "", "node": "", "kind": "model", "name": trial.model, "reply": reply, "answer": answer}
+    return unpack_call(pack(fields | {"started_at": started_at, "seconds": seconds} | reply_fields(generations[0])))
 
 
 def _find(trial: Trial, called: Mapping[str, BaseChatModel]) -> BaseChatModel:
