@@ -86,6 +86,8 @@ def route_of(channel: str, *, early: bool = False) -> str | None:
 
 def node_name(name: object) -> str:
     """Returns a node's name as plain text. It may have been given as a member of an enum, live or decoded."""
+    if type(name) is str:
+        return name
     value = name.fields.get("value", name) if isinstance(name, Object) else name
     return str.__str__(value) if isinstance(value, str) else str(value)
 

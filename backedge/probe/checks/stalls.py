@@ -14,8 +14,7 @@ from backedge.model.progress import NO_PROGRESS, REPEATED_TOOL_CALL, Progress, S
 class Stalls:
     """Follows one run of a graph or subgraph."""
 
-    def __init__(self, namespace: Namespace) -> None:
-        self._namespace = namespace
+    def __init__(self) -> None:
         self._progress = Progress()
         self._conversations: dict[str, list[Any]] = {}
         self._held: set[Stall] = set()
@@ -25,7 +24,14 @@ class Stalls:
         """A task of that step has been given an answer."""
 
     def at(
-        self, mark: Hashable, values: Mapping[str, Any], ran: Sequence[str], *, by_step: bool, ignore: Collection[str]
+        self,
+        namespace: Namespace,
+        mark: Hashable,
+        values: Mapping[str, Any],
+        ran: Sequence[str],
+        *,
+        by_step: bool,
+        ignore: Collection[str],
     ) -> Stall | None:
         """Takes each checkpoint in turn. Each kind of stall is given once, since a user who continues means it."""
         nodes = tuple(dict.fromkeys(ran))
@@ -41,7 +47,7 @@ class Stalls:
             self._progress = Progress.start(mark)
         self.was_answered = False
         for stall, places in self._stalls(nodes):
-            if stall not in self._held and not is_ignored(ignore, stall.code, self._namespace, places):
+            if stall not in self._held and not is_ignored(ignore, stall.code, namespace, places):
                 self._held.add(stall)
                 return stall
         return None

@@ -8,7 +8,7 @@ from langgraph.errors import GraphInterrupt
 from langgraph.types import Command, Send
 
 from backedge.model import END, START, GraphInfo, LossyValue, Returned
-from backedge.model.conventions import namespace_of, prefixes_of
+from backedge.model.conventions import node_name, prefixes_of
 from backedge.model.observations import UnfinishedCall
 from backedge.model.progress import Waits
 from backedge.probe.checks.blocking import LoopWatch
@@ -90,7 +90,7 @@ class Checks:
         return [*self._losses.new_in(saved.checkpoint, graph, getattr(loop.checkpointer, "serde", None))]
 
     def stalls_of(self, ns: str) -> Stalls:
-        return self._stalls.get(ns) or self._stalls.setdefault(ns, Stalls(namespace_of(ns)))
+        return self._stalls.get(ns) or self._stalls.setdefault(ns, Stalls())
 
     def forget(self) -> None:
         """Lets go of the program's objects. A run may end with tasks that never will."""
@@ -134,4 +134,4 @@ def _destinations(output: Any) -> Iterator[str]:
     for command in _commands(output):
         if command.graph != Command.PARENT:
             targets = [command.goto] if isinstance(command.goto, str | Send) else command.goto
-            yield from dict.fromkeys(str(each.node if isinstance(each, Send) else each) for each in targets)
+            yield from dict.fromkeys(node_name(each.node if isinstance(each, Send) else each) for each in targets)

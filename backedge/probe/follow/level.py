@@ -49,7 +49,7 @@ class Level:
         self.loop, self.caller, self._run, self._checks = loop, caller, run, checks
         self._on_timeout, self._on_close = on_timeout, on_close
         self.graph = structure_of(loop.graph) if caller else run.graph
-        self.namespace = namespace_of(loop.ns)
+        self.namespace = run.graph.path_of(namespace_of(loop.ns))
         self.place = place_of(caller) if caller else Place()
         self.values = loop.values()
         """The live objects in the state."""
@@ -180,4 +180,6 @@ class Level:
             return None
         state = {name: each for name, each in self._digests.items() if is_state(name) or name.startswith((SENDS, JOIN))}
         stalls, mark = self._checks.stalls_of(self.loop.ns), mark_of(sorted(upcoming), state)
-        return self._run.guarded(stalls.at, mark, self.values, ran, by_step=by_step, ignore=wanted.ignore)
+        return self._run.guarded(
+            stalls.at, self.namespace, mark, self.values, ran, by_step=by_step, ignore=wanted.ignore
+        )

@@ -16,14 +16,14 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from backedge.errors import BackedgeError
 from backedge.model import GraphInfo, Object, Unknown, Value, masks
-from backedge.model.conventions import BRANCH, JOIN, SENDS, is_state, namespace_of, next_nodes, route_of, shared_ns
+from backedge.model.conventions import BRANCH, JOIN, SENDS, is_state, namespace_of, next_nodes, route_of
 from backedge.model.protocol import Edit, Fork, Preview
 from backedge.model.values import parts
 from backedge.probe.code.failures import failure_of
 from backedge.probe.code.reducers import reducer_name, reducer_of
 from backedge.probe.host.factories import RunOnLoop
 from backedge.probe.internals import Graph, restored
-from backedge.probe.internals.hosting import as_subgraph, with_editor
+from backedge.probe.internals.hosting import as_subgraph, route_to, with_editor
 from backedge.probe.serde import plain
 
 
@@ -31,10 +31,10 @@ def check_edits(
     root: Graph, info: GraphInfo, config: RunnableConfig, saved: CheckpointTuple, fork: Fork
 ) -> tuple[dict[str, Any], Preview]:
     """Returns the writes and their effect, or raises for an edit that the graph could not take. It stores nothing."""
-    graph = _graph_at(root, fork)
+    graph = _graph_at(root, info, fork)
     before = {name: value for name, value in saved.checkpoint["channel_values"].items() if is_state(name)}
     if any(type(channel).__name__ == "DeltaChannel" for channel in graph.channels.values()):
-        before |= root.get_state(config).values
+        before |= graph.get_state(_address(root, graph, config)).values
     writes, after = {}, {}
     for edit in fork.edits:
         if edit.channel not in graph.channels or not is_state(edit.channel):
@@ -46,7 +46,7 @@ def check_edits(
         except Exception as error:  # Constructors and reducers are the user's code.
             raise BackedgeError(f"{edit.channel}: {_explain(error)}") from error
     _check_state_model(graph, before | after, after.keys())
-    level = info.at(namespace_of(fork.place.ns))
+    level = info.at(info.path_of(namespace_of(fork.place.ns)))
     specs: Mapping[str, Any] = graph.channels
     channels = {name: restored(specs[name], before, name) for name in after}
     old = _plain({name: channel.get() for name, channel in channels.items() if channel.is_available()})
@@ -55,6 +55,7 @@ def check_edits(
 
 def store_edits(
     root: Graph,
+    info: GraphInfo,
     config: RunnableConfig,
     saved: CheckpointTuple,
     fork: Fork,
@@ -62,10 +63,10 @@ def store_edits(
     run: RunOnLoop | None,
 ) -> RunnableConfig:
     """Returns the new checkpoint's address. The authors' routers run again: with `run`, as `ainvoke` would run them."""
-    graph = _graph_at(root, fork)
+    graph = _graph_at(root, info, fork)
     stored = saved.checkpoint["channel_values"]
     kept = {target for source, target in fork.routes if _chosen_by_command(graph, source, target)}
-    routes = {BRANCH + target: None for target in kept if BRANCH + target in stored}
+    routes = {route: None for target in kept if (route := route_to(graph, target)) in stored}
     # Writing to a complete join again changes nothing, and LangGraph would take that as time to run deferred nodes.
     joined = {route_of(channel) for channel in stored if channel.startswith(JOIN)}
     routes |= {
@@ -73,7 +74,7 @@ def store_edits(
     }
     sends = [send for send in stored.get(SENDS, ()) if isinstance(send, Send) and send.node in kept]
     editor = with_editor(graph, fork.authors, {**writes, **routes}, sends)
-    address = config if graph is root else merge_configs(config, as_subgraph(root))
+    address = _address(root, graph, config)
     if run:
         return cast(RunnableConfig, run(editor.aupdate_state(address, None, as_node=fork.authors[0])))
     return editor.update_state(address, None, as_node=fork.authors[0])
@@ -83,9 +84,14 @@ def _plain(values: Mapping[str, Any]) -> dict[str, Value]:
     return {name: plain(value) for name, value in values.items()}
 
 
-def _graph_at(root: Graph, fork: Fork) -> Graph:
-    path = shared_ns(fork.place.ns)
-    graph = dict(root.get_subgraphs(recurse=True)).get(path) if path else root
+def _address(root: Graph, graph: Graph, config: RunnableConfig) -> RunnableConfig:
+    return config if graph is root else merge_configs(config, as_subgraph(root))
+
+
+def _graph_at(root: Graph, info: GraphInfo, fork: Fork) -> Graph:
+    graph: object = root
+    for node in info.path_of(namespace_of(fork.place.ns)):
+        graph = dict(graph.get_subgraphs()).get(node) if isinstance(graph, Pregel) else None
     if not isinstance(graph, Pregel) or not hasattr(graph, "builder"):
         raise BackedgeError("Only the state of a StateGraph can be edited.")
     if not fork.authors or (gone := [node for node in fork.authors if node not in graph.nodes]):

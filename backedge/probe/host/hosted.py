@@ -106,21 +106,19 @@ class Hosted:
     @functools.cached_property
     def routing(self) -> dict[str, str]:
         """As in `Launch`."""
-        levels = [
-            ("", self.graph),
-            *((f"{ns.replace('|', '/')}/", sub) for ns, sub in self.graph.get_subgraphs(recurse=True)),
-        ]
+        inner = self.graph.get_subgraphs(recurse=True)
+        levels = [((), self.graph), *((self.info.path_of(ns.split("|")), sub) for ns, sub in inner)]
         return {
-            prefix + node: fingerprint(*(branch.path for branch in branches.values()))
+            "/".join([*path, node]): fingerprint(*(branch.path for branch in branches.values()))
             + xxhash.xxh3_64_hexdigest(ascii([branch.ends for branch in branches.values()]).encode())
-            for prefix, level in levels
+            for path, level in levels
             for node, branches in branches_of(level).items()
             if branches
         }
 
     def has_new_routers(self, fork: Fork) -> bool:
         """Says whether the route from a checkpoint was chosen by other code than would choose it now."""
-        paths = ["/".join([*namespace_of(fork.place.ns), node]) for node in fork.authors]
+        paths = ["/".join([*self.info.path_of(namespace_of(fork.place.ns)), node]) for node in fork.authors]
         known = fork.routing
         return known is not None and any(
             self.routing[path] != known.get(path) for path in paths if path in self.routing

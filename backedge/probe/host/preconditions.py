@@ -70,7 +70,7 @@ def _read(hosted: Hosted, config: RunnableConfig) -> CheckpointTuple:
 def _check_runnable(hosted: Hosted, saved: CheckpointTuple) -> None:
     """LangGraph would carry on without a word in both cases: with no node to run, or with the wrong value."""
     if not saved.config["configurable"].get("checkpoint_ns"):
-        gone = [node for node in next_nodes(saved.checkpoint) if node not in hosted.info.nodes]
+        gone = [node for node in hosted.info.names_of(next_nodes(saved.checkpoint)) if node not in hosted.info.nodes]
         if gone:
             raise BackedgeError(f"The thread waits for {gone[0]!r}, which this graph lacks. Fork an earlier step.")
     check_unmasked(hosted, saved)

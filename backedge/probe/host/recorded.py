@@ -10,14 +10,13 @@ from langgraph.types import Send
 
 from backedge.errors import BackedgeError
 from backedge.model import START, Object, Value
-from backedge.model.conventions import BRANCH
 from backedge.model.protocol import Restore
 from backedge.model.values import same
 from backedge.probe.code.reducers import reducer_of
 from backedge.probe.host.edits import overwrite, typed
 from backedge.probe.intercept.freezing import from_stored
 from backedge.probe.internals import Graph
-from backedge.probe.internals.hosting import with_editor
+from backedge.probe.internals.hosting import route_to, with_editor
 from backedge.probe.serde import plain
 
 
@@ -31,7 +30,7 @@ def recorded_input(graph: Graph, stored: Value) -> Any:
 def restore(graph: Graph, config: RunnableConfig, action: Restore) -> None:
     if gone := [node for node in (*action.next, *dict(action.sends)) if node not in graph.nodes]:
         raise BackedgeError(f"The recorded run went on to {gone[0]}, which this graph lacks.")
-    writes: dict[str, Any] = {BRANCH + node: None for node in action.next}
+    writes: dict[str, Any] = {route_to(graph, node): None for node in action.next}
     for name in action.values.keys() & graph.channels.keys():
         value = _built(_annotation(graph, name), action.values[name], name)
         writes[name] = overwrite(value) if reducer_of(graph.channels[name]) else value

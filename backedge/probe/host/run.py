@@ -131,7 +131,7 @@ class HostedRun:
         if action.edits or hosted.has_new_routers(action):
             writes, _ = check_edits(self._graph, hosted.info, config, saved, action)
             run = on_loop if self._mode == "async" else None
-            edited = store_edits(self._graph, config, saved, action, writes, run)
+            edited = store_edits(self._graph, hosted.info, config, saved, action, writes, run)
             place = replace(action.place, checkpoint_id=edited["configurable"]["checkpoint_id"])
             return None, hosted.config(thread_id, place)
         return None, forked(self._graph, config, saved)
@@ -199,7 +199,9 @@ class HostedRun:
             journal.flush()
 
     def _edited(self, fork: Fork, upcoming: tuple[str, ...]) -> Edited:
-        graph = self._hosted.info.at(namespace_of(fork.place.ns))
+        root = self._hosted.info
+        graph = root.at(root.path_of(namespace_of(fork.place.ns)))
+        upcoming = graph.names_of(upcoming) if graph else upcoming
         possible = {*fork.routes, *(edge.link for edge in (graph.edges if graph else ()))}
         links = [(author, node) for author in fork.authors for node in dict.fromkeys(upcoming)]
         routes = tuple(link for link in links if len(fork.authors) == 1 or link in possible)

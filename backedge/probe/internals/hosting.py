@@ -18,6 +18,7 @@ from langgraph.store.memory import InMemoryStore
 from langgraph.types import Send
 
 from backedge.errors import BackedgeError
+from backedge.model.conventions import BRANCH
 from backedge.probe.internals import Graph
 
 
@@ -69,6 +70,11 @@ def with_editor(
     writers = [first, *(writer for author in authors if routes for writer in graph.nodes[author].writers)]
     nodes = {name: node.copy({"mapper": None}) for name, node in graph.nodes.items()}
     return graph.copy({"nodes": {**nodes, authors[0]: nodes[authors[0]].copy({"writers": writers})}})
+
+
+def route_to(graph: Graph, node: str) -> str:
+    """Returns the channel that starts a node. LangGraph formats the node's own key into it, which may be an enum's."""
+    return next(f"{BRANCH}{key}" for key in graph.nodes if key == node)
 
 
 def forked(graph: Graph, config: RunnableConfig, saved: CheckpointTuple) -> RunnableConfig:

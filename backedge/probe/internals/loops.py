@@ -19,7 +19,7 @@ from langgraph.pregel._loop import SyncPregelLoop
 from langgraph.pregel._messages import StreamMessagesHandler
 from langgraph.types import Send
 
-from backedge.model.conventions import NO_TASK, PUSH, SENDS, is_state
+from backedge.model.conventions import NO_TASK, PUSH, SENDS, is_state, node_name
 from backedge.probe.internals import Graph, branches_of
 from backedge.probe.internals.hooks import Pause
 
@@ -88,7 +88,7 @@ class Loop:
     @property
     def upcoming(self) -> tuple[str, ...]:
         """The nodes of the step that is about to run, or is running."""
-        return tuple(task.name for task in list(getattr(self._loop, "tasks", {}).values()))
+        return tuple([node_name(task.name) for task in list(getattr(self._loop, "tasks", {}).values())])
 
     @property
     def is_out_of_steps(self) -> bool:
@@ -192,7 +192,7 @@ class Loop:
         def told(tasks: Sequence[Any]) -> Sequence[Any]:
             for task in tasks:
                 if task.name in self.graph.nodes:
-                    self._follower.took_from_cache(task.id, task.name)
+                    self._follower.took_from_cache(task.id, node_name(task.name))
             return tasks
 
         async def amatch_and_tell() -> Sequence[Any]:
@@ -315,8 +315,9 @@ class TaskInfo(NamedTuple):
 
     @classmethod
     def of(cls, metadata: Mapping[str, Any]) -> TaskInfo | None:
-        ns = metadata.get("langgraph_checkpoint_ns")
-        return cls(ns, metadata.get("langgraph_node", ""), metadata.get("langgraph_path", (None,))) if ns else None
+        if not (ns := metadata.get("langgraph_checkpoint_ns")):
+            return None
+        return cls(ns, node_name(metadata.get("langgraph_node", "")), metadata.get("langgraph_path", (None,)))
 
     @property
     def id(self) -> str:
