@@ -61,11 +61,15 @@ class Ticker:
 
     def _run(self) -> None:
         never = threading.Event()  # A test suite may have put a mock in the place of `time.sleep`.
-        while not never.wait(self._seconds):
-            with self._lock:
-                if not (jobs := list(self._jobs)):
-                    self._is_running = False
-                    return
-            for job in jobs:
-                with suppress(Exception):  # The others must go on.
-                    job()
+        while not never.wait(self._seconds) and self._tick():
+            pass
+
+    def _tick(self) -> bool:
+        """Says whether there were jobs. A job may hold the program's objects, so none is kept during the wait."""
+        with self._lock:
+            jobs = list(self._jobs)
+            self._is_running = bool(jobs)
+        for job in jobs:
+            with suppress(Exception):  # The others must go on.
+                job()
+        return bool(jobs)

@@ -25,6 +25,8 @@ from langgraph.pregel._executor import BackgroundExecutor
 import backedge
 from backedge.model import Call, LogLine, TaskRun
 from backedge.model.protocol import Token
+from backedge.probe.checks import blocking
+from backedge.probe.host import journal
 from backedge.probe.host.modes import needs_async
 from support.graphs import Log, chain, says
 from support.processes import in_a_process, write_graph
@@ -180,16 +182,34 @@ def test_what_is_bound_to_the_event_loop_survives_a_second_trace_even_from_a_cor
     assert not loops[0].is_closed()
 
 
-def test_a_trace_lets_go_of_the_states_objects():
+def outlast_a_tick(ticker):
+    """The second call shows that all the jobs of the first have run."""
+    calls = threading.Semaphore(0)
+    ticker.add(calls.release)
+    try:
+        assert calls.acquire(timeout=60)
+        assert calls.acquire(timeout=60)
+    finally:
+        ticker.discard(calls.release)
+
+
+@pytest.mark.parametrize("is_async", [False, True], ids=["sync", "async"])
+def test_a_trace_lets_go_of_the_states_objects(is_async):
+    """Its node lasts until the probe's own threads have looked at the run, as any does on a slow machine."""
+
     class Client:
         pass
 
     def fails(state):
+        outlast_a_tick(blocking._TICKER if is_async else journal._FLUSHER)
         raise ValueError("no")
+
+    async def afails(state):
+        fails(state)
 
     client = Client()
     alive = weakref.ref(client)
-    assert backedge.trace(chain(fails=fails), {"n": client}).status == "failed"
+    assert backedge.trace(chain(fails=afails if is_async else fails), {"n": client}).status == "failed"
     del client
     gc.collect()
     assert alive() is None
