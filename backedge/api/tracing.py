@@ -1,4 +1,4 @@
-"""`backedge.trace`: the `trace` command, for a graph that a test holds. docs/findings.md says what is promised."""
+"""`backedge.trace`: the `trace` command, for a graph that a test holds. docs/findings.md says what is public."""
 
 import sys
 from collections import deque
