@@ -1,13 +1,10 @@
-"""Reads the user's files, with errors that name the file and the cause."""
+"""Gives the text and the names of the user's documents one spelling."""
 
-import json
 import re
 import unicodedata
 from pathlib import Path
-from typing import Any
 
 from backedge.base.text import printable
-from backedge.errors import BackedgeError
 
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*m")
 
@@ -35,26 +32,3 @@ def tidy(text: str) -> str:
 def source_name(path: str) -> str:
     """One spelling for a relative path, whichever system wrote it."""
     return unicodedata.normalize("NFC", printable(Path(path.replace("\\", "/")).as_posix()))
-
-
-def read_json(path: Path) -> object:
-    def without_conflicts(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        entries: dict[str, Any] = {}
-        for key, value in pairs:
-            if entries.setdefault(key, value) != value:
-                raise BackedgeError(f"{path}: {key!r} is given twice, as {entries[key]!r} and {value!r}. Keep one.")
-        return entries
-
-    try:
-        return json.loads(decode(path.read_bytes()), object_pairs_hook=without_conflicts)
-    except OSError as error:
-        raise BackedgeError(f"Cannot read {path}: {error.strerror}.") from error
-    except UnreadableError as error:
-        raise BackedgeError(f"Cannot read {path}: {error}.") from error
-    except json.JSONDecodeError as error:
-        near = error.doc[max(error.pos - 30, 0) : error.pos + 30]
-        raise BackedgeError(f"{path} is not valid JSON: {error}, near {' '.join(near.split())!r}.") from error
-    except RecursionError as error:
-        raise BackedgeError(f"{path} is nested too deeply to read.") from error
-    except ValueError as error:
-        raise BackedgeError(f"{path} holds a number that is too long to read.") from error

@@ -3,16 +3,16 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from backedge.corpus.files import read_json
 from backedge.corpus.terms import terms
 from backedge.errors import BackedgeError
+from backedge.project.files import read_json
 
 Glossary = Mapping[str, Sequence[str]]
 """Each phrase has one or more replacements, any of which may stand for it."""
 
 
 def load_glossary(path: Path) -> Glossary:
-    entries = read_json(path)
+    entries = read_json(path, unique_keys=True)
     if not isinstance(entries, dict):
         raise BackedgeError(f'{path} must hold one JSON object, such as {{"orange": "amber"}}.')
     glossary = {}

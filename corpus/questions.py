@@ -4,8 +4,9 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from backedge.corpus.files import read_json, source_name
+from backedge.corpus.files import source_name
 from backedge.errors import BackedgeError
+from backedge.project.files import read_json
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,7 @@ class Question:
 
 
 def load_questions(path: Path) -> list[Question]:
-    data = read_json(path)
+    data = read_json(path, unique_keys=True)
     entries = data.get("questions") if isinstance(data, dict) else data
     if not isinstance(entries, list) or not entries:
         raise BackedgeError(f'{path} must hold {{"questions": [...]}} with at least one question.')

@@ -2,6 +2,7 @@
 
 import io
 import json
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +15,17 @@ _QUOTED = 30
 """How many characters an error shows on each side of its place."""
 
 
-def read_json(path: Path) -> Any:
-    return parse_json(_read(path), str(path))
+def read_json(path: Path, *, unique_keys: bool = False) -> Any:
+    return parse_json(_read(path), str(path), unique_keys=unique_keys)
 
 
-def parse_json(data: str | bytes, name: str) -> Any:
-    """Parses JSON text. An error starts with `name`, and quotes the text around the fault."""
+def parse_json(data: str | bytes, name: str, *, unique_keys: bool = False) -> Any:
+    """Parses JSON text. An error starts with `name`, and quotes the text around the fault.
+
+    With `unique_keys`, a key that has two values is an error. Otherwise the last one counts.
+    """
     try:
-        return json.loads(data)
+        return json.loads(data, object_pairs_hook=partial(_without_conflicts, name) if unique_keys else None)
     except json.JSONDecodeError as error:
         raise BackedgeError(f"{name} is not JSON: {_place_of(error)}") from error
     except UnicodeError as error:
@@ -34,7 +38,7 @@ def parse_json(data: str | bytes, name: str) -> Any:
 
 def read_variables(path: Path) -> tuple[dict[str, str], list[int]]:
     """Returns a dotenv file's variables, and the numbers of the lines that could not be read."""
-    from dotenv import dotenv_values
+    from dotenv.main import resolve_variables
     from dotenv.parser import parse_stream
 
     try:
@@ -48,8 +52,16 @@ def read_variables(path: Path) -> tuple[dict[str, str], list[int]]:
         for each in entries
         if each.error
     ]
-    values = dotenv_values(stream=io.StringIO("".join(each.original.string for each in entries if not each.error)))
+    values = resolve_variables(((each.key, each.value) for each in entries if each.key is not None), override=True)
     return {name: value for name, value in values.items() if value is not None}, unread
+
+
+def _without_conflicts(name: str, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    entries: dict[str, Any] = {}
+    for key, value in pairs:
+        if entries.setdefault(key, value) != value:
+            raise BackedgeError(f"{name}: {key!r} is given twice, as {entries[key]!r} and {value!r}. Keep one.")
+    return entries
 
 
 def _read(path: Path) -> bytes:

@@ -19,7 +19,7 @@ def test_chunks_are_short_overlap_and_lose_nothing():
 @pytest.mark.parametrize(
     ("load", "content", "cause"),
     [
-        (load_glossary, "{", "not valid JSON"),
+        (load_glossary, "{", "is not JSON"),
         (load_glossary, '{"a": "b", "a": "c"}', "'a' is given twice"),
         (load_questions, '[{"ask": "A", "expect": null}, {"id": 1, "ask": "B", "expect": null}]', "have the id 1"),
         pytest.param(load_questions, "[" * 200_000, "nested too deeply", id="deep"),
@@ -42,10 +42,17 @@ def test_a_bad_file_names_the_entry(tmp_path, load, content, cause):
         load(path)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_glossaries_and_questions_as_windows_saves_them(tmp_path, encoding):
     path = tmp_path / "file.json"
     path.write_text('{"crème":\r\n"café"}', encoding=encoding)
     assert load_glossary(path) == {"crème": ["café"]}
     path.write_text(r'{"questions": [{"ask": "Thé?", "expect": ".\\menus\\thé.md"}]}', encoding=encoding)
     assert [(each.ask, each.expect) for each in load_questions(path)] == [("Thé?", "menus/thé.md")]
+
+
+def test_a_glossary_in_a_legacy_encoding_is_refused_and_not_guessed_at(tmp_path):
+    path = tmp_path / "file.json"
+    path.write_text('{"a": "b",\n"crème": "café"}', encoding="cp1252")
+    with pytest.raises(BackedgeError, match="not UTF-8 text, at line 2"):
+        load_glossary(path)
