@@ -4,7 +4,6 @@ import json
 import pickle
 import threading
 from collections.abc import Hashable, Iterable, Mapping
-from contextlib import suppress
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import NamedTuple
@@ -107,7 +106,7 @@ class FileStore(InMemoryStore):
         self._written.clear()
         for prefix, key, data, database, thread_id, replaced, *times in self._opened().rows(_ROWS):
             namespace = tuple(prefix.split("."))
-            try:
+            try:  # Earlier releases stored most values as JSON.
                 value = pickle.loads(data) if data.startswith(pickle.PROTO) else json.loads(data)
                 created, updated = (datetime.fromisoformat(f"{each}+00:00") for each in times)
             except Exception as error:  # A pickled class may be gone, or may fail in any way.
@@ -119,7 +118,7 @@ class FileStore(InMemoryStore):
                 items[namespace][key] = item
 
     def _write(self, puts: list[PutOp], replaced: Mapping[Key, str]) -> None:
-        """A deletion is kept as a null, so that it can hide an item of the graph's own store."""
+        """A deletion is kept as None, so that it can hide an item of the graph's own store."""
         now, writer = datetime.now(timezone.utc), self.writer
         values, time = {(op.namespace, op.key): _encode(op) for op in puts}, f"{now:%Y-%m-%d %H:%M:%S.%f}"
         rows = [(".".join(key[0]), key[1], value, *writer, replaced.get(key), time) for key, value in values.items()]
@@ -133,13 +132,7 @@ def store_for(target: str) -> FileStore:
 
 
 def _encode(put: PutOp) -> bytes:
-    """A value is kept as JSON where that gives it back unchanged, and is pickled otherwise."""
-    value = put.value if put.value is None else dict(put.value)
-    with suppress(TypeError, ValueError):
-        text = json.dumps(value)
-        if repr(json.loads(text)) == repr(value):
-            return text.encode()
     try:
-        return pickle.dumps(value)
+        return pickle.dumps(put.value if put.value is None else dict(put.value))
     except Exception as error:
         raise BackedgeError(f"The store cannot keep {'/'.join(put.namespace)}/{put.key}: {error}") from error
