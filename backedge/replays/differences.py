@@ -42,10 +42,8 @@ def _shown(value: Value) -> str:
 
 def _changed_parts(old: str, new: str) -> tuple[str, str]:
     """Cuts two texts down to where they differ, with a little of what surrounds it."""
-    from rapidfuzz.distance import Postfix, Prefix  # Slow to import, and needed only for a divergence.
-
-    start = Prefix.similarity(old, new)
-    end = Postfix.similarity(old[start:], new[start:])
+    start = _shared_length(old, new)
+    end = _shared_length(old[start:][::-1], new[start:][::-1])
     start, end = max(start - _CONTEXT, 0), max(end - _CONTEXT, 0)
 
     def part(text: str) -> str:
@@ -54,3 +52,9 @@ def _changed_parts(old: str, new: str) -> tuple[str, str]:
         return (ELLIPSIS if start else "") + middle[:_CHARACTERS].replace("\n", "\\n") + (ELLIPSIS if is_cut else "")
 
     return part(old), part(new)
+
+
+def _shared_length(one: str, other: str) -> int:
+    """Returns the length of the start that two texts share."""
+    pairs = enumerate(zip(one, other, strict=False))
+    return next((index for index, (first, second) in pairs if first != second), min(len(one), len(other)))
