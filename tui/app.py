@@ -21,6 +21,7 @@ from backedge.history.prices import Prices
 from backedge.project.config import config_path, read_config
 from backedge.service.session import Session
 from backedge.tui.commands import Feature
+from backedge.tui.dialogs.base import Dialog
 from backedge.tui.features import COMMANDS, FEATURES
 from backedge.tui.keys import Keymap, spell_all
 from backedge.tui.opening import Opening
@@ -132,7 +133,7 @@ def read_keymap(path: Path) -> Keymap:
     chosen = read_config(path).keys
     in_panels = (each for panel in (GraphPanel, RowView) for each in panel.BINDINGS if isinstance(each, Binding))
     try:
-        return Keymap(COMMANDS, in_panels, chosen)
+        return Keymap(COMMANDS, in_panels, Dialog.fixed_keys(), chosen)
     except BackedgeError as error:
         raise BackedgeError(f"{path}: {error}") from error
 

@@ -32,12 +32,6 @@ _NAMED = {key.value for key in Keys if re.fullmatch(r"f\d+", key.value)} | {
 _MODIFIERS = ("alt", "ctrl", "shift")
 _SENT_AS = {"ctrl+i": "tab", "ctrl+m": "enter", "ctrl+h": "backspace", "ctrl+left_square_bracket": "escape"}
 _DECIDING_KEYS = {"a", "e", "v", "r", "enter"}
-DIALOG_KEYS = {
-    *"abceimnoqrsuv123456789",
-    *(f"ctrl+{letter}" for letter in "jnoqrst"),
-    *("down", "end", "enter", "escape", "home", "slash", "space", "tab", "up"),
-}
-"""A list that has the focus would take these from the dialog that it is in."""
 _NO_KEY = "none"
 """Textual ignores an empty entry of a keymap."""
 
@@ -46,8 +40,14 @@ class Keymap:
     """The commands by id, in the order in which they are tried, each with the keys that it has now."""
 
     def __init__(
-        self, commands: Iterable[Command], panel_bindings: Iterable[Binding], chosen: Mapping[str, Sequence[str]]
+        self,
+        commands: Iterable[Command],
+        panel_bindings: Iterable[Binding],
+        dialog_keys: Iterable[str],
+        chosen: Mapping[str, Sequence[str]],
     ) -> None:
+        """A list may not gain one of the `dialog_keys`, which it would take from the dialog that it is in."""
+        self._dialog_keys = {*dialog_keys, *_DECIDING_KEYS}
         self._defaults = {each.id: each for each in sorted(commands, key=lambda each: each.rank)}
         self.commands = dict(self._defaults)
         self.panel_bindings = {each.id: each for each in panel_bindings if each.id}
@@ -121,7 +121,7 @@ class Keymap:
             if other := next((other for other, keys in taken.items() if key in keys and other != id_), None):
                 advice = f" Give {other} another key, or []." if other in self.commands else ""
                 raise BackedgeError(f"{key!r} would run both {id_} and {other}.{advice}")
-            if key == "ctrl+q" or (key in DIALOG_KEYS and panel == "rows"):
+            if key == "ctrl+q" or (key in self._dialog_keys and panel == "rows"):
                 raise BackedgeError(f"{id_} cannot be {key!r}, which dialogs use.")
 
 

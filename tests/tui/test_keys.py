@@ -3,14 +3,12 @@
 import re
 
 import pytest
-from textual.binding import Binding
 
 from backedge.errors import BackedgeError
 from backedge.model.protocol import Ability
 from backedge.tui.app import read_keymap
 from backedge.tui.dialogs.asking import AskingDialog
 from backedge.tui.dialogs.base import Dialog
-from backedge.tui.keys import DIALOG_KEYS
 from support.asking import QUESTION, refund_agent, session_on
 from support.screen import open_screen, session_of
 
@@ -91,12 +89,10 @@ async def test_a_list_under_a_text_field_gains_keys_too_but_letters_stay_text(co
         assert screen.bench.start.chosen_input() == {"question": "jam"}
 
 
-def test_every_fixed_key_of_a_dialog_is_kept_from_lists():
-    dialogs = [Dialog]
-    for dialog in dialogs:
-        dialogs += dialog.__subclasses__()
-    bindings = [each for dialog in dialogs for each in Binding.make_bindings(vars(dialog).get("BINDINGS", ()))]
-    assert {"o", "escape"} <= {each.key for each in bindings if not each.id} <= DIALOG_KEYS
+def test_the_fixed_keys_of_dialogs_are_found_at_any_depth():
+    keys = Dialog.fixed_keys()
+    assert {"escape", "o", "ctrl+r", "home", "1", "9"} <= keys
+    assert "ctrl+z" not in keys, "it is a command's, and may be remapped"
 
 
 @pytest.mark.parametrize(

@@ -68,6 +68,12 @@ class Dialog(ModalScreen[_Result | None]):
         Binding("ctrl+z", "app.command('app.suspend')", id="app.suspend"),
     ]
 
+    @classmethod
+    def fixed_keys(cls) -> set[str]:
+        """Returns the keys that cannot be remapped, of this kind of dialog and of every kind derived from it."""
+        own = {each.key for each in Binding.make_bindings(cls.BINDINGS) if not each.id}
+        return own.union(*(kind.fixed_keys() for kind in cls.__subclasses__()))
+
     def __init__(self, title: str, hints: Sequence[Hint] = (), *, cancel: str = "close") -> None:
         super().__init__()
         self._heading = title

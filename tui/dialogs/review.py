@@ -33,7 +33,10 @@ class ReviewDialog(AskingDialog):
     }
     """
     AUTO_FOCUS = "RowView"
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+t", "raw")]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("ctrl+t", "raw"),
+        *(Binding(str(index + 1), f"drop({index})") for index in range(9)),
+    ]
 
     def __init__(self, review: Review, turn: Turn, backdrop: Backdrop) -> None:
         super().__init__(review.title, turn, backdrop)
@@ -56,9 +59,6 @@ class ReviewDialog(AskingDialog):
         if self._asking is None and (choice := self._choices.get(event.key)):
             event.stop()
             self._choose(choice)
-        elif self._asking is None and event.key in set("123456789"):
-            event.stop()
-            self._toggle(int(event.key) - 1)
 
     def on_click(self, event: events.Click) -> None:
         if (index := event.style.meta.get("passage")) is not None and self._asking is None:
@@ -69,6 +69,10 @@ class ReviewDialog(AskingDialog):
             self._send(self._asking.answer(text))
         else:
             self.show_error("Type something first, or press Esc to go back.")
+
+    def action_drop(self, index: int) -> None:
+        if self._asking is None:
+            self._toggle(index)
 
     def action_raw(self) -> None:
         if self._asking is None:
