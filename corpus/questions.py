@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from backedge.corpus.files import source_name
+from backedge.corpus.files import source_name, tidy
 from backedge.errors import BackedgeError
 from backedge.project.files import read_json
 
@@ -42,4 +42,4 @@ def _parse(entry: object, number: int, path: Path) -> Question:
         raise BackedgeError(f'{path}: question {name} needs "expect": a file name, or null if nothing answers it.')
     if not isinstance(why, str):
         raise BackedgeError(f'{path}: "why" must be text in question {name}.')
-    return Question(name.strip(), ask.strip(), expect and source_name(expect.strip()), why)
+    return Question(name.strip(), tidy(ask).strip(), expect and source_name(tidy(expect).strip()), why)

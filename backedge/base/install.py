@@ -3,12 +3,13 @@
 import json
 import shlex
 from importlib import metadata
+from typing import Any
 
 
 def install_hint(extra: str) -> str:
     """Returns advice that names the source which the installer recorded (PEP 610)."""
     recorded = metadata.distribution("backedge").read_text("direct_url.json")
-    origin = json.loads(recorded) if recorded else {"url": "file:///path/to/backedge"}
+    origin: dict[str, Any] = json.loads(recorded) if recorded else {"url": "file:///path/to/backedge"}
     source = origin["url"]
     if vcs := origin.get("vcs_info"):
         source = f"{vcs['vcs']}+{source}@{vcs.get('requested_revision', vcs['commit_id'])}"

@@ -51,6 +51,12 @@ def test_glossaries_and_questions_as_windows_saves_them(tmp_path, encoding):
     assert [(each.ask, each.expect) for each in load_questions(path)] == [("Thé?", "menus/thé.md")]
 
 
+def test_a_pasted_question_has_plain_spaces_and_accents(tmp_path):
+    path = tmp_path / "file.json"
+    path.write_text(r'[{"ask": "Du\u00a0the\u0301?", "expect": "a\u00a0b.md"}]')
+    assert [(each.ask, each.expect) for each in load_questions(path)] == [("Du thé?", "a b.md")]
+
+
 def test_a_glossary_in_a_legacy_encoding_is_refused_and_not_guessed_at(tmp_path):
     path = tmp_path / "file.json"
     path.write_text('{"a": "b",\n"crème": "café"}', encoding="cp1252")
