@@ -10,6 +10,7 @@ import backedge
 from backedge.model import Edited, TaskRun
 from backedge.model.protocol import Breakpoint, Edit, Held, Restore, SetBreakpoints, TaskStarted
 from backedge.service.branching import plan_fork
+from support import cli
 from support.running import RUN_ON, running
 from support.warm import python_command
 from support.watching import watching
@@ -116,3 +117,9 @@ def test_a_watched_program_is_held_and_resumed():
         assert [hold.namespace for hold in holds] == [(), ("team",), ("team", "deep"), ()]
         assert repr(("team", "deep")) in repr(started(watched.events))
         assert watched.steps(watched.runs[-1])[-1].values["log"][-1] == "yes"
+
+
+def test_a_recorded_command_has_no_finding_and_replays(tmp_path):
+    command, file = python_command(enum_names.__file__), tmp_path / "run.db"
+    cli.backedge("record", "--strict", "--out", file, "--", *command, fresh=True)
+    assert "same" in cli.backedge("replay", file, "--", *command, fresh=True).stdout

@@ -176,3 +176,19 @@ def test_pdb_takes_the_terminal_and_gives_it_back(tmp_path):
         terminal.send("q")
         assert terminal.wait() == 0
         assert terminal.is_restored
+
+
+async def test_a_node_named_by_an_enum_is_shown_running(tmp_path):
+    os.mkfifo(gate := tmp_path / "gate")
+    source = f"""
+    import enum
+    Step = enum.Enum("Step", {{"TEAM": "team", "WAIT": "wait"}}, type=str)
+    team = StateGraph(State).add_node(Step.WAIT, lambda _: {{"log": [open({str(gate)!r}).read()]}})
+    team.add_edge(START, Step.WAIT)
+    graph = StateGraph(State).add_node(Step.TEAM, team.compile()).add_edge(START, Step.TEAM)
+    """
+    async with open_screen(f"{write_graph(tmp_path / 'app.py', source)}:graph", input={"log": []}) as screen:
+        await screen.until(lambda view: view.running.get(("team", "wait")))
+        assert "Step." not in screen.text()
+        gate.write_text("done")
+        await screen.until_phase("finished")
