@@ -2,8 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 SOURCE := backedge tui agent corpus examples
+SCREEN_FLOWS := attached debugging inputs interrupts main_job real_terminal review starting time_travel
 
-.PHONY: run test lint test-oldest test-installs test-models server-env bench docs pins
+.PHONY: run test lint test-cold test-oldest test-installs test-models server-env bench docs pins
 
 run: $(INSTALLED)
 	@$(BIN)/backedge $(ARGS)
@@ -21,6 +22,12 @@ lint: $(INSTALLED)
 	@rm -rf build/installed && mkdir -p build/installed && cp -R backedge build/installed
 	@cp -R $(filter-out backedge,$(SOURCE)) build/installed/backedge
 	cd build/installed && ../../$(BIN)/lint-imports --no-cache --no-logo ../../pyproject.toml
+
+# The probe's tests and the main screen flows, with nothing preloaded and with real hosts behind the screen.
+test-cold: $(INSTALLED)
+	@$(BIN)/python -m compileall -q $(SOURCE)
+	BACKEDGE_TEST_COLD=1 BACKEDGE_TEST_ROUNDS=1 $(BIN)/pytest -n auto --dist worksteal tests/probe \
+		tests/service/test_headless.py $(SCREEN_FLOWS:%=tests/tui/test_%.py) $(ARGS)
 
 # The probe's and the host's tests on the oldest LangGraph that Backedge supports.
 test-oldest: .venv-oldest/.installed

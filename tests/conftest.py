@@ -78,7 +78,7 @@ def fork_server():
 
 
 @pytest.fixture(autouse=True)
-def warm_starts(request, fork_server, monkeypatch):
+def warm_starts(request, monkeypatch):
     """On macOS, the system's libraries do not survive a fork."""
-    if sys.platform == "linux" and not request.node.get_closest_marker("cold_start"):
-        monkeypatch.setenv(warm.SERVER_VARIABLE, fork_server)
+    if sys.platform == "linux" and not (warm.IS_COLD or request.node.get_closest_marker("cold_start")):
+        monkeypatch.setenv(warm.SERVER_VARIABLE, request.getfixturevalue("fork_server"))

@@ -13,7 +13,8 @@ from support import warm
 def backedge(*args, status=0, stdin="", cwd=None, fresh=False):
     arguments = list(map(str, args))
     if fresh:
-        command = warm.python_command(warm.__file__, "backedge", *arguments)
+        forked = warm.python_command(warm.__file__, "backedge", *arguments)
+        command = warm.backedge_command(*arguments) if warm.IS_COLD else forked
         done = subprocess.run(command, input=stdin, capture_output=True, text=True, cwd=cwd)
     else:
         with chdir(cwd or "."):

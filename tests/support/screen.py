@@ -7,7 +7,9 @@ async with open_screen("example:rag") as screen:
 """
 
 import asyncio
+import os
 from contextlib import asynccontextmanager
+from pathlib import Path
 
 import pytest
 from textual import events
@@ -25,6 +27,7 @@ from backedge.tui.opening import Opening
 from backedge.tui.textual_private import screen_lines
 from backedge.tui.typeahead import after_queue_of
 from support.asking import session_on
+from support.warm import IS_COLD
 
 PATIENCE = 60
 
@@ -161,13 +164,19 @@ class Screen:
 
 
 def example_session(name, **options):
-    """Hosts a bundled graph in this process, which starts at once but cannot reload."""
+    """Hosts a bundled graph in this process, which starts at once but cannot reload. A cold run uses a real host."""
     session = run_session(f"example:{name}", **options)
+    if IS_COLD:
+        return session
     return Session(session.source, InProcessDriver(session.program), session.program, session.showcase)
 
 
 def session_of(source):
-    """Hosts the `graph` of some source in this process."""
+    """Hosts the `graph` of some source in this process, or in a real host in a cold run."""
+    if IS_COLD:
+        path = Path(os.environ["BACKEDGE_HOME"]).with_name("hosted.py")
+        path.write_text(source)
+        return run_session(f"{path}:graph")
     names = {"__name__": __name__}
     exec(source, names)
     return session_on(names["graph"])

@@ -2,6 +2,7 @@
 
 Such a process is as real as any: it has its own group, environment and folder, runs its own script, and can be killed.
 Hosts and commands start so by default. A test about what happens before or during that import is marked `cold_start`.
+Under `make test-cold`, every test is treated so.
 """
 
 import os
@@ -16,6 +17,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 SERVER_VARIABLE = "BACKEDGE_TEST_FORK_SERVER"
+IS_COLD = bool(os.environ.get("BACKEDGE_TEST_COLD"))
 
 
 def python_command(script, *arguments):
