@@ -295,7 +295,6 @@ _HOOKS: list[tuple[object, str, Callable[[Any], Any]]] = [
     (Pregel, "_defaults", _defaults),
     (Pregel, "bulk_update_state", _update),
     (Pregel, "abulk_update_state", _aupdate),
-    (sys.modules[Pregel.__module__], "_coerce_context", _coerce_context),
     (SyncPregelLoop, "__enter__", _enter),
     (AsyncPregelLoop, "__aenter__", _aenter),
     (PregelLoop, "_first", _first),
@@ -309,3 +308,5 @@ _HOOKS: list[tuple[object, str, Callable[[Any], Any]]] = [
     (PregelRunner, "atick", _atick),
     (PregelScratchpad, "__init__", _scratchpad),
 ]
+if hasattr(sys.modules[Pregel.__module__], "_coerce_context"):  # LangGraph 0.6.0 takes a context as it is given.
+    _HOOKS.append((sys.modules[Pregel.__module__], "_coerce_context", _coerce_context))
