@@ -6,7 +6,7 @@ from typing import Any
 
 from backedge.agent.options import as_flags
 from backedge.base.text import plural
-from backedge.project.showcase import Evaluation, Scores, Settings, Trial
+from backedge.project.showcase import Evaluation, ScoredInput, Scores, Settings
 
 _ARMS = {"linear": "One pass", "loop": "Plain loop", "graph": "Graph"}
 _PASSES = ("correct", "abstained")
@@ -29,7 +29,7 @@ def _read(printed: str) -> Scores:
     return Scores(tuple(summary), tuple(map(_trial, card["questions"])), tuple(_ARMS.values()))
 
 
-def _trial(row: Mapping[str, Any]) -> Trial:
+def _trial(row: Mapping[str, Any]) -> ScoredInput:
     result = row["arms"]["graph"]
     passed = result["mark"] in _PASSES
     facts = [
@@ -38,7 +38,9 @@ def _trial(row: Mapping[str, Any]) -> Trial:
         plural(result["attempts"], "attempt"),
     ]
     by_arm = tuple((each["mark"] in _PASSES, _verdict(each)) for each in (row["arms"][arm] for arm in _ARMS))
-    return Trial(row["ask"], {"question": row["ask"]}, passed, result["mark"], " · ".join(filter(None, facts)), by_arm)
+    return ScoredInput(
+        row["ask"], {"question": row["ask"]}, passed, result["mark"], " · ".join(filter(None, facts)), by_arm
+    )
 
 
 def _verdict(result: Mapping[str, Any]) -> str:

@@ -15,7 +15,7 @@ _REPORT_SECONDS = 0.15
 _TURN_SECONDS = 0.002
 
 
-class Progress(NamedTuple):
+class ReadingProgress(NamedTuple):
     steps: int = 0
     done: bool = False
     problem: str = ""
@@ -29,13 +29,13 @@ class Reader(Generic[_Found]):
 
     def __init__(self, owner: Widget, on_progress: Callable[[], object]) -> None:
         self.found: list[_Found] = []
-        self.progress = Progress(done=True)
+        self.progress = ReadingProgress(done=True)
         self._owner, self._on_progress = owner, on_progress
         self._steps: object = None
 
     def read(self, steps: Iterable[Sequence[_Found]]) -> None:
         """`steps` must be lazy, and give what it found, if only nothing, after each step that it reads."""
-        self.found, self.progress, self._steps = [], Progress(), steps
+        self.found, self.progress, self._steps = [], ReadingProgress(), steps
         self._owner.run_worker(partial(self._work, steps), thread=True, exit_on_error=False)
         self._on_progress()
 
@@ -52,16 +52,16 @@ class Reader(Generic[_Found]):
                     return
                 batch += found
                 if (now := time.monotonic()) - reported_at >= _REPORT_SECONDS:
-                    self._owner.call_later(self._receive, steps, batch, Progress(count))
+                    self._owner.call_later(self._receive, steps, batch, ReadingProgress(count))
                     batch, reported_at = [], now
                 if now - rested_at >= _TURN_SECONDS:
                     time.sleep(_TURN_SECONDS / 4)  # Hands the interpreter's lock to the screen.
                     rested_at = time.monotonic()
         except Exception as error:  # A read that ended unseen would pass for one that found nothing.
             problem = str(error) if isinstance(error, BackedgeError) else f"Internal error, please report it: {error!r}"
-        self._owner.call_later(self._receive, steps, batch, Progress(count, done=True, problem=problem))
+        self._owner.call_later(self._receive, steps, batch, ReadingProgress(count, done=True, problem=problem))
 
-    def _receive(self, steps: object, batch: list[_Found], progress: Progress) -> None:
+    def _receive(self, steps: object, batch: list[_Found], progress: ReadingProgress) -> None:
         if steps is self._steps:
             self.found += batch
             self.progress = progress

@@ -14,7 +14,7 @@ _TASK_CHARACTERS = 60
 
 
 @dataclass(frozen=True)
-class Label:
+class InstanceLabel:
     """Names one run of a subgraph."""
 
     node: str
@@ -25,11 +25,11 @@ class Label:
     def __str__(self) -> str:
         return " · ".join(filter(None, [one_line(self.name or node_name(self.node), 40), self.task]))
 
-    def after(self, step: Step) -> "Label":
+    def after(self, step: Step) -> "InstanceLabel":
         """Returns the label with what a step of that run adds. Without the code, a reply may carry the agent's name."""
         given = step.checkpoint.input
         task = self.task or ("" if given is ABSENT else _task(given))
-        return Label(self.node, self.name or agent_of(step) or (None if step.graph else _speaker(step)), task)
+        return InstanceLabel(self.node, self.name or agent_of(step) or (None if step.graph else _speaker(step)), task)
 
 
 def agent_of(step: Step) -> str | None:

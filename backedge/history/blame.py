@@ -12,7 +12,7 @@ from backedge.model.values import at, id_of, listed, same
 
 
 @dataclass(frozen=True)
-class Origin:
+class Provenance:
     step: Step
     nodes: tuple[str, ...]
     """Those that wrote it. Empty for an edit, for a change that no write explains, and for a default."""
@@ -26,7 +26,7 @@ def changes_of(history: History, line: Iterable[StepOutline], channel: str) -> I
             yield step, change
 
 
-def trace_origin(history: History, line: Line, position: int, path: Path) -> Iterator[Origin | None]:
+def trace_origin(history: History, line: Line, position: int, path: Path) -> Iterator[Provenance | None]:
     """Finds the step that gave a part of the state the value that it has at `position`, following items as they move.
 
     `path` is a channel, then keys within it. So that a caller may stop at any time, this yields None for each step that
@@ -43,10 +43,10 @@ def trace_origin(history: History, line: Line, position: int, path: Path) -> Ite
             continue
         earlier = _path_before(change, inside)
         if earlier is None:
-            yield Origin(step, _writers(change, inside))
+            yield Provenance(step, _writers(change, inside))
             return
         inside = earlier
-    yield Origin(step, ())
+    yield Provenance(step, ())
 
 
 def _ancestry(history: History, last: StepOutline) -> Iterator[StepOutline]:

@@ -36,7 +36,7 @@ class Delta:
 
 
 @dataclass(frozen=True, slots=True)
-class Span:
+class TextDelta:
     kind: Literal["same", "removed", "added"]
     text: str
 
@@ -101,14 +101,14 @@ def pair_items(old: Sequence[Value], new: Sequence[Value]) -> Iterator[tuple[int
             yield from ((None, j) for j in news)
 
 
-def diff_words(old: str, new: str) -> list[Span]:
+def diff_words(old: str, new: str) -> list[TextDelta]:
     olds, news = _WORDS.findall(old), _WORDS.findall(new)
-    spans: list[Span] = []
+    spans: list[TextDelta] = []
     for tag, i1, i2, j1, j2 in _align(olds, news):
         if tag == "equal":
-            spans.append(Span("same", "".join(olds[i1:i2])))
+            spans.append(TextDelta("same", "".join(olds[i1:i2])))
         else:
-            spans += [Span("removed", "".join(olds[i1:i2])), Span("added", "".join(news[j1:j2]))]
+            spans += [TextDelta("removed", "".join(olds[i1:i2])), TextDelta("added", "".join(news[j1:j2]))]
     return [span for span in spans if span.text]
 
 

@@ -11,7 +11,7 @@ from math import inf
 from typing import Literal, NamedTuple
 
 from backedge.base.text import one_line
-from backedge.history.agents import Label
+from backedge.history.agents import InstanceLabel
 from backedge.history.calls import calls_from, error_of, gist, reuse_mark
 from backedge.history.instances import instance_of
 from backedge.history.prices import Prices
@@ -93,7 +93,7 @@ class Gathered:
     """What the tasks that started from each checkpoint did. The root graph's are left out where that is nothing."""
     busy: Mapping[str, list[Period]] = field(default_factory=dict)
     """When those tasks ran."""
-    labels: Mapping[str, Label] = field(default_factory=dict)
+    labels: Mapping[str, InstanceLabel] = field(default_factory=dict)
     """By instance, and for a run of the root graph by its input's checkpoint."""
     calling_ids: Mapping[str, str | None] = field(default_factory=dict)
     """By instance, the call within which it ran."""
@@ -106,7 +106,7 @@ class Gatherer:
         self._history, self._prices = history, prices
         self._visits: dict[str, tuple[Activity, ...]] = {}
         self._busy: dict[str, list[Period]] = {}
-        self._labels: dict[str, Label] = {}
+        self._labels: dict[str, InstanceLabel] = {}
         self._calling_ids: dict[str, str | None] = {}
         self._gathered: Gathered | None = None
 
@@ -229,8 +229,8 @@ class RunTree:
         return made[0][0] if len(made) == 1 and made[0][0].activity.inferred else None
 
 
-def _bare_label(entry: Entry) -> Label:
-    return Label(entry.namespace[-1] if entry.namespace else "run")
+def _bare_label(entry: Entry) -> InstanceLabel:
+    return InstanceLabel(entry.namespace[-1] if entry.namespace else "run")
 
 
 def _total(node: TreeNode) -> None:

@@ -39,7 +39,7 @@ class Decision:
 
 
 @dataclass(frozen=True)
-class Call:
+class AskedCall:
     name: str
     arguments: Mapping[str, Any]
     description: str
@@ -72,7 +72,7 @@ class Approval:
     """An interrupt that wants one decision for each of its calls."""
 
     shape: Literal["batched", "per call", "inbox"]
-    calls: tuple[Call, ...]
+    calls: tuple[AskedCall, ...]
 
     def answer(self, decisions: Sequence[Any]) -> Any:
         if self.shape == "per call":
@@ -109,7 +109,7 @@ def check_answer(interrupt: Interrupt, answer: Any) -> None:
 
 def approval_of(interrupt: Interrupt) -> Approval | None:
     """None for any other shape, and for one that is malformed or leaves a call with no decision."""
-    calls: list[Call | None]
+    calls: list[AskedCall | None]
     shape: Literal["batched", "per call", "inbox"]
     match to_json(interrupt.value):
         case {"action_requests": list(requests), "review_configs": list(configs)}:
@@ -133,7 +133,7 @@ def _example(approval: Approval | None) -> str:
     return f" An answer looks like {one_line(json.dumps(approval.answer(decisions)), 300)}"
 
 
-def _batched_call(request: Any, configs: list[Any]) -> Call | None:
+def _batched_call(request: Any, configs: list[Any]) -> AskedCall | None:
     for config in configs:
         match request, config:
             case {"name": str(name), "args": dict()}, {"action_name": named, "allowed_decisions": list(allowed)}:
@@ -143,7 +143,7 @@ def _batched_call(request: Any, configs: list[Any]) -> Call | None:
     return None
 
 
-def _single_call(request: dict[str, Any], schema: Schema | None) -> Call:
+def _single_call(request: dict[str, Any], schema: Schema | None) -> AskedCall:
     """What is allowed, and the tool's arguments, are told only by the response schema."""
     if not schema:
         return _middleware_call(request, _VERBS, _ANY_ARGUMENTS)
@@ -156,10 +156,10 @@ def _single_call(request: dict[str, Any], schema: Schema | None) -> Call:
     return _middleware_call(request, list(members), {"$defs": schema.get("$defs", {}), **arguments})
 
 
-def _middleware_call(request: dict[str, Any], allowed: Sequence[Any], arguments_schema: Schema) -> Call:
+def _middleware_call(request: dict[str, Any], allowed: Sequence[Any], arguments_schema: Schema) -> AskedCall:
     name = request["name"]
     decisions = tuple(_middleware_decision(name, verb) for verb in _VERBS if verb in allowed)
-    return Call(name, request["args"], _description(request), decisions, arguments_schema)
+    return AskedCall(name, request["args"], _description(request), decisions, arguments_schema)
 
 
 def _middleware_decision(name: str, verb: Verb) -> Decision:
@@ -177,7 +177,7 @@ def _middleware_decision(name: str, verb: Verb) -> Decision:
             return named(lambda text: {"message": text}, _object(message=_TEXT), "message")
 
 
-def _inbox_call(request: Any) -> Call | None:
+def _inbox_call(request: Any) -> AskedCall | None:
     match request:
         case {"action_request": {"action": str(name), "args": dict(arguments)}, "config": dict(config)}:
             action = _object(args=_object(action=_TEXT, args=_ANY_ARGUMENTS))
@@ -192,7 +192,7 @@ def _inbox_call(request: Any) -> Call | None:
                 Decision("respond", "respond", "response", lambda text: {"args": text}, _object(args=_TEXT), "message"),
             )
             allowed = tuple(each for each in decisions if config.get(f"allow_{each.label}"))
-            return Call(name, arguments, _description(request), allowed, _ANY_ARGUMENTS)
+            return AskedCall(name, arguments, _description(request), allowed, _ANY_ARGUMENTS)
     return None
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from backedge.base.text import ELLIPSIS
 from backedge.layout.dense import arcs, is_dense
-from backedge.layout.drawing import COMPACT, FORMS, Drawing, Form, Kind, Point, Route
+from backedge.layout.drawing import COMPACT, FORMS, Density, Drawing, Kind, Point, Route
 from backedge.layout.labels import Labeller
 from backedge.layout.layers import build_layers
 from backedge.layout.names import TERMINALS, name_cells
@@ -57,7 +57,7 @@ def fit(topology: Topology, width: int, height: int, focus: Focus) -> Drawing:
     return compact
 
 
-def lay_out(topology: Topology, form: Form, width: int, focus: Focus, namespace: NodePath = ()) -> Drawing:
+def lay_out(topology: Topology, form: Density, width: int, focus: Focus, namespace: NodePath = ()) -> Drawing:
     """Lay a graph out in one form, within `width` columns if its nodes and lanes allow."""
     if not topology.nodes:
         return Drawing(form)
@@ -85,7 +85,7 @@ def lay_out(topology: Topology, form: Form, width: int, focus: Focus, namespace:
     return _dense_drawing(topology, namespace, nodes, width, focus)
 
 
-def _node(topology: Topology, path: NodePath, form: Form, width: int, focus: Focus) -> Node:
+def _node(topology: Topology, path: NodePath, form: Density, width: int, focus: Focus) -> Node:
     name = path[-1]
     cells = name_cells(name, min(max(width - _MARKS, _SHORTEST_NAME), form.name_width))
     if name in TERMINALS or path in focus.folded:

@@ -22,7 +22,7 @@ STATUS_WIDTH = 2
 
 
 @dataclass(frozen=True)
-class Form:
+class Density:
     """A density at which a graph can be drawn."""
 
     boxed: bool
@@ -39,10 +39,10 @@ class Form:
     name_width: int = 44
 
 
-ROOMY = Form(boxed=True, gutter=2, stem=1, label_rows=1, lead=3, tail=3)
-BOXED = Form(boxed=True, gutter=1, stem=0, label_rows=1, lead=2, tail=2)
-AIRY = Form(boxed=False, gutter=1, stem=0, label_rows=1, lead=2, tail=5)
-COMPACT = Form(boxed=False, gutter=0, stem=0, label_rows=0, lead=1, tail=3)
+ROOMY = Density(boxed=True, gutter=2, stem=1, label_rows=1, lead=3, tail=3)
+BOXED = Density(boxed=True, gutter=1, stem=0, label_rows=1, lead=2, tail=2)
+AIRY = Density(boxed=False, gutter=1, stem=0, label_rows=1, lead=2, tail=5)
+COMPACT = Density(boxed=False, gutter=0, stem=0, label_rows=0, lead=1, tail=3)
 
 FORMS = (ROOMY, BOXED, AIRY, COMPACT)
 """Every form, roomiest first."""
@@ -157,7 +157,7 @@ class Label:
 
 @dataclass(frozen=True)
 class Drawing:
-    form: Form
+    form: Density
     width: int = 0
     height: int = 0
     axis: int = 0

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from backedge.layout.columns import assign_columns, order_layers
-from backedge.layout.drawing import Form, Kind, Point
+from backedge.layout.drawing import Density, Kind, Point
 from backedge.layout.layers import Layering, Vertex
 from backedge.layout.names import label_cells
 from backedge.layout.shapes import Ladder, Node
@@ -58,7 +58,7 @@ class _Lane:
 class Router:
     """Places the shapes of a layering, and then knows the way of each edge."""
 
-    def __init__(self, layering: Layering, form: Form, width: int) -> None:
+    def __init__(self, layering: Layering, form: Density, width: int) -> None:
         self._layering, self._layers, self._form = layering, layering.layers, form
         self._gaps: defaultdict[int, list[_Net]] = defaultdict(list)
         """The nets below each rank."""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from backedge.layout.drawing import STATUS_WIDTH, Box, Drawing, Form, Kind, Point, Rect
+from backedge.layout.drawing import STATUS_WIDTH, Box, Density, Drawing, Kind, Point, Rect
 from backedge.layout.names import Cells
 from backedge.model.topology import NodePath
 
@@ -17,7 +17,7 @@ class Node:
     path: NodePath
     kind: Kind
     name: Cells
-    form: Form
+    form: Density
     inner: Drawing | None = None
     x: int = 0
     """The column of its axis, on which its title is centred."""

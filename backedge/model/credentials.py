@@ -96,7 +96,7 @@ _OF_IDS = b"0123456789abcdef-."
 """Most long words are ids and versions, and no shape is made of these alone."""
 
 
-class Span(NamedTuple):
+class SecretSpan(NamedTuple):
     """Where a secret stands in a text."""
 
     start: int
@@ -117,15 +117,15 @@ def may_be_in(data: bytes) -> bool:
     return False
 
 
-def in_text(text: str) -> Iterator[Span]:
+def in_text(text: str) -> Iterator[SecretSpan]:
     """Yields the secrets that a text gives away by their shape, or by what stands before them."""
     for found in _SHAPE_IN_TEXT.finditer(text):
-        yield Span(*found.span(), _SHAPE_NAMES[(found.lastindex or 1) - 1])
+        yield SecretSpan(*found.span(), _SHAPE_NAMES[(found.lastindex or 1) - 1])
     for rule in _TEXT_RULES:
         for found in rule.finditer(text):
             group, name = "text" if found["text"] else "slack", found.groupdict().get("name") or "password"
             if _is_a_value(rule, found, name, found[group]):
-                yield Span(*found.span(group), "webhook" if "hook" in found[0].lower()[:9] else name)
+                yield SecretSpan(*found.span(group), "webhook" if "hook" in found[0].lower()[:9] else name)
 
 
 def _is_a_value(rule: re.Pattern[str], found: re.Match[str], name: str, text: str) -> bool:

@@ -19,7 +19,7 @@ import xxhash
 from backedge.base.text import ELLIPSIS
 from backedge.model import credentials
 from backedge.model.codec import MAX_BYTES, decode
-from backedge.model.credentials import SHORTEST, Span
+from backedge.model.credentials import SHORTEST, SecretSpan
 from backedge.model.masks import START, mask_for
 from backedge.model.msgpack import repack, unpack
 from backedge.model.values import MAX_DEPTH, STAND_IN, Object, Value
@@ -105,7 +105,7 @@ class Secrets:
         own = self._started(text.encode(errors="replace"), shortest)
         return max(len(own[1]) if own else 0, self._parent.started_in(text, shortest) if self._parent else 0)
 
-    def spans(self, text: str) -> list[Span]:
+    def spans(self, text: str) -> list[SecretSpan]:
         """Returns where the secrets of a text stand, in order, and learns those that it recognises."""
         data = text.encode(errors="replace")
         given_away = [*credentials.in_text(text)] if len(data) > SHORTEST and _is_suspect(data) else []
@@ -113,7 +113,7 @@ class Secrets:
             _remember_clean(data)
         self.learn((name, text[start:end]) for start, end, name in given_away)
         known = [span for name, secret in self.found_in(data) for span in _places(text, secret, name)]
-        spans: list[Span] = []
+        spans: list[SecretSpan] = []
         for span in sorted([*known, *given_away], key=lambda each: (each.start, -each.end)):
             if not spans or span.start >= spans[-1].end:
                 spans.append(span)
@@ -240,7 +240,7 @@ class Secrets:
         return value if (masked := self.mask_text(text)) is text else masked.encode(errors="surrogateescape")
 
 
-def masked_part(text: str, spans: Iterable[Span], start: int, end: int) -> str:
+def masked_part(text: str, spans: Iterable[SecretSpan], start: int, end: int) -> str:
     """Returns part of a text with each mask where its secret starts. It is the text itself if nothing is masked."""
     pieces, at = [], start
     for span in spans:
@@ -250,10 +250,10 @@ def masked_part(text: str, spans: Iterable[Span], start: int, end: int) -> str:
     return "".join([*pieces, text[at:end]]) if at > start else text[start:end]
 
 
-def _places(text: str, secret: str, name: str) -> Iterator[Span]:
+def _places(text: str, secret: str, name: str) -> Iterator[SecretSpan]:
     at, length = text.find(secret), len(secret.removesuffix(ELLIPSIS))
     while at >= 0:
-        yield Span(at, at + length, name)
+        yield SecretSpan(at, at + length, name)
         at = text.find(secret, at + length)
 
 

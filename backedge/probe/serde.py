@@ -17,7 +17,7 @@ from backedge.model.packing import pack, spliced
 from backedge.model.secrets import Secrets, given
 from backedge.probe.conversations import message_extension
 from backedge.probe.internals.serializing import PYDANTIC, pydantic_body, serialize, stock_extension
-from backedge.probe.standins import MAX_NESTING, Original, Unstorable, holds_mock, is_vast, stand_in
+from backedge.probe.standins import MAX_NESTING, KeptValue, Unstorable, holds_mock, is_vast, stand_in
 
 _NOT_MSGPACK = (type(None), bytes, bytearray)
 _SCALARS = frozenset({str, int, float, bool})
@@ -34,7 +34,7 @@ class TolerantSerializer(JsonPlusSerializer):
         super().__init__()
         self._reader = own or JsonPlusSerializer()
         self._writer = own.serde if isinstance(own, EncryptedSerializer) else self._reader
-        self._kept: set[Original] | None = None if is_for_copies else set()
+        self._kept: set[KeptValue] | None = None if is_for_copies else set()
         self._extension = _copied_extension if is_for_copies else _extension
 
     def dumps_typed(self, obj: Any, *, is_written: bool = False) -> tuple[str, bytes]:

@@ -23,7 +23,7 @@ _MOST_PARTS = 50_000_000
 _FEW_PARTS, _FEW_LEVELS = 10_000, 16
 
 
-class Original:
+class KeptValue:
     """A value that could not be stored. It lives as long as a serializer that has met it."""
 
     era = os.urandom(4).hex()
@@ -36,7 +36,7 @@ class Original:
         type(self).era = f"{(int(self.era, 16) + 1) % 2**32:08x}"
 
 
-_originals: weakref.WeakValueDictionary[str, Original] = weakref.WeakValueDictionary()
+_originals: weakref.WeakValueDictionary[str, KeptValue] = weakref.WeakValueDictionary()
 """By the `id` of the value, in hexadecimal."""
 _reprs: dict[int, tuple[object, list[object], str]] = {}
 """By an object's `id`, a weak reference to it, what its attributes were, and its `repr` at that time."""
@@ -57,11 +57,11 @@ class Unstorable:
         return original.value if original and original.token == token else super().__new__(cls)
 
 
-def stand_in(value: object, kept: set[Original] | None, *, is_written: bool) -> Unstorable:
+def stand_in(value: object, kept: set[KeptValue] | None, *, is_written: bool) -> Unstorable:
     """`kept` gains the original. A value that a task `is_written` may have changed in ways that only `repr` shows."""
     key = f"{id(value):x}"
     if kept is not None:
-        kept.add(_originals.get(key) or _originals.setdefault(key, Original(value)))
+        kept.add(_originals.get(key) or _originals.setdefault(key, KeptValue(value)))
     if is_written:
         _reprs.pop(id(value), None)
     original = _originals.get(key)
@@ -69,7 +69,7 @@ def stand_in(value: object, kept: set[Original] | None, *, is_written: bool) -> 
     made.type, made.repr = type(value).__qualname__, safe_repr(value)
     if kept is not None:  # A hosted state is stored with its secrets, of which a stand-in needs none.
         made.repr = given().mask_text(made.repr)
-    made.token = original.token if original else f"{Original.era}-{key}"
+    made.token = original.token if original else f"{KeptValue.era}-{key}"
     return made
 
 

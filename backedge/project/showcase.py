@@ -95,7 +95,7 @@ class Review:
 
 
 @dataclass(frozen=True)
-class Trial:
+class ScoredInput:
     """One input, and how the graph did on it."""
 
     title: str
@@ -112,7 +112,7 @@ class Scores:
     """The results of an evaluation."""
 
     summary: tuple[str, ...]
-    trials: tuple[Trial, ...]
+    trials: tuple[ScoredInput, ...]
     arms: tuple[str, ...] = ()
     """The names of the ways of answering that are compared."""
 

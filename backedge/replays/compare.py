@@ -44,7 +44,7 @@ class Side(NamedTuple):
     """The checkpoints whose tasks count."""
 
 
-class Comparison:
+class DivergenceSearch:
     """Walks a recorded thread and its replay together, to find their first difference."""
 
     def __init__(self, recorded: Side, new: Side, tape: Tape, blocked: Sequence[Blocked]) -> None:

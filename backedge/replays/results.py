@@ -8,7 +8,7 @@ from typing import Literal
 from backedge.base.text import one_line, plural
 from backedge.model.verdicts import Blocked
 from backedge.model.wording import node_name
-from backedge.replays.compare import Comparison, Divergence, Side
+from backedge.replays.compare import Divergence, DivergenceSearch, Side
 from backedge.replays.tape import Counts, Tape
 
 
@@ -42,7 +42,7 @@ class Replayed:
 
 
 def result_of(recorded: Side, new: Side, tape: Tape, blocked: Sequence[Blocked]) -> Replayed:
-    comparison = Comparison(recorded, new, tape, blocked)
+    comparison = DivergenceSearch(recorded, new, tape, blocked)
     return _with_counts(recorded.history.thread_id, comparison.first(), tape.counts, comparison.masked)
 
 

@@ -16,7 +16,7 @@ from backedge.model.values import same
 from backedge.replays.recorded import own_work
 
 
-class Stop(NamedTuple):
+class Waypoint(NamedTuple):
     """A root checkpoint of the recording."""
 
     outline: StepOutline
@@ -29,7 +29,7 @@ class Leg:
     """A stretch of a thread that begins with an input or an update, and in which the caller only resumes."""
 
     action: Start | Restore
-    stops: tuple[Stop, ...]
+    stops: tuple[Waypoint, ...]
     """One for its first checkpoint, and one more for each step."""
     is_cut: bool
     """The graph would have gone on from its last."""
@@ -48,17 +48,17 @@ def legs_of(history: History) -> list[Leg]:
     work = own_work(history, history.line)
     if any(outline.entry.ns and outline.entry.kind == "update" for outline in work):
         raise BackedgeError(f"Thread {history.thread_id!r} was edited inside a subgraph, which a replay cannot repeat.")
-    own, stretches = {outline.entry.id for outline in work}, list[list[Stop]]()
+    own, stretches = {outline.entry.id for outline in work}, list[list[Waypoint]]()
     for outline in (each for each in history.line if not each.entry.ns):
         notes = history.notes(outline.entry.id)
         endings = sum(isinstance(note, Ending) and note.status in ("paused", "failed") for note in notes)
         if outline.entry.kind == "fork" and stretches:  # It stands in the place of the checkpoint that it copies.
             left = stretches[-1].pop()
-            stretches[-1].append(Stop(outline, endings + (left.endings if not left.outline.entry.tasks else 0)))
+            stretches[-1].append(Waypoint(outline, endings + (left.endings if not left.outline.entry.tasks else 0)))
         elif outline.entry.kind == "loop" and stretches:
-            stretches[-1].append(Stop(outline, endings))
+            stretches[-1].append(Waypoint(outline, endings))
         else:
-            stretches.append([Stop(outline, endings)])
+            stretches.append([Waypoint(outline, endings)])
     return [_leg(history, stops, stops[-1].outline.entry.id in own) for stops in stretches]
 
 
@@ -79,7 +79,7 @@ class Answers:
         self._partners: dict[str, _AskingTask] = {}
         """By the id of the new task."""
 
-    def at(self, stop: Stop, head: StepOutline, waiting: Sequence[Interrupt]) -> dict[str, Value]:
+    def at(self, stop: Waypoint, head: StepOutline, waiting: Sequence[Interrupt]) -> dict[str, Value]:
         """A question that the caller left for later is left here too, since its node then ran once more."""
         theirs, ours = list(_asking_tasks(self._recorded, stop.outline)), list(_asking_tasks(self._new, head))
         due, later = dict[str, Value](), dict[str, Value]()
@@ -107,7 +107,7 @@ class Answers:
         return self._partners.get(own.task.id)
 
 
-def _leg(history: History, stops: Sequence[Stop], last_is_own: bool) -> Leg:
+def _leg(history: History, stops: Sequence[Waypoint], last_is_own: bool) -> Leg:
     first, last = stops[0].outline, stops[-1].outline
     while first.entry.kind == "fork" and first.entry.parent_id in history.timeline.outlines:
         first = history.timeline.outlines[first.entry.parent_id]

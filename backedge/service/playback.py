@@ -17,7 +17,7 @@ Direction = Literal[1, -1]
 
 
 @dataclass(frozen=True)
-class Frame:
+class PlayedStep:
     """A stored step that playing has come to."""
 
     checkpoint_id: str
@@ -37,7 +37,7 @@ def play(
     *,
     leaf_id: str | None = None,
     findings: Callable[[Line], Sequence[Finding]] | None = None,
-) -> Iterator[Frame]:
+) -> Iterator[PlayedStep]:
     """Yields each step beyond a checkpoint, up to the one at which playing stops. The caller sets the pace.
 
     It follows the branch that ends at `leaf_id`, or by default the newest one that has the checkpoint.
@@ -53,7 +53,7 @@ def play(
         here = line[position].entry.id
         found = [f"finding {each.code}" for each in findings(line) if each.checkpoint_id == here]
         reasons = (*_breakpoints_at(session, history, line, position, tally), *found)
-        yield Frame(here, position, reasons, is_last=bool(reasons) or position == positions[-1])
+        yield PlayedStep(here, position, reasons, is_last=bool(reasons) or position == positions[-1])
         if reasons:
             return
 

@@ -1,4 +1,4 @@
-"""The JSON that every front end gives. These fields are a public contract: add, but never remove or rename."""
+"""The JSON that every front end gives. These fields are public, so a change needs an upgrade step."""
 
 from collections.abc import Iterable, Mapping
 from itertools import groupby

@@ -17,7 +17,7 @@ from textual.widget import Widget
 from textual.widgets import Static
 
 from backedge.base.text import one_line
-from backedge.inputs.agenda import Question, Resolution
+from backedge.inputs.agenda import AgendaItem, Resolution
 from backedge.inputs.forms import json_text
 from backedge.model import ABSENT, Finding
 from backedge.tui.dialogs.base import Dialog
@@ -32,8 +32,8 @@ TurnResult = Resolution | Literal["next", "raw"]
 
 
 @dataclass(frozen=True)
-class Turn:
-    question: Question
+class AgendaTurn:
+    question: AgendaItem
     number: int
     count: int
     given: Any
@@ -79,7 +79,7 @@ class AskingDialog(Dialog[TurnResult]):
         Binding("ctrl+n", "next"),
     ]
 
-    def __init__(self, title: str, turn: Turn, backdrop: Backdrop) -> None:
+    def __init__(self, title: str, turn: AgendaTurn, backdrop: Backdrop) -> None:
         super().__init__(f"{turn.number} of {turn.count} · {title}" if turn.count > 1 else title)
         self.turn, self._backdrop = turn, backdrop
         self.notes = Static(id="notes")

@@ -41,7 +41,7 @@ _KEYS: dict[Decision, str] = {
 _STARTS = ("run", "step", "afresh")
 
 
-class Remark(NamedTuple):
+class ForkRemark(NamedTuple):
     glyph: str
     text: Piece
     style: str
@@ -63,7 +63,7 @@ class ForkDialog(Dialog[Decision]):
     ]
 
     def __init__(
-        self, title: str, remarks: Sequence[Remark], choices: dict[Decision, str], guard: Typeahead | None = None
+        self, title: str, remarks: Sequence[ForkRemark], choices: dict[Decision, str], guard: Typeahead | None = None
     ) -> None:
         """With a `guard`, no choice is under the cursor, and keys that were typed ahead choose nothing."""
         super().__init__(title, [Hint("enter", "choose"), Hint("down", "move")], cancel="cancel")
@@ -105,40 +105,45 @@ class ForkDialog(Dialog[Decision]):
             yield Row(styled((spell(_KEYS[decision]), KEY), " ", text), action=partial(self.finish, decision))
 
 
-def _remark_rows(remarks: Sequence[Remark]) -> Iterator[Row]:
+def _remark_rows(remarks: Sequence[ForkRemark]) -> Iterator[Row]:
     for glyph, text, style in remarks:
         yield Row(styled(f"{glyph} ", text).stylize_before(style), lines=None, hang=2)
 
 
-def reuse_remarks(reusable: Reusable, policy: Policy, runs: str) -> Iterator[Remark]:
+def reuse_remarks(reusable: Reusable, policy: Policy, runs: str) -> Iterator[ForkRemark]:
     """`runs` names the code that will run."""
     forecast = reusable.forecast(policy)
     if not forecast.reused:
         effects = "model calls, tool calls, and writes to anything outside the state"
-        yield Remark("!", f"{runs} will run again, with their side effects: {effects}.", WARNING)
+        yield ForkRemark("!", f"{runs} will run again, with their side effects: {effects}.", WARNING)
         if reusable.unrecorded:
-            yield Remark("·", f"Nothing is reused. This thread has no recording: {reusable.unrecorded}.", MUTED)
+            yield ForkRemark("·", f"Nothing is reused. This thread has no recording: {reusable.unrecorded}.", MUTED)
         return
     kinds = ", ".join(plural(count, f"{kind.replace('http', 'HTTP')} call") for kind, count in forecast.reused.items())
     tokens = f", for {plural(forecast.tokens, 'token')}" if forecast.tokens else ""
-    yield Remark("=", f"Reused if their requests are unchanged: {kinds}{tokens}.", GOOD)
+    yield ForkRemark("=", f"Reused if their requests are unchanged: {kinds}{tokens}.", GOOD)
     others = "each call that is new or changed, and each tool whose code has changed"
-    yield Remark("!", f"{runs} will run again, with any side effects. So will {others}.", WARNING)
+    yield ForkRemark("!", f"{runs} will run again, with any side effects. So will {others}.", WARNING)
     made = [
         f"{one_line(name, 40)}{f' ×{count}' if count > 1 else ''} ({'marked' if why == ASKED_FOR else why})"
         for (name, why), count in forecast.made.most_common()
     ]
     if made:
         more = f", and {len(made) - _MOST_NAMED} more" if len(made) > _MOST_NAMED else ""
-        yield Remark("!", f"Made in any case: {', '.join(made[:_MOST_NAMED])}{more}.", WARNING)
+        yield ForkRemark("!", f"Made in any case: {', '.join(made[:_MOST_NAMED])}{more}.", WARNING)
 
 
-def fork_remarks(plan: ForkPlan, policy: Policy) -> Iterator[Remark]:
+def fork_remarks(plan: ForkPlan, policy: Policy) -> Iterator[ForkRemark]:
     return reuse_remarks(plan.reusable, policy, f"{node_list(plan.step.next)} and every node after it")
 
 
 def fork_dialog(
-    title: str, remarks: Sequence[Remark], choices: dict[Decision, str], plan: ForkPlan, view: View, guard: Typeahead
+    title: str,
+    remarks: Sequence[ForkRemark],
+    choices: dict[Decision, str],
+    plan: ForkPlan,
+    view: View,
+    guard: Typeahead,
 ) -> ForkDialog:
     """Returns the dialog for a fork. On another program's thread it first says where the fork goes."""
     if not plan.is_anothers:
@@ -150,14 +155,14 @@ def fork_dialog(
             "longer see any later step or turn."
         )
         starts = {key: f"{text}, in the real thread" for key, text in choices.items() if key in _STARTS}
-        return ForkDialog(title, [Remark("!", consequence, f"bold {BAD}"), *remarks], choices | starts, guard)
-    copied = Remark("+", f"This goes to a copy. Thread {name} is another program's, and stays as it is.", INFO)
+        return ForkDialog(title, [ForkRemark("!", consequence, f"bold {BAD}"), *remarks], choices | starts, guard)
+    copied = ForkRemark("+", f"This goes to a copy. Thread {name} is another program's, and stays as it is.", INFO)
     return ForkDialog(title, [copied, *remarks], {**choices, "write": "Change the real thread instead…"})
 
 
-def closing_remarks(view: View, *, branches: bool = True) -> Iterator[Remark]:
+def closing_remarks(view: View, *, branches: bool = True) -> Iterator[ForkRemark]:
     """Says what a fork does to the run that is going, and to what is stored."""
     if view.live:
-        yield Remark("■", "The run that is going now stops first.", WARNING)
+        yield ForkRemark("■", "The run that is going now stops first.", WARNING)
     begins = "starts a new branch" if branches else "goes on from the branch's end"
-    yield Remark("·", f"This {begins}. Stored steps stay as they are.", MUTED)
+    yield ForkRemark("·", f"This {begins}. Stored steps stay as they are.", MUTED)

@@ -10,12 +10,12 @@ from textual.content import Content
 
 from backedge.base.text import one_line
 from backedge.errors import BackedgeError
-from backedge.inputs.agenda import Question, Resolution
-from backedge.inputs.approvals import Call, Decision, check_answer, node_path
+from backedge.inputs.agenda import AgendaItem, Resolution
+from backedge.inputs.approvals import AskedCall, Decision, check_answer, node_path
 from backedge.inputs.forms import arguments_forms, forms_of, line_form
 from backedge.model import ABSENT, Value
 from backedge.model.values import parts
-from backedge.tui.dialogs.asking import AskingDialog, Backdrop, Turn
+from backedge.tui.dialogs.asking import AgendaTurn, AskingDialog, Backdrop
 from backedge.tui.styles import INFO, MUTED, NAME, styled
 from backedge.tui.widgets.key_bar import Hint
 from backedge.tui.widgets.row_view import RowView
@@ -37,7 +37,7 @@ class InterruptDialog(AskingDialog):
         Binding("ctrl+o", "send_unchecked"),
     ]
 
-    def __init__(self, turn: Turn, backdrop: Backdrop) -> None:
+    def __init__(self, turn: AgendaTurn, backdrop: Backdrop) -> None:
         interrupt, self._call = turn.question.interrupt, turn.question.call
         super().__init__(f"{node_path(interrupt)} asks", turn, backdrop)
         self._question = RowView()
@@ -150,7 +150,7 @@ class InterruptDialog(AskingDialog):
         return self.offer(hints, self._editor.hints, is_first_page=self._call is None)
 
 
-def _editor_for(call: Call, decision: Decision) -> SchemaForm:
+def _editor_for(call: AskedCall, decision: Decision) -> SchemaForm:
     if decision.takes == "arguments":
         forms = arguments_forms(call.arguments, call.arguments_schema)
         return SchemaForm(f"Arguments of {call.name}", forms, call.arguments)
@@ -159,7 +159,7 @@ def _editor_for(call: Call, decision: Decision) -> SchemaForm:
     return SchemaForm("Reason", [line_form("Tell the model why, or leave it blank", required=False)])
 
 
-def _rows(question: Question, *, with_schema: bool) -> Iterator[Row]:
+def _rows(question: AgendaItem, *, with_schema: bool) -> Iterator[Row]:
     interrupt, call = question.interrupt, question.call
     if call:
         yield Row(styled(("Tool call ", MUTED), (one_line(call.name), NAME)))

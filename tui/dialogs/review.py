@@ -14,7 +14,7 @@ from backedge.base.text import one_line
 from backedge.inputs.agenda import Resolution
 from backedge.inputs.approvals import check_answer
 from backedge.project.showcase import Choice, Passage, Review, Term
-from backedge.tui.dialogs.asking import AskingDialog, Backdrop, Turn
+from backedge.tui.dialogs.asking import AgendaTurn, AskingDialog, Backdrop
 from backedge.tui.styles import ACCENT, BAD, FAINT, GOOD, MUTED, NAME, marked, styled
 from backedge.tui.widgets.key_bar import Hint
 from backedge.tui.widgets.row_view import RowView
@@ -38,7 +38,7 @@ class ReviewDialog(AskingDialog):
         *(Binding(str(index + 1), f"drop({index})") for index in range(9)),
     ]
 
-    def __init__(self, review: Review, turn: Turn, backdrop: Backdrop) -> None:
+    def __init__(self, review: Review, turn: AgendaTurn, backdrop: Backdrop) -> None:
         super().__init__(review.title, turn, backdrop)
         self._review = review
         self._choices = {} if turn.refusal else {choice.key: choice for choice in review.choices}

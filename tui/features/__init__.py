@@ -9,7 +9,7 @@ from backedge.tui.features.forking import Forking
 from backedge.tui.features.graphs import Graphs
 from backedge.tui.features.help import Help
 from backedge.tui.features.layout import Layout
-from backedge.tui.features.outcome import Outcome
+from backedge.tui.features.outcome import RunOutcome
 from backedge.tui.features.playing import Playing
 from backedge.tui.features.reloading import Reloading
 from backedge.tui.features.replaying import Replaying
@@ -34,7 +34,7 @@ FEATURES: tuple[type[Feature], ...] = (
     Graphs,
     Help,
     Layout,
-    Outcome,
+    RunOutcome,
     Playing,
     Reloading,
     Replaying,

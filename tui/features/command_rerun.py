@@ -13,7 +13,7 @@ from backedge.replays.rerunning import RecordedCommand
 from backedge.replays.tape import Policy
 from backedge.service.replaying import rerun_session
 from backedge.tui.commands import Shell
-from backedge.tui.dialogs.fork import Decision, ForkDialog, Remark, reuse_remarks
+from backedge.tui.dialogs.fork import Decision, ForkDialog, ForkRemark, reuse_remarks
 from backedge.tui.state.screen import ScreenState
 from backedge.tui.styles import INFO, MUTED, STRONG, WARNING, styled
 from backedge.tui.typeahead import Typeahead
@@ -33,7 +33,7 @@ class CommandRerun:
         """Whether there is no host, so that only the command can run the thread's calls."""
         return Ability.RUN not in self.ui.view.abilities
 
-    def run(self, policy: Policy, start_id: str, said: Sequence[Remark] = ()) -> None:
+    def run(self, policy: Policy, start_id: str, said: Sequence[ForkRemark] = ()) -> None:
         """`start_id` is the checkpoint from which calls may be made afresh."""
         self._read(partial(self._confirm_run, policy, start_id, said))
 
@@ -42,7 +42,7 @@ class CommandRerun:
 
         def confirm(recorded: RecordedCommand) -> None:
             why = "Only the program has its model. It runs, with its side effects, up to its first call of that."
-            remarks = [*_about(recorded), Remark("!", why, WARNING)]
+            remarks = [*_about(recorded), ForkRemark("!", why, WARNING)]
             self.ui.ask(ForkDialog(_TITLE, remarks, {"run": "Run it"}, self.typeahead), lambda _: then(recorded))
 
         self._read(confirm)
@@ -51,7 +51,9 @@ class CommandRerun:
         if history := self.ui.view.thread:
             self.ui.wait_for(self.state.read(partial(RecordedCommand.of, history)), then)
 
-    def _confirm_run(self, policy: Policy, start_id: str, said: Sequence[Remark], recorded: RecordedCommand) -> None:
+    def _confirm_run(
+        self, policy: Policy, start_id: str, said: Sequence[ForkRemark], recorded: RecordedCommand
+    ) -> None:
         def decide(decision: Decision) -> None:
             chosen = recorded.afresh_from(view.thread_id or "", start_id, policy) if decision == "afresh" else policy
             opening = partial(rerun_session, recorded, chosen, hold=decision == "step")
@@ -60,17 +62,17 @@ class CommandRerun:
         view = self.ui.view
         remarks = [*_about(recorded), *said, *reuse_remarks(recorded.reusable, policy, "The program and its nodes")]
         if view.watched and view.watched.exit_status is None:
-            remarks.append(Remark("■", "The program that is running now is ended first.", WARNING))
-        remarks.append(Remark("·", "Its runs are new threads. Stored ones stay as they are.", MUTED))
+            remarks.append(ForkRemark("■", "The program that is running now is ended first.", WARNING))
+        remarks.append(ForkRemark("·", "Its runs are new threads. Stored ones stay as they are.", MUTED))
         choices: dict[Decision, str] = {"run": "Run it", "step": "Run it, and hold each run at its start"}
         if not policy.replacements:
             choices["afresh"] = "Run it, and make every call from this step on afresh"
         self.ui.ask(ForkDialog(_TITLE, remarks, choices, self.typeahead), decide)
 
 
-def _about(recorded: RecordedCommand) -> list[Remark]:
+def _about(recorded: RecordedCommand) -> list[ForkRemark]:
     """A thread may come from anyone, so its command is shown whole, with no character that could hide a part."""
     command, folder = (
         each if each.isprintable() else ascii(each) for each in (shlex.join(recorded.command), recorded.folder)
     )
-    return [Remark("$", styled((command, STRONG)), INFO), Remark(" ", f"in {folder}", MUTED)]
+    return [ForkRemark("$", styled((command, STRONG)), INFO), ForkRemark(" ", f"in {folder}", MUTED)]

@@ -18,7 +18,7 @@ from backedge.service.branching import ForkPlan
 from backedge.tui.commands import RERUN, Feature, command, has_step
 from backedge.tui.dialogs.edit import CheckedEdit, EditDialog
 from backedge.tui.dialogs.fields import FieldsDialog
-from backedge.tui.dialogs.fork import Decision, Remark, closing_remarks, fork_dialog, fork_remarks
+from backedge.tui.dialogs.fork import Decision, ForkRemark, closing_remarks, fork_dialog, fork_remarks
 from backedge.tui.features.command_rerun import CommandRerun
 from backedge.tui.panels.inspector import Inspector
 from backedge.tui.state.control import ScreenControl
@@ -206,27 +206,31 @@ def _name(step: Step) -> str:
     return f"step {step.entry.step:,} · {full_label(step.entry, step.nodes)}"
 
 
-def _remarks(proposal: _Proposal, view: View) -> Iterator[Remark]:
+def _remarks(proposal: _Proposal, view: View) -> Iterator[ForkRemark]:
     plan = proposal.plan
     if plan.moved:
-        yield Remark("↑", plan.moved, INFO)
+        yield ForkRemark("↑", plan.moved, INFO)
     if plan.step.next:
         yield from fork_remarks(plan, Policy(rerun=view.marked))
     else:
-        yield Remark("!", "Nothing runs after this step, unless an edit or a new router changes its route.", WARNING)
+        yield ForkRemark(
+            "!", "Nothing runs after this step, unless an edit or a new router changes its route.", WARNING
+        )
     if earlier := view.marked - {each.call.id for each in plan.reusable.calls}:
-        yield Remark("⚑", f"Not made, as they do not follow this step: {plural(len(earlier), 'marked call')}.", WARNING)
+        yield ForkRemark(
+            "⚑", f"Not made, as they do not follow this step: {plural(len(earlier), 'marked call')}.", WARNING
+        )
     for channel, checked in proposal.edits.items():
-        yield Remark("✎", " ".join([one_line(channel, 60), *map(_effect, checked.changes)]), GOOD)
+        yield ForkRemark("✎", " ".join([one_line(channel, 60), *map(_effect, checked.changes)]), GOOD)
     if proposal.edits:
         authors = node_list(plan.fork.authors)
-        yield Remark("·", f"An edit counts as a write by {authors}, so it may change what runs next.", "")
+        yield ForkRemark("·", f"An edit counts as a write by {authors}, so it may change what runs next.", "")
     elif plan.routers and plan.fork.routing is not None:
-        yield Remark("·", f"If the router after {node_list(plan.routers)} has changed, it decides again.", "")
+        yield ForkRemark("·", f"If the router after {node_list(plan.routers)} has changed, it decides again.", "")
     if plan.uneditable:
-        yield Remark("·", plan.uneditable, MUTED)
+        yield ForkRemark("·", plan.uneditable, MUTED)
     if code := _which_code(view.loading):
-        yield Remark("↻", code, INFO)
+        yield ForkRemark("↻", code, INFO)
     yield from closing_remarks(view, branches=plan.step.id != view.leaf.id)
 
 

@@ -10,7 +10,7 @@ from backedge.tui.state.view import View
 
 
 @dataclass
-class Outcome(Feature):
+class RunOutcome(Feature):
     TITLE = "Running"
 
     banner: Banner

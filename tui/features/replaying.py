@@ -17,7 +17,7 @@ from backedge.replays.tape import Policy
 from backedge.service.branching import ForkPlan
 from backedge.service.replaying import CommandTrials
 from backedge.tui.commands import Feature, command
-from backedge.tui.dialogs.fork import Decision, Remark, closing_remarks, fork_dialog, fork_remarks
+from backedge.tui.dialogs.fork import Decision, ForkRemark, closing_remarks, fork_dialog, fork_remarks
 from backedge.tui.dialogs.text import TextDialog
 from backedge.tui.dialogs.trial import TrialDialog
 from backedge.tui.features.command_rerun import CommandRerun
@@ -81,13 +81,13 @@ class Replaying(Feature):
 
     def _go_on(self, recorded: RecordedCall, answer: Answer) -> None:
         policy = Policy(rerun=self.view.marked, replacements={recorded.call.id: answer})
-        said = [Remark("✎", f"{_name(recorded.call)} gets your answer, and is not called.", GOOD)]
+        said = [ForkRemark("✎", f"{_name(recorded.call)} gets your answer, and is not called.", GOOD)]
         if self.command_rerun.is_needed:
             self.command_rerun.run(policy, recorded.checkpoint_id, said)
         else:
             self.ui.wait_for(self.state.plan_fork(recorded.checkpoint_id), partial(self._confirm_fork, policy, said))
 
-    def _confirm_fork(self, policy: Policy, said: list[Remark], plan: ForkPlan) -> None:
+    def _confirm_fork(self, policy: Policy, said: list[ForkRemark], plan: ForkPlan) -> None:
         def decide(decision: Decision) -> None:
             if decision == "write":
                 self._confirm_fork(policy, said, plan.in_place)

@@ -8,12 +8,12 @@ from textual.content import Content
 from textual.worker import Worker
 
 from backedge.base.text import one_line
-from backedge.inputs.agenda import Agenda, Question, Resolution
+from backedge.inputs.agenda import Agenda, AgendaItem, Resolution
 from backedge.model import Finding, Interrupt
 from backedge.model.protocol import Ability
 from backedge.model.values import fingerprint
 from backedge.tui.commands import Feature, command
-from backedge.tui.dialogs.asking import AskingDialog, Backdrop, Turn, TurnResult
+from backedge.tui.dialogs.asking import AgendaTurn, AskingDialog, Backdrop, TurnResult
 from backedge.tui.dialogs.interrupt import InterruptDialog
 from backedge.tui.dialogs.review import ReviewDialog
 from backedge.tui.keys import Keymap
@@ -109,10 +109,12 @@ class Reviewing(Feature):
         agenda = self._agendas.setdefault(key, Agenda(self.view.waiting))
         self._ask(agenda, agenda.unanswered() or agenda.questions[0])
 
-    def _ask(self, agenda: Agenda, question: Question, *, raw: bool = False) -> None:
+    def _ask(self, agenda: Agenda, question: AgendaItem, *, raw: bool = False) -> None:
         view, showcase = self.view, self.ui.showcase
         number, count = agenda.questions.index(question) + 1, len(agenda.questions)
-        turn = Turn(question, number, count, agenda.given(question), agenda.resume_value(question), _refusal(view))
+        turn = AgendaTurn(
+            question, number, count, agenda.given(question), agenda.resume_value(question), _refusal(view)
+        )
         review = showcase.review(question.interrupt.value) if showcase and not raw else None
         self.panels.zoom(None)
         moves = {"history.back": "back", "history.forward": "forward"}
@@ -123,7 +125,7 @@ class Reviewing(Feature):
         self._asked_on = _waiting_key(view)
         self.ui.ask(self._dialog, partial(self._replied, agenda, question))
 
-    def _replied(self, agenda: Agenda, question: Question, reply: TurnResult) -> None:
+    def _replied(self, agenda: Agenda, question: AgendaItem, reply: TurnResult) -> None:
         view = self.view
         if self._agendas.get(_waiting_key(view)) is not agenda:
             return self._say_moved_on()

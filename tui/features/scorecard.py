@@ -18,7 +18,7 @@ from textual.widgets import Static
 from backedge.base.text import one_line, printable
 from backedge.errors import BackedgeError
 from backedge.model.protocol import Ability
-from backedge.project.showcase import Evaluation, Scores, Settings, Trial
+from backedge.project.showcase import Evaluation, ScoredInput, Scores, Settings
 from backedge.project.targets import showcase_of
 from backedge.tui.commands import Feature, command
 from backedge.tui.dialogs.base import Dialog
@@ -33,7 +33,7 @@ _NARROW = 70
 """Below this width, a cell holds its mark alone."""
 
 
-class ScorecardDialog(Dialog[Trial]):
+class ScorecardDialog(Dialog[ScoredInput]):
     """A grid of questions by arms, with the failed ones first. Its result is the trial to step through.
 
     Closing it ends the scoring.
@@ -54,7 +54,7 @@ class ScorecardDialog(Dialog[Trial]):
         evaluation: Evaluation,
         settings: Settings,
         scores: Scores | None,
-        cursor: Trial | None,
+        cursor: ScoredInput | None,
         on_scored: Callable[[Scores], None],
     ) -> None:
         super().__init__("Scorecard", [Hint("enter", "step through"), Hint("down", "move"), Hint("r", "score again")])
@@ -72,7 +72,7 @@ class ScorecardDialog(Dialog[Trial]):
             self._show(self._scores)
 
     def on_row_view_cursor_moved(self) -> None:
-        if (row := self._list.current) and isinstance(trial := row.value, Trial):
+        if (row := self._list.current) and isinstance(trial := row.value, ScoredInput):
             self._cursor = trial
             self._detail.update(styled((one_line(trial.title), STRONG), " ", (one_line(trial.detail, 300), MUTED)))
 
@@ -121,7 +121,7 @@ class ScorecardDialog(Dialog[Trial]):
         self._list.move_to(trials.index(self._cursor) if self._cursor in trials else 0)
 
     def _rows(
-        self, trials: Sequence[Trial], grid: Sequence[Sequence[tuple[bool, str]]], widths: Sequence[int]
+        self, trials: Sequence[ScoredInput], grid: Sequence[Sequence[tuple[bool, str]]], widths: Sequence[int]
     ) -> Iterator[Row]:
         for trial, results in zip(trials, grid, strict=True):
             cells = styled(*(_cell(*each, width) for each, width in zip(results, widths, strict=True)))
@@ -167,7 +167,7 @@ class Scorecard(Feature):
     control: ScreenControl
     _kept: tuple[Settings, Scores] | None = None
     """Scoring may take minutes or cost money, so it is done again only on request or for other settings."""
-    _chosen: Trial | None = None
+    _chosen: ScoredInput | None = None
 
     @command(
         "scorecard.open",
@@ -190,7 +190,7 @@ class Scorecard(Feature):
         scores = self._kept[1] if self._kept and self._kept[0] == program.settings else None
         self.ui.ask(ScorecardDialog(shown.evaluation, program.settings, scores, self._chosen, keep), self._step_into)
 
-    def _step_into(self, trial: Trial) -> None:
+    def _step_into(self, trial: ScoredInput) -> None:
         self._chosen = trial
         self.control.begin(trial.input, stepping=True)
         self.ui.switch_to("thread")

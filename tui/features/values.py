@@ -11,7 +11,7 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 
 from backedge.base.text import one_line, plural
-from backedge.history.blame import Origin, changes_of, trace_origin
+from backedge.history.blame import Provenance, changes_of, trace_origin
 from backedge.history.thread import History
 from backedge.history.timeline import Line
 from backedge.history.wording import label, summary
@@ -54,7 +54,7 @@ class BlameDialog(RowsDialog[str]):
         self._shown = line[position].entry
         # A subgraph's channel is not the one of the same name outside it.
         self._run = [outline for outline in line if outline.entry.ns == self._shown.ns]
-        self._origin = Reader[Origin](self, self._paint)
+        self._origin = Reader[Provenance](self, self._paint)
         self._changes = Reader[_Written](self, self._paint)
 
     def on_mount(self) -> None:
@@ -109,7 +109,7 @@ def _unattributed(step: Step) -> str:
     return "an edit" if step.entry.kind == "update" else "no stored write"
 
 
-def _verdict(origin: Origin) -> Content:
+def _verdict(origin: Provenance) -> Content:
     step = origin.step
     where = (f"step {step.entry.step:,}", NAME)
     if origin.nodes:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from backedge.errors import BackedgeError
 from backedge.history.timeline import Line
-from backedge.service.playback import Frame, play
+from backedge.service.playback import PlayedStep, play
 from backedge.service.session import Session
 from backedge.tui.state.cursor import Cursor
 from backedge.tui.state.mailbox import Mailbox, intent
@@ -19,7 +19,7 @@ class Player:
     def __init__(self, mailbox: Mailbox, session: Session, cursor: Cursor, totals: Totals) -> None:
         self.mailbox = mailbox
         self._session, self._cursor, self._totals = session, cursor, totals
-        self._frames: Iterator[Frame] = iter(())
+        self._frames: Iterator[PlayedStep] = iter(())
         self._line: Line = ()
         """The branch that the frames are of."""
         self.direction = 0
@@ -68,7 +68,7 @@ class Player:
             self.direction = 0
         return True
 
-    def _next_frame(self) -> Frame:
+    def _next_frame(self) -> PlayedStep:
         """Plays on from the cursor, and starts over from there if the branch has changed meanwhile."""
         cursor = self._cursor
         if cursor.line is not self._line:

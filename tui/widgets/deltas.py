@@ -6,7 +6,7 @@ from functools import cache, partial
 from textual.content import Content
 
 from backedge.base.text import ELLIPSIS
-from backedge.history.diff import Delta, Span, diff, diff_words
+from backedge.history.diff import Delta, TextDelta, diff, diff_words
 from backedge.model import ABSENT, Path, Value
 from backedge.model.values import parts
 from backedge.model.wording import path_text, preview
@@ -60,16 +60,16 @@ def _is_short(value: Value) -> bool:
     return not parts(value) and len(preview(value, _SHORT + 1)) <= _SHORT
 
 
-def _word_spans(old: str, new: str) -> list[Span]:
+def _word_spans(old: str, new: str) -> list[TextDelta]:
     """Compares a window that starts just before the first difference."""
     start = max(_shared_length(old, new) - _CONTEXT, 0)
     start = start if start > _CONTEXT else 0
     end = start + _COMPARED_CHARACTERS
     return [
-        Span("same", ELLIPSIS if start else ""),
+        TextDelta("same", ELLIPSIS if start else ""),
         *diff_words(old[start:end], new[start:end]),
-        Span("removed", ELLIPSIS if len(old) > end else ""),
-        Span("added", ELLIPSIS if len(new) > end else ""),
+        TextDelta("removed", ELLIPSIS if len(old) > end else ""),
+        TextDelta("added", ELLIPSIS if len(new) > end else ""),
     ]
 
 
@@ -82,12 +82,12 @@ def _shared_length(old: str, new: str) -> int:
     return low
 
 
-def _one_side(spans: Callable[[], list[Span]], side: str, place: Piece) -> Content:
+def _one_side(spans: Callable[[], list[TextDelta]], side: str, place: Piece) -> Content:
     sign, colour, _ = _SIDES[side]
     return styled((sign, colour), place, _words(spans(), side))
 
 
-def _words(spans: list[Span], side: str) -> Content:
+def _words(spans: list[TextDelta], side: str) -> Content:
     _, colour, tint = _SIDES[side]
     pieces: list[Piece] = []
     for span in spans:

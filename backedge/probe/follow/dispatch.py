@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from backedge.model.messages import as_text
 from backedge.probe import offline
 from backedge.probe.follow.capture import capture_output
-from backedge.probe.follow.recorder import Recorder
+from backedge.probe.follow.handler import RunHandler
 from backedge.probe.intercept import network, tools
 from backedge.probe.internals import Graph, hooks
 from backedge.probe.internals.loops import Loop, interrupt_call, lineage
@@ -27,7 +27,7 @@ class Watcher(Protocol):
     async def aupdated(self, graph: Graph, config: Any, result: Any, count: int) -> None: ...
 
 
-class Dispatcher:
+class RunDispatcher:
     """A process has one, for hosted runs and a watched program's alike. The hooks call it, so it must never raise."""
 
     watcher: Watcher | None = None
@@ -43,7 +43,7 @@ class Dispatcher:
         if caller:
             caller.must_run("it ran a graph")
         if caller and is_nested:
-            return caller.task.run.guarded(lambda: follow(_recorder_of(caller), Loop(raw_loop, graph), caller))
+            return caller.task.run.guarded(lambda: follow(_handler_of(caller), Loop(raw_loop, graph), caller))
         if caller and caller.task.run.is_hosted:
             return None  # A node runs a graph on another thread id. Its calls count as that node's.
         if handler and handler.run.is_hosted:
@@ -68,18 +68,18 @@ class Dispatcher:
 
     def node_returned(self, manager: Any, value: Any) -> None:
         """`manager` holds the callbacks of the writer that is given a node's result."""
-        if isinstance(recorder := handler_among(getattr(manager, "handlers", ())), Recorder):
-            recorder.node_returned(manager.parent_run_id, value)
+        if isinstance(handler := handler_among(getattr(manager, "handlers", ())), RunHandler):
+            handler.node_returned(manager.parent_run_id, value)
 
     def interrupt_called(self, frame: FrameType, slot: int, answered: bool) -> None:
         """`frame` is that of `interrupt()`, and `slot` says which of its task's answers it takes."""
         if scope := current_scope():
-            task, checks = scope.task, _recorder_of(scope).checks
+            task, checks = scope.task, _handler_of(scope).checks
             scope.must_run("it called interrupt()")
             task.run.guarded(lambda: checks.interrupt_called(task, interrupt_call(frame, slot, answered)))
 
 
-DISPATCHER = Dispatcher()
+DISPATCHER = RunDispatcher()
 
 
 def install() -> None:
@@ -87,22 +87,22 @@ def install() -> None:
     hooks.install(lambda: DISPATCHER)
 
 
-def follow(recorder: Recorder, loop: Loop, caller: Scope | None = None) -> Loop:
-    """Makes a loop part of the recorder's run."""
-    recorder.follow(loop, caller)
+def follow(handler: RunHandler, loop: Loop, caller: Scope | None = None) -> Loop:
+    """Makes a loop part of the handler's run."""
+    handler.follow(loop, caller)
     loop.tap_stream_writer(_note_custom)
     if caller is None:
         capture_output()
         follow_threads()
         tools.tap_reads()
         network.intercept_http()
-        if (asker := recorder.run.asker) and asker.asking.offline:
+        if (asker := handler.run.asker) and asker.asking.offline:
             offline.consult(network.allows, asker.asking.open_ports)
     return loop
 
 
-def _recorder_of(scope: Scope) -> Recorder:
-    assert isinstance(scope.task.handler, Recorder)
+def _handler_of(scope: Scope) -> RunHandler:
+    assert isinstance(scope.task.handler, RunHandler)
     return scope.task.handler
 
 

@@ -17,7 +17,7 @@ from backedge.probe.background import now
 from backedge.probe.checks.tasks import Checks
 from backedge.probe.code.describe import structure_of, with_sources
 from backedge.probe.internals.loops import Loop, Saved, Writes
-from backedge.probe.run.gate import Pause
+from backedge.probe.run.gate import GatePause
 from backedge.probe.run.journal import LaterNote, TaskWrites, fault_reason
 from backedge.probe.run.recording import Recording
 from backedge.probe.run.scopes import Place, Scope, place_of
@@ -105,10 +105,10 @@ class Level:
     def took_from_cache(self, task_id: str, node: str) -> None:
         self._run.guarded(self._run.note, self.checkpoint_id, TaskRun(task_id, node, now(), 0.0, cached=True))
 
-    def before_step(self) -> Pause | None:
+    def before_step(self) -> GatePause | None:
         return self._pause(self._run.guarded(self._hold, self.loop.upcoming))
 
-    def before_end(self) -> Pause | None:
+    def before_end(self) -> GatePause | None:
         """Only a breakpoint holds a subgraph at its end. The root has nothing left to hold back."""
         hold = self._run.guarded(self._hold, ())
         return self._pause(hold) if hold and hold.reason and self.caller else None
@@ -150,7 +150,7 @@ class Level:
         limit = self.loop.config["recursion_limit"]
         return GraphRecursionError(f"Recursion limit of {limit} reached before the graph ended.")
 
-    def _pause(self, hold: Hold | None) -> Pause | None:
+    def _pause(self, hold: Hold | None) -> GatePause | None:
         steering, stopwatch = self._run.steering, self.caller.task.stopwatch if self.caller else None
         return steering.gate.pause(hold, stopwatch, may_linger=not self.caller or steering.may_linger_inside)
 

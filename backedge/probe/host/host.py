@@ -45,7 +45,7 @@ from backedge.probe.host.hosted import Hosted, host, load_failure
 from backedge.probe.host.preconditions import check_fork
 from backedge.probe.host.run import HostedRun
 from backedge.probe.host.saver import HostSaver
-from backedge.probe.host.terminal import Terminal
+from backedge.probe.host.terminal import LentTerminal
 from backedge.probe.intercept.trials import try_call
 from backedge.probe.serde import plain
 
@@ -56,7 +56,7 @@ class Host:
     def __init__(self, program: Program, emit: Listener, on_loop: RunOnLoop) -> None:
         self._program, self._listener, self._on_loop = program, emit, on_loop
         self._revealed = 0
-        self._terminal = Terminal(emit)
+        self._terminal = LentTerminal(emit)
         self._breakpoints = SetBreakpoints((), stop_when_stuck=False)
         self._hosted: Future[Hosted] = Future()
         self._waiting: queue.SimpleQueue[HostedRun | None] = queue.SimpleQueue()

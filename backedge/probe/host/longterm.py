@@ -27,7 +27,7 @@ _ROWS = """SELECT prefix, key, CAST(value AS BLOB), "database", thread_id, repla
 FROM store ORDER BY rowid"""
 
 
-class Write(NamedTuple):
+class ItemWrite(NamedTuple):
     """The last put or deletion of a key."""
 
     writer: Writer
@@ -55,7 +55,7 @@ class FileStore(InMemoryStore):
         self._lock = threading.RLock()
         self._file: SqliteFile | None = None
         self._revision: Hashable = None
-        self._written: dict[Key, Write] = {}
+        self._written: dict[Key, ItemWrite] = {}
         self.writer = Writer()
         """The thread that is running."""
 
@@ -71,13 +71,13 @@ class FileStore(InMemoryStore):
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
         return self.batch(ops)
 
-    def written(self) -> dict[Key, Write]:
+    def written(self) -> dict[Key, ItemWrite]:
         """Returns the keys that have been put or deleted."""
         with self._lock:
             self._refresh()
             return dict(self._written)
 
-    def discard(self, key: Key, write: Write) -> None:
+    def discard(self, key: Key, write: ItemWrite) -> None:
         """Forgets a write, unless a later one has taken its place."""
         with self._lock, self._opened().transaction() as connection:
             if self.written().get(key) == write:
@@ -112,7 +112,7 @@ class FileStore(InMemoryStore):
             except Exception as error:  # A pickled class may be gone, or may fail in any way.
                 remark(f"The store's item {prefix}/{key} cannot be read, and is left out: {error}")
                 continue
-            self._written[namespace, key] = Write(Writer(database or "", thread_id or ""), updated, replaced)
+            self._written[namespace, key] = ItemWrite(Writer(database or "", thread_id or ""), updated, replaced)
             if value is not None:
                 item = Item(value=value, key=key, namespace=namespace, created_at=created, updated_at=updated)
                 items[namespace][key] = item
@@ -124,7 +124,7 @@ class FileStore(InMemoryStore):
         rows = [(".".join(key[0]), key[1], value, *writer, replaced.get(key), time) for key, value in values.items()]
         with self._opened().transaction() as connection:
             connection.executemany(_PUT, rows)
-        self._written |= {key: Write(writer, now, replaced.get(key)) for key in values}
+        self._written |= {key: ItemWrite(writer, now, replaced.get(key)) for key in values}
 
 
 def store_for(target: str) -> FileStore:

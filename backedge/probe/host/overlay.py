@@ -9,7 +9,7 @@ from langgraph.store.base import BaseStore, GetOp, Item, ListNamespacesOp, Op, P
 
 from backedge.base.paths import digest
 from backedge.base.remarks import remark
-from backedge.probe.host.longterm import FileStore, Key, Write, name_of
+from backedge.probe.host.longterm import FileStore, ItemWrite, Key, name_of
 
 
 class Overlay(BaseStore):
@@ -40,7 +40,9 @@ class Overlay(BaseStore):
             return getattr(self._own, name)
         raise AttributeError(f"{name!r} belongs to the graph's own store, which --own-store keeps")
 
-    def _merge(self, ops: list[Op], written: Mapping[Key, Write], keys: list[Key], found: list[Any]) -> list[Result]:
+    def _merge(
+        self, ops: list[Op], written: Mapping[Key, ItemWrite], keys: list[Key], found: list[Any]
+    ) -> list[Result]:
         """`found` holds the real item for each of `keys`, and then the real result of each search or listing."""
         real, listings = dict(zip(keys, found, strict=False)), iter(found[len(keys) :])
         written = self._still_standing(written, real)
@@ -60,7 +62,9 @@ class Overlay(BaseStore):
                 results[index] = real[_key(op)]
         return results
 
-    def _still_standing(self, written: Mapping[Key, Write], real: Mapping[Key, Item | None]) -> dict[Key, Write]:
+    def _still_standing(
+        self, written: Mapping[Key, ItemWrite], real: Mapping[Key, Item | None]
+    ) -> dict[Key, ItemWrite]:
         """Discards each write whose real item has changed since, as that change would have replaced it."""
         stale = {key: write for key, write in written.items() if key in real and _is_stale(write, real[key])}
         for key, write in stale.items():
@@ -68,7 +72,7 @@ class Overlay(BaseStore):
             remark(f"{name_of(key)} has changed in the graph's own store, so what {write.author} wrote is dropped.")
         return {key: write for key, write in written.items() if key not in stale}
 
-    def _tell(self, keys: Iterable[Key], written: Mapping[Key, Write], real: Mapping[Key, Item | None]) -> None:
+    def _tell(self, keys: Iterable[Key], written: Mapping[Key, ItemWrite], real: Mapping[Key, Item | None]) -> None:
         """Says which of the items that a thread reads are another thread's writes, and not the real ones."""
         reader = self._changes.writer
         for key in dict.fromkeys(keys) if reader.thread_id else ():
@@ -91,7 +95,7 @@ def _version(item: Item | None) -> str:
     return digest(json.dumps([str(item.updated_at), item.value], default=lambda each: type(each).__name__))
 
 
-def _is_stale(write: Write, real: Item | None) -> bool:
+def _is_stale(write: ItemWrite, real: Item | None) -> bool:
     if write.replaced is not None:
         return write.replaced != _version(real)
     # An earlier release stored only the time of the write.

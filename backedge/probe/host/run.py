@@ -30,7 +30,7 @@ from backedge.model.protocol import (
     Start,
 )
 from backedge.probe.code.failures import failure_of
-from backedge.probe.follow.recorder import Recorder
+from backedge.probe.follow.handler import RunHandler
 from backedge.probe.host.edits import check_edits, store_edits
 from backedge.probe.host.factories import RunOnLoop
 from backedge.probe.host.hosted import Hosted
@@ -74,7 +74,7 @@ class HostedRun:
                 self._prepare()
             except Exception as error:
                 return self._refusal(failure_of(error))
-            resources.callback(self._recorder.forget)
+            resources.callback(self._handler.forget)
             resources.callback(self._journal.close)
             return self._conclude(self._attempt(on_loop))
 
@@ -93,7 +93,7 @@ class HostedRun:
         self._journal = StoreJournal(saver, storage.thread_writer(command.thread_id), command.run_id, self._emit)
         self._run = Recording(self._journal, launch, steering, self.asker, hosted.models, is_hosted=True)
         self._run.learn_settings(hosted.base_config, hosted.context)
-        self._recorder = Recorder(self._run)
+        self._handler = RunHandler(self._run)
         if hosted.storages.graph_encrypts:
             is_in_clear = storage.is_default and not storage.encrypts
             self._emit(Encrypted(command.thread_id if is_in_clear else "", hosted.program.target))
@@ -137,7 +137,7 @@ class HostedRun:
         return None, forked(self._graph, config, saved)
 
     def _invoke(self, graph_input: Any, config: RunnableConfig, on_loop: RunOnLoop) -> BaseException | None:
-        callbacks = [self._recorder, *([streaming_request()] if self.command.stream_tokens else [])]
+        callbacks = [self._handler, *([streaming_request()] if self.command.stream_tokens else [])]
         config, context = merge_configs(config, {"callbacks": callbacks}), self._hosted.context
 
         async def ainvoke() -> BaseException | None:
@@ -165,10 +165,10 @@ class HostedRun:
         failure = self._run.guarded(self._explain, error) if error and is_failure(error) else None
         # A resumed graph may fail again before any task starts, as when its state does not pass its own validation.
         failed_again = isinstance(self.command.action, Resume) and not isinstance(error, BackedgeError)
-        has_begun = self._journal.has_stored or self._recorder.any_started or failed_again or self.gate.stopped
+        has_begun = self._journal.has_stored or self._handler.any_started or failed_again or self.gate.stopped
         if failure and not has_begun:
             return self._refusal(failure)
-        self._run.end(error or self._recorder.closed_by, (lambda: failure) if failure else None)
+        self._run.end(error or self._handler.closed_by, (lambda: failure) if failure else None)
         assert self._journal.ended
         return self._journal.ended
 
@@ -176,7 +176,7 @@ class HostedRun:
         return Refused(failure.message, run_id=self.command.run_id)
 
     def _explain(self, error: BaseException) -> Failure:
-        failure = self._recorder.failure_of(error)()
+        failure = self._handler.failure_of(error)()
         if isinstance(error, GraphRecursionError):
             limit = failure.message.partition(" without")[0]
             advice = "If it needs more steps, --recursion-limit raises it."

@@ -14,7 +14,7 @@ from backedge.model.protocol import Listener, TerminalWanted
 from backedge.probe.usercode import is_users
 
 
-class Terminal:
+class LentTerminal:
     def __init__(self, emit: Listener) -> None:
         self._emit = emit
         self._grants: queue.SimpleQueue[str | None] = queue.SimpleQueue()

@@ -24,7 +24,7 @@ class _Wait(NamedTuple):
     seconds: float | None = None
 
 
-class Pause:
+class GatePause:
     """Sync and async graphs wait in different ways, so the gate only says for what."""
 
     def __init__(self, gate: "Gate", waits: Generator[_Wait, None, None], caller: Stopwatch | None) -> None:
@@ -79,13 +79,13 @@ class Gate:
         self.stopped = True
         self.open()
 
-    def pause(self, hold: Hold | None, caller: Stopwatch | None, *, may_linger: bool) -> Pause | None:
+    def pause(self, hold: Hold | None, caller: Stopwatch | None, *, may_linger: bool) -> GatePause | None:
         """None where the run goes straight on. A hold that has a reason stops it whatever the stride.
 
         `caller` times the task whose subgraph would wait.
         """
         if self.stopped or (hold and (self._stops_at(hold) or (self._stride.delay and may_linger))):
-            return Pause(self, self._waits(hold, may_linger), caller)
+            return GatePause(self, self._waits(hold, may_linger), caller)
         return None
 
     def _waits(self, hold: Hold | None, may_linger: bool) -> Generator[_Wait, None, None]:

@@ -17,7 +17,7 @@ from backedge.model.verdicts import Verdict
 from backedge.probe.background import in_background, running_loop
 from backedge.probe.code.describe import structure_of
 from backedge.probe.follow.dispatch import follow
-from backedge.probe.follow.recorder import Recorder
+from backedge.probe.follow.handler import RunHandler
 from backedge.probe.intercept.exchange import end_quietly_at_a_miss
 from backedge.probe.intercept.trials import try_call
 from backedge.probe.internals import Graph
@@ -59,7 +59,7 @@ class ProgramWatcher:
         def record() -> None:
             run, journal = self._open(graph, config, Opened(graph.get_name(), thread_id_in(config)))
             _adopt_empty(run, journal)
-            Recorder(run).end(error)
+            RunHandler(run).end(error)
 
         self._guarded(record)
 
@@ -118,7 +118,7 @@ class ProgramWatcher:
         opening = Opened(name, loop.thread_id, loaded_ids, loop.is_sync and bool(running_loop()))
         run, journal = self._open(loop.graph, loop.config, opening, loop.context)
         try:
-            return follow(_WatchedRecorder(run, journal), loop)
+            return follow(_WatchedHandler(run, journal), loop)
         except Exception as error:
             run.cut(fault_reason(error))
             raise
@@ -181,7 +181,7 @@ class ProgramWatcher:
         self._link.put(None, try_call(command, self._models), is_urgent=True)
 
 
-class _WatchedRecorder(Recorder):
+class _WatchedHandler(RunHandler):
     """Ends its recording as the root graph's loop closes, since no host is there to do so."""
 
     def __init__(self, run: Recording, journal: SentJournal) -> None:

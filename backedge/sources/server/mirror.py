@@ -19,7 +19,7 @@ _FIRST_PAGE = 4
 
 
 @dataclass(frozen=True)
-class Copy:
+class MirroredThread:
     """A thread as it was at one moment."""
 
     row: ThreadRow | None = None
@@ -37,10 +37,10 @@ class Mirror:
     def __init__(self, connection: Connection, assistants: Assistants, thread_id: str, *, deep: bool = True) -> None:
         """Without `deep`, subgraphs are left out."""
         self._connection, self._assistants, self._thread_id, self._deep = connection, assistants, thread_id, deep
-        self.copy = Copy()
+        self.copy = MirroredThread()
         self._finished: set[str] = set()
 
-    def update(self, row: ThreadRow) -> Copy:
+    def update(self, row: ThreadRow) -> MirroredThread:
         """`row` is read before the history, so that if it says that the run is over, the history is whole."""
         if row == self.copy.row and row.status != "busy":
             return self.copy
@@ -58,7 +58,7 @@ class Mirror:
         ending = self._ending(states, heads[""], thread) if "" in heads else None
         # Only now that every request has succeeded, so that a dropped connection leaves no gap.
         self._finished |= finished
-        self.copy = Copy(row, states, heads, ending)
+        self.copy = MirroredThread(row, states, heads, ending)
         return self.copy
 
     def _complete(self, states: dict[str, ServerCheckpoint], fresh: list[str], thread: Json) -> None:

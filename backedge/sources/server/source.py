@@ -14,7 +14,7 @@ from backedge.sources.server.api import search
 from backedge.sources.server.assistants import Assistants, Described
 from backedge.sources.server.connection import Connection, RejectedError
 from backedge.sources.server.listing import ThreadLister
-from backedge.sources.server.mirror import Copy, Mirror
+from backedge.sources.server.mirror import Mirror, MirroredThread
 
 _MIRRORED_THREADS = 8
 _UNPACKED_CHECKPOINTS = 8
@@ -106,12 +106,12 @@ class ServerSource:
         row = self._mirror(thread_id).copy.row
         return row is not None and row.status == "busy"
 
-    def _update(self, thread_id: str) -> Copy:
+    def _update(self, thread_id: str) -> MirroredThread:
         with self._updating:
             rows = search(self.connection, ids=[thread_id], limit=1) if _is_uuid(thread_id) else []
-            return self._mirror(thread_id).update(rows[0]) if rows else Copy()
+            return self._mirror(thread_id).update(rows[0]) if rows else MirroredThread()
 
-    def _copy(self, thread_id: str, checkpoint_id: str | None = None) -> Copy:
+    def _copy(self, thread_id: str, checkpoint_id: str | None = None) -> MirroredThread:
         copy = self._mirror(thread_id).copy
         has_it = checkpoint_id in copy.states if checkpoint_id else bool(copy.states)
         return copy if has_it else self._update(thread_id)

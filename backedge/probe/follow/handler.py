@@ -31,17 +31,17 @@ _SLOW_SECONDS = 0.02
 
 def _guarded(method: Callable[..., None]) -> Callable[..., None]:
     @wraps(method)
-    def callback(recorder: "Recorder", *args: Any, **kwargs: Any) -> None:
-        if recorder.run.is_live:
+    def callback(handler: "RunHandler", *args: Any, **kwargs: Any) -> None:
+        if handler.run.is_live:
             try:
-                method(recorder, *args, **kwargs)
+                method(handler, *args, **kwargs)
             except Exception as error:
-                recorder.run.fault(error)
+                handler.run.fault(error)
 
     return callback
 
 
-class Recorder(Handler):
+class RunHandler(Handler):
     """Fills one recording. It is added to the callbacks of each loop of the run."""
 
     run_inline = True
@@ -61,7 +61,7 @@ class Recorder(Handler):
         """Where each task stood as it was cancelled, or as its step ran out of time."""
         self._has_slow_work = False
 
-    def __deepcopy__(self, memo: object) -> "Recorder":
+    def __deepcopy__(self, memo: object) -> "RunHandler":
         """A node may copy its config."""
         return self
 
@@ -71,7 +71,7 @@ class Recorder(Handler):
         self._levels[loop.run_id] = Level(self.run, self.checks, loop, caller, self._keep_stacks, on_close)
         if caller:
             self.scopes.setdefault(loop.run_id, caller)
-        loop.handlers = [*(each for each in loop.handlers if not isinstance(each, Recorder)), self]
+        loop.handlers = [*(each for each in loop.handlers if not isinstance(each, RunHandler)), self]
 
     def failure_of(self, error: BaseException) -> LaterFailure:
         """Names the innermost node that raised the error, or that ran out of time."""
