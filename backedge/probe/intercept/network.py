@@ -1,4 +1,4 @@
-"""Records and answers the HTTP calls that tasks make by themselves, and asks about any other connection in a replay."""
+"""Records and answers the HTTP calls that tasks make by themselves."""
 
 from __future__ import annotations
 
@@ -41,20 +41,6 @@ def intercept_http() -> None:
 @cache
 def _wrap_once_imported(name: str) -> None:
     after_import(name, partial(_wrap_transports, name))
-
-
-def allows(target: str) -> bool:
-    """Says whether a run lets a connection through. Backedge is asked about one from a task, and may stop the run."""
-    if is_going_out():
-        return True
-    scope = current_scope()
-    if not (scope and (asker := scope.task.run.asker) and asker.asking.offline):
-        return False
-    exchange = Exchange(scope.start_call(new_id(), "http", f"connection to {target}", {}))
-    del scope.task.calls[exchange.call]  # It is only asked about, and never noted.
-    exchange.call.must_run("only calls through LangChain and httpx are recorded")
-    exchange.recorded()
-    return True
 
 
 def _wrap_transports(name: str) -> None:
