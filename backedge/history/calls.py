@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from backedge.base.text import one_line
-from backedge.model import START, Call, Message, Note, Step, Task, TaskRun, Value
-from backedge.model.messages import STOP_REASON_KEYS, as_message, is_conversation
+from backedge.model import ABSENT, START, Call, Message, Note, Step, Task, TaskRun, Value
+from backedge.model.messages import STOP_REASON_KEYS, as_message, as_text, is_conversation
 from backedge.model.notes import INTERRUPTED, ModelSettings, TokenCounts
 from backedge.model.values import at, id_of, listed
 from backedge.model.wording import headline
@@ -49,6 +49,23 @@ def arguments_of(call: Call) -> Value:
     if call.kind == "http":
         return call.replay.arguments
     return parsed(call.prompt[0].text if call.prompt else "")
+
+
+def spelled_arguments(call: Call) -> str:
+    """Returns what a call was given, as text. A model's request is too long for that, and has none."""
+    if call.kind == "http":
+        return "" if (body := at(call.replay.arguments, ("body",))) is ABSENT else as_text(body)
+    return call.prompt[0].text if call.prompt and call.kind != "model" else ""
+
+
+def result_of(call: Call) -> str:
+    """Returns the text that a call gave back."""
+    if not call.reply:
+        return ""
+    reply = call.reply[0]
+    if call.kind == "http":
+        return " ".join(filter(None, [reply.role.removeprefix("HTTP "), reply.text]))
+    return reply.text if call.kind == "model" else _result(reply.text)
 
 
 def gist(call: Call) -> str:

@@ -4,44 +4,19 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from math import inf
-from typing import Literal, NamedTuple
 
-from backedge.base.text import one_line
-from backedge.history.agents import InstanceLabel
-from backedge.history.calls import calls_from, error_of, gist, reuse_mark
+from backedge.history.gathering import Activity, Gathered, bare_label
 from backedge.history.instances import instance_of
-from backedge.history.prices import Prices
-from backedge.history.thread import History
 from backedge.history.timeline import Line, Timeline
-from backedge.history.usage import Period, Usage, busy_periods, merged, period_of, usage_of_call
-from backedge.model import Call, Entry, Step, TaskRun
+from backedge.history.usage import Period, Usage, merged
+from backedge.model import Entry
 from backedge.model.conventions import task_id_in
-from backedge.model.notes import Reuse
-from backedge.model.wording import node_name
 
 _NOTHING = Usage()
-
-
-class Activity(NamedTuple):
-    """An agent, a call, or a node that failed or was cached. It holds no prompt, so a thread's all fit in memory."""
-
-    kind: Literal["agent", "model", "tool", "task", "http", "node"]
-    name: str
-    gist: str = ""
-    period: Period | None = None
-    usage: Usage = _NOTHING
-    error: str | None = None
-    task_id: str = ""
-    id: str = ""
-    parent_id: str | None = None
-    inferred: bool = False
-    reuse: Reuse | None = None
-    mark: str = ""
-    """In a run that reused calls, whether this was one."""
 
 
 @dataclass(eq=False, slots=True)
@@ -85,91 +60,14 @@ class _Clock:
         return self._readings[count - 1] + (min(moment, end) - start)
 
 
-@dataclass(frozen=True, eq=False)
-class Gathered:
-    """What has been read of a thread so far. It never changes, so any thread may grow a tree from it."""
-
-    visits: Mapping[str, tuple[Activity, ...]] = field(default_factory=dict)
-    """What the tasks that started from each checkpoint did. The root graph's are left out where that is nothing."""
-    busy: Mapping[str, list[Period]] = field(default_factory=dict)
-    """When those tasks ran."""
-    labels: Mapping[str, InstanceLabel] = field(default_factory=dict)
-    """By instance, and for a run of the root graph by its input's checkpoint."""
-    calling_ids: Mapping[str, str | None] = field(default_factory=dict)
-    """By instance, the call within which it ran."""
-
-
-class Gatherer:
-    """Is given a thread's steps in order, and again those that have changed."""
-
-    def __init__(self, history: History, prices: Prices) -> None:
-        self._history, self._prices = history, prices
-        self._visits: dict[str, tuple[Activity, ...]] = {}
-        self._busy: dict[str, list[Period]] = {}
-        self._labels: dict[str, InstanceLabel] = {}
-        self._calling_ids: dict[str, str | None] = {}
-        self._gathered: Gathered | None = None
-
-    @property
-    def gathered(self) -> Gathered:
-        """The same object until something changes."""
-        self._gathered = self._gathered or Gathered(
-            dict(self._visits), dict(self._busy), dict(self._labels), dict(self._calling_ids)
-        )
-        return self._gathered
-
-    def read(self, step: Step) -> None:
-        entry, instance = step.entry, instance_of(step.entry)
-        if owner := instance or (entry.id if entry.kind == "input" else None):
-            old = self._labels.get(owner)
-            if (label := (old or _bare_label(entry)).after(step)) != old:
-                self._labels[owner], self._gathered = label, None
-        if instance and (noted := self._history.instance(entry.ns)):
-            self._calling_ids[instance] = noted.call_id
-        runs = step.own_noted(TaskRun)
-        visit = tuple(self._activities(step, runs))
-        if (visit or instance) and visit != self._visits.get(entry.id):
-            self._visits[entry.id], self._gathered = visit, None
-        # A task is noted only as it ends, and until then its calls tell that it runs.
-        ended = {run.task_id for run in runs}
-        calls = [call for call in step.own_noted(Call) if call.task_id not in ended]
-        if (busy := busy_periods([*runs, *calls])) != self._busy.get(entry.id, []):
-            self._busy[entry.id], self._gathered = busy, None
-
-    def _activities(self, step: Step, runs: list[TaskRun]) -> Iterator[Activity]:
-        calls = calls_from(step)
-        for call in calls:
-            yield Activity(
-                kind=call.kind,
-                name=one_line(call.name, 60),
-                gist=gist(call),
-                period=None if call.inferred else period_of(call),
-                usage=usage_of_call(call, self._prices),
-                error=error_of(call),
-                task_id=call.task_id,
-                id=call.id,
-                parent_id=call.parent_id,
-                inferred=call.inferred,
-                reuse=call.replay.reuse,
-                mark=reuse_mark(call),
-            )
-        raised = {(call.task_id, call.error) for call in calls}
-        for run in runs:
-            error = run.failure.message if run.failure else None
-            if run.cached or (error and (run.task_id, error) not in raised):
-                words = one_line(error or "from the cache")
-                yield Activity("node", node_name(run.node), words, period_of(run), error=error, task_id=run.task_id)
-        for task in () if runs else step.checkpoint.tasks:
-            if task.error:
-                yield Activity("node", node_name(task.node), one_line(task.error), error=task.error, task_id=task.id)
-
-
 class RunTree:
     def __init__(self, gathered: Gathered, line: Line, timeline: Timeline) -> None:
         self.runs: list[TreeNode] = []
         """One for each input to the root graph."""
         self.agent_at: dict[str, TreeNode] = {}
         """By checkpoint id, the run or agent that stored it."""
+        self.shown_at: dict[str, str] = {}
+        """By checkpoint id, the step that its tasks produced, or its own if they produced none."""
         self._gathered = gathered
         self._agents: dict[str, tuple[TreeNode, Entry]] = {}
         self._made: defaultdict[str, list[tuple[TreeNode, TreeNode]]] = defaultdict(list)
@@ -182,7 +80,8 @@ class RunTree:
             produced = after if (after := following.get(entry.id)) and after.attributable else None
             # Otherwise, the tasks that started from here are another branch's.
             if produced or not timeline.is_continued(entry.id):
-                self._add(agent, entry.id, produced.entry.id if produced else entry.id)
+                self.shown_at[entry.id] = produced.entry.id if produced else entry.id
+                self._add(agent, entry.id, self.shown_at[entry.id])
                 busy[self.runs[-1]] += gathered.busy.get(entry.id, ())
         self._link()
         for run in self.runs:
@@ -197,8 +96,9 @@ class RunTree:
             return self._agents[instance][0]
         if instance is None and entry.kind != "input" and self.runs:
             return self.runs[-1]
-        label = self._gathered.labels.get(instance or entry.id) or _bare_label(entry)
-        agent = TreeNode(Activity("agent", str(replace(label, task="")), label.task), (entry.id, -1), entry.id)
+        label = self._gathered.labels.get(instance or entry.id) or bare_label(entry)
+        activity = Activity("agent", str(replace(label, task="")), label.task, task_id=task_id_in(entry.ns))
+        agent = TreeNode(activity, (entry.id, -1), entry.id)
         if instance and self.runs:
             self._agents[instance] = agent, entry
         else:
@@ -227,10 +127,6 @@ class RunTree:
         passed_messages_on = any(node.activity.inferred and node.activity.kind == "model" for node, _ in made)
         made[:] = [] if passed_messages_on else [each for each in made if each[0].activity.kind != "node"]
         return made[0][0] if len(made) == 1 and made[0][0].activity.inferred else None
-
-
-def _bare_label(entry: Entry) -> InstanceLabel:
-    return InstanceLabel(entry.namespace[-1] if entry.namespace else "run")
 
 
 def _total(node: TreeNode) -> None:

@@ -127,6 +127,7 @@ class Answer:
     """False where the call was cancelled, or its stream was left early."""
 
 
+CallKind: TypeAlias = Literal["model", "tool", "task", "http"]
 Reuse: TypeAlias = Literal["exact", "masked", "edited"]
 """The request was as recorded; or was so but for dates and UUIDs; or a person gave the answer."""
 
@@ -193,7 +194,7 @@ class Call:
 
     task_id: str
     node: str
-    kind: Literal["model", "tool", "task", "http"]
+    kind: CallKind
     name: str
     started_at: float
     seconds: float

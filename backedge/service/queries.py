@@ -10,10 +10,12 @@ from backedge.errors import BackedgeError
 from backedge.findings.scan import Scan
 from backedge.history.blame import changes_of
 from backedge.history.calls import calls_from
+from backedge.history.conversation import Conversation, conversation_of
 from backedge.history.diff import Delta, diff
+from backedge.history.gathering import Gathered, Gatherer
 from backedge.history.instances import instance_of
 from backedge.history.prices import Prices
-from backedge.history.run_tree import Gathered, Gatherer, RunTree, TreeNode
+from backedge.history.run_tree import RunTree, TreeNode
 from backedge.history.thread import History
 from backedge.model import Call, Change, Entry, Failure, Finding, Interrupt, Step, Unknown
 from backedge.sources.base import Source
@@ -98,6 +100,14 @@ def state_diff(source: Source, thread: str, old_id: str, new_id: str) -> StateDi
     unknown = sorted({name for step in (old, new) for name, value in step.values.items() if isinstance(value, Unknown)})
     deltas = (delta for delta in diff(dict(old.values), dict(new.values)) if delta.path[0] not in unknown)
     return StateDiff(history.thread_id, old, new, tuple(deltas), tuple(unknown))
+
+
+def read_conversation(history: History, prices: Prices, ignore: Collection[str] = ()) -> Conversation:
+    """Returns the newest branch as a conversation, with its findings and with the numbers that the screen shows."""
+    gatherer, scan, line = Gatherer(history, prices), Scan(history, ignore), history.line
+    for step, _ in scan.read():
+        gatherer.read(step)
+    return conversation_of(gatherer.gathered, line, history.timeline, scan.on(line))
 
 
 def run_trees(source: Source, thread: str, prices: Prices) -> list[TreeNode]:

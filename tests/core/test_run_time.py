@@ -8,7 +8,8 @@ from langchain_core.tools import tool
 from langgraph.graph import START, StateGraph
 from langgraph.types import interrupt
 
-from backedge.history.run_tree import Gatherer, RunTree
+from backedge.history.gathering import Gatherer
+from backedge.history.run_tree import RunTree
 from backedge.history.usage import busy_periods, usage_of
 from backedge.model import Call, TaskRun
 from backedge.model.protocol import Breakpoint, Held, SetBreakpoints, Start

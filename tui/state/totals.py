@@ -2,8 +2,8 @@
 
 from backedge.findings.scan import Scan
 from backedge.history.agents import is_idle_middleware, is_middleware
+from backedge.history.gathering import Gathered, Gatherer
 from backedge.history.prices import Prices
-from backedge.history.run_tree import Gathered, Gatherer
 from backedge.history.thread import History
 from backedge.history.timeline import Line, StepOutline
 from backedge.history.usage import Usage, usage_of

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
+from backedge.history.gathering import Gathered
 from backedge.history.instances import instance_of
-from backedge.history.run_tree import Gathered
 from backedge.history.thread import History
 from backedge.history.timeline import Branch, Line
 from backedge.history.usage import Usage

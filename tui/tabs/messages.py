@@ -6,13 +6,13 @@ from functools import partial
 from textual.content import Content
 
 from backedge.base.text import ELLIPSIS, one_line, plural
-from backedge.history.conversation import Turn, turns
 from backedge.history.diff import pair_items
 from backedge.model import Change, Message, Step, Value
 from backedge.model.messages import as_message, is_conversation
 from backedge.model.wording import node_name
 from backedge.tui.state.view import View
 from backedge.tui.styles import ACCENT, BAD, GOOD, MUTED, NAME, WARNING, Piece, cut, styled
+from backedge.tui.tabs._turns import Turn, turns
 from backedge.tui.tabs.base import TailTab
 from backedge.tui.widgets.calls import MESSAGE_LINES, call_text, message_text
 from backedge.tui.widgets.rows import Row, note
