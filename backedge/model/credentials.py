@@ -145,12 +145,17 @@ def is_credential(name: str, holder: str = "") -> bool:
     return bool(_NAME.search(name) or (_HOLDER.search(holder) and _NAME_WITHIN.search(name)))
 
 
+def is_certain(name: str) -> bool:
+    """Says whether a field's name can mean nothing but a credential."""
+    return bool(_CERTAIN_NAME.search(name))
+
+
 def is_secret(name: str, value: str | bytes, holder: str = "") -> bool:
     """Says whether a text under a credential's name is a secret. Under a vague name, ordinary words are not."""
     text = as_text(value)
     if _stands_in(text) or (name.lower().endswith("pwd") and _is_path(text)):
         return False
-    if _CERTAIN_NAME.search(name) or _HOLDER.search(holder) or value[:7] == "Bearer ":
+    if is_certain(name) or _HOLDER.search(holder) or value[:7] == "Bearer ":
         return True
     return len(text) >= SHORTEST and not _WORDS.fullmatch(text[:200])
 

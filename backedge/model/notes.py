@@ -175,6 +175,8 @@ class ReplayRecord(FieldGroup):
     """The ids of all the calls that enclose it, through subgraphs too."""
     arguments: Any = None
     """All that a tool was given, with any injected state, or an HTTP request."""
+    headers: dict[str, str] | None = None
+    """Those of an HTTP or a model's request that count. None for a tool, and where they were not recorded."""
     basis: dict[str, str] = field(default_factory=dict)
     """Digests of what else a tool's result depends on: its `code`, and its `context`."""
     answer: Answer | None = None

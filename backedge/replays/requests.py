@@ -11,6 +11,7 @@ from backedge.history.calls import parsed
 from backedge.history.requests import tool_name
 from backedge.model import Call, Message, Value
 from backedge.model.comparing import comparable
+from backedge.model.headers import header_counts
 from backedge.model.values import MAX_DEPTH, at, fingerprint, parts, same
 
 Mask = Callable[[str], str]
@@ -33,17 +34,25 @@ _LOCAL_PORT = re.compile(r"(//(?:localhost|127\.0\.0\.1|\[::1\])):\d+")
 
 def request_of(call: Call, mask: Mask = str) -> Value:
     """Returns all that a call asks, in a form that is equal for equal requests and reads well in a diff."""
+    headers = {"headers": call.replay.headers} if call.replay.headers else {}
     if call.kind != "model":
-        return comparable({call.kind: call.name, "arguments": call.replay.arguments}, mask)
+        return comparable({call.kind: call.name, "arguments": call.replay.arguments, **headers}, mask)
     given = {**(call.replay.arguments or {}), **(call.settings.parameters or {})}
     request = {
         "model": call.name,
         "messages": [as_sent(message) for message in call.prompt],
         # Some libraries offer them in the order of a set.
         "tools": [{tool_name(schema): schema} for schema in sorted(call.settings.tools, key=tool_name)],
-        "parameters": {key: value for key, value in given.items() if key not in TRANSPORT},
+        "parameters": {key: _counted(key, value) for key, value in given.items() if key not in TRANSPORT},
     }
-    return comparable(request, mask)
+    return comparable(request | headers, mask)
+
+
+def _counted(name: str, parameter: Value) -> Value:
+    """Leaves out the headers that do not count, of those that a model's call adds."""
+    if not isinstance(parameter, dict) or not name.endswith(("headers", "kwargs")):
+        return parameter
+    return {key: _counted(key, each) for key, each in parameter.items() if "kwargs" in name or header_counts(key)}
 
 
 def is_plainly_equal(one: Call, other: Call) -> bool:
@@ -122,4 +131,4 @@ def _spellings(day: date) -> str:
 
 
 def _beside_prompt(call: Call) -> list[Value]:
-    return [call.name, [*call.settings.tools], call.settings.parameters, call.replay.arguments]
+    return [call.name, [*call.settings.tools], call.settings.parameters, call.replay.arguments, call.replay.headers]

@@ -16,6 +16,7 @@ from backedge.model.notes import Reuse
 from backedge.model.values import fingerprint, same
 from backedge.model.verdicts import Asked, Asking, Verdict
 from backedge.replays.differences import difference
+from backedge.replays.earlier import as_kept_with
 from backedge.replays.recorded import RecordedCall
 from backedge.replays.requests import Mask, has_other_uuid, is_plainly_equal, request_of, with_uuids
 
@@ -166,6 +167,8 @@ class Tape:
         def is_equal(recorded: RecordedCall) -> bool:
             if len(recorded.call.prompt) != len(call.prompt):
                 return False
+            if (older := as_kept_with(recorded.call, call)) is not call:
+                return self._equal_to(older, mask)(recorded)
             if is_plainly_equal(recorded.call, call):
                 return True
             if (recorded, mask) not in self._digests:
@@ -223,7 +226,7 @@ class Tape:
             return "it is new", f"{subject(call)} is not in the recording."
         if not self.policy.verifies:
             return "its request changed" if nearest.name == call.name else "it is new", ""
-        mask = self._mask_for(call) or str
+        mask, call = self._mask_for(call) or str, as_kept_with(nearest, call)
         lines = difference(request_of(nearest, mask), request_of(call, mask))
         lines = lines or difference(request_of(nearest), request_of(call))
         if not lines:

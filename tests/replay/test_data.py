@@ -26,7 +26,7 @@ from backedge.model.verdicts import Verdict
 from backedge.probe.intercept.call_fields import request_fields
 from backedge.probe.intercept.errors import freeze_error, thaw_error
 from backedge.probe.intercept.freezing import UnrecordableError, freeze, from_stored, thaw
-from backedge.probe.intercept.redaction import kept_body, kept_headers, kept_request
+from backedge.probe.intercept.redaction import Redactor
 from support.replaying import chain, record, same
 
 SCALARS = st.one_of(
@@ -177,22 +177,33 @@ def test_a_tool_whose_own_error_holds_an_object_runs_again():
 def test_a_body_keeps_what_only_looks_like_a_credential():
     pieces = [{"token": "-" * 30, "signature": "EqQBCgIYAhIM1gbcDa9GJwZA"}]
     body = json.dumps({"signature": "add(a: int, b: int)", "content": pieces})
-    assert kept_body(body.encode(), "application/json") == body
+    assert Redactor(Secrets()).response_body(body.encode(), "application/json") == body
 
 
 def test_no_credential_of_a_request_or_a_response_is_kept():
     secret = "planted-credential-0123456789"
     url = f"http://user:{secret}a@localhost/?private_token={secret}b&key={secret}c&page=2"
-    request = httpx.Request("POST", url, data={"client_assertion": f"{secret}d", "scope": "all"})
+    redactor, form = Redactor(Secrets()), "application/x-www-form-urlencoded"
     headers = {"X-Subject-Token": f"{secret}e", "Set-Cookie": f"session={secret}f", "Location": f"/?sig={secret}g"}
-    kept = [kept_request(request, request.content), kept_headers(httpx.Response(200, headers=headers))]
-    kept.append(kept_body(f"access_token={secret}h&scope=repo".encode(), "application/x-www-form-urlencoded"))
-    listed = httpx.Request("POST", url, json={"tools": [{"authorization": f"{secret}i"}]})
-    kept.append(kept_request(listed, listed.content))
+    sent = {"Authorization": "Basic dTpw", "Cookie": f"a={secret}l", "X-Pass": f"{secret}m", "X-Tenant": "acme"}
+    parts = f'--b\r\nContent-Disposition: form-data; name="password"\r\n\r\n{secret}n\r\n--b--\r\n'
+    vault = {"SecretString": json.dumps({"dsn": f"{secret}o", "engine": "mysql"})}
+    kept = [
+        redactor.url(url),
+        redactor.request_headers(sent.items()),
+        redactor.request_body(f"client_assertion={secret}d&scope=all".encode(), form),
+        redactor.request_body(json.dumps({"tools": [{"authorization": f"{secret}i"}]}).encode(), ""),
+        redactor.request_body(parts.encode(), "multipart/form-data; boundary=b"),
+        redactor.response_headers([*headers.items()]),
+        redactor.response_body(f"access_token={secret}h&scope=repo".encode(), form),
+        redactor.response_body(f"<Role><SecretAccessKey>{secret}p</SecretAccessKey></Role>".encode(), "text/xml"),
+        redactor.response_body(json.dumps(vault).encode(), ""),
+        redactor.response_body(json.dumps([{"Type": "SecureString", "Value": f"{secret}q"}]).encode(), ""),
+    ]
     given = {"extra_headers": {"Proxy-Auth": f"{secret}j"}, "sources": [{"authentication": {"key": f"{secret}k"}}]}
     kept.append(Secrets().mask(request_fields({}, given)))
-    assert secret not in str(kept)
-    assert all(word in str(kept) for word in ("page=2", "all", "session=", "scope=repo"))
+    assert (secret in str(kept), "dTpw" in str(kept)) == (False, False)
+    assert all(word in str(kept) for word in ("acme", "mysql", "page=2", "all", "session=", "scope=repo"))
 
 
 def test_nothing_that_a_recording_names_is_imported_or_called(tmp_path, monkeypatch):

@@ -5,14 +5,12 @@ import datetime
 import http.client
 import os
 import socket
-import urllib.request
 import uuid
 from contextlib import suppress
 from typing import Annotated, TypedDict
 
 import httpx
 import pytest
-import requests
 from langchain.agents import create_agent
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import HumanMessage
@@ -290,11 +288,10 @@ def by_socket(url):
     socket.create_connection(("127.0.0.1", int(url.rpartition(":")[2]))).close()
 
 
-@pytest.mark.parametrize("fetch", [requests.get, urllib.request.urlopen, by_socket])
-def test_network_use_that_is_not_recorded_is_stopped_and_named(fetch, server):
+def test_network_use_that_is_not_recorded_is_stopped_and_named(server):
     def node(_):
         with suppress(Exception):
-            fetch(server.url)
+            by_socket(server.url)
 
     record(chain(fetch=node))
     asks("Now the server has counted every earlier connection.")(None)

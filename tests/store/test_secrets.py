@@ -15,7 +15,7 @@ from backedge.errors import BackedgeError
 from backedge.model import credentials, masks
 from backedge.model.secrets import Secrets, given
 from backedge.model.values import to_json
-from backedge.probe.intercept.redaction import kept_body
+from backedge.probe.intercept.redaction import Redactor
 from backedge.probe.run.tasklog import LINE_CHARACTERS, TaskLog
 from backedge.probe.serde import SERIALIZER, plain
 from backedge.sources.server.states import parse_state
@@ -167,7 +167,7 @@ def test_plain_data_under_a_credentials_name_is_kept_for_a_replay(data):
     secrets, body = Secrets(), json.dumps(data)
     secrets.learn_settings(data)
     assert (secrets.mask(data), secrets.mask_text(body)) == (data, body)
-    assert (kept_body(body.encode(), "application/json"), secrets.count()) == (body, 0)
+    assert (Redactor(secrets).response_body(body.encode(), "application/json"), secrets.count()) == (body, 0)
 
 
 def test_a_recorded_program(app, home, tmp_path):

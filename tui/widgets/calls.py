@@ -51,6 +51,8 @@ def call_rows(call: Call, change: RequestChange | None) -> Iterator[Row]:
         yield Row(styled((f"✗ {one_line(call.error, 600)}", BAD)), "error", lines=4, value=call.error)
     if call.kind != "model":
         yield from _messages(call.prompt)
+        if call.replay.headers:
+            yield value_row(("headers ", STRONG), call.replay.headers, key="headers")
         if call.kind == "http" and (body := at(call.replay.arguments, ("body",))) not in ("", ABSENT):
             yield value_row(("body ", STRONG), body, key="body")
         yield from _messages(call.reply)

@@ -8,7 +8,7 @@ from backedge.model.messages import as_text
 from backedge.probe import offline
 from backedge.probe.follow.capture import capture_output
 from backedge.probe.follow.handler import RunHandler
-from backedge.probe.intercept import effects, network, tools
+from backedge.probe.intercept import clients, effects, tools
 from backedge.probe.internals import Graph, hooks
 from backedge.probe.internals.loops import Loop, interrupt_call, lineage
 from backedge.probe.run.scopes import Scope, current_scope, follow_threads, handler_among
@@ -95,7 +95,7 @@ def follow(handler: RunHandler, loop: Loop, caller: Scope | None = None) -> Loop
         capture_output()
         follow_threads()
         tools.tap_reads()
-        network.intercept_http()
+        clients.intercept_http()
         if (asker := handler.run.asker) and asker.asking.offline:
             offline.consult(effects.allows, asker.asking.open_ports)
     return loop

@@ -14,6 +14,6 @@ def allows(target: str) -> bool:
         return False
     exchange = Exchange(scope.start_call(new_id(), "http", f"connection to {target}", {}))
     del scope.task.calls[exchange.call]  # It is only asked about, and never noted.
-    exchange.call.must_run("only calls through LangChain and httpx are recorded")
+    exchange.call.must_run("only calls through LangChain and HTTP clients are recorded")
     exchange.recorded()
     return True

@@ -21,6 +21,7 @@ from backedge.model import Answer
 from backedge.model.credentials import is_credential
 from backedge.probe.intercept.exchange import Exchange, claim
 from backedge.probe.intercept.freezing import freeze, thaw
+from backedge.probe.intercept.redaction import Redactor
 from backedge.probe.internals.calls import callers_run_manager, wrap_models
 from backedge.probe.run.scopes import is_going_out
 from backedge.probe.usercode import is_users
@@ -52,6 +53,7 @@ def _intercepting(handler: Callable[..., Any], original: Any) -> Any:
             return original(model, *args, **kwargs)
         fields = exchange.call.fields
         fields["arguments"] = exchange.run.guarded(_settings, model, fields["parameters"])
+        fields["headers"] = exchange.run.guarded(_headers, model, Redactor(exchange.run.secrets))
         exchange.records_inner_calls = is_own
         if exchange.run.models is not None:
             exchange.run.models[exchange.call.name] = model
@@ -125,6 +127,13 @@ def _settings(model: BaseChatModel, told: Mapping[str, Any]) -> dict[str, Any] |
     given = {name: vars(model).get(name) for name in sorted(names)}
     plain = {name: value for name, value in given.items() if isinstance(value, str | int | float | list | dict)}
     return freeze(plain, exact=False) or None
+
+
+def _headers(model: BaseChatModel, redactor: Redactor) -> dict[str, str]:
+    """Returns those that a model was set up to send. Any that a call adds are among its parameters."""
+    settings = vars(model) | (vars(model).get("client_kwargs") or {})  # Ollama's are one level down.
+    tables = [value for name, value in settings.items() if name.endswith("headers") and isinstance(value, Mapping)]
+    return redactor.request_headers(each for table in tables for each in table.items() if isinstance(each[1], str))
 
 
 @cache

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from functools import cache, wraps
 from inspect import iscoroutinefunction, unwrap
-from types import FrameType, FunctionType
+from types import CodeType, FrameType, FunctionType
 from typing import Any
 
 import langgraph.runtime
@@ -14,7 +14,7 @@ from langchain_core.tools.base import BaseTool, _format_output
 from langgraph._internal._constants import CONFIG_KEY_RUNTIME, CONFIG_KEY_SEND
 from langgraph.pregel import _algo
 
-from backedge.probe.usercode import is_plumbing
+from backedge.probe.usercode import is_plumbing, is_users
 
 Wrap = Callable[[Any], Any]
 """Makes the replacement of a method from the original."""
@@ -37,15 +37,36 @@ def wrap_methods(base: type, wrappers: Mapping[str, Wrap]) -> None:
     """
     for subclass in subclasses(base):
         for name, wrap in wrappers.items():
-            method = getattr(subclass, name, None)
-            if isinstance(method, FunctionType) and getattr(method, _WRAPPED, None) is not method:
-                if hasattr(method, "mock"):  # A test has put it there, and will ask it how it was called.
-                    continue
-                owner = next(each for each in subclass.__mro__ if name in vars(each))
-                if vars(owner)[name] is method:  # It is no static method.
-                    wrapper = wraps(method)(_as_async(wrap(method)) if iscoroutinefunction(method) else wrap(method))
-                    setattr(wrapper, _WRAPPED, wrapper)
-                    setattr(owner, name, wrapper)
+            _wrap_method(subclass, name, wrap)
+
+
+def wrap_own_method(owner: type, name: str, wrap: Wrap) -> None:
+    """Wraps a library's method in its class, unless a test's mock stands there, which is left to answer."""
+    if _package_of(getattr(owner, name)) == _package_of(owner):
+        _wrap_method(owner, name, wrap)
+
+
+def is_mock(method: Any) -> bool:
+    """Says whether a test has put its own in the place of a library's method."""
+    code = getattr(method, "__code__", None)
+    return not isinstance(code, CodeType) or hasattr(method, "mock") or is_users(code.co_filename)
+
+
+def _package_of(value: Any) -> str:
+    return str(getattr(value, "__module__", "")).partition(".")[0]
+
+
+def _wrap_method(kind: type, name: str, wrap: Wrap) -> None:
+    method = getattr(kind, name, None)
+    if not isinstance(method, FunctionType) or getattr(method, _WRAPPED, None) is method:
+        return
+    if hasattr(method, "mock"):  # A test has put it there, and will ask it how it was called.
+        return
+    owner = next(each for each in kind.__mro__ if name in vars(each))
+    if vars(owner)[name] is method:  # It is no static method.
+        wrapper = wraps(method)(_as_async(wrap(method)) if iscoroutinefunction(method) else wrap(method))
+        setattr(wrapper, _WRAPPED, wrapper)
+        setattr(owner, name, wrapper)
 
 
 def subclasses(base: type) -> Iterator[type]:
