@@ -4,15 +4,20 @@ import os
 import sys
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack
+from functools import cache
 from typing import Any, Literal
 
 from backedge.base.paths import scratch_home
+from backedge.base.remarks import remark
 from backedge.errors import BackedgeError
-from backedge.replays.keys import placeholders, variables_for
+from backedge.replays.keys import placeholders
 from backedge.replays.recordings import open_recording, policy_for
 from backedge.replays.results import Replayed
+from backedge.service.confining import confining_processes, confining_tasks
 from backedge.service.opening import inline_lock, inline_session, run_session
 from backedge.service.replaying import replay_graph
+
+_remark_once = cache(remark)
 
 
 class Diverged(AssertionError):  # noqa: N818
@@ -31,6 +36,8 @@ def replay(
     context: Any = None,
     live: bool = False,
     rerun: Iterable[str] = (),
+    allow_ports: Iterable[int] = (),
+    allow_writes: Iterable[str | os.PathLike[str]] = (),
     mode: Literal["sync", "async"] | None = None,
 ) -> list[Replayed]:
     """Run a recording's inputs and answers on a graph, with calls answered from the recording.
@@ -43,14 +50,19 @@ def replay(
         raise BackedgeError('Give a graph or a target, and as the mode "sync", "async" or none.')
     with inline_lock(), ExitStack() as stack:
         recorded = stack.enter_context(open_recording(os.fspath(recording)))
-        policy = policy_for(recorded, live=live, rerun=[rerun] if isinstance(rerun, str) else rerun)
+        policy = policy_for(
+            recorded, live=live, rerun=[rerun] if isinstance(rerun, str) else rerun, open_ports=allow_ports
+        )
+        writable = [allow_writes] if isinstance(allow_writes, str | os.PathLike) else allow_writes
         stack.enter_context(scratch_home(placeholders(recorded)))
+        confining = confining_processes if isinstance(graph, str) else confining_tasks
+        confined = stack.enter_context(confining(policy, writable, _remark_once))
         options: dict[str, Any] = {"config": config or {}, "context": context, "mode": mode}
         if isinstance(graph, str):
-            session = run_session(graph, variables=variables_for(recorded, policy), **options)
+            session = run_session(graph, variables=confined.variables(recorded), sandbox=confined.sandbox, **options)
         else:
             session = inline_session("backedge.replay", graph, **options)
-        results = list(replay_graph(recorded, session, policy, sys.stderr.write))
+        results = list(replay_graph(recorded, session, confined.policy, sys.stderr.write))
     if any(each.divergence for each in results):
         raise Diverged(results)
     return results

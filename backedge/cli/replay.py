@@ -22,8 +22,8 @@ from backedge.cli.options import (
 )
 from backedge.cli.output import json_option, pass_on, say, say_json, tell
 from backedge.model import ThreadQuery
-from backedge.replays.keys import variables_for
 from backedge.replays.recordings import names_a_file, open_recording, policy_for
+from backedge.service.confining import confining_processes
 from backedge.service.opening import run_session
 from backedge.service.replaying import replay_command, replay_graph
 from backedge.service.shapes import replay_json
@@ -56,6 +56,13 @@ class _TakesACommand(click.Command):
     metavar="PORT",
     help="Let connections to this port through, as to the program's own database. Once for each.",
 )
+@click.option(
+    "--allow-write",
+    "writable",
+    multiple=True,
+    metavar="PATH",
+    help="Let writes to this file or folder, or connections to this Unix socket, through. Once for each.",
+)
 @click.option("--thread", "thread_id", metavar="THREAD", help="Replay only this thread of the file.")
 @click.option("--out", type=click.Path(path_type=Path), metavar="FILE", help="Write the new threads to this new file.")
 @keep_secrets_option
@@ -73,6 +80,7 @@ def replay(
     live: bool,
     rerun: tuple[str, ...],
     open_ports: tuple[int, ...],
+    writable: tuple[str, ...],
     thread_id: str | None,
     out: Path | None,
     keep_secrets: bool,
@@ -92,18 +100,30 @@ def replay(
     check_settings(target or "", of_target["settings"])
     check_out(out, keep_secrets=keep_secrets)
     has_diverged = False
-    with open_recording(recording, db, thread_id) as recorded, scratch_home(), closing(open_database(None)) as source:
-        policy = policy_for(recorded, live=live, rerun=rerun, open_ports=open_ports)
+    with (
+        open_recording(recording, db, thread_id) as recorded,
+        scratch_home(),
+        closing(open_database(None)) as source,
+        confining_processes(
+            policy_for(recorded, live=live, rerun=rerun, open_ports=open_ports), writable, tell
+        ) as confined,
+    ):
         if command:
             is_whole = thread_id is None and db is None and names_a_file(recording)
             stdout = _STDERR if as_json else None
             results = replay_command(
-                recorded, command, policy, tell, is_whole=is_whole, stdout=stdout, keeps_secrets=keep_secrets
+                recorded, command, confined, tell, is_whole=is_whole, stdout=stdout, keeps_secrets=keep_secrets
             )
         else:
             config = runnable_config(of_target.pop("config") or {}, of_target.pop("recursion_limit"))
-            session = run_session(target or "", config=config, variables=variables_for(recorded, policy), **of_target)
-            results = replay_graph(recorded, session, policy, pass_on)
+            session = run_session(
+                target or "",
+                config=config,
+                variables=confined.variables(recorded),
+                sandbox=confined.sandbox,
+                **of_target,
+            )
+            results = replay_graph(recorded, session, confined.policy, pass_on)
         for result in results:
             has_diverged |= result.divergence is not None
             say_json(replay_json(result)) if as_json else say(str(result))

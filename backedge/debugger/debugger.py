@@ -292,6 +292,8 @@ class Debugger:
                 self.processes[pid] = version
             case Exited(status):
                 self.exit_status = status
+            case Blocked(thread_id=None, run_id=run_id) if run := self._runs.get(run_id):
+                self.blocked.append(replace(event, thread_id=run.thread_id))
             case Blocked():
                 self.blocked.append(event)
         notices = list(self.code.apply(event))

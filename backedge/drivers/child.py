@@ -9,6 +9,7 @@ import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from backedge import probe
 from backedge.base.paths import HOME_VARIABLE, home
@@ -24,6 +25,9 @@ from backedge.model.secrets import given
 from backedge.probe.greeting import ADDRESS_VARIABLE
 from backedge.project.targets import locate
 
+if TYPE_CHECKING:
+    from backedge.drivers.sandbox.sandbox import Sandbox
+
 _HOST = Path(probe.__file__).parent / "host" / "__main__.py"
 
 
@@ -36,8 +40,9 @@ class HostProcess:
         variables: Mapping[str, str],
         on_event: Callable[["HostProcess", Event], None],
         on_exit: Callable[["HostProcess", str], None],
+        sandbox: "Sandbox | None" = None,
     ) -> None:
-        self.program, self._variables = program, variables
+        self.program, self._variables, self._sandbox = program, variables, sandbox
         self.last_output = ""
         self._pass_on = masking(lambda event: self._on_event(self, explained(event)), EventMask(given()))
         self._on_event, self._on_exit = on_event, on_exit
@@ -87,10 +92,11 @@ class HostProcess:
         reader = OutputReader(output, self._pass_on)
         environment = {name: value for name, value in os.environ.items() if name != ADDRESS_VARIABLE}
         environment |= self._variables
+        command = [python, "-u", "-X", "faulthandler", str(_HOST), str(theirs.fileno())]
         with link:
             with self._starting, theirs, open(their_output, "wb") as stdout:  # noqa: PTH123
                 group = self._group = ProcessGroup(
-                    [python, "-u", "-X", "faulthandler", str(_HOST), str(theirs.fileno())],
+                    self._sandbox.wrap(command) if self._sandbox else command,
                     if_orphaned='kill -9 "-$1"',
                     stdin=subprocess.DEVNULL,
                     stdout=stdout,
@@ -113,6 +119,7 @@ class HostProcess:
             for pump in pumps:
                 pump.join(GRACE_SECONDS)
         reader.drain()
+        self._report_stopped()
         self.last_output = given().mask_text(reader.tail)
         return status
 
@@ -127,4 +134,9 @@ class HostProcess:
         for event in read_events(link):
             if isinstance(event, Ended | LoadFailed):  # A headless command listens no further.
                 output.drain()
+                self._report_stopped()
             self._pass_on(event)
+
+    def _report_stopped(self) -> None:
+        for each in self._sandbox.take_stopped() if self._sandbox else ():
+            self._pass_on(each)

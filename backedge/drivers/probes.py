@@ -16,6 +16,7 @@ from backedge.model import wire
 from backedge.model.protocol import CheckedIn, Command, Ended, Listener, Missed, Opened, SetBreakpoints, Watch
 from backedge.model.verdicts import Blocked
 from backedge.probe.greeting import SETTINGS_FILE, VERSION
+from backedge.probe.guard.rules import NOBODY
 
 _LONGEST_FOLDER = 80
 """The path of a socket may have about a hundred bytes."""
@@ -38,6 +39,12 @@ class _Connection:
             self.link.sendall(wire.encode(command))
 
 
+def socket_folder() -> tempfile.TemporaryDirectory[str]:
+    """Returns a new folder that only this user can enter, with a path short enough for a socket."""
+    short = None if len(tempfile.gettempdir()) < _LONGEST_FOLDER - 20 else "/tmp"
+    return tempfile.TemporaryDirectory(prefix="backedge-", dir=short)
+
+
 class Probes:
     """Any thread may call it."""
 
@@ -47,8 +54,7 @@ class Probes:
         self._connections: set[_Connection] = set()
         self.are_stopped = False
         """Backedge is ending the command, so a run that breaks off has not failed."""
-        short = None if len(tempfile.gettempdir()) < _LONGEST_FOLDER - 20 else "/tmp"
-        self._folder = tempfile.TemporaryDirectory(prefix="backedge-", dir=short)  # Only this user can enter it.
+        self._folder = socket_folder()
         self.address = f"{self._folder.name}/probe"
         self._write_settings()
         self._server = socket.create_server(self.address, family=socket.AF_UNIX, backlog=socket.SOMAXCONN)
@@ -119,7 +125,7 @@ class Probes:
     def _greet(self, each: _Connection, greeting: dict[str, Any]) -> bool:
         """Says whether the process has come to record runs. It comes once before that, only to check in."""
         if "blocked" in greeting:
-            self._listener(Blocked(greeting["blocked"]))
+            self._listener(Blocked(greeting["blocked"], what=NOBODY.name))
             return False
         self._listener(CheckedIn(greeting["pid"], greeting["langgraph"]))
         other_release = greeting["wire"] != VERSION and "Its probe is from another release of Backedge."

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from backedge.base.paths import default_store
 from backedge.drivers.child import HostProcess
@@ -38,6 +39,9 @@ from backedge.model.runs import RunState
 from backedge.model.verdicts import Verdict
 from backedge.store.transient import Transients
 
+if TYPE_CHECKING:
+    from backedge.drivers.sandbox.sandbox import Sandbox
+
 
 @dataclass
 class _ActiveRun:
@@ -54,9 +58,11 @@ class _ActiveRun:
 class ProcessDriver:
     abilities = frozenset(Ability) - {Ability.TYPE}
 
-    def __init__(self, program: Program, variables: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self, program: Program, variables: Mapping[str, str] | None = None, sandbox: "Sandbox | None" = None
+    ) -> None:
         """`variables` are added to the host's environment."""
-        self._program, self._variables = program, variables or {}
+        self._program, self._variables, self._sandbox = program, variables or {}, sandbox
         self._lock = threading.RLock()
         self._listener: Listener = lambda _: None
         self._process: HostProcess | None = None
@@ -122,7 +128,7 @@ class ProcessDriver:
         return self._process
 
     def _spawn(self, program: Program) -> HostProcess:
-        process = HostProcess(program, self._variables, self._hear, self._on_exit)
+        process = HostProcess(program, self._variables, self._hear, self._on_exit, self._sandbox)
         if self._breakpoints:
             process.send(self._breakpoints)
         return process

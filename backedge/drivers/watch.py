@@ -6,10 +6,11 @@ import signal
 import subprocess
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from backedge import probe
 from backedge.base.paths import is_default_store
@@ -26,6 +27,7 @@ from backedge.model.protocol import (
     Ability,
     Command,
     Encrypted,
+    Ended,
     Event,
     Exited,
     Freeze,
@@ -45,6 +47,9 @@ from backedge.model.verdicts import Asking, Verdict
 from backedge.probe.greeting import ADDRESS_VARIABLE
 from backedge.store.transient import Transients
 
+if TYPE_CHECKING:
+    from backedge.drivers.sandbox.sandbox import Sandbox
+
 _BOOT = Path(probe.__file__).parent / "boot"
 _ENCRYPTED = (
     "The program encrypts its checkpoints, so its threads are erased when Backedge ends. "
@@ -60,6 +65,7 @@ class Rerun:
     variables: Mapping[str, str] = field(default_factory=dict)
     folder: str | None = None
     stdout: int | None = None
+    sandbox: "Sandbox | None" = None
 
 
 class WatchDriver:
@@ -103,6 +109,8 @@ class WatchDriver:
 
         def hear(event: Event) -> None:
             """The intake has masked the events of each run with its thread's secrets."""
+            if isinstance(event, Ended):
+                self._report_stopped([event.run_id])
             if isinstance(event, Encrypted) and is_default_store(Path(self._db)):
                 self._transients.add(event.thread_id)
                 listener(event)
@@ -159,13 +167,15 @@ class WatchDriver:
         path = os.pathsep.join(filter(None, [str(_BOOT), os.environ.get("PYTHONPATH")]))
         environment = {**os.environ, "PYTHONPATH": path, ADDRESS_VARIABLE: address}
         environment |= self._rerun.variables if self._rerun else {}
+        sandbox = self._rerun and self._rerun.sandbox
+        command = sandbox.wrap(self._command, Path(address).parent) if sandbox else self._command
         if self._inherit:
             stdout = self._rerun.stdout if self._rerun else None
-            return subprocess.Popen(self._command, env=environment, stdout=stdout, close_fds=False)
+            return subprocess.Popen(command, env=environment, stdout=stdout, close_fds=False)
         self._terminal = Pseudoterminal(self._after_its_secrets)
         with closing(self._terminal.device) as device:
             return ProcessGroup(
-                self._command,
+                command,
                 if_orphaned=IF_ORPHANED,
                 keeps=self._terminal.controller,
                 cwd=self._cwd,
@@ -180,11 +190,17 @@ class WatchDriver:
         assert self._intake
         self._intake.put(None, [output], len(output.text))
 
+    def _report_stopped(self, run_ids: Collection[str] | None = None) -> None:
+        if self._rerun and self._rerun.sandbox:
+            for each in self._rerun.sandbox.take_stopped(run_ids):
+                self._listener(each)
+
     def _reap(self, process: ProcessGroup | subprocess.Popen[bytes], probes: Probes) -> None:
         status = process.wait()
         if self._terminal:
             self._terminal.finish()
         probes.close()
+        self._report_stopped()
         self._exited.set()
         self._listener(Exited(status if status >= 0 else 128 - status))
 

@@ -16,10 +16,8 @@ MODEL_FIELDS = ("model_name", "model", "model_id")
 class Asking:
     """Replay settings sent to the probe. A run that has them asks for a `Verdict` before each call."""
 
-    offline: bool = False
-    """Whether the run also asks before it opens a connection."""
-    open_ports: tuple[int, ...] = ()
-    """Ports that stay reachable during a replay."""
+    is_guarded: bool = False
+    """Whether the side effects of its tasks are stopped."""
 
 
 @dataclass(frozen=True)
@@ -54,13 +52,15 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Blocked:
-    """Something that the probe stopped without asking: a connection from outside any run, or an unusable answer."""
+    """Something that a replay stopped without asking: a connection, a process, a write, or an unusable answer."""
 
     message: str
     thread_id: str | None = None
     checkpoint_id: str = ""
     path: tuple[str, ...] = ()
     run_id: str = ""
+    what: str = ""
+    """The tool or node that was stopped, or "the program" outside any node."""
 
 
 @dataclass(frozen=True)

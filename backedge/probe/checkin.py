@@ -12,7 +12,6 @@ import threading
 from contextlib import suppress
 from typing import Any
 
-from backedge.probe import offline
 from backedge.probe.greeting import on_own_thread, tell
 
 _OLDEST_PYTHON = (3, 10)
@@ -28,9 +27,11 @@ def check_in(address: str) -> None:
     tell(address, langgraph=version, refusal=_too_old(version) or _set_hooks(address, version))
 
 
-def go_offline(address: str) -> None:
-    """Stops and reports all use of the network that no run answers for."""
-    offline.forbid(lambda what: tell(address, blocked=what))
+def guard(address: str) -> None:
+    """Keeps a replayed process from having side effects."""
+    from backedge.probe.guard.hook import GUARD
+
+    GUARD.guard_process(lambda message: tell(address, blocked=message))
 
 
 def langgraph_version() -> str:

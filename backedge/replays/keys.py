@@ -8,9 +8,7 @@ from dotenv import find_dotenv
 
 from backedge.history.thread import History
 from backedge.model.credentials import is_key_name
-from backedge.probe import offline
 from backedge.project.files import read_variables
-from backedge.replays.tape import Policy
 
 _PLACEHOLDER = "backedge-replay-has-no-key"
 _NO_TRACING = dict.fromkeys(("LANGSMITH_TRACING", "LANGSMITH_TRACING_V2", "LANGCHAIN_TRACING_V2"), "false")
@@ -24,7 +22,6 @@ def placeholders(histories: Iterable[History]) -> dict[str, str]:
     return dict.fromkeys(names - {name for name, value in (own | os.environ).items() if value}, _PLACEHOLDER)
 
 
-def variables_for(histories: Iterable[History], policy: Policy) -> dict[str, str]:
+def variables_for(histories: Iterable[History]) -> dict[str, str]:
     """Returns what a replayed process adds to its environment."""
-    offline_too = {} if policy.live else {**_NO_TRACING, offline.VARIABLE: " ".join(map(str, policy.open_ports))}
-    return placeholders(histories) | offline_too
+    return placeholders(histories) | _NO_TRACING

@@ -36,10 +36,12 @@ class Policy:
     replacements: Mapping[str, Answer] = field(default_factory=dict)
     """Answers that a person has given, by the id of the recorded call."""
     open_ports: tuple[int, ...] = ()
+    is_sandboxed: bool = False
+    """The program runs in a sandbox that has proved itself, so whatever it runs has no side effect."""
 
     @property
     def asking(self) -> Asking:
-        return Asking(offline=not self.live, open_ports=self.open_ports)
+        return Asking(is_guarded=self.verifies)
 
     def names(self, call: Call) -> bool:
         paths = ("/".join(call.replay.path[:length]) for length in range(2, len(call.replay.path) + 1))

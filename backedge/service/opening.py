@@ -19,6 +19,7 @@ from backedge.sources.database import DatabaseSource
 from backedge.sources.lookup import find_thread, look_up, thread_to_run
 
 if TYPE_CHECKING:
+    from backedge.drivers.sandbox.sandbox import Sandbox
     from backedge.sources.server.source import ServerSource
 
 
@@ -43,6 +44,7 @@ def run_session(
     own_store: bool = False,
     write: bool = False,
     variables: Mapping[str, str] | None = None,
+    sandbox: "Sandbox | None" = None,
 ) -> Session:
     """Opens a session on a target, whose runs go to `db`. `variables` are added to its host's environment.
 
@@ -59,7 +61,7 @@ def run_session(
     program = Program(target, prepare(db), chosen, config or {}, context, python, mode, stream, own_store, write)
     with closed_on_failure(open_database(program.db)) as source:
         thread_id = None if thread_id is None else thread_to_run(source, thread_id)
-    return Session(source, ProcessDriver(program, variables), program, showcase, thread_id=thread_id)
+    return Session(source, ProcessDriver(program, variables, sandbox), program, showcase, thread_id=thread_id)
 
 
 def _is_copy_in_store(thread_id: str, db: str) -> bool:

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from backedge.drivers.watch import Rerun, WatchDriver
 from backedge.errors import BackedgeError
@@ -14,14 +14,17 @@ from backedge.model.protocol import Action, Output
 from backedge.model.verdicts import Trial
 from backedge.replays.commands import Original, Pairing, with_siblings
 from backedge.replays.hosted import Replayer, id_for_replay
-from backedge.replays.keys import variables_for
 from backedge.replays.rerunning import RecordedCommand, UpToModel
 from backedge.replays.results import Replayed
 from backedge.replays.tape import Policy, Tape
+from backedge.service.confining import Confinement
 from backedge.service.session import News, Session
 from backedge.service.watching import run_to_exit, why_nothing_ran
 from backedge.sources.address import open_database, prepare, scratch_store
 from backedge.sources.base import Source, closed_on_failure
+
+if TYPE_CHECKING:
+    from backedge.drivers.sandbox.sandbox import Sandbox
 
 _Pairing = TypeVar("_Pairing", bound=Pairing)
 _POLL_SECONDS = 0.1
@@ -57,7 +60,7 @@ def replay_graph(
 def replay_command(
     recorded: Sequence[History],
     command: Sequence[str],
-    policy: Policy,
+    confinement: Confinement,
     tell: Callable[[str], object],
     *,
     is_whole: bool = False,
@@ -71,9 +74,16 @@ def replay_command(
     """
     histories = recorded if is_whole else with_siblings(recorded[0])
     again = RecordedCommand(tuple(command), tuple(Original.read(each, with_failures=True) for each in histories))
-    variables = variables_for(histories, policy)
+    policy, variables, sandbox = confinement.policy, confinement.variables(histories), confinement.sandbox
     session, pairing = _open_rerun(
-        again, policy, Pairing, inherit=True, variables=variables, stdout=stdout, keeps_secrets=keeps_secrets
+        again,
+        policy,
+        Pairing,
+        inherit=True,
+        variables=variables,
+        sandbox=sandbox,
+        stdout=stdout,
+        keeps_secrets=keeps_secrets,
     )
     with closing(session):
         status = run_to_exit(session, tell)
@@ -148,6 +158,7 @@ def _open_rerun(
     hold: bool = False,
     inherit: bool = False,
     variables: Mapping[str, str] | None = None,
+    sandbox: "Sandbox | None" = None,
     stdout: int | None = None,
     keeps_secrets: bool = False,
 ) -> tuple[Session, _Pairing]:
@@ -155,7 +166,7 @@ def _open_rerun(
     address = prepare(db)
     with closed_on_failure(open_database(address)) as source:
         pairing = pair(recorded.originals, source, policy)
-        rerun = Rerun(pairing.asking, variables or {}, recorded.folder, stdout)
+        rerun = Rerun(pairing.asking, variables or {}, recorded.folder, stdout, sandbox)
         driver = WatchDriver(
             recorded.command, address, hold=hold, inherit=inherit, rerun=rerun, keeps_secrets=keeps_secrets
         )

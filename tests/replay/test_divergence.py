@@ -299,7 +299,6 @@ def test_network_use_that_is_not_recorded_is_stopped_and_named(server):
     found = divergence(chain(fetch=node))
     assert (found.kind, found.node, server.connections) == ("call", "fetch", connections)
     assert f"connection to 127.0.0.1:{server.server_port}" in found.message
-    assert same(chain(fetch=node), live=True).live == 0
     assert same(chain(fetch=node), rerun=["fetch"]).live == 0
 
 

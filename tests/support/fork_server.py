@@ -76,8 +76,7 @@ def take_over(caller):
 
 
 def run(environment):
-    from backedge.probe import offline
-    from backedge.probe.checkin import check_in, go_offline
+    from backedge.probe.checkin import check_in
     from backedge.probe.greeting import ADDRESS_VARIABLE
 
     watcher = environment.get(ADDRESS_VARIABLE)
@@ -90,10 +89,7 @@ def run(environment):
         os.execve(sys.executable, [sys.executable, "-u", "-X", "faulthandler", *sys.argv], environment)
     os.environ.clear()
     os.environ.update(environment)
-    # A new process does these as it imports.
-    if watcher and offline.VARIABLE in environment:
-        go_offline(watcher)
-    if watcher:
+    if watcher:  # A new process does this as it imports.
         check_in(watcher)
     sys.path.insert(0, str(Path(sys.argv[0]).resolve().parent))
     runpy.run_path(sys.argv[0], run_name="__main__")

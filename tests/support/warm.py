@@ -2,7 +2,7 @@
 
 Such a process is as real as any: it has its own group, environment and folder, runs its own script, and can be killed.
 Hosts and commands start so by default. A test about what happens before or during that import is marked `cold_start`.
-Under `make test-cold`, every test is treated so.
+Under `make test-cold`, every test is treated so. A replay's processes are never forked, as they would have no sandbox.
 """
 
 import os
@@ -17,6 +17,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 SERVER_VARIABLE = "BACKEDGE_TEST_FORK_SERVER"
+_REPLAY_VARIABLE = "BACKEDGE_GUARD"
 IS_COLD = bool(os.environ.get("BACKEDGE_TEST_COLD"))
 
 
@@ -88,7 +89,8 @@ def fork_hosts():
     from backedge.drivers import child, processes
 
     def start(command, **options):
-        if SERVER_VARIABLE not in os.environ or command[0] != sys.executable or str(child._HOST) not in command:
+        is_a_host = command[0] == sys.executable and str(child._HOST) in command
+        if SERVER_VARIABLE not in os.environ or not is_a_host or _REPLAY_VARIABLE in options["env"]:
             return subprocess.Popen(command, **options)
         with Path(os.devnull).open() as nothing:
             output = options["stdout"].fileno()
@@ -99,6 +101,8 @@ def fork_hosts():
 
 
 def _stand_in_for_python():
+    if _REPLAY_VARIABLE in os.environ:
+        os.execv(sys.executable, [sys.executable, *sys.argv[1:]])
     script = Forked(sys.argv[1:], [0, 1, 2], dict(os.environ))
     try:
         sys.exit(script.wait())

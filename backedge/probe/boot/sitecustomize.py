@@ -1,7 +1,7 @@
 """Python imports this as it starts, because Backedge has put this folder on PYTHONPATH.
 
 It runs in every Python of the watched command, however old, and imports nothing until the program imports LangGraph.
-Only a replay begins sooner, to keep the command off the network from its first line.
+Only a replay begins sooner, to guard the command from its first line.
 """
 
 import os
@@ -81,8 +81,8 @@ def _start() -> None:
     address = os.environ.get("BACKEDGE_SOCKET", "")
     if address:
         after_import("langgraph.pregel", lambda: _call("check_in", address))
-    if address and "BACKEDGE_OFFLINE" in os.environ:
-        _call("go_offline", address)
+    if address and "BACKEDGE_GUARD" in os.environ:
+        _call("guard", address)
     sys.path[:] = [folder for folder in sys.path if folder != _HERE]
     # The program gets the `sitecustomize` that it would have had, if there is one.
     ours = sys.modules.pop(__name__)

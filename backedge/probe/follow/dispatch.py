@@ -5,7 +5,6 @@ from types import FrameType
 from typing import Any, Protocol
 
 from backedge.model.messages import as_text
-from backedge.probe import offline
 from backedge.probe.follow.capture import capture_output
 from backedge.probe.follow.handler import RunHandler
 from backedge.probe.intercept import clients, effects, tools
@@ -96,8 +95,7 @@ def follow(handler: RunHandler, loop: Loop, caller: Scope | None = None) -> Loop
         follow_threads()
         tools.tap_reads()
         clients.intercept_http()
-        if (asker := handler.run.asker) and asker.asking.offline:
-            offline.consult(effects.allows, asker.asking.open_ports)
+    effects.guard_tasks(handler.run)
     return loop
 
 

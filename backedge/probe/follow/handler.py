@@ -17,6 +17,7 @@ from backedge.model.topology import NodePath
 from backedge.probe.checks.tasks import Checks
 from backedge.probe.code.failures import LaterFailure, Stacks, is_timeout, later_failure, stacks_of, timed_out
 from backedge.probe.follow.level import Level
+from backedge.probe.guard.hook import GUARD
 from backedge.probe.intercept import calls
 from backedge.probe.intercept.exchange import NotRecorded
 from backedge.probe.internals.loops import Loop, TaskInfo
@@ -234,7 +235,9 @@ class RunHandler(Handler):
     def _start_task(self, run_id: UUID, level: Level, info: TaskInfo, state: Any) -> None:
         path, caller = (*level.namespace, info.node), level.caller.task if level.caller else None
         task = self._tasks[run_id] = ActiveTask(self, info.ns, path, level.checkpoint_id, caller, level.waits)
-        self.scopes[run_id] = Scope(task, task.ns, level.place.at(info.indexes))
+        scope = self.scopes[run_id] = Scope(task, task.ns, level.place.at(info.indexes))
+        if GUARD.board:
+            GUARD.enter(task, scope.actor())
         self._unfinished.pop(path, None)
         self.any_started = True
         if task.node != START:
@@ -253,6 +256,7 @@ class RunHandler(Handler):
             return
         task.is_over, (seconds, holds) = True, task.stopwatch.stop()
         self._has_slow_work |= seconds > _SLOW_SECONDS
+        GUARD.leave(task)
         task.log.close()
         run.guarded(self.checks.task_ended, task, error)
         for call in list(task.calls):

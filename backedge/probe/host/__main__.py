@@ -27,7 +27,9 @@ def _serve(link: socket.socket) -> None:
     from backedge.model import wire
     from backedge.model.protocol import Event, LoadFailed
     from backedge.model.verdicts import Blocked
-    from backedge.probe import offline, usercode
+    from backedge.probe import usercode
+    from backedge.probe.guard import rules
+    from backedge.probe.guard.hook import GUARD
     from backedge.probe.host.environment import prepare
 
     sending = threading.Lock()
@@ -44,8 +46,8 @@ def _serve(link: socket.socket) -> None:
         return emit(LoadFailed("Backedge was upgraded while it ran. Start it again."))
     program, location = load.program, load.location
     usercode.note_loading()
-    if offline.VARIABLE in os.environ:
-        offline.forbid(lambda message: emit(Blocked(message)))
+    if rules.VARIABLE in os.environ:
+        GUARD.guard_process(lambda message: emit(Blocked(message, what=rules.NOBODY.name)))
     prepare(location)  # LangGraph reads variables as it is imported.
     try:
         from backedge.probe.host.host import Host

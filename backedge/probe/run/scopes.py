@@ -23,6 +23,8 @@ from backedge.model import Note
 from backedge.model.progress import Waits
 from backedge.model.topology import NodePath
 from backedge.probe.background import running_loop
+from backedge.probe.guard.hook import GUARD
+from backedge.probe.guard.rules import Actor
 from backedge.probe.run.open_call import CallKind, OpenCall
 from backedge.probe.run.recording import Recording
 from backedge.probe.run.stopwatch import Stopwatch
@@ -114,6 +116,14 @@ class Scope(NamedTuple):
         for call in self.enclosing():
             call.must_run(reason)
 
+    def actor(self) -> Actor:
+        """Describes it for the guard against side effects."""
+        task, calls = self.task, list(self.enclosing())
+        paths = ("/".join(task.path[: end + 1]) for end in range(len(task.path)))
+        is_rerun = not {*task.path, *paths, *(call.name for call in calls)}.isdisjoint(GUARD.rules.rerun)
+        tool = next((call.name for call in reversed(calls) if call.kind == "tool"), "")
+        return Actor(task.run.id, task.checkpoint_id, task.path, tool, is_going_out(), is_rerun)
+
 
 class _Inherited(NamedTuple):
     """What a thread has from the task that gave it its work."""
@@ -165,10 +175,12 @@ def place_of(scope: Scope) -> Place:
 def inside(scope: Scope) -> Iterator[None]:
     """Whatever is called meanwhile is inside the scope's call. LangChain says so only for tools."""
     token = _narrowing.set(scope)
+    GUARD.enter(token)
     try:
         yield
     finally:
         _narrowing.reset(token)
+        GUARD.leave(token)
 
 
 def narrowed(scope: Scope) -> Scope:
@@ -181,16 +193,27 @@ def narrowed(scope: Scope) -> Scope:
 def going_out() -> Iterator[None]:
     """Whatever a call that goes out does on its way is part of that call, and is neither recorded nor stopped."""
     token = _goes_out.set(True)
+    GUARD.enter(token)
     try:
         yield
     finally:
         _goes_out.reset(token)
+        GUARD.leave(token)
 
 
 def is_going_out() -> bool:
     return _goes_out.get() or bool(
         _thread.inherited and _thread.inherited.goes_out and not _thread.inherited.scope.task.is_over
     )
+
+
+def _current_actor() -> Actor:
+    scope = current_scope()
+    asker = scope and scope.task.run.asker
+    return scope.actor() if scope and asker and asker.asking.is_guarded else Actor(is_going_out=is_going_out())
+
+
+GUARD.find_actor = _current_actor
 
 
 @cache
@@ -253,11 +276,13 @@ def _run_inheriting(inherited: _Inherited, function: Callable[..., Any], /, *arg
     before, _thread.inherited = _thread.inherited, inherited
     thread_ids, thread_id = inherited.scope.task.thread_ids, threading.get_ident()
     thread_ids.append(thread_id)
+    GUARD.post()
     try:
         return function(*args, **kwargs)
     finally:
         thread_ids.remove(thread_id)
         _thread.inherited = before
+        GUARD.post()
 
 
 def _run_thread(inherited: _Inherited, thread: threading.Thread) -> None:
