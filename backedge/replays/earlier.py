@@ -1,7 +1,7 @@
 """Holds a new call against a recording of release 0.1, which kept less of a request."""
 
-import re
 from collections.abc import Set
+from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 from backedge.model import Call, Value
 from backedge.model.masks import mask_for, masks_in
@@ -26,11 +26,14 @@ def _masked(value: Value, names: Set[str], name: str = "") -> Value:
         case list():
             return [_masked(item, names) for item in value]
         case str() if name == "url":
-            return re.sub(r"(?<=[?&])([^=&]+)=[^&]+", lambda each: _in_query(each, names), value)
+            return _masked_url(value, names)
         case str() if value and name in names:
             return mask_for(name)
     return value
 
 
-def _in_query(field: re.Match[str], names: Set[str]) -> str:
-    return f"{field[1]}={mask_for(field[1])}" if field[1] in names else field[0]
+def _masked_url(url: str, names: Set[str]) -> str:
+    parts = urlsplit(url)
+    pairs = parse_qsl(parts.query, keep_blank_values=True)
+    kept = [(name, _masked(value, names, name) if name in names else value) for name, value in pairs]
+    return url if kept == pairs else parts._replace(query=urlencode(kept, safe="<>: ", quote_via=quote)).geturl()

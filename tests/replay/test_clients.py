@@ -247,10 +247,10 @@ def test_a_response_that_grants_a_token_is_otherwise_as_it_came(site):
 
 
 def test_a_call_is_held_against_what_the_last_release_kept():
-    def call(word, headers):
+    def call(word, headers, space="%20"):
         body = {"items": [{"is_secret": word}], "form": [["is_secret", word]], "other": "kept"}
-        arguments = {"url": f"http://localhost/?is_secret={word}&page=2", "body": body}
+        arguments = {"url": f"http://localhost/?is_secret={word}&q=a{space}b", "body": body}
         return Call("t", "n", "http", "POST", 0, 0, replay=ReplayRecord(arguments=arguments, headers=headers))
 
-    old, new = call("<masked: is_secret>", None), call("yes", {"x-tenant": "acme"})
+    old, new = call("<masked: is_secret>", None, " "), call("yes", {"x-tenant": "acme"})
     assert (as_kept_with(old, new), as_kept_with(call("no", {}), new)) == (old, new)

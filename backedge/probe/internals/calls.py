@@ -46,10 +46,12 @@ def wrap_own_method(owner: type, name: str, wrap: Wrap) -> None:
         _wrap_method(owner, name, wrap)
 
 
-def is_mock(method: Any) -> bool:
-    """Says whether a test has put its own in the place of a library's method."""
+def is_mock(method: Any, *libraries: str) -> bool:
+    """Says whether a test has put its own in the place of a method of these, which may be installed anywhere."""
     code = getattr(method, "__code__", None)
-    return not isinstance(code, CodeType) or hasattr(method, "mock") or is_users(code.co_filename)
+    if not isinstance(code, CodeType) or hasattr(method, "mock"):
+        return True
+    return _package_of(method) not in libraries and is_users(code.co_filename)
 
 
 def _package_of(value: Any) -> str:

@@ -32,7 +32,7 @@ def _intercepting(client: Any, original: Any) -> Any:
 
 def _described(client: Any, connector: Any, req: Any) -> Request | None:
     """A WebSocket is no call, and a test's mock is left to answer."""
-    if "upgrade" in req.headers or is_mock(connector._create_connection):
+    if "upgrade" in req.headers or is_mock(connector._create_connection, "aiohttp"):
         return None
     headers = text_pairs(req.headers.items())
     if req.proxy_auth:  # An error of the connection holds it.

@@ -79,8 +79,9 @@ def _connecting_later(original: Any) -> Any:
 
 def _is_real(connection: Any) -> bool:
     """A test's mock is left to answer."""
-    kinds = type(connection).__mro__
-    return HTTPConnection in kinds and not (is_mock(connection.request) or is_mock(connection.getresponse))
+    if HTTPConnection not in type(connection).__mro__:
+        return False
+    return not any(is_mock(each, "urllib3", "botocore") for each in (connection.request, connection.getresponse))
 
 
 def _whole(body: Any) -> bytes | None:
