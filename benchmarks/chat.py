@@ -66,6 +66,18 @@ def chat_growth():
         yield at_most(f"Store, 2,000 messages{words}", traced(graph, 2000).size, traced(graph, 200).size, 12, megabytes)
 
 
+def chat_export():
+    def export(messages):
+        with tempfile.TemporaryDirectory() as folder:
+            cpu, _ = cpu_of(
+                *BACKEDGE, "export", "t", f"{folder}/t.db", "--compact", "--db", traced("graph", messages).db
+            )
+            return cpu, _size(folder)
+
+    yield at_most("`export --compact`, 2,000 messages", export(2000)[1], traced("graph", 2000).size, 1.5, megabytes)
+    yield at_most("CPU of that export", *in_turn(lambda: export(2000)[0], lambda: export(200)[0], 5), 12)
+
+
 def _reading(work, db, times):
     """The mean of several processes. One short pass would mostly slip between the machine's slow spells."""
     return mean(child("read_chat", work, db)[0] for _ in range(times))
@@ -100,4 +112,4 @@ def chat_scrub():
             yield at_most(f"Key to frame, scrubbing 2,000 messages, {tab}{words}", long[tab], short[tab], 1.5)
 
 
-BENCHMARKS = (chat_run, chat_growth, chat_reading, chat_scrub)
+BENCHMARKS = (chat_run, chat_growth, chat_export, chat_reading, chat_scrub)

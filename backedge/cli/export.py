@@ -21,16 +21,17 @@ keep_secrets_option = click.option("--keep-secrets", is_flag=True, help="Do not 
 @click.command()
 @click.argument("thread")
 @click.argument("file")
+@click.option("--compact", is_flag=True, help="Store each value once. Only Backedge reads such a file.")
 @keep_secrets_option
 @db_option
 @json_option
-def export(thread: str, file: str, keep_secrets: bool, db: str | None, as_json: bool) -> None:
+def export(thread: str, file: str, compact: bool, keep_secrets: bool, db: str | None, as_json: bool) -> None:
     """Write one thread as a SQLite file that `open` reads."""
     if "://" in file or is_postgres(file):
         raise BackedgeError("FILE is the SQLite file to write. The database to read goes after --db.")
     with closing(open_database(db)) as source:
         thread_id = find_thread(source, thread)
-        done = export_thread(source, thread_id, Path(file), keep_secrets=keep_secrets)
+        done = export_thread(source, thread_id, Path(file), keep_secrets=keep_secrets, compact=compact)
     if as_json:
         say_json(export_json(thread_id, file, done))
         return
@@ -53,6 +54,6 @@ def check_out(out: Path | None, *, keep_secrets: bool) -> None:
 def write_out(source: Source, thread_ids: list[str], out: Path, *, keep_secrets: bool) -> None:
     if not thread_ids:
         return say(f"There is nothing to write to {out}.", err=True)
-    done = export_threads(source, thread_ids, out, keep_secrets=keep_secrets)
+    done = export_threads(source, thread_ids, out, keep_secrets=keep_secrets, compact=True)
     lines = [f"Wrote {plural(len(thread_ids), 'thread')} to {out}. {done.about_secrets}", done.caveat]
     return say("\n".join(filter(None, lines)), err=True)

@@ -1,32 +1,33 @@
-"""Writes threads of any source to a new file, in LangGraph's standard tables and with their secrets masked."""
+"""Writes threads of any source to a new file, with their secrets masked."""
 
-import json
 import os
-import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from backedge.base.drafts import draft_of
 from backedge.base.text import plural
 from backedge.errors import BackedgeError
-from backedge.model import Entry, Note, Unknown
-from backedge.model.codec import decode, decode_metadata
-from backedge.model.conventions import OWN_METADATA
-from backedge.model.masks import MASKED_KEY, mask_for, masks_in
-from backedge.model.packing import pack
-from backedge.model.records import PackedNote
+from backedge.model import Entry
+from backedge.model.codec import decode_metadata
+from backedge.model.masks import MASKED_KEY
 from backedge.model.secrets import Secrets
 from backedge.sources.base import Source, no_such_thread
 from backedge.sources.database import DatabaseSource
+from backedge.sources.export_notes import NoteCopier
+from backedge.sources.export_rows import CompactRows, StandardRows, metadata_row
 from backedge.sources.restating import restate
+from backedge.sources.store import StoreTables
 from backedge.sources.tables import RawCheckpoint
-from backedge.store.contents import writing
+from backedge.store.contents import ContentWriter, writing
 from backedge.store.format import create_store
-from backedge.store.notebook import Notebook
-from backedge.store.sqlite_file import SqliteFile
-from backedge.store.upkeep import delete_thread, sweep
-from backedge.store.writer import ThreadWriter
+from backedge.store.keyring import listed_secrets
+from backedge.store.sqlite_file import SqliteFile, insert_rows
+from backedge.store.upkeep import delete_thread, shrink, sweep
+
+# Without a WAL it is one file, which any tool reads from any folder. A draft that fails is just removed.
+_PRAGMAS = ("journal_mode = OFF", "secure_delete = ON")
 
 
 class Exported(NamedTuple):
@@ -48,22 +49,30 @@ class Exported(NamedTuple):
         )
 
 
-def export_thread(source: Source, thread_id: str, path: Path, *, keep_secrets: bool = False) -> Exported:
-    return export_threads(source, [thread_id], path, keep_secrets=keep_secrets)
+def export_thread(
+    source: Source, thread_id: str, path: Path, *, keep_secrets: bool = False, compact: bool = False
+) -> Exported:
+    return export_threads(source, [thread_id], path, keep_secrets=keep_secrets, compact=compact)
 
 
-def export_threads(source: Source, thread_ids: Sequence[str], path: Path, *, keep_secrets: bool = False) -> Exported:
-    """The file appears whole or not at all, and never in place of another."""
+def export_threads(
+    source: Source, thread_ids: Sequence[str], path: Path, *, keep_secrets: bool = False, compact: bool = False
+) -> Exported:
+    """A `compact` file has the store's own rows, and any other LangGraph's.
+
+    It appears whole or not at all, and never in place of another.
+    """
     threads = {thread_id: source.index(thread_id) for thread_id in thread_ids}
     for thread_id, entries in threads.items():
         if not entries:
             raise no_such_thread(source, thread_id)
     try:
         check_free(path)
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".backedge-") as folder:
-            draft = Path(folder, "export.db")
-            copier = _write(source, threads, draft, keep_secrets=keep_secrets)
-            os.link(draft, path)
+        with draft_of(path) as draft:
+            try:
+                copier = _write(source, threads, draft, keep_secrets=keep_secrets, compact=compact)
+            except BackedgeError as error:  # The user knows the file by its own name.
+                raise BackedgeError(str(error).replace(str(draft), str(path))) from error
     except FileExistsError as error:
         raise _taken(path) from error
     except OSError as error:
@@ -83,130 +92,92 @@ def _taken(path: Path) -> BackedgeError:
     return BackedgeError(f"{path} already exists. Remove it, or choose another name.")
 
 
-def _write(source: Source, threads: Mapping[str, Sequence[Entry]], path: Path, *, keep_secrets: bool) -> "_Copier":
-    create_store(path, shares=False)
-    # Without a WAL it is one file, which any tool reads from any folder.
-    pragmas = ["journal_mode = DELETE", "secure_delete = ON"]
-    with closing(SqliteFile(path, writable=True, pragmas=pragmas)) as file, file.transaction():
-        copier = _Copier(source, file, keep_secrets=keep_secrets)
-        for thread_id, entries in threads.items():
-            copier.copy(thread_id, entries)
-        copier.finish()
+def _write(
+    source: Source, threads: Mapping[str, Sequence[Entry]], path: Path, *, keep_secrets: bool, compact: bool
+) -> "_Copier":
+    create_store(path, shares=compact)
+    with closing(SqliteFile(path, writable=True, pragmas=_PRAGMAS)) as file:
+        with writing(file) as contents:
+            copier = _Copier(source, file, contents, keep_secrets=keep_secrets, compact=compact)
+            for thread_id, entries in threads.items():
+                copier.copy(thread_id, entries)
+        if copier.has_rewritten:
+            sweep(file)
+            shrink(file)
     return copier
 
 
 class _Copier:
-    def __init__(self, source: Source, file: SqliteFile, *, keep_secrets: bool) -> None:
-        self._source, self._file, self._keep_secrets = source, file, keep_secrets
+    def __init__(
+        self, source: Source, file: SqliteFile, contents: ContentWriter, *, keep_secrets: bool, compact: bool
+    ) -> None:
+        self._source, self._file, self._contents = source, file, contents
+        self._keep_secrets, self._compact = keep_secrets, compact
+        self._notes = NoteCopier(source, file, contents)
+        tables = source.tables if isinstance(source, DatabaseSource) else None
+        # A store holds its own notes, and they share pieces with its states.
+        self._store = (tables, self._notes.parts) if isinstance(tables, StoreTables) and self._notes.parts else None
         self.lost = 0
         """How many values gave way to a placeholder."""
         self.in_values: set[str] = set()
-        self.elsewhere: set[str] = set()
+        self.elsewhere = self._notes.masks
         """The names of what was masked in notes and in metadata."""
-        self._has_rewritten = False
+        self.has_rewritten = False
 
     def copy(self, thread_id: str, entries: Sequence[Entry]) -> None:
-        secrets, lost = self._source.secrets_of(thread_id), self.lost
+        secrets = self._source.secrets_of(thread_id)
         before = secrets.version
-        self._copy(thread_id, entries, secrets)
+        rows = self._copy(thread_id, entries, secrets)
         if secrets.version != before:  # Earlier rows may hold what a later one gave away.
             delete_thread(self._file, thread_id)
-            self.lost, self._has_rewritten = lost, True
-            self._copy(thread_id, entries, secrets)
+            rows, self.has_rewritten = self._copy(thread_id, entries, secrets), True
+        self.lost += rows.lost
+        self.elsewhere |= rows.settings
+        if rows.masks:
+            self._mark(thread_id, rows.masks)
+        if self._keep_secrets and self._store:
+            self._list_secrets(thread_id, self._store[1].file)
 
-    def finish(self) -> None:
-        if self._has_rewritten:
-            sweep(self._file)
-
-    def _copy(self, thread_id: str, entries: Sequence[Entry], secrets: Secrets) -> None:
-        source, writer, masks = self._source, ThreadWriter(Notebook(self._file), thread_id, secrets), set[str]()
-        self._add_notes(writer, source.launches(thread_id).items())
+    def _copy(self, thread_id: str, entries: Sequence[Entry], secrets: Secrets) -> StandardRows:
+        masked = None if self._keep_secrets else secrets
+        rows = CompactRows(masked, self._contents, self._store) if self._compact else StandardRows(masked)
+        if self._notes.parts:
+            self._notes.parts.use(secrets)
         for entry in entries:
             key = thread_id, entry.ns, entry.id
-            if isinstance(source, DatabaseSource):
-                raw = source.tables.raw(*key)
-            else:
-                raw = restate(entry, source.checkpoint(thread_id, entry))
-            if raw is None and "\N{REPLACEMENT CHARACTER}" in entry.ns + entry.id:  # No query can name its row.
-                self.lost += 1
+            if (raw := self._read(thread_id, entry)) is None:
+                if "\N{REPLACEMENT CHARACTER}" not in entry.ns + entry.id:
+                    raise BackedgeError(f"Another process deleted part of thread {thread_id!r} during the export.")
+                rows.lost += 1  # No query can name its row.
                 continue
-            if raw is None:
-                raise BackedgeError(f"Another process deleted part of thread {thread_id!r} during the export.")
-            self.lost += raw.lost
-            if not self._keep_secrets:
-                raw = self._masked(raw, secrets, masks)
+            raw = rows.convert(raw)
             row = *key, entry.parent_id, raw.encoding, raw.data, raw.metadata
             self._file.rows("INSERT INTO checkpoints VALUES (?, ?, ?, ?, ?, ?, ?)", row)
             for write in raw.writes:
                 self._file.rows("INSERT INTO writes VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", (*key, *write))
-            self._add_notes(writer, [(entry.id, note) for note in source.notes(thread_id, entry.id)])
-        if masks:
-            self._mark(thread_id, masks)
+            self._contents.flush()
+        self._notes.copy(thread_id, {entry.id for entry in entries}, secrets)
+        return rows
 
-    def _add_notes(self, writer: ThreadWriter, notes: Iterable[tuple[str, Note]]) -> None:
-        packed = [PackedNote.of(*each) for each in notes]
-        self.elsewhere.update(name for each in packed for name in masks_in(each.fields))
-        with writing(self._file) as contents:
-            writer.write(contents, packed)
+    def _read(self, thread_id: str, entry: Entry) -> RawCheckpoint | None:
+        if self._compact and self._store:
+            return self._store[0].stored(thread_id, entry.ns, entry.id)
+        if isinstance(self._source, DatabaseSource):
+            return self._source.tables.raw(thread_id, entry.ns, entry.id)
+        return restate(entry, self._source.checkpoint(thread_id, entry))
 
     def _mark(self, thread_id: str, masks: set[str]) -> None:
         self.in_values |= masks
         rows = self._file.rows("SELECT rowid, metadata FROM checkpoints WHERE thread_id = ?", (thread_id,))
         for rowid, data in rows:
             metadata = decode_metadata(data) | {MASKED_KEY: ", ".join(sorted(masks))}
-            self._file.rows("UPDATE checkpoints SET metadata = ? WHERE rowid = ?", (_json(metadata), rowid))
+            self._file.rows("UPDATE checkpoints SET metadata = ? WHERE rowid = ?", (metadata_row(metadata), rowid))
 
-    def _masked(self, raw: RawCheckpoint, secrets: Secrets, masks: set[str]) -> RawCheckpoint:
-        writes = []
-        for write in raw.writes:
-            encoding, data = self._masked_value(write.encoding, write.data, write.channel, secrets, masks)
-            writes.append(write._replace(encoding=encoding, data=data))
-        encoding, data = self._masked_value(raw.encoding, raw.data, "", secrets, masks)
-        return RawCheckpoint(encoding, data, self._masked_metadata(raw.metadata, secrets), writes)
-
-    def _masked_value(
-        self, encoding: str | None, data: bytes | None, channel: str, secrets: Secrets, masks: set[str]
-    ) -> tuple[str | None, bytes | None]:
-        if not data:
-            return encoding, data
-        try:
-            masked = _mask(encoding, data, channel, secrets)
-        except (ValueError, TypeError):  # Pickled, encrypted or damaged: it can be searched, but not changed.
-            if not (found := secrets.found_in(data)):
-                return encoding, data
-            self.lost += 1
-            masks.update(name for name, _ in found)
-            return "msgpack", pack(Unknown("left out of the export, since it held a secret"))
-        masks |= masks_in(masked)  # It may have come masked, from a server or an earlier export.
-        if masked == data:
-            return encoding, data
-        return "msgpack" if encoding == "json" else encoding, masked
-
-    def _masked_metadata(self, data: bytes | None, secrets: Secrets) -> bytes | None:
-        """Other savers, and format 1, copy the config there. Any of its text may be a key, whatever it is called."""
-        metadata = decode_metadata(data)
-        if not metadata:
-            return None if data and secrets.found_in(data) else data
-        own = (*OWN_METADATA, MASKED_KEY)
-        config = {key: value for key, value in metadata.items() if key not in own and isinstance(value, str | dict)}
-        config = {key: value for key, value in config.items() if not key.startswith(("ls_", "lc_", "langgraph_"))}
-        secrets.learn_settings(config)
-        self.elsewhere.update(f"config {key}" for key in config)
-        return _json(secrets.mask(metadata) | dict.fromkeys(config, mask_for("config")))
-
-
-def _mask(encoding: str | None, data: bytes, channel: str, secrets: Secrets) -> bytes:
-    if encoding == "msgpack":
-        return secrets.mask_packed(data, channel)
-    if encoding not in ("json", "bytes", "bytearray") or isinstance(value := decode(encoding, data), Unknown):
-        raise ValueError("cannot be read")
-    if (masked := secrets.mask(value, channel)) is value:
-        return data
-    return pack(masked) if encoding == "json" else masked.encode() if isinstance(masked, str) else bytes(masked)
-
-
-def _json(metadata: Mapping[str, Any]) -> bytes:
-    return json.dumps(metadata).encode()
+    def _list_secrets(self, thread_id: str, store: SqliteFile) -> None:
+        """A reader masks what the states hold by this list."""
+        if store.columns("backedge_thread_secrets"):
+            rows = [(thread_id, text, name) for name, text in listed_secrets(store, thread_id)]
+            insert_rows(self._contents.connection, "INSERT INTO backedge_thread_secrets", rows)
 
 
 def _caveat(source: Source, copier: _Copier) -> str | None:

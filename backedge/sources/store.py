@@ -4,10 +4,10 @@ from backedge.model import Unknown, Value
 from backedge.model.secrets import Secrets
 from backedge.sources.sqlite import SqliteTables
 from backedge.sources.tables import RawCheckpoint
-from backedge.sources.unsharing import unshared
+from backedge.sources.unsharing import StandardValue, standard_value, unshared
 from backedge.store.keyring import Keyring
 from backedge.store.reader import ValueReader
-from backedge.store.rows import SHARED, SharedRow
+from backedge.store.rows import SHARED, Cell, SharedRow
 from backedge.store.sqlite_file import SqliteFile
 
 _DAMAGED = Unknown("damaged")
@@ -19,8 +19,16 @@ class StoreTables(SqliteTables):
         self._reader = reader
 
     def raw(self, thread_id: str, ns: str, checkpoint_id: str) -> RawCheckpoint | None:
-        raw = super().raw(thread_id, ns, checkpoint_id)
-        return raw and unshared(raw, self._file, self._reader)
+        raw = self.stored(thread_id, ns, checkpoint_id)
+        return raw and unshared(raw, self.standard)
+
+    def stored(self, thread_id: str, ns: str, checkpoint_id: str) -> RawCheckpoint | None:
+        """Is `raw`, but leaves shared rows as they are."""
+        return super().raw(thread_id, ns, checkpoint_id)
+
+    def standard(self, cell: Cell | None) -> StandardValue:
+        """Returns a value's bytes, or a placeholder where those could not be read elsewhere."""
+        return standard_value(self._file, self._reader, cell)
 
     def _decode_checkpoint(self, encoding: str | None, data: bytes | None, secrets: Secrets) -> Value:
         if encoding != SHARED or data is None:

@@ -1,7 +1,6 @@
 """Turns the store's shared rows into LangGraph's standard ones, for an export."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 from backedge.model import Unknown
@@ -17,7 +16,7 @@ from backedge.store.sqlite_file import SqliteFile
 _DAMAGED = Unknown("damaged")
 
 
-class _Standard(NamedTuple):
+class StandardValue(NamedTuple):
     """A value in an encoding that can be part of a standard checkpoint."""
 
     encoding: str
@@ -25,8 +24,7 @@ class _Standard(NamedTuple):
     is_placeholder: bool
 
 
-def unshared(raw: RawCheckpoint, file: SqliteFile, reader: ValueReader) -> RawCheckpoint:
-    standard = partial(_standard, file, reader)
+def unshared(raw: RawCheckpoint, standard: Callable[[Cell | None], StandardValue]) -> RawCheckpoint:
     writes, lost = [], 0
     for write in raw.writes:
         if write.encoding == SHARED:
@@ -38,7 +36,7 @@ def unshared(raw: RawCheckpoint, file: SqliteFile, reader: ValueReader) -> RawCh
     return _standard_checkpoint(raw, standard) if raw.encoding == SHARED else raw
 
 
-def _standard_checkpoint(raw: RawCheckpoint, standard: Callable[[Cell | None], _Standard]) -> RawCheckpoint:
+def _standard_checkpoint(raw: RawCheckpoint, standard: Callable[[Cell | None], StandardValue]) -> RawCheckpoint:
     row = SharedRow.load(raw.data)
     main = standard(row.main if row else None)
     if not isinstance(fields := spliced(main.encoding, main.data), dict):
@@ -52,11 +50,11 @@ def _standard_checkpoint(raw: RawCheckpoint, standard: Callable[[Cell | None], _
     return raw._replace(encoding="msgpack", data=pack(fields), lost=lost)
 
 
-def _standard(file: SqliteFile, reader: ValueReader, cell: Cell | None) -> _Standard:
+def standard_value(file: SqliteFile, reader: ValueReader, cell: Cell | None) -> StandardValue:
     try:
         if cell and (cell.shown or cell.encoding in READABLE):
-            return _Standard(*(cell.shown or cell).read(file), cell.shown is not None)
+            return StandardValue(*(cell.shown or cell).read(file), cell.shown is not None)
     except DamagedError:
         pass
     placeholder = reader.cell(cell, Secrets()) if cell and cell.encoding not in READABLE else _DAMAGED
-    return _Standard("msgpack", pack(placeholder), is_placeholder=True)
+    return StandardValue("msgpack", pack(placeholder), is_placeholder=True)

@@ -115,11 +115,19 @@ class ContentWriter:
         """Asks in one query which of these are stored, so that `put` need not split the short ones to find out."""
         self._has(*(_digest(data) for data in values if len(data) < _WORTH_ASKING))
 
-    def put_fields(self, fields: Mapping[str, bytes]) -> Piece:
-        """Stores the long ones of a dict's packed values, and returns the piece that the dict is."""
-        parts = b"".join([self.put(data) for data in fields.values() if len(data) >= _LONG])
+    def put_fields(self, fields: Mapping[str, bytes], stored: Mapping[str, bytes] | None = None) -> Piece:
+        """Stores the long ones of a dict's packed values, and returns the piece that the dict is.
+
+        `stored` gives the digests of more values, which are in the file already.
+        """
+        parts = [*(self.put(data) for data in fields.values() if len(data) >= _LONG), *(stored or {}).values()]
         hollow = {name: _A_HOLE if len(data) >= _LONG else unpack_inert(data) for name, data in fields.items()}
-        return Piece(parts or None, repack(hollow))
+        return Piece(b"".join(parts) or None, repack(hollow | dict.fromkeys(stored or (), _A_HOLE)))
+
+    def add(self, digest: bytes, size: int, piece: Piece) -> None:
+        """Takes a piece whose parts it has."""
+        self._new_rows.append((digest, size, *piece))
+        self._stored.add(digest)
 
     def _has(self, *digests: bytes) -> bool:
         if unknown := [each for each in digests if each not in self._stored]:
@@ -130,12 +138,8 @@ class ContentWriter:
     def _put(self, data: bytes, value: Any, depth: int) -> bytes:
         digest = _digest(data)
         if not (digest in self._stored or (len(data) >= _WORTH_ASKING and self._has(digest))):
-            self._add(digest, len(data), self._split(data, value, depth))
+            self.add(digest, len(data), self._split(data, value, depth))
         return digest
-
-    def _add(self, digest: bytes, size: int, piece: Piece) -> None:
-        self._new_rows.append((digest, size, *piece))
-        self._stored.add(digest)
 
     def _put_stretch(self, stretch: list[Any] | dict[Any, Any], depth: int) -> bytes:
         digest = self._put(data := repack(stretch), stretch, depth)
@@ -181,7 +185,7 @@ class ContentWriter:
                 return None
             piece = self._split(rest, value, depth)
         parts.append(_digest(rest))
-        self._add(parts[-1], len(rest), piece)
+        self.add(parts[-1], len(rest), piece)
         return Piece(b"".join(parts), repack(ormsgpack.Ext(_JOINED, bytes([len(parts)]))))
 
     def _hollow(self, value: Any, parts: list[bytes], depth: int) -> Any:

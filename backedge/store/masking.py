@@ -23,6 +23,13 @@ class _Masked(NamedTuple):
     version: Hashable
 
 
+def masked_chunks(answer: bytes, secrets: Secrets) -> bytes | None:
+    """Returns a call's answer masked, if a secret is spread over its chunks."""
+    if _NO_CHUNKS in answer or not isinstance(fields := unpack_inert(answer), dict):
+        return None
+    return secrets.mask_packed(repack(fields)) if mask_chunks(fields.get("chunks", []), secrets) else None
+
+
 class RecordMask:
     """Notes are always masked. States and writes are too, unless a graph must be able to go on from them."""
 
@@ -74,10 +81,8 @@ class RecordMask:
 
     def _note(self, note: PackedNote) -> PackedNote:
         values = {name: self._bytes((note.series, name), data, "") for name, data in note.values.items()}
-        if (answer := note.values.get("answer")) and _NO_CHUNKS not in answer:
-            fields = unpack_inert(answer)
-            if mask_chunks(fields["chunks"], self.secrets):
-                values["answer"] = self.secrets.mask_packed(repack(fields))
+        if answer := note.values.get("answer"):
+            values["answer"] = masked_chunks(answer, self.secrets) or values["answer"]
         return note._replace(fields=self.secrets.mask_packed(note.fields), values=values)
 
     def _with_custom_joined(self, record: Record) -> Iterator[Record]:

@@ -43,6 +43,14 @@ class Notebook:
         )
         return [note for kind, body in rows if (note := self.read(thread_id, kind, body))]
 
+    def stored(self, thread_id: str) -> list[tuple[str, str, bytes]]:
+        """Returns the checkpoint, the kind and the body of each of a thread's notes, oldest first."""
+        return self.file.rows(
+            "SELECT CAST(checkpoint_id AS TEXT), CAST(kind AS TEXT), CAST(body AS BLOB) FROM backedge_notes"
+            " WHERE origin = ? AND thread_id = ? ORDER BY rowid",
+            (self.origin, thread_id),
+        )
+
     def launches(self, thread_id: str) -> dict[str, Launch]:
         rows = self.file.rows(
             "SELECT checkpoint_id, CAST(body AS BLOB) FROM backedge_notes INDEXED BY backedge_launches"

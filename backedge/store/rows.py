@@ -16,7 +16,9 @@ AT: Final = "thread_id = ? AND checkpoint_ns = ? AND checkpoint_id = ?"
 """Selects one checkpoint, or its writes."""
 INLINE_BYTES: Final = 512
 """A shorter value stays in its row."""
-_SEND_HEAD = 300
+INLINE_VERSIONS: Final = 4096
+"""A checkpoint's table of versions changes at every step, so only a large graph's has anything to share."""
+SEND_HEAD: Final = 300
 
 
 class Cell(NamedTuple):
@@ -54,7 +56,7 @@ class SharedRow(NamedTuple):
         """Returns the type and the value of a write's row. A short one is as LangGraph's own saver has it."""
         if (len(value.data) < INLINE_BYTES or channel == ERROR) and not value.shown:
             return value.encoding, value.data
-        head = (value.shown or value).data[:_SEND_HEAD] if channel in (SENDS, ERROR) else b""
+        head = (value.shown or value).data[:SEND_HEAD] if channel in (SENDS, ERROR) else b""
         return SHARED, cls(Cell.write(contents, value), {}).dump(head)
 
     @classmethod
@@ -65,6 +67,11 @@ class SharedRow(NamedTuple):
             return cls(_cell(*main), {name: _cell(*cell) for name, cell in channels.items()})
         except (ValueError, TypeError, AttributeError):
             return None
+
+    @staticmethod
+    def head_of(data: bytes) -> bytes:
+        """Returns what `dump` was given, for a row that loads."""
+        return head if isinstance(head := ormsgpack.unpackb(data)[0], bytes) else b""
 
     def digests(self) -> Iterator[bytes]:
         for cell in (self.main, *self.channels.values()):

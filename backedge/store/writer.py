@@ -17,12 +17,10 @@ from backedge.model.secrets import Secrets, given
 from backedge.store.contents import ContentWriter, Piece, writing
 from backedge.store.masking import RecordMask
 from backedge.store.notebook import Notebook
-from backedge.store.rows import AT, INLINE_BYTES, SHARED, Cell, SharedRow, note_body
+from backedge.store.rows import AT, INLINE_BYTES, INLINE_VERSIONS, SHARED, Cell, SharedRow, note_body
 from backedge.store.scrubbing import Scrubber
 from backedge.store.sqlite_file import SqliteFile, insert_rows
 
-_INLINE_VERSIONS = 4096
-"""A checkpoint's table of versions changes at every step, so only a large graph's has anything to share."""
 _to_json = json.JSONEncoder(default=str).encode
 
 _Rows = list[tuple[Any, ...]]
@@ -170,7 +168,7 @@ class ThreadWriter:
         if self._shares:
             contents.expect(each.data for each in channels.values() if len(each.data) >= INLINE_BYTES)
             cells = {name: Cell.write(contents, value) for name, value in channels.items()}
-            stored = SHARED, SharedRow(Cell.write(contents, main, _INLINE_VERSIONS), cells).dump()
+            stored = SHARED, SharedRow(Cell.write(contents, main, INLINE_VERSIONS), cells).dump()
         else:
             stored = main.encoding, main.data
         return self.thread_id, ns, id_, parent_id, *stored, _to_json(metadata).encode()

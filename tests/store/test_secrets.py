@@ -119,7 +119,11 @@ def app(tmp_path, monkeypatch):
     return path
 
 
-def test_no_secret_is_in_any_output_note_or_export(app, home, tmp_path, monkeypatch):
+either_format = pytest.mark.parametrize("form", [[], ["--compact"]], ids=["plain", "compact"])
+
+
+@either_format
+def test_no_secret_is_in_any_output_note_or_export(form, app, home, tmp_path, monkeypatch):
     output = [said("trace", app, "--input", "{}", "--thread", "t", "--json", *OPTIONS)]
     assert json.loads(re.findall(r"^\{.*", output[0], re.MULTILINE)[-1])["values"]["reached"] == [True] * 3
     output.append(said("trace", app, "--input", "{}", "--thread", "u", "--resume", '"fail"', *OPTIONS, status=1))
@@ -127,7 +131,7 @@ def test_no_secret_is_in_any_output_note_or_export(app, home, tmp_path, monkeypa
     output.append(said("trace", app, "--input", "{}", "--thread", "v", "--resume", '"go"', *OPTIONS))
     monkeypatch.delenv("SHELL_API_KEY")  # Whoever reads the store later has another environment.
     for thread in "tuv":
-        output += [said("history", thread, "--json"), said("export", thread, tmp_path / f"{thread}.db")]
+        output += [said("history", thread, "--json"), said("export", thread, tmp_path / f"{thread}.db", *form)]
     assert all(words in output[-1] for words in ("SecretStr", "COPIED_PASSWORD", "X-Api-Key", "may hold more"))
     output += [said("history", "v"), said("blame", "v", "copied", "--json"), said("threads", "--json")]
     assert found(*output) == found(*(tmp_path / f"{thread}.db" for thread in "tuv")) == set()
@@ -188,13 +192,14 @@ async def test_the_screen(app):
     assert "PLANTED" not in "".join(seen)
 
 
-def test_only_an_export_that_kept_its_secrets_runs_again(app, tmp_path):
+@either_format
+def test_only_an_export_that_kept_its_secrets_runs_again(form, app, tmp_path):
     backedge("trace", app, "--input", "{}", "--thread", "t", *OPTIONS)
     masked, kept = tmp_path / "masked.db", tmp_path / "kept.db"
-    assert "do not resume" in json_lines("export", "t", masked)[0]["caveat"]
-    assert json_lines("export", "t", kept, "--keep-secrets")[0]["masked"] is None
+    assert "do not resume" in json_lines("export", "t", masked, *form)[0]["caveat"]
+    assert json_lines("export", "t", kept, "--keep-secrets", *form)[0]["masked"] is None
     assert found(kept) == IN_STATE
-    assert "do not resume" in json_lines("export", "t", tmp_path / "again.db", "--db", masked)[0]["caveat"]
+    assert "do not resume" in json_lines("export", "t", tmp_path / "again.db", "--db", masked, *form)[0]["caveat"]
     for options in (["--resume", '"go"'], ["--input", "{}"], ["--from", steps_of(masked)[-1].id]):
         assert "--keep-secrets" in backedge("trace", app, "--thread", "t", "--db", masked, *options, status=2).stderr
     end = json_lines("trace", app, "--thread", "t", "--db", kept, "--resume", '"go"')[-1]
@@ -203,28 +208,28 @@ def test_only_an_export_that_kept_its_secrets_runs_again(app, tmp_path):
     assert "stands for a secret" in refusal("trace", app, "--thread", "t", "--db", kept, *edit)
 
 
-def test_an_export_masks_the_config_that_another_saver_stored(tmp_path):
+@either_format
+def test_an_export_masks_the_config_that_another_saver_stored(form, tmp_path):
     theirs, out = tmp_path / "theirs.db", tmp_path / "out.db"
     with stock_saver(theirs) as saver:
         graph = graphs.chain(first=lambda state: {"log": [marked("config")]}).compile(checkpointer=saver)
         graph.invoke({"n": 0}, {"configurable": {"thread_id": "t", "api_key": marked("config"), "k": marked("k")}})
-    (done,) = json_lines("export", "t", out, "--db", theirs)
+    (done,) = json_lines("export", "t", out, "--db", theirs, *form)
     assert (found(theirs), found(out)) == ({"config", "k"}, set())
     assert done["masked"] == ["api_key", "config api_key", "config k"]
 
 
-def test_an_export_leaves_out_a_pickle_that_holds_a_secret(tmp_path, monkeypatch):
+@either_format
+def test_an_export_leaves_out_a_pickle_that_holds_a_secret(form, tmp_path, monkeypatch):
     monkeypatch.setenv("A_TOKEN", marked("shell"))
     theirs, out = tmp_path / "theirs.db", tmp_path / "out.db"
     graph = graphs.chain(first=lambda state: {"log": [ValueError, marked("shell")]})
     produce(theirs, graph, {"n": 0}, serde=JsonPlusSerializer(pickle_fallback=True))
     assert execute(theirs, "SELECT 1 FROM checkpoints WHERE type = 'pickle'")
-    assert json_lines("export", "t", out, "--db", theirs)[0]["masked"] == ["A_TOKEN"]
+    assert json_lines("export", "t", out, "--db", theirs, *form)[0]["masked"] == ["A_TOKEN"]
     assert found(out) == set()
-    with stock_saver(out) as saver, pytest.raises(BackedgeError):
-        masks.refuse_masked_thread(
-            saver.get_tuple({"configurable": {"thread_id": "t", "checkpoint_id": steps_of(out)[0].id}}).metadata
-        )
+    with pytest.raises(BackedgeError):
+        masks.refuse_masked_thread(json.loads(execute(out, "SELECT metadata FROM checkpoints")[0][0]))
 
 
 def test_an_input_with_a_secret_is_not_remembered(file, monkeypatch):
