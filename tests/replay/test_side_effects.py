@@ -1,5 +1,7 @@
 """A replay has no side effect, in the sandbox and without one, and says what it has stopped."""
 
+import json
+import multiprocessing
 import os
 import platform
 import re
@@ -25,8 +27,24 @@ from support.postgres import execute
 from support.replaying import chain, record, same
 from support.sandboxes import BACKEDGE, UNPRIVILEGED, UNPRIVILEGED_ID, need_sandbox, without_sandbox
 from support.warm import python_command
+from support.watching import write_program
 
 COMMAND, TARGET = ("--", sys.executable, "app.py"), ("app.py:graph",)
+TWO_AT_ONCE = """
+    import threading, app
+    from langgraph.graph import START, StateGraph
+
+    both = threading.Barrier(2)
+
+    def act(state):
+        both.wait()
+        if state["connects"]:
+            app.post_in_c("act")
+        both.wait()
+
+    graph = StateGraph(dict).add_node(act).add_edge(START, "act").compile()
+    graph.batch([{"connects": True}, {"connects": False}])
+"""
 
 
 @pytest.fixture
@@ -39,9 +57,9 @@ def project(server, tmp_path, monkeypatch):
     monkeypatch.chdir(folder)
     monkeypatch.setenv("TMPDIR", str(tmp_path / "t"))
 
-    def record_nodes(nodes):
+    def record_nodes(nodes, script="app.py"):
         monkeypatch.setenv("NODES", nodes)
-        cli.backedge("record", "--out", "run.db", "--", *python_command("app.py"), fresh=True)
+        cli.backedge("record", "--out", "run.db", "--", *python_command(script), fresh=True)
         server.requests.clear()
 
     return record_nodes
@@ -148,6 +166,20 @@ class TestSandbox:
         assert f"user {UNPRIVILEGED_ID if prefix else os.getuid()}\n" in result.said
         assert files_in(Path()) == before | {Path("kept/log"): b"line\nline\n"}
 
+    def test_only_the_thread_that_was_stopped_is_not_the_same(self, project, server):
+        write_program(Path("two.py"), TWO_AT_ONCE)
+        project("library", "two.py")
+        lines = replay("--json", "--", sys.executable, "two.py").said.splitlines()
+        assert sorted(json.loads(line)["result"] == "same" for line in lines) == [False, True]
+        assert posted(server) == set()
+
+    def test_a_folder_with_a_mount_below_it_is_a_copy_too(self, project):
+        project("files")
+        before = files_in(Path())
+        mounting = ["unshare", "--map-root-user", "--mount", "sh", "-c", 'mount --bind kept other && exec "$@"', "sh"]
+        result = replay(*COMMAND, prefix=mounting)
+        assert (result.is_same, files_in(Path())) == (True, before), result.said
+
     def test_a_server_inside_is_reached_from_outside_on_an_open_port(self, home):
         home.mkdir()
         with socket.create_server(("127.0.0.1", 0)) as free:
@@ -225,6 +257,7 @@ class TestInThisProcess:
             lambda: sqlite3.connect("file:new.db?mode=rwc", uri=True),
             lambda: subprocess.run(["touch", "new"]),
             lambda: os.system("touch new"),
+            lambda: multiprocessing.get_context("spawn").Process(target=os.mkdir, args=["new"]).start(),
         ],
     )
     def test_a_write_or_a_process_is_stopped_at_its_line(self, action, folder):

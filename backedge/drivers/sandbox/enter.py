@@ -14,6 +14,7 @@ import socket
 import stat
 import struct
 import sys
+from contextlib import suppress
 
 CONTROL, STAGE = "control", "stage"
 """The names, in the sandbox's folder, of the supervisor's socket and of an empty folder to mount on."""
@@ -30,24 +31,26 @@ _SET_INTERFACE_FLAGS, _UP = 0x8914, 1
 _SET_FILTER, _NEW_LISTENER, _WAIT_KILLABLE = 1, 8, 32
 _LOAD, _IF_EQUAL, _RETURN, _ALLOW, _NOTIFY = 0x20, 0x15, 0x06, 0x7FFF0000, 0x7FC00000
 _NUMBER_AT, _ARCH_AT, _SIXTH_ARGUMENT_AT = 0, 4, 56
-_COPIED_BYTES = 2**28
+_SHARED_MEMORY = "/dev/shm"
+_LARGEST_IN_PROJECT, _LARGEST_ELSEWHERE = 2**28, 2**20
+"""A file that no overlay can cover is copied up to this size, and is otherwise read-only."""
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
-def checked(result: int, action: str) -> int:
+def _checked(result: int, action: str) -> int:
     if result < 0:
         raise OSError(ctypes.get_errno(), f"{action}: {os.strerror(ctypes.get_errno())}")
     return result
 
 
 def system_call(action: str, *arguments: object) -> int:
-    return checked(_libc.syscall(*(ctypes.c_long(x) if isinstance(x, int) else x for x in arguments)), action)
+    return _checked(_libc.syscall(*(ctypes.c_long(x) if isinstance(x, int) else x for x in arguments)), action)
 
 
 def _mount(source: str, target: str, kind: str = "", flags: int = 0, options: str = "") -> None:
     names = map(os.fsencode, (source, target, kind))
-    checked(_libc.mount(*names, ctypes.c_ulong(flags), options.encode()), f"mounting {kind or source}")
+    _checked(_libc.mount(*names, ctypes.c_ulong(flags), options.encode()), f"mounting {kind or source}")
 
 
 class _Copy:
@@ -58,7 +61,7 @@ class _Copy:
             points = [os.fsdecode(row.split()[4].decode("unicode_escape").encode("latin-1")) for row in table]
         self._above_mounts = {parent for point in points for parent in _parents(point)}
         self._stage, self._root = stage, f"{stage}/root"
-        self._layers, self._room = 0, _COPIED_BYTES
+        self._layers = 0
         _mount("", "/", flags=_RECURSIVE | _PRIVATE)
         _mount("tmpfs", stage, "tmpfs")
         os.mkdir(self._root)
@@ -66,11 +69,14 @@ class _Copy:
 
     def build(self, shared: list[str]) -> None:
         self._folder("/")
+        if os.path.isdir(_SHARED_MEMORY):  # It is the one part of /dev that programs write files to.
+            _mount("tmpfs", self._root + _SHARED_MEMORY, "tmpfs")
+            self._folder(_SHARED_MEMORY)
         # A write fails below a folder whose owner is not mapped here, unless that folder is the top of an overlay.
         used = [os.getcwd(), "/var/tmp", *(os.environ.get(name, "/") for name in ("HOME", "TMPDIR"))]
         tops = {_nearest_foreign(os.path.realpath(each)) for each in used if os.path.isdir(each)}
-        for folder in sorted({"/dev/shm", *tops} - self._above_mounts):
-            if os.path.isdir(folder) and os.path.dirname(folder) != "/":
+        for folder in sorted(tops - self._above_mounts - {_SHARED_MEMORY}):
+            if os.path.dirname(folder) != "/":
                 self._overlay(folder)
         _mount("", self._stage, flags=_UNBINDABLE)  # A shared folder may hold it.
         for path in shared:
@@ -86,7 +92,7 @@ class _Copy:
     def _folder(self, path: str) -> None:
         if path == "/proc":
             _mount(path, self._root + path, flags=_BIND | _RECURSIVE)
-        elif path in ("/dev", "/sys") or not os.access(path, os.R_OK | os.X_OK):
+        elif path in ("/dev", "/sys") or not os.access(path, os.X_OK | (os.R_OK if path in self._above_mounts else 0)):
             self._read_only(path)
         elif path not in self._above_mounts:
             self._overlay(path)
@@ -97,6 +103,7 @@ class _Copy:
 
     def _entry(self, path: str) -> None:
         copy = self._root + path
+        largest = _LARGEST_IN_PROJECT if os.getcwd() in _parents(path) else _LARGEST_ELSEWHERE
         try:
             status = os.lstat(path)
         except OSError:  # It has just gone, or is another user's mount.
@@ -108,8 +115,7 @@ class _Copy:
             os.symlink(os.readlink(path), copy)
         elif stat.S_ISSOCK(status.st_mode) or stat.S_ISFIFO(status.st_mode):
             os.mknod(copy, status.st_mode)
-        elif stat.S_ISREG(status.st_mode) and status.st_size <= self._room and os.access(path, os.R_OK | os.W_OK):
-            self._room -= status.st_size
+        elif stat.S_ISREG(status.st_mode) and status.st_size <= largest and os.access(path, os.R_OK | os.W_OK):
             with open(path, "rb") as old, open(copy, "wb") as new:
                 new.write(old.read())
             _imitate(path, copy)
@@ -149,8 +155,10 @@ def _nearest_foreign(path: str) -> str:
 
 
 def _imitate(path: str, copy: str) -> None:
-    """Gives a copy the times and the mode of its original. Its owner may differ, and must gain no right to write."""
+    """Gives a copy the owner, times and mode of its original. If it stays this user's, they gain no right to write."""
     status = os.stat(path)
+    with suppress(OSError):  # Only root can.
+        os.chown(copy, status.st_uid, status.st_gid)
     os.utime(copy, ns=(status.st_atime_ns, status.st_mtime_ns))
     os.chmod(copy, stat.S_IMODE(status.st_mode) & ~(0 if os.access(path, os.W_OK) else stat.S_IWUSR))
 
@@ -185,10 +193,11 @@ def _trap_system_calls() -> int:
 def _enter(folder: str, shared: list[str]) -> None:
     with socket.socket(socket.AF_UNIX) as control:
         control.connect(f"{folder}/{CONTROL}")
-        checked(_libc.unshare(_NEW_USER | _NEW_NETWORK | _NEW_IPC | _NEW_MOUNTS), "making a user namespace")
+        if _libc.unshare(_NEW_USER | _NEW_NETWORK | _NEW_IPC | _NEW_MOUNTS):
+            raise OSError(errno.EPERM, f"this system forbids user namespaces ({errno.errorcode[ctypes.get_errno()]})")
         control.sendall(b".")  # Only a process outside can map every user, as root needs.
         if not control.recv(1):
-            raise OSError(errno.EPERM, "mapping the user's id: it is not permitted")
+            raise OSError(errno.EPERM, "this system forbids mapping a user into a namespace")
         with socket.socket() as link:
             fcntl.ioctl(link, _SET_INTERFACE_FLAGS, struct.pack("16sH22x", b"lo", _UP))
         copy = _Copy(f"{folder}/{STAGE}")

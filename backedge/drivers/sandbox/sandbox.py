@@ -59,7 +59,10 @@ class Sandbox:
             server.settimeout(None)
             stack.callback(server.shutdown, socket.SHUT_RDWR)
             threading.Thread(target=self._accept, args=(server,), daemon=True).start()
-            self._prove()
+            try:
+                self._prove()
+            except OSError as error:
+                raise NoSandboxError(f"Its trial could not be set up: {error.strerror}.") from error
             self._resources = stack.pop_all()
 
     def wrap(self, command: Sequence[str], *own_folders: Path) -> list[str]:

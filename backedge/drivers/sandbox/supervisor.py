@@ -16,7 +16,7 @@ from typing import NamedTuple
 from backedge.drivers.sandbox.traps import Destination, Trap, traps
 from backedge.model.verdicts import Blocked
 from backedge.probe.guard.board import LIBRARY_THREADS, Board, Post
-from backedge.probe.guard.rules import NOBODY, Actor, Effect, Rules, stop_message
+from backedge.probe.guard.rules import LIBRARY, NOBODY, Actor, Effect, Rules, stop_message
 
 _DNS_PORT = 53
 _LISTENING = "0A"
@@ -48,8 +48,8 @@ class _Attempt(NamedTuple):
     link: socket.SocketType
     to: Destination
     post: Post
-    child: str
-    """The name of the child process that made it, if a task started one."""
+    by: str
+    """What made it, if that was not the program's own Python: a child process or a C library."""
 
 
 class Supervisor:
@@ -63,6 +63,8 @@ class Supervisor:
         self._stopped: dict[tuple[Actor, object], Blocked] = {}
         self._starters: dict[tuple[int, int], Post] = {}
         """By process, what the thread that started it had posted."""
+        self._served: dict[bool, set[int]] = {False: set(), True: set()}
+        """The program's own ports, by whether they take datagrams."""
         self._outside: set[int] = set()
         """The inodes of the sockets that have been handed in."""
 
@@ -96,33 +98,42 @@ class Supervisor:
                         post = self._post_of(_Process.of(process.parent), int(children.parent.name))[0]
         self._starters[key] = post or Post()
 
-    def _post_of(self, process: _Process, thread_id: int) -> tuple[Post, bool]:
-        """Returns whom a thread works for, and whether that is known only from what started its process."""
+    def _post_of(self, process: _Process, thread_id: int) -> tuple[Post, str]:
+        """Returns whom a thread works for and, unless that is the program's own Python, what the thread is part of."""
         own = self._board.read(process.pid, thread_id) or self._board.read(process.pid, LIBRARY_THREADS)
         if own and own.actor != NOBODY:
-            return own, False
-        while (starter := self._starters.get((process.pid, process.started))) is None and process.parent > 1:
-            process = _Process.of(process.parent)
+            return own, ""
+        ancestor = process
+        while (starter := self._starters.get((ancestor.pid, ancestor.started))) is None and ancestor.parent > 1:
+            ancestor = _Process.of(ancestor.parent)
         if starter and (starter.actor != NOBODY or (own is None and starter.effect)):
-            return starter, True
-        return own or Post(), False
+            return starter, process.name
+        if own:
+            return own, ""
+        return Post(), LIBRARY if self._board.read(process.pid, process.pid) else process.name
 
     def _judge(self, trap: Trap) -> int | None:
         """Returns the answer to the call."""
-        to = trap.destination()
+        try:
+            to = trap.destination()
+        except PermissionError:  # The process has hidden its memory, as ssh-agent does.
+            if trap.name == "bind":
+                return None
+            post, by = self._post_of(_Process.of(trap.thread_id), trap.thread_id)
+            return self._stop(post, by, Effect("connection", "an address that cannot be read"), None)
         if not to.host or (trap.name == "bind" and to.port not in self._rules.ports):
             return None
         process = _Process.of(trap.thread_id)
-        post, is_a_child = self._post_of(process, trap.thread_id)
+        post, by = self._post_of(process, trap.thread_id)
         with closing(trap.borrow_socket(process.pid)) as link:
-            attempt = _Attempt(trap, link, to, post, process.name if is_a_child else "")
+            attempt = _Attempt(trap, link, to, post, by)
             return self._judge_unix(attempt) if to.family == socket.AF_UNIX else self._judge_ip(attempt)
 
     def _judge_ip(self, attempt: _Attempt) -> int | None:
-        trap, link, to, post, _ = attempt
+        trap, link, to, post, by = attempt
         address, is_datagram = ipaddress.ip_address(to.host), link.type == socket.SOCK_DGRAM
         is_local = address.is_loopback or address.is_unspecified
-        if is_local and trap.name != "bind" and to.port in _own_ports(trap.thread_id, is_datagram=is_datagram):
+        if is_local and to.port not in self._rules.ports and self._is_served(trap, to.port, is_datagram=is_datagram):
             self._forget(to.port)
             return None
         is_a_lookup = to.port == _DNS_PORT
@@ -130,15 +141,22 @@ class Supervisor:
             return self._let_out(attempt)
         seen = post.effect or Effect("connection")
         if is_a_lookup:
-            return self._stop(attempt, seen if seen.kind == "lookup" else Effect("lookup"), seen.target)
+            return self._stop(post, by, seen if seen.kind == "lookup" else Effect("lookup"), seen.target)
         is_seen = (seen.kind, seen.port) == ("connection", to.port)
         # `getaddrinfo` ranks addresses by connecting a datagram socket to each, which sends nothing.
         if is_datagram and trap.name == "connect" and (is_local or not to.port) and not is_seen:
             return None
-        return self._stop(attempt, Effect("connection", to.host, to.port, seen.line if is_seen else ""), to.port)
+        return self._stop(post, by, Effect("connection", to.host, to.port, seen.line if is_seen else ""), to.port)
+
+    def _is_served(self, trap: Trap, port: int, *, is_datagram: bool) -> bool:
+        """Says whether the program has had a server on a port. The kernel's tables are slow to read."""
+        served = self._served[is_datagram]
+        if port not in served:
+            served |= _own_ports(trap.thread_id, is_datagram=is_datagram)
+        return port in served
 
     def _judge_unix(self, attempt: _Attempt) -> int | None:
-        trap, _, to, post, _ = attempt
+        trap, _, to, post, by = attempt
         is_abstract = to.host.startswith("@")
         path = to.host if is_abstract else os.path.realpath(Path(f"/proc/{trap.thread_id}/cwd").readlink() / to.host)
         if str(Path(path).parent) in self.own_folders or not (is_abstract or Path(path).is_socket()):
@@ -151,7 +169,7 @@ class Supervisor:
         if path.startswith(_SYSTEM_SERVICES):
             return errno.ECONNREFUSED
         line = post.effect.line if post.effect and post.effect.target == path else ""
-        return self._stop(attempt, Effect("connection", path, line=line), path)
+        return self._stop(post, by, Effect("connection", path, line=line), path)
 
     def _let_out(self, attempt: _Attempt, connect: Callable[[socket.SocketType], int] | None = None) -> int | None:
         """Hands in a socket from outside. A path means another file inside, so `connect` is then done here."""
@@ -166,12 +184,12 @@ class Supervisor:
             self._outside.add(os.fstat(new.fileno()).st_ino)
         return 0 if connect else None
 
-    def _stop(self, attempt: _Attempt, effect: Effect, place: object) -> int:
+    def _stop(self, post: Post, by: str, effect: Effect, place: object) -> int:
         """Reports each `place` once for each task."""
-        actor, seen = attempt.post
-        if attempt.child and seen and seen.kind == "process":
+        actor, seen = post
+        if by and seen and seen.kind == "process":
             effect = effect._replace(line=seen.line)
-        message = stop_message(effect, actor, attempt.child)
+        message = stop_message(effect, actor, by)
         blocked = Blocked(message, None, actor.checkpoint_id, tuple(actor.path), actor.run_id, actor.name)
         with self._lock:
             self._stopped.setdefault((actor, place), blocked)

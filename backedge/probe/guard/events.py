@@ -7,16 +7,19 @@ import _socket
 import os
 import sys
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial, wraps
 from types import FrameType
 from typing import Any
 
+from backedge.probe.boot.sitecustomize import after_import
+from backedge.probe.greeting import on_own_thread
 from backedge.probe.guard.rules import Effect
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _DESCRIBE_THE_SYSTEM = ("platform", "ctypes.util", "uuid")
 """These standard modules run programs such as `uname`, which change nothing."""
 _LONGEST_PATH = 1024
+_MULTIPROCESSING = "backedge.multiprocessing"
 
 
 def users_line() -> str:
@@ -34,12 +37,37 @@ def _frames() -> Iterator[FrameType]:
         frame = frame.f_back
 
 
+@cache
+def audit_multiprocessing() -> None:
+    """Adds the event that Python lacks for a process that is spawned, as every one is on macOS."""
+
+    def wrap() -> None:
+        kind = sys.modules["multiprocessing.process"].BaseProcess
+        start = kind.start
+
+        @wraps(start)
+        def audited(process: Any) -> None:
+            sys.audit(_MULTIPROCESSING, process.name)
+            start(process)
+
+        kind.start = audited
+
+    after_import("multiprocessing.process", wrap)
+
+
 def _connection(link: Any, address: Any) -> Iterator[Effect]:
     if link.family in (_socket.AF_INET, _socket.AF_INET6) and isinstance(address, tuple):
         yield Effect("connection", os.fsdecode(address[0]), address[1])
     elif link.family == _socket.AF_UNIX and address:
         name = os.fsdecode(address if isinstance(address, str) else bytes(address))
-        yield Effect("connection", "@" + name[1:] if name.startswith("\0") else os.path.realpath(name))
+        yield Effect("connection", "@" + name[1:] if name.startswith("\0") else _real_path(name))
+
+
+def _real_path(name: str) -> str:
+    """An event loop may connect, and a guard on it would refuse to let it read the file system."""
+    found = [name]
+    on_own_thread(lambda: found.append(os.path.realpath(name)))
+    return found[-1]
 
 
 def _open_connection(connection: Any, _data: object) -> Iterator[Effect]:
@@ -56,7 +84,7 @@ def _lookup(name: Any, port: Any = 0, *_: object) -> Iterator[Effect]:
 
 def _process(program: Any = "fork", *_: object) -> Iterator[Effect]:
     if not any(each.f_globals.get("__name__") in _DESCRIBE_THE_SYSTEM for each in _frames()):
-        yield Effect("process", os.path.basename(os.fsdecode(program)))
+        yield Effect("process", str(program) if isinstance(program, int) else os.path.basename(os.fsdecode(program)))
 
 
 def _write(path: Any, folder: int | None = None, *, follows_link: bool = True) -> Iterator[Effect]:
@@ -119,7 +147,7 @@ NETWORK: Readers = {
     "http.client.send": _open_connection,
 }
 PROCESSES: Readers = dict.fromkeys(
-    ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.fork", "os.forkpty"), _process
+    ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.fork", "os.forkpty", _MULTIPROCESSING), _process
 )
 WRITES: Readers = {
     "open": _open,

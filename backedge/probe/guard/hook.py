@@ -112,6 +112,7 @@ class Guard:
 
         own = (os.path.realpath(each) for each in (tempfile.gettempdir(), os.environ.get(HOME_VARIABLE)) if each)
         self.rules, self._writable = rules, tuple(each.rstrip("/") + "/" for each in (*rules.paths, *own, *_DEVICES))
+        events.audit_multiprocessing()
         self._listen(events.NETWORK | events.PROCESSES | events.WRITES)
 
     def _listen(self, readers: events.Readers) -> None:

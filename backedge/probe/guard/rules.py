@@ -55,6 +55,8 @@ class Actor(NamedTuple):
 
 
 NOBODY = Actor()
+LIBRARY = "a C library's own thread"
+"""Such a thread may be working for any node."""
 
 
 class Effect(NamedTuple):
@@ -68,8 +70,8 @@ class Effect(NamedTuple):
     """The user's file and line, where Python can see them."""
 
 
-def stop_message(effect: Effect, actor: Actor, child: str = "") -> str:
-    """Says what was stopped, and how to let it through. `child` names the child process that tried it."""
+def stop_message(effect: Effect, actor: Actor, by: str = "") -> str:
+    """Says what was stopped, and how to let it through. `by` is a child process that tried it, or `LIBRARY`."""
     host = f"[{effect.target}]" if ":" in effect.target else effect.target
     subject = {
         "connection": f"A connection to {host}:{effect.port}" if effect.port else f"A connection to {effect.target}",
@@ -78,7 +80,8 @@ def stop_message(effect: Effect, actor: Actor, child: str = "") -> str:
         "write": f"A write to {effect.target}",
     }[effect.kind]
     where = f"in the {'tool' if actor.tool else 'node'} {actor.name}" if actor.path else "outside any node"
-    stopped = f"{subject}{child and f' by {child}'} {where} was stopped{effect.line and f', at {effect.line}'}."
+    words = subject, by and f"by {by}", "" if by == LIBRARY else where, "was stopped"
+    stopped = f"{' '.join(filter(None, words))}{effect.line and f', at {effect.line}'}."
     options = _options(effect)
     if actor.path and effect.kind != "write":
         options.append(f"--rerun {shlex.quote(actor.tool or actor.path[-1])}")
