@@ -17,9 +17,5 @@ class AmbiguousTargetError(BackedgeError):
 
 
 def internal_error(error: Exception) -> str:
-    """A fault of Backedge's own, short enough for a notice."""
+    """Describes a fault of the probe, briefly enough for a notice."""
     return f"Internal error, please report it:\n{''.join(traceback.format_exception(error, limit=-2))}"
-
-
-def message_of(error: Exception) -> str:
-    return str(error) if isinstance(error, BackedgeError) else internal_error(error)

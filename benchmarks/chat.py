@@ -94,14 +94,14 @@ def chat_reading():
 
 def chat_scrub():
     def latencies(graph, messages):
-        """The median from key to frame over the last ten steps, on the Diff tab and then on Messages."""
+        """The median from key to frame over the last ten steps, on the conversation and then on the Diff tab."""
         with Terminal("open", str(traced(graph, messages).db), "--thread", "t", size=SIZE) as terminal:
             terminal.expect(f"step {messages:,} of")
             back, forth = range(messages - 1, messages - 11, -1), range(messages - 9, messages + 1)
             moves = [*((LEFT, step) for step in back), *((RIGHT, step) for step in forth)] * 3
             for key, step in moves * 2:  # Meanwhile, the scan for findings ends.
                 press(terminal, key, f"step {step:,} of")
-            for key, tab in (("", "Diff"), ("3", "Messages")):
+            for key, tab in (("", "Conversation"), ("1", "Diff")):
                 if key:
                     press(terminal, key, f"[{key} {tab}")
                 yield tab, median(press(terminal, key, f"step {step:,} of") for key, step in moves)

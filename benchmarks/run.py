@@ -182,7 +182,7 @@ def loads():
 
 
 def tree():
-    """Scrubbing, with the run tree's cursor following."""
+    """Scrubbing, with the conversation's cursor following."""
 
     def latencies(calls):
         thread_id, steps = f"calls-{calls}", calls // 20
@@ -190,7 +190,7 @@ def tree():
             *BACKEDGE, "trace", f"{HERE}/graphs.py:calling", "--input", f'{{"left": {steps}}}', "--thread", thread_id
         )
         with Terminal("open", "--thread", thread_id, size=SIZE) as terminal:
-            terminal.expect("run tree")
+            terminal.expect("History")
             press(terminal, "u", f"step {steps:,} call 0")
             moves = [
                 *((LEFT, n) for n in range(steps - 1, steps - 5, -1)),
@@ -198,7 +198,7 @@ def tree():
             ]
             return [press(terminal, key, f"step {step:,} of") for key, step in moves * 10]
 
-    yield at_most("Key to frame in a run tree of 10,000 calls, p95", p95(latencies(10_000)), p95(latencies(100)), 2)
+    yield at_most("Key to frame in a conversation of 10,000 calls, p95", p95(latencies(10_000)), p95(latencies(100)), 2)
 
 
 def watching():

@@ -27,7 +27,7 @@ look_up.handle_tool_error = True
 
 @dynamic_prompt
 def brief(request: ModelRequest[Any]) -> str:
-    """Changes the system prompt once the tool has answered, which the Calls tab shows as a change of request."""
+    """Changes the system prompt once the tool has answered, which its next call shows as a change of request."""
     has_looked = any(message.type == "tool" for message in request.messages)
     return f"{RESEARCH} You have looked it up: now report." if has_looked else RESEARCH
 

@@ -229,7 +229,7 @@ TEAM = Showcase(
 
 RESEARCH = Showcase(
     name="research",
-    summary="A coordinator with parallel subagents and middleware. Press u for the run tree.",
+    summary="A coordinator with parallel subagents and middleware. Press u to unfold them.",
     factory="backedge.examples.factories:create_research",
     samples=_samples(
         _chat,

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from textual import events
-from textual.app import App, SystemCommand
+from textual.app import SystemCommand
 from textual.binding import Binding, BindingType
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
@@ -19,6 +19,7 @@ from backedge.base.text import printable
 from backedge.errors import BackedgeError
 from backedge.history.prices import Prices
 from backedge.project.config import config_path, read_config
+from backedge.project.error_log import message_of
 from backedge.service.session import Session
 from backedge.tui.commands import Feature
 from backedge.tui.dialogs.base import Dialog
@@ -27,7 +28,7 @@ from backedge.tui.keys import Keymap, spell_all
 from backedge.tui.opening import Opening
 from backedge.tui.panels.graph import GraphPanel
 from backedge.tui.state.screen import ScreenState
-from backedge.tui.textual_private import PALETTE_CSS
+from backedge.tui.textual_private import PALETTE_CSS, TerseApp
 from backedge.tui.themes import DARK, LIGHT, remembered_theme
 from backedge.tui.typeahead import Typeahead
 from backedge.tui.widgets.lines import ThinScrollBar
@@ -39,7 +40,7 @@ _PLAIN_OPENING = Opening()
 _SECONDS_TO_EXIT = 10
 
 
-class BackedgeApp(App[Session], inherit_bindings=False):
+class BackedgeApp(TerseApp[Session], inherit_bindings=False):
     """It may end with another session, for a new app to show."""
 
     TITLE = "Backedge"
@@ -83,6 +84,9 @@ class BackedgeApp(App[Session], inherit_bindings=False):
         for screen in self.screen_stack:
             for bar in screen.query(NoticeBar):
                 bar.add(message, severity)
+
+    def describe_error(self, error: BaseException) -> str:
+        return printable(message_of(error))
 
     def copy_to_clipboard(self, text: str) -> None:
         super().copy_to_clipboard(text.encode(errors="backslashreplace").decode())  # A lone surrogate has no UTF-8.

@@ -96,8 +96,6 @@ class Keymap:
 
     def _check(self, command: Command) -> None:
         default = self._defaults[command.id]
-        if command.numbered and len(command.keys) > len(default.keys):
-            raise BackedgeError(f"{command.id} takes at most {len(default.keys)} keys.")
         for key in (key for key in command.keys if key not in default.keys):
             if command.id == "review.open" and key in _DECIDING_KEYS:
                 raise BackedgeError(f"review.open cannot be {key!r}, which decides the question that it opens.")

@@ -8,7 +8,7 @@ from typing import Generic, NamedTuple, TypeVar
 from textual.widget import Widget
 from textual.worker import get_current_worker
 
-from backedge.errors import BackedgeError
+from backedge.project.error_log import message_of
 
 _Found = TypeVar("_Found")
 _REPORT_SECONDS = 0.15
@@ -58,7 +58,7 @@ class Reader(Generic[_Found]):
                     time.sleep(_TURN_SECONDS / 4)  # Hands the interpreter's lock to the screen.
                     rested_at = time.monotonic()
         except Exception as error:  # A read that ended unseen would pass for one that found nothing.
-            problem = str(error) if isinstance(error, BackedgeError) else f"Internal error, please report it: {error!r}"
+            problem = message_of(error)
         self._owner.call_later(self._receive, steps, batch, ReadingProgress(count, done=True, problem=problem))
 
     def _receive(self, steps: object, batch: list[_Found], progress: ReadingProgress) -> None:

@@ -1,6 +1,10 @@
 """Everything that relies on Textual's private API. tests/tui/test_textual_private.py checks each assumption."""
 
+from typing import TypeVar
+
+from rich.text import Text
 from textual._context import visible_screen_stack
+from textual.app import App
 from textual.containers import Vertical
 from textual.content import Content
 from textual.geometry import Region
@@ -8,6 +12,9 @@ from textual.screen import Screen
 from textual.strip import Strip
 from textual.widget import Widget
 from textual.widgets import Checkbox
+from textual.worker import WorkerFailed
+
+_Result = TypeVar("_Result")
 
 PALETTE_CSS = """
 CommandPalette {
@@ -41,6 +48,21 @@ def screen_lines(screen: Screen[object]) -> list[Strip]:
     # A dialog that is due a repaint is drawn now, and would otherwise have nothing behind it.
     visible_screen_stack.set(screen.app._background_screens)
     return screen._compositor.render_strips()
+
+
+class TerseApp(App[_Result], inherit_bindings=False):
+    """An app that an error ends with a message. Textual would print every frame's variables, secrets included."""
+
+    def describe_error(self, error: BaseException) -> str:
+        raise NotImplementedError
+
+    def _handle_exception(self, error: Exception) -> None:
+        super()._handle_exception(error)
+        cause = error.error if isinstance(error, WorkerFailed) else error
+        self._exit_renderables[:] = [Text(self.describe_error(cause))]
+
+    def _fatal_error(self) -> None:
+        self._close_messages_no_wait()
 
 
 class Shrinking(Vertical):

@@ -16,9 +16,10 @@ from textual.screen import Screen
 from textual.signal import Signal
 
 from backedge.base.text import printable
-from backedge.errors import message_of
+from backedge.layout.glyphs import HOOKS
 from backedge.model.notice import Notice
 from backedge.project import targets
+from backedge.project.error_log import message_of
 from backedge.project.showcase import Showcase
 from backedge.service.session import Session
 from backedge.sources.base import Source
@@ -39,6 +40,7 @@ from backedge.tui.state.screen import ScreenState
 from backedge.tui.state.view import View
 from backedge.tui.styles import KEY, cut, styled
 from backedge.tui.tabs import create_tabs
+from backedge.tui.tabs.conversation import ConversationTab
 from backedge.tui.textual_private import retitle
 from backedge.tui.typeahead import Typeahead
 
@@ -67,7 +69,7 @@ class Workbench(Screen[None]):
         self.mode: Mode = "thread"
         self.header = HeaderBar()
         self.graph = GraphPanel()
-        self.inspector = Inspector(create_tabs(state, self.graph, keys), state.totals.toggle_pin, keys)
+        self.inspector = Inspector(create_tabs(state, self.graph), state.totals.toggle_pin, keys)
         self.banner = Banner(keys)
         self.start = StartPanel(keys)
         self.history = HistoryPane(state.cursor, keys)
@@ -181,11 +183,15 @@ class Workbench(Screen[None]):
         event.refresh_styles = False  # Each widget got its own as it was mounted.
         self.call_later(self.repaint)  # After the closed dialog's own callback, which may open another.
 
+    def on_resize(self) -> None:
+        self.show_view(self.view)
+
     def on_graph_panel_selection_moved(self) -> None:
         if self.mode == "thread":
             self.inspector.show(self.view)
 
     @on(GraphPanel.BreakpointRequested)
+    @on(ConversationTab.CallChosen)
     @on(TerminalRequest)
     @on(StartPanel.Chosen)
     @on(events.Paste)
@@ -222,15 +228,28 @@ class Workbench(Screen[None]):
         # Under a dialog, none of these keys would work.
         available = self.available_commands() if self.is_active else []
         self.footer.show(available, self.focused)
-        retitle(self.graph, styled("Graph"), self._graph_hint({each.id: each for each in available}))
+        step = self.view.step
+        subagent = self.view.instance_name(step.entry).partition(" · ")[0] if step and self.graph.root else ""
+        retitle(
+            self.graph,
+            styled(f"Graph › {subagent}" if subagent else "Graph"),
+            self._graph_hint({each.id: each for each in available}),
+        )
 
     def _graph_hint(self, available: Mapping[str, Command]) -> Content | None:
-        toggle = available.get("breakpoints.toggle")
+        """Gives the fullest hint that fits the panel."""
+        toggle, listing, fold = map(available.get, ("breakpoints.toggle", "breakpoints.list", "history.fold"))
         if toggle and toggle.keys and self.graph.has_focus:
-            return styled(("↑↓", KEY), " select  ", (spell(toggle.keys[0]), KEY), " break")
-        listing = available.get("breakpoints.list")
-        key = listing and usable_key(listing, self.focused)
-        return styled("double-click or ", (spell(key), KEY), " to break") if key else None
+            key = (spell(toggle.keys[0]), KEY)
+            hints = [styled(("↑↓", KEY), " select  ", key, " break"), styled(key, " break")]
+        elif fold and fold.keys and self.view.hides_hooks:
+            hints = [styled((spell(fold.keys[0]), KEY), f" unfolds {HOOKS} hooks")]
+        elif listing and (usable := usable_key(listing, self.focused)):
+            key = (spell(usable), KEY)
+            hints = [styled("double-click or ", key, " to break"), styled(key, " to break")]
+        else:
+            return None
+        return next((hint for hint in hints if hint.cell_length <= self.graph.wanted_width - 6), hints[-1])
 
     def _guarded(self, job: Callable[[], object]) -> None:
         try:

@@ -12,7 +12,7 @@ from backedge.debugger.code import Code
 from backedge.debugger.copies import Copies, is_anothers
 from backedge.debugger.planning import visits_before, wrong_graph
 from backedge.debugger.tapes import Answerer, Tapes
-from backedge.errors import BackedgeError, message_of
+from backedge.errors import BackedgeError
 from backedge.findings.config import project_ignores
 from backedge.history.thread import History
 from backedge.model.copies import Copy
@@ -54,6 +54,7 @@ from backedge.model.protocol import (
 from backedge.model.runs import Origin, RunState
 from backedge.model.verdicts import Asked, Blocked, Trial, Verdict
 from backedge.model.wording import NOT_RUN
+from backedge.project.error_log import message_of
 from backedge.replays.tape import Tape
 
 _RUN_ON = Stride()

@@ -11,7 +11,7 @@ from typing import Any
 
 from backedge.drivers.masking import EventMask
 from backedge.drivers.processes import died_in
-from backedge.errors import BackedgeError, message_of
+from backedge.errors import BackedgeError
 from backedge.model import Ending, Launch
 from backedge.model.msgpack import unpack
 from backedge.model.notes import new_id
@@ -41,6 +41,7 @@ from backedge.model.runs import RunState
 from backedge.model.secrets import Secrets, given
 from backedge.model.verdicts import Asked, Blocked
 from backedge.model.wire import RecordCodec, Records
+from backedge.project.error_log import message_of
 from backedge.store import sqlite_file
 from backedge.store.contents import ContentWriter, writing
 from backedge.store.format import open_store, reserve_of

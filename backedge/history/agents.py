@@ -1,15 +1,15 @@
-"""What makes the steps of an agent legible: who it is, what it was asked, and which steps are mere plumbing."""
+"""What makes the steps of an agent legible: who it is, and what it was asked."""
 
-import re
 from dataclasses import dataclass
 
 from backedge.base.text import one_line
-from backedge.model import ABSENT, Call, LogLine, Step, Value
+from backedge.model import ABSENT, Step, Value
 from backedge.model.messages import as_message, is_conversation
 from backedge.model.wording import headline, node_name
 
+TOOLS = "tools"
+"""The node in which an agent's tools run, and with them its subagents."""
 _UNNAMED_GRAPH = "LangGraph"
-_MIDDLEWARE_NODE = re.compile(r".+\.(before|after)_(agent|model)")
 _TASK_CHARACTERS = 60
 
 
@@ -35,28 +35,6 @@ class InstanceLabel:
 def agent_of(step: Step) -> str | None:
     """Returns the name of the graph that ran a step, if it was given one."""
     return step.graph.name if step.graph and step.graph.name != _UNNAMED_GRAPH else None
-
-
-def is_middleware(node: str) -> bool:
-    return _MIDDLEWARE_NODE.fullmatch(node) is not None
-
-
-def is_idle_middleware(step: Step) -> bool:
-    """Says whether only middleware ran in a step, and left no trace: no change, call, log line or question."""
-    return (
-        bool(step.tasks)
-        and all(is_middleware(task.node) and not (task.error or task.interrupts) for task in step.tasks)
-        and not any(task.error or task.interrupts for task in step.checkpoint.tasks)
-        and not any(isinstance(note, Call | LogLine) for note in step.notes)
-        # Middleware clears `jump_to` by writing None to it.
-        and all(
-            each.effect == "unchanged" or (_is_empty(each.before) and _is_empty(each.after)) for each in step.changes
-        )
-    )
-
-
-def _is_empty(value: Value) -> bool:
-    return value is ABSENT or value is None
 
 
 def _task(given: Value) -> str:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from backedge.base.text import one_line
-from backedge.model import ABSENT, START, Call, Message, Note, Step, Task, TaskRun, Value
+from backedge.model import ABSENT, START, Call, Message, Note, Step, Task, TaskRun, ToolCall, Value
 from backedge.model.messages import STOP_REASON_KEYS, as_message, as_text, is_conversation
 from backedge.model.notes import INTERRUPTED, ModelSettings, TokenCounts
 from backedge.model.values import at, id_of, listed
@@ -76,9 +76,13 @@ def gist(call: Call) -> str:
         return f"→ {one_line(said, _GIST)}"
     if call.kind != "model":
         return f"{headline(arguments_of(call) or '', _GIST // 2)} → {one_line(_result(reply.text), _GIST)}".strip()
-    asked = Counter(f"{'✗ invalid ' if each.problem else ''}{one_line(each.name, 40)}" for each in reply.tool_calls)
-    names = ", ".join(name if count == 1 else f"{name} ×{count}" for name, count in asked.items())
-    return f"→ {one_line(names or reply.text, _GIST)}"
+    return f"→ {one_line(asked_tools(reply.tool_calls) or reply.text, _GIST)}"
+
+
+def asked_tools(calls: Iterable[ToolCall]) -> str:
+    """Names the tools that a reply asks for: `search ×3, read`."""
+    asked = Counter(f"{'✗ invalid ' if each.problem else ''}{one_line(each.name, 40)}" for each in calls)
+    return ", ".join(name if count == 1 else f"{name} ×{count}" for name, count in asked.items())
 
 
 def _result(text: str) -> str:

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from backedge.base.text import plural
+from backedge.history.agents import TOOLS
 from backedge.history.gathering import Activity, Gathered
 from backedge.history.message_changes import MessageChange
 from backedge.history.run_tree import RunTree, TreeNode
@@ -58,6 +59,8 @@ class Item:
     """A call's number on its branch, or a turn's. Calls count from 1 as they ended, so later ones move no number."""
     caller: Item | None = None
     """For an agent, the tool call that did nothing but run it."""
+    first_id: str = ""
+    """An agent's first checkpoint."""
     is_handover: bool = False
     """It is an agent that took the conversation over: no tool called it, and no other ran beside it."""
     finding: Finding | None = None
@@ -174,7 +177,7 @@ class _Builder:
     def _made(self, nodes: Sequence[TreeNode]) -> list[Item]:
         items = [self._from_node(node) for node in nodes]
         if len(agents := [item for item in items if item.kind == "agent"]) == 1:
-            agents[0].is_handover = agents[0].caller is None
+            agents[0].is_handover = agents[0].caller is None and agents[0].node != TOOLS
         return items
 
     def _from_node(self, node: TreeNode) -> Item:
@@ -184,9 +187,10 @@ class _Builder:
         )
         item.period, item.usage, item.errors, item.error = node.period, node.usage, node.errors, activity.error
         if activity.kind == "agent":
-            anchor = self._timeline.outlines[node.key[0]].entry.anchor_id
-            self._place(item, self.tree.shown_at.get(anchor or "", node.step_id))
-            item.arguments, item.children = activity.gist, self._items(node)
+            first = self._timeline.outlines[node.key[0]].entry
+            item.node = "".join(first.namespace[-1:])
+            self._place(item, self.tree.shown_at.get(first.anchor_id or "", node.step_id))
+            item.first_id, item.arguments, item.children = node.key[0], activity.gist, self._items(node)
             item.text = next(
                 (each.text for each in reversed(item.children) if each.kind != "finding" and each.text), ""
             )

@@ -23,6 +23,8 @@ class Match:
     path: Path
     """In the state, the channel and then the keys within it."""
     excerpt: str
+    call_id: str = ""
+    """That of the call whose prompt or reply it is in."""
 
 
 def search(history: History, outlines: Iterable[StepOutline], text: str) -> Iterator[tuple[Match, ...]]:
@@ -36,10 +38,10 @@ def search(history: History, outlines: Iterable[StepOutline], text: str) -> Iter
     for outline in outlines:
         step = history.step(outline)
         calls = step.noted(Call) + ([] if history.timeline.is_continued(step.id) else step.own_noted(Call))
-        exchanged = (each for call in calls for each in _exchanged(call, outline.entry.ns, last_calls))
+        exchanged = ((*each, call.id) for call in calls for each in _exchanged(call, outline.entry.ns, last_calls))
         yield tuple(
-            Match(outline, place, path, excerpt)
-            for place, start, value in chain(_searchable(step), exchanged)
+            Match(outline, place, path, excerpt, call_id)
+            for place, start, value, call_id in chain(((*each, "") for each in _searchable(step)), exchanged)
             for path, excerpt in _find(value, start, wanted)
         )
 

@@ -1,7 +1,6 @@
 """Visits, edges and laps up to a point in a run."""
 
 from collections import Counter, defaultdict
-from collections.abc import Set
 
 from backedge.history.timeline import Flow, Line, StepOutline
 from backedge.model import END, Topology
@@ -35,17 +34,6 @@ class Tally:
         self._line: Line = ()
         self._topology = Topology()
         self._start = self._end = 0
-        self._idle: tuple[Line, Set[str], frozenset[NodePath]] = ((), frozenset(), frozenset())
-
-    def idle_nodes(self, idle_steps: Set[str] | None) -> frozenset[NodePath]:
-        """The nodes whose every step on the line is one of these, by checkpoint id. With None, the last answer."""
-        if idle_steps is not None and (self._line is not self._idle[0] or idle_steps is not self._idle[1]):
-            line = self._line if idle_steps else ()
-            nodes: dict[bool, set[NodePath]] = {False: set(), True: set()}
-            for is_idle, flow in {(each.entry.id in idle_steps, each.flow) for each in line}:
-                nodes[is_idle].update((*flow.namespace, node) for node in flow.nodes)
-            self._idle = (self._line, idle_steps, frozenset(nodes[True] - nodes[False]))
-        return self._idle[2]
 
     def lap(self, ns: str) -> int:
         """One more than the steps that came over a back-edge, in one call of a graph or subgraph."""

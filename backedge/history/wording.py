@@ -5,6 +5,7 @@ from itertools import groupby
 
 from backedge.base.text import plural
 from backedge.history.diff import pair_items, reorderings
+from backedge.history.timeline import Line
 from backedge.model import ABSENT, END, Change, Crossing, Entry, Step, Unknown, Value
 from backedge.model.messages import is_conversation
 from backedge.model.values import same
@@ -71,6 +72,12 @@ def what_next(step: Step) -> str:
     for node, tasks in groupby(step.next):
         phrases.append(node_list(tasks) + _by([edge for edge in step.exits if edge.target == node], step))
     return f"next: {'; '.join(phrases)}"
+
+
+def what_after_hooks(hooks: Line) -> str:
+    """Says where the run goes once these steps of middleware, which are folded away, have run."""
+    targets = node_list(target for _, target in hooks[-1].flow.pending)
+    return f"next: {targets or 'END'}, after {plural(len(hooks), 'hook')}"
 
 
 def departure(path: tuple[str, ...]) -> str:

@@ -1,12 +1,11 @@
 """Runs the stages of a layout, and picks the form that suits the room."""
 
-from collections import Counter
 from collections.abc import Iterable, Mapping, Set
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
-from backedge.base.text import ELLIPSIS
 from backedge.layout.dense import arcs, is_dense
 from backedge.layout.drawing import COMPACT, FORMS, Density, Drawing, Kind, Point, Route
+from backedge.layout.glyphs import HOOKS
 from backedge.layout.labels import Labeller
 from backedge.layout.layers import build_layers
 from backedge.layout.names import TERMINALS, name_cells
@@ -35,23 +34,26 @@ class Focus:
     edges: Set[EdgeKey] = frozenset()
     selected: NodePath | None = None
     """A dense graph has only `edges`, and the edges of this node."""
-    folded: Set[NodePath] = frozenset()
-    """The nodes that shrink to a stop on their edges."""
+    hooks: Mapping[NodePath, int] = field(default_factory=dict)
+    """How much middleware each node is marked with."""
+    root: NodePath = ()
+    """The subgraph that is drawn in place of the whole."""
     long_counts: Set[NodePath] = frozenset()
     """The nodes that are given more room for their counts."""
 
 
 def fit(topology: Topology, width: int, height: int, focus: Focus) -> Drawing:
     """Lay a graph out in the roomiest form that fits, or in the compact one if none does."""
+    topology = topology.at(focus.root)
     # Trying the compact form first means that a large graph is laid out only once.
-    compact = lay_out(topology, COMPACT, width, focus)
+    compact = lay_out(topology, COMPACT, width, focus, focus.root)
     for limit in _SHORTER_NAMES if len(compact.boxes) <= _FEW_NODES else ():
         if compact.width > width and any(len(box.name) > limit for box in compact.boxes):
-            compact = lay_out(topology, replace(COMPACT, name_width=limit), width, focus)
+            compact = lay_out(topology, replace(COMPACT, name_width=limit), width, focus, focus.root)
     if compact.dense or compact.height > height:
         return compact
     for form in FORMS[:-1]:
-        drawing = lay_out(topology, form, width, focus)
+        drawing = lay_out(topology, form, width, focus, focus.root)
         if drawing.width <= width and drawing.height <= height and drawing.wrapped <= compact.wrapped:
             return drawing
     return compact
@@ -65,12 +67,12 @@ def lay_out(topology: Topology, form: Density, width: int, focus: Focus, namespa
     attempts: list[Drawing] = []
     room = width
     while not is_dense(topology) and len(attempts) <= _NARROWINGS:
-        fresh = _join_folded(topology, {name: replace(node) for name, node in nodes.items()}, focus.folded)
+        fresh = {name: replace(node) for name, node in nodes.items()}
         if not (layering := build_layers(topology, fresh, room, form.gutter)):
             break
         router = Router(layering, form, width)
         corners = {edge: router.corners(edge) for edge in (*layering.chains, *layering.returns)}
-        drawing = _drawing(topology, namespace, set(fresh.values()), corners, width)
+        drawing = _drawing(topology, namespace, fresh.values(), corners, width)
         attempts.append(replace(drawing, wrapped=drawing.wrapped or layering.wrapped))
         # What lanes and bundles take is known only now. The next attempt leaves them that much, and wraps sooner.
         rows = [[v.left + v.right + 1 + form.gutter for v in layer if v.shape] for layer in layering.layers]
@@ -88,29 +90,14 @@ def lay_out(topology: Topology, form: Density, width: int, focus: Focus, namespa
 def _node(topology: Topology, path: NodePath, form: Density, width: int, focus: Focus) -> Node:
     name = path[-1]
     cells = name_cells(name, min(max(width - _MARKS, _SHORTEST_NAME), form.name_width))
-    if name in TERMINALS or path in focus.folded:
-        return Node(path, Kind.TERMINAL, cells if name in TERMINALS else (ELLIPSIS,), form)
+    if name in TERMINALS:
+        return Node(path, Kind.TERMINAL, cells, form)
+    if hooks := focus.hooks.get(path):
+        cells = (*cells, " ", HOOKS, *str(hooks))
     if name not in topology.subgraphs or path not in focus.opened:
         own = replace(form, tail=_LONG_COUNT) if path in focus.long_counts else form
         return Node(path, Kind.CLOSED if name in topology.subgraphs else Kind.PLAIN, cells, own)
     return Node(path, Kind.OPEN, cells, form, lay_out(topology.subgraphs[name], form, width - _FRAME, focus, path))
-
-
-def _join_folded(topology: Topology, nodes: dict[str, Node], folded: Set[NodePath]) -> dict[str, Node]:
-    """Folded nodes that simply follow one another are drawn as the first of them."""
-    leaving, reaching = Counter(edge.source for edge in topology.edges), Counter(edge.target for edge in topology.edges)
-    before = {
-        target: source
-        for source, target in (edge.link for edge in topology.edges if edge.link not in topology.back_edges)
-        if leaving[source] == reaching[target] == 1 and nodes[source].path in folded and nodes[target].path in folded
-    }
-
-    def first(name: str) -> str:
-        while name in before:
-            name = before[name]
-        return name
-
-    return {name: nodes[first(name)] for name in nodes}
 
 
 def _dense_drawing(

@@ -48,8 +48,8 @@ class GraphMarks:
     flagged: Set[NodePath] = frozenset()
     """Named by a finding."""
     breakpoints: Set[NodePath] = frozenset()
-    folded: Set[NodePath] = frozenset()
-    """Middleware that has changed nothing. Unlike the other marks, this changes the layout."""
+    hooks: Mapping[NodePath, int] = field(default_factory=dict)
+    """How much middleware is folded into each node. Unlike the other marks, this changes the layout."""
     taken: Mapping[EdgeKey, int] = field(default_factory=dict)
     """How often each edge has been taken, the lit ones included."""
     lit: Set[EdgeKey] = frozenset()

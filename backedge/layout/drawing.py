@@ -74,7 +74,7 @@ class Rect(NamedTuple):
 class Kind(Enum):
     PLAIN = auto()
     TERMINAL = auto()
-    """START, END, or a node that is folded away: a name in brackets, with no marks."""
+    """START or END: a name in brackets, with no marks."""
     CLOSED = auto()
     """A subgraph that hides its nodes."""
     OPEN = auto()

@@ -40,6 +40,7 @@ STATUS = {
 BREAKPOINT = "●"
 FLAG = "!"
 VISITS = "×"
+HOOKS = "◇"
 TASKS = "≡"
 CLOSED = "⊞"
 OPEN = "⊟"
@@ -77,7 +78,7 @@ LEGEND: tuple[tuple[str, str], ...] = (
     (BREAKPOINT, "breakpoint"),
     (FLAG, "has a finding"),
     (f"{CLOSED} {OPEN}", "subgraph, closed and open"),
-    ("( … )", "middleware that changed nothing, folded"),
+    (f"{HOOKS}4", "middleware, folded into the node that it wraps"),
     ("──▷", "edge"),
     ("╌╌▷", "conditional edge"),
     ("━━▶", "taken"),

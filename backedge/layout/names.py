@@ -28,6 +28,8 @@ def name_cells(name: str, limit: int) -> Cells:
             return (*owner, ".", *method)
         if limit - len(method) > _SHORTEST_OWNER:
             return (*owner[: limit - len(method) - 1], ELLIPSIS, *method)
+    if limit < 3:
+        return (ELLIPSIS,)[: max(limit, 0)]
     head, tail = limit // 2, len(cells) - (limit - 1) // 2
     # Neither cut may halve a wide character.
     head -= not cells[head]
@@ -38,7 +40,9 @@ def name_cells(name: str, limit: int) -> Cells:
 def label_cells(label: str, limit: int = 18) -> Cells:
     """An edge's label in at most `limit` columns."""
     cells = _cells(one_line(label, _LONGEST_NAME))
-    return cells if len(cells) <= limit else (*cells[: limit - 1 - (not cells[limit - 1])], ELLIPSIS)
+    if len(cells) <= limit or limit < 1:
+        return cells[: max(limit, 0)]
+    return (*cells[: limit - 1 - (not cells[limit - 1])], ELLIPSIS)
 
 
 def _cells(text: str) -> Cells:

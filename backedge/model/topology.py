@@ -77,6 +77,13 @@ class Topology:
         observed = (Edge(source, target, conditional=True, observed=True) for source, target in new_links)
         return Topology(all_nodes, (*self.edges, *observed), self.subgraphs)
 
+    def with_subgraph(self, path: NodePath, subgraph: Topology) -> Topology:
+        """Returns the topology with another subgraph at a path of nodes."""
+        if not path:
+            return subgraph
+        inner = self.at(path[:1]).with_subgraph(path[1:], subgraph)
+        return Topology(self.nodes, self.edges, {**self.subgraphs, path[0]: inner})
+
     def at(self, namespace: Iterable[str]) -> Topology:
         """The subgraph at a path of nodes; empty where it is not known."""
         topology = self

@@ -4,10 +4,9 @@ import random
 import re
 
 import pytest
-from textual import events
 
-from backedge.tui.features import commands_by_title
 from support.cli import backedge, json_lines
+from support.monkey import monkey
 from support.processes import write_graph
 from support.rounds import ROUNDS
 from support.screen import open_screen
@@ -88,28 +87,10 @@ async def test_on_screen(hostile):
         assert sum("[bold red]loud[/] [/nope]" in text for text in seen) >= 5
 
 
-@pytest.mark.parametrize(("target", "seed"), [("example:rag", 1), ("example:research", 2), ("hostile", 3)])
+@pytest.mark.parametrize(("target", "seed"), [("example:rag", 1), ("hostile", 3)])
 async def test_random_keys_clicks_and_resizes(target, seed, hostile, monkeypatch, tmp_path):
     monkeypatch.setenv("VISUAL", "true")
     monkeypatch.chdir(tmp_path)
-    chance = random.Random(seed)
-    commands = [command for section in commands_by_title().values() for command in section]
-    keys = sorted({key for command in commands for key in command.keys} - {"q", "ctrl+q", "ctrl+p", "colon"})
-    keys += ["enter", "escape", "escape", "up", "down", "space", "tab", "pagedown", "backspace"] * 3
     start = {"input": {"log": []}} if target == "hostile" else {}
     async with open_screen(hostile if target == "hostile" else target, **start) as screen:
-        for _ in range(50 * ROUNDS):
-            roll, (width, height) = chance.random(), screen.app.size
-            if roll < 0.06:
-                await screen.pilot.resize_terminal(
-                    chance.choice([40, 41, 69, 80, 140]), chance.choice([10, 11, 24, 40])
-                )
-            elif roll < 0.2:
-                # Not on the last row, where the key that quits is.
-                await screen.pilot.click(offset=(chance.randrange(width), chance.randrange(height - 1)))
-            else:
-                key = chance.choice(keys)
-                screen.app.post_message(events.Key(key, key if len(key) == 1 else None))
-            await screen.settle()
-        assert screen.app.is_running
-        assert screen.app.return_code is None
+        await monkey(screen, random.Random(seed), 50 * ROUNDS)

@@ -9,6 +9,7 @@ from backedge.layout import LEGEND, GraphMarks, draw, mermaid
 from backedge.layout.arrange import Focus, fit, lay_out
 from backedge.layout.canvas import Canvas, badges
 from backedge.layout.drawing import COMPACT, FORMS, ROOMY
+from backedge.layout.names import label_cells, name_cells
 from backedge.model.topology import END, START, Edge, Topology
 from support.topologies import NESTED, RAG, RAG_UNREVIEWED, TOOL_LOOP, fan, graph, swarm
 
@@ -233,11 +234,10 @@ def test_long_names_keep_the_ends_that_tell_them_apart():
     assert "_two" in text
 
 
-def test_folded_nodes_in_a_row_are_one_stop_that_keeps_their_other_edges():
-    topology = graph("START>model model>a a>b b>c c?model,END")
-    drawing = lay_out(topology, COMPACT, 38, Focus(folded={("a",), ("b",), ("c",)}))
-    assert Canvas(drawing).text(GraphMarks()).count("( … )") == 1
-    assert {route.key for route in drawing.routes} == keys("START>model", "model>a", "c>model", "c>END")
+@pytest.mark.parametrize("cells", [name_cells, label_cells])
+@pytest.mark.parametrize("name", ["researcher", "見出しの名前", "TodoListMiddleware.after_model"])
+def test_a_name_fits_any_limit(cells, name):
+    assert all(len(cells(name, limit)) <= max(limit, 0) for limit in range(-1, 32))
 
 
 def test_long_names_give_way_before_the_drawing_overflows():

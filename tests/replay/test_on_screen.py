@@ -1,5 +1,6 @@
 """Reusing, marking, answering and trying calls, with the keys."""
 
+import re
 import shlex
 from contextlib import asynccontextmanager
 
@@ -10,10 +11,10 @@ from langgraph.types import Command
 from backedge.model import Call
 from backedge.service.session import Session
 from backedge.sources.address import open_database
+from backedge.tui.dialogs.call import CallDialog
 from backedge.tui.dialogs.fork import ForkDialog
 from backedge.tui.dialogs.text import TextDialog
 from backedge.tui.dialogs.trial import TrialDialog
-from backedge.tui.state.view import View
 from support import cli
 from support.asking import session_on
 from support.replaying import asks, chain, chat
@@ -25,7 +26,7 @@ from support.watching import write_program
 @asynccontextmanager
 async def finished(graph, given=None, **options):
     async with open_screen(session_on(graph), input=given or {"topic": "tides"}, **options) as screen:
-        await screen.until_phase("finished")
+        await screen.until(lambda view: view.phase == "finished" and not view.scanning)
         yield screen
 
 
@@ -34,6 +35,15 @@ async def branch(screen, *keys):
     count = len(screen.view.branches)
     await screen.press(*keys)
     return await screen.until(lambda view: len(view.branches) > count and view.phase == "finished" and view.at_end)
+
+
+async def whole_call(screen):
+    await screen.until(lambda view: not view.scanning)
+    await screen.press("enter")
+    await screen.until_dialog(CallDialog)
+    words = screen.words()
+    await screen.press("escape")
+    return words
 
 
 async def rewrite(screen, text):
@@ -50,16 +60,17 @@ async def test_a_rerun_says_what_it_will_reuse_and_marks_each_call(server):
         assert "plan and every node after it will run again, with any side effects" in screen.words()
         assert (await branch(screen, "enter")).step.values["out"] == out
         await screen.until(lambda _: "Reused 2 calls, which saved 220 tokens, and made 0." in screen.notices)
-        await screen.press("5")
-        assert "= reused · 110 tokens saved" in screen.text()
+        await screen.press("3")
+        assert re.search("= model.*−110", screen.text())
+        assert "= reused · 110 tokens saved" in await whole_call(screen)
         assert len(server.requests) == 2
 
         await screen.press("a")
-        assert "⚑ to be made again" in screen.text()
+        assert "⚑ model" in screen.text()
         await screen.press("left", "R")
         assert "Made in any case: gpt-test (marked)." in screen.words()
         await branch(screen, "enter")
-        assert "● made: it was to be made again" in screen.text()
+        assert "● made: it was to be made again" in await whole_call(screen)
         assert [each["messages"][0]["content"] for each in server.requests[2:]] == ["Write"]
 
         await screen.press("left", "R")
@@ -70,7 +81,7 @@ async def test_a_rerun_says_what_it_will_reuse_and_marks_each_call(server):
 async def test_a_tools_result_and_a_reply_are_replaced_by_hand(server):
     graph = create_agent(chat(), [tool("weather", description="Forecasts.")(lambda: "rain")])
     async with finished(graph, {"messages": ["call weather {}"]}) as screen:
-        await screen.press("left", "5", "A")
+        await screen.press("left", "3", "A")
         await rewrite(screen, "snow")
         assert "weather in tools gets your answer, and is not called." in screen.words()
         await branch(screen, "enter")
@@ -82,7 +93,7 @@ async def test_a_tools_result_and_a_reply_are_replaced_by_hand(server):
         await rewrite(screen, '{"content": "By hand."}')
         view = await branch(screen, "enter")
         assert view.step.values["messages"][-1].fields["content"] == "By hand."
-        assert "✎ answered by hand" in screen.text()
+        assert "✎ answered by hand" in await whole_call(screen)
         assert len(server.requests) == 3
 
 
@@ -105,7 +116,7 @@ TRIED = {"model": "gpt-other", "temperature": 0.5, "messages": [{"role": "user",
 
 async def test_a_call_is_tried_beside_its_recording_and_the_run_goes_on_from_the_new_reply(server):
     async with finished(chain(ask=asks("Hi", top_p=0.9))) as screen:
-        await screen.press("5", "C")
+        await screen.press("3", "C")
         await try_another_prompt(screen)
         assert server.requests[-1] == TRIED | {"stream": False, "path": "/v1/chat/completions"}
         assert len(screen.view.branches) == 1
@@ -147,7 +158,7 @@ async def test_a_commands_thread_runs_it_again_only_once_that_is_confirmed(serve
         assert f"$ {shlex.join(command)}".replace(" ", "") in screen.words().replace(" ", "")
         assert (tmp_path / "starts").read_text() == "."
 
-        await screen.press("escape", "5", "C", "c")
+        await screen.press("escape", "3", "C", "c")
         await try_another_prompt(screen)
         assert server.requests[-1].items() >= TRIED.items()
         await screen.press("escape", "R", "c")
@@ -171,12 +182,3 @@ async def test_keys_typed_ahead_cannot_move_to_a_choice_and_run_a_command(server
         assert isinstance(screen.dialog, ForkDialog)
         await screen.press("enter")
     screen.app.return_value.close()
-
-
-async def test_the_calls_tab_does_not_spell_out_the_whole_view_at_each_step(server, monkeypatch):
-    spelled = []
-    monkeypatch.setattr(View, "__repr__", lambda _: spelled.append(1) or "View")
-    async with finished(chain(plan=asks("Plan"), write=asks("Write"))) as screen:
-        await screen.press("5", "left")
-        assert "gpt-test in plan" in screen.text()
-    assert not spelled

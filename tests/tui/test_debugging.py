@@ -3,6 +3,7 @@
 import os
 import sys
 
+from backedge.tui.dialogs.call import CallDialog
 from backedge.tui.features.breakpoints import BreakpointsDialog
 from support.processes import write_graph
 from support.screen import open_screen
@@ -95,15 +96,15 @@ async def test_breakpoints_subgraphs_and_parallel_tasks(tmp_path):
         await screen.until(lambda view: "if n == 2" in view.reason)
         await screen.press("c")
         await until_held_before(screen, "fetch", "fetch")
-        source = await open_tab(screen, "Source")
+        source = await open_tab(screen, "Node")
         assert "router of writer" in source
         assert "def spread(state):" in source
         await screen.press("c")
         await screen.until_phase("finished")
 
-        tasks = await open_tab(screen, "Tasks")
+        tasks = await open_tab(screen, "Node")
         assert tasks.index('input {page: "a"}') < tasks.index('wrote log ["a"]') < tasks.index('input {page: "b"}')
-        assert "fetching b" in await open_tab(screen, "Log")
+        assert "fetching b" in await open_tab(screen, "Node")
         await open_tab(screen, "Store")
         await screen.until_text('last {said: "[bold]polished"}')
 
@@ -113,17 +114,14 @@ async def test_a_conversation_streams_and_pairs_calls_with_results(tmp_path):
     file = write_graph(tmp_path / "app.py", CHAT.replace("GATE", repr(str(gate))))
     async with open_screen(str(file), size=WIDE, stream=True, input={"messages": [("user", "Coat?")]}) as screen:
         await screen.until(lambda view: view.streaming == (("answer", "Take a coat"),) and view.step.nodes == ("look",))
-        talk = await open_tab(screen, "Messages")
-        assert (
-            talk.index("Oslo")
-            < talk.index("← cold")
-            < talk.index("Lima")
-            < talk.index("← warm")
-            < talk.index("Take a coat▌")
-        )
+        await screen.until_text("Take a coat▌")
+        said = ['weather(city="Lima") → warm', 'weather(city="Oslo") → cold', "Take a coat▌"]
+        assert sorted(said, key=screen.text().index) == said
         gate.write_text("")
-        await screen.until_phase("finished")
-        calls = await open_tab(screen, "Calls")
+        await screen.until(lambda view: view.phase == "finished" and not view.scanning)
+        await screen.press("enter")
+        await screen.until_dialog(CallDialog)
+        calls = screen.words()
         assert (
             calls.index("reply") < calls.index("Take a coat") < calls.index("prompt 4 messages") < calls.index("Coat?")
         )
@@ -139,7 +137,7 @@ async def test_a_failure_is_marked_opened_in_the_editor_and_retried(tmp_path, mo
         await screen.until_phase("failed")
         assert "✗ second" in screen.text(screen.bench.graph)
         line = file.read_text().splitlines().index("def second(state):") + 1
-        assert f"{line + 1}✗    open(" in await open_tab(screen, "Source")
+        assert f"{line + 1}✗    open(" in await open_tab(screen, "Node")
         await screen.press("O")
         assert arguments.read_text() == f"+{line} {file}"
         flag.touch()
@@ -159,7 +157,7 @@ async def test_stop_ends_a_hung_node_whose_prints_are_shown(tmp_path):
     """
     async with open_screen(str(write_graph(tmp_path / "app.py", source)), input={"log": []}) as screen:
         await screen.until(lambda view: ("second",) in view.running)
-        await open_tab(screen, "Log")
+        await open_tab(screen, "Node")
         await screen.until_text("stuck here")
         await screen.press("x")
         assert (await screen.until_phase("unfinished")).step.next == ("second",)

@@ -212,12 +212,10 @@ async def test_a_subgraph_that_the_run_opened_closes_when_it_leaves():
         assert not app.shows("editor")
 
 
-async def test_a_folded_node_is_only_a_stop_on_its_edges():
-    app = Host(TOOL_LOOP, GraphMarks(folded={("tools",)}))
+async def test_a_node_is_marked_with_the_middleware_that_is_folded_into_it():
+    app = Host(TOOL_LOOP, GraphMarks(hooks={("tools",): 2}))
     async with app.run_test(size=LARGE):
-        assert app.shows("( … )")
-        assert not app.shows("tools")
-        assert len(app.panel.drawing.routes) == len(TOOL_LOOP.edges)
+        assert app.shows("tools ◇2")
 
 
 async def test_a_large_graph_is_laid_out_off_the_ui_thread(monkeypatch):

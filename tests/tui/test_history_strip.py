@@ -4,9 +4,8 @@ from dataclasses import replace
 import pytest
 from rich.cells import cell_len
 
-from backedge.history.tally import Tally
 from backedge.history.timeline import Branch, Flow, StepOutline
-from backedge.model import START, Entry, Topology
+from backedge.model import START, Entry
 from backedge.tui.panels.history import title_of
 from backedge.tui.panels.history_steps import Rows
 from backedge.tui.panels.history_tracks import Tracks
@@ -93,14 +92,7 @@ def test_folded_steps_leave_the_strip_but_not_its_laps_and_show_under_the_cursor
     laps, track, _ = rows(view, 28)
     assert re.findall(r"\w+|↺", track) == ["model", "tools", "↺", "model"]
     assert laps.index("╭", 1) == track.rindex(" model")
-    assert "[before]" in rows(replace(view, position=3), 40)[1]
-
-
-def test_a_node_folds_only_if_all_its_steps_do():
-    line, tally = walk("before model before after"), Tally()
-    tally.move(line, 0, Topology())
-    assert tally.idle_nodes({"a0", "a3"}) == {("after",)}
-    assert tally.idle_nodes(frozenset()) == set()
+    assert "[◇ hook]" in rows(replace(view, position=3), 40)[1]
 
 
 def test_branches_are_drawn_as_a_tree():

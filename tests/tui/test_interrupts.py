@@ -108,7 +108,7 @@ async def test_raw_json_is_checked_unless_the_user_insists():
         await screen.press("ctrl+t", "f7", "delete", "1", "ctrl+o")
         assert screen.view.phase == "paused"
         await screen.press("enter")
-        assert "must be a list of 1" in screen.text()
+        assert "must be a list of 1" in screen.words()
         await screen.press("ctrl+o")
         assert await answers_of(screen) == [1]
 

@@ -5,8 +5,8 @@ import re
 from langchain_core.messages import AIMessage
 from langgraph.graph import START, MessagesState, StateGraph
 
-from backedge.tui.tabs import messages
 from backedge.tui.tabs.state import StateTab
+from backedge.tui.widgets import items
 from support.asking import session_on
 from support.screen import open_screen, session_of
 
@@ -52,7 +52,7 @@ async def test_tabs_keep_their_numbers_and_a_wide_terminal_shows_the_state_too()
         await screen.click("reply*")
         assert isinstance(screen.bench.inspector.tab, StateTab)
         assert screen.bench.inspector.selection.path == ("reply",)
-        for key, empty in (("3", "holds no messages"), ("9", "Findings]"), ("0", "No checkpoint is marked")):
+        for key, empty in (("3", "Conversation]"), ("6", "Findings]"), ("m", "[1 Compare]"), ("1", "[1 Diff]")):
             await screen.press(key)
             assert empty in screen.text()
 
@@ -68,18 +68,16 @@ async def test_a_notice_covers_nothing():
         assert screen.bench.graph.region == graph
 
 
-async def test_only_the_end_of_a_long_conversation_is_read_until_more_is_asked_for(monkeypatch):
+async def test_only_the_end_of_a_long_conversation_is_drawn(monkeypatch):
     def talk(_):
         return {"messages": [AIMessage(f"said {number}") for number in range(500)]}
 
-    read, turns = [], messages.turns
-    monkeypatch.setattr(messages, "turns", lambda items: read.append(len(items)) or turns(items))
+    drawn, lines = set(), items.reply_lines
+    monkeypatch.setattr(items, "reply_lines", lambda text, width: drawn.add(text) or lines(text, width))
     graph = StateGraph(MessagesState).add_node(talk).add_edge(START, "talk")
     async with open_screen(session_on(graph), input={"messages": []}) as screen:
         await screen.until_phase("finished")
-        await screen.press("3")
-        assert "said 499" in screen.text()
-        assert max(read) == 20
-        screen.bench.inspector.tab.move_to(0)
-        await screen.press("enter", "down")
-        assert screen.bench.inspector.selection.path == ("messages", 380)
+        await screen.until_text("said 499")
+        assert len(drawn) < 60
+        await screen.press("up")
+        assert screen.bench.inspector.selection.path == ("messages", 498)

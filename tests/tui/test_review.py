@@ -66,7 +66,7 @@ async def test_a_double_tap_does_not_decide_the_next_question_and_no_deciding_ke
         await screen.until_text("1 of 2 ·")
         await screen.burst("a", "a")
         assert "2 of 2 ·" in screen.text()
-        await screen.press("escape", "a", "enter")
+        await screen.press("escape", "1", "a", "enter")
         assert (screen.dialog, screen.view.phase) == (None, "paused")
 
 

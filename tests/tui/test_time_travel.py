@@ -216,7 +216,7 @@ async def test_a_held_run_goes_on_with_reloaded_code(tmp_path):
 async def test_blame_pin_search_and_copy():
     async with open_screen(session_of(GRAPH), input={"messages": []}, size=(100, 30)) as screen:
         await screen.until_phase("finished")
-        await screen.press("y")
+        await screen.press("1", "y")
         assert json.loads(screen.app.clipboard)["n"] == 7
 
         await screen.press("p", "down", "enter")

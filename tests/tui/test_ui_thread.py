@@ -57,7 +57,7 @@ async def test_no_panel_tab_or_dialog_reads_the_source_on_the_ui_thread(spy):
         await screen.until_dialog(ReviewDialog)
         await screen.press("a")
         await screen.until_phase("finished")
-        await screen.press("m", "left", *"1234567890uu", "f", "escape", "w", "enter", "escape")
+        await screen.press("m", "left", *"123456uu", "f", "escape", "w", "enter", "escape")
         await screen.press("slash", "a", "escape", "t", "escape", "n")
     assert {on_ui_thread for _, on_ui_thread in calls} == {False}
 
@@ -69,7 +69,7 @@ async def test_a_command_is_set_up_to_run_again_off_the_ui_thread(spy, tmp_path)
     calls = spy(replaying, "open_database")
     async with open_screen(Session(open_database(None)), thread_id=thread["thread_id"]) as screen:
         await screen.until_phase("finished")
-        await screen.press("5", "C", "c")
+        await screen.press("3", "C", "c")
         await screen.until_dialog(TrialDialog)
         await screen.press("escape", "R")
         await screen.until_dialog(ForkDialog)
@@ -85,5 +85,5 @@ async def test_a_request_that_cannot_be_sent_ends_in_its_error(monkeypatch):
     monkeypatch.setattr(Debugger, "list_store", refuse)
     async with open_screen(input={"question": "MTBF"}) as screen:
         await screen.until_phase("finished")
-        await screen.press("8")
+        await screen.press("5")
         await screen.until(lambda _: "It cannot be sent." in screen.text(screen.bench.inspector.tab))

@@ -3,6 +3,7 @@
 from backedge.tui.commands import Command, Feature
 from backedge.tui.features.breakpoints import Breakpoints
 from backedge.tui.features.comparing import Comparing
+from backedge.tui.features.conversing import Conversing
 from backedge.tui.features.exporting import Exporting
 from backedge.tui.features.findings import Findings
 from backedge.tui.features.forking import Forking
@@ -28,6 +29,7 @@ from backedge.tui.features.watching import Watching
 FEATURES: tuple[type[Feature], ...] = (
     Breakpoints,
     Comparing,
+    Conversing,
     Exporting,
     Findings,
     Forking,

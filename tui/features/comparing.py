@@ -16,7 +16,6 @@ from backedge.tui.state.cursor import Cursor
 from backedge.tui.state.view import View
 from backedge.tui.styles import ACCENT, styled
 from backedge.tui.tabs.compare import CompareTab
-from backedge.tui.tabs.diff import DiffTab
 
 
 def _is_on_mark(view: View) -> bool:
@@ -48,7 +47,7 @@ class Comparing(Feature):
     def unmark(self) -> None:
         self.cursor.compare_with(None)
         if isinstance(self.inspector.tab, CompareTab):
-            self.inspector.open_tab(DiffTab)
+            self.inspector.open_default()
 
     @command(
         "compare.difference",

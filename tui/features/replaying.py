@@ -77,7 +77,7 @@ class Replaying(Feature):
         if call_id and view.thread:
             self.ui.wait_for(self.state.read(partial(find_call, view.thread, view.line, view.position, call_id)), then)
         else:
-            self.ui.tell("Put the cursor on a call first, in the Calls tab or the run tree.")
+            self.ui.tell("Put the cursor on a call first, in the conversation.")
 
     def _go_on(self, recorded: RecordedCall, answer: Answer) -> None:
         policy = Policy(rerun=self.view.marked, replacements={recorded.call.id: answer})

@@ -59,9 +59,23 @@ class Scrubbing(Feature):
     def previous_sibling(self) -> None:
         self.cursor.go_to_sibling(-1)
 
-    @command("history.fold", "h", "middleware", "Show or fold the middleware steps that changed nothing", when=has_step)
+    @command(
+        "history.fold",
+        "h",
+        "middleware",
+        "Show every hook of middleware and every input, or fold them again",
+        when=has_step,
+    )
     def toggle_folding(self) -> None:
         self.cursor.toggle_folding()
+
+    @command("history.turn_before", "left_curly_bracket", "turn before", "Go back to a turn's start", when=has_step)
+    def previous_turn(self) -> None:
+        self.cursor.go_to_turn(-1)
+
+    @command("history.turn", "right_curly_bracket", "next turn", "Go to the next turn", when=has_step)
+    def next_turn(self) -> None:
+        self.cursor.go_to_turn(1)
 
     @command("history.first", "home", "first checkpoint", "Show the first checkpoint", when=has_step)
     def first(self) -> None:

@@ -22,7 +22,7 @@ from backedge.tui.reading import Reader
 from backedge.tui.state.cursor import Cursor
 from backedge.tui.state.view import View
 from backedge.tui.styles import ACCENT, INFO, MUTED, STRONG, joined, marked, styled
-from backedge.tui.tabs.calls import CallsTab
+from backedge.tui.tabs.conversation import ConversationTab
 from backedge.tui.tabs.diff import DiffTab
 from backedge.tui.tabs.state import StateTab
 from backedge.tui.widgets.key_bar import Hint
@@ -161,5 +161,8 @@ class Searching(Feature):
         self.cursor.go_to(match.outline.entry.id)
         if match.place == "state":
             self.inspector.reveal(StateTab, match.outline.entry.id, match.path)
+        elif match.call_id:
+            self.inspector.find(ConversationTab).seek_call(match.call_id, opens=match.place == "prompt")
+            self.inspector.open_tab(ConversationTab)
         else:
-            self.inspector.open_tab(CallsTab if match.place in ("prompt", "reply") else DiffTab)
+            self.inspector.open_tab(DiffTab)

@@ -26,6 +26,7 @@ from backedge.tui.reading import Reader
 from backedge.tui.state.cursor import Cursor
 from backedge.tui.state.totals import Totals
 from backedge.tui.styles import INFO, MUTED, NAME, STRONG, joined, styled
+from backedge.tui.tabs.conversation import ConversationTab
 from backedge.tui.tabs.diff import DiffTab
 from backedge.tui.widgets.key_bar import Hint
 from backedge.tui.widgets.rows import Row, paged
@@ -145,7 +146,10 @@ class Values(Feature):
 
     @command("value.pin", "p", "pin", "Watch this value while scrubbing, or stop watching it", when=has_step, footer=64)
     def pin(self) -> None:
-        self._with_path("Pin which field?", self.totals.toggle_pin)
+        if self.view.step and isinstance(self.inspector.tab, ConversationTab):  # A message is nothing to watch.
+            self.ui.ask(FieldsDialog("Pin which field?", self.view.step.values), self.totals.toggle_pin)
+        else:
+            self._with_path("Pin which field?", self.totals.toggle_pin)
 
     @command("value.unpin_all", "P", "unpin all", "Remove every pin", when=lambda view: bool(view.pins))
     def unpin_all(self) -> None:

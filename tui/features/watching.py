@@ -13,11 +13,15 @@ from backedge.tui.panels.panels import Panels
 from backedge.tui.panels.program import ProgramPane
 from backedge.tui.state.screen import ScreenState
 from backedge.tui.state.view import View
-from backedge.tui.styles import WARNING, styled
+from backedge.tui.styles import BAD, MUTED, WARNING, styled
 
 
 def _is_watched(view: View) -> bool:
     return view.watched is not None
+
+
+def _has_several_runs(view: View) -> bool:
+    return view.watched is not None and len(view.watched.runs) > 1
 
 
 def _takes_input(view: View) -> bool:
@@ -50,10 +54,10 @@ class Watching(Feature):
         view = self.view
         if view.watched is None:
             return
-        self._pane.show(view, view.watched, self.keys.first("program.runs"), self.keys.first("program.type"))
         # Until a graph runs, the program's output is all that there is to see.
         is_alone = self._is_enlarged or view.thread_id is None
-        self._pane.set_class(is_alone, "-enlarged")
+        keys = map(self.keys.first, ("program.runs", "program.type"))
+        self._pane.show(view, view.watched, *keys, is_enlarged=is_alone)
         self.panels.display = not is_alone
 
     def badge(self) -> Content | None:
@@ -63,6 +67,8 @@ class Watching(Feature):
             return styled(("the hold freezes the program's event loop", WARNING))
         if any(run.thread_id == self.view.thread_id for run in blocking):
             return styled(("a hold would freeze its event loop", WARNING))
+        if self.view.watched and (status := self.view.watched.exit_status) is not None and not self._pane.shows_output:
+            return styled((f"exited with status {status}", BAD if status else MUTED))
         return None
 
     def exit_message(self) -> str:
@@ -76,7 +82,7 @@ class Watching(Feature):
     def type(self) -> None:
         self._pane.start_typing()
 
-    @command("program.runs", "l", "runs", "Choose among the program's runs", when=_is_watched, footer=21)
+    @command("program.runs", "l", "runs", "Choose among the program's runs", when=_has_several_runs, footer=21)
     def choose_run(self) -> None:
         runs = self._pane.runs
         if runs.has_focus:

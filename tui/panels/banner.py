@@ -29,6 +29,8 @@ class Summary:
     """All that there is to read, for the viewer."""
     hint: tuple[str, str] = ("outcome.read", "read all")
     """A command's id, and what it does here."""
+    is_outcome: bool = False
+    """It is what a bundled graph makes of its state, and no news beside that graph's conversation."""
 
 
 def summary_of(view: View, showcase: Showcase | None) -> Summary | None:
@@ -54,7 +56,12 @@ def summary_of(view: View, showcase: Showcase | None) -> Summary | None:
     if showcase and view.step and not view.step.entry.ns and (outcome := showcase.outcome(view.step.values)):
         details = "\n\n".join([outcome.text, *(["Sources: " + ", ".join(outcome.citations)] * bool(outcome.citations))])
         return Summary(
-            f"{_GLYPHS[outcome.tone]} {outcome.label}", outcome.tone, outcome.text, outcome.citations, details
+            f"{_GLYPHS[outcome.tone]} {outcome.label}",
+            outcome.tone,
+            outcome.text,
+            outcome.citations,
+            details,
+            is_outcome=True,
         )
     return None
 

@@ -1,10 +1,13 @@
 """The lines above and below the panels: where the user is, and the keys that matter now."""
 
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from pathlib import PurePath
 
 from textual.content import Content
 from textual.widget import Widget
 
+from backedge.base.paths import default_store
 from backedge.base.text import one_line
 from backedge.model.wording import node_list, node_name
 from backedge.project.targets import display_name
@@ -32,7 +35,7 @@ class HeaderBar(LineWidget):
     def show(self, view: View, badges: Sequence[Content], mode: Mode) -> None:
         on_thread = mode == "thread"
         self._question = view.question if on_thread else ""
-        self._left = [(7, styled(("backedge", KEY))), (4, styled((one_line(_graph_name(view), 40), STRONG)))]
+        self._left = [(7, styled(("backedge", KEY))), (1, styled((one_line(_graph_name(view), 40), STRONG)))]
         self._right = [(0, _loading(view)), *((0, badge) for badge in badges)]
         if on_thread:
             self._right += [
@@ -63,7 +66,19 @@ class HeaderBar(LineWidget):
 def _graph_name(view: View) -> str:
     if view.graph and view.graph.name != "LangGraph":  # The name of every graph that was given none.
         return view.graph.name
-    return display_name(view.program.target) if view.program else view.source.rpartition("/")[2] or view.source
+    launch = view.thread.launch if view.thread else None
+    if command := view.command or (launch and launch.command):
+        return _program_name(command)
+    if target := view.program.target if view.program else launch and launch.target:
+        return display_name(target)
+    file = view.source.rpartition("/")[2] or view.source
+    return "" if file == default_store().name else file
+
+
+def _program_name(command: Sequence[str]) -> str:
+    """Returns a command's script or module, or else its executable."""
+    scripts = (word for before, word in pairwise(["", *command]) if word.endswith(".py") or before == "-m")
+    return PurePath(next(scripts, command[0])).name
 
 
 def _phase(view: View) -> Content:
@@ -74,9 +89,9 @@ def _phase(view: View) -> Content:
 
 
 def _usage(view: View) -> str:
-    """It counts up to the shown step, and must not be taken for the whole run's, which the run tree gives."""
+    """It counts up to the shown step, and must not be taken for the whole run's, which the conversation gives."""
     usage = str(view.run_usage or "")
-    is_whole = view.phase == "finished" and view.position == len(view.line) - 1
+    is_whole = view.phase == "finished" and view.at_end
     inside = view.step.entry.namespace if view.step else ()
     up_to = f"before {one_line(node_name(inside[0]), 20)}" if inside else "to here"
     return f"{up_to}: {usage}" if usage and not is_whole else usage

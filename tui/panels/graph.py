@@ -16,13 +16,14 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.timer import Timer
 
-from backedge.errors import internal_error
+from backedge.history.agents import TOOLS
 from backedge.layout import GraphMarks
 from backedge.layout.arrange import Focus, fit
 from backedge.layout.canvas import Canvas, Span
 from backedge.layout.drawing import COMPACT, Drawing, Kind, Point
 from backedge.layout.glyphs import STATUS, Role
 from backedge.model.topology import NodePath, Topology
+from backedge.project.error_log import message_of
 from backedge.tui.textual_private import refresh_scrollbars
 from backedge.tui.widgets.lines import refresh_rows
 
@@ -35,6 +36,8 @@ _MOST_TAKEN = 24
 """How many of the edges taken a dense graph shows."""
 _PULSE_FRAMES, _FRAME_SECONDS = 15, 1 / 30
 _RIGHT_BUTTON = 3
+_LEAST_WIDTH = 22
+_BORDER, _PADDING = 2, 2
 
 
 class _Request(NamedTuple):
@@ -43,6 +46,17 @@ class _Request(NamedTuple):
     topology: Topology
     room: Size
     focus: Focus
+    modest_width: int = 0
+
+
+class Allowance(NamedTuple):
+    """The most room that the drawing may take. The panel is no wider than what it does take."""
+
+    room: Size
+    modest_width: int
+    """A graph that can be drawn in this width is, although a roomier form would fit."""
+    root: NodePath
+    """The subagent that is drawn in place of the whole graph, which has no room to open it."""
 
 
 class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
@@ -134,6 +148,8 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
         self._cursor: NodePath | None = None
         self._canvas = Canvas(Drawing(COMPACT))
         self._drawn = _Request(self._topology, Size(), Focus())
+        self._allowance: Allowance | None = None
+        self._seen_size = Size()
         self._laying_out = False
         self._sought: NodePath | None = None
         """The node to scroll to, once the drawing is up to date."""
@@ -173,6 +189,23 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
         if (before.lit, before.taken) != (marks.lit, marks.taken):
             self._start_pulse()
 
+    @property
+    def root(self) -> NodePath:
+        """The subgraph that is drawn in place of the whole graph, if any is."""
+        return self._drawn.focus.root
+
+    @property
+    def wanted_width(self) -> int:
+        """With its border."""
+        return min(max(self.drawing.width + _PADDING, _LEAST_WIDTH), self._room.width) + _BORDER
+
+    def allow(self, allowance: Allowance | None) -> None:
+        """With None, the panel has the size that its parent gives it."""
+        if allowance != self._allowance:
+            self._allowance = allowance
+            self._redraw(self._followed)
+            self._take_width()
+
     def open(self, path: NodePath) -> None:
         """Show a subgraph's nodes inside it, opening the subgraphs that hold it too."""
         self._opened |= {path, *_holders([path])}
@@ -191,7 +224,8 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
 
     def on_resize(self) -> None:
         # A new drawing is announced as a resize too, and must not send the view back to the run.
-        self._redraw(self._followed if self._drawn.room != self._room else None)
+        is_resized, self._seen_size = self.content_region.size != self._seen_size, self.content_region.size
+        self._redraw(self._followed if is_resized else None)
 
     def on_click(self, event: events.Click) -> None:
         if (offset := event.get_content_offset(self)) is None:
@@ -239,7 +273,7 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
         if request == self._drawn:
             self._scroll_to_sought()
         elif request.room and not self._laying_out:
-            if _size(request.topology, request.focus.opened) <= _SMALL:
+            if _size(request.topology, {request.focus.root, *request.focus.opened} - {()}) <= _SMALL:
                 self._adopt(request, _canvas_for(request))
             else:
                 self._laying_out = True
@@ -247,17 +281,20 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
         self._repaint()
 
     def _request(self) -> _Request:
-        focus = Focus(self._opened | self._entered, folded=self._marks.folded, long_counts=self._long_counts)
+        entered, root = self._entered, self._allowance.root if self._allowance else ()
+        if self._allowance and self._allowance.modest_width:
+            entered = {path for path in entered if path[-1] != TOOLS}
+        focus = Focus(self._opened | entered, hooks=self._marks.hooks, root=root, long_counts=self._long_counts)
         if self.drawing.dense:
             latest = islice(reversed([*self._marks.taken]), _MOST_TAKEN)
             focus = replace(focus, edges=frozenset({*latest, *self._marks.lit}), selected=self._cursor)
-        return _Request(self._topology, self._room, focus)
+        return _Request(self._topology, self._room, focus, self._allowance.modest_width if self._allowance else 0)
 
     def _lay_out(self, request: _Request) -> None:
         try:
             canvas = _canvas_for(request)
         except Exception as error:  # A run may be live, and must not end because a drawing failed.
-            self.notify(internal_error(error), severity="error", markup=False)
+            self.notify(message_of(error), severity="error", markup=False)
             canvas = Canvas(Drawing(COMPACT))
         self.post_message(self._LaidOut(request, canvas))
 
@@ -270,6 +307,7 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
         is_pulse_due = bool(self._pulse) or request.focus.edges != self._drawn.focus.edges
         self._drawn, self._canvas, self._pulse = request, canvas, []
         self._cursor = self._selectable(self._cursor)
+        self._take_width()
         self.virtual_size = Size(self.drawing.width, self.drawing.height + self.drawing.dense)
         # A scrollbar would cover the edge of a drawing that only just fits. The wheel and the keys still scroll.
         self.styles.scrollbar_size_vertical = int(self.drawing.width != request.room.width)
@@ -279,6 +317,9 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
         self._redraw()
         if is_pulse_due:
             self._start_pulse()
+
+    def _take_width(self) -> None:
+        self.styles.width = self.wanted_width if self._allowance else None
 
     def _scroll_to_sought(self) -> None:
         if self._sought is None or not self._room:
@@ -323,7 +364,7 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
     @property
     def _room(self) -> Size:
         """Counts the space under scrollbars, or their coming and going would change the form."""
-        return self.content_region.size
+        return self._allowance.room if self._allowance else self.content_region.size
 
     @property
     def _origin(self) -> Offset:
@@ -364,7 +405,12 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
 
 
 def _canvas_for(request: _Request) -> Canvas:
-    return Canvas(fit(request.topology, request.room.width, request.room.height, request.focus))
+    topology, (width, height), focus, modest_width = request
+    if modest_width:
+        modest = fit(topology, modest_width, height, focus)
+        if modest.width <= modest_width and modest.height <= height and not (modest.wrapped or modest.dense):
+            return Canvas(modest)
+    return Canvas(fit(topology, width, height, focus))
 
 
 def _size(topology: Topology, opened: Iterable[NodePath]) -> int:

@@ -47,19 +47,24 @@ class HistoryPane(LineWidget, can_focus=True):
         """The label and the steps of each lane."""
         self._dragged: _Line | None = None
 
+    @property
+    def greatest_height(self) -> int:
+        """With its border, and wherever the cursor is."""
+        return self._height_for(self._rows.most_lanes) + self.styles.gutter.height
+
     def show(self, view: View) -> None:
-        height, self._view = self._wanted_height, view
+        height, self._view = self._height_for(len(self._lanes)), view
         if not self._rows.serves(view):
             self._rows = Rows(view)
         self._arrange()
         retitle(self, title_of(view), self._subtitle(view))
-        if height != self._wanted_height:
+        if height != self._height_for(len(self._lanes)):
             self.refresh(layout=True)
         else:
             self.repaint()
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
-        return 2 if self.screen.has_class("-short") else min(self._wanted_height, max(4, viewport.height // 6))
+        return self._height_for(len(self._lanes))
 
     def line_at(self, y: int) -> Content:
         if self._tracks.width != self.size.width:
@@ -99,10 +104,15 @@ class HistoryPane(LineWidget, can_focus=True):
         self._cursor.scrub(-1)
 
     @property
-    def _wanted_height(self) -> int:
-        """It does not depend on the cursor, or the graph above would change its form while scrubbing."""
+    def _has_decisions(self) -> bool:
+        return bool(self._view.answers or self._view.findings) or self._rows.root.has_route_labels
+
+    def _height_for(self, lanes: int) -> int:
         root = self._rows.root
-        return max(len(root.branches), 1) + 2 + self._rows.most_lanes + (len(root.line) > _LONG_LINE)
+        wanted = (
+            max(len(root.branches), 1) + bool(root.laps) + self._has_decisions + lanes + (len(root.line) > _LONG_LINE)
+        )
+        return min(wanted, 2 if self.screen.has_class("-short") else max(4, self.app.size.height // 6))
 
     def _arrange(self) -> None:
         view, width = self._view, self.size.width
@@ -121,15 +131,15 @@ class HistoryPane(LineWidget, can_focus=True):
         """Where rows are short, the shown branch and the cursor's lane come first, and the slider last."""
         view, room = self._view, self.size.height
         in_lane = next((index for index, (_, tracks) in enumerate(self._lanes) if tracks.has_cursor), None)
-        lane_rows = min(self._rows.most_lanes, room - min(len(view.branches), 2) - (in_lane is None))
-        lane_rows = min(max(lane_rows, in_lane is not None), len(self._lanes))
+        lane_rows = min(max(room - min(len(view.branches), 2), in_lane is not None), len(self._lanes))
         room -= lane_rows
-        tracks = _around(view.branch, len(view.branches), max(room - 1 - (room > 3), 1))
+        has_laps, has_decisions = bool(self._rows.root.laps), self._has_decisions
+        tracks = _around(view.branch, len(view.branches), max(room - has_decisions - (has_laps and room > 3), 1))
         room -= len(tracks)
         lines = [
-            *([_Line("laps")] if room > 1 else []),
+            *([_Line("laps")] if has_laps and room > has_decisions else []),
             *(_Line("track", index) for index in tracks),
-            *([_Line("decisions")] if room > 0 else []),
+            *([_Line("decisions")] if has_decisions and room > 0 else []),
             *(_Line("lane", index) for index in _around(in_lane or 0, len(self._lanes), lane_rows)),
         ]
         if len(lines) <= y == self.size.height - 1 and len(self._rows.root.line) > _LONG_LINE:
@@ -160,6 +170,9 @@ class HistoryPane(LineWidget, can_focus=True):
             keys = f"{self._keys.first('history.above')} {self._keys.first('history.below')}"
             reason = one_line(view.reasons[view.branch], 30)
             parts.append(styled((keys, KEY), f" branch {view.branch + 1} of {len(view.branches)}: {reason}"))
+        if len(view.conversation.turns) > 1:
+            keys = f"{self._keys.first('history.turn_before')} {self._keys.first('history.turn')}"
+            parts.append(styled((keys, KEY), f" {len(view.conversation.turns):,} turns"))
         if view.line and view.live and not view.following:
             parts.append(styled((self._keys.first("history.last"), KEY), " follows the run"))
         return joined(parts) or None

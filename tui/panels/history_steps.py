@@ -7,6 +7,7 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 from backedge.history.instances import instance_of
 from backedge.history.timeline import Branch, Flow, StepOutline
@@ -33,6 +34,9 @@ class Steps:
         self.laps: list[Lap] = []
         self.returns: set[int] = set()
         """The indexes of the steps that were reached by a back-edge."""
+        self.turns: dict[str, int] = {}
+        """The number of each turn whose input is folded away, by the id of that input."""
+        inputs = 0
         is_return: dict[Flow, bool] = {}
         lap = None
         for position in positions:
@@ -40,7 +44,8 @@ class Steps:
             if is_shown := shows(outline):
                 self.positions.append(position)
             if outline.entry.kind == "input":
-                lap = None
+                lap, inputs = None, inputs + 1
+                self.turns |= {} if is_shown else {outline.entry.id: inputs}
             if not (flow := outline.flow).nodes or flow.nodes[0] == START:
                 continue
             if flow not in is_return:
@@ -60,6 +65,10 @@ class Steps:
     def index_of(self, position: int) -> int:
         """The last step that is shown at or before a position, or -1."""
         return bisect_right(self.positions, position) - 1
+
+    @cached_property
+    def has_route_labels(self) -> bool:
+        return any(map(self.route_label, {outline.flow: outline for outline in self.line}.values()))
 
     def route_label(self, outline: StepOutline) -> str:
         """What the routers of a step's nodes returned, where their path maps say."""

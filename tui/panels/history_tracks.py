@@ -10,8 +10,9 @@ from textual.content import Content
 from backedge.base.text import ELLIPSIS
 from backedge.history.timeline import Branch, StepOutline
 from backedge.history.wording import label
-from backedge.layout.glyphs import FLAG, RETURN, TASKS
+from backedge.layout.glyphs import FLAG, HOOKS, RETURN, TASKS
 from backedge.layout.names import Cells, label_cells, name_cells
+from backedge.model import START
 from backedge.tui.panels.history_steps import Steps
 from backedge.tui.state.view import View
 from backedge.tui.styles import ACCENT, BAD, CHOSEN, FAINT, INFO, MUTED, WARNING, styled
@@ -179,6 +180,11 @@ class Tracks:
             ("".join(name_cells(node, _NODE_WIDTH)), len(list(tasks))) for node, tasks in groupby(outline.flow.nodes)
         )
         nodes = ", ".join(name if count == 1 else f"{name} {TASKS}{count:,}" for name, count in counted)
+        if outline.flow.nodes == (START,):
+            number = self._steps.turns.get(outline.entry.parent_id or "")
+            nodes = nodes if number is None else "input" if outline.entry.ns else f"turn {number:,}"
+        elif outline.flow.nodes and outline.entry.id in self.view.folded:
+            nodes = f"{HOOKS} hook"  # It shows only for the cursor, or for what befell the next node.
         is_marked = self.view.comparison is not None and self.view.comparison.other.id == outline.entry.id
         name = label_cells(f"{MARK} " * is_marked + (nodes or label(outline.entry, ())), _NAME_WIDTH)
         # A lane has no row under it, so its notes follow its names.

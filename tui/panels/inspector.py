@@ -1,34 +1,34 @@
 """The panel that explains the shown step: a strip of tabs, the chosen tab, pins, and where the run goes next."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import TypeVar
 
-from textual import events
 from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.content import Content
 from textual.geometry import Size
 from textual.message import Message
-from textual.style import Style
 from textual.widget import Widget
 from textual.widgets import Static
 
 from backedge.base.text import one_line
-from backedge.history.wording import from_cache, label, what_next
+from backedge.history.wording import from_cache, label, what_after_hooks, what_next
 from backedge.model import Path
 from backedge.model.wording import short_id
-from backedge.tui.keys import Keymap, spell
+from backedge.tui.keys import Keymap
+from backedge.tui.panels.tab_strip import Caption, TabStrip
 from backedge.tui.state.view import View
-from backedge.tui.styles import ACCENT, CHOSEN, FAINT, MUTED, styled
+from backedge.tui.styles import ACCENT, MUTED, styled
 from backedge.tui.tabs.base import RevealingTab, Tab
-from backedge.tui.tabs.calls import CallsTab
+from backedge.tui.tabs.compare import CompareTab
+from backedge.tui.tabs.conversation import ConversationTab
 from backedge.tui.tabs.diff import DiffTab
 from backedge.tui.tabs.state import StateTab
 from backedge.tui.textual_private import retitle
-from backedge.tui.widgets.lines import LineWidget
 from backedge.tui.widgets.pins import PinBar
 from backedge.tui.widgets.rows import Row
 
+_Tab = TypeVar("_Tab", bound=Tab)
 _NEXT_CHARACTERS = 160
 _WIDE = Size(60, 20)
 """From this size on, the state is shown under the diff."""
@@ -36,49 +36,10 @@ _VERY_WIDE = 110
 """From this width on, it is shown beside it."""
 
 
-class _Caption(NamedTuple):
-    text: str
-    is_shown: bool
-    has_content: bool
-
-
-class TabStrip(LineWidget):
-    """Every tab keeps its number and its place. Where the names do not all fit, the last and the empty ones go."""
-
-    DEFAULT_CSS = "TabStrip { height: 1; background: $surface; }"
-
-    def __init__(self, keys: Sequence[str], choose: Callable[[int], None]) -> None:
-        super().__init__()
-        self._keys, self._choose = [spell(key) for key in keys], choose
-        self._captions: list[_Caption] = []
-
-    def show(self, captions: list[_Caption]) -> None:
-        if captions != self._captions:
-            self._captions = captions
-            self.refresh()
-
-    def line_at(self, y: int) -> Content:
-        captions = self._captions
-        labels = [self._label(index, named=each.is_shown) for index, each in enumerate(captions)]
-        room = self.size.width - sum(label.cell_length for label in labels)
-        for index in sorted(range(len(captions)), key=lambda index: not captions[index].has_content):
-            named = self._label(index, named=True)
-            if (room := room - named.cell_length + labels[index].cell_length) < 0:
-                break
-            labels[index] = named
-        return styled(*labels)
-
-    def on_click(self, event: events.Click) -> None:
-        if (index := event.style.meta.get("tab")) is not None:
-            self._choose(index)
-
-    def _label(self, index: int, *, named: bool) -> Content:
-        caption, key = self._captions[index], self._keys[index] if index < len(self._keys) else "·"
-        if caption.is_shown:
-            label = styled((f"[{key} {caption.text}]", CHOSEN))
-        else:
-            label = styled((f"{key} {caption.text}" if named else key, "" if caption.has_content else f"dim {FAINT}"))
-        return styled(" " if index else "", label).stylize(Style.from_meta({"tab": index}))
+_BESIDE_CONVERSATION = 100
+"""From this width on, the diff stands beside the conversation, and not under it."""
+_TALL = 24
+"""Under the conversation, the diff is more than its headlines from this height on."""
 
 
 class Inspector(Vertical):
@@ -87,11 +48,14 @@ class Inspector(Vertical):
         height: 1fr;
         & > #tabs { height: 1fr; min-height: 0; }
         & > #next { height: auto; max-height: 2; padding: 0 1; background: $surface; }
-        &.-both DiffTab { height: 3fr; }
-        &.-both StateTab { height: 2fr; border-top: solid $foreground 25%; border-title-color: $foreground 80%; }
-        &.-both.-across > #tabs { layout: horizontal; }
-        &.-both.-across DiffTab { width: 3fr; height: 1fr; }
-        &.-both.-across StateTab { width: 2fr; height: 1fr; border-top: none; border-left: solid $foreground 25%; }
+        .-companion { height: 2fr; border-top: solid $foreground 25%; border-title-color: $foreground 80%; }
+        DiffTab.-companion { height: 8; }
+        .-chosen { height: 3fr; }
+        &.-brief DiffTab.-companion { border-top: none; background: $surface; }
+        &.-brief > #next { max-height: 1; text-wrap: nowrap; text-overflow: ellipsis; }
+        &.-across > #tabs { layout: horizontal; }
+        &.-across .-chosen { width: 5fr; height: 1fr; }
+        &.-across #tabs .-companion { width: 3fr; height: 1fr; border-top: none; border-left: solid $foreground 25%; }
     }
     """
 
@@ -102,40 +66,49 @@ class Inspector(Vertical):
         super().__init__(classes="panel")
         self._view = View("")
         self.tabs = tabs
-        self._diff = next(tab for tab in tabs if isinstance(tab, DiffTab))
-        self._state = next(tab for tab in tabs if isinstance(tab, StateTab))
+        self._diff, self._state, self._compare = self.find(DiffTab), self.find(StateTab), self.find(CompareTab)
+        self._conversation = self.find(ConversationTab)
         self._state.border_title = "State"
-        numbers = [*keys.commands["layout.tab"].keys, *"·" * len(tabs)][: len(tabs) - 1]
-        self._strip = TabStrip([*numbers, *keys.commands["layout.tree"].keys], self.open_nth)
+        self._numbered = [tab for tab in tabs if tab is not self._compare]
+        self._strip = TabStrip(keys.commands["layout.tab"].keys, self.open_nth)
         self._pins = PinBar(unpin, keys.first("layout.zoom"))
         self._to_reveal: tuple[str, Path] | None = None
         self._next = Static(id="next")
         self._chosen = tabs[0]
+        self._companion: Tab | None = None
+        """The tab that is in view beside the chosen one."""
+        self._is_users_choice = False
 
     @property
     def tab(self) -> Tab:
-        """The tab in use: the chosen one, or the state beside the diff while that has the focus."""
-        return self._state if self._state.display and self.screen.focused is self._state else self._chosen
+        """The tab in use: the chosen one, or its companion while that has the focus."""
+        return self._companion if self._companion and self.screen.focused is self._companion else self._chosen
 
     @property
     def selection(self) -> Row | None:
-        """The row under the cursor, if it is about a part of the state."""
-        return row if (row := self.tab.current) and row.path else None
+        return self.tab.selection
+
+    @property
+    def shows_conversation(self) -> bool:
+        return self._chosen is self._conversation
+
+    def find(self, kind: type[_Tab]) -> _Tab:
+        return next(tab for tab in self.tabs if isinstance(tab, kind))
 
     def compose(self) -> ComposeResult:
-        yield from (self._strip, Vertical(*self.tabs, id="tabs"), self._pins, self._next)
+        # Each companion comes after the tab that it stands beside.
+        tabs = sorted(self.tabs, key=lambda tab: tab is not self._conversation)
+        yield from (self._strip, Vertical(*tabs, id="tabs"), self._pins, self._next)
 
     def show(self, view: View) -> None:
         self._view = view
-        # Not by its own height, which changes as the banner comes and goes.
-        width, height = self.size.width, self.parent.size.height if isinstance(self.parent, Widget) else 0
-        both = self._diff.is_beside_state = (
-            self._chosen is self._diff and width >= _WIDE.width and height >= _WIDE.height
-        )
-        self.set_class(both, "-both")
-        self.set_class(width >= _VERY_WIDE, "-across")
+        had_focus, before = self.has_focus_within, self._chosen
+        if view.step and not self._is_users_choice:
+            self._chosen = self._conversation if view.has_messages else self._diff
+        self._arrange()
+        if had_focus and self._chosen is not before:
+            self.take_focus()
         for tab in self.tabs:
-            tab.display = tab is self._chosen or (both and tab is self._state)
             if tab.display:
                 tab.show(view)
         if self._to_reveal and view.step and view.step.id == self._to_reveal[0]:
@@ -143,18 +116,15 @@ class Inspector(Vertical):
                 self.call_after_refresh(self.tab.reveal, self._to_reveal[1])  # A tab just opened has no size yet.
             self._to_reveal = None
         self._pins.show(view.pins)
-        self._strip.show([_Caption(tab.caption(view), tab is self._chosen, tab.has_content(view)) for tab in self.tabs])
+        self._strip.show([self._caption(tab, view) for tab in self._numbered])
         retitle(self, _title(view), styled(short_id(view.step.id)) if view.step else None)
         self._show_next(view)
 
     def on_resize(self) -> None:
         self.show(self._view)
 
-    def on_tree_tab_call_chosen(self) -> None:
-        self.open_tab(CallsTab)
-
     def open_tab(self, kind: type[Tab]) -> None:
-        self._chosen = next(tab for tab in self.tabs if type(tab) is kind)
+        self._chosen, self._is_users_choice = self.find(kind), True
         self.show(self._view)
         self.take_focus()
         self.post_message(self.Opened())
@@ -165,13 +135,43 @@ class Inspector(Vertical):
         self.open_tab(kind)
 
     def open_nth(self, index: int) -> None:
-        self.open_tab(type(self.tabs[index]))
+        """While a checkpoint is marked, the first tab is the comparison and the diff by turns."""
+        if index == 0 and self._view.comparison and self._chosen is not self._compare:
+            self.open_tab(CompareTab)
+        elif index < len(self._numbered):
+            self.open_tab(type(self._numbered[index]))
+
+    def open_default(self) -> None:
+        """Opens the conversation, or the diff where there is none."""
+        self.open_tab(ConversationTab if self._view.has_messages else DiffTab)
+        self._is_users_choice = False
 
     def take_focus(self) -> None:
         self.screen.set_focus(self._chosen)
 
+    def _arrange(self) -> None:
+        # Not by its own height, which changes as the banner comes and goes.
+        width, height = self.size.width, self.parent.size.height if isinstance(self.parent, Widget) else 0
+        self._diff.is_beside_state = self._chosen is self._diff and width >= _WIDE.width and height >= _WIDE.height
+        self._companion = self._diff if self.shows_conversation else self._state if self._diff.is_beside_state else None
+        is_across = width >= (_BESIDE_CONVERSATION if self.shows_conversation else _VERY_WIDE)
+        self._diff.is_brief = self.shows_conversation and not is_across and height < _TALL
+        self.set_class(is_across, "-across")
+        self.set_class(self._diff.is_brief, "-brief")
+        self._diff.styles.height = self._diff.brief_height(self._view) if self._diff.is_brief else None
+        for tab in self.tabs:
+            tab.display = tab is self._chosen or tab is self._companion
+            tab.set_class(tab is self._chosen, "-chosen")
+            tab.set_class(tab is self._companion, "-companion")
+
+    def _caption(self, tab: Tab, view: View) -> Caption:
+        if tab is self._diff and (self._chosen is self._compare or (view.comparison and self._chosen is not tab)):
+            tab = self._compare
+        return Caption(tab.TITLE, tab.SHORT_TITLE or tab.TITLE, tab is self._chosen, tab.has_content(view))
+
     def _show_next(self, view: View) -> None:
-        text = one_line(what_next(view.step), _NEXT_CHARACTERS) if view.step else ""
+        words = what_after_hooks(view.hooks_ahead) if view.hooks_ahead else what_next(view.step) if view.step else ""
+        text = one_line(words, _NEXT_CHARACTERS)
         if text != self._next.content:
             goes_back = view.step is not None and any(edge.back for edge in view.step.exits)
             self._next.update(styled((text, f"bold {ACCENT}" if goes_back else MUTED)))

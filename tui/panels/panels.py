@@ -6,15 +6,17 @@ from textual import on
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.content import Content
+from textual.geometry import Size
 from textual.widget import Widget
 from textual.widgets import Static
 
 from backedge.base.text import one_line
 from backedge.model.loading import Loading
+from backedge.model.topology import NodePath
 from backedge.project.showcase import Showcase
 from backedge.tui.commands import Mode
 from backedge.tui.panels.banner import Banner
-from backedge.tui.panels.graph import GraphPanel
+from backedge.tui.panels.graph import Allowance, GraphPanel
 from backedge.tui.panels.history import HistoryPane
 from backedge.tui.panels.inspector import Inspector
 from backedge.tui.panels.start import StartPanel
@@ -28,6 +30,11 @@ _NARROW = 70
 _NARROW_FOR_SAMPLES = 110
 """Below this width, the samples take the graph's room, so that each can be read."""
 _SHORT = 18
+_GRAPH_SHARE, _GRAPH_WIDTH = 0.44, 40
+"""The graph may take this share of the width, and this many columns in any case."""
+_MODEST_SHARE, _MODEST_WIDTH = 0.25, 24
+"""The same, for a graph that can do with less and stands beside a conversation."""
+_BORDER = 2
 
 
 class Panels(Vertical):
@@ -42,16 +49,18 @@ class Panels(Vertical):
         self._setup = Static(id="setup")
         self.side = Vertical(start, banner, inspector, self._setup, NoticeBar(), id="side")
         self._row = Horizontal(graph, self.side, id="panels")
-        self._is_starting = False
+        self._is_starting = self._has_messages = False
+        self._subagent: NodePath = ()
         self.zoomed: Widget | None = None
 
     def compose(self) -> ComposeResult:
         yield from (self._row, self._history, NoticeBar())
 
     def show(self, view: View, mode: Mode, showcase: Showcase | None) -> None:
-        self._is_starting = mode == "start"
-        self._graph.show(view.topology, view.marks)
+        self._is_starting, self._has_messages = mode == "start", view.has_messages
+        self._subagent = view.subagent if not self._is_starting and view.drawn.at(view.subagent).nodes else ()
         self._history.show(view)
+        self._graph.show(view.drawn, view.marks)
         self._banner.show(view, showcase)
         if self._is_starting:
             self._start.show(view, showcase)
@@ -89,7 +98,9 @@ class Panels(Vertical):
         self._graph.display = zoomed is self._graph or (zoomed is None and width >= least)
         self._start.display = starting
         self._inspector.display = self._history.display = not starting
-        self._banner.display = not starting and zoomed is None and self._banner.summary is not None
+        summary = self._banner.summary
+        is_repeated = summary and summary.is_outcome and self._has_messages and self._inspector.shows_conversation
+        self._banner.display = not starting and zoomed is None and summary is not None and not is_repeated
         self._history.set_class(zoomed is self._history, "-zoomed")
         self.side.display = zoomed is not self._graph
         self._setup.display = bool(self._setup.content) and height >= _SHORT
@@ -97,7 +108,14 @@ class Panels(Vertical):
         is_banner_alone = self._banner.display and height >= _SHORT and self._banner.needs_all_of(self.side.size)
         self.side.set_class(is_banner_alone, "-banner-alone")
         self._row.display = zoomed is not self._history
-        self._row.set_class(zoomed is self._graph, "-alone")
+        self._graph.allow(None if zoomed is self._graph else self._allowance(width))
+
+    def _allowance(self, width: int) -> Allowance:
+        """It leaves the history all that it may need, or the graph would change its form while scrubbing."""
+        height = self.size.height - (0 if self._is_starting else self._history.greatest_height)
+        room = Size(max(int(width * _GRAPH_SHARE), _GRAPH_WIDTH) - _BORDER, max(height - _BORDER, 0))
+        modest = max(int(width * _MODEST_SHARE), _MODEST_WIDTH) if self._has_messages else 0
+        return Allowance(room, modest, self._subagent)
 
 
 def _setup(loading: Loading, *, is_bundled: bool) -> Content:

@@ -23,6 +23,8 @@ from backedge.tui.textual_private import retitle
 from backedge.tui.widgets.row_view import RowView
 from backedge.tui.widgets.rows import Row, note, paged
 
+_ROOMY = 30
+"""On a screen with fewer rows, only the last line of the output shows."""
 _FINISHED_SHOWN = 3
 """So many of the newest finished runs are listed. Those that move, wait or failed all are."""
 
@@ -71,13 +73,8 @@ class _InputLine(Input):
 class ProgramPane(Horizontal):
     DEFAULT_CSS = """
     ProgramPane {
-        height: 22%;
-        min-height: 5;
-        max-height: 12;
-
-        #runs { width: 50%; min-width: 30; height: 1fr; }
+        #runs { width: 1fr; min-width: 30; height: 1fr; }
         #console { width: 1fr; }
-        &.-enlarged { height: 1fr; max-height: 100%; }
     }
     """
 
@@ -94,16 +91,25 @@ class ProgramPane(Horizontal):
         self.runs = RowView(id="runs").add_class("panel")
         self._output, self._line = _Output(), _InputLine(send, leave)
         self._terminal = Vertical(self._output, self._line, id="console", classes="panel")
+        self._view = View("")
+        self._is_enlarged = False
         self._listed: tuple[Watched, str | None] | None = None
+
+    @property
+    def shows_output(self) -> bool:
+        return self._terminal.display
 
     def compose(self) -> ComposeResult:
         yield from (self.runs, self._terminal)
 
     def start_typing(self) -> None:
         self._line.display = True
+        self._arrange()
         self.screen.set_focus(self._line)
 
-    def show(self, view: View, watched: Watched, runs_key: str, type_key: str) -> None:
+    def show(self, view: View, watched: Watched, runs_key: str, type_key: str, *, is_enlarged: bool) -> None:
+        self._view, self._is_enlarged = view, is_enlarged
+        self._arrange()
         self._output.show(view)
         if (watched, view.thread_id) != self._listed:
             self._listed = watched, view.thread_id
@@ -121,6 +127,20 @@ class ProgramPane(Horizontal):
             if self._line.display:
                 self._line.action_leave()
         retitle(self._terminal, styled(self._command), hint)
+
+    def on_descendant_blur(self) -> None:
+        self._arrange()
+
+    def _arrange(self) -> None:
+        """A list of one run and an empty output take no room, and the rest no more than it fills."""
+        view, screen_height = self._view, self.app.size.height
+        runs = len(view.watched.runs) if view.watched else 0
+        self.runs.display = runs > 1 or not runs
+        self._terminal.display = bool(view.output) or self._line.display or self._is_enlarged
+        self.display = self.runs.display or self._terminal.display
+        most = max(screen_height // 8, 3) if screen_height >= _ROOMY or runs > 1 else 1
+        lines = min(max(len(view.output), runs + 1 if runs > 1 else 0), most) + self._line.display
+        self.styles.height = "1fr" if self._is_enlarged else lines + 2
 
     def _rows(self, watched: Watched, shown: str | None) -> Iterator[Row]:
         if not watched.runs:

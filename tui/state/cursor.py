@@ -23,7 +23,7 @@ class Cursor:
         self.position = 0
         self.following = True
         self.folds = True
-        """Whether middleware steps that changed nothing are passed over."""
+        """Whether idle hooks, and the inputs of turns, are passed over."""
         self.stepped: Entry | None = None
         """A checkpoint of the instance that is being stepped, which `follow` stays with while it has steps."""
         self.compared_id: str | None = None
@@ -32,6 +32,11 @@ class Cursor:
     def scrub(self, by: int) -> None:
         """Moves one step forwards (1) or backwards (-1), within the shown run of a graph or subgraph."""
         self._move(partial(self._neighbour, by))
+
+    @intent
+    def go_to_turn(self, by: int) -> None:
+        """Moves to the start of the next turn (1), or to the nearest start before the shown step (-1)."""
+        self._move(partial(self._turn_start, by))
 
     @intent
     def toggle_folding(self) -> None:
@@ -110,7 +115,7 @@ class Cursor:
         """The line's last position or, in a finished run, the last one whose step did something."""
         position = max(len(self.line) - 1, 0)
         if self.folds and self.line and not (self.line[-1].flow.pending or self.line[-1].entry.ns):
-            while position and not self.line[position - 1].entry.ns and self._totals.is_idle(self.line[position]):
+            while position and not self.line[position - 1].entry.ns and self._totals.is_idle(self.line, position):
                 position -= 1
         return position
 
@@ -140,9 +145,17 @@ class Cursor:
     def _neighbour(self, by: int, line: Line, position: int) -> int | None:
         """Passes over folded steps, but never over the line's last."""
         target = instances.neighbour(line, position, by)
-        while self.folds and target is not None and target < len(line) - 1 and self._totals.is_idle(line[target]):
+        while self.folds and target is not None and target < len(line) - 1 and self._totals.is_idle(line, target):
             target = instances.neighbour(line, target, by)
         return target
+
+    def _turn_start(self, by: int, line: Line, position: int) -> int | None:
+        for index in range(position + by, len(line) if by > 0 else -1, by):
+            if line[index].entry.kind == "input" and not line[index].entry.ns:
+                start = index + (self.folds and self._totals.is_idle(line, index))
+                if start != position:
+                    return start
+        return None
 
     def _choose(self, branch: int | None) -> None:
         if self.history and branch is not None and 0 <= branch < len(self.history.timeline.branches):

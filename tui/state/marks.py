@@ -1,11 +1,13 @@
 """Works out what a view adds to the drawing of its graph."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
+from backedge.history.hooks import FoldedGraph
 from backedge.history.tally import Tally
 from backedge.layout.canvas import GraphMarks
-from backedge.model import END, Entry, Step
+from backedge.model import END, Entry, GraphInfo, Step
 from backedge.model.topology import EdgeKey, NodePath
 from backedge.tui.state.view import View
 
@@ -40,8 +42,6 @@ def marks_of(view: View, tally: Tally, compared: frozenset[EdgeKey]) -> GraphMar
     lit = exits_of(step)
     under_way = sorted(key for key in lit | _ways_in(view, step) if key[2] != END)
     flagged = frozenset((*finding.namespace, finding.node) for finding in view.findings if finding.node)
-    # A step that has yet to be read is not known to be idle, and must not unfold its node meanwhile.
-    idle = tally.idle_nodes(None if view.scanning and view.folded else view.folded)
     return GraphMarks(
         visits=visits,
         fanned={path: tasks for path, tasks in fanned.items() if tasks > 1},
@@ -52,11 +52,41 @@ def marks_of(view: View, tally: Tally, compared: frozenset[EdgeKey]) -> GraphMar
         failed=frozenset() if now and view.live else _with_parents(failed),
         flagged=flagged,
         breakpoints=watched,
-        folded=idle - {*watched, *flagged, *waiting, *failed},
         taken=taken + Counter(under_way),
         lit=lit,
         other=compared if view.comparison else frozenset(),
     )
+
+
+def with_hooks_folded(view: View, marks: GraphMarks, graph: FoldedGraph) -> GraphMarks:
+    """Moves marks to the graph that is drawn. The way on from the shown step leads through the hooks after it."""
+    lit, upcoming = set(marks.lit), set(marks.upcoming)
+    for flow in (each.flow for each in view.hooks_ahead):
+        lit |= {(flow.namespace, *link) for link in (*flow.pending, *((node, END) for node in flow.ends))}
+        upcoming = {(*flow.namespace, target) for _, target in flow.pending}
+    taken: Counter[EdgeKey] = Counter()
+    for key, count in (Counter(marks.taken) + Counter(lit - marks.lit)).items():
+        if drawn := graph.edges.get(key, key):
+            taken[drawn] += count
+    return replace(
+        marks,
+        hooks=graph.counts + Counter(dict(_wrappers(view.graph))),
+        running=Counter(graph.hosts.get(path, path) for path in Counter(marks.running).elements()),
+        upcoming=frozenset(upcoming - graph.hosts.keys()),
+        current=frozenset(marks.current - graph.hosts.keys()),
+        taken=taken,
+        lit=frozenset(filter(None, (graph.edges.get(key, key) for key in lit))),
+        other=frozenset(filter(None, (graph.edges.get(key, key) for key in marks.other))),
+    )
+
+
+def _wrappers(graph: GraphInfo | None, namespace: NodePath = ()) -> Iterator[tuple[NodePath, int]]:
+    """Yields how many of the user's functions wrap an agent's model and its tools."""
+    for name in ("model", "tools"):
+        if graph and name in graph.nodes:
+            yield (*namespace, name), len(graph.nodes[name].middleware)
+    for name, inner in graph.subgraphs.items() if graph else ():
+        yield from _wrappers(inner, (*namespace, name))
 
 
 def _is_beside(entry: Entry, ns: str, namespace: NodePath) -> bool:

@@ -62,7 +62,7 @@ class Player:
         frame = self._next_frame()
         cursor.seek(frame.position)
         self._at, self.stopped_by = frame.checkpoint_id, "; ".join(frame.stopped_by)
-        if not (cursor.folds and self._totals.is_idle(cursor.line[frame.position])):
+        if not (cursor.folds and self._totals.is_idle(cursor.line, frame.position)):
             self._moved_at = time.monotonic()
         if frame.is_last:
             self.direction = 0

@@ -1,16 +1,21 @@
 """Puts the session's state and the cursor's together as a view."""
 
 import copy
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import takewhile
 
 from backedge.errors import BackedgeError
 from backedge.history.branches import first_difference, reason_for
+from backedge.history.conversation import Conversation, conversation_of
+from backedge.history.hooks import FoldedGraph, fold_hooks
 from backedge.history.tally import Tally
 from backedge.history.thread import History
 from backedge.history.timeline import Branch, Line, StepOutline
 from backedge.history.wording import cut_text
+from backedge.layout import GraphMarks
 from backedge.model import GraphInfo, Topology
 from backedge.model.topology import EdgeKey
 from backedge.model.wording import headline, node_list
@@ -18,9 +23,12 @@ from backedge.service.session import Session
 from backedge.tui.state.console import Console
 from backedge.tui.state.control import ScreenControl
 from backedge.tui.state.cursor import Cursor
-from backedge.tui.state.marks import exits_of, marks_of
+from backedge.tui.state.marks import exits_of, marks_of, with_hooks_folded
 from backedge.tui.state.totals import Totals
 from backedge.tui.state.view import Comparison, View
+
+_REST = 8
+"""While a thread grows, its conversation is built again only after so many times as long as that last took."""
 
 
 class Presenter:
@@ -37,6 +45,11 @@ class Presenter:
         """The id of the input that was last read, and its text."""
         self._reasons: dict[StepOutline, str] = {}
         self._compared: tuple[tuple[object, ...], str | None, frozenset[EdgeKey]] = ((), None, frozenset())
+        self._folded: tuple[tuple[object, ...], FoldedGraph] = ((), FoldedGraph(Topology()))
+        self._told: tuple[tuple[object, ...], Conversation] = ((None, None), Conversation())
+        self._rested_at = 0.0
+        self.is_behind = False
+        """The last view has an older conversation than it could have had."""
 
     def view(self) -> View:
         session, cursor, control = self._session, self._cursor, self._control
@@ -53,6 +66,7 @@ class Presenter:
             source=session.source.label,
             abilities=state.abilities,
             program=state.program,
+            command=tuple(session.command),
             loading=loading,
             graph=other or graph,
             loaded=state.graph,
@@ -86,7 +100,38 @@ class Presenter:
             )
         elif history and (leaf := cursor.leaf):
             view = _with_status(view, history, leaf, session)
-        return replace(view, marks=marks_of(view, self._tally, self._compared[2]))
+        if view.phase == "finished" and view.at_end:  # The hooks that follow are part of the run.
+            view = replace(view, run_usage=self._totals.run_usage(view.line, len(view.line) - 1))
+        view = replace(view, conversation=self._conversation(view))
+        return self._with_drawing(view, marks_of(view, self._tally, self._compared[2]))
+
+    def _conversation(self, view: View) -> Conversation:
+        basis, old = (view.thread_id, view.branch, view.gathered, view.thread, view.findings), self._told[0]
+        is_growing = basis[:2] == old[:2] and (view.phase == "running" or view.scanning)
+        self.is_behind = basis != old and is_growing and time.monotonic() < self._rested_at
+        if basis != old and not self.is_behind:
+            began, thread = time.monotonic(), view.thread
+            # A step that has yet to be read has nothing to tell.
+            read = tuple(takewhile(lambda each: self._totals.has_read(each.entry.id), view.line))
+            told = conversation_of(view.gathered, read, thread.timeline, view.findings) if thread else Conversation()
+            self._told, self._rested_at = (basis, told), began + (time.monotonic() - began) * _REST
+        return self._told[1]
+
+    def _with_drawing(self, view: View, marks: GraphMarks) -> View:
+        topology, step = view.topology, view.step
+        if step and step.graph and view.subagent:  # One node may call several agents, and declares none.
+            topology = topology.with_subgraph(view.subagent, step.graph.topology)
+        if not self._cursor.folds:
+            return replace(view, drawn=topology, marks=marks)
+        kept = {*self._totals.acting_hooks, *marks.breakpoints, *marks.flagged, *marks.waiting, *marks.failed}
+        flows = view.thread.timeline.flows if view.thread else {}
+        if (basis := (topology, kept, tuple(flows))) != self._folded[0]:
+            taken = {(flow.namespace, *link) for flow in flows for link in (*flow.edges, *flow.pending)}
+            self._folded = basis, fold_hooks(topology, kept, taken)
+        graph = self._folded[1]
+        return replace(
+            view, drawn=graph.topology, hides_hooks=bool(graph.hosts), marks=with_hooks_folded(view, marks, graph)
+        )
 
     def _snapshot(self, history: History) -> History:
         """Returns the same object until the thread changes."""

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Protocol, TypeVar
 
-from backedge.errors import BackedgeError, message_of
+from backedge.errors import BackedgeError
 from backedge.history.prices import Prices
 from backedge.model.copies import Copy
 from backedge.model.notice import Notice
@@ -29,6 +29,7 @@ from backedge.model.protocol import (
 )
 from backedge.model.verdicts import Blocked, Trial
 from backedge.model.wording import NOT_RUN
+from backedge.project.error_log import message_of
 from backedge.service.branching import ForkPlan
 from backedge.service.session import News, Session
 from backedge.service.watching import why_nothing_ran
@@ -46,6 +47,8 @@ _FRAME_SECONDS = 1 / 10
 """A fast run is shown no more often than this. Frames are skipped; steps never are."""
 _POLL_SECONDS = 0.25
 _LIVE_BACKLOG = 10
+_FEW_STEPS, _READING_SECONDS = 100, 0.03
+"""So few new steps are read before a view is made, for up to this long, so that its conversation is up to date."""
 _QUIET_SECONDS = 0.3
 """The scan waits this long after a key, so that it never competes with scrubbing."""
 
@@ -225,7 +228,10 @@ class ScreenState:
                 self.cursor.refresh()
             self.control.release_cursor()
             self.runs.catch_up()
+            if self.totals.backlog <= _FEW_STEPS:
+                self.totals.read_for(_READING_SECONDS)
             self.view = self._view()
+            self._unshown = self._presenter.is_behind
             self._last_error = ""
         except BackedgeError:
             self._unread = True  # Try again: a lock passes, and a server comes back.

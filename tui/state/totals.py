@@ -1,13 +1,18 @@
-"""What no single step can tell: findings, usage, the run tree and pinned numbers. It is gathered while idle."""
+"""What no single step can tell: findings, usage, idle steps and pinned numbers. It is gathered while idle."""
+
+import time
 
 from backedge.findings.scan import Scan
-from backedge.history.agents import is_idle_middleware, is_middleware
 from backedge.history.gathering import Gathered, Gatherer
+from backedge.history.hooks import acting_hooks, is_hook, is_idle_middleware
+from backedge.history.instances import neighbour
+from backedge.history.message_changes import is_to_conversation
 from backedge.history.prices import Prices
 from backedge.history.thread import History
-from backedge.history.timeline import Line, StepOutline
+from backedge.history.timeline import Line
 from backedge.history.usage import Usage, usage_of
-from backedge.model import Finding, Path, Step, Value
+from backedge.model import START, Finding, Path, Step, Value
+from backedge.model.topology import NodePath
 from backedge.model.values import at
 from backedge.model.wording import headline
 from backedge.tui.state.mailbox import Mailbox, intent
@@ -27,7 +32,9 @@ class Totals:
         """Replaced, never changed, since views hold it."""
         self._gatherer: Gatherer | None = None
         self._idle: dict[str, bool] = {}
-        """For each middleware step that has been read, whether it changed nothing."""
+        """For each step of hooks and each input that has been read, whether it is folded away."""
+        self.acting_hooks: frozenset[NodePath] = frozenset()
+        """The hooks that have changed the conversation or the route, failed or asked, anywhere on the thread."""
         self._folded: frozenset[str] | None = None
         self._prices = prices
         self._history: History | None = None
@@ -53,7 +60,12 @@ class Totals:
         else:
             self._history, self._scan, self._own, self._so_far, self.answers = history, Scan(history), {}, {}, {}
             self._gatherer, self._idle, self._folded = Gatherer(history, self._prices), {}, None
-            self._numbers = {path: {} for path in self._numbers}
+            self._numbers, self.acting_hooks = {path: {} for path in self._numbers}, frozenset()
+
+    def read_for(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while self.backlog and time.monotonic() < deadline:
+            self.read_one()
 
     def read_one(self) -> None:
         step, _ = next(self._scan.read(), (None, ())) if self._scan else (None, ())
@@ -83,11 +95,14 @@ class Totals:
             self._folded = frozenset(checkpoint_id for checkpoint_id, is_idle in self._idle.items() if is_idle)
         return self._folded
 
-    def is_idle(self, outline: StepOutline) -> bool:
-        """Says whether a step is middleware that changed nothing, and reads it now if the scan has not."""
-        nodes = outline.flow.nodes
-        if self._history and outline.entry.id not in self._idle and nodes and all(map(is_middleware, nodes)):
-            self._note_idleness(self._history.step(outline))
+    def is_idle(self, line: Line, position: int) -> bool:
+        """Says whether a step is folded away, and reads it now if the scan has not."""
+        outline = line[position]
+        if self._history and outline.entry.id not in self._idle:
+            if outline.flow.nodes and all(map(is_hook, outline.flow.nodes)):
+                self._note_idleness(self._history.step(outline))
+            elif outline.entry.kind == "input" and (after := neighbour(line, position, 1)) is not None:
+                self._note_idleness(self._history.step(line[after]))
         return self._idle.get(outline.entry.id, False)
 
     def has_read(self, checkpoint_id: str) -> bool:
@@ -121,8 +136,18 @@ class Totals:
         )
 
     def _note_idleness(self, step: Step) -> None:
-        if any(map(is_middleware, step.nodes)) and (is_idle := is_idle_middleware(step)) != self._idle.get(step.id):
-            self._idle[step.id], self._folded = is_idle, None
+        """An input that brings messages is one turn with the step that writes them, and is folded into that."""
+        if acting := {(*step.entry.namespace, node) for node in acting_hooks(step)} - self.acting_hooks:
+            self.acting_hooks |= acting
+        if any(map(is_hook, step.nodes)):
+            self._set_idle(step.id, is_idle_middleware(step))
+        elif step.nodes == (START,) and step.entry.parent_id:
+            self._set_idle(step.entry.parent_id, any(map(is_to_conversation, step.changes)))
+
+    def _set_idle(self, checkpoint_id: str, is_idle: bool) -> None:
+        if is_idle != self._idle.get(checkpoint_id, False):
+            self._folded = None
+        self._idle[checkpoint_id] = is_idle
 
 
 def _decision(answer: Value) -> str:

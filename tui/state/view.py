@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
+from backedge.history.agents import TOOLS
+from backedge.history.conversation import Conversation
 from backedge.history.gathering import Gathered
-from backedge.history.instances import instance_of
+from backedge.history.instances import instance_of, neighbour
 from backedge.history.thread import History
 from backedge.history.timeline import Branch, Line
 from backedge.history.usage import Usage
@@ -14,6 +16,7 @@ from backedge.layout.canvas import GraphMarks
 from backedge.model import Entry, Failure, Finding, GraphInfo, Interrupt, Path, Step, Topology, Value
 from backedge.model.copies import Copy
 from backedge.model.loading import Loading
+from backedge.model.messages import is_conversation
 from backedge.model.protocol import Ability, Breakpoint, Program
 from backedge.model.runs import RunState
 from backedge.model.topology import NodePath
@@ -73,6 +76,8 @@ class View:
     abilities: frozenset[Ability] = frozenset()
     """What can be done on this thread."""
     program: Program | None = None
+    command: tuple[str, ...] = ()
+    """The command that is watched."""
     watched: Watched | None = None
     loading: Loading = field(default_factory=Loading)
     graph: GraphInfo | None = None
@@ -80,6 +85,9 @@ class View:
     loaded: GraphInfo | None = None
     """The code that a new run would use."""
     topology: Topology = field(default_factory=Topology)
+    drawn: Topology = field(default_factory=Topology)
+    """The topology without the hooks that are folded away. The marks are on this."""
+    hides_hooks: bool = False
     marks: GraphMarks = field(default_factory=GraphMarks)
 
     thread_id: str | None = None
@@ -102,9 +110,11 @@ class View:
     at_head: bool = True
     """The shown branch is the thread's newest: the only one that LangGraph can resume."""
     gathered: Gathered = field(default_factory=Gathered)
-    """What the run tree grows from, with the label of each run of a subgraph that has been read so far."""
+    """What has been read of the thread so far, such as the label of each run of a subgraph."""
+    conversation: Conversation = field(default_factory=Conversation)
+    """Of the shown branch. It may lag behind a long thread that is being read or written."""
     folded: frozenset[str] = frozenset()
-    """The middleware steps that changed nothing and are passed over, by checkpoint id."""
+    """The steps of idle hooks, and the inputs of turns, which are passed over. By checkpoint id."""
     lap: int | None = None
     """None in a graph with no cycle."""
     step_usage: Usage = field(default_factory=Usage)
@@ -153,6 +163,31 @@ class View:
         """Whether nothing follows the shown step, except folded ones in a run that has finished."""
         later = range(self.position + 1, len(self.line))
         return not later or (self.phase == "finished" and all(self.line[n].entry.id in self.folded for n in later))
+
+    @property
+    def has_messages(self) -> bool:
+        """Whether the thread is a conversation, as far as it has been read."""
+        return bool(self.gathered.messages) or (
+            self.step is not None and any(map(is_conversation, self.step.values.values()))
+        )
+
+    @property
+    def subagent(self) -> NodePath:
+        """The path to the agent that the shown step is in, if a tool called it."""
+        inside = self.step.entry.namespace if self.step else ()
+        return inside if inside[-1:] == (TOOLS,) else ()
+
+    @cached_property
+    def hooks_ahead(self) -> Line:
+        """The folded steps of hooks that follow the shown step at once."""
+        hooks, position = [], self.position
+        while self.step and self.folded and (after := neighbour(self.line, position, 1)) is not None:
+            outline, last_id = self.line[after], self.line[position].entry.id
+            if outline.entry.id not in self.folded or outline.entry.parent_id != last_id or not outline.flow.nodes:
+                break
+            hooks.append(outline)
+            position = after
+        return tuple(hooks)
 
     @property
     def live(self) -> bool:

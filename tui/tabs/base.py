@@ -15,6 +15,7 @@ from backedge.tui.widgets.rows import Row
 
 class Tab(RowView):
     TITLE: ClassVar[str]
+    SHORT_TITLE: ClassVar[str] = ""
 
     def __init__(self) -> None:
         super().__init__()
@@ -29,9 +30,6 @@ class Tab(RowView):
         """Says whether there is anything to see, or the strip dims the tab. It is asked on every view."""
         return True
 
-    def caption(self, view: View) -> str:
-        return self.TITLE
-
     def basis(self, view: View) -> tuple[object, ...]:
         """What the rows depend on. They are built again only when it changes."""
         step = view.step
@@ -42,6 +40,11 @@ class Tab(RowView):
     def call_id(self) -> str:
         """The id of the call under the cursor, if there is one."""
         return ""
+
+    @property
+    def selection(self) -> Row | None:
+        """The row under the cursor, if it is about a part of the state."""
+        return row if (row := self.current) and row.path else None
 
     def show(self, view: View) -> None:
         self.view = view
@@ -94,6 +97,9 @@ class TailTab(Tab):
 
     def basis_changed(self) -> None:
         self._has_new_rows |= self.current is None
+
+    def on_resize(self) -> None:
+        self.basis_changed()
 
     def render_lines(self, crop: Region) -> list[Strip]:
         if self._has_new_rows and self._placed:  # Only now is its size known, if it has just been opened.

@@ -31,6 +31,7 @@ _Sides = tuple[Content, Content]
 
 class CompareTab(Tab):
     TITLE = "Compare"
+    SHORT_TITLE = "Both"
 
     def has_content(self, view: View) -> bool:
         return view.comparison is not None

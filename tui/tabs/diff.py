@@ -23,6 +23,7 @@ from backedge.tui.widgets.values import value_row
 _EFFECT_STYLES = {"append": GOOD, "add": GOOD, "merge": GOOD, "set": "", "unchanged": MUTED}
 """What may have lost the old value is in the warning colour."""
 _WRITES_PAGE = 10
+_BRIEF_LINES = 3
 _MARGINS = 6
 """The cursor, the scrollbar, the marker, and the gap before an aside."""
 
@@ -31,10 +32,15 @@ class DiffTab(RevealingTab):
     TITLE = "Diff"
     FILLS_ROOM = True
     is_beside_state = False
+    is_brief = False
+    """It has only a few lines, which go to what each reducer did."""
 
     def rows(self, view: View) -> Iterator[Row]:
         if (step := view.step) is None:
             yield note("No step is stored yet.")
+            return
+        if self.is_brief:
+            yield from _in_brief(step)
             return
         for caveat in step.caveats:
             yield Row(styled((f"! {caveat}", WARNING)), key=("caveat", caveat), lines=None, hang=2)
@@ -43,10 +49,16 @@ class DiffTab(RevealingTab):
         if step.checkpoint.input is not ABSENT:
             yield value_row(("input  ", STRONG), step.checkpoint.input, key=("input",), opened=True)
         yield from paged(_past_tries(step))
-        changes = sorted((change for change in step.changes if change.effect != "unchanged"), key=_rank)
+        changes = _changed(step)
         yield from (self._change_row(change, step) for change in changes)
         yield from _rest_of_state(step, {change.channel for change in changes}, unfolds=not self.is_beside_state)
         yield from paged(_stops(step))
+
+    def basis(self, view: View) -> tuple[object, ...]:
+        return (*super().basis(view), self.is_beside_state, self.is_brief)
+
+    def brief_height(self, view: View) -> int:
+        return min(len(list(_in_brief(view.step))), _BRIEF_LINES) if view.step else 1
 
     def on_resize(self) -> None:
         self.rebuild()
@@ -72,6 +84,20 @@ def _rank(change: Change) -> int:
     if change.effect == "add" or value is ABSENT or (isinstance(value, str | list | dict) and not value):
         return 4
     return 3 if change.effect == "append" else 1 if parts(value) else 2
+
+
+def _changed(step: Step) -> list[Change]:
+    return sorted((change for change in step.changes if change.effect != "unchanged"), key=_rank)
+
+
+def _in_brief(step: Step) -> Iterator[Row]:
+    changes = _changed(step)
+    for change in changes:
+        reducer = f" by {one_line(change.reducer, 60)}" if change.reducer else ""
+        text = styled(_headline(change), (reducer + ", inferred" * change.inferred, MUTED))
+        yield Row(text, change.channel, value=change.after, path=(change.channel,))
+    if not changes:
+        yield Row(styled((step.caveats[0], WARNING) if step.caveats else ("No channel changed.", MUTED)))
 
 
 def _headline(change: Change) -> Content:

@@ -10,34 +10,22 @@ from backedge.model import LogLine
 from backedge.model.wording import node_name
 from backedge.tui.state.view import View
 from backedge.tui.styles import ACCENT, BAD, MUTED, NAME, STRONG, WARNING, styled
-from backedge.tui.tabs.base import TailTab
-from backedge.tui.widgets.rows import Row, note, paged
+from backedge.tui.widgets.rows import Row, paged
 
 _STREAM_STYLES = {"stderr": WARNING, "warning": WARNING, "error": BAD, "critical": BAD, "custom": ACCENT}
 
 
-class LogTab(TailTab):
-    TITLE = "Log"
-
-    def has_content(self, view: View) -> bool:
-        return any(_lines(view)) or bool(view.output)
-
-    def basis(self, view: View) -> tuple[object, ...]:
-        return (*super().basis(view), view.at_end, view.output)
-
-    def rows(self, view: View) -> Iterator[Row]:
-        if view.output:
-            heading = styled(("Outside any node", STRONG), (" not stored", MUTED))
-            yield Row(
-                heading,
-                "output",
-                lambda: (Row(styled(one_line(text, 600)), lines=4, value=text) for text in view.output),
-            )
-        written, since = _lines(view)
-        if not written:
-            yield note("Nothing was printed or logged in this step.", key="nothing")
-        yield from paged(_by_task(written, ""))
-        yield from _by_task(since, " since this checkpoint")
+def log_rows(view: View) -> Iterator[Row]:
+    if view.output and not view.watched:  # A watched program's has a panel of its own.
+        heading = styled(("Outside any node", STRONG), (" not stored", MUTED))
+        yield Row(
+            heading,
+            "output",
+            lambda: (Row(styled(one_line(text, 600)), lines=4, value=text) for text in view.output),
+        )
+    written, since = _lines(view)
+    yield from paged(_by_task(written, ""))
+    yield from _by_task(since, " since this checkpoint")
 
 
 def _lines(view: View) -> tuple[list[LogLine], list[LogLine]]:
@@ -52,7 +40,7 @@ def _by_task(lines: Sequence[LogLine], remark: str) -> Iterator[Row]:
     for line in lines:
         tasks.setdefault(line.task_id, []).append(line)
     for number, own in enumerate(tasks.values()):
-        heading = styled((node_name(own[0].node), NAME), (remark, MUTED))
+        heading = styled(("log of ", MUTED), (node_name(own[0].node), NAME), (remark, MUTED))
         yield Row(heading, (remark, number), partial(map, _row, own), opened=len(tasks) <= 20)
 
 

@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache, partial
 from pathlib import Path
 
@@ -14,47 +14,33 @@ from backedge.model.topology import NodePath
 from backedge.model.wording import node_name
 from backedge.tui.state.view import View
 from backedge.tui.styles import BAD, FAINT, MUTED, NAME, WARNING, styled
-from backedge.tui.tabs.base import Tab
 from backedge.tui.widgets.rows import Row, note
 
 _FRAME = re.compile(r'File "(.+)", line (\d+)')
 _MAX_NODES = 8
 
 
-class SourceTab(Tab):
-    TITLE = "Source"
-
-    def __init__(self, selected_node: Callable[[], NodePath | None]) -> None:
-        super().__init__()
-        self._selected_node = selected_node
-
-    def has_content(self, view: View) -> bool:
-        return view.graph is not None and view.graph.channels is not None
-
-    def basis(self, view: View) -> tuple[object, ...]:
-        return (*super().basis(view), view.graph, view.failure, nodes_in_view(view, self._selected_node()))
-
-    def rows(self, view: View) -> Iterator[Row]:
-        frames = _FRAME.findall(view.failure.traceback) if view.failure and view.at_end else []
-        raised_at = {(path, int(line)) for path, line in frames}
-        shown = False
-        for path in nodes_in_view(view, self._selected_node()):
-            now = node_now(view, path)
-            step = view.step
-            ran = step.graph.nodes.get(path[-1]) if step and step.graph and path[:-1] == step.entry.namespace else None
-            node = ran if ran and step and path[-1] in step.nodes else now or ran
-            if node is None:
-                continue
-            remark = " as it ran; it has changed since" if now and _texts(node) != _texts(now) else ""
-            for kind, name, span in spans_of(view, node, path[-1]):
-                shown = True
-                heading = styled((kind, MUTED), (name, NAME), (remark, WARNING))
-                place = styled((one_line(f"{Path(span.path).name}:{span.line}", 60), MUTED))
-                lines = partial(_lines, span, raised_at)
-                key = (path, kind, name, span.line)
-                yield Row(heading, key, lines, opened=True, lines=2, aside=place, value=span.text)
-        if not shown:
-            yield note("No source is known here. Select a node in the graph to see its own.")
+def source_rows(view: View, selected: NodePath | None) -> Iterator[Row]:
+    frames = _FRAME.findall(view.failure.traceback) if view.failure and view.at_end else []
+    raised_at = {(path, int(line)) for path, line in frames}
+    shown = False
+    for path in nodes_in_view(view, selected):
+        now = node_now(view, path)
+        step = view.step
+        ran = step.graph.nodes.get(path[-1]) if step and step.graph and path[:-1] == step.entry.namespace else None
+        node = ran if ran and step and path[-1] in step.nodes else now or ran
+        if node is None:
+            continue
+        remark = " as it ran; it has changed since" if now and _texts(node) != _texts(now) else ""
+        for kind, name, span in spans_of(view, node, path[-1]):
+            shown = True
+            heading = styled((kind or "source of ", MUTED), (name, NAME), (remark, WARNING))
+            place = styled((one_line(f"{Path(span.path).name}:{span.line}", 60), MUTED))
+            lines = partial(_lines, span, raised_at)
+            key = (path, kind, name, span.line)
+            yield Row(heading, key, lines, opened=True, lines=2, aside=place, value=span.text)
+    if not shown:
+        yield note("No source is known here. Select a node in the graph to see its own.", key="no source")
 
 
 def nodes_in_view(view: View, selected: NodePath | None) -> list[NodePath]:

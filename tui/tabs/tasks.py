@@ -10,7 +10,6 @@ from backedge.model import ABSENT, START, Step, Task, TaskRun, Value
 from backedge.model.wording import duration, node_list, node_name
 from backedge.tui.state.view import View
 from backedge.tui.styles import BAD, GOOD, INFO, MUTED, NAME, STATUS, STRONG, WARNING, styled, time_bar
-from backedge.tui.tabs.base import Tab
 from backedge.tui.widgets.rows import Row, note, paged
 from backedge.tui.widgets.values import value_row
 
@@ -18,28 +17,22 @@ _BAR_CELLS = 10
 _OPEN_UP_TO = 4
 
 
-class TasksTab(Tab):
-    TITLE = "Tasks"
-
-    def basis(self, view: View) -> tuple[object, ...]:
-        return (*super().basis(view), view.at_end, view.following and dict(view.running))
-
-    def rows(self, view: View) -> Iterator[Row]:
-        if (step := view.step) is None:
-            return
-        if step.tasks:
-            together = " ran together; their writes were reduced in this order" if len(step.tasks) > 1 else ""
-            yield note(plural(len(step.tasks), "task") + together, key="ran")
-            yield from _Tasks(step, step.tasks, step.noted(TaskRun), step.before).rows()
-        else:
-            yield note("No task is stored for this checkpoint.", key="ran")
-        running = view.running if view.following else {}
-        if running or (view.at_end and step.checkpoint.tasks):
-            yield Row(styled(("Since this checkpoint", STRONG)), key="since")
-            for path, count in running.items():
-                tasks = f" ≡{count:,}" if count > 1 else ""
-                yield Row(styled((f"▶ {one_line('/'.join(path))}{tasks} running", GOOD)), key=("running", path))
-            yield from _Tasks(step, step.checkpoint.tasks, step.own_noted(TaskRun), step.values).rows()
+def task_rows(view: View) -> Iterator[Row]:
+    if (step := view.step) is None:
+        return
+    if step.tasks:
+        together = " ran together; their writes were reduced in this order" if len(step.tasks) > 1 else ""
+        yield note(plural(len(step.tasks), "task") + together, key="ran")
+        yield from _Tasks(step, step.tasks, step.noted(TaskRun), step.before).rows()
+    else:
+        yield note("No task is stored for this checkpoint.", key="ran")
+    running = view.running if view.following else {}
+    if running or (view.at_end and step.checkpoint.tasks):
+        yield Row(styled(("Since this checkpoint", STRONG)), key="since")
+        for path, count in running.items():
+            tasks = f" ≡{count:,}" if count > 1 else ""
+            yield Row(styled((f"▶ {one_line('/'.join(path))}{tasks} running", GOOD)), key=("running", path))
+        yield from _Tasks(step, step.checkpoint.tasks, step.own_noted(TaskRun), step.values).rows()
 
 
 class _Tasks:

@@ -38,6 +38,8 @@ class RowView(LineWidget, can_focus=True):
 
     FILLS_ROOM: ClassVar[bool] = False
     """Rows that the user has not folded unfold by themselves while there is room."""
+    TINTS_FIRST_LINE_ONLY: ClassVar[bool] = False
+    """Of the row under the cursor, which may be a page of text."""
 
     class CursorMoved(Message):
         pass
@@ -122,6 +124,8 @@ class RowView(LineWidget, can_focus=True):
         text = self._lines(index)[line].truncate(max(width - 2, 0), pad=True)
         if index != self._cursor or self.cursor_style == "idle":
             return styled(" ", text, self._scrollbar_cell(y))
+        if line and self.TINTS_FIRST_LINE_ONLY:
+            return styled(("▌", INFO), text, self._scrollbar_cell(y))
         tint = "on $primary 20%" if self.has_focus or self.cursor_style == "focused" else "on $foreground 7%"
         return styled(styled(("▌", INFO), text).stylize_before(tint), self._scrollbar_cell(y))
 

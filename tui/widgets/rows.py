@@ -43,6 +43,8 @@ class Row:
     """Once open, its children stand in its place."""
     fills: Literal["no", "lines", "children"] = "no"
     """What it may show more of, in a view that has room to spare."""
+    lay_out: Callable[[int], list[Content]] | None = None
+    """Gives its lines for a width, in place of its wrapped text."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -132,6 +134,12 @@ def wrap(placed: Placed, width: int, is_tree: bool) -> list[Content]:
     indent = min(placed.depth * (2 if width > 50 else 1), max(width // 2, 0))
     marker = ("▾ " if placed.is_open else "▸ ") if row.children else "  " if is_tree else ""
     room = max(width - indent - len(marker), 4)
+    if row.lay_out:
+        first, *later = row.lay_out(room)
+        return [
+            styled(" " * indent, (marker, MUTED), first),
+            *(styled(" " * (indent + len(marker)), each) for each in later),
+        ]
     text = row.text() if callable(row.text) else row.text
     head, body = (text[: row.hang], text[row.hang :]) if 0 < row.hang <= room // 2 else (Content(), text)
     room -= len(head)

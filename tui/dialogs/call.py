@@ -1,0 +1,51 @@
+"""Shows one call whole: what went in, what came back, and what it took."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import ClassVar, NamedTuple
+
+from textual.binding import Binding, BindingType
+
+from backedge.history.calls import calls_from, reuse_mark
+from backedge.history.conversation import Item, PlacedActivity
+from backedge.history.requests import RequestChange, call_before, change_between
+from backedge.history.thread import History
+from backedge.history.timeline import Line
+from backedge.model import Call
+from backedge.model.wording import duration, node_name
+from backedge.tui.dialogs.base import RowsDialog
+from backedge.tui.styles import MUTED, joined
+from backedge.tui.widgets.calls import call_mark, call_rows
+from backedge.tui.widgets.key_bar import Hint
+from backedge.tui.widgets.rows import Row
+
+
+class WholeCall(NamedTuple):
+    call: Call
+    change: RequestChange | None
+    """How a model's request differs from the same node's request before."""
+
+
+def read_call(history: History, line: Line, placed: PlacedActivity) -> WholeCall:
+    step = history.step(history.timeline.outlines[placed.checkpoint_id])
+    call = calls_from(step)[placed.position]
+    earlier = call_before(history, line, step.entry, call) if call.kind == "model" and not call.inferred else None
+    return WholeCall(call, change_between(earlier, call) if earlier else None)
+
+
+class CallDialog(RowsDialog[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("q", "cancel")]
+
+    def __init__(self, item: Item, whole: WholeCall, *, is_marked: bool) -> None:
+        call = whole.call
+        title = f"Call {item.number} · {call.kind} {call.name} in {node_name(call.node)}"
+        super().__init__(title, [Hint("down", "move"), Hint("enter", "open")])
+        self._list.set_rows(partial(_rows, item, whole, is_marked))
+
+
+def _rows(item: Item, whole: WholeCall, is_marked: bool) -> Iterator[Row]:
+    call = whole.call
+    time = "inferred" if call.inferred else "" if call.replay.reuse else duration(call.seconds)
+    mark = call_mark(call.replay.reuse, reuse_mark(call), is_marked)
+    yield Row(joined([mark, (time, MUTED), (str(item.usage), MUTED)]), "figures", lines=None)
+    yield from call_rows(*whole)
