@@ -62,7 +62,7 @@ def _message(value: Value) -> Message | None:
     calls += [_invalid_call(call) for call in _items(fields.get("invalid_tool_calls")) if isinstance(call, dict)]
     return Message(
         role=role,
-        text=_text(fields.get("content")),
+        text=content_text(fields.get("content")),
         id=_string(fields.get("id")),
         name=_string(fields.get("name")),
         tool_calls=tuple(calls),
@@ -112,7 +112,7 @@ def _role(value: Value) -> str | None:
     return named or _ROLES.get(value.name.partition("Message")[0].lower())
 
 
-def _text(content: Value) -> str:
+def content_text(content: Value) -> str:
     if content is None or isinstance(content, str):
         return content or ""
     if not isinstance(content, list):
@@ -122,7 +122,7 @@ def _text(content: Value) -> str:
 
 def _block(block: Value) -> str:
     if not isinstance(block, dict):
-        return _text(block) if isinstance(block, str) else json_text(block)
+        return content_text(block) if isinstance(block, str) else json_text(block)
     kind = block.get("type", "block")
     if kind in ("tool_use", "tool_call", "function_call"):
         return ""  # Repeats an entry of `tool_calls`.

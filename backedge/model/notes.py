@@ -19,6 +19,16 @@ INTERRUPTED = "interrupted"
 
 
 @dataclass(frozen=True)
+class Streaming:
+    """How a program called its graph."""
+
+    method: str
+    """Such as `invoke`, `astream` or `astream_events`."""
+    modes: tuple[str, ...] = ()
+    subgraphs: bool = False
+
+
+@dataclass(frozen=True)
 class Launch:
     """The code that ran, from this checkpoint until the next launch."""
 
@@ -39,6 +49,8 @@ class Launch:
     """It tells the threads of one start of the command from those of another."""
     routing: dict[str, str] = field(default_factory=dict)
     """By a node's path, a digest of the code of its conditional edges."""
+    streaming: Streaming | None = None
+    """None where Backedge called the graph itself, and in the recordings of early releases."""
 
     def is_same_graph(self, other: "Launch") -> bool:
         """A target stays one graph through edits to its code. A watched command may run any number of graphs."""
@@ -130,6 +142,10 @@ class Answer:
 CallKind: TypeAlias = Literal["model", "tool", "task", "http"]
 Reuse: TypeAlias = Literal["exact", "masked", "edited"]
 """The request was as recorded; or was so but for dates and UUIDs; or a person gave the answer."""
+Delivery: TypeAlias = Literal["streamed", "nostream", "subgraph", "filtered", "detached"]
+"""A model's reply reached the run's caller, or why not: it has the tag `nostream`; it is in a subgraph, and those were
+not asked for; a filter of `astream_events` left it out; or it is no chat model's, or was made without the run's config.
+"""
 
 
 @dataclass(frozen=True)
@@ -216,6 +232,8 @@ class Call:
     """It was made inside a `@task`, whose result a resumed run reuses."""
     inferred: bool = False
     """It was never noted, and is known from a stored message. So it has no request and no time."""
+    delivery: Delivery | None = None
+    """None where the run's caller asked for no tokens."""
     settings: ModelSettings = field(default_factory=ModelSettings)
     tokens: TokenCounts = field(default_factory=TokenCounts)
     replay: ReplayRecord = field(default_factory=ReplayRecord)

@@ -99,4 +99,16 @@ class BlockedLoop:
     """The nodes of those tasks."""
 
 
-Observation: TypeAlias = Returned | Mutation | LossyValue | OutOfSteps | Question | UnfinishedCall | BlockedLoop
+@dataclass(frozen=True)
+class StreamedMessage:
+    """An AI message that a node returned was streamed to the run's caller whole, since its id was new to the stream."""
+
+    task_id: str
+    node: str
+    message_id: str
+    text: str
+
+
+Observation: TypeAlias = (
+    Returned | Mutation | LossyValue | OutOfSteps | Question | UnfinishedCall | BlockedLoop | StreamedMessage
+)

@@ -7,10 +7,13 @@ from functools import partial, wraps
 from typing import Any, Literal
 from uuid import UUID
 
+from langchain_core.messages import AIMessage
 from langchain_core.outputs import LLMResult
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
 
 from backedge.model import START, TaskRun
+from backedge.model.messages import content_text
+from backedge.model.observations import StreamedMessage
 from backedge.model.protocol import TaskEnded, TaskStarted
 from backedge.model.records import PackedNote
 from backedge.model.topology import NodePath
@@ -21,6 +24,7 @@ from backedge.probe.guard.hook import GUARD
 from backedge.probe.intercept import calls
 from backedge.probe.intercept.exchange import NotRecorded
 from backedge.probe.internals.loops import Loop, TaskInfo
+from backedge.probe.internals.streams import TokenStream
 from backedge.probe.run.gate import RunStopped
 from backedge.probe.run.recording import Recording, is_failure
 from backedge.probe.run.scopes import ActiveTask, Handler, Scope, current_scope, narrowed
@@ -53,6 +57,7 @@ class RunHandler(Handler):
         self.any_started = False
         self.closed_by: BaseException | None = None
         """What the root graph's loop ended with. That may be an interrupt, which its caller never sees."""
+        self._tokens: TokenStream | None = None
         self._levels: dict[UUID | None, Level] = {}
         self._tasks: dict[UUID | None, ActiveTask] = {}
         self._returned: dict[UUID | None, Any] = {}
@@ -73,6 +78,11 @@ class RunHandler(Handler):
         if caller:
             self.scopes.setdefault(loop.run_id, caller)
         loop.handlers = [*(each for each in loop.handlers if not isinstance(each, RunHandler)), self]
+
+    def follow_tokens(self, tokens: TokenStream) -> None:
+        """Notes what the stream passes to the run's caller."""
+        self._tokens = tokens
+        tokens.tap_returned(partial(self.run.guarded, self._message_streamed))
 
     def failure_of(self, error: BaseException) -> LaterFailure:
         """Names the innermost node that raised the error, or that ran out of time."""
@@ -95,7 +105,7 @@ class RunHandler(Handler):
     def forget(self) -> None:
         """Exceptions hold their frames, and those hold the program's objects."""
         self.checks.forget()
-        self.closed_by = None
+        self.closed_by = self._tokens = None
         for kept in (self._levels, self.scopes, self._tasks, self._returned, self._failures, self._unfinished):
             kept.clear()
 
@@ -169,13 +179,15 @@ class RunHandler(Handler):
         self._start_model(serialized, prompts, run_id, about)
 
     @_guarded
-    def on_llm_new_token(self, token: Any, *, run_id: UUID, chunk: Any = None, **_: Any) -> None:
+    def on_llm_new_token(self, token: Any, *, run_id: UUID, chunk: Any = None, **about: Any) -> None:
         if scope := self.scopes.get(run_id):
+            self._note_delivery(run_id, scope, about)
             calls.token(scope, token, chunk)
 
     @_guarded
-    def on_llm_end(self, response: LLMResult, *, run_id: UUID, **_: Any) -> None:
+    def on_llm_end(self, response: LLMResult, *, run_id: UUID, **about: Any) -> None:
         if scope := self.scopes.pop(run_id, None):
+            self._note_delivery(run_id, scope, about)
             calls.model_ended(run_id, scope, response)
 
     @_guarded
@@ -226,7 +238,20 @@ class RunHandler(Handler):
 
     def _start_model(self, serialized: Any, prompt: list[Any], run_id: UUID, about: dict[str, Any]) -> None:
         if scope := self._scope_in(about.get("parent_run_id")):
-            self.scopes[run_id] = calls.model_started(run_id, scope, serialized, prompt, about)
+            inner = self.scopes[run_id] = calls.model_started(run_id, scope, serialized, prompt, about)
+            self._note_delivery(run_id, inner, about)
+
+    def _note_delivery(self, run_id: UUID, scope: Scope, about: dict[str, Any]) -> None:
+        """Handlers are called in no fixed order, so a call that LangGraph's do not know yet is looked at again."""
+        if self._tokens and scope.call and scope.call.fields.get("delivery", "detached") == "detached":
+            tags, in_subgraph = about.get("tags") or (), len(scope.task.path) > 1
+            scope.call.fields["delivery"] = self._tokens.delivery(run_id, tags, in_subgraph=in_subgraph)
+
+    def _message_streamed(self, ns: str, message: AIMessage) -> None:
+        """`ns` is that of a task, or of a `@task` within one."""
+        enclosing = (task for task in list(self._tasks.values()) if ns.startswith(task.ns))
+        if task := max(enclosing, key=lambda each: len(each.ns), default=None):
+            task.note(StreamedMessage(task.id, task.node, message.id or "", content_text(message.content)))
 
     def _start_router(self, run_id: UUID, task: ActiveTask, state: Any, about: dict[str, Any]) -> None:
         if self.checks.router_started(task, state, about.get("name"), about.get("tags") or ()):

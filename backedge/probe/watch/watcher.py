@@ -11,7 +11,7 @@ from langgraph.errors import GraphBubbleUp
 
 from backedge.model import Launch
 from backedge.model.conventions import next_nodes
-from backedge.model.notes import new_id
+from backedge.model.notes import Streaming, new_id
 from backedge.model.protocol import Abandon, Command, Missed, Opened, Proceed, SetBreakpoints, TryCall
 from backedge.model.verdicts import Verdict
 from backedge.probe.background import in_background, running_loop
@@ -22,6 +22,7 @@ from backedge.probe.intercept.exchange import end_quietly_at_a_miss
 from backedge.probe.intercept.trials import try_call
 from backedge.probe.internals import Graph
 from backedge.probe.internals.loops import Loop, Saved, checkpointer_of, derived_channels, essential, thread_id_in
+from backedge.probe.internals.streams import TokenStream, streaming_of
 from backedge.probe.run.asker import Asker
 from backedge.probe.run.gate import Gate
 from backedge.probe.run.journal import fault_reason, fault_remark
@@ -116,18 +117,27 @@ class ProgramWatcher:
             return None
         loaded_ids = (loop.loaded_id,) if loop.loaded_id else ()
         opening = Opened(name, loop.thread_id, loaded_ids, loop.is_sync and bool(running_loop()))
-        run, journal = self._open(loop.graph, loop.config, opening, loop.context)
+        streaming = streaming_of(loop.graph, loop.handlers)
+        run, journal = self._open(loop.graph, loop.config, opening, loop.context, streaming)
         try:
-            return follow(_WatchedHandler(run, journal), loop)
+            handler = _WatchedHandler(run, journal)
+            if streaming:
+                handler.follow_tokens(TokenStream(streaming, loop.handlers))
+            return follow(handler, loop)
         except Exception as error:
             run.cut(fault_reason(error))
             raise
 
     def _open(
-        self, graph: Graph, config: Mapping[str, Any], opening: Opened, context: object = None
+        self,
+        graph: Graph,
+        config: Mapping[str, Any],
+        opening: Opened,
+        context: object = None,
+        streaming: Streaming | None = None,
     ) -> tuple[Recording, SentJournal]:
         """Backedge completes the launch with the command."""
-        launch = Launch("", structure_of(graph), program_thread_id=opening.program_thread_id)
+        launch = Launch("", structure_of(graph), program_thread_id=opening.program_thread_id, streaming=streaming)
         run_id, watch = new_id(), self._link.watch
         opening = replace(opening, run_id=run_id, is_encrypted=is_encrypting(checkpointer_of(graph, config)))
         journal = SentJournal(self._link, opening, self._closed)
