@@ -6,10 +6,11 @@ from itertools import islice
 from backedge.base.text import one_line, plural
 from backedge.findings.wording import source_line, where
 from backedge.history.diff import Delta
+from backedge.history.failures import culprit
 from backedge.history.prices import Prices
 from backedge.history.usage import usage_of
 from backedge.history.wording import departure, from_cache, label, summary, what_next
-from backedge.model import ABSENT, Change, Finding, Interrupt, LogLine, Step
+from backedge.model import ABSENT, Change, Finding, Interrupt, LogLine, Step, TaskRun
 from backedge.model.wording import node_name, path_text, preview
 
 _WIDTH = 100
@@ -56,9 +57,10 @@ def _body(step: Step) -> Iterator[str]:
     if unchanged := [change.channel for change in step.changes if change.effect == "unchanged"]:
         yield f"written, unchanged: {one_line(', '.join(unchanged))}"
     yield what_next(step)
-    yield from (
-        f"{node_name(task.node)} raised {one_line(task.error, 300)}" for task in step.checkpoint.tasks if task.error
-    )
+    failures = {run.task_id: run.failure for run in step.own_noted(TaskRun) if run.failure}
+    for task in step.checkpoint.tasks:
+        if task.error:
+            yield f"{culprit(failures.get(task.id), task.node)} raised {one_line(task.error, 300)}"
 
 
 def _change(change: Change) -> Iterator[str]:

@@ -16,6 +16,7 @@ from backedge.cli.findings import ignore_option, say_finding, say_interrupt
 from backedge.cli.options import Json, run_options
 from backedge.cli.output import json_option, pass_on, say, say_json, tell
 from backedge.errors import BackedgeError
+from backedge.history.failures import culprit
 from backedge.history.prices import Prices
 from backedge.history.usage import Usage, usage_of
 from backedge.model import ABSENT, Finding, GraphInfo, Interrupt, LogLine, Step
@@ -151,7 +152,7 @@ def _report(
 def _say_result(result: Result, usage: Usage, findings: int, as_json: bool) -> None:
     failure = result.failure
     if not as_json:
-        where = f" in {failure.node}" if failure and failure.node else ""
+        where = f" in {culprit(failure)}" if failure and failure.node else ""
         found = plural(findings, "finding") if findings else ""
         say(" · ".join(filter(None, [result.status + where, f"thread {result.thread_id}", str(usage), found])))
     if failure:

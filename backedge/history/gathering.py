@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 from backedge.base.text import cut, one_line
 from backedge.history.agents import InstanceLabel
 from backedge.history.calls import calls_from, error_of, gist, result_of, reuse_mark, spelled_arguments
+from backedge.history.failures import culprit
 from backedge.history.instances import instance_of
 from backedge.history.message_changes import KEPT_CHARACTERS, MessageChange, message_changes
 from backedge.history.prices import Prices
@@ -143,7 +144,8 @@ class Gatherer:
             error = run.failure.message if run.failure else None
             if run.cached or (error and (run.task_id, error) not in raised):
                 words = one_line(error or "from the cache")
-                yield Activity("node", node_name(run.node), words, period_of(run), error=error, task_id=run.task_id)
+                name = culprit(run.failure, run.node)
+                yield Activity("node", name, words, period_of(run), error=error, task_id=run.task_id)
         for task in () if runs else step.checkpoint.tasks:
             if task.error:
                 yield Activity("node", node_name(task.node), one_line(task.error), error=task.error, task_id=task.id)

@@ -74,12 +74,41 @@ class Instance:
 
 
 @dataclass(frozen=True)
+class Frame:
+    """A function of the user's own that an exception passed through."""
+
+    file: str
+    line: int
+    function: str
+    source: str = ""
+    """The lines around `line`, from `first_line` on."""
+    first_line: int = 0
+    variables: dict[str, Any] = field(default_factory=dict)
+    """Its local variables, each cut down to a small value."""
+
+
+@dataclass(frozen=True)
+class FailedRouter:
+    """A conditional edge that failed after its node had returned."""
+
+    name: str
+    returned: tuple[Any, ...] = ()
+    """What it gave that LangGraph could not follow. Empty if the router itself raised."""
+    choices: tuple[Any, ...] = ()
+    """The keys of its path map."""
+
+
+@dataclass(frozen=True)
 class Failure:
     message: str
     """The exception's type and text."""
     traceback: str = ""
     node: str | None = None
     """Inside a subgraph, its path: `team/writer`."""
+    frames: tuple[Frame, ...] = ()
+    """Outermost first. Those of the exception's cause follow its own."""
+    router: FailedRouter | None = None
+    """Set where it was a router of `node` that failed, and not the node."""
 
 
 @dataclass(frozen=True)

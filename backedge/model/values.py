@@ -34,6 +34,9 @@ MAX_DEPTH: Final = 64
 STAND_IN: Final = "Unstorable"
 """The class of what is stored in place of a value that cannot be."""
 
+OMITTED: Final = "backedge.omitted"
+"""The module of an `Object` whose name says what was left out of a value."""
+
 CLASS_KEY: Final = "__class__"
 _CONTAINERS = (dict, list)
 
@@ -60,6 +63,10 @@ class Unknown:
     """Stands where a value cannot be known."""
 
     reason: str
+
+
+def omitted(words: str) -> Object:
+    return Object(OMITTED, words, {})
 
 
 class Shared:

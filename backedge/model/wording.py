@@ -7,7 +7,7 @@ from itertools import groupby
 from backedge.base.text import ELLIPSIS, one_line
 from backedge.model import ABSENT, CALLER, END, START, Object, Path, Unknown, Value
 from backedge.model.messages import as_message, from_shorthand
-from backedge.model.values import MAX_DEPTH
+from backedge.model.values import MAX_DEPTH, OMITTED
 
 NOT_RUN = "Nothing was run or stored."
 UNKEPT_ERROR = "The error was not stored, since the thread is encrypted."
@@ -90,6 +90,8 @@ def _pieces(value: Value, limit: int, depth: int) -> Iterator[str]:
             if message.role == "remove"
             else f"{message.role}: {message.text[: limit + 1]}{calls}"
         )
+    elif isinstance(value, Object) and value.module == OMITTED:
+        yield value.name
     elif isinstance(value, Object):
         bare = value.fields.keys() in ({"value"}, {"args"})
         labelled = (("" if bare else f"{key}=", part) for key, part in value.fields.items())

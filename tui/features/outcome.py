@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from backedge.history.failures import failure_text
 from backedge.tui.commands import Feature, command, has_step
 from backedge.tui.dialogs.viewer import Viewer
 from backedge.tui.keys import Keymap
@@ -34,7 +35,7 @@ class RunOutcome(Feature):
         if self.view.load_failed:
             self.ui.ask(Viewer("The graph did not load", self.view.loading.message))
         elif failure := self.view.failure:
-            self.ui.ask(Viewer("Traceback", failure.traceback))
+            self.ui.ask(Viewer("Traceback", failure_text(failure)))
 
     @command("outcome.read", "v", "read the outcome", "Read the outcome in full", when=has_step)
     def read(self) -> None:

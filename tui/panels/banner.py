@@ -6,7 +6,8 @@ from textual.content import Content
 from textual.geometry import Size
 
 from backedge.base.text import one_line
-from backedge.model.wording import node_list, node_name
+from backedge.history.failures import culprit, failure_text
+from backedge.model.wording import node_list
 from backedge.project.showcase import Showcase
 from backedge.tui.keys import Keymap
 from backedge.tui.state.view import View
@@ -43,9 +44,9 @@ def summary_of(view: View, showcase: Showcase | None) -> Summary | None:
         message = view.loading.message
         return Summary("✗ the graph did not load", "bad", message.strip().rpartition("\n")[2], details=message)
     if view.at_end and (failure := view.failure):
-        title = f"✗ {node_name(failure.node) if failure.node else 'the run'} failed"
+        title = f"✗ {culprit(failure)} failed"
         hint = ("outcome.traceback", "traceback") if failure.traceback else Summary.hint
-        return Summary(title, "bad", failure.message, details=failure.traceback or failure.message, hint=hint)
+        return Summary(title, "bad", failure.message, details=failure_text(failure), hint=hint)
     if view.at_end and view.phase == "cut":
         return Summary("! the recording was cut", "waiting", view.reason, details=view.reason)
     if view.at_end and view.waiting:

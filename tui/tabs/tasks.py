@@ -6,6 +6,7 @@ from functools import partial
 from textual.content import Content
 
 from backedge.base.text import one_line, plural
+from backedge.history.failures import failure_text
 from backedge.model import ABSENT, START, Step, Task, TaskRun, Value
 from backedge.model.wording import duration, node_list, node_name
 from backedge.tui.state.view import View
@@ -83,7 +84,7 @@ class _Tasks:
                 text = styled(
                     (f"try {number} {run.outcome} after {duration(run.seconds)}{why}", BAD if why else WARNING)
                 )
-                yield Row(text, ("try", number), lines=3, value=run.failure.traceback if run.failure else ABSENT)
+                yield Row(text, ("try", number), lines=3, value=failure_text(run.failure) if run.failure else ABSENT)
         if task.error and not tries:
             yield value_row(("raised ", BAD), task.error, key="error")
 

@@ -1,21 +1,30 @@
 """Describes an exception in the user's terms: with their frames, and without LangGraph's or ours."""
 
 import asyncio
+import linecache
 import re
 import sys
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import cache, partial
-from types import FrameType, TracebackType
-from typing import TypeAlias
+from types import CodeType, FrameType, TracebackType
+from typing import NamedTuple, TypeAlias
 
 from backedge.base.text import cut
 from backedge.errors import BackedgeError
-from backedge.model import Failure
+from backedge.model import Failure, Value
+from backedge.model.notes import FailedRouter, Frame
 from backedge.model.topology import NodePath
+from backedge.probe.code.variables import outline, variables_of
+from backedge.probe.internals.routing import Routing, routing_in
 from backedge.probe.usercode import is_plumbing, is_users
 
 _MAX_MESSAGE = 4_000
+_MOST_FRAMES = 8
+_LINES_BEFORE, _LINES_AFTER, _ROUTER_LINES = 5, 2, 15
+_LINE_CHARACTERS = 400
+_MOST_ROUTES = 50
 _DOCS_LINK = re.compile(r"\nFor troubleshooting, visit: \S+ ?")
 
 
@@ -25,14 +34,28 @@ Stacks = list[list[tuple[str, int, str, None]]]
 """The file, line and function of each frame of some stacks, outermost first."""
 
 
+class _Stop(NamedTuple):
+    """A frame as it was when its exception passed, but for its source."""
+
+    code: CodeType
+    line: int
+    variables: dict[str, Value]
+    lines_after: int = _LINES_AFTER
+
+
 def failure_of(error: BaseException, node: str | None = None) -> Failure:
     return later_failure(error, node)()
 
 
 def later_failure(error: BaseException, node: str | None = None) -> LaterFailure:
-    """Keeps the traceback and the notes as they are now. Both grow as the exception rises."""
-    notes = [*getattr(error, "__notes__", ())]
-    return cache(partial(_failure, error, message_of(error), error.__traceback__, notes, node))
+    """Keeps the traceback, the notes and the variables as they are now. All may change as the exception rises."""
+    bare = Failure(message_of(error), node=node)
+    if isinstance(error, BackedgeError):
+        return lambda: bare
+    stops = [_Stop(frame.f_code, line, variables_of(frame)) for frame, line in _users_frames(error)]
+    if node and (routing := routing_in([frame for frame, _ in traceback.walk_tb(error.__traceback__)])):
+        bare, stops = replace(bare, router=_failed_router(routing)), stops or _router_stops(routing)
+    return cache(partial(_failure, bare, error, error.__traceback__, [*getattr(error, "__notes__", ())], stops))
 
 
 def message_of(error: BaseException) -> str:
@@ -47,15 +70,50 @@ def message_of(error: BaseException) -> str:
 
 
 def _failure(
-    error: BaseException, message: str, frames: TracebackType | None, notes: list[str], node: str | None
+    bare: Failure, error: BaseException, frames: TracebackType | None, notes: list[str], stops: list[_Stop]
 ) -> Failure:
-    if isinstance(error, BackedgeError):
-        return Failure(message, node=node)
     report = traceback.TracebackException(type(error), error, frames)
     vars(report)["__notes__"] = notes or None
     for each in _chain(report):
         each.stack = _users_part(each.stack)
-    return Failure(message, "".join(report.format()), node)
+    return replace(bare, traceback="".join(report.format()), frames=tuple(map(_with_source, stops)))
+
+
+def _users_frames(error: BaseException) -> list[tuple[FrameType, int]]:
+    """Returns the innermost of the user's frames, through each cause that was raised within them."""
+    lines: dict[FrameType, int] = {}
+    seen: set[int] = set()
+    cause: BaseException | None = error
+    while cause is not None and id(cause) not in seen:
+        seen.add(id(cause))
+        lines.update(traceback.walk_tb(cause.__traceback__))
+        grouped = cause.args[1][0] if type(cause).__name__ == "ExceptionGroup" else None
+        context = cause.__context__ if not cause.__suppress_context__ else None
+        # An exception that was being handled before the task began is no part of its failure.
+        is_within = context is not None and context.__traceback__ and context.__traceback__.tb_frame in lines
+        cause = next((each for each in (grouped, cause.__cause__) if each is not None), context if is_within else None)
+    return [(frame, line) for frame, line in lines.items() if is_users(frame.f_code.co_filename)][-_MOST_FRAMES:]
+
+
+def _failed_router(routing: Routing) -> FailedRouter:
+    returned, choices = (tuple(map(outline, each[:_MOST_ROUTES])) for each in (routing.returned, routing.choices))
+    return FailedRouter(routing.name, returned, choices)
+
+
+def _router_stops(routing: Routing) -> list[_Stop]:
+    """A router whose result leads nowhere has returned, and has no frame. Its definition and its state stand in."""
+    if (code := routing.code) is None or not is_users(code.co_filename):
+        return []
+    return [_Stop(code, code.co_firstlineno, {"state": outline(routing.state)}, _ROUTER_LINES)]
+
+
+def _with_source(stop: _Stop) -> Frame:
+    code = stop.code
+    first = max(code.co_firstlineno, stop.line - _LINES_BEFORE)
+    last = min(max((line or 0 for _, _, line in code.co_lines()), default=0), stop.line + stop.lines_after)
+    lines = linecache.getlines(code.co_filename)[first - 1 : max(last, stop.line)]
+    source = "\n".join(cut(line.rstrip(), _LINE_CHARACTERS) for line in lines)
+    return Frame(code.co_filename, stop.line, code.co_name, source, first, stop.variables)
 
 
 def is_timeout(error: BaseException) -> bool:
