@@ -54,6 +54,7 @@ bench: $(INSTALLED) .venv-rival/.installed
 
 docs: $(INSTALLED)
 	$(BIN)/python -X utf8 scripts/reference.py > docs/reference.md
+	$(BIN)/python scripts/findings.py
 	$(BIN)/python scripts/screenshot.py
 
 # Rewrites the development pins from what is installed.

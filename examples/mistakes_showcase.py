@@ -35,7 +35,7 @@ MISTAKES = {
 
 SHOWCASE = Showcase(
     name="mistakes",
-    summary="Mistakes that are easy to miss in LangGraph, one for each finding.",
+    summary="Mistakes that are easy to miss in LangGraph, each with its finding.",
     factory="backedge.examples.mistakes:build",
     samples=lambda _: [Sample(code, {"mistake": code}, why) for code, why in MISTAKES.items()],
 )

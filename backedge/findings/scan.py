@@ -2,10 +2,9 @@
 
 import heapq
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import replace
 
 from backedge.findings.config import project_ignores
-from backedge.findings.rules import AT_DEAD_ENDS, RULES
+from backedge.findings.rules import RULES
 from backedge.findings.scene import Scene, SubgraphRun
 from backedge.findings.trail import Trail, extend
 from backedge.history.thread import History
@@ -27,8 +26,8 @@ class Scan:
         """
         self._history = history
         self._ignore = project_ignores() | set(ignore)
-        self._rules = [(code, rule) for code, rule in RULES.items() if code not in self._ignore]
-        self._rules_on_the_way = [(code, rule) for code, rule in self._rules if code not in AT_DEAD_ENDS]
+        self._rules = [rule for code, rule in RULES.items() if code not in self._ignore]
+        self._rules_on_the_way = [rule for rule in self._rules if not rule.at_dead_ends]
         self._unread: list[str] = []
         """A heap of checkpoint ids, so that a step is always read after its parent."""
         self._queued: set[str] = set()
@@ -86,7 +85,7 @@ class Scan:
         """Returns what is first found at this step of its branch."""
         parent_id = step.entry.parent_id or ""
         if step.entry.kind == "loop" and parent_id in self._found:
-            self._keep(parent_id, tuple(each for each in self._found[parent_id] if each.code not in AT_DEAD_ENDS))
+            self._keep(parent_id, tuple(each for each in self._found[parent_id] if _lasts(each)))
         if step.entry.kind == "input" and parent_id not in self._trails:
             self._recall(parent_id)
         runs = list(self._subgraph_runs(step))
@@ -94,9 +93,9 @@ class Scan:
         trail = self._trails[step.id] = extend(self._trails.get(parent_id), step, callers)
         known = self._known.get(parent_id, frozenset())
         scene, rules = Scene(step, trail, runs, known), self._rules if dead_end else self._rules_on_the_way
-        raised = [replace(finding, code=code) for code, rule in rules for finding in rule(scene)]
+        raised = [rule.signed(finding) for rule in rules for finding in rule.check(scene)]
         found = _once(each for each in raised if each.key not in known and not self._is_silenced(each, callers))
-        self._known[step.id] = known | {each.key for each in found if each.code not in AT_DEAD_ENDS} if found else known
+        self._known[step.id] = known | {each.key for each in found if _lasts(each)} if found else known
         self._keep(step.id, found)
         return found
 
@@ -131,6 +130,10 @@ class Scan:
             self._listed = None
         if found:
             self._found[checkpoint_id] = found
+
+
+def _lasts(finding: Finding) -> bool:
+    return not RULES[finding.code].at_dead_ends
 
 
 def _once(findings: Iterable[Finding]) -> tuple[Finding, ...]:

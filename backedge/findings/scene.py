@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from backedge.findings.trail import Trail
-from backedge.model import ChannelInfo, Finding, NodeInfo, SourceSpan, Step, Task
+from backedge.model import ABSENT, Change, ChannelInfo, Finding, NodeInfo, SourceSpan, Step, Task, Write
+from backedge.model.wording import preview
 
 _MAX_EVIDENCE = 12
 _LIBRARY = re.compile(r"(site|dist)-packages/(lang|deepagents)")
@@ -16,6 +17,7 @@ _LIBRARY = re.compile(r"(site|dist)-packages/(lang|deepagents)")
 
 CALLS = r"\.a?(invoke|stream|batch)\("
 """A pattern for a call to a model, a tool or a subgraph."""
+ASKS = r"\binterrupt\("
 CATCHES = r"\bexcept\b|return_exceptions|suppress\("
 
 
@@ -70,15 +72,15 @@ class Scene(NamedTuple):
         self,
         node: str | None,
         message: str,
-        fix: str,
         evidence: Iterable[str] = (),
         *,
+        fix: str = "",
         about: Iterable[str] = (),
         shared: bool = False,
         clue: str = "",
         source: SourceSpan | None = None,
     ) -> Finding:
-        """Makes a finding at this step. The scan gives it the code of its rule.
+        """Makes a finding at this step. The scan gives it its rule's code, and the rule's fix if it has none.
 
         `about` tells it from the node's other findings or, if `shared`, from those of every node and subgraph.
         Its line is the first that matches the pattern `clue`, in `source` or else in the node's own code.
@@ -113,3 +115,8 @@ def _locate(spans: tuple[SourceSpan, ...], clue: str) -> tuple[str, int] | None:
             if re.search(clue, line):
                 return span.path, number
     return (spans[0].path, spans[0].line) if spans else None
+
+
+def before_and_after(change: Change, write: Write | None = None) -> list[str]:
+    sides = [("before", change.before), *([("wrote", write.value)] if write else []), ("after", change.after)]
+    return [f"{side}: {preview(value, 120)}" for side, value in sides if value is not ABSENT]

@@ -33,19 +33,6 @@ from support.findings import foreign, gives, line, stored_findings
 from support.running import running
 from support.screen import open_screen
 
-NEED_THE_CODE_OR_A_LIVE_RUN = {
-    "dropped-key",
-    "ignored-reducer",
-    "double-route",
-    "repeated-on-resume",
-    "lossy-type",
-    "swallowed-interrupt",
-    "ignored-reset",
-    "misrouted-answer",
-    "hidden-key",
-    "blocked-loop",
-}
-
 
 def scanned(rig):
     scan = Scan(rig.history)
@@ -53,10 +40,9 @@ def scanned(rig):
     return scan
 
 
-def test_every_code_has_a_sample_and_a_place_in_the_docs():
-    page = (Path(__file__).parents[2] / "docs" / "findings.md").read_text()
-    assert [sample.title for sample in SHOWCASE.samples({})] == list(RULES) == list(mistakes.GRAPHS)
-    assert [code for code in RULES if f"`{code}`" not in page] == []
+def test_each_sample_is_named_after_a_rule():
+    assert [sample.title for sample in SHOWCASE.samples({})] == list(mistakes.GRAPHS)
+    assert mistakes.GRAPHS.keys() <= RULES.keys()
 
 
 @pytest.fixture(scope="module")
@@ -64,7 +50,7 @@ def gallery():
     return mistakes.build({})
 
 
-@pytest.mark.parametrize("code", RULES)
+@pytest.mark.parametrize("code", mistakes.GRAPHS)
 def test_a_sample_shows_its_own_mistake_alone(code, gallery):
     with running(gallery) as rig:
         rig.start({"mistake": code})
@@ -79,11 +65,13 @@ def test_a_sample_shows_its_own_mistake_alone(code, gallery):
     assert code == "abandoned-interrupt" or Path(finding.location[0]).name.startswith("mistakes")
 
 
-@pytest.mark.parametrize("code", [code for code in RULES if code != "blocked-loop"])
+@pytest.mark.parametrize("code", [code for code in mistakes.GRAPHS if code != "blocked-loop"])
 def test_what_stored_data_can_show_needs_no_notes(code, tmp_path):
     inputs = [{}, {}] if code == "abandoned-interrupt" else []
     findings = foreign(mistakes.GRAPHS[code](), tmp_path / "db", *inputs, durability="sync")
-    assert [each.code for each in findings] == ([] if code in NEED_THE_CODE_OR_A_LIVE_RUN else [code])
+    # The samples of these two are in the part that needs a live run.
+    is_missed = RULES[code].unwatched == "none" or code in ("dropped-key", "swallowed-interrupt")
+    assert [each.code for each in findings] == ([] if is_missed else [code])
 
 
 def test_each_branch_has_its_own_findings():

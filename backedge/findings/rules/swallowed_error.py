@@ -1,22 +1,29 @@
-"""Rules about what a caller made of its subgraph's result."""
-
 import re
-from collections.abc import Iterator, Set
+from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from backedge.base.text import one_line, plural
-from backedge.findings.chat import message_line, read_messages
-from backedge.findings.scene import CALLS, CATCHES, Scene, SubgraphRun
+from backedge.base.text import one_line
+from backedge.findings.rule import Rule, Topic
+from backedge.findings.scene import CATCHES, Scene, SubgraphRun
 from backedge.model import ABSENT, Finding, OutOfSteps, Task, TaskRun, Value
 from backedge.model.conventions import id_at
 from backedge.model.messages import as_message
-from backedge.model.values import id_of, listed, parts, same
+from backedge.model.values import listed, parts, same
 from backedge.model.wording import node_name, preview
 
 _FAILURE_WORDS = re.compile(r"error|exception|fail|could ?n.t|unable|unavailable|timed? ?out", re.IGNORECASE)
 _WRITE_CHARACTERS = 20_000
 
 
+@Rule(
+    "swallowed-error",
+    Topic.INTERRUPTS,
+    what="A subgraph failed, and its caller went on as if it had not.",
+    fix="Let the error rise, or write it to the state, where a router or the model can act on it.",
+    not_reported="a retry; a fallback, which is any new value that is not blank; an error handler; an error that is "
+    "written or passed to the model; a caller that goes on by a router or a goto",
+    unwatched="whole",
+)
 def swallowed_error(scene: Scene) -> Iterator[Finding]:
     for run in scene.subgraph_runs:
         task = run.task
@@ -25,7 +32,6 @@ def swallowed_error(scene: Scene) -> Iterator[Finding]:
         yield scene.finding(
             task.node,
             f"A subgraph failed in {failure[0]}, and its caller {node_name(task.node)} went on as if it had not.",
-            "Let the error rise, or write it to the state, where a router or the model can act on it.",
             [f"error: {one_line(failure[1])}", *(f"wrote {name}: {preview(value)}" for name, value in task.writes)],
             about=[failure[0]],
             clue=CATCHES,
@@ -92,36 +98,3 @@ def _is_blank(value: Value) -> bool:
     if held is None:
         return value is None or value == ""
     return all(map(_is_blank, held.values() if isinstance(held, dict) else held))
-
-
-def lost_removal(scene: Scene) -> Iterator[Finding]:
-    for run in scene.subgraph_runs:
-        for channel, write in run.task.writes:
-            tracked = run.trail.channels.get(channel) if run.trail else None
-            if not (tracked and tracked.removed and (kept := _still_held(scene, run, channel, write, tracked.removed))):
-                continue
-            node = run.task.node
-            yield scene.finding(
-                node,
-                f"The subgraph in {node_name(node)} removed {plural(len(kept), 'message')} that {channel!r} "
-                "still holds: a parent is given the list that is left, and merges it into its own.",
-                "Remove them in a node of the parent, or send the removals up with Command(graph=Command.PARENT).",
-                (f"still there: {message_line(each)}" for each in read_messages(kept)),
-                about=[channel],
-                clue=CALLS,
-            )
-
-
-def _still_held(scene: Scene, run: SubgraphRun, channel: str, write: Value, removed: Set[str | None]) -> list[Value]:
-    """Returns the parent's messages that a subgraph removed, if its whole list was meant as the result."""
-    left, before, after = (values.get(channel) for values in (run.last.values, scene.step.before, scene.step.values))
-    if not (isinstance(left, list) and isinstance(before, list) and isinstance(after, list)):
-        return []
-    left_ids, old_ids = set(map(id_of, left)), set(map(id_of, before))
-    info = scene.node(run.task.node)
-    # A caller that takes only the last reply keeps its subgraph's trim private.
-    is_whole = len(left) > 1 or not left_ids.isdisjoint(old_ids) or (info is not None and info.source is None)
-    if not is_whole or not left_ids.issubset(map(id_of, listed(write))):
-        return []
-    dropped = (old_ids & removed) - left_ids - {None}
-    return [each for each in after if id_of(each) in dropped]

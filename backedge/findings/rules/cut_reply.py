@@ -1,13 +1,12 @@
-"""Rules about a model's replies."""
-
 from collections.abc import Iterator, Sequence
 
 from backedge.base.text import ELLIPSIS, one_line
 from backedge.findings.chat import TOKEN_LIMIT, FaultyReply, calls_after, how_cut, invalid_calls, is_whole_reply
+from backedge.findings.rule import Rule, Topic
 from backedge.findings.scene import CALLS, Scene
-from backedge.model import Call, Finding, Message, Unknown
-from backedge.model.values import at, id_of, same
-from backedge.model.wording import node_name, preview
+from backedge.model import Call, Finding, Message
+from backedge.model.values import at
+from backedge.model.wording import node_name
 
 _LABEL_TOKENS = 16
 """A classifier is capped at no more tokens than this, which is the lowest cap that some providers take."""
@@ -16,6 +15,14 @@ _TOKEN_CHARACTERS = 8
 _NO_TOOL = "No tool ran from it."
 
 
+@Rule(
+    "cut-reply",
+    Topic.AGENTS,
+    what="A reply ended at a token limit, a filter or a malformed call. It says whether a tool ran from it.",
+    fix="Allow more tokens, and check why each reply stopped.",
+    not_reported="a whole reply later in the same task; a label of up to 16 tokens",
+    unwatched="part",
+)
 def cut_reply(scene: Scene) -> Iterator[Finding]:
     for reply in scene.trail.replies:
         tokens = at(reply.value, ("usage_metadata", "output_tokens"))
@@ -54,7 +61,7 @@ def _cut(scene: Scene, node: str, stop_reason: str, message: Message, outcome: s
         *(f"its call to {one_line(call.name)} ends: {_ending(call.args)}" for call in message.tool_calls),
     ]
     text = f"The model's reply in {node_name(node)} was cut {how}. {outcome}"
-    return scene.finding(node, text, fix, evidence, about=[str(how), outcome], clue=CALLS)
+    return scene.finding(node, text, evidence, fix=fix, about=[str(how), outcome], clue=CALLS)
 
 
 def _outcome(scene: Scene, reply: FaultyReply) -> str | None:
@@ -79,42 +86,6 @@ def _is_label(stop_reason: str, message: Message, tokens: object) -> bool:
     if isinstance(tokens, int) and tokens:
         return tokens <= _LABEL_TOKENS and len(message.text) <= tokens * _TOKEN_CHARACTERS
     return len(message.text.split()) <= _LABEL_WORDS and len(message.text) <= _LABEL_WORDS * _TOKEN_CHARACTERS
-
-
-def invalid_tool_call(scene: Scene) -> Iterator[Finding]:
-    for reply in scene.trail.replies:
-        # A call that was cut is reported by its cause. Until a model replies or the run stops, a node may mend it.
-        if reply.stop_reason or not (reply.is_superseded or scene.has_stopped):
-            continue
-        answered = {each.answers for each in reply.following}
-        retried = {call.name for each in reply.following for call in each.tool_calls}
-        for call in invalid_calls(reply.value):
-            name = one_line(str(call.get("name") or "a tool"))
-            # A call whose very name did not parse is mended by any other.
-            is_retried = call.get("name") in retried or (retried and not call.get("name"))
-            if (call.get("id") and call["id"] in answered) or is_retried or not _still_stands(scene, reply):
-                continue
-            error = " ".join(str(call.get("error") or "the arguments are not a JSON object").split())
-            yield scene.finding(
-                reply.node,
-                f"The model's call to {name} in {node_name(reply.node)} did not parse, so the tool did not run, "
-                "and nothing told the model.",
-                "Answer each of a reply's invalid_tool_calls with a ToolMessage that holds the error, "
-                "and call the model again.",
-                [f"error: {one_line(error, 400)}", f"arguments: {preview(call.get('args'), 200)}"],
-                about=[name],
-                clue=CALLS,
-            )
-
-
-def _still_stands(scene: Scene, reply: FaultyReply) -> bool:
-    """A node may mend a reply by removing it, or by writing it again under its id."""
-    held = scene.step.values.get(reply.channel)
-    if not isinstance(held, list):
-        return isinstance(held, Unknown)
-    if reply.message.id:
-        return any(id_of(each) == reply.message.id and invalid_calls(each) for each in reversed(held))
-    return any(same(each, reply.value) for each in reversed(held))
 
 
 def _ending(text: str) -> str:

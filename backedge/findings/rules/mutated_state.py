@@ -1,19 +1,28 @@
-"""Rules about what nodes do besides writing."""
-
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
+from backedge.findings.rule import Rule, Topic
 from backedge.findings.scene import Scene, mention
 from backedge.history.diff import diff
 from backedge.model import Change, Finding, Mutation, Object, TaskRun
-from backedge.model.observations import BlockedLoop
 from backedge.model.values import parts
-from backedge.model.wording import node_list, node_name, path_text, preview
+from backedge.model.wording import node_name, path_text, preview
 
 _IN_PLACE = r".*(\.(append|extend|insert|update|add|pop|remove|clear|sort|reverse|setdefault)\(|[^=!<>]=[^=])"
 
 
+@Rule(
+    "mutated-state",
+    Topic.STATE,
+    what="A node or a reducer changed a value in place, a router assigned to the state, or a node assigned a "
+    "value or a trimmed list and did not return it.",
+    fix="Build a new value, and return it.",
+    not_reported="a change that the node also returns, unless the channel appends; untracked values; a `Send`'s own "
+    "payload",
+    limits="It looks at 300 containers or messages in each channel, and inside no object but a dataclass or a "
+    "Pydantic model.",
+    unwatched="part",
+)
 def mutated_state(scene: Scene) -> Iterator[Finding]:
     for note in scene.step.noted(Mutation) if scene.step.noted(TaskRun) else _unwritten(scene):
         evidence = [f"{note.path} was {note.before}", f"{note.path} became {note.after}"]
@@ -25,7 +34,9 @@ def mutated_state(scene: Scene) -> Iterator[Finding]:
                 f"{node_name(note.node)}. After a conditional edge, such a write is applied twice."
             )
             fix = "Have the reducer build a new value, as in `left + right` or `{**left, **right}`."
-            yield scene.finding(note.node, message, fix, evidence, about=[channel], shared=True, clue=mention(channel))
+            yield scene.finding(
+                note.node, message, evidence, fix=fix, about=[channel], shared=True, clue=mention(channel)
+            )
             continue
         if _written_back_by_sibling(scene, note):
             continue
@@ -51,7 +62,7 @@ def mutated_state(scene: Scene) -> Iterator[Finding]:
         else:
             message = f"{names} assigned to {channel!r} in its copy of the state and did not return it, so it is lost."
             fix = f"Return the value: {{{channel!r}: …}}."
-        yield scene.finding(suspects[0], message, fix, evidence, about=[channel], clue=clue)
+        yield scene.finding(suspects[0], message, evidence, fix=fix, about=[channel], clue=clue)
 
 
 def _written_back_by_sibling(scene: Scene, note: Mutation) -> bool:
@@ -80,14 +91,3 @@ def _unwritten(scene: Scene) -> Iterator[Mutation]:
 def _both_hold_parts(change: Change) -> bool:
     """Some channels empty themselves after a step, and that is no change in place."""
     return parts(change.before) is not None and bool(parts(change.after))
-
-
-def blocked_loop(scene: Scene) -> Iterator[Finding]:
-    for note in scene.step.noted(BlockedLoop):
-        finding = scene.finding(
-            note.node,
-            f"{node_name(note.node)} blocked the event loop, so the tasks beside it had to wait their turn.",
-            "Await the call's async form, or wrap it in asyncio.to_thread, or make the function a plain def.",
-            [f"blocked in: {note.function}", f"kept waiting: {node_list(note.kept_waiting)}"],
-        )
-        yield replace(finding, location=(note.path, note.line))

@@ -1,43 +1,31 @@
-"""Rules about loops that do not end."""
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from backedge.base.text import one_line
 from backedge.findings.chat import read_messages
+from backedge.findings.rule import Rule, Topic
+from backedge.findings.rules.repeated_tool_call import repeated_tool_call
 from backedge.findings.scene import Scene
 from backedge.findings.trail import Trail
 from backedge.model import START, Finding, OutOfSteps
 from backedge.model.progress import LONGEST_LAP
-from backedge.model.wording import node_list, preview
+from backedge.model.wording import node_list
 
 _LAPS_SHOWN = 5
-_STOP_THE_AGENT = (
-    "Have the tool's result tell the model what to do next, say in the prompt when to stop, "
-    "and cap the calls, as ToolCallLimitMiddleware does."
+
+
+@Rule(
+    "no-progress",
+    Topic.STATE,
+    what="A cycle came round with its state unchanged. The screen holds the run there. Or the recursion limit "
+    "was met in a cycle, and the last laps are shown with what each changed.",
+    fix="Change what the router reads, or count the laps.",
+    not_reported="a counter; a loop that waits and polls; a change in a dict's order; a lap in which a person "
+    "answered; progress in an untracked value or in `Send` payloads",
+    limits="It looks back 100 steps. A step counts as waiting if a task spends 0.1 s or more outside its model "
+    "calls, so a loop on a slow tool is reported only at its recursion limit.",
+    unwatched="part",
 )
-
-
-def repeated_tool_call(scene: Scene) -> Iterator[Finding]:
-    for channel in scene.trail.progress.repeating:
-        turns = scene.trail.progress.turns[channel]
-        tools = sorted({call.name for call, _ in turns.results})
-        finding = scene.finding(
-            scene.step.last_writer(channel) or scene.trail.nodes[-1],
-            f"{turns.length} turns in a row made the same call to {one_line(', '.join(tools))} "
-            "and got the same result. Each further lap is another model call.",
-            _STOP_THE_AGENT,
-            (
-                f"{one_line(f'{call.name}({call.args})', 120)} → {preview(result, 120)}"
-                for call, result in turns.results
-            ),
-            about=tools,
-            shared=True,
-        )
-        yield replace(finding, cycle=scene.trail.nodes)
-
-
 def no_progress(scene: Scene) -> Iterator[Finding]:
     if not scene.step.next:
         return
@@ -51,7 +39,7 @@ def no_progress(scene: Scene) -> Iterator[Finding]:
         fix = "Check that what changes in each lap can meet the router's way out; if it can, raise the recursion limit."
         said = (message for each in laps[-1] for added in each.added.values() for message in read_messages(added))
         if any(each.role == "ai" for each in said):
-            fix = f"The model is not coming to an answer, and more laps would only cost more. {_STOP_THE_AGENT}"
+            fix = f"The model is not coming to an answer, and more laps would only cost more. {repeated_tool_call.fix}"
         yield _finding(scene, laps, message, fix)
 
 
@@ -73,7 +61,7 @@ def _finding(scene: Scene, laps: Sequence[Sequence[Trail]], message: str, fix: s
     node = (deciders or nodes or [START])[-1]
     source = scene.sources(node)[-1] if scene.sources(node) else None
     about = [*scene.step.entry.namespace, *sorted(set(nodes))]
-    finding = scene.finding(node, message, fix, map(_changes, laps), about=about, shared=True, source=source)
+    finding = scene.finding(node, message, map(_changes, laps), fix=fix, about=about, shared=True, source=source)
     return replace(finding, cycle=tuple(nodes))
 
 

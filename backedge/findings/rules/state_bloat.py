@@ -1,15 +1,13 @@
-"""Rules about what checkpoints hold."""
-
 from collections.abc import Iterator
 from itertools import islice
 
+from backedge.findings.rule import Rule, Topic
 from backedge.findings.scene import Scene, written
 from backedge.findings.trail import Trail
-from backedge.model import Finding, LossyValue
+from backedge.model import Finding
 from backedge.model.messages import is_conversation
 from backedge.model.wording import byte_size
 
-STATE_BLOAT = "state-bloat"
 LARGE = 500_000
 GROWN = 200_000
 GROWTHS = 10
@@ -19,10 +17,20 @@ _STEPS_SHOWN = 6
 _STEPS_SEARCHED = 200
 
 
+@Rule(
+    "state-bloat",
+    Topic.STATE,
+    what="A channel holds 500 kB and over half of the checkpoint, or has gained 200 kB over ten or more steps "
+    "of one run without shrinking. Bytes are shown by channel and by step.",
+    fix="Keep the value in a store, and its key in the state.",
+    not_reported="a message list, until it reaches four times those sizes",
+    unwatched="whole",
+)
 def state_bloat(scene: Scene) -> Iterator[Finding]:
     channels = scene.trail.channels
     for name, channel in channels.items():
-        if channel.size < GROWN or channel.since != scene.step.entry.step or (STATE_BLOAT, name) in scene.known:
+        key = state_bloat.code, name
+        if channel.size < GROWN or channel.since != scene.step.entry.step or key in scene.known:
             continue
         allowance = CONVERSATION_ALLOWANCE if is_conversation(scene.step.values[name]) else 1
         share, size = channel.size / sum(each.size for each in channels.values()), byte_size(channel.size)
@@ -40,7 +48,7 @@ def state_bloat(scene: Scene) -> Iterator[Finding]:
             *_sizes_by_step(scene.trail, name),
         ]
         node = scene.step.last_writer(name)
-        yield scene.finding(node, message, fix, evidence, about=[name], shared=True, clue=written(name))
+        yield scene.finding(node, message, evidence, fix=fix, about=[name], shared=True, clue=written(name))
 
 
 def _sizes_by_step(trail: Trail, name: str) -> list[str]:
@@ -49,18 +57,3 @@ def _sizes_by_step(trail: Trail, name: str) -> list[str]:
     shown = sizes[:: -max(-(-len(sizes) // _STEPS_SHOWN), 1)][::-1]
     largest = max(size for _, size in shown)
     return [f"step {step:<4} {byte_size(size):>9} {'█' * round(16 * size / largest)}".rstrip() for step, size in shown]
-
-
-def lossy_type(scene: Scene) -> Iterator[Finding]:
-    for note in scene.step.own_noted(LossyValue):
-        if note.comes_back is None:
-            message = f"{note.path} is of type {note.went_in}, which LangGraph's checkpointers cannot store."
-            fix = "Pass it in the run's context, or declare the channel an UntrackedValue."
-        else:
-            message = f"{note.path} goes in as {note.went_in}, and comes back from a checkpoint as {note.comes_back}."
-            fix = f"Store it as {note.comes_back}, or as a dataclass or model that is defined at the top of a module."
-            if not note.importable:
-                fix = f"Define {note.went_in} at the top of a module, where LangGraph can import it."
-        evidence = [f"in this run: {note.went_in}", f"after a resume: {note.comes_back or 'not stored'}"]
-        about, node = [note.channel, note.went_in], scene.step.last_writer(note.channel)
-        yield scene.finding(node, message, fix, evidence, about=about, shared=True, clue=written(note.channel))
