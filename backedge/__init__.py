@@ -3,10 +3,10 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from backedge.api.replaying import Diverged, replay
+    from backedge.api.replaying import Diverged, Incomplete, replay
     from backedge.api.tracing import Trace, trace
 
-__all__ = ["Diverged", "Trace", "replay", "trace"]
+__all__ = ["Diverged", "Incomplete", "Trace", "replay", "trace"]
 
 
 def __getattr__(name: str) -> object:

@@ -3,13 +3,16 @@
 import os
 import sys
 from collections.abc import Iterable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import cache
 from typing import Any, Literal
 
 from backedge.base.paths import scratch_home
 from backedge.base.remarks import remark
 from backedge.errors import BackedgeError
+from backedge.model import Value
+from backedge.probe.intercept.freezing import from_stored
 from backedge.replays.keys import placeholders
 from backedge.replays.recordings import open_recording, policy_for
 from backedge.replays.results import Replayed
@@ -20,12 +23,26 @@ from backedge.service.replaying import replay_graph
 _remark_once = cache(remark)
 
 
-class Diverged(AssertionError):  # noqa: N818
-    """A replay did not do what was recorded."""
+class _NotTheSame(AssertionError):  # noqa: N818
+    """It has the `results` of all the threads, and its text tells of those that are not the same."""
+
+    _TITLE = ""
 
     def __init__(self, results: list[Replayed]) -> None:
-        super().__init__("\n".join(["The replay diverged.", *(str(each) for each in results if each.divergence)]))
+        super().__init__("\n".join([self._TITLE, *(str(each) for each in results if each.result != "same")]))
         self.results = results
+
+
+class Diverged(_NotTheSame):
+    """A replay did not do what was recorded."""
+
+    _TITLE = "The replay diverged."
+
+
+class Incomplete(_NotTheSame):
+    """A replay found no difference, but could not compare all of the run."""
+
+    _TITLE = "The replay is incomplete."
 
 
 def replay(
@@ -42,7 +59,8 @@ def replay(
 ) -> list[Replayed]:
     """Run a recording's inputs and answers on a graph, with calls answered from the recording.
 
-    Returns a result for each thread, or raises `Diverged`, an `AssertionError` that names the first difference.
+    Returns a result for each thread, with its final `state`. Unless all are the same, it raises an `AssertionError`:
+    `Diverged`, which names the first difference, or `Incomplete`, which says what went unchecked.
     `graph` is a compiled graph, a `StateGraph`, a function that builds one, or a target such as "app.py:graph".
     """
     __tracebackhide__ = True
@@ -62,7 +80,19 @@ def replay(
             session = run_session(graph, variables=confined.variables(recorded), sandbox=confined.sandbox, **options)
         else:
             session = inline_session("backedge.replay", graph, **options)
-        results = list(replay_graph(recorded, session, confined.policy, sys.stderr.write))
+        found = replay_graph(recorded, session, confined.policy, sys.stderr.write)
+        results = [replace(each, state=_built(each.state)) for each in found]
     if any(each.divergence for each in results):
         raise Diverged(results)
+    if any(each.unchecked for each in results):
+        raise Incomplete(results)
     return results
+
+
+def _built(state: Mapping[str, Value]) -> dict[str, Any]:
+    """Gives messages and documents their classes. A value that was never stored is left out."""
+    built = {}
+    for name, value in state.items():
+        with suppress(ValueError):
+            built[name] = from_stored(value)
+    return built

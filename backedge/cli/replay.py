@@ -1,7 +1,11 @@
 """`backedge replay`."""
 
+import os
+import subprocess
 import sys
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +25,11 @@ from backedge.cli.options import (
     settings_option,
 )
 from backedge.cli.output import json_option, pass_on, say, say_json, tell
+from backedge.errors import BackedgeError
 from backedge.model import ThreadQuery
+from backedge.replays.recorded import DamagedError
 from backedge.replays.recordings import names_a_file, open_recording, policy_for
+from backedge.replays.results import Replayed, totals
 from backedge.service.confining import confining_processes
 from backedge.service.opening import run_session
 from backedge.service.replaying import replay_command, replay_graph
@@ -32,6 +39,7 @@ from backedge.sources.base import all_threads
 
 _COMMAND = "backedge.command"
 _STDERR = 2
+_BISECT_SKIP, _BISECT_ABORT = 125, 255
 
 
 class _TakesACommand(click.Command):
@@ -90,7 +98,8 @@ def replay(
 ) -> None:
     """Run a recording again for free, and say where the code now differs.
 
-    RECORDING is a THREAD, or a file from `export` or `record --out`. It exits with 1 if a run diverges.
+    RECORDING is a THREAD, or a file from `export` or `record --out`. It exits with 1 if a run diverges,
+    and with 3 if none does but one could not be compared whole.
     """
     command = click.get_current_context().meta.get(_COMMAND)
     if bool(command) == bool(target):
@@ -99,8 +108,9 @@ def replay(
         raise click.UsageError(f"--{given[0].replace('_', '-')} is for a TARGET. A command sets up its own graph.")
     check_settings(target or "", of_target["settings"])
     check_out(out, keep_secrets=keep_secrets)
-    has_diverged = False
+    replayed: list[Replayed] = []
     with (
+        _for_bisect(),
         open_recording(recording, db, thread_id) as recorded,
         scratch_home(),
         closing(open_database(None)) as source,
@@ -125,8 +135,36 @@ def replay(
             )
             results = replay_graph(recorded, session, confined.policy, pass_on)
         for result in results:
-            has_diverged |= result.divergence is not None
-            say_json(replay_json(result)) if as_json else say(str(result))
+            replayed.append(replace(result, state={}))
+            if as_json:
+                say_json(replay_json(result))
+            elif result.result != "same":
+                say(str(result))
+        if not as_json:
+            say(totals(replayed))
         if out:
             write_out(source, [each.id for each in all_threads(source, ThreadQuery())], out, keep_secrets=keep_secrets)
-    sys.exit(int(has_diverged))
+    verdicts = {each.result for each in replayed}
+    if "diverged" in verdicts:
+        sys.exit(1)
+    if "incomplete" in verdicts:
+        sys.exit(_BISECT_SKIP if _is_bisecting() else 3)
+
+
+@contextmanager
+def _for_bisect() -> Iterator[None]:
+    """`git bisect run` would take the status of bad input for a bad commit."""
+    try:
+        yield
+    except BackedgeError as error:
+        if not _is_bisecting():
+            raise
+        tell(str(error))
+        sys.exit(_BISECT_ABORT if isinstance(error, DamagedError) else _BISECT_SKIP)
+
+
+def _is_bisecting() -> bool:
+    """Says whether git has started this process in the middle of a bisection."""
+    if "GIT_EXEC_PATH" not in os.environ:
+        return False
+    return not subprocess.run(["git", "bisect", "log"], capture_output=True, check=False).returncode

@@ -23,8 +23,8 @@ from backedge.model import ABSENT, Finding, GraphInfo, Interrupt, LogLine, Step
 from backedge.model.copies import Copy
 from backedge.model.protocol import Start, Token
 from backedge.model.thread import new_thread_id
+from backedge.replays.policy import Policy
 from backedge.replays.recorded import check_recorded
-from backedge.replays.tape import Policy
 from backedge.service.branching import ForkPlan, edits_from_json
 from backedge.service.session import Session
 from backedge.service.shapes import result_json, step_json

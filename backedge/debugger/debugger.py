@@ -52,7 +52,7 @@ from backedge.model.protocol import (
     Type,
 )
 from backedge.model.runs import Origin, RunState
-from backedge.model.verdicts import Asked, Blocked, Trial, Verdict
+from backedge.model.verdicts import Asked, Blocked, MadeIds, Trial, Verdict
 from backedge.model.wording import NOT_RUN
 from backedge.project.error_log import message_of
 from backedge.replays.tape import Tape
@@ -135,7 +135,9 @@ class Debugger:
         def listen(event: Event) -> None:
             if isinstance(event, Asked | Began):
                 self._answer(event)
-            if isinstance(event, Asked):
+            elif isinstance(event, MadeIds):
+                self._tapes.made.update(event.ids)
+            if isinstance(event, Asked | MadeIds):
                 return
             self._events.put(event)
             wake(event)

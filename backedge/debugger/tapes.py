@@ -12,6 +12,9 @@ from backedge.replays.tape import Tape
 class Answerer(Protocol):
     """Answers the calls of a command's runs from a recording. Any thread may call it."""
 
+    made: set[str]
+    """The start of each id that the command has made."""
+
     def tape_of(self, thread_id: str) -> Tape: ...
 
     def decide(self, asked: Asked) -> Verdict | None:
@@ -24,14 +27,17 @@ class Tapes:
     def __init__(self, answerer: Answerer | None) -> None:
         self._answerer = answerer
         self._by_thread: dict[str, Tape] = {}
+        self.made: set[str] = answerer.made if answerer else set()
+        """The start of each id that the replayed program has made."""
 
     def get(self, thread_id: str) -> Tape | None:
         return self._by_thread.get(thread_id)
 
     def put(self, thread_id: str, tape: Tape | None) -> None:
-        self._by_thread.pop(thread_id, None)
+        if self._by_thread.pop(thread_id, None) is not tape and tape and not tape.policy.verifies:
+            self.made.clear()  # To a fork, the ids of the branch that it leaves are given ones.
         if tape:
-            self._by_thread[thread_id] = tape
+            self._by_thread[thread_id], tape.matching.made = tape, self.made
 
     def pair(self, thread_id: str) -> None:
         """Finds the tape for a thread on which a watched command has begun a run."""

@@ -39,7 +39,7 @@ from backedge.model.protocol import (
 from backedge.model.records import PackedCheckpoint, PackedNote, Record
 from backedge.model.runs import RunState
 from backedge.model.secrets import Secrets, given
-from backedge.model.verdicts import Asked, Blocked
+from backedge.model.verdicts import Asked, Blocked, MadeIds
 from backedge.model.wire import RecordCodec, Records
 from backedge.project.error_log import message_of
 from backedge.store import sqlite_file
@@ -271,7 +271,7 @@ class _Commit:
             case Gone():
                 for each in [each for each in self._runs.values() if each.process is process]:
                     self._end(each, _broken_off(each, message))
-            case Remark() | Output():
+            case Remark() | Output() | MadeIds():
                 self._events.append(message)
             case Reply():
                 self._events += EventMask(Secrets(given()))(message)

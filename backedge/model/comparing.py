@@ -60,22 +60,22 @@ def renamed(value: Value, rename: Callable[[str], str], in_message: bool = False
     return [part(None, item) for item in value] if isinstance(value, list) else value
 
 
-def comparable(value: Value, mask: Callable[[str], str] = str) -> Value:
-    """Returns a form of a value that is the same in any process. `mask` is applied to all its text.
+def comparable(value: Value) -> Value:
+    """Returns a form of a value that is the same in any process.
 
     Generated ids become numbers. What a provider said about a call goes, as do addresses and the names of modules.
     """
     numbers: dict[str, str] = {}
-    return renamed(_normalized(value, mask, 0), lambda id_: numbers.setdefault(id_, f"#{len(numbers) + 1}"))
+    return renamed(_normalized(value, 0), lambda id_: numbers.setdefault(id_, f"#{len(numbers) + 1}"))
 
 
-def _normalized(value: Value, mask: Callable[[str], str], depth: int) -> Value:
+def _normalized(value: Value, depth: int) -> Value:
     if isinstance(value, str):
-        return mask(_ADDRESS.sub("", with_masks_alike(value)))
+        return _ADDRESS.sub("", with_masks_alike(value))
     if not isinstance(value, list | tuple | dict | Object) or depth >= MAX_DEPTH:
         return value
     if isinstance(value, list | tuple):
-        return [_normalized(item, mask, depth + 1) for item in value]
+        return [_normalized(item, depth + 1) for item in value]
     fields = value.fields if isinstance(value, Object) else value
     if is_message(value):
         # A message gets its id whenever a reducer first sees it. Only a removal refers to one.
@@ -84,9 +84,10 @@ def _normalized(value: Value, mask: Callable[[str], str], depth: int) -> Value:
         kept = {} if own is None or _GENERATED.search(str(own)) else {"its id": own}
         fields = {key: item for key, item in fields.items() if key not in ignored} | kept
     elif isinstance(value, Object) and value.name in (STAND_IN, "Interrupt"):
-        fields = {key: item for key, item in fields.items() if key not in ("token", "id")}
+        ignored = ("token", "id", "repr") if fields.get("digest") else ("token", "id")
+        fields = {key: item for key, item in fields.items() if key not in ignored}
     pairs = [
-        (_normalized(key, mask, depth) if isinstance(key, str) else key, _normalized(item, mask, depth + 1))
+        (_normalized(key, depth) if isinstance(key, str) else key, _normalized(item, depth + 1))
         for key, item in fields.items()
     ]
     # Keys that a mask has made alike must not hide each other's values.

@@ -49,6 +49,15 @@ def masked_like(masked: Value, clear: Value, found: list[tuple[str, str]] | None
     return items if isinstance(clear, dict) else [*items.values()]
 
 
+def unmasked(value: Value, secrets: Mapping[str, str]) -> Value:
+    """Puts the secrets with these names back into plain data."""
+    if isinstance(value, str):
+        return _MASK.sub(lambda found: secrets.get(found[1], found[0]), value)
+    if isinstance(value, dict):
+        return {key: unmasked(item, secrets) for key, item in value.items()}
+    return [unmasked(item, secrets) for item in value] if isinstance(value, list) else value
+
+
 def _items(container: Any) -> Iterator[tuple[Any, Value]]:
     return iter(container.items()) if isinstance(container, dict) else enumerate(container)
 

@@ -51,6 +51,14 @@ class Launch:
     """By a node's path, a digest of the code of its conditional edges."""
     streaming: Streaming | None = None
     """None where Backedge called the graph itself, and in the recordings of early releases."""
+    replay_version: int = 1
+    """From 2 on, the recording has the calls of every HTTP client and of the store, and those outside nodes."""
+    loaded_at: float = field(default=0.0, compare=False)
+    """When the program's process first met Backedge."""
+    utc_offset: int | None = None
+    """The seconds by which the program's clock was ahead of UTC."""
+    lane: tuple[int, ...] = ()
+    """Which of the program's jobs and asyncio tasks began the run."""
 
     def is_same_graph(self, other: "Launch") -> bool:
         """A target stays one graph through edits to its code. A watched command may run any number of graphs."""
@@ -166,11 +174,13 @@ class Answer:
     error: Any = None
     complete: bool = True
     """False where the call was cancelled, or its stream was left early."""
+    questions: tuple[Any, ...] = ()
+    """What a tool gave `interrupt()`, in order. If it is not `complete`, the last had no answer."""
 
 
-CallKind: TypeAlias = Literal["model", "tool", "task", "http"]
+CallKind: TypeAlias = Literal["model", "tool", "task", "http", "store"]
 Reuse: TypeAlias = Literal["exact", "masked", "edited"]
-"""The request was as recorded; or was so but for dates and UUIDs; or a person gave the answer."""
+"""The request was as recorded; or was so but for what the run generated; or a person gave the answer."""
 Delivery: TypeAlias = Literal["streamed", "nostream", "subgraph", "filtered", "detached"]
 """A model's reply reached the run's caller, or why not: it has the tag `nostream`; it is in a subgraph, and those were
 not asked for; a filter of `astream_events` left it out; or it is no chat model's, or was made without the run's config.
@@ -223,7 +233,9 @@ class ReplayRecord(FieldGroup):
     headers: dict[str, str] | None = None
     """Those of an HTTP or a model's request that count. None for a tool, and where they were not recorded."""
     basis: dict[str, str] = field(default_factory=dict)
-    """Digests of what else a tool's result depends on: its `code`, and its `context`."""
+    """Digests of what else a tool's result depends on: its code and values, its config, and so on."""
+    changes: tuple[int, ...] = ()
+    """Which of those values the tool changed as it ran, by their order in its fingerprint."""
     answer: Answer | None = None
     must_run: str = ""
     """Why its answer cannot stand in for it, such as "it ran a graph"."""
@@ -237,7 +249,7 @@ class ReplayRecord(FieldGroup):
 
 @dataclass(frozen=True)
 class Call:
-    """A call that a task made to a model, a tool, a `@task` or an HTTP server, as its caller saw it."""
+    """A call that a task made to a model, a tool, a `@task`, an HTTP server or the store, as its caller saw it."""
 
     task_id: str
     node: str
@@ -290,7 +302,14 @@ class Edited:
     """The edges that lead on from the edit."""
 
 
-Note: TypeAlias = Launch | Instance | Ending | TaskRun | LogLine | Call | Rebuilt | Edited | Observation
+@dataclass(frozen=True)
+class DamagedNote:
+    """Is read in place of a note that cannot be, and is never stored."""
+
+    kind: str
+
+
+Note: TypeAlias = Launch | Instance | Ending | TaskRun | LogLine | Call | Rebuilt | Edited | Observation | DamagedNote
 
 
 def new_id() -> str:

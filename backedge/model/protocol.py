@@ -13,7 +13,7 @@ from typing import Any, Final, Literal, Protocol, TypeAlias
 from backedge.model import Call, Change, ChannelInfo, Ending, GraphInfo, Link, Namespace, Value
 from backedge.model.location import Location
 from backedge.model.topology import NodePath
-from backedge.model.verdicts import Asked, Asking, Blocked, Trial, Verdict
+from backedge.model.verdicts import Asked, Asking, Blocked, MadeIds, Trial, Verdict
 
 ANY_DEPTH: Final = sys.maxsize
 STORE_ITEMS: Final = 1_000
@@ -517,6 +517,7 @@ Event: TypeAlias = (
     | Reply
     | Asked
     | Blocked
+    | MadeIds
     | TerminalWanted
 )
 Listener: TypeAlias = Callable[[Event], None]

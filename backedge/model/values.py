@@ -64,6 +64,11 @@ class Unknown:
 
     reason: str
 
+    @property
+    def is_damage(self) -> bool:
+        """Whether the value was stored, and has been lost since."""
+        return self.reason.startswith(("damaged", "no longer stored"))
+
 
 def omitted(words: str) -> Object:
     return Object(OMITTED, words, {})

@@ -11,6 +11,14 @@ from backedge.model.notes import Answer, Call, Reuse
 MODEL_FIELDS = ("model_name", "model", "model_id")
 """Where providers' classes keep the name of their model."""
 
+PYTHON, ANSWERS = "python", "answers"
+"""The parts of a tool's basis that give its version of Python, and the answers that its questions had."""
+
+RAN_A_GRAPH, CALLED_A_TASK, USED_THE_STORE = "it ran a graph", "it called a @task", "it used the store"
+READ_THE_STATE, WROTE_THE_STATE = "it read the state by itself", "it wrote to the state by itself"
+THROUGH_THE_GRAPH = frozenset({RAN_A_GRAPH, CALLED_A_TASK, USED_THE_STORE, READ_THE_STATE, WROTE_THE_STATE})
+"""The reasons for which a tool is part of the graph, and so runs in every replay as a node does."""
+
 
 @dataclass(frozen=True)
 class Asking:
@@ -18,6 +26,15 @@ class Asking:
 
     is_guarded: bool = False
     """Whether the side effects of its tasks are stopped."""
+    keeps_data: bool = False
+    """Whether the program's own store is left as it is, and its calls are answered from the recording."""
+
+
+@dataclass(frozen=True)
+class MadeIds:
+    """The starts of the ids that a replayed program has made since it last said."""
+
+    ids: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -46,6 +63,7 @@ class Verdict:
     seconds: float = 0.0
     """How long the recorded call took."""
     basis: dict[str, str] = field(default_factory=dict)
+    changes: tuple[int, ...] = ()
     why_made: str = ""
     refusal: str = ""
 
@@ -61,6 +79,8 @@ class Blocked:
     run_id: str = ""
     what: str = ""
     """The tool or node that was stopped, or "the program" outside any node."""
+    differs: bool = False
+    """The run asked for more than the recorded one did, which is a difference in itself."""
 
 
 @dataclass(frozen=True)

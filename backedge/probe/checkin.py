@@ -20,9 +20,10 @@ _OLDEST_LANGGRAPH = (0, 6)
 
 def check_in(address: str) -> None:
     """Call this once `langgraph.pregel` has been imported."""
-    from backedge.probe import usercode
+    from backedge.probe import ids, usercode
 
     usercode.note_loading()
+    ids.track()
     version = langgraph_version()
     tell(address, langgraph=version, refusal=_too_old(version) or _set_hooks(address, version))
 

@@ -5,7 +5,7 @@ import os
 import reprlib
 import sys
 import weakref
-from collections.abc import Sized
+from collections.abc import Callable, Sized
 from contextlib import suppress
 from dataclasses import dataclass, is_dataclass
 from typing import Any
@@ -14,6 +14,7 @@ from langgraph.types import Send
 
 from backedge.base.text import cut
 from backedge.model.secrets import given
+from backedge.probe.digests.reading import Fingerprint
 
 MAX_NESTING = 32
 _DEEPEST_MOCK = 4
@@ -38,8 +39,8 @@ class KeptValue:
 
 _originals: weakref.WeakValueDictionary[str, KeptValue] = weakref.WeakValueDictionary()
 """By the `id` of the value, in hexadecimal."""
-_reprs: dict[int, tuple[object, list[object], str]] = {}
-"""By an object's `id`, a weak reference to it, what its attributes were, and its `repr` at that time."""
+_spellings: dict[int, tuple[object, list[object], dict[Callable[[Any], str], str]]] = {}
+"""By an object's `id`, a weak reference to it, what its attributes were, and its `repr` and digest at that time."""
 
 
 @dataclass
@@ -51,8 +52,10 @@ class Unstorable:
     type: str
     repr: str
     token: str
+    digest: str = ""
+    """Of its contents, if all of them can be read. A `repr` may leave out any part."""
 
-    def __new__(cls, type: str, repr: str, token: str) -> Any:
+    def __new__(cls, type: str, repr: str, token: str, digest: str = "") -> Any:
         original = _originals.get(token.partition("-")[2])
         return original.value if original and original.token == token else super().__new__(cls)
 
@@ -63,10 +66,10 @@ def stand_in(value: object, kept: set[KeptValue] | None, *, is_written: bool) ->
     if kept is not None:
         kept.add(_originals.get(key) or _originals.setdefault(key, KeptValue(value)))
     if is_written:
-        _reprs.pop(id(value), None)
+        _spellings.pop(id(value), None)
     original = _originals.get(key)
     made = object.__new__(Unstorable)
-    made.type, made.repr = type(value).__qualname__, safe_repr(value)
+    made.type, made.repr, made.digest = type(value).__qualname__, safe_repr(value), _remembered(value, _digest)
     if kept is not None:  # A hosted state is stored with its secrets, of which a stand-in needs none.
         made.repr = given().mask_text(made.repr)
     made.token = original.token if original else f"{KeptValue.era}-{key}"
@@ -74,18 +77,36 @@ def stand_in(value: object, kept: set[KeptValue] | None, *, is_written: bool) ->
 
 
 def safe_repr(value: object, limit: int = 2_000) -> str:
+    return cut(_remembered(value, _repr), limit).encode(errors="replace").decode()
+
+
+def _repr(value: object) -> str:
+    try:
+        return (reprlib.repr(value) if type(value) in _CONTAINERS else repr(value))[:_LONGEST_REPR]
+    except Exception as error:
+        return f"<repr raised {type(error).__name__}>"
+
+
+def _digest(value: object) -> str:
+    with suppress(Exception):  # It is then a value that cannot be compared.
+        if (fingerprint := Fingerprint(value, pins=False)).is_whole:
+            return fingerprint.digest
+    return ""
+
+
+def _remembered(value: object, spell: Callable[[Any], str]) -> str:
     """A `__repr__` may be slow, or run a query, so it is called again only once an object's attributes have changed."""
     key, attributes = id(value), _attributes(value)
-    _, known_attributes, text = _reprs.get(key, (None, None, ""))
+    _, known_attributes, texts = _spellings.get(key, (None, None, {}))
     if attributes is None or attributes != known_attributes:
-        try:
-            text = (reprlib.repr(value) if type(value) in _CONTAINERS else repr(value))[:_LONGEST_REPR]
-        except Exception as error:
-            text = f"<repr raised {type(error).__name__}>"
+        texts = {}
+    if spell not in texts:
+        texts[spell] = spell(value)
         if (attributes := _attributes(value)) is not None:
             with suppress(TypeError):  # It takes no weak reference.
-                _reprs[key] = weakref.ref(value, lambda _, forget=_reprs.pop: forget(key, None)), attributes, text  # type: ignore[misc]
-    return cut(text, limit).encode(errors="replace").decode()
+                reference = weakref.ref(value, lambda _, forget=_spellings.pop: forget(key, None))  # type: ignore[misc]
+                _spellings[key] = reference, attributes, texts
+    return texts[spell]
 
 
 def _attributes(value: object) -> list[object] | None:

@@ -1,6 +1,5 @@
 """Tells the user's code from libraries' and Backedge's, for tracebacks, logs and reloading."""
 
-import math
 import os
 import sysconfig
 from collections.abc import Callable
@@ -18,7 +17,7 @@ _CORE = str(Path(__file__).parent) + os.sep
 _PARSE_TRIES = 5
 _T = TypeVar("_T")
 _claimed: set[str] = set()
-_loading_began = math.inf
+_loading_began = now()
 
 
 def note_loading() -> None:
@@ -27,9 +26,8 @@ def note_loading() -> None:
     _loading_began = now()
 
 
-def may_be_stale(file: Path) -> bool:
-    """Says whether a file has been saved since then, so that the code which runs may be an older one."""
-    return _loading_began < file.stat().st_mtime <= now()
+def loaded_at() -> float:
+    return _loading_began
 
 
 def claim(filename: str) -> None:

@@ -1,5 +1,7 @@
 """The calls that a new branch may reuse from the branch that it leaves."""
 
+import re
+import time
 from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
@@ -7,12 +9,17 @@ from dataclasses import dataclass, replace
 from backedge.history.thread import History
 from backedge.history.timeline import Line
 from backedge.model import Call
-from backedge.model.comparing import comparable
 from backedge.model.protocol import Fork
-from backedge.model.values import same
-from backedge.replays.recorded import RecordedCall, calls_in, own_work, times_of, why_unrecorded
-from backedge.replays.requests import Mask, clock_mask, uuids_in
-from backedge.replays.tape import ASKED_FOR, Policy, Tape, why_not_reusable
+from backedge.model.values import fingerprint
+from backedge.replays.matchers import Matching
+from backedge.replays.policy import ASKED_FOR, Policy
+from backedge.replays.recorded import RecordedCall, calls_in, own_work, period_of, why_unrecorded
+from backedge.replays.tape import Tape
+from backedge.replays.times import DATE, Period
+
+_LOADED_AT = time.time()
+"""No program that this process replays was loaded much earlier."""
+_NEVER = Period(0.0, 0.0, 1.0)
 
 
 @dataclass(frozen=True)
@@ -31,33 +38,31 @@ class Reusable:
     """The recorded calls of a branch, from which a `Tape` is made for each new run."""
 
     calls: tuple[RecordedCall, ...]
-    clock: Mask
+    period: Period = _NEVER
     unrecorded: str = ""
     """Why some of the branch has no recording."""
-    uuids: frozenset[str] = frozenset()
-    """The UUIDs in the branch's inputs and answers, which no later run can have generated."""
+    is_early: bool = False
+    """Release 0.1 recorded it, and kept fewer kinds of call."""
 
     @classmethod
     def read(cls, history: History, work: Line, *, with_failures: bool) -> "Reusable":
+        is_early = any(each.replay_version < 2 for each in history.launches().values())
         calls = calls_in(history, work, with_failures=with_failures)
-        inputs = [
-            history.checkpoint(each.entry).input for each in work if each.entry.kind == "input" and not each.entry.ns
-        ]
-        answers = [[answer.value, *answer.chunks] for each in calls if (answer := each.call.replay.answer)]
-        return cls(tuple(calls), clock_mask(times_of(history, calls)), uuids=uuids_in([*inputs, *answers]))
+        return cls(tuple(calls), period_of(history, work), is_early=is_early)
 
     def tape(self, policy: Policy, fork: Fork | None = None) -> Tape:
-        """Returns a tape for one run. If the fork edits a date, dates must match exactly: the change is meant."""
-        edited = [edit.value for edit in fork.edits] if fork else []
-        has_a_date = not same(comparable(edited), comparable(edited, self.clock))
-        return Tape(self.calls, policy, None if has_a_date else self.clock, self.uuids)
+        """Returns a tape for one thread. If a fork edits a date, dates must match exactly: the change is meant."""
+        edited = fingerprint([edit.value for edit in fork.edits]).decode(errors="replace") if fork else ""
+        matching = Matching(self.period, Period(_LOADED_AT))
+        matching = matching.without_times if re.search(DATE, edited) else matching
+        return Tape(self.calls, policy, matching, is_early=self.is_early)
 
     def forecast(self, policy: Policy) -> Forecast:
         tape, reused, made, tokens = self.tape(policy), Counter[str](), Counter[tuple[str, str]](), 0
         for each in self.calls:
             if each.call.id in policy.replacements:
                 continue
-            if why := ASKED_FOR if tape.is_asked_for(each) else why_not_reusable(each.call, policy):
+            if why := ASKED_FOR if tape.is_asked_for(each) else policy.why_not_reusable(each.call):
                 made[each.call.name, why] += 1
             else:
                 reused[each.call.kind] += 1
@@ -73,7 +78,10 @@ class Reusable:
 def reusable_from(history: History, line: Line, checkpoint_id: str) -> Reusable:
     """Returns the calls from a checkpoint on, along the branch `line` that a fork there leaves."""
     calls = _calls_since(history, line, checkpoint_id) if line else []
-    return Reusable(tuple(calls), clock_mask(times_of(history, calls)), why_unrecorded(history, checkpoint_id))
+    period = period_of(history, tuple(history.timeline.outlines.values()))
+    # A hosted graph's store is Backedge's, and a fork really uses it.
+    reusable = tuple(each for each in calls if each.call.kind != "store")
+    return Reusable(reusable, period, why_unrecorded(history, checkpoint_id))
 
 
 def _calls_since(history: History, line: Line, checkpoint_id: str) -> list[RecordedCall]:

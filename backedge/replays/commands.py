@@ -1,26 +1,28 @@
 """Pairs each thread that a command begins with one that it began when it was recorded."""
 
 import threading
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections import Counter, defaultdict, deque
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
 from backedge.history.thread import History
-from backedge.history.timeline import Line
-from backedge.model import ABSENT, Checkpoint, Launch, ThreadQuery, Value
+from backedge.history.timeline import Line, StepOutline
+from backedge.model import Launch, ThreadQuery, Value
 from backedge.model.comparing import comparable
-from backedge.model.values import same
+from backedge.model.values import measure
 from backedge.model.verdicts import Asked, Asking, Blocked, Verdict
-from backedge.model.wording import headline
 from backedge.replays.branching import Reusable
 from backedge.replays.compare import Side
-from backedge.replays.recorded import own_work
-from backedge.replays.requests import with_uuids
-from backedge.replays.results import Replayed, result_of, uncompared
-from backedge.replays.tape import Counts, Policy, Tape
+from backedge.replays.matchers import shape
+from backedge.replays.policy import Policy
+from backedge.replays.recorded import own_work, why_cut
+from backedge.replays.results import Replayed, Unchecked
+from backedge.replays.tape import Tape
+from backedge.replays.verdict import first_input, of_whole_thread, unless_spoilt, verdict_on
 from backedge.sources.base import Source, all_threads
 
-_NOTHING = Reusable((), str)
+_NOTHING = Reusable(())
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,18 +31,47 @@ class Original:
 
     side: Side
     reusable: Reusable
-    launch: Launch | None
-    input: Value
 
     @classmethod
     def read(cls, history: History, *, with_failures: bool) -> "Original":
         work = _work(history)
-        reusable = Reusable.read(history, work, with_failures=with_failures)
-        return cls(Side(history, work), reusable, history.launch, _first_input(history))
+        return cls(Side(history, work), Reusable.read(history, work, with_failures=with_failures))
 
     @property
     def thread_id(self) -> str:
         return self.side.history.thread_id
+
+
+@dataclass(eq=False)
+class _NewThread:
+    id: str
+    tape: Tape
+    partner: Original | None
+    """The recorded thread that answers its calls."""
+    turns: list[Hashable] = field(default_factory=list)
+    """The `_turn_keys` that it has in common with its partner. With none, it has only borrowed that partner."""
+    has_changed_partner: bool = False
+
+
+class _Claims:
+    """Recorded threads by their keys. Each can be claimed once."""
+
+    def __init__(self) -> None:
+        self._waiting: defaultdict[Hashable, deque[Original]] = defaultdict(deque)
+        self.claimed: set[Original] = set()
+
+    def offer(self, original: Original, keys: Sequence[Hashable]) -> None:
+        for key in keys:
+            self._waiting[key].append(original)
+
+    def claim(self, keys: Sequence[Hashable]) -> Original | None:
+        """Returns the oldest free thread with the first of these keys that any has."""
+        for waiting in (self._waiting.get(key, ()) for key in keys):
+            while isinstance(waiting, deque) and waiting:
+                if (original := waiting.popleft()) not in self.claimed:
+                    self.claimed.add(original)
+                    return original
+        return None
 
 
 class Pairing:
@@ -49,73 +80,124 @@ class Pairing:
     def __init__(self, originals: Sequence[Original], source: Source, policy: Policy) -> None:
         """`source` is where the command's new threads are stored."""
         self._originals, self._source, self.policy = originals, source, policy
+        self.made: set[str] = set()
         self._lock = threading.Lock()
-        self._tapes: dict[str, Tape] = {}
-        self._partners: dict[str, Original | None] = {}
-        self._claimed: dict[Original, str] = {}
-        """For each recorded thread, the id of the new thread that began with the same input."""
+        self._threads: dict[str, _NewThread] = {}
+        self._openings, self._spares = _Claims(), _Claims()
+        self._by_turn: defaultdict[int, _Claims] = defaultdict(_Claims)
+        """For threads that open alike, the claims on each later turn."""
+        for each in originals:
+            self._openings.offer(each, _opening_keys(each.side.history))
+            self._spares.offer(each, _spare_keys(each.side.history.launch))
+        alike = Counter(firsts := [_shape_of(first_input(each.side.history)) for each in originals])
+        self._turns = {
+            each: _turn_keys(*each.side) for each, first in zip(originals, firsts, strict=True) if alike[first] > 1
+        }
+        for each, keys in self._turns.items():
+            for turn, key in enumerate(keys):
+                self._by_turn[turn].offer(each, [key])
 
     @property
     def asking(self) -> Asking:
         """The replay settings for the command's probes."""
-        return self.policy.asking
+        return replace(self.policy.asking, keeps_data=True)
 
     def decide(self, asked: Asked) -> Verdict | None:
-        return self.tape_of(asked.thread_id).decide(asked)
+        thread = self._threads.get(asked.thread_id)
+        return (thread.tape if thread else self.tape_of(asked.thread_id)).decide(asked)
 
     def tape_of(self, thread_id: str) -> Tape:
-        """Returns a new thread's tape. Call it as each thread begins, since equal threads are paired in order."""
+        """Returns a new thread's tape. Call it as each run begins, since equal threads are paired in order."""
         with self._lock:
-            if thread_id not in self._tapes:
-                new = History.open(self._source, thread_id, may_be_new=True)
-                partner = self._partners[thread_id] = self._choose(new)
-                self._tapes[thread_id] = (partner.reusable if partner else _NOTHING).tape(self.policy)
-            return self._tapes[thread_id]
+            if (thread := self._threads.get(thread_id)) is None:
+                thread = self._threads[thread_id] = self._open(History.open(self._source, thread_id, may_be_new=True))
+            elif thread.turns and thread.partner in self._turns:
+                self._follow(thread)
+            return thread.tape
 
     def results(self, wanted: Collection[str], blocked: Sequence[Blocked], *, is_whole: bool) -> Iterator[Replayed]:
         """Yields a result for each wanted thread, and for any other thread in which a call was stopped.
 
         If the recording `is_whole`, a new thread that it lacks has diverged too.
         """
-        chosen = {partner: id_ for id_, partner in reversed(self._partners.items()) if partner} | self._claimed
-        outside = [each for each in blocked if each.thread_id is None]
+        chosen, stopped = self._settled(), defaultdict[str | None, list[Blocked]](list)
+        for each in blocked:
+            stopped[each.thread_id].append(each)
         for original in self._originals:
             is_wanted = original.thread_id in wanted
-            if new_id := chosen.get(original):
-                stopped = [each for each in blocked if each.thread_id == new_id]
-                if is_wanted or stopped or self._tapes[new_id].misses:
-                    new = History.open(self._source, new_id)
-                    side = Side(new, _work(new))
-                    yield result_of(original.side, side, self._tapes[new_id], [*outside, *stopped])
-            elif is_wanted and outside:
-                yield uncompared(original.thread_id, "call", outside[0].message, Counts())
+            if (thread := chosen.get(original)) and (is_wanted or stopped[thread.id] or thread.tape.misses):
+                yield self._verdict(original, thread, [*stopped[None], *stopped[thread.id]])
             elif is_wanted:
-                message = f"The command made no run like this one, on {headline(original.input)}."
-                yield uncompared(original.thread_id, "route", message, Counts())
-        for new_id in (id_ for id_ in self._tapes if id_ not in chosen.values()):
-            if is_whole or self._tapes[new_id].misses:
-                given = headline(_first_input(History.open(self._source, new_id, may_be_new=True)))
-                message = f"The command made a run that is not in the recording, on {given}."
-                yield uncompared(new_id, "route", message, self._tapes[new_id].counts)
+                yield _missing(original, [*stopped[None], *self._spoilers(blocked)])
+        paired = set(chosen.values())
+        cut = next(filter(None, (why_cut(*each.side) for each in self._originals)), "") if self._threads else ""
+        for thread in (each for each in self._threads.values() if each not in paired):
+            if is_whole or thread.tape.misses:
+                new = History.open(self._source, thread.id, may_be_new=True)
+                extra = of_whole_thread("The command made this run, which is not in the recording.")
+                gap = [Unchecked("the recording", f"It is cut, and may lack this run. {cut}")] if cut else []
+                yield unless_spoilt(new, None if cut else extra, thread.tape, stopped[None], gap)
 
-    def _choose(self, new: History) -> Original | None:
-        """Returns the recorded thread most like a new one. Only a thread with the same input uses it up."""
-        given, launch = _first_input(new), new.launch
+    def _open(self, new: History) -> _NewThread:
+        partner = self._openings.claim(_opening_keys(new))
+        turns: list[Hashable] = [_shape_of(first_input(new))] if partner else []
+        while partner is None and (spare := self._spares.claim(_spare_keys(new.launch))):
+            partner = None if spare in self._openings.claimed else spare
+        tape = (partner.reusable if partner else _NOTHING).tape(self.policy)
+        tape.matching.made = self.made
+        return _NewThread(new.thread_id, tape, partner, turns)
 
-        def distance(original: Original) -> tuple[bool, ...]:
-            masks = (with_uuids(original.reusable.clock), str)
-            is_masked_alike, is_alike = (
-                same(comparable(original.input, each), comparable(given, each)) for each in masks
-            )
-            graphs, ids = zip(*map(_traits, (original.launch, launch)), strict=True)
-            return not is_masked_alike, graphs[0] != graphs[1], not is_alike, ids[0] != ids[1], original in borrowed
+    def _follow(self, thread: _NewThread) -> None:
+        """Gives a thread another partner that opened alike, if its latest input is that one's."""
+        new = History.open(self._source, thread.id)
+        keys = _turn_keys(new, _work(new))
+        if (turn := len(keys) - 1) < len(thread.turns) or thread.partner is None:
+            return
+        claims = self._by_turn[turn]
+        if self._turns[thread.partner][turn : turn + 1] == keys[turn:] and thread.partner not in claims.claimed:
+            claims.claimed.add(thread.partner)
+        elif other := claims.claim(keys[turn:]):
+            thread.partner, thread.has_changed_partner = other, True
+            since = _inputs(other.side.work)[turn].entry.id
+            thread.tape.load([each for each in other.reusable.calls if each.checkpoint_id >= since])
+        else:
+            return
+        thread.turns = keys
 
-        borrowed = set(self._partners.values())
-        free = {each: distance(each) for each in self._originals if each not in self._claimed}
-        best = min(free, key=free.__getitem__, default=None)
-        if best and not free[best][0]:
-            self._claimed[best] = new.thread_id
-        return best
+    def _settled(self) -> dict[Original, _NewThread]:
+        """Returns the new thread for each recorded one. Those that have the most turns in common choose first."""
+        chosen, displaced = dict[Original, _NewThread](), []
+        for thread in sorted(self._threads.values(), key=lambda each: -len(each.turns)):
+            if thread.partner and chosen.setdefault(thread.partner, thread) is not thread:
+                displaced.append(thread)
+        free = _Claims()
+        for original in self._turns.keys() - chosen.keys():
+            free.offer(original, self._turns[original][-1:] + self._turns[original][:1])
+        for thread in displaced:
+            if other := free.claim(thread.turns[-1:] + thread.turns[:1]):
+                chosen[other], thread.has_changed_partner = thread, True
+        return chosen
+
+    def _verdict(self, original: Original, thread: _NewThread, blocked: Sequence[Blocked]) -> Replayed:
+        new = History.open(self._source, thread.id)
+        result = verdict_on(original.side, Side(new, _work(new)), thread.tape, blocked)
+        if not (thread.has_changed_partner and result.divergence):
+            return result
+        why = (
+            "Several threads open alike, and this one was first given the answers of another. Give them fixed "
+            f"thread ids, or replay a target.\nThat may be why the run differs. {result.divergence}"
+        )
+        return replace(result, divergence=None, unchecked=(*result.unchecked, Unchecked("its pairing", why)))
+
+    def _spoilers(self, blocked: Sequence[Blocked]) -> Iterator[Blocked]:
+        """Yields the first thing that was stopped in any run, which may have ended the command."""
+        misses = (miss.unchecked for each in self._threads.values() for miss in each.tape.misses if miss.unchecked)
+        stops = [Blocked(each.message, what=each.what) for each in blocked[:1] if each.thread_id]
+        yield from stops or (Blocked(each.why, what=each.what) for each in [next(misses, None)] if each)
+
+
+def _missing(original: Original, causes: Sequence[Blocked]) -> Replayed:
+    return unless_spoilt(original.side.history, of_whole_thread("The command made no run like this one."), None, causes)
 
 
 def with_siblings(history: History) -> list[History]:
@@ -140,12 +222,31 @@ def _work(history: History) -> Line:
     return tuple(history.timeline.outlines.values()) if is_a_programs else own_work(history, history.line)
 
 
-def _first_input(history: History) -> Value:
-    """Returns a thread's first input or, if it began before it was watched, the state that it had then."""
-    first = next(iter(history.timeline.outlines.values()), None)
-    checkpoint = history.checkpoint(first.entry) if first else Checkpoint()
-    return dict(checkpoint.values) if checkpoint.input is ABSENT else checkpoint.input
+def _opening_keys(history: History) -> list[Hashable]:
+    """Returns the keys under which a thread looks for its partner, the most telling first."""
+    given, launch = comparable(first_input(history)), next(iter(history.launches().values()), None)
+    exactly, roughly, graph = measure(given)[0], hash(shape(given)), _spare_keys(launch)[0]
+    marks = [("id", launch.program_thread_id), ("lane", launch.lane)] if launch else []
+    told = [mark for mark in marks if mark[1]]
+    return [*((each, graph, mark) for each in (exactly, roughly) for mark in (*told, None)), exactly, roughly]
 
 
-def _traits(launch: Launch | None) -> tuple[object, object]:
-    return ((launch.graph.name, launch.graph.nodes.keys()), launch.program_thread_id) if launch else (None, None)
+def _spare_keys(launch: Launch | None) -> list[Hashable]:
+    """Returns the keys under which a thread with a new input borrows a partner, to show how it differs."""
+    return [(launch.graph.name, *sorted(launch.graph.nodes)) if launch else "", None]
+
+
+def _turn_keys(history: History, work: Line) -> list[Hashable]:
+    """Returns for each of a thread's inputs a key that stands for it and for all those before it."""
+    keys: list[Hashable] = [_shape_of(first_input(history))]
+    for each in _inputs(work)[1:]:
+        keys.append(hash((keys[-1], _shape_of(history.checkpoint(each.entry).input))))
+    return keys
+
+
+def _inputs(work: Line) -> list[StepOutline]:
+    return [each for each in work if each.entry.kind == "input" and not each.entry.ns]
+
+
+def _shape_of(value: Value) -> int:
+    return hash(shape(comparable(value)))

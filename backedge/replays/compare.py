@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import replace
 from itertools import chain, pairwise, zip_longest
 from typing import Literal, NamedTuple
 
@@ -11,29 +11,19 @@ from backedge.history.calls import is_http_write, parsed
 from backedge.history.effects import writes_by_channel
 from backedge.history.thread import History
 from backedge.history.timeline import Line, StepOutline
-from backedge.model import ABSENT, END, START, Call, Entry, Interrupt, Step, Task, Unknown, Value, Write
+from backedge.model import ABSENT, END, START, Call, Entry, Interrupt, Object, Step, Task, Unknown, Value, Write
 from backedge.model.comparing import comparable
-from backedge.model.masks import masked_like
-from backedge.model.values import measure, same, shared_start
+from backedge.model.values import same, shared_start
 from backedge.model.verdicts import Blocked
 from backedge.model.wording import node_list, node_name, who
-from backedge.replays.differences import difference
-from backedge.replays.requests import Mask, has_other_uuid, with_uuids
-from backedge.replays.script import is_cut
+from backedge.replays.matchers import shape
+from backedge.replays.recorded import damage, why_cut
+from backedge.replays.results import Divergence, Unchecked
+from backedge.replays.script import is_stopped
 from backedge.replays.tape import Tape, subject
+from backedge.replays.values import likeness, readable, unreadable_parts, value_difference
 
-
-@dataclass(frozen=True)
-class Divergence:
-    """The first place at which a replay differs from its recording."""
-
-    kind: Literal["call", "write", "route"]
-    node: str | None
-    namespace: tuple[str, ...]
-    step: int | None
-    message: str
-    is_an_absence: bool = field(default=False, repr=False, compare=False)
-    """Something recorded did not happen, which is only to be expected of a run that was stopped."""
+_Found = Iterator[Divergence | Unchecked]
 
 
 class Side(NamedTuple):
@@ -49,29 +39,40 @@ class DivergenceSearch:
 
     def __init__(self, recorded: Side, new: Side, tape: Tape, blocked: Sequence[Blocked]) -> None:
         self.masked = 0
-        """How many values were the same only with dates or UUIDs masked."""
-        self._recorded, self._new, self._mask = recorded.history, new.history, with_uuids(tape.clock or str)
-        self._uuids = tape.uuids
+        """How many values differed in what the run generated."""
+        self._recorded, self._new, self._matching = recorded.history, new.history, tape.matching
         self._their_runs, self._our_runs = _by_anchor(recorded.work), _by_anchor(new.work)
         self._roots = [[each for each in side.work if not each.entry.ns] for side in (recorded, new)]
-        self._stopped: defaultdict[str, list[tuple[tuple[str, ...], str]]] = defaultdict(list)
-        """By the new checkpoint, the path and the message of each call that had no answer."""
-        for miss in tape.misses:
-            self._stopped[miss.checkpoint_id].append((miss.call.replay.path, miss.message))
+        self._unreadable: dict[Unchecked, None] = {}
+        self._stops: defaultdict[str, list[Divergence | Unchecked]] = defaultdict(list)
+        """By the new checkpoint, what was stopped there."""
         for each in blocked:
-            self._stopped[each.checkpoint_id].append((each.path, each.message))
+            unchecked = Unchecked(each.what or "/".join(each.path) or "the run", each.message, spoils=True)
+            self._stops[each.checkpoint_id].append(_stop(each.path, each.message) if each.differs else unchecked)
+        is_cut = bool(why_cut(*recorded))
+        for miss in tape.misses:
+            lacking = Unchecked(miss.call.name, miss.message, spoils=True) if is_cut and miss.is_new else None
+            stop = miss.unchecked or lacking or _stop(miss.call.replay.path, miss.message)
+            self._stops[miss.checkpoint_id].append(stop)
         self._unused = defaultdict(list)
         for recorded_call in tape.unused:
             self._unused[recorded_call.checkpoint_id].append(recorded_call.call)
 
-    def first(self) -> Divergence | None:
-        stops = [_stop(path, message, None) for each in self._stopped.values() for path, message in each]
+    def result(self) -> tuple[Divergence | None, list[Unchecked]]:
+        """Returns the first difference, unless something that went unchecked came before it and may be its cause."""
+        theirs = self._roots[0]
+        # A replay may go on from where the recorded run was stopped, and what it meets there does not count.
+        stops = [] if is_stopped(self._recorded, theirs[-1]) else [*chain.from_iterable(self._stops.values())]
         found = chain(self._thread(), stops)
-        return next((each for each in found if not (stops and each.is_an_absence)), None)
+        first = next((each for each in found if not (self._stops and getattr(each, "is_an_absence", False))), None)
+        if not isinstance(first, Unchecked):
+            return first, [*self._unreadable]
+        return None, [*self._unreadable, first, *(each for each in stops if isinstance(each, Unchecked))]
 
-    def _thread(self) -> Iterator[Divergence]:
+    def _thread(self) -> _Found:
         theirs, ours = self._roots
-        cut = is_cut(self._recorded, theirs[-1])
+        yield from self._stops.get("", ())
+        cut = is_stopped(self._recorded, theirs[-1])
         yield from self._level(theirs, ours, cut=cut)
         if ours and not cut and theirs[-1].entry.kind != "update":
             was, now = _outcome(self._recorded, theirs[-1]), _outcome(self._new, ours[-1])
@@ -79,7 +80,7 @@ class DivergenceSearch:
                 message = f"The run {now}, and the recorded one {was}."
                 yield Divergence("route", None, (), ours[-1].entry.step, message, is_an_absence=True)
 
-    def _level(self, theirs: Sequence[StepOutline], ours: Sequence[StepOutline], *, cut: bool) -> Iterator[Divergence]:
+    def _level(self, theirs: Sequence[StepOutline], ours: Sequence[StepOutline], *, cut: bool) -> _Found:
         """Compares one run of a graph or subgraph. Where the recorded one was `cut`, its last step does not count."""
         # A node that leaves by `Command(graph=PARENT)` stores no task, so the last checkpoint always counts.
         visits = [
@@ -92,6 +93,8 @@ class DivergenceSearch:
                 yield _other_length(self._recorded.step(their or theirs[-1]), is_shorter=our is None)
                 return
             old, now, is_last = self._recorded.step(their), self._new.step(our), their is theirs[-1]
+            if old.checkpoint.problem:
+                raise damage(self._recorded, f"step {their.entry.step:,} cannot be read ({old.checkpoint.problem})")
             if Counter(old.next) != Counter(now.next) and not (is_last and their.entry.kind == "update"):
                 yield _other_route(before, old, now)
             yield from self._state(before, states, (old.values, now.values))
@@ -100,14 +103,16 @@ class DivergenceSearch:
             yield from self._visit(old, now)
             states, before = (old.values, now.values), old
 
-    def _visit(self, old: Step, now: Step) -> Iterator[Divergence]:
+    def _visit(self, old: Step, now: Step) -> _Found:
         """Compares what the tasks that started from a checkpoint did."""
+        stops = self._stops.get(now.id, ())
+        yield from (each for each in stops if isinstance(each, Unchecked))
         yield from self._subgraphs(old, now)
-        yield from self._stops_at(now.id, old.entry.step + 1)
+        yield from (replace(each, step=old.entry.step + 1) for each in stops if isinstance(each, Divergence))
         if not (has_failed := _has_failed(old)):
             yield from self._unmade_at(old.entry)
             yield from _out_of_order(old, now)
-            if not self._is_same(returned := _returned(old), returns := _returned(now)):
+            if not self._is_same(returned := _returned(old), returns := _returned(now), "a @task's result"):
                 lines = self._difference(returned, returns, "results")
                 yield _absence("write", old, f"A @task gave another result:\n{lines}")
         theirs, ours = _by_node(old), _by_node(now)
@@ -116,7 +121,7 @@ class DivergenceSearch:
                 for their, our in zip(tasks, ours[node], strict=False):
                     yield from self._task(old, their, our, has_failed)
 
-    def _subgraphs(self, old: Step, now: Step) -> Iterator[Divergence]:
+    def _subgraphs(self, old: Step, now: Step) -> _Found:
         """Parallel runs of one subgraph are stored in any order, so each is held against the one most like it."""
         free: defaultdict[object, list[list[StepOutline]]] = defaultdict(list)
         for theirs in self._their_runs[old.id].values():
@@ -124,7 +129,7 @@ class DivergenceSearch:
         unmatched = []
         for ours in self._our_runs[now.id].values():
             if alike := free[self._start_of(self._new, ours)]:
-                agreeing = (each for each in alike if len(alike) == 1 or not any(self._level(each, ours, cut=False)))
+                agreeing = (each for each in alike if len(alike) == 1 or self._agree(each, ours))
                 alike.remove(theirs := next(agreeing, alike[0]))
                 yield from self._level(theirs, ours, cut=False)
             else:
@@ -139,10 +144,17 @@ class DivergenceSearch:
                 for outline in chain(theirs, inner):
                     yield from self._unmade_at(outline.entry)
 
+    def _agree(self, theirs: Sequence[StepOutline], ours: Sequence[StepOutline]) -> bool:
+        """Says whether two runs of a subgraph are the same, and leaves no trace of the trial."""
+        pairs, masked = {**self._matching.pairs}, self.masked
+        agree = not any(self._level(theirs, ours, cut=False))
+        self._matching.pairs, self.masked = pairs, masked
+        return agree
+
     def _start_of(self, history: History, run: Sequence[StepOutline]) -> object:
         first = run[0].entry
         given = history.checkpoint(first).input
-        return first.namespace, measure(comparable(given, self._mask))
+        return first.namespace, shape(comparable(given))
 
     def _unmade_at(self, entry: Entry) -> Iterator[Divergence]:
         for call in self._unused[entry.id]:
@@ -155,10 +167,10 @@ class DivergenceSearch:
             text = f"{who(our.node)} {message}"
             return Divergence(kind, our.node, old.entry.namespace, old.entry.step + 1, text, is_an_absence)
 
-        if not self._is_same(their.sent, our.sent):
+        if not self._is_same(their.sent, our.sent, "what a Send carries"):
             yield found("write", f"was sent another value:\n{self._difference(their.sent, our.sent, 'input')}")
         asked, asks = _one_or_all(their.interrupts), _one_or_all(our.interrupts)
-        if their.interrupts and our.interrupts and not self._is_same(asked, asks):
+        if their.interrupts and our.interrupts and not self._is_same(asked, asks, "a question"):
             yield found("write", f"asked another question:\n{self._difference(asked, asks, 'interrupt')}")
         was, now = _task_outcome(their), _task_outcome(our)
         if not (their.finished and our.finished):
@@ -171,7 +183,7 @@ class DivergenceSearch:
         writes = [_by_channel(task) for task in (their, our)]
         for channel in dict.fromkeys([*writes[0], *writes[1]]):
             recorded, new = (each.get(channel, ABSENT) for each in writes)
-            if not self._is_same(recorded, new):
+            if not self._is_same(recorded, new, channel):
                 verb = "has" if our.node == START else "wrote"
                 yield found("write", f"{verb} another value for {channel}:\n{self._difference(recorded, new, channel)}")
         if Counter(their.routes) != Counter(our.routes):
@@ -183,12 +195,14 @@ class DivergenceSearch:
         """Equal writes give another state where a reducer has changed. What was compared a step ago is passed over."""
         for channel in (name for name in states[0] if name in states[1]):
             pairs = [(old.get(channel, ABSENT), now[channel]) for old, now in zip(earlier, states, strict=True)]
-            if all(same(*pair) for pair in pairs) or any(isinstance(now, Unknown) for _, now in pairs):
+            if all(same(*pair) for pair in pairs) or any(
+                isinstance(now, Unknown) and not now.is_damage for _, now in pairs
+            ):
                 continue
             are_lists = all(isinstance(value, list) for pair in pairs for value in pair)
             start = min(shared_start(*pair) for pair in pairs) if are_lists else 0
             recorded, new = (now[start:] if start else now for _, now in pairs)
-            if not self._is_same(recorded, new, counts=False):
+            if not self._is_same(recorded, new, channel, is_state=True):
                 lines = self._difference(recorded, new, channel, start=start)
                 message = f"The state has another value for {channel}:\n{lines}"
                 tasks = before.checkpoint.tasks if before else ()
@@ -196,25 +210,26 @@ class DivergenceSearch:
                 namespace, step = (before.entry.namespace, before.entry.step + 1) if before else ((), None)
                 yield Divergence("write", node, namespace, step, message)
 
-    def _stops_at(self, checkpoint_id: str, step: int | None) -> Iterator[Divergence]:
-        return (_stop(path, message, step) for path, message in self._stopped.get(checkpoint_id, ()))
-
-    def _is_same(self, old: Value, now: Value, *, counts: bool = True) -> bool:
-        if same(old, now) or same(theirs := comparable(old), ours := comparable(now)):
-            return True
-        now = masked_like(old, now)
-        if same(theirs, ours := comparable(now)):
-            return True
-        is_alike = same(comparable(old, self._mask), comparable(now, self._mask))
-        is_same = is_alike and not has_other_uuid(theirs, ours, self._uuids)
-        self.masked += is_same and counts
-        return is_same
+    def _is_same(self, old: Value, now: Value, name: str = "", *, is_state: bool = False) -> bool:
+        """A value that was not stored is no difference, but is noted as unchecked where it is written."""
+        unreadable = unreadable_parts(old)
+        if lost := next((each for each in unreadable if isinstance(each, Unknown) and each.is_damage), None):
+            raise damage(self._recorded, f"{name} cannot be read ({lost.reason})")
+        found = likeness(old, now, self._matching)
+        self.masked += found == "masked" and not is_state
+        if not (unreadable := unreadable or unreadable_parts(now)):
+            return found is not None
+        if not is_state:
+            self._unreadable[_not_compared(name, unreadable[0])] = None
+        return found is not None or likeness(readable(old), readable(now), self._matching) is not None
 
     def _difference(self, old: Value, now: Value, name: str, *, start: int = 0) -> str:
-        def shown(mask: Mask) -> str:
-            return difference(comparable(old, mask), comparable(now, mask), (name,), first_index=start)
+        return value_difference(old, now, self._matching, (name,), first_index=start)
 
-        return shown(self._mask) or shown(str)
+
+def _not_compared(name: str, part: Unknown | Object) -> Unchecked:
+    what = f"a value that is {part.reason}" if isinstance(part, Unknown) else f"a {part.fields.get('type')}"
+    return Unchecked(name, f"It holds {what}, whose contents cannot be compared. Keep plain data in the state.")
 
 
 def _by_anchor(work: Line) -> defaultdict[str | None, defaultdict[str, list[StepOutline]]]:
@@ -295,7 +310,7 @@ def _outcome(history: History, last: StepOutline) -> str:
     return f"failed with {failure.message.partition(':')[0]}" if failure else status.replace("unfinished", "stopped")
 
 
-def _stop(path: tuple[str, ...], message: str, step: int | None) -> Divergence:
+def _stop(path: tuple[str, ...], message: str, step: int | None = None) -> Divergence:
     return Divergence("call", path[-1] if path else None, path[:-1], step, message)
 
 

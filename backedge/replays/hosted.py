@@ -12,10 +12,12 @@ from backedge.model.protocol import Action, Resume, Start
 from backedge.model.verdicts import Blocked
 from backedge.replays.branching import Reusable
 from backedge.replays.compare import Side
+from backedge.replays.policy import Policy
 from backedge.replays.recorded import own_work
-from backedge.replays.results import Replayed, result_of, uncompared
+from backedge.replays.results import Replayed
 from backedge.replays.script import Answers, Leg, legs_of
-from backedge.replays.tape import Policy, Tape
+from backedge.replays.tape import Tape
+from backedge.replays.verdict import of_whole_thread, unless_spoilt, verdict_on
 from backedge.sources.base import Source
 
 Finish = Callable[[Action, Tape, int | None], Ending]
@@ -58,9 +60,9 @@ class Replayer:
         """Compares the two threads. `blocked` is all that the probe has stopped, on any thread."""
         recorded, new, tape = self._recorded, self._new, self._tape
         own = [each for each in blocked if each.thread_id in (None, new.thread_id)]
-        if self._refusal and not (tape.misses or own):
-            return uncompared(recorded.thread_id, "route", self._refusal, tape.counts)
-        return result_of(Side(recorded, self._work), Side(new, own_work(new, new.line)), tape, own)
+        if self._refusal and not (tape.misses or any(each.thread_id for each in own)):
+            return unless_spoilt(recorded, of_whole_thread(self._refusal), tape, own)
+        return verdict_on(Side(recorded, self._work), Side(new, own_work(new, new.line)), tape, own)
 
     def _follow(self, leg: Leg) -> bool:
         """Makes the runs of one leg, and says whether the new thread has taken as many steps as the recorded one."""
@@ -69,7 +71,7 @@ class Replayer:
         taken = 0
         while action:
             # One step too many is enough to tell, and keeps a loop that has lost its end from running away.
-            most = last - taken if leg.is_cut else None if self._tape.policy.live else last - taken + 1
+            most = last - taken if leg.is_stopped else None if self._tape.policy.live else last - taken + 1
             ending = self._finish(action, self._tape, most)
             taken = self._steps() - before
             endings[taken] += 1

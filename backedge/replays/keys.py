@@ -16,10 +16,19 @@ _NO_TRACING = dict.fromkeys(("LANGSMITH_TRACING", "LANGSMITH_TRACING_V2", "LANGC
 
 def placeholders(histories: Iterable[History]) -> dict[str, str]:
     """Returns a value for each key that the recorded program had and this one lacks, in the nearest .env too."""
+    return {name: _PLACEHOLDER for name, value in _keys(histories).items() if not value}
+
+
+def own_keys(histories: Iterable[History]) -> dict[str, str]:
+    """Returns the value that this program has for each key that the recorded one had."""
+    return {name: value for name, value in _keys(histories).items() if value}
+
+
+def _keys(histories: Iterable[History]) -> dict[str, str | None]:
     launches = (launch for each in histories for launch in each.launches().values())
     names = {name for launch in launches for name in launch.key_names if name.isidentifier() and is_key_name(name)}
     own = read_variables(Path(file))[0] if (file := find_dotenv(usecwd=True)) else {}
-    return dict.fromkeys(names - {name for name, value in (own | os.environ).items() if value}, _PLACEHOLDER)
+    return {name: os.environ.get(name) or own.get(name) for name in names}
 
 
 def variables_for(histories: Iterable[History]) -> dict[str, str]:

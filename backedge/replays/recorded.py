@@ -2,13 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from backedge.errors import BackedgeError
 from backedge.history.thread import History
 from backedge.history.timeline import Line, StepOutline
-from backedge.model import Call, Edited, Note, TaskRun
+from backedge.model import Call, Edited, Ending, Note, TaskRun
+from backedge.model.conventions import time_of
+from backedge.model.notes import DamagedNote
+from backedge.replays.times import Period
+
+
+class DamagedError(BackedgeError):
+    """A recording cannot be read as it was written, so that no verdict on it could be trusted."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +30,26 @@ def check_recorded(history: History, since: str = "") -> None:
     if why := why_unrecorded(history, since):
         fix = "Run it again under `run`, `trace`, `exec` or `record`."
         raise BackedgeError(f"Thread {history.thread_id!r} has no recording of its calls: {why}. {fix}")
+
+
+def check_undamaged(history: History) -> None:
+    """Refuses a thread that has lost a checkpoint or a note. A lost value is found as it is compared."""
+    outlines = history.timeline.outlines
+    for index, entry in enumerate(each.entry for each in outlines.values()):
+        is_joined = entry.ns or not index or entry.id in history.launches()
+        if entry.parent_id and entry.parent_id not in outlines and not is_joined:
+            raise damage(history, f"the checkpoint before step {entry.step:,} is missing")
+        if note := next((each for each in history.notes(entry.id) if isinstance(each, DamagedNote)), None):
+            raise damage(history, f"a note ({note.kind}) at step {entry.step:,} cannot be read")
+
+
+def why_cut(history: History, work: Line) -> str:
+    """Says why the recording of some checkpoints is not whole. Empty if it is."""
+    roots = [each for each in work if not each.entry.ns]
+    endings = [note for each in roots for note in history.notes(each.entry.id) if isinstance(note, Ending)]
+    last = history.ending(roots[-1]) if roots else None
+    unfinished = "Its run was still going, or Backedge was killed." if last and last.status == "unfinished" else ""
+    return next((each.cut for each in endings if each.cut), unfinished)
 
 
 def why_unrecorded(history: History, since: str = "") -> str:
@@ -65,13 +92,17 @@ def find_call(history: History, line: Line, position: int, call_id: str) -> Reco
     raise BackedgeError("This call has no recording.")
 
 
-def times_of(history: History, calls: Sequence[RecordedCall]) -> Iterator[float]:
-    """Yields times at which the recorded program ran."""
-    yield from (each.call.started_at for each in calls)
-    inputs = [outline for outline in history.line if outline.entry.kind == "input" and not outline.entry.ns]
-    for outline in (*inputs, *history.line[-1:]):
-        if created_at := history.checkpoint(outline.entry).created_at:
-            yield created_at.timestamp()
+def period_of(history: History, work: Line) -> Period:
+    """Returns when some of a thread's checkpoints were made."""
+    times = [moment.timestamp() for each in (*work[:1], *work[-1:]) if (moment := time_of(each.entry.id))] or [0.0]
+    launch, ending = history.launch_at(work[0].entry.id) if work else None, history.ending(work[-1]) if work else None
+    loaded_at = (launch and (launch.command_started_at or launch.loaded_at)) or times[0]
+    period = Period(min(loaded_at, times[0]), times[0], max(times[-1], ending.at if ending else 0.0))
+    return replace(period, utc_offset=launch.utc_offset) if launch and launch.utc_offset is not None else period
+
+
+def damage(history: History, what: str) -> DamagedError:
+    return DamagedError(f"The recording of thread {history.thread_id!r} is damaged: {what}.")
 
 
 def _leaves(history: History, before: StepOutline, after: StepOutline) -> bool:

@@ -8,8 +8,9 @@ from backedge.errors import BackedgeError
 from backedge.history.thread import History
 from backedge.model import ThreadQuery
 from backedge.replays.commands import oldest_first
-from backedge.replays.recorded import calls_in, check_recorded
-from backedge.replays.tape import Policy
+from backedge.replays.keys import own_keys
+from backedge.replays.policy import Policy
+from backedge.replays.recorded import calls_in, check_recorded, check_undamaged
 from backedge.sources.address import open_database
 from backedge.sources.base import all_threads
 from backedge.sources.lookup import find_thread, look_up
@@ -32,6 +33,7 @@ def open_recording(name: str, db: str | None = None, thread_id: str | None = Non
         if not histories:
             raise BackedgeError(f"{name} holds no thread.")
         for history in histories:
+            check_undamaged(history)
             check_recorded(history)
         yield histories
 
@@ -55,4 +57,6 @@ def policy_for(
             raise BackedgeError(
                 f"The recording has no tool or node {name!r} to run again. It has: {known or 'no call'}."
             )
-    return Policy(verifies=True, live=live, rerun=names, open_ports=tuple(open_ports))
+    ports = tuple(open_ports)
+    secrets = {} if live or names or ports else own_keys(recorded)
+    return Policy(verifies=True, live=live, rerun=names, open_ports=ports, secrets=secrets)

@@ -1,20 +1,16 @@
 """What makes two calls the same request."""
 
-import re
-import time
-from collections.abc import Callable, Iterable, Iterator, Set
-from contextlib import suppress
-from datetime import UTC, date, datetime
 from operator import attrgetter
 
 from backedge.history.calls import parsed
 from backedge.history.requests import tool_name
 from backedge.model import Call, Message, Value
-from backedge.model.comparing import comparable
 from backedge.model.headers import header_counts
-from backedge.model.values import MAX_DEPTH, at, fingerprint, parts, same
-
-Mask = Callable[[str], str]
+from backedge.model.notes import Reuse
+from backedge.model.values import same
+from backedge.replays.earlier import as_kept_with
+from backedge.replays.matchers import Matching
+from backedge.replays.values import likeness, value_difference
 
 TRANSPORT = frozenset(
     {"stream", "streaming", "stream_options", "stream_usage", "max_retries", "timeout", "default_request_timeout"}
@@ -23,20 +19,26 @@ TRANSPORT = frozenset(
 """The parameters that say how a request travels, and not what it asks."""
 
 _SENT = attrgetter("role", "text", "name", "tool_calls", "answers", "failed", "extra")
-_FURTHEST_ZONE = 14 * 3600
-_WEEKDAY = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? )?"
-_COLON = "(?::|%3A)"
-"""A time may stand in a URL."""
-_TIME = rf"\d\d?{_COLON}\d\d(?:{_COLON}\d\d(?:[.,]\d+)?)?(?: ?[AP]M)?(?:Z| ?(?:[+-]|%2B)\d\d{_COLON}?\d\d| UTC)?"
-_UUID = re.compile(r"[0-9a-f]{8}(-?)[0-9a-f]{4}\1[1-8][0-9a-f]{3}\1[89ab][0-9a-f]{3}\1[0-9a-f]{12}", re.IGNORECASE)
-_LOCAL_PORT = re.compile(r"(//(?:localhost|127\.0\.0\.1|\[::1\])):\d+")
 
 
-def request_of(call: Call, mask: Mask = str) -> Value:
-    """Returns all that a call asks, in a form that is equal for equal requests and reads well in a diff."""
+def match(recorded: Call, call: Call, matching: Matching | None) -> Reuse | None:
+    """Says how well a call's request matches a recorded one, as `likeness` does."""
+    if len(recorded.prompt) != len(call.prompt) or (recorded.name != call.name and call.kind != "http"):
+        return None
+    if _is_plainly_equal(recorded, call := as_kept_with(recorded, call)):
+        return "exact"
+    return likeness(request_of(recorded), request_of(call), matching)
+
+
+def request_difference(recorded: Call, call: Call, matching: Matching) -> str:
+    return value_difference(request_of(recorded), request_of(as_kept_with(recorded, call)), matching)
+
+
+def request_of(call: Call) -> Value:
+    """Returns all that a call asks, in a form that reads well in a diff."""
     headers = {"headers": call.replay.headers} if call.replay.headers else {}
     if call.kind != "model":
-        return comparable({call.kind: call.name, "arguments": call.replay.arguments, **headers}, mask)
+        return {call.kind: call.name, "arguments": call.replay.arguments, **headers}
     given = {**(call.replay.arguments or {}), **(call.settings.parameters or {})}
     request = {
         "model": call.name,
@@ -45,7 +47,7 @@ def request_of(call: Call, mask: Mask = str) -> Value:
         "tools": [{tool_name(schema): schema} for schema in sorted(call.settings.tools, key=tool_name)],
         "parameters": {key: _counted(key, value) for key, value in given.items() if key not in TRANSPORT},
     }
-    return comparable(request | headers, mask)
+    return request | headers
 
 
 def _counted(name: str, parameter: Value) -> Value:
@@ -55,7 +57,7 @@ def _counted(name: str, parameter: Value) -> Value:
     return {key: _counted(key, each) for key, each in parameter.items() if "kwargs" in name or header_counts(key)}
 
 
-def is_plainly_equal(one: Call, other: Call) -> bool:
+def _is_plainly_equal(one: Call, other: Call) -> bool:
     """A quick test for the usual case, which spares a long conversation from being spelled out at each call."""
     are_models = one.kind == other.kind == "model"
     return (
@@ -73,61 +75,6 @@ def as_sent(message: Message) -> dict[str, Value]:
     extra = parsed(message.extra) if message.extra else {}
     given = {key: value for key, value in optional.items() if value} | (extra if isinstance(extra, dict) else {})
     return {"role": message.role, "content": message.text, **given}
-
-
-def clock_mask(times: Iterable[float]) -> Mask:
-    """Masks what a clock may have shown at these times or now, in any time zone. Any other date was meant."""
-    moments = {round(each) + shift for each in (*times, time.time()) for shift in (-_FURTHEST_ZONE, 0, _FURTHEST_ZONE)}
-    days: set[date] = set()
-    for moment in moments:
-        with suppress(OverflowError, ValueError, OSError):
-            days.add(datetime.fromtimestamp(moment, UTC).date())
-    pattern = re.compile(
-        rf"\b{_WEEKDAY}(?:{'|'.join(map(_spellings, sorted(days)))})(?!\d)(?:(?:T|\+|%20|,? (?:at )?){_TIME})?"
-    )
-    years = {str(day.year) for day in days}
-    return lambda text: pattern.sub("<now>", text) if any(year in text for year in years) else text
-
-
-def with_uuids(mask: Mask) -> Mask:
-    """Also masks UUIDs, and the port of a server on this machine."""
-    return lambda text: _LOCAL_PORT.sub(r"\1:<port>", _UUID.sub("<uuid>", mask(text)))
-
-
-def uuids_in(value: Value) -> frozenset[str]:
-    return frozenset(found[0] for found in _UUID.finditer(fingerprint(value).decode("latin-1")))
-
-
-def has_other_uuid(old: Value, now: Value, known: Set[str]) -> bool:
-    """Of two values that are the same but for UUIDs, says whether the new one chose another that the recording has.
-
-    A UUID that was generated is new. One that is not names something, such as another account.
-    """
-    pairs = list(_paired_uuids(old, now))
-    recorded = {theirs for theirs, _ in pairs}
-    return any(theirs != ours and (ours in known or ours in recorded) for theirs, ours in pairs)
-
-
-def _paired_uuids(old: Value, now: Value, depth: int = 0) -> Iterator[tuple[str, str]]:
-    theirs, ours = parts(old), parts(now)
-    if isinstance(old, str) and isinstance(now, str):
-        yield from ((one[0], other[0]) for one, other in zip(_UUID.finditer(old), _UUID.finditer(now), strict=False))
-    elif theirs and ours and depth < MAX_DEPTH:
-        for key in theirs if isinstance(theirs, dict) else range(len(theirs)):
-            yield from _paired_uuids(theirs[key], at(now, (key,)), depth + 1)
-
-
-def _spellings(day: date) -> str:
-    year, month, number, name = day.year, f"0?{day.month}", f"0?{day.day}", rf"{day:%b}[a-z]*\.?"
-    return "|".join(
-        [
-            f"{year}[-/]{month}[-/]{number}",
-            f"{month}/{number}/{year}",
-            rf"{number}[./]{month}[./]{year}",
-            f"{name} +{number}(?:st|nd|rd|th)?,? (?:{_TIME} )?{year}",
-            f"{number}(?:st|nd|rd|th)? {name},? {year}",
-        ]
-    )
 
 
 def _beside_prompt(call: Call) -> list[Value]:

@@ -10,8 +10,8 @@ from backedge.model.building import unpack_call
 from backedge.model.verdicts import Asked, Asking, Verdict
 from backedge.replays.branching import Reusable
 from backedge.replays.commands import Original, Pairing, with_siblings
+from backedge.replays.policy import Policy
 from backedge.replays.recorded import check_recorded
-from backedge.replays.tape import Policy
 from backedge.sources.base import Source
 
 
@@ -40,7 +40,7 @@ class RecordedCommand:
 
     @property
     def reusable(self) -> Reusable:
-        return Reusable(tuple(call for each in self.originals for call in each.reusable.calls), str)
+        return Reusable(tuple(call for each in self.originals for call in each.reusable.calls))
 
     def afresh_from(self, thread_id: str, checkpoint_id: str, policy: Policy) -> Policy:
         """Returns a policy that also makes every call of one thread from a checkpoint on."""

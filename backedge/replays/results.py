@@ -1,15 +1,42 @@
-"""What came of replaying one thread."""
+"""What came of replaying one thread, and of a whole recording."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from textwrap import indent
-from typing import Literal
+from typing import Any, Literal
 
 from backedge.base.text import one_line, plural
-from backedge.model.verdicts import Blocked
 from backedge.model.wording import node_name
-from backedge.replays.compare import Divergence, DivergenceSearch, Side
-from backedge.replays.tape import Counts, Tape
+
+
+@dataclass(frozen=True)
+class Divergence:
+    """The first place at which a replay differs from its recording."""
+
+    kind: Literal["call", "write", "route"]
+    node: str | None
+    namespace: tuple[str, ...]
+    step: int | None
+    message: str
+    is_an_absence: bool = field(default=False, repr=False, compare=False)
+    """Something recorded did not happen, which is only to be expected of a run that was stopped."""
+
+    def __str__(self) -> str:
+        where = f" in {'/'.join([*self.namespace, node_name(self.node)])}" if self.node else ""
+        when = "" if self.step is None else f" at step {self.step:,}"
+        return f"The first difference is a {self.kind}{where}{when}.\n{self.message}"
+
+
+@dataclass(frozen=True)
+class Unchecked:
+    """A part of a run that a replay could not compare."""
+
+    what: str
+    why: str
+    """The cause, and how to have it checked."""
+    spoils: bool = field(default=False, repr=False, compare=False)
+    """The run was changed by it, so that a later difference proves nothing."""
 
 
 @dataclass(frozen=True)
@@ -17,40 +44,46 @@ class Replayed:
     """The verdict on one replayed thread, and how its calls were answered."""
 
     thread_id: str
-    divergence: Divergence | None
+    input: str
+    """The start of the thread's first input."""
+    divergence: Divergence | None = None
+    unchecked: tuple[Unchecked, ...] = ()
     reused: int = 0
     live: int = 0
     masked: int = 0
-    """How many calls and values matched only with dates or UUIDs masked."""
+    """How many calls and values differed in a time, an id or another thing that the run generated."""
     ran_again: tuple[tuple[str, str], ...] = ()
     """The name of each tool that had to run, with the reason."""
+    state: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """The state at which the replay ended."""
 
     @property
-    def result(self) -> Literal["same", "diverged"]:
-        return "diverged" if self.divergence else "same"
+    def result(self) -> Literal["same", "diverged", "incomplete"]:
+        return "diverged" if self.divergence else "incomplete" if self.unchecked else "same"
 
     def __str__(self) -> str:
-        facts = [self.result, f"{plural(self.reused, 'call')} reused", *([f"{self.live:,} live"] if self.live else [])]
-        if self.masked:
-            facts.append(f"{plural(self.masked, 'match', 'matches')} needed dates or UUIDs masked")
-        lines = [f"{one_line(name, 60)} ran again: {why}." for name, why in self.ran_again]
-        if found := self.divergence:
-            where = f" in {'/'.join([*found.namespace, node_name(found.node)])}" if found.node else ""
-            when = "" if found.step is None else f" at step {found.step:,}"
-            lines += [f"The first difference is a {found.kind}{where}{when}.", found.message]
-        return "\n".join([f"{self.thread_id}  {' · '.join(facts)}", *(indent(line, "  ") for line in lines)])
+        lines = [*_ran_again([self]), *(f"{one_line(each.what, 60)}: {each.why}" for each in self.unchecked)]
+        lines += [str(self.divergence)] if self.divergence else []
+        title = " · ".join([f"{self.result}  {self.input}", f"thread {self.thread_id}", *_counts([self])])
+        return "\n".join([title, *(indent(line, "  ") for line in lines)])
 
 
-def result_of(recorded: Side, new: Side, tape: Tape, blocked: Sequence[Blocked]) -> Replayed:
-    comparison = DivergenceSearch(recorded, new, tape, blocked)
-    return _with_counts(recorded.history.thread_id, comparison.first(), tape.counts, comparison.masked)
+def totals(results: Sequence[Replayed]) -> str:
+    """Sums up the verdicts and the calls. The tools that ran in threads that are the same are named here."""
+    verdicts = Counter(each.result for each in results)
+    counted = ", ".join(f"{verdicts[each]:,} {each}" for each in ("same", "diverged", "incomplete") if verdicts[each])
+    lines = _ran_again([each for each in results if each.result == "same"])
+    return "\n".join([*lines, " · ".join([f"{plural(len(results), 'thread')}: {counted}", *_counts(results)])])
 
 
-def uncompared(thread_id: str, kind: Literal["call", "route"], message: str, counts: Counts) -> Replayed:
-    """Returns the result for a thread that diverged as a whole, at no node or step."""
-    return _with_counts(thread_id, Divergence(kind, None, (), None, message), counts)
+def _counts(results: Sequence[Replayed]) -> Iterator[str]:
+    yield f"{plural(sum(each.reused for each in results), 'call')} reused"
+    if live := sum(each.live for each in results):
+        yield f"{live:,} live"
+    if masked := sum(each.masked for each in results):
+        yield f"{plural(masked, 'match', 'matches')} allowed for generated times or ids"
 
 
-def _with_counts(thread_id: str, divergence: Divergence | None, counts: Counts, masked_values: int = 0) -> Replayed:
-    masked = counts.masked + masked_values
-    return Replayed(thread_id, divergence, counts.reused, counts.live, masked, tuple(counts.ran_again))
+def _ran_again(results: Sequence[Replayed]) -> list[str]:
+    tools = dict.fromkeys(tool for each in results for tool in each.ran_again)
+    return [f"{one_line(name, 60)} ran again: {why}." for name, why in tools]

@@ -31,7 +31,7 @@ class Leg:
     action: Start | Restore
     stops: tuple[Waypoint, ...]
     """One for its first checkpoint, and one more for each step."""
-    is_cut: bool
+    is_stopped: bool
     """The graph would have gone on from its last."""
 
 
@@ -62,7 +62,7 @@ def legs_of(history: History) -> list[Leg]:
     return [_leg(history, stops, stops[-1].outline.entry.id in own) for stops in stretches]
 
 
-def is_cut(history: History, last: StepOutline) -> bool:
+def is_stopped(history: History, last: StepOutline) -> bool:
     """Says whether a recorded run was stopped at a checkpoint, by something that its graph will not do again."""
     ending = history.ending(last)
     is_out_of_steps = any(isinstance(note, OutOfSteps) for note in history.notes(last.entry.id))
@@ -114,14 +114,14 @@ def _leg(history: History, stops: Sequence[Waypoint], last_is_own: bool) -> Leg:
     step = history.step(stops[0].outline)
     if first.entry.kind == "input":
         given = history.step(first).checkpoint.input
-        return Leg(Start(given, is_recorded=True), tuple(stops), not last_is_own or is_cut(history, last))
+        return Leg(Start(given, is_recorded=True), tuple(stops), not last_is_own or is_stopped(history, last))
     # An update, or a checkpoint from before the program was watched.
     values = {name: value for name, value in step.values.items() if not isinstance(value, Unknown)}
     goes_on = len(stops) > 1 or (last_is_own and history.ending(last) is not None and bool(last.entry.tasks))
     sends = tuple((task.node, task.sent) for task in step.checkpoint.tasks if task.sent is not ABSENT)
     nodes = tuple(Counter(step.next) - Counter(node for node, _ in sends))
     action = Restore(values, nodes, sends) if goes_on else Restore(values)
-    return Leg(action, tuple(stops), goes_on and (not last_is_own or is_cut(history, last)))
+    return Leg(action, tuple(stops), goes_on and (not last_is_own or is_stopped(history, last)))
 
 
 def _asking_tasks(history: History, root: StepOutline) -> Iterator[_AskingTask]:

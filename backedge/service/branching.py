@@ -14,7 +14,8 @@ from backedge.model.protocol import CheckpointAddress, Edit, Fork
 from backedge.model.values import from_json
 from backedge.model.wording import node_name
 from backedge.replays.branching import Reusable, reusable_from
-from backedge.replays.tape import Policy, Tape
+from backedge.replays.policy import Policy
+from backedge.replays.tape import Tape
 
 
 @dataclass(frozen=True)

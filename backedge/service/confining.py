@@ -12,7 +12,7 @@ from backedge.history.thread import History
 from backedge.probe.guard.hook import GUARD
 from backedge.probe.guard.rules import Rules
 from backedge.replays.keys import variables_for
-from backedge.replays.tape import Policy
+from backedge.replays.policy import Policy
 
 if TYPE_CHECKING:
     from backedge.drivers.sandbox.sandbox import Sandbox

@@ -14,9 +14,10 @@ from backedge.model.protocol import Action, Output
 from backedge.model.verdicts import Trial
 from backedge.replays.commands import Original, Pairing, with_siblings
 from backedge.replays.hosted import Replayer, id_for_replay
+from backedge.replays.policy import Policy
 from backedge.replays.rerunning import RecordedCommand, UpToModel
 from backedge.replays.results import Replayed
-from backedge.replays.tape import Policy, Tape
+from backedge.replays.tape import Tape
 from backedge.service.confining import Confinement
 from backedge.service.session import News, Session
 from backedge.service.watching import run_to_exit, why_nothing_ran

@@ -91,7 +91,9 @@ def replay_json(replayed: "Replayed") -> Json:
     return {
         "type": "replay",
         "thread_id": replayed.thread_id,
+        "input": replayed.input,
         "result": replayed.result,
+        "unchecked": [{"what": each.what, "why": each.why} for each in replayed.unchecked],
         "reused": replayed.reused,
         "live": replayed.live,
         "masked": replayed.masked,

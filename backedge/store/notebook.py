@@ -7,6 +7,7 @@ from typing import Any, get_args
 
 from backedge.model import Ending, Launch, Note, Value
 from backedge.model.building import builder
+from backedge.model.notes import DamagedNote
 from backedge.model.secrets import Secrets, given
 from backedge.store.keyring import Keyring
 from backedge.store.reader import ValueReader
@@ -125,7 +126,9 @@ class Notebook:
         return note
 
     def _decode(self, kind: str, body: bytes, secrets: Secrets) -> Note | None:
-        """Returns None for a note that is damaged, or of a kind from a later release: it costs that note alone."""
+        """Returns None for a kind from a later release. Damage costs that note alone."""
+        if kind not in _KINDS:
+            return None
         try:
             fields = (
                 self._reader.piece(piece, secrets)
@@ -134,7 +137,7 @@ class Notebook:
             )
             note: Note = builder(_KINDS[kind])(fields)
         except (KeyError, TypeError, ValueError, RecursionError):
-            return None
+            return DamagedNote(kind)
         return note
 
 

@@ -52,16 +52,16 @@ def replayed(*arguments, status=0):
 
 def test_a_bad_run_becomes_a_regression_test(app, server):
     threads = [each["thread_id"] for each in reversed(cli.json_lines("threads"))]
-    assert cli.backedge("replay", "run.db", "app.py:graph").stdout.splitlines() == [
-        f"{each}  same · 1 call reused" for each in threads
-    ]
+    assert cli.backedge("replay", "run.db", "app.py:graph").stdout == "2 threads: 2 same · 2 calls reused\n"
     app.write_text(app.read_text().replace('SUFFIX = ""', 'SUFFIX = "!"'))
     (result,) = cli.json_lines("replay", threads[1], "app.py:graph", status=1)
     message = "The request POST 127.0.0.1/data differs from the recorded one:\narguments.body.topic\n  - b\n  + b!"
     assert result == {
         "type": "replay",
         "thread_id": threads[1],
+        "input": "b",
         "result": "diverged",
+        "unchecked": [],
         "reused": 0,
         "live": 0,
         "masked": 0,
@@ -86,16 +86,15 @@ def test_a_command_is_paired_run_by_run_and_kept_off_the_network(app, server):
     assert [each["result"] for each in results] == ["diverged", "same"]
     assert "  - a\n  + b" in results[0]["divergence"]["message"]
 
-    results = replayed("run.db", "--", *python_command(app, "outside", "a"), status=1)
-    assert all(f"127.0.0.1:{server.server_port} outside any node" in each["divergence"]["message"] for each in results)
+    same, missing = replayed("run.db", "--", *python_command(app, "outside", "a"), status=3)
+    assert (same["result"], missing["result"]) == ("same", "incomplete")
+    assert f"127.0.0.1:{server.server_port} outside any node" in missing["unchecked"][0]["why"]
     assert len(server.requests) == 2
 
     port = ("--allow-port", server.server_port)
     missing, same = replayed("run.db", *port, "--", sys.executable, "-c", EXTRA, status=1)
-    assert (missing["divergence"]["message"], same["result"]) == (
-        "The command made no run like this one, on a.",
-        "same",
-    )
+    assert (missing["input"], missing["divergence"]["message"]) == ("a", "The command made no run like this one.")
+    assert same["result"] == "same"
     assert len(server.requests) == 3
 
 

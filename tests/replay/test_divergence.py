@@ -23,7 +23,7 @@ from langgraph.types import RetryPolicy, Send, interrupt
 
 import backedge
 from backedge.errors import BackedgeError
-from support.replaying import State, asks, chain, chat, divergence, record, same
+from support.replaying import State, asks, chain, chat, divergence, record, same, unchecked
 
 pytestmark = pytest.mark.usefixtures("server")
 
@@ -34,7 +34,7 @@ def test_a_changed_prompt_is_named_with_its_diff_and_never_goes_out(server):
         backedge.replay("t", chain(plan=asks("Plan it."), write=asks("Write a long report.")))
     assert str(raised.value).splitlines() == [
         "The replay diverged.",
-        "t  diverged · 1 call reused",
+        "diverged  tides · thread t · 1 call reused",
         "  The first difference is a call in write at step 2.",
         "  The call to the model gpt-test differs from the recorded one:",
         "  messages[0].content",
@@ -296,9 +296,9 @@ def test_network_use_that_is_not_recorded_is_stopped_and_named(server):
     record(chain(fetch=node))
     asks("Now the server has counted every earlier connection.")(None)
     connections = server.connections
-    found = divergence(chain(fetch=node))
-    assert (found.kind, found.node, server.connections) == ("call", "fetch", connections)
-    assert f"connection to 127.0.0.1:{server.server_port}" in found.message
+    found = unchecked(chain(fetch=node))
+    assert (found.what, server.connections) == ("fetch", connections)
+    assert f"connection to 127.0.0.1:{server.server_port}" in found.why
     assert same(chain(fetch=node), rerun=["fetch"]).live == 0
 
 
@@ -306,7 +306,7 @@ def test_a_connection_that_was_open_before_the_replay_is_stopped_too(server):
     link = http.client.HTTPConnection("127.0.0.1", server.server_port)
     record(chain(fetch=lambda _: None))
     link.connect()
-    assert divergence(chain(fetch=lambda _: link.request("GET", "/"))).kind == "call"
+    assert unchecked(chain(fetch=lambda _: link.request("GET", "/"))).what == "fetch"
     link.close()
     assert server.requests == []
 
@@ -317,8 +317,11 @@ def test_an_upload_is_stopped_and_a_changed_body_is_shown(server):
 
     record(sends(json={"query": "tides"}))
     assert "arguments.body.query\n  - tides\n  + moons" in divergence(sends(json={"query": "moons"})).message
-    assert "uploads" in divergence(sends(files={"file": b"text"})).message
-    assert len(server.requests) == 1
+    assert divergence(sends(files={"file": b"text"})).kind == "call"
+    record(upload := sends(files={"file": b"text"}), thread_id="upload")
+    with pytest.raises(backedge.Incomplete, match=r"it uploads a stream or a file\. `--live` makes it"):
+        backedge.replay("upload", upload)
+    assert len(server.requests) == 2
 
 
 def test_reading_on_in_a_stream_that_was_left_is_a_difference():
@@ -338,7 +341,7 @@ def test_generated_ids_are_no_difference_and_a_masked_match_is_labelled():
     )
     record(timely, thread_id="timely")
     (result,) = backedge.replay("timely", timely)
-    assert "2 matches needed dates or UUIDs masked" in str(result)
+    assert "2 matches allowed for generated times or ids" in str(result)
 
 
 def test_a_new_uuid_in_a_path_and_the_time_in_a_query_are_masked(server):

@@ -1,15 +1,11 @@
 """What a fork reuses once code has changed, and what it costs."""
 
 import datetime
-import importlib
-import itertools
-import textwrap
 
 import openai
 import pytest
 from langchain.agents import create_agent
 from langchain.tools import ToolRuntime
-from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.tools import tool
 from langgraph.runtime import get_runtime
 
@@ -18,30 +14,13 @@ from backedge.history.branches import reason_for
 from backedge.history.wording import label
 from backedge.model import Answer, Call
 from backedge.model.protocol import Edit, Program
-from backedge.probe.code.fingerprint import fingerprint
-from backedge.replays.tape import Policy
+from backedge.replays.policy import Policy
 from backedge.service.session import Session
 from backedge.sources.address import open_database, prepare
 from support import cli
 from support.replaying import asks, chain, chat, record
 
 pytestmark = pytest.mark.usefixtures("server")
-NAMES = (f"reused_{number}" for number in itertools.count())
-
-
-@pytest.fixture
-def load(tmp_path, monkeypatch):
-    """Imports some source as a new package, whose other modules are given by name."""
-    monkeypatch.syspath_prepend(tmp_path)
-
-    def load(source, **modules):
-        (folder := tmp_path / next(NAMES)).mkdir()
-        for name, text in {"__init__": source, **modules}.items():
-            (folder / f"{name}.py").write_text(textwrap.dedent(text))
-        importlib.invalidate_caches()
-        return importlib.import_module(folder.name)
-
-    return load
 
 
 def fork(graph, after="__start__", policy=None, edits=(), ends="finished", **options):
@@ -98,7 +77,7 @@ def test_fixing_one_subagents_tool_costs_only_what_depends_on_it(load, server):
     fixed = load(TEAM, rates="RATE = 5").graph
     _, calls = fork(fixed)
     ran, changed = ("delegate", "it ran a graph"), ("gpt-test", "its request changed")
-    assert made(calls) == [ran, ran, changed, changed, ("price", "its code changed")]
+    assert made(calls) == [ran, ran, changed, changed, ("price", "its helpers or values changed")]
     assert len(server.requests) == 6 + 2
     # The new branch is a whole recording in its turn.
     assert made(fork(fixed)[1]) == [ran, ran]
@@ -227,152 +206,3 @@ def test_a_route_that_was_decided_again_is_not_called_an_edit(load):
     steps = [history.step(each) for each in history.timeline.outlines.values() if each.entry.kind == "update"]
     assert [label(step.entry, step.nodes) for step in steps] == ["reroute", "edit"]
     assert " · reroute · " in cli.backedge("history", "t").stdout
-
-
-SOURCE = '''
-    import functools
-    from .helpers import clean
-    from . import settings
-    COUNT, TABLE = 0, {"a": 1}
-    TABLE["b"] = 2
-    TABLE.update(c=3)
-    UNUSED = 1
-    HANDLERS = {}
-
-    @lambda function: HANDLERS.setdefault("one", function)
-    def handler():
-        return "handled"
-
-    def logged(function):
-        @functools.wraps(function)
-        def wrapper():
-            return function()
-        return wrapper
-
-    class Client:
-        def get(self):
-            return "got"
-
-    @logged
-    def work():
-        """Works."""
-        global COUNT
-        from .late import LATE
-        COUNT += 1  # A comment.
-        return clean(TABLE), settings.LIMIT, Client().get(), LATE, HANDLERS["one"]()
-'''
-MODULES = {
-    "helpers": "def clean(value):\n    return inner(value)\ndef inner(value):\n    return 1\ndef other():\n    return 1"
-}
-MODULES |= {"settings": "LIMIT = 1\nOTHER = 1", "late": "LATE = 1"}
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "counts"),
-    [
-        ("COUNT += 1", "COUNT += 2", True),
-        ('TABLE["b"] = 2', 'TABLE["b"] = 3', True),
-        ("c=3", "c=4", True),
-        ('"handled"', '"dropped"', True),
-        ('"got"', '"other"', True),
-        ("return function()", "return function(), 1", True),
-        ("def inner(value):\n    return 1", "def inner(value):\n    return 2", True),
-        ("LIMIT = 1", "LIMIT = 2", True),
-        ("LATE = 1", "LATE = 2", True),
-        ("# A comment.", "# Another.\n\n", False),
-        ('"""Works."""', '"""Works well."""', False),
-        ("UNUSED = 1", "UNUSED = 2", False),
-        ("OTHER = 1", "OTHER = 2", False),
-        ("def other():\n    return 1", "def other():\n    return 2", False),
-    ],
-)
-def test_a_tools_code_is_all_the_source_that_it_names(load, old, new, counts):
-    before = load(SOURCE, **MODULES)
-    digest = fingerprint(before.work)
-    before.work()
-    assert fingerprint(before.work) == digest
-    after = load(SOURCE.replace(old, new), **{name: text.replace(old, new) for name, text in MODULES.items()})
-    assert (fingerprint(after.work) != digest) == counts
-
-
-HOLDING = """
-    import dataclasses, functools
-    from langchain_core.tools import BaseTool
-
-    class Repo:
-        def find(self):
-            return "OLD"
-
-    def helper():
-        return "OLD"
-
-    @dataclasses.dataclass(slots=True)
-    class Service:
-        parts: dict
-        last: str = ""
-
-        def look_up(self):
-            self.last = f"asked at {id(self)}"
-
-    class Holder(BaseTool):
-        name: str = "holder"
-        description: str = "Holds."
-        repo: object = None
-        system_prompt: str = ""
-
-        def _run(self): ...
-
-    def closing_over(steps):
-        return lambda: steps
-
-    def start():
-        global db, limit
-        db, limit = (made := Repo()), "OLD"
-
-    for word in ["OLD"]:
-        TABLE = {"word": word}
-
-    db = limit = None
-"""
-
-
-@pytest.mark.parametrize(
-    "tool",
-    [
-        "Service({'repos': [Repo()]}).look_up",
-        "Holder(repo=Repo())",
-        "Holder(system_prompt='Be OLD.')",
-        "closing_over([helper])",
-        "functools.partial(print, helper)",
-        "lambda: db.find()",
-        "lambda: limit",
-        "lambda: TABLE",
-    ],
-)
-def test_a_tools_code_is_also_all_that_it_holds(load, tool):
-    source = f"{HOLDING}\n    work = {tool}\n    start()"
-    first, again, other = (fingerprint(load(each).work) for each in (source, source, source.replace("OLD", "NEW")))
-    assert first == again != other
-
-
-def test_the_data_that_a_tool_keeps_is_not_its_code(load):
-    service = load(HOLDING).Service({"seen": []})
-    digest = fingerprint(service.look_up)
-    service.look_up()
-    service.parts["seen"].append("some words")
-    assert fingerprint(service.look_up) == digest
-
-
-def test_a_chain_that_is_a_tool_has_its_prompt_as_its_code():
-    def as_tool(prompt):
-        return (ChatPromptTemplate.from_template(prompt) | chat()).as_tool(name="chain", description="A chain.")
-
-    with pytest.warns(Warning, match="beta"):
-        first, again, other = (fingerprint(as_tool(each)) for each in ("Sum {x} up", "Sum {x} up", "Cut {x} down"))
-    assert first == again != other
-
-
-def test_a_file_that_was_saved_after_loading_is_never_taken_for_unchanged(load, monkeypatch):
-    work = load(SOURCE, **MODULES).work
-    monkeypatch.setattr("backedge.probe.usercode._loading_began", 0.0)
-    assert fingerprint(work) != fingerprint(work)

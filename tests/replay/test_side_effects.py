@@ -263,7 +263,7 @@ class TestInThisProcess:
     def test_a_write_or_a_process_is_stopped_at_its_line(self, action, folder):
         before = files_in(folder), sorted(folder.iterdir())
         with pytest.raises(
-            backedge.Diverged, match=f"node act was stopped, at {__file__}:{action.__code__.co_firstlineno}"
+            backedge.Incomplete, match=f"node act was stopped, at {__file__}:{action.__code__.co_firstlineno}"
         ):
             backedge.replay("t", self.doing(action))
         assert (files_in(folder), sorted(folder.iterdir())) == before
@@ -289,7 +289,7 @@ class TestInThisProcess:
         assert Path("empty/new").exists()
         assert Path("made").exists()
         for options in ({"allow_writes": ["empty"]}, {"live": True}, {"rerun": ["act"]}):
-            with pytest.raises(backedge.Diverged, match=r"--allow-write \S+work lets"):
+            with pytest.raises(backedge.Incomplete, match=r"--allow-write \S+work lets"):
                 backedge.replay("t", self.doing(lambda: Path("empty-handed").touch()), **options)
 
     def test_a_path_that_cannot_be_opened_is_refused(self):

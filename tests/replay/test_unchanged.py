@@ -1,10 +1,6 @@
 """Being recorded changes nothing that a program can do, and the private methods are where the probe expects them."""
 
-import ast
 import asyncio
-import gc
-import inspect
-import runpy
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing
 from contextvars import ContextVar
@@ -21,7 +17,6 @@ from langgraph._internal._constants import CONFIG_KEY_READ, CONFIG_KEY_SEND
 from langgraph.config import get_config
 from langgraph.graph import START, StateGraph
 
-from backedge.probe.code.fingerprint import fingerprint
 from support.replaying import State, asks, chain, chat, record, same
 
 
@@ -127,21 +122,3 @@ def test_a_tool_that_reaches_the_state_by_itself_runs_again(server):
         "read": "it read the state by itself",
         "write": "it wrote to the state by itself",
     }
-
-
-def test_a_tool_s_code_is_read_though_another_parse_cuts_in(tmp_path):
-    def parse_meanwhile(phase, _):
-        if not cut_in and inspect.currentframe().f_back.f_code is ast.parse.__code__:
-            cut_in.append(ast.parse("1"))
-
-    (tmp_path / "tools.py").write_text("def search(): ...\n" + "LIMIT = 1\n" * 500)
-    search = runpy.run_path(str(tmp_path / "tools.py"))["search"]
-    cut_in, thresholds = [], gc.get_threshold()
-    gc.callbacks.append(parse_meanwhile)
-    gc.set_threshold(100)
-    try:
-        digest = fingerprint(search)
-    finally:
-        gc.set_threshold(*thresholds)
-        gc.callbacks.remove(parse_meanwhile)
-    assert digest == fingerprint(search)

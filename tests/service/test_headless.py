@@ -10,8 +10,9 @@ import pytest
 from backedge.errors import BackedgeError
 from backedge.model import Call
 from backedge.model.protocol import Breakpoint, Edit
+from backedge.replays.policy import Policy
 from backedge.replays.recordings import open_recording, policy_for
-from backedge.replays.tape import Policy
+from backedge.service.confining import confining_processes
 from backedge.service.opening import run_session
 from backedge.service.playback import play
 from backedge.service.replaying import replay_command
@@ -138,7 +139,9 @@ def test_it_records_a_command_and_replays_it(app):
 
     def replayed():
         with open_recording(run.thread_id) as recorded:
-            (result,) = replay_command(recorded, command, policy_for(recorded, live=False, rerun=()), print)
+            policy = policy_for(recorded, live=False, rerun=())
+            with confining_processes(policy, (), print) as confinement:
+                (result,) = replay_command(recorded, command, confinement, print)
         return result
 
     same = replayed()

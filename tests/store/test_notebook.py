@@ -9,6 +9,7 @@ from langgraph.checkpoint.base import empty_checkpoint
 from pydantic import SecretStr
 
 from backedge.model import Call, Edge, GraphInfo, Launch, LogLine, Message, NodeInfo, OutOfSteps, Rebuilt, SourceSpan
+from backedge.model.notes import DamagedNote
 from backedge.probe.serde import plain
 from backedge.store import notebook as module
 from backedge.store.notebook import Notebook
@@ -50,7 +51,7 @@ def test_a_graph_is_described_once_for_all_threads(file):
     drawn = launch()
     assert drawn.graph.topology
     ThreadWriter(notebook, "second").add_notes([("c", drawn)])
-    assert size(file) - before < 200
+    assert size(file) - before < 300
     assert notebook.launches("second") == {"c": launch()}
 
 
@@ -86,7 +87,8 @@ def test_a_damaged_note_costs_that_row_alone(file, damage):
     ThreadWriter(notebook, "t").add_notes([("b", line)])
     ThreadWriter(notebook, "t").add_notes([("b", launch()), ("b", line)])
     file.rows(f"UPDATE backedge_notes SET {damage} WHERE rowid <= 2")
-    assert (notebook.launches("t"), notebook.notes("t", "b")) == ({"b": launch()}, [line])
+    assert notebook.launches("t") == {"b": launch()}
+    assert [each for each in notebook.notes("t", "b") if each != DamagedNote("LogLine")] == [line]
 
 
 def test_a_long_field_is_stored_as_it_is_each_time(file):

@@ -49,3 +49,11 @@ def divergence(graph, **options):
     with pytest.raises(backedge.Diverged) as raised:
         backedge.replay("t", graph, **options)
     return raised.value.results[0].divergence
+
+
+def unchecked(graph, **options):
+    """Returns the first thing that an incomplete replay could not compare."""
+    with pytest.raises(backedge.Incomplete) as raised:
+        backedge.replay("t", graph, **options)
+    assert raised.value.results[0].result == "incomplete"
+    return raised.value.results[0].unchecked[0]

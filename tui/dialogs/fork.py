@@ -14,7 +14,7 @@ from textual.binding import Binding, BindingType
 from backedge.base.text import one_line, plural
 from backedge.model.wording import node_list
 from backedge.replays.branching import Reusable
-from backedge.replays.tape import ASKED_FOR, Policy
+from backedge.replays.policy import ASKED_FOR, Policy
 from backedge.service.branching import ForkPlan
 from backedge.tui.dialogs.base import Dialog
 from backedge.tui.keys import spell

@@ -9,8 +9,8 @@ from typing import Any
 from textual.app import App
 
 from backedge.model.protocol import Ability
+from backedge.replays.policy import Policy
 from backedge.replays.rerunning import RecordedCommand
-from backedge.replays.tape import Policy
 from backedge.service.replaying import rerun_session
 from backedge.tui.commands import Shell
 from backedge.tui.dialogs.fork import Decision, ForkDialog, ForkRemark, reuse_remarks

@@ -13,7 +13,7 @@ from backedge.model import ABSENT, Change, ChannelInfo, Entry, Path, Step
 from backedge.model.loading import Loading
 from backedge.model.protocol import Ability, Edit
 from backedge.model.wording import headline, node_list, path_text, preview, short_id
-from backedge.replays.tape import Policy
+from backedge.replays.policy import Policy
 from backedge.service.branching import ForkPlan
 from backedge.tui.commands import RERUN, Feature, command, has_step
 from backedge.tui.dialogs.edit import CheckedEdit, EditDialog

@@ -11,9 +11,9 @@ from backedge.model import Answer, Call
 from backedge.model.verdicts import Trial
 from backedge.model.wording import node_name
 from backedge.replays.editing import answer_from, answer_text, in_place_of
+from backedge.replays.policy import Policy
 from backedge.replays.recorded import RecordedCall, find_call
 from backedge.replays.rerunning import RecordedCommand
-from backedge.replays.tape import Policy
 from backedge.service.branching import ForkPlan
 from backedge.service.replaying import CommandTrials
 from backedge.tui.commands import Feature, command

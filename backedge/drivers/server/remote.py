@@ -95,10 +95,15 @@ class RemoteRun:
         """Yields each event once, until the run is over. `status` then says how it ended."""
         last_id, seen = _FROM_THE_START, set()
         while True:
+            is_repeating = True
             with suppress(UnreachableError), self._connection.explained():
                 for part in self._connection.client.runs.join_stream(self._thread_id, self._id, last_event_id=last_id):
-                    # What happens as a stream is joined may come twice. Events of one millisecond share their id.
-                    if (mark := hash(repr(part))) not in seen or not part.id:
+                    # What happens as a stream is joined may come twice. Events of one millisecond share their id,
+                    # so two equal tokens may look alike.
+                    is_next_token = part.event.startswith("messages") and part.id == last_id and not is_repeating
+                    mark = hash(repr(part))
+                    is_repeating = mark in seen and bool(part.id) and not is_next_token
+                    if not is_repeating:
                         seen.add(mark)
                         last_id = part.id or last_id
                         yield part

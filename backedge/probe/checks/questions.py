@@ -29,7 +29,7 @@ class Questions:
         self._calls: list[tuple[Any, Question]] = []
 
     def add(self, call: InterruptCall) -> None:
-        scope, slot, answered, value, frame = call
+        scope, slot, answered, value, frame, _ = call
         callers = takewhile(lambda each: is_users(each[0].f_code.co_filename), walk_stack(frame))
         stack = list(islice(callers, _CALLERS)) or [(frame, frame.f_lineno)]
         codes, stored = [each.f_code for each, _ in stack], plain(value)

@@ -5,9 +5,10 @@ from types import FrameType
 from typing import Any, Protocol
 
 from backedge.model.messages import as_text
+from backedge.model.verdicts import RAN_A_GRAPH
 from backedge.probe.follow.capture import capture_output
 from backedge.probe.follow.handler import RunHandler
-from backedge.probe.intercept import clients, effects, tools
+from backedge.probe.intercept import clients, effects, store, tools
 from backedge.probe.internals import Graph, hooks
 from backedge.probe.internals.loops import Loop, interrupt_call, lineage
 from backedge.probe.run.scopes import Scope, current_scope, follow_threads, handler_among
@@ -40,7 +41,7 @@ class RunDispatcher:
         # A node may give a subgraph callbacks of its own, and a thread of its own loses the current task.
         caller = (handler and handler.scopes.get(run_id)) or current_scope()
         if caller:
-            caller.must_run("it ran a graph")
+            caller.must_run(RAN_A_GRAPH)
         if caller and is_nested:
             return caller.task.run.guarded(lambda: follow(_handler_of(caller), Loop(raw_loop, graph), caller))
         if caller and caller.task.run.is_hosted:
@@ -74,8 +75,9 @@ class RunDispatcher:
         """`frame` is that of `interrupt()`, and `slot` says which of its task's answers it takes."""
         if scope := current_scope():
             task, checks = scope.task, _handler_of(scope).checks
-            scope.must_run("it called interrupt()")
-            task.run.guarded(lambda: checks.interrupt_called(task, interrupt_call(frame, slot, answered)))
+            if call := task.run.guarded(interrupt_call, frame, slot, answered):
+                task.run.guarded(tools.keep_question, scope, call)
+                task.run.guarded(checks.interrupt_called, task, call)
 
 
 DISPATCHER = RunDispatcher()
@@ -94,6 +96,7 @@ def follow(handler: RunHandler, loop: Loop, caller: Scope | None = None) -> Loop
         capture_output()
         follow_threads()
         tools.tap_reads()
+        store.intercept_store()
         clients.intercept_http()
     effects.guard_tasks(handler.run)
     return loop

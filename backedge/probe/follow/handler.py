@@ -17,6 +17,8 @@ from backedge.model.observations import StreamedMessage
 from backedge.model.protocol import TaskEnded, TaskStarted
 from backedge.model.records import PackedNote
 from backedge.model.topology import NodePath
+from backedge.model.verdicts import CALLED_A_TASK
+from backedge.probe import ids
 from backedge.probe.checks.tasks import Checks
 from backedge.probe.code.failures import LaterFailure, Stacks, is_timeout, later_failure, stacks_of, timed_out
 from backedge.probe.follow.level import Level
@@ -120,7 +122,7 @@ class RunHandler(Handler):
     ) -> None:
         info, scope = TaskInfo.of(about.get("metadata") or {}), self._scope_in(parent_run_id)
         if info and scope and info.ns != scope.ns and info.is_function:
-            scope.must_run("it called a @task")
+            scope.must_run(CALLED_A_TASK)
             self.scopes[run_id] = calls.function_started(run_id, scope, info, inputs)
         elif info and (level := self._levels.get(parent_run_id)) and level.checkpoint_id:
             self._start_task(run_id, level, info, level.loop.input_of(info.id, inputs))
@@ -265,6 +267,8 @@ class RunHandler(Handler):
             GUARD.enter(task, scope.actor())
         self._unfinished.pop(path, None)
         self.any_started = True
+        if self.run.asker:
+            ids.add(task.id)
         if task.node != START:
             self.run.journal.emit(TaskStarted(task.id, path, run_id=self.run.id))
         if self._has_slow_work:

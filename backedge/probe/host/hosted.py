@@ -23,9 +23,10 @@ from backedge.model import GraphInfo, masks, secrets
 from backedge.model.conventions import namespace_of
 from backedge.model.location import Location
 from backedge.model.protocol import CheckpointAddress, Fork, Loaded, LoadFailed, Program, Run
+from backedge.probe import ids
 from backedge.probe.code.describe import describe, with_sources
 from backedge.probe.code.failures import failure_of
-from backedge.probe.code.fingerprint import fingerprint
+from backedge.probe.digests.reading import Fingerprint
 from backedge.probe.host import configs
 from backedge.probe.host.environment import forget_fresh_bytecode, users_files
 from backedge.probe.host.factories import FactoryInputs, RunOnLoop, build, is_callable
@@ -109,7 +110,7 @@ class Hosted:
         inner = self.graph.get_subgraphs(recurse=True)
         levels = [((), self.graph), *((self.info.path_of(ns.split("|")), sub) for ns, sub in inner)]
         return {
-            "/".join([*path, node]): fingerprint(*(branch.path for branch in branches.values()))
+            "/".join([*path, node]): Fingerprint(*(branch.path for branch in branches.values())).digest
             + xxhash.xxh3_64_hexdigest(ascii([branch.ends for branch in branches.values()]).encode())
             for path, level in levels
             for node, branches in branches_of(level).items()
@@ -147,6 +148,7 @@ def host(
 ) -> Hosted:
     """Loads the graph at `location`, or takes the one that is `given`. No event loop may be running."""
     began_ns = time.time_ns()
+    ids.track()
     secrets.given().learn_settings({**program.config, "context": program.context})
     resources.enter_context(trusting(Unstorable))
     found, siblings = find(location) if location else (given, ())

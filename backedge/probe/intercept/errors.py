@@ -5,8 +5,8 @@ import sys
 from contextlib import suppress
 from typing import Any
 
-from backedge.probe.code.holdings import users_file
-from backedge.probe.intercept.freezing import UnrecordableError, freeze, thaw
+from backedge.probe.digests.objects import is_users_class
+from backedge.probe.intercept.freezing import UnrecordableError, error_codec, freeze, thaw
 from backedge.probe.intercept.redaction import Redactor, header_bytes
 from backedge.probe.internals.calls import subclasses
 
@@ -71,11 +71,22 @@ def thaw_error(data: dict[str, Any]) -> Exception:
 def is_faithful(data: dict[str, Any], error: Exception) -> bool:
     """A program goes by the class of a library's error, and by all that its own holds."""
     try:
-        if users_file(type(error)):
-            freeze([error.args, {name: value for name, value in vars(error).items() if name in data["attributes"]}])
+        if is_users_class(type(error)):
+            held = [*error.args, *(value for name, value in vars(error).items() if name in data["attributes"])]
+            freeze([each for each in held if not isinstance(each, Exception)])
     except UnrecordableError:
         return False
     return type(thaw_error(data)) is type(error)
+
+
+def _freeze_as_value(error: Exception) -> dict[str, Any]:
+    """Spells an exception that a result holds."""
+    if not is_faithful(data := freeze_error(error), error):
+        raise UnrecordableError(type(error).__name__)
+    return data
+
+
+error_codec.update(freeze=_freeze_as_value, thaw=thaw_error)
 
 
 def _imported(module: str, name: str) -> type | None:

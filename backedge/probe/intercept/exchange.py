@@ -9,17 +9,16 @@ from dataclasses import replace
 from types import TracebackType
 from typing import Any, NoReturn, TypeVar
 
-from langgraph.errors import GraphBubbleUp
+from langgraph.errors import GraphBubbleUp, GraphInterrupt
 
 from backedge.model import Answer, Call
 from backedge.model.msgpack import repack, unpack_inert
-from backedge.model.notes import new_id
+from backedge.model.notes import CallKind, new_id
 from backedge.model.verdicts import Asked, Blocked, Verdict
 from backedge.probe.background import now, wait_for
 from backedge.probe.intercept.errors import freeze_error, is_faithful, thaw_error
 from backedge.probe.run.asker import Asker
 from backedge.probe.run.gate import RunStopped
-from backedge.probe.run.open_call import CallKind
 from backedge.probe.run.scopes import Scope, current_scope, going_out, handler_among, inside, place_of
 
 _T = TypeVar("_T")
@@ -92,7 +91,8 @@ class Exchange:
         if answer.error:
             raise self.built(thaw_error, answer.error)
         if not answer.complete:
-            self.block(f"The recorded run left {self.call.name} before its answer was whole, and this one reads on.")
+            message = f"The recorded run left {self.call.name} before its answer was whole, and this one reads on."
+            self.block(message, differs=True)
 
     async def aconclude(self, answer: Answer) -> None:
         if not answer.complete:  # Whatever cancelled the recorded call, such as a time limit, may do so again.
@@ -105,8 +105,9 @@ class Exchange:
         try:
             with inside(self._scope) if self.records_inner_calls else going_out():
                 yield
-        except GraphBubbleUp:
-            self.call.must_run("it left its node by an interrupt or a command")
+        except GraphBubbleUp as error:
+            if not (isinstance(error, GraphInterrupt) and self.call.questions):
+                self.call.must_run("it left its node by an interrupt or a command")
             raise
         except Exception as error:
             self.run.guarded(self._keep_error, error)
@@ -120,10 +121,12 @@ class Exchange:
         if self.call.is_open:
             self.call.answer = self.run.guarded(lambda: Answer(freeze(result), tuple(self.call.chunks)))
 
-    def block(self, message: str) -> NoReturn:
+    def block(self, message: str, *, differs: bool = False) -> NoReturn:
         task = self.task
         if self.run.asker:
-            self.run.journal.emit(Blocked(message, None, task.checkpoint_id, task.path, self.run.id))
+            self.run.journal.emit(
+                Blocked(message, None, task.checkpoint_id, task.path, self.run.id, self.call.name, differs)
+            )
         self._stop(message)
 
     def _stop(self, message: str) -> NoReturn:
@@ -144,6 +147,7 @@ class Exchange:
             return Asked(ticket, self.run.id, checkpoint_id, repack(fields), streams)
 
         self.run.tell_secrets()
+        self.run.tell_ids()
         self.run.journal.emit(question)
         return verdict
 
@@ -153,7 +157,7 @@ class Exchange:
         self.call.answer = verdict.answer
         self.call.fields.update(reuse=verdict.reuse, recorded_seconds=verdict.seconds, why_made=verdict.why_made)
         if verdict.answer:
-            self.call.basis = {**verdict.basis}
+            self.call.basis, self.call.fields["changes"] = {**verdict.basis}, verdict.changes
         self._note_again(verdict.inner)
         return verdict.answer
 

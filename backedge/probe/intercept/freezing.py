@@ -17,6 +17,7 @@ from uuid import UUID
 import langgraph.types
 from langchain_core import messages
 from langchain_core.documents import Document
+from langgraph.store.base import Item, SearchItem
 from pydantic import BaseModel
 
 from backedge.model import Object, Unknown, Value
@@ -38,6 +39,8 @@ _RECORDS: dict[str, tuple[Any, tuple[str, ...]]] = {
         (langgraph.types.Command, ("graph", "update", "resume", "goto")),
         (langgraph.types.Send, ("node", "arg")),
         (getattr(langgraph.types, "Overwrite", None), ("value",)),
+        (Item, ("value", "key", "namespace", "created_at", "updated_at")),
+        (SearchItem, ("value", "key", "namespace", "created_at", "updated_at", "score")),
         (timedelta, ("days", "seconds", "microseconds")),
     )
     if kind
@@ -47,6 +50,9 @@ _TEXTUAL: dict[str, tuple[type, Callable[[str], Any]]] = {
     **{kind.__name__: (kind, kind.fromisoformat) for kind in (datetime, date, time)},
     **{kind.__name__: (kind, kind) for kind in (Decimal, UUID, PosixPath, int)},
 }
+_ERROR = "Exception"
+error_codec: dict[str, Callable[[Any], Any]] = {}
+"""How to `freeze` and to `thaw` an exception. The module that knows builds on this one, and fills it in."""
 
 
 class UnrecordableError(Exception):
@@ -80,6 +86,8 @@ def freeze(value: Any, *, exact: bool = True, depth: int = 0) -> Any:
         return {TAG: name, "text": str(value)}
     if name in _RECORDS and _RECORDS[name][0] is kind:
         return {TAG: name, **{field: part(getattr(value, field)) for field in _RECORDS[name][1]}}
+    if exact and isinstance(value, Exception) and error_codec:
+        return {TAG: _ERROR, "error": error_codec["freeze"](value)}
     bases = (base for base, known in _MESSAGES.items() if not exact and isinstance(value, known))
     if base := name if _MESSAGES.get(name) is kind else next(bases, None):
         held = vars(value) | (value.__pydantic_extra__ or {})
@@ -100,6 +108,8 @@ def thaw(data: Any) -> Any:
         return [thaw(item) for item in data]
     if not isinstance(data, dict):
         return data
+    if data.get(TAG) == _ERROR:
+        return error_codec["thaw"](data["error"])
     name, fields = data.get(TAG), {key: thaw(item) for key, item in data.items() if key != TAG}
     if name is None:
         return fields

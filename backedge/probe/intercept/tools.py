@@ -2,39 +2,35 @@
 
 from __future__ import annotations
 
-import weakref
 from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
-import xxhash
 from langchain_core.callbacks import BaseCallbackManager, BaseRunManager
 from langchain_core.tools import BaseTool
 from langgraph.config import get_stream_writer
 from langgraph.store.base import BaseStore
+from langgraph.types import interrupt
 
 from backedge.model import Answer
-from backedge.model.comparing import comparable
-from backedge.model.values import fingerprint as bytes_of
-from backedge.probe.code.fingerprint import later_fingerprint
+from backedge.model.verdicts import ANSWERS, READ_THE_STATE, WROTE_THE_STATE
+from backedge.probe.digests.reading import Fingerprint
+from backedge.probe.intercept import basis
 from backedge.probe.intercept.exchange import Exchange, claim
 from backedge.probe.intercept.freezing import UnrecordableError, freeze, thaw
 from backedge.probe.internals import calls as private
+from backedge.probe.internals.loops import InterruptCall
 from backedge.probe.run.open_call import OpenCall
-from backedge.probe.run.scopes import current_scope, is_going_out
-from backedge.probe.serde import captured, plain
+from backedge.probe.run.scopes import Scope, current_scope, is_going_out
+from backedge.probe.serde import captured
 
 _PLUMBING = (BaseRunManager, BaseCallbackManager, BaseStore)
-_STORE_METHODS = ("batch", "abatch", "aget", "aput", "asearch", "adelete", "alist_namespaces")
-"""The other methods go through `batch`."""
-_codes: dict[int, Callable[[], str]] = {}
 
 
 def intercept_tools() -> None:
     """Call this as each call starts, since its class may be new."""
     private.wrap_tools(partial(_intercepting, _run), partial(_intercepting, _arun))
-    private.wrap_methods(BaseStore, dict.fromkeys(_STORE_METHODS, _tapping_the_store))
 
 
 def tap_reads() -> None:
@@ -42,9 +38,15 @@ def tap_reads() -> None:
     private.tap_context(_read_the_context)
 
 
-def _must_run(reason: str) -> None:
-    if scope := current_scope():
-        scope.must_run(reason)
+def keep_question(scope: Scope, asked: InterruptCall) -> None:
+    """What a tool asks a person is part of its answer, which holds only for the answers that it got."""
+    for call in (each for each in scope.enclosing() if each.fields.get("reuse") is None):
+        if call.kind != "tool":
+            call.must_run("it called interrupt()")
+            continue
+        schema = asked.schema()
+        call.questions.append(_freeze(call, {"value": asked.value} | ({"response_schema": schema} if schema else {})))
+        call.basis[ANSWERS] = basis.digest_of(private.answers_so_far())
 
 
 def keep_custom(chunk: Any) -> None:
@@ -60,21 +62,14 @@ def _keep_chunk(call: OpenCall, chunk: Any) -> None:
 
 
 def _read_the_state() -> None:
-    _must_run("it read the state by itself")
+    if scope := current_scope():
+        scope.must_run(READ_THE_STATE)
 
 
 def _read_the_context(context: object) -> None:
     if context is not None and (scope := current_scope()):
         for call in (each for each in scope.enclosing() if each.kind == "tool"):
-            call.basis |= scope.task.run.guarded(_of_context, context) or {}
-
-
-def _tapping_the_store(original: Any) -> Any:
-    def method(*args: Any, **kwargs: Any) -> Any:
-        _must_run("it used the store")
-        return original(*args, **kwargs)
-
-    return method
+            call.basis |= scope.task.run.guarded(basis.of_context, context) or {}
 
 
 def _intercepting(handler: Callable[..., Any], original: Any) -> Any:
@@ -82,89 +77,101 @@ def _intercepting(handler: Callable[..., Any], original: Any) -> Any:
         exchange = None if is_going_out() else claim(private.callers_run_manager(), "tool")
         if exchange is None:
             return original(tool, *args, **kwargs)
-        exchange.run.guarded(_keep_request, tool, exchange.call, args, kwargs)
+        fingerprint = exchange.run.guarded(_keep_request, tool, exchange.call, args, kwargs)
         if exchange.run.asker:
-            exchange.unread = exchange.run.guarded(_of_context, private.run_context()) or {}
-        return handler(exchange, partial(original, tool, *args, **kwargs), partial(_freeze_result, exchange.call, tool))
+            exchange.unread = exchange.run.guarded(_unread) or {}
+        return handler(_ToolCall(exchange, tool, fingerprint), partial(original, tool, *args, **kwargs))
 
     return method
 
 
-def _run(exchange: Exchange, make: Callable[[], Any], freeze_result: Callable[[Any], Any]) -> Any:
-    if answer := exchange.recorded():
-        exchange.built(_write_custom, answer)
-        exchange.conclude(answer)
-        return exchange.built(thaw, answer.value)
-    with _running(exchange):
+class _ToolCall:
+    """The part of a tool's call that is the same, sync or async."""
+
+    def __init__(self, exchange: Exchange, tool: BaseTool, fingerprint: Fingerprint | None) -> None:
+        self.exchange, self._call, self._tool, self._fingerprint = exchange, exchange.call, tool, fingerprint
+
+    def repeat(self, answer: Answer) -> None:
+        """Does again what the recorded tool did on its way to its result. A question with no answer raises."""
+        if self._fingerprint:
+            self._fingerprint.pin(self._call.fields["changes"])
+        for chunk in answer.chunks:
+            get_stream_writer()(self.exchange.built(thaw, chunk))
+        for question in answer.questions:
+            interrupt(**self.exchange.built(thaw, question))
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        call, written = self._call, private.writes_so_far()
+        changed = partial(call.fields.__setitem__, "changes")
+        try:
+            with self._fingerprint.watching(changed) if self._fingerprint else nullcontext(), self.exchange.making():
+                yield
+        except NotImplementedError:
+            call.must_run("it had no form for that mode")
+            raise
+        finally:
+            if private.writes_so_far() > written:
+                call.must_run(WROTE_THE_STATE)
+
+    def keep(self, result: Any) -> Any:
+        self.exchange.keep(partial(_freeze_result, self._call, self._tool), result)
+        return result
+
+
+def _run(call: _ToolCall, make: Callable[[], Any]) -> Any:
+    if answer := call.exchange.recorded():
+        call.repeat(answer)
+        call.exchange.conclude(answer)
+        return call.exchange.built(thaw, answer.value)
+    with call.running():
         result = make()
-    exchange.keep(freeze_result, result)
-    return result
+    return call.keep(result)
 
 
-async def _arun(exchange: Exchange, make: Callable[[], Awaitable[Any]], freeze_result: Callable[[Any], Any]) -> Any:
-    if answer := await exchange.arecorded():
-        exchange.built(_write_custom, answer)
-        await exchange.aconclude(answer)
-        return exchange.built(thaw, answer.value)
-    with _running(exchange):
+async def _arun(call: _ToolCall, make: Callable[[], Awaitable[Any]]) -> Any:
+    if answer := await call.exchange.arecorded():
+        call.repeat(answer)
+        await call.exchange.aconclude(answer)
+        return call.exchange.built(thaw, answer.value)
+    with call.running():
         result = await make()
-    exchange.keep(freeze_result, result)
-    return result
+    return call.keep(result)
 
 
-@contextmanager
-def _running(exchange: Exchange) -> Iterator[None]:
-    written = private.writes_so_far()
-    try:
-        with exchange.making():
-            yield
-    except NotImplementedError:
-        exchange.call.must_run("it had no form for that mode")
-        raise
-    finally:
-        if private.writes_so_far() > written:
-            exchange.call.must_run("it wrote to the state by itself")
-
-
-def _write_custom(answer: Answer) -> None:
-    for chunk in answer.chunks:
-        get_stream_writer()(thaw(chunk))
-
-
-def _keep_request(tool: BaseTool, call: OpenCall, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> None:
-    """The config and the context may hold anything, so the one is left out and the other kept as a digest."""
-    arguments, call.basis["code"] = {str(index): value for index, value in enumerate(args)}, _code_of(tool)
+def _keep_request(tool: BaseTool, call: OpenCall, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Fingerprint:
+    """The config and the context may hold anything, so only their digests are kept."""
+    arguments, fingerprint = {str(index): value for index, value in enumerate(args)}, Fingerprint(tool)
+    call.basis |= basis.of_tool(fingerprint)
+    reads_config = not basis.CONFIG_READERS.isdisjoint(fingerprint.words)
     for name, value in kwargs.items():
         is_injected = name not in call.argument_names
         if type(value).__name__ == "ToolRuntime":
-            arguments[name] = {"state": value.state}
-            call.basis |= {} if value.context is None else _of_context(value.context)
-        elif (
-            isinstance(value, str)
-            and value == call.fields["tool_call_id"]
-            and (is_injected or name.endswith("call_id"))
-        ):
-            continue
-        elif not (isinstance(value, _PLUMBING) or _is_config(name, value, is_injected)):
+            arguments[name], reads_config = {"state": value.state}, reads_config or "config" in fingerprint.words
+            call.basis |= {} if value.context is None else basis.of_context(value.context)
+        elif _is_config(name, value, is_injected):
+            reads_config = True
+        elif not (isinstance(value, _PLUMBING) or _is_own_id(name, value, call, is_injected)):
             arguments[name] = value
+    if reads_config:
+        call.basis |= basis.of_config(private.run_config(), fingerprint)
     call.values["arguments"] = captured(arguments)
+    return fingerprint
+
+
+def _unread() -> dict[str, str]:
+    """Returns the parts of a basis that a tool has only once it has read them."""
+    return basis.of_context(private.run_context()) | {ANSWERS: basis.digest_of(private.answers_so_far())}
+
+
+def _is_own_id(name: str, value: Any, call: OpenCall, is_injected: bool) -> bool:
+    return isinstance(value, str) and value == call.fields["tool_call_id"] and (is_injected or name.endswith("call_id"))
 
 
 def _is_config(name: str, value: Any, is_injected: bool) -> bool:
     return isinstance(value, dict) and (
         {"callbacks", "configurable"} <= value.keys() or (name == "config" and is_injected)
     )
-
-
-def _of_context(context: object) -> dict[str, str]:
-    return {"context": xxhash.xxh3_64_hexdigest(bytes_of(comparable(plain(context))))}
-
-
-def _code_of(tool: BaseTool) -> Callable[[], str]:
-    if id(tool) not in _codes:
-        _codes[id(tool)] = later_fingerprint(tool)
-        weakref.finalize(tool, _codes.pop, id(tool), None)
-    return _codes[id(tool)]
 
 
 def _freeze_result(call: OpenCall, tool: BaseTool, result: Any) -> Any:

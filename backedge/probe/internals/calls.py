@@ -11,7 +11,7 @@ import langgraph.runtime
 from langchain_core.language_models.chat_models import BaseChatModel
 from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.tools.base import BaseTool, _format_output
-from langgraph._internal._constants import CONFIG_KEY_RUNTIME, CONFIG_KEY_SEND
+from langgraph._internal._constants import CONFIG_KEY_RUNTIME, CONFIG_KEY_SCRATCHPAD, CONFIG_KEY_SEND, RESUME
 from langgraph.pregel import _algo
 
 from backedge.probe.usercode import is_plumbing, is_users
@@ -108,7 +108,7 @@ def content_for(result: Any, tool_call_id: str) -> Any:
 
 def writes_so_far() -> int:
     """Counts what the current task has written. A library's tool may write to the state without returning it."""
-    return len(getattr(_configurable().get(CONFIG_KEY_SEND), "__self__", ()))
+    return sum(channel != RESUME for channel, _ in [*getattr(_configurable().get(CONFIG_KEY_SEND), "__self__", ())])
 
 
 @cache
@@ -141,6 +141,18 @@ def run_context() -> Any:
     return getattr(_configurable().get(CONFIG_KEY_RUNTIME), "context", None)
 
 
+def run_config() -> Mapping[str, Any]:
+    return var_child_runnable_config.get() or {}
+
+
+def answers_so_far() -> list[Any]:
+    """Returns the answers that the current task's calls of `interrupt()` will get."""
+    if (scratchpad := _configurable().get(CONFIG_KEY_SCRATCHPAD)) is None:
+        return []
+    newest = scratchpad.get_null_resume(False)
+    return [*scratchpad.resume, *([] if newest is None else [newest])]
+
+
 def _is_stub(method: Any) -> bool:
     """Whether all that it does is raise."""
     names = set(unwrap(method).__code__.co_names)
@@ -148,7 +160,8 @@ def _is_stub(method: Any) -> bool:
 
 
 def _configurable() -> Mapping[str, Any]:
-    return (var_child_runnable_config.get() or {}).get("configurable", {})
+    configurable: Mapping[str, Any] = run_config().get("configurable", {})
+    return configurable
 
 
 def _as_async(method: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[Any]]:

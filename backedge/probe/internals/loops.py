@@ -345,9 +345,13 @@ class InterruptCall(NamedTuple):
     answered: bool
     value: Any
     caller: FrameType
+    schema: Callable[[], Any]
+    """Returns the JSON schema that an answer must fit, if there is one."""
 
 
 def interrupt_call(frame: FrameType, slot: int, answered: bool) -> InterruptCall:
     """Reads a call of `interrupt()` that has just begun."""
     given = frame.f_locals
-    return InterruptCall(given["conf"]["checkpoint_ns"], slot, answered, given["value"], frame.f_back or frame)
+    adapter, schema = given.get("adapter"), given.get("response_schema")
+    about = given["conf"]["checkpoint_ns"], slot, answered, given["value"], frame.f_back or frame
+    return InterruptCall(*about, adapter.json_schema if adapter else lambda: schema)

@@ -1,14 +1,14 @@
 """A call that has started and not ended, while the fields of its note are gathered."""
 
 from collections.abc import Callable
-from typing import Any, Literal, TypeAlias
+from dataclasses import replace
+from typing import Any
 
 from backedge.model import Answer, Call
+from backedge.model.notes import CallKind
 from backedge.model.packing import pack
 from backedge.model.records import PackedNote
 from backedge.probe.background import now
-
-CallKind: TypeAlias = Literal["model", "tool", "task", "http"]
 
 
 class OpenCall:
@@ -31,6 +31,8 @@ class OpenCall:
         """For a tool, the arguments that its caller gave. Any other was injected."""
         self.answer: Answer | None = None
         self.chunks: list[Any] = []
+        self.questions: list[Any] = []
+        """For a tool, what it has given `interrupt()`."""
         self.basis: dict[str, str | Callable[[], str]] = {}
         """As in `Call`. A digest of source files is a function, to be called on the journal's thread."""
         self.finish: Callable[[], None] | None = None
@@ -51,6 +53,8 @@ class OpenCall:
         seconds = self.fields["seconds"] = now() - self.started_at
         if self.is_claimed and self.answer is None:
             self.answer = Answer(None, tuple(self.chunks), complete=False)
+        if self.answer and self.questions:
+            self.answer = replace(self.answer, questions=tuple(self.questions))
         if finish := self.finish:
             self.finish = None
             finish()

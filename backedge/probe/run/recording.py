@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import time
 import weakref
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -15,6 +16,8 @@ from backedge.model.packing import fields_of, pack
 from backedge.model.records import Learned, PackedNote
 from backedge.model.secrets import Secrets, given
 from backedge.model.topology import NodePath
+from backedge.model.verdicts import MadeIds
+from backedge.probe import ids, usercode
 from backedge.probe.background import now
 from backedge.probe.code.describe import is_same_code, packed_with_sources, with_subgraph
 from backedge.probe.run.asker import Asker
@@ -83,6 +86,11 @@ class Recording:
             self._told = counts
             self.journal.add(Learned([*environment.own(told[0]), *self.secrets.own(told[1])]))
 
+    def tell_ids(self) -> None:
+        """Call this before Backedge compares anything. In a watched program, the link does it for every run."""
+        if self.is_hosted and (made := ids.take()) and self.asker:
+            self.journal.emit(MadeIds(made))
+
     def guarded(self, action: Callable[..., _T], *args: Any, **kwargs: Any) -> _T | None:
         """Does some of the probe's work. A fault in it leaves a gap in the recording, and never reaches the program."""
         if self._is_over or not self.journal.is_open:
@@ -135,6 +143,7 @@ class Recording:
             self._is_over, at, gap = True, now(), self._gap
             self.steering.gate.open()
             self.tell_secrets()
+            self.tell_ids()
             self.journal.end(self.head_id, lambda: Ending(status, failure() if failure else None, at, gap))
 
 
@@ -145,6 +154,7 @@ def is_failure(error: BaseException | None) -> bool:
 def _launch_note(checkpoint_id: str, launch: Mapping[str, Any], graph: GraphInfo) -> PackedNote:
     fields = {name: value for name, value in launch.items() if name != "graph"}
     fields |= {"keeps_answers": True, "key_names": sorted(filter(is_key_name, os.environ))}
+    fields |= {"replay_version": 2, "loaded_at": usercode.loaded_at(), "utc_offset": time.localtime(now()).tm_gmtoff}
     return PackedNote(checkpoint_id, Launch.__name__, pack(fields), {"graph": packed_with_sources(graph)})
 
 

@@ -20,12 +20,13 @@ from langchain_core.runnables.config import var_child_runnable_config
 from langchain_core.tracers.context import register_configure_hook
 
 from backedge.model import Note
+from backedge.model.notes import CallKind
 from backedge.model.progress import Waits
 from backedge.model.topology import NodePath
 from backedge.probe.background import running_loop
 from backedge.probe.guard.hook import GUARD
 from backedge.probe.guard.rules import Actor
-from backedge.probe.run.open_call import CallKind, OpenCall
+from backedge.probe.run.open_call import OpenCall
 from backedge.probe.run.recording import Recording
 from backedge.probe.run.stopwatch import Stopwatch
 from backedge.probe.run.tasklog import TaskLog

@@ -15,7 +15,8 @@ from typing import Any, NoReturn, Protocol
 from backedge.model import wire
 from backedge.model.notes import new_id
 from backedge.model.protocol import Command, Leaving, Watch
-from backedge.probe import greeting
+from backedge.model.verdicts import MadeIds
+from backedge.probe import greeting, ids
 from backedge.probe.background import in_background, now, running_loop, wait_for
 
 SOFT_LIMIT, HARD_LIMIT = 64 * 2**20, 256 * 2**20
@@ -149,6 +150,8 @@ class Link:
             sender, item = self._queue.popleft()
             batches.setdefault(sender, []).append(item)
         own = batches.pop(None, [])
+        if self.watch.asking and (made := ids.take()):  # They come before whatever holds them.
+            self._keep([wire.encode(MadeIds(made))])
         for sender, items in batches.items():
             assert sender
             self._keep(sender.frames(items))
