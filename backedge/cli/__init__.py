@@ -23,6 +23,8 @@ COMMANDS = {
     "trace": "backedge.cli.trace:trace",
     "graph": "backedge.cli.graph:graph",
     "threads": "backedge.cli.threads:threads",
+    "report": "backedge.cli.report:report",
+    "compare": "backedge.cli.compare:compare",
     "history": "backedge.cli.history:history",
     "calls": "backedge.cli.calls:calls",
     "blame": "backedge.cli.history:blame",

@@ -1,4 +1,4 @@
-"""Ages on the command line. They are apart from `options`, which imports more than `threads` needs."""
+"""Ages on the command line."""
 
 import re
 from datetime import UTC, datetime, timedelta

@@ -5,14 +5,16 @@ import math
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from backedge.errors import BackedgeError
-from backedge.history.prices import Prices
 from backedge.model import ABSENT
 from backedge.project.files import parse_json, read_json
+
+if TYPE_CHECKING:
+    from backedge.history.prices import Prices
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -40,7 +42,7 @@ class Json(click.ParamType):  # type: ignore[type-arg]
         return data
 
 
-def _prices(_ctx: click.Context, _param: click.Parameter, given: tuple[str, ...]) -> Prices:
+def _prices(_ctx: click.Context, _param: click.Parameter, given: tuple[str, ...]) -> "Prices":
     prices = {}
     for each in given:
         model, _, amounts = each.rpartition("=")

@@ -1,73 +1,89 @@
 """`backedge threads`."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator
 from contextlib import closing
-from datetime import datetime
+from dataclasses import replace
 from itertools import islice
-from typing import get_args
+from typing import TYPE_CHECKING, get_args
 
 import click
 
 from backedge.base.text import one_line
-from backedge.cli.ages import Ago
+from backedge.cli.filters import filter_options, progress_bar
+from backedge.cli.options import price_option
 from backedge.cli.output import json_option, say, say_json
-from backedge.model import Status, Thread, ThreadQuery
+from backedge.index.filters import SummaryOrder, ThreadFilter
+from backedge.model import Thread, ThreadQuery
 from backedge.service.listing import list_threads
 from backedge.sources.address import open_database
+from backedge.sources.base import Source
 from backedge.sources.database import default_order
-from backedge.sources.tables import Order
+
+if TYPE_CHECKING:
+    from backedge.history.prices import Prices
 
 
 @click.command()
-@click.argument("db", required=False)
-@click.option("--db", "named_db", hidden=True)  # As the other commands spell it.
-@click.option("--status", type=click.Choice(get_args(Status)), help="Only these; `paused` waits for a person.")
+@filter_options
 @click.option(
-    "--id", "text", default="", metavar="TEXT", help="Only those whose id, or the program's own, holds this text."
+    "--sort",
+    type=click.Choice(get_args(SummaryOrder)),
+    help="By default newest; id in a large Postgres database. A figure sorts the largest first.",
 )
-@click.option("--newer-than", type=Ago(), help="Only those that have moved within this time, such as 12h.")
-@click.option("--older-than", type=Ago(), help="Only those that have not, such as 30d.")
-@click.option("--sort", type=click.Choice(get_args(Order)), help="By default newest; id in a large Postgres database.")
 @click.option("--limit", type=click.IntRange(1, sys.maxsize), metavar="N", help="At most this many.")
+@click.option("--long", "-l", "is_long", is_flag=True, help="Show each thread's summary, as a filter on it does.")
+@price_option
 @json_option
 def threads(
     db: str | None,
-    named_db: str | None,
-    status: Status | None,
-    text: str,
-    newer_than: datetime | None,
-    older_than: datetime | None,
-    sort: Order | None,
+    chosen: ThreadFilter,
+    sort: SummaryOrder | None,
     limit: int | None,
+    is_long: bool,
+    prices: "Prices",
     as_json: bool,
 ) -> None:
-    """List the threads of a SQLite file, a postgresql:// URL or a server."""
-    if db is not None and named_db is not None:
-        raise click.UsageError("Name one database.")
-    with closing(open_database(db if named_db is None else named_db)) as source:
-        order = sort or default_order(source)
+    """List, filter and search the threads of a SQLite file, a postgresql:// URL or a server."""
+    with closing(open_database(db)) as source:
+        order = sort or ("newest" if chosen.needs_summaries else default_order(source))
         if order != "newest" and not sort:
             say("Listed by id, as the database is large. --sort newest takes longer.", err=True)
-        query = ThreadQuery(text, status, newer_than, older_than, order)
-        found, listed = list_threads(source, query, limit or sys.maxsize), False
-        while batch := list(islice(found, query.limit)):
-            _say_threads(batch, as_json)
-            listed = True
-        if not listed and not as_json:
-            say(f"No threads {'match' if status or text or newer_than or older_than else 'are stored'}.", err=True)
+        if order in ("newest", "oldest", "id") and not (as_json or is_long or chosen.needs_summaries):
+            count = _say_rows(list_threads(source, replace(chosen.listed, order=order), limit or sys.maxsize))
+        else:
+            count = _say_summaries(source, chosen, order, limit or sys.maxsize, prices, as_json)
+    if not count and not as_json:
+        say(f"No threads {'are stored' if chosen == ThreadFilter() else 'match'}.", err=True)
 
 
-def _say_threads(threads: Sequence[Thread], as_json: bool) -> None:
+def _say_rows(found: Iterator[Thread]) -> int:
+    count = 0
+    while batch := list(islice(found, ThreadQuery().limit)):
+        say("\n".join(map(thread_row, batch)))
+        count += len(batch)
+    return count
+
+
+def _say_summaries(
+    source: Source, chosen: ThreadFilter, order: SummaryOrder, limit: int, prices: "Prices", as_json: bool
+) -> int:
+    # A plain listing must not wait for these imports.
+    from backedge.cli.survey_text import summary_text
+    from backedge.index.summary import Criteria
+    from backedge.service.survey_shapes import summary_json
+    from backedge.service.surveys import find_threads
+
+    with progress_bar() as progress:
+        found = find_threads(source, chosen, order, limit, criteria=Criteria(prices), progress=progress)
     if as_json:
-        from backedge.service.shapes import thread_json  # It imports most of `history`, which a listing does not need.
-
-        say_json(*map(thread_json, threads))
-    else:
-        say("\n".join(map(thread_row, threads)))
+        say_json(*map(summary_json, found))
+    elif found:
+        say("\n".join(f"{thread_row(each.thread)}\n{summary_text(each)}" for each in found))
+    return len(found)
 
 
 def thread_row(thread: Thread) -> str:
     updated = f"{thread.updated_at.astimezone():%Y-%m-%d %H:%M}" if thread.updated_at else ""
-    cells = [f"{one_line(thread.id):<10}", f"{thread.status:<10}", f"{thread.checkpoints:>5}", updated, thread.title]
-    return "  ".join(cells).rstrip()
+    cells = [f"{one_line(thread.id):<10}", f"{thread.status:<10}", f"{thread.checkpoints:>5}", updated]
+    return "  ".join([*cells, *filter(None, [thread.title, one_line(thread.origin)])]).rstrip()

@@ -10,26 +10,26 @@ from pathlib import Path
 import click
 
 from backedge.base.text import one_line, plural
-from backedge.cli.as_text import finding_text
 from backedge.cli.export import check_out, keep_secrets_option, write_out
 from backedge.cli.findings import ignore_option
 from backedge.cli.options import pace_option, price_option
 from backedge.cli.output import say, tell
 from backedge.cli.screens import show
-from backedge.findings.scan import Scan
+from backedge.cli.survey_text import problem_lines
 from backedge.history.prices import Prices
 from backedge.history.thread import History
 from backedge.history.wording import cut_text
-from backedge.model import Ending
+from backedge.index.report import Report
+from backedge.index.summary import Criteria
 from backedge.model.conventions import id_at
 from backedge.model.protocol import Began, Encrypted, Ended, Missed
+from backedge.service.surveys import report_recorded
 from backedge.service.watching import run_to_exit, watch_session, why_nothing_ran
 from backedge.sources.address import scratch_store
-from backedge.sources.base import Source
 
 UNCHECKED = 3
 """The exit status where nothing was found wrong, but not everything was seen."""
-_LISTED_THREADS = 10
+_LISTED_THREADS = 3
 _WHERE_TO_LOOK = " `backedge open` shows these threads, and `backedge history THREAD` prints one."
 _OWN_OPTIONS_FIRST = {"allow_interspersed_args": False}
 """Whatever follows the command's name is the command's, with or without `--`."""
@@ -76,7 +76,9 @@ def record(
         status = run_to_exit(session, tell, tally.add)
         threads = [each for each in tally.thread_ids() if source.launches(each)]  # It may have pruned a thread.
         tell(tally.headline(len(threads)) or why_nothing_ran(session))
-        found = _report_threads(source, threads, since, ignore)
+        for thread_id in tally.worth_naming(threads):
+            say(_thread_line(History.open(source, thread_id)), err=True)
+        found = _say_problems(report_recorded(source, threads, since, Criteria(ignore=frozenset(ignore))))
         if threads:
             say(f"{plural(found, 'finding')}.{'' if keep_secrets or tally.has_encrypted else _WHERE_TO_LOOK}", err=True)
         if out:
@@ -93,6 +95,8 @@ class _Tally:
     def __init__(self) -> None:
         self._outcomes: Counter[str] = Counter()
         self._thread_ids = bytearray()
+        self._running: dict[str, str] = {}
+        self._cut: set[str] = set()
         self._has_gaps = self.has_encrypted = False
 
     @property
@@ -103,9 +107,13 @@ class _Tally:
         match event:
             case Began(thread_id):
                 self._thread_ids += f"{thread_id}\0".encode()
+                self._running[event.run_id] = thread_id
             case Ended(ending):
                 self._outcomes["cut" if ending.is_cut else ending.status] += 1
-                self._has_gaps |= bool(ending.cut)
+                thread_id = self._running.pop(event.run_id, "")
+                if ending.cut:
+                    self._has_gaps = True
+                    self._cut.add(thread_id)
             case Encrypted():
                 self.has_encrypted = True
             case Missed():
@@ -114,6 +122,10 @@ class _Tally:
     def thread_ids(self) -> list[str]:
         return [*dict.fromkeys(self._thread_ids.decode().split("\0")[:-1])]
 
+    def worth_naming(self, threads: Sequence[str]) -> Sequence[str]:
+        """Returns all of a few threads, and of many only those whose recording has a gap."""
+        return threads if len(threads) <= _LISTED_THREADS else [each for each in threads if each in self._cut]
+
     def headline(self, threads: int) -> str:
         if not self._outcomes:
             return "recorded nothing." if self._has_gaps else ""
@@ -121,31 +133,17 @@ class _Tally:
         return f"recorded {plural(self._outcomes.total(), 'run')} on {plural(threads, 'thread')}: {outcomes}."
 
 
-def _report_threads(source: Source, threads: Sequence[str], since: str, ignore: Collection[str]) -> int:
-    """Returns the number of findings. A thread's steps from before the id `since` are an earlier command's."""
-    total = unlisted = 0
-    for index, thread_id in enumerate(threads):
-        history = History.open(source, thread_id)
-        scan = Scan(history, ignore, last=sum(each >= since for each in history.timeline.outlines))
-        findings = [finding for _, found in scan.read() for finding in found]
-        total += len(findings)
-        ending = history.ending(history.timeline.head) if history.timeline.head else None
-        if findings or index < _LISTED_THREADS or (ending and ending.cut):
-            say(_thread_line(history, ending), err=True)
-        else:
-            unlisted += 1
-        for finding in findings:
-            say(finding_text(finding), err=True)
-    if unlisted:
-        say(f"  and {plural(unlisted, 'more thread')} with no finding", err=True)
-    return total
+def _say_problems(report: Report) -> int:
+    """Returns the number of findings."""
+    for line in problem_lines(report):
+        say(line, err=True)
+    return sum(group.count for group in report.problems if group.example.kind == "finding")
 
 
-def _thread_line(history: History, ending: Ending | None) -> str:
+def _thread_line(history: History) -> str:
     launch, head = history.launch, history.timeline.head
+    ending = history.ending(head) if head else None
     own_id = f" (thread {one_line(launch.program_thread_id, 40)})" if launch and launch.program_thread_id else ""
-    outcome: str = "cut" if ending and ending.is_cut else ending.status if ending else "unfinished"
-    if ending and ending.failure:
-        outcome = f"failed: {one_line(ending.failure.message, 100)}"
+    outcome = "cut" if ending and ending.is_cut else ending.status if ending else "unfinished"
     cut = f"\n    {cut_text(head.entry, ending.cut)}" if head and ending and ending.cut else ""
     return f"  {history.thread_id}  {one_line(launch.graph.name, 40) if launch else ''}{own_id}  {outcome}{cut}"

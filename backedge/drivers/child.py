@@ -77,7 +77,7 @@ class HostProcess:
     def _run(self) -> None:
         try:
             location = locate(self.program.target)
-            status = self._supervise(interpreter.choose(self.program, location), location)
+            status = self._supervise(interpreter.choose(self.program.python, location), location)
         except (BackedgeError, OSError) as error:
             self._gone.set()
             self._pass_on(LoadFailed(str(error), getattr(error, "choices", ())))

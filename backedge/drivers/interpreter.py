@@ -11,7 +11,6 @@ from pathlib import Path
 from backedge.base.text import one_line
 from backedge.errors import BackedgeError
 from backedge.model.location import Location
-from backedge.model.protocol import Program
 
 OLDEST_PYTHON = (3, 10)
 OLDEST_LANGGRAPH = (0, 6)
@@ -29,12 +28,12 @@ print("versions: %d.%d %s" % (sys.version_info[0], sys.version_info[1], found))
 """
 
 
-def choose(program: Program, location: Location) -> str:
+def choose(named: str | None, location: Location) -> str:
     """Returns the executable: the one that the user named, or else the first candidate that has LangGraph."""
     if location.bundled:
         return sys.executable
-    if program.python:
-        python = executable(program.python)
+    if named:
+        python = executable(named)
         return _checked(python, *_versions(python))
     for environment in _environments(location):
         if environment.resolve() == Path(sys.prefix).resolve():

@@ -12,8 +12,12 @@ def where(finding: Finding) -> str:
 
 
 def source_line(finding: Finding) -> str:
+    return file_line(finding.location)
+
+
+def file_line(location: tuple[str, int] | None) -> str:
     """`graph.py:12`, from the working folder if the file is under it. Empty where there is no line."""
-    if finding.location is None:
+    if location is None:
         return ""
-    path, line = Path(finding.location[0]), finding.location[1]
+    path, line = Path(location[0]), location[1]
     return f"{path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path}:{line}"

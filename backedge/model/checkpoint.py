@@ -51,6 +51,8 @@ class Entry:
     """The channels that LangGraph left out of this checkpoint, to be rebuilt from their writes."""
     is_reroute: bool = False
     """It is an update that edited nothing, and had a changed router decide again. Only its note tells."""
+    metadata: Mapping[str, Value] | None = field(default=None, compare=False)
+    """What another program's saver copied here from the run's metadata and config, masked."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,7 @@
 """Decodes what LangGraph's serializer wrote. Unlike that serializer, it imports and calls nothing named in the data."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Final
 
@@ -17,6 +18,8 @@ PLACEHOLDER: Final = ("backedge.model", "Unknown")
 """The class under which an export stores a value that it could not read."""
 READABLE: Final = ("msgpack", "null", "bytes", "bytearray")
 """The encodings that today's serializer writes, and that can be read without running code."""
+ObjectDecoder = Callable[[int, bytes], Value]
+"""Does as `decode_extension`, and may give the same object for the same bytes."""
 _MAX_OBJECT_NESTING = 32
 _parse_json = json.JSONDecoder().raw_decode
 
@@ -40,7 +43,7 @@ def decode_extension(code: int, data: bytes) -> Value:
     return _Unpacker().extension(code, data)
 
 
-def decode(encoding: str | None, data: bytes | None) -> Value:
+def decode(encoding: str | None, data: bytes | None, objects: ObjectDecoder | None = None) -> Value:
     """Returns the value in a row, or an `Unknown` that says why it cannot be had. `Secrets.decode` also masks it."""
     if encoding == "null":
         return None
@@ -53,7 +56,9 @@ def decode(encoding: str | None, data: bytes | None) -> Value:
     if encoding not in ("msgpack", "json"):
         return Unknown(f"encrypted ({encoding})" if "+" in str(encoding) else f"in an unknown encoding ({encoding})")
     try:
-        return _Unpacker().unpack(data) if encoding == "msgpack" else json.loads(data, object_hook=_from_json)
+        if encoding == "json":
+            return json.loads(data, object_hook=_from_json)
+        return ormsgpack.unpackb(data, ext_hook=objects or _Unpacker().extension, option=ormsgpack.OPT_NON_STR_KEYS)
     except (ValueError, TypeError, RecursionError) as error:
         return Unknown(f"damaged or too deeply nested ({error})")
 

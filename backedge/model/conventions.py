@@ -53,6 +53,8 @@ IN_WRITES: Final = Unknown("a delta channel: only the graph's code can rebuild i
 """Stands for a channel that a checkpoint leaves out between two snapshots."""
 
 _HIDDEN = STATUS_CHANNELS | {START, SENDS, PUSH, NO_WRITES, RETURN}
+_ADDED_METADATA = frozenset({"thread_id", "run_id", "checkpoint_id", "checkpoint_ns", COPY_OF})
+_ADDED_PREFIXES = ("__", "langgraph_", "lc_", "ls_")
 _PULLED = f"~{PULL}, "
 _FALSE = f"{False:010d}"
 """A path ends with a flag, which is spelled like any other number."""
@@ -82,6 +84,11 @@ def route_of(channel: str, *, early: bool = False) -> str | None:
         return channel.removeprefix(BRANCH)
     is_join = channel.startswith(JOIN) and channel.count(":") > 1
     return channel.rpartition(":")[2] if is_join or (early and channel.startswith(EARLY_ROUTES)) else None
+
+
+def is_users_metadata(key: object) -> bool:
+    """Tells an entry of a run's or a checkpoint's metadata from those that LangGraph and LangChain add."""
+    return isinstance(key, str) and key not in _ADDED_METADATA and not key.startswith(_ADDED_PREFIXES)
 
 
 def node_name(name: object) -> str:

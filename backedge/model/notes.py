@@ -68,6 +68,16 @@ class Launch:
 
 
 @dataclass(frozen=True)
+class Invocation:
+    """How a run was called. It is noted on the run's first checkpoint."""
+
+    tags: tuple[str, ...] = ()
+    metadata: dict[str, Any] = field(default_factory=dict)
+    origin: str = ""
+    """The test that was running, or else the file and line that invoked the graph."""
+
+
+@dataclass(frozen=True)
 class Instance:
     """One run of a subgraph. It is noted on the first checkpoint that the run stores, and again if it is resumed."""
 
@@ -309,7 +319,9 @@ class DamagedNote:
     kind: str
 
 
-Note: TypeAlias = Launch | Instance | Ending | TaskRun | LogLine | Call | Rebuilt | Edited | Observation | DamagedNote
+Note: TypeAlias = (
+    Launch | Invocation | Instance | Ending | TaskRun | LogLine | Call | Rebuilt | Edited | Observation | DamagedNote
+)
 
 
 def new_id() -> str:

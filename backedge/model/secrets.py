@@ -18,7 +18,7 @@ import xxhash
 
 from backedge.base.text import ELLIPSIS
 from backedge.model import credentials
-from backedge.model.codec import MAX_BYTES, decode
+from backedge.model.codec import MAX_BYTES, ObjectDecoder, decode
 from backedge.model.credentials import SHORTEST, SecretSpan
 from backedge.model.masks import START, mask_for
 from backedge.model.msgpack import repack, unpack
@@ -145,11 +145,13 @@ class Secrets:
         _remember_clean(data, walked)
         return data
 
-    def decode(self, encoding: str | None, data: bytes | None, name: str = "") -> Value:
+    def decode(
+        self, encoding: str | None, data: bytes | None, name: str = "", objects: ObjectDecoder | None = None
+    ) -> Value:
         """Returns the value in a row with its secrets masked, or an `Unknown` that says why it cannot be had."""
         if encoding == "msgpack" and data and len(data) <= MAX_BYTES:
             try:
-                return decode(encoding, self.mask_packed(data, name))
+                return decode(encoding, self.mask_packed(data, name), objects)
             except (ValueError, TypeError, RecursionError):
                 pass  # Whatever part of it can be read is masked as a value.
         return self.mask(decode(encoding, data), name)

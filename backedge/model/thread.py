@@ -27,6 +27,8 @@ class Thread:
     """Its first input, in short."""
     program_thread_id: str | None = None
     """The id that a recorded program used for it."""
+    origin: str = ""
+    """The test, or the line, that began its first run."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,6 +9,7 @@ from backedge.history.calls import arguments_of, error_of
 from backedge.history.instances import instance_of
 from backedge.model import ABSENT, Change, Finding, Interrupt, Message, Step, Thread, Topology
 from backedge.model.values import to_json
+from backedge.service.listing import thread_json
 
 if TYPE_CHECKING:
     from backedge.project.showcase import Showcase
@@ -182,17 +183,6 @@ def examples_json(showcases: Mapping[str, "Showcase"]) -> Json:
         for target, showcase in showcases.items()
     ]
     return {"examples": listed}
-
-
-def thread_json(thread: Thread) -> Json:
-    return {
-        "thread_id": thread.id,
-        "status": thread.status,
-        "checkpoints": thread.checkpoints,
-        "updated_at": thread.updated_at.isoformat() if thread.updated_at else None,
-        "next": list(thread.next),
-        "program_thread_id": thread.program_thread_id,
-    }
 
 
 def topology_json(topology: Topology) -> Json:

@@ -15,6 +15,7 @@ from backedge.sources.database import DatabaseSource
 from backedge.sources.sqlite import SqliteTables
 from backedge.sources.store import StoreTables
 from backedge.sources.tables import Tables
+from backedge.store.derived import file_key, remove_orphans
 from backedge.store.format import create_store, is_store, keep_reserve, open_store
 from backedge.store.keyring import Keyring
 from backedge.store.notebook import Notebook
@@ -62,6 +63,7 @@ def prepare(db: str | None) -> str:
     if is_server(address):
         raise BackedgeError("A local graph cannot store its runs on a server. `backedge attach URL` runs the server's.")
     erase_abandoned()
+    remove_orphans()
     if is_postgres(address):
         from backedge.sources.postgres import PostgresLink, prepare_tables
 
@@ -111,7 +113,7 @@ def open_database(db: str | None) -> Source:
                 notebook = Notebook(file, "", reader, tables.keyring)
             else:
                 tables = SqliteTables(file)
-        source = DatabaseSource(tables, notebook or open_notebook(address, keyring=tables.keyring))
+        source = DatabaseSource(tables, notebook or open_notebook(address, keyring=tables.keyring), address)
         on_failure.pop_all()
     return source
 
@@ -128,6 +130,11 @@ def notes_path(address: str, origin: str) -> Path | None:
     if not origin:
         return Path(address)
     return default_store() if default_store().is_file() and not origin_of(str(default_store())) else None
+
+
+def index_key(address: str) -> str:
+    """What the index of a database is filed under."""
+    return origin_of(address) if is_postgres(address) else file_key(Path(address))
 
 
 def origin_of(address: str) -> str:

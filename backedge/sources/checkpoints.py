@@ -1,7 +1,7 @@
 """Turns the rows of checkpoint tables into entries and checkpoints."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain, repeat
@@ -103,7 +103,21 @@ def entry_of(row: CheckpointRow, step: int, tasks: tuple[TaskOutline, ...]) -> E
         namespace=lg.namespace_of(row.ns) if row.ns else (),
         anchor_id=lg.anchor_of(row.ns, parents) if row.ns and isinstance(parents, dict) else None,
         deltas=left_out(row.metadata),
+        metadata=row.copied,
     )
+
+
+def with_settings(rows: Iterable[CheckpointRow], secrets: Secrets) -> Iterator[CheckpointRow]:
+    """Learns the keys in the config that other savers copy to the metadata, since a node may put them in the state."""
+    settings, masked = None, None
+    for row in rows:
+        if not row.metadata.keys() - lg.OWN_METADATA:
+            yield row
+            continue
+        if (copied := {key: each for key, each in row.metadata.items() if key not in lg.OWN_METADATA}) != settings:
+            secrets.learn_settings(settings := copied)
+            masked = secrets.mask({k: each for k, each in copied.items() if lg.is_users_metadata(k) and k != "writes"})
+        yield CheckpointRow(row.ns, row.id, row.parent_id, row.metadata, masked)
 
 
 def left_out(metadata: Mapping[str, Any]) -> tuple[str, ...]:

@@ -1,9 +1,10 @@
 """A checkpoint database as a source."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache, partial
 from itertools import islice
+from operator import itemgetter
 
 from backedge.model import (
     ABSENT,
@@ -19,7 +20,7 @@ from backedge.model import (
     ThreadQuery,
     Unknown,
 )
-from backedge.model.conventions import OWN_METADATA, id_at
+from backedge.model.conventions import id_at
 from backedge.model.secrets import Secrets
 from backedge.model.thread import last_ending, status_of
 from backedge.model.wording import headline
@@ -42,8 +43,9 @@ def default_order(source: Source) -> Order:
 
 
 class DatabaseSource:
-    def __init__(self, tables: Tables, notebook: Notebook | None = None) -> None:
-        self.label = tables.label
+    def __init__(self, tables: Tables, notebook: Notebook | None, address: str) -> None:
+        """`address` may hold a password."""
+        self.label, self.address = tables.label, address
         self.tables = tables
         self.notebook = notebook
         self._decoded = lru_cache(_CACHED_CHECKPOINTS)(self._decode)
@@ -62,17 +64,23 @@ class DatabaseSource:
         """Yields threads as they are read, and not in pages, each of which would sort them again."""
         return (thread for thread, _ in self._threads(query, min(expected, SORTABLE_ROWS)))
 
+    def stamps(self, thread_ids: Collection[str] | None = None) -> dict[str, str]:
+        """Returns a text for each of these threads, or of all, that changes whenever it does. The newest come first."""
+        rows = sorted(self.tables.stamps(thread_ids), key=itemgetter(1, 0), reverse=True)
+        noted = self.notebook.stamps((row[0], row[1]) for row in rows) if self.notebook else {}
+        return {thread_id: stamp + noted.get(thread_id, "") for thread_id, _, stamp in rows}
+
+    def for_whole(self, thread_id: str) -> "DatabaseSource":
+        """Returns a source for a reader who goes through one thread once. It needs no closing."""
+        return DatabaseSource(self.tables.for_whole(thread_id), self.notebook, self.address)
+
     def index(self, thread_id: str, since: str = "") -> Sequence[Entry]:
         # Checkpoints first: a live writer stores a step's writes before the checkpoint that they lead to.
         rows = self.tables.checkpoints(thread_id, since)
         return self.entries(thread_id, rows, self.tables.write_outlines(thread_id, since))
 
     def entries(self, thread_id: str, rows: Sequence[CheckpointRow], writes: Sequence[WriteOutline]) -> list[Entry]:
-        secrets, settings = self.tables.keyring.refreshed(thread_id), None
-        for row in (each for each in rows if each.metadata.keys() - OWN_METADATA):
-            # Other savers copy the config there, and a node may have copied its keys to the state.
-            if (copied := {key: each for key, each in row.metadata.items() if key not in OWN_METADATA}) != settings:
-                secrets.learn_settings(settings := copied)
+        rows = list(checkpoints.with_settings(rows, self.tables.keyring.refreshed(thread_id)))
         return checkpoints.entries(rows, writes, partial(self._readable, thread_id))
 
     def checkpoint(self, thread_id: str, entry: Entry) -> Checkpoint:
@@ -165,7 +173,8 @@ class DatabaseSource:
         if launch is None:
             return thread
         upcoming = launch.graph.names_of(thread.next)
-        return replace(thread, next=upcoming, target=launch.target, program_thread_id=launch.program_thread_id)
+        thread = replace(thread, next=upcoming, target=launch.target, program_thread_id=launch.program_thread_id)
+        return replace(thread, origin=self.notebook.first_invocation(thread_id).origin) if self.notebook else thread
 
     def _last_launch(self, thread_id: str) -> Launch | None:
         return next(reversed(list(self.launches(thread_id).values())), None)

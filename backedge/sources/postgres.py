@@ -1,8 +1,11 @@
 """The tables of LangGraph's Postgres saver, which keeps each version of a large value once, in a third table."""
 
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
+from operator import itemgetter
 from typing import Any
 
 from backedge.errors import BackedgeError
@@ -10,8 +13,10 @@ from backedge.model import ThreadQuery, Unknown
 from backedge.model.codec import MAX_BYTES, decode_metadata
 from backedge.model.conventions import ERROR, INTERRUPT, SENDS
 from backedge.model.packing import pack, spliced
+from backedge.sources.sharing import SharedMessages
 from backedge.sources.tables import (
     SORTABLE_ROWS,
+    THREAD_TS_LAYOUT,
     CheckpointRow,
     HeadRow,
     Order,
@@ -35,6 +40,10 @@ except ImportError as error:
 _AT = "thread_id = %(thread)s AND checkpoint_ns = %(ns)s AND checkpoint_id = %(id)s"
 _SINCE = "thread_id = %(thread)s AND checkpoint_id >= %(since)s"
 _BLOB = "CASE WHEN octet_length(blob) <= %(most)s THEN blob END"
+# Early releases put a copy of every write in the metadata. Only the names of their nodes are fetched.
+_METADATA = """CASE WHEN jsonb_typeof(metadata -> 'writes') = 'object' THEN jsonb_set(metadata, '{writes}', (
+    SELECT coalesce(jsonb_object_agg(node, 0), '{}') FROM jsonb_object_keys(metadata -> 'writes') node
+)) ELSE metadata END::text"""
 _UNLIMITED = 2**31
 _SENDS_IN_STATE = 4
 """Before this version of the checkpoint, its `Send`s were kept only as writes on its parent."""
@@ -82,6 +91,36 @@ _RAISED = f"""(
     SELECT count(*) > 0 FROM checkpoint_writes w WHERE w.thread_id = page.thread_id AND w.checkpoint_ns = ''
         AND w.checkpoint_id = page.head COLLATE "default" AND w.channel IN ('{INTERRUPT}', '{ERROR}')
 )"""
+# Only the last two checkpoints gain writes. A write that is replaced gets a new `xmin`.
+_STAMPS = """
+SET LOCAL jit = off;
+SELECT id, head, concat_ws(' ', head, stored, written) FROM (
+    SELECT thread_id AS id, count(*) AS stored FROM checkpoints {where} GROUP BY thread_id
+) ids, LATERAL (
+    SELECT max(checkpoint_id) AS head, min(checkpoint_id) AS before FROM (
+        SELECT checkpoint_id FROM checkpoints WHERE thread_id = id AND checkpoint_ns = '' ORDER BY 1 DESC LIMIT 2
+    ) newest
+) heads, LATERAL (
+    SELECT count(*) || '.' || coalesce(max(xmin::text) FILTER (WHERE idx < 0), '') AS written FROM checkpoint_writes
+    WHERE thread_id = id AND checkpoint_ns = '' AND checkpoint_id >= before
+) writes WHERE head IS NOT NULL
+"""
+_WHOLE_BYTES = 32 * 2**20
+"""A larger thread is read one checkpoint at a time."""
+_THREAD = "thread_id = %(thread)s"
+# One statement, so that it sees one snapshot. The stored size of a value is known without reading the value.
+_WHOLE = f"""
+SELECT * FROM (
+    SELECT 'checkpoints', checkpoint_ns, checkpoint_id, parent_checkpoint_id, {_METADATA}, 0, NULL, 'json',
+        convert_to(checkpoint::text, 'UTF8') FROM checkpoints WHERE {_THREAD}
+    UNION ALL SELECT 'blobs', checkpoint_ns, version, NULL, NULL, 0, channel, type, blob FROM checkpoint_blobs
+        WHERE {_THREAD} AND type != 'empty'
+    UNION ALL SELECT 'writes', checkpoint_ns, checkpoint_id, task_id, {{task_path}}, idx, channel, type, blob
+        FROM checkpoint_writes WHERE {_THREAD}
+) stored WHERE (SELECT coalesce(sum(octet_length(blob)), 0) FROM checkpoint_blobs WHERE {_THREAD})
+    + (SELECT coalesce(sum(octet_length(blob)), 0) FROM checkpoint_writes WHERE {_THREAD})
+    + (SELECT coalesce(sum(pg_column_size(checkpoint)), 0) FROM checkpoints WHERE {_THREAD}) < {_WHOLE_BYTES}
+"""
 _CHECKPOINT = f"""
 SELECT NULL, 'json', CASE WHEN octet_length(body) <= %(most)s THEN body END
 FROM checkpoints, convert_to(checkpoint::text, 'UTF8') body WHERE {_AT}
@@ -93,6 +132,8 @@ SELECT stored.* FROM checkpoints, jsonb_each_text(
         AND channel = versions.key AND version = versions.value AND type != 'empty' LIMIT 1
 ) stored WHERE {_AT}
 """
+
+_Encoded = tuple[str, bytes | None]
 
 
 class PostgresLink:
@@ -179,6 +220,8 @@ def _problem(link: PostgresLink, checkpoints: Mapping[str, str], writes: Mapping
     """Says why tables with these columns cannot be read, and what to do instead."""
     if checkpoints.get("thread_id") == "uuid" and "checkpoint_id" in checkpoints:
         return "holds an Agent Server's own tables, whose layout is private. Use `backedge attach` on the server's URL."
+    if "thread_ts" in checkpoints:
+        return THREAD_TS_LAYOUT
     if "task_id" in writes and "checkpoint_id" in checkpoints:
         return None
     if "task_id" in writes and "checkpoint_ns" in checkpoints:
@@ -194,7 +237,7 @@ def _problem(link: PostgresLink, checkpoints: Mapping[str, str], writes: Mapping
 
 class PostgresTables:
     def __init__(self, link: PostgresLink) -> None:
-        self._link, self.keyring = link, Keyring()
+        self._link, self.keyring, self._messages = link, Keyring(), SharedMessages()
         self.label = link.address.label
         writes = link.columns("checkpoint_writes")
         if problem := _problem(link, link.columns("checkpoints"), writes):
@@ -222,16 +265,21 @@ class PostgresTables:
         count, first = self._link.rows(sql, {"thread": thread_id})[0]
         return count, first or ""
 
+    def stamps(self, thread_ids: Collection[str] | None) -> Sequence[tuple[str, str, str]]:
+        where = "" if thread_ids is None else "WHERE thread_id = ANY(%(ids)s)"
+        return self._link.rows(_STAMPS.format(where=where), {"ids": list(thread_ids or ())})
+
+    def for_whole(self, thread_id: str) -> "PostgresTables":
+        """Fetches the thread in one round trip, where each checkpoint would take two."""
+        rows = self._link.rows(_WHOLE.replace("{task_path}", self._task_path), {"thread": thread_id})
+        return _FetchedTables(self, rows) if rows else self
+
     def checkpoints(self, thread_id: str, since: str) -> Sequence[CheckpointRow]:
-        # Early releases put a copy of every write in the metadata.
         rows = self._link.rows(
-            "SELECT checkpoint_ns, checkpoint_id, parent_checkpoint_id,"
-            " CASE jsonb_typeof(metadata) WHEN 'object' THEN (metadata - 'writes')::text ELSE '' END"
-            f" FROM checkpoints WHERE {_SINCE}",
+            f"SELECT checkpoint_ns, checkpoint_id, parent_checkpoint_id, {_METADATA} FROM checkpoints WHERE {_SINCE}",
             {"thread": thread_id, "since": since},
         )
-        rows.sort(key=lambda row: row[1])
-        return [CheckpointRow(ns, id_, parent, decode_metadata(text.encode())) for ns, id_, parent, text in rows]
+        return _checkpoint_rows(rows)
 
     def write_outlines(self, thread_id: str, since: str) -> Sequence[WriteOutline]:
         rows = self._link.rows(
@@ -244,11 +292,11 @@ class PostgresTables:
 
     def checkpoint(self, thread_id: str, ns: str, checkpoint_id: str) -> dict[str, Any] | Unknown:
         at = {"thread": thread_id, "ns": ns, "id": checkpoint_id, "most": MAX_BYTES}
-        return self._assemble(at, self.keyring.of(thread_id).decode)
+        return self._assemble(at, partial(self.keyring.of(thread_id).decode, objects=self._messages))
 
     def writes(self, thread_id: str, ns: str, checkpoint_id: str) -> Sequence[WriteRow]:
         rows = self._writes({"thread": thread_id, "ns": ns, "id": checkpoint_id, "most": MAX_BYTES})
-        decode = self.keyring.of(thread_id).decode
+        decode = partial(self.keyring.of(thread_id).decode, objects=self._messages)
         return [
             WriteRow(row.task_id, row.task_path, row.channel, decode(row.encoding, row.data, row.channel))
             for row in rows
@@ -273,7 +321,7 @@ class PostgresTables:
 
     def _assemble(self, at: dict[str, Any], read: Any) -> dict[str, Any] | Unknown:
         """`read` makes a value of an encoding, its bytes and its channel."""
-        stored = {channel: (encoding, data) for channel, encoding, data in self._link.rows(_CHECKPOINT, at)}
+        stored = self._stored(at)
         if None not in stored:
             return Unknown("no longer stored")
         checkpoint = read(*stored.pop(None), "")
@@ -292,6 +340,53 @@ class PostgresTables:
             checkpoint["pending_sends"] = [read(*send, SENDS) for send in sends]
         return checkpoint
 
+    def _stored(self, at: dict[str, Any]) -> dict[str | None, _Encoded]:
+        """Returns a checkpoint's values by channel, and under None the rest of it."""
+        return {channel: (encoding, data) for channel, encoding, data in self._link.rows(_CHECKPOINT, at)}
+
     def _writes(self, at: dict[str, Any]) -> list[RawWrite]:
         sql = f"SELECT task_id, {self._task_path}, idx, channel, type, {_BLOB} FROM checkpoint_writes WHERE {_AT}"
         return list(map(RawWrite._make, self._link.rows(f"{sql} ORDER BY task_id, idx", at)))
+
+
+class _FetchedTables(PostgresTables):
+    """Answers for one thread from the rows of `_WHOLE`."""
+
+    def __init__(self, tables: PostgresTables, rows: Sequence[Any]) -> None:
+        vars(self).update(vars(tables))
+        self._rows = _checkpoint_rows([row[1:5] for row in rows if row[0] == "checkpoints"])
+        self._bodies = {(row[1], row[2]): row[8] for row in rows if row[0] == "checkpoints"}
+        self._blobs = {(row[1], row[6], row[2]): row[7:] for row in rows if row[0] == "blobs"}
+        self._written: defaultdict[tuple[str, str], list[RawWrite]] = defaultdict(list)
+        for row in sorted((row for row in rows if row[0] == "writes"), key=itemgetter(1, 2, 3, 5)):
+            self._written[row[1], row[2]].append(RawWrite(*row[3:]))
+
+    def extent(self, thread_id: str) -> tuple[int, str]:
+        ids = [row.id for row in self._rows if not row.ns]
+        return len(ids), min(ids, default="")
+
+    def checkpoints(self, thread_id: str, since: str) -> Sequence[CheckpointRow]:
+        return [row for row in self._rows if row.id >= since]
+
+    def write_outlines(self, thread_id: str, since: str) -> Sequence[WriteOutline]:
+        return [
+            WriteOutline(id_, task_id, path, channel, (data or b"")[:320] if channel in (SENDS, ERROR) else None)
+            for (_, id_), writes in self._written.items()
+            if id_ >= since
+            for task_id, path, _, channel, _, data in writes
+        ]
+
+    def _stored(self, at: dict[str, Any]) -> dict[str | None, _Encoded]:
+        if (body := self._bodies.get((at["ns"], at["id"]))) is None:
+            return {}
+        versions = decode_metadata(body).get("channel_versions")
+        keys = [(at["ns"], name, str(each)) for name, each in versions.items()] if isinstance(versions, dict) else []
+        return {None: ("json", body), **{key[1]: self._blobs[key] for key in keys if key in self._blobs}}
+
+    def _writes(self, at: dict[str, Any]) -> list[RawWrite]:
+        return self._written.get((at["ns"], at["id"]), [])
+
+
+def _checkpoint_rows(rows: Iterable[Any]) -> list[CheckpointRow]:
+    ordered = sorted(rows, key=itemgetter(1))
+    return [CheckpointRow(ns, id_, parent, decode_metadata(text.encode())) for ns, id_, parent, text in ordered]

@@ -9,9 +9,10 @@ from typing import Literal
 
 from backedge.model import Thread, ThreadQuery
 from backedge.model.conventions import id_at
-from backedge.sources.address import is_postgres, notes_path, open_database, origin_of
+from backedge.sources.address import index_key, is_postgres, notes_path, open_database, origin_of
 from backedge.sources.base import Source, all_threads
 from backedge.sources.leftovers import Leftovers
+from backedge.store.derived import forget_threads
 from backedge.store.items import writer_of
 from backedge.store.sqlite_file import SqliteFile
 from backedge.store.upkeep import Upkeep, delete_notes, delete_thread, shrink, sweep
@@ -64,6 +65,7 @@ def delete_threads(address: str, threads: list[Thread], cutoff: datetime) -> Ite
         leftovers = Leftovers()
         with closing(open_database(address)) as source:
             periods = {thread.id: leftovers.periods(source, thread) for thread in threads}
+        resources.callback(forget_threads, index_key(address), [each.id for each in threads])
         for thread in threads:
             if delete(thread.id, id_at(cutoff)):
                 leftovers.remove(writer_of(address, origin, thread.id), periods[thread.id], cutoff)

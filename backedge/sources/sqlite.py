@@ -1,7 +1,7 @@
 """Reads the tables of LangGraph's SQLite saver. The saver itself would write to the file when it reads."""
 
 import json
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import Any
 
 from backedge.errors import BackedgeError
@@ -9,8 +9,10 @@ from backedge.model import ThreadQuery, Unknown, Value
 from backedge.model.codec import MAX_BYTES, decode_metadata
 from backedge.model.conventions import ERROR, INTERRUPT, SENDS
 from backedge.model.secrets import Secrets
+from backedge.sources.sharing import SharedMessages
 from backedge.sources.tables import (
     SORTABLE_ROWS,
+    THREAD_TS_LAYOUT,
     CheckpointRow,
     HeadRow,
     Order,
@@ -66,6 +68,19 @@ WHERE rowid < coalesce(CAST(:thread AS INTEGER), {2**63 - 1}) AND checkpoint_ns 
         AND {_SOUND_KEY}
 ) ORDER BY rowid DESC LIMIT :count
 """
+# Only the last two checkpoints gain writes. A write that is replaced gets a new number.
+_STAMPS = f"""
+SELECT key, head, printf(
+    '%s %s %s', head,
+    (SELECT count(*) FROM checkpoints WHERE thread_id = key),
+    (SELECT count(*) || '.' || ifnull(max(rowid), '') FROM writes
+     WHERE thread_id = key AND checkpoint_ns = '' AND checkpoint_id >= ifnull(before, head))
+) FROM (
+    SELECT key, (SELECT max(checkpoint_id) {_ROOT} AND {_SOUND_KEY}) AS head,
+        (SELECT checkpoint_id {_ROOT} ORDER BY 1 DESC LIMIT 1 OFFSET 1) AS before
+    FROM ({{keys}}) LIMIT -1
+) WHERE head IS NOT NULL
+"""
 _RAISED = f"""EXISTS (
     SELECT 1 FROM writes WHERE thread_id = page.thread_id AND checkpoint_ns = '' AND checkpoint_id = page.head
         AND channel IN ('{INTERRUPT}', '{ERROR}')
@@ -80,7 +95,10 @@ class SqliteTables:
     def __init__(self, file: SqliteFile, keyring: Keyring | None = None) -> None:
         self._file, self.keyring = file, keyring or Keyring()
         self.label = str(file.path)
+        self._messages = SharedMessages()
         writes = file.columns("writes")
+        if "thread_ts" in file.columns("checkpoints"):
+            raise BackedgeError(f"{file.path} {THREAD_TS_LAYOUT}")
         if "checkpoint_ns" not in file.columns("checkpoints") or "task_id" not in writes:
             raise BackedgeError(f"{file.path} has no checkpoint tables: LangGraph's SQLite saver did not write it.")
         self._task_path = "CAST(task_path AS TEXT)" if "task_path" in writes else "''"
@@ -115,6 +133,15 @@ class SqliteTables:
         sql = "SELECT count(*), min(checkpoint_id) FROM checkpoints WHERE thread_id = ? AND checkpoint_ns = ''"
         count, first = self._file.rows(sql, (thread_id,))[0]
         return count, first or ""
+
+    def stamps(self, thread_ids: Collection[str] | None) -> Sequence[tuple[str, str, str]]:
+        if thread_ids is None:
+            return self._file.rows(_THREAD_IDS.format(start="1") + _STAMPS.format(keys="SELECT id AS key FROM ids"))
+        sql = _STAMPS.format(keys="SELECT value AS key FROM json_each(?)")
+        return self._file.rows(sql, (json.dumps(list(thread_ids)),))
+
+    def for_whole(self, thread_id: str) -> "SqliteTables":
+        return self
 
     def checkpoints(self, thread_id: str, since: str, *, large: bool = True) -> Sequence[CheckpointRow]:
         """Without `large`, metadata is left empty where a large state would have to be read to reach it."""
@@ -193,7 +220,7 @@ class SqliteTables:
 
     def _decode_checkpoint(self, encoding: str | None, data: bytes | None, secrets: Secrets) -> Value:
         """Backedge's own store overrides this and the next."""
-        return secrets.decode(encoding, data)
+        return secrets.decode(encoding, data, "", self._messages)
 
     def _decode(self, encoding: str | None, data: bytes | None, secrets: Secrets, channel: str) -> Value:
-        return secrets.decode(encoding, data, channel)
+        return secrets.decode(encoding, data, channel, self._messages)

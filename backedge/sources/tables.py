@@ -1,6 +1,6 @@
 """The rows of LangGraph's checkpoint tables, whichever database holds them."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import Any, Final, Literal, NamedTuple, Protocol
 
 from backedge.model import ThreadQuery, Unknown, Value
@@ -12,6 +12,11 @@ Order = Literal["newest", "oldest", "id"]
 SORTABLE_ROWS: Final = 10_000
 """LangGraph's tables have no index by time. Up to this many checkpoints, sorting them all takes no time to speak of."""
 
+THREAD_TS_LAYOUT: Final = (
+    "has the `thread_ts` layout of LangGraph 0.1 and earlier, which Backedge does not read. "
+    "It reads what the savers of LangGraph 0.2 and later write."
+)
+
 
 class CheckpointRow(NamedTuple):
     ns: str
@@ -19,6 +24,8 @@ class CheckpointRow(NamedTuple):
     parent_id: str | None
     metadata: dict[str, Any]
     """Empty where it cannot be read."""
+    copied: Mapping[str, Value] | None = None
+    """As `Entry.metadata`, once the source has masked it."""
 
 
 class WriteOutline(NamedTuple):
@@ -94,6 +101,12 @@ class Tables(Protocol):
 
     def extent(self, thread_id: str) -> tuple[int, str]:
         """How many root checkpoints a thread has, and the id of the first."""
+
+    def stamps(self, thread_ids: Collection[str] | None) -> Sequence[tuple[str, str, str]]:
+        """The id, head and stamp of these threads, or of all. A stamp changes whenever its thread does."""
+
+    def for_whole(self, thread_id: str) -> "Tables":
+        """Tables for a reader who goes through one thread once. They may not show what is written later."""
 
     def checkpoints(self, thread_id: str, since: str) -> Sequence[CheckpointRow]:
         """Oldest first."""

@@ -67,7 +67,7 @@ class _Tail:
         As in `history.deltas`, the snapshot of an edit or a fork does not count.
         """
         sought: set[tuple[str, str]] = set()
-        for ns, id_, parent_id, _ in reversed(list(self.rows.values())):
+        for ns, id_, parent_id, *_ in reversed(list(self.rows.values())):
             if id_ < first_id and not sought:
                 return
             metadata = self.metadata(id_)

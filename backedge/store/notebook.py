@@ -5,7 +5,7 @@ import json
 from collections.abc import Hashable, Iterable
 from typing import Any, get_args
 
-from backedge.model import Ending, Launch, Note, Value
+from backedge.model import Ending, Invocation, Launch, Note, Value
 from backedge.model.building import builder
 from backedge.model.notes import DamagedNote
 from backedge.model.secrets import Secrets, given
@@ -68,6 +68,25 @@ class Notebook:
             (self.origin, thread_id),
         )
         return rows[0][0] if rows else None
+
+    def first_invocation(self, thread_id: str) -> Invocation:
+        rows = self.file.rows(
+            "SELECT CAST(body AS BLOB) FROM backedge_notes"
+            " WHERE origin = ? AND thread_id = ? AND kind = 'Invocation' ORDER BY checkpoint_id LIMIT 1",
+            (self.origin, thread_id),
+        )
+        note = self.read(thread_id, "Invocation", rows[0][0]) if rows else None
+        return note if isinstance(note, Invocation) else Invocation()
+
+    def stamps(self, heads: Iterable[tuple[str, str]]) -> dict[str, str]:
+        """Returns by thread a text that changes with its notes from a checkpoint on, where it has any."""
+        if not self.file.rows("SELECT 1 FROM backedge_notes WHERE origin = ? LIMIT 1", (self.origin,)):
+            return {}
+        sql = (
+            "SELECT key, printf(' %d.%d', count(*), max(backedge_notes.rowid)) FROM json_each(?)"
+            " CROSS JOIN backedge_notes WHERE origin = ? AND thread_id = key AND checkpoint_id >= value GROUP BY key"
+        )
+        return dict(self.file.rows(sql, (json.dumps(dict(heads)), self.origin)))
 
     def endings(self, thread_id: str, checkpoint_id: str) -> list[Ending]:
         rows = self.file.rows(

@@ -6,11 +6,13 @@ import os
 import subprocess
 import sys
 import threading
+from collections.abc import Iterable
 from contextlib import closing, suppress
 from pathlib import Path
 
 from backedge.base.paths import default_store, home
 from backedge.errors import BackedgeError
+from backedge.store.derived import file_key, forget_threads
 from backedge.store.sqlite_file import SqliteFile
 from backedge.store.upkeep import Upkeep, delete_thread, shrink, sweep
 
@@ -59,14 +61,28 @@ class Transients:
         return handle
 
 
+def transient_threads() -> set[str]:
+    """Returns the threads of Backedge's store that are to be erased, of which nothing else may be kept on disk."""
+    found: set[str] = set()
+    for path in _folder().glob("*.jsonl"):
+        with suppress(FileNotFoundError), path.open() as listing:
+            found.update(thread_id for thread_id, _ in _listed(listing))
+    return found
+
+
 def erase_abandoned() -> None:
     """Erases what is listed by sessions that have ended. What cannot be erased now stays listed."""
     for path in _folder().glob("*.jsonl"):
         with suppress(OSError, BackedgeError), path.open() as listing:
             fcntl.flock(listing, fcntl.LOCK_EX | fcntl.LOCK_NB)
             with closing(Upkeep(default_store())) as store:
-                store.run(_erase, [json.loads(line) for line in listing if line.endswith("\n")])
+                store.run(_erase, listed := _listed(listing))
+            forget_threads(file_key(default_store()), [thread_id for thread_id, _ in listed])
             path.unlink()
+
+
+def _listed(lines: Iterable[str]) -> list[list[str]]:
+    return [json.loads(line) for line in lines if line.endswith("\n")]
 
 
 def _erase(file: SqliteFile, listed: list[list[str]]) -> None:

@@ -7,7 +7,6 @@ import pytest
 
 from backedge.drivers.interpreter import choose
 from backedge.errors import BackedgeError
-from backedge.model.protocol import Program
 from backedge.project.targets import locate
 
 
@@ -27,7 +26,7 @@ def environment(folder, langgraph="1.0.0"):
 
 
 def chosen(target, python=None):
-    return choose(Program(str(target), "", python=python), locate(str(target)))
+    return choose(python, locate(str(target)))
 
 
 def test_the_first_with_langgraph_is_chosen(tmp_path, monkeypatch):

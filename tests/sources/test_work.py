@@ -16,7 +16,7 @@ from backedge.sources.database import DatabaseSource
 from backedge.store.format import create_store, open_store
 from backedge.store.saver import StoreSaver
 from backedge.store.sqlite_file import SqliteFile
-from support.cli import json_lines
+from support.cli import backedge
 from support.databases import config, execute, history_of, stock_saver
 from support.reading import calls_of
 
@@ -104,8 +104,8 @@ def test_a_listing_takes_a_few_queries_for_a_hundred_threads_of_another_program(
         for number in range(120):
             write(saver, 1, f"thread {number}")
     with calls_of(SqliteFile, "rows") as queries:
-        listed = json_lines("threads", db)
-    assert [each["thread_id"] for each in listed] == [f"thread {number}" for number in reversed(range(120))]
+        listed = backedge("threads", db).stdout.splitlines()
+    assert [each.partition("  ")[0] for each in listed] == [f"thread {number}" for number in reversed(range(120))]
     assert len(queries) < 20
 
 

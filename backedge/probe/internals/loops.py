@@ -5,11 +5,13 @@ from __future__ import annotations
 import concurrent.futures
 from collections.abc import Callable, Collection, Generator, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from types import FrameType
 from typing import Any, NamedTuple, Protocol
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
+from langgraph._internal._config import ensure_config
 from langgraph._internal._constants import CONFIG_KEY_CHECKPOINTER, CONFIG_KEY_RUNTIME
 from langgraph._internal._typing import MISSING
 from langgraph.channels import UntrackedValue
@@ -298,6 +300,19 @@ def derived_channels(graph: Graph) -> Collection[str]:
 def essential(metadata: Mapping[str, Any]) -> dict[str, Any]:
     """A checkpoint's metadata without what a saver copied into it from the config."""
     return {key: metadata[key] for key in ("source", "step", "parents") if key in metadata}
+
+
+def given_metadata(config: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Returns a run's metadata, without the entries of `configurable` that older releases copy into it."""
+    metadata: Mapping[str, Any] = config.get("metadata") or {}
+    if not _copies_configurable():
+        return metadata
+    return {key: value for key, value in metadata.items() if key not in config.get("configurable", ())}
+
+
+@cache
+def _copies_configurable() -> bool:
+    return "sample" in ensure_config({"configurable": {"sample": "text"}}).get("metadata", {})
 
 
 def checkpointer_of(graph: Graph, config: Mapping[str, Any]) -> BaseCheckpointSaver[Any]:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from langgraph.errors import GraphBubbleUp
 
-from backedge.model import Ending, Failure, GraphInfo, Launch, Note
+from backedge.model import Ending, Failure, GraphInfo, Invocation, Launch, Note
 from backedge.model.credentials import is_key_name
 from backedge.model.packing import fields_of, pack
 from backedge.model.records import Learned, PackedNote
@@ -22,6 +22,7 @@ from backedge.probe.background import now
 from backedge.probe.code.describe import is_same_code, packed_with_sources, with_subgraph
 from backedge.probe.run.asker import Asker
 from backedge.probe.run.gate import RunStopped
+from backedge.probe.run.invocation import invocation_note, invocation_of
 from backedge.probe.run.journal import Journal, LaterNote, fault_reason, fault_remark
 from backedge.probe.run.steering import Steering
 from backedge.probe.snapshots import contents_of
@@ -52,6 +53,7 @@ class Recording:
         self.head_id = ""
         """The root graph's newest checkpoint."""
         self._launch = fields_of(launch)
+        self._invocation = Invocation()
         self._noted_graph: GraphInfo | None = None
         self._gap = ""
         """Why it lacks something, if it does."""
@@ -74,9 +76,10 @@ class Recording:
         self.journal.add(note)
 
     def learn_settings(self, config: Mapping[str, Any], context: object) -> None:
-        """The keys that a run is given are masked wherever a node prints or returns them."""
+        """Takes the run's tags and metadata. Its keys are masked wherever a node prints or returns them."""
         fields = context if isinstance(context, Mapping) else contents_of(context)
         self.secrets.learn_settings({"config": config, "context": fields})
+        self._invocation = invocation_of(config, is_hosted=self.is_hosted)
         self.tell_secrets()
 
     def tell_secrets(self) -> None:
@@ -107,12 +110,15 @@ class Recording:
             self.journal.emit(fault_remark(error))
 
     def launch_notes(self, checkpoint_id: str, *, is_new: bool = True) -> list[LaterNote]:
-        """Returns the note of the code that runs, if a checkpoint must carry it. A loaded one may not be stored."""
+        """Returns notes of the code and its caller, if a checkpoint must carry them. A loaded one may not be stored."""
         if self._noted_graph is self.graph:
             return []
+        notes: list[LaterNote] = [partial(_launch_note, checkpoint_id, self._launch, self.graph)]
+        if self._noted_graph is None and self._invocation != Invocation():
+            notes.append(partial(invocation_note, checkpoint_id, self._invocation))
         if is_new:
             self._noted_graph = self.graph
-        return [partial(_launch_note, checkpoint_id, self._launch, self.graph)]
+        return notes
 
     def place(self, namespace: NodePath, graph: GraphInfo) -> bool:
         """Adds a running subgraph to the launch, if its place is free. Says whether it is the one there."""

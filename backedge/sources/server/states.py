@@ -22,7 +22,7 @@ from backedge.model import (
 from backedge.model import conventions as lg
 from backedge.model.secrets import Secrets, given
 from backedge.model.values import MAX_DEPTH
-from backedge.sources.checkpoints import entry_of
+from backedge.sources.checkpoints import entry_of, with_settings
 from backedge.sources.server.connection import Json
 from backedge.sources.tables import CheckpointRow
 
@@ -62,11 +62,9 @@ class ServerCheckpoint:
 
 def parse_state(state: Json) -> ServerCheckpoint:
     metadata, ns = state.get("metadata") or {}, state["checkpoint"].get("checkpoint_ns") or ""
-    # A server copies the config there, and a node may have copied its keys to the state.
-    (secrets := Secrets(given())).learn_settings(metadata)
+    parent_id, secrets = (state.get("parent_checkpoint") or {}).get("checkpoint_id"), Secrets(given())
+    (row,) = with_settings([CheckpointRow(ns, state["checkpoint"]["checkpoint_id"], parent_id, metadata)], secrets)
     state = state | secrets.mask({"values": state["values"], "tasks": state["tasks"]})
-    parent_id = (state.get("parent_checkpoint") or {}).get("checkpoint_id")
-    row = CheckpointRow(ns, state["checkpoint"]["checkpoint_id"], parent_id, metadata)
     entry = entry_of(row, metadata.get("step", -1), ())
     checkpoint = checkpoint_of(state, entry)
     outlines = tuple(map(_outline, checkpoint.tasks))

@@ -1,0 +1,115 @@
+"""`backedge compare`."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
+
+import click
+
+from backedge.base.text import ELLIPSIS, one_line, plural
+from backedge.cli.filters import check_option, progress_bar
+from backedge.cli.options import db_option, price_option, python_option
+from backedge.cli.output import json_option, say, say_json
+from backedge.cli.survey_text import table
+from backedge.history.prices import Prices
+from backedge.index.pairs import Outcome, Pair, Pairs, Verdict
+from backedge.index.summary import Criteria
+from backedge.index.wording import dollars, time_taken
+from backedge.model.values import shared_start
+from backedge.service import comparing
+from backedge.service.survey_shapes import pairs_json
+
+_WIDTH = 100
+_CONTEXT = 30
+"""How much is shown before the place where two long texts part."""
+_MARKS: dict[Verdict, str] = {"same": "=", "changed": "~", "added": "+", "removed": "-", "fixed": "✓", "broke": "✗"}
+"""In the order of printing, so that what matters most is nearest to the totals."""
+
+
+@click.command()
+@click.argument("before")
+@click.argument("after")
+@check_option
+@db_option
+@python_option
+@price_option
+@json_option
+def compare(
+    before: str, after: str, check: str | None, db: str | None, python: str | None, prices: Prices, as_json: bool
+) -> None:
+    """Pair the threads of two recordings by their input, and say what changed.
+
+    BEFORE and AFTER are databases, such as files from `record --out`, or THREADs. It exits with 1 only if a check that
+    passed now fails.
+    """
+    with progress_bar() as progress:
+        compared = comparing.compare(
+            before, after, db, check=check, python=python, criteria=Criteria(prices), progress=progress
+        )
+    say_pairs(compared, as_json)
+    sys.exit(int(compared.verdicts["broke"] > 0))
+
+
+def say_pairs(compared: Pairs, as_json: bool) -> None:
+    if as_json:
+        say_json(*pairs_json(compared))
+        return
+    pairs = sorted(compared.pairs, key=lambda pair: list(_MARKS).index(pair.verdict))
+    say("\n".join([*(line for pair in pairs for line in _pair_lines(pair)), "", *_total_lines(compared)]))
+
+
+def _pair_lines(pair: Pair) -> Iterator[str]:
+    sides = [side for side in (pair.before, pair.after) if side]
+    yield f"{_MARKS[pair.verdict]} {pair.verdict:<7}  {one_line(pair.input, _WIDTH)}"
+    answers = [side.answer or f"({side.summary.status}, with no answer)" for side in sides]
+    rows = [("answer", answers), ("route", [" → ".join(side.route) for side in sides])]
+    rows.append(("tools", [", ".join(side.tools) or "none" for side in sides]))
+    for name, texts in rows:
+        if len(set(texts)) > 1:
+            yield from (f"    {label:<6} {sign} {text}" for label, sign, text in _differing(name, texts))
+        elif name == "answer":
+            yield f"    {name:<6}   {one_line(texts[0], _WIDTH)}"
+        elif name == "tools" and "tool calls" in pair.changes:
+            yield f"    {name:<6}   the same, with other arguments"
+    yield f"    {' · '.join(_figures(sides))}"
+
+
+def _differing(name: str, texts: Sequence[str]) -> Iterator[tuple[str, str, str]]:
+    """Long texts are shown from just before they part."""
+    shared = shared_start(*texts)
+    start = shared - _CONTEXT if shared > _WIDTH - _CONTEXT else 0
+    for label, sign, text in zip_longest([name], "-+", texts, fillvalue=""):
+        yield label, sign, one_line(ELLIPSIS * bool(start) + text[start:], _WIDTH)
+
+
+def _figures(sides: Sequence[Outcome]) -> Iterator[str]:
+    def moved(values: Sequence[str]) -> str:
+        return " → ".join(dict.fromkeys(each or "?" for each in values))
+
+    summaries = [side.summary for side in sides]
+    if any(each.status != "finished" for each in summaries):
+        yield moved([each.status for each in summaries])
+    if sides[0].score is not None:
+        yield f"score {moved([f'{side.score:g}' for side in sides])}"
+    yield f"{moved([f'{each.steps:,}' for each in summaries])} steps"
+    if any(each.cost is not None for each in summaries):
+        yield moved([dollars(each.cost) for each in summaries])
+    yield moved([one_line(each.id, 40) for each in summaries])
+
+
+def _total_lines(compared: Pairs) -> Iterator[str]:
+    verdicts, (before, after) = compared.verdicts, compared.totals
+    counts = ", ".join(f"{verdicts[each]:,} {each}" for each in reversed(_MARKS) if verdicts[each])
+    yield f"{plural(len(compared.pairs), 'input')}: {counts}."
+    if not compared.paired:
+        yield "No input is in both, so nothing was compared."
+        return
+    columns = {"passed": "{:,}".format, "failed": "{:,}".format, "errors": "{:,}".format, "steps": "{:,}".format}
+    formats = {**columns, "tokens": "{:,}".format, "cost": dollars, "seconds": time_taken}
+    shown = {name: show for name, show in formats.items() if {vars(before)[name], vars(after)[name]} != {None}}
+    rows = [
+        [title, *("" if (value := vars(total)[name]) is None else show(value) for name, show in shown.items())]
+        for title, total in (("before", before), ("after", after))
+    ]
+    titles = {"passed": "passed the check", "failed": "failed runs", "seconds": "time"}
+    yield from table([plural(len(compared.paired), "pair"), *(titles.get(name, name) for name in shown)], rows)

@@ -1,0 +1,1 @@
+"""Summaries of threads, the index that keeps them, and what they show together."""

@@ -1,0 +1,78 @@
+"""Summarises many threads, on several processes where that pays."""
+
+import gc
+import os
+import signal
+import threading
+from collections.abc import Generator, Sequence
+from functools import cache, partial
+
+from msgspec import to_builtins
+
+from backedge.errors import BackedgeError
+from backedge.index.file import IndexRow
+from backedge.index.reading import read_thread
+from backedge.index.summary import Criteria
+from backedge.model.packing import pack
+from backedge.sources.address import open_database
+from backedge.sources.base import Source
+
+Stamped = Sequence[tuple[str, str]]
+"""Threads, each with its stamp."""
+
+_BATCH = 20
+_THREADS_FOR_A_PROCESS = 100
+"""A process takes about as long to start as so many threads take to read."""
+_MOST_PROCESSES = 4
+"""Each has a connection, and the database may be serving users."""
+
+
+def summarise(
+    source: Source, address: str | None, threads: Stamped, criteria: Criteria
+) -> Generator[tuple[int, list[IndexRow]], None, None]:
+    """Yields how many threads each batch had, and its rows. With an `address`, other processes may read them."""
+    batches = [threads[start : start + _BATCH] for start in range(0, len(threads), _BATCH)]
+    count = min(os.cpu_count() or 1, _MOST_PROCESSES, len(threads) // _THREADS_FOR_A_PROCESS)
+    if address is None or count < 2:
+        yield from ((len(batch), _rows(source, criteria, batch)) for batch in batches)
+        return
+    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    pool = ProcessPoolExecutor(count, get_context("spawn"), _start_worker)
+    try:
+        yield from zip(map(len, batches), pool.map(partial(_rows_at, address, criteria), batches), strict=True)
+    except BrokenProcessPool as error:
+        raise BackedgeError("A process that read threads has died, perhaps for lack of memory. Try again.") from error
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _rows(source: Source, criteria: Criteria, threads: Stamped) -> list[IndexRow]:
+    readings = ((thread_id, stamp, read_thread(source, thread_id, criteria)) for thread_id, stamp in threads)
+    return [
+        IndexRow(thread_id, stamp, pack(to_builtins(reading.summary)), pack(reading.text.marks), str(reading.text))
+        for thread_id, stamp, reading in readings
+        if reading
+    ]
+
+
+_opened = cache(open_database)
+
+
+def _rows_at(address: str, criteria: Criteria, threads: Stamped) -> list[IndexRow]:
+    return _rows(_opened(address), criteria, threads)
+
+
+def _start_worker() -> None:
+    """Leaves Ctrl+C to the parent, and ends with it."""
+    from multiprocessing import parent_process
+
+    def follow_parent() -> None:
+        if parent := parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.set_threshold(50_000)
+    threading.Thread(target=follow_parent, daemon=True).start()

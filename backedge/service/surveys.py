@@ -1,0 +1,117 @@
+"""Answers questions about many threads: which of them match, and what goes wrong in them.
+
+The first answer reads each thread into the index. Later ones read only the threads that have changed.
+"""
+
+import heapq
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import replace
+
+from backedge.errors import BackedgeError
+from backedge.index.filters import SummaryOrder, ThreadFilter, has_entry, sort_key, split_entry
+from backedge.index.report import Report, report_on
+from backedge.index.summary import Criteria, ThreadSummary
+from backedge.index.threads import ThreadIndex
+from backedge.model import ThreadQuery
+from backedge.service.listing import list_threads
+from backedge.sources.base import Source
+
+Progress = Callable[[int, int], object]
+"""Is told how many threads have been read, and of how many."""
+
+EVERY_THREAD, DEFAULT_CRITERIA = ThreadFilter(), Criteria()
+
+
+def unseen(done: int, total: int) -> None:
+    """A `Progress` that shows nothing."""
+
+
+def find_threads(
+    source: Source,
+    chosen: ThreadFilter = EVERY_THREAD,
+    order: SummaryOrder = "newest",
+    limit: int = sys.maxsize,
+    *,
+    criteria: Criteria = DEFAULT_CRITERIA,
+    progress: Progress = unseen,
+) -> list[ThreadSummary]:
+    """Returns the summaries of up to `limit` of the threads that pass a filter."""
+    with closing(ThreadIndex(source, criteria)) as index:
+        if order in ("newest", "oldest", "id") and not chosen.needs_summaries:  # Only the listed ones need be read.
+            ids = [each.id for each in list_threads(source, replace(chosen.listed, order=order), limit)]
+            _update(index, ids, progress)
+            found = index.summaries_of(ids)
+            return [found[each] for each in ids if each in found]
+        key, descends = sort_key(order)
+        return (heapq.nlargest if descends else heapq.nsmallest)(limit, _matching(source, index, chosen, progress), key)
+
+
+def report_threads(
+    source: Source,
+    chosen: ThreadFilter = EVERY_THREAD,
+    *,
+    bad: Iterable[str] = (),
+    check: str | None = None,
+    python: str | None = None,
+    criteria: Criteria = DEFAULT_CRITERIA,
+    progress: Progress = unseen,
+) -> Report:
+    """Reports on the threads that pass a filter.
+
+    A thread is bad if it has any of the `bad` entries, each `KEY=VALUE`, or if `check`, a `FILE:FUNCTION` that runs in
+    `python`, fails it. With neither, the failed threads are the bad ones.
+    """
+    keys = {entry: split_entry(entry)[0] for entry in bad}
+    if keys and check:
+        raise BackedgeError("Say which threads are bad by their metadata or by a check, not by both.")
+    with ExitStack() as resources:
+        index = resources.enter_context(closing(ThreadIndex(source, criteria)))
+        if check is None:
+            summaries = _with_keys(_matching(source, index, chosen, progress), set(keys.values()))
+            return report_on(((each, is_bad(each, keys)) for each in summaries), by_failure=not keys)
+        from backedge.service.comparing import outcomes, scorer  # A report from the index need not import the readers.
+
+        score = resources.enter_context(scorer(check, python))
+        ids = [each.id for each in _matching(source, index, chosen, progress)]
+        return report_on((each.summary, not each.passes) for each in outcomes(source, ids, score, criteria, progress))
+
+
+def report_recorded(source: Source, thread_ids: Iterable[str], since: str, criteria: Criteria) -> Report:
+    """Reports on what a command did to these threads. Their steps from before the id `since` are an earlier one's."""
+    from backedge.index.reading import read_thread
+
+    summaries = (reading.summary for each in thread_ids if (reading := read_thread(source, each, criteria, since)))
+    return report_on(((each, is_bad(each)) for each in summaries), by_failure=True)
+
+
+def is_bad(summary: ThreadSummary, entries: Iterable[str] = ()) -> bool:
+    """Says whether a thread has any of these `KEY=VALUE` entries or, with none, whether it failed."""
+    return any(has_entry(summary, each) for each in entries) if entries else summary.status == "failed"
+
+
+def _matching(source: Source, index: ThreadIndex, chosen: ThreadFilter, progress: Progress) -> Iterator[ThreadSummary]:
+    """Threads that an id, a status or an age rules out are not read."""
+    ids = None if chosen.listed == ThreadQuery() else {t.id for t in list_threads(source, chosen.listed, sys.maxsize)}
+    _update(index, ids, progress)
+    return index.summaries(chosen, ids)
+
+
+def _update(index: ThreadIndex, thread_ids: Iterable[str] | None, progress: Progress) -> None:
+    with closing(index.update(None if thread_ids is None else list(thread_ids), in_parallel=True)) as updates:
+        for done, total, _ in updates:
+            progress(done, total)
+
+
+def _with_keys(summaries: Iterable[ThreadSummary], keys: set[str]) -> Iterator[ThreadSummary]:
+    """Refuses a key that no thread has, since a misspelled one would say that none is bad."""
+    missing, known, last = set(keys), set[str](), None
+    for last in summaries:
+        if missing:
+            missing -= last.metadata.keys()
+            known.update(last.metadata)
+        yield last
+    if missing and last:
+        has = ", ".join(sorted(known)[:20]) or "none"
+        raise BackedgeError(f"No thread has {min(missing)!r} in its metadata. The keys are: {has}.")
