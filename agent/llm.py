@@ -16,7 +16,7 @@ from backedge.agent.state import Grade
 from backedge.base.text import one_line
 from backedge.corpus.evidence import Evidence, citation, sources_of
 from backedge.corpus.terms import terms
-from backedge.model.messages import STOP_REASON_KEYS
+from backedge.model.providers import Cut, how_cut, stop_reason_in
 from backedge.model.secrets import given
 
 _Reply = TypeVar("_Reply")
@@ -46,8 +46,6 @@ _LONGEST_ANSWER = 8_000
 # Some chat templates open the reasoning in the prompt, so that the reply holds only its end.
 _THINKING = re.compile(r"\A(?:.*?(?<!`)</think>|\s*<think>.*)", re.DOTALL)
 _LONGEST_THINKING = 40_000
-_STOP_FIELDS = (*STOP_REASON_KEYS, "status")
-_CUT_OFF = ("length", "max_tokens", "model_context_window_exceeded", "incomplete")
 _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
 _CITATION = re.compile(r"\[(\d{1,9}(?:\s*[,;–-]\s*\d{1,9})*)\]")
 
@@ -160,7 +158,8 @@ def _ask(model: BaseChatModel, prompt: str, data: dict[str, Any], longest: int) 
     try:
         for chunk in model.stream([SystemMessage(prompt), HumanMessage(json.dumps(data, ensure_ascii=False))]):
             text += chunk.text
-            cut_off |= any(str(chunk.response_metadata.get(field)).lower() in _CUT_OFF for field in _STOP_FIELDS)
+            said = chunk.response_metadata
+            cut_off |= how_cut(stop_reason_in(said)) is Cut.TOKEN_LIMIT or said.get("status") == "incomplete"
             if len(text) > _LONGEST_THINKING:
                 break
     except Exception as error:  # Providers share no error types.

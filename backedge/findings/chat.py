@@ -5,43 +5,10 @@ from dataclasses import dataclass, replace
 
 from backedge.base.text import one_line
 from backedge.model import START, Call, Change, Message, Step, Unknown, Value
-from backedge.model.messages import STOP_REASON_KEYS, as_message, is_message
+from backedge.model.messages import as_message, is_message, response_metadata
 from backedge.model.progress import new_items
-from backedge.model.values import at, identity, listed, parts
-
-TOKEN_LIMIT = "at a token limit"
-_CUTS = {
-    TOKEN_LIMIT: (
-        "length",
-        "max_tokens",
-        "max_output_tokens",
-        "model_length",
-        "model_context_window_exceeded",
-        "token_limit",
-        "error_limit",
-    ),
-    "by a filter": (
-        "content_filter",
-        "content_filtered",
-        "guardrail_intervened",
-        "refusal",
-        "safety",
-        "image_safety",
-        "recitation",
-        "blocklist",
-        "prohibited_content",
-        "spii",
-        "error_toxic",
-    ),
-    "at a malformed call": (
-        "malformed_function_call",
-        "malformed_tool_use",
-        "malformed_model_output",
-        "unexpected_tool_call",
-    ),
-}
-_HOW_CUT = {word * times: how for how, words in _CUTS.items() for word in words for times in (1, 2)}
-"""Merging a stream's chunks can double the word."""
+from backedge.model.providers import how_cut, stop_reason_in
+from backedge.model.values import at, identity, listed
 
 
 @dataclass(frozen=True)
@@ -98,7 +65,7 @@ def _faulty(step: Step, added: Mapping[str, Sequence[Value]]) -> Iterator[Faulty
     for change in step.changes:
         values = added.get(change.channel, ())
         for index, value in enumerate(values):
-            reason = _stop_reason(value)
+            reason = cut_reason(value)
             if not (reason or invalid_calls(value)) or (message := as_message(value)) is None:
                 continue
             node = _writer(change, message)
@@ -110,7 +77,7 @@ def _faulty(step: Step, added: Mapping[str, Sequence[Value]]) -> Iterator[Faulty
 
 def _was_retried(step: Step, reply: FaultyReply) -> bool:
     calls = [call for call in step.noted(Call) if call.node == reply.node]
-    if cut := [call for call in calls if how_cut(call.stop_reason or "")]:
+    if cut := [call for call in calls if how_cut(call.stop_reason)]:
         retried = all(any(map(is_whole_reply, calls_after(call, calls))) for call in cut)
     else:
         retried = reply.is_superseded and step.nodes == (reply.node,)
@@ -125,7 +92,7 @@ def calls_after(call: Call, calls: Sequence[Call]) -> list[Call]:
 
 
 def is_whole_reply(call: Call) -> bool:
-    return call.kind == "model" and call.error is None and not how_cut(call.stop_reason or "")
+    return call.kind == "model" and call.error is None and not how_cut(call.stop_reason)
 
 
 def _writer(change: Change, message: Message) -> str | None:
@@ -145,18 +112,10 @@ def _followed(reply: FaultyReply, values: Sequence[Value]) -> FaultyReply:
     return reply
 
 
-def how_cut(stop_reason: str) -> str | None:
-    """Says how a reply was cut, if a provider's reason for stopping means that it was."""
-    return _HOW_CUT.get(stop_reason.lower().rpartition(".")[2])
-
-
-def _stop_reason(value: Value) -> str:
-    metadata = parts(at(value, ("response_metadata",)))
-    if metadata and isinstance(metadata, dict):
-        for word in (at(metadata, ("incomplete_details", "reason")), *map(metadata.get, STOP_REASON_KEYS)):
-            if isinstance(word, str) and how_cut(word):
-                return word
-    return ""
+def cut_reason(value: Value) -> str:
+    """Returns the provider's word for why a stored reply was cut, or nothing if it is whole."""
+    reason = stop_reason_in(response_metadata(value)) or ""
+    return reason if how_cut(reason) else ""
 
 
 def invalid_calls(value: Value) -> list[Value]:

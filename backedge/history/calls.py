@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from backedge.base.text import one_line
 from backedge.model import ABSENT, START, Call, Message, Note, Step, Task, TaskRun, ToolCall, Value
-from backedge.model.messages import STOP_REASON_KEYS, as_message, as_text, is_conversation
+from backedge.model.messages import as_message, as_text, is_conversation, response_metadata
 from backedge.model.notes import INTERRUPTED, ModelSettings, TokenCounts
+from backedge.model.providers import stop_reason_in, token_fields
 from backedge.model.values import at, id_of, listed
 from backedge.model.wording import headline
 
@@ -136,11 +137,10 @@ def _is_from_a_model(item: Value) -> bool:
 
 
 def _model_call(task: Task, item: Value, reply: Message) -> Call:
-    def said(*keys: str) -> str | None:
-        return next((text for key in keys if isinstance(text := at(item, ("response_metadata", key)), str)), None)
+    metadata = response_metadata(item)
 
-    def counted(*path: str) -> int | None:
-        return count if isinstance(count := at(item, ("usage_metadata", *path)), int) else None
+    def said(*keys: str) -> str | None:
+        return next((text for key in keys if isinstance(text := metadata.get(key), str)), None)
 
     return Call(
         task_id=task.id,
@@ -150,14 +150,9 @@ def _model_call(task: Task, item: Value, reply: Message) -> Call:
         started_at=0.0,
         seconds=0.0,
         reply=(reply,),
-        stop_reason=said(*STOP_REASON_KEYS),
+        stop_reason=stop_reason_in(metadata),
         settings=ModelSettings(said("model_provider")),
-        tokens=TokenCounts(
-            input_tokens=counted("input_tokens"),
-            output_tokens=counted("output_tokens"),
-            cached_tokens=counted("input_token_details", "cache_read") or 0,
-            cache_written_tokens=counted("input_token_details", "cache_creation") or 0,
-        ),
+        tokens=TokenCounts(**token_fields(at(item, ("usage_metadata",)), metadata)),
         inferred=True,
     )
 

@@ -22,19 +22,22 @@ def cost_of(call: Call, prices: Prices) -> Cost | None:
         for_input, for_output, for_cached, *_ = *given, given[0]
         fresh = sent - call.tokens.cached_tokens
         return Cost((fresh * for_input + call.tokens.cached_tokens * for_cached + received * for_output) / 1e6, False)
-    if not (sent or received) or not _is_listed(call.name, call.settings.provider):
+    model, provider, tokens = call.name.removeprefix("models/"), call.settings.provider, call.tokens
+    if not (sent or received) or not _is_listed(model, provider):
         return None
     from genai_prices import Usage, calc_price
 
     when = None if call.inferred else datetime.fromtimestamp(call.started_at, UTC)
+    terms = {name: each for name, each in (("service_tier", tokens.service_tier), ("speed", tokens.speed)) if each}
     try:
         usage = Usage(
             input_tokens=sent,
             output_tokens=received,
-            cache_read_tokens=call.tokens.cached_tokens,
-            cache_write_tokens=call.tokens.cache_written_tokens,
+            cache_read_tokens=tokens.cached_tokens,
+            cache_write_tokens=tokens.cache_written_tokens,
+            cache_write_1h_tokens=tokens.cache_written_1h_tokens,
         )
-        price = calc_price(usage, call.name, provider_id=call.settings.provider, genai_request_timestamp=when)
+        price = calc_price(usage, model, provider_id=provider, genai_request_timestamp=when, price_context=terms)
     except ValueError:  # The counts contradict each other.
         return None
     return Cost(float(price.total_price), True)

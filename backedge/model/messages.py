@@ -3,10 +3,8 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from backedge.model.values import Object, Value, json_text, parts, remembered
+from backedge.model.values import Object, Value, at, json_text, parts, remembered
 
-STOP_REASON_KEYS = ("finish_reason", "stop_reason", "stopReason", "finishReason", "done_reason")
-"""The entries of a reply's metadata in which providers say why it ended."""
 _NOT_SENT = ("tool_calls", "parsed")
 """Of a message's `additional_kwargs`, these repeat what it holds elsewhere."""
 _ROLES = {
@@ -69,6 +67,12 @@ def _message(value: Value) -> Message | None:
         answers=_string(fields.get("tool_call_id")),
         failed=fields.get("status") == "error",
     )
+
+
+def response_metadata(value: Value) -> dict[str, Value]:
+    """Returns what a provider said of a stored reply."""
+    metadata = parts(at(value, ("response_metadata",)))
+    return metadata if isinstance(metadata, dict) else {}
 
 
 def spoken(role: str, value: Value) -> Message:

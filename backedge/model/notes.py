@@ -217,6 +217,10 @@ class TokenCounts(FieldGroup):
     cached_tokens: int = 0
     """The part of `input_tokens` that the provider read from its cache."""
     cache_written_tokens: int = 0
+    cache_written_1h_tokens: int = 0
+    """The part of `cache_written_tokens` that is kept for an hour, which costs more."""
+    service_tier: str | None = None
+    speed: str | None = None
 
     @property
     def total(self) -> int:

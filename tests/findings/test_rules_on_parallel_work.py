@@ -15,7 +15,7 @@ from langgraph.types import Command, Overwrite, Send
 from pydantic import BaseModel
 from typing_extensions import TypedDict
 
-from support.findings import calling, codes, foreign, found, gives, line, only, parallel, question, scripted
+from support.findings import calling, codes, foreign, found, gives, line, only, over_turns, parallel, question, scripted
 
 BLOCK_SECONDS = 0.4
 
@@ -173,8 +173,24 @@ class TestIgnoredReset:
         finding = only("ignored-reset", line(State, begin=begin), {"text": "new topic", "log": ["old hit"]})
         assert finding.evidence[0] == 'still holds: ["old hit"]'
 
-    def test_a_conversation(self):
-        only("ignored-reset", line(MessagesState, wipe=lambda state: {"messages": []}), question())
+    def test_at_the_start_of_a_later_run(self):
+        builder = line(State, begin=lambda state: {"text": "new topic", "log": []}, search=gives(log=["hit"]))
+        assert codes(over_turns(builder, {}, {})) == ["ignored-reset"]
+
+    def test_not_nothing_new_for_a_conversation(self):
+        class Chat(MessagesState):
+            urgent: bool
+
+        def screen(state):
+            return {"urgent": True, "messages": []}
+
+        assert found(line(Chat, screen=screen, idle=lambda state: {"messages": []}), question()) == []
+
+    def test_not_nothing_new_beside_a_result(self):
+        def check(state):
+            return {"urgent": True, "log": []}
+
+        assert found(line(State, search=gives(log=["hit"]), check=check)) == []
 
     def test_not_a_search_with_no_hits(self):
         def search(state):
@@ -255,3 +271,26 @@ class TestAnAssignment:
 
     def test_not_a_trim_that_is_also_returned(self):
         assert found(*self.chat(lambda dropped: [RemoveMessage(id=each.id) for each in dropped])) == []
+
+
+class TestWholeStateFromParallelNodes:
+    class Counts(TypedDict):
+        left: int
+        right: int
+
+    def test_is_one_finding_that_advises_no_reducer(self):
+        builder = parallel(self.Counts, a=lambda state: {**state, "left": 1}, b=lambda state: {**state, "right": 1})
+        finding = only("write-conflict", builder, {"left": 0, "right": 0}, "failed")
+        assert finding.fix == "Return only the keys that a node changes, and not the whole state."
+        assert finding.evidence == ("left came back unchanged from b", "right came back unchanged from a")
+
+    def test_subgraphs_need_an_output_schema(self):
+        a, b = (line(self.Counts, count=gives(**{key: 1})).compile() for key in ("left", "right"))
+        finding = only("write-conflict", parallel(self.Counts, a=a, b=b), {"left": 0, "right": 0}, "failed")
+        assert "output_schema" in finding.fix
+
+    def test_a_key_that_both_change_still_needs_a_reducer(self):
+        builder = parallel(self.Counts, a=lambda state: {**state, "left": 1}, b=lambda state: {**state, "left": 2})
+        changed, returned = found(builder, {"left": 0, "right": 0}, "failed")
+        assert "Give 'left' a reducer" in changed.fix
+        assert returned.evidence == ("right came back unchanged from a, b",)

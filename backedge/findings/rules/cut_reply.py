@@ -1,10 +1,11 @@
 from collections.abc import Iterator, Sequence
 
 from backedge.base.text import ELLIPSIS, one_line
-from backedge.findings.chat import TOKEN_LIMIT, FaultyReply, calls_after, how_cut, invalid_calls, is_whole_reply
+from backedge.findings.chat import FaultyReply, calls_after, invalid_calls, is_whole_reply
 from backedge.findings.rule import Rule, Topic
 from backedge.findings.scene import CALLS, Scene
 from backedge.model import Call, Finding, Message
+from backedge.model.providers import Cut, how_cut
 from backedge.model.values import at
 from backedge.model.wording import node_name
 
@@ -13,14 +14,19 @@ _LABEL_TOKENS = 16
 _LABEL_WORDS = 3
 _TOKEN_CHARACTERS = 8
 _NO_TOOL = "No tool ran from it."
+_FIXES = {
+    Cut.TOKEN_LIMIT: "Allow the model more tokens or ask for less, and check why each reply stopped before using it.",
+    Cut.PAUSE: "Call the model again with the paused reply as the last message, until it ends its turn.",
+}
 
 
 @Rule(
     "cut-reply",
     Topic.AGENTS,
-    what="A reply ended at a token limit, a filter or a malformed call. It says whether a tool ran from it.",
-    fix="Allow more tokens, and check why each reply stopped.",
-    not_reported="a whole reply later in the same task; a label of up to 16 tokens",
+    what="A reply ended at a token limit, a filter, a malformed call or another abnormal stop. "
+    "It says whether a tool ran from it.",
+    fix="Check why each reply stopped before using it, and retry or fail if it was cut.",
+    not_reported="a whole reply later in the same task; a pause that is continued; a label of up to 16 tokens",
     unwatched="part",
 )
 def cut_reply(scene: Scene) -> Iterator[Finding]:
@@ -51,21 +57,20 @@ def _cut_and_not_stored(scene: Scene) -> Iterator[Finding]:
 
 
 def _cut(scene: Scene, node: str, stop_reason: str, message: Message, outcome: str) -> Finding:
-    how = how_cut(stop_reason)
-    fix = "Check why each reply stopped before using it, and retry or fail if it was cut."
-    if how == TOKEN_LIMIT:
-        fix = "Allow the model more tokens or ask for less, and check why each reply stopped before using it."
+    how = how_cut(stop_reason) or Cut.OTHER
     evidence = [
         f"stop reason: {one_line(stop_reason)}",
         *([f"its text ends: {_ending(message.text)}"] if message.text else []),
         *(f"its call to {one_line(call.name)} ends: {_ending(call.args)}" for call in message.tool_calls),
     ]
-    text = f"The model's reply in {node_name(node)} was cut {how}. {outcome}"
-    return scene.finding(node, text, evidence, fix=fix, about=[str(how), outcome], clue=CALLS)
+    text = f"The model's reply in {node_name(node)} was cut {how.value}. {outcome}"
+    return scene.finding(node, text, evidence, fix=_FIXES.get(how, ""), about=[how.name, outcome], clue=CALLS)
 
 
 def _outcome(scene: Scene, reply: FaultyReply) -> str | None:
     """Says whether a tool ran from a reply, or returns None while one still may."""
+    if how_cut(reply.stop_reason) is Cut.PAUSE:
+        return _NO_TOOL if scene.has_stopped and not reply.is_superseded else None
     invalid = {call.get("id") for call in invalid_calls(reply.value)}
     calls = {call.id: call.name for call in reply.message.tool_calls if call.id not in invalid}
     results = [each for each in reply.following if each.role == "tool" and each.answers in calls]
@@ -81,7 +86,7 @@ def _ran(tools: Sequence[str]) -> str:
 
 
 def _is_label(stop_reason: str, message: Message, tokens: object) -> bool:
-    if how_cut(stop_reason) != TOKEN_LIMIT or message.tool_calls or not message.text.strip():
+    if how_cut(stop_reason) is not Cut.TOKEN_LIMIT or message.tool_calls or not message.text.strip():
         return False
     if isinstance(tokens, int) and tokens:
         return tokens <= _LABEL_TOKENS and len(message.text) <= tokens * _TOKEN_CHARACTERS

@@ -1,38 +1,49 @@
 from collections.abc import Iterator
+from itertools import islice
 
 from backedge.base.text import plural
 from backedge.findings.rule import Rule, Topic
 from backedge.findings.scene import Scene, written
 from backedge.findings.source import only_empties
-from backedge.model import Finding
+from backedge.model import Change, Finding, Task
+from backedge.model.messages import is_conversation
 from backedge.model.wording import node_name, preview
+
+_STEPS_SEARCHED = 100
 
 
 @Rule(
     "ignored-reset",
     Topic.STATE,
     what="A node wrote an empty list or dict to clear a channel that appends or merges.",
-    fix="Write Overwrite([]).",
-    not_reported="a search with no hits, or any node whose code can return other items; the input",
+    fix="To change nothing, leave the key out. To empty the channel, wrap the value in langgraph.types.Overwrite.",
+    not_reported="an empty value that means “nothing new”: for a conversation, beside a node's results, or from a "
+    "node whose code can return other items",
 )
 def ignored_reset(scene: Scene) -> Iterator[Finding]:
-    """Only the node's code tells a reset from a search with no hits."""
     for change in scene.step.changes:
         held = change.before
         if change.effect != "unchanged" or not change.reducer or not (isinstance(held, list | dict) and held):
             continue
-        for node, value in ((write.node, write.value) for write in change.writes):
-            info = scene.node(node)
-            if value != type(held)() or not (info and info.source) or scene.is_library(node):
-                continue
-            if only_empties(info.source, change.channel):
+        for task in () if is_conversation(held) else scene.step.tasks:
+            if (change.channel, type(held)()) in task.writes and _is_reset(scene, task, change):
                 yield scene.finding(
-                    node,
-                    f"{node_name(node)} wrote {preview(value)} to {change.channel!r}, whose reducer adds to it, "
+                    task.node,
+                    f"{node_name(task.node)} wrote {type(held)()} to {change.channel!r}, whose reducer adds to it, "
                     f"so its {plural(len(held), 'item')} stayed.",
                     [f"still holds: {preview(held, 120)}", f"reducer: {change.reducer}"],
-                    fix=f"To empty it, write Overwrite({preview(value)}), from langgraph.types. "
-                    "To change nothing, leave the key out.",
                     about=[change.channel],
                     clue=written(change.channel),
                 )
+
+
+def _is_reset(scene: Scene, task: Task, change: Change) -> bool:
+    """A reset can write no items, and either clears all that it writes, or begins a new run or a new lap."""
+    info = scene.node(task.node)
+    if not (info and info.source) or scene.is_library(task.node) or not only_empties(info.source, change.channel):
+        return False
+    if not any(value for _, value in task.writes):
+        return True
+    since = scene.trail.channels[change.channel].since
+    earlier = islice(scene.trail.back(), 1, _STEPS_SEARCHED)
+    return any(task.node in each.nodes if each.step < since else not each.nodes for each in earlier)

@@ -11,7 +11,8 @@ from backedge.model import Finding, LossyValue
     what="A value will be read back as another type (a tuple, a `dict` subclass, a class that cannot be "
     "imported, a model under a field of its base class), or cannot be stored.",
     fix="Store the type that comes back.",
-    not_reported='what a Pydantic state restores; what the checkpointer\'s own serializer pickles; `("user", "…")` '
+    not_reported="a program whose graph has no checkpointer; "
+    'what a Pydantic state restores; what the checkpointer\'s own serializer pickles; `("user", "…")` '
     "messages",
     limits="It looks at 300 containers in each channel.",
 )

@@ -87,6 +87,8 @@ class Checks:
         """Takes each new checkpoint, with the waits of the step that led to it. Returns what to note on it."""
         self.stalls_of(loop.ns).has_waited = waits.are_long
         self._mutations.reduced(saved.parent_id or "", saved.checkpoint["channel_values"])
+        if loop.checkpointer is None:  # Nothing is read back.
+            return []
         return [*self._losses.new_in(saved.checkpoint, graph, getattr(loop.checkpointer, "serde", None))]
 
     def stalls_of(self, ns: str) -> Stalls:

@@ -10,8 +10,8 @@ import ormsgpack
 from langchain_core.outputs import Generation
 from pydantic import BaseModel, PydanticUserError
 
-from backedge.model.messages import STOP_REASON_KEYS
 from backedge.model.packing import pack
+from backedge.model.providers import stop_reason_in, token_fields
 from backedge.probe.conversations import pack_builtins
 from backedge.probe.standins import safe_repr
 
@@ -35,22 +35,11 @@ def request_fields(
 def reply_fields(first: Generation) -> dict[str, Any]:
     """Each of several choices repeats the usage of the whole call, so the first is enough."""
     message = getattr(first, "message", None)
-    usage = getattr(message, "usage_metadata", None) or {}
-    details = usage.get("input_token_details") or {}
-    return {
-        "input_tokens": usage.get("input_tokens"),
-        "output_tokens": usage.get("output_tokens"),
-        "cached_tokens": details.get("cache_read") or 0,
-        "cache_written_tokens": details.get("cache_creation") or 0,
-        "stop_reason": _stop_reason({**(first.generation_info or {}), **getattr(message, "response_metadata", {})}),
+    metadata = {**(first.generation_info or {}), **getattr(message, "response_metadata", {})}
+    return token_fields(getattr(message, "usage_metadata", None), metadata) | {
+        "stop_reason": stop_reason_in(metadata),
         "blocks": _blocks(message) if message else (),
     }
-
-
-def _stop_reason(said: Mapping[str, Any]) -> str | None:
-    incomplete = said.get("incomplete_details")  # OpenAI's Responses API.
-    reasons = (incomplete.get("reason") if isinstance(incomplete, Mapping) else None, *map(said.get, STOP_REASON_KEYS))
-    return next((str(reason) for reason in reasons if reason), None)
 
 
 def _blocks(message: Any) -> tuple[Any, ...]:
