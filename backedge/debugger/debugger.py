@@ -42,6 +42,7 @@ from backedge.model.protocol import (
     Refused,
     Reload,
     Reply,
+    Resize,
     Resume,
     Run,
     RunMessage,
@@ -258,11 +259,14 @@ class Debugger:
         if self._driver:
             self._driver.send(Freeze(frozen))
 
-    def type(self, line: str | None) -> None:
-        """Sends a line to a watched command, or with None the end of its input."""
+    def type(self, keys: bytes) -> None:
+        """Sends keys to a watched command's terminal."""
         if self.exit_status is not None:
             raise BackedgeError("The program has ended.")
-        self._send(Type(line))
+        self._send(Type(keys))
+
+    def resize_terminal(self, columns: int, rows: int) -> None:
+        self._send(Resize(columns, rows))
 
     def _answer(self, event: Asked | Began) -> None:
         """Answers a call on the driver's thread, since the call may be blocking the thread that polls."""

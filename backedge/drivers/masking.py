@@ -1,5 +1,6 @@
 """Masks a driver's events, which reach the user without passing through a store."""
 
+import re
 import threading
 from dataclasses import is_dataclass, replace
 from typing import Any
@@ -27,6 +28,7 @@ from backedge.model.streams import StreamMask
 from backedge.model.verdicts import Asked, Blocked
 
 _WORDED = (Remark, LoadFailed, Refused, Blocked, Held, Ended, Reply)
+_STYLE = re.compile(r"\x1b\[[\d;:]*m|\x1b\]8;[^\x1b\n]*\x1b\\")
 _SHORTEST_HELD = 4
 """Output may end in a prompt or in what the user has typed, so a shorter end is shown at once."""
 
@@ -48,7 +50,7 @@ class EventMask:
                     self.secrets.learn(secrets)
                     return []
                 case Output(text):
-                    return [Output(shown)] if (shown := self._output.feed(text)) else []
+                    return [Output(shown)] if (shown := self._output.feed(self._unstyled_if_secret(text))) else []
                 case Token(task_id, _, text):
                     stream, _ = self._tokens.get(task_id) or (StreamMask(self.secrets), event)
                     self._tokens[task_id] = stream, event
@@ -65,6 +67,16 @@ class EventMask:
     def rest_of_output(self) -> list[Event]:
         with self._lock:
             return [Output(rest)] if (rest := self._output.flush()) else []
+
+    def _unstyled_if_secret(self, text: str) -> str:
+        """A highlighter may colour a part of a secret, which would hide it from the mask."""
+        if (plain := _STYLE.sub("", text)) == text:
+            return text
+        spans = Secrets(self.secrets).spans  # The text may end within a secret, which must not be learned.
+        if len(spans(plain)) <= len(spans(text)):
+            return text
+        lines = zip(text.split("\n"), plain.split("\n"), strict=True)
+        return "\n".join(f"{bare}\x1b[0m" if spans(bare) else line for line, bare in lines)
 
     def _masked(self, value: Any) -> Any:
         if is_dataclass(value) and not isinstance(value, Object | Unknown | type):

@@ -1,55 +1,62 @@
-"""The terminal of a command that runs behind the screen: it shows what the command prints, and can be typed into."""
+"""The terminal of a command that runs behind the screen: it passes on what the command prints, and takes keys."""
 
 import fcntl
 import os
 import queue
-import struct
 import termios
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from backedge.drivers.processes import OutputReader
-from backedge.model.protocol import Output
+from backedge.model.protocol import Output, Resize, Type
 
 IF_ORPHANED = r"""kill -CONT "-$1"; printf '\004\004'; exec cat <&1 >/dev/null"""
 """Keeps the terminal open and read if Backedge dies, so that the program can still print, and ends its input."""
+TAKE_CONTROL = partial(fcntl.ioctl, 0, termios.TIOCSCTTY, 0)
+"""Gives a new session its standard input as `/dev/tty`, from which it also gets Ctrl+C and news of a new size."""
 
 _END_OF_INPUT = b"\x04"
 _PIECE = 1_000
 """A terminal drops the part of a line that is past its limit, which may be as low as 1,024 bytes."""
-_ROWS, _COLUMNS = 24, 100
+_LOCAL_MODES = 3
 
 
 class Pseudoterminal:
-    def __init__(self, listener: Callable[[Output], None]) -> None:
+    def __init__(self, listener: Callable[[Output], None], size: Resize) -> None:
         self.controller, device = os.openpty()
         self.device = open(device, "r+b", buffering=0)  # noqa: PTH123, SIM115
         """The command's end, which the caller closes once the command has it."""
-        modes = termios.tcgetattr(device)
-        modes[1] &= ~termios.ONLCR
-        termios.tcsetattr(device, termios.TCSANOW, modes)
-        fcntl.ioctl(device, termios.TIOCSWINSZ, struct.pack("4H", _ROWS, _COLUMNS, 0, 0))
+        termios.tcsetwinsize(device, (size.rows, size.columns))
         self._output = OutputReader(os.dup(self.controller), listener)
-        self._typed: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
-        threading.Thread(target=self._write, daemon=True).start()
+        self._commands: queue.SimpleQueue[Type | Resize | None] = queue.SimpleQueue()
+        threading.Thread(target=self._obey, daemon=True).start()
 
-    def type(self, line: str | None) -> None:
-        """None ends the input. This never blocks, even while the command is not reading."""
-        if line is None:
-            self._typed.put(_END_OF_INPUT)
-            return
-        data = line.encode(errors="replace")
-        # In the middle of a line, that key only hands over what has been typed so far.
-        self._typed.put(_END_OF_INPUT.join(data[at : at + _PIECE] for at in range(0, len(data), _PIECE)) + b"\n")
+    def send(self, command: Type | Resize) -> None:
+        """This never blocks, even while the command is not reading."""
+        self._commands.put(command)
 
     def finish(self) -> None:
         """Passes on the last of the output."""
         self._output.drain()
-        self._typed.put(None)
+        self._commands.put(None)
 
-    def _write(self) -> None:
-        with suppress(OSError), open(self.controller, "wb") as keyboard:  # noqa: PTH123
-            while (data := self._typed.get()) is not None:
-                keyboard.write(data)
+    def _obey(self) -> None:
+        with suppress(OSError, termios.error), open(self.controller, "wb") as keyboard:  # noqa: PTH123
+            while command := self._commands.get():
+                if isinstance(command, Resize):
+                    termios.tcsetwinsize(keyboard, (command.rows, command.columns))
+                    continue
+                is_by_line = termios.tcgetattr(keyboard)[_LOCAL_MODES] & termios.ICANON
+                keyboard.write(_in_pieces(command.keys) if is_by_line else command.keys)
                 keyboard.flush()
+
+
+def _in_pieces(keys: bytes) -> bytes:
+    """Within a line, the key that ends the input only hands over what has been typed so far."""
+    pieces = []
+    for line in keys.splitlines(keepends=True):
+        text = line.rstrip(b"\r\n")
+        pieces += [_END_OF_INPUT.join(text[at : at + _PIECE] for at in range(0, len(text), _PIECE)), line[len(text) :]]
+    return b"".join(pieces)

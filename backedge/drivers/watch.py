@@ -19,7 +19,7 @@ from backedge.drivers.intake import Intake, Launcher
 from backedge.drivers.masking import EventMask, masking
 from backedge.drivers.probes import Probes
 from backedge.drivers.processes import GRACE_SECONDS, ProcessGroup
-from backedge.drivers.pseudoterminal import IF_ORPHANED, Pseudoterminal
+from backedge.drivers.pseudoterminal import IF_ORPHANED, TAKE_CONTROL, Pseudoterminal
 from backedge.errors import BackedgeError
 from backedge.model.credentials import in_command
 from backedge.model.protocol import (
@@ -35,6 +35,7 @@ from backedge.model.protocol import (
     Output,
     Proceed,
     Remark,
+    Resize,
     Revealed,
     SetBreakpoints,
     Stride,
@@ -51,6 +52,7 @@ if TYPE_CHECKING:
     from backedge.drivers.sandbox.sandbox import Sandbox
 
 _BOOT = Path(probe.__file__).parent / "boot"
+_OF_OUR_TERMINAL = ("COLUMNS", "LINES", "TERM_PROGRAM", "TERM_PROGRAM_VERSION")
 _ENCRYPTED = (
     "The program encrypts its checkpoints, so its threads are erased when Backedge ends. "
     "`record --out FILE` and `export` write them to a file, in clear."
@@ -102,6 +104,7 @@ class WatchDriver:
         self._keeps_secrets, self._transients = keeps_secrets, Transients()
         self._process: ProcessGroup | subprocess.Popen[bytes] | None = None
         self._terminal: Pseudoterminal | None = None
+        self._size = Resize(80, 24)
         self._exited = threading.Event()
 
     def start(self, listener: Listener) -> None:
@@ -139,8 +142,10 @@ class WatchDriver:
                     self._probes.set_breakpoints(command)
             case Proceed() | Verdict() | TryCall() if self._probes:
                 self._probes.send(command.run_id, command)
-            case Type(text) if self._terminal:
-                self._terminal.type(text)
+            case Type() | Resize() if self._terminal:
+                self._terminal.send(command)
+            case Resize():
+                self._size = command
             case Freeze(frozen) if isinstance(self._process, ProcessGroup):
                 self._process.freeze(frozen)
 
@@ -172,7 +177,8 @@ class WatchDriver:
         if self._inherit:
             stdout = self._rerun.stdout if self._rerun else None
             return subprocess.Popen(command, env=environment, stdout=stdout, close_fds=False)
-        self._terminal = Pseudoterminal(self._after_its_secrets)
+        self._terminal = Pseudoterminal(self._after_its_secrets, self._size)
+        environment = {name: value for name, value in environment.items() if name not in _OF_OUR_TERMINAL}
         with closing(self._terminal.device) as device:
             return ProcessGroup(
                 command,
@@ -182,7 +188,8 @@ class WatchDriver:
                 stdin=device,
                 stdout=device,
                 stderr=device,
-                env=environment | {"TERM": "dumb"},  # Its output is shown as lines, with no cursor to move.
+                env=environment | {"TERM": "xterm-256color"},
+                preexec_fn=TAKE_CONTROL,
             )
 
     def _after_its_secrets(self, output: Output) -> None:

@@ -32,7 +32,7 @@ class Ability(enum.Enum):
     RELOAD = enum.auto()
     STORE = enum.auto()
     TYPE = enum.auto()
-    """Send lines to the program's standard input."""
+    """The program has a terminal of its own, which takes keys."""
 
 
 @dataclass(frozen=True)
@@ -237,8 +237,16 @@ class GrantTerminal:
 
 @dataclass(frozen=True)
 class Type:
-    text: str | None
-    """A line for the program's standard input, or None for the end of the input."""
+    keys: bytes
+    """For a watched command's terminal, as a keyboard spells them."""
+
+
+@dataclass(frozen=True)
+class Resize:
+    """Set the size of a watched command's terminal."""
+
+    columns: int
+    rows: int
 
 
 @dataclass(frozen=True)
@@ -283,6 +291,7 @@ Command: TypeAlias = (
     | Verdict
     | GrantTerminal
     | Type
+    | Resize
     | Freeze
     | Abandon
 )

@@ -138,9 +138,13 @@ class Control:
         """Sends an edited model call through the host, or through the process of a watched run. Nothing is stored."""
         return self._debugger.try_call(trial, run_id)
 
-    def type(self, line: str | None) -> None:
-        """Sends a line to a watched command, or with None the end of its input."""
-        self._debugger.type(line)
+    def type(self, keys: bytes) -> None:
+        """Sends keys to a watched command's terminal."""
+        self._debugger.type(keys)
+
+    def resize_terminal(self, columns: int, rows: int) -> None:
+        """Sets the size of a watched command's terminal, even before the command starts."""
+        self._debugger.resize_terminal(columns, rows)
 
     def grant_terminal(self, device: str | None) -> None:
         """Lends a terminal to a node that called `breakpoint()`, or with None refuses it one."""

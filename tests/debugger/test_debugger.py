@@ -213,12 +213,12 @@ def test_a_program_keeps_what_needs_a_host(watcher):
 
 
 def test_a_program_takes_input_until_it_exits(watcher):
-    watcher.debugger.type("hello")
+    watcher.debugger.type(b"hello\n")
     watcher.happen(CheckedIn(7, "1.3.6"), Exited(3))
     assert (watcher.debugger.processes, watcher.debugger.exit_status) == ({7: "1.3.6"}, 3)
     with pytest.raises(BackedgeError, match="has ended"):
-        watcher.debugger.type("again")
-    assert watcher.driver.commands == [Type("hello")]
+        watcher.debugger.type(b"again")
+    assert watcher.driver.commands == [Type(b"hello\n")]
 
 
 def test_a_database_alone_takes_breakpoints_and_no_run(source):

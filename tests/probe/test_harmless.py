@@ -127,12 +127,12 @@ def test_a_program_does_not_wait_for_a_locked_store_and_loses_nothing(program, m
     """
     with watching(*program(source)) as watched, closing(sqlite3.connect(watched.db)) as other:
         other.execute("BEGIN IMMEDIATE")
-        watched.debugger.type("")
+        watched.debugger.type(b"\n")
         watched.until(lambda: watched.output.count("first") == 3 and "locked" in "".join(watched.remarks))
         assert watched.runs == []
         other.rollback()
         watched.until(lambda: [run.is_over for run in watched.runs] == [True] * 3)
-        watched.debugger.type("")
+        watched.debugger.type(b"\n")
         watched.finish()
         assert [watched.steps(run)[-1].values for run in watched.runs] == [{"log": ["first"]}] * 3
 

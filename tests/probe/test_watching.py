@@ -88,11 +88,11 @@ def test_a_chat_loop_is_typed_into_and_its_turns_join_one_thread(program):
     for _launch in range(2):
         with watching(*program(source)) as watched:
             watched.until(lambda: watched.output.endswith("you> "))
-            watched.debugger.type("hello")
+            watched.debugger.type(b"hello\n")
             watched.until(lambda: watched.output.endswith("True\nyou> "))
             assert "you> hello\nin second\nbot> [5, 'first', 'second'] True\n" in watched.output
-            watched.debugger.type("x" * 9000)
-            watched.debugger.type(None)
+            watched.debugger.type(b"x" * 9000 + b"\n")
+            watched.debugger.type(b"\x04")
             first, second = watched.finish(7).runs
             assert (second.thread_id, second.origin.thread_id) == (first.thread_id, "1")
             assert watched.history(first).launch.program_thread_id == "1"

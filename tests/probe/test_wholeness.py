@@ -66,7 +66,7 @@ def test_a_kill_loses_nothing_that_was_shown_and_the_recording_says_that_it_may_
     with watching(*program(source)) as watched:
         watched.until(lambda: any(("last",) in run.running for run in watched.runs))
         assert (counted(watched, watched.runs[0]), statuses()) == (40, ["unfinished"])
-        watched.debugger.type("")
+        watched.debugger.type(b"\n")
         watched.until(lambda: watched.debugger.exit_status is not None)
         (run,) = watched.runs
         announced = {event.settled_id for event in watched.events if isinstance(event, Stored)} - {None}
@@ -87,7 +87,7 @@ def test_a_run_whose_end_is_not_stored_is_never_listed_as_finished(program):
     with watching(*program(source)) as watched:
         watched.until(lambda: watched.runs and watched.steps(watched.runs[0])[-1].nodes == ("last",))
         assert statuses() == ["unfinished"]
-        watched.debugger.type("")
+        watched.debugger.type(b"\n")
         watched.finish()
         assert statuses() == ["finished"]
 

@@ -117,7 +117,7 @@ def test_a_secret_that_is_recognised_late_is_taken_out_of_the_steps_before(write
     """
     with watching(*python_command(write(source))) as watched:
         watched.until(lambda: any(("use",) in run.running for run in watched.runs))
-        watched.debugger.type("")
+        watched.debugger.type(b"\n")
         (run,) = watched.finish().runs
         assert watched.steps(run)[-1].values["log"][0] == "The token is <masked: authorization>"
         assert found(home) == set()

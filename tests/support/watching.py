@@ -25,7 +25,7 @@ class Watched:
 
     @property
     def output(self):
-        return "".join(event.text for event in self.events if isinstance(event, Output))
+        return "".join(event.text for event in self.events if isinstance(event, Output)).replace("\r\n", "\n")
 
     @property
     def remarks(self):

@@ -32,11 +32,11 @@ def watching():
 async def test_a_programs_prompt_is_shown_and_typed_into():
     driver, opened = watching()
     async with opened as screen:
-        driver.emit(Output("[b]ready[/b]\nyou> "))
+        driver.emit(Output("[b]ready[/b]\r\nyou> "))
         await screen.until_text("you>")
         assert all(text in screen.text() for text in ("python 'my app.py'", "[b]ready[/b]", "Waiting for"))
         await screen.press("I", *"quit", "enter", "ctrl+d")
-        assert driver.sent(Type) == [Type("quit"), Type(None)]
+        assert b"".join(each.keys for each in driver.sent(Type)) == b"quit\r\x04"
         driver.emit(Exited(0))
         await screen.until_text("exited with status 0")
         assert "No process checked in" in screen.text()

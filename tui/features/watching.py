@@ -1,7 +1,9 @@
 """The runs, output and input of a program under `backedge exec`."""
 
 from dataclasses import dataclass
+from typing import Any
 
+from textual.app import App
 from textual.content import Content
 
 from backedge.model.protocol import Ability
@@ -10,7 +12,6 @@ from backedge.tui.commands import Feature, command
 from backedge.tui.keys import Keymap
 from backedge.tui.panels.inspector import Inspector
 from backedge.tui.panels.panels import Panels
-from backedge.tui.panels.program import ProgramPane
 from backedge.tui.state.screen import ScreenState
 from backedge.tui.state.view import View
 from backedge.tui.styles import BAD, MUTED, WARNING, styled
@@ -37,13 +38,16 @@ class Watching(Feature):
     keys: Keymap
     panels: Panels
     inspector: Inspector
+    app: App[Any]
 
     _is_enlarged = False
 
     def __post_init__(self) -> None:
-        self._pane = ProgramPane(
-            self.session.command, self.state.runs.choose, self.state.control.type, self.inspector.take_focus
-        )
+        if Ability.TYPE in self.view.abilities:
+            from backedge.tui.panels.program import ProgramPane, terminal_size  # The emulator is slow to import.
+
+            terminal, leave = self.state.open_terminal(*terminal_size(self.app.size)), self._leave
+            self._pane = ProgramPane(self.session.command, self.state.runs.choose, terminal, leave, self.ui.repaint)
 
     def started(self) -> None:
         if Ability.TYPE in self.view.abilities:
@@ -55,10 +59,13 @@ class Watching(Feature):
         if view.watched is None:
             return
         # Until a graph runs, the program's output is all that there is to see.
-        is_alone = self._is_enlarged or view.thread_id is None
         keys = map(self.keys.first, ("program.runs", "program.type"))
-        self._pane.show(view, view.watched, *keys, is_enlarged=is_alone)
-        self.panels.display = not is_alone
+        self._pane.show(view, view.watched, *keys, is_enlarged=self._is_enlarged or view.thread_id is None)
+        self.panels.display = not self._pane.takes_screen
+
+    def _leave(self) -> None:
+        self.ui.repaint()
+        self.inspector.take_focus() if self.panels.display else self.panels.screen.set_focus(None)
 
     def badge(self) -> Content | None:
         runs = self.view.watched.runs if self.view.watched else ()
@@ -78,7 +85,9 @@ class Watching(Feature):
         ended = "" if watched.exit_status is not None else "The program was ended. "
         return f"{ended}Its runs are stored: `backedge threads` lists them."
 
-    @command("program.type", "I", "type", "Type into the program's standard input", when=_takes_input, footer=20)
+    @command(
+        "program.type", "I", "type", "Give the keyboard to the program, until Esc or ^]", when=_takes_input, footer=20
+    )
     def type(self) -> None:
         self._pane.start_typing()
 

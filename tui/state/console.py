@@ -1,4 +1,4 @@
-"""The last lines that a program printed, as a dumb terminal would show them."""
+"""The last lines that a host printed, as a dumb terminal would show them."""
 
 import re
 from collections import deque
@@ -19,15 +19,15 @@ class Console:
     def lines(self) -> tuple[str, ...]:
         """The same object until more is written."""
         if self._shown is None:
-            self._shown = (*self._lines, _visible(self._unfinished)) if self._unfinished else tuple(self._lines)
+            self._shown = (*self._lines, visible(self._unfinished)) if self._unfinished else tuple(self._lines)
         return self._shown
 
     def write(self, text: str) -> None:
         *finished, rest = (self._unfinished + text).split("\n")
-        self._lines.extend(map(_visible, finished[-_LINES:]))
+        self._lines.extend(map(visible, finished[-_LINES:]))
         self._unfinished, self._shown = rest[-_LINE_CHARACTERS:], None
 
 
-def _visible(line: str) -> str:
+def visible(line: str) -> str:
     """A progress bar returns to the start of its line, and writes over it."""
     return _COLOUR.sub("", line.rstrip("\r").rpartition("\r")[2])[:_LINE_CHARACTERS]

@@ -105,10 +105,6 @@ class ScreenControl:
     def toggle_breakpoint(self, breakpoint: Breakpoint) -> None:
         self._control.toggle_breakpoint(breakpoint)
 
-    @intent
-    def type(self, line: str | None) -> None:
-        self._control.type(line)
-
     def release_cursor(self) -> None:
         """Lets the cursor leave the stepped instance once the run has ended, or is held only elsewhere."""
         live, stepped = self.live, self._cursor.stepped

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Hashable
 from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
-from typing import Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from backedge.errors import BackedgeError
 from backedge.history.prices import Prices
@@ -41,6 +41,9 @@ from backedge.tui.state.presenter import Presenter
 from backedge.tui.state.runs import RunChooser
 from backedge.tui.state.totals import Totals
 from backedge.tui.state.view import View, Watched
+
+if TYPE_CHECKING:
+    from backedge.tui.state.terminal import ProgramTerminal
 
 _Result = TypeVar("_Result")
 _FRAME_SECONDS = 1 / 10
@@ -81,6 +84,7 @@ class ScreenState:
         self.runs = RunChooser(self._mailbox, session, self.cursor)
         self.player = Player(self._mailbox, session, self.cursor, self.totals)
         self._presenter = Presenter(session, self.cursor, self.control, self.totals)
+        self._terminal: ProgramTerminal | None = None
         self.view = self._view()
         self._settling: list[Future[View]] = []
         self._terminal_returned = threading.Event()
@@ -88,6 +92,13 @@ class ScreenState:
         self._unread = self._unshown = False
         self._shown_at = self._polled_at = 0.0
         self._last_error = ""
+
+    def open_terminal(self, columns: int, rows: int) -> "ProgramTerminal":
+        """Gives a watched program its terminal. Call this before `start`."""
+        from backedge.tui.state.terminal import ProgramTerminal  # The emulator is slow to import.
+
+        self._terminal = ProgramTerminal(self._mailbox, self._session, columns, rows)
+        return self._terminal
 
     def start(self, client: Client, breakpoints: tuple[Breakpoint, ...] = ()) -> None:
         self._client = client
@@ -155,7 +166,8 @@ class ScreenState:
 
     def _wake(self, event: Event) -> None:
         # Whoever stepped, answered or asked is waiting for these, so they do not wait for the next frame.
-        self._mailbox.wake(by_user=isinstance(event, Held | Ended | Refused | Reply | TerminalWanted))
+        is_echo = isinstance(event, Output) and self._terminal is not None and self._terminal.awaits_echo
+        self._mailbox.wake(by_user=is_echo or isinstance(event, Held | Ended | Refused | Reply | TerminalWanted))
 
     def _after_jobs(self, by_user: bool) -> float:
         self._take_events()
@@ -208,7 +220,7 @@ class ScreenState:
             case Began(thread_id):
                 self.runs.note_beginning(thread_id)
             case Output(text):
-                self._presenter.console.write(text)
+                (self._terminal or self._presenter.console).write(text)
             case TerminalWanted(True) if client := self._client:
                 self._terminal_returned = threading.Event()
                 client.lend_terminal()
@@ -252,7 +264,8 @@ class ScreenState:
             why = "" if runs or state.exit_status is None else why_nothing_ran(session)
             watched = Watched(runs, self.runs.follows_newest, state.processes, state.exit_status, why)
         playing, stopped_by = self.player.direction, self.player.stopped_by
-        return replace(self._presenter.view(), watched=watched, playing=playing, stopped_by=stopped_by)
+        picture = self._terminal.picture if self._terminal else None
+        return replace(self._presenter.view(), watched=watched, picture=picture, playing=playing, stopped_by=stopped_by)
 
     def _notify(self, notice: Notice) -> None:
         if client := self._client:

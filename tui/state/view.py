@@ -1,9 +1,9 @@
 """Everything that a screen shows at one moment, as one immutable value."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 from backedge.history.agents import TOOLS
 from backedge.history.conversation import Conversation
@@ -43,6 +43,16 @@ class Comparison:
     """The step that the shown one is compared with."""
     split_id: str | None
     """Where the shown branch first differs from the other's, if it does."""
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """What a program's terminal shows."""
+
+    rows: Sequence[Sequence[tuple[Any, str]]] = ()
+    """Those that have scrolled off, and then those in use. Each cell is the emulator's style, and a character."""
+    cursor: tuple[int, int] | None = None
+    is_full_screen: bool = False
 
 
 @dataclass(frozen=True)
@@ -133,7 +143,9 @@ class View:
     failure: Failure | None = None
     """What ended the shown branch."""
     output: tuple[str, ...] = ()
-    """The last lines printed outside any node."""
+    """The last lines that a host printed outside any node."""
+    picture: Picture | None = None
+    """The terminal of a watched program."""
 
     playing: int = 0
     """1 while the stored steps play forwards, and -1 while they play backwards."""

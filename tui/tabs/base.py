@@ -4,9 +4,6 @@ from collections.abc import Iterable
 from functools import partial
 from typing import ClassVar
 
-from textual.geometry import Region
-from textual.strip import Strip
-
 from backedge.model import Path
 from backedge.tui.state.view import View
 from backedge.tui.widgets.row_view import RowView
@@ -88,21 +85,3 @@ class RevealingTab(Tab):
             if each.row.path and each.row.path == path[: len(each.row.path)]
         }
         return max(depths, key=depths.__getitem__, default=None)
-
-
-class TailTab(Tab):
-    """A tab that shows the end of new rows, until the user puts the cursor on one."""
-
-    _has_new_rows = False
-
-    def basis_changed(self) -> None:
-        self._has_new_rows |= self.current is None
-
-    def on_resize(self) -> None:
-        self.basis_changed()
-
-    def render_lines(self, crop: Region) -> list[Strip]:
-        if self._has_new_rows and self._placed:  # Only now is its size known, if it has just been opened.
-            self._has_new_rows = False
-            self._scroll_to_spot(self._last_spot)
-        return super().render_lines(crop)

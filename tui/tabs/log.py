@@ -8,6 +8,7 @@ from textual.content import Content
 from backedge.base.text import one_line
 from backedge.model import LogLine
 from backedge.model.wording import node_name
+from backedge.tui.state.console import visible
 from backedge.tui.state.view import View
 from backedge.tui.styles import ACCENT, BAD, MUTED, NAME, STRONG, WARNING, styled
 from backedge.tui.widgets.rows import Row, paged
@@ -16,7 +17,7 @@ _STREAM_STYLES = {"stderr": WARNING, "warning": WARNING, "error": BAD, "critical
 
 
 def log_rows(view: View) -> Iterator[Row]:
-    if view.output and not view.watched:  # A watched program's has a panel of its own.
+    if view.output:
         heading = styled(("Outside any node", STRONG), (" not stored", MUTED))
         yield Row(
             heading,
@@ -47,6 +48,6 @@ def _by_task(lines: Sequence[LogLine], remark: str) -> Iterator[Row]:
 def _row(line: LogLine) -> Row:
     def text() -> Content:
         source = "" if line.stream == "stdout" else f"{line.stream}: "
-        return styled((source, _STREAM_STYLES.get(line.stream, MUTED)), line.text)
+        return styled((source, _STREAM_STYLES.get(line.stream, MUTED)), visible(line.text))
 
     return Row(text, lines=8, value=line.text)
