@@ -34,6 +34,7 @@ from backedge.model.protocol import (
     Fork,
     Freeze,
     GrantTerminal,
+    ListStacks,
     ListStore,
     LoadFailed,
     PreviewEdit,
@@ -246,6 +247,12 @@ class Debugger:
 
     def list_store(self) -> Future[Reply]:
         return self._ask(ListStore)
+
+    def list_stacks(self, run_id: str) -> Future[Reply]:
+        """Asks where a run's tasks stand."""
+        if Ability.STACKS not in self.abilities:
+            raise BackedgeError("This source cannot say where a node waits.")
+        return self._ask(lambda ticket: ListStacks(ticket, run_id=run_id), needs_host=False)
 
     def try_call(self, trial: Trial, run_id: str = "") -> Future[Reply]:
         """Sends an edited model call, and stores nothing. In a watched program, a run names the process."""

@@ -20,6 +20,7 @@ from backedge.model.protocol import (
     GrantTerminal,
     Held,
     Listener,
+    ListStacks,
     ListStore,
     Loaded,
     LoadFailed,
@@ -106,7 +107,9 @@ class ProcessDriver:
                         process.freeze(frozen)
                 case Verdict() if self._process:
                     self._process.send(command)
-                case PreviewEdit(ticket) | CopyThread(ticket) | ListStore(ticket) | TryCall(ticket):
+                case (
+                    PreviewEdit(ticket) | CopyThread(ticket) | ListStore(ticket) | ListStacks(ticket) | TryCall(ticket)
+                ):
                     self._tickets.add(ticket)
                     self._current().send(command)
 

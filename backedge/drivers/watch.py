@@ -32,6 +32,7 @@ from backedge.model.protocol import (
     Exited,
     Freeze,
     Listener,
+    ListStacks,
     Output,
     Proceed,
     Remark,
@@ -93,7 +94,7 @@ class WatchDriver:
         if shutil.which(self._cwd / command[0] if os.sep in command[0] else command[0]) is None:
             hint = f" Give its interpreter too: -- python {command[0]}" if command[0].endswith(".py") else ""
             raise BackedgeError(f"{command[0]} is not a command that can be run.{hint}")
-        steering = {Ability.STEP, Ability.STEP_INTO, Ability.WATCH}
+        steering = {Ability.STEP, Ability.STEP_INTO, Ability.WATCH, Ability.STACKS}
         self.abilities = frozenset(steering if inherit else {*steering, Ability.TYPE})
         self._command, self._db, self._inherit = tuple(command), db, inherit
         self._stride = Stride(ANY_DEPTH if hold else -1)
@@ -140,7 +141,7 @@ class WatchDriver:
                 self._breakpoints = command
                 if self._probes:
                     self._probes.set_breakpoints(command)
-            case Proceed() | Verdict() | TryCall() if self._probes:
+            case Proceed() | Verdict() | TryCall() | ListStacks() if self._probes:
                 self._probes.send(command.run_id, command)
             case Type() | Resize() if self._terminal:
                 self._terminal.send(command)

@@ -6,12 +6,14 @@ that one is stored, and the front end reads it from its source, so nothing is sh
 
 import enum
 import sys
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Final, Literal, Protocol, TypeAlias
 
 from backedge.model import Call, Change, ChannelInfo, Ending, GraphInfo, Link, Namespace, Value
 from backedge.model.location import Location
+from backedge.model.notes import Frame
 from backedge.model.topology import NodePath
 from backedge.model.verdicts import Asked, Asking, Blocked, MadeIds, Trial, Verdict
 
@@ -31,6 +33,8 @@ class Ability(enum.Enum):
     """Breakpoints on a channel, a condition or a visit."""
     RELOAD = enum.auto()
     STORE = enum.auto()
+    STACKS = enum.auto()
+    """Say where each running task stands."""
     TYPE = enum.auto()
     """The program has a terminal of its own, which takes keys."""
 
@@ -224,6 +228,11 @@ class ListStore:
 
 
 @dataclass(frozen=True)
+class ListStacks(RunMessage):
+    ticket: int
+
+
+@dataclass(frozen=True)
 class TryCall(RunMessage):
     ticket: int
     trial: Trial
@@ -287,6 +296,7 @@ Command: TypeAlias = (
     | PreviewEdit
     | CopyThread
     | ListStore
+    | ListStacks
     | TryCall
     | Verdict
     | GrantTerminal
@@ -420,6 +430,7 @@ class Encrypted:
 class TaskStarted(RunMessage):
     task_id: str
     path: NodePath
+    at: float = field(default_factory=time.time, compare=False)
 
 
 @dataclass(frozen=True)
@@ -475,6 +486,20 @@ class StoreItem:
 
 
 @dataclass(frozen=True)
+class TaskStack:
+    """Where a running task stands, on one of its threads or in one of its coroutines."""
+
+    path: NodePath
+    seconds: float
+    calls: tuple[str, ...]
+    """The kind and name of each call that it has begun and not ended."""
+    frames: tuple[Frame, ...]
+    """Outermost first."""
+    users: tuple[int, ...]
+    """The indexes of the frames of the user's own code."""
+
+
+@dataclass(frozen=True)
 class Preview:
     """What an edit would do, by the graph's own reducers. Each mapping holds the edited channels alone."""
 
@@ -489,6 +514,7 @@ class Reply:
     ticket: int
     changes: tuple[Change, ...] = ()
     items: tuple[StoreItem, ...] = ()
+    stacks: tuple[TaskStack, ...] = field(default=(), kw_only=True)
     error: str | None = None
     preview: Preview | None = None
     """What a host sends for an edit. Its driver explains it as `changes`."""

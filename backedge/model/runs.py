@@ -41,6 +41,8 @@ class RunState:
     holds: tuple[Hold, ...] = ()
     tasks: Mapping[str, NodePath] = field(default_factory=dict)
     """The tasks that run now, by id."""
+    started: Mapping[str, float] = field(default_factory=dict)
+    """When each of them began."""
     streams: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     """(node, text so far) for each of those tasks whose model is replying."""
     settled_id: str = ""
@@ -65,6 +67,13 @@ class RunState:
     def running(self) -> Counter[NodePath]:
         return Counter(self.tasks.values())
 
+    def elapsed(self, now: float) -> dict[NodePath, int]:
+        """Returns the whole seconds for which each node has run, except those whose subgraph runs or is held."""
+        inner = (*(path[:-1] for path in self.tasks.values()), *(hold.namespace for hold in self.holds))
+        enclosing = {path[:end] for path in inner for end in range(1, len(path) + 1)}
+        oldest_last = reversed([*self.tasks.items()])
+        return {path: max(int(now - self.started[id_]), 0) for id_, path in oldest_last if path not in enclosing}
+
     @property
     def depth(self) -> int:
         """How many subgraphs enclose the deepest hold."""
@@ -77,18 +86,18 @@ class RunState:
             case Stored(settled_id) if settled_id:
                 phase = "running" if self.phase == "forking" else self.phase
                 return replace(self, settled_id=max(self.settled_id, settled_id), phase=phase)
-            case TaskStarted(task_id, path):
-                return replace(self, tasks={**self.tasks, task_id: path})
+            case TaskStarted(task_id, path, at):
+                return replace(self, tasks={**self.tasks, task_id: path}, started={**self.started, task_id: at})
             case TaskEnded(task_id):
-                tasks, streams = dict(self.tasks), dict(self.streams)
-                tasks.pop(task_id, None)
-                streams.pop(task_id, None)
-                return replace(self, tasks=tasks, streams=streams)
+                tasks, started, streams = dict(self.tasks), dict(self.started), dict(self.streams)
+                for each in (tasks, started, streams):
+                    each.pop(task_id, None)
+                return replace(self, tasks=tasks, started=started, streams=streams)
             case Token(task_id, node, text) if task_id in self.tasks:
                 _, so_far = self.streams.get(task_id, (node, ""))
                 return replace(self, streams={**self.streams, task_id: (node, (so_far + text)[-_STREAMED_CHARACTERS:])})
             case Ended(ending):
-                return replace(self, phase="ended", ending=ending, holds=(), tasks={}, streams={})
+                return replace(self, phase="ended", ending=ending, holds=(), tasks={}, started={}, streams={})
             case Refused(message):
                 return replace(self, phase="refused", refusal=message)
         return self

@@ -64,6 +64,11 @@ def duration(seconds: float) -> str:
     return f"{seconds:.1f} s" if seconds < 90 else f"{seconds / 60:.1f} min"
 
 
+def running_time(seconds: int) -> str:
+    """Words a time that is still counting. Under a second is not worth a word."""
+    return "" if not seconds else f"{seconds} s" if seconds < 60 else f"{seconds // 60} min {seconds % 60} s"
+
+
 def byte_size(count: float) -> str:
     for unit in ("B", "kB", "MB"):
         if count < 1000:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, Literal
 
 from backedge.debugger.debugger import Debugger
+from backedge.errors import BackedgeError
 from backedge.history.continuation import continuation
 from backedge.model import Entry
 from backedge.model.protocol import ANY_DEPTH, Action, Breakpoint, Fork, Program, Reply, Resume, Start, Stride
@@ -133,6 +134,12 @@ class Control:
     def list_store(self) -> Future[Reply]:
         """Asks for the items in the graph's long-term store."""
         return self._debugger.list_store()
+
+    def list_stacks(self, thread_id: str) -> Future[Reply]:
+        """Asks where the tasks of a thread's live run stand."""
+        if (live := self.live_run(thread_id)) is None:
+            raise BackedgeError("No node is running now.")
+        return self._debugger.list_stacks(live.id)
 
     def try_call(self, trial: Trial, run_id: str = "") -> Future[Reply]:
         """Sends an edited model call through the host, or through the process of a watched run. Nothing is stored."""

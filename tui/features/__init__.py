@@ -19,6 +19,7 @@ from backedge.tui.features.scorecard import Scorecard
 from backedge.tui.features.scrubbing import Scrubbing
 from backedge.tui.features.searching import Searching
 from backedge.tui.features.settings import ChangingSettings
+from backedge.tui.features.stacks import Stacks
 from backedge.tui.features.starting import Starting
 from backedge.tui.features.stepping import Stepping
 from backedge.tui.features.terminal import Terminal
@@ -45,6 +46,7 @@ FEATURES: tuple[type[Feature], ...] = (
     Scrubbing,
     Searching,
     ChangingSettings,
+    Stacks,
     Starting,
     Stepping,
     Terminal,

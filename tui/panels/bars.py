@@ -9,7 +9,7 @@ from textual.widget import Widget
 
 from backedge.base.paths import default_store
 from backedge.base.text import one_line
-from backedge.model.wording import node_list, node_name
+from backedge.model.wording import node_list, node_name, running_time
 from backedge.project.targets import display_name
 from backedge.tui.commands import ALWAYS_SHOWN, Command, Mode
 from backedge.tui.keys import usable_key
@@ -40,7 +40,7 @@ class HeaderBar(LineWidget):
         if on_thread:
             self._right += [
                 (0, _phase(view)),
-                (1 if view.reason else 3, styled((one_line(_reason(view), 60), MUTED))),
+                (1 if view.reason or any(view.elapsed.values()) else 3, styled((one_line(_reason(view), 60), MUTED))),
                 (6, styled((_usage(view), MUTED))),
                 (5, styled((f"thread {view.thread_name}" if view.thread_id else "", MUTED))),
             ]
@@ -102,7 +102,8 @@ def _reason(view: View) -> str:
         return view.reason
     if view.waiting:
         return f"{node_list(each.node for each in view.waiting)} asks"
-    return node_list(path[-1] for path in view.running)
+    longest = running_time(max(view.elapsed.values(), default=0))
+    return f"{node_list(path[-1] for path in view.elapsed or view.running)} {longest}".rstrip()
 
 
 def _loading(view: View) -> Content:

@@ -189,6 +189,8 @@ def title_of(view: View) -> Content:
     else:
         step = f"step {entry.step:,} of {last:,}" if last > 0 else f"step {entry.step:,}"
     way = view.playing or int(view.phase == "running" and view.following)
+    if view.is_watched and view.live and not view.playing:
+        return joined(["History", step])  # A program keeps its own pace.
     pace = f"{view.delay:g} s a step" if view.delay else "no delay"
     return joined(["History", step, (f"{'‖▶◀'[way]} {pace}", f"bold {GOOD}" if way else MUTED)])
 

@@ -96,6 +96,7 @@ class Presenter:
                 phase="held" if live.holds else "running",
                 reason=reason,
                 running=live.running,
+                elapsed=live.elapsed(time.time()),
                 streaming=streaming,
             )
         elif history and (leaf := cursor.leaf):

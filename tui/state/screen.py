@@ -49,6 +49,7 @@ _Result = TypeVar("_Result")
 _FRAME_SECONDS = 1 / 10
 """A fast run is shown no more often than this. Frames are skipped; steps never are."""
 _POLL_SECONDS = 0.25
+_STACK_SECONDS = 5
 _LIVE_BACKLOG = 10
 _FEW_STEPS, _READING_SECONDS = 100, 0.03
 """So few new steps are read before a view is made, for up to this long, so that its conversation is up to date."""
@@ -145,6 +146,13 @@ class ScreenState:
     async def list_store(self) -> Reply:
         return await self._request(self._session.control.list_store)
 
+    async def list_stacks(self, thread_id: str) -> Reply:
+        asking = self._request(partial(self._session.control.list_stacks, thread_id))
+        try:
+            return await asyncio.wait_for(asking, _STACK_SECONDS)
+        except TimeoutError:
+            return Reply(0, error="The program does not answer. A node may be holding Python's lock in native code.")
+
     async def try_call(self, trial: Trial) -> Reply:
         return await self._request(partial(self._session.control.try_call, trial))
 
@@ -228,8 +236,10 @@ class ScreenState:
                 self._terminal_returned.set()
 
     def _poll(self) -> None:
-        """Notices other writers, and edits to the user's source."""
+        """Notices other writers, edits to the user's source, and that a node has run for another second."""
         self._unshown |= self._session.check_files()
+        if live := self.control.live:
+            self._unshown |= live.elapsed(time.time()) != self.view.elapsed
         if self.cursor.history and (revision := self.cursor.history.source.revision()) != self._revision:
             self._revision, self._unread = revision, True
 

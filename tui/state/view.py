@@ -136,6 +136,8 @@ class View:
     """Why the run is held or paused, where there is more to say than that."""
     running: Mapping[NodePath, int] = field(default_factory=dict)
     """How many tasks of each node run now."""
+    elapsed: Mapping[NodePath, int] = field(default_factory=dict)
+    """The whole seconds for which each of the innermost of them has run."""
     streaming: tuple[tuple[str, str], ...] = ()
     """(node, text so far) for each model reply that has not reached a checkpoint."""
     waiting: tuple[Interrupt, ...] = ()

@@ -7,14 +7,15 @@ from functools import partial
 from textual.content import Content
 from textual.message import Message
 
-from backedge.base.text import ELLIPSIS
+from backedge.base.text import ELLIPSIS, one_line
 from backedge.history.calls import parsed
 from backedge.history.conversation import Conversation, Item
 from backedge.history.instances import instance_of
 from backedge.model import ABSENT
-from backedge.model.wording import node_name
+from backedge.model.topology import NodePath
+from backedge.model.wording import node_name, running_time
 from backedge.tui.state.view import View
-from backedge.tui.styles import ACCENT, FAINT, INFO, MUTED, WARNING, styled
+from backedge.tui.styles import ACCENT, FAINT, GOOD, INFO, MUTED, WARNING, styled
 from backedge.tui.tabs.base import Tab
 from backedge.tui.widgets.items import Margin, edit_keys, edit_lines, heading, item_lines, reply_lines, speaker
 from backedge.tui.widgets.rows import Address, Row, note, paged
@@ -55,7 +56,7 @@ class ConversationTab(Tab):
         return view.has_messages or bool(view.streaming or view.gathered.visits)
 
     def basis(self, view: View) -> tuple[object, ...]:
-        return (self._index, self._entered, self.unfolds_all, view.marked, view.scanning, _streaming(view))
+        return (self._index, self._entered, self.unfolds_all, view.marked, view.scanning, _streaming(view), _slow(view))
 
     @property
     def item(self) -> Item | None:
@@ -84,7 +85,7 @@ class ConversationTab(Tab):
     def show(self, view: View) -> None:
         if view.conversation is not self._index.conversation:
             self._index = _Index(view.conversation)
-        wanted = (self._index, view.step and view.step.id, _streaming(view))
+        wanted = (self._index, view.step and view.step.id, _streaming(view), dict(_slow(view)).keys())
         address = self._to_follow(view) if wanted != self._followed else None
         self._followed = wanted
         if self._sought and view.step and (found := self._index.calls.get(self._sought[0])):
@@ -107,6 +108,9 @@ class ConversationTab(Tab):
         yield from self._kept[1]
         for index, (node, text) in enumerate(_streaming(view)):
             yield Row(styled(text), ("streaming", index), lay_out=partial(_streamed_lines, node, text))
+        for path, seconds in _slow(view):
+            words = styled((f"▶ {one_line('/'.join(path))} ", GOOD), (f"has run {running_time(seconds)}", MUTED))
+            yield Row(words, ("running", path))
         if view.scanning and not view.live:
             yield note("Still reading…", key="reading")
         elif not (self._kept[1] or view.live):
@@ -128,6 +132,8 @@ class ConversationTab(Tab):
         self._asked_for.clear()
         if streaming := _streaming(view):
             return (("streaming", len(streaming) - 1),)
+        if view.following and (slow := _slow(view)):
+            return (("running", slow[-1][0]),)
         if view.following and view.phase == "running":
             return self._index.last  # Subagents stay folded, or each of their steps would open another.
         if (item := self.item) and item.step_id == view.step.id:
@@ -233,6 +239,12 @@ class _Index:
 
 def _streaming(view: View) -> tuple[tuple[str, str], ...]:
     return view.streaming if view.following else ()
+
+
+def _slow(view: View) -> list[tuple[NodePath, int]]:
+    """Returns the nodes that have run for a second or more and stream nothing, with their seconds."""
+    streaming = {node for node, _ in view.streaming}
+    return [each for each in view.elapsed.items() if each[1] and each[0][-1] not in streaming] if view.at_head else []
 
 
 def _opens_with_message(turn: Item) -> bool:

@@ -19,7 +19,7 @@ class NodeTab(Tab):
         self._selected_node = selected_node
 
     def basis(self, view: View) -> tuple[object, ...]:
-        live = view.following and dict(view.running)
+        live = view.following and (dict(view.running), view.elapsed)
         nodes = nodes_in_view(view, self._selected_node())
         return (*super().basis(view), view.at_end, live, view.output, view.graph, view.failure, nodes)
 

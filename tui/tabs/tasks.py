@@ -8,7 +8,7 @@ from textual.content import Content
 from backedge.base.text import one_line, plural
 from backedge.history.failures import failure_text
 from backedge.model import ABSENT, START, Step, Task, TaskRun, Value
-from backedge.model.wording import duration, node_list, node_name
+from backedge.model.wording import duration, node_list, node_name, running_time
 from backedge.tui.state.view import View
 from backedge.tui.styles import BAD, GOOD, INFO, MUTED, NAME, STATUS, STRONG, WARNING, styled, time_bar
 from backedge.tui.widgets.rows import Row, note, paged
@@ -32,7 +32,8 @@ def task_rows(view: View) -> Iterator[Row]:
         yield Row(styled(("Since this checkpoint", STRONG)), key="since")
         for path, count in running.items():
             tasks = f" ≡{count:,}" if count > 1 else ""
-            yield Row(styled((f"▶ {one_line('/'.join(path))}{tasks} running", GOOD)), key=("running", path))
+            text = f"▶ {one_line('/'.join(path))}{tasks} running {running_time(view.elapsed.get(path, 0))}"
+            yield Row(styled((text, GOOD)), key=("running", path))
         yield from _Tasks(step, step.checkpoint.tasks, step.own_noted(TaskRun), step.values).rows()
 
 

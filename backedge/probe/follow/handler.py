@@ -14,14 +14,23 @@ from langgraph.errors import GraphBubbleUp, GraphInterrupt, ParentCommand
 from backedge.model import START, TaskRun
 from backedge.model.messages import content_text
 from backedge.model.observations import StreamedMessage
-from backedge.model.protocol import TaskEnded, TaskStarted
+from backedge.model.protocol import Reply, TaskEnded, TaskStarted
 from backedge.model.records import PackedNote
 from backedge.model.topology import NodePath
 from backedge.model.verdicts import CALLED_A_TASK
 from backedge.probe import ids
 from backedge.probe.checks.tasks import Checks
-from backedge.probe.code.failures import LaterFailure, Stacks, is_timeout, later_failure, stacks_of, timed_out
+from backedge.probe.code.failures import (
+    LaterFailure,
+    Stacks,
+    is_timeout,
+    later_failure,
+    message_of,
+    stacks_of,
+    timed_out,
+)
 from backedge.probe.follow.level import Level
+from backedge.probe.follow.stacks import stacks_now
 from backedge.probe.guard.hook import GUARD
 from backedge.probe.intercept import calls
 from backedge.probe.intercept.exchange import NotRecorded
@@ -95,6 +104,13 @@ class RunHandler(Handler):
         unfinished = {task.path: Stacks() for task in list(self._tasks.values())} | self._unfinished
         root = next(iter(self._levels.values()), None)
         return timed_out(error, unfinished or {(node,): [] for node in (root.running if root else ())})
+
+    def stacks(self, ticket: int) -> Reply:
+        """Answers `ListStacks`. It reads source files, so it is for the probe's own threads."""
+        try:
+            return Reply(ticket, stacks=stacks_now(list(self._tasks.values())))
+        except Exception as error:
+            return Reply(ticket, error=message_of(error))
 
     def root_closed(self, error: BaseException | None) -> None:
         self.closed_by = error
@@ -270,7 +286,7 @@ class RunHandler(Handler):
         if self.run.asker:
             ids.add(task.id)
         if task.node != START:
-            self.run.journal.emit(TaskStarted(task.id, path, run_id=self.run.id))
+            self.run.journal.emit(TaskStarted(task.id, path, task.stopwatch.started_at, run_id=self.run.id))
         if self._has_slow_work:
             self._has_slow_work = False
             self.run.journal.flush()

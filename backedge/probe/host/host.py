@@ -18,6 +18,7 @@ from backedge.model.protocol import (
     Event,
     GrantTerminal,
     Listener,
+    ListStacks,
     ListStore,
     PreviewEdit,
     Proceed,
@@ -124,6 +125,8 @@ class Host:
                 self._reply(ticket, lambda hosted: _copy(hosted, command))
             case TryCall(ticket):
                 self._reply(ticket, lambda hosted: try_call(command, hosted.models))
+            case ListStacks(ticket):
+                self._reply(ticket, lambda _: run.stacks(ticket) if run else Reply(ticket))
             case ListStore(ticket):
                 self._reply(ticket, lambda hosted: _list_store(hosted, ticket))
 

@@ -23,6 +23,7 @@ from backedge.model.protocol import (
     Fork,
     Listener,
     Refused,
+    Reply,
     Restore,
     Resume,
     Run,
@@ -57,6 +58,9 @@ class HostedRun:
         self.asker = Asker(command.run_id, command.asking) if command.asking else None
         self._emit, self._breakpoints = emit, breakpoints
         self._cancel: Callable[[], object] = lambda: None
+
+    def stacks(self, ticket: int) -> Reply:
+        return self._handler.stacks(ticket)
 
     def stop(self) -> None:
         """A sync node that is running is left to finish."""

@@ -63,9 +63,10 @@ class ActiveTask:
         """`caller` is the task whose subgraph this one is in. `waits` is shared by the tasks of a step."""
         self.handler, self.run, self.waits = handler, handler.run, waits
         self.id, self.ns, self.node, self.path = ns.rpartition(":")[2], ns, path[-1], path
-        self.checkpoint_id = checkpoint_id
+        self.checkpoint_id, self.caller = checkpoint_id, caller
         self.log = TaskLog(self.id, self.node, partial(self.run.note, checkpoint_id))
         self.event_loop = running_loop()
+        self.asyncio_task = asyncio.current_task() if self.event_loop else None
         self.thread_ids = [] if self.event_loop else [threading.get_ident()]
         """The threads that work for it now. An async run gives a sync node to a pool."""
         self.stopwatch: Stopwatch = Stopwatch(caller.stopwatch if caller else None)

@@ -1,5 +1,6 @@
 """Records the runs that a watched program begins by itself, and obeys the Backedge that watches it."""
 
+import weakref
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -12,7 +13,17 @@ from langgraph.errors import GraphBubbleUp
 from backedge.model import Launch
 from backedge.model.conventions import next_nodes
 from backedge.model.notes import Streaming, new_id
-from backedge.model.protocol import Abandon, Command, Missed, Opened, Proceed, SetBreakpoints, TryCall
+from backedge.model.protocol import (
+    Abandon,
+    Command,
+    ListStacks,
+    Missed,
+    Opened,
+    Proceed,
+    Reply,
+    SetBreakpoints,
+    TryCall,
+)
 from backedge.model.verdicts import Verdict
 from backedge.probe.background import in_background, running_loop
 from backedge.probe.code.describe import structure_of
@@ -43,6 +54,7 @@ class ProgramWatcher:
     def __init__(self, address: str, version: str) -> None:
         """It connects, so it must be made on one of the probe's threads."""
         self._runs: dict[str, Recording] = {}
+        self._handlers = weakref.WeakValueDictionary[str, RunHandler]()
         self._models: dict[str, Any] = {}
         self._missed: set[str] = set()
         self._link = Link(address, version, self._obey)
@@ -120,7 +132,7 @@ class ProgramWatcher:
         streaming = streaming_of(loop.graph, loop.handlers)
         run, journal = self._open(loop.graph, loop.config, opening, loop.context, streaming)
         try:
-            handler = _WatchedHandler(run, journal)
+            handler = self._handlers[run.id] = _WatchedHandler(run, journal)
             if streaming:
                 handler.follow_tokens(TokenStream(streaming, loop.handlers))
             return follow(handler, loop)
@@ -182,6 +194,10 @@ class ProgramWatcher:
                 run.cut("Backedge could store no more of the run.")
             case TryCall():
                 in_background(partial(self._try, command))
+            case ListStacks(ticket):
+                handler = self._handlers.get(command.run_id)
+                reply = partial(handler.stacks, ticket) if handler else Reply(ticket)
+                self._link.put(None, reply, is_urgent=True)
             case None:
                 with suppress(KeyError):
                     while True:
