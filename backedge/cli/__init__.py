@@ -25,6 +25,8 @@ COMMANDS = {
     "threads": "backedge.cli.threads:threads",
     "report": "backedge.cli.report:report",
     "compare": "backedge.cli.compare:compare",
+    "show": "backedge.cli.story:show",
+    "why": "backedge.cli.story:why",
     "history": "backedge.cli.history:history",
     "calls": "backedge.cli.calls:calls",
     "blame": "backedge.cli.history:blame",

@@ -5,9 +5,11 @@ from itertools import islice
 
 from backedge.base.text import one_line, plural
 from backedge.findings.wording import source_line, where
+from backedge.history.agents import TOOLS, agent_of
 from backedge.history.diff import Delta
 from backedge.history.failures import culprit
 from backedge.history.prices import Prices
+from backedge.history.questions import questions_from
 from backedge.history.usage import usage_of
 from backedge.history.wording import departure, from_cache, label, summary, what_next
 from backedge.model import ABSENT, Change, Finding, Interrupt, LogLine, Step, TaskRun
@@ -17,10 +19,13 @@ _WIDTH = 100
 _WRITES = 8
 
 
-def step_text(step: Step, prices: Prices | None = None, changes: Iterable[Change] | None = None) -> str:
-    """With `changes`, only those, and nothing else of the step."""
+def step_text(
+    step: Step, prices: Prices | None = None, changes: Iterable[Change] | None = None, agent: str | None = None
+) -> str:
+    """With `changes`, only those, and nothing else of the step. `agent` names a subagent whose code is not known."""
     entry = step.entry
-    within = "".join(f"{node_name(node)}/" for node in entry.namespace)
+    name = (agent or agent_of(step)) if entry.namespace[-1:] == (TOOLS,) else None
+    within = "".join(f"{node_name(node)}/" for node in ((*entry.namespace[:-1], name) if name else entry.namespace))
     back = "over the back-edge" if any(edge.back for edge in step.edges) else ""
     usage = str(usage_of(step, prices or {}))
     title = [f"step {entry.step}", within + label(entry, step.nodes), back, from_cache(step), usage, entry.id[-8:]]
@@ -57,6 +62,9 @@ def _body(step: Step) -> Iterator[str]:
     if unchanged := [change.channel for change in step.changes if change.effect == "unchanged"]:
         yield f"written, unchanged: {one_line(', '.join(unchanged))}"
     yield what_next(step)
+    for asked in (each for each in questions_from(step) if each.answer is not ABSENT):
+        yield f"{node_name(asked.task.node)} asked {preview(asked.question, 300)}"
+        yield f"  and was answered {preview(asked.answer, 300)}"
     failures = {run.task_id: run.failure for run in step.own_noted(TaskRun) if run.failure}
     for task in step.checkpoint.tasks:
         if task.error:

@@ -11,7 +11,7 @@ from backedge.cli.output import json_option, say, say_json
 from backedge.history.prices import Prices
 from backedge.history.wording import cut_text, label
 from backedge.model import Finding, Interrupt, Step
-from backedge.service.queries import Cut, Failed, channel_changes, state_diff, thread_history
+from backedge.service.queries import Cut, Entered, Failed, channel_changes, state_diff, thread_history
 from backedge.service.shapes import cut_json, diff_json, failed_json, step_json
 from backedge.sources.address import open_database
 
@@ -28,6 +28,7 @@ def history(
 ) -> None:
     """Print the stored steps of every branch, oldest first, with their findings."""
     previous = None
+    agents: dict[str, str | None] = {}
     with closing(open_database(db)) as source:
         for item in thread_history(source, thread, ignore=ignore, last=last):
             match item:
@@ -37,7 +38,11 @@ def history(
                     if not entry.ns and previous not in (None, entry.parent_id):
                         say(f"── a branch from {entry.parent_id[-8:] if entry.parent_id else 'the start'}")
                     previous = previous if entry.ns else entry.id
-                    say(step_text(item, prices))
+                    say(step_text(item, prices, agent=agents.get(entry.ns)))
+                case Entered(entry=entry, label=named):
+                    agents[entry.ns] = named.name
+                    if not as_json:
+                        say(f"{'    ' * len(entry.namespace)}── {named}")
                 case Finding():
                     say_finding(item, as_json)
                 case Interrupt():

@@ -28,13 +28,13 @@ from backedge.cli.output import json_option, pass_on, say, say_json, tell
 from backedge.errors import BackedgeError
 from backedge.model import ThreadQuery
 from backedge.replays.recorded import DamagedError
-from backedge.replays.recordings import names_a_file, open_recording, policy_for
+from backedge.replays.recordings import open_recording, policy_for
 from backedge.replays.results import Replayed, totals
 from backedge.service.confining import confining_processes
 from backedge.service.opening import run_session
 from backedge.service.replaying import replay_command, replay_graph
 from backedge.service.shapes import replay_json
-from backedge.sources.address import open_database
+from backedge.sources.address import names_a_file, open_database
 from backedge.sources.base import all_threads
 
 _COMMAND = "backedge.command"

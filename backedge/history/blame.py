@@ -36,7 +36,7 @@ def trace_origin(history: History, line: Line, position: int, path: Path) -> Ite
     step = history.step(line[position])
     if at(dict(step.values), path) is ABSENT:
         return
-    for outline in _ancestry(history, line[position]):
+    for outline in ancestry(history, line[position]):
         yield None
         step = history.step(outline)
         if (change := step.change_to(channel)) is None or change.effect == "unchanged":
@@ -49,7 +49,7 @@ def trace_origin(history: History, line: Line, position: int, path: Path) -> Ite
     yield Provenance(step, ())
 
 
-def _ancestry(history: History, last: StepOutline) -> Iterator[StepOutline]:
+def ancestry(history: History, last: StepOutline) -> Iterator[StepOutline]:
     """Not the line, since after a fork inside a subgraph that subgraph's earlier steps are on another branch."""
     outline: StepOutline | None = last
     while outline:

@@ -14,6 +14,7 @@ from typing import Any, Literal, NamedTuple
 from backedge.base.text import plural
 from backedge.history.agents import TOOLS
 from backedge.history.gathering import Activity, Gathered
+from backedge.history.instances import instance_of
 from backedge.history.message_changes import MessageChange
 from backedge.history.run_tree import RunTree, TreeNode
 from backedge.history.timeline import Line, Timeline
@@ -112,6 +113,12 @@ def conversation_of(
     for number, call in enumerate(calls, 1):
         call.number = number
     return Conversation(turns, calls)
+
+
+def agent_names(conversation: Conversation, timeline: Timeline) -> dict[str | None, str]:
+    """Returns the name of each subagent or subgraph, by its instance."""
+    agents = (each for each in conversation.walk() if each.kind == "agent")
+    return {instance_of(timeline.outlines[each.first_id].entry): each.name for each in agents}
 
 
 def _as_they_ended(turn: Item) -> list[Item]:

@@ -4,6 +4,7 @@ import re
 import textwrap
 from collections.abc import Iterator
 
+from backedge.base.text import plural
 from backedge.model import Failure
 from backedge.model.notes import FailedRouter, Frame
 from backedge.model.wording import node_name, preview
@@ -32,13 +33,21 @@ def misroute(router: FailedRouter | None) -> str:
     return f"{node_name(router.name)} returned {', '.join(map(preview, router.returned))}.{choices}"
 
 
-def frame_lines(frame: Frame, width: int = VARIABLE_CHARACTERS) -> Iterator[str]:
-    """Yields a frame's place, its source and its variables, first those that the failing line names."""
+def frame_lines(frame: Frame, width: int = VARIABLE_CHARACTERS, most: int | None = None) -> Iterator[str]:
+    """Yields a frame's place, its source, and at `most` so many of its variables."""
     yield f"{frame.file}:{frame.line} in {frame.function}"
-    lines = dict(enumerate(textwrap.dedent(frame.source).splitlines(), frame.first_line))
+    lines = dict(enumerate(textwrap.dedent(frame.source).split("\n"), frame.first_line)) if frame.source else {}
     digits = len(str(max(lines, default=0)))
     for number, text in lines.items():
         yield f"  {'>' if number == frame.line else ' '} {number:>{digits}}  {text}".rstrip()
-    named = set(re.findall(r"\w+", lines.get(frame.line, "")))
-    for name in sorted(frame.variables, key=lambda name: name not in named):
-        yield f"  {name} = {preview(frame.variables[name], width)}"
+    yield from (f"  {name} = {text}" for name, text in list(variables_of(frame, width).items())[:most])
+    if most is not None and len(frame.variables) > most:
+        yield f"  and {plural(len(frame.variables) - most, 'more variable')}"
+
+
+def variables_of(frame: Frame, width: int) -> dict[str, str]:
+    """Returns each variable in short, first those that the failing line names."""
+    failing = "".join(frame.source.split("\n")[frame.line - frame.first_line :][:1])
+    named = set(re.findall(r"\w+", failing))
+    names = sorted(frame.variables, key=lambda name: name not in named)
+    return {name: preview(frame.variables[name], width) for name in names}

@@ -13,12 +13,13 @@ from backedge.history.failures import culprit
 from backedge.history.instances import instance_of
 from backedge.history.message_changes import KEPT_CHARACTERS, MessageChange, message_changes
 from backedge.history.prices import Prices
+from backedge.history.questions import questions_from
 from backedge.history.thread import History
 from backedge.history.usage import Period, Usage, busy_periods, period_of, usage_of_call
-from backedge.model import Call, Entry, Step, TaskRun, ToolCall
+from backedge.model import ABSENT, Call, Entry, Step, TaskRun, ToolCall
 from backedge.model.messages import as_text
 from backedge.model.notes import CallKind, Reuse
-from backedge.model.thread import is_waiting, last_ending
+from backedge.model.thread import last_ending
 from backedge.model.wording import node_name
 
 _NOTHING = Usage()
@@ -49,7 +50,7 @@ class Activity(NamedTuple):
 
 
 class AskedQuestion(NamedTuple):
-    """The last interrupt of a task, with its last answer."""
+    """An interrupt of a task, with its answer."""
 
     id: str
     task_id: str
@@ -81,7 +82,8 @@ class Gathered:
 class Gatherer:
     """Is given a thread's steps in order, and again those that have changed."""
 
-    def __init__(self, history: History, prices: Prices) -> None:
+    def __init__(self, history: History, prices: Prices | None) -> None:
+        """With no `prices` it counts no usage, which spares the import of the price list."""
         self._history, self._prices = history, prices
         self._tables: dict[str, dict[str, Any]] = {each.name: {} for each in fields(Gathered)}
         """The fields of the next `Gathered`."""
@@ -125,7 +127,7 @@ class Gatherer:
                 name=one_line(call.name, 60),
                 gist=gist(call),
                 period=None if call.inferred else period_of(call),
-                usage=usage_of_call(call, self._prices),
+                usage=_NOTHING if self._prices is None else usage_of_call(call, self._prices),
                 error=error_of(call),
                 task_id=call.task_id,
                 id=call.id,
@@ -152,11 +154,9 @@ class Gatherer:
 
 
 def _questions(step: Step) -> Iterator[AskedQuestion]:
-    for task in step.checkpoint.tasks:
-        # A task that took an answer and then asked again has none to its last question.
-        answer = cut(as_text(task.answers[-1]), KEPT_CHARACTERS) if task.answers and not is_waiting(task) else ""
-        for each in task.interrupts:
-            yield AskedQuestion(each.id, task.id, task.node, cut(as_text(each.value), KEPT_CHARACTERS), answer)
+    for each in questions_from(step):
+        question, answer = (cut(as_text(value), KEPT_CHARACTERS) for value in (each.question, each.answer))
+        yield AskedQuestion(each.id, each.task.id, each.task.node, question, "" if each.answer is ABSENT else answer)
 
 
 def bare_label(entry: Entry) -> InstanceLabel:

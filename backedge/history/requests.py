@@ -4,7 +4,9 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from typing import NamedTuple
 
+from backedge.history.calls import calls_from
 from backedge.history.diff import Delta, diff
 from backedge.history.instances import instance_of
 from backedge.history.thread import History
@@ -25,6 +27,20 @@ class RequestChange:
     removed: tuple[Message, ...]
     settings: tuple[Delta, ...]
     """What differs in the tools, by their names, and in the parameters."""
+
+
+class WholeCall(NamedTuple):
+    call: Call
+    change: RequestChange | None
+    """How a model's request differs from the same node's request before."""
+
+
+def read_call(history: History, line: Line, checkpoint_id: str, position: int) -> WholeCall:
+    """Reads one of the calls of the tasks that started from a checkpoint."""
+    step = history.step(history.timeline.outlines[checkpoint_id])
+    call = calls_from(step)[position]
+    earlier = call_before(history, line, step.entry, call) if call.kind == "model" and not call.inferred else None
+    return WholeCall(call, change_between(earlier, call) if earlier else None)
 
 
 def tool_name(schema: Value) -> str:

@@ -1,6 +1,5 @@
 """Opens the recording that the user named, and checks what they ask of it."""
 
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 
@@ -11,7 +10,7 @@ from backedge.replays.commands import oldest_first
 from backedge.replays.keys import own_keys
 from backedge.replays.policy import Policy
 from backedge.replays.recorded import calls_in, check_recorded, check_undamaged
-from backedge.sources.address import open_database
+from backedge.sources.address import names_a_file, open_database
 from backedge.sources.base import all_threads
 from backedge.sources.lookup import find_thread, look_up
 
@@ -36,10 +35,6 @@ def open_recording(name: str, db: str | None = None, thread_id: str | None = Non
             check_undamaged(history)
             check_recorded(history)
         yield histories
-
-
-def names_a_file(name: str) -> bool:
-    return os.path.isfile(name)  # noqa: PTH113  Unlike `Path`, this takes any text.
 
 
 def policy_for(

@@ -3,16 +3,17 @@
 A `thread` is any name that `find_thread` takes.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from backedge.errors import BackedgeError
 from backedge.findings.scan import Scan
+from backedge.history.agents import InstanceLabel
 from backedge.history.blame import changes_of
 from backedge.history.calls import calls_from
 from backedge.history.conversation import Conversation, conversation_of
 from backedge.history.diff import Delta, diff
-from backedge.history.gathering import Gathered, Gatherer
+from backedge.history.gathering import Gathered, Gatherer, bare_label
 from backedge.history.instances import instance_of
 from backedge.history.prices import Prices
 from backedge.history.run_tree import RunTree, TreeNode
@@ -20,6 +21,14 @@ from backedge.history.thread import History
 from backedge.model import Call, Change, Entry, Failure, Finding, Interrupt, Step, Unknown
 from backedge.sources.base import Source
 from backedge.sources.lookup import find_thread
+
+
+@dataclass(frozen=True)
+class Entered:
+    """The start of one run of a subgraph."""
+
+    entry: Entry
+    label: InstanceLabel
 
 
 @dataclass(frozen=True)
@@ -64,12 +73,22 @@ class PlacedCall:
 
 def thread_history(
     source: Source, thread: str, *, ignore: Collection[str] = (), last: int | None = None
-) -> Iterator[Step | Finding | Interrupt | Failed | Cut]:
-    """Yields the steps of every branch, oldest first and each with its findings, and then how the thread stands."""
+) -> Iterator[Step | Finding | Entered | Interrupt | Failed | Cut]:
+    """Yields the steps of every branch, oldest first and each with its findings, and then how the thread stands.
+
+    The steps of each run of a subgraph come together, although parallel ones were stored in turns.
+    """
     history = _open(source, thread, last=last)
+    nested: list[tuple[Step, list[Finding]]] = []
     for step, findings in Scan(history, ignore, last=last).read():
+        if step.entry.ns:
+            nested.append((step, findings))
+            continue
+        yield from _by_instance(nested)
+        nested.clear()
         yield step
         yield from findings
+    yield from _by_instance(nested)
     if (head := history.timeline.head) is None:
         return
     yield from history.waiting(head)
@@ -129,6 +148,23 @@ def placed_calls(source: Source, thread: str, prices: Prices) -> Iterator[Placed
 def call_nodes(runs: Collection[TreeNode]) -> list[TreeNode]:
     """Returns those nodes of some run trees that are calls."""
     return [node for run in runs for node in run.walk() if node.activity.kind not in ("agent", "node")]
+
+
+def _by_instance(read: Sequence[tuple[Step, list[Finding]]]) -> Iterator[Step | Finding | Entered]:
+    """Orders the steps of subgraphs that were stored between two of the root graph's."""
+    firsts: dict[str | None, Entry] = {}
+    labels: dict[str | None, InstanceLabel] = {}
+    places: dict[str | None, tuple[str, ...]] = {}
+    for step, _ in read:
+        entry, instance = step.entry, instance_of(step.entry)
+        first = firsts.setdefault(instance, entry)
+        labels[instance] = (labels.get(instance) or bare_label(entry)).after(step)
+        places[entry.id] = (*places.get(first.anchor_id, ()), first.id, entry.id)
+    for step, findings in sorted(read, key=lambda each: places[each[0].id]):
+        if firsts[instance := instance_of(step.entry)] is step.entry:
+            yield Entered(step.entry, labels[instance])
+        yield step
+        yield from findings
 
 
 def _open(source: Source, thread: str, last: int | None = None) -> History:

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any
 from backedge.history.agents import agent_of
 from backedge.history.calls import arguments_of, error_of
 from backedge.history.instances import instance_of
-from backedge.model import ABSENT, Change, Finding, Interrupt, Message, Step, Thread, Topology
+from backedge.history.questions import Asked, questions_from
+from backedge.history.usage import Usage
+from backedge.model import ABSENT, Call, Change, Finding, Interrupt, Message, Step, Thread, Topology
 from backedge.model.values import to_json
 from backedge.service.listing import thread_json
 
@@ -25,6 +27,7 @@ def step_json(step: Step, changes: Iterable[Change] | None = None) -> Json:
     """Returns a step with all of its changes, or with only the given ones."""
     entry = step.entry
     errors = [{"node": task.node, "error": task.error} for task in step.checkpoint.tasks if task.error]
+    answered = [asked_json(each) for each in questions_from(step) if each.answer is not ABSENT]
     return {
         "type": "step",
         "namespace": list(entry.namespace),
@@ -39,6 +42,7 @@ def step_json(step: Step, changes: Iterable[Change] | None = None) -> Json:
         "edges": [{"from": edge.source, "to": edge.target, "back": edge.back} for edge in step.edges],
         "changes": [_change(change) for change in (step.changes if changes is None else changes)],
         **({"errors": errors} if errors else {}),
+        **({"answered": answered} if answered else {}),
         **({"departed": [list(path) for path in step.departed]} if step.departed else {}),
         **({"cached": list(step.cached)} if step.cached else {}),
         **({"inferred": list(step.inferred)} if step.inferred else {}),
@@ -47,17 +51,21 @@ def step_json(step: Step, changes: Iterable[Change] | None = None) -> Json:
 
 
 def call_json(placed: "PlacedCall") -> Json:
-    call, origin, node = placed.call, placed.origin, placed.node
-    usage, arguments = node.activity.usage, to_json(arguments_of(call))
+    return call_fields(placed.call, placed.origin, placed.node.step_id, placed.agent, placed.node.activity.usage)
+
+
+def call_fields(call: Call, origin: Step, step_id: str, agent: str | None, usage: Usage) -> Json:
+    """`origin` is the step that the call's task started from, and `step_id` the one that shows the call."""
+    arguments = to_json(arguments_of(call))
     request = arguments if call.kind == "http" and arguments else {"arguments": arguments}
     if call.kind == "model":
-        messages = [_message(message) for message in call.prompt]
+        messages = [message_json(message) for message in call.prompt]
         request = {
             "messages": messages,
             "tools": to_json(call.settings.tools),
             "parameters": to_json(call.settings.parameters or {}),
         }
-    reply = _message(call.reply[0]) if call.reply else {}
+    reply = message_json(call.reply[0]) if call.reply else {}
     return {
         "type": "call",
         "kind": call.kind,
@@ -65,8 +73,8 @@ def call_json(placed: "PlacedCall") -> Json:
         "node": call.node,
         "namespace": list(origin.entry.namespace),
         "instance": instance_of(origin.entry),
-        "agent": agent_of(origin) or placed.agent,
-        "checkpoint_id": node.step_id,
+        "agent": agent_of(origin) or agent,
+        "checkpoint_id": step_id,
         "seconds": None if call.inferred else call.seconds,
         "reused": call.replay.reuse in ("exact", "masked"),
         "error": call.error or error_of(call),
@@ -79,7 +87,7 @@ def call_json(placed: "PlacedCall") -> Json:
             "output": call.tokens.output_tokens or 0,
         },
         **({"cost": {"dollars": usage.cost, "estimated": usage.estimated}} if usage.dollars else {}),
-        **({"choices": [_message(message) for message in call.reply]} if len(call.reply) > 1 else {}),
+        **({"choices": [message_json(message) for message in call.reply]} if len(call.reply) > 1 else {}),
         **({"inferred": True} if call.inferred else {}),
         **({"match": call.replay.reuse} if call.replay.reuse else {}),
         **({"why_made": call.replay.why_made} if call.replay.why_made else {}),
@@ -112,6 +120,11 @@ def interrupt_json(interrupt: Interrupt) -> Json:
         "value": to_json(interrupt.value),
         **({"response_schema": to_json(interrupt.response_schema)} if interrupt.response_schema else {}),
     }
+
+
+def asked_json(asked: Asked) -> Json:
+    answer = {} if asked.answer is ABSENT else {"answer": to_json(asked.answer)}
+    return {"node": asked.task.node, "question": to_json(asked.question), **answer}
 
 
 def finding_json(finding: Finding) -> Json:
@@ -152,8 +165,8 @@ def diff_json(diff: "StateDiff") -> Json:
     changes = [
         {
             "channel": channel,
-            **_sides(diff.old.values.get(channel, ABSENT), diff.new.values.get(channel, ABSENT)),
-            "deltas": [{"path": to_json(list(delta.path[1:])), **_sides(delta.old, delta.new)} for delta in deltas],
+            **sides_json(diff.old.values.get(channel, ABSENT), diff.new.values.get(channel, ABSENT)),
+            "deltas": [{"path": to_json(list(delta.path[1:])), **sides_json(delta.old, delta.new)} for delta in deltas],
         }
         for channel, deltas in groupby(diff.deltas, lambda delta: delta.path[0])
     ]
@@ -200,11 +213,11 @@ def topology_json(topology: Topology) -> Json:
     return {"nodes": list(topology.nodes), "edges": edges, **({"subgraphs": subgraphs} if subgraphs else {})}
 
 
-def _sides(before: object, after: object) -> Json:
+def sides_json(before: object, after: object) -> Json:
     return {side: to_json(value) for side, value in (("before", before), ("after", after)) if value is not ABSENT}
 
 
-def _message(message: Message) -> Json:
+def message_json(message: Message) -> Json:
     calls = [
         {"id": call.id, "name": call.name, "arguments": call.args, "error": call.problem} for call in message.tool_calls
     ]

@@ -3,6 +3,7 @@
 The address of a Postgres database or a server may hold a password. Show a source's label, never its address.
 """
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -33,6 +34,10 @@ def is_postgres(address: str) -> bool:
 
 def is_server(address: str) -> bool:
     return address.startswith(("http://", "https://"))
+
+
+def names_a_file(name: str) -> bool:
+    return os.path.isfile(name)  # noqa: PTH113  Unlike `Path`, this takes any text.
 
 
 def hide_passwords(text: str) -> str:

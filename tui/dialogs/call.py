@@ -2,35 +2,19 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 from textual.binding import Binding, BindingType
 
-from backedge.history.calls import calls_from, reuse_mark
-from backedge.history.conversation import Item, PlacedActivity
-from backedge.history.requests import RequestChange, call_before, change_between
-from backedge.history.thread import History
-from backedge.history.timeline import Line
-from backedge.model import Call
+from backedge.history.calls import reuse_mark
+from backedge.history.conversation import Item
+from backedge.history.requests import WholeCall
 from backedge.model.wording import duration, node_name
 from backedge.tui.dialogs.base import RowsDialog
 from backedge.tui.styles import MUTED, joined
 from backedge.tui.widgets.calls import call_mark, call_rows
 from backedge.tui.widgets.key_bar import Hint
 from backedge.tui.widgets.rows import Row
-
-
-class WholeCall(NamedTuple):
-    call: Call
-    change: RequestChange | None
-    """How a model's request differs from the same node's request before."""
-
-
-def read_call(history: History, line: Line, placed: PlacedActivity) -> WholeCall:
-    step = history.step(history.timeline.outlines[placed.checkpoint_id])
-    call = calls_from(step)[placed.position]
-    earlier = call_before(history, line, step.entry, call) if call.kind == "model" and not call.inferred else None
-    return WholeCall(call, change_between(earlier, call) if earlier else None)
 
 
 class CallDialog(RowsDialog[None]):

@@ -7,8 +7,9 @@ from typing import Any
 from textual.app import App
 from textual.message import Message
 
+from backedge.history.requests import read_call
 from backedge.tui.commands import Feature, command, has_step
-from backedge.tui.dialogs.call import CallDialog, read_call
+from backedge.tui.dialogs.call import CallDialog
 from backedge.tui.panels.inspector import Inspector
 from backedge.tui.panels.panels import Panels
 from backedge.tui.state.screen import ScreenState
@@ -31,7 +32,7 @@ class Conversing(Feature):
         view = self.view
         if isinstance(message, ConversationTab.CallChosen) and (placed := message.item.call) and view.thread:
             dialog = partial(CallDialog, message.item, is_marked=placed.activity.id in view.marked)
-            reading = self.state.read(partial(read_call, view.thread, view.line, placed))
+            reading = self.state.read(partial(read_call, view.thread, view.line, placed.checkpoint_id, placed.position))
             self.ui.wait_for(reading, lambda whole: self.ui.ask(dialog(whole)))
 
     @command(

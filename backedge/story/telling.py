@@ -1,0 +1,91 @@
+"""Reads a thread's newest branch once, for all that its story says."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from backedge.base.text import one_line
+from backedge.findings.scan import Scan
+from backedge.history.conversation import Conversation, conversation_of
+from backedge.history.gathering import Gatherer
+from backedge.history.hooks import is_idle_middleware
+from backedge.history.message_changes import is_to_conversation
+from backedge.history.prices import Prices
+from backedge.history.thread import History
+from backedge.history.timeline import StepOutline
+from backedge.history.usage import Usage
+from backedge.history.wording import label
+from backedge.index.said import gained, input_text, written_text
+from backedge.model import START, Change, Finding, Step, Value
+from backedge.model.messages import as_message, is_conversation
+from backedge.model.wording import preview
+
+_CHANGES, _VALUE_CHARACTERS = 6, 300
+
+
+@dataclass(frozen=True)
+class Story:
+    history: History
+    conversation: Conversation
+    findings: Sequence[Finding]
+    changes: Mapping[str, tuple[str, str]]
+    """By checkpoint id, what ran in a step, and in short what it wrote beside messages."""
+
+    @property
+    def head(self) -> StepOutline:
+        assert self.history.timeline.head
+        return self.history.timeline.head
+
+    @property
+    def usage(self) -> Usage:
+        return sum((turn.usage + Usage(turn.seconds) for turn in self.conversation.turns), Usage())
+
+    def input_of(self, turn: int) -> str:
+        """Takes an index into the turns."""
+        return input_text(self._step(self.conversation.turns[turn].step_id).checkpoint.input)
+
+    @cached_property
+    def answer(self) -> str:
+        """The model's last reply in the last turn, or else what that turn's last step wrote."""
+        written = None
+        for outline in reversed(self.history.line):
+            if outline.entry.ns:
+                continue
+            if outline.entry.kind == "input" or outline.flow.nodes == (START,):
+                break
+            step = self.history.step(outline)
+            if reply := next(filter(None, map(_reply_in, filter(is_to_conversation, step.changes))), None):
+                return reply
+            written = written or written_text(step)
+            if written and not any(map(is_conversation, step.values.values())):
+                break
+        return written or ""
+
+    def _step(self, checkpoint_id: str) -> Step:
+        return self.history.step(self.history.timeline.outlines[checkpoint_id])
+
+
+def read_story(history: History, prices: Prices, ignore: Collection[str] = ()) -> Story:
+    gatherer, scan, line = Gatherer(history, prices), Scan(history, ignore), history.line
+    changes = {}
+    for step, _ in scan.read():
+        gatherer.read(step)
+        if step.entry.kind != "input" and step.nodes != (START,) and not is_idle_middleware(step):
+            written = [each for each in step.changes if each.effect != "unchanged" and not is_to_conversation(each)]
+            more = [f"and {len(written) - _CHANGES:,} more"] * (len(written) > _CHANGES)
+            changes[step.id] = label(step.entry, step.nodes), ", ".join([*map(_in_short, written[:_CHANGES]), *more])
+    findings = scan.on(line)
+    return Story(history, conversation_of(gatherer.gathered, line, history.timeline, findings), findings, changes)
+
+
+def _reply_in(change: Change) -> str:
+    replies = (message for message in map(as_message, reversed(gained(change))) if message and message.role == "ai")
+    return next((each.text for each in replies if each.text), "")
+
+
+def _in_short(change: Change) -> str:
+    name = one_line(change.channel, 40)
+    if change.effect in ("append", "merge") and change.writes:
+        written: Value = [each.value for each in change.writes[:_CHANGES]]
+        return f"{name} += {', '.join(preview(each, _VALUE_CHARACTERS) for each in written)}"
+    return f"{name} = {preview(change.after, _VALUE_CHARACTERS)}"
