@@ -1,14 +1,16 @@
 """The one way in to the rules: reads a thread's steps in order, and keeps what the rules find in them."""
 
 import heapq
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from typing import Any
 
 from backedge.findings.config import project_ignores
 from backedge.findings.rules import RULES
 from backedge.findings.scene import Scene, SubgraphRun
 from backedge.findings.trail import Trail, extend
 from backedge.history.thread import History
-from backedge.history.timeline import Line
+from backedge.history.timeline import Line, StepOutline
 from backedge.model import Finding, Step
 from backedge.model.conventions import task_id_in
 from backedge.model.finding import is_ignored
@@ -33,6 +35,7 @@ class Scan:
         self._queued: set[str] = set()
         self._version = history.timeline.version
         self._trails: dict[str, Trail] = {}
+        self._memories: defaultdict[type, dict[str, Any]] = defaultdict(dict)
         self._known: dict[str, frozenset[Key]] = {}
         """What has been found on the way to each checkpoint, so that a later lap does not keep it again."""
         self._found: dict[str, tuple[Finding, ...]] = {}
@@ -92,7 +95,9 @@ class Scan:
         callers = {run.task.node for run in runs}
         trail = self._trails[step.id] = extend(self._trails.get(parent_id), step, callers)
         known = self._known.get(parent_id, frozenset())
-        scene, rules = Scene(step, trail, runs, known), self._rules if dead_end else self._rules_on_the_way
+        is_first = self._history.timeline.outlines[step.id].attributable
+        scene = Scene(step, trail, self._outer_trails(step), runs, known, is_first, self._memories)
+        rules = self._rules if dead_end else self._rules_on_the_way
         raised = [rule.signed(finding) for rule in rules for finding in rule.check(scene)]
         found = _once(each for each in raised if each.key not in known and not self._is_silenced(each, callers))
         self._known[step.id] = known | {each.key for each in found if _lasts(each)} if found else known
@@ -103,6 +108,13 @@ class Scan:
         """Reads where the run before left off, which a scan of only the last steps has not seen."""
         if outline := self._history.timeline.outlines.get(checkpoint_id):
             self._trails[checkpoint_id] = extend(None, self._history.step(outline), ())
+
+    def _outer_trails(self, step: Step) -> list[Trail]:
+        timeline, trails = self._history.timeline, []
+        outline: StepOutline | None = timeline.outlines[step.id]
+        while outline and (outline := timeline.enclosing(outline)):
+            trails.append(self._trails.get(outline.entry.id))
+        return [*filter(None, trails)]
 
     def _subgraph_runs(self, step: Step) -> Iterator[SubgraphRun]:
         """Yields the calls of subgraphs that the tasks of a step made themselves."""

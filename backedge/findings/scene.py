@@ -2,14 +2,30 @@
 
 import difflib
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence, Set
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
 from backedge.findings.trail import Trail
-from backedge.model import ABSENT, Change, ChannelInfo, Finding, NodeInfo, SourceSpan, Step, Task, Write
+from backedge.model import (
+    ABSENT,
+    Call,
+    Change,
+    ChannelInfo,
+    Ending,
+    Failure,
+    Finding,
+    NodeInfo,
+    SourceSpan,
+    Step,
+    Task,
+    TaskRun,
+    Write,
+)
 from backedge.model.wording import preview
 
+_T = TypeVar("_T")
 _MAX_EVIDENCE = 12
 _LIBRARY = re.compile(r"(site|dist)-packages/(lang|deepagents)")
 """The files of LangGraph, LangChain and their agents. The user's own graph may be an installed package too."""
@@ -32,13 +48,62 @@ class SubgraphRun:
     """The trail of its last step, if its steps have been read."""
 
 
-class Scene(NamedTuple):
+@dataclass
+class Scene:
+    """One step, with what the rules know of the steps before it."""
+
     step: Step
     trail: Trail
     """The trail that ends with this step."""
+    outer_trails: Iterable[Trail]
+    """Those of the graphs around a subgraph, innermost first."""
     subgraph_runs: Sequence[SubgraphRun]
     known: Set[tuple[str, ...]]
     """The keys of the findings on the way here, which a rule need not work out again."""
+    is_first_child: bool
+    """No earlier step followed from its parent."""
+    memories: defaultdict[type, dict[str, Any]]
+    """What the rules have remembered in this scan: by its class, and then by the checkpoint."""
+
+    def __post_init__(self) -> None:
+        step = self.step
+        own = step.own_noted(Call) if (failed := step.checkpoint.failed) else []
+        self.model_calls = [call for call in (*step.noted(Call), *own) if call.kind == "model"]
+        """Those that led to this step, and then those of a step that failed from here."""
+        self.failure = None if step.entry.ns else _failure(step, failed)
+        """What ended the run here. It is given at the root graph's step alone."""
+
+    def memory(self, kind: type[_T]) -> dict[str, _T]:
+        """Returns what has been remembered of one class, by checkpoint, in the order in which those were first read."""
+        return self.memories[kind]
+
+    def remember(self, value: _T) -> _T:
+        """Keeps a value for later steps. A step may be read again, so the value must never be changed."""
+        self.memories[type(value)][self.step.id] = value
+        return value
+
+    def recall(self, kind: type[_T]) -> list[_T]:
+        """Returns what was remembered just before: at the end of each subgraph that ran, or else at the last step."""
+        if not (memory := self.memories[kind]):
+            return []
+        entry = self.step.entry
+        begins_subgraph = entry.ns and entry.kind == "input"
+        last_id = entry.anchor_id if begins_subgraph else entry.parent_id
+        ids = [run.last.id for run in self.subgraph_runs] or [last_id or ""]
+        return [memory[each] for each in ids if each in memory]
+
+    @property
+    def begins_run(self) -> bool:
+        return self.step.entry.kind == "input" and not self.step.entry.ns
+
+    @property
+    def refused_calls(self) -> list[Call]:
+        """The model calls whose errors failed a task that started from here."""
+        if not self.step.checkpoint.failed:
+            return []
+        tries = {run.task_id: run for run in self.step.own_noted(TaskRun)}
+        last = {call.task_id: call for call in self.step.own_noted(Call) if call.kind == "model"}
+        return [call for id_, call in last.items() if call.error and id_ in tries and tries[id_].failure]
 
     @property
     def failed_node(self) -> str | None:
@@ -63,6 +128,11 @@ class Scene(NamedTuple):
         info = self.node(node)
         spans = (info.source, *info.routers) if info else ()
         return tuple(span for span in spans if span and not _LIBRARY.search(span.path))
+
+    def tool_source(self, name: str) -> SourceSpan | None:
+        """Returns a tool's function, if a node of this graph holds it and it is the user's own."""
+        spans = (node.tools.get(name) for node in self.step.graph.nodes.values()) if self.step.graph else ()
+        return next((span for span in spans if span and not _LIBRARY.search(span.path)), None)
 
     def is_library(self, node: str) -> bool:
         info = self.node(node)
@@ -91,6 +161,26 @@ class Scene(NamedTuple):
         subject = (*about,) if shared else (*entry.namespace, node or "", *about)
         location = _locate((source,) if source else self.sources(node), clue)
         return Finding("", node, entry.step, entry.id, message, fix, tuple(lines), entry.namespace, location, subject)
+
+    def explanation(self, message: str, evidence: Iterable[str]) -> Finding:
+        """Makes a finding about `failure`, at the node and the line that raised it."""
+        assert self.failure is not None
+        *namespace, node = (self.failure.node or "").split("/")
+        graph = self.step.graph.at(namespace) if self.step.graph else None
+        source = graph.nodes[node].source if graph and node in graph.nodes else None
+        finding = self.finding(node or None, message, evidence, about=namespace, source=source)
+        frames = self.failure.frames
+        location = (frames[-1].file, frames[-1].line) if frames else finding.location
+        return replace(finding, namespace=tuple(namespace), location=location)
+
+
+def _failure(step: Step, failed: Sequence[Task]) -> Failure | None:
+    """Another program's database has only the error that LangGraph stored."""
+    if endings := [each for each in step.own_noted(Ending) if each.failure]:
+        return endings[-1].failure
+    if failed and not step.own_noted(TaskRun):
+        return Failure(str(failed[0].error), node=failed[0].node)
+    return None
 
 
 def mention(name: str) -> str:

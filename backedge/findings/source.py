@@ -1,6 +1,7 @@
 """Reads the text of a node, a router or a reducer for what its stored steps cannot tell. None of it is ever run."""
 
 import ast
+import re
 import textwrap
 import warnings
 from collections.abc import Iterator, Mapping
@@ -17,13 +18,38 @@ _ORDERING = (ast.Lt, ast.LtE, ast.Gt, ast.GtE)
 def keys_read(span: SourceSpan) -> Mapping[str, int]:
     """Returns the keys that a function reads by name from its first argument, each with its line."""
     function = _function(span)
-    names = [each.arg for each in (*function.args.posonlyargs, *function.args.args)] if function else []
-    state = next((name for name in names if name not in ("self", "cls")), None)
-    if function is None or state is None or _may_hold_other_keys(function, state):
+    state = next(iter(_arguments(function)), None)
+    if function is None or state is None or _may_hold_other_keys(function, state.arg):
         return {}
-    uses = sorted(_keys_used(function, state))
+    return keys_read_from(span, state.arg)
+
+
+@lru_cache(maxsize=256)
+def keys_read_from(span: SourceSpan, holder: str) -> Mapping[str, int]:
+    """Returns the keys that a function reads by name from an expression such as `runtime.state`."""
+    function = _function(span)
+    uses = sorted(_keys_used(function, holder)) if function else []
     assigned = {key for _, key, is_read in uses if not is_read}
     return {key: span.line + line - 1 for line, key, _ in reversed(uses) if key not in assigned}
+
+
+@lru_cache(maxsize=256)
+def state_keys_read(span: SourceSpan) -> Mapping[str, int]:
+    """Returns the keys of the state that a node, a tool or a middleware reads by name, however it is given them."""
+    keys = dict(keys_read(span))
+    for argument in _arguments(_function(span)):
+        hint = ast.unparse(argument.annotation) if argument.annotation else ""
+        if injected := re.search(r"InjectedState\('(\w+)'\)", hint):
+            keys[injected[1]] = span.line + argument.lineno - 1
+        elif "InjectedState" in hint or argument.arg == "state":
+            keys |= keys_read_from(span, argument.arg)
+        keys |= keys_read_from(span, f"{argument.arg}.state")
+    return keys
+
+
+def _arguments(function: Function | None) -> list[ast.arg]:
+    given = (*function.args.posonlyargs, *function.args.args, *function.args.kwonlyargs) if function else ()
+    return [each for each in given if each.arg not in ("self", "cls")]
 
 
 def _may_hold_other_keys(function: Function, state: str) -> bool:
@@ -42,15 +68,15 @@ def _keys_used(function: Function, state: str) -> Iterator[tuple[int, str, bool]
     methods = {id(node.func) for node in ast.walk(function) if isinstance(node, ast.Call)}
     for node in ast.walk(function):
         match node:
-            case ast.Subscript(ast.Name(name), ast.Constant(str(key)), context) if name == state:
+            case ast.Subscript(holder, ast.Constant(str(key)), context) if ast.unparse(holder) == state:
                 yield node.lineno, key, isinstance(context, ast.Load)
-            case ast.Attribute(ast.Name(name), key, context) if name == state and id(node) not in methods:
+            case ast.Attribute(holder, key, context) if ast.unparse(holder) == state and id(node) not in methods:
                 yield node.lineno, key, isinstance(context, ast.Load)
             case (
-                ast.Call(ast.Attribute(ast.Name(name), "get"), [ast.Constant(str(key)), *_])
-                | ast.Call(ast.Name("getattr" | "hasattr"), [ast.Name(name), ast.Constant(str(key)), *_])
-                | ast.Compare(ast.Constant(str(key)), [ast.In() | ast.NotIn()], [ast.Name(name)])
-            ) if name == state:
+                ast.Call(ast.Attribute(holder, "get"), [ast.Constant(str(key)), *_])
+                | ast.Call(ast.Name("getattr" | "hasattr"), [holder, ast.Constant(str(key)), *_])
+                | ast.Compare(ast.Constant(str(key)), [ast.In() | ast.NotIn()], [holder])
+            ) if ast.unparse(holder) == state:
                 yield node.lineno, key, True
 
 

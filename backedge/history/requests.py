@@ -16,7 +16,8 @@ from backedge.model.values import at, json_text
 
 FORMAT_KEYS = ("response_format", "output_format", "format", "response_json_schema", "response_schema")
 """The parameters under which providers take a response format."""
-_PARTS = {"system": "system prompt", "human": "human messages", "ai": "model's replies", "tool": "tool results"}
+TOOL_RESULTS = "tool results"
+_PARTS = {"system": "system prompt", "human": "human messages", "ai": "model's replies", "tool": TOOL_RESULTS}
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,12 @@ def read_call(history: History, line: Line, checkpoint_id: str, position: int) -
 def tool_name(schema: Value) -> str:
     names = (at(schema, path) for path in (("function", "name"), ("name",), ("toolSpec", "name"), ("type",)))
     return next((name for name in names if isinstance(name, str)), "tool")
+
+
+def tool_parameters(schema: Value) -> dict[str, Value]:
+    """Returns the schema of each of a tool's arguments, by its name."""
+    paths = (("function", "parameters"), ("parameters",), ("input_schema",), ("toolSpec", "inputSchema", "json"))
+    return next((each for path in paths if isinstance(each := at(schema, (*path, "properties")), dict)), {})
 
 
 def context_of(call: Call) -> list[tuple[str, int]]:

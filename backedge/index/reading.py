@@ -93,7 +93,10 @@ class Reading:
         self._paid: set[Message] = set()
         counted = {each.entry.id for each in self.line}
         last = sum(each >= since for each in history.timeline.outlines) if since else None
-        for step, findings in Scan(history, criteria.ignore, last=last).read():
+        scan = Scan(history, criteria.ignore, last=last)
+        if head := history.timeline.head:  # A resume that is ignored stores no step, and is noted on an old one.
+            scan.queue([head.entry.id])
+        for step, findings in scan.read():
             self._read(step, findings, is_counted=step.id in counted)
         self._add_task_errors()
 

@@ -287,6 +287,8 @@ class Call:
     """It was made inside a `@task`, whose result a resumed run reuses."""
     inferred: bool = False
     """It was never noted, and is known from a stored message. So it has no request and no time."""
+    overflowed: bool = False
+    """Its provider refused the request as too long."""
     delivery: Delivery | None = None
     """None where the run's caller asked for no tokens."""
     settings: ModelSettings = field(default_factory=ModelSettings)

@@ -16,6 +16,8 @@ class Returned:
     """Channels with a reducer, to which it gave back the very list that it was given."""
     goto: tuple[str, ...] = ()
     """Where its `Command` led, if the node also has a static edge, or if it led to END and the node has a router."""
+    bare_texts: tuple[str, ...] = ()
+    """Conversations to which it gave a plain string, which LangGraph stores as a message."""
 
 
 @dataclass(frozen=True)
@@ -109,6 +111,55 @@ class StreamedMessage:
     text: str
 
 
+@dataclass(frozen=True)
+class IgnoredResume:
+    """The run that ended at this checkpoint began with a resume that answered no interrupt."""
+
+    given: Literal["ids", "value", "none"]
+    ids: tuple[str, ...] = ()
+    """The interrupts that it named."""
+    waiting: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class NoContext:
+    """The run that failed at this checkpoint had been given no context."""
+
+    schema: str = ""
+    """The name of the graph's `context_schema`, if it has one."""
+
+
+@dataclass(frozen=True)
+class Addressed:
+    """The run that begins here was given a checkpoint's id to start from."""
+
+
+@dataclass(frozen=True)
+class Overlapped:
+    """The run that begins here found its thread empty, while the thread's first run was under way."""
+
+
+@dataclass(frozen=True)
+class NewSaver:
+    """The run that begins here has the thread id of an earlier one, and another saver from the same line of code."""
+
+    thread_id: str
+    path: str
+    line: int
+
+
 Observation: TypeAlias = (
-    Returned | Mutation | LossyValue | OutOfSteps | Question | UnfinishedCall | BlockedLoop | StreamedMessage
+    Returned
+    | Mutation
+    | LossyValue
+    | OutOfSteps
+    | Question
+    | UnfinishedCall
+    | BlockedLoop
+    | StreamedMessage
+    | IgnoredResume
+    | NoContext
+    | Addressed
+    | Overlapped
+    | NewSaver
 )

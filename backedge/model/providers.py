@@ -40,6 +40,8 @@ _OVERFLOWS = ("ContextOverflowError", "ContextWindowExceededError", "context_len
 
 MEDIA_BLOCKS = ("image", "image_url", "input_image", "audio", "input_audio", "video", "file", "input_file", "document")
 """The types of the content blocks that text cannot stand for."""
+REASONING = ("thinking", "redacted_thinking", "reasoning", "reasoning_content", "reasoning_details")
+"""The types of the blocks, and the names of the fields, that hold a model's thoughts."""
 CACHE_MARKS = ("cache_control", "cachePoint")
 """The keys that end the cached part of a prompt."""
 
@@ -91,9 +93,11 @@ def requires_call(parameters: Mapping[str, Any]) -> bool:
     return bool(choice) and str(choice).lower().rpartition(".")[2] not in _FREE_CHOICES
 
 
-def is_overflow(error: str) -> bool:
+def is_overflow(error: BaseException) -> bool:
     """Says by its class or its code whether a model's error means that the request was too long."""
-    return any(word in error for word in _OVERFLOWS)
+    return any(
+        each in _OVERFLOWS for each in (vars(error).get("code"), *(kind.__name__ for kind in type(error).__mro__))
+    )
 
 
 def _at(value: object, *keys: str) -> Any:

@@ -39,7 +39,10 @@ models = ChatAnthropic(model="claude-sonnet-4-5", api_key="x"), ChatGoogleGenera
 print(json.dumps({
     "stops": [*typing.get_args(StopReason), *typing.get_args(BetaStopReason), *(each.value for each in FinishReason)],
     "usage": anthropic._create_usage_metadata(usage),
-    "overflows": [anthropic.AnthropicContextOverflowError.__name__, google.GoogleContextOverflowError.__name__],
+    "overflows": [
+        each.__bases__[-1].__name__
+        for each in (anthropic.AnthropicContextOverflowError, google.GoogleContextOverflowError)
+    ],
     "requests": [
         [each.bind_tools([look_up], tool_choice=choice).kwargs for choice in (None, "auto", "any", "look_up")]
         for each in models
@@ -66,7 +69,7 @@ def test_the_words_of_anthropic_and_google(project_python):  # noqa: F811
     said = json.loads(subprocess.run([project_python, "-c", IN_A_PROJECT], stdout=subprocess.PIPE, check=True).stdout)
     assert whole(said["stops"]) == {"end_turn", "stop_sequence", "tool_use", "STOP", "FINISH_REASON_UNSPECIFIED"}
     assert TokenCounts(**token_fields(said["usage"], {})) == TokenCounts(101, 2, 0, 100, 70)
-    assert all(map(is_overflow, said["overflows"]))
+    assert all(is_overflow(type(name, (Exception,), {})()) for name in said["overflows"])
     assert [[*map(requires_call, each)] for each in said["requests"]] == [[False, False, True, True]] * 2
 
 

@@ -1,6 +1,7 @@
 """Runs graphs for their findings: through Backedge, and as another program would."""
 
 import sqlite3
+from collections import defaultdict
 from contextlib import closing, suppress
 from typing import Any
 from uuid import uuid4
@@ -8,6 +9,7 @@ from uuid import uuid4
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
+from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.errors import GraphRecursionError, InvalidUpdateError
 from langgraph.graph import START, StateGraph
@@ -17,6 +19,8 @@ from backedge.findings.scan import Scan
 from backedge.history.thread import History
 from backedge.sources.address import open_database
 from support.running import running
+from support.warm import python_command
+from support.watching import watching
 
 
 class Model(BaseChatModel):
@@ -36,10 +40,17 @@ class Model(BaseChatModel):
         return ChatResult(generations=[ChatGeneration(message=AIMessage(said) if isinstance(said, str) else said)])
 
 
-def scripted(*replies):
+class ToolUser(Model):
+    """A model whose requests hold its tools, as a provider's do."""
+
+    def bind_tools(self, tools, **options):
+        return self.bind(tools=[*map(convert_to_openai_tool, tools)], **options)
+
+
+def scripted(*replies, kind=Model):
     """A model that gives these replies in turn."""
     waiting = iter(replies)
-    return Model(reply=lambda _: next(waiting))
+    return kind(reply=lambda _: next(waiting))
 
 
 def calling(*names, metadata=None, **args):
@@ -94,6 +105,16 @@ def over_turns(graph, *inputs):
 
 def stored_findings(history):
     return [finding for _, findings in Scan(history).read() for finding in findings]
+
+
+def watched(program):
+    """Runs a program under the probe. Returns the findings of its threads, by the program's own id for each."""
+    findings = defaultdict(list)
+    with watching(*python_command(program)) as command:
+        for thread_id in dict.fromkeys(run.thread_id for run in command.finish().runs):
+            history = History.open(command.source, thread_id)
+            findings[history.launch.program_thread_id] += stored_findings(history)
+    return dict(findings)
 
 
 def foreign(graph, path, *inputs, **options):

@@ -1,22 +1,43 @@
 from collections.abc import Iterator, Sequence
 
-from backedge.findings.chat import invalid_calls, message_line, read_message, read_messages
+from backedge.findings.chat import message_line, read_message, read_messages
 from backedge.findings.rule import Rule, Topic
-from backedge.findings.scene import Scene, written
-from backedge.model import Change, Finding, Value
+from backedge.findings.scene import CALLS, Scene, written
+from backedge.model import Change, Finding, Message, Value
 from backedge.model.messages import is_conversation
 from backedge.model.values import shared_start
+from backedge.model.wording import node_name
 
 
 @Rule(
     "orphan-tool-call",
     Topic.AGENTS,
-    what="A conversation went on past a tool call with no result, or holds a result with no call.",
-    fix="Keep each call and its result together.",
+    what="A conversation went on past a tool call with no result, or holds a result with no call. "
+    "So did the prompt of a model call that failed.",
+    fix="Keep each tool call and its result together: add a ToolMessage for every call, or remove both.",
     not_reported="a call that waits for approval or ends the run; one that is mended before the model replies",
     unwatched="whole",
 )
 def orphan_tool_call(scene: Scene) -> Iterator[Finding]:
+    in_the_state = [*_in_the_state(scene)]
+    yield from in_the_state or _in_a_prompt(scene)
+
+
+def _in_a_prompt(scene: Scene) -> Iterator[Finding]:
+    for call in scene.refused_calls:
+        for problem, about, evidence in _unpaired(call.prompt, 0, stopped=True):
+            yield scene.finding(
+                call.node,
+                f"In the prompt that {node_name(call.node)} sent, though not in the state, {problem}.",
+                evidence,
+                fix="Keep each tool call with its result as you trim or filter, "
+                'as trim_messages(…, start_on="human") does.',
+                about=[about],
+                clue=CALLS,
+            )
+
+
+def _in_the_state(scene: Scene) -> Iterator[Finding]:
     step = scene.step
     changes = {change.channel: change for change in step.changes if change.effect != "unchanged"}
     # Until a model replies or the run stops, a node may still mend the conversation.
@@ -29,13 +50,10 @@ def orphan_tool_call(scene: Scene) -> Iterator[Finding]:
         if not any(_orphans(value, start, stopped=stopped)):
             continue
         node = (change and step.last_writer(channel)) or scene.failed_node or next(iter(step.nodes), None)
-        fix = "Keep each tool call and its result together: add a ToolMessage for every call, or remove both."
         # The stretch that was checked may lack a call that stands further back.
         for problem, about, evidence in _orphans(value, 0, stopped=stopped):
             message = f"In {channel!r}, {problem}."
-            yield scene.finding(
-                node, message, evidence, fix=fix, about=[channel, about], shared=True, clue=written(channel)
-            )
+            yield scene.finding(node, message, evidence, about=[channel, about], shared=True, clue=written(channel))
 
 
 def _unchecked(change: Change) -> int:
@@ -56,7 +74,11 @@ def _orphans(values: Sequence[Value], start: int, *, stopped: bool) -> Iterator[
     """Yields (what is wrong, what it is about, evidence) for the messages from `start` on."""
     messages = read_messages(values[start:])
     if len({each.role for each in messages}) < 2 and not start:
-        return  # A list of results, or of drafts, is no conversation.
+        return iter(())  # A list of results, or of drafts, is no conversation.
+    return _unpaired(messages, start, stopped=stopped)
+
+
+def _unpaired(messages: Sequence[Message], start: int, *, stopped: bool) -> Iterator[tuple[str, str, list[str]]]:
     answered = {each.answers for each in messages}
     called: set[str | None] = set()
     last_turn = max(
@@ -75,6 +97,6 @@ def _orphans(values: Sequence[Value], start: int, *, stopped: bool) -> Iterator[
             if not call.id or call.id in answered or index >= last_turn:
                 continue
             # A call that did not parse is an `invalid-tool-call`.
-            if all(each.get("id") != call.id for each in invalid_calls(values[start + index])):
+            if not call.problem:
                 problem = f"the conversation went on past a call to {call.name} that has no result"
                 yield problem, call.name, [place(index), place(last_turn)]

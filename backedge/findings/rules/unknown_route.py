@@ -1,19 +1,57 @@
 from collections.abc import Iterator
 
+from backedge.base.text import one_line
 from backedge.findings.rule import Rule, Topic
 from backedge.findings.scene import Scene, mention, nearest
-from backedge.model import END, UNNAMED, Finding, Link
-from backedge.model.wording import node_name
+from backedge.model import END, UNNAMED, Finding, Link, Object, TaskRun, Value
+from backedge.model.notes import FailedRouter
+from backedge.model.wording import node_name, preview
 
 
 @Rule(
     "unknown-route",
     Topic.STATE,
-    what="A router, `goto` or `Send` named a node that does not exist.",
+    what="A router, `goto` or `Send` named a node that does not exist, or a router returned a value that its "
+    "path map lacks. The nearest name is suggested.",
     fix="Correct the name.",
     unwatched="part",
 )
 def unknown_route(scene: Scene) -> Iterator[Finding]:
+    yield from _to_no_node(scene)
+    for run in scene.step.own_noted(TaskRun):
+        if run.failure and (router := run.failure.router) and router.choices:
+            unmapped = (each for each in router.returned if each not in router.choices and not _is_send(each))
+            yield from (_not_in_the_map(scene, run.node, router, each) for each in unmapped)
+
+
+def _is_send(value: Value) -> bool:
+    return isinstance(value, Object) and value.name == "<Send>"
+
+
+def _not_in_the_map(scene: Scene, node: str, router: FailedRouter, value: Value) -> Finding:
+    choices = {_spelled(each): each for each in router.choices}
+    returned, near = _spelled(value), nearest(str(value).strip("_"), {str(each).strip("_") for each in router.choices})
+    fix = f"Add {returned} to the path map, or return one of its keys."
+    if meant := next((name for name, each in choices.items() if str(each).strip("_") == near), None):
+        fix = f"Did you mean {meant}? If not, add {returned} to the path map."
+    elif value is None:
+        fix = "Have the router return a key of the path map in every case: one of its paths returns nothing."
+    return scene.finding(
+        node,
+        f"The router after {node_name(node)} returned {returned}, which its path map lacks.",
+        [f"the map's keys: {', '.join(choices)}"],
+        fix=fix,
+        about=[returned],
+        clue=r"\breturn\b.*\bEND\b" if value == END else mention(str(value)),
+        source=next(reversed(scene.sources(node)), None),
+    )
+
+
+def _spelled(key: Value) -> str:
+    return "END" if key == END else one_line(repr(key), 80) if isinstance(key, str | int | None) else preview(key)
+
+
+def _to_no_node(scene: Scene) -> Iterator[Finding]:
     graph = scene.step.graph
     if not (links := _leading_nowhere(scene)):
         return

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 from operator import is_
 from typing import Any
 
+from langchain_core.messages import BaseMessage
 from langgraph.errors import GraphInterrupt
 from langgraph.types import Command, Send
 
@@ -29,6 +30,8 @@ class Checks:
         self._questions: dict[ActiveTask, Questions] = {}
         self._mutations, self._losses, self._loop_watch = Mutations(self._given), LossFinder(), LoopWatch()
         self._stalls: dict[str, Stalls] = {}
+        self.has_answered = False
+        """Whether any `interrupt()` of the run has returned."""
 
     def task_started(
         self, task: ActiveTask, loop: Loop, graph: GraphInfo, shared: Mapping[str, Any], state: Any, *, sent: bool
@@ -63,13 +66,15 @@ class Checks:
         echoed = tuple(key for key, value in update.items() if _is_echo(given, key, value))
         goto = tuple(_destinations(output)) if isinstance(output, Command | list | tuple) else ()
         goto = goto if goto and (_has_static_edge(given) or (given.has_router and END in goto)) else ()
-        if strange or echoed or goto:
-            task.note(Returned(task.id, task.node, strange, echoed, goto))
+        bare = tuple(key for key, value in update.items() if _is_bare_text(given, key, value))
+        if strange or echoed or goto or bare:
+            task.note(Returned(task.id, task.node, strange, echoed, goto, bare))
         if not any(command.graph for command in _commands(output)):
             self._mutations.task_returned(given, update)
 
     def interrupt_called(self, task: ActiveTask, call: InterruptCall) -> None:
         self._questions.setdefault(task, Questions(task.id, task.node)).add(call)
+        self.has_answered |= call.answered
         for ns in prefixes_of(task.ns)[:-1] if call.answered else ():
             self.stalls_of(ns).was_answered = True
 
@@ -110,6 +115,16 @@ def _is_echo(given: GivenState, channel: str, value: Any) -> bool:
     # A subgraph gives back a list of its own, which it began by filling with the same items.
     shares = channel in given.subgraph_channels and type(value) is list
     return value is old or (shares and len(value) >= len(old) and all(map(is_, old, value)))
+
+
+def _is_bare_text(given: GivenState, channel: str, value: Any) -> bool:
+    old, info = given.values.get(channel), given.channels.get(channel)
+    if not (info and info.reducer):
+        return False
+    is_conversation = info.reducer == "add_messages" or (type(old) is list and old and isinstance(old[-1], BaseMessage))
+    return bool(is_conversation) and any(
+        isinstance(each, str) for each in (value[-2:] if type(value) is list else [value])
+    )
 
 
 def _has_static_edge(given: GivenState) -> bool:

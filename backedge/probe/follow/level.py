@@ -10,6 +10,7 @@ from backedge.model import START, OutOfSteps, TaskRun
 from backedge.model.breakpoints import Boundary
 from backedge.model.conventions import JOIN, RETURN, SENDS, STATUS_CHANNELS, is_state, namespace_of
 from backedge.model.notes import Instance
+from backedge.model.observations import NoContext
 from backedge.model.progress import Stall, Waits, mark_of
 from backedge.model.protocol import Hold
 from backedge.model.records import PackedNote
@@ -19,7 +20,7 @@ from backedge.probe.code.describe import structure_of, with_sources
 from backedge.probe.internals.loops import Loop, Saved, Writes
 from backedge.probe.run.gate import GatePause
 from backedge.probe.run.journal import LaterNote, TaskWrites, fault_reason
-from backedge.probe.run.recording import Recording
+from backedge.probe.run.recording import Recording, is_failure
 from backedge.probe.run.scopes import Place, Scope, place_of
 
 _UNFINISHED = STATUS_CHANNELS | {RETURN}
@@ -121,9 +122,15 @@ class Level:
         error = error or self._run.guarded(self._cut_short)
         if error and self.caller:  # A retry of the calling task reads a subgraph's writes back at once.
             self._run.guarded(self._run.journal.flush)
+        if is_failure(error) and not self.caller and self._stored_id:
+            self._run.guarded(self._note_context)
         self.values = {}
         if self._on_close:
             self._on_close(error)
+
+    def _note_context(self) -> None:
+        if self.loop.context is None:
+            self._run.note(self._stored_id, NoContext(getattr(self.loop.graph.context_schema, "__name__", "")))
 
     def _reach(self, checkpoint_id: str) -> None:
         self._stored_id, self.waits = checkpoint_id, Waits()

@@ -15,6 +15,7 @@ from backedge.model.msgpack import list_header
 from backedge.model.notes import INTERRUPTED
 from backedge.model.packing import pack
 from backedge.model.protocol import Token
+from backedge.model.providers import is_overflow
 from backedge.probe.code.failures import message_of
 from backedge.probe.intercept.call_fields import reply_fields, request_fields
 from backedge.probe.intercept.models import intercept_models
@@ -75,6 +76,8 @@ def returned(run_id: UUID, scope: Scope, output: Any) -> None:
 
 def raised(run_id: UUID, scope: Scope, error: BaseException) -> None:
     if call := _call_of(run_id, scope):
+        if call.kind == "model" and is_overflow(error):
+            call.fields["overflowed"] = True
         scope.task.end_call(call, error=INTERRUPTED if isinstance(error, GraphInterrupt) else message_of(error))
 
 

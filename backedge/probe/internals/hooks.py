@@ -12,6 +12,7 @@ from functools import wraps
 from types import FrameType
 from typing import Any, Protocol
 
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.pregel import Pregel
 from langgraph.pregel._algo import PregelScratchpad  # type: ignore[attr-defined]  # Its own module has moved.
 from langgraph.pregel._loop import AsyncPregelLoop, PregelLoop, SyncPregelLoop
@@ -19,6 +20,7 @@ from langgraph.pregel._runner import PregelRunner
 from langgraph.pregel._write import ChannelWrite
 
 from backedge.probe.internals import Graph
+from backedge.probe.internals.savers import saver_made
 
 
 class Pause(Protocol):
@@ -291,6 +293,14 @@ def _scratchpad(original: Any) -> Any:
     return method
 
 
+def _saver(original: Any) -> Any:
+    def method(saver: Any, *args: Any, **kwargs: Any) -> None:
+        original(saver, *args, **kwargs)
+        saver_made(saver, sys._getframe(1))
+
+    return method
+
+
 _HOOKS: list[tuple[object, str, Callable[[Any], Any]]] = [
     (Pregel, "_defaults", _defaults),
     (Pregel, "bulk_update_state", _update),
@@ -307,6 +317,7 @@ _HOOKS: list[tuple[object, str, Callable[[Any], Any]]] = [
     (PregelRunner, "tick", _tick),
     (PregelRunner, "atick", _atick),
     (PregelScratchpad, "__init__", _scratchpad),
+    (InMemorySaver, "__init__", _saver),
 ]
 if hasattr(sys.modules[Pregel.__module__], "_coerce_context"):  # LangGraph 0.6.0 takes a context as it is given.
     _HOOKS.append((sys.modules[Pregel.__module__], "_coerce_context", _coerce_context))

@@ -21,7 +21,7 @@ from langgraph.pregel._loop import SyncPregelLoop
 from langgraph.pregel._messages import StreamMessagesHandler
 from langgraph.types import Send
 
-from backedge.model.conventions import NO_TASK, PUSH, SENDS, is_state, node_name
+from backedge.model.conventions import ERROR, INTERRUPT, NO_TASK, PUSH, SENDS, STATUS_CHANNELS, is_state, node_name
 from backedge.probe.internals import Graph, branches_of
 from backedge.probe.internals.hooks import Pause
 
@@ -76,6 +76,8 @@ class Loop:
         """LangChain's id for this run of the graph, which is the parent of its tasks' runs."""
         self.loaded_id: str | None = None if loop.checkpoint_metadata["step"] == -2 else loop.checkpoint["id"]
         """The checkpoint that the program's checkpointer gave it to go on from."""
+        self.is_addressed = bool(address.get("checkpoint_id"))
+        """Its caller named that checkpoint."""
         self.derived = derived_channels(graph)
         self._untracked = {name for name, spec in loop.specs.items() if isinstance(spec, UntrackedValue)}
         self._last_id, self._versions = self.loaded_id, dict(loop.checkpoint["channel_versions"])
@@ -106,6 +108,14 @@ class Loop:
         return config
 
     @property
+    def input(self) -> object:
+        return self._loop.input
+
+    @property
+    def has_failed_tasks(self) -> bool:
+        return any(channel == ERROR for _, channel, _ in self._loop.checkpoint_pending_writes)
+
+    @property
     def context(self) -> object:
         return self.config["configurable"][CONFIG_KEY_RUNTIME].context
 
@@ -122,6 +132,15 @@ class Loop:
         """The live objects of the state."""
         channels = self._loop.channels.items()
         return {name: channel.get() for name, channel in channels if is_state(name) and channel.is_available()}
+
+    def waiting_ids(self) -> tuple[str, ...]:
+        """The interrupts that wait at its checkpoint. At one that was named, answered ones may be asked again."""
+        writes = self._loop.checkpoint_pending_writes
+        done = {task_id for task_id, channel, _ in writes if channel not in STATUS_CHANNELS and not self.is_addressed}
+        raised = (value for task_id, channel, value in writes if channel == INTERRUPT and task_id not in done)
+        return tuple(
+            sorted({each.id for value in raised for each in (value if isinstance(value, Sequence) else [value])})
+        )
 
     def input_of(self, task_id: str, traced: Any) -> Any:
         """Returns what a task was given. `traced` is what callbacks were told, which a `TracePolicy` may change."""

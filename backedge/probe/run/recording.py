@@ -4,7 +4,7 @@ import asyncio
 import os
 import time
 import weakref
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
@@ -54,6 +54,8 @@ class Recording:
         """The root graph's newest checkpoint."""
         self._launch = fields_of(launch)
         self._invocation = Invocation()
+        self.first_notes: Sequence[Note] = ()
+        """What to note on the first checkpoint that it stores."""
         self._noted_graph: GraphInfo | None = None
         self._gap = ""
         """Why it lacks something, if it does."""
@@ -117,7 +119,8 @@ class Recording:
         if self._noted_graph is None and self._invocation != Invocation():
             notes.append(partial(invocation_note, checkpoint_id, self._invocation))
         if is_new:
-            self._noted_graph = self.graph
+            notes += [PackedNote.of(checkpoint_id, each) for each in self.first_notes]
+            self._noted_graph, self.first_notes = self.graph, ()
         return notes
 
     def place(self, namespace: NodePath, graph: GraphInfo) -> bool:

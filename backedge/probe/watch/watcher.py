@@ -26,6 +26,8 @@ from backedge.model.protocol import (
 )
 from backedge.model.verdicts import Verdict
 from backedge.probe.background import in_background, running_loop
+from backedge.probe.checks.resumes import Resumption
+from backedge.probe.checks.threads import ThreadUses
 from backedge.probe.code.describe import structure_of
 from backedge.probe.follow.dispatch import follow
 from backedge.probe.follow.handler import RunHandler
@@ -57,6 +59,7 @@ class ProgramWatcher:
         self._handlers = weakref.WeakValueDictionary[str, RunHandler]()
         self._models: dict[str, Any] = {}
         self._missed: set[str] = set()
+        self._threads = ThreadUses()
         self._link = Link(address, version, self._obey)
         self._breakpoints = self._link.watch.breakpoints
         if self._link.watch.asking:
@@ -132,7 +135,8 @@ class ProgramWatcher:
         streaming = streaming_of(loop.graph, loop.handlers)
         run, journal = self._open(loop.graph, loop.config, opening, loop.context, streaming)
         try:
-            handler = self._handlers[run.id] = _WatchedHandler(run, journal)
+            run.first_notes = self._threads.began(loop, run)
+            handler = self._handlers[run.id] = _WatchedHandler(run, journal, Resumption(loop))
             if streaming:
                 handler.follow_tokens(TokenStream(streaming, loop.handlers))
             return follow(handler, loop)
@@ -210,14 +214,19 @@ class ProgramWatcher:
 class _WatchedHandler(RunHandler):
     """Ends its recording as the root graph's loop closes, since no host is there to do so."""
 
-    def __init__(self, run: Recording, journal: SentJournal) -> None:
+    def __init__(self, run: Recording, journal: SentJournal, resumption: Resumption) -> None:
         super().__init__(run)
-        self._journal = journal
+        self._journal, self._resumption = journal, resumption
 
     def root_closed(self, error: BaseException | None) -> None:
         if not self.run.head_id:  # LangGraph refused the input.
             self.run.guarded(_adopt_empty, self.run, self._journal)
+        self.run.guarded(self._note_resume, error)
         self.end(error)
+
+    def _note_resume(self, error: BaseException | None) -> None:
+        if note := self._resumption.ignored(error, has_answered=self.checks.has_answered):
+            self.run.note(self.run.head_id, note)
 
 
 def _adopt_empty(run: Recording, journal: SentJournal) -> None:

@@ -1,0 +1,75 @@
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from backedge.base.text import one_line
+from backedge.findings.rule import Rule, Topic
+from backedge.findings.scene import CALLS, Scene
+from backedge.history.requests import tool_name
+from backedge.model import Call, Finding
+from backedge.model.providers import how_cut, requires_call
+from backedge.model.wording import node_name
+
+
+class _Miss(NamedTuple):
+    finding: Finding
+    call: Call
+
+
+class _Misses(tuple[_Miss, ...]):
+    """The replies that lacked their call, and that no retry has made up for yet."""
+
+
+@Rule(
+    "missing-tool-call",
+    Topic.AGENTS,
+    what="A request required a tool call, as structured output does, and the reply has none. If the run then fails "
+    "on a `None`, the finding says so.",
+    fix="Check the reply and ask again, or use a model that honours tool_choice. For structured output, "
+    'try method="json_schema".',
+    not_reported="a retry or a fallback that made the call; a reply that was cut",
+)
+def missing_tool_call(scene: Scene) -> Iterator[Finding]:
+    earlier = () if scene.begins_run else scene.recall(_Misses)
+    misses = {miss.finding.key: miss for each in earlier for miss in each}
+    for call in scene.model_calls:
+        if call.reply and call.reply[0].tool_calls:
+            misses = {key: miss for key, miss in misses.items() if not _is_retry(scene, call, miss)}
+        elif call.reply and requires_call(call.settings.parameters or {}) and not how_cut(call.stop_reason):
+            finding = _finding(scene, call)
+            misses[finding.key] = _Miss(finding, call)
+    if not misses:
+        return
+    scene.remember(_Misses(misses.values()))
+    if failed := scene.step.checkpoint.failed:
+        error = str(scene.failure.message if scene.failure else failed[0].error)
+        yield from (_linked(miss.finding, failed[0].node, error) for miss in misses.values())
+    elif scene.has_stopped and not scene.step.entry.ns:
+        yield from (miss.finding for miss in misses.values())
+
+
+def _is_retry(scene: Scene, call: Call, miss: _Miss) -> bool:
+    """A task that ran beside the one that missed had other work to do."""
+    first = miss.call
+    is_sibling = miss.finding.checkpoint_id == scene.step.id and call.task_id != first.task_id
+    offered = set(map(tool_name, first.settings.tools))
+    is_made = not offered or any(each.name in offered for each in call.reply[0].tool_calls)
+    return is_made and not is_sibling and call.started_at >= first.started_at + first.seconds
+
+
+def _finding(scene: Scene, call: Call) -> Finding:
+    tools = [*map(tool_name, call.settings.tools)]
+    wanted = one_line(tools[0]) if len(tools) == 1 else "a tool"
+    return scene.finding(
+        call.node,
+        f"The model in {node_name(call.node)} was required to call {wanted}, and its reply has no call.",
+        [f"its reply: {one_line(call.reply[0].text, 120) or 'nothing'}"],
+        clue=CALLS,
+    )
+
+
+def _linked(finding: Finding, node: str, error: str) -> Finding:
+    if "NoneType" not in error:
+        return finding
+    message = f"{finding.message} Parsing such a reply gives None, and {node_name(node)} then failed on a None."
+    return replace(finding, message=message, evidence=(*finding.evidence, f"error: {one_line(error)}"))

@@ -1,0 +1,41 @@
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from backedge.findings.rule import Rule, Topic
+from backedge.findings.scene import Scene
+from backedge.model import Finding
+from backedge.model.wording import node_name
+
+
+class _Deliveries(NamedTuple):
+    """What has become of the tokens of a run's model calls."""
+
+    left_out: frozenset[tuple[str, ...]]
+    """The paths of the nodes whose calls were in a subgraph that the caller did not ask for."""
+    any_streamed: bool
+
+
+@Rule(
+    "not-streamed",
+    Topic.RUNS,
+    what="The caller asked for tokens, and every model call was in a subgraph that it left out.",
+    fix="Pass subgraphs=True to stream(). Each item then comes with the namespace of its subgraph.",
+    not_reported="hidden subagents beside a root that streams; a model that is tagged `nostream`",
+)
+def not_streamed(scene: Scene) -> Iterator[Finding]:
+    earlier = [] if scene.begins_run else scene.recall(_Deliveries)
+    calls = [call for call in scene.model_calls if call.delivery]
+    if not (earlier or calls):
+        return
+    namespace = scene.step.entry.namespace
+    left_out = frozenset((*namespace, call.node) for call in calls if call.delivery == "subgraph")
+    left_out = left_out.union(*(each.left_out for each in earlier))
+    any_streamed = any(each.any_streamed for each in earlier) or any(call.delivery == "streamed" for call in calls)
+    scene.remember(_Deliveries(left_out, any_streamed))
+    if left_out and not any_streamed and not scene.step.entry.ns and not scene.step.next:
+        yield scene.finding(
+            min(left_out)[0],
+            'The caller streamed "messages" without subgraphs=True, and every model call was in a subgraph, '
+            "so it got no token as it was written.",
+            (f"not streamed: {'/'.join(map(node_name, path))}" for path in sorted(left_out)),
+        )
