@@ -15,4 +15,6 @@ class Opening:
     """Starts a run at once."""
     delay: float | None = None
     """Seconds to linger at each step; None for the default."""
+    bad: tuple[str, ...] = ()
+    """The `KEY=VALUE` entries that make a thread bad in the overview."""
     breakpoints: tuple[Breakpoint, ...] = ()

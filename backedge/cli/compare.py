@@ -14,8 +14,8 @@ from backedge.cli.survey_text import table
 from backedge.history.prices import Prices
 from backedge.index.pairs import Outcome, Pair, Pairs, Verdict
 from backedge.index.summary import Criteria
-from backedge.index.wording import dollars, time_taken
 from backedge.model.values import shared_start
+from backedge.model.wording import dollars, time_taken
 from backedge.service import comparing
 from backedge.service.survey_shapes import pairs_json
 

@@ -10,7 +10,8 @@ import click
 
 from backedge.base.text import plural
 from backedge.cli.ages import Ago
-from backedge.index.filters import ThreadFilter
+from backedge.cli.options import Decorator
+from backedge.index.filters import ThreadFilter, split_entry
 from backedge.model import Status, ThreadQuery
 
 _WORTH_SHOWING = 100
@@ -25,7 +26,13 @@ def _codes(_ctx: click.Context, _param: click.Parameter, codes: tuple[str, ...])
     return codes
 
 
-def _each(flag: str, name: str, metavar: str, text: str, **more: Any) -> Any:
+def _entries(_ctx: click.Context, _param: click.Parameter, entries: tuple[str, ...]) -> tuple[str, ...]:
+    for entry in entries:
+        split_entry(entry)
+    return entries
+
+
+def _each(flag: str, name: str, metavar: str, text: str, **more: Any) -> Decorator:
     return click.option(flag, name, multiple=True, metavar=metavar, help=text, **more)
 
 
@@ -47,6 +54,9 @@ _OPTIONS = [
     _each("--meta", "meta", "KEY=VALUE", "Only those with this in their metadata."),
 ]
 
+bad_option = _each(
+    "--bad", "bad", "KEY=VALUE", "Threads with this in their metadata are the bad ones.", callback=_entries
+)
 check_option = click.option(
     "--check", metavar="FILE:FUNCTION", help="Your function, which is given each run and says whether it is right."
 )

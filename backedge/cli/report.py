@@ -4,7 +4,7 @@ from contextlib import closing
 
 import click
 
-from backedge.cli.filters import check_option, filter_options, progress_bar
+from backedge.cli.filters import bad_option, check_option, filter_options, progress_bar
 from backedge.cli.options import price_option, python_option
 from backedge.cli.output import json_option, say, say_json
 from backedge.cli.survey_text import report_text
@@ -18,7 +18,7 @@ from backedge.sources.address import open_database
 
 @click.command()
 @filter_options
-@click.option("--bad", multiple=True, metavar="KEY=VALUE", help="Threads with this in their metadata are bad.")
+@bad_option
 @check_option
 @python_option
 @price_option

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from backedge.cli.filters import bad_option
 from backedge.cli.options import pace_option, price_option, run_options, stream_option
 from backedge.errors import BackedgeError
 from backedge.findings.config import project_ignores
@@ -31,13 +32,16 @@ def run(session: Session, graph_input: Any, prices: Prices, pace: float | None) 
 @click.command("open")
 @click.argument("db", required=False)
 @click.option("--thread", metavar="THREAD", help="The thread to open.")
+@bad_option
 @price_option
-def open_database(db: str | None, thread: str | None, prices: Prices) -> None:
+def open_database(db: str | None, thread: str | None, bad: tuple[str, ...], prices: Prices) -> None:
     """Read a checkpoint database, full screen, without the graph's code. With no DB, it is Backedge's own store."""
-    show(read_session(db, thread), prices)
+    show(read_session(db, thread), prices, bad=bad)
 
 
-def show(session: Session, prices: Prices, *, graph_input: Any = ABSENT, pace: float | None = None) -> None:
+def show(
+    session: Session, prices: Prices, *, graph_input: Any = ABSENT, pace: float | None = None, bad: tuple[str, ...] = ()
+) -> None:
     """Opens the screen on a session, and exits with its status."""
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         session.close()
@@ -49,7 +53,9 @@ def show(session: Session, prices: Prices, *, graph_input: Any = ABSENT, pace: f
     from backedge.tui.opening import Opening
 
     try:
-        sys.exit(run_app(session, opening=Opening(session.thread_id, input=graph_input, delay=pace), prices=prices))
+        sys.exit(
+            run_app(session, opening=Opening(session.thread_id, input=graph_input, delay=pace, bad=bad), prices=prices)
+        )
     finally:
         # When the terminal is gone, as after a dropped SSH connection, Textual's input thread spins and never ends.
         if not os.isatty(0):

@@ -7,7 +7,8 @@ from backedge.base.text import one_line, plural
 from backedge.findings.wording import file_line
 from backedge.index.report import ProblemGroup, Report, WorkTotal
 from backedge.index.summary import ThreadSummary, is_test
-from backedge.index.wording import dollars, how_often, problem_title, time_taken
+from backedge.index.wording import how_often, problem_title
+from backedge.model.wording import dollars, time_taken
 
 _WIDTH = 110
 _MOST_ROWS = 20

@@ -9,7 +9,7 @@ from typing import Any
 
 from backedge.index.summary import ThreadSummary
 from backedge.model import END
-from backedge.model.wording import node_name
+from backedge.model.wording import edge_text
 
 Trait = tuple[Any, ...]
 """Something that a thread has or lacks: its kind, and then what tells it from others of that kind."""
@@ -38,7 +38,7 @@ class Distinction:
             case ("tool", name, times):
                 return f"called {name} {times} or more times"
             case ("edge", namespace, source, target):
-                return f"went {''.join(f'{each}/' for each in namespace)}{node_name(source)} → {node_name(target)}"
+                return f"went {edge_text((namespace, source, target))}"
             case ("laps", laps):
                 return f"went {laps} or more laps in one run"
             case ("errors", name):
@@ -60,6 +60,25 @@ def traits_of(summary: ThreadSummary) -> Iterator[Trait]:
     yield from (("laps", laps) for laps in _LAPS if summary.laps >= laps)
     yield from (("problem", *each.key) for each in summary.problems if not each.code)
     yield from {("finding", each.code, each.where) for each in summary.problems if each.code}
+
+
+def step_with(summary: ThreadSummary, trait: Trait) -> str | None:
+    """Returns the id of the first step that shows a trait, or None if the thread lacks it. Any problem is a trait."""
+    problems, edges = summary.problems, summary.edges
+    match trait:
+        case ("tool", name, times):
+            steps = [work.checkpoint_id] if (work := summary.tools.get(name)) and work.calls >= times else []
+        case ("edge", *key):
+            steps = [each.checkpoint_id for each in edges if each.key == tuple(key)]
+        case ("laps", laps):
+            steps = [each.checkpoint_id for each in edges if each.back and summary.laps >= laps]
+        case ("errors", name):
+            steps = [each.checkpoint_id for each in problems if each.key[:2] == ("tool-error", name)]
+        case ("finding", code, where):
+            steps = [each.checkpoint_id for each in problems if (each.code, each.where) == (code, where)]
+        case _:
+            steps = [each.checkpoint_id for each in problems if each.key == trait[1:]]
+    return next(iter(steps), None)
 
 
 class Contrast:

@@ -78,8 +78,8 @@ class IndexFile:
                 self._connection.close()
                 raise
 
-    def stamps(self) -> dict[str, str]:
-        return dict(self._rows("SELECT thread_id, stamp FROM {}.summaries"))
+    def stamps(self, thread_ids: Collection[str] | None) -> dict[str, str]:
+        return dict(self._selected("thread_id, stamp", thread_ids))
 
     def put(self, rows: Iterable[IndexRow], unkept: Collection[str]) -> None:
         rows = list(rows)
@@ -99,8 +99,7 @@ class IndexFile:
     def summaries(self, thread_ids: Collection[str] | None = None) -> Iterator[ThreadSummary]:
         """Yields them in no order. A secret that this process knows, and the indexing one did not, is masked too."""
         secrets = Secrets(given())
-        where, among = ("", ()) if thread_ids is None else (f"WHERE {_AMONG}", (dumps(list(thread_ids)),))
-        for (body,) in self._rows(f"SELECT body FROM {{}}.summaries {where}", among):
+        for (body,) in self._selected("body", thread_ids):
             yield _decode(secrets.mask_packed(body) if secrets.found_in(body) else body)
 
     def holding(self, texts: Sequence[str]) -> list[str]:
@@ -121,6 +120,10 @@ class IndexFile:
     def _delete(self, thread_ids: Collection[str]) -> None:
         for table in (f"{schema}.{table}" for schema in _SCHEMAS for table in INDEX_TABLES):
             self._connection.execute(f"DELETE FROM {table} WHERE {_AMONG}", (dumps(list(thread_ids)),))
+
+    def _selected(self, columns: str, thread_ids: Collection[str] | None) -> Iterator[Any]:
+        where, among = ("", ()) if thread_ids is None else (f"WHERE {_AMONG}", (dumps(list(thread_ids)),))
+        return self._rows(f"SELECT {columns} FROM {{}}.summaries {where}", among)
 
     def _rows(self, sql: str, parameters: Sequence[str] = ()) -> Iterator[Any]:
         with self._explained():

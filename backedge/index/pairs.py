@@ -113,7 +113,7 @@ class SideTotal:
             errors=sum(each.errors for each in summaries),
             steps=sum(each.steps for each in summaries),
             tokens=sum(each.tokens for each in summaries),
-            seconds=sum(seconds) if seconds else None,
+            seconds=sum(seconds) if seconds and len(seconds) == len(summaries) else None,
             cost=sum(costs) if costs else None,
             passed=sum(passes) if passes else None,
         )

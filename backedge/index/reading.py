@@ -24,6 +24,7 @@ from backedge.model import (
     Call,
     Ending,
     Finding,
+    Interrupt,
     Invocation,
     Message,
     Step,
@@ -37,6 +38,7 @@ from backedge.model.messages import as_message
 from backedge.model.stored_run import StoredRun, ToolUse
 from backedge.model.topology import EdgeKey
 from backedge.model.values import to_json
+from backedge.model.wording import headline, node_name
 from backedge.sources.base import Source
 from backedge.sources.database import DatabaseSource
 
@@ -61,7 +63,7 @@ class Reading:
     """All that was learned of one thread in one pass over its steps."""
 
     def __init__(self, history: History, criteria: Criteria, since: str) -> None:
-        self.history, self._prices = history, criteria.prices
+        self.history, self._criteria = history, criteria
         self.text = ThreadText()
         self.inputs: list[Value] = []
         """The input of each run."""
@@ -78,6 +80,7 @@ class Reading:
         self._nodes: defaultdict[str, Work] = defaultdict(Work)
         self._tools: defaultdict[str, Work] = defaultdict(Work)
         self._usage, self._seconds = Usage(), list[float]()
+        self._is_timed = True
         self._tags: dict[str, None] = {}
         self._metadata: dict[str, Any] = {}
         self._origin = ""
@@ -99,6 +102,8 @@ class Reading:
         for step, findings in scan.read():
             self._read(step, findings, is_counted=step.id in counted)
         self._add_task_errors()
+        self.text.start("")
+        self.text.add([history.thread_id, history.launch and history.launch.program_thread_id])
 
     @property
     def answer(self) -> str:
@@ -141,20 +146,21 @@ class Reading:
         history, usage = self.history, self._usage
         head, launch = history.timeline.head, history.launch
         assert head is not None
-        edges, laps = self._edges()
+        (edges, laps), status = self._edges(), history.status(head)
         return ThreadSummary(
             id=history.thread_id,
-            status=history.status(head),
+            status=status,
             checkpoints=sum(not each.entry.ns for each in history.timeline.outlines.values()),
             updated_at=time_of(head.entry.id),
             next=history.checkpoint(head.entry).next,
             program_thread_id=launch.program_thread_id if launch else None,
-            graph=" ".join([launch.graph.name, *sorted(launch.graph.nodes)]) if launch else "",
+            graph=(launch.graph.name, *sorted(launch.graph.nodes)) if launch else (),
             input=cut(input_text(self.inputs[0]), LONGEST_TEXT) if self.inputs else "",
             answer=cut(self.answer, LONGEST_TEXT),
+            asks=_question(history.waiting(head)) if status == "paused" else "",
             steps=len(self.line),
             laps=laps,
-            seconds=sum(self._seconds) if self._seconds else None,
+            seconds=sum(self._seconds) if self._seconds and self._is_timed else None,
             tokens=usage.tokens,
             cost=usage.cost if usage.dollars else None,
             tags=tuple(self._tags),
@@ -263,13 +269,18 @@ class Reading:
 
     def _add_calls(self, step: Step, calls: Iterable[Call]) -> None:
         for call in sorted(calls, key=lambda call: call.kind != "tool"):  # A tool is noted after the calls within it.
+            self._is_timed &= not (call.replay.reuse and self._criteria.prices_reuse)
             if call.kind == "tool" and not call.inferred:
                 self._add_noted_tool(step, call)
             elif call.tokens.total and not self._was_paid(call):
-                usage = usage_of_call(call, self._prices)
+                usage = usage_of_call(self._as_paid(call), self._criteria.prices)
                 self._usage += usage
                 for work in self._payers(step, call) if usage.dollars else ():
                     work.cost = (work.cost or 0.0) + usage.cost
+
+    def _as_paid(self, call: Call) -> Call:
+        is_priced = self._criteria.prices_reuse and call.replay.reuse in ("exact", "masked")
+        return replace(call, replay=replace(call.replay, reuse=None)) if is_priced else call
 
     def _was_paid(self, call: Call) -> bool:
         """A subgraph hands its messages up, so that the same call is inferred at each level."""
@@ -299,6 +310,7 @@ class Reading:
         self.tool_uses.append(use)
         work = self._tools[use.name]
         work.calls += 1
+        work.checkpoint_id = work.checkpoint_id or checkpoint_id
         if use.error:
             work.errors += 1
             said = plain_error(use.error)
@@ -341,6 +353,11 @@ class Reading:
             returns[entry.ns] += any(firsts[key][0] for key in taken)
             laps = max(laps, returns[entry.ns] + 1)
         return tuple(TakenEdge(*key, back, counts[key], id_) for key, (back, id_) in firsts.items()), laps
+
+
+def _question(waiting: Sequence[Interrupt]) -> str:
+    others = f" (and {len(waiting) - 1:,} more)" if len(waiting) > 1 else ""
+    return f"{node_name(waiting[0].node)} asks: {headline(waiting[0].value)}{others}" if waiting else ""
 
 
 def _path(namespace: Iterable[str], node: str) -> str:

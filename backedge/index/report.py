@@ -89,13 +89,7 @@ def report_on(judged: Iterable[tuple[ThreadSummary, bool]], *, by_failure: bool 
             _add_problem(groups[problem.key], problem, summary, is_bad)
         _add_work(nodes, summary.nodes)
         _add_work(tools, summary.tools)
-        for edge in summary.edges:
-            total = edges[edge.namespace, edge.source, edge.target]
-            total.back, total.count, total.threads = (
-                total.back or edge.back,
-                total.count + edge.count,
-                total.threads + 1,
-            )
+        _add_edges(edges, summary)
     kinds = get_args(ProblemKind)
     ranked = sorted(
         groups.items(), key=lambda item: (kinds.index(item[0][0]), -item[1].threads, -item[1].count, item[0])
@@ -109,9 +103,26 @@ def report_on(judged: Iterable[tuple[ThreadSummary, bool]], *, by_failure: bool 
         problems=tuple(group for _, group in ranked),
         nodes=_busiest_first(nodes),
         tools=_busiest_first(tools),
-        edges=dict(sorted(edges.items(), key=lambda item: (-item[1].count, item[0]))),
+        edges=_most_taken_first(edges),
         contrast=tuple(contrast.distinctions()),
     )
+
+
+def edge_totals(summaries: Iterable[ThreadSummary]) -> dict[EdgeKey, EdgeTotal]:
+    edges = defaultdict[EdgeKey, EdgeTotal](EdgeTotal)
+    for summary in summaries:
+        _add_edges(edges, summary)
+    return _most_taken_first(edges)
+
+
+def _add_edges(edges: defaultdict[EdgeKey, EdgeTotal], summary: ThreadSummary) -> None:
+    for edge in summary.edges:
+        total = edges[edge.namespace, edge.source, edge.target]
+        total.back, total.count, total.threads = total.back or edge.back, total.count + edge.count, total.threads + 1
+
+
+def _most_taken_first(edges: Mapping[EdgeKey, EdgeTotal]) -> dict[EdgeKey, EdgeTotal]:
+    return dict(sorted(edges.items(), key=lambda item: (-item[1].count, item[0])))
 
 
 def _add_problem(group: ProblemGroup, problem: Problem, summary: ThreadSummary, is_bad: bool) -> None:

@@ -22,6 +22,8 @@ class Criteria:
     prices: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
     ignore: frozenset[str] = frozenset()
     """The findings to leave out."""
+    prices_reuse: bool = False
+    """A call that a recording answered counts at what it would have cost, and its thread's time is not known."""
 
 
 class Problem(Struct, frozen=True, array_like=True, gc=False):
@@ -58,6 +60,8 @@ class Work(Struct, array_like=True, gc=False):
     cost: float | None = None
     seconds: list[float] = []
     """The time of each call that was timed."""
+    checkpoint_id: str = ""
+    """The step that shows a tool's first result."""
 
 
 class TakenEdge(Struct, frozen=True, array_like=True, gc=False):
@@ -83,10 +87,12 @@ class ThreadSummary(Struct, frozen=True, array_like=True, gc=False):
     updated_at: datetime | None
     next: tuple[str, ...]
     program_thread_id: str | None
-    graph: str
-    """Is equal for the threads of one graph, and empty where the graph's code is not known."""
+    graph: tuple[str, ...]
+    """Its graph's name and then its nodes, or nothing where the graph's code is not known."""
     input: str
     answer: str
+    asks: str
+    """What it waits to be told, in a line."""
     steps: int
     laps: int
     """The most that one run of the graph, or of a subgraph, went."""

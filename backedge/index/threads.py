@@ -11,7 +11,7 @@ from backedge.findings.config import project_ignores
 from backedge.index.file import DamagedIndexError, IndexFile, IndexRow, code_version
 from backedge.index.filters import ThreadFilter
 from backedge.index.summary import Criteria, ThreadSummary
-from backedge.model import ThreadQuery
+from backedge.model import Thread, ThreadQuery
 from backedge.sources.address import index_key, is_postgres
 from backedge.sources.base import Source, all_threads
 from backedge.sources.database import DatabaseSource
@@ -41,15 +41,23 @@ class ThreadIndex:
         remove_orphans()
         self._file = self._open()
 
+    @property
+    def is_on_disk(self) -> bool:
+        return self._file.path is not None
+
     def update(
-        self, thread_ids: Collection[str] | None = None, *, in_parallel: bool = False
+        self, threads: Collection[Thread] | None = None, *, in_parallel: bool = False
     ) -> Generator[Indexed, None, None]:
         """Reads what has changed of these threads, or of all, newest first. What is done stays done if it is left."""
-        criteria = self._criteria
+        criteria, thread_ids = self._criteria, None if threads is None else [each.id for each in threads]
         basis = digest(repr((sorted(criteria.prices.items()), sorted(criteria.ignore | project_ignores()))))
-        known = self._file.stamps()
-        stamps = self._stamps(thread_ids)
-        if gone := (known.keys() if thread_ids is None else known.keys() & thread_ids) - stamps.keys():
+        known = self._file.stamps(thread_ids)
+        if self._database:
+            stamps = self._database.stamps(thread_ids)
+        else:
+            listed = all_threads(self._source, ThreadQuery()) if threads is None else threads
+            stamps = {each.id: repr(each) for each in listed}
+        if gone := known.keys() - stamps.keys():
             self._file.remove(gone)
         stale = [(id_, full) for id_, stamp in stamps.items() if known.get(id_) != (full := f"{stamp} {basis}")]
         del known, stamps
@@ -72,6 +80,10 @@ class ThreadIndex:
         found = self._file.summaries(among)
         return found if chosen == ThreadFilter(grep=chosen.grep) else filter(chosen.accepts, found)
 
+    def stamps(self, thread_ids: Collection[str] | None) -> dict[str, str]:
+        """Returns a text for each of these threads, or of all, that changes whenever its summary does."""
+        return self._file.stamps(thread_ids)
+
     def summaries_of(self, thread_ids: Collection[str]) -> dict[str, ThreadSummary]:
         return {each.id: each for each in self._file.summaries(thread_ids)}
 
@@ -88,17 +100,10 @@ class ThreadIndex:
     def _put(self, rows: list[IndexRow]) -> None:
         """A thread is listed as transient before it is stored, and until it is erased. So it is seen as one or gone."""
         unkept = transient_threads() if self._may_be_transient else set()
-        if self._may_be_transient:
-            stored = self._stamps([row.thread_id for row in rows])
+        if self._database and self._may_be_transient:
+            stored = self._database.stamps([row.thread_id for row in rows])
             rows = [row for row in rows if row.thread_id in stored]
         self._file.put(rows, unkept)
-
-    def _stamps(self, thread_ids: Collection[str] | None) -> dict[str, str]:
-        if self._database:
-            return self._database.stamps(thread_ids)
-        if thread_ids is not None:
-            return {each: repr(self._source.index(each)[-1:]) for each in thread_ids}
-        return {each.id: repr(each) for each in all_threads(self._source, ThreadQuery())}
 
     def _open(self) -> IndexFile:
         """A server's threads are kept in memory, since it decides who may read them."""

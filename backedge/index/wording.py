@@ -2,15 +2,7 @@
 
 from backedge.base.text import plural
 from backedge.index.report import ProblemGroup
-from backedge.model.wording import duration, node_name
-
-
-def dollars(cost: float | None) -> str:
-    return "" if cost is None else f"${cost:,.{2 if cost >= 1 else 4}f}"
-
-
-def time_taken(seconds: float | None) -> str:
-    return "" if seconds is None else duration(seconds)
+from backedge.model.wording import node_name
 
 
 def problem_title(group: ProblemGroup) -> str:

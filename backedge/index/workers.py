@@ -3,8 +3,10 @@
 import gc
 import os
 import signal
+import sys
 import threading
 from collections.abc import Generator, Sequence
+from contextlib import redirect_stderr
 from functools import cache, partial
 
 from msgspec import to_builtins
@@ -37,8 +39,10 @@ def summarise(
         yield from ((len(batch), _rows(source, criteria, batch)) for batch in batches)
         return
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
-    from multiprocessing import get_context
+    from multiprocessing import get_context, resource_tracker
 
+    with redirect_stderr(sys.__stderr__):  # The tracker inherits stderr, and a screen's stand-in for that has no file.
+        resource_tracker.ensure_running()
     pool = ProcessPoolExecutor(count, get_context("spawn"), _start_worker)
     try:
         yield from zip(map(len, batches), pool.map(partial(_rows_at, address, criteria), batches), strict=True)

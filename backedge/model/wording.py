@@ -7,6 +7,7 @@ from itertools import groupby
 from backedge.base.text import ELLIPSIS, one_line
 from backedge.model import ABSENT, CALLER, END, START, Object, Path, Unknown, Value
 from backedge.model.messages import as_message, from_shorthand
+from backedge.model.topology import EdgeKey
 from backedge.model.values import MAX_DEPTH, OMITTED
 
 NOT_RUN = "Nothing was run or stored."
@@ -67,6 +68,19 @@ def duration(seconds: float) -> str:
 def running_time(seconds: int) -> str:
     """Words a time that is still counting. Under a second is not worth a word."""
     return "" if not seconds else f"{seconds} s" if seconds < 60 else f"{seconds // 60} min {seconds % 60} s"
+
+
+def dollars(cost: float | None) -> str:
+    return "" if cost is None else f"${cost:,.{2 if cost >= 1 else 4}f}"
+
+
+def time_taken(seconds: float | None) -> str:
+    return "" if seconds is None else duration(seconds)
+
+
+def edge_text(edge: EdgeKey) -> str:
+    namespace, source, target = edge
+    return f"{'/'.join(map(node_name, (*namespace, source)))} → {node_name(target)}"
 
 
 def byte_size(count: float) -> str:

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from typing import NamedTuple
 
 from backedge.errors import BackedgeError
@@ -50,6 +51,7 @@ def compare_sets(
     before: ThreadSet, after: ThreadSet, score: Scorer, criteria: Criteria, progress: Progress = unseen
 ) -> Pairs:
     """Pairs threads by their input. Two threads that the user named are a pair whatever their inputs."""
+    criteria = replace(criteria, prices_reuse=True)
     first, total = len(before.thread_ids), len(before.thread_ids) + len(after.thread_ids)
     old = list(outcomes(before.source, before.thread_ids, score, criteria, lambda n, _: progress(n, total)))
     new = list(outcomes(after.source, after.thread_ids, score, criteria, lambda n, _: progress(first + n, total)))

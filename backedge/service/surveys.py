@@ -14,7 +14,7 @@ from backedge.index.filters import SummaryOrder, ThreadFilter, has_entry, sort_k
 from backedge.index.report import Report, report_on
 from backedge.index.summary import Criteria, ThreadSummary
 from backedge.index.threads import ThreadIndex
-from backedge.model import ThreadQuery
+from backedge.model import Thread, ThreadQuery
 from backedge.service.listing import list_threads
 from backedge.sources.base import Source
 
@@ -40,10 +40,10 @@ def find_threads(
     """Returns the summaries of up to `limit` of the threads that pass a filter."""
     with closing(ThreadIndex(source, criteria)) as index:
         if order in ("newest", "oldest", "id") and not chosen.needs_summaries:  # Only the listed ones need be read.
-            ids = [each.id for each in list_threads(source, replace(chosen.listed, order=order), limit)]
-            _update(index, ids, progress)
-            found = index.summaries_of(ids)
-            return [found[each] for each in ids if each in found]
+            listed = list(list_threads(source, replace(chosen.listed, order=order), limit))
+            _update(index, listed, progress)
+            found = index.summaries_of([each.id for each in listed])
+            return [found[each.id] for each in listed if each.id in found]
         key, descends = sort_key(order)
         return (heapq.nlargest if descends else heapq.nsmallest)(limit, _matching(source, index, chosen, progress), key)
 
@@ -93,13 +93,13 @@ def is_bad(summary: ThreadSummary, entries: Iterable[str] = ()) -> bool:
 
 def _matching(source: Source, index: ThreadIndex, chosen: ThreadFilter, progress: Progress) -> Iterator[ThreadSummary]:
     """Threads that an id, a status or an age rules out are not read."""
-    ids = None if chosen.listed == ThreadQuery() else {t.id for t in list_threads(source, chosen.listed, sys.maxsize)}
-    _update(index, ids, progress)
-    return index.summaries(chosen, ids)
+    listed = None if chosen.listed == ThreadQuery() else list(list_threads(source, chosen.listed, sys.maxsize))
+    _update(index, listed, progress)
+    return index.summaries(chosen, None if listed is None else {each.id for each in listed})
 
 
-def _update(index: ThreadIndex, thread_ids: Iterable[str] | None, progress: Progress) -> None:
-    with closing(index.update(None if thread_ids is None else list(thread_ids), in_parallel=True)) as updates:
+def _update(index: ThreadIndex, threads: list[Thread] | None, progress: Progress) -> None:
+    with closing(index.update(threads, in_parallel=True)) as updates:
         for done, total, _ in updates:
             progress(done, total)
 

@@ -12,7 +12,6 @@ from backedge.model import (
     Checkpoint,
     Ending,
     Entry,
-    Interrupt,
     Launch,
     Note,
     Thread,
@@ -20,7 +19,6 @@ from backedge.model import (
     ThreadQuery,
     Unknown,
 )
-from backedge.model.conventions import id_at
 from backedge.model.secrets import Secrets
 from backedge.model.thread import last_ending, status_of
 from backedge.model.wording import headline
@@ -95,15 +93,6 @@ class DatabaseSource:
 
     def secrets_of(self, thread_id: str) -> Secrets:
         return self.tables.keyring.of(thread_id)
-
-    def waiting(self, thread: Thread) -> tuple[Interrupt, ...]:
-        """What a listed thread asks, from its head alone."""
-        head = self.head(thread.id, id_at(thread.updated_at)) if thread.updated_at else None
-        asked = head.waiting() if head else ()
-        if launch := self._last_launch(thread.id) if asked else None:
-            paths = (launch.graph.path_of((*each.namespace, each.node)) for each in asked)
-            return tuple(replace(each, namespace=p[:-1], node=p[-1]) for each, p in zip(asked, paths, strict=True))
-        return asked
 
     def head(self, thread_id: str, since: str) -> Head | None:
         """Reads a thread's newest root checkpoint, if its id is `since` or later."""

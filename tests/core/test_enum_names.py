@@ -12,6 +12,7 @@ from langgraph.types import Command, Send, interrupt
 from backedge.findings.scan import Scan
 from backedge.model import ThreadQuery
 from backedge.model.conventions import peek_send
+from backedge.service.surveys import find_threads
 from support.running import running
 
 NAMES = ("fan", "work", "go", "team", "side", "join", "inner", "ask")
@@ -73,7 +74,7 @@ def seen(name, thread_id):
             "routes": [task.routes for each in rig.steps for task in each.tasks],
             "topology": rig.history.topology,
             "findings": [finding.message for _, found in Scan(rig.history).read() for finding in found],
-            "waiting": [each.node for each in (*rig.waiting, *rig.source.waiting(thread))],
+            "waiting": [*(each.node for each in rig.waiting), find_threads(rig.source)[0].asks.split()[0]],
             "listed": thread.next,
         }
 

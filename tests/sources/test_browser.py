@@ -4,8 +4,8 @@ import pytest
 
 from backedge.service.session import Session
 from backedge.sources.address import open_database
-from backedge.tui.dialogs.threads import ThreadsDialog
 from backedge.tui.features.exporting import ExportDialog
+from backedge.tui.overview.screen import OverviewScreen
 from support.databases import put_aged, steps_of, stock_saver
 from support.screen import open_screen
 
@@ -25,26 +25,28 @@ def session(saver, tmp_path):
 
 async def test_it_pages_sorts_and_filters(session):
     async with open_screen(session) as screen:
-        await screen.until_text("the first 50 threads")
-        await screen.press(*["pagedown"] * 7)
-        await screen.until_text("60 threads")
-        await screen.press("o")
+        await screen.until_text("production.db · 60 threads")
+        await screen.press(*["pagedown"] * 8)
+        await screen.until_text("day-5")
+        await screen.press("pagedown", "pagedown")
         await screen.until_text("day-59")
-        await screen.click("any age")
+        await screen.click("age▼")
+        await screen.until(lambda _: "age▲" in screen.text() and "▌ ✓ day-59" in screen.text())
+        await screen.press("a")
         await screen.until_text("No threads match.")
         await screen.press("a", "a")
-        await screen.until_text("7 threads")
-        await screen.press("slash", "0", "3", "enter")
-        await screen.until_text("1 thread ")
+        await screen.until_text("─ 7 threads")
+        await screen.press("slash", "-", "0", "3", "enter")
+        await screen.until_text("─ 1 thread ")
         await screen.press("enter")
         await screen.until(lambda view: view.thread_id == "day-03")
 
 
 async def test_the_inbox_follows_a_live_writer_and_keeps_its_place(session, saver):
     async with open_screen(session, size=(140, 40)) as screen:
-        await screen.until_dialog(ThreadsDialog)
+        await screen.until_dialog(OverviewScreen)
         await screen.press("s")
-        await screen.until_text("ask asks: ok?")
+        await screen.until(lambda _: "ask asks: ok?" in screen.text() and "─ 1 thread " in screen.text())
         put_aged(saver, "[bold]fresh", 0, paused=True)
         await screen.until_text("[bold]fresh")
         await screen.press("enter")
@@ -53,7 +55,7 @@ async def test_the_inbox_follows_a_live_writer_and_keeps_its_place(session, save
         await screen.until_text("2 threads")
         await screen.pilot.resize_terminal(40, 10)
         await screen.press("slash", "x", "escape")
-        await screen.until_text("2 threads")
+        await screen.until_text("61 threads")
 
 
 async def test_export_from_the_palette(session, tmp_path, monkeypatch):

@@ -1,8 +1,8 @@
 """What makes the screen pleasant to keep open: sizes, hints, and choices that last."""
 
 from backedge.tui.dialogs.review import ReviewDialog
-from backedge.tui.dialogs.threads import ThreadsDialog
 from backedge.tui.features.breakpoints import BreakpointsDialog
+from backedge.tui.overview.screen import OverviewScreen
 from backedge.tui.themes import LIGHT, remembered_theme
 from support.screen import example_session, open_screen, session_of
 
@@ -46,6 +46,6 @@ async def test_threads_and_breakpoints_can_be_reached_from_a_text_field():
         await screen.until_text("^l threads")
         assert "F9 to break" in screen.text()
         await screen.press("ctrl+l")
-        await screen.until_dialog(ThreadsDialog)
+        await screen.until_dialog(OverviewScreen)
         await screen.press("escape", "f9")
         await screen.until_dialog(BreakpointsDialog)

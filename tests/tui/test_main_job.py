@@ -1,9 +1,9 @@
 """The bundled agent, as a new user meets it."""
 
 from backedge.tui.dialogs.review import ReviewDialog
-from backedge.tui.dialogs.threads import ThreadsDialog
 from backedge.tui.dialogs.viewer import Viewer
 from backedge.tui.features.settings import SettingsDialog
+from backedge.tui.overview.screen import OverviewScreen
 from support.screen import open_screen
 
 
@@ -97,8 +97,8 @@ async def test_settings_are_checked_applied_at_once_and_come_back_with_their_thr
 
     async with open_screen("example:rag") as screen:
         await screen.press("ctrl+l")
-        await screen.until_dialog(ThreadsDialog)
-        await screen.until_text(view.thread_id)
+        await screen.until_dialog(OverviewScreen)
+        await screen.until_text(view.thread_id[-8:])
         await screen.press("enter")
         await screen.until(lambda view: view.program.settings["top_k"] == 1)
         assert screen.notices == ["Using this thread's settings: top_k = 1, review = false."]

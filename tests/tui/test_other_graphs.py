@@ -3,8 +3,8 @@
 from backedge.service.session import Session
 from backedge.sources.address import open_database, prepare
 from backedge.tui.dialogs.interrupt import InterruptDialog
-from backedge.tui.dialogs.threads import ThreadsDialog
 from backedge.tui.dialogs.viewer import Viewer
+from backedge.tui.overview.screen import OverviewScreen
 from support.screen import open_screen, session_of
 
 GRAPH = r"""
@@ -74,7 +74,7 @@ async def test_a_run_from_raw_input_to_its_traceback_then_read_without_the_code(
         assert (screen.view.branch, screen.view.phase) == (0, "failed")
 
     async with open_screen(Session(open_database(prepare(None)))) as screen:
-        await screen.until_dialog(ThreadsDialog)
+        await screen.until_dialog(OverviewScreen)
         await screen.until_text("paused")
         await screen.press("enter", "a", "n", "s")
         assert (screen.dialog, screen.view.phase) == (None, "paused")

@@ -1,5 +1,7 @@
 """The keys of the player, and the pane of a watched program."""
 
+import re
+
 from backedge.model import Ending, Failure
 from backedge.model.protocol import Began, Breakpoint, CheckedIn, Ended, Exited, Held, Hold, Output, Type
 from backedge.service.session import Session
@@ -52,10 +54,10 @@ async def test_runs_are_listed_and_chosen_and_a_frozen_loop_is_named():
         await screen.until_text("a hold would freeze")
         driver.emit(Held((Hold("c", ()),), run_id="2"))
         await screen.until_text("the hold freezes")
-        assert "✗ failed refunds · 7" in screen.text()
+        assert re.search("✗ 7 +refunds +KeyError", screen.text())
         await screen.press("l", "down", "enter")
         assert (screen.view.thread_id, screen.view.watched.follows_newest) == ("t1", False)
         assert "thread 7" in screen.text(screen.bench.header)
         driver.emit(Began("t3", "refunds", 1, "7", run_id="3"))  # The program's id now names this one.
-        await screen.until_text("running refunds · 7")
+        await screen.until(lambda _: re.search("▶ 7 +refunds +running", screen.text()))
         assert "thread t1" in screen.text(screen.bench.header)

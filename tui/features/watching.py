@@ -45,9 +45,11 @@ class Watching(Feature):
     def __post_init__(self) -> None:
         if Ability.TYPE in self.view.abilities:
             from backedge.tui.panels.program import ProgramPane, terminal_size  # The emulator is slow to import.
+            from backedge.tui.panels.runs import RunsPanel
 
             terminal, leave = self.state.open_terminal(*terminal_size(self.app.size)), self._leave
-            self._pane = ProgramPane(self.session.command, self.state.runs.choose, terminal, leave, self.ui.repaint)
+            runs = RunsPanel(self.session.source, self.state.prices, self.state.runs.choose)
+            self._pane = ProgramPane(self.session.command, runs, terminal, leave, self.ui.repaint)
 
     def started(self) -> None:
         if Ability.TYPE in self.view.abilities:
@@ -93,7 +95,7 @@ class Watching(Feature):
 
     @command("program.runs", "l", "runs", "Choose among the program's runs", when=_has_several_runs, footer=21)
     def choose_run(self) -> None:
-        runs = self._pane.runs
+        runs = self._pane.runs.table
         if runs.has_focus:
             self.inspector.take_focus()
             return
