@@ -55,7 +55,7 @@ class Scene:
     step: Step
     trail: Trail
     """The trail that ends with this step."""
-    outer_trails: Iterable[Trail]
+    outer_trails: Sequence[Trail]
     """Those of the graphs around a subgraph, innermost first."""
     subgraph_runs: Sequence[SubgraphRun]
     known: Set[tuple[str, ...]]

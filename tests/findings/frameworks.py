@@ -51,6 +51,9 @@ def with_middleware():
         mw.ModelCallLimitMiddleware(run_limit=9),
         mw.ToolRetryMiddleware(),
         mw.TodoListMiddleware(),
+        mw.ToolCallLimitMiddleware(run_limit=9),
+        mw.ContextEditingMiddleware(),
+        mw.PIIMiddleware("email", apply_to_output=True),
     ]
     return agent("careful", "worker", middleware=middleware)
 
@@ -64,6 +67,9 @@ GRAPHS = {
     "deep": deep("deep", interrupt_on={"edit_file": True}),
     "deep-async": deep("deep"),
     "deep-racing": deep("racing"),
+    "deep-streamed": deep("deep"),
+    "supervisor-streamed": supervisor(),
+    "swarm-streamed": swarm(),
 }
 
 
@@ -71,6 +77,11 @@ def converse(name, graph):
     config = {"configurable": {"thread_id": name}}
 
     def run(given):
+        if name.endswith("streamed"):
+            parts = [
+                *graph.stream(given, config, stream_mode=["messages", "values"], subgraphs=name != "deep-streamed")
+            ]
+            return [each[-1] for each in parts if each[-2] == "values"][-1]
         return asyncio.run(graph.ainvoke(given, config)) if name.endswith("async") else graph.invoke(given, config)
 
     for text in ["Go."] if name.startswith("deep") else ["Go.", "Go."]:

@@ -65,11 +65,12 @@ def test_they_replay_and_only_the_real_mistake_is_found_and_every_request_is_in_
         cli.backedge("record", "--out", tmp_path / "db", "--", project_python, program, server.url, fresh=True)
         requests = len(server.requests)
         replayed = cli.backedge("replay", tmp_path / "db", "--", project_python, program, server.url, fresh=True).stdout
-    assert (replayed.count("  same · "), len(server.requests)) == (8, requests)
+    assert "11 threads: 11 same" in replayed
+    assert len(server.requests) == requests
     with closing(open_database(str(tmp_path / "db"))) as source:
         threads = source.threads(ThreadQuery()).threads
         found = {each.program_thread_id: codes(stored_findings(History.open(source, each.id))) for each in threads}
-    assert len(found) == 8
+    assert len(found) == 11
     assert {name: each for name, each in found.items() if each} == {"deep-racing": ["lost-update"]}
 
     db = ("--db", tmp_path / "db")

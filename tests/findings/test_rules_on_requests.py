@@ -80,6 +80,11 @@ class TestMissingToolCall:
         )
         assert found(builders[retry]) == []
 
+    def test_not_a_tool_that_the_provider_ran(self):
+        searched = {"type": "server_tool_call", "id": "1", "name": "web_search", "args": {}}
+        model = model_of(AIMessage([searched, {"type": "text", "text": "At noon."}])).bind(tool_choice="required")
+        assert found(line(Chat, answer=answering(model)), question()) == []
+
     def test_not_where_the_model_may_choose(self):
         model = model_of("No need.").bind_tools([disk_free], tool_choice="auto")
         assert found(line(Chat, answer=answering(model)), question()) == []

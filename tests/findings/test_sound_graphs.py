@@ -1,5 +1,6 @@
 """No false alarms: on everything that ships, and on what people commonly build."""
 
+import itertools
 import operator
 from pkgutil import resolve_name
 from typing import Annotated
@@ -11,6 +12,7 @@ from langchain_core.language_models import BaseChatModel, FakeListChatModel
 from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage, trim_messages
 from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.tools import tool
+from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.prebuilt import create_react_agent
 from langgraph.types import Send
@@ -19,7 +21,7 @@ from typing_extensions import TypedDict
 import backedge
 from backedge.project.catalogue import CATALOGUE
 from support import graphs
-from support.findings import foreign, found, line, stored_findings
+from support.findings import ToolUser, calling, foreign, found, line, stored_findings
 from support.running import running
 
 
@@ -31,7 +33,7 @@ class Searcher(BaseChatModel):
     _llm_type = "searcher"
 
     def bind_tools(self, tools, **options):
-        return self
+        return self.bind(tools=[*map(convert_to_openai_tool, tools)], **options)
 
     def _generate(self, messages, stop=None, run_manager=None, **options):
         self.made += 1
@@ -51,6 +53,12 @@ def question():
     return {"messages": [("user", "Find c@example.com")]}
 
 
+def selector():
+    """It fails to make its call at every other try, and is asked again."""
+    replies = itertools.cycle([lambda: "Use search.", lambda: calling("ToolSelectionResponse", tools=["search"])])
+    return ToolUser(reply=lambda _: next(replies)())
+
+
 EDIT = {"type": "edit", "edited_action": {"name": "search", "args": {"query": "other"}}}
 MIDDLEWARE = {
     "none": list,
@@ -63,6 +71,8 @@ MIDDLEWARE = {
     "limits": lambda: [mw.ModelCallLimitMiddleware(run_limit=2), mw.ToolCallLimitMiddleware(run_limit=3)],
     "redaction": lambda: [mw.PIIMiddleware("email", apply_to_tool_results=True, apply_to_output=True)],
     "editing": lambda: [mw.ContextEditingMiddleware(edits=[mw.ClearToolUsesEdit(trigger=10, keep=1)])],
+    "selection": lambda: [mw.LLMToolSelectorMiddleware(model=selector())],
+    "fallback": lambda: [mw.ModelFallbackMiddleware(Searcher()), mw.ToolErrorMiddleware(lambda *_: "Failed.")],
     "others": lambda: [mw.TodoListMiddleware(), mw.ToolRetryMiddleware(), mw.ModelRetryMiddleware()],
 }
 

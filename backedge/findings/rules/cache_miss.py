@@ -1,4 +1,6 @@
 from collections.abc import Iterator
+from itertools import compress, count
+from operator import attrgetter, ne
 from os.path import commonprefix
 from typing import NamedTuple
 
@@ -6,12 +8,12 @@ from backedge.base.text import ELLIPSIS, one_line
 from backedge.findings.rule import Rule, Topic
 from backedge.findings.scene import CALLS, Scene
 from backedge.history.calls import parsed
-from backedge.model import Call, Finding
-from backedge.model.messages import content_text
+from backedge.model import Call, Finding, Message, Value
 from backedge.model.providers import CACHE_MARKS
 from backedge.model.values import at, json_text
 from backedge.model.wording import node_name
 
+_SENT = attrgetter("role", "text", "tool_calls")
 _CALLS = 3
 _LASTS_SECONDS, _LASTS_LONG_SECONDS = 300, 3600
 _BEFORE, _SHOWN = 30, 90
@@ -24,13 +26,6 @@ class _Streak(NamedTuple):
     last: Call
     calls: int
     tokens: int
-
-
-class _Part(NamedTuple):
-    name: str
-    text: str
-    is_marked: bool
-    """The request asks for all up to here to be cached."""
 
 
 class _Streaks(dict[tuple[str, ...], _Streak]):
@@ -78,25 +73,40 @@ def _could_read(call: Call, earlier: Call) -> bool:
 
 def _difference(old: Call, new: Call) -> tuple[str, str, str] | None:
     """Returns the first part of the cached request that has changed, with its old and new text around the change."""
-    cached = [*_parts(old)]
-    end = max((index for index, part in enumerate(cached, 1) if part.is_marked), default=None)
-    for (name, before, _), (_, after, _) in zip(cached[:end], _parts(new), strict=False):
-        if before != after:
-            start = max(len(commonprefix([before, after])) - _BEFORE, 0)  # noqa: RUF071  # These are no paths.
-            return name, _excerpt(before, start), _excerpt(after, start)
-    return None
+    if old.settings.tools != new.settings.tools:
+        return _around("the tools", json_text(old.settings.tools), json_text(new.settings.tools))
+    index = next(compress(count(), map(ne, map(_SENT, old.prompt), map(_SENT, new.prompt))), None)
+    if index is None:
+        return None
+    message = old.prompt[index]
+    before, after = _blocks(message), _blocks(new.prompt[index])
+    changed = next(
+        (place for place, pair in enumerate(zip(before, after, strict=False)) if pair[0] != pair[1]), len(before)
+    )
+    # With no mark, a provider caches the whole prompt.
+    marked = [each for each, part in enumerate(old.prompt) if _is_marked(part.extra)]
+    if marked and marked[-1] <= index and not any(_is_marked(json_text(each)) for each in before[changed:]):
+        return None
+    name = "the system prompt" if message.role == "system" else f"message {index + 1} ({message.role})"
+    return _around(name, _text(message), _text(new.prompt[index]))
 
 
-def _parts(call: Call) -> Iterator[_Part]:
-    """Yields a request's parts in the order in which providers cache them."""
-    yield _Part("the tools", json_text(call.settings.tools), False)
-    for number, message in enumerate(call.prompt, 1):
-        name = "the system prompt" if message.role == "system" else f"message {number} ({message.role})"
-        blocks = at(parsed(message.extra), ("content",))
-        for block in blocks if isinstance(blocks, list) else [message.text]:
-            is_marked = isinstance(block, dict) and any(mark in block for mark in CACHE_MARKS)
-            yield _Part(name, content_text([block]), is_marked)
-        yield from (_Part(name, each.name + each.args, False) for each in message.tool_calls)
+def _blocks(message: Message) -> list[Value]:
+    blocks = at(parsed(message.extra), ("content",))
+    return blocks if isinstance(blocks, list) else [message.text]
+
+
+def _is_marked(spelled: str) -> bool:
+    return bool(spelled) and any(f'"{mark}"' in spelled for mark in CACHE_MARKS)
+
+
+def _text(message: Message) -> str:
+    return message.text + "".join(each.name + each.args for each in message.tool_calls)
+
+
+def _around(part: str, before: str, after: str) -> tuple[str, str, str]:
+    start = max(len(commonprefix([before, after])) - _BEFORE, 0)  # noqa: RUF071  # These are no paths.
+    return part, _excerpt(before, start), _excerpt(after, start)
 
 
 def _excerpt(text: str, start: int) -> str:

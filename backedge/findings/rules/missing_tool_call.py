@@ -7,7 +7,8 @@ from backedge.findings.rule import Rule, Topic
 from backedge.findings.scene import CALLS, Scene
 from backedge.history.requests import tool_name
 from backedge.model import Call, Finding
-from backedge.model.providers import how_cut, requires_call
+from backedge.model.providers import REASONING, how_cut, requires_call
+from backedge.model.values import at
 from backedge.model.wording import node_name
 
 
@@ -27,7 +28,7 @@ class _Misses(tuple[_Miss, ...]):
     "on a `None`, the finding says so.",
     fix="Check the reply and ask again, or use a model that honours tool_choice. For structured output, "
     'try method="json_schema".',
-    not_reported="a retry or a fallback that made the call; a reply that was cut",
+    not_reported="a retry or a fallback that made the call; a tool that the provider ran; a reply that was cut",
 )
 def missing_tool_call(scene: Scene) -> Iterator[Finding]:
     earlier = () if scene.begins_run else scene.recall(_Misses)
@@ -35,7 +36,7 @@ def missing_tool_call(scene: Scene) -> Iterator[Finding]:
     for call in scene.model_calls:
         if call.reply and call.reply[0].tool_calls:
             misses = {key: miss for key, miss in misses.items() if not _is_retry(scene, call, miss)}
-        elif call.reply and requires_call(call.settings.parameters or {}) and not how_cut(call.stop_reason):
+        elif call.reply and _lacks_call(call):
             finding = _finding(scene, call)
             misses[finding.key] = _Miss(finding, call)
     if not misses:
@@ -46,6 +47,13 @@ def missing_tool_call(scene: Scene) -> Iterator[Finding]:
         yield from (_linked(miss.finding, failed[0].node, error) for miss in misses.values())
     elif scene.has_stopped and not scene.step.entry.ns:
         yield from (miss.finding for miss in misses.values())
+
+
+def _lacks_call(call: Call) -> bool:
+    """A tool that the provider runs itself shows only among the reply's blocks."""
+    if not requires_call(call.settings.parameters or {}) or how_cut(call.stop_reason):
+        return False
+    return all(at(block, ("type",)) in ("text", *REASONING) for block in call.blocks)
 
 
 def _is_retry(scene: Scene, call: Call, miss: _Miss) -> bool:

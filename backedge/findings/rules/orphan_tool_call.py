@@ -46,7 +46,7 @@ def _in_the_state(scene: Scene) -> Iterator[Finding]:
         change = changes.get(channel)
         if not ((change or stopped) and isinstance(value, list) and is_conversation(value[-1:])):
             continue
-        start = _unchecked(change) if change else _last_reply(value, len(value))
+        start = _unchecked(change) if change and not _is_handed_down(scene, channel) else _last_reply(value, len(value))
         if not any(_orphans(value, start, stopped=stopped)):
             continue
         node = (change and step.last_writer(channel)) or scene.failed_node or next(iter(step.nodes), None)
@@ -54,6 +54,12 @@ def _in_the_state(scene: Scene) -> Iterator[Finding]:
         for problem, about, evidence in _orphans(value, 0, stopped=stopped):
             message = f"In {channel!r}, {problem}."
             yield scene.finding(node, message, evidence, about=[channel, about], shared=True, clue=written(channel))
+
+
+def _is_handed_down(scene: Scene, channel: str) -> bool:
+    """A conversation that a subgraph starts with has been looked at, if it is its parent's."""
+    outer = (trail.channels.get(channel) for trail in scene.outer_trails)
+    return any(each and each.digest == scene.trail.channels[channel].digest for each in outer)
 
 
 def _unchecked(change: Change) -> int:

@@ -26,6 +26,8 @@ def uninjected_state(scene: Scene) -> Iterator[Finding]:
     graph = scene.step.graph
     for call in scene.model_calls if graph and graph.channels else ():
         for asked in call.reply[0].tool_calls if call.reply else ():
+            if "{" not in asked.args[1:]:
+                continue  # No argument is an object.
             arguments = parsed(asked.args)
             schema = next((each for each in call.settings.tools if tool_name(each) == asked.name), None)
             for name, declared in tool_parameters(schema).items():
