@@ -8,7 +8,7 @@ from backedge.tui.dialogs.edit import EditDialog
 from backedge.tui.dialogs.fields import FieldsDialog
 from backedge.tui.dialogs.fork import ForkDialog
 from backedge.tui.dialogs.review import ReviewDialog
-from backedge.tui.features.values import BlameDialog
+from backedge.tui.dialogs.why import WhyDialog
 from backedge.tui.widgets.pins import sparkline
 from support.screen import open_screen, session_of
 
@@ -224,7 +224,7 @@ async def test_blame_pin_search_and_copy():
         await select(screen, "log", 120)
         await screen.press("y", "w")
         assert screen.app.clipboard == "item 120"
-        await screen.until_dialog(BlameDialog)
+        await screen.until_dialog(WhyDialog)
         await screen.until_text("Written by greet at step 1")
         await screen.until_text("double · +1 item (150 → 151)")
         await screen.press("enter")
