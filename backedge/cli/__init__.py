@@ -27,6 +27,7 @@ COMMANDS = {
     "compare": "backedge.cli.compare:compare",
     "show": "backedge.cli.story:show",
     "why": "backedge.cli.story:why",
+    "mcp": "backedge.mcp.command:mcp",
     "history": "backedge.cli.history:history",
     "calls": "backedge.cli.calls:calls",
     "blame": "backedge.cli.history:blame",

@@ -51,11 +51,14 @@ def compare(
 
 
 def say_pairs(compared: Pairs, as_json: bool) -> None:
-    if as_json:
-        say_json(*pairs_json(compared))
-        return
-    pairs = sorted(compared.pairs, key=lambda pair: list(_MARKS).index(pair.verdict))
-    say("\n".join([*(line for pair in pairs for line in _pair_lines(pair)), "", *_total_lines(compared)]))
+    say_json(*pairs_json(compared)) if as_json else say(pairs_text(compared))
+
+
+def pairs_text(compared: Pairs, *, worst_first: bool = False) -> str:
+    """A terminal shows the end of a long text, and a page its start. So the totals may come last or first."""
+    pairs = sorted(compared.pairs, key=lambda pair: list(_MARKS).index(pair.verdict), reverse=worst_first)
+    parts = ["\n".join(line for pair in pairs for line in _pair_lines(pair)), "\n".join(_total_lines(compared))]
+    return "\n\n".join(reversed(parts) if worst_first else parts)
 
 
 def _pair_lines(pair: Pair) -> Iterator[str]:
