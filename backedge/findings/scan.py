@@ -34,8 +34,8 @@ class Scan:
         """A heap of checkpoint ids, so that a step is always read after its parent."""
         self._queued: set[str] = set()
         self._version = history.timeline.version
-        self._last_head: list[str] = []
-        """The head at the last `catch_up`. A run may have ended there since, and another begun."""
+        self._last_frontier = [each.entry.id for each in history.timeline.frontier()]
+        """Since the last `catch_up`, these may have gained an ending, or the notes of a task that wrote nothing."""
         self._trails: dict[str, Trail] = {}
         self._memories: defaultdict[type, dict[str, Any]] = defaultdict(dict)
         self._known: dict[str, frozenset[Key]] = {}
@@ -61,8 +61,8 @@ class Scan:
         """Queues the steps that the history has gained or changed, and those that may have gained notes."""
         timeline = self._history.timeline
         frontier = [each.entry.id for each in timeline.frontier()]
-        self.queue([*timeline.changed_since(self._version), *self._last_head, *frontier])
-        self._version, self._last_head = timeline.version, frontier[:1]
+        self.queue([*timeline.changed_since(self._version), *self._last_frontier, *frontier])
+        self._version, self._last_frontier = timeline.version, frontier
 
     def read(self, until: str | None = None) -> Iterator[tuple[Step, list[Finding]]]:
         """Yields each queued step, with those of its findings that no step has yielded before.

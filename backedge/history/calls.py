@@ -61,6 +61,8 @@ def spelled_arguments(call: Call) -> str:
 
 def result_of(call: Call) -> str:
     """Returns the text that a call gave back."""
+    if call.kind == "store" and len(call.reply) > 1:  # It has a message for each hit.
+        return f"[{', '.join(each.text for each in call.reply)}]"
     if not call.reply:
         return ""
     reply = call.reply[0]

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from backedge.base.text import plural
@@ -20,7 +21,7 @@ from backedge.history.run_tree import RunTree, TreeNode
 from backedge.history.timeline import Line, Timeline
 from backedge.history.usage import Period, Usage
 from backedge.model import START, Finding, Message, Path, ToolCall
-from backedge.model.notes import CallKind
+from backedge.model.notes import CallKind, Streaming
 
 ItemKind = CallKind | Literal["turn", "agent", "message", "request", "change", "node", "question", "finding"]
 """Besides the kinds of call: a `request` is a tool call that a model asked for and that has no result, a `change`
@@ -65,6 +66,8 @@ class Item:
     is_handover: bool = False
     """It is an agent that took the conversation over: no tool called it, and no other ran beside it."""
     finding: Finding | None = None
+    streaming: tuple[Streaming, ...] = ()
+    """For a turn, each way in which a watched program called the graph."""
     period: Period | None = None
     """As in the run tree."""
     usage: Usage = _NOTHING
@@ -99,6 +102,10 @@ class Conversation:
     """One for each input to the root graph."""
     calls: Sequence[Item] = ()
     """In the order of their numbers."""
+
+    @cached_property
+    def store_calls(self) -> Sequence[Item]:
+        return [item for item in self.calls if item.kind == "store"]
 
     def walk(self) -> Iterator[Item]:
         return (item for turn in self.turns for item in turn.walk())
@@ -151,6 +158,8 @@ class _Builder:
         self._answered = set()
         turn = self._item("turn", run.activity.name, run.key, run.step_id, text=run.activity.gist, number=number)
         turn.period, turn.usage, turn.errors, turn.children = run.period, run.usage, run.errors, self._items(run)
+        ways = map(self._gathered.streaming.get, self._steps[run])
+        turn.streaming = tuple(dict.fromkeys(filter(None, ways)))
         for holder in [each for each in turn.walk() if each.children]:
             holder.children = [each for child in holder.children for each in (child, *self._unanswered(child))]
         return turn
@@ -208,7 +217,8 @@ class _Builder:
         item.call = PlacedActivity(activity, *node.key)
         item.text, item.arguments, item.asks = activity.reply, activity.arguments, activity.asks
         self._requests |= {each.id: each for each in activity.asks}
-        self._answered.add(activity.tool_call_id or activity.name)
+        if activity.kind != "store":
+            self._answered.add(activity.tool_call_id or activity.name)
         item.children = [self._from_node(child) for child in node.children]
         return item if node.shown is node else _called_by(item.children.pop(), item)
 

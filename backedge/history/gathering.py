@@ -14,11 +14,12 @@ from backedge.history.instances import instance_of
 from backedge.history.message_changes import KEPT_CHARACTERS, MessageChange, message_changes
 from backedge.history.prices import Prices
 from backedge.history.questions import questions_from
+from backedge.history.store_calls import StoreUse, store_use
 from backedge.history.thread import History
 from backedge.history.usage import Period, Usage, busy_periods, period_of, usage_of_call
 from backedge.model import ABSENT, Call, Entry, Step, TaskRun, ToolCall
 from backedge.model.messages import as_text
-from backedge.model.notes import CallKind, Reuse
+from backedge.model.notes import CallKind, Delivery, Reuse, Streaming
 from backedge.model.thread import last_ending
 from backedge.model.wording import node_name
 
@@ -47,6 +48,8 @@ class Activity(NamedTuple):
     reply: str = ""
     asks: tuple[ToolCall, ...] = ()
     tool_call_id: str | None = None
+    delivery: Delivery | None = None
+    store: StoreUse | None = None
 
 
 class AskedQuestion(NamedTuple):
@@ -77,6 +80,8 @@ class Gathered:
     """By the checkpoint that their tasks started from."""
     failures: Mapping[str, str] = field(default_factory=dict)
     """By its last checkpoint, what ended a run in which no task failed, such as the recursion limit."""
+    streaming: Mapping[str, Streaming] = field(default_factory=dict)
+    """By a root checkpoint, how the program called its graph: at each input, and where a resumption differs."""
 
 
 class Gatherer:
@@ -101,6 +106,8 @@ class Gatherer:
             self._keep("labels", owner, (self._tables["labels"].get(owner) or bare_label(entry)).after(step))
         if instance and (noted := self._history.instance(entry.ns)):
             self._keep("calling_ids", instance, noted.call_id)
+        if not entry.ns:
+            self._keep("streaming", entry.id, self._streaming_from(entry))
         runs = step.own_noted(TaskRun)
         self._keep("visits", entry.id, tuple(self._activities(step, runs)))
         # A task is noted only as it ends, and until then its calls tell that it runs.
@@ -111,6 +118,11 @@ class Gatherer:
         self._keep("questions", entry.id, tuple(_questions(step)))
         ending = None if step.checkpoint.failed or any(run.failure for run in runs) else last_ending(step.own_notes)
         self._keep("failures", entry.id, ending and ending.failure and ending.failure.message)
+
+    def _streaming_from(self, entry: Entry) -> Streaming | None:
+        launches = map(self._history.launch_at, (entry.id, entry.parent_id or ""))
+        here, before = (launch.streaming if launch else None for launch in launches)
+        return here if entry.kind == "input" or here != before else None
 
     def _keep(self, table: str, key: str, value: object) -> None:
         """An empty value has no entry."""
@@ -140,6 +152,8 @@ class Gatherer:
                 reply=cut(result_of(call), KEPT_CHARACTERS),
                 asks=call.reply[0].tool_calls if call.reply else (),
                 tool_call_id=call.tool_call_id or (call.reply[0].answers if call.reply else None),
+                delivery=call.delivery,
+                store=store_use(call) if call.kind == "store" else None,
             )
         raised = {(call.task_id, call.error) for call in calls}
         for run in runs:

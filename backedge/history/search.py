@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from itertools import chain
 
 from backedge.base.text import ELLIPSIS, one_line
+from backedge.history.calls import arguments_of
 from backedge.history.diff import diff
 from backedge.history.requests import shared_messages
+from backedge.history.store_calls import store_use
 from backedge.history.thread import History
 from backedge.history.timeline import StepOutline
 from backedge.model import ABSENT, Call, Path, Step, Unknown, Value
+from backedge.model.messages import as_text
 from backedge.model.values import MAX_DEPTH, at, parts
 
 _CONTEXT = 30
@@ -19,7 +22,7 @@ _CONTEXT = 30
 class Match:
     outline: StepOutline
     place: str
-    """`node`, `state`, `input`, `interrupt`, `answer`, `error`, `prompt` or `reply`."""
+    """`node`, `state`, `input`, `interrupt`, `answer`, `error`, `prompt`, `reply` or `store`."""
     path: Path
     """In the state, the channel and then the keys within it."""
     excerpt: str
@@ -50,6 +53,13 @@ def _exchanged(call: Call, ns: str, last_calls: dict[tuple[str, str], Call]) -> 
     last = last_calls.get((ns, call.node)) if call.kind == "model" else None
     if call.kind == "model":
         last_calls[ns, call.node] = call
+    if call.kind == "store":  # One match is enough for all that it was asked, which is spelled as the screen has it.
+        use = store_use(call)
+        written = at(arguments_of(call), ("value",))
+        words = ["store", call.name, use.namespace, use.subject, "" if written is ABSENT else as_text(written)]
+        yield "store", (), " ".join(filter(None, words))
+        yield "store", ("hits",), "\n".join(message.text for message in call.reply)
+        return
     sent = call.prompt[shared_messages(last.prompt, call.prompt) if last else 0 :]
     for place, messages in (("prompt", sent), ("reply", call.reply)):
         for message in messages:

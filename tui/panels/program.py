@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Callable, Sequence
+from pathlib import PurePath
 
 from textual.app import ComposeResult
 from textual.containers import Horizontal
@@ -49,7 +50,8 @@ class ProgramPane(Horizontal):
     ) -> None:
         """`leave` takes the focus away."""
         super().__init__()
-        self._command, self.runs = one_line(given().mask_text(shlex.join(command)), 60), runs
+        words = (PurePath(word).name if word.startswith("/") else word for word in map(given().mask_text, command))
+        self._command, self.runs = one_line(given().mask_text(shlex.join(words)), 60), runs
         self._terminal, self._panel, self._leave, self._repaint = (
             terminal,
             TerminalPanel(terminal, leave),
@@ -107,7 +109,7 @@ class ProgramPane(Horizontal):
         self.runs.display = runs != 1 and not is_typing and not (is_full_screen and self.takes_screen)
         self._panel.display = bool(rows) or is_typing or is_enlarged
         self.display = self.runs.display or self._panel.display
-        listed = runs + 1 if self.runs.display else 0
+        listed = max(runs + (not watched.follows_newest), 1) if self.runs.display else 0
         most = height * 2 // 5 if is_typing else max(height // 8, 3) if is_roomy or listed else 1
         self.styles.height = "1fr" if self.takes_screen else min(max(rows, listed), most) + _BORDER
         self.runs.styles.height = (

@@ -156,6 +156,7 @@ class Presenter:
             line=line,
             position=position,
             step=step,
+            stale=self._totals.last_writes.stale(step),
             question=self._question_at(history, line, position),
             lap=self._tally.lap(step.entry.ns) if view.topology.at(step.entry.namespace).back_edges else None,
             step_usage=self._totals.step_usage(step),

@@ -8,6 +8,7 @@ from backedge.history.hooks import acting_hooks, is_hook, is_idle_middleware
 from backedge.history.instances import neighbour
 from backedge.history.message_changes import is_to_conversation
 from backedge.history.prices import Prices
+from backedge.history.staleness import LastWrites
 from backedge.history.thread import History
 from backedge.history.timeline import Line
 from backedge.history.usage import Usage, usage_of
@@ -30,12 +31,14 @@ class Totals:
         self.mailbox = mailbox
         self.answers: dict[str, str] = {}
         """Replaced, never changed, since views hold it."""
+        self.last_writes = LastWrites()
         self._gatherer: Gatherer | None = None
         self._idle: dict[str, bool] = {}
         """For each step of hooks and each input that has been read, whether it is folded away."""
         self.acting_hooks: frozenset[NodePath] = frozenset()
         """The hooks that have changed the conversation or the route, failed or asked, anywhere on the thread."""
         self._folded: frozenset[str] | None = None
+        self._first_input, self._has_turns = "", False
         self._prices = prices
         self._history: History | None = None
         self._scan: Scan | None = None
@@ -60,6 +63,7 @@ class Totals:
         else:
             self._history, self._scan, self._own, self._so_far, self.answers = history, Scan(history), {}, {}, {}
             self._gatherer, self._idle, self._folded = Gatherer(history, self._prices), {}, None
+            self.last_writes, self._first_input, self._has_turns = LastWrites(), "", False
             self._numbers, self.acting_hooks = {path: {} for path in self._numbers}, frozenset()
 
     def read_for(self, seconds: float) -> None:
@@ -72,6 +76,7 @@ class Totals:
         if step is None or self._gatherer is None:
             return
         self._gatherer.read(step)
+        self.last_writes.read(step)
         self._own[step.id] = self.step_usage(step)
         if not step.entry.ns:
             earlier = self._so_far.get(step.entry.parent_id or "", Usage())
@@ -136,13 +141,19 @@ class Totals:
         )
 
     def _note_idleness(self, step: Step) -> None:
-        """An input that brings messages is one turn with the step that writes them, and is folded into that."""
+        """An input that brings messages, or is one of several, is folded into the step that writes it as one turn."""
         if acting := {(*step.entry.namespace, node) for node in acting_hooks(step)} - self.acting_hooks:
             self.acting_hooks |= acting
         if any(map(is_hook, step.nodes)):
             self._set_idle(step.id, is_idle_middleware(step))
         elif step.nodes == (START,) and step.entry.parent_id:
             self._set_idle(step.entry.parent_id, any(map(is_to_conversation, step.changes)))
+            if not step.entry.ns:
+                self._first_input = self._first_input or step.entry.parent_id
+                if self._has_turns or self._first_input != step.entry.parent_id:
+                    self._has_turns = True
+                    self._set_idle(self._first_input, True)
+                    self._set_idle(step.entry.parent_id, True)
 
     def _set_idle(self, checkpoint_id: str, is_idle: bool) -> None:
         if is_idle != self._idle.get(checkpoint_id, False):

@@ -113,6 +113,8 @@ class View:
     position: int = 0
     step: Step | None = None
     """The step at `line[position]`."""
+    stale: Mapping[str, int] = field(default_factory=dict)
+    """The channels of that step that were last written in an earlier turn, with its number."""
     question: str = ""
     """The input of the run that the step is part of, in a line."""
     following: bool = True

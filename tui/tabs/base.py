@@ -31,7 +31,7 @@ class Tab(RowView):
         """What the rows depend on. They are built again only when it changes."""
         step = view.step
         # A task that asks or fails again leaves the entry as it was, so the notes and the phase count too.
-        return (view.phase, step and (step.entry, step.graph, len(step.notes), len(step.own_notes)))
+        return (view.phase, view.stale, step and (step.entry, step.graph, len(step.notes), len(step.own_notes)))
 
     @property
     def call_id(self) -> str:

@@ -11,13 +11,24 @@ from backedge.base.text import ELLIPSIS, one_line
 from backedge.history.calls import parsed
 from backedge.history.conversation import Conversation, Item
 from backedge.history.instances import instance_of
+from backedge.history.streaming import spelled_call
 from backedge.model import ABSENT
+from backedge.model.notes import Streaming
 from backedge.model.topology import NodePath
 from backedge.model.wording import node_name, running_time
 from backedge.tui.state.view import View
 from backedge.tui.styles import ACCENT, FAINT, GOOD, INFO, MUTED, WARNING, styled
 from backedge.tui.tabs.base import Tab
-from backedge.tui.widgets.items import Margin, edit_keys, edit_lines, heading, item_lines, reply_lines, speaker
+from backedge.tui.widgets.items import (
+    STREAMED,
+    Margin,
+    edit_keys,
+    edit_lines,
+    heading,
+    item_lines,
+    reply_lines,
+    speaker,
+)
 from backedge.tui.widgets.rows import Address, Row, note, paged
 from backedge.tui.widgets.values import value_row
 
@@ -143,11 +154,15 @@ class ConversationTab(Tab):
     def _turn_rows(self, conversation: Conversation) -> Iterator[Row]:
         if any(each.call and each.call.activity.inferred for each in conversation.calls):
             yield note("Calls with no time are inferred from stored messages.", WARNING, key="inferred")
+        streaming: tuple[Streaming, ...] = ()
         for turn in conversation.turns:
             margin = Margin.of(turn, len(conversation.calls))
             if len(conversation.turns) > 1 or self.unfolds_all or not _opens_with_message(turn):
                 yield Row(styled(turn.text), turn.key, lay_out=partial(_turn_lines, turn, margin))
-            last = next((each for each in reversed(turn.children) if each.kind != "finding"), None)
+            if turn.streaming != streaming and (streaming or any("stream" in each.method for each in turn.streaming)):
+                yield _streaming_row(turn)
+                streaming = turn.streaming
+            last = next((each for each in reversed(turn.children) if each.kind not in ("finding", "store")), None)
             yield from (self._row(item, margin, is_last=item is last) for item in turn.children)
 
     def _row(self, item: Item, margin: Margin, *, is_last: bool = False) -> Row:
@@ -239,6 +254,16 @@ class _Index:
 
 def _streaming(view: View) -> tuple[tuple[str, str], ...]:
     return view.streaming if view.following else ()
+
+
+def _streaming_row(turn: Item) -> Row:
+    """Says how the program called the graph from this turn on."""
+    calls = ", then ".join(map(spelled_call, turn.streaming)) or "Backedge"
+    asks_for_tokens = any("messages" in each.modes or each.method == "astream_events" for each in turn.streaming)
+    legend = (
+        styled("  ", (STREAMED, f"bold {ACCENT}"), ("\N{NO-BREAK SPACE}streamed", MUTED)) if asks_for_tokens else ""
+    )
+    return Row(styled((f"caller {calls}", MUTED), legend), (turn.key, "streaming"), lines=3, hang=7)
 
 
 def _slow(view: View) -> list[tuple[NodePath, int]]:

@@ -1,6 +1,6 @@
 """What the shown step did: who wrote what, what each reducer made of it, and what was asked and answered."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -18,7 +18,7 @@ from backedge.tui.styles import BAD, GOOD, INFO, MUTED, NAME, STRONG, WARNING, s
 from backedge.tui.tabs.base import RevealingTab
 from backedge.tui.widgets.deltas import delta_rows
 from backedge.tui.widgets.rows import Row, note, paged
-from backedge.tui.widgets.values import value_row
+from backedge.tui.widgets.values import stale_mark, value_row
 
 _EFFECT_STYLES = {"append": GOOD, "add": GOOD, "merge": GOOD, "set": "", "unchanged": MUTED}
 """What may have lost the old value is in the warning colour."""
@@ -40,7 +40,7 @@ class DiffTab(RevealingTab):
             yield note("No step is stored yet.")
             return
         if self.is_brief:
-            yield from _in_brief(step)
+            yield from _in_brief(step, view.stale)
             return
         for caveat in step.caveats:
             yield Row(styled((f"! {caveat}", WARNING)), key=("caveat", caveat), lines=None, hang=2)
@@ -51,14 +51,16 @@ class DiffTab(RevealingTab):
         yield from paged(_past_tries(step))
         changes = _changed(step)
         yield from (self._change_row(change, step) for change in changes)
-        yield from _rest_of_state(step, {change.channel for change in changes}, unfolds=not self.is_beside_state)
+        yield from _rest_of_state(
+            step, {change.channel for change in changes}, view.stale, unfolds=not self.is_beside_state
+        )
         yield from paged(_stops(step))
 
     def basis(self, view: View) -> tuple[object, ...]:
         return (*super().basis(view), self.is_beside_state, self.is_brief)
 
     def brief_height(self, view: View) -> int:
-        return min(len(list(_in_brief(view.step))), _BRIEF_LINES) if view.step else 1
+        return min(len(list(_in_brief(view.step, view.stale))), _BRIEF_LINES) if view.step else 1
 
     def on_resize(self) -> None:
         self.rebuild()
@@ -90,7 +92,7 @@ def _changed(step: Step) -> list[Change]:
     return sorted((change for change in step.changes if change.effect != "unchanged"), key=_rank)
 
 
-def _in_brief(step: Step) -> Iterator[Row]:
+def _in_brief(step: Step, stale: Mapping[str, int]) -> Iterator[Row]:
     changes = _changed(step)
     for change in changes:
         reducer = f" by {one_line(change.reducer, 60)}" if change.reducer else ""
@@ -98,6 +100,10 @@ def _in_brief(step: Step) -> Iterator[Row]:
         yield Row(text, change.channel, value=change.after, path=(change.channel,))
     if not changes:
         yield Row(styled((step.caveats[0], WARNING) if step.caveats else ("No channel changed.", MUTED)))
+    if names := [name for name in stale if step.values[name] and not name.startswith("_")]:
+        turns = {stale[name] for name in names}
+        mark = stale_mark(turns.pop()) if len(turns) == 1 else styled(("from earlier turns", WARNING))
+        yield Row(styled((one_line(", ".join(names), 30), INFO), " ", mark), ("stale",))
 
 
 def _headline(change: Change) -> Content:
@@ -183,7 +189,7 @@ def _writes(change: Change) -> Iterator[Row]:
         yield value_row(label, write.value, key=("write", index), path=(change.channel,), in_state=False)
 
 
-def _rest_of_state(step: Step, changed: set[str], *, unfolds: bool) -> Iterator[Row]:
+def _rest_of_state(step: Step, changed: set[str], stale: Mapping[str, int], *, unfolds: bool) -> Iterator[Row]:
     written = {change.channel: change for change in step.changes}
     rest = [channel for channel in dict.fromkeys([*step.values, *written]) if channel not in changed]
     unknown = [name for name in rest if any(isinstance(side.get(name), Unknown) for side in (step.before, step.values))]
@@ -191,17 +197,18 @@ def _rest_of_state(step: Step, changed: set[str], *, unfolds: bool) -> Iterator[
     def row(channel: str) -> Row:
         change = written.get(channel)
         writers = f"(written by {node_list(write.node for write in change.writes) or 'an edit'}) " if change else ""
-        label = styled((f"{one_line(channel, 60)} ", INFO), (writers, MUTED))
+        label = styled((f"{one_line(channel, 60)} ", INFO), (writers, MUTED), stale_mark(stale.get(channel)))
         return replace(
             value_row(label, step.values.get(channel, ABSENT), key=channel, path=(channel,)), lines=1, fills="no"
         )
 
     for words, channels in (("unchanged", [name for name in rest if name not in unknown]), ("not known", unknown)):
         if channels:
+            old = sum(channel in stale for channel in channels)
             rewritten = sum(channel in written for channel in channels)
             text = f"{len(channels):,} {words}" + (f", {rewritten:,} of them written" if rewritten else "")
             yield Row(
-                styled((text, MUTED)),
+                styled((text, MUTED), (f", {old:,} from an earlier turn" if old else "", WARNING)),
                 key=(words,),
                 children=partial(map, row, channels),
                 fills="children" if unfolds else "no",

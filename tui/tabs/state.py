@@ -7,7 +7,7 @@ from backedge.tui.state.view import View
 from backedge.tui.styles import INFO, MUTED, NAME, WARNING, styled
 from backedge.tui.tabs.base import RevealingTab
 from backedge.tui.widgets.rows import Row, note
-from backedge.tui.widgets.values import value_row
+from backedge.tui.widgets.values import stale_mark, value_row
 
 
 class StateTab(RevealingTab):
@@ -24,7 +24,9 @@ class StateTab(RevealingTab):
         for channel, value in step.values.items():
             name = one_line(channel, 60)
             named = (f"{name}* ", NAME) if channel in changed else (f"{name}  ", INFO)
-            label = styled(named, ("inferred " if channel in step.inferred else "", WARNING))
+            label = styled(
+                named, stale_mark(view.stale.get(channel)), ("inferred " if channel in step.inferred else "", WARNING)
+            )
             yield value_row(label, value, key=channel, path=(channel,))
         if changed & step.values.keys():
             yield Row(styled(("* changed in this step", MUTED)), key=("legend",))

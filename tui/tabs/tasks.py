@@ -7,6 +7,7 @@ from textual.content import Content
 
 from backedge.base.text import one_line, plural
 from backedge.history.failures import failure_text
+from backedge.history.streaming import spelled_call
 from backedge.model import ABSENT, START, Step, Task, TaskRun, Value
 from backedge.model.wording import duration, node_list, node_name, running_time
 from backedge.tui.state.view import View
@@ -27,6 +28,8 @@ def task_rows(view: View) -> Iterator[Row]:
         yield from _Tasks(step, step.tasks, step.noted(TaskRun), step.before).rows()
     else:
         yield note("No task is stored for this checkpoint.", key="ran")
+    if view.thread and (launch := view.thread.launch_at(step.id)) and launch.streaming:
+        yield note(f"The program called {spelled_call(launch.streaming)}.", key="caller")
     running = view.running if view.following else {}
     if running or (view.at_end and step.checkpoint.tasks):
         yield Row(styled(("Since this checkpoint", STRONG)), key="since")

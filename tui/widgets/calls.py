@@ -6,7 +6,9 @@ from functools import partial
 from textual.content import Content
 
 from backedge.base.text import one_line, plural
+from backedge.history.calls import arguments_of, parsed
 from backedge.history.requests import FORMAT_KEYS, RequestChange, context_of, tool_name
+from backedge.history.store_calls import store_use
 from backedge.model import ABSENT, Call, Message, ToolCall, Value
 from backedge.model.notes import Reuse
 from backedge.model.values import at
@@ -49,6 +51,12 @@ def call_mark(reuse: Reuse | None, mark: str, is_marked: bool, *, in_short: bool
 def call_rows(call: Call, change: RequestChange | None) -> Iterator[Row]:
     if call.error:
         yield Row(styled((f"✗ {one_line(call.error, 600)}", BAD)), "error", lines=4, value=call.error)
+    if call.kind == "store":
+        yield value_row(("given ", STRONG), arguments_of(call), key="given", opened=True)
+        if (hits := store_use(call).hits) is not None:
+            yield Row(styled((plural(hits, "hit"), STRONG if hits else WARNING)), "hits")
+        yield from paged(value_row("", parsed(each.text), opened=len(call.reply) == 1) for each in call.reply)
+        return
     if call.kind != "model":
         yield from _messages(call.prompt)
         if call.replay.headers:

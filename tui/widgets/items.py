@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from textual.content import Content
 
-from backedge.base.text import cut, one_line
+from backedge.base.text import cut, one_line, plural
 from backedge.history.calls import asked_tools, parsed
 from backedge.history.conversation import Item
+from backedge.history.store_calls import StoreUse
 from backedge.history.usage import Period
 from backedge.model import Value
 from backedge.model.wording import duration, headline, node_name, preview
@@ -29,6 +30,8 @@ from backedge.tui.styles import (
 from backedge.tui.widgets.calls import call_mark
 
 _SPEAKERS = {"human": ("you", NAME), "ai": ("model", f"bold {GOOD}"), "system": ("system", f"bold {MUTED}")}
+STREAMED = "⇡"
+"""Marks a reply that reached the run's caller."""
 _SPEAKER_CELLS = 7
 _GIST = 300
 _BAR_CELLS = 10
@@ -102,7 +105,10 @@ def heading(item: Item) -> Content:
         case "model":
             # One that wrote to no conversation may be any of several, such as a grader or a summarizer.
             place = "" if item.path or item.node == "model" else f"in {one_line(node_name(item.node), 30)} "
-            return styled(speaker("ai"), (place, MUTED))
+            delivery = item.call.activity.delivery if item.call else None
+            mark = (f"{STREAMED} ", f"bold {ACCENT}") if delivery == "streamed" else ""
+            remark = "not streamed " if delivery and not mark else ""
+            return styled(speaker("ai"), mark, (place + remark, MUTED))
         case "agent":
             task = f" · {one_line(item.arguments, 32)}" if item.arguments and not item.is_handover else ""
             return styled((name, NAME), task, (f" ✗{item.errors}" if item.errors else "", BAD), " ")
@@ -114,6 +120,9 @@ def heading(item: Item) -> Content:
             return styled((f"? {node_name(item.name)} asks ", f"bold {WARNING}"))
         case "finding":
             return styled((f"! {name} ", f"bold {WARNING}"))
+    if use := _store_use(item):
+        target = styled((use.namespace, INFO), " " * bool(use.subject), one_line(use.subject, 40))
+        return styled(("store ", MUTED), (name, f"bold {BAD if item.error else ACCENT}"), " ", target, " ")
     kind = "" if item.kind in ("tool", "request", "http") else f"{item.kind} "
     arguments = "" if item.kind == "http" else f"({_arguments(item.arguments)})"
     return styled((kind, MUTED), (name, f"bold {BAD if item.error else ACCENT}"), arguments, " ")
@@ -135,7 +144,7 @@ def _body(item: Item, room: int, width: int, most: int) -> tuple[Content, Sequen
             )
     else:
         lines = [_result(item)]
-        if lines[0].cell_length > room:
+        if lines[0].cell_length > max(room, 0):
             lines = [lines[0].truncate(width, ellipsis=True)]
             return Content(), lines
     if len(lines) == 1 and lines[0].cell_length <= room:
@@ -156,10 +165,23 @@ def _result(item: Item) -> Content:
         return styled(("no result" if item.path else "", MUTED))
     if item.kind == "agent" and (item.is_handover or not item.text):
         return Content()
+    if use := _store_use(item):
+        if use.hits is None:
+            return styled(("← " if use.value else "", MUTED), use.value)
+        found = (f"{plural(use.hits, 'hit')} ", GOOD) if use.hits else ("no hits", WARNING)
+        return styled(("→ ", MUTED), found, use.value)
     value = parsed(item.text)
     return styled(
         ("→ ", MUTED), preview(value, _GIST) if isinstance(value, dict | list) else one_line(item.text, _GIST)
     )
+
+
+def store_text(item: Item) -> Content:
+    return styled(heading(item), _result(item))
+
+
+def _store_use(item: Item) -> StoreUse | None:
+    return item.call.activity.store if item.call else None
 
 
 def _arguments(text: str) -> str:

@@ -30,6 +30,11 @@ def counted_text(label: Piece, value: Value, style: str = "") -> Content:
     return styled(label, count, value_text(value, style))
 
 
+def stale_mark(turn: int | None) -> Content:
+    """Stands before a value that was last written in an earlier turn."""
+    return styled((f"from turn {turn:,} ", WARNING)) if turn else Content()
+
+
 def value_row(
     label: Piece,
     value: Value,
