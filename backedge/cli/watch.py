@@ -22,7 +22,7 @@ from backedge.history.wording import cut_text
 from backedge.index.report import Report
 from backedge.index.summary import Criteria
 from backedge.model.conventions import id_at
-from backedge.model.protocol import Began, Encrypted, Ended, Missed
+from backedge.model.protocol import Began, Encrypted, Ended, Missed, Unanswerable
 from backedge.service.surveys import report_recorded
 from backedge.service.watching import run_to_exit, watch_session, why_nothing_ran
 from backedge.sources.address import scratch_store
@@ -97,6 +97,7 @@ class _Tally:
         self._thread_ids = bytearray()
         self._running: dict[str, str] = {}
         self._cut: set[str] = set()
+        self._told: set[str] = set()
         self._has_gaps = self.has_encrypted = False
 
     @property
@@ -116,6 +117,9 @@ class _Tally:
                     self._cut.add(thread_id)
             case Encrypted():
                 self.has_encrypted = True
+            case Unanswerable(text) if text not in self._told:  # Each of a command's processes may say the same.
+                self._told.add(text)
+                tell(text)
             case Missed():
                 self._has_gaps = True
 

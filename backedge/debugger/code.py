@@ -7,7 +7,7 @@ from pathlib import Path
 from backedge.model import GraphInfo
 from backedge.model.loading import Loading
 from backedge.model.notice import Notice
-from backedge.model.protocol import Event, Loaded, LoadFailed, Program, Remark
+from backedge.model.protocol import Event, Loaded, LoadFailed, Program, Remark, Unanswerable
 from backedge.model.wording import node_list
 
 
@@ -51,7 +51,7 @@ class Code:
                     yield Notice(f"The reload failed, and the old code still runs.\n{cause}", "error")
                 elif unasked:  # A stop or a crash ended the host, and the old code went with it.
                     self.loading, self._is_hosted = replace(self.loading, stale=self.graph is not None), False
-            case Remark(text):
+            case Remark(text) if not isinstance(event, Unanswerable):  # Only `record` tells of those.
                 yield from self._new_warnings([text])
 
     def check_files(self) -> bool:

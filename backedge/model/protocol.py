@@ -351,6 +351,11 @@ class Missed(Remark):
 
 
 @dataclass(frozen=True)
+class Unanswerable(Remark):
+    """A task has used something that a replay cannot answer."""
+
+
+@dataclass(frozen=True)
 class CheckedIn:
     """A process of the watched command has imported LangGraph."""
 
@@ -537,6 +542,7 @@ Event: TypeAlias = (
     | Output
     | Remark
     | Missed
+    | Unanswerable
     | CheckedIn
     | Exited
     | Began

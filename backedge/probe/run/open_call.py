@@ -37,6 +37,8 @@ class OpenCall:
         """As in `Call`. A digest of source files is a function, to be called on the journal's thread."""
         self.finish: Callable[[], None] | None = None
         """Fills in what is known only at its end."""
+        self.after_close: dict[object, Callable[[], None]] = {}
+        """What waits to see how it ends."""
 
     @property
     def is_claimed(self) -> bool:
@@ -58,6 +60,9 @@ class OpenCall:
         if finish := self.finish:
             self.finish = None
             finish()
+        for action in [*self.after_close.values()]:
+            action()
+        self.after_close.clear()
         return seconds
 
     def note(self, checkpoint_id: str, **more_basis: str) -> PackedNote:

@@ -33,6 +33,7 @@ from backedge.probe.follow.dispatch import follow
 from backedge.probe.follow.handler import RunHandler
 from backedge.probe.intercept.exchange import end_quietly_at_a_miss
 from backedge.probe.intercept.trials import try_call
+from backedge.probe.intercept.unanswerable import watch_unanswerable
 from backedge.probe.internals import Graph
 from backedge.probe.internals.loops import Loop, Saved, checkpointer_of, derived_channels, essential, thread_id_in
 from backedge.probe.internals.streams import TokenStream, streaming_of
@@ -64,6 +65,8 @@ class ProgramWatcher:
         self._breakpoints = self._link.watch.breakpoints
         if self._link.watch.asking:
             end_quietly_at_a_miss()
+        else:
+            watch_unanswerable()
         self._link.start()
 
     def begin(self, raw_loop: Any, graph: Graph) -> Loop | None:

@@ -18,6 +18,7 @@ from backedge.probe.intercept.clients.codings import codings_in, decoded, encode
 from backedge.probe.intercept.errors import freeze_error
 from backedge.probe.intercept.exchange import Exchange
 from backedge.probe.intercept.redaction import Headers, Redactor, header_of
+from backedge.probe.intercept.unanswerable import Use, report, users_place
 from backedge.probe.run.scopes import Scope, current_scope, is_going_out
 
 LARGEST_BODY = 16 * 2**20
@@ -72,6 +73,7 @@ class HttpCall:
     """An adapter asks its `exchange` for an answer. Failing that it makes the call, and tells this what arrives."""
 
     def __init__(self, scope: Scope, request: Request) -> None:
+        self._scope, self._place = scope, users_place()
         self.method, self._redactor = request.method, Redactor(scope.task.run.secrets)
         headers, url = self._redactor.request_headers(request.headers), self._redactor.url(request.url)
         arguments = {"method": request.method, "url": url}
@@ -166,3 +168,4 @@ class HttpCall:
 
     def _unanswerable(self, reason: str) -> None:
         self.exchange.call.must_run(reason)
+        report(self._scope, Use(f"the request {self.exchange.call.name} ({reason})"), self._place)
