@@ -10,7 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from backedge.drivers.masking import EventMask
+from backedge.drivers.outside import OutsideCalls
 from backedge.drivers.processes import died_in
+from backedge.drivers.seeds import seed_notes
 from backedge.errors import BackedgeError
 from backedge.model import Ending, Launch
 from backedge.model.msgpack import unpack
@@ -71,6 +73,8 @@ class Launcher:
     keeps_secrets: bool
     is_shown: bool
     """Whether a screen shows its output and its tokens."""
+    is_rerun: bool = False
+    """Whether it is answered from a recording, and so goes on from no thread of an earlier command."""
 
 
 @dataclass(frozen=True)
@@ -103,6 +107,8 @@ class _Run:
     cut: str
     """Why the thread that it joined is not whole."""
     mask: EventMask
+    made: set[str] | None
+    """The ids of its checkpoints, if it goes on from what the program stored before this command."""
     revealed: int = 0
     codec: RecordCodec = field(default_factory=RecordCodec)
     head_id: str = ""
@@ -128,6 +134,8 @@ class Intake:
         self._lock_error = ""
         """Set once the command has ended and the store has stayed locked, after which nothing is written."""
         self._runs: dict[str, _Run] = {}
+        self._outside = OutsideCalls(launcher.started_at)
+        self.own_ports = self._outside.own_ports
         self._thread = threading.Thread(target=self._work, daemon=True)
         self._thread.start()
 
@@ -187,7 +195,8 @@ class Intake:
         if self._lock_error:
             return self._lose(batch, self._lock_error)
         try:
-            events = _Commit(self._notebook, self._runs, self._secrets, self._launcher, self._listener).store(batch)
+            commit = _Commit(self._notebook, self._runs, self._secrets, self._outside, self._launcher, self._listener)
+            events = commit.store(batch)
         except LockedError as error:
             self._locked_since = self._locked_since or time.monotonic()
             if time.monotonic() - self._locked_since > sqlite_file.BUSY_SECONDS:
@@ -234,16 +243,24 @@ class _Commit:
     _contents: ContentWriter
 
     def __init__(
-        self, notebook: Notebook, runs: dict[str, _Run], secrets: dict[str, Secrets], launcher: Launcher, warn: Listener
+        self,
+        notebook: Notebook,
+        runs: dict[str, _Run],
+        secrets: dict[str, Secrets],
+        outside: OutsideCalls,
+        launcher: Launcher,
+        warn: Listener,
     ) -> None:
         """`warn` is told at once, before anything is committed, of a thread that its program encrypts."""
         self._notebook, self._runs, self._secrets, self._launcher, self._warn = notebook, runs, secrets, launcher, warn
-        self._has_scrubbed = False
+        self._outside, self._has_scrubbed = outside, False
         self._revealed: list[tuple[str, str]] = []
         self._events: list[Event] = []
         self._begun: set[_Run] = set()
         self._ended: set[_Run] = set()
         self._moved: dict[_Run, None] = {}
+        self._written: set[str] = set()
+        """The threads that it has added to, whose launches cannot be read back yet."""
 
     def store(self, batch: _Batch) -> list[Event]:
         """Returns the events to pass on."""
@@ -252,6 +269,9 @@ class _Commit:
                 self._apply(process, message)
             for run in self._moved:
                 self._mark(run)
+                if run.head_id:
+                    self._outside.follow(run.writer, run.head_id)
+            self._outside.write(self._contents)
         for run in self._moved:
             run.has_begun, run.marked_id = run.has_begun or run in self._begun, run.head_id
         for run in self._ended:
@@ -264,6 +284,8 @@ class _Commit:
     def _apply(self, process: Process, message: Any) -> None:
         run = self._runs.get(getattr(message, "run_id", ""))
         match message:
+            case _ if self._outside.claims(message):
+                self._events += self._outside.take(message)
             case Opened():
                 self._open(process, message)
             case Leaving():
@@ -291,7 +313,10 @@ class _Commit:
     def _open(self, process: Process, opening: Opened) -> None:
         joined = ((thread_of(self._notebook.file, each), each) for each in opening.loaded_ids)
         thread_id, known_id = next((each for each in joined if each[0]), (None, ""))
-        if opening.is_update and (known_id == opening.loaded_ids[0] or (opening.must_join and not thread_id)):
+        is_older = bool(opening.loaded_ids) and not (thread_id and self._is_of_this_command(thread_id))
+        if is_older and self._launcher.is_rerun:
+            thread_id, known_id = None, ""
+        if opening.updates and (known_id == opening.loaded_ids[0] or (opening.must_join and not thread_id)):
             return  # The subgraph's own `update_state` has been recorded, or the next run will record it.
         cuts = [each.cut for each in self._notebook.endings(thread_id, known_id)] if thread_id else []
         state = RunState(opening.run_id, thread_id or new_id())
@@ -299,7 +324,15 @@ class _Commit:
             self._warn(Encrypted(state.thread_id))
         secrets = self._secrets.pop(state.thread_id, None) or Secrets(given())
         writer = ThreadWriter(self._notebook, state.thread_id, secrets, is_copy=not self._launcher.keeps_secrets)
-        self._runs[state.id] = _Run(process, opening, writer, state, next(filter(None, cuts), ""), EventMask(secrets))
+        cut, made = next(filter(None, cuts), ""), set(opening.loaded_ids[: opening.updates]) if is_older else None
+        self._runs[state.id] = _Run(process, opening, writer, state, cut, EventMask(secrets), made)
+
+    def _is_of_this_command(self, thread_id: str) -> bool:
+        if thread_id in self._written:
+            return True
+        body = self._notebook.last_launch_body(thread_id)
+        launch = body and self._notebook.read(thread_id, Launch.__name__, body)
+        return isinstance(launch, Launch) and launch.command_started_at == self._launcher.started_at
 
     def _completed(self, record: Record) -> Record:
         """Adds the command to a launch."""
@@ -317,13 +350,15 @@ class _Commit:
         return record
 
     def _write(self, run: _Run, records: list[Record]) -> None:
-        run.writer.write(self._contents, records)
+        seeds = () if run.made is None else seed_notes(records, run.made, self._launcher.started_at)
+        run.writer.write(self._contents, [*records, *seeds])
+        self._written.add(run.state.thread_id)
         if self._launcher.is_shown:
             self._revealed += run.writer.secrets.own(run.revealed)
             run.revealed = run.writer.secrets.count()
         checkpoints = [each for each in records if isinstance(each, PackedCheckpoint)]
         run.head_id = next((each.id for each in reversed(checkpoints) if not each.ns), run.head_id)
-        new_ids = [each.id for each in checkpoints if not each.is_loaded or run.opening.is_update]
+        new_ids = [each.id for each in checkpoints if not each.is_loaded or run.opening.updates]
         self._moved[run] = None
         if new_ids or run.has_begun or run in self._begun:
             self._tell(run, Stored(max(new_ids, default=None), run_id=run.state.id))

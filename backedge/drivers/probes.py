@@ -108,6 +108,10 @@ class Probes:
                     greeting = stream.readline()
                 if greeting == _LAST:
                     return link.close()
+                if greeting.endswith(b"\n") and (port := json.loads(greeting).get("port")):
+                    self._intake.own_ports.add(port)
+                    link.close()
+                    continue
                 each = _Connection(link)
                 each.reader = threading.Thread(target=self._follow, args=(each, greeting), daemon=True)
                 with self._lock:

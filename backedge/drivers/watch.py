@@ -46,7 +46,7 @@ from backedge.model.protocol import (
 )
 from backedge.model.secrets import Secrets, given
 from backedge.model.verdicts import Asking, Verdict
-from backedge.probe.greeting import ADDRESS_VARIABLE
+from backedge.probe.greeting import ADDRESS_VARIABLE, RERUN_VARIABLE
 from backedge.store.transient import Transients
 
 if TYPE_CHECKING:
@@ -124,7 +124,9 @@ class WatchDriver:
             else:
                 listener(event)
 
-        launcher = Launcher(self._command, str(self._cwd), time.time(), self._keeps_secrets, not self._inherit)
+        launcher = Launcher(
+            self._command, str(self._cwd), time.time(), self._keeps_secrets, not self._inherit, self._rerun is not None
+        )
         self._intake = intake = Intake(self._db, launcher, hear)
         watch = Watch(self._stride, self._breakpoints, self._rerun.asking if self._rerun else None)
         self._probes = probes = Probes(watch, intake, self._listener)
@@ -172,7 +174,7 @@ class WatchDriver:
     def _spawn(self, address: str) -> ProcessGroup | subprocess.Popen[bytes]:
         path = os.pathsep.join(filter(None, [str(_BOOT), os.environ.get("PYTHONPATH")]))
         environment = {**os.environ, "PYTHONPATH": path, ADDRESS_VARIABLE: address}
-        environment |= self._rerun.variables if self._rerun else {}
+        environment |= {**self._rerun.variables, RERUN_VARIABLE: "1"} if self._rerun else {}
         sandbox = self._rerun and self._rerun.sandbox
         command = sandbox.wrap(self._command, Path(address).parent) if sandbox else self._command
         if self._inherit:

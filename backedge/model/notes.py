@@ -57,7 +57,7 @@ class Launch:
     """When the program's process first met Backedge."""
     utc_offset: int | None = None
     """The seconds by which the program's clock was ahead of UTC."""
-    lane: tuple[int, ...] = ()
+    lane: tuple[int, ...] = field(default=(), compare=False)
     """Which of the program's jobs and asyncio tasks began the run."""
 
     def is_same_graph(self, other: "Launch") -> bool:
@@ -319,6 +319,27 @@ class Edited:
 
 
 @dataclass(frozen=True)
+class OutsideCall:
+    """A call that a command made outside any node. It is noted on the thread that was nearest to it in time."""
+
+    call: Call
+    command_started_at: float
+
+
+@dataclass(frozen=True)
+class Seed:
+    """A checkpoint as a command found it in the program's own database, from which a replay starts that thread."""
+
+    command_started_at: float
+    ns: str
+    parent_id: str | None
+    checkpoint: dict[str, Any]
+    metadata: dict[str, Any]
+    writes: tuple[tuple[str, str, Any], ...] = ()
+    """The task's id, the channel and the value of each that was pending."""
+
+
+@dataclass(frozen=True)
 class DamagedNote:
     """Is read in place of a note that cannot be, and is never stored."""
 
@@ -326,7 +347,19 @@ class DamagedNote:
 
 
 Note: TypeAlias = (
-    Launch | Invocation | Instance | Ending | TaskRun | LogLine | Call | Rebuilt | Edited | Observation | DamagedNote
+    Launch
+    | Invocation
+    | Instance
+    | Ending
+    | TaskRun
+    | LogLine
+    | Call
+    | Rebuilt
+    | Edited
+    | Observation
+    | OutsideCall
+    | Seed
+    | DamagedNote
 )
 
 

@@ -381,11 +381,13 @@ class Opened(RunMessage):
     loaded_ids: tuple[str, ...] = ()
     """The checkpoints that it goes on from, newest first. It joins the thread of the first that is recorded."""
     blocks_loop: bool = False
-    is_update: bool = False
-    """It is a call of `update_state`, which counts as a run only if it adds to the recording."""
+    updates: int = 0
+    """How many of those a call of `update_state` has just stored. It counts as a run only if they are not recorded."""
     must_join: bool = False
     """It updates a subgraph, so it cannot start a thread."""
     is_encrypted: bool = False
+    is_outside: bool = False
+    """It is no run of a graph, and stands for one call outside any node."""
 
 
 @dataclass(frozen=True)

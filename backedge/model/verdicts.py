@@ -6,10 +6,13 @@ The probe asks before each call, and Backedge decides. So one place matches requ
 from dataclasses import dataclass, field
 from typing import Any
 
-from backedge.model.notes import Answer, Call, Reuse
+from backedge.model.notes import Answer, Call, Reuse, Seed
 
 MODEL_FIELDS = ("model_name", "model", "model_id")
 """Where providers' classes keep the name of their model."""
+
+OUTSIDE = ("",)
+"""The path of a call that is made outside any node."""
 
 PYTHON, ANSWERS = "python", "answers"
 """The parts of a tool's basis that give its version of Python, and the answers that its questions had."""
@@ -28,6 +31,8 @@ class Asking:
     """Whether the side effects of its tasks are stopped."""
     keeps_data: bool = False
     """Whether the program's own store is left as it is, and its calls are answered from the recording."""
+    seeds: dict[str, tuple[Seed, ...]] = field(default_factory=dict)
+    """By the program's id for a thread, what its checkpointer is to start with."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +71,8 @@ class Verdict:
     changes: tuple[int, ...] = ()
     why_made: str = ""
     refusal: str = ""
+    is_guarded: bool = False
+    """The call is made, but gets no further than the program's other connections."""
 
 
 @dataclass(frozen=True)

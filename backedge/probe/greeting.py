@@ -8,6 +8,8 @@ from collections.abc import Callable
 from contextlib import suppress
 
 ADDRESS_VARIABLE = "BACKEDGE_SOCKET"
+RERUN_VARIABLE = "BACKEDGE_RERUN"
+"""Is set where the command's own checkpointers and stores must not be written."""
 SETTINGS_FILE = "settings"
 """Holds the command's `Watch`, beside the socket."""
 VERSION = 2

@@ -34,3 +34,10 @@ def scope_nodes(scope: ast.AST) -> Iterator[ast.AST]:
         yield child
         if not isinstance(child, SCOPES):
             yield from scope_nodes(child)
+
+
+def subclasses(base: type) -> Iterator[type]:
+    yield base
+    direct: list[type] = type.__subclasses__(base)
+    for each in direct:
+        yield from subclasses(each)

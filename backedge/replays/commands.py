@@ -10,19 +10,25 @@ from backedge.history.thread import History
 from backedge.history.timeline import Line, StepOutline
 from backedge.model import Launch, ThreadQuery, Value
 from backedge.model.comparing import comparable
+from backedge.model.conventions import time_of
+from backedge.model.notes import OutsideCall, Seed
 from backedge.model.values import measure
 from backedge.model.verdicts import Asked, Asking, Blocked, Verdict
 from backedge.replays.branching import Reusable
 from backedge.replays.compare import Side
 from backedge.replays.matchers import shape
+from backedge.replays.outside import OutsideTape
 from backedge.replays.policy import Policy
-from backedge.replays.recorded import own_work, why_cut
+from backedge.replays.recorded import RecordedCall, own_work, why_cut
 from backedge.replays.results import Replayed, Unchecked
 from backedge.replays.tape import Tape
-from backedge.replays.verdict import first_input, of_whole_thread, unless_spoilt, verdict_on
+from backedge.replays.verdict import first_input, inputs_in, of_whole_thread, unless_spoilt, verdict_on
 from backedge.sources.base import Source, all_threads
 
 _NOTHING = Reusable(())
+_NO_START = Blocked(
+    "The command went on from checkpoints that the recording does not hold. Record it again.", what="the recording"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,11 +37,33 @@ class Original:
 
     side: Side
     reusable: Reusable
+    seeds: tuple[Seed, ...] = ()
+    """What the command found of it in the program's checkpointer."""
+    outside: tuple[RecordedCall, ...] = ()
 
     @classmethod
     def read(cls, history: History, *, with_failures: bool) -> "Original":
+        """Of a thread that several commands have added to, it reads what the last one did."""
+        notes = [(note, id_) for id_ in history.timeline.outlines for note in history.notes(id_)]
+        starts = [each.command_started_at for each in history.launches().values()]
+        start = max([*starts, *(note.command_started_at for note, _ in notes if isinstance(note, Seed))], default=0.0)
+        own = [(note, id_) for note, id_ in notes if getattr(note, "command_started_at", None) == start]
+        seeds = {id_: note for note, id_ in reversed(own) if isinstance(note, Seed)}
         work = _work(history)
-        return cls(Side(history, work), Reusable.read(history, work, with_failures=with_failures))
+        if seeds:
+            work = tuple(each for each in work if each.entry.id in seeds or _is_since(each, start))
+        reusable = Reusable.read(history, work, with_failures=with_failures)
+        if seeds:
+            reusable = replace(reusable, calls=tuple(each for each in reusable.calls if each.call.started_at >= start))
+        outside = (RecordedCall(note.call, id_) for note, id_ in own if isinstance(note, OutsideCall))
+        return cls(Side(history, work), reusable, tuple(seeds[id_] for id_ in sorted(seeds)), tuple(outside))
+
+    @property
+    def lacks_its_start(self) -> bool:
+        """Whether the command went on from a state that was not kept for a replay, as release 0.1 did not."""
+        history, work = self.side
+        commands = {each.command_started_at for each in history.launches().values()}
+        return not self.seeds and (len(commands - {0.0}) > 1 or bool(work and work[0].entry.parent_id))
 
     @property
     def thread_id(self) -> str:
@@ -83,15 +111,18 @@ class Pairing:
         self.made: set[str] = set()
         self._lock = threading.Lock()
         self._threads: dict[str, _NewThread] = {}
+        periods = [each.reusable.period for each in originals] or [_NOTHING.period]
+        period = replace(periods[0], ended_at=max(each.end for each in periods))
+        self.outside = OutsideTape([call for each in originals for call in each.outside], period, policy, self.made)
         self._openings, self._spares = _Claims(), _Claims()
         self._by_turn: defaultdict[int, _Claims] = defaultdict(_Claims)
         """For threads that open alike, the claims on each later turn."""
         for each in originals:
-            self._openings.offer(each, _opening_keys(each.side.history))
+            self._openings.offer(each, _opening_keys(each.side))
             self._spares.offer(each, _spare_keys(each.side.history.launch))
-        alike = Counter(firsts := [_shape_of(first_input(each.side.history)) for each in originals])
+        alike = Counter(firsts := [_shape_of(first_input(each.side)) for each in originals])
         self._turns = {
-            each: _turn_keys(*each.side) for each, first in zip(originals, firsts, strict=True) if alike[first] > 1
+            each: _turn_keys(each.side) for each, first in zip(originals, firsts, strict=True) if alike[first] > 1
         }
         for each, keys in self._turns.items():
             for turn, key in enumerate(keys):
@@ -100,9 +131,13 @@ class Pairing:
     @property
     def asking(self) -> Asking:
         """The replay settings for the command's probes."""
-        return replace(self.policy.asking, keeps_data=True)
+        launches = ((each.side.history.launch, each.seeds) for each in self._originals if each.seeds)
+        seeds = {str(launch.program_thread_id): own for launch, own in launches if launch}
+        return replace(self.policy.asking, keeps_data=True, seeds=seeds)
 
     def decide(self, asked: Asked) -> Verdict | None:
+        if not asked.thread_id:
+            return self.outside.decide(asked)
         thread = self._threads.get(asked.thread_id)
         return (thread.tape if thread else self.tape_of(asked.thread_id)).decide(asked)
 
@@ -110,7 +145,7 @@ class Pairing:
         """Returns a new thread's tape. Call it as each run begins, since equal threads are paired in order."""
         with self._lock:
             if (thread := self._threads.get(thread_id)) is None:
-                thread = self._threads[thread_id] = self._open(History.open(self._source, thread_id, may_be_new=True))
+                thread = self._threads[thread_id] = self._open(self._read(thread_id))
             elif thread.turns and thread.partner in self._turns:
                 self._follow(thread)
             return thread.tape
@@ -133,24 +168,26 @@ class Pairing:
         cut = next(filter(None, (why_cut(*each.side) for each in self._originals)), "") if self._threads else ""
         for thread in (each for each in self._threads.values() if each not in paired):
             if is_whole or thread.tape.misses:
-                new = History.open(self._source, thread.id, may_be_new=True)
                 extra = of_whole_thread("The command made this run, which is not in the recording.")
                 gap = [Unchecked("the recording", f"It is cut, and may lack this run. {cut}")] if cut else []
-                yield unless_spoilt(new, None if cut else extra, thread.tape, stopped[None], gap)
+                yield unless_spoilt(self._read(thread.id), None if cut else extra, thread.tape, stopped[None], gap)
 
-    def _open(self, new: History) -> _NewThread:
+    def _read(self, thread_id: str) -> Side:
+        new = History.open(self._source, thread_id, may_be_new=True)
+        return Side(new, _work(new))
+
+    def _open(self, new: Side) -> _NewThread:
         partner = self._openings.claim(_opening_keys(new))
         turns: list[Hashable] = [_shape_of(first_input(new))] if partner else []
-        while partner is None and (spare := self._spares.claim(_spare_keys(new.launch))):
+        while partner is None and (spare := self._spares.claim(_spare_keys(new.history.launch))):
             partner = None if spare in self._openings.claimed else spare
         tape = (partner.reusable if partner else _NOTHING).tape(self.policy)
         tape.matching.made = self.made
-        return _NewThread(new.thread_id, tape, partner, turns)
+        return _NewThread(new.history.thread_id, tape, partner, turns)
 
     def _follow(self, thread: _NewThread) -> None:
         """Gives a thread another partner that opened alike, if its latest input is that one's."""
-        new = History.open(self._source, thread.id)
-        keys = _turn_keys(new, _work(new))
+        keys = _turn_keys(self._read(thread.id))
         if (turn := len(keys) - 1) < len(thread.turns) or thread.partner is None:
             return
         claims = self._by_turn[turn]
@@ -158,7 +195,7 @@ class Pairing:
             claims.claimed.add(thread.partner)
         elif other := claims.claim(keys[turn:]):
             thread.partner, thread.has_changed_partner = other, True
-            since = _inputs(other.side.work)[turn].entry.id
+            since = inputs_in(other.side.work)[turn].entry.id
             thread.tape.load([each for each in other.reusable.calls if each.checkpoint_id >= since])
         else:
             return
@@ -179,8 +216,8 @@ class Pairing:
         return chosen
 
     def _verdict(self, original: Original, thread: _NewThread, blocked: Sequence[Blocked]) -> Replayed:
-        new = History.open(self._source, thread.id)
-        result = verdict_on(original.side, Side(new, _work(new)), thread.tape, blocked)
+        causes = [*blocked, *([_NO_START] if original.lacks_its_start else [])]
+        result = verdict_on(original.side, self._read(thread.id), thread.tape, causes)
         if not (thread.has_changed_partner and result.divergence):
             return result
         why = (
@@ -197,7 +234,7 @@ class Pairing:
 
 
 def _missing(original: Original, causes: Sequence[Blocked]) -> Replayed:
-    return unless_spoilt(original.side.history, of_whole_thread("The command made no run like this one."), None, causes)
+    return unless_spoilt(original.side, of_whole_thread("The command made no run like this one."), None, causes)
 
 
 def with_siblings(history: History) -> list[History]:
@@ -222,9 +259,14 @@ def _work(history: History) -> Line:
     return tuple(history.timeline.outlines.values()) if is_a_programs else own_work(history, history.line)
 
 
-def _opening_keys(history: History) -> list[Hashable]:
+def _is_since(outline: StepOutline, moment: float) -> bool:
+    made_at = time_of(outline.entry.id)
+    return made_at is None or made_at.timestamp() >= moment
+
+
+def _opening_keys(side: Side) -> list[Hashable]:
     """Returns the keys under which a thread looks for its partner, the most telling first."""
-    given, launch = comparable(first_input(history)), next(iter(history.launches().values()), None)
+    given, launch = comparable(first_input(side)), side.history.launch_at(side.work[0].entry.id) if side.work else None
     exactly, roughly, graph = measure(given)[0], hash(shape(given)), _spare_keys(launch)[0]
     marks = [("id", launch.program_thread_id), ("lane", launch.lane)] if launch else []
     told = [mark for mark in marks if mark[1]]
@@ -236,16 +278,12 @@ def _spare_keys(launch: Launch | None) -> list[Hashable]:
     return [(launch.graph.name, *sorted(launch.graph.nodes)) if launch else "", None]
 
 
-def _turn_keys(history: History, work: Line) -> list[Hashable]:
+def _turn_keys(side: Side) -> list[Hashable]:
     """Returns for each of a thread's inputs a key that stands for it and for all those before it."""
-    keys: list[Hashable] = [_shape_of(first_input(history))]
-    for each in _inputs(work)[1:]:
-        keys.append(hash((keys[-1], _shape_of(history.checkpoint(each.entry).input))))
+    keys: list[Hashable] = [_shape_of(first_input(side))]
+    for each in inputs_in(side.work)[1:]:
+        keys.append(hash((keys[-1], _shape_of(side.history.checkpoint(each.entry).input))))
     return keys
-
-
-def _inputs(work: Line) -> list[StepOutline]:
-    return [each for each in work if each.entry.kind == "input" and not each.entry.ns]
 
 
 def _shape_of(value: Value) -> int:

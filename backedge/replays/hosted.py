@@ -61,7 +61,7 @@ class Replayer:
         recorded, new, tape = self._recorded, self._new, self._tape
         own = [each for each in blocked if each.thread_id in (None, new.thread_id)]
         if self._refusal and not (tape.misses or any(each.thread_id for each in own)):
-            return unless_spoilt(recorded, of_whole_thread(self._refusal), tape, own)
+            return unless_spoilt(Side(recorded, self._work), of_whole_thread(self._refusal), tape, own)
         return verdict_on(Side(recorded, self._work), Side(new, own_work(new, new.line)), tape, own)
 
     def _follow(self, leg: Leg) -> bool:

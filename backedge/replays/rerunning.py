@@ -1,7 +1,7 @@
 """A command that is to run again, with the recorded threads that will answer its calls."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from backedge.errors import BackedgeError
 from backedge.history.thread import History
@@ -60,7 +60,7 @@ class UpToModel(Pairing):
     @property
     def asking(self) -> Asking:
         """Leaves the network open, since a trial must reach the model."""
-        return Asking()
+        return replace(super().asking, is_guarded=False)
 
     def decide(self, asked: Asked) -> Verdict | None:
         call = unpack_call(asked.call)

@@ -127,7 +127,7 @@ class Tape:
             self.counts.ran_again[call.name, why] += 1
         elif call.kind != "store":
             return self._unanswerable(asked, call, verdict, why)
-        return replace(verdict, why_made=why)
+        return replace(verdict, why_made=why, is_guarded=not policy.live)
 
     def _must_rerun(self, call: Call) -> bool:
         return self.policy.names(call) or not self._asked_for.isdisjoint(call.replay.within)
@@ -191,7 +191,7 @@ class Tape:
     def _unmatched(self, asked: Asked, call: Call, verdict: Verdict) -> Verdict:
         nearest = min(self._nearby(call), key=lambda each: each.name != call.name, default=None)
         if self._is_early and call.kind == "store":
-            return replace(verdict, why_made="it is new")
+            return replace(verdict, why_made="it is new", is_guarded=not self.policy.live)
         if self._is_early and call.kind == "http" and not self._all[call.replay.path, call.kind]:
             return self._unanswerable(asked, call, verdict, "the release that made it recorded only httpx")
         why, message = "it is new", f"{subject(call)} is not in the recording."

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from backedge.history.thread import History
+from backedge.history.timeline import Line
 from backedge.model import ABSENT, Checkpoint, Value
 from backedge.model.verdicts import Blocked
 from backedge.model.wording import headline
@@ -23,12 +23,12 @@ def verdict_on(recorded: Side, new: Side, tape: Tape, blocked: Sequence[Blocked]
         unchecked.append(Unchecked("the recording", why))
     last = next((each for each in reversed(new.work) if not each.entry.ns), None)
     state = new.history.step(last).values if last else {}
-    result = unless_spoilt(recorded.history, divergence, tape, blocked, unchecked)
+    result = unless_spoilt(recorded, divergence, tape, blocked, unchecked)
     return replace(result, masked=result.masked + search.masked, state=state)
 
 
 def unless_spoilt(
-    history: History,
+    side: Side,
     divergence: Divergence | None,
     tape: Tape | None,
     blocked: Sequence[Blocked] = (),
@@ -44,7 +44,8 @@ def unless_spoilt(
     if divergence and causes:
         causes[-1] = replace(causes[-1], why=f"{causes[-1].why}\nThat may be why the run differs. {divergence}")
         divergence, unchecked = None, [*unchecked, *causes]
-    result = Replayed(history.thread_id, headline(first_input(history)), divergence, tuple(dict.fromkeys(unchecked)))
+    name = headline(first_input(Side(side.history, inputs_in(side.work) or side.work)))
+    result = Replayed(side.history.thread_id, name, divergence, tuple(dict.fromkeys(unchecked)))
     if tape is None:
         return result
     counts = tape.counts
@@ -56,8 +57,11 @@ def of_whole_thread(message: str) -> Divergence:
     return Divergence("route", None, (), None, message)
 
 
-def first_input(history: History) -> Value:
-    """Returns a thread's first input or, if it began before it was watched, the state that it had then."""
-    first = next(iter(history.timeline.outlines.values()), None)
-    checkpoint = history.checkpoint(first.entry) if first else Checkpoint()
+def first_input(side: Side) -> Value:
+    """Returns the input with which some work began or, if it went on from an earlier state, that state."""
+    checkpoint = side.history.checkpoint(side.work[0].entry) if side.work else Checkpoint()
     return dict(checkpoint.values) if checkpoint.input is ABSENT else checkpoint.input
+
+
+def inputs_in(work: Line) -> Line:
+    return tuple(each for each in work if each.entry.kind == "input" and not each.entry.ns)

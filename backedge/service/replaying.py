@@ -88,7 +88,7 @@ def replay_command(
     )
     with closing(session):
         status = run_to_exit(session, tell)
-        blocked, has_run = session.state.blocked, any(session.control.newest_runs())
+        blocked, has_run = [*session.state.blocked, *pairing.outside.changes()], any(session.control.newest_runs())
         for message in dict.fromkeys(each.message for each in blocked if each.thread_id is None):
             tell(message)
         if status and not has_run:

@@ -16,8 +16,6 @@ PROGRAM = """
     PORT = int(sys.argv[1])
     URL = f"http://127.0.0.1:{PORT}"
 
-    class Row: ...
-
     @tool
     def reused() -> str:
         "Connects."
@@ -28,7 +26,7 @@ PROGRAM = """
     def again() -> object:
         "Connects, and leaves its node."
         socket.create_connection(("127.0.0.1", PORT)).close()  # again
-        return StateGraph(dict).add_node("inner", dict).add_edge(START, "inner").compile().invoke({})
+        return StateGraph(dict).add_node("one", lambda _: {}).add_edge(START, "one").compile().invoke({})
 
     def work(state):
         for _ in range(2):
@@ -74,7 +72,7 @@ def test_each_place_is_named_once_unless_a_reused_call_holds_it(tmp_path):
     assert said[-1][1].endswith("--rerun again to let it through.")
 
 
-def test_a_query_is_named_while_the_command_runs_and_a_checkpointers_are_not(postgres, tmp_path):
+def test_a_query_is_named_while_the_command_runs_and_a_checkpointers_are_not(postgres_url, tmp_path):
     source = """
         import sys, psycopg
         from langgraph.checkpoint.postgres import PostgresSaver
@@ -84,7 +82,7 @@ def test_a_query_is_named_while_the_command_runs_and_a_checkpointers_are_not(pos
             return StateGraph(dict).add_node("only", node).add_edge(START, "only")
 
         def work(state):
-            chain(dict).compile().invoke({}, durability="sync")
+            chain(lambda _: {}).compile().invoke({}, durability="sync")
             connection.execute("SELECT 1")  # query
 
         with psycopg.connect(sys.argv[1]) as connection, PostgresSaver.from_conn_string(sys.argv[1]) as saver:
@@ -93,7 +91,7 @@ def test_a_query_is_named_while_the_command_runs_and_a_checkpointers_are_not(pos
         input()
     """
     path = write_program(tmp_path / "app.py", source)
-    command = backedge_command("record", "--", *python_command(path, postgres))
+    command = backedge_command("record", "--", *python_command(path, postgres_url))
     with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         first = process.stderr.readline()
         rest = process.communicate("\n")[1]

@@ -1,7 +1,7 @@
 """Python imports this as it starts, because Backedge has put this folder on PYTHONPATH.
 
-It runs in every Python of the watched command, however old, and imports nothing until the program imports LangGraph.
-Only a replay begins sooner, to guard the command from its first line.
+It runs in every Python of the watched command, however old, and imports nothing until the program imports LangChain
+or LangGraph, or binds a port. Only a replay begins sooner, to guard the command from its first line.
 """
 
 import os
@@ -43,7 +43,8 @@ class _Finder:
     def find_spec(self, name: str, path: object = None, target: object = None) -> object:
         if name != self._name:
             return None
-        others = (each for each in sys.meta_path if not isinstance(each, _Finder) and hasattr(each, "find_spec"))
+        later = sys.meta_path[sys.meta_path.index(self) + 1 :] if self in sys.meta_path else []  # type: ignore[arg-type, comparison-overlap]
+        others = (each for each in later if hasattr(each, "find_spec"))
         spec = next(filter(None, (each.find_spec(name, path, target) for each in others)), None)  # type: ignore[arg-type]
         if spec and spec.loader:
             spec.loader = _Loader(spec.loader, self)  # type: ignore[assignment]
@@ -67,19 +68,36 @@ class _Loader:
         self._finder.imported()
 
 
-def _call(function: str, address: str) -> None:
+def _call(function: str, *arguments: object) -> None:
     try:
         register_backedge()
         from backedge.probe import checkin
 
-        getattr(checkin, function)(address)
+        getattr(checkin, function)(*arguments)
     except Exception as error:
         sys.stderr.write("backedge: this process is not recorded: " + repr(error) + "\n")
+
+
+def _tell_ports(address: str) -> None:
+    """A request to a server of the command's own may start a run, so a replay must not answer it."""
+    socket = sys.modules["socket"]
+    original = socket.socket.bind
+
+    def bind(self: "socket.socket", where: object) -> None:  # type: ignore[name-defined]
+        original(self, where)
+        if self.family in (socket.AF_INET, socket.AF_INET6) and self.type == socket.SOCK_STREAM:
+            _call("tell_port", address, self.getsockname()[1])
+
+    socket.socket.bind = bind
 
 
 def _start() -> None:
     address = os.environ.get("BACKEDGE_SOCKET", "")
     if address:
+        after_import("socket", lambda: _tell_ports(address))
+        after_import("langchain_core", lambda: _call("watch_clients"))
+        after_import("langgraph.checkpoint.base", lambda: _call("watch_savers"))
+        after_import("langgraph.store.base", lambda: _call("watch_stores"))
         after_import("langgraph.pregel", lambda: _call("check_in", address))
     if address and "BACKEDGE_GUARD" in os.environ:
         _call("guard", address)

@@ -32,6 +32,11 @@ class RunDispatcher:
 
     watcher: Watcher | None = None
 
+    def intercept(self) -> None:
+        """Wraps the HTTP clients and the classes of store that there are by now."""
+        store.intercept_store()
+        clients.intercept_http()
+
     def opened(self, raw_loop: Any, graph: Graph | None) -> Loop | None:
         """A graph or subgraph has loaded its checkpoint, and has yet to take its input."""
         if graph is None:
@@ -96,8 +101,7 @@ def follow(handler: RunHandler, loop: Loop, caller: Scope | None = None) -> Loop
         capture_output()
         follow_threads()
         tools.tap_reads()
-        store.intercept_store()
-        clients.intercept_http()
+        DISPATCHER.intercept()
     effects.guard_tasks(handler.run)
     return loop
 

@@ -8,7 +8,7 @@ from typing import Any
 from backedge.probe.digests.objects import is_users_class
 from backedge.probe.intercept.freezing import UnrecordableError, error_codec, freeze, thaw
 from backedge.probe.intercept.redaction import Redactor, header_bytes
-from backedge.probe.internals.calls import subclasses
+from backedge.probe.reflection import subclasses
 
 _OF_OS_ERRORS = ("errno", "strerror", "filename", "filename2")
 _CLIENTS = {"httpx": "Request", "httpx2": "Request", "requests": "PreparedRequest"}

@@ -61,6 +61,7 @@ class Exchange:
         assert scope.call
         self.call, self.task, self.run, self._scope = scope.call, scope.task, scope.task.run, scope
         self.records_inner_calls = self.call.kind == "tool"
+        self._is_guarded = False
         self.unread: dict[str, str] = {}
         """Parts of its basis that count only if the recorded call read them."""
         position, lane, (*within, _) = place_of(scope)
@@ -103,7 +104,7 @@ class Exchange:
     def making(self) -> Iterator[None]:
         """Surrounds the real call, or one read of its stream, and keeps its error."""
         try:
-            with inside(self._scope) if self.records_inner_calls else going_out():
+            with inside(self._scope) if self.records_inner_calls else going_out(is_guarded=self._is_guarded):
                 yield
         except GraphBubbleUp as error:
             if not (isinstance(error, GraphInterrupt) and self.call.questions):
@@ -154,6 +155,7 @@ class Exchange:
     def _apply(self, verdict: Verdict) -> Answer | None:
         if verdict.refusal:
             self._stop(verdict.refusal)
+        self._is_guarded = verdict.is_guarded
         self.call.answer = verdict.answer
         self.call.fields.update(reuse=verdict.reuse, recorded_seconds=verdict.seconds, why_made=verdict.why_made)
         if verdict.answer:

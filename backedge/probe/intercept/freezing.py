@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import PosixPath
 from typing import Any
 from uuid import UUID
+from zoneinfo import ZoneInfo
 
 import langgraph.types
 from langchain_core import messages
@@ -82,6 +83,8 @@ def freeze(value: Any, *, exact: bool = True, depth: int = 0) -> Any:
         return {TAG: "dict", "items": [[part(key), part(item)] for key, item in value.items()]}
     if _COLLECTIONS.get(name) is kind:
         return {TAG: name, "items": [part(item) for item in value]}
+    if kind is datetime and type(zone := value.tzinfo) is ZoneInfo and zone.key:  # As a database's driver gives.
+        return {TAG: name, "text": str(value), "zone": zone.key}
     if name in _TEXTUAL and _TEXTUAL[name][0] is kind and isinstance(getattr(value, "tzinfo", None), timezone | None):
         return {TAG: name, "text": str(value)}
     if name in _RECORDS and _RECORDS[name][0] is kind:
@@ -117,6 +120,8 @@ def thaw(data: Any) -> Any:
         return fields["bytes"].decode(errors="surrogatepass")
     if name == "dict" or name in _COLLECTIONS:
         return _COLLECTIONS.get(name, dict)(fields["items"])
+    if name == "datetime" and "zone" in fields:
+        return datetime.fromisoformat(fields["text"]).astimezone(ZoneInfo(fields["zone"]))
     if name in _TEXTUAL:
         return _TEXTUAL[name][1](fields["text"])
     if name in _MESSAGES:
@@ -126,17 +131,17 @@ def thaw(data: Any) -> Any:
     raise ValueError(f"Backedge builds no {name} from a recording")
 
 
-def from_stored(value: Value) -> Any:
-    """Builds a value that was read from a checkpoint. An object of any other class gives way to its fields."""
+def from_stored(value: Value, other: Callable[[Object, dict[str, Any]], Any] | None = None) -> Any:
+    """Builds a value that was read from a checkpoint. An object of any `other` class may give way to its fields."""
     if isinstance(value, list):
-        return [from_stored(item) for item in value]
+        return [from_stored(item, other) for item in value]
     if isinstance(value, dict):
-        return {key: from_stored(item) for key, item in value.items()}
+        return {key: from_stored(item, other) for key, item in value.items()}
     if isinstance(value, Unknown):
         raise ValueError(f"part of it is not known ({value.reason})")
     if not isinstance(value, Object):
         return value
-    name, fields = value.name, from_stored(value.fields)
+    name, fields = value.name, from_stored(value.fields, other)
     only = fields.get("value", fields.get("args", fields)) if len(fields) == 1 else fields
     if name in _MESSAGES and value.module.startswith("langchain"):
         return _message(name, fields)
@@ -147,7 +152,9 @@ def from_stored(value: Value) -> Any:
         )
     if name in _TEXTUAL and isinstance(only, str):
         return _TEXTUAL[name][1](only)
-    return _COLLECTIONS[name](only) if name in _COLLECTIONS else only
+    if name in _COLLECTIONS:
+        return _COLLECTIONS[name](only)
+    return other(value, fields) if other else only
 
 
 def _stand_in(value: Any, *, exact: bool) -> Any:

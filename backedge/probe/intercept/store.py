@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import inspect
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache, partial
+from types import FrameType
 from typing import Any
 
 from langgraph.store.base import BaseStore, GetOp, Item, PutOp
@@ -13,12 +15,15 @@ from langgraph.store.base import BaseStore, GetOp, Item, PutOp
 from backedge.model.notes import new_id
 from backedge.model.verdicts import USED_THE_STORE
 from backedge.probe.code.failures import message_of
+from backedge.probe.durable import is_durable
 from backedge.probe.intercept.calls import said
 from backedge.probe.intercept.exchange import Exchange
 from backedge.probe.intercept.freezing import UnrecordableError, freeze, thaw
 from backedge.probe.internals.calls import wrap_methods
+from backedge.probe.run import outside
 from backedge.probe.run.scopes import Scope, current_scope, going_out, is_going_out
 from backedge.probe.serde import captured
+from backedge.probe.usercode import is_plumbing
 
 _METHODS = ("get", "search", "put", "delete", "list_namespaces", "batch")
 _IN_MEMORY = "langgraph.store.memory"
@@ -35,11 +40,22 @@ def _intercepting(name: str, handler: Callable[..., Any], original: Any) -> Any:
     def method(store: BaseStore, /, *args: Any, **kwargs: Any) -> Any:
         if name == "batch" and args:  # Its operations may come from a generator.
             args = (list(args[0]), *args[1:])
-        scope = None if is_going_out() else current_scope()
+        scope = None if is_going_out() else current_scope() or _outside(store)
         call = scope and scope.task.run.guarded(_StoreCall.begin, scope, name, original, store, args, kwargs)
+        if scope and not call:
+            outside.drop(scope)
         return handler(call) if call else original(store, *args, **kwargs)
 
     return method
+
+
+def _outside(store: BaseStore) -> Scope | None:
+    """Outside nodes, a store in memory is just the program's data. Some stores pass their calls to a task of theirs."""
+    caller: FrameType | None = sys._getframe(1)
+    while caller and is_plumbing(caller.f_code.co_filename):
+        caller = caller.f_back
+    is_passed_on = caller and str(caller.f_globals.get("__name__")).startswith("langgraph")
+    return outside.new_scope() if is_durable(type(store)) and not is_passed_on else None
 
 
 class _StoreCall:
@@ -57,7 +73,9 @@ class _StoreCall:
         asker = scope.task.run.asker
         self.asks = bool(asker and asker.asking.keeps_data)
         module = type(store).__module__
-        self._is_scratch = module.startswith("backedge.") or (module == _IN_MEMORY and not scope.task.run.is_hosted)
+        self._is_scratch = module.startswith("backedge.probe.host") or (
+            module == _IN_MEMORY and not scope.task.run.is_hosted
+        )
         """Whether the store ends with the replay. A test's own graph object outlives it."""
         self._writes = name in ("put", "delete") or any(isinstance(op, PutOp) for op in bound.arguments.get("ops", ()))
 

@@ -15,6 +15,7 @@ from types import BuiltinFunctionType, FunctionType, MethodDescriptorType
 from typing import Any, NamedTuple
 
 from backedge.model.protocol import Unanswerable
+from backedge.model.verdicts import OUTSIDE
 from backedge.probe.boot.sitecustomize import after_import
 from backedge.probe.run.open_call import OpenCall
 from backedge.probe.run.scopes import Scope, current_scope, is_going_out
@@ -47,7 +48,9 @@ def users_place() -> str | None:
 def report(scope: Scope, use: Use, place: str | None) -> None:
     """Says so once for each place, as soon as it is known that no recorded answer will stand in for the caller."""
     run = scope.task.run
-    if place is not None and not (run.is_hosted or run.asker) and (place or scope.task.node, use.what) not in _said:
+    if place is None or scope.task.path == OUTSIDE or run.is_hosted or run.asker:
+        return
+    if (place or scope.task.node, use.what) not in _said:
         around = [each for each in scope.enclosing() if each.kind in ("model", "tool") and each.is_claimed]
         _say_unless_reused(scope, use, place, around, around)
 

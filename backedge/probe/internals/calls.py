@@ -1,7 +1,7 @@
 """The private API behind recording and answering calls: the methods in which a model or a tool does its work."""
 
 import sys
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from functools import cache, wraps
 from inspect import iscoroutinefunction, unwrap
 from types import CodeType, FrameType, FunctionType
@@ -14,6 +14,7 @@ from langchain_core.tools.base import BaseTool, _format_output
 from langgraph._internal._constants import CONFIG_KEY_RUNTIME, CONFIG_KEY_SCRATCHPAD, CONFIG_KEY_SEND, RESUME
 from langgraph.pregel import _algo
 
+from backedge.probe.reflection import subclasses
 from backedge.probe.usercode import is_plumbing, is_users
 
 Wrap = Callable[[Any], Any]
@@ -69,13 +70,6 @@ def _wrap_method(kind: type, name: str, wrap: Wrap) -> None:
         wrapper = wraps(method)(_as_async(wrap(method)) if iscoroutinefunction(method) else wrap(method))
         setattr(wrapper, _WRAPPED, wrapper)
         setattr(owner, name, wrapper)
-
-
-def subclasses(base: type) -> Iterator[type]:
-    yield base
-    direct: list[type] = type.__subclasses__(base)
-    for each in direct:
-        yield from subclasses(each)
 
 
 def callers_run_manager() -> Any:

@@ -3,16 +3,12 @@
 from __future__ import annotations
 
 import asyncio
-import sys
 import threading
-import weakref
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache, partial, wraps
-from types import FrameType
-from typing import Any, NamedTuple
+from functools import cache, partial
+from typing import Any, Literal, NamedTuple
 from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
@@ -23,6 +19,7 @@ from backedge.model import Note
 from backedge.model.notes import CallKind
 from backedge.model.progress import Waits
 from backedge.model.topology import NodePath
+from backedge.probe import lanes
 from backedge.probe.background import running_loop
 from backedge.probe.guard.hook import GUARD
 from backedge.probe.guard.rules import Actor
@@ -30,7 +27,8 @@ from backedge.probe.run.open_call import OpenCall
 from backedge.probe.run.recording import Recording
 from backedge.probe.run.stopwatch import Stopwatch
 from backedge.probe.run.tasklog import TaskLog
-from backedge.probe.usercode import is_users
+
+_WayOut = Literal["", "guarded", "open"]
 
 
 class Place(NamedTuple):
@@ -73,8 +71,7 @@ class ActiveTask:
         self.is_over = False
         self.calls: dict[OpenCall, None] = {}
         """Those that have started and not ended."""
-        self.jobs: weakref.WeakKeyDictionary[object, int] | None = None
-        """How many it has given each pool, and how many threads it has started."""
+        self.lane = lanes.Lane()
 
     def note(self, note: Note) -> None:
         self.waits.add(note)
@@ -118,33 +115,39 @@ class Scope(NamedTuple):
         for call in self.enclosing():
             call.must_run(reason)
 
+    @property
+    def lane(self) -> lanes.Lane:
+        return self.task.lane
+
+    def carrying(self, work: Callable[..., Any]) -> Callable[..., Any]:
+        """Returns the work so that another thread does it in this scope. The thread's context is untouched."""
+        return partial(_run_inheriting, _Inherited(self, _way_out()), work)
+
     def actor(self) -> Actor:
         """Describes it for the guard against side effects."""
         task, calls = self.task, list(self.enclosing())
         paths = ("/".join(task.path[: end + 1]) for end in range(len(task.path)))
         is_rerun = not {*task.path, *paths, *(call.name for call in calls)}.isdisjoint(GUARD.rules.rerun)
         tool = next((call.name for call in reversed(calls) if call.kind == "tool"), "")
-        return Actor(task.run.id, task.checkpoint_id, task.path, tool, is_going_out(), is_rerun)
+        return Actor(task.run.id, task.checkpoint_id, task.path, tool, _way_out() == "open", is_rerun)
 
 
 class _Inherited(NamedTuple):
     """What a thread has from the task that gave it its work."""
 
     scope: Scope
-    lane: tuple[int, ...]
-    goes_out: bool
+    way_out: _WayOut
 
 
 class _Thread(threading.local):
     """A context variable would not do: LangChain runs each job of its pools in a copy of another context."""
 
     inherited: _Inherited | None = None
-    is_submitting = False
 
 
 _thread = _Thread()
 _narrowing: ContextVar[Scope | None] = ContextVar("narrowing", default=None)
-_goes_out: ContextVar[bool] = ContextVar("goes_out", default=False)
+_goes_out: ContextVar[_WayOut] = ContextVar("goes_out", default="")
 
 
 def handler_among(handlers: Iterable[Any]) -> Handler | None:
@@ -169,7 +172,7 @@ def current_scope() -> Scope | None:
 
 
 def place_of(scope: Scope) -> Place:
-    lane = _lane_in(scope.task)
+    lane = scope.lane.current().path
     return scope.place._replace(lane=scope.place.lane + lane) if lane else scope.place
 
 
@@ -192,9 +195,9 @@ def narrowed(scope: Scope) -> Scope:
 
 
 @contextmanager
-def going_out() -> Iterator[None]:
-    """Whatever a call that goes out does on its way is part of that call, and is neither recorded nor stopped."""
-    token = _goes_out.set(True)
+def going_out(*, is_guarded: bool = False) -> Iterator[None]:
+    """Whatever a call does on its way out is part of that call. It is not recorded, nor stopped unless `is_guarded`."""
+    token = _goes_out.set("guarded" if is_guarded else "open")
     GUARD.enter(token)
     try:
         yield
@@ -204,15 +207,18 @@ def going_out() -> Iterator[None]:
 
 
 def is_going_out() -> bool:
-    return _goes_out.get() or bool(
-        _thread.inherited and _thread.inherited.goes_out and not _thread.inherited.scope.task.is_over
-    )
+    return bool(_way_out())
+
+
+def _way_out() -> _WayOut:
+    inherited = _thread.inherited
+    return _goes_out.get() or (inherited.way_out if inherited and not inherited.scope.task.is_over else "")
 
 
 def _current_actor() -> Actor:
     scope = current_scope()
     asker = scope and scope.task.run.asker
-    return scope.actor() if scope and asker and asker.asking.is_guarded else Actor(is_going_out=is_going_out())
+    return scope.actor() if scope and asker and asker.asking.is_guarded else Actor(is_going_out=_way_out() == "open")
 
 
 GUARD.find_actor = _current_actor
@@ -220,28 +226,9 @@ GUARD.find_actor = _current_actor
 
 @cache
 def follow_threads() -> None:
-    """Hands a task's scope to the threads that it starts and the jobs that it submits. Their context is untouched."""
-    submit: Any = ThreadPoolExecutor.submit
-    start = threading.Thread.start
-
-    @wraps(submit)
-    def submit_job(pool: ThreadPoolExecutor, function: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if (scope := current_scope()) is None:
-            return submit(pool, function, *args, **kwargs)
-        job = _count_job(scope, pool) if _is_in_order(sys._getframe(1)) else ()
-        _thread.is_submitting = True  # A worker that this starts will serve other tasks too.
-        try:
-            return submit(pool, partial(_run_inheriting, _inheritance(scope, job), function), *args, **kwargs)
-        finally:
-            _thread.is_submitting = False
-
-    @wraps(start)
-    def start_thread(thread: threading.Thread) -> None:
-        if not _thread.is_submitting and "run" not in vars(thread) and (scope := current_scope()):
-            vars(thread)["run"] = partial(_run_thread, _inheritance(scope, _count_job(scope, threading.Thread)), thread)
-        start(thread)
-
-    ThreadPoolExecutor.submit, threading.Thread.start = submit_job, start_thread  # type: ignore[method-assign, assignment]
+    """Hands a task's scope to the threads that it starts and the jobs that it submits."""
+    lanes.find_starter = current_scope
+    lanes.follow()
     register_configure_hook(_CurrentHandler(), inheritable=True, handle_class=Handler)  # type: ignore[arg-type]
 
 
@@ -250,28 +237,6 @@ class _CurrentHandler:
 
     def get(self) -> Handler | None:
         return scope.task.handler if (scope := current_scope()) else None
-
-
-def _is_in_order(caller: FrameType) -> bool:
-    """An event loop's pool also runs libraries' callbacks, which come in no fixed order."""
-    if caller.f_code.co_name != "run_in_executor" or caller.f_back is None:
-        return True
-    return caller.f_back.f_code is asyncio.to_thread.__code__ or is_users(caller.f_back.f_code.co_filename)
-
-
-def _count_job(scope: Scope, pool: object) -> tuple[int, ...]:
-    jobs = scope.task.jobs = scope.task.jobs or weakref.WeakKeyDictionary()
-    jobs[pool] = jobs.get(pool, -1) + 1
-    return (jobs[pool],)
-
-
-def _lane_in(task: ActiveTask) -> tuple[int, ...]:
-    inherited = _thread.inherited
-    return inherited.lane if inherited and inherited.scope.task is task else ()
-
-
-def _inheritance(scope: Scope, job: tuple[int, ...]) -> _Inherited:
-    return _Inherited(scope, _lane_in(scope.task) + job, is_going_out())
 
 
 def _run_inheriting(inherited: _Inherited, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -285,8 +250,3 @@ def _run_inheriting(inherited: _Inherited, function: Callable[..., Any], /, *arg
         thread_ids.remove(thread_id)
         _thread.inherited = before
         GUARD.post()
-
-
-def _run_thread(inherited: _Inherited, thread: threading.Thread) -> None:
-    del vars(thread)["run"]
-    _run_inheriting(inherited, thread.run)

@@ -1,6 +1,6 @@
 """The journal of a watched run. It serializes each step at once, and leaves the rest to the link's thread."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -34,6 +34,7 @@ class SentJournal(Journal):
         """`on_close` is given the run's id once its end has been sent, with a reason if the journal has cut it."""
         self._link, self._run_id, self._on_close = link, opening.run_id, on_close
         self._opening: Opened | None = opening
+        self._is_outside = opening.is_outside
         self._codec: RecordCodec | None = RecordCodec()
         """None once the run's last frame has been made."""
 
@@ -47,14 +48,14 @@ class SentJournal(Journal):
 
     def adopt(self, ns: str, saved: Saved, pending: Iterable[Any], notes: Sequence[LaterNote]) -> Digests:
         """Sends a checkpoint that the program's checkpointer gave. Backedge keeps what it does not have yet."""
-        channels = self._put_checkpoint(ns, saved, notes, is_loaded=True)
-        for task in by_task(pending):
-            for each in task.packed(ns, saved.checkpoint["id"], _packed)[:1]:
-                self._put(each._replace(is_loaded=True))
-        return {name: value.digest for name, value in channels.items()}
+        found = _packed_checkpoint(ns, saved, notes)._replace(is_loaded=True)
+        writes = [task.packed(ns, found.id, _packed)[0]._replace(is_loaded=True) for task in by_task(pending)]
+        self._put([found, *writes], _size_of(found))  # They must arrive together.
+        return {name: value.digest for name, value in found.channels.items()}
 
     def save(self, loop: Loop, saved: Saved, notes: Sequence[LaterNote]) -> Digests:
-        return digests_of(self._put_checkpoint(loop.ns, saved, notes, is_loaded=False), saved.new_versions)
+        self._put(record := _packed_checkpoint(loop.ns, saved, notes), _size_of(record))
+        return digests_of(record.channels, saved.new_versions)
 
     def save_writes(self, ns: str, checkpoint_id: str, task: TaskWrites, *, ends_step: bool) -> None:
         for each in task.packed(ns, checkpoint_id, _written):
@@ -78,7 +79,8 @@ class SentJournal(Journal):
         if self.is_open:
             self._put(lambda: Ended(ending(), run_id=self._run_id))
             self.is_open = False
-            self._link.flush()
+            if not self._is_outside:
+                self._link.flush()
 
     def frames(self, items: list[Any]) -> list[bytes]:
         if self._codec is None:
@@ -96,7 +98,7 @@ class SentJournal(Journal):
     def _frames(self, codec: RecordCodec, items: list[Any]) -> list[bytes]:
         records: list[Any] = []
         events: list[Any] = []
-        for item in map(_made, items):
+        for item in (_made(each) for group in items for each in (group if type(group) is list else [group])):
             if isinstance(item, PackedCheckpoint):
                 item = item._replace(notes=[*map(_made, item.notes)])
             (records if isinstance(item, _RECORDS) else events).append(item)
@@ -119,14 +121,17 @@ class SentJournal(Journal):
         if self.is_open:
             self._link.put(self, item, size)
 
-    def _put_checkpoint(self, ns: str, saved: Saved, notes: Any, *, is_loaded: bool) -> Mapping[str, Packed]:
-        """Every channel is packed, whatever its version: a node may have changed a value in place."""
-        parent_id, checkpoint, metadata, _ = saved
-        channels = {name: _packed(value) for name, value in checkpoint["channel_values"].items()}
-        main = _packed({**checkpoint, "channel_values": {}})
-        record = PackedCheckpoint(ns, checkpoint["id"], parent_id, metadata, main, channels, notes, is_loaded)
-        self._put(record, sum(len(value.data) for value in channels.values()))
-        return channels
+
+def _packed_checkpoint(ns: str, saved: Saved, notes: Any) -> PackedCheckpoint:
+    """Every channel is packed, whatever its version: a node may have changed a value in place."""
+    parent_id, checkpoint, metadata, _ = saved
+    channels = {name: _packed(value) for name, value in checkpoint["channel_values"].items()}
+    main = _packed({**checkpoint, "channel_values": {}})
+    return PackedCheckpoint(ns, checkpoint["id"], parent_id, metadata, main, channels, notes)
+
+
+def _size_of(checkpoint: PackedCheckpoint) -> int:
+    return sum(len(value.data) for value in checkpoint.channels.values())
 
 
 def _packed(value: Any, *, is_written: bool = False) -> Packed:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from langgraph.checkpoint.base import CheckpointTuple, empty_checkpoint
 from langgraph.errors import GraphBubbleUp
 
-from backedge.model import Launch
+from backedge.model import GraphInfo, Launch
 from backedge.model.conventions import next_nodes
 from backedge.model.notes import Streaming, new_id
 from backedge.model.protocol import (
@@ -25,6 +25,7 @@ from backedge.model.protocol import (
     TryCall,
 )
 from backedge.model.verdicts import Verdict
+from backedge.probe import lanes
 from backedge.probe.background import in_background, running_loop
 from backedge.probe.checks.resumes import Resumption
 from backedge.probe.checks.threads import ThreadUses
@@ -37,6 +38,7 @@ from backedge.probe.intercept.unanswerable import watch_unanswerable
 from backedge.probe.internals import Graph
 from backedge.probe.internals.loops import Loop, Saved, checkpointer_of, derived_channels, essential, thread_id_in
 from backedge.probe.internals.streams import TokenStream, streaming_of
+from backedge.probe.run import outside
 from backedge.probe.run.asker import Asker
 from backedge.probe.run.gate import Gate
 from backedge.probe.run.journal import fault_reason, fault_remark
@@ -68,6 +70,7 @@ class ProgramWatcher:
         else:
             watch_unanswerable()
         self._link.start()
+        outside.record_with(lambda: self._guarded(self._open_outside))
 
     def begin(self, raw_loop: Any, graph: Graph) -> Loop | None:
         return self._guarded(lambda: self._begin(Loop(raw_loop, graph)))
@@ -93,7 +96,7 @@ class ProgramWatcher:
             while address and len(chain) <= count + 1 and (saved := saver.get_tuple(address)):
                 chain.append((saved, graph.get_state(saved.config).values if derived_channels(graph) else {}))
                 address = saved.parent_config
-            self._record_update(graph, config, chain)
+            self._record_update(graph, config, chain, count)
 
         self._guarded(read_back)
 
@@ -108,7 +111,7 @@ class ProgramWatcher:
         except Exception as error:
             self._report(error)
         else:
-            self._guarded(lambda: self._record_update(graph, config, chain))
+            self._guarded(lambda: self._record_update(graph, config, chain, count))
 
     def _guarded(self, action: Callable[[], _T]) -> _T | None:
         """Does nothing once Backedge has gone."""
@@ -156,16 +159,23 @@ class ProgramWatcher:
         streaming: Streaming | None = None,
     ) -> tuple[Recording, SentJournal]:
         """Backedge completes the launch with the command."""
-        launch = Launch("", structure_of(graph), program_thread_id=opening.program_thread_id, streaming=streaming)
+        about: dict[str, Any] = {"program_thread_id": opening.program_thread_id, "streaming": streaming}
+        launch = Launch("", structure_of(graph), lane=lanes.PROCESS.current().path, **about)
+        run, journal = self._start(launch, replace(opening, is_encrypted=is_encrypting(checkpointer_of(graph, config))))
+        run.learn_settings(config, context)
+        return run, journal
+
+    def _open_outside(self) -> Recording:
+        return self._start(Launch("", GraphInfo("")), Opened("", None, is_outside=True))[0]
+
+    def _start(self, launch: Launch, opening: Opened) -> tuple[Recording, SentJournal]:
         run_id, watch = new_id(), self._link.watch
-        opening = replace(opening, run_id=run_id, is_encrypted=is_encrypting(checkpointer_of(graph, config)))
-        journal = SentJournal(self._link, opening, self._closed)
+        journal = SentJournal(self._link, replace(opening, run_id=run_id), self._closed)
         steering = Steering(Gate(run_id, watch.stride, journal.emit), lambda: self._breakpoints)
         asker, models = (Asker(run_id, watch.asking), self._models) if watch.asking else (None, None)
         run = self._runs[run_id] = Recording(journal, launch, steering, asker, models)
         if not self._link.is_open:
             self._obey(None)
-        run.learn_settings(config, context)
         return run, journal
 
     def _closed(self, run_id: str, reason: str) -> None:
@@ -174,10 +184,10 @@ class ProgramWatcher:
         if reason == FELL_BEHIND:
             self._miss(f"{reason} The program went on, and part of it is not recorded.")
 
-    def _record_update(self, graph: Graph, config: Mapping[str, Any], chain: _Chain) -> None:
+    def _record_update(self, graph: Graph, config: Mapping[str, Any], chain: _Chain, count: int) -> None:
         address, ids = chain[0][0].config, tuple(saved.checkpoint["id"] for saved, _ in chain)
         is_inner = bool(address["configurable"].get("checkpoint_ns"))
-        opening = Opened(graph.get_name(), thread_id_in(address), ids, is_update=True, must_join=is_inner)
+        opening = Opened(graph.get_name(), thread_id_in(address), ids, updates=count, must_join=is_inner)
         run, journal = self._open(graph, config, opening)
         try:
             for saved, state in reversed(chain):

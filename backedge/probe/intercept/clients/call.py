@@ -19,6 +19,7 @@ from backedge.probe.intercept.errors import freeze_error
 from backedge.probe.intercept.exchange import Exchange
 from backedge.probe.intercept.redaction import Headers, Redactor, header_of
 from backedge.probe.intercept.unanswerable import Use, report, users_place
+from backedge.probe.run import outside
 from backedge.probe.run.scopes import Scope, current_scope, is_going_out
 
 LARGEST_BODY = 16 * 2**20
@@ -55,18 +56,21 @@ def _text(value: object) -> str:
     return value.decode("latin-1") if isinstance(value, bytes) else str(value)
 
 
-def scope_of_calls() -> Scope | None:
-    """Returns the scope that an HTTP call made now belongs to, or None if it is not to be recorded."""
-    return None if is_going_out() else current_scope()
+def is_recorded() -> bool:
+    """Says whether an HTTP call that is made now is to be recorded."""
+    return not is_going_out() and (current_scope() is not None or outside.is_recorded())
 
 
 def begin_call(describe: Callable[..., Request | None], *about: Any) -> HttpCall | None:
-    """Starts the call that `describe(*about)` tells of, unless that is None or no run is being recorded."""
-    if (scope := scope_of_calls()) is None:
+    """Starts the call that `describe(*about)` tells of, unless that is None or the call is not to be recorded."""
+    if not (scope := is_recorded() and (current_scope() or outside.new_scope())):
         return None
     run = scope.task.run
     request = run.guarded(describe, *about)
-    return run.guarded(HttpCall, scope, request) if request else None
+    call = run.guarded(HttpCall, scope, request) if request else None
+    if call is None:
+        outside.drop(scope)
+    return call
 
 
 class HttpCall:

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from backedge.model import Answer
-from backedge.probe.intercept.clients.call import HttpCall, Request, begin_call, scope_of_calls, text_pairs
+from backedge.probe.intercept.clients.call import HttpCall, Request, begin_call, is_recorded, text_pairs
 from backedge.probe.intercept.clients.wire import on_the_wire, read_wire
 from backedge.probe.internals.calls import is_mock, wrap_own_method
 
@@ -32,7 +32,7 @@ def adapt_urllib3(module: Any) -> None:
 
 def _intercepting_urllib(original: Any) -> Any:
     def do_open(handler: Any, http_class: Any, req: Any, **options: Any) -> Any:
-        if scope_of_calls() is None:
+        if not is_recorded():
             return original(handler, http_class, req, **options)
         connection = http_class(req.host, timeout=req.timeout, **options) if req.host else None
         make = partial(original, handler, lambda *_, **__: connection, req)
@@ -71,7 +71,7 @@ def _connecting_later(original: Any) -> Any:
     """urllib3 opens a proxy's tunnel before the request. Left closed, it is opened with a request that is made."""
 
     def prepare_proxy(pool: Any, conn: Any) -> None:
-        with _replaced(conn, **({"connect": lambda: None} if scope_of_calls() and _is_real(conn) else {})):
+        with _replaced(conn, **({"connect": lambda: None} if is_recorded() and _is_real(conn) else {})):
             original(pool, conn)
 
     return prepare_proxy
