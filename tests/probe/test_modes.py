@@ -302,7 +302,7 @@ def test_config_and_context_reach_the_graph_and_no_file(tmp_path, home, foreign)
     if foreign:
         with SqliteSaver.from_conn_string(str(db)) as saver:
             saver.setup()
-    config = {"configurable": {"tenant": "marked-1"}, "metadata": {"who": "marked-2"}}
+    config = {"configurable": {"tenant": "marked-1"}, "metadata": {"who": "a caller"}}
     with running(
         chain(use=use), db=str(db) if foreign else None, config=config, context={"account": "marked-3"}
     ) as rig:

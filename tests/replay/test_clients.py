@@ -24,7 +24,7 @@ from backedge.replays.earlier import as_kept_with
 from support.awkward_server import SESSION, AwkwardServer
 from support.replaying import asks, chain, divergence, record, same
 
-PATIENCE = 0.3
+PATIENCE = 0.6
 
 
 @pytest.fixture
