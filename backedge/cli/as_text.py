@@ -12,7 +12,7 @@ from backedge.history.prices import Prices
 from backedge.history.questions import questions_from
 from backedge.history.usage import usage_of
 from backedge.history.wording import departure, from_cache, label, summary, what_next
-from backedge.model import ABSENT, Change, Finding, Interrupt, LogLine, Step, TaskRun
+from backedge.model import ABSENT, Change, Finding, Interrupt, Invocation, LogLine, Step, TaskRun
 from backedge.model.wording import node_name, path_text, preview
 
 _WIDTH = 100
@@ -53,6 +53,7 @@ def delta_text(delta: Delta) -> str:
 def _body(step: Step) -> Iterator[str]:
     if step.checkpoint.input is not ABSENT:
         yield f"input: {preview(step.checkpoint.input, _WIDTH)}"
+    yield from (f"from: {one_line(each.origin)}" for each in step.own_noted(Invocation) if each.origin)
     yield from map(departure, step.departed)
     yield from (f"! {caveat}" for caveat in step.caveats)
     yield from (f"[{node_name(line.node)} {line.stream}] {line.text}" for line in step.noted(LogLine))

@@ -46,12 +46,8 @@ def compare(
         compared = comparing.compare(
             before, after, db, check=check, python=python, criteria=Criteria(prices), progress=progress
         )
-    say_pairs(compared, as_json)
-    sys.exit(int(compared.verdicts["broke"] > 0))
-
-
-def say_pairs(compared: Pairs, as_json: bool) -> None:
     say_json(*pairs_json(compared)) if as_json else say(pairs_text(compared))
+    sys.exit(int(compared.verdicts["broke"] > 0))
 
 
 def pairs_text(compared: Pairs, *, worst_first: bool = False) -> str:

@@ -12,7 +12,9 @@ from typing import Any
 import click
 
 from backedge.base.paths import scratch_home
+from backedge.cli.compare import pairs_text
 from backedge.cli.export import check_out, keep_secrets_option, write_out
+from backedge.cli.filters import check_option
 from backedge.cli.options import (
     check_settings,
     config_option,
@@ -30,10 +32,12 @@ from backedge.model import ThreadQuery
 from backedge.replays.recorded import DamagedError
 from backedge.replays.recordings import open_recording, policy_for
 from backedge.replays.results import Replayed, totals
+from backedge.service.comparing import compare_replay, scorer
 from backedge.service.confining import confining_processes
 from backedge.service.opening import run_session
 from backedge.service.replaying import replay_command, replay_graph
 from backedge.service.shapes import replay_json
+from backedge.service.survey_shapes import pairs_json
 from backedge.sources.address import names_a_file, open_database
 from backedge.sources.base import all_threads
 
@@ -54,7 +58,7 @@ class _TakesACommand(click.Command):
 @click.command(cls=_TakesACommand)
 @click.argument("recording")
 @click.argument("target", required=False, metavar="(TARGET | -- COMMAND...)")
-@click.option("--live", is_flag=True, help="Let a call that has no recorded answer go out.")
+@click.option("--live", is_flag=True, help="Let a call that has no recorded answer go out, and compare the answers.")
 @click.option("--rerun", multiple=True, metavar="NAME", help="Make this tool's or node's calls again. Once for each.")
 @click.option(
     "--allow-port",
@@ -74,6 +78,7 @@ class _TakesACommand(click.Command):
 @click.option("--thread", "thread_id", metavar="THREAD", help="Replay only this thread of the file.")
 @click.option("--out", type=click.Path(path_type=Path), metavar="FILE", help="Write the new threads to this new file.")
 @keep_secrets_option
+@check_option
 @db_option
 @config_option
 @context_option
@@ -92,6 +97,7 @@ def replay(
     thread_id: str | None,
     out: Path | None,
     keep_secrets: bool,
+    check: str | None,
     db: str | None,
     as_json: bool,
     **of_target: Any,
@@ -107,10 +113,13 @@ def replay(
     if command and (given := [name for name, value in of_target.items() if value is not None]):
         raise click.UsageError(f"--{given[0].replace('_', '-')} is for a TARGET. A command sets up its own graph.")
     check_settings(target or "", of_target["settings"])
+    if check and not live:
+        raise click.UsageError("--check scores the answers of a replay that is --live.")
     check_out(out, keep_secrets=keep_secrets)
     replayed: list[Replayed] = []
     with (
         _for_bisect(),
+        scorer(check, of_target["python"]) as score,
         open_recording(recording, db, thread_id) as recorded,
         scratch_home(),
         closing(open_database(None)) as source,
@@ -118,8 +127,8 @@ def replay(
             policy_for(recorded, live=live, rerun=rerun, open_ports=open_ports), writable, tell
         ) as confined,
     ):
+        is_whole = thread_id is None and db is None and names_a_file(recording)
         if command:
-            is_whole = thread_id is None and db is None and names_a_file(recording)
             stdout = _STDERR if as_json else None
             results = replay_command(
                 recorded, command, confined, tell, is_whole=is_whole, stdout=stdout, keeps_secrets=keep_secrets
@@ -144,6 +153,9 @@ def replay(
             say(totals(replayed))
         if out:
             write_out(source, [each.id for each in all_threads(source, ThreadQuery())], out, keep_secrets=keep_secrets)
+        if live:
+            compared = compare_replay(recorded, source, score, is_whole=is_whole)
+            say_json(*pairs_json(compared)) if as_json else say(f"\n{pairs_text(compared)}")
     verdicts = {each.result for each in replayed}
     if "diverged" in verdicts:
         sys.exit(1)

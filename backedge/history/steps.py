@@ -61,6 +61,7 @@ def build_step(
     tasks = parent.checkpoint.tasks if parent and flow.nodes else ()
     if not outline.attributable:
         tasks = tuple(replace(task, writes=(), routes=(), answers=()) for task in tasks)
+        tasks = tasks or tuple(Task("", node) for node in flow.nodes)
     if checkpoint.problem:
         values = dict.fromkeys(
             [*before, *(name for task in tasks for name, _ in task.writes)], Unknown(checkpoint.problem)
@@ -89,7 +90,7 @@ def build_step(
         edges=crossings(flow.edges),
         exits=crossings(exits),
         caveats=(
-            *_caveats(outline, checkpoint, lost),
+            *_caveats(outline, checkpoint, lost, tasks),
             *(() if graph or checkpoint.problem else _unknown_caveats(found)),
             *_inference_caveats(found, own),
         ),
@@ -166,7 +167,7 @@ def _inference_caveats(found: Sequence[Change], own: NotedCheckpoint) -> Iterato
             yield f"The value of {change.channel} is inferred from its writes; {basis}."
 
 
-def _caveats(outline: StepOutline, checkpoint: Checkpoint, lost: str | None) -> Iterator[str]:
+def _caveats(outline: StepOutline, checkpoint: Checkpoint, lost: str | None, tasks: Sequence[Task]) -> Iterator[str]:
     if checkpoint.problem:
         yield f"This checkpoint cannot be read: {checkpoint.problem}."
     if lost:
@@ -175,6 +176,8 @@ def _caveats(outline: StepOutline, checkpoint: Checkpoint, lost: str | None) -> 
         yield "This checkpoint's metadata cannot be read, so what produced it is not known."
     elif outline.entry.kind == "loop" and not outline.flow.nodes:
         yield 'No writes are stored for this step (as with durability="exit"), so which nodes ran is not known.'
+    elif tasks and not tasks[0].id:
+        yield "No writes are stored for this step, so only the states are compared."
     elif outline.flow.nodes and not outline.attributable:
         yield "LangGraph kept an earlier branch's writes in place of this step's, so only the states are compared."
     if UNNAMED in outline.flow.nodes:

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import pairwise
+from itertools import pairwise, product
 from operator import attrgetter
 
 from backedge.model import START, Edited, Entry, Link, Namespace
@@ -247,6 +247,10 @@ class Timeline:
         parent = self.outlines.get(entry.parent_id or "")
         if parent and entry.kind == "fork" and entry.step == parent.entry.step + 1:
             return StepOutline(entry, _flow(entry.namespace, (), (), parent.flow.pending), False)
+        if parent and entry.ran and entry.step == parent.entry.step + 1 and not parent.entry.tasks:
+            sources = parent.flow.nodes or ((START,) if parent.entry.step <= 0 else ())
+            links = product(sources, entry.ran) if 1 in (len(sources), len(entry.ran)) else ()
+            return StepOutline(entry, _flow(entry.namespace, entry.ran, tuple(links)), False)
         if parent is None or entry.kind != "loop" or entry.step != parent.entry.step + 1 or not parent.entry.tasks:
             return StepOutline(entry, _flow(entry.namespace, (), (), known_routes), False)
         attributable, tasks = self._owns_writes(entry), tuple(map(_summary_of, parent.entry.tasks))

@@ -15,7 +15,7 @@ _MOST_ARGUMENTS = 200
 _SAYS_ERROR = re.compile(
     r"""\s*\[?(?:
         (?:[\w.]*(?:Error|Exception)|(?i:(?:tool\ )?error|failed))(?:\]|\ ?[:(!]|\ -\ |\.?\s*$)
-      | Error\ (?:\w+ing|while|when|during|in|from|occurred|code:?|\d{3})(?!\w)
+      | Error\ (?!handling)(?:\w+ing|while|when|during|in|from|occurred|code:?|\d{3})(?!\w)
       | An\ (?:unexpected\ )?error\ occurred | Failed\ to\  | Traceback\ \(most\ recent
     )""",
     re.VERBOSE,

@@ -37,7 +37,7 @@ from backedge.model.conventions import time_of
 from backedge.model.messages import as_message
 from backedge.model.stored_run import StoredRun, ToolUse
 from backedge.model.topology import EdgeKey
-from backedge.model.values import to_json
+from backedge.model.values import listed, to_json
 from backedge.model.wording import headline, node_name
 from backedge.sources.base import Source
 from backedge.sources.database import DatabaseSource
@@ -186,7 +186,9 @@ class Reading:
         self._read_messages(step, [*filter(None, map(as_message, new))])
         if not step.entry.ns:
             self._read_root(step)
-        if step.entry.kind == "loop" and not step.tasks:  # As with durability="exit", only the state tells.
+        if step.entry.kind == "loop" and not any(task.id for task in step.tasks):  # Only the state tells.
+            for node in step.nodes:
+                self._nodes[_path(step.entry.namespace, node)].calls += 1
             unknown = Task("", UNNAMED, tuple((each.channel, list(gained(each))) for each in step.changes))
             self._add_calls(step, calls_to(replace(step, tasks=(unknown,))))
         following = self._following.get(step.id)
@@ -249,6 +251,8 @@ class Reading:
             if task.error:
                 root = self.history.timeline.root_of(self.history.timeline.outlines[step.id])
                 self._task_errors.append((root.entry.id, _path(namespace, task.node), task.error, step.id))
+                if not tries and (sent := _sent_call(task)):
+                    self._add_tool_use(ToolUse(sent["name"], sent["args"], "", task.error), step.id, is_failure=True)
         if tries:
             elapsed: float | None = sum(end - start for start, end in busy_periods(tries))
         elif (elapsed := self._time_to_next(step, tasks)) is not None and len(tasks) == 1:
@@ -303,16 +307,19 @@ class Reading:
         self._enclosing[call.id] = call.name
         result, following = call.reply[0].text if call.reply else "", self._following.get(step.id)
         use = ToolUse(call.name, arguments_of(call), result, error_of(call) or error_in(result))
-        self._add_tool_use(use, following.entry.id if following and following.attributable else step.id)
+        shown_at = following.entry.id if following and following.attributable else step.id
+        failed = (task.id for task in step.checkpoint.tasks if task.error and not task.finished)
+        self._add_tool_use(use, shown_at, is_failure=bool(call.error) and call.task_id in failed)
         self._tools[call.name].seconds.append(call.seconds)
 
-    def _add_tool_use(self, use: ToolUse, checkpoint_id: str) -> None:
+    def _add_tool_use(self, use: ToolUse, checkpoint_id: str, *, is_failure: bool = False) -> None:
+        """An error that `is_failure` ended its task, and is a problem of that task's."""
         self.tool_uses.append(use)
         work = self._tools[use.name]
         work.calls += 1
         work.checkpoint_id = work.checkpoint_id or checkpoint_id
-        if use.error:
-            work.errors += 1
+        work.errors += bool(use.error)
+        if use.error and not is_failure:
             said = plain_error(use.error)
             self._add(Problem("tool-error", use.name, cause_of(said, use.arguments), said, checkpoint_id))
 
@@ -353,6 +360,13 @@ class Reading:
             returns[entry.ns] += any(firsts[key][0] for key in taken)
             laps = max(laps, returns[entry.ns] + 1)
         return tuple(TakenEdge(*key, back, counts[key], id_) for key, (back, id_) in firsts.items()), laps
+
+
+def _sent_call(task: Task) -> dict[str, Any] | None:
+    """Returns the tool call that an agent sent to a task: in a list of one, or with its context."""
+    sent = listed(task.sent)
+    call = sent[0].get("tool_call", sent[0]) if len(sent) == 1 and isinstance(sent[0], dict) else None
+    return call if isinstance(call, dict) and isinstance(call.get("name"), str) and "args" in call else None
 
 
 def _question(waiting: Sequence[Interrupt]) -> str:

@@ -53,6 +53,8 @@ class Entry:
     """It is an update that edited nothing, and had a changed router decide again. Only its note tells."""
     metadata: Mapping[str, Value] | None = field(default=None, compare=False)
     """What another program's saver copied here from the run's metadata and config, masked."""
+    ran: tuple[str, ...] = ()
+    """The nodes that produced it, where an older release named them in its metadata."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from backedge.errors import BackedgeError
+from backedge.history.thread import History
 from backedge.index.pairs import Outcome, Pair, Pairs, pair_up
 from backedge.index.reading import Reading, read_thread
 from backedge.index.summary import Criteria
@@ -44,10 +45,20 @@ def compare(
     """Takes for each side a database, or the name of a thread in `db`. `check` is a `FILE:FUNCTION`."""
     with ExitStack() as resources:
         old, new = (_open(name, db, resources) for name in (before, after))
-        return compare_sets(old, new, resources.enter_context(scorer(check, python)), criteria, progress)
+        return _compare(old, new, resources.enter_context(scorer(check, python)), criteria, progress)
 
 
-def compare_sets(
+def compare_replay(recorded: Sequence[History], source: Source, score: Scorer, *, is_whole: bool) -> Pairs:
+    """Compares recorded threads with those that a replay stored in `source`.
+
+    Unless the recording `is_whole`, a command's other threads were not asked about, and are left out.
+    """
+    before = ThreadSet(recorded[0].source, [each.thread_id for each in recorded])
+    compared = _compare(before, _all_of(source), score, DEFAULT_CRITERIA)
+    return compared if is_whole else Pairs([pair for pair in compared.pairs if pair.before])
+
+
+def _compare(
     before: ThreadSet, after: ThreadSet, score: Scorer, criteria: Criteria, progress: Progress = unseen
 ) -> Pairs:
     """Pairs threads by their input. Two threads that the user named are a pair whatever their inputs."""
@@ -58,7 +69,7 @@ def compare_sets(
     return Pairs([Pair(old[0], new[0])]) if before.is_named and after.is_named and old and new else pair_up(old, new)
 
 
-def all_of(source: Source) -> ThreadSet:
+def _all_of(source: Source) -> ThreadSet:
     return ThreadSet(source, [each.id for each in list_threads(source, ThreadQuery(order="oldest"), sys.maxsize)])
 
 
@@ -87,7 +98,7 @@ def _open(name: str, db: str | None, resources: ExitStack) -> ThreadSet:
     is_database = os.path.isfile(name) or is_postgres(name) or is_server(name)  # noqa: PTH113  This takes any text.
     source = resources.enter_context(closing(open_database(name if is_database else db)))
     if is_database:
-        if not (found := all_of(source)).thread_ids:
+        if not (found := _all_of(source)).thread_ids:
             raise BackedgeError(f"{source.label} holds no thread.")
         return found
     if (thread_id := look_up(source, name)) is None:

@@ -13,7 +13,7 @@ from backedge.model import conventions as lg
 from backedge.model.codec import decode
 from backedge.model.secrets import Secrets
 from backedge.model.values import listed, parts
-from backedge.sources.naming import Name, Stub, TaskNamer, TaskOrigin
+from backedge.sources.naming import Name, Stub, TaskNamer, TaskOrigin, names_among
 from backedge.sources.tables import CheckpointRow, WriteOutline, WriteRow
 
 Decoded = Mapping[str, Any]
@@ -55,6 +55,7 @@ def entries(
             namer.routed.add(write.channel.removeprefix(lg.BRANCH))
     found: dict[str, Entry] = {}
     steps: dict[str | None, int] = {}
+    children = {row.parent_id: row for row in reversed(rows) if "writes" in row.metadata}
     for row in rows:
         if row.parent_id and (row.parent_id == row.id or namespaces.get(row.parent_id, row.ns) != row.ns):
             row = row._replace(parent_id=_DAMAGED)  # To compare it with another graph's state would invent changes.
@@ -70,11 +71,20 @@ def entries(
                 found[row.id] = entry_of(row, step, (_outline(task_id, node, own, targets),))
                 continue
         names = namer.names(TaskOrigin(row.id, row.ns, step), _stubs(tasks), partial(load, row.ns, row.id))
+        if len(names) < len(tasks) and (child := children.get(row.id)):
+            ran = (START,) if row.metadata.get("source") == "input" else _ran(child)
+            names = names_among(ran, _stubs(tasks), load(row.ns, row.id), load(row.ns, child.id)) | names
         outlines = tuple(_outline(task_id, name.node, tasks[task_id], targets) for task_id, name in _in_order(names))
         found[row.id] = entry_of(row, step, outlines)
         if row.parent_id in found and any(name.after for name in names.values()):
             found[row.parent_id] = _with_plain_edges(found[row.parent_id], list(names.values()))
     return list(found.values())
+
+
+def _ran(row: CheckpointRow) -> tuple[str, ...]:
+    """Older releases keep each node's output in the metadata."""
+    writes = row.metadata.get("writes")
+    return tuple(writes) if isinstance(writes, dict) and row.metadata.get("source") == "loop" else ()
 
 
 def _is_early(decoded: Decoded | None) -> bool:
@@ -104,6 +114,7 @@ def entry_of(row: CheckpointRow, step: int, tasks: tuple[TaskOutline, ...]) -> E
         anchor_id=lg.anchor_of(row.ns, parents) if row.ns and isinstance(parents, dict) else None,
         deltas=left_out(row.metadata),
         metadata=row.copied,
+        ran=_ran(row),
     )
 
 

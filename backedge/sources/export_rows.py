@@ -71,7 +71,11 @@ class StandardRows:
         metadata = decode_metadata(data)
         if not metadata:
             return None if data and secrets.found_in(data) else data
-        own = (*OWN_METADATA, MASKED_KEY)
+        if isinstance(
+            writes := metadata.get("writes"), dict
+        ):  # Only its keys are needed, to name an older file's nodes.
+            metadata["writes"] = dict.fromkeys(writes)
+        own = (*OWN_METADATA, MASKED_KEY, *["writes"] * isinstance(writes, dict))
         config = {key: value for key, value in metadata.items() if key not in own and isinstance(value, str | dict)}
         config = {key: value for key, value in config.items() if not key.startswith(("ls_", "lc_", "langgraph_"))}
         secrets.learn_settings(config)

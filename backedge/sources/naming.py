@@ -1,6 +1,6 @@
 """Finds which node a stored task belongs to."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -75,6 +75,8 @@ class TaskNamer:
                 names[task_id] = possible[task_id]
             elif (index := lg.send_index(stub.path)) is not None and index < len(sent):  # JavaScript hashes otherwise.
                 names[task_id] = Name(sent[index], stub.path)
+            elif task_id in self._known and not stub.path:
+                names[task_id] = Name(self._known[task_id], lg.pulled_path(self._known[task_id]))
             elif stub.path or not checkpoint or (stub.first_channel in lg.STATUS_CHANNELS and (early or not explained)):
                 names[task_id] = Name(UNNAMED, stub.path)
         return names
@@ -91,6 +93,23 @@ class TaskNamer:
             return Name(self._known[task_id], path)
         sent = (node for node in self.sent if task_id in lg.task_ids(*origin, node, lg.PUSH, str(index)))
         return next((Name(node, path) for node in sent), None)
+
+
+def names_among(
+    ran: Sequence[str], stubs: Mapping[str, Stub], before: Mapping[str, Any] | None, after: Mapping[str, Any] | None
+) -> dict[str, Name]:
+    """Names the tasks of a release whose ids cannot be worked out, given the nodes that the step's metadata lists.
+
+    There a task's first write is to the channel of its node's name. `after` shows whose channels each node has heard.
+    """
+    names = {}
+    for task_id, stub in stubs.items():
+        is_alone = len(ran) == len(stubs) == 1
+        if node := ran[0] if is_alone else stub.first_channel if stub.first_channel in ran else None:
+            heard = after["versions_seen"].get(node, ()) if after else ()
+            causes = tuple(each for each in lg.just_ran(before) if each in heard) if before else ()
+            names[task_id] = Name(node, lg.pulled_path(node), causes)
+    return names
 
 
 def _sent_tasks(origin: TaskOrigin, sends: Iterable[tuple[int, str]]) -> Iterator[tuple[str, Name]]:

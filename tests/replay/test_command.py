@@ -72,7 +72,13 @@ def test_a_bad_run_becomes_a_regression_test(app, server):
     assert ("+ a!" in commanded.stdout, "Traceback" in commanded.stderr) == (True, False)
     assert len(server.requests) == 2
 
-    cli.backedge("replay", "run.db", "app.py:graph", "--live", "--out", "fixed.db", status=1)
+    app.with_name("checks.py").write_text("def ok(run):\n    return run.status == 'finished'")
+    live = ["--live", "--out", "fixed.db", "--check", "checks.py:ok"]
+    *_, first, second, totals = cli.json_lines("replay", "run.db", "app.py:graph", *live, status=1)
+    assert [(each["input"], each["before"]["thread_id"]) for each in (first, second)] == [
+        *zip("ab", threads, strict=True)
+    ]
+    assert (totals["pairs"], totals["after"]["passed"]) == (2, 2)
     cli.backedge("replay", "fixed.db", "app.py:graph")
     assert len(server.requests) == 4
     assert len(cli.json_lines("threads")) == 2

@@ -9,7 +9,8 @@ import pytest
 
 from backedge.model import END, START, ThreadQuery
 from backedge.sources.address import open_database
-from support import graphs
+from support import databases, graphs
+from support.cli import json_lines, refusal
 from support.databases import history_of, steps_of
 from support.postgres import execute
 from support.running import running
@@ -75,3 +76,25 @@ def test_an_old_interrupt_is_answered(name, tmp_path):
 def test_an_export_reads_the_same(old, cli, tmp_path):
     cli("export", "sends", tmp_path / "out.db", "--db", old)
     assert steps_of(tmp_path / "out.db", "sends") == steps_of(old, "sends")
+
+
+@pytest.mark.parametrize("has_writes", [True, False])
+def test_nodes_are_named_from_the_metadata_where_tasks_cannot_be(tmp_path, has_writes):
+    db = shutil.copy(FIXTURES / "langgraph-0.2.19.db", tmp_path)
+    if not has_writes:
+        databases.execute(db, "DELETE FROM writes")
+    for thread_id in ("loop", "join", "chat"):
+        steps = steps_of(db, thread_id)
+        assert [list(step.nodes) for step in steps[2:]] == [each["next"] for each in SAID[thread_id][1:-1]]
+        assert any(step.caveats for step in steps) != has_writes
+    with history_of(db, "loop") as history:
+        assert set(history.topology.back_edges) == {("check", "work")}
+    nodes = {each["name"]: each["calls"] for each in json_lines("report", db, "--id", "loop")[0]["nodes"]}
+    assert nodes == {"work": 2, "check": 2}
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "postgres"])
+def test_the_thread_ts_layout_is_refused_by_its_name(kind, request, tmp_path):
+    db = tmp_path / "old.db" if kind == "sqlite" else request.getfixturevalue("postgres_url")
+    databases.execute(db, "CREATE TABLE checkpoints (thread_id TEXT, thread_ts TEXT, parent_ts TEXT, checkpoint BYTEA)")
+    assert "`thread_ts` layout" in refusal("threads", db)

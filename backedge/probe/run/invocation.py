@@ -25,6 +25,7 @@ def invocation_of(config: Mapping[str, Any], *, is_hosted: bool = False) -> Invo
     tags = tuple(map(_plain, (each for each in config.get("tags") or () if isinstance(each, str))))
     metadata = {key: value for key, value in given_metadata(config).items() if is_users_metadata(key)}
     test = os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" ")[0]  # Its last word is the test's phase.
+    test = test if "pytest" in sys.modules else ""  # A program that a test starts inherits the variable.
     return Invocation(tags, _plain(metadata), test or ("" if is_hosted else _calling_line()))
 
 
