@@ -13,6 +13,7 @@ import chat
 import cost
 import data
 import layout
+import many
 import probe
 import replay
 from child import memory
@@ -219,7 +220,7 @@ def layouts():
         yield work, seconds(taken), "", "", f"≤ {seconds(layout.LIMIT)}", verdict
 
 
-_READING = (frame, opening, history, threads, foreign, pages, scrub)
+_READING = (frame, opening, history, threads, foreign, pages, many.reports, scrub)
 _RUNNING = (running, loads, tree, watching, costs, replaying)
 BENCHMARKS = {each.__name__: each for each in (*_READING, *_RUNNING, layouts, *chat.BENCHMARKS)}
 
