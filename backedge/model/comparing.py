@@ -60,34 +60,35 @@ def renamed(value: Value, rename: Callable[[str], str], in_message: bool = False
     return [part(None, item) for item in value] if isinstance(value, list) else value
 
 
-def comparable(value: Value) -> Value:
+def comparable(value: Value, *, is_strict: bool = False) -> Value:
     """Returns a form of a value that is the same in any process.
 
     Generated ids become numbers. What a provider said about a call goes, as do addresses and the names of modules.
+    If it `is_strict`, a dict that looks like a message keeps even an id that looks generated.
     """
     numbers: dict[str, str] = {}
-    return renamed(_normalized(value, 0), lambda id_: numbers.setdefault(id_, f"#{len(numbers) + 1}"))
+    return renamed(_normalized(value, 0, is_strict), lambda id_: numbers.setdefault(id_, f"#{len(numbers) + 1}"))
 
 
-def _normalized(value: Value, depth: int) -> Value:
+def _normalized(value: Value, depth: int, is_strict: bool) -> Value:
     if isinstance(value, str):
         return _ADDRESS.sub("", with_masks_alike(value))
     if not isinstance(value, list | tuple | dict | Object) or depth >= MAX_DEPTH:
         return value
     if isinstance(value, list | tuple):
-        return [_normalized(item, depth + 1) for item in value]
+        return [_normalized(item, depth + 1, is_strict) for item in value]
     fields = value.fields if isinstance(value, Object) else value
     if is_message(value):
         # A message gets its id whenever a reducer first sees it. Only a removal refers to one.
         ignored = _ABOUT_THE_CALL if fields.get("type") == "remove" else (*_ABOUT_THE_CALL, "id")
         own = fields.get("id") if isinstance(value, dict) and "id" in ignored else None
-        kept = {} if own is None or _GENERATED.search(str(own)) else {"its id": own}
+        kept = {} if own is None or (not is_strict and _GENERATED.search(str(own))) else {"its id": own}
         fields = {key: item for key, item in fields.items() if key not in ignored} | kept
     elif isinstance(value, Object) and value.name in (STAND_IN, "Interrupt"):
         ignored = ("token", "id", "repr") if fields.get("digest") else ("token", "id")
         fields = {key: item for key, item in fields.items() if key not in ignored}
     pairs = [
-        (_normalized(key, depth) if isinstance(key, str) else key, _normalized(item, depth + 1))
+        (_normalized(key, depth, is_strict) if isinstance(key, str) else key, _normalized(item, depth + 1, is_strict))
         for key, item in fields.items()
     ]
     # Keys that a mask has made alike must not hide each other's values.

@@ -2,7 +2,9 @@
 
 HEX_ID = r"(?<![^\W_])[0-9a-fA-F]{8,}(?:-[0-9a-fA-F]{4,})*(?![^\W_])"
 """A UUID, its start, or random bytes in hexadecimal."""
-TEMPORARY_PATH = r"pytest-of-[^/\s]+/pytest-\d+(?:/popen-gw\d+)?|/tmp[a-z0-9_]{8}\b"
+SHORT_ID = r"(?<![^\W_])[0-9a-fA-F]{6,7}(?![^\W_])"
+"""A shorter start of one. Many ordinary numbers look like this too."""
+TEMPORARY_PATH = r"pytest-of-[^/\s]+/pytest-\d+(?:/popen-gw\d+)?|(?:^|/)tmp[a-z0-9_]{8}\b"
 """What pytest's `tmp_path` or `tempfile` chose."""
 LOWEST_FREE_PORT = 32_000
 LOCAL_PORT = r"(?:localhost|127\.0\.0\.1|\[::1\]):(?:3[2-9]|[4-6]\d)\d{3}(?!\d)"
@@ -11,4 +13,4 @@ LOCAL_PORT = r"(?:localhost|127\.0\.0\.1|\[::1\]):(?:3[2-9]|[4-6]\d)\d{3}(?!\d)"
 
 def id_start(text: str) -> str:
     """Returns as much of an id as tells it from any that the program did not make."""
-    return text[:8].lower()
+    return text[: 8 if len(text) >= 8 else 6].lower()

@@ -340,6 +340,14 @@ class Seed:
 
 
 @dataclass(frozen=True)
+class Checksums:
+    """Stands for the secrets that were masked in a task's writes or prompts, as `model/checksums.py` spells them."""
+
+    task_id: str
+    sums: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class DamagedNote:
     """Is read in place of a note that cannot be, and is never stored."""
 
@@ -359,6 +367,7 @@ Note: TypeAlias = (
     | Observation
     | OutsideCall
     | Seed
+    | Checksums
     | DamagedNote
 )
 

@@ -48,6 +48,9 @@ class Secrets:
         self._names: dict[bytes, str] = {}
         self._texts: list[bytes] = []
         self._by_end: dict[bytes, list[bytes]] = {}
+        self._given: set[str] = set()
+        self.recognised: set[tuple[str, str]] = set()
+        """The name and text of each that it has come upon by itself, however short."""
 
     @property
     def version(self) -> Hashable:
@@ -77,13 +80,23 @@ class Secrets:
                 self._by_end.setdefault(data[-SHORTEST:], []).append(data)
                 self._texts.append(data)
 
-    def learn(self, found: Iterable[tuple[str, str]]) -> None:
+    def recognise(self, name: str, text: str) -> None:
+        self.recognised.add((name, text))
+        self.add(name, text)
+
+    def learn(self, found: Iterable[tuple[str, str]], *, are_given: bool = False) -> None:
         for name, text in found:
+            if are_given:
+                self._given.add(text.strip())
             self.add(name, text)
+
+    def is_given(self, text: str) -> bool:
+        """Says whether a secret is from the program's settings, and not from its code or its data."""
+        return text.strip() in self._given or (self._parent is not None and self._parent.is_given(text))
 
     def learn_settings(self, settings: Mapping[str, Any]) -> None:
         """Learns the keys in a config, a context or an environment."""
-        self.learn(credentials.in_settings(settings))
+        self.learn(credentials.in_settings(settings), are_given=True)
 
     def found_in(self, data: bytes) -> list[tuple[str, str]]:
         """Returns the name and text of each known secret in some bytes, and of the start of any that was cut."""
@@ -111,7 +124,8 @@ class Secrets:
         given_away = [*credentials.in_text(text)] if len(data) > SHORTEST and _is_suspect(data) else []
         if len(data) > _SMALL and not given_away:
             _remember_clean(data)
-        self.learn((name, text[start:end]) for start, end, name in given_away)
+        for start, end, name in given_away:
+            self.recognise(name, text[start:end])
         known = [span for name, secret in self.found_in(data) for span in _places(text, secret, name)]
         spans: list[SecretSpan] = []
         for span in sorted([*known, *given_away], key=lambda each: (each.start, -each.end)):
@@ -202,7 +216,7 @@ class Secrets:
     def _hidden(self, name: str, secret: object) -> str:
         if isinstance(secret, str) and START in secret and secret.endswith(">"):
             return secret
-        self.add(name, text := credentials.as_text(secret))
+        self.recognise(name, text := credentials.as_text(secret))
         known = [each for each in self.found_in(text.encode(errors="replace")) if each[1] == text]
         return mask_for(known[0][0] if known and not credentials.is_secret_type(name) else name)
 

@@ -43,17 +43,23 @@ class StreamMask:
 
 def mask_chunks(chunks: list[Any], secrets: Secrets) -> bool:
     """Masks, in place, what the texts at each place in some chunks spell together. Says whether there was any."""
-    streams: defaultdict[tuple[Any, ...], list[tuple[Any, Any]]] = defaultdict(list)
-    for index in range(len(chunks)):
-        for path, container, key in _texts(chunks, index, ()):
-            streams[path].append((container, key))
     has_masked = False
-    for places in (each for each in streams.values() if len(each) > 1):
-        text, start = "".join(container[key] for container, key in places), 0
+    for text, places in joined_texts(chunks):
+        start = 0
         for container, key in places if (spans := secrets.spans(text)) else ():
             end = start + len(container[key])
             container[key], start, has_masked = masked_part(text, spans, start, end), end, True
     return has_masked
+
+
+def joined_texts(chunks: list[Any]) -> Iterator[tuple[str, list[tuple[Any, Any]]]]:
+    """Yields each text that several chunks spell together, with the container and the key of each piece."""
+    streams: defaultdict[tuple[Any, ...], list[tuple[Any, Any]]] = defaultdict(list)
+    for index in range(len(chunks)):
+        for path, container, key in _texts(chunks, index, ()):
+            streams[path].append((container, key))
+    for places in (each for each in streams.values() if len(each) > 1):
+        yield "".join(container[key] for container, key in places), places
 
 
 def _texts(container: Any, key: Any, path: tuple[Any, ...]) -> Iterator[tuple[tuple[Any, ...], Any, Any]]:

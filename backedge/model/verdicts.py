@@ -17,6 +17,9 @@ OUTSIDE = ("",)
 PYTHON, ANSWERS = "python", "answers"
 """The parts of a tool's basis that give its version of Python, and the answers that its questions had."""
 
+CHECKSUMS = "checksums"
+"""The part of any call's basis that stands for the secrets in its arguments."""
+
 RAN_A_GRAPH, CALLED_A_TASK, USED_THE_STORE = "it ran a graph", "it called a @task", "it used the store"
 READ_THE_STATE, WROTE_THE_STATE = "it read the state by itself", "it wrote to the state by itself"
 THROUGH_THE_GRAPH = frozenset({RAN_A_GRAPH, CALLED_A_TASK, USED_THE_STORE, READ_THE_STATE, WROTE_THE_STATE})

@@ -12,7 +12,7 @@ from typing import Any
 
 from backedge.model.generated import id_start
 
-_KEPT = 4_000
+_KEPT = 8_000
 _first: set[str] = set()
 """Those made as the program started, which it is likely to keep."""
 _recent: deque[str] = deque(maxlen=_KEPT)
@@ -43,9 +43,9 @@ def _noted(drawn: bytes) -> bytes:
 
 def add(id_: str) -> None:
     """Only the start of an id is kept, which gives no key away."""
-    start = id_start(id_)
-    (_first.add if len(_first) < _KEPT else _recent.append)(start)
-    _untold.append(start)
+    starts = id_start(id_), id_start(id_[:6])
+    (_first.update if len(_first) < _KEPT else _recent.extend)(starts)
+    _untold.extend(starts)
 
 
 def was_made(id_: str) -> bool:

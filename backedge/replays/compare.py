@@ -1,9 +1,12 @@
 """Finds the first call, write or route in which a new thread differs from the recorded one."""
 
+import re
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain, pairwise, zip_longest
+from functools import partial
+from itertools import chain, pairwise, takewhile, zip_longest
 from typing import Literal, NamedTuple
 
 from backedge.base.text import one_line
@@ -11,11 +14,31 @@ from backedge.history.calls import is_http_write, parsed
 from backedge.history.effects import writes_by_channel
 from backedge.history.thread import History
 from backedge.history.timeline import Line, StepOutline
-from backedge.model import ABSENT, END, START, Call, Entry, Interrupt, Object, Step, Task, Unknown, Value, Write
+from backedge.model import (
+    ABSENT,
+    END,
+    START,
+    Call,
+    Entry,
+    Interrupt,
+    LogLine,
+    Note,
+    Object,
+    Step,
+    Task,
+    TaskRun,
+    Unknown,
+    Value,
+    Write,
+)
+from backedge.model.checksums import changed_secrets
 from backedge.model.comparing import comparable
+from backedge.model.generated import HEX_ID
+from backedge.model.notes import Checksums
 from backedge.model.values import same, shared_start
 from backedge.model.verdicts import Blocked
 from backedge.model.wording import node_list, node_name, who
+from backedge.replays.differences import secrets_difference
 from backedge.replays.matchers import shape
 from backedge.replays.recorded import damage, why_cut
 from backedge.replays.results import Divergence, Unchecked
@@ -72,6 +95,7 @@ class DivergenceSearch:
     def _thread(self) -> _Found:
         theirs, ours = self._roots
         yield from self._stops.get("", ())
+        yield from self._replaced_ids(ours[0]) if ours else ()
         cut = is_stopped(self._recorded, theirs[-1])
         yield from self._level(theirs, ours, cut=cut)
         if ours and not cut and theirs[-1].entry.kind != "update":
@@ -79,6 +103,12 @@ class DivergenceSearch:
             if not self._is_same(was, now):
                 message = f"The run {now}, and the recorded one {was}."
                 yield Divergence("route", None, (), ours[-1].entry.step, message, is_an_absence=True)
+
+    def _replaced_ids(self, first: StepOutline) -> Iterator[Divergence]:
+        """An id that both runs were given was made by neither, so no other may take its place."""
+        for id_ in re.findall(HEX_ID, repr(self._new.checkpoint(first.entry).input)):
+            if not self._matching.pair(id_, id_) and id_ in self._matching.pairs:
+                yield _stop((), f"A call has a new id where the recorded one had {id_}, which is from the input.")
 
     def _level(self, theirs: Sequence[StepOutline], ours: Sequence[StepOutline], *, cut: bool) -> _Found:
         """Compares one run of a graph or subgraph. Where the recorded one was `cut`, its last step does not count."""
@@ -116,10 +146,13 @@ class DivergenceSearch:
                 lines = self._difference(returned, returns, "results")
                 yield _absence("write", old, f"A @task gave another result:\n{lines}")
         theirs, ours = _by_node(old), _by_node(now)
+        their_notes, our_notes = _notes_by_task(old), _notes_by_task(now)
         for node, tasks in theirs.items():
             if len(tasks) == len(ours[node]) or not has_failed:
                 for their, our in zip(tasks, ours[node], strict=False):
                     yield from self._task(old, their, our, has_failed)
+                    if their.finished and our.finished:
+                        yield from self._beside_writes(old, our, their_notes[their.id], our_notes[our.id])
 
     def _subgraphs(self, old: Step, now: Step) -> _Found:
         """Parallel runs of one subgraph are stored in any order, so each is held against the one most like it."""
@@ -146,9 +179,9 @@ class DivergenceSearch:
 
     def _agree(self, theirs: Sequence[StepOutline], ours: Sequence[StepOutline]) -> bool:
         """Says whether two runs of a subgraph are the same, and leaves no trace of the trial."""
-        pairs, masked = {**self._matching.pairs}, self.masked
+        matching, masked, self._matching = self._matching, self.masked, self._matching.trial()
         agree = not any(self._level(theirs, ours, cut=False))
-        self._matching.pairs, self.masked = pairs, masked
+        self._matching, self.masked = matching, masked
         return agree
 
     def _start_of(self, history: History, run: Sequence[StepOutline]) -> object:
@@ -189,6 +222,21 @@ class DivergenceSearch:
         if Counter(their.routes) != Counter(our.routes):
             yield found("route", f"went to {_nodes(our.routes)}, and in the recording to {_nodes(their.routes)}.")
 
+    def _beside_writes(
+        self, old: Step, our: Task, theirs: Sequence[Note], ours: Sequence[Note]
+    ) -> Iterator[Divergence]:
+        """Compares what a task's writes do not show: its masked secrets, and what it sent to the custom stream."""
+        found = partial(Divergence, "write", our.node, old.entry.namespace, old.entry.step + 1)
+        if names := changed_secrets(_checksums(theirs), _checksums(ours), self._matching.made):
+            yield found(f"{who(our.node)} wrote or sent another value:\n{secrets_difference(names)}")
+        if texts := _streamed(theirs, ours):
+            # A node's threads write in any order, and a mask may move text from one chunk to another.
+            was, now = (sorted(each, key=shape) for each in texts)
+            if not (self._is_same(was, now) or self._is_same("".join(texts[0]), "".join(texts[1]))):
+                yield found(
+                    f"{who(our.node)} streamed something else:\n{self._difference(texts[0], texts[1], 'custom')}"
+                )
+
     def _state(
         self, before: Step | None, earlier: Sequence[Mapping[str, Value]], states: Sequence[Mapping[str, Value]]
     ) -> Iterator[Divergence]:
@@ -227,6 +275,22 @@ class DivergenceSearch:
         return value_difference(old, now, self._matching, (name,), first_index=start)
 
 
+def _checksums(notes: Sequence[Note]) -> list[str]:
+    return [each for note in notes if isinstance(note, Checksums) for each in note.sums]
+
+
+def _streamed(*sides: Sequence[Note]) -> list[list[str]]:
+    """Returns what the last try of each of two tasks wrote to the custom stream, as far as both logs are whole."""
+    texts, most = [], sys.maxsize
+    for notes in sides:
+        began_at = max((each.started_at for each in notes if isinstance(each, TaskRun)), default=0.0)
+        lines = [each for each in notes if isinstance(each, LogLine) and each.at >= began_at]
+        whole = [*takewhile(lambda each: each.stream != "backedge", lines)]
+        texts.append([each.text for each in whole if each.stream == "custom"])
+        most = min(most, len(texts[-1])) if len(whole) < len(lines) else most
+    return [each[:most] for each in texts] if any(texts) else []
+
+
 def _not_compared(name: str, part: Unknown | Object) -> Unchecked:
     what = f"a value that is {part.reason}" if isinstance(part, Unknown) else f"a {part.fields.get('type')}"
     return Unchecked(name, f"It holds {what}, whose contents cannot be compared. Keep plain data in the state.")
@@ -250,6 +314,13 @@ def _by_node(step: Step) -> defaultdict[str, list[Task]]:
     for task in step.checkpoint.tasks:
         tasks[task.node].append(task)
     return tasks
+
+
+def _notes_by_task(step: Step) -> defaultdict[str, list[Note]]:
+    notes = defaultdict[str, list[Note]](list)
+    for note in (each for each in step.own_notes if isinstance(each, Checksums | LogLine | TaskRun)):
+        notes[note.task_id].append(note)
+    return notes
 
 
 def _by_channel(task: Task) -> dict[str, Value]:

@@ -1,10 +1,13 @@
 """Says in a few lines how a value differs from the recorded one."""
 
+import re
+from collections.abc import Iterable
 from itertools import islice
 
 from backedge.base.text import ELLIPSIS, one_line
 from backedge.history.diff import Delta, diff
 from backedge.model import ABSENT, Path, Value
+from backedge.model.masks import mask_for
 from backedge.model.messages import as_message
 from backedge.model.wording import path_text, preview
 
@@ -19,10 +22,19 @@ def difference(recorded: Value, new: Value, path: Path = (), *, first_index: int
     return "\n".join([*lines, "and more"] if len(deltas) > _MOST_PARTS else lines)
 
 
+def secrets_difference(names: Iterable[str]) -> str:
+    return "\n".join(f"{mask_for(name)} stands for another secret." for name in names)
+
+
 def _lines(delta: Delta, depth: int, first_index: int) -> list[str]:
     place = list(delta.place)
     if first_index and len(place) > depth:
         place[depth] += first_index
+    if place[-1:] == ["digest"] and all(re.fullmatch("[0-9a-f]{16}", str(each)) for each in (delta.old, delta.new)):
+        return [
+            path_text(tuple(place[:-1])) or "value",
+            "  It cannot be stored, and the digest of its contents differs.",
+        ]
     if isinstance(delta.old, str) and isinstance(delta.new, str):
         old, new = _changed_parts(delta.old, delta.new)
     else:

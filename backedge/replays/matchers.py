@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from backedge.model import Object, Value
-from backedge.model.generated import HEX_ID, LOCAL_PORT, TEMPORARY_PATH, id_start
+from backedge.model.generated import HEX_ID, LOCAL_PORT, SHORT_ID, TEMPORARY_PATH, id_start
 from backedge.model.values import MAX_DEPTH, same
-from backedge.replays.times import DATE, Period, are_from_clocks
+from backedge.replays.times import DATE, TIME_OF_DAY, Period, are_from_clocks, are_times_of_day
 
 _UUID_EPOCH_SECONDS = 12_219_292_800
 """Versions 1 and 6 count their time from the year 1582."""
@@ -24,6 +24,10 @@ class Matcher(NamedTuple):
 
 def _clock_time(matching: "Matching", old: str, new: str) -> bool:
     return are_from_clocks(old, new, matching.then, matching.now)
+
+
+def _time_of_day(matching: "Matching", old: str, new: str) -> bool:
+    return are_times_of_day(old, new, matching.then, matching.now)
 
 
 def _epoch_time(matching: "Matching", old: str, new: str) -> bool:
@@ -46,16 +50,18 @@ def _always(_matching: "Matching", _old: str, _new: str) -> bool:
 
 
 CLOCK_TIME = Matcher(DATE, _clock_time)
+BARE_TIME = Matcher(TIME_OF_DAY, _time_of_day)
 EPOCH_TIME = Matcher(r"(?<![\w.-])[12]\d{9}(?:\.\d+|\d{3}|\d{6}|\d{9})?(?![\w-])", _epoch_time)
 TIMED_ID = Matcher(r"(?<![^\W_])[0-9a-f]{8}-[0-9a-f]{4}-[167][0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}", _timed_id)
-MADE_ID = Matcher(HEX_ID, _made_id)
+MADE_ID = Matcher(f"{HEX_ID}|{SHORT_ID}", _made_id)
 ELAPSED_TIME = Matcher(r"\(elapsed: \d+\.\d+s\)", _always)
 """How long a node had run when LangGraph timed it out."""
 TEMPORARY_FOLDER = Matcher(TEMPORARY_PATH, _always)
 FREE_PORT = Matcher(LOCAL_PORT, _always)
 
-ALL = (CLOCK_TIME, EPOCH_TIME, TIMED_ID, MADE_ID, ELAPSED_TIME, TEMPORARY_FOLDER, FREE_PORT)
+ALL = (CLOCK_TIME, BARE_TIME, EPOCH_TIME, TIMED_ID, MADE_ID, ELAPSED_TIME, TEMPORARY_FOLDER, FREE_PORT)
 _GENERATED = re.compile(f"({'|'.join(each.pattern for each in ALL)})")
+_LIKELY_GENERATED = re.compile(_GENERATED.pattern.replace(f"|{SHORT_ID}", ""))
 
 
 @dataclass
@@ -69,24 +75,34 @@ class Matching:
     """The start of each id that the new program has made."""
     pairs: dict[str, str] = field(default_factory=dict)
     """By a recorded id, the new one that stands for it."""
+    _partners: dict[str, str] = field(default_factory=dict)
+    """The same pairs, the other way round."""
+    _outer: "Matching | None" = None
 
     @property
     def without_times(self) -> "Matching":
-        return replace(self, matchers=[each for each in self.matchers if each is not CLOCK_TIME])
+        return replace(self, matchers=[each for each in self.matchers if each not in (CLOCK_TIME, BARE_TIME)])
 
     def is_alike(self, old: Value, new: Value) -> bool:
         """Says whether two values differ only in what was generated. If they do, their ids stay paired."""
-        trial = replace(self, pairs={})
-        is_alike = same(old, trial.aligned(old, new)) and all(
-            self.pairs.get(theirs, ours) == ours for theirs, ours in trial.pairs.items()
-        )
-        if is_alike:
-            self.pairs |= trial.pairs
+        if is_alike := same(old, (trial := self.trial()).aligned(old, new)):
+            for pair in trial.pairs.items():
+                self.pair(*pair)
         return is_alike
 
+    def trial(self) -> "Matching":
+        """Returns a matching that keeps to this one's pairs, and keeps the new ones to itself."""
+        return replace(self, pairs={}, _partners={}, _outer=self)
+
     def pair(self, old: str, new: str) -> bool:
-        """Says whether a new id can stand for a recorded one, for which no other may."""
-        return self.pairs.setdefault(old, new) == new
+        """Says whether a new id can stand for a recorded one. Neither may have another partner."""
+        if is_free := self._is_free(old, new):
+            self.pairs[old], self._partners[new] = new, old
+        return is_free
+
+    def _is_free(self, old: str, new: str) -> bool:
+        is_free = self.pairs.get(old, new) == new and self._partners.get(new, old) == old
+        return is_free and (self._outer is None or self._outer._is_free(old, new))
 
     def aligned(self, old: Value, new: Value, depth: int = 0) -> Value:
         """Returns `new`, with each generated part that matches put back as it was recorded."""
@@ -130,8 +146,8 @@ class Matching:
 
 
 def shape(value: Value) -> str:
-    """Returns a text that is equal for any two values that may be alike."""
-    return _GENERATED.sub("", repr(value))
+    """Returns a text that is equal for two values that may be alike. Short ids stay, as they may be any number."""
+    return _LIKELY_GENERATED.sub("", repr(value))
 
 
 def _time_in(uuid: str) -> float:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from backedge.model import Answer, Call, masks
 from backedge.model.values import fingerprint
-from backedge.model.verdicts import ANSWERS, PYTHON, THROUGH_THE_GRAPH, Asking
+from backedge.model.verdicts import ANSWERS, CHECKSUMS, PYTHON, THROUGH_THE_GRAPH, Asking
 
 ASKED_FOR = "it was to be made again"
 
@@ -54,7 +54,7 @@ class Policy:
 
     def what_changed(self, recorded: Call, basis: Mapping[str, str]) -> str:
         """Says why a tool that now has this basis may give another result. In doubt, it has changed."""
-        old = recorded.replay.basis
+        old = {key: digest for key, digest in recorded.replay.basis.items() if key != CHECKSUMS}
         if recorded.name in self.kept:
             old = {key: old[key] for key in old.keys() & {ANSWERS}}
         elif old and old.get(PYTHON) != basis.get(PYTHON):

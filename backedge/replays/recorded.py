@@ -39,6 +39,9 @@ def check_undamaged(history: History) -> None:
         is_joined = entry.ns or not index or entry.id in history.launches()
         if entry.parent_id and entry.parent_id not in outlines and not is_joined:
             raise damage(history, f"the checkpoint before step {entry.step:,} is missing")
+        parent = outlines[entry.parent_id].entry if entry.parent_id in outlines and entry.kind == "loop" else None
+        if parent and not parent.tasks and any(isinstance(each, TaskRun) for each in history.notes(parent.id)):
+            raise damage(history, f"the writes of step {entry.step:,} are missing")
         if note := next((each for each in history.notes(entry.id) if isinstance(each, DamagedNote)), None):
             raise damage(history, f"a note ({note.kind}) at step {entry.step:,} cannot be read")
 
@@ -48,7 +51,8 @@ def why_cut(history: History, work: Line) -> str:
     roots = [each for each in work if not each.entry.ns]
     endings = [note for each in roots for note in history.notes(each.entry.id) if isinstance(note, Ending)]
     last = history.ending(roots[-1]) if roots else None
-    unfinished = "Its run was still going, or Backedge was killed." if last and last.status == "unfinished" else ""
+    has_no_end = last.status == "unfinished" if last else bool(roots) and _lacks_its_end(history, roots[-1])
+    unfinished = "Its run was still going, or Backedge was killed." if has_no_end else ""
     return next((each.cut for each in endings if each.cut), unfinished)
 
 
@@ -103,6 +107,11 @@ def period_of(history: History, work: Line) -> Period:
 
 def damage(history: History, what: str) -> DamagedError:
     return DamagedError(f"The recording of thread {history.thread_id!r} is damaged: {what}.")
+
+
+def _lacks_its_end(history: History, last: StepOutline) -> bool:
+    """Says whether a checkpoint with no ending should have one. An edit is no run, and has none."""
+    return last.entry.kind in ("input", "loop") and history.status(last) == "unfinished"
 
 
 def _leaves(history: History, before: StepOutline, after: StepOutline) -> bool:

@@ -5,9 +5,12 @@ from operator import attrgetter
 from backedge.history.calls import parsed
 from backedge.history.requests import tool_name
 from backedge.model import Call, Message, Value
+from backedge.model.checksums import changed_secrets
 from backedge.model.headers import header_counts
 from backedge.model.notes import Reuse
 from backedge.model.values import same
+from backedge.model.verdicts import CHECKSUMS
+from backedge.replays.differences import secrets_difference
 from backedge.replays.earlier import as_kept_with
 from backedge.replays.matchers import Matching
 from backedge.replays.values import likeness, value_difference
@@ -25,13 +28,21 @@ def match(recorded: Call, call: Call, matching: Matching | None) -> Reuse | None
     """Says how well a call's request matches a recorded one, as `likeness` does."""
     if len(recorded.prompt) != len(call.prompt) or (recorded.name != call.name and call.kind != "http"):
         return None
+    if _changed_secrets(recorded, call, matching):
+        return None
     if _is_plainly_equal(recorded, call := as_kept_with(recorded, call)):
         return "exact"
     return likeness(request_of(recorded), request_of(call), matching)
 
 
 def request_difference(recorded: Call, call: Call, matching: Matching) -> str:
-    return value_difference(request_of(recorded), request_of(as_kept_with(recorded, call)), matching)
+    lines = value_difference(request_of(recorded), request_of(as_kept_with(recorded, call)), matching)
+    return lines or secrets_difference(_changed_secrets(recorded, call, matching))
+
+
+def _changed_secrets(recorded: Call, call: Call, matching: Matching | None) -> list[str]:
+    old, new = (each.replay.basis.get(CHECKSUMS, "").split() for each in (recorded, call))
+    return changed_secrets(old, new, [*matching.made] if matching else ()) if old != new else []
 
 
 def request_of(call: Call) -> Value:

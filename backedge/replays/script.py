@@ -66,9 +66,8 @@ def is_stopped(history: History, last: StepOutline) -> bool:
     """Says whether a recorded run was stopped at a checkpoint, by something that its graph will not do again."""
     ending = history.ending(last)
     is_out_of_steps = any(isinstance(note, OutOfSteps) for note in history.notes(last.entry.id))
-    return is_out_of_steps or (
-        history.status(last) != "finished" and (ending is None or ending.status in ("stopped", "unfinished"))
-    )
+    is_broken_off = ending is None or ending.status in ("stopped", "unfinished") or bool(ending.cut)
+    return is_out_of_steps or (history.status(last) != "finished" and is_broken_off)
 
 
 class Answers:

@@ -10,15 +10,16 @@ from typing import NamedTuple
 from backedge.base.text import plural
 from backedge.model import Answer, Call, masks
 from backedge.model.building import unpack_call
-from backedge.model.comparing import ids_in, renamed
 from backedge.model.notes import Reuse
 from backedge.model.verdicts import ANSWERS, Asked, Verdict
+from backedge.replays.echoes import answer_for
 from backedge.replays.matchers import Matching
 from backedge.replays.policy import ASKED_FOR, Policy, masks_in_answer
 from backedge.replays.recorded import RecordedCall
 from backedge.replays.requests import match, request_difference
 from backedge.replays.results import Unchecked
 
+_STORES_WRITES = ("put", "delete", "batch")
 _Calls = dict[RecordedCall, None]
 """Recorded calls, oldest first."""
 
@@ -68,6 +69,8 @@ class Tape:
         self._lock = threading.Lock()
         self._asked_for: set[str] = set()
         """The ids of the calls, recorded or new, that the policy has asked to be made."""
+        self._has_new_items = False
+        """Something else was written to the store, so that its recorded reads no longer hold."""
         self.load(calls)
 
     def load(self, calls: Sequence[RecordedCall]) -> None:
@@ -115,6 +118,8 @@ class Tape:
             return replace(verdict, why_made=ASKED_FOR)
         if recorded is None:
             return self._unmatched(asked, call, verdict)
+        if call.kind == "store" and self._has_new_items and policy.live:
+            return replace(verdict, why_made="the store has changed")
         change = policy.what_changed(recorded.call, call.replay.basis)
         why = policy.why_not_reusable(recorded.call, streams=asked.streams) or change
         if not why:
@@ -167,10 +172,9 @@ class Tape:
             self.counts.reused += len(reused)
             self.counts.masked += len(reused) * (reuse == "masked")
             self.counts.saved_tokens += sum(each.tokens.total for each in reused)
-        answer = _with_new_ids(recorded, call) if call.kind == "tool" else recorded.replay.answer
         return replace(
             verdict,
-            answer=self._unmasked(answer, call),
+            answer=self._unmasked(answer_for(call, recorded, self.matching.pairs), call),
             reuse=reuse,
             inner=tuple(each.call for each in inner),
             basis=recorded.replay.basis,
@@ -206,6 +210,7 @@ class Tape:
             return self._refuse(verdict, miss)
         self.misses.append(miss)
         self.counts.live += call.kind != "store"
+        self._has_new_items |= call.kind == "store" and call.name in _STORES_WRITES
         return replace(verdict, why_made=why)
 
     def _nearby(self, call: Call) -> Iterator[Call]:
@@ -235,17 +240,6 @@ def _places(call: Call) -> tuple[tuple[object, ...], ...]:
     """Returns where a call was made, from the narrowest place to the widest: its lane, its task, and its node."""
     node = call.replay.path, call.kind
     return (*node, call.replay.position, call.replay.lane), (*node, call.replay.position), node
-
-
-def _with_new_ids(recorded: Call, call: Call) -> Answer:
-    """A `Command` may name the call that it answers, and hold the messages that the tool was given."""
-    answer = recorded.replay.answer
-    assert answer
-    if not isinstance(answer.value, dict | list):
-        return answer
-    old, new = ([each.tool_call_id, *ids_in(each.replay.arguments)] for each in (recorded, call))
-    renames = dict(zip(old, new, strict=False)) | {recorded.tool_call_id: call.tool_call_id}
-    return replace(answer, value=renamed(answer.value, lambda id_: renames.get(id_) or id_))
 
 
 def _is_answered(call: Call) -> bool:

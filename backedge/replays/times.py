@@ -18,16 +18,22 @@ _TIME = re.compile(
     rf"(\d\d?){_COLON}(\d\d)(?:{_COLON}(\d\d)(?:[.,]\d+)?)?(?: ?([AP])M)?"
     rf"(?:Z| UTC| GMT| ?(?:[+-]|%2B)\d\d{_COLON}?\d\d)?"
 )
-_ANY_TIME = re.sub(r"\((?!\?)", "(?:", _TIME.pattern)
+_GROUP = re.compile(r"\((?!\?)")
+_ANY_TIME = _GROUP.sub("(?:", _TIME.pattern)
 _DATES = (
     r"\d{4}[-/]\d\d?[-/]\d\d?",
     r"\d\d?[./]\d\d?[./]\d{4}",
     rf"{_MONTH} +{_DAY},? (?:{_ANY_TIME} )?\d{{4}}",
     rf"{_DAY} {_MONTH},? \d{{4}}",
 )
+_STAMP = re.compile(
+    r"(?<![^\W_])(20\d\d)([01]\d)([0-3]\d)(?:[-_T]?([0-2]\d)([0-5]\d)([0-5]\d)Z?)?(?![^\W_]|-[0-9a-f]{4}-)"
+)
+"""A date and a time with no punctuation, as in a file's name."""
+TIME_OF_DAY = rf"(?<![\d:]){_ANY_TIME}(?![\d:])"
 DATE = (
     rf"(?<!\d)(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? )?(?:{'|'.join(_DATES)})(?!\d)"
-    rf"(?:(?:T|\+|%20|,? (?:at )?){_ANY_TIME})?"
+    rf"(?:(?:T|\+|%20|,? (?:at )?){_ANY_TIME})?|{_GROUP.sub('(?:', _STAMP.pattern)}"
 )
 """A date, with its weekday and its time if it has them."""
 
@@ -83,6 +89,26 @@ def are_from_clocks(old: str, new: str, then: Period, now: Period) -> bool:
     )
 
 
+def are_times_of_day(old: str, new: str, then: Period, now: Period) -> bool:
+    """Says whether two times with no date are what the clocks of their runs showed, in UTC or in their own zones."""
+
+    def is_present(text: str, period: Period, zone: int) -> bool:
+        second, precision = _time_in(text)
+        end = period.end + 1
+        return second is not None and period.has_in_run(end - (end + zone - second) % _DAY_SECONDS, precision)
+
+    zones = ((0, 0), (then.utc_offset, now.utc_offset))
+    return any(is_present(old, then, theirs) and is_present(new, now, ours) for theirs, ours in zones)
+
+
+def _time_in(text: str) -> tuple[int | None, int]:
+    """Returns the seconds since midnight, and their precision."""
+    if (clock := _TIME.search(text)) is None:
+        return None, _DAY_SECONDS
+    hour = int(clock[1]) % 12 + 12 * (clock[4] == "P") if clock[4] else int(clock[1])
+    return hour * 3600 + int(clock[2]) * 60 + int(clock[3] or 0), 1 if clock[3] else 60
+
+
 def _are_days_alike(old: int, new: int, then: Period, now: Period) -> bool:
     """Says whether both are today, both yesterday or both tomorrow."""
 
@@ -110,11 +136,10 @@ def _are_times_alike(old: _Moment, new: _Moment, then: Period, now: Period) -> b
 
 def _moments(text: str) -> Iterator[_Moment]:
     """Yields each way to read a text that matches `DATE`. 1/2/2030 has two."""
-    second, precision = None, _DAY_SECONDS
-    if clock := _TIME.search(text := text.replace("%20", " ")):
-        hour = int(clock[1]) % 12 + 12 * (clock[4] == "P") if clock[4] else int(clock[1])
-        second, precision = hour * 3600 + int(clock[2]) * 60 + int(clock[3] or 0), 1 if clock[3] else 60
-        text = text[: clock.start()] + " " + text[clock.end() :]
+    if stamp := _STAMP.fullmatch(text):
+        text = stamp.expand(r"\1-\2-\3 \4:\5:\6" if stamp[4] else r"\1-\2-\3")
+    second, precision = _time_in(text := text.replace("%20", " "))
+    text = _TIME.sub(" ", text)
     numbers = [int(each) for each in re.findall(r"\d+", text)]
     if month := next((index for index, name in enumerate(_MONTHS, 1) if name in text), None):
         readings = [(numbers[-1], month, numbers[0])]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 from backedge.model import Object, Path, Unknown, Value
 from backedge.model.comparing import comparable
@@ -11,10 +12,12 @@ from backedge.model.values import MAX_DEPTH, STAND_IN, fingerprint, parts, same
 from backedge.replays.differences import difference
 from backedge.replays.matchers import Matching
 
+_comparable = partial(comparable, is_strict=True)
+
 
 def likeness(old: Value, new: Value, matching: Matching | None) -> Reuse | None:
     """Returns "exact" for values that are the same, "masked" if only what was generated differs, and else None."""
-    if same(old, new) or same(theirs := comparable(old), ours := comparable(new)):
+    if same(old, new) or same(theirs := _comparable(old), ours := _comparable(new)):
         return "exact"
     if b"<masked" in fingerprint(theirs) and same(theirs, ours := masked_like(theirs, ours)):
         return "exact"
@@ -23,8 +26,8 @@ def likeness(old: Value, new: Value, matching: Matching | None) -> Reuse | None:
 
 def value_difference(old: Value, new: Value, matching: Matching, path: Path = (), *, first_index: int = 0) -> str:
     """Says in a few lines how two values differ, beyond what may."""
-    theirs = comparable(old)
-    ours = replace(matching, pairs={**matching.pairs}).aligned(theirs, masked_like(theirs, comparable(new)))
+    theirs = _comparable(old)
+    ours = matching.trial().aligned(theirs, masked_like(theirs, _comparable(new)))
     return difference(theirs, ours, path, first_index=first_index)
 
 

@@ -4,9 +4,11 @@ from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
 
 from backedge.model import LogLine, TaskRun
+from backedge.model.checksums import checksums_in
 from backedge.model.codec import Packed
 from backedge.model.conventions import ERROR
 from backedge.model.msgpack import header_size, list_header, repack, unpack_inert, without_header
+from backedge.model.notes import Checksums
 from backedge.model.records import Learned, PackedCheckpoint, PackedNote, PackedWrites, Record
 from backedge.model.secrets import Secrets
 from backedge.model.streams import StreamMask, mask_chunks
@@ -37,21 +39,24 @@ class RecordMask:
         self.secrets, self.keeps_states = secrets, keeps_states
         self.kept: set[tuple[str, str]] = set()
         """The name and text of each secret that was left in a state."""
+        self._checksums: dict[tuple[str, str], set[str]] = {}
+        """By checkpoint and task, those that have yet to be noted."""
         self._last: dict[Hashable, _Masked] = {}
         self._custom: dict[str, tuple[StreamMask, PackedNote]] = {}
 
     def mask(self, records: Iterable[Record]) -> list[Record]:
         """A secret that one of the records gives away is masked in those before it too."""
         records = list(records)
-        self.secrets.learn(secret for each in records if isinstance(each, Learned) for secret in each.secrets)
+        learned = (secret for each in records if isinstance(each, Learned) for secret in each.secrets)
+        self.secrets.learn(learned, are_given=True)
         before = self.secrets.version
         masked = [*map(self._record, records)]
         if self.secrets.version != before:
             masked = [*map(self._record, records)]
-        return [each for record in masked for each in self._with_custom_joined(record)]
+        return [*(each for record in masked for each in self._with_custom_joined(record)), *self._take_checksums()]
 
-    def state(self, place: Hashable, channel: str, value: Packed) -> Packed:
-        """Returns a channel's value or a write as it is to be stored."""
+    def state(self, place: Hashable, channel: str, value: Packed, author: tuple[str, str] | None = None) -> Packed:
+        """Returns a channel's value or a write as it is to be stored. A write's `author` is a checkpoint and a task."""
         readable = value.shown or value
         if readable.encoding == "msgpack":
             masked = Packed("msgpack", self._bytes(place, readable.data, channel))
@@ -62,6 +67,8 @@ class RecordMask:
             masked = readable
         if masked.data is readable.data:
             return value
+        if author and channel != ERROR and readable.encoding == "msgpack":
+            self._checksums.setdefault(author, set()).update(checksums_in(readable.data, self.secrets, channel))
         if self.keeps_states and channel != ERROR:  # An error often quotes a key, and nothing resumes from its text.
             self.kept.update(self.secrets.found_in(readable.data))
             return value
@@ -72,7 +79,9 @@ class RecordMask:
             case PackedNote():
                 return self._note(record)
             case PackedWrites(values=values):
-                return record._replace(values=[(at, name, self.state(None, name, each)) for at, name, each in values])
+                author = None if record.is_loaded else (record.checkpoint_id, record.task_id)
+                written = [(at, name, self.state(None, name, each, author)) for at, name, each in values]
+                return record._replace(values=written)
             case PackedCheckpoint(ns, channels=channels, notes=notes):
                 depth = ns.count(":")
                 masked = {name: self.state((depth, name), name, each) for name, each in channels.items()}
@@ -83,7 +92,14 @@ class RecordMask:
         values = {name: self._bytes((note.series, name), data, "") for name, data in note.values.items()}
         if answer := note.values.get("answer"):
             values["answer"] = masked_chunks(answer, self.secrets) or values["answer"]
+        if values.get("prompt") is not note.values.get("prompt") and note.series.endswith(" model"):
+            author = note.checkpoint_id, unpack_inert(note.fields)["task_id"]
+            self._checksums.setdefault(author, set()).update(checksums_in(note.values["prompt"], self.secrets))
         return note._replace(fields=self.secrets.mask_packed(note.fields), values=values)
+
+    def _take_checksums(self) -> list[PackedNote]:
+        taken, self._checksums = self._checksums, {}
+        return [PackedNote.of(at, Checksums(task, (*sorted(sums),))) for (at, task), sums in taken.items() if sums]
 
     def _with_custom_joined(self, record: Record) -> Iterator[Record]:
         """A node that writes tokens to the custom stream may spread a secret over several lines of its log."""

@@ -1,6 +1,9 @@
 """What a fork reuses once code has changed, and what it costs."""
 
 import datetime
+import shutil
+from contextlib import closing
+from pathlib import Path
 
 import openai
 import pytest
@@ -11,14 +14,20 @@ from langgraph.runtime import get_runtime
 
 from backedge.drivers.inprocess import InProcessDriver
 from backedge.history.branches import reason_for
+from backedge.history.thread import History
 from backedge.history.wording import label
 from backedge.model import Answer, Call
 from backedge.model.protocol import Edit, Program
 from backedge.replays.policy import Policy
+from backedge.replays.rerunning import RecordedCommand
+from backedge.service.replaying import rerun_session
 from backedge.service.session import Session
+from backedge.service.watching import run_to_exit
 from backedge.sources.address import open_database, prepare
+from backedge.sources.lookup import find_thread
 from support import cli
 from support.replaying import asks, chain, chat, record
+from support.warm import python_command
 
 pytestmark = pytest.mark.usefixtures("server")
 
@@ -206,3 +215,24 @@ def test_a_route_that_was_decided_again_is_not_called_an_edit(load):
     steps = [history.step(each) for each in history.timeline.outlines.values() if each.entry.kind == "update"]
     assert [label(step.entry, step.nodes) for step in steps] == ["reroute", "edit"]
     assert " · reroute · " in cli.backedge("history", "t").stdout
+
+
+def test_an_edit_to_a_commands_last_prompt_costs_one_call(server, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    command = python_command(app := Path(shutil.copy(Path(__file__).with_name("programs") / "helpdesk.py", ".")))
+    cli.backedge("record", "--", *command, fresh=True)
+    assert sum(each["path"] == "/v1/chat/completions" for each in server.requests) == 15
+    cli.backedge("replay", "last", "--", *command, fresh=True)
+    server.requests.clear()
+
+    app.write_text(app.read_text().replace("Reply politely", "Reply briefly"))
+    with closing(open_database(None)) as source:
+        recorded = RecordedCommand.of(History.open(source, find_thread(source, "last")))
+        with closing(rerun_session(recorded, Policy())) as session:
+            assert run_to_exit(session, print) == 0
+    calls = cli.json_lines("calls", "last")
+    assert [each["name"] for each in calls if not each["reused"] and each["kind"] != "store"] == [
+        "remember",
+        "gpt-test",
+    ]
+    assert [each["messages"][-1]["content"][:13] for each in server.requests] == ["Reply briefly"]

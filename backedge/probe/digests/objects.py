@@ -4,11 +4,12 @@ import collections
 import dataclasses
 import enum
 import functools
+import gc
 import pickle
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
-from types import FunctionType, MemberDescriptorType, MethodType, ModuleType
+from types import FunctionType, MappingProxyType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any
 
 import xxhash
@@ -26,6 +27,7 @@ _COLLECTIONS = (dict, list, tuple, set, frozenset, collections.deque)
 _PARTS: dict[type, tuple[str, ...]] = {
     MethodType: ("__func__", "__self__"),
     functools.partial: ("func", "args", "keywords"),
+    collections.defaultdict: ("default_factory",),
     property: ("fget", "fset"),
     staticmethod: ("__func__",),
     classmethod: ("__func__",),
@@ -72,6 +74,10 @@ def held_by(value: Any) -> tuple[Mapping[str, object], bool]:
     kind = type(value)  # `isinstance` would ask a proxy for its class, and so wake it.
     if names := next((names for base, names in _PARTS.items() if issubclass(kind, base)), None):
         return {name: getattr(value, name) for name in names}, True
+    if kind is MappingProxyType:
+        return {"mapping": gc.get_referents(value)[0]}, True
+    if hasattr(kind, "get_secret_value"):
+        return {}, False
     if issubclass(kind, BaseChatModel):  # A scripted model counts its calls, which a replay does not make.
         return invocation_parameters(value), False
     attributes = {} if issubclass(kind, Pregel) else _attributes(value)
@@ -79,12 +85,13 @@ def held_by(value: Any) -> tuple[Mapping[str, object], bool]:
         return {name: each for name, each in attributes.items() if name not in _tool_fields()}, False
     if kind.__module__ == "unittest.mock":
         return {name: attributes.get(name) for name in _OF_A_MOCK}, False
-    if is_users_class(kind) or dataclasses.is_dataclass(kind) or kind.__name__ == "SimpleNamespace":
+    if is_users_class(kind) or dataclasses.is_dataclass(kind) or kind.__module__ in ("types", "collections"):
         return attributes, True
     public = {name: each for name, each in attributes.items() if name[0] != "_" or name == "__wrapped__"}
     if issubclass(kind, BaseModel) or kind.__module__.startswith(WRAPPER_PACKAGES):
         return public, issubclass(kind, BaseModel)
-    if _has_equality(kind) and not issubclass(kind, Mapping) and (digest := _pickled(value)):
+    is_a_value = kind.__module__ == "operator" or (_has_equality(kind) and not issubclass(kind, Mapping))
+    if is_a_value and (digest := _pickled(value)):
         return {"pickled": digest}, True
     addresses = {name: each for name, each in attributes.items() if is_address(type(each))}
     return addresses | {name: each for name, each in public.items() if _is_a_setting(type(each))}, False

@@ -9,19 +9,20 @@ from __future__ import annotations
 import os
 import re
 import sys
+import time
 import weakref
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 import xxhash
 
-from backedge.model.generated import HEX_ID, LOCAL_PORT, LOWEST_FREE_PORT, TEMPORARY_PATH
+from backedge.model.generated import HEX_ID, LOCAL_PORT, LOWEST_FREE_PORT, SHORT_ID, TEMPORARY_PATH
 from backedge.model.masks import with_masks_alike
 from backedge.model.secrets import Secrets, given
 from backedge.probe import ids
@@ -37,8 +38,11 @@ _DEEPEST = 40
 _MOST_PINNED = 4_096
 _LONGEST_KEPT_TEXT = 50_000
 _LOADING_SECONDS = 60
+_monotonic = partial(time.monotonic)
+"""A test suite may mock the function, and count its calls."""
 _MISSING = "missing"
-_GENERATED = re.compile(f"{TEMPORARY_PATH}|{LOCAL_PORT}|({HEX_ID})")
+_GENERATED = re.compile(f"{TEMPORARY_PATH}|{LOCAL_PORT}|({HEX_ID}|{SHORT_ID})")
+_MOMENT = re.compile(r"(\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d)(?:\.\d+)?([+-]\d\d:\d\d)?")
 
 
 class _Part(NamedTuple):
@@ -154,7 +158,8 @@ class Fingerprint:
         if is_plumbing(code.co_filename) and hasattr(function, "__wrapped__"):
             return self._digest(function.__wrapped__)
         is_own = objects.is_users_code(code.co_filename)
-        digests = [self._own_code(function) if is_own else f"{function.__module__}.{function.__qualname__}"]
+        # A wrapper takes the `__module__` of what it wraps, which is `__main__` only under a command.
+        digests = [self._own_code(function) if is_own else f"{function.__globals__.get('__name__')}.{code.co_name}"]
         for cell in function.__closure__ or ():
             with suppress(ValueError):  # The cell is empty.
                 digests.append(self._part(id(cell), cell, self._bound, cell.cell_contents))
@@ -203,7 +208,8 @@ class Fingerprint:
             names = sorted(name for name in vars(value) if name[:2] != "__") if objects.is_users_module(value) else ()
             return _hash(name + self._variable(vars(value), name) for name in names) if names else value.__name__
         if kind is BuiltinFunctionType:
-            return str(value.__qualname__)
+            is_a_lookup = objects.collection_of(type(value.__self__)) or type(value.__self__) in (str, re.Pattern)
+            return str(value.__qualname__) + (self._digest(value.__self__) if is_a_lookup else "")
         if kind is ContextVar:
             return self._digest(value.get(None))
         if kind is datetime and _is_recent(value.timestamp()):
@@ -214,7 +220,7 @@ class Fingerprint:
         digests = [self._digest(kind), self._digest(scalar.__getnewargs__(value)[0]) if scalar else ""]
         if base := objects.collection_of(kind):
             digests.append(self._collection(value, base))
-        if not (base or scalar) or objects.is_users_class(kind):
+        if not (base or scalar) or kind is defaultdict or objects.is_users_class(kind):
             parts, is_whole = objects.held_by(value)
             self.is_whole &= is_whole
             digests.append(self._named(parts))
@@ -245,7 +251,7 @@ class Fingerprint:
         return f"{self._digest(key)}:{'' if is_a_free_port else self._digest(value)}"
 
     def _text(self, text: str) -> str:
-        if len(text) < 8:
+        if len(text) < 6:
             return ascii(text)
         if text.endswith(".py"):
             self._files.add(text)
@@ -256,7 +262,15 @@ class Fingerprint:
 def _text(text: str, _secrets: Hashable) -> str:
     """Digests a text without its secrets, the project's folder, and the names that the program has generated."""
     text = with_masks_alike(Secrets(given()).mask_text(text)).replace(os.environ.get("PWD", "\0") + os.sep, "")
+    text = _MOMENT.sub(_unless_recent, text)
     return _hash([_GENERATED.sub(lambda found: found[0] if found[1] and not ids.was_made(found[1]) else "", text)])
+
+
+def _unless_recent(found: re.Match[str]) -> str:
+    with suppress(ValueError, OverflowError, OSError):
+        if _is_recent(datetime.fromisoformat(found[1] + (found[2] or "")).timestamp()):
+            return "now"
+    return found[0]
 
 
 _kept_text = lru_cache(maxsize=1024)(_text)
@@ -266,6 +280,8 @@ def _scalar(value: Any) -> str:
     if type(value) is bytes:
         return xxhash.xxh3_64_hexdigest(value)
     if type(value) in (int, float) and _is_recent(value):
+        return "now"
+    if type(value) is float and len(repr(value)) > 10 and _is_recent(value - _monotonic() + now()):
         return "now"
     return hex(value) if type(value) is int else repr(value)
 

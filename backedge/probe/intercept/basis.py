@@ -1,15 +1,17 @@
 """Digests what a tool's result depends on beside its arguments, so that a replay can tell if the tool has changed."""
 
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from backedge.model.verdicts import PYTHON
+from backedge.model.checksums import checksums_in, checksums_of
+from backedge.model.secrets import Secrets
+from backedge.model.verdicts import CHECKSUMS, PYTHON
 from backedge.probe.digests.reading import Fingerprint
+from backedge.probe.run.open_call import OpenCall
 
 Basis = dict[str, str | Callable[[], str]]
 
-CONFIG_READERS = frozenset({"get_config", "ensure_config", "var_child_runnable_config"})
 _PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 _FRAMEWORKS_KEYS = ("__", "checkpoint_", "langgraph_", "ls_", "lc_", "x-")
 _RUNS_KEYS = frozenset({"thread_id", "run_id", "assistant_id", "graph_id", "run_attempt", "created_by"})
@@ -23,7 +25,7 @@ def of_tool(fingerprint: Fingerprint) -> Basis:
 
 
 def of_config(config: Mapping[str, Any], fingerprint: Fingerprint) -> Basis:
-    """Counts what the program put into a config, and not what LangGraph or its server did."""
+    """Counts what the program put into a config, for any tool: a library that it calls may read it."""
     given = {**(config.get("metadata") or {}), **(config.get("configurable") or {})}
     own = {
         key: value
@@ -35,6 +37,12 @@ def of_config(config: Mapping[str, Any], fingerprint: Fingerprint) -> Basis:
 
 def of_context(context: object) -> dict[str, str]:
     return {"context": digest_of(context)}
+
+
+def keep_checksums(call: OpenCall, secrets: Secrets, left_out: Iterable[tuple[str, str]] = ()) -> None:
+    """Lets a replay see a change to a secret in a call's arguments, or to one that was `left_out` of them."""
+    arguments, sums = call.values["arguments"], checksums_of(left_out, secrets)
+    call.basis[CHECKSUMS] = lambda: " ".join(sorted(sums | checksums_in(arguments, secrets)))
 
 
 def digest_of(value: object) -> str:

@@ -53,6 +53,8 @@ class Redactor:
 
     def __init__(self, secrets: Secrets) -> None:
         self._secrets = secrets
+        self.sent: set[tuple[str, str]] = set()
+        """The name and text of each secret that it has left out of a request's query or body."""
 
     @classmethod
     def current(cls) -> "Redactor":
@@ -133,7 +135,9 @@ class Redactor:
             return value if len(value) < _SHORTEST_AMBIGUOUS else _digest(value)
         if _SINGLE_USE.search(name) and (_is_key_like(value) or masks_in(value.encode(errors="replace"))):
             return mask_for(name)  # It is good for one request, and so need not be learned.
-        return self._of_response(name, value)
+        if (kept := self._of_response(name, value)) != value and not masks_in(value.encode(errors="replace")):
+            self.sent.add((name, value))
+        return kept
 
     def _of_response(self, name: str, value: str) -> str:
         if name in _OF_VAULTS and value.startswith("{"):  # The program will parse it.

@@ -16,6 +16,7 @@ from backedge.model.notes import new_id
 from backedge.model.verdicts import USED_THE_STORE
 from backedge.probe.code.failures import message_of
 from backedge.probe.durable import is_durable
+from backedge.probe.intercept.basis import keep_checksums
 from backedge.probe.intercept.calls import said
 from backedge.probe.intercept.exchange import Exchange
 from backedge.probe.intercept.freezing import UnrecordableError, freeze, thaw
@@ -69,6 +70,7 @@ class _StoreCall:
         values = {"prompt": said("input", [arguments]), "arguments": captured(arguments)}
         scope.must_run(USED_THE_STORE)
         self.exchange = Exchange(scope.start_call(new_id(), "store", name, values))
+        keep_checksums(self.exchange.call, scope.task.run.secrets)
         self._name, self._original, self._bound = name, original, bound
         asker = scope.task.run.asker
         self.asks = bool(asker and asker.asking.keeps_data)

@@ -78,6 +78,8 @@ def _intercepting(handler: Callable[..., Any], original: Any) -> Any:
         if exchange is None:
             return original(tool, *args, **kwargs)
         fingerprint = exchange.run.guarded(_keep_request, tool, exchange.call, args, kwargs)
+        if fingerprint:
+            basis.keep_checksums(exchange.call, exchange.run.secrets)
         if exchange.run.asker:
             exchange.unread = exchange.run.guarded(_unread) or {}
         return handler(_ToolCall(exchange, tool, fingerprint), partial(original, tool, *args, **kwargs))
@@ -142,19 +144,18 @@ async def _arun(call: _ToolCall, make: Callable[[], Awaitable[Any]]) -> Any:
 def _keep_request(tool: BaseTool, call: OpenCall, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> Fingerprint:
     """The config and the context may hold anything, so only their digests are kept."""
     arguments, fingerprint = {str(index): value for index, value in enumerate(args)}, Fingerprint(tool)
-    call.basis |= basis.of_tool(fingerprint)
-    reads_config = not basis.CONFIG_READERS.isdisjoint(fingerprint.words)
+    call.basis |= basis.of_tool(fingerprint) | basis.of_config(private.run_config(), fingerprint)
     for name, value in kwargs.items():
         is_injected = name not in call.argument_names
         if type(value).__name__ == "ToolRuntime":
-            arguments[name], reads_config = {"state": value.state}, reads_config or "config" in fingerprint.words
+            arguments[name] = {"state": value.state}
             call.basis |= {} if value.context is None else basis.of_context(value.context)
-        elif _is_config(name, value, is_injected):
-            reads_config = True
-        elif not (isinstance(value, _PLUMBING) or _is_own_id(name, value, call, is_injected)):
+        elif not (
+            isinstance(value, _PLUMBING)
+            or _is_config(name, value, is_injected)
+            or _is_own_id(name, value, call, is_injected)
+        ):
             arguments[name] = value
-    if reads_config:
-        call.basis |= basis.of_config(private.run_config(), fingerprint)
     call.values["arguments"] = captured(arguments)
     return fingerprint
 

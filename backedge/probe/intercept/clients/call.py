@@ -14,6 +14,7 @@ from backedge.model.masks import masks_in
 from backedge.model.notes import new_id
 from backedge.model.packing import pack
 from backedge.probe.code.failures import message_of
+from backedge.probe.intercept.basis import keep_checksums
 from backedge.probe.intercept.clients.codings import codings_in, decoded, encoded
 from backedge.probe.intercept.errors import freeze_error
 from backedge.probe.intercept.exchange import Exchange
@@ -87,6 +88,7 @@ class HttpCall:
         address = urlsplit(url)
         name = f"{request.method} {address.hostname}{address.path}"
         self.exchange = Exchange(scope.start_call(new_id(), "http", name, values, headers=headers))
+        keep_checksums(self.exchange.call, scope.task.run.secrets, self._redactor.sent)
         self.exchange.call.finish, self.exchange.call.is_streaming = self._finish, True
         if "body" not in arguments:
             self._unanswerable("it uploads a stream or a file" if request.body is None else f"it is {_TOO_LARGE}")
