@@ -92,6 +92,20 @@ def chat_reading():
             yield at_most(f"{name}, 2,000 messages{words}", *in_turn(long, short, 5), 12)
 
 
+def chat_story():
+    """The text that `why` is given stands in the first message alone, so the whole thread is searched."""
+
+    def cpu(messages, *command):
+        return lambda: cpu_of(*BACKEDGE, *command, "t", "--db", traced("graph", messages).db)[0]
+
+    for command in (["show"], ["why", "Message 0"]):
+        name = f"`{command[0]}`"
+        yield at_most(f"{name}, 2,000 messages", *in_turn(cpu(2000, *command), cpu(200, *command), 5), 12)
+        for messages in (200, 2000):
+            times = in_turn(cpu(messages, *command), cpu(messages, "calls"), 5)
+            yield at_most(f"{name} beside `calls`, {messages:,} messages", *times, 1)
+
+
 def chat_scrub():
     def latencies(graph, messages):
         """The median from key to frame over the last ten steps, on the conversation and then on the Diff tab."""
@@ -112,4 +126,4 @@ def chat_scrub():
             yield at_most(f"Key to frame, scrubbing 2,000 messages, {tab}{words}", long[tab], short[tab], 1.5)
 
 
-BENCHMARKS = (chat_run, chat_growth, chat_export, chat_reading, chat_scrub)
+BENCHMARKS = (chat_run, chat_growth, chat_export, chat_reading, chat_story, chat_scrub)

@@ -21,16 +21,26 @@ class Asked(NamedTuple):
 
 def questions_from(step: Step) -> Iterator[Asked]:
     """Yields the questions of the tasks that started from a step, in the order of asking."""
-    for task in step.checkpoint.tasks:
-        # A task that took an answer and then asked again has none to its last question.
-        is_answered = bool(task.answers) and not is_waiting(task)
-        earlier = task.answers[:-1] if is_answered else task.answers
-        if earlier and task.interrupts:  # Only the last is stored whole. The probe notes the start of each.
-            noted = {each.slot: each.shown_as for each in step.own_noted(Question) if each.task_id == task.id}
-            for slot, answer in enumerate(earlier):
-                yield Asked(f"{task.interrupts[0].id}:{slot}", task, _unquoted(noted.get(slot, NOT_STORED)), answer)
-        for each in task.interrupts:
-            yield Asked(each.id, task, each.value, task.answers[-1] if is_answered else ABSENT)
+    tasks, calls = step.checkpoint.tasks, step.checkpoint.asking_calls
+    of_calls = {each.id for call in calls for each in call.interrupts}
+    for call in calls if tasks else ():  # A `@task` keeps its own answers, and its caller repeats the last question.
+        ids = {each.id for each in call.interrupts}
+        callers = [task for task in tasks if any(each.id in ids for each in task.interrupts)]
+        yield from _asked_by(call, (callers or tasks)[0], step)
+    for task in tasks:
+        yield from (each for each in _asked_by(task, task, step) if each.id not in of_calls)
+
+
+def _asked_by(asker: Task, task: Task, step: Step) -> Iterator[Asked]:
+    # One that took an answer and then asked again has none to its last question.
+    is_answered = bool(asker.answers) and not is_waiting(asker)
+    earlier = asker.answers[:-1] if is_answered else asker.answers
+    if earlier and asker.interrupts:  # Only the last is stored whole. The probe notes the start of each.
+        noted = {each.slot: each.shown_as for each in step.own_noted(Question) if each.scope.endswith(asker.id)}
+        for slot, answer in enumerate(earlier):
+            yield Asked(f"{asker.interrupts[0].id}:{slot}", task, _unquoted(noted.get(slot, NOT_STORED)), answer)
+    for each in asker.interrupts:
+        yield Asked(each.id, task, each.value, asker.answers[-1] if is_answered else ABSENT)
 
 
 def _unquoted(preview: str) -> str:

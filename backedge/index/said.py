@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from backedge.index.file import searchable
-from backedge.model import ABSENT, START, Call, Change, LogLine, Message, Object, Step, Unknown, Value
+from backedge.model import ABSENT, END, START, Call, Change, LogLine, Message, Object, Step, Unknown, Value
 from backedge.model.messages import as_message, as_text, from_shorthand
 from backedge.model.values import listed, shared_start
 
@@ -34,6 +34,7 @@ def _is_pair(value: Value) -> bool:
 def written_text(step: Step) -> str | None:
     """Returns what a step's nodes wrote, if they wrote anything."""
     written = {each.channel: each.after for each in step.changes if not isinstance(each.after, Unknown)}
+    written = {END: written[END]} if END in written else written  # An entrypoint's result.
     return _value_text(written) if written and step.nodes != (START,) and step.entry.kind == "loop" else None
 
 

@@ -6,7 +6,8 @@ several of those hold the text, it takes the one with the most of the same words
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable
+import re
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, TypeAlias
@@ -15,11 +16,14 @@ from backedge.base.text import one_line, plural
 from backedge.history.blame import ancestry
 from backedge.history.calls import parsed
 from backedge.history.conversation import Conversation
-from backedge.model import ABSENT, CALLER, START, Call, Message, Step, Task
+from backedge.history.questions import questions_from
+from backedge.model import ABSENT, CALLER, END, START, Call, Message, Step, Task
+from backedge.model.conventions import PREVIOUS
 from backedge.model.messages import as_message, is_conversation
 from backedge.model.values import at
 from backedge.model.wording import node_list, node_name, path_text
 from backedge.story import mentions
+from backedge.story.code import code_of
 from backedge.story.hops import Hop, HopKind, Placer, call_name
 from backedge.story.mentions import Mention, Sightings
 from backedge.story.work import Work, WorkIndex
@@ -65,7 +69,7 @@ class Follower:
                 own = next((each for each in copies if each.path == mention.path), copies[0])
                 return partial(self.written, outline.entry.id, own)
         hop = self.at_step("node", "", f"{path_text(mention.path)} held it", mention, step)
-        return self._add(replace(hop, remark="No stored write explains it."))
+        return self._add(replace(hop, remark="No stored write explains it, so it may be a starting value."))
 
     def written(self, checkpoint_id: str, mention: Mention) -> Next:
         """Finds which of a step's tasks wrote a part of its state."""
@@ -82,7 +86,8 @@ class Follower:
         if (task := self._writer(step, mention)) and step.entry.parent_id:
             work = Work(self._works.step(step.entry.parent_id), task)
             if task.node != START:
-                return self.made(work, mention, hop("node", task.node, f"{node_name(task.node)} wrote it to {place}"))
+                verb = "returned it" if channel in (END, PREVIOUS) else f"wrote it to {place}"
+                return self.made(work, mention, hop("node", task.node, f"{node_name(task.node)} {verb}"))
             if not step.entry.ns:
                 return self._add(hop("input", "input", "the input had it"))
             return self._entered(work.step, mention)
@@ -126,7 +131,7 @@ class Follower:
         if role != "ai":
             return self._add(hop("input" if role == "human" else "prompt", role, f"a {role} message had it"))
         self._add(replace(hop("model", "model", _reply_words(mention)), remark="" if earlier else _UNSEEN))
-        return self._read_unwatched(step, earlier, mention.path[-1])
+        return self._read_unwatched(step, earlier, mention, mention.path[-1])
 
     def in_state(self, step: Step, channels: Iterable[str] = ()) -> list[Lead]:
         """Returns the mentions in some channels, or in all, the last first."""
@@ -143,8 +148,9 @@ class Follower:
         results = self._results_within(work)
         if whole := next((each for each in results if each.mention.is_copy_of(mention)), None):
             return whole.follow
-        self._add(hop)
-        lead = _closest(mention, [*results, *self._given(work)])
+        given = self._given(work)
+        lead = _closest(mention, [*results, *given])
+        self._add(replace(hop, remark=_other_channels(given, lead)) if lead else hop)
         return lead.follow if lead else None
 
     def _results_within(self, work: Work, before: Work | Step | None = None) -> list[Lead]:
@@ -166,13 +172,17 @@ class Follower:
         step, task = work.step, work.task
         if work.call:
             given = mentions.in_arguments(self._needle, work.call)
-            return [*([Lead(given, partial(self._passed_to, work, given))] if given else []), *self._injected(work)]
+            passed = [Lead(given, partial(self._passed_to, work, given))] if given else []
+            return [*passed, *self._answers(step, task), *self._injected(work)]
         outside = self.from_outside(step, task)
         if task.sent is not ABSENT:
             sent = mentions.in_value(self._needle, task.sent, ("",))
             return [*outside, *(Lead(each, partial(self._sent, work, each)) for each in sent)]
         node = step.graph.nodes.get(task.node) if step.graph else None
-        return [*outside, *self.in_state(step, node.reads if node else ())]
+        held, code = self.in_state(step, node.reads if node else ()), code_of(step, task.node)
+        # Most nodes are given the whole state. Among equals, a channel that its code names comes first.
+        named = set(re.findall(r"\w+", code.text)) if code and held[1:] else ()
+        return [*outside, *sorted(held, key=lambda each: each.mention.path[0] not in named)]
 
     def _around(self, work: Work, before: Work | Step) -> list[Lead]:
         """Returns all that a task or a call had when it made a call, or started a subgraph."""
@@ -180,12 +190,14 @@ class Follower:
 
     def from_outside(self, step: Step, task: Task) -> list[Lead]:
         """Returns the mentions in the answers to a task's questions, and in the input that it started from."""
-        name, leads = node_name(task.node), []
-        for each in mentions.in_value(self._needle, list(task.answers)):
-            hop = self.at_step("input", "answer", f"the answer to the question of {name} had it", each, step)
-            leads.append(Lead(each, partial(self._add, hop)))
         given = mentions.in_value(self._needle, step.checkpoint.input, ("",))
-        return leads + [Lead(each, partial(self._entered, step, each)) for each in given]
+        return [*self._answers(step, task), *(Lead(each, partial(self._entered, step, each)) for each in given)]
+
+    def _answers(self, step: Step, task: Task) -> Iterator[Lead]:
+        what = f"the answer to the question of {node_name(task.node)} had it"
+        answers = [each.answer for each in questions_from(step) if each.task.id == task.id]
+        for each in mentions.in_value(self._needle, answers):
+            yield Lead(each, partial(self._add, self.at_step("input", "answer", what, each, step)))
 
     def _sent(self, work: Work, mention: Mention) -> Next:
         """Follows a `Send`, which a task of the step before made of the state and of its own calls."""
@@ -223,20 +235,20 @@ class Follower:
         hop = replace(self._by(work, mention, ""), what=_reply_words(mention))
         if not call.inferred:
             self._add(hop)
-            return partial(self.requested, work)
+            return partial(self.requested, work, mention)
         leads = self._around(self._works.holder_of(work), work)
         self._add(replace(hop, remark="" if leads else _UNSEEN))
-        return self._read_unwatched(work.step, leads) or (leads[0].follow if leads else None)
+        return self._read_unwatched(work.step, leads, mention) or (leads[0].follow if leads else None)
 
-    def requested(self, work: Work) -> Next:
-        """Follows the text into a model's request, if it is there."""
+    def requested(self, work: Work, said: Mention | None = None) -> Next:
+        """Follows the text into a model's request, if it is there. `said` is where the reply has it."""
         call = work.the_call
         found = mentions.in_messages(self._needle, call.prompt)
         if not found:
             if schema := mentions.in_settings(self._needle, call):
                 self._add(self._in_prompt(work, schema, "its tools or parameters"))
             return None
-        chosen = mentions.read_by_model(found, call.prompt)
+        chosen = mentions.read_by_model(found, call.prompt, said)
         assert chosen.message
         role = one_line(chosen.message.role, 20)
         leads = self._around(self._works.holder_of(work), work)
@@ -252,15 +264,15 @@ class Follower:
         self._add(replace(hop, remark=_rivals(found, chosen)))
         return lead.follow if lead else None
 
-    def _read_unwatched(self, step: Step, leads: list[Lead], until: int | None = None) -> Next:
+    def _read_unwatched(self, step: Step, leads: list[Lead], said: Mention, until: int | None = None) -> Next:
         """Takes the conversation in a state for the request of a model that was not watched."""
-        said = [each for each in leads[::-1] if each.mention.message and len(each.mention.path) == 2]
-        held = at(dict(step.values), said[0].mention.path[:1]) if said else []
+        told = [each for each in leads[::-1] if each.mention.message and len(each.mention.path) == 2]
+        held = at(dict(step.values), told[0].mention.path[:1]) if told else []
         if not is_conversation(held):
             return None
-        own = {each.mention: each for each in said if each.mention.path[0] == said[0].mention.path[0]}
+        own = {each.mention: each for each in told if each.mention.path[0] == told[0].mention.path[0]}
         messages = (as_message(each) or Message("", "") for each in held[:until])
-        return own[mentions.read_by_model(list(own), messages)].follow
+        return own[mentions.read_by_model(list(own), messages, said)].follow
 
     def handed(self, work: Work, mention: Mention) -> Next:
         self._add(self._by(work, mention, "was given it"))
@@ -338,6 +350,13 @@ def _asking(leads: Iterable[Lead], tool_call_id: str | None) -> Next:
 
 def _reply_words(mention: Mention) -> str:
     return f"the model passed it to {one_line(mention.ask.name, 80)}" if mention.ask else "the model said it"
+
+
+def _other_channels(given: list[Lead], chosen: Lead) -> str:
+    """Names the other channels of a node's input that hold the text."""
+    own = chosen.mention.path[:1] if chosen in given else ()
+    others = dict.fromkeys(each.mention.path[0] for each in given if each.mention.path[:1] not in (own, (), ("",)))
+    return f"Its input has it in {one_line(', '.join(others), 100)} too." if others else ""
 
 
 def _rivals(found: list[Mention], chosen: Mention) -> str:

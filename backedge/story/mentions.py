@@ -144,8 +144,8 @@ def _identity(mention: Mention) -> Hashable:
     return mention.key, mention.message and mention.message.id
 
 
-def read_by_model(mentions: list[Mention], messages: Iterable[Message]) -> Mention:
-    """Chooses among the mentions in a request, which has these messages: a tool's new result, or else the first.
+def read_by_model(mentions: list[Mention], messages: Iterable[Message], said: Mention | None) -> Mention:
+    """Chooses among the mentions in a request of these messages: the new result most like the reply, or else the first.
 
     A result is new if it came after the person's last message. If that message has the text too, the result counts only
     where the text was passed to the tool, so that the path still leads back to where it first entered.
@@ -155,4 +155,4 @@ def read_by_model(mentions: list[Mention], messages: Iterable[Message]) -> Menti
     if any(each.path[-1] == asked_at for each in mentions):
         passed = {each.ask.id for each in mentions if each.ask}
         results = [each for each in results if each.message and each.message.answers in passed]
-    return (results or mentions)[0]
+    return max(results, key=lambda each: each.found.shares(said.found) if said else 0, default=mentions[0])

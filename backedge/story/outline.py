@@ -102,11 +102,18 @@ def rows_of(story: Story) -> list[Row]:
         if entry.id in story.changes:
             steps[instance_of(entry) or turn_id].append((entry.id, entry.step))
 
+    def follows(item: Item) -> bool:
+        """Says whether an item came after the step at which it is shown, as a task that made no step does."""
+        if first := story.history.timeline.outlines.get(item.first_id):
+            return first.entry.anchor_id == item.step_id
+        has_no_step = isinstance(item.key, tuple) and item.key[0] == item.step_id and not item.path
+        return item.kind == "finding" or (has_no_step and item.kind != "change")
+
     def within(parent: Row, items: Sequence[Item], owner: object) -> Iterator[Row]:
         shown = {each.step_id for each in items if each.kind != "finding"}
         own = [(id_, number) for id_, number in steps.get(owner, ()) if story.changes[id_][1] or id_ not in shown][::-1]
         for item in chain(items, [None]):
-            while own and (item is None or own[-1][0] < item.step_id):
+            while own and (item is None or own[-1][0] < item.step_id or (own[-1][0] == item.step_id and follows(item))):
                 id_, number = own.pop()
                 (name, text), step = story.changes[id_], parent.step if parent.depth else number
                 yield Row("step", name, step, text=text, parent=parent, depth=parent.depth + 1)

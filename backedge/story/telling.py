@@ -16,7 +16,8 @@ from backedge.history.timeline import StepOutline
 from backedge.history.usage import Usage
 from backedge.history.wording import label
 from backedge.index.said import gained, input_text, written_text
-from backedge.model import START, Change, Finding, Step, Value
+from backedge.model import END, START, Change, Finding, Step, Value
+from backedge.model.conventions import PREVIOUS
 from backedge.model.messages import as_message, is_conversation
 from backedge.model.wording import preview
 
@@ -71,11 +72,15 @@ def read_story(history: History, prices: Prices, ignore: Collection[str] = ()) -
     for step, _ in scan.read():
         gatherer.read(step)
         if step.entry.kind != "input" and step.nodes != (START,) and not is_idle_middleware(step):
-            written = [each for each in step.changes if each.effect != "unchanged" and not is_to_conversation(each)]
+            written = [each for each in step.changes if _is_news(each) and not is_to_conversation(each)]
             more = [f"and {len(written) - _CHANGES:,} more"] * (len(written) > _CHANGES)
             changes[step.id] = label(step.entry, step.nodes), ", ".join([*map(_in_short, written[:_CHANGES]), *more])
     findings = scan.on(line)
     return Story(history, conversation_of(gatherer.gathered, line, history.timeline, findings), findings, changes)
+
+
+def _is_news(change: Change) -> bool:
+    return change.effect != "unchanged" and change.channel != PREVIOUS
 
 
 def _reply_in(change: Change) -> str:
@@ -84,7 +89,7 @@ def _reply_in(change: Change) -> str:
 
 
 def _in_short(change: Change) -> str:
-    name = one_line(change.channel, 40)
+    name = "result" if change.channel == END else one_line(change.channel, 40)
     if change.effect in ("append", "merge") and change.writes:
         written: Value = [each.value for each in change.writes[:_CHANGES]]
         return f"{name} += {', '.join(preview(each, _VALUE_CHARACTERS) for each in written)}"

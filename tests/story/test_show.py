@@ -8,6 +8,7 @@ import pytest
 from langchain.agents import create_agent
 from langchain.agents.middleware import dynamic_prompt
 from langchain_core.tools import tool
+from langgraph.func import entrypoint, task
 from langgraph.graph import END, START, StateGraph
 from langgraph.types import Command, interrupt
 
@@ -102,7 +103,7 @@ def test_a_graph_with_no_messages_has_its_steps_and_its_findings(record):
         {"laps": 0},
     )
     page = show()
-    assert "   1  count: laps = 1\n" in page
+    assert "   1  count: laps = 1\n   1  ! " in page
     assert "   2  count: laps = 2\n" in page
     assert re.search(r"! \S+ · count · step 1 · \S*test_show.py:\d+\n.*txet.*\n(.*\n)*  fix: ", page)
 
@@ -192,6 +193,21 @@ def test_questions_appear_with_their_answers(run_either):
     asked = re.findall(r"\? form asked: (.*)", page)
     assert (len(asked), asked[0], asked[2]) == (3, f"{first} » answered: Ann", "Town? » not answered")
     assert re.findall(r"and was answered (.*)", backedge("history", "last", *db).stdout) == ['"Ann"', '"41"']
+
+
+def test_a_question_from_a_task_has_its_answer_and_an_entrypoint_its_result(run_either):
+    @task
+    def size():
+        return interrupt("Size?")
+
+    @entrypoint()
+    def order(item):
+        return f"{item} in {size().result()}"
+
+    db = run_either(order, "a shirt", Command(resume="XL"))
+    assert "answer: a shirt in XL" in show(*db)
+    assert re.findall(r"\? order asked: (.*)", show(*db)) == ["Size? » answered: XL"]
+    assert json_lines("why", "XL", *db)[0]["name"] == "answer"
 
 
 def test_history_names_parallel_subagents_and_keeps_each_ones_steps_together(run_either):

@@ -141,6 +141,26 @@ def test_a_sibling_that_said_the_same_is_not_on_the_path(record):
     assert path("77") == [("node", "b"), ("node", "conclude")]
 
 
+def test_of_equal_channels_the_one_that_the_code_names_is_taken_and_the_other_is_named(record):
+    def conclude(state):
+        return {"answer": f"It is {state['left']}"}
+
+    builder = StateGraph(State).add_node(conclude)
+    for name, key in (("a", "left"), ("b", "right")):
+        builder.add_node(name, lambda state, key=key: {key: "77"}).add_edge(START, name)
+    record(builder.add_edge(["a", "b"], "conclude").compile(), {})
+    origin, end = json_lines("why", "77")
+    assert (origin["name"], end["remark"]) == ("a", "Its input has it in right too.")
+
+
+def test_of_parallel_results_with_one_number_the_one_that_the_reply_repeats_is_taken(run_either):
+    def script(messages):
+        return "The harbour holds 12." if messages[1:] else [call("stock", depot=depot) for depot in DEPOTS]
+
+    db = run_either(agent(script, stock), asking("How many?"))
+    assert json_lines("why", "12", *db)[0]["excerpt"] == "harbour holds 12 pallets"
+
+
 def test_a_sent_task_had_only_what_it_was_sent(run_either):
     def plan(state):
         return {"left": "a budget of 900"}
