@@ -101,6 +101,11 @@ class Gatherer:
         return self._gathered
 
     def read(self, step: Step) -> None:
+        self.read_work(step)
+        self._keep("messages", step.id, tuple(message_changes(step)))
+
+    def read_work(self, step: Step) -> None:
+        """Reads all but the step's messages, which no call's number depends on."""
         entry, instance = step.entry, instance_of(step.entry)
         if owner := instance or (entry.id if entry.kind == "input" else None):
             self._keep("labels", owner, (self._tables["labels"].get(owner) or bare_label(entry)).after(step))
@@ -114,7 +119,6 @@ class Gatherer:
         ended = {run.task_id for run in runs}
         calls = [call for call in step.own_noted(Call) if call.task_id not in ended]
         self._keep("busy", entry.id, busy_periods([*runs, *calls]))
-        self._keep("messages", entry.id, tuple(message_changes(step)))
         self._keep("questions", entry.id, tuple(_questions(step)))
         ending = None if step.checkpoint.failed or any(run.failure for run in runs) else last_ending(step.own_notes)
         self._keep("failures", entry.id, ending and ending.failure and ending.failure.message)

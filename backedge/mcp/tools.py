@@ -22,7 +22,8 @@ from backedge.history.prices import Prices
 from backedge.index.filters import SummaryOrder, ThreadFilter
 from backedge.index.summary import Criteria
 from backedge.model import Status, ThreadQuery
-from backedge.service import comparing, stories, surveys
+from backedge.service import comparing, origins, stories, surveys
+from backedge.service.one_thread import open_thread
 from backedge.sources.address import names_a_file, open_database
 from backedge.story.hops import journey
 from backedge.story.pages import page_of
@@ -63,7 +64,7 @@ class Tools:
         change from the call before. `all` gives the outline uncut.
         """
         wanted = stories.Wanted(step, call, diff, all, page)
-        with stories.open_thread(thread, self._db_for(thread, db)) as opened:
+        with open_thread(thread, self._db_for(thread, db)) as opened:
             return stories.show(opened, wanted, self.prices, as_json=False)
 
     def why(self, text: str | int | float, thread: Thread = None, call: int | None = None, db: Database = None) -> str:
@@ -71,8 +72,8 @@ class Tools:
 
         It follows text, not reasoning. With `call`, it follows the text back from that call.
         """
-        with stories.open_thread(thread, self._db_for(thread, db)) as opened:
-            path = journey(str(text), stories.why(opened.history, str(text), call))
+        with open_thread(thread, self._db_for(thread, db)) as opened:
+            path = journey(str(text), origins.why(opened.history, str(text), call))
         return str(page_of("\n".join(filter(None, [opened.remark, path]))))
 
     def threads(

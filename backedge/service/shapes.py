@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from backedge.service.queries import Cut, Failed, PlacedCall, StateDiff
     from backedge.service.tracing import Result
     from backedge.sources.export import Exported
+    from backedge.story.hops import Hop
 
 Json = dict[str, Any]
 
@@ -91,6 +92,23 @@ def call_fields(call: Call, origin: Step, step_id: str, agent: str | None, usage
         **({"inferred": True} if call.inferred else {}),
         **({"match": call.replay.reuse} if call.replay.reuse else {}),
         **({"why_made": call.replay.why_made} if call.replay.why_made else {}),
+    }
+
+
+def hop_json(hop: "Hop") -> Json:
+    return {
+        "type": "hop",
+        "kind": hop.kind,
+        "name": hop.name,
+        "agent": hop.agent,
+        "node": hop.node or None,
+        "step": hop.step,
+        "call": hop.call,
+        "checkpoint_id": hop.checkpoint_id,
+        "what": hop.what,
+        "excerpt": hop.excerpt.text,
+        "location": {"file": hop.location[0], "line": hop.location[1]} if hop.location else None,
+        **({"remark": hop.remark} if hop.remark else {}),
     }
 
 

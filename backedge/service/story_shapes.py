@@ -1,4 +1,4 @@
-"""The JSON of `show` and `why`. These fields are public, so a change needs an upgrade step."""
+"""The JSON of `show`. These fields are public, so a change needs an upgrade step."""
 
 from backedge.history.conversation import Conversation, Item
 from backedge.history.failures import VARIABLE_CHARACTERS, misroute, variables_of
@@ -10,27 +10,9 @@ from backedge.model import Call, Failure, LogLine, Step, TaskRun
 from backedge.model.messages import as_text
 from backedge.model.values import to_json
 from backedge.service.shapes import Json, asked_json, call_fields, finding_json, message_json, sides_json, step_json
-from backedge.story.hops import Hop
 from backedge.story.outline import Gap, Row
 from backedge.story.overview import Overview
 from backedge.story.words import flat
-
-
-def hop_json(hop: Hop) -> Json:
-    return {
-        "type": "hop",
-        "kind": hop.kind,
-        "name": hop.name,
-        "agent": hop.agent,
-        "node": hop.node or None,
-        "step": hop.step,
-        "call": hop.call,
-        "checkpoint_id": hop.checkpoint_id,
-        "what": hop.what,
-        "excerpt": hop.excerpt.text,
-        "location": {"file": hop.location[0], "line": hop.location[1]} if hop.location else None,
-        **({"remark": hop.remark} if hop.remark else {}),
-    }
 
 
 def story_json(overview: Overview) -> Json:

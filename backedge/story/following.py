@@ -196,7 +196,7 @@ class Follower:
     def _answers(self, step: Step, task: Task) -> Iterator[Lead]:
         what = f"the answer to the question of {node_name(task.node)} had it"
         answers = [each.answer for each in questions_from(step) if each.task.id == task.id]
-        for each in mentions.in_value(self._needle, answers):
+        for each in mentions.in_value(self._needle, answers, ("",)):
             yield Lead(each, partial(self._add, self.at_step("input", "answer", what, each, step)))
 
     def _sent(self, work: Work, mention: Mention) -> Next:

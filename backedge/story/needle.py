@@ -1,9 +1,11 @@
 """Finds a piece of text in other texts: in any case and spacing, and with each number however it is formatted."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from decimal import Decimal
+from itertools import takewhile
 from os.path import commonprefix
+from string import ascii_lowercase
 from typing import NamedTuple
 
 from backedge.base.text import ELLIPSIS, printable
@@ -77,7 +79,9 @@ class Needle:
         self._is_percentage = bool(number and number["percent"])
         self._amounts: list[Decimal] = []
         """Those within a phrase."""
-        self._pattern = self._phrase(text) if self._amount is None else _spelled_out(self._amount)
+        words = text if self._amount is None else _spelled_out(self._amount)
+        self._pattern = self._phrase(words) if words else None
+        self._first_word = "".join(takewhile(ascii_lowercase.__contains__, words.lower()))
 
     def find(self, text: str) -> Found | None:
         if text not in self._found:
@@ -90,10 +94,16 @@ class Needle:
         for start, end in self._numbers_in(text, self._amount) if self._amount is not None else ():
             if not self._is_negative or text[max(start - 2, 0) : start].rstrip("$€£¥₹").endswith(("-", "\u2212")):
                 return Found(text, start, end)
-        for match in self._pattern.finditer(text) if self._pattern else ():
+        for match in self._matches(self._pattern, text) if self._pattern else ():
             if all(map(_spells, match.groups(), self._amounts)):
                 return Found(text, *match.span())
         return None
+
+    def _matches(self, pattern: re.Pattern[str], text: str) -> Iterable[re.Match[str]]:
+        """A search that ignores case is slow, so the pattern is tried only where its first word stands."""
+        if not self._first_word or len(lower := text.lower()) != len(text):
+            return pattern.finditer(text)
+        return filter(None, (pattern.match(text, each.start()) for each in re.finditer(self._first_word, lower)))
 
     def _numbers_in(self, text: str, amount: Decimal) -> Iterator[tuple[int, int]]:
         wanted = [amount, amount.scaleb(-2)] if self._is_percentage else [amount]
@@ -122,9 +132,8 @@ def _literal(text: str) -> str:
     return _SPACE.join(map(re.escape, re.split(r"[*`]*\s[\s*`]*", text)))
 
 
-def _spelled_out(amount: Decimal) -> re.Pattern[str] | None:
-    word = dict(enumerate(_WORDS, 2)).get(int(amount)) if amount == int(amount) else None
-    return re.compile(rf"\b{word}\b", re.IGNORECASE) if word else None
+def _spelled_out(amount: Decimal) -> str:
+    return next((word for number, word in enumerate(_WORDS, 2) if number == amount), "")
 
 
 def _readings(match: re.Match[str]) -> Iterator[Decimal]:

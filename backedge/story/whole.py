@@ -28,13 +28,6 @@ from backedge.story.words import indented, joined
 _ONE_LINE = 100
 
 
-def call_item(conversation: Conversation, number: int) -> Item:
-    if not 1 <= number <= len(conversation.calls):
-        has = f"calls 1 to {len(conversation.calls)}" if conversation.calls else "no call"
-        raise BackedgeError(f"There is no call {number}: the thread's newest branch has {has}.")
-    return conversation.calls[number - 1]
-
-
 def call_text(item: Item, call: Call, step: Step, agent: str | None, change: RequestChange | None) -> str:
     """`step` is the one that the call's task started from. With `change`, that stands in place of the request."""
     place = f"in {node_name(call.node)}" + (f" of {one_line(agent, 60)}" if agent else "")

@@ -13,7 +13,7 @@ from mcp import Client, StdioServerParameters
 
 from backedge.mcp import command
 from backedge.mcp.server import build_server
-from backedge.service import stories
+from backedge.service import origins
 from support.agents import asking, foreman
 from support.cli import backedge, refusal
 from support.warm import python_command
@@ -85,7 +85,7 @@ async def test_errors_reach_the_client_as_text(record, monkeypatch):
         unnamed = await call.client.call_tool("replay", {"recording": "last"})
         assert unnamed.is_error
         assert "target" in unnamed.content[0].text
-        monkeypatch.setattr(stories, "why", lambda *_: 1 / 0)
+        monkeypatch.setattr(origins, "why", lambda *_: 1 / 0)
         assert "ZeroDivisionError" in await call("why", text="hi", fails=True)
 
 

@@ -82,6 +82,7 @@ def test_a_tools_result_is_followed_through_a_subagent_into_the_answer(record):
     assert (origin["name"], origin["excerpt"], origin["step"]) == ("stock", "south holds 41000 pallets", 2)
     assert origin["location"]["file"] == __file__
     assert json_lines("show", "--call", origin["call"])[0]["request"] == {"arguments": {"depot": "south"}}
+    assert f'#{origin["call"]} stock({{"depot": "south"}})' in backedge("show").stdout
     assert "follows text, not reasoning" in backedge("why", "41000").stdout
 
 

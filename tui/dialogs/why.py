@@ -123,7 +123,7 @@ class WhyDialog(RowsDialog[Visit]):
             self._wanted_hop = None
 
     def _path_of(self, text: str) -> Sequence[Hop]:
-        from backedge.service.stories import why_here  # The first frame must not wait for it.
+        from backedge.service.origins import why_here  # The first frame must not wait for it.
 
         subject, view = self._subject, self._view
         start = subject.item or ((self._shown.id, subject.path) if subject.path else None)

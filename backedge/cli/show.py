@@ -1,4 +1,4 @@
-"""`backedge show` and `backedge why`."""
+"""`backedge show`."""
 
 from typing import Any
 
@@ -6,11 +6,10 @@ import click
 
 from backedge.cli.findings import ignore_option
 from backedge.cli.options import db_option, price_option
-from backedge.cli.output import json_option, say, say_json, tell
+from backedge.cli.output import json_option, say
 from backedge.history.prices import Prices
 from backedge.service import stories
-from backedge.service.story_shapes import hop_json
-from backedge.story.hops import journey
+from backedge.service.one_thread import open_thread
 
 
 @click.command()
@@ -32,23 +31,5 @@ def show(
     THREAD may also be a recording's file. By default it is `last`.
     """
     part = stories.Wanted(**wanted)
-    with stories.open_thread(thread, db) as opened:
+    with open_thread(thread, db) as opened:
         say(stories.show(opened, part, prices, ignore, as_json=as_json))
-
-
-@click.command(context_settings={"ignore_unknown_options": True})  # The text may be a negative number.
-@click.argument("text")
-@click.argument("thread", required=False)
-@click.option("--call", type=int, metavar="N", help="Follow it back from this call, not from where it last stands.")
-@db_option
-@json_option
-def why(text: str, thread: str | None, call: int | None, db: str | None, as_json: bool) -> None:
-    """Say where a text or a number entered a thread, and how it travelled.
-
-    It follows text, not reasoning. THREAD may also be a recording's file. By default it is `last`.
-    """
-    with stories.open_thread(thread, db) as opened:
-        if opened.remark:
-            tell(opened.remark)
-        hops = stories.why(opened.history, text, call)
-    say_json(*map(hop_json, hops)) if as_json else say(journey(text, hops))
