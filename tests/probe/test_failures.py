@@ -124,6 +124,13 @@ def test_no_code_of_the_programs_runs_to_copy_a_variable():
     assert calls == []
 
 
+def test_a_config_is_left_out():
+    def node(state, config):
+        raise ValueError("no")
+
+    assert "  config = <RunnableConfig>" in failure_text(failure_in(graph_of(node)))
+
+
 def test_variables_are_bounded():
     def recurse(depth, wide, cycle):
         return recurse(depth - 1, wide, cycle) if depth else 1 / 0

@@ -71,6 +71,8 @@ def _opened(value: Any, name: str, room: int, depth: int) -> Value:
     """Returns the parts of a container or of a data object, or None for anything else."""
     kind = type(value)
     if issubclass(kind, dict):
+        if type(dict.get(value, "configurable")) is dict:  # A config may hold anything, and is kept out of recordings.
+            return omitted("<RunnableConfig>")
         return _entries(dict.items(value), dict.__len__(value), room, depth)
     for base in (list, tuple, set, frozenset):
         if issubclass(kind, base):
