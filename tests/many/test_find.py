@@ -8,10 +8,14 @@ from itertools import islice
 from pathlib import Path
 
 import pytest
+from genai_prices import Usage, calc_price
 
+from backedge.history.prices import cost_of
 from backedge.index import workers
 from backedge.index.summary import Criteria
 from backedge.index.threads import ThreadIndex
+from backedge.model import Call
+from backedge.model.notes import TokenCounts
 from backedge.service.surveys import find_threads
 from backedge.sources.address import open_database
 from support.cli import backedge, json_lines, refusal
@@ -129,3 +133,12 @@ def test_an_interrupted_pass_keeps_what_it_has_read_and_workers_agree(shop, monk
     monkeypatch.setattr(workers, "_THREADS_FOR_A_PROCESS", 5)
     monkeypatch.setattr(os, "cpu_count", lambda: 2)
     assert json_lines("threads", shop) == expected
+
+
+@pytest.mark.parametrize("model", ["gpt-4o", "claude-sonnet-4-5", "gemini-2.5-pro"])
+@pytest.mark.parametrize(("sent", "cached"), [(900, 0), (5_000, 4_000), (400_000, 10)])
+def test_the_quick_price_of_a_stored_reply_is_the_librarys(model, sent, cached):
+    tokens = TokenCounts(input_tokens=sent, output_tokens=70, cached_tokens=cached)
+    call = Call("", "model", "model", model, 0.0, 0.0, tokens=tokens, inferred=True)
+    expected = calc_price(Usage(input_tokens=sent, output_tokens=70, cache_read_tokens=cached), model).total_price
+    assert cost_of(call, {}).dollars == pytest.approx(float(expected))
