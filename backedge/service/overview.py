@@ -23,6 +23,7 @@ from backedge.sources.database import DatabaseSource, default_order
 from backedge.sources.tables import Order
 
 PAGE = 50
+_BATCH = 10
 _NEVER = object()
 
 
@@ -83,7 +84,8 @@ class Overview:
         self._page: list[Thread] = []
         self._listed: tuple[object, ...] = ()
         """What the page was listed for."""
-        self._is_page_read = True
+        self._unread: list[Thread] = []
+        """The rest of the page, which is read a few threads at a time."""
         self._pass: Generator[Indexed, None, None] | None = None
         self._passed: Hashable = _NEVER
         """The source's revision as the last pass over all threads began."""
@@ -102,11 +104,12 @@ class Overview:
                 self._stop_pass()
             listed = (wanted.line, wanted.order, wanted.limit, None if self.reads_all else revision)
             if self._progress and listed != self._listed:
-                self._page, self._listed, self._is_page_read = self._list(wanted), listed, False
+                self._page = self._unread = self._list(wanted)
+                self._listed = listed
                 self.reads_all |= not wanted.line and len(self._page) < wanted.limit
-            elif not self._is_page_read:
-                self._is_page_read = True
-                self._read(self._page)
+            elif self._unread:
+                batch, self._unread = self._unread[:_BATCH], self._unread[_BATCH:]
+                self._read(batch)
             elif self.reads_all and (self._pass or revision != self._passed):
                 self._go_on(revision)
             else:
@@ -124,10 +127,8 @@ class Overview:
             key, descends = sort_key(order)
             first = (heapq.nlargest if descends else heapq.nsmallest)(wanted.limit, shown, key)
             rows = [Listed(each.thread, each, is_bad(each, line.bad)) for each in first]
-            if self._progress and not (
-                rows or wanted.trait or line.chosen.needs_summaries or line.only_bad or line.only_watched
-            ):
-                rows = [Listed(each) for each in self._page if each.id not in self._summaries]
+            if not (wanted.trait or wanted.order or line.chosen.needs_summaries or line.only_bad):
+                rows += [Listed(each) for each in self._unread if each.id not in self._summaries]
             graph = Counter(each.graph for each, _ in judged).most_common(1)
             return Sheet(
                 wanted=wanted,
@@ -178,10 +179,11 @@ class Overview:
 
     def _list(self, wanted: Wanted) -> list[Thread]:
         """A word of the line may be part of an id, which the source finds without the index."""
-        chosen = parse_line(wanted.line).chosen
+        chosen = (line := parse_line(wanted.line)).chosen
         order = wanted.order if wanted.order in ("newest", "oldest", "id") else self._default_order
         query = replace(chosen.listed, order=order, text=chosen.listed.text or "".join(chosen.grep[:1]))
-        return list(list_threads(self._source, query, wanted.limit))
+        listed = list_threads(self._source, query, wanted.limit)
+        return [each for each in listed if each.id in wanted.watched or not line.only_watched]
 
     def _read(self, threads: Sequence[Thread]) -> None:
         for _ in self._opened().update(threads):

@@ -285,7 +285,7 @@ class OverviewScreen(Dialog[Place]):
         self._paint_hints()
 
     def _last_rows(self, sheet: Sheet) -> Iterator[Row]:
-        if sheet.has_more:
+        if sheet.has_more and sheet.rows:
             yield Row(styled(("   … more threads", MUTED)), key=_MORE)
         elif not sheet.rows:
             yield note("Reading…" if sheet.progress and self._overview.reads_all else _why_empty(sheet.wanted))
@@ -308,7 +308,9 @@ class OverviewScreen(Dialog[Place]):
         sheet, line = self._browsing.sheet or Sheet(), self._table.line
         retitle(self._problems, styled("Problems"), styled(("threads", MUTED)) if sheet.report.problems else None)
         retitle(self._graph, joined(["Edges taken", one_line(sheet.graph, 30)]), None)
-        count = f"{'the first ' * bool(sheet.progress and sheet.has_more)}{plural(sheet.matching, 'thread')}"
+        count = (
+            f"{'the first ' * bool(sheet.progress and sheet.has_more and sheet.rows)}{plural(sheet.matching, 'thread')}"
+        )
         about = [one_line(line.thread.id, 60), line.thread.status, one_line(line.thread.origin, 80)] if line else []
         caption = styled((self._graph.caption, KEY)) if self._graph.has_focus else joined(about)
         retitle(self._panel, styled(count), caption)
