@@ -90,7 +90,7 @@ def _figures(sides: Sequence[Outcome]) -> Iterator[str]:
         yield moved([each.status for each in summaries])
     if sides[0].score is not None:
         yield f"score {moved([f'{side.score:g}' for side in sides])}"
-    yield f"{moved([f'{each.steps:,}' for each in summaries])} steps"
+    yield f"{moved([f'{each.steps:,}' for each in summaries])} step{'s' * (summaries[-1].steps != 1)}"
     if any(each.cost is not None for each in summaries):
         yield moved([dollars(each.cost) for each in summaries])
     yield moved([one_line(each.id, 40) for each in summaries])

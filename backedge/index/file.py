@@ -14,7 +14,9 @@ from msgspec import msgpack
 
 from backedge.errors import BackedgeError
 from backedge.index.summary import ThreadSummary
+from backedge.model.codec import decode_extension
 from backedge.model.secrets import Secrets, given
+from backedge.model.values import to_json
 from backedge.store.derived import INDEX_TABLES, remove_index
 from backedge.store.sqlite_file import explain_error
 
@@ -32,7 +34,10 @@ PRAGMA temp_store = MEMORY; ATTACH ':memory:' AS unkept; {_TABLES.format("main")
 _SCHEMAS = ("main", "unkept")
 _BUSY_SECONDS = 30
 _AMONG = "thread_id IN (SELECT value FROM json_each(?))"
-_decode = msgpack.Decoder(ThreadSummary).decode
+_decode = msgpack.Decoder(
+    ThreadSummary, ext_hook=lambda code, data: to_json(decode_extension(code, bytes(data)))
+).decode
+"""An extension stands for an integer that is too large for msgpack."""
 
 
 class IndexRow(NamedTuple):

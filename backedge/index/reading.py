@@ -15,7 +15,7 @@ from backedge.history.tally import edges_of
 from backedge.history.thread import History
 from backedge.history.usage import Usage, busy_periods, usage_of_call
 from backedge.index.causes import cause_of, error_in, plain_error
-from backedge.index.said import ThreadText, gained, input_text, written_text
+from backedge.index.said import ThreadText, gained, input_text, opening_of, written_text
 from backedge.index.summary import Criteria, Problem, ProblemKey, TakenEdge, ThreadSummary, Work
 from backedge.model import (
     ABSENT,
@@ -27,6 +27,7 @@ from backedge.model import (
     Interrupt,
     Invocation,
     Message,
+    Status,
     Step,
     Task,
     TaskRun,
@@ -105,12 +106,18 @@ class Reading:
         self.text.start("")
         self.text.add([history.thread_id, history.launch and history.launch.program_thread_id])
 
+    @cached_property
+    def _status(self) -> Status:
+        assert self.history.timeline.head is not None
+        return self.history.status(self.history.timeline.head)
+
     @property
     def answer(self) -> str:
-        """The model's last reply in the last run, or else what that run's last step wrote."""
+        """The model's last reply in the last run, or else what the last step of a finished run wrote."""
         if self._reply is not None:
             return self._reply
-        return (written_text(self._last_written) or "") if self._last_written else ""
+        last = self._last_written
+        return (written_text(last) or "") if last and self._status == "finished" else ""
 
     @property
     def route(self) -> list[str]:
@@ -146,7 +153,7 @@ class Reading:
         history, usage = self.history, self._usage
         head, launch = history.timeline.head, history.launch
         assert head is not None
-        (edges, laps), status = self._edges(), history.status(head)
+        (edges, laps), status = self._edges(), self._status
         return ThreadSummary(
             id=history.thread_id,
             status=status,
@@ -198,6 +205,8 @@ class Reading:
     def _read_root(self, step: Step) -> None:
         self.state = dict(step.values)
         self.first_state = self.first_state or self.state
+        if not self.inputs and step.entry.kind != "input" and (opening := opening_of(self.state)) is not ABSENT:
+            self.inputs.append(opening)
         if step.checkpoint.input is not ABSENT:
             self.inputs.append(step.checkpoint.input)
             self._reply = self._last_written = None

@@ -1,11 +1,11 @@
 """What a thread holds in words: its inputs, its answer, and all of its text for a search."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from backedge.index.file import searchable
 from backedge.model import ABSENT, END, START, Call, Change, LogLine, Message, Object, Step, Unknown, Value
-from backedge.model.messages import as_message, as_text, from_shorthand
+from backedge.model.messages import as_message, as_text, from_shorthand, is_conversation
 from backedge.model.values import listed, shared_start
 
 _MOST_CHARACTERS = 64 * 2**20
@@ -25,6 +25,14 @@ def input_text(given: Value) -> str:
         if human := [each for each in said if each and each.role == "human"]:
             return human[-1].text
     return _value_text(fields)
+
+
+def opening_of(state: Mapping[str, Value]) -> Value:
+    """Stands for an input that was not stored: it is the first thing that a person said in a state, or else ABSENT."""
+    messages = (item for value in state.values() if is_conversation(value) for item in value)
+    return next(
+        ({"messages": [item]} for item in messages if (said := as_message(item)) and said.role == "human"), ABSENT
+    )
 
 
 def _is_pair(value: Value) -> bool:

@@ -70,8 +70,9 @@ class DatabaseSource:
 
     def for_whole(self, thread_id: str) -> "DatabaseSource":
         """Returns a source for a reader who goes through one thread once. It needs no closing."""
+        tables = self.tables.for_whole(thread_id)
         notebook = self.notebook if self.notebook and self.notebook.noted([thread_id]) else None
-        return DatabaseSource(self.tables.for_whole(thread_id), notebook, self.address)
+        return DatabaseSource(tables, notebook, self.address)
 
     def index(self, thread_id: str, since: str = "") -> Sequence[Entry]:
         # Checkpoints first: a live writer stores a step's writes before the checkpoint that they lead to.

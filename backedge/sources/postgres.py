@@ -1,8 +1,7 @@
 """The tables of LangGraph's Postgres saver, which keeps each version of a large value once, in a third table."""
 
 import threading
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from operator import itemgetter
@@ -13,6 +12,7 @@ from backedge.model import ThreadQuery, Unknown
 from backedge.model.codec import MAX_BYTES, decode_metadata
 from backedge.model.conventions import ERROR, INTERRUPT, SENDS
 from backedge.model.packing import pack, spliced
+from backedge.sources.fetched import WHOLE_BYTES, FetchedThread
 from backedge.sources.sharing import SharedMessages
 from backedge.sources.tables import (
     SORTABLE_ROWS,
@@ -105,8 +105,6 @@ SELECT id, head, concat_ws(' ', head, stored, written) FROM (
     WHERE thread_id = id AND checkpoint_ns = '' AND checkpoint_id >= before
 ) writes WHERE head IS NOT NULL
 """
-_WHOLE_BYTES = 32 * 2**20
-"""A larger thread is read one checkpoint at a time."""
 _THREAD = "thread_id = %(thread)s"
 # One statement, so that it sees one snapshot. The stored size of a value is known without reading the value.
 _WHOLE = f"""
@@ -119,7 +117,7 @@ SELECT * FROM (
         FROM checkpoint_writes WHERE {_THREAD}
 ) stored WHERE (SELECT coalesce(sum(octet_length(blob)), 0) FROM checkpoint_blobs WHERE {_THREAD})
     + (SELECT coalesce(sum(octet_length(blob)), 0) FROM checkpoint_writes WHERE {_THREAD})
-    + (SELECT coalesce(sum(pg_column_size(checkpoint)), 0) FROM checkpoints WHERE {_THREAD}) < {_WHOLE_BYTES}
+    + (SELECT coalesce(sum(pg_column_size(checkpoint)), 0) FROM checkpoints WHERE {_THREAD}) < {WHOLE_BYTES}
 """
 _CHECKPOINT = f"""
 SELECT NULL, 'json', CASE WHEN octet_length(body) <= %(most)s THEN body END
@@ -279,7 +277,8 @@ class PostgresTables:
             f"SELECT checkpoint_ns, checkpoint_id, parent_checkpoint_id, {_METADATA} FROM checkpoints WHERE {_SINCE}",
             {"thread": thread_id, "since": since},
         )
-        return _checkpoint_rows(rows)
+        rows.sort(key=itemgetter(1))
+        return [CheckpointRow(ns, id_, parent, decode_metadata(text.encode())) for ns, id_, parent, text in rows]
 
     def write_outlines(self, thread_id: str, since: str) -> Sequence[WriteOutline]:
         rows = self._link.rows(
@@ -354,39 +353,23 @@ class _FetchedTables(PostgresTables):
 
     def __init__(self, tables: PostgresTables, rows: Sequence[Any]) -> None:
         vars(self).update(vars(tables))
-        self._rows = _checkpoint_rows([row[1:5] for row in rows if row[0] == "checkpoints"])
-        self._bodies = {(row[1], row[2]): row[8] for row in rows if row[0] == "checkpoints"}
+        checkpoints = [(*row[1:4], row[4].encode(), *row[7:]) for row in rows if row[0] == "checkpoints"]
+        writes = sorted((row[1:] for row in rows if row[0] == "writes"), key=itemgetter(0, 1, 2, 4))
+        self._fetched = FetchedThread(checkpoints, writes)
         self._blobs = {(row[1], row[6], row[2]): row[7:] for row in rows if row[0] == "blobs"}
-        self._written: defaultdict[tuple[str, str], list[RawWrite]] = defaultdict(list)
-        for row in sorted((row for row in rows if row[0] == "writes"), key=itemgetter(1, 2, 3, 5)):
-            self._written[row[1], row[2]].append(RawWrite(*row[3:]))
-
-    def extent(self, thread_id: str) -> tuple[int, str]:
-        ids = [row.id for row in self._rows if not row.ns]
-        return len(ids), min(ids, default="")
 
     def checkpoints(self, thread_id: str, since: str) -> Sequence[CheckpointRow]:
-        return [row for row in self._rows if row.id >= since]
+        return self._fetched.checkpoints(since)
 
     def write_outlines(self, thread_id: str, since: str) -> Sequence[WriteOutline]:
-        return [
-            WriteOutline(id_, task_id, path, channel, (data or b"")[:320] if channel in (SENDS, ERROR) else None)
-            for (_, id_), writes in self._written.items()
-            if id_ >= since
-            for task_id, path, _, channel, _, data in writes
-        ]
+        return self._fetched.write_outlines(since)
 
     def _stored(self, at: dict[str, Any]) -> dict[str | None, _Encoded]:
-        if (body := self._bodies.get((at["ns"], at["id"]))) is None:
+        if not (found := self._fetched.stored(at["ns"], at["id"])):
             return {}
-        versions = decode_metadata(body).get("channel_versions")
+        versions = decode_metadata(found[0][1]).get("channel_versions")
         keys = [(at["ns"], name, str(each)) for name, each in versions.items()] if isinstance(versions, dict) else []
-        return {None: ("json", body), **{key[1]: self._blobs[key] for key in keys if key in self._blobs}}
+        return {None: found[0], **{key[1]: self._blobs[key] for key in keys if key in self._blobs}}
 
     def _writes(self, at: dict[str, Any]) -> list[RawWrite]:
-        return self._written.get((at["ns"], at["id"]), [])
-
-
-def _checkpoint_rows(rows: Iterable[Any]) -> list[CheckpointRow]:
-    ordered = sorted(rows, key=itemgetter(1))
-    return [CheckpointRow(ns, id_, parent, decode_metadata(text.encode())) for ns, id_, parent, text in ordered]
+        return self._fetched.writes(at["ns"], at["id"])

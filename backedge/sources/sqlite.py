@@ -1,5 +1,6 @@
 """Reads the tables of LangGraph's SQLite saver. The saver itself would write to the file when it reads."""
 
+import copy
 import json
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import Any
@@ -9,6 +10,7 @@ from backedge.model import ThreadQuery, Unknown, Value
 from backedge.model.codec import MAX_BYTES, decode_metadata
 from backedge.model.conventions import ERROR, INTERRUPT, SENDS
 from backedge.model.secrets import Secrets
+from backedge.sources.fetched import WHOLE_BYTES, FetchedThread
 from backedge.sources.sharing import SharedMessages
 from backedge.sources.tables import (
     SORTABLE_ROWS,
@@ -81,6 +83,10 @@ SELECT key, head, printf(
     FROM ({{keys}}) LIMIT -1
 ) WHERE head IS NOT NULL
 """
+_BYTES = """
+SELECT (SELECT total(length(checkpoint)) FROM checkpoints WHERE thread_id = :thread)
+    + (SELECT total(length(value)) FROM writes WHERE thread_id = :thread)
+"""
 _RAISED = f"""EXISTS (
     SELECT 1 FROM writes WHERE thread_id = page.thread_id AND checkpoint_ns = '' AND checkpoint_id = page.head
         AND channel IN ('{INTERRUPT}', '{ERROR}')
@@ -96,6 +102,7 @@ class SqliteTables:
         self._file, self.keyring = file, keyring or Keyring()
         self.label = str(file.path)
         self._messages = SharedMessages()
+        self._fetched: FetchedThread | None = None
         writes = file.columns("writes")
         if "thread_ts" in file.columns("checkpoints"):
             raise BackedgeError(f"{file.path} {THREAD_TS_LAYOUT}")
@@ -141,10 +148,29 @@ class SqliteTables:
         return self._file.rows(sql, (json.dumps(list(thread_ids)),))
 
     def for_whole(self, thread_id: str) -> "SqliteTables":
-        return self
+        """Fetches the thread in two queries, where each checkpoint would take two."""
+        if self._file.rows(_BYTES, {"thread": thread_id})[0][0] > WHOLE_BYTES:
+            return self
+        # Checkpoints first: a live writer stores a step's writes before the checkpoint that they lead to.
+        checkpoints = self._file.rows(
+            "SELECT checkpoint_ns, checkpoint_id, CAST(parent_checkpoint_id AS TEXT), CAST(metadata AS BLOB), type,"
+            f" CAST(checkpoint AS BLOB) FROM checkpoints WHERE thread_id = ? AND {_SOUND_KEY}",
+            (thread_id,),
+        )
+        writes = self._file.rows(
+            f"SELECT checkpoint_ns, checkpoint_id, CAST(task_id AS TEXT), {self._task_path}, idx,"
+            " CAST(channel AS TEXT), type, CAST(value AS BLOB) FROM writes"
+            " WHERE thread_id = ? ORDER BY 1, 2, task_id, idx",
+            (thread_id,),
+        )
+        fetched = copy.copy(self)
+        fetched._fetched = FetchedThread(checkpoints, writes)
+        return fetched
 
     def checkpoints(self, thread_id: str, since: str, *, large: bool = True) -> Sequence[CheckpointRow]:
         """Without `large`, metadata is left empty where a large state would have to be read to reach it."""
+        if self._fetched:
+            return self._fetched.checkpoints(since)
         column = "metadata" if large else f"CASE WHEN length(checkpoint) < {_SMALL_STATE} THEN metadata END"
         rows = self._file.rows(
             f"SELECT checkpoint_ns, checkpoint_id, CAST(parent_checkpoint_id AS TEXT), CAST({column} AS BLOB)"
@@ -159,6 +185,8 @@ class SqliteTables:
         return next((decode_metadata(data) for (data,) in self._file.rows(sql, (thread_id, ns, checkpoint_id))), {})
 
     def write_outlines(self, thread_id: str, since: str) -> Sequence[WriteOutline]:
+        if self._fetched:
+            return self._fetched.write_outlines(since)
         rows = self._file.rows(
             f"SELECT checkpoint_id, CAST(task_id AS TEXT), {self._task_path}, CAST(channel AS TEXT),"
             " CASE WHEN channel IN (?, ?) THEN substr(CAST(value AS BLOB), 1, 320) END"
@@ -170,7 +198,8 @@ class SqliteTables:
 
     def checkpoint(self, thread_id: str, ns: str, checkpoint_id: str) -> dict[str, Any] | Unknown:
         sql = f"SELECT type, {_blob('checkpoint')} FROM checkpoints WHERE {AT}"
-        rows = self._file.rows(sql, (thread_id, ns, checkpoint_id))
+        at = (thread_id, ns, checkpoint_id)
+        rows = self._fetched.stored(ns, checkpoint_id) if self._fetched else self._file.rows(sql, at)
         checkpoint = (
             self._decode_checkpoint(rows[0][0], rows[0][1], self.keyring.of(thread_id))
             if rows
@@ -212,6 +241,8 @@ class SqliteTables:
         return bool(self._file.rows(f"{rows} LIMIT 1 OFFSET {SORTABLE_ROWS}"))
 
     def _writes(self, at: tuple[str, str, str], value: str) -> list[Any]:
+        if self._fetched:
+            return self._fetched.writes(*at[1:])
         return self._file.rows(
             f"SELECT CAST(task_id AS TEXT), {self._task_path}, idx, CAST(channel AS TEXT), type, {value} FROM writes"
             f" WHERE {AT} ORDER BY task_id, idx",

@@ -20,7 +20,7 @@ from backedge.service.surveys import find_threads
 from backedge.sources.address import open_database
 from support.cli import backedge, json_lines, refusal
 from support.databases import execute, files_holding, put_aged, stock_saver
-from support.shop import converse, fill_shop
+from support.shop import AGENT, converse, fill_shop
 
 KEY = "sk-ant-api03-" + "Qx7Lm2Zp9Rt4" * 7
 
@@ -142,3 +142,12 @@ def test_the_quick_price_of_a_stored_reply_is_the_librarys(model, sent, cached):
     call = Call("", "model", "model", model, 0.0, 0.0, tokens=tokens, inferred=True)
     expected = calc_price(Usage(input_tokens=sent, output_tokens=70, cache_read_tokens=cached), model).total_price
     assert cost_of(call, {}).dollars == pytest.approx(float(expected))
+
+
+def test_a_run_that_stored_only_its_end_and_odd_metadata_are_summarised(tmp_path):
+    config = {"configurable": {"thread_id": "t"}, "metadata": {"big": 2**70, "far": float("inf")}}
+    with stock_saver(db := tmp_path / "exit.db") as saver:
+        AGENT.copy({"checkpointer": saver}).invoke({"messages": [("user", "refund B1")]}, config, durability="exit")
+    (found,) = json_lines("threads", db, "--tool", "refund")
+    assert (found["input"], found["errors"], found["answer"][:11]) == ("refund B1", 1, "Done: Error")
+    assert str(2**70) in str(found["metadata"]["big"])

@@ -252,6 +252,7 @@ class OverviewScreen(Dialog[Place]):
                     self._paint()
             except Exception as error:  # A run may be live, and must not end because a listing failed.
                 self.show_error(str(error) if isinstance(error, BackedgeError) else message_of(error))
+                is_behind = True  # The next sheet clears it.
             if not (has_read and self._overview.is_catching_up):
                 with suppress(TimeoutError):
                     async with asyncio.timeout(max(_POLL_SECONDS, (time.monotonic() - began) * _REST_PER_READ)):
