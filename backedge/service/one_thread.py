@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from backedge.errors import BackedgeError
 from backedge.history.conversation import Conversation, Item, conversation_of
@@ -11,7 +11,10 @@ from backedge.history.prices import Prices
 from backedge.history.thread import History
 from backedge.model import Step, ThreadQuery
 from backedge.sources.address import names_a_file, open_database
+from backedge.sources.database import DatabaseSource
 from backedge.sources.lookup import LAST, look_up
+
+_T = TypeVar("_T")
 
 
 class OpenThread(NamedTuple):
@@ -31,7 +34,15 @@ def open_thread(thread: str | None, db: str | None) -> Iterator[OpenThread]:
             )
         has_others = is_file and len(source.threads(ThreadQuery(limit=2)).threads) > 1
         remark = "This is the file's newest thread. `backedge threads FILE` lists all, for THREAD --db FILE."
-        yield OpenThread(History.open(source, thread_id), remark if has_others else "")
+        whole = source.for_whole(thread_id) if isinstance(source, DatabaseSource) else source
+        yield OpenThread(History.open(whole, thread_id), remark if has_others else "")
+
+
+def with_all_masked(history: History, read: Callable[[], _T]) -> _T:
+    """Reads a thread, and again if a late step gave away a secret that an early one may hold."""
+    secrets = history.source.secrets_of(history.thread_id)
+    version, result = secrets.version, read()
+    return result if secrets.version == version else read()
 
 
 def read_calls(history: History, prices: Prices | None, also: Callable[[Step], object] | None = None) -> Conversation:

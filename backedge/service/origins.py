@@ -6,7 +6,7 @@ from backedge.history.conversation import Conversation, Item
 from backedge.history.thread import History
 from backedge.history.timeline import Line
 from backedge.model import Path
-from backedge.service.one_thread import call_item, read_calls
+from backedge.service.one_thread import call_item, read_calls, with_all_masked
 from backedge.story.hops import Hop
 from backedge.story.mentions import Sightings
 from backedge.story.needle import Needle
@@ -15,8 +15,12 @@ from backedge.story.origins import Tracer
 
 def why(history: History, text: str, call: int | None = None) -> list[Hop]:
     """Returns the path of a text, the origin first. It ends at a call, or else where the newest branch last has it."""
-    sightings = Sightings(history, Needle(text))
-    conversation = read_calls(history, None, sightings.read)
+
+    def read() -> tuple[Sightings, Conversation]:
+        sightings = Sightings(history, Needle(text))
+        return sightings, read_calls(history, None, sightings.read)
+
+    sightings, conversation = with_all_masked(history, read)
     tracer = Tracer(sightings, history.line, conversation)
     if hops := tracer.from_end() if call is None else tracer.from_item(call_item(conversation, call)):
         return hops

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import partial
 
 from backedge.errors import BackedgeError
 from backedge.history.conversation import Conversation, Item, agent_names
@@ -11,7 +12,7 @@ from backedge.history.prices import Prices
 from backedge.history.requests import read_call
 from backedge.history.thread import History
 from backedge.service import story_shapes
-from backedge.service.one_thread import OpenThread, call_item, read_calls
+from backedge.service.one_thread import OpenThread, call_item, read_calls, with_all_masked
 from backedge.service.shapes import Json
 from backedge.story.overview import Overview, fitted, overview_text
 from backedge.story.pages import page_of
@@ -48,7 +49,7 @@ def show(opened: OpenThread, wanted: Wanted, prices: Prices, ignore: Collection[
     if wanted.step is None and wanted.call is None:
         return _show_story(opened, wanted, prices, ignore, as_json)
     history = opened.history
-    conversation = read_calls(history, prices)
+    conversation = with_all_masked(history, partial(read_calls, history, prices))
     shown: str | Json
     if wanted.step is not None:
         writer = StepWriter(history, conversation)
@@ -60,7 +61,7 @@ def show(opened: OpenThread, wanted: Wanted, prices: Prices, ignore: Collection[
 
 
 def _show_story(opened: OpenThread, wanted: Wanted, prices: Prices, ignore: Collection[str], as_json: bool) -> str:
-    story = read_story(opened.history, prices, ignore)
+    story = with_all_masked(opened.history, partial(read_story, opened.history, prices, ignore))
     if wanted.everything:
         uncut = Overview.uncut(story)
         return _paged(story_shapes.story_json(uncut) if as_json else overview_text(uncut), wanted.page)

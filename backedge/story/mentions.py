@@ -9,7 +9,7 @@ from urllib.parse import unquote_plus
 from backedge.history.calls import result_of, spelled_arguments
 from backedge.history.requests import shared_messages
 from backedge.history.thread import History
-from backedge.model import ABSENT, Call, Change, Message, Path, Step, ToolCall, Unknown, Value
+from backedge.model import ABSENT, START, Call, Change, Message, Path, Step, ToolCall, Unknown, Value
 from backedge.model.messages import as_message
 from backedge.model.values import MAX_DEPTH, at, json_text, parts, same, shared_start
 from backedge.story.needle import Found, Needle
@@ -40,12 +40,15 @@ class Sightings:
         self.history, self.needle = history, needle
         self._gained: dict[str, list[Mention]] = {}
         self._not_in_calls: set[str] = set()
+        self._was_written = False
+        """Once a node has written the text, a path has a place to end, and calls need no search."""
         self._prompts: dict[str, Sequence[Message]] = {}
         """The last prompt of each subgraph."""
 
     def read(self, step: Step) -> None:
         self._gained[step.id] = [each for change in step.changes for each in gained(self.needle, change)]
-        if not any(self._is_in(call, step.entry.ns) for call in step.own_noted(Call)):
+        self._was_written |= bool(self._gained[step.id]) and step.nodes != (START,)
+        if not self._was_written and not any(self._is_in(call, step.entry.ns) for call in step.own_noted(Call)):
             self._not_in_calls.add(step.id)
 
     def written_at(self, checkpoint_id: str) -> list[Mention]:

@@ -183,3 +183,11 @@ def test_an_edge_has_its_routers_label(server_url):
             "b": "on",
             END: "off",
         }
+
+
+def test_show_and_why_read_a_servers_thread(server_url):
+    with attached(server_url, "diamond") as remote:
+        finish(remote, GRAPHS["diamond"][1])
+        where = [remote.history.thread_id, "--db", server_url]
+    assert json_lines("show", *where)[0]["status"] == "finished"
+    assert json_lines("why", "join", *where)[0]["name"] == "join"

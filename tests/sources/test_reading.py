@@ -20,6 +20,7 @@ from backedge.sources.address import is_postgres, open_database
 from backedge.sources.base import all_threads
 from backedge.store.format import create_store
 from support import graphs
+from support.agents import asking, foreman
 from support.databases import Reversing, config, execute, history_of, produce, put_aged, steps_of, stock_saver
 from support.oracle import with_saver
 from support.running import running
@@ -275,3 +276,9 @@ def test_a_title_hides_a_secret_that_only_the_file_lists(tmp_path, cli, monkeypa
     produce(db, graphs.chain(a=lambda _: {}), {"log": ["key 0123-listed-4567"]})
     execute(db, "INSERT INTO backedge_secrets VALUES ('0123-listed-4567', 'THEIR_KEY')")
     assert "key <masked: THEIR_KEY>" in cli("threads", db).stdout
+
+
+def test_show_and_why_read_an_agent_with_its_subagents(db, cli):
+    produce(db, foreman(), asking("How many?"), durability="sync")
+    assert "counter (elm) → elm has 5 planks" in cli("show", "--db", db).stdout
+    assert "● the tool count returned it" in cli("why", "5", "--db", db).stdout

@@ -224,6 +224,18 @@ def test_history_names_parallel_subagents_and_keeps_each_ones_steps_together(run
     assert sorted([nested[:6], nested[6:]]) == [[["── counter", wood], *steps] for wood in ("elm", "oak")]
 
 
+def test_a_secret_that_only_a_late_step_gives_away_is_masked_in_the_early_ones(run_unwatched):
+    def note(state):
+        return {"text": "door 55 opens with Xk29fPq7Lm"}
+
+    def log_in(state):
+        return {"text": {"password": "Xk29fPq7Lm"}}
+
+    db = run_unwatched(one_node(note).add_node(log_in).add_edge("note", "log_in").compile(), {})
+    for page in (show(*db), show(*db, "--step", 1), backedge("why", 55, *db).stdout):
+        assert "opens with <masked: password>" in page
+
+
 def test_what_cannot_be_shown_is_refused_with_its_reason(record):
     assert "no thread yet" in refusal("show")
     record(foreman(), asking("say hi"))

@@ -9,6 +9,7 @@ import pytest
 from langchain.agents import create_agent
 from langchain.tools import ToolRuntime
 from langchain_core.tools import tool
+from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.config import get_store
 from langgraph.func import entrypoint, task
 from langgraph.graph import END, START, MessagesState, StateGraph
@@ -309,3 +310,19 @@ def test_text_that_is_not_there_is_refused(record):
     assert "'4100' is in no message" in refusal("why", "4100")
     assert "no part of call 1" in refusal("why", "41000", "--call", 1)
     assert "Give some text" in refusal("why", " ")
+
+
+def test_an_edit_is_an_input_and_only_the_newest_branch_counts(tmp_path):
+    def price(state):
+        return {"left": "61 each"}
+
+    def quote(state):
+        return {"answer": f"We charge {state['left']}"}
+
+    with SqliteSaver.from_conn_string(str(db := tmp_path / "theirs.db")) as saver:
+        graph, config = chain(price, quote).copy({"checkpointer": saver}), {"configurable": {"thread_id": "t"}}
+        graph.invoke({}, config)
+        before = next(each for each in graph.get_state_history(config) if each.next == ("quote",))
+        graph.invoke(None, graph.update_state(before.config, {"left": "62 each"}))
+    assert path("62", db) == [("input", "edit"), ("node", "quote")]
+    assert path("61", db) == [("node", "price")]
