@@ -126,6 +126,7 @@ def _rows(name, database_of):
     few, db = first_report(database_of(1_000)), database_of(10_000)
     lots = first_report(db)
     yield at_most("First `report`, 10,000 threads", lots[0], few[0], 12)
+    yield at_most("The same, CPU", lots[1], few[1], 12)
     yield at_most("The same, peak memory", lots[2], few[2], 1.5, megabytes)
     for command, *options in (
         ["report", "--bad", "reward=0"],

@@ -63,6 +63,8 @@ def _pair_lines(pair: Pair) -> Iterator[str]:
     answers = [side.answer or f"({side.summary.status}, with no answer)" for side in sides]
     rows = [("answer", answers), ("route", [" → ".join(side.route) for side in sides])]
     rows.append(("tools", [", ".join(side.tools) or "none" for side in sides]))
+    if "result" in pair.changes and "answer" not in pair.changes:
+        rows.append(("wrote", [side.result for side in sides]))
     for name, texts in rows:
         if len(set(texts)) > 1:
             yield from (f"    {label:<6} {sign} {text}" for label, sign, text in _differing(name, texts))

@@ -26,6 +26,8 @@ class Outcome:
     summary: ThreadSummary
     answer: str
     """Whole, unlike the summary's."""
+    result: str
+    """All that the last step wrote, where the answer was taken from that."""
     route: tuple[str, ...]
     tools: tuple[str, ...]
     score: float | None
@@ -42,6 +44,7 @@ class Outcome:
         return cls(
             summary=reading.summary,
             answer=reading.answer,
+            result=json_text(comparable(reading.result)),
             route=tuple(reading.route),
             tools=tuple(use.name for use in uses),
             score=score,
@@ -75,6 +78,7 @@ class Pair:
         differs = {
             "status": old.summary.status != new.summary.status,
             "answer": old.answer != new.answer,
+            "result": old.result != new.result,
             "route": old.route != new.route,
             "tool calls": old.arguments != new.arguments,
             "score": old.score != new.score,

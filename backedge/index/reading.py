@@ -15,7 +15,7 @@ from backedge.history.tally import edges_of
 from backedge.history.thread import History
 from backedge.history.usage import Usage, busy_periods, usage_of_call
 from backedge.index.causes import cause_of, error_in, plain_error
-from backedge.index.said import ThreadText, gained, input_text, opening_of, written_text
+from backedge.index.said import ThreadText, answer_in, gained, input_text, opening_of, written_by
 from backedge.index.summary import Criteria, Problem, ProblemKey, TakenEdge, ThreadSummary, Work
 from backedge.model import (
     ABSENT,
@@ -113,11 +113,14 @@ class Reading:
 
     @property
     def answer(self) -> str:
-        """The model's last reply in the last run, or else what the last step of a finished run wrote."""
-        if self._reply is not None:
-            return self._reply
+        """The model's last reply in the last run, or else the text of its `result`."""
+        return answer_in(self.result) if self._reply is None else self._reply
+
+    @property
+    def result(self) -> dict[str, Value]:
+        """What the last step of a finished run wrote, unless a model's reply is the answer."""
         last = self._last_written
-        return (written_text(last) or "") if last and self._status == "finished" else ""
+        return written_by(last) if last and self._reply is None and self._status == "finished" else {}
 
     @property
     def route(self) -> list[str]:

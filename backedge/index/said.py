@@ -39,11 +39,23 @@ def _is_pair(value: Value) -> bool:
     return isinstance(value, list) and from_shorthand(value) is not value
 
 
-def written_text(step: Step) -> str | None:
-    """Returns what a step's nodes wrote, if they wrote anything."""
+def written_by(step: Step) -> dict[str, Value]:
+    """Returns the new values of what a step's nodes wrote. Of an entrypoint's, only its result counts."""
     written = {each.channel: each.after for each in step.changes if not isinstance(each.after, Unknown)}
-    written = {END: written[END]} if END in written else written  # An entrypoint's result.
-    return _value_text(written) if written and step.nodes != (START,) and step.entry.kind == "loop" else None
+    if step.nodes == (START,) or step.entry.kind != "loop":
+        return {}
+    return {END: written[END]} if END in written else written
+
+
+def written_text(step: Step) -> str | None:
+    """Returns all that a step's nodes wrote, if they wrote anything."""
+    return _value_text(written) if (written := written_by(step)) else None
+
+
+def answer_in(written: Mapping[str, Value]) -> str:
+    """Returns the longest text among these values, or else all of them."""
+    longest = max((value for value in written.values() if isinstance(value, str)), key=len, default="")
+    return longest or (as_text(written.get(END, written)) if written else "")
 
 
 def _value_text(value: Value) -> str:

@@ -5,9 +5,10 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from contextlib import redirect_stderr
 from functools import cache, partial
+from typing import TYPE_CHECKING
 
 from msgspec import to_builtins
 
@@ -18,6 +19,9 @@ from backedge.index.summary import Criteria
 from backedge.model.packing import pack
 from backedge.sources.address import open_database
 from backedge.sources.base import Source
+
+if TYPE_CHECKING:
+    from multiprocessing.synchronize import Event
 
 Stamped = Sequence[tuple[str, str]]
 """Threads, each with its stamp."""
@@ -43,16 +47,18 @@ def summarise(
 
     with redirect_stderr(sys.__stderr__):  # The tracker inherits stderr, and a screen's stand-in for that has no file.
         resource_tracker.ensure_running()
-    pool = ProcessPoolExecutor(count, get_context("spawn"), _start_worker)
+    context = get_context("spawn")
+    pool = ProcessPoolExecutor(count, context, _start_worker, (is_over := context.Event(),))
     try:
         yield from zip(map(len, batches), pool.map(partial(_rows_at, address, criteria), batches), strict=True)
     except BrokenProcessPool as error:
         raise BackedgeError("A process that read threads has died, perhaps for lack of memory. Try again.") from error
     finally:
+        is_over.set()
         pool.shutdown(cancel_futures=True)
 
 
-def _rows(source: Source, criteria: Criteria, threads: Stamped) -> list[IndexRow]:
+def _rows(source: Source, criteria: Criteria, threads: Iterable[tuple[str, str]]) -> list[IndexRow]:
     readings = ((thread_id, stamp, read_thread(source, thread_id, criteria)) for thread_id, stamp in threads)
     return [
         IndexRow(thread_id, stamp, pack(to_builtins(reading.summary)), pack(reading.text.marks), str(reading.text))
@@ -62,15 +68,20 @@ def _rows(source: Source, criteria: Criteria, threads: Stamped) -> list[IndexRow
 
 
 _opened = cache(open_database)
+_is_over: "Event"
+"""In a worker, it is set once the rest of its batches are no longer wanted."""
 
 
 def _rows_at(address: str, criteria: Criteria, threads: Stamped) -> list[IndexRow]:
-    return _rows(_opened(address), criteria, threads)
+    return _rows(_opened(address), criteria, (each for each in threads if not _is_over.is_set()))
 
 
-def _start_worker() -> None:
+def _start_worker(is_over: "Event") -> None:
     """Leaves Ctrl+C to the parent, and ends with it."""
     from multiprocessing import parent_process
+
+    global _is_over
+    _is_over = is_over
 
     def follow_parent() -> None:
         if parent := parent_process():

@@ -1,8 +1,12 @@
 """`compare`, its checks, and the table that ends a live replay."""
 
+from typing import TypedDict
+
 import pytest
+from langgraph.graph import START, StateGraph
 
 from support.cli import backedge, json_lines, refusal
+from support.databases import produce
 from support.shop import converse
 
 CHECKS = """
@@ -86,3 +90,16 @@ def test_a_check_that_does_not_work_is_refused(folder, check, words):
 
 def test_a_side_that_is_not_there_is_refused(folder):
     assert "nope.db is no file" in refusal("compare", "old.db", "nope.db")
+
+
+def test_without_a_model_the_answer_is_the_last_text_and_any_last_write_counts(tmp_path):
+    class State(TypedDict, total=False):
+        topic: str
+        text: str
+        count: int
+
+    for count in (1, 2):
+        graph = StateGraph(State).add_node("write", lambda _, n=count: {"text": "a tide", "count": n})
+        produce(tmp_path / f"{count}.db", graph.add_edge(START, "write").compile(), {"topic": "tides"})
+    shown = backedge("compare", tmp_path / "1.db", tmp_path / "2.db").stdout
+    assert shown.startswith('~ changed  tides\n    answer   a tide\n    wrote  - {"count": 1')

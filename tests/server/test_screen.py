@@ -34,3 +34,13 @@ async def test_another_clients_answer_appears_by_itself(server_url):
             assert [each.value for each in (await screen.until_phase("paused")).waiting] == ["ok?"]
             other.send(other.resuming("yes"))
             assert (await screen.until_phase("finished")).step.values["log"] == ["draft", "yes", "send"]
+
+
+async def test_the_overview_summarises_a_servers_threads_and_keeps_nothing(server_url, home):
+    with attached(server_url, "asks") as other:
+        other.start({"n": 0})
+    async with open_screen(attach_session(server_url, "asks"), size=(140, 40)) as screen:
+        await screen.press("ctrl+l", "slash")
+        await screen.type(f"id:{other.history.thread_id}")
+        await screen.until(lambda _: "ask asks: ok?" in screen.text() and "─ 1 thread " in screen.text())
+    assert not (home / "index").exists()
