@@ -9,7 +9,7 @@ from backedge.history.agents import TOOLS, agent_of
 from backedge.history.diff import Delta
 from backedge.history.failures import culprit
 from backedge.history.prices import Prices
-from backedge.history.questions import questions_from
+from backedge.history.questions import answered_at
 from backedge.history.usage import usage_of
 from backedge.history.wording import departure, from_cache, label, summary, what_next
 from backedge.model import ABSENT, Change, Finding, Interrupt, Invocation, LogLine, Step, TaskRun
@@ -57,15 +57,15 @@ def _body(step: Step) -> Iterator[str]:
     yield from map(departure, step.departed)
     yield from (f"! {caveat}" for caveat in step.caveats)
     yield from (f"[{node_name(line.node)} {line.stream}] {line.text}" for line in step.noted(LogLine))
+    for asked in answered_at(step):
+        yield f"{node_name(asked.task.node)} asked {preview(asked.question, 300)}"
+        yield f"  and was answered {preview(asked.answer, 300)}"
     for change in step.changes:
         if change.effect != "unchanged":
             yield from _change(change)
     if unchanged := [change.channel for change in step.changes if change.effect == "unchanged"]:
         yield f"written, unchanged: {one_line(', '.join(unchanged))}"
     yield what_next(step)
-    for asked in (each for each in questions_from(step) if each.answer is not ABSENT):
-        yield f"{node_name(asked.task.node)} asked {preview(asked.question, 300)}"
-        yield f"  and was answered {preview(asked.answer, 300)}"
     failures = {run.task_id: run.failure for run in step.own_noted(TaskRun) if run.failure}
     for task in step.checkpoint.tasks:
         if task.error:

@@ -86,6 +86,7 @@ def build_step(
         values=values,
         before=before,
         tasks=tasks,
+        asking_calls=parent.checkpoint.asking_calls if parent and outline.attributable else (),
         changes=found,
         edges=crossings(flow.edges),
         exits=crossings(exits),

@@ -50,6 +50,8 @@ class Step:
     before: Mapping[str, Value]
     tasks: tuple[Task, ...] = ()
     """The tasks that ran to produce it, in the order of reduction."""
+    asking_calls: tuple[Task, ...] = ()
+    """The `@task` calls of those tasks that raised an interrupt."""
     departed: tuple[tuple[str, ...], ...] = ()
     """The paths of nodes that ran inside those tasks and left their subgraph by a command, which stores no step."""
     changes: tuple[Change, ...] = ()

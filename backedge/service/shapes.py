@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from backedge.history.agents import agent_of
 from backedge.history.calls import arguments_of, error_of
 from backedge.history.instances import instance_of
-from backedge.history.questions import Asked, questions_from
+from backedge.history.questions import Asked, answered_at
 from backedge.history.usage import Usage
 from backedge.model import ABSENT, Call, Change, Finding, Interrupt, Message, Step, Thread, Topology
 from backedge.model.values import to_json
@@ -28,7 +28,7 @@ def step_json(step: Step, changes: Iterable[Change] | None = None) -> Json:
     """Returns a step with all of its changes, or with only the given ones."""
     entry = step.entry
     errors = [{"node": task.node, "error": task.error} for task in step.checkpoint.tasks if task.error]
-    answered = [asked_json(each) for each in questions_from(step) if each.answer is not ABSENT]
+    answered = [asked_json(each) for each in answered_at(step)]
     return {
         "type": "step",
         "namespace": list(entry.namespace),

@@ -207,6 +207,8 @@ def test_a_question_from_a_task_has_its_answer_and_an_entrypoint_its_result(run_
     db = run_either(order, "a shirt", Command(resume="XL"))
     assert "answer: a shirt in XL" in show(*db)
     assert re.findall(r"\? order asked: (.*)", show(*db)) == ["Size? » answered: XL"]
+    answered = [{"node": "order", "question": "Size?", "answer": "XL"}]
+    assert [each.get("answered") for each in json_lines("history", "last", *db)] == [None, answered]
     assert json_lines("why", "XL", *db)[0]["name"] == "answer"
 
 
