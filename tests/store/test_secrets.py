@@ -100,12 +100,12 @@ if __name__ == "__main__":
     logging.getLogger("app").addHandler(logging.NullHandler())
     given = {"thread_id": "1", "api_key": marked("config"), "odd_name": marked("unnamed")}
     graph.copy({"checkpointer": InMemorySaver()}).invoke(
-        {}, {"configurable": given, "metadata": {"note": marked("metadata")}}, context=Context(marked("context"))
+        {}, {"configurable": given, "metadata": {"crm_token": marked("metadata")}}, context=Context(marked("context"))
     )
 """
 
 
-CONFIG = {"api_key": marked("config"), "odd_name": marked("unnamed"), "metadata": {"note": marked("metadata")}}
+CONFIG = {"api_key": marked("config"), "odd_name": marked("unnamed"), "metadata": {"crm_token": marked("metadata")}}
 CONFIG["servers"] = [{"tokens": [marked("listed")], "headers": {"Cookie": marked("cookie")}}]
 CONTEXT = {"token": marked("context")}
 OPTIONS = ["--config", json.dumps(CONFIG), "--context", json.dumps(CONTEXT)]
