@@ -27,6 +27,7 @@ from backedge.model.protocol import (
     CheckedIn,
     Command,
     CopyThread,
+    DigestTools,
     Driver,
     Ended,
     Event,
@@ -105,6 +106,7 @@ class Debugger:
         self._request: _Request | None = None
         self._tickets = itertools.count()
         self._replies: dict[int, Future[Reply]] = {}
+        self._after_loading: list[Command] = []
 
     @property
     def abilities(self) -> frozenset[Ability]:
@@ -254,6 +256,16 @@ class Debugger:
             raise BackedgeError("This source cannot say where a node waits.")
         return self._ask(lambda ticket: ListStacks(ticket, run_id=run_id), needs_host=False)
 
+    def digest_tools(self, names: tuple[str, ...]) -> Future[Reply]:
+        """Asks for the bases of the tools that a fork would call. Source that has changed is loaded first."""
+        self.code.check_files()
+        if self.code.loading.stale and self.code.loading.state != "loading":
+            if any(each.is_live for each in self._runs.values()):  # A reload would end it.
+                names = ()
+            else:
+                self.reload()
+        return self._ask(lambda ticket: DigestTools(ticket, names), waits_for_code=True)
+
     def try_call(self, trial: Trial, run_id: str = "") -> Future[Reply]:
         """Sends an edited model call, and stores nothing. In a watched program, a run names the process."""
         return self._ask(lambda ticket: TryCall(ticket, trial, run_id=run_id), needs_host=not run_id)
@@ -311,6 +323,7 @@ class Debugger:
             case Blocked():
                 self.blocked.append(event)
         notices = list(self.code.apply(event))
+        self._send_waiting()
         if isinstance(event, Ended) and (ended := self._runs.get(event.run_id)):
             notices += self._tapes.notices(ended)
         yield event
@@ -395,14 +408,21 @@ class Debugger:
         self._runs[run.id] = run
         return run
 
-    def _ask(self, command: Callable[[int], Command], *, needs_host: bool = True) -> Future[Reply]:
+    def _ask(
+        self, command: Callable[[int], Command], *, needs_host: bool = True, waits_for_code: bool = False
+    ) -> Future[Reply]:
         ticket, reply = next(self._tickets), Future[Reply]()
         if self._driver and (Ability.RUN in self.abilities or not needs_host):
             self._replies[ticket] = reply
-            self._driver.send(command(ticket))
+            is_early = waits_for_code and self.code.loading.state == "loading"
+            (self._after_loading.append if is_early else self._driver.send)(command(ticket))
         else:
             reply.set_result(Reply(ticket, error="This needs the graph's code."))
         return reply
+
+    def _send_waiting(self) -> None:
+        while self._after_loading and self.code.loading.state != "loading":
+            self._send(self._after_loading.pop(0))
 
     def _send(self, command: Command) -> None:
         if self._driver is None:

@@ -13,6 +13,7 @@ from backedge.model.protocol import (
     Ability,
     Command,
     CopyThread,
+    DigestTools,
     Encrypted,
     Ended,
     Event,
@@ -107,10 +108,8 @@ class ProcessDriver:
                         process.freeze(frozen)
                 case Verdict() if self._process:
                     self._process.send(command)
-                case (
-                    PreviewEdit(ticket) | CopyThread(ticket) | ListStore(ticket) | ListStacks(ticket) | TryCall(ticket)
-                ):
-                    self._tickets.add(ticket)
+                case PreviewEdit() | CopyThread() | ListStore() | ListStacks() | TryCall() | DigestTools():
+                    self._tickets.add(command.ticket)
                     self._current().send(command)
 
     def close(self) -> None:

@@ -228,6 +228,12 @@ class ListStore:
 
 
 @dataclass(frozen=True)
+class DigestTools:
+    ticket: int
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class ListStacks(RunMessage):
     ticket: int
 
@@ -297,6 +303,7 @@ Command: TypeAlias = (
     | CopyThread
     | ListStore
     | ListStacks
+    | DigestTools
     | TryCall
     | Verdict
     | GrantTerminal
@@ -529,6 +536,8 @@ class Reply:
     """What came of a trial."""
     copy_id: str = ""
     """The thread that `CopyThread` made."""
+    bases: dict[str, dict[str, str]] = field(default_factory=dict)
+    """For `DigestTools`, the basis of each tool that was found."""
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,9 @@ OUTSIDE = ("",)
 PYTHON, ANSWERS = "python", "answers"
 """The parts of a tool's basis that give its version of Python, and the answers that its questions had."""
 
+OF_THE_CODE = (PYTHON, "code", "helpers or values", "files")
+"""The parts that do not depend on the run, and so can be read before it."""
+
 CHECKSUMS = "checksums"
 """The part of any call's basis that stands for the secrets in its arguments."""
 
@@ -24,6 +27,9 @@ RAN_A_GRAPH, CALLED_A_TASK, USED_THE_STORE = "it ran a graph", "it called a @tas
 READ_THE_STATE, WROTE_THE_STATE = "it read the state by itself", "it wrote to the state by itself"
 THROUGH_THE_GRAPH = frozenset({RAN_A_GRAPH, CALLED_A_TASK, USED_THE_STORE, READ_THE_STATE, WROTE_THE_STATE})
 """The reasons for which a tool is part of the graph, and so runs in every replay as a node does."""
+FAILED = "it failed"
+CAN_BE_OVERRULED = (THROUGH_THE_GRAPH - {WROTE_THE_STATE}) | {FAILED}
+"""The reasons to run a tool whose recorded answer is whole all the same, and stands if the user says so."""
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from backedge.model import Call
 from backedge.model.protocol import Fork
 from backedge.model.values import fingerprint
 from backedge.replays.matchers import Matching
-from backedge.replays.policy import ASKED_FOR, Policy
+from backedge.replays.policy import Policy
 from backedge.replays.recorded import RecordedCall, calls_in, own_work, period_of, why_unrecorded
 from backedge.replays.tape import Tape
 from backedge.replays.times import DATE, Period
@@ -20,17 +20,6 @@ from backedge.replays.times import DATE, Period
 _LOADED_AT = time.time()
 """No program that this process replays was loaded much earlier."""
 _NEVER = Period(0.0, 0.0, 1.0)
-
-
-@dataclass(frozen=True)
-class Forecast:
-    """What a fork will reuse, if no request and no tool has changed."""
-
-    reused: Counter[str]
-    """The number of reused calls of each kind."""
-    tokens: int
-    made: Counter[tuple[str, str]]
-    """The number of calls that are made in any case, by name and reason."""
 
 
 @dataclass(frozen=True)
@@ -56,18 +45,6 @@ class Reusable:
         matching = Matching(self.period, Period(_LOADED_AT))
         matching = matching.without_times if re.search(DATE, edited) else matching
         return Tape(self.calls, policy, matching, is_early=self.is_early)
-
-    def forecast(self, policy: Policy) -> Forecast:
-        tape, reused, made, tokens = self.tape(policy), Counter[str](), Counter[tuple[str, str]](), 0
-        for each in self.calls:
-            if each.call.id in policy.replacements:
-                continue
-            if why := ASKED_FOR if tape.is_asked_for(each) else policy.why_not_reusable(each.call):
-                made[each.call.name, why] += 1
-            else:
-                reused[each.call.kind] += 1
-                tokens += each.call.tokens.total
-        return Forecast(reused, tokens, made)
 
     def all_again(self, policy: Policy, since: str = "") -> Policy:
         """Returns a policy that makes every call from a checkpoint on."""

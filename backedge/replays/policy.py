@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from backedge.model import Answer, Call, masks
 from backedge.model.values import fingerprint
-from backedge.model.verdicts import ANSWERS, CHECKSUMS, PYTHON, THROUGH_THE_GRAPH, Asking
+from backedge.model.verdicts import ANSWERS, CAN_BE_OVERRULED, CHECKSUMS, PYTHON, THROUGH_THE_GRAPH, Asking
 
 ASKED_FOR = "it was to be made again"
 
@@ -22,6 +22,8 @@ class Policy:
     """The calls to make again, with all that they call: by id, or by the name of their tool or node."""
     kept: frozenset[str] = frozenset()
     """The tools whose recorded results stand, even if the tools have changed."""
+    checked: Mapping[str, str] = field(default_factory=dict)
+    """By name, how each tool was found to have changed before the run, or nothing if it had not. A changed one runs."""
     replacements: Mapping[str, Answer] = field(default_factory=dict)
     """Answers that a person has given, by the id of the recorded call."""
     open_ports: tuple[int, ...] = ()
@@ -42,9 +44,10 @@ class Policy:
 
     def why_not_reusable(self, recorded: Call, *, streams: bool = True) -> str:
         """Returns nothing for a call whose answer can stand in for it."""
-        answer = recorded.replay.answer
-        if recorded.replay.must_run or answer is None:
-            return recorded.replay.must_run or "its answer was not recorded"
+        answer, must_run = recorded.replay.answer, recorded.replay.must_run
+        must_run = "" if recorded.name in self.kept and must_run in CAN_BE_OVERRULED else must_run
+        if must_run or answer is None:
+            return must_run or "its answer was not recorded"
         if not (self.verifies or answer.complete or answer.questions or (streams and (answer.chunks or answer.value))):
             return "it did not finish"
         # A call that is made later would be sent the mask.
@@ -57,6 +60,8 @@ class Policy:
         old = {key: digest for key, digest in recorded.replay.basis.items() if key != CHECKSUMS}
         if recorded.name in self.kept:
             old = {key: old[key] for key in old.keys() & {ANSWERS}}
+        elif change := recorded.kind == "tool" and self.checked.get(recorded.name):
+            return change
         elif old and old.get(PYTHON) != basis.get(PYTHON):
             return f"it was recorded under {f'Python {old[PYTHON]}' if PYTHON in old else 'an earlier release'}"
         return next((f"its {key} changed" for key, digest in old.items() if digest != basis.get(key)), "")

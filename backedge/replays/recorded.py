@@ -11,6 +11,7 @@ from backedge.history.timeline import Line, StepOutline
 from backedge.model import Call, Edited, Ending, Note, TaskRun
 from backedge.model.conventions import time_of
 from backedge.model.notes import DamagedNote
+from backedge.model.verdicts import FAILED
 from backedge.replays.times import Period
 
 
@@ -133,7 +134,7 @@ def _lasting(notes: Sequence[Note], with_failures: bool) -> Iterator[Call]:
         if outcome in void and len(begun) < len(tries[call.task_id]) and not call.durable:
             continue
         is_retried = outcome == "failed" and not with_failures and _has_failed(call)
-        yield call.with_replay(must_run="it failed") if is_retried else call
+        yield call.with_replay(must_run=call.replay.must_run or FAILED) if is_retried else call
 
 
 def _has_failed(call: Call) -> bool:

@@ -1,7 +1,7 @@
 """Plans a fork: where it can faithfully begin, what it edits, and which calls it reuses."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from backedge.debugger.copies import is_anothers
@@ -14,6 +14,7 @@ from backedge.model.protocol import CheckpointAddress, Edit, Fork
 from backedge.model.values import from_json
 from backedge.model.wording import node_name
 from backedge.replays.branching import Reusable, reusable_from
+from backedge.replays.forecast import changes_to_tools
 from backedge.replays.policy import Policy
 from backedge.replays.tape import Tape
 
@@ -38,6 +39,17 @@ class ForkPlan:
     """Whether the thread is another program's, so that the fork goes to a copy unless it may write."""
     policy: Policy | None = None
     """Which calls are reused. With none, every call is made afresh."""
+    checked: Mapping[str, str] = field(default_factory=dict)
+    """As in `Policy`."""
+
+    @property
+    def tools(self) -> tuple[str, ...]:
+        """The names of the tools whose calls it may reuse."""
+        return tuple({each.call.name: None for each in self.reusable.calls if each.call.kind == "tool"})
+
+    def knowing(self, bases: Mapping[str, Mapping[str, str]]) -> "ForkPlan":
+        """Returns the plan with its tools checked against the bases that they now have."""
+        return replace(self, checked=changes_to_tools(self.reusable, bases))
 
     def edited(self, edits: Iterable[Edit]) -> "ForkPlan":
         """Returns the plan with these edits to the state, in place of any that it had."""

@@ -141,6 +141,10 @@ class Control:
             raise BackedgeError("No node is running now.")
         return self._debugger.list_stacks(live.id)
 
+    def digest_tools(self, plan: ForkPlan) -> Future[Reply]:
+        """Asks for the bases of the tools that a fork may reuse, for `ForkPlan.knowing`. It may reload the code."""
+        return self._debugger.digest_tools(plan.tools)
+
     def try_call(self, trial: Trial, run_id: str = "") -> Future[Reply]:
         """Sends an edited model call through the host, or through the process of a watched run. Nothing is stored."""
         return self._debugger.try_call(trial, run_id)

@@ -9,6 +9,7 @@ from langchain_core.tools import tool
 from langgraph.types import Command
 
 from backedge.model import Call
+from backedge.service.opening import run_session
 from backedge.service.session import Session
 from backedge.sources.address import open_database
 from backedge.tui.dialogs.call import CallDialog
@@ -182,3 +183,79 @@ async def test_keys_typed_ahead_cannot_move_to_a_choice_and_run_a_command(server
         assert isinstance(screen.dialog, ForkDialog)
         await screen.press("enter")
     screen.app.return_value.close()
+
+
+SHOP = """
+    from pathlib import Path
+    from langchain_core.tools import tool
+    from langgraph.graph import START, StateGraph
+
+    RATE = 2
+
+    def ran(name):
+        with Path(__file__).with_name("ran").open("a") as log:
+            log.write(f"{name} ")
+
+    @tool
+    def refund() -> str:
+        "Refunds."
+        return ran("refund") or "done"
+
+    @tool
+    def price() -> int:
+        "Prices."
+        return ran("price") or RATE
+
+    @tool
+    def connect() -> object:
+        "Gives what no recording can."
+        return object()
+
+    def shop(state):
+        late = tool("late", description="Is built as the node runs.")(lambda: ran("late"))
+        return {"out": [each.invoke({}) for each in (refund, price, late)], "is_open": bool(connect.invoke({}))}
+
+    graph = StateGraph(dict).add_node(shop).add_edge(START, "shop").compile()
+    if __name__ == "__main__":
+        graph.invoke({})
+"""
+
+
+async def test_a_forks_dialog_lists_the_tools_that_will_run_and_switches_them(tmp_path):
+    app, log = write_program(tmp_path / "shop.py", SHOP), tmp_path / "ran"
+    async with open_screen(run_session(f"{app}:graph"), input={"topic": "tides"}) as screen:
+        await screen.until(lambda view: view.phase == "finished" and not view.scanning)
+        app.write_text(app.read_text().replace("RATE = 2", "RATE = 30"))
+        log.write_text("")
+        await screen.press("R")
+        await screen.until_dialog(ForkDialog)
+        assert "● price runs: its helpers or values changed ● connect runs: it gave a object" in screen.words()
+        assert "? late runs if it has changed = refund reused, unless" in screen.words()
+        assert "reloaded first" not in screen.words()
+        await branch(screen, "enter")
+        assert log.read_text() == "price "
+
+        app.write_text(app.read_text().replace("RATE = 30", "RATE = 400"))
+        await screen.press("R")
+        await screen.until_dialog(ForkDialog)
+        await screen.press("t", "enter", "down", "enter")
+        assert "No recorded result can stand in for it." in screen.words()
+        await screen.press("down", "down", "enter")
+        assert ("= price reused even if" in screen.words(), "● refund runs: marked" in screen.words()) == (True, True)
+        view = await branch(screen, "c")
+        assert (view.step.values["__root__"]["out"], log.read_text()) == (["done", 30, None], "price refund ")
+
+
+async def test_a_commands_tools_are_switched_too(tmp_path):
+    write_program(tmp_path / "shop.py", SHOP)
+    cli.backedge("record", "--", *python_command("shop.py"), cwd=tmp_path, fresh=True)
+    (thread,) = cli.json_lines("threads")
+    write_program(tmp_path / "shop.py", SHOP.replace('"done"', '"paid"').replace("RATE = 2", "RATE = 30"))
+    async with open_screen(Session(open_database(None)), thread_id=thread["thread_id"]) as screen:
+        await screen.until_phase("finished")
+        await screen.press("R")
+        assert "? refund runs if it has changed ? price runs if it has changed" in screen.words()
+        await screen.press("t", "down", "enter", "c")
+    async with open_screen(screen.app.return_value) as screen:
+        await screen.until(lambda view: view.phase == "finished" and view.watched.exit_status == 0)
+    assert (tmp_path / "ran").read_text() == "refund price late price "

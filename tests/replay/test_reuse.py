@@ -18,6 +18,8 @@ from backedge.history.thread import History
 from backedge.history.wording import label
 from backedge.model import Answer, Call
 from backedge.model.protocol import Edit, Program
+from backedge.replays.branching import reusable_from
+from backedge.replays.forecast import forecast, switched
 from backedge.replays.policy import Policy
 from backedge.replays.rerunning import RecordedCommand
 from backedge.service.replaying import rerun_session
@@ -236,3 +238,19 @@ def test_an_edit_to_a_commands_last_prompt_costs_one_call(server, tmp_path, monk
         "gpt-test",
     ]
     assert [each["messages"][-1]["content"][:13] for each in server.requests] == ["Reply briefly"]
+
+
+def test_a_tool_that_ran_a_graph_is_reused_once_it_is_switched(load, server):
+    graph = load(TEAM, rates="RATE = 2").graph
+    record(graph, {"messages": ['call delegate {"to": "price"}']})
+    with closing(open_database(None)) as source:
+        history = History.open(source, "t")
+        reusable = reusable_from(history, history.line, "")
+    assert [(each.name, each.fate) for each in forecast(reusable, Policy()).tools] == [
+        ("delegate", "runs"),
+        ("price", "may run"),
+    ]
+    kept = switched(reusable, Policy(), "delegate")
+    assert [(each.name, each.fate) for each in forecast(reusable, kept).tools] == [("delegate", "kept")]
+    assert made(fork(load(TEAM, rates="RATE = 5").graph, policy=kept)[1]) == []
+    assert switched(reusable, kept, "delegate") == Policy()

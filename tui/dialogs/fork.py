@@ -3,29 +3,31 @@
 import math
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
-from typing import ClassVar, Literal, NamedTuple
+from typing import ClassVar, Literal
 
 from textual import events
 from textual.actions import SkipAction
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from backedge.base.text import one_line, plural
+from backedge.base.text import one_line
 from backedge.model.wording import node_list
-from backedge.replays.branching import Reusable
-from backedge.replays.policy import ASKED_FOR, Policy
+from backedge.replays.forecast import ToolForecast
+from backedge.replays.policy import Policy
 from backedge.service.branching import ForkPlan
 from backedge.tui.dialogs.base import Dialog
+from backedge.tui.dialogs.reuse import ForkRemark, Reuse
 from backedge.tui.keys import spell
 from backedge.tui.state.view import View
-from backedge.tui.styles import BAD, GOOD, INFO, KEY, MUTED, WARNING, Piece, styled
+from backedge.tui.styles import BAD, INFO, KEY, MUTED, WARNING, styled
 from backedge.tui.typeahead import Typeahead
 from backedge.tui.widgets.key_bar import Hint
 from backedge.tui.widgets.row_view import RowView
 from backedge.tui.widgets.rows import Row
 
-_MOST_NAMED = 4
+_MOST_TOOL_LINES = 8
 
 Decision = Literal["run", "step", "afresh", "back", "edit", "answer", "write"]
 
@@ -41,44 +43,51 @@ _KEYS: dict[Decision, str] = {
 _STARTS = ("run", "step", "afresh")
 
 
-class ForkRemark(NamedTuple):
-    glyph: str
-    text: Piece
-    style: str
-
-
 class ForkDialog(Dialog[Decision]):
     DEFAULT_CSS = """
     ForkDialog {
         & > #frame { max-width: 80; height: auto; max-height: 100%; }
         #remarks { height: auto; }
+        #tools { height: auto; margin-top: 1; }
         #choices { height: auto; margin-top: 1; }
     }
     """
     AUTO_FOCUS = "#choices"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("q", "cancel"),
+        Binding("t", "other_list"),
         Binding("enter", "drop_if_typed_ahead", priority=True),
         *(Binding(key, f"decide({decision!r})") for decision, key in _KEYS.items()),
     ]
 
     def __init__(
-        self, title: str, remarks: Sequence[ForkRemark], choices: dict[Decision, str], guard: Typeahead | None = None
+        self,
+        title: str,
+        remarks: Sequence[ForkRemark | Reuse],
+        choices: dict[Decision, str],
+        guard: Typeahead | None = None,
     ) -> None:
         """With a `guard`, no choice is under the cursor, and keys that were typed ahead choose nothing."""
-        super().__init__(title, [Hint("enter", "choose"), Hint("down", "move")], cancel="cancel")
-        self._offered = choices
+        super().__init__(title)
+        self._offered, self._said = choices, remarks
+        self._reuse = next((each for each in remarks if isinstance(each, Reuse) and each.forecast.tools), None)
+        self._tools = RowView(id="tools")
         self._remarks = RowView(has_cursor=False, id="remarks")
-        self._remarks.set_rows(partial(_remark_rows, remarks))
+        self._remarks.set_rows(self._remark_rows)
         self._choices = RowView(id="choices")
         self._choices.set_rows(self._choice_rows)
         self._choices.styles.height = len(choices)
         self._guard, self._shown_at = guard, math.inf
         if guard is None:
             self._choices.move_to(0)
+        if self._reuse:
+            self._tools.set_rows(partial(self._reuse.tool_rows, self._switch))
+        self._show_hints()
 
     def compose_body(self) -> ComposeResult:
         yield self._remarks
+        if self._reuse:
+            yield self._tools
         yield self._choices
 
     def on_mount(self) -> None:
@@ -86,7 +95,20 @@ class ForkDialog(Dialog[Decision]):
 
     def on_resize(self, event: events.Resize) -> None:
         # The border, the gap and the keys take four lines. On a tiny screen the remarks scroll, and the choices stay.
-        self._remarks.styles.max_height = max(event.size.height - len(self._offered) - 4, 1)
+        room = event.size.height - len(self._offered) - 4
+        if self._reuse:
+            self._tools.styles.max_height = lines = max(min(room // 2, _MOST_TOOL_LINES), 1)
+            room -= self._tools.lines_needed(min(event.size.width, 80) - 2, at_most=lines) + 1
+        self._remarks.styles.max_height = max(room, 1)
+
+    def on_descendant_focus(self) -> None:
+        if self.focused is self._tools and self._tools.current is None:
+            self._tools.move_to(0)
+        self._show_hints()
+
+    def action_other_list(self) -> None:
+        if self._reuse and not self._is_typed_ahead:
+            self.set_focus(self._choices if self.focused is self._tools else self._tools)
 
     def action_decide(self, decision: Decision) -> None:
         if decision in self._offered and not self._is_typed_ahead:
@@ -100,46 +122,39 @@ class ForkDialog(Dialog[Decision]):
     def _is_typed_ahead(self) -> bool:
         return self._guard is not None and self._guard.pressed_at <= self._shown_at
 
+    def _show_hints(self) -> None:
+        is_on_tools = self.focused is self._tools
+        self._tools.cursor_style, self._choices.cursor_style = ("", "idle") if is_on_tools else ("idle", "")
+        hints = [Hint("enter", "switch" if is_on_tools else "choose"), Hint("down", "move")]
+        hints += [Hint("t", "back to the choices" if is_on_tools else "switch a tool")] if self._reuse else []
+        self.set_hints(hints, cancel="cancel")
+
+    def _switch(self, tool: ToolForecast) -> None:
+        assert self._reuse
+        self.show_error("" if tool.can_switch else "No recorded result can stand in for it.")
+        if tool.can_switch:
+            self._reuse.switch(tool.name)
+            self._tools.set_rows(partial(self._reuse.tool_rows, self._switch))
+            self._remarks.set_rows(self._remark_rows)
+
+    def _remark_rows(self) -> Iterator[Row]:
+        for each in self._said:
+            for glyph, text, style in each.remarks() if isinstance(each, Reuse) else [each]:
+                yield Row(styled(f"{glyph} ", text).stylize_before(style), lines=None, hang=2)
+
     def _choice_rows(self) -> Iterator[Row]:
         for decision, text in self._offered.items():
             yield Row(styled((spell(_KEYS[decision]), KEY), " ", text), action=partial(self.finish, decision))
 
 
-def _remark_rows(remarks: Sequence[ForkRemark]) -> Iterator[Row]:
-    for glyph, text, style in remarks:
-        yield Row(styled(f"{glyph} ", text).stylize_before(style), lines=None, hang=2)
-
-
-def reuse_remarks(reusable: Reusable, policy: Policy, runs: str) -> Iterator[ForkRemark]:
-    """`runs` names the code that will run."""
-    forecast = reusable.forecast(policy)
-    if not forecast.reused:
-        effects = "model calls, tool calls, and writes to anything outside the state"
-        yield ForkRemark("!", f"{runs} will run again, with their side effects: {effects}.", WARNING)
-        if reusable.unrecorded:
-            yield ForkRemark("·", f"Nothing is reused. This thread has no recording: {reusable.unrecorded}.", MUTED)
-        return
-    kinds = ", ".join(plural(count, f"{kind.replace('http', 'HTTP')} call") for kind, count in forecast.reused.items())
-    tokens = f", for {plural(forecast.tokens, 'token')}" if forecast.tokens else ""
-    yield ForkRemark("=", f"Reused if their requests are unchanged: {kinds}{tokens}.", GOOD)
-    others = "each call that is new or changed, and each tool whose code has changed"
-    yield ForkRemark("!", f"{runs} will run again, with any side effects. So will {others}.", WARNING)
-    made = [
-        f"{one_line(name, 40)}{f' ×{count}' if count > 1 else ''} ({'marked' if why == ASKED_FOR else why})"
-        for (name, why), count in forecast.made.most_common()
-    ]
-    if made:
-        more = f", and {len(made) - _MOST_NAMED} more" if len(made) > _MOST_NAMED else ""
-        yield ForkRemark("!", f"Made in any case: {', '.join(made[:_MOST_NAMED])}{more}.", WARNING)
-
-
-def fork_remarks(plan: ForkPlan, policy: Policy) -> Iterator[ForkRemark]:
-    return reuse_remarks(plan.reusable, policy, f"{node_list(plan.step.next)} and every node after it")
+def fork_reuse(plan: ForkPlan, policy: Policy) -> Reuse:
+    runs = f"{node_list(plan.step.next)} and every node after it"
+    return Reuse(plan.reusable, replace(policy, checked=plan.checked), runs)
 
 
 def fork_dialog(
     title: str,
-    remarks: Sequence[ForkRemark],
+    remarks: Sequence[ForkRemark | Reuse],
     choices: dict[Decision, str],
     plan: ForkPlan,
     view: View,

@@ -13,7 +13,8 @@ from backedge.replays.policy import Policy
 from backedge.replays.rerunning import RecordedCommand
 from backedge.service.replaying import rerun_session
 from backedge.tui.commands import Shell
-from backedge.tui.dialogs.fork import Decision, ForkDialog, ForkRemark, reuse_remarks
+from backedge.tui.dialogs.fork import Decision, ForkDialog
+from backedge.tui.dialogs.reuse import ForkRemark, Reuse
 from backedge.tui.state.screen import ScreenState
 from backedge.tui.styles import INFO, MUTED, STRONG, WARNING, styled
 from backedge.tui.typeahead import Typeahead
@@ -55,12 +56,17 @@ class CommandRerun:
         self, policy: Policy, start_id: str, said: Sequence[ForkRemark], recorded: RecordedCommand
     ) -> None:
         def decide(decision: Decision) -> None:
-            chosen = recorded.afresh_from(view.thread_id or "", start_id, policy) if decision == "afresh" else policy
+            chosen = (
+                recorded.afresh_from(view.thread_id or "", start_id, reuse.policy)
+                if decision == "afresh"
+                else reuse.policy
+            )
             opening = partial(rerun_session, recorded, chosen, hold=decision == "step")
             self.ui.wait_for(self.state.read(opening), self.app.exit)
 
         view = self.ui.view
-        remarks = [*_about(recorded), *said, *reuse_remarks(recorded.reusable, policy, "The program and its nodes")]
+        reuse = Reuse(recorded.reusable, policy, "The program and its nodes")
+        remarks: list[ForkRemark | Reuse] = [*_about(recorded), *said, reuse]
         if view.watched and view.watched.exit_status is None:
             remarks.append(ForkRemark("■", "The program that is running now is ended first.", WARNING))
         remarks.append(ForkRemark("·", "Its runs are new threads. Stored ones stay as they are.", MUTED))

@@ -18,7 +18,8 @@ from backedge.service.branching import ForkPlan
 from backedge.tui.commands import RERUN, Feature, command, has_step
 from backedge.tui.dialogs.edit import CheckedEdit, EditDialog
 from backedge.tui.dialogs.fields import FieldsDialog
-from backedge.tui.dialogs.fork import Decision, ForkRemark, closing_remarks, fork_dialog, fork_remarks
+from backedge.tui.dialogs.fork import Decision, closing_remarks, fork_dialog, fork_reuse
+from backedge.tui.dialogs.reuse import ForkRemark, Reuse
 from backedge.tui.features.command_rerun import CommandRerun
 from backedge.tui.panels.inspector import Inspector
 from backedge.tui.state.control import ScreenControl
@@ -33,6 +34,7 @@ class _Proposal:
     """A fork that has yet to be confirmed."""
 
     plan: ForkPlan
+    reuse: Reuse
     title: str
     verb: str = "Replay"
     edits: Mapping[str, CheckedEdit] = field(default_factory=dict)
@@ -106,10 +108,13 @@ class Forking(Feature):
         self._propose(start or step.id, self._confirm_rerun)
 
     def _propose(self, checkpoint_id: str, then: Callable[[_Proposal], None]) -> None:
+        def propose(plan: ForkPlan) -> None:
+            then(_Proposal(plan, fork_reuse(plan, Policy(rerun=self.view.marked)), "Fork at"))
+
         if self.command_rerun.is_needed:
             self.command_rerun.run(Policy(rerun=self.view.marked), checkpoint_id)
         elif self.view.thread_id is not None:
-            self.ui.wait_for(self.state.plan_fork(checkpoint_id), lambda plan: then(_Proposal(plan, "Fork at")))
+            self.ui.wait_for(self.state.plan_fork(checkpoint_id), propose)
 
     def _confirm_rerun(self, proposal: _Proposal) -> None:
         nodes = one_line(node_list(proposal.plan.step.next), 40)
@@ -124,7 +129,7 @@ class Forking(Feature):
     def _choices(self, proposal: _Proposal) -> dict[Decision, str]:
         step, verb = proposal.plan.step, "Store the edit" if proposal.edits else proposal.verb
         choices: dict[Decision, str] = {"run": f"{verb}, and run on", "step": f"{verb}, one step at a time"}
-        if proposal.plan.reusable.forecast(Policy(rerun=self.view.marked)).reused:
+        if proposal.reuse.forecast.reused:
             choices["afresh"] = f"{verb}, and make every call afresh"
         if not proposal.edits and (deciders := proposal.plan.commanders):
             choices["back"] = f"Go back to {one_line(node_list(deciders), 30)}, whose Command chose this route…"
@@ -161,7 +166,7 @@ class Forking(Feature):
             # A replay asks its questions anew. To resume with another answer would silently reuse the first.
             plan = proposal.edited()
             if plan.reusable.calls and decision != "afresh":
-                plan = plan.reusing(Policy(rerun=self.view.marked))
+                plan = plan.reusing(proposal.reuse.policy)
             self.control.fork(plan, stepping=decision == "step")
 
     def _choose_field(self, proposal: _Proposal) -> None:
@@ -206,12 +211,12 @@ def _name(step: Step) -> str:
     return f"step {step.entry.step:,} · {full_label(step.entry, step.nodes)}"
 
 
-def _remarks(proposal: _Proposal, view: View) -> Iterator[ForkRemark]:
+def _remarks(proposal: _Proposal, view: View) -> Iterator[ForkRemark | Reuse]:
     plan = proposal.plan
     if plan.moved:
         yield ForkRemark("↑", plan.moved, INFO)
     if plan.step.next:
-        yield from fork_remarks(plan, Policy(rerun=view.marked))
+        yield proposal.reuse
     else:
         yield ForkRemark(
             "!", "Nothing runs after this step, unless an edit or a new router changes its route.", WARNING

@@ -17,7 +17,8 @@ from backedge.replays.rerunning import RecordedCommand
 from backedge.service.branching import ForkPlan
 from backedge.service.replaying import CommandTrials
 from backedge.tui.commands import Feature, command
-from backedge.tui.dialogs.fork import Decision, ForkRemark, closing_remarks, fork_dialog, fork_remarks
+from backedge.tui.dialogs.fork import Decision, closing_remarks, fork_dialog, fork_reuse
+from backedge.tui.dialogs.reuse import ForkRemark, Reuse
 from backedge.tui.dialogs.text import TextDialog
 from backedge.tui.dialogs.trial import TrialDialog
 from backedge.tui.features.command_rerun import CommandRerun
@@ -90,12 +91,13 @@ class Replaying(Feature):
     def _confirm_fork(self, policy: Policy, said: list[ForkRemark], plan: ForkPlan) -> None:
         def decide(decision: Decision) -> None:
             if decision == "write":
-                self._confirm_fork(policy, said, plan.in_place)
+                self._confirm_fork(reuse.policy, said, plan.in_place)
                 return
             # The call is to be reached again, so the route to it is kept.
-            self.control.fork(plan.on_same_route.reusing(policy), stepping=decision == "step")
+            self.control.fork(plan.on_same_route.reusing(reuse.policy), stepping=decision == "step")
 
-        remarks = [*said, *fork_remarks(plan, policy), *closing_remarks(self.view)]
+        reuse = fork_reuse(plan, policy)
+        remarks: list[ForkRemark | Reuse] = [*said, reuse, *closing_remarks(self.view)]
         choices: dict[Decision, str] = {"run": "Branch, and run on", "step": "Branch, one step at a time"}
         title = f"Go on with your answer, from step {plan.step.entry.step:,}"
         self.ui.ask(fork_dialog(title, remarks, choices, plan, self.view, self.typeahead), decide)

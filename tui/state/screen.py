@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Awaitable, Callable, Hashable
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Protocol, TypeVar
@@ -45,6 +46,8 @@ from backedge.tui.state.view import View, Watched
 if TYPE_CHECKING:
     from backedge.tui.state.terminal import ProgramTerminal
 
+_DIGEST_SECONDS = 15
+"""How long a fork's dialog waits for a reload and for the digests of the tools."""
 _Result = TypeVar("_Result")
 _FRAME_SECONDS = 1 / 10
 """A fast run is shown no more often than this. Frames are skipped; steps never are."""
@@ -132,13 +135,19 @@ class ScreenState:
         self._mailbox.post(partial(self._settling.append, future), by_user=True)
         return future
 
-    def plan_fork(self, checkpoint_id: str) -> Awaitable[ForkPlan]:
+    async def plan_fork(self, checkpoint_id: str) -> ForkPlan:
+        """Plans a fork, and checks its tools if the host answers in time."""
+
         def plan() -> ForkPlan:
             if (thread_id := self.cursor.thread_id) is None:
                 raise BackedgeError("There is no thread to fork.")
             return self._session.plan_fork(thread_id, checkpoint_id, leaf_id=self.cursor.line[-1].entry.id)
 
-        return self.read(plan)
+        if (planned := await self.read(plan)).tools:
+            with suppress(TimeoutError):
+                asking = self._request(partial(self._session.control.digest_tools, planned))
+                return planned.knowing((await asyncio.wait_for(asking, _DIGEST_SECONDS)).bases)
+        return planned
 
     async def preview_edit(self, thread_id: str, fork: Fork) -> Reply:
         return await self._request(partial(self._session.control.preview_edit, thread_id, fork))

@@ -74,6 +74,8 @@ class Fingerprint:
         self._seen: dict[int, tuple[object, str]] = {}
         self._modules: set[str] = set()
         self._files: set[str] = set()
+        self._loaded_files: set[str] = set()
+        """Those of its functions. To name one is to find the data beside it, and not to start it."""
         self._waiting = deque(roots)
         """What is still to be read from the top, so that the stack stays shallow."""
         self._roots, digests = roots, []
@@ -87,7 +89,7 @@ class Fingerprint:
     @property
     def of_files(self) -> Callable[[], str] | None:
         """Reads the code that is named and not loaded: a late import, or a script to start. It does I/O."""
-        modules, files = tuple(sorted(self._modules)), tuple(sorted(self._files))
+        modules, files = tuple(sorted(self._modules)), tuple(sorted(self._files - self._loaded_files))
         return (lambda: bytecode.digest_of_files(modules, files)) if modules or files else None
 
     @contextmanager
@@ -171,6 +173,7 @@ class Fingerprint:
         code, namespace = bytecode.read(function.__code__), function.__globals__
         self.code = self.code or code.digest
         self.words |= code.words
+        self._loaded_files.add(function.__code__.co_filename)
         digests = [code.digest, *(self._chain(namespace, chain) for chain in code.chains)]
         for each in code.imports:
             digests += self._imported(each.absolute(namespace.get("__package__") or ""), each.names)
@@ -257,6 +260,14 @@ class Fingerprint:
             self._files.add(text)
         self._steps += len(text) // 1_000
         return (_kept_text if len(text) < _LONGEST_KEPT_TEXT else _text)(text, given().version)
+
+
+def peek(root: object) -> Fingerprint:
+    """Reads an object as a tool's call would, and leaves nothing pinned that was not."""
+    pinned, fingerprint = {*_pinned}, Fingerprint(root)
+    for key in {*_pinned} - pinned if not _running else ():
+        _pinned.pop(key, None)
+    return fingerprint
 
 
 def _text(text: str, _secrets: Hashable) -> str:

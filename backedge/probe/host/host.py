@@ -15,6 +15,7 @@ from backedge.model.protocol import (
     STORE_ITEMS,
     Command,
     CopyThread,
+    DigestTools,
     Event,
     GrantTerminal,
     Listener,
@@ -47,6 +48,7 @@ from backedge.probe.host.preconditions import check_fork
 from backedge.probe.host.run import HostedRun
 from backedge.probe.host.saver import HostSaver
 from backedge.probe.host.terminal import LentTerminal
+from backedge.probe.host.tools import digest_tools
 from backedge.probe.intercept.trials import try_call
 from backedge.probe.serde import plain
 
@@ -127,6 +129,8 @@ class Host:
                 self._reply(ticket, lambda hosted: try_call(command, hosted.models))
             case ListStacks(ticket):
                 self._reply(ticket, lambda _: run.stacks(ticket) if run else Reply(ticket))
+            case DigestTools(ticket):
+                self._reply(ticket, lambda _: digest_tools(command))
             case ListStore(ticket):
                 self._reply(ticket, lambda hosted: _list_store(hosted, ticket))
 

@@ -8,6 +8,7 @@ from backedge.model import Answer, Call
 from backedge.model.notes import CallKind
 from backedge.model.packing import pack
 from backedge.model.records import PackedNote
+from backedge.model.verdicts import CAN_BE_OVERRULED
 from backedge.probe.background import now
 
 
@@ -46,8 +47,9 @@ class OpenCall:
         return "path" in self.fields
 
     def must_run(self, reason: str) -> None:
-        """Notes why its answer cannot stand in for it."""
-        self.fields.setdefault("must_run", reason)
+        """Notes why its answer cannot stand in for it. The first reason stays, unless only a later one is final."""
+        if self.fields.setdefault("must_run", reason) in CAN_BE_OVERRULED and reason not in CAN_BE_OVERRULED:
+            self.fields["must_run"] = reason
 
     def close(self) -> float:
         """Returns the seconds that it took."""
