@@ -214,6 +214,10 @@ def replaying():
     yield from replay.rows()
 
 
+def replay_growth():
+    yield from replay.growth()
+
+
 def layouts():
     for work, taken in layout.measure(times=3):
         verdict = "met" if taken <= layout.LIMIT else "missed"
@@ -221,7 +225,7 @@ def layouts():
 
 
 _READING = (frame, opening, history, threads, foreign, pages, many.reports, scrub)
-_RUNNING = (running, loads, tree, watching, costs, replaying)
+_RUNNING = (running, loads, tree, watching, costs, replaying, replay_growth)
 BENCHMARKS = {each.__name__: each for each in (*_READING, *_RUNNING, layouts, *chat.BENCHMARKS)}
 
 

@@ -51,6 +51,7 @@ class History:
         self._other_topologies: dict[str, Topology] = {}
         """The same for each other graph that has run on the thread, by `Launches.graph_id`."""
         self._launches = Launches({})
+        self._stored_launches: Mapping[str, Launch] | None = None
         self._unstarted: tuple[str, ...] = ()
         """Without the graph's code, the nodes that are next and have yet to store anything."""
         self._last_read: tuple[tuple[int, Hashable], NotedCheckpoint] | None = None
@@ -76,6 +77,7 @@ class History:
         return self._absorb(self.source.index(self.thread_id, (head.entry.parent_id or head.entry.id) if head else ""))
 
     def _absorb(self, entries: Sequence[Entry]) -> list[StepOutline]:
+        self._stored_launches = None
         updates = (entry for entry in entries if entry.kind == "update")
         edits = {entry.id: note for entry in updates for note in self.notes(entry.id) if isinstance(note, Edited)}
         known = self.timeline.outlines
@@ -137,7 +139,10 @@ class History:
         return self.source.notes(self.thread_id, checkpoint_id)
 
     def launches(self) -> Mapping[str, Launch]:
-        return self.source.launches(self.thread_id)
+        """Returns them as of the last refresh."""
+        if self._stored_launches is None:
+            self._stored_launches = self.source.launches(self.thread_id)
+        return self._stored_launches
 
     def step(self, outline: StepOutline, topology: Topology | None = None) -> Step:
         entry, version = outline.entry, self._version

@@ -1,18 +1,20 @@
 """Builds notes and messages from unpacked values, by their classes' type hints. The data never chooses a class."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from functools import cache, partial
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from backedge.model.codec import decode
 from backedge.model.messages import Message, prompt_message, spoken
+from backedge.model.msgpack import repack, unpack_inert
 from backedge.model.notes import Call
 from backedge.model.packing import FieldGroup
 from backedge.model.values import Object, Value, map_items
 
 Builder = Callable[[Value], Any]
+_SHORT_PROMPT = 4
 
 
 @cache
@@ -44,6 +46,21 @@ def unpack_call(data: bytes) -> Call:
     """Returns a packed call as it would be read back from the store."""
     call: Call = builder(Call)(decode("msgpack", data))
     return call
+
+
+class CallReader:
+    """Unpacks calls one after another. A prompt mostly repeats its node's last, whose messages are not built again."""
+
+    def __init__(self) -> None:
+        self._last: dict[Hashable, dict[bytes, Message]] = {}
+
+    def unpack(self, data: bytes) -> Call:
+        fields = unpack_inert(data)
+        packed, call = [*map(repack, fields.pop("prompt", ()))], unpack_call(repack(fields))
+        last = self._last.get(place := (call.replay.path, call.replay.position, call.kind), {})
+        prompt = tuple(last.get(each) or _build_message(decode("msgpack", each)) for each in packed)
+        self._last[place] = dict(zip(packed, prompt, strict=True)) if len(prompt) > _SHORT_PROMPT else {}
+        return dataclasses.replace(call, prompt=prompt)
 
 
 def _unchanged(value: Value) -> Value:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from backedge.base.text import plural
 from backedge.model import Answer, Call, masks
-from backedge.model.building import unpack_call
+from backedge.model.building import CallReader
 from backedge.model.notes import Reuse
 from backedge.model.verdicts import ANSWERS, Asked, Verdict
 from backedge.replays.echoes import answer_for
@@ -66,7 +66,7 @@ class Tape:
         self.misses: list[Miss] = []
         self.given_masks: set[str] = set()
         """The names of the secrets whose masks the program was given in answers."""
-        self._lock = threading.Lock()
+        self._lock, self._reader = threading.Lock(), CallReader()
         self._asked_for: set[str] = set()
         """The ids of the calls, recorded or new, that the policy has asked to be made."""
         self._has_new_items = False
@@ -104,7 +104,7 @@ class Tape:
 
     def decide(self, asked: Asked) -> Verdict:
         with self._lock:
-            return self._decide(asked, unpack_call(asked.call), Verdict(asked.ticket, asked.run_id))
+            return self._decide(asked, self._reader.unpack(asked.call), Verdict(asked.ticket, asked.run_id))
 
     def _decide(self, asked: Asked, call: Call, verdict: Verdict) -> Verdict:
         policy, (recorded, reuse) = self.policy, self._find(call)

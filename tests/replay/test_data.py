@@ -105,7 +105,7 @@ def test_an_object_of_any_other_class_is_not_recorded_and_its_tool_runs_again():
 
     graph = chain(use=lambda _: make.invoke({}).number)
     record(graph)
-    assert same(graph).ran_again == (("make", "it gave a Own, which is not built from a recording"),)
+    assert same(graph).ran_again == (("make", "the Own that it gave cannot be built from a recording"),)
 
 
 def raised(function):
@@ -152,7 +152,7 @@ def test_a_tool_whose_error_cannot_be_built_runs_again():
 
     check.handle_validation_error = True
     record(graph := chain(use=lambda _: check.invoke({})))
-    assert same(graph).ran_again == (("check", "it raised a ValidationError, which is not built from a recording"),)
+    assert same(graph).ran_again == (("check", "the ValidationError that it raised cannot be built from a recording"),)
 
 
 def test_a_tool_whose_own_error_holds_an_object_runs_again():

@@ -229,7 +229,7 @@ async def test_a_forks_dialog_lists_the_tools_that_will_run_and_switches_them(tm
         log.write_text("")
         await screen.press("R")
         await screen.until_dialog(ForkDialog)
-        assert "● price runs: its helpers or values changed ● connect runs: it gave a object" in screen.words()
+        assert "● price runs: its helpers or values changed ● connect runs: the object that it gave" in screen.words()
         assert "? late runs if it has changed = refund reused, unless" in screen.words()
         assert "reloaded first" not in screen.words()
         await branch(screen, "enter")

@@ -137,7 +137,7 @@ class Exchange:
     def _keep_error(self, error: Exception) -> None:
         self.call.answer = Answer(None, tuple(self.call.chunks), frozen := freeze_error(error))
         if self.call.kind == "tool" and not is_faithful(frozen, error):
-            self.call.must_run(f"it raised a {type(error).__name__}, which is not built from a recording")
+            self.call.must_run(f"the {type(error).__name__} that it raised cannot be built from a recording")
 
     def _ask(self, asker: Asker, streams: bool) -> Future[Verdict]:
         (ticket, verdict), checkpoint_id = asker.expect(), self.task.checkpoint_id

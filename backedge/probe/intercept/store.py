@@ -129,7 +129,7 @@ class _StoreCall:
         try:
             return freeze(result)
         except UnrecordableError as error:
-            self.exchange.call.must_run(f"it gave a {error}, which is not built from a recording")
+            self.exchange.call.must_run(f"the {error} that it gave cannot be built from a recording")
             return None
 
     def _keep_reply(self, result: Any) -> None:

@@ -189,5 +189,5 @@ def _freeze(call: OpenCall, value: Any) -> Any:
     try:
         return freeze(value)
     except UnrecordableError as error:
-        call.must_run(f"it gave a {error}, which is not built from a recording")
+        call.must_run(f"the {error} that it gave cannot be built from a recording")
         return None

@@ -15,6 +15,7 @@ from typing import Annotated, TypedDict
 import anthropic
 import httpx
 import openai
+from deepagents import create_deep_agent
 from langchain.agents import create_agent
 from langchain.tools import ToolRuntime
 from langchain_anthropic import ChatAnthropic
@@ -29,6 +30,8 @@ from langgraph.graph import START, StateGraph
 from langgraph.prebuilt import InjectedState
 from langgraph.store.memory import InMemoryStore
 from langgraph.types import Command, RetryPolicy, Send, interrupt
+from langgraph_supervisor import create_supervisor
+from langgraph_swarm import create_handoff_tool, create_swarm
 from pydantic import BaseModel
 
 model, impatient = ChatOpenAI(model="gpt-test"), ChatOpenAI(model="gpt-test", max_retries=0)
@@ -407,6 +410,34 @@ def equal_subagents():
         return helper.invoke({"messages": ['call look_up {"topic": "same"}']})["messages"][-1].text
 
     return agent_says([delegate], *["delegate {}"] * 3)
+
+
+@kind
+def deep_agent():
+    helper = {"name": "helper", "description": "Helps.", "system_prompt": "Help.", "tools": [look_up]}
+    agent = create_deep_agent(model, [look_up], subagents=[helper], checkpointer=InMemorySaver())
+    task = {"subagent_type": "helper", "description": 'call look_up {"topic": "deep"}'}
+    for calls in (
+        ['write_file {"file_path": "/notes.md", "content": "Tides"}', f"task {json.dumps(task)}"],
+        ['read_file {"file_path": "/notes.md"}', 'ls {"path": "/"}', 'look_up {"topic": "a"}'],
+        ['edit_file {"file_path": "/notes.md", "old_string": "Tides", "new_string": "Moons"}'],
+    ):
+        given = {"messages": ["\n".join(f"call {each}" for each in calls)]}
+        state = agent.invoke(given, {"configurable": {"thread_id": "deep"}})
+    return [each.text for each in state["messages"]], state["files"]["/notes.md"]["content"]
+
+
+@kind
+def supervisor():
+    team = create_supervisor([create_agent(model, [look_up], name="clerk")], model=model).compile()
+    return [each.text for each in team.invoke({"messages": ["call transfer_to_clerk {}"]})["messages"]]
+
+
+@kind
+def swarm():
+    first = create_agent(model, [create_handoff_tool(agent_name="second")], name="first")
+    agents = create_swarm([first, create_agent(model, [look_up], name="second")], default_active_agent="first")
+    return [each.text for each in agents.compile().invoke({"messages": ["call transfer_to_second {}"]})["messages"]]
 
 
 @kind
