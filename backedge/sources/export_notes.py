@@ -31,7 +31,7 @@ class NoteCopier:
     def __init__(self, source: Source, file: SqliteFile, contents: ContentWriter) -> None:
         self._source, self._file, self._contents = source, file, contents
         self._notebook = source.notebook if isinstance(source, DatabaseSource) else None
-        self.parts = self._notebook and ContentCopier(self._notebook.file, contents)
+        self.parts = ContentCopier(self._notebook.file, contents) if self._notebook else None
         """The caller has it `use` each thread's secrets."""
         self.masks: set[str] = set()
         """The names of what is masked in the notes."""

@@ -20,7 +20,9 @@ import backedge
 from backedge.base.paths import default_store
 from backedge.errors import BackedgeError
 from support import cli, warm
+from support.gallery import SOUND, Example
 from support.replaying import asks, chain, divergence, record, same, unchecked
+from support.running import running
 from support.warm import python_command
 from support.watching import write_program
 
@@ -280,3 +282,17 @@ def test_a_mask_neither_hides_a_change_nor_causes_one(server, monkeypatch, way):
         record(sends(secret), thread_id=thread_id)
         monkeypatch.setenv("SHOP_PASSWORD", "the-second-password")
         backedge.replay(thread_id, sends(secret))
+
+
+@pytest.mark.parametrize("name", SOUND)
+def test_each_sample_of_each_example_is_the_same(name, monkeypatch):
+    # The investigator keeps the seconds that it has measured in its state, where they count as any number does.
+    monkeypatch.setattr("backedge.examples.investigator_budget._since", lambda _: 0.0)
+    example = Example(name)
+    for number, sample in enumerate(example.samples):
+        with running(example.graph(), thread_id=f"sample-{number}") as rig:
+            rig.start(sample.input)
+            if rig.waiting:
+                rig.run(rig.resuming(example.answers(rig.waiting[0].value)[0]))
+        (result,) = backedge.replay(f"sample-{number}", example.graph())
+        assert (result.result, result.live) == ("same", 0)
