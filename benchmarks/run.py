@@ -12,6 +12,7 @@ from statistics import median
 import chat
 import cost
 import data
+import keys
 import layout
 import many
 import probe
@@ -224,7 +225,7 @@ def layouts():
         yield work, seconds(taken), "", "", f"≤ {seconds(layout.LIMIT)}", verdict
 
 
-_READING = (frame, opening, history, threads, foreign, pages, many.reports, scrub)
+_READING = (frame, opening, history, threads, foreign, pages, many.reports, scrub, keys.agent_keys)
 _RUNNING = (running, loads, tree, watching, costs, replaying, replay_growth)
 BENCHMARKS = {each.__name__: each for each in (*_READING, *_RUNNING, layouts, *chat.BENCHMARKS)}
 

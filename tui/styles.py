@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from textual.content import Content
+from textual.content import Content, Span
 
 from backedge.base.text import ELLIPSIS, printable
 
@@ -36,12 +36,23 @@ Piece = str | tuple[str, str] | Content
 
 def styled(*pieces: Piece) -> Content:
     """Joins plain strings, (text, style) pairs and finished content."""
-    return Content.assemble(*map(_content, pieces))
+    texts, spans, end = [], [], 0
+    for piece in pieces:
+        if isinstance(piece, Content):
+            text = piece.plain
+            spans += [Span(start + end, stop + end, style) for start, stop, style in piece.spans]
+        else:
+            text, style = (piece, "") if isinstance(piece, str) else piece
+            text = printable(text).replace("\t", "    ")
+            spans += [Span(end, end + len(text), style)] if style and text else ()
+        texts.append(text)
+        end += len(text)
+    return Content("".join(texts), spans, strip_control_codes=False)
 
 
 def joined(pieces: Iterable[Piece], separator: str = " · ") -> Content:
     """Leaves out the pieces that are empty."""
-    return Content.styled(separator, FAINT).join([content for content in map(_content, pieces) if content])
+    return Content.styled(separator, FAINT).join([content for content in map(styled, pieces) if content])
 
 
 def flow(pieces: Iterable[Content], width: int, gap: str = "  ") -> list[Content]:
@@ -88,11 +99,3 @@ def time_bar(period: tuple[float, float], whole: tuple[float, float], cells: int
     start = min(int((period[0] - whole[0]) * scale), cells - 1)
     length = min(max(round((period[1] - period[0]) * scale), 1), cells - start)
     return styled(("·" * start, FAINT), ("━" * length, INFO), ("·" * (cells - start - length), FAINT))
-
-
-def _content(piece: Piece) -> Content:
-    if isinstance(piece, Content):
-        return piece
-    text, style = (piece, "") if isinstance(piece, str) else piece
-    text = printable(text).replace("\t", "    ")
-    return Content.styled(text, style) if style else Content(text)

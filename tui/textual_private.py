@@ -1,6 +1,6 @@
 """Everything that relies on Textual's private API. tests/tui/test_textual_private.py checks each assumption."""
 
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from rich.text import Text
 from textual._context import visible_screen_stack
@@ -36,6 +36,20 @@ def retitle(widget: Widget, title: Content | None, subtitle: Content | None) -> 
         widget._border_title, widget._border_subtitle = title, subtitle
         width, height = widget.size
         widget.refresh(*(Region(0, y, width, 1) for y in (-1, height) if widget.size))
+
+
+def paint_now(screen: Screen[Any]) -> None:
+    """Paints what has changed at once, and in one piece. Textual would wait up to 17 ms for the next tick of a timer.
+
+    Anything that needs a new layout is left to that.
+    """
+    widgets = list(screen._compositor.visible_widgets)
+    if screen.is_active and not any(each._layout_required or each._scroll_required for each in widgets):
+        for each in widgets:
+            if each._repaint_required and each is not screen:
+                each._repaint_required = False
+                screen._dirty_widgets.add(each)
+        screen._on_timer_update()
 
 
 def refresh_scrollbars(widget: Widget) -> None:

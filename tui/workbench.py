@@ -41,7 +41,7 @@ from backedge.tui.state.view import View
 from backedge.tui.styles import KEY, cut, styled
 from backedge.tui.tabs import create_tabs
 from backedge.tui.tabs.conversation import ConversationTab
-from backedge.tui.textual_private import retitle
+from backedge.tui.textual_private import paint_now, retitle
 from backedge.tui.typeahead import Typeahead
 
 _Result = TypeVar("_Result")
@@ -109,7 +109,7 @@ class Workbench(Screen[None]):
         """Views do not queue: a screen that falls behind skips to the latest."""
         if not self._is_repaint_due:
             self._is_repaint_due = True
-            self.call_later(self.repaint)
+            self.call_later(self._paint_view)
 
     def show_notice(self, notice: Notice) -> None:
         self.call_later(self.tell, notice.text, notice.severity)
@@ -148,6 +148,10 @@ class Workbench(Screen[None]):
     def repaint(self) -> None:
         self._is_repaint_due = False  # First, so that a view that arrives meanwhile is not missed.
         self._guarded(partial(self._show, self.state.view))
+
+    def _paint_view(self) -> None:
+        self.repaint()
+        paint_now(self)
 
     async def catch_up(self) -> None:
         """Waits until the screen shows what the commands so far have asked for."""

@@ -9,7 +9,7 @@ ELLIPSIS = "…"
 
 def printable(text: str) -> str:
     """Spell out every character that a terminal would obey instead of show."""
-    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
+    return text if text.isprintable() else _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def one_line(text: str, limit: int = 200) -> str:

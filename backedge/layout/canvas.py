@@ -121,6 +121,8 @@ class Canvas:
         cells.update((x, Span(glyphs.PULSE, Role.PULSE)) for x, row in pulse if row == y and cells[x].fill is None)
         for label in self._labels_by_row.get(y, ()):
             cells.update(self._label_cells(label, marks))
+        if not cells and width > 0:
+            return [Span(" " * width, *_BLANK[1:])]
         shown = [cells.get(x, _BLANK) for x in range(left, left + width + 1)]
         # Either end may cut through a wide character, whose second column is the empty string.
         for half, rest in ((0, 0), (width - 1, width)):

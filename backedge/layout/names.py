@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 from backedge.base.text import ELLIPSIS, one_line
 from backedge.model.topology import END, START
@@ -17,6 +18,7 @@ _MIDDLEWARE_HOOK = re.compile(r"([\w\[\]]+)\.((?:before|after)_\w+)", re.ASCII)
 _SHORTEST_OWNER = 4
 
 
+@lru_cache(maxsize=1024)
 def name_cells(name: str, limit: int) -> Cells:
     """A name in at most `limit` columns. It is cut in the middle, as similar names tend to differ at the end."""
     cells = _cells(one_line(TERMINALS.get(name, name), _LONGEST_NAME)) if name.strip() else _cells(ascii(name))
@@ -37,6 +39,7 @@ def name_cells(name: str, limit: int) -> Cells:
     return (*cells[:head], ELLIPSIS, *cells[tail:])
 
 
+@lru_cache(maxsize=1024)
 def label_cells(label: str, limit: int = 18) -> Cells:
     """An edge's label in at most `limit` columns."""
     cells = _cells(one_line(label, _LONGEST_NAME))

@@ -3,12 +3,14 @@
 import random
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 from backedge.project.error_log import log_path
 from backedge.service.session import Session
+from backedge.service.watching import watch_session
 from backedge.sources.address import open_database
 from backedge.tui.panels.history import HistoryPane
 from support.agents import asking, foreman
@@ -17,16 +19,31 @@ from support.monkey import monkey
 from support.rounds import ROUNDS
 from support.running import running
 from support.screen import WatchedApp, open_screen
+from support.warm import python_command
+from support.watching import write_program
 
 TURNS = [asking(text) for text in ("How many?", "edit", "say # 見出し\n\n| a |\n|---|\n| ann@example.com |", "fail")]
+CHAT = f"""
+    import sys
+    sys.path.append({str(Path(__file__).parents[1])!r})
+    from support.agents import asking, foreman
+    agent = foreman()
+    for text in ("How many?", "edit"):
+        for message, _ in agent.stream(asking(text), stream_mode="messages"):
+            print(f"\\x1b[1;32m{{message.text}}\\x1b[0m 見出し" * 3)
+    while True:
+        agent.invoke(asking("say " + input("you> ")))
+"""
 
 
 @pytest.mark.parametrize("seed", range(ROUNDS))
-@pytest.mark.parametrize("kind", ["live", "stored", "foreign"])
+@pytest.mark.parametrize("kind", ["live", "stored", "foreign", "watched"])
 async def test_no_key_at_any_size_is_an_internal_error(kind, seed, tmp_path, monkeypatch):
     options = {"thread_id": "t"}
     if kind == "live":
         session, options = session_on(foreman()), {"input": TURNS[0], "delay": 0.05}
+    elif kind == "watched":
+        session, options = watch_session(python_command(write_program(tmp_path / "chat.py", CHAT))), {"loaded": False}
     elif kind == "stored":
         with running(foreman()) as rig:
             for each in TURNS:
@@ -41,6 +58,7 @@ async def test_no_key_at_any_size_is_an_internal_error(kind, seed, tmp_path, mon
     monkeypatch.setenv("VISUAL", "true")
     monkeypatch.chdir(tmp_path)
     async with open_screen(session, **options) as screen:
+        await screen.until(lambda view: kind != "watched" or view.step)
         await monkey(screen, random.Random(f"{kind} {seed}"), 80)
     assert not log_path().exists(), log_path().read_text()
 

@@ -7,6 +7,7 @@ import re
 import select
 import signal
 import struct
+import subprocess
 import termios
 import time
 from contextlib import suppress
@@ -22,16 +23,19 @@ _ESCAPES = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\))")
 class Terminal:
     """A context manager. It reads the stream of output, and does not model the screen."""
 
-    def __init__(self, *arguments, size=(80, 24), env=None):
+    def __init__(self, *arguments, size=(80, 24), env=None, command=None):
+        """`command` is another program to run in its place."""
         self._master, self._slave = pty.openpty()
         fcntl.ioctl(self._slave, termios.TIOCSWINSZ, struct.pack("HHHH", size[1], size[0], 0, 0))
         self._modes = termios.tcgetattr(self._slave)
         self._output = bytearray()
         self._seen = 0
         inherited = {name: value for name, value in os.environ.items() if name not in ("COLUMNS", "LINES")}
-        self.process = start_backedge(
-            arguments, [self._slave] * 3, {**inherited, "TERM": "xterm-256color", **(env or {})}
-        )
+        env = {**inherited, "TERM": "xterm-256color", **(env or {})}
+        if command:
+            self.process = subprocess.Popen(command, env=env, stdin=self._slave, stdout=self._slave, stderr=self._slave)
+        else:
+            self.process = start_backedge(arguments, [self._slave] * 3, env)
 
     def __enter__(self):
         return self

@@ -4,6 +4,7 @@ import ast
 import re
 from pathlib import Path
 
+import pytest
 from textual.app import App
 from textual.command import CommandPalette
 from textual.content import Content
@@ -13,7 +14,15 @@ from textual.scroll_view import ScrollView
 from textual.widgets import Checkbox, Input, OptionList, Static, TextArea
 
 from backedge.tui import textual_private
-from backedge.tui.textual_private import PALETTE_CSS, Shrinking, Toggle, refresh_scrollbars, retitle, screen_lines
+from backedge.tui.textual_private import (
+    PALETTE_CSS,
+    Shrinking,
+    Toggle,
+    paint_now,
+    refresh_scrollbars,
+    retitle,
+    screen_lines,
+)
 
 
 class Holder(App):
@@ -29,6 +38,19 @@ class Holder(App):
     @property
     def text(self):
         return "\n".join(line.text for line in screen_lines(self.screen))
+
+
+@pytest.mark.parametrize("layout", [False, True])
+async def test_a_change_is_painted_at_once_unless_it_needs_a_layout(layout):
+    app, frames = Holder(Static("body")), []
+    async with app.run_test() as pilot:
+        await pilot.pause()
+        app.post_display_hook = lambda: frames.append(app.text)
+        app.widget.update("other", layout=layout)
+        paint_now(app.screen)
+        assert ["other" in frame for frame in frames] == ([] if layout else [True])
+        await pilot.pause()
+        assert "other" in app.text
 
 
 async def test_a_title_is_set_and_painted():

@@ -154,6 +154,9 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
         self._sought: NodePath | None = None
         """The node to scroll to, once the drawing is up to date."""
         self._painted: dict[int, list[Span]] = {}
+        self._built: tuple[tuple[object, ...], list[list[Span]]] = ((), [])
+        self._looks: dict[tuple[object, ...], Style] = {}
+        """The styles of spans. Textual forgets its own at every refresh."""
         self._pulse: list[set[Point]] = []
         """The cells that the pulse covers in this frame, and in each that is to come."""
         self._pulse_timer: Timer | None = None
@@ -216,11 +219,20 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
         self._entered -= {path}
         self._redraw(path)
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._rows()
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
-        self._painted[y] = spans = self._spans(y)
+        rows = self._built[1]
+        self._painted[y] = spans = rows[y] if y < len(rows) else []
         strip = Strip(Segment(span.text, self._style_of(span)) for span in spans)
         # Rich's table of character widths may differ from Python's, and that must not shift the panel's border.
-        return strip.adjust_cell_length(self.scrollable_content_region.width, self.rich_style)
+        return strip.adjust_cell_length(self.scrollable_content_region.width, self._style_of(Span("", Role.LABEL)))
+
+    def notify_style_update(self) -> None:
+        self._looks = {}
+        super().notify_style_update()
 
     def on_resize(self) -> None:
         # A new drawing is announced as a resize too, and must not send the view back to the run.
@@ -347,14 +359,19 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
         self._repaint()
 
     def _repaint(self) -> None:
-        refresh_rows(self, [y for y in range(self.size.height) if self._painted.get(y) != self._spans(y)])
+        refresh_rows(self, [y for y, spans in enumerate(self._rows()) if self._painted.get(y) != spans])
 
-    def _spans(self, y: int) -> list[Span]:
-        origin, (width, height) = self._origin, self.scrollable_content_region.size
-        if self.drawing.dense and y == height - 1:
-            return [Span(self._density_note().center(width), Role.LABEL)]
-        pulse = self._pulse[0] if self._pulse else ()
-        return self._canvas.row(origin.y + y, origin.x, width, self._marks, self._cursor, pulse)
+    def _rows(self) -> list[list[Span]]:
+        """Returns the rows in view, which are built once for each state of the panel."""
+        size, pulse = self.scrollable_content_region.size, self._pulse[0] if self._pulse else ()
+        if (basis := (self._canvas, size, self.scroll_offset, self._marks, self._cursor, pulse)) != self._built[0]:
+            x, top = self._origin
+            ys = range(top, top + size.height)
+            rows = [self._canvas.row(y, x, size.width, self._marks, self._cursor, pulse) for y in ys]
+            if self.drawing.dense and rows:
+                rows[-1] = [Span(self._density_note().center(size.width), Role.LABEL)]
+            self._built = basis, rows
+        return self._built[1]
 
     def _density_note(self) -> str:
         if (taken := len(self._marks.taken)) > _MOST_TAKEN:
@@ -396,11 +413,14 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
         return None if path is None or self._canvas.boxes[path].kind is Kind.TERMINAL else path
 
     def _style_of(self, span: Span) -> Style:
+        if (style := self._looks.get(span[1:])) is not None:
+            return style
         style = self.get_component_rich_style(f"graph--{span.role.value}")
         if span.fill:
             style += self.get_component_rich_style(f"graph--{span.fill.value}-fill").background_style
         if span.cursor:
             style += self.get_component_rich_style("graph--cursor", partial=True)
+        self._looks[span[1:]] = style
         return style
 
 

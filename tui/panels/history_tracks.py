@@ -67,6 +67,7 @@ class Tracks:
         self.has_cursor = at >= 0 and steps.positions[at] == view.position
         self._flagged = frozenset(finding.checkpoint_id for finding in view.findings)
         self._column_width = cache(self._measure)
+        self._names: dict[str, Cells] = {}
         last = max(len(self._line) - 1, 0) + _REASON_COLUMNS * (len(self._branches) > 1)
         ahead = last if at >= len(self._line) - 1 else at + 1
         first = max(min(first, at - 1), self._first_that_fits(ahead))
@@ -176,6 +177,9 @@ class Tracks:
         return 1 if is_lane else min(max(spare // last, 1), _LONGEST_LINK)
 
     def _name(self, outline: StepOutline) -> Cells:
+        return self._names.get(outline.entry.id) or self._names.setdefault(outline.entry.id, self._spell(outline))
+
+    def _spell(self, outline: StepOutline) -> Cells:
         counted = (
             ("".join(name_cells(node, _NODE_WIDTH)), len(list(tasks))) for node, tasks in groupby(outline.flow.nodes)
         )

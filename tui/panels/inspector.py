@@ -9,7 +9,6 @@ from textual.content import Content
 from textual.geometry import Size
 from textual.message import Message
 from textual.widget import Widget
-from textual.widgets import Static
 
 from backedge.base.text import one_line
 from backedge.history.wording import from_cache, label, what_after_hooks, what_next
@@ -25,6 +24,7 @@ from backedge.tui.tabs.conversation import ConversationTab
 from backedge.tui.tabs.diff import DiffTab
 from backedge.tui.tabs.state import StateTab
 from backedge.tui.textual_private import retitle
+from backedge.tui.widgets.lines import LineWidget
 from backedge.tui.widgets.pins import PinBar
 from backedge.tui.widgets.rows import Row
 
@@ -52,7 +52,7 @@ class Inspector(Vertical):
         DiffTab.-companion { height: 8; }
         .-chosen { height: 3fr; }
         &.-brief DiffTab.-companion { border-top: none; background: $surface; }
-        &.-brief > #next { max-height: 1; text-wrap: nowrap; text-overflow: ellipsis; }
+        &.-brief > #next { max-height: 1; }
         &.-across > #tabs { layout: horizontal; }
         &.-across .-chosen { width: 5fr; height: 1fr; }
         &.-across #tabs .-companion { width: 3fr; height: 1fr; border-top: none; border-left: solid $foreground 25%; }
@@ -73,11 +73,12 @@ class Inspector(Vertical):
         self._strip = TabStrip(keys.commands["layout.tab"].keys, self.open_nth)
         self._pins = PinBar(unpin, keys.first("layout.zoom"))
         self._to_reveal: tuple[str, Path] | None = None
-        self._next = Static(id="next")
+        self._next = _NextLine(id="next")
         self._chosen = tabs[0]
         self._companion: Tab | None = None
         """The tab that is in view beside the chosen one."""
         self._is_users_choice = False
+        self._brief_lines: int | None = None
 
     @property
     def tab(self) -> Tab:
@@ -158,7 +159,9 @@ class Inspector(Vertical):
         self._diff.is_brief = self.shows_conversation and not is_across and height < _TALL
         self.set_class(is_across, "-across")
         self.set_class(self._diff.is_brief, "-brief")
-        self._diff.styles.height = self._diff.brief_height(self._view) if self._diff.is_brief else None
+        # Even to set the same height again would have the screen laid out and the diff painted afresh.
+        if (lines := self._diff.brief_height(self._view) if self._diff.is_brief else None) != self._brief_lines:
+            self._diff.styles.height = self._brief_lines = lines
         for tab in self.tabs:
             tab.display = tab is self._chosen or tab is self._companion
             tab.set_class(tab is self._chosen, "-chosen")
@@ -171,10 +174,33 @@ class Inspector(Vertical):
 
     def _show_next(self, view: View) -> None:
         words = what_after_hooks(view.hooks_ahead) if view.hooks_ahead else what_next(view.step) if view.step else ""
-        text = one_line(words, _NEXT_CHARACTERS)
-        if text != self._next.content:
-            goes_back = view.step is not None and any(edge.back for edge in view.step.exits)
-            self._next.update(styled((text, f"bold {ACCENT}" if goes_back else MUTED)))
+        goes_back = view.step is not None and any(edge.back for edge in view.step.exits)
+        self._next.show(styled((one_line(words, _NEXT_CHARACTERS), f"bold {ACCENT}" if goes_back else MUTED)))
+
+
+class _NextLine(LineWidget):
+    """A `Static` would have the whole screen laid out again for each new text."""
+
+    _text = Content()
+
+    def show(self, text: Content) -> None:
+        before, self._text, (width, height) = self._text, text, self.size
+        limit = int(self.styles.max_height.value) if self.styles.max_height else height
+        if min(len(self._lines(width)), limit) != height and text != before:
+            self.refresh(layout=True)
+        else:
+            self.repaint()
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        return len(self._lines(width))
+
+    def line_at(self, y: int) -> Content:
+        width, height = self.size
+        lines = [self._text.truncate(width, ellipsis=True)] if height == 1 else self._lines(width)
+        return lines[y] if y < len(lines) else Content()
+
+    def _lines(self, width: int) -> list[Content]:
+        return [self._text] if self._text.cell_length <= width else self._text.wrap(max(width, 2))
 
 
 def _title(view: View) -> Content:

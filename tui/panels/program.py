@@ -58,6 +58,8 @@ class ProgramPane(Horizontal):
             leave,
             repaint,
         )
+        self._terminal_size = 0, 0
+        self._heights: tuple[str | int, int | None] = (0, None)
 
     @property
     def shows_output(self) -> bool:
@@ -76,7 +78,9 @@ class ProgramPane(Horizontal):
         self.screen.set_focus(self._panel)
 
     def show(self, view: View, watched: Watched, runs_key: str, type_key: str, *, is_enlarged: bool) -> None:
-        self._terminal.resize(*terminal_size(self.app.size))
+        if (size := terminal_size(self.app.size)) != self._terminal_size:
+            self._terminal_size = size
+            self._terminal.resize(*size)
         self._panel.show(view.picture or Picture())
         if watched.exit_status is not None and self._panel.is_typing:
             self._panel.is_typing = False
@@ -111,7 +115,8 @@ class ProgramPane(Horizontal):
         self.display = self.runs.display or self._panel.display
         listed = max(runs + (not watched.follows_newest), 1) if self.runs.display else 0
         most = height * 2 // 5 if is_typing else max(height // 8, 3) if is_roomy or listed else 1
-        self.styles.height = "1fr" if self.takes_screen else min(max(rows, listed), most) + _BORDER
-        self.runs.styles.height = (
-            max(listed + bool(runs), 1 + 3 * bool(watched.why_no_runs)) + _BORDER if self.takes_screen else None
-        )
+        heights: tuple[str | int, int | None] = (min(max(rows, listed), most) + _BORDER, None)
+        if self.takes_screen:
+            heights = "1fr", max(listed + bool(runs), 1 + 3 * bool(watched.why_no_runs)) + _BORDER
+        if heights != self._heights:  # To set even the same height has the screen laid out again.
+            self.styles.height, self.runs.styles.height = self._heights = heights

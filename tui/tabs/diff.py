@@ -100,7 +100,7 @@ def _in_brief(step: Step, stale: Mapping[str, int]) -> Iterator[Row]:
         yield Row(text, change.channel, value=change.after, path=(change.channel,))
     if not changes:
         yield Row(styled((step.caveats[0], WARNING) if step.caveats else ("No channel changed.", MUTED)))
-    if names := [name for name in stale if step.values[name] and not name.startswith("_")]:
+    if names := [name for name in stale if step.values[name] and not isinstance(step.values[name], int | Unknown)]:
         turns = {stale[name] for name in names}
         mark = stale_mark(turns.pop()) if len(turns) == 1 else styled(("from earlier turns", WARNING))
         yield Row(styled((one_line(", ".join(names), 30), INFO), " ", mark), ("stale",))

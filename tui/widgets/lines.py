@@ -1,15 +1,17 @@
 """Drawing line by line, and only the lines that changed. That keeps scrubbing quick, over SSH above all."""
 
 from collections.abc import Iterable
+from functools import lru_cache, partial
+from typing import Self
 
 from rich.color import Color
 from rich.segment import Segment, Segments
 from rich.style import Style
-from textual.content import Content
-from textual.geometry import Region
+from textual.content import Content, Span
+from textual.geometry import Region, Size
 from textual.scrollbar import ScrollBarRender
 from textual.strip import Strip
-from textual.visual import Visual
+from textual.style import Style as VisualStyle
 from textual.widget import Widget
 
 _PLAIN = Color.default()
@@ -17,31 +19,66 @@ _PLAIN = Color.default()
 
 class LineWidget(Widget):
     ALLOW_SELECT = False
-    DEFAULT_CSS = "LineWidget { text-wrap: nowrap; text-overflow: clip; }"
 
     def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
+        self._due: dict[int, Content] = {}
+        """The lines that `repaint` has found to differ, so that they are not built twice."""
+        self._due_size = Size()
         super().__init__(id=id, classes=classes)
         self._painted: dict[int, Content] = {}
+        self._canvas: tuple[int, VisualStyle, str] = (0, VisualStyle(), "")
+        """The width, the style and the theme of the frame that is being painted."""
 
     def line_at(self, y: int) -> Content:
         raise NotImplementedError
 
     def repaint(self) -> None:
         """Call this when `line_at` may give something new."""
-        rows = range(self.size.height)
-        refresh_rows(self, [y for y in rows if y not in self._painted or not self._painted[y].is_same(self.line_at(y))])
+        lines = enumerate(map(self.line_at, range(self.size.height)))
+        self._due = {y: line for y, line in lines if y not in self._painted or not self._painted[y].is_same(line)}
+        self._due_size = self.size
+        refresh_rows(self, self._due)
+
+    def refresh(self, *regions: Region, repaint: bool = True, layout: bool = False, recompose: bool = False) -> Self:
+        if not regions:
+            self._due = {}
+        return super().refresh(*regions, repaint=repaint, layout=layout, recompose=recompose)
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        size = self.size
+        self._canvas = size.width, self.visual_style, self.app.theme
+        if size != self._due_size:
+            self._due = {}
+        return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
-        width, style = self.size.width, self.visual_style
-        self._painted[y] = line = self.line_at(y)
-        strips = Visual.to_strips(self, line, width, 1, style, apply_selection=False)
-        return (strips[0] if strips else Strip([])).adjust_cell_length(width, style.rich_style)
+        line = self._painted[y] = self._due.pop(y) if y in self._due else self.line_at(y)
+        return _strip(line.plain, tuple(line.spans), *self._canvas)
+
+
+@lru_cache(maxsize=1024)
+def _strip(text: str, spans: tuple[Span, ...], width: int, base: VisualStyle, theme: str) -> Strip:
+    """Textual's own way gives each segment a style of its own, for selecting text, and takes several times as long."""
+    pieces = Content(text, list(spans)).render(end="", parse_style=partial(_parsed, theme))
+    segments = (Segment(piece, _rich_style(base, style)) for piece, style in pieces if piece)
+    return Strip(Segment.simplify(segments)).adjust_cell_length(width, base.rich_style)
+
+
+@lru_cache(maxsize=256)
+def _parsed(theme: str, style: str | VisualStyle) -> VisualStyle:
+    """`theme` is the one in use, whose colours the style may name."""
+    return VisualStyle.parse(style) if isinstance(style, str) else style
+
+
+@lru_cache(maxsize=1024)
+def _rich_style(base: VisualStyle, style: VisualStyle) -> Style:
+    return (base + style).rich_style
 
 
 def refresh_rows(widget: Widget, rows: Iterable[int]) -> None:
-    if not widget.size:
+    if not (size := widget.size):
         widget.refresh()
-    elif regions := [Region(0, y, widget.size.width, 1) for y in rows]:
+    elif regions := [Region(0, y, size.width, 1) for y in rows]:
         widget.refresh(*regions)
 
 

@@ -24,6 +24,7 @@ Spot = tuple[int, int]
 
 _WHEEL_LINES = 3
 _CACHED_ROWS = 512
+_SCROLLBAR, _NO_SCROLLBAR = [styled((glyph, "$foreground 50%")) for glyph in "│┃"], Content(" ")
 
 
 class RowView(LineWidget, can_focus=True):
@@ -61,6 +62,8 @@ class RowView(LineWidget, can_focus=True):
         self._wrapped: LRUCache[tuple[Placed, int], list[Content]] = LRUCache(_CACHED_ROWS)
         self._frame: tuple[Size, list[Spot]] | None = None
         """What is in view, and at what size. A size may come and go between two paints."""
+        self._thumb = range(0)
+        """The lines that the scrollbar's thumb covers. It has none where all is in view."""
         self._painted_size = Size()
 
     @property
@@ -117,17 +120,19 @@ class RowView(LineWidget, can_focus=True):
         return super().render_lines(crop)
 
     def line_at(self, y: int) -> Content:
-        frame, width = self._visible_spots(), self.size.width
+        frame = self._visible_spots()
+        width = self._frame[0].width if self._frame else 0
         if y >= len(frame):
             return Content()
         index, line = frame[y]
-        text = self._lines(index)[line].truncate(max(width - 2, 0), pad=True)
+        text = self._wrap(self._placed[index], width)[line].truncate(max(width - 2, 0), pad=True)
+        bar = _SCROLLBAR[y in self._thumb] if self._thumb else _NO_SCROLLBAR
         if index != self._cursor or self.cursor_style == "idle":
-            return styled(" ", text, self._scrollbar_cell(y))
+            return styled(" ", text, bar)
         if line and self.TINTS_FIRST_LINE_ONLY:
-            return styled(("▌", INFO), text, self._scrollbar_cell(y))
+            return styled(("▌", INFO), text, bar)
         tint = "on $primary 20%" if self.has_focus or self.cursor_style == "focused" else "on $foreground 7%"
-        return styled(styled(("▌", INFO), text).stylize_before(tint), self._scrollbar_cell(y))
+        return styled(styled(("▌", INFO), text).stylize_before(tint), bar)
 
     def action_move(self, by: int) -> None:
         frame = self._visible_spots()
@@ -174,7 +179,7 @@ class RowView(LineWidget, can_focus=True):
         offset, frame = event.get_content_offset(self), self._visible_spots()
         if offset is None or offset.y >= len(frame):
             return
-        if offset.x == self.size.width - 1 and self._overflows:
+        if offset.x == self.size.width - 1 and self._thumb:
             self._scroll_to_spot((offset.y * (len(self._placed) - 1) // max(self.size.height - 1, 1), 0))
         elif self._has_cursor:
             index = frame[offset.y][0]
@@ -196,10 +201,10 @@ class RowView(LineWidget, can_focus=True):
     def _lines(self, index: int) -> list[Content]:
         return self._wrap(self._placed[index])
 
-    def _wrap(self, placed: Placed) -> list[Content]:
-        key = (placed, self.size.width)
+    def _wrap(self, placed: Placed, width: int | None = None) -> list[Content]:
+        key = (placed, self.size.width if width is None else width)
         if (lines := self._wrapped.get(key)) is None:
-            lines = self._wrapped[key] = wrap(placed, self.size.width - 2, self._is_tree)
+            lines = self._wrapped[key] = wrap(placed, key[1] - 2, self._is_tree)
         return lines
 
     def _spots_from(self, start: Spot) -> Iterator[Spot]:
@@ -211,6 +216,7 @@ class RowView(LineWidget, can_focus=True):
         size = self.size
         if self._frame is None or self._frame[0] != size:
             self._frame = size, list(islice(self._spots_from(self._top), size.height))
+            self._thumb = self._thumb_beside(self._frame[1], size.height)
         return self._frame[1]
 
     def _back(self, spot: Spot, lines: int) -> Spot:
@@ -235,15 +241,10 @@ class RowView(LineWidget, can_focus=True):
             self._top = min(spot, self._back(self._last_spot, self.size.height - 1))
         self.repaint()
 
-    @property
-    def _overflows(self) -> bool:
-        frame = self._visible_spots()
-        return bool(frame) and (frame[0] != (0, 0) or frame[-1] != self._last_spot)
-
-    def _scrollbar_cell(self, y: int) -> Content:
-        if not self._overflows:
-            return Content(" ")
-        frame, height, count = self._visible_spots(), self.size.height, len(self._placed)
+    def _thumb_beside(self, frame: list[Spot], height: int) -> range:
+        if not frame or (frame[0] == (0, 0) and frame[-1] == self._last_spot):
+            return range(0)
+        count = len(self._placed)
         length = min(max(height * (frame[-1][0] - frame[0][0] + 1) // count, 1), max(height - 1, 1))
         start = height - length if frame[-1] == self._last_spot else min(height * frame[0][0] // count, height - length)
-        return styled(("┃" if start <= y < start + length else "│", "$foreground 50%"))
+        return range(start, start + length)
