@@ -1,4 +1,4 @@
-"""Records the README's animation from the real program, as an SVG: `python scripts/screenshot.py [FILE]`."""
+"""Records the README's pictures from the real program, as SVGs: `python scripts/screenshot.py [FOLDER]`."""
 
 import asyncio
 import os
@@ -25,7 +25,7 @@ Frame = tuple[float, list[Strip]]
 """When a picture appeared, and its lines."""
 
 
-async def record() -> list[Frame]:
+async def record_loop() -> list[Frame]:
     """Asks the question that loops, approves its evidence, and goes back to the step that took the back-edge."""
     from support.screen import open_screen
 
@@ -55,6 +55,23 @@ async def record() -> list[Frame]:
     return frames
 
 
+async def record_agent() -> list[Frame]:
+    """Has an agent with middleware and subagents answer two turns, and looks into one of the subagents."""
+    from support.screen import example_session, open_screen
+
+    questions = ("Explain login", "Explain large uploads, shared links and prices")
+    turns = [{"messages": [{"role": "user", "content": each}]} for each in questions]
+    async with open_screen(example_session("research"), size=(COLUMNS + 20, ROWS + 6), input=turns[0]) as screen:
+        first = await screen.until_phase("finished")
+        screen.app.state.control.begin(turns[1], same_thread=True)
+        await screen.until(lambda view: len(view.line) > len(first.line) and view.phase == "finished")
+        await screen.until(lambda view: not view.scanning)
+        await screen.press("up", "up", "enter")
+        await screen.press("end")
+        lines = screen_lines(screen.app.screen)
+    return [(0, lines), (1, lines)]
+
+
 def line_svg(line: Strip, classes: dict[str, str]) -> str:
     """Each run of text is stretched to its cells, so the drawing holds in any monospace font."""
     backs, texts, column = [], [], 0
@@ -79,14 +96,14 @@ def line_svg(line: Strip, classes: dict[str, str]) -> str:
     return "".join(backs + texts)
 
 
-def animation(frames: list[Frame]) -> str:
+def animation(frames: list[Frame], title: str) -> str:
     """Stacks the pictures as on a film, which moves up by one at a time. Each different line is stored once."""
     classes: dict[str, str] = {}
     lines: dict[str, int] = {}
     pictures = [(at, [lines.setdefault(line_svg(each, classes), len(lines)) for each in shown]) for at, shown in frames]
     began, seconds = frames[0][0], frames[-1][0] - frames[0][0]
     kept = [pictures[0], *(now for before, now in pairwise(pictures) if now[1] != before[1])]
-    width, height = COLUMNS * CELL_WIDTH, ROWS * CELL_HEIGHT
+    width, height = frames[0][1][0].cell_length * CELL_WIDTH, len(frames[0][1]) * CELL_HEIGHT
     last = (1 - len(kept)) * height
     moves = "".join(
         f"{(at - began) / seconds:.2%}{{transform:translateY({-n * height}px)}}" for n, (at, _) in enumerate(kept)
@@ -98,7 +115,7 @@ def animation(frames: list[Frame]) -> str:
     return "\n".join(
         [
             f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}">',
-            "<title>Backedge runs its bundled agent round the loop, through the review, to an answer</title>",
+            f"<title>{title}</title>",
             f"<style>text{{{FONT}}}{''.join(f'.{name}{{{looks}}}' for looks, name in classes.items())}",
             f"@keyframes film{{{moves}}}#film{{animation:film {seconds:.1f}s step-end infinite}}",
             f"@media(prefers-reduced-motion){{#film{{animation:none;transform:translateY({last}px)}}}}",
@@ -113,12 +130,20 @@ def animation(frames: list[Frame]) -> str:
 
 
 def main() -> None:
-    destination = Path(sys.argv[1]) if len(sys.argv) > 1 else ROOT / "docs" / "screenshot.svg"
+    folder = Path(sys.argv[1]) if len(sys.argv) > 1 else ROOT / "docs"
     sys.path.insert(0, str(ROOT / "tests"))
     os.environ.pop("NO_COLOR", None)
     with tempfile.TemporaryDirectory() as home:
         os.environ["BACKEDGE_HOME"] = home
-        destination.write_text(animation(asyncio.run(record())), encoding="utf-8")
+        for name, record, title in (
+            (
+                "screenshot",
+                record_loop,
+                "Backedge runs its bundled agent round the loop, through the review, to an answer",
+            ),
+            ("agent", record_agent, "The conversation of an agent with middleware and subagents"),
+        ):
+            (folder / f"{name}.svg").write_text(animation(asyncio.run(record()), title), encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -53,6 +53,10 @@ async def test_a_run_opens_on_its_answer_beside_model_and_tools():
         assert re.findall(r"[a-z]+", screen.text(bench.history).splitlines()[2]) == ["turn", "model", "tools", "model"]
         assert bench.history.size.height == 2
 
+        for key, shown in (("right", "[model]"), ("home", "[turn 1]"), ("end", "[model]")):
+            await screen.press(key)
+            assert shown in screen.text(bench.history)
+
         await screen.press("h")
         assert len(bench.graph.drawing.boxes) == 9
         await screen.press("home")

@@ -23,6 +23,8 @@ from support.warm import python_command
 from support.watching import write_program
 
 TURNS = [asking(text) for text in ("How many?", "edit", "say # 見出し\n\n| a |\n|---|\n| ann@example.com |", "fail")]
+RERUNS = ("f", "R", "a", "A", "C", "e")
+"""These offer to run a watched command again, which ends the screen."""
 CHAT = f"""
     import sys
     sys.path.append({str(Path(__file__).parents[1])!r})
@@ -59,7 +61,7 @@ async def test_no_key_at_any_size_is_an_internal_error(kind, seed, tmp_path, mon
     monkeypatch.chdir(tmp_path)
     async with open_screen(session, **options) as screen:
         await screen.until(lambda view: kind != "watched" or view.step)
-        await monkey(screen, random.Random(f"{kind} {seed}"), 80)
+        await monkey(screen, random.Random(f"{kind} {seed}"), 80, RERUNS if kind == "watched" else ())
     assert not log_path().exists(), log_path().read_text()
 
 

@@ -6,7 +6,7 @@ KEYS = sorted({key for command in COMMANDS for key in command.keys} - {"q", "ctr
 KEYS += ["enter", "escape", "escape", "up", "up", "down", "left", "space", "tab", "pagedown", "pageup", "j", "3"] * 3
 
 
-async def monkey(screen, chance, moves):
+async def monkey(screen, chance, moves, without=()):
     """Presses keys, clicks and resizes. It fails at the first internal error."""
     for _ in range(moves):
         roll, (width, height) = chance.random(), screen.app.size
@@ -17,7 +17,7 @@ async def monkey(screen, chance, moves):
             # Not on the last row, where the key that quits is.
             await screen.pilot.click(offset=(chance.randrange(width), chance.randrange(height - 1)))
         else:
-            await screen.press(chance.choice(KEYS))
+            await screen.press(chance.choice([key for key in KEYS if key not in without]))
         await screen.settle()
         screen.check_notices()
     assert (screen.app.is_running, screen.app.return_code) == (True, None)

@@ -79,7 +79,7 @@ class Scrubbing(Feature):
 
     @command("history.first", "home", "first checkpoint", "Show the first checkpoint", when=has_step)
     def first(self) -> None:
-        self.cursor.seek(0)
+        self.cursor.go_to_start()
 
     @command("history.last", "end", "last checkpoint", "Show the last checkpoint, and follow a run", when=has_step)
     def last(self) -> None:

@@ -350,6 +350,7 @@ class GraphPanel(ScrollView, can_focus=True, inherit_bindings=False):
         self._pulse = [{way[len(way) * frame // _PULSE_FRAMES] for way in ways if way} for frame in frames]
         if self._pulse and not self._pulse_timer:
             self._pulse_timer = self.set_interval(_FRAME_SECONDS, self._advance_pulse)
+        self._repaint()
 
     def _advance_pulse(self) -> None:
         del self._pulse[:1]

@@ -56,17 +56,21 @@ class Cursor:
 
     @intent
     def seek(self, position: int, branch: int | None = None) -> None:
-        """A negative position counts from the end."""
+        """A negative position stands for the end, before any folded hooks there."""
         if branch is not None:
             self._choose(branch)
         if self.line:
-            self.position = min(position, len(self.line) - 1) if position >= 0 else max(len(self.line) + position, 0)
-            self.following = self.at_head and self.position == len(self.line) - 1
+            self.position = min(position, len(self.line) - 1) if position >= 0 else self.last_significant
+            self.following = self.at_head and self.position >= self.last_significant
+
+    @intent
+    def go_to_start(self) -> None:
+        self.seek(int(self.folds and bool(self.line) and self._totals.is_idle(self.line, 0)))
 
     @intent
     def switch_branch(self, by: int) -> None:
         """From the end of one branch to the end of the next, since that is where outcomes differ."""
-        self.seek(-1 if self.position == len(self.line) - 1 else self.position, self.branch + by)
+        self.seek(-1 if self.position >= self.last_significant else self.position, self.branch + by)
 
     @intent
     def go_to(self, checkpoint_id: str) -> None:
@@ -143,11 +147,11 @@ class Cursor:
             self.seek(position)
 
     def _neighbour(self, by: int, line: Line, position: int) -> int | None:
-        """Passes over folded steps, but never over the line's last."""
+        """Passes over folded steps, but not over the last of a run that has yet to finish."""
         target = instances.neighbour(line, position, by)
         while self.folds and target is not None and target < len(line) - 1 and self._totals.is_idle(line, target):
             target = instances.neighbour(line, target, by)
-        return target
+        return None if target is not None and by > 0 and target > self.last_significant else target
 
     def _turn_start(self, by: int, line: Line, position: int) -> int | None:
         for index in range(position + by, len(line) if by > 0 else -1, by):

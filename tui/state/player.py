@@ -60,8 +60,10 @@ class Player:
             self._totals.read_one()  # Its findings are not known yet.
             return False
         frame = self._next_frame()
-        cursor.seek(frame.position)
-        self._at, self.stopped_by = frame.checkpoint_id, "; ".join(frame.stopped_by)
+        cursor.seek(
+            min(frame.position, cursor.last_significant) if frame.is_last and not frame.stopped_by else frame.position
+        )
+        self._at, self.stopped_by = cursor.checkpoint_id, "; ".join(frame.stopped_by)
         if not (cursor.folds and self._totals.is_idle(cursor.line, frame.position)):
             self._moved_at = time.monotonic()
         if frame.is_last:

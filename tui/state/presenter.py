@@ -107,7 +107,8 @@ class Presenter:
         return self._with_drawing(view, marks_of(view, self._tally, self._compared[2]))
 
     def _conversation(self, view: View) -> Conversation:
-        basis, old = (view.thread_id, view.branch, view.gathered, view.thread, view.findings), self._told[0]
+        basis = (view.thread_id, view.branch, view.gathered, view.thread, view.findings, self._totals.read_count)
+        old = self._told[0]
         is_growing = basis[:2] == old[:2] and (view.phase == "running" or view.scanning)
         self.is_behind = basis != old and is_growing and time.monotonic() < self._rested_at
         if basis != old and not self.is_behind:

@@ -110,6 +110,11 @@ class Totals:
                 self._note_idleness(self._history.step(line[after]))
         return self._idle.get(outline.entry.id, False)
 
+    @property
+    def read_count(self) -> int:
+        """How many steps have been read. One that adds nothing to `gathered` may still complete the step before it."""
+        return len(self._own)
+
     def has_read(self, checkpoint_id: str) -> bool:
         return checkpoint_id in self._own
 
