@@ -101,7 +101,7 @@ async def test_a_stored_run_plays_from_its_start():
         await screen.burst("space", "space")
         assert screen.view.position <= 1
         await screen.press("end")
-        assert screen.view.step.nodes == ("PIIMiddleware[email].after_model",)
+        assert screen.view.step.nodes == ("model",)
 
 
 async def test_the_header_says_when_its_figures_are_not_the_whole_runs():

@@ -55,6 +55,7 @@ class Watching(Feature):
         if Ability.TYPE in self.view.abilities:
             self.panels.screen.mount(self._pane, after=self.panels)
             self.ui.repaint()
+            self.panels.call_after_refresh(self._focus_what_shows)
 
     def view_changed(self, before: View) -> None:
         view = self.view
@@ -63,11 +64,20 @@ class Watching(Feature):
         # Until a graph runs, the program's output is all that there is to see.
         keys = map(self.keys.first, ("program.runs", "program.type"))
         self._pane.show(view, view.watched, *keys, is_enlarged=self._is_enlarged or view.thread_id is None)
-        self.panels.display = not self._pane.takes_screen
+        was_shown, self.panels.display = self.panels.display, not self._pane.takes_screen
+        if self.panels.display != was_shown and not self._pane.is_typing:
+            self._focus_what_shows()
 
     def _leave(self) -> None:
         self.ui.repaint()
-        self.inspector.take_focus() if self.panels.display else self.panels.screen.set_focus(None)
+        self._focus_what_shows()
+
+    def _focus_what_shows(self) -> None:
+        """While the output has the screen, the arrow keys scroll it."""
+        if self.panels.display:
+            self.inspector.take_focus()
+        elif not self._pane.has_focus_within:
+            self._pane.focus_output()
 
     def badge(self) -> Content | None:
         runs = self.view.watched.runs if self.view.watched else ()

@@ -66,11 +66,19 @@ class ProgramPane(Horizontal):
         return self._panel.display
 
     @property
+    def is_typing(self) -> bool:
+        return self._panel.is_typing
+
+    @property
     def takes_screen(self) -> bool:
         return self.has_class("-whole")
 
     def compose(self) -> ComposeResult:
         yield from (self.runs, self._panel)
+
+    def focus_output(self) -> None:
+        if self.is_mounted:
+            self.screen.set_focus(self._panel)
 
     def start_typing(self) -> None:
         self._panel.is_typing = True

@@ -70,7 +70,8 @@ class RunsPanel(Vertical):
         counts = Counter(map(status_of, watched.runs))
         tally = joined((f"{glyph} {counts[name]:,}", style) for name, (glyph, style) in STATUS.items() if counts[name])
         following = "following the newest" if watched.follows_newest else "staying on one"
-        retitle(self, joined(["Runs", tally]), styled(following, "  ", (key, KEY), " choose"))
+        hint = styled(following, "  ", (key, KEY), " choose") if watched.runs else None
+        retitle(self, joined(["Runs", tally]), hint)
 
     @work
     async def on_mount(self) -> None:

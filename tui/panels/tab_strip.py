@@ -50,7 +50,8 @@ class TabStrip(LineWidget):
         """Yields the strip at each length, the fullest first."""
         spaced = [f"{key} " for key in self._keys]
         raised = [key.translate(_RAISED) if key.isdigit() else f"{key} " for key in self._keys]
-        for keys, gap in ((spaced, "  "), (spaced, " "), (raised, " "), ([], " ")):
+        of_others = [key * (not each.is_shown) for key, each in zip(raised, self._captions, strict=False)]
+        for keys, gap in ((spaced, "  "), (spaced, " "), (raised, " "), (of_others, " "), ([], " ")):
             yield self._line(keys, gap, in_short=False)
         yield self._line([], " ", in_short=True)
 

@@ -67,7 +67,15 @@ class ConversationTab(Tab):
         return view.has_messages or bool(view.streaming or view.gathered.visits)
 
     def basis(self, view: View) -> tuple[object, ...]:
-        return (self._index, self._entered, self.unfolds_all, view.marked, view.scanning, _streaming(view), _slow(view))
+        return (
+            self._index,
+            self._entered,
+            self.unfolds_all,
+            (view.marked, view.live),
+            view.scanning,
+            _streaming(view),
+            _slow(view),
+        )
 
     @property
     def item(self) -> Item | None:
@@ -117,8 +125,9 @@ class ConversationTab(Tab):
         if (basis := self.basis(view)[:4]) != self._kept[0]:
             self._kept = basis, list(self._turn_rows(view.conversation))
         yield from self._kept[1]
+        room = max(self.size.height // max(len(view.streaming), 1) - 1, 1)
         for index, (node, text) in enumerate(_streaming(view)):
-            yield Row(styled(text), ("streaming", index), lay_out=partial(_streamed_lines, node, text))
+            yield Row(styled(text), ("streaming", index), lay_out=partial(_streamed_lines, node, text, room))
         for path, seconds in _slow(view):
             words = styled((f"▶ {one_line('/'.join(path))} ", GOOD), (f"has run {running_time(seconds)}", MUTED))
             yield Row(words, ("running", path))
@@ -200,7 +209,9 @@ class ConversationTab(Tab):
     def _item_lines(self, item: Item, margin: Margin, most: int, width: int) -> list[Content]:
         call = (item.caller or item).call
         is_marked = call is not None and call.activity.id in self.view.marked
-        return item_lines(item, margin.figures(item, self.size.width), width, most=most, is_marked=is_marked)
+        return item_lines(
+            item, margin.figures(item, self.size.width), width, most=most, is_marked=is_marked, is_live=self.view.live
+        )
 
     def _open_call(self, item: Item) -> None:
         self.post_message(self.CallChosen(item))
@@ -260,10 +271,8 @@ def _streaming_row(turn: Item) -> Row:
     """Says how the program called the graph from this turn on."""
     calls = ", then ".join(map(spelled_call, turn.streaming)) or "Backedge"
     asks_for_tokens = any("messages" in each.modes or each.method == "astream_events" for each in turn.streaming)
-    legend = (
-        styled("  ", (STREAMED, f"bold {ACCENT}"), ("\N{NO-BREAK SPACE}streamed", MUTED)) if asks_for_tokens else ""
-    )
-    return Row(styled((f"caller {calls}", MUTED), legend), (turn.key, "streaming"), lines=3, hang=7)
+    legend = styled((STREAMED, f"bold {ACCENT}"), (" sent", MUTED)) if asks_for_tokens else None
+    return Row(styled((f"caller {calls}", MUTED)), (turn.key, "streaming"), lines=3, hang=7, aside=legend)
 
 
 def _slow(view: View) -> list[tuple[NodePath, int]]:
@@ -283,9 +292,10 @@ def _turn_lines(turn: Item, margin: Margin, width: int) -> list[Content]:
     return [styled(title.truncate(room, ellipsis=True), ("─" * (room - title.cell_length), FAINT), "  ", figures)]
 
 
-def _streamed_lines(node: str, text: str, width: int) -> list[Content]:
+def _streamed_lines(node: str, text: str, most: int, width: int) -> list[Content]:
+    """Returns a heading and at most `most` lines, the last of the reply so far."""
     tail = text if len(text) <= _STREAMED_CHARACTERS else ELLIPSIS + text[-_STREAMED_CHARACTERS:]
-    *lines, last = reply_lines(tail, width - 3) or [Content()]
+    *lines, last = reply_lines(tail, width - 3)[-most:] or [Content()]
     place = "" if node == "model" else f"in {node_name(node)}, "
     head = styled(speaker("ai"), (f"{place}streaming, not stored yet", MUTED))
     return [head, *(styled("  ", line) for line in (*lines, styled(last, ("▌", ACCENT))))]

@@ -81,13 +81,15 @@ def _amounts(item: Item) -> tuple[str, str, str]:
     return f"{tokens:,}" if tokens else "", usage.dollars.replace("over ", ">"), f"−{saved:,}" if saved else ""
 
 
-def item_lines(item: Item, figures: Content, width: int, *, most: int, is_marked: bool) -> list[Content]:
+def item_lines(item: Item, figures: Content, width: int, *, most: int, is_marked: bool, is_live: bool) -> list[Content]:
     """Returns at most `most` lines of text, under a heading if they do not fit beside it."""
     call = (item.caller or item).call
     mark = call_mark(call.activity.reuse, call.activity.mark, is_marked, in_short=True) if call else Content()
     head = styled(mark, " " if mark else "", heading(item))
     room = width - figures.cell_length - 2 * bool(figures)
     beside, below = _body(item, room - head.cell_length, max(width - 2, 2), most)
+    if is_live and item.kind == "request" and beside and not item.error:
+        beside = styled(beside, (" yet", MUTED))
     first = styled(head, beside).truncate(max(room, 1), ellipsis=True, pad=bool(figures))
     return [styled(first, "  " if figures else "", figures), *(styled("  ", line) for line in below)]
 

@@ -72,5 +72,6 @@ def _inside(frames: list[FrameType]) -> list[FrameType]:
 def _described(frame: FrameType) -> Frame:
     code, line = frame.f_code, frame.f_lineno or 0
     first = max(code.co_firstlineno, line - _LINES_BEFORE, 1)
-    source = "".join(linecache.getlines(code.co_filename)[first - 1 : line + _LINES_AFTER]).rstrip()
+    last = min(line + _LINES_AFTER, max(line, *(each or 0 for _, _, each in code.co_lines())))
+    source = "".join(linecache.getlines(code.co_filename)[first - 1 : last]).rstrip()
     return Frame(code.co_filename, line, code.co_name, source, first)
