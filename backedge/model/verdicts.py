@@ -20,6 +20,9 @@ PYTHON, ANSWERS = "python", "answers"
 OF_THE_CODE = (PYTHON, "code", "helpers or values", "files")
 """The parts that do not depend on the run, and so can be read before it."""
 
+IS_SCRATCH = "scratch"
+"""Is in the basis of a call to a store that ends with the replay, and so is really written."""
+
 CHECKSUMS = "checksums"
 """The part of any call's basis that stands for the secrets in its arguments."""
 

@@ -11,7 +11,7 @@ from backedge.base.text import plural
 from backedge.model import Answer, Call, masks
 from backedge.model.building import CallReader
 from backedge.model.notes import Reuse
-from backedge.model.verdicts import ANSWERS, Asked, Verdict
+from backedge.model.verdicts import ANSWERS, IS_SCRATCH, Asked, Verdict
 from backedge.replays.echoes import answer_for
 from backedge.replays.matchers import Matching
 from backedge.replays.policy import ASKED_FOR, Policy, masks_in_answer
@@ -69,8 +69,8 @@ class Tape:
         self._lock, self._reader = threading.Lock(), CallReader()
         self._asked_for: set[str] = set()
         """The ids of the calls, recorded or new, that the policy has asked to be made."""
-        self._has_new_items = False
-        """Something else was written to the store, so that its recorded reads no longer hold."""
+        self._rewritten: set[tuple[str, ...]] = set()
+        """The store's namespaces to which something else was written, so that their recorded reads no longer hold."""
         self.load(calls)
 
     def load(self, calls: Sequence[RecordedCall]) -> None:
@@ -118,7 +118,7 @@ class Tape:
             return replace(verdict, why_made=ASKED_FOR)
         if recorded is None:
             return self._unmatched(asked, call, verdict)
-        if call.kind == "store" and self._has_new_items and policy.live:
+        if call.kind == "store" and any(_overlap(_namespace(call), each) for each in self._rewritten):
             return replace(verdict, why_made="the store has changed")
         change = policy.what_changed(recorded.call, call.replay.basis)
         why = policy.why_not_reusable(recorded.call, streams=asked.streams) or change
@@ -210,7 +210,8 @@ class Tape:
             return self._refuse(verdict, miss)
         self.misses.append(miss)
         self.counts.live += call.kind != "store"
-        self._has_new_items |= call.kind == "store" and call.name in _STORES_WRITES
+        if IS_SCRATCH in call.replay.basis and call.name in _STORES_WRITES:
+            self._rewritten.add(_namespace(call))
         return replace(verdict, why_made=why)
 
     def _nearby(self, call: Call) -> Iterator[Call]:
@@ -240,6 +241,16 @@ def _places(call: Call) -> tuple[tuple[object, ...], ...]:
     """Returns where a call was made, from the narrowest place to the widest: its lane, its task, and its node."""
     node = call.replay.path, call.kind
     return (*node, call.replay.position, call.replay.lane), (*node, call.replay.position), node
+
+
+def _namespace(call: Call) -> tuple[str, ...]:
+    """Returns that of a call to the store. A batch or a listing may be about any."""
+    arguments = call.replay.arguments
+    return tuple(map(str, arguments.get("namespace") or arguments.get("namespace_prefix") or ()))
+
+
+def _overlap(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
+    return one[: len(other)] == other[: len(one)]
 
 
 def _is_answered(call: Call) -> bool:

@@ -240,12 +240,14 @@ def test_once_another_item_is_written_the_store_is_really_read():
         return chain(
             write=lambda _: get_store().put(("users",), "ann", {"likes": likes}),
             read=lambda _: get_store().get(("users",), "ann").value["likes"],
+            elsewhere=lambda _: get_store().get(("teams",), "ann"),
         )
 
     record(graph("tea"))
     with pytest.raises(backedge.Diverged) as raised:
         backedge.replay("t", graph("rum"), live=True)
-    assert raised.value.results[0].state["out"] == [None, "rum"]
+    (result,) = raised.value.results
+    assert (result.state["out"], result.reused) == ([None, "rum", None], 1)
 
 
 @tool

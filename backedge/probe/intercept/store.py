@@ -13,7 +13,7 @@ from typing import Any
 from langgraph.store.base import BaseStore, GetOp, Item, PutOp
 
 from backedge.model.notes import new_id
-from backedge.model.verdicts import USED_THE_STORE
+from backedge.model.verdicts import IS_SCRATCH, USED_THE_STORE
 from backedge.probe.code.failures import message_of
 from backedge.probe.durable import is_durable
 from backedge.probe.intercept.basis import keep_checksums
@@ -79,6 +79,7 @@ class _StoreCall:
             module == _IN_MEMORY and not scope.task.run.is_hosted
         )
         """Whether the store ends with the replay. A test's own graph object outlives it."""
+        self.exchange.unread = {IS_SCRATCH: "yes"} if self._is_scratch else {}
         self._writes = name in ("put", "delete") or any(isinstance(op, PutOp) for op in bound.arguments.get("ops", ()))
 
     @classmethod
