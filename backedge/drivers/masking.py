@@ -26,6 +26,7 @@ from backedge.model.protocol import (
 from backedge.model.secrets import Secrets
 from backedge.model.streams import StreamMask
 from backedge.model.verdicts import Asked, Blocked
+from backedge.store.masking import RecordMask
 
 _WORDED = (Remark, LoadFailed, Refused, Blocked, Held, Ended, Reply)
 _STYLE = re.compile(r"\x1b\[[\d;:]*m|\x1b\]8;[^\x1b\n]*\x1b\\")
@@ -40,6 +41,7 @@ class EventMask:
         self.secrets = secrets
         self._lock = threading.Lock()
         self._output = StreamMask(secrets, _SHORTEST_HELD)
+        self._prompts = RecordMask(secrets, keeps_states=False)
         self._tokens: dict[str, tuple[StreamMask, Token]] = {}
 
     def __call__(self, event: Event) -> list[Event]:
@@ -59,7 +61,9 @@ class EventMask:
                     stream, last = self._tokens.pop(task_id)
                     return [replace(last, text=rest), event] if (rest := stream.flush()) else [event]
                 case Asked():
-                    return [replace(event, call=self.secrets.mask_packed(event.call))]
+                    self._prompts.growing(event.series, event.prompt, "")  # Either part may give a secret away.
+                    call = self.secrets.mask_packed(event.call)
+                    return [replace(event, call=call, prompt=self._prompts.growing(event.series, event.prompt, ""))]
                 case Loaded():
                     return [replace(event, graph=self._masked(event.graph), notices=self._masked(event.notices))]
         return [self._masked(event) if isinstance(event, _WORDED) else event]

@@ -1,20 +1,19 @@
 """Builds notes and messages from unpacked values, by their classes' type hints. The data never chooses a class."""
 
 import dataclasses
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Mapping
 from functools import cache, partial
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from backedge.model.codec import decode
 from backedge.model.messages import Message, prompt_message, spoken
-from backedge.model.msgpack import repack, unpack_inert
+from backedge.model.msgpack import header_size, list_header, without_header
 from backedge.model.notes import Call
 from backedge.model.packing import FieldGroup
 from backedge.model.values import Object, Value, map_items
 
 Builder = Callable[[Value], Any]
-_SHORT_PROMPT = 4
 
 
 @cache
@@ -49,18 +48,20 @@ def unpack_call(data: bytes) -> Call:
 
 
 class CallReader:
-    """Unpacks calls one after another. A prompt mostly repeats its node's last, whose messages are not built again."""
+    """Unpacks calls one after another. Of a prompt that has grown, only the new messages are built."""
 
     def __init__(self) -> None:
-        self._last: dict[Hashable, dict[bytes, Message]] = {}
+        self._last: dict[str, tuple[bytes, tuple[Message, ...]]] = {}
+        """By series, the last prompt's items as they were packed, and as messages."""
 
-    def unpack(self, data: bytes) -> Call:
-        fields = unpack_inert(data)
-        packed, call = [*map(repack, fields.pop("prompt", ()))], unpack_call(repack(fields))
-        last = self._last.get(place := (call.replay.path, call.replay.position, call.kind), {})
-        prompt = tuple(last.get(each) or _build_message(decode("msgpack", each)) for each in packed)
-        self._last[place] = dict(zip(packed, prompt, strict=True)) if len(prompt) > _SHORT_PROMPT else {}
-        return dataclasses.replace(call, prompt=prompt)
+    def unpack(self, call: bytes, prompt: bytes, series: str) -> Call:
+        (length, items), (known, messages) = without_header(prompt), self._last.get(series, (b"", ()))
+        if not prompt.startswith(known, header_size(prompt)):
+            known, messages = b"", ()
+        new = decode("msgpack", list_header(length - len(messages)) + items[len(known) :])
+        messages += tuple(map(_build_message, _checked(list, new)))
+        self._last[series] = bytes(items), messages
+        return dataclasses.replace(unpack_call(call), prompt=messages)
 
 
 def _unchanged(value: Value) -> Value:

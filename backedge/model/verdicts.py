@@ -62,8 +62,11 @@ class Asked:
     run_id: str
     checkpoint_id: str
     call: bytes
-    """The fields of the `Call` so far, packed as they are stored."""
+    """The fields of the `Call` so far but its prompt, packed as they are stored."""
     streams: bool = False
+    prompt: bytes = field(default=b"\x90", kw_only=True)
+    series: str = field(default="", kw_only=True)
+    """As in `PackedNote`: the prompt is likely to begin with the last one of its series."""
     thread_id: str = ""
 
 

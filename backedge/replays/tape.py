@@ -104,7 +104,8 @@ class Tape:
 
     def decide(self, asked: Asked) -> Verdict:
         with self._lock:
-            return self._decide(asked, self._reader.unpack(asked.call), Verdict(asked.ticket, asked.run_id))
+            call = self._reader.unpack(asked.call, asked.prompt, asked.series)
+            return self._decide(asked, call, Verdict(asked.ticket, asked.run_id))
 
     def _decide(self, asked: Asked, call: Call, verdict: Verdict) -> Verdict:
         policy, (recorded, reuse) = self.policy, self._find(call)

@@ -59,7 +59,7 @@ class RecordMask:
         """Returns a channel's value or a write as it is to be stored. A write's `author` is a checkpoint and a task."""
         readable = value.shown or value
         if readable.encoding == "msgpack":
-            masked = Packed("msgpack", self._bytes(place, readable.data, channel))
+            masked = Packed("msgpack", self.growing(place, readable.data, channel))
         elif readable.encoding in ("bytes", "bytearray"):
             clear = self.secrets.mask(readable.data, channel)
             masked = Packed(readable.encoding, clear if isinstance(clear, bytes) else clear.encode())
@@ -89,7 +89,7 @@ class RecordMask:
         return record
 
     def _note(self, note: PackedNote) -> PackedNote:
-        values = {name: self._bytes((note.series, name), data, "") for name, data in note.values.items()}
+        values = {name: self.growing((note.series, name), data, "") for name, data in note.values.items()}
         if answer := note.values.get("answer"):
             values["answer"] = masked_chunks(answer, self.secrets) or values["answer"]
         if values.get("prompt") is not note.values.get("prompt") and note.series.endswith(" model"):
@@ -116,8 +116,8 @@ class RecordMask:
                 yield ended[1]._replace(fields=repack(unpack_inert(ended[1].fields) | {"text": text}))
         yield record
 
-    def _bytes(self, place: Hashable, data: bytes, name: str) -> bytes:
-        """Of a list that has grown since it was last in its place, only the new items are searched."""
+    def growing(self, place: Hashable, data: bytes, name: str) -> bytes:
+        """Masks msgpack. Of a list that has grown since it was last in its place, only the new items are searched."""
         if place is None or len(data) < _WORTH_REMEMBERING:
             return self.secrets.mask_packed(data, name)
         last, version = self._last.get(place), self.secrets.version

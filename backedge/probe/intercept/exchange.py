@@ -144,8 +144,9 @@ class Exchange:
 
         def question() -> Asked:
             note = self.call.note(checkpoint_id, **self.unread)
-            fields = unpack_inert(note.fields) | {name: unpack_inert(data) for name, data in note.values.items()}
-            return Asked(ticket, self.run.id, checkpoint_id, repack(fields), streams)
+            values = {name: unpack_inert(data) for name, data in note.values.items() if name != "prompt"}
+            call, prompt = repack(unpack_inert(note.fields) | values), note.values["prompt"]
+            return Asked(ticket, self.run.id, checkpoint_id, call, streams, prompt=prompt, series=note.series)
 
         self.run.tell_secrets()
         self.run.tell_ids()
