@@ -11,6 +11,7 @@ import click
 
 from backedge.base.text import one_line, plural
 from backedge.cli.export import check_out, keep_secrets_option, write_out
+from backedge.cli.filters import progress_bar
 from backedge.cli.findings import ignore_option
 from backedge.cli.options import pace_option, price_option
 from backedge.cli.output import say, tell
@@ -20,7 +21,6 @@ from backedge.history.prices import Prices
 from backedge.history.thread import History
 from backedge.history.wording import cut_text
 from backedge.index.report import Report
-from backedge.index.summary import Criteria
 from backedge.model.conventions import id_at
 from backedge.model.protocol import Began, Encrypted, Ended, Missed, Unanswerable
 from backedge.service.surveys import report_recorded
@@ -78,7 +78,9 @@ def record(
         tell(tally.headline(len(threads)) or why_nothing_ran(session))
         for thread_id in tally.worth_naming(threads):
             say(_thread_line(History.open(source, thread_id)), err=True)
-        found = _say_problems(report_recorded(source, threads, since, Criteria(ignore=frozenset(ignore))))
+        with progress_bar() as progress:
+            report = report_recorded(source, threads, since, ignore, progress)
+        found = _say_problems(report)
         if threads:
             say(f"{plural(found, 'finding')}.{'' if keep_secrets or tally.has_encrypted else _WHERE_TO_LOOK}", err=True)
         if out:

@@ -65,7 +65,7 @@ class Reading:
 
     def __init__(self, history: History, criteria: Criteria, since: str) -> None:
         self.history, self._criteria = history, criteria
-        self.text = ThreadText()
+        self.text = ThreadText(is_wanted=not criteria.problems_only)
         self.inputs: list[Value] = []
         """The input of each run."""
         self.tool_uses: list[ToolUse] = []
@@ -288,7 +288,7 @@ class Reading:
             self._is_timed &= not (call.replay.reuse and self._criteria.prices_reuse)
             if call.kind == "tool" and not call.inferred:
                 self._add_noted_tool(step, call)
-            elif call.tokens.total and not self._was_paid(call):
+            elif call.tokens.total and not (self._criteria.problems_only or self._was_paid(call)):
                 usage = usage_of_call(self._as_paid(call), self._criteria.prices)
                 self._usage += usage
                 for work in self._payers(step, call) if usage.dollars else ():

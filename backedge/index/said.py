@@ -78,7 +78,8 @@ def gained(change: Change) -> Sequence[Value]:
 class ThreadText:
     """Collects each distinct text of a thread once, with the step at which it first came."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, is_wanted: bool = True) -> None:
+        self._most = _MOST_CHARACTERS if is_wanted else 0
         self._seen: set[str] = set()
         self._parts: list[str] = []
         self._length = 0
@@ -94,8 +95,8 @@ class ThreadText:
         self.marks.append((self._length, checkpoint_id))
 
     def add(self, value: Value) -> None:
-        for text in _texts(value):
-            if text not in self._seen and self._length < _MOST_CHARACTERS:
+        for text in _texts(value) if self._most else ():
+            if text not in self._seen and self._length < self._most:
                 self._seen.add(text)
                 self._parts.append(part := f"{searchable(text)}\x1e")
                 self._length += len(part)

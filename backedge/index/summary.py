@@ -24,6 +24,8 @@ class Criteria:
     """The findings to leave out."""
     prices_reuse: bool = False
     """A call that a recording answered counts at what it would have cost, and its thread's time is not known."""
+    problems_only: bool = False
+    """Costs and the text for a search are not wanted."""
 
 
 class Problem(Struct, frozen=True, array_like=True, gc=False):

@@ -5,7 +5,7 @@ The first answer reads each thread into the index. Later ones read only the thre
 
 import heapq
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 
@@ -78,12 +78,19 @@ def report_threads(
         return report_on((each.summary, not each.passes) for each in outcomes(source, ids, score, criteria, progress))
 
 
-def report_recorded(source: Source, thread_ids: Iterable[str], since: str, criteria: Criteria) -> Report:
-    """Reports on what a command did to these threads. Their steps from before the id `since` are an earlier one's."""
+def report_recorded(
+    source: Source, thread_ids: Sequence[str], since: str, ignore: Collection[str], progress: Progress = unseen
+) -> Report:
+    """Groups the problems that a command had on these threads. Steps before the id `since` are an earlier one's."""
     from backedge.index.reading import read_thread
 
-    summaries = (reading.summary for each in thread_ids if (reading := read_thread(source, each, criteria, since)))
-    return report_on(((each, is_bad(each)) for each in summaries), by_failure=True)
+    def judged() -> Iterator[tuple[ThreadSummary, bool]]:
+        for done, thread_id in enumerate(thread_ids, 1):
+            if reading := read_thread(source, thread_id, Criteria(ignore=frozenset(ignore), problems_only=True), since):
+                yield reading.summary, is_bad(reading.summary)
+            progress(done, len(thread_ids))
+
+    return report_on(judged(), by_failure=True)
 
 
 def is_bad(summary: ThreadSummary, entries: Iterable[str] = ()) -> bool:
