@@ -1,5 +1,6 @@
 """What the probe records of how a program streams a run, held against what the program was really given."""
 
+import re
 import sys
 
 import pytest
@@ -34,16 +35,16 @@ PROGRAM = """
     async def events(**filters):
         async for event in graph.astream_events(given, version="v2", **filters):
             if event["event"] == "on_chat_model_stream":
-                print(event["data"]["chunk"].content)
+                print("got", event["data"]["chunk"].content)
 
     async def astream():
         async for _, mode, data in graph.astream(given, stream_mode=["messages", "updates"], subgraphs=True):
             if mode == "messages":
-                print(data[0].content)
+                print("got", data[0].content)
 
     def stream():
         for message, _ in graph.stream(given, stream_mode="messages"):
-            print(message.content)
+            print("got", message.content)
 
 """
 
@@ -84,4 +85,4 @@ def test_a_run_records_which_replies_reached_its_caller(tmp_path, call, streamin
         assert calls == dict(zip(["plain", "hidden", "rebuilt", "inner", "lost"], deliveries, strict=True))
         assert returned == whole
         reached = [text for text, delivery in calls.items() if delivery == "streamed"]
-        assert sorted(watched.output.split()) == sorted(reached + returned)
+        assert sorted(re.findall(r"got (\w+)", watched.output)) == sorted(reached + returned)

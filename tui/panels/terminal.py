@@ -1,6 +1,6 @@
 """Paints a watched program's terminal, and gives it the keyboard while the user types."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from itertools import groupby
 from typing import Any, ClassVar, Literal
@@ -121,7 +121,7 @@ class TerminalPanel(LineWidget, can_focus=True):
         for y in range(max(end - height, 0), end):
             line = _content(picture.rows[y])
             if self.is_typing and picture.cursor and picture.cursor[1] == y:
-                at = sum(len(printable(text)) for _, text in picture.rows[y][: picture.cursor[0]])
+                at = len(_text(picture.rows[y][: picture.cursor[0]]))
                 line = line.pad_right(max(at + 1 - len(line), 0)).stylize(_CURSOR, at, at + 1)
             lines += line.fold(width) if line.cell_length > width > 1 and not picture.is_full_screen else [line]
         return lines[-height:]
@@ -131,12 +131,17 @@ def _content(row: Sequence[tuple[Any, str]]) -> Content:
     """Returns a row of the emulator's cells, without the blanks at its end."""
     runs = []
     for style, cells in groupby(row, key=lambda cell: cell[0]):
-        text = printable("".join(character for _, character in cells))
+        text = _text(cells)
         runs.append((" " * len(text) if style.conceal else text, _style(style)))
     while runs and runs[-1][0].endswith(" ") and not (runs[-1][1].background or runs[-1][1].reverse):
         text, style = runs.pop()
         runs += [(text.rstrip(" "), style)] if text.strip(" ") else []
     return Content.assemble(*runs)
+
+
+def _text(cells: Iterable[tuple[Any, str]]) -> str:
+    """Leaves out the selector that widens an emoji in some terminals, and would push the border aside."""
+    return printable("".join(character for _, character in cells)).replace("\N{VARIATION SELECTOR-16}", "")
 
 
 @lru_cache(maxsize=1024)
