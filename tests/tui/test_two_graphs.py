@@ -37,7 +37,7 @@ async def test_each_run_is_drawn_on_its_own_graph_under_its_own_name(tmp_path, n
     async with open_screen(Session(open_database(watched.db)), thread_id=thread_id) as screen:
         await screen.until(lambda view: view.step is not None)
         assert drawn() == (names[1], {(START, "audit"), ("audit", "first"), ("first", END)})
-        await screen.press(*["left"] * 4)
+        await screen.press(*["left"] * 3)
         assert screen.view.step.nodes == ("draft",)
         assert drawn() == (names[0], {(START, "first"), ("first", "draft"), ("draft", END)})
         assert names[0] in screen.text().splitlines()[0]
