@@ -6,6 +6,7 @@ import click
 from textual.binding import Binding
 
 from backedge.cli import backedge
+from backedge.cli.commands import COMMANDS, example
 from backedge.tui.features import commands_by_title
 from backedge.tui.keys import spell_all
 from backedge.tui.panels.graph import GraphPanel
@@ -18,7 +19,7 @@ INTRODUCTION = """\
 keys and the legends, and dims those that do not apply. A key with several meanings takes the one that applies.
 The ids are for [remapping](keys.md).
 """
-COMMANDS = """\
+COMMANDS_INTRODUCTION = """\
 ## Commands
 
 Exit status is 0 for a run that finished or paused; 1 where the graph failed or a gate such as `--strict` did not pass;
@@ -48,15 +49,21 @@ def key_sections() -> Iterator[str]:
 
 def command_sections() -> Iterator[str]:
     root = click.Context(backedge)
-    for name in backedge.list_commands(root):
+    for name in COMMANDS:
         command = backedge.get_command(root, name)
         assert command is not None
         context = click.Context(command, parent=root)
         usage = " ".join(["backedge", name, *command.collect_usage_pieces(context)[1:]])
-        options = [record for each in command.params if (record := each.get_help_record(context))]
+        options = [
+            record
+            for each in command.params
+            if isinstance(each, click.Option) and (record := each.get_help_record(context))
+        ]
         about = " ".join((command.help or "").split())
-        yield f"### `{usage}`\n\n{about}\n\n" + table(("Option", "Meaning"), ((f"`{o}`", text) for o, text in options))
+        yield f"### `{usage}`\n\n{about}\n\n```sh\n{example(name)}\n```\n"
+        if options:
+            yield table(("Option", "Meaning"), ((f"`{option}`", text) for option, text in options))
 
 
 if __name__ == "__main__":
-    print("\n".join([INTRODUCTION, "## Keys\n", *key_sections(), COMMANDS, *command_sections()]), end="")
+    print("\n".join([INTRODUCTION, "## Keys\n", *key_sections(), COMMANDS_INTRODUCTION, *command_sections()]), end="")

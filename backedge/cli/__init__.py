@@ -7,40 +7,11 @@ import pkgutil
 import sys
 
 import click
+from click.shell_completion import CompletionItem
 
 from backedge.base.text import printable
+from backedge.cli.commands import COMMANDS, DEFAULT, GROUPS, example
 from backedge.errors import BackedgeError
-
-DEFAULT = "start"
-COMMANDS = {
-    DEFAULT: "backedge.agent.asking:start",
-    "run": "backedge.cli.screens:run",
-    "exec": "backedge.cli.watch:execute",
-    "record": "backedge.cli.watch:record",
-    "replay": "backedge.cli.replay:replay",
-    "open": "backedge.cli.screens:open_database",
-    "attach": "backedge.cli.attach:attach",
-    "trace": "backedge.cli.trace:trace",
-    "graph": "backedge.cli.graph:graph",
-    "threads": "backedge.cli.threads:threads",
-    "report": "backedge.cli.report:report",
-    "compare": "backedge.cli.compare:compare",
-    "show": "backedge.cli.show:show",
-    "why": "backedge.cli.why:why",
-    "mcp": "backedge.mcp.command:mcp",
-    "history": "backedge.cli.history:history",
-    "calls": "backedge.cli.calls:calls",
-    "blame": "backedge.cli.history:blame",
-    "diff": "backedge.cli.history:diff",
-    "export": "backedge.cli.export:export",
-    "prune": "backedge.cli.prune:prune",
-    "ask": "backedge.agent.asking:ask",
-    "eval": "backedge.agent.commands:evaluate",
-    "spread": "backedge.agent.commands:spread",
-    "stats": "backedge.agent.commands:stats",
-    "measure": "backedge.agent.commands:measure",
-    "examples": "backedge.cli.examples:examples",
-}
 
 
 def _fit_to_show(message: str) -> str:
@@ -55,9 +26,29 @@ class _LazyGroup(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return pkgutil.resolve_name(COMMANDS[cmd_name]) if cmd_name in COMMANDS else None
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = pkgutil.resolve_name(f"backedge.{COMMANDS[cmd_name].source}")
+        command.epilog = f"\b\nExample:\n  {example(cmd_name)}"
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, COMMANDS)) + 2
+        for purpose, group in GROUPS.items():
+            with formatter.section(purpose):
+                for name, listing in group.items():
+                    formatter.write(f"  {click.style(name.ljust(width), bold=True)}{listing.summary}\n")
+                    formatter.write(f"  {'':{width}}{click.style(f'$ {example(name)}', dim=True)}\n")
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        names = [
+            CompletionItem(name, help=each.summary) for name, each in COMMANDS.items() if name.startswith(incomplete)
+        ]
+        return names + click.Command.shell_complete(self, ctx, incomplete)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if not args and ctx.resilient_parsing:  # A shell is completing the command's name.
+            return super().parse_args(ctx, args)
         names_no_command = not args or (args[0].startswith("-") and args[0] not in ("-h", "--help", "--version"))
         return super().parse_args(ctx, [DEFAULT, *args] if names_no_command else args)
 

@@ -6,6 +6,7 @@ from contextlib import closing
 import click
 
 from backedge.base.text import plural
+from backedge.cli.completion import thread_names
 from backedge.cli.options import db_option, price_option
 from backedge.cli.output import json_option, say, say_json
 from backedge.history.prices import Prices
@@ -17,7 +18,7 @@ from backedge.sources.address import open_database
 
 
 @click.command()
-@click.argument("thread")
+@click.argument("thread", shell_complete=thread_names)
 @db_option
 @price_option
 @json_option

@@ -7,6 +7,7 @@ from itertools import zip_longest
 import click
 
 from backedge.base.text import ELLIPSIS, one_line, plural
+from backedge.cli.completion import threads_or_files
 from backedge.cli.filters import check_option, progress_bar
 from backedge.cli.options import db_option, price_option, python_option
 from backedge.cli.output import json_option, say, say_json
@@ -27,8 +28,8 @@ _MARKS: dict[Verdict, str] = {"same": "=", "changed": "~", "added": "+", "remove
 
 
 @click.command()
-@click.argument("before")
-@click.argument("after")
+@click.argument("before", shell_complete=threads_or_files)
+@click.argument("after", shell_complete=threads_or_files)
 @check_option
 @db_option
 @python_option

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from backedge.base.text import plural
+from backedge.cli.completion import files, thread_names
 from backedge.cli.options import db_option
 from backedge.cli.output import json_option, say, say_json
 from backedge.errors import BackedgeError
@@ -19,8 +20,8 @@ keep_secrets_option = click.option("--keep-secrets", is_flag=True, help="Do not 
 
 
 @click.command()
-@click.argument("thread")
-@click.argument("file")
+@click.argument("thread", shell_complete=thread_names)
+@click.argument("file", shell_complete=files)
 @click.option("--compact", is_flag=True, help="Store each value once. Only Backedge reads such a file.")
 @keep_secrets_option
 @db_option

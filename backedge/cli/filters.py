@@ -10,6 +10,7 @@ import click
 
 from backedge.base.text import plural
 from backedge.cli.ages import Ago
+from backedge.cli.completion import files
 from backedge.cli.options import Decorator
 from backedge.index.filters import ThreadFilter, split_entry
 from backedge.model import Status, ThreadQuery
@@ -37,7 +38,7 @@ def _each(flag: str, name: str, metavar: str, text: str, **more: Any) -> Decorat
 
 
 _OPTIONS = [
-    click.argument("db", required=False),
+    click.argument("db", required=False, shell_complete=files),
     click.option("--db", "named_db", hidden=True),  # As the other commands spell it.
     click.option("--status", type=click.Choice(get_args(Status)), help="Only these; `paused` waits for a person."),
     click.option(
@@ -58,7 +59,10 @@ bad_option = _each(
     "--bad", "bad", "KEY=VALUE", "Threads with this in their metadata are the bad ones.", callback=_entries
 )
 check_option = click.option(
-    "--check", metavar="FILE:FUNCTION", help="Your function, which is given each run and says whether it is right."
+    "--check",
+    metavar="FILE:FUNCTION",
+    shell_complete=files,
+    help="Your function, which is given each run and says whether it is right.",
 )
 
 

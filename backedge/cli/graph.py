@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from backedge.cli.completion import files
 from backedge.cli.options import python_option
 from backedge.cli.output import json_option, say, say_json
 from backedge.cli.trace import load_graph
@@ -16,7 +17,7 @@ from backedge.service.shapes import topology_json
 
 
 @click.command()
-@click.argument("target", required=False)
+@click.argument("target", required=False, shell_complete=files)
 @click.option("--mermaid", "as_mermaid", is_flag=True, help="Print a Mermaid flowchart.")
 @click.option("--compact", is_flag=True, help="Draw each node on one row.")
 @python_option

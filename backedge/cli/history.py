@@ -5,6 +5,7 @@ from contextlib import closing
 import click
 
 from backedge.cli.as_text import delta_text, step_text
+from backedge.cli.completion import thread_names
 from backedge.cli.findings import ignore_option, say_finding, say_interrupt
 from backedge.cli.options import db_option, price_option
 from backedge.cli.output import json_option, say, say_json
@@ -17,7 +18,7 @@ from backedge.sources.address import open_database
 
 
 @click.command()
-@click.argument("thread")
+@click.argument("thread", shell_complete=thread_names)
 @db_option
 @click.option("--last", type=click.IntRange(min=1), metavar="N", help="Only the newest N steps.")
 @ignore_option
@@ -54,7 +55,7 @@ def history(
 
 
 @click.command()
-@click.argument("thread")
+@click.argument("thread", shell_complete=thread_names)
 @click.argument("channel")
 @db_option
 @json_option
@@ -66,7 +67,7 @@ def blame(thread: str, channel: str, db: str | None, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("thread")
+@click.argument("thread", shell_complete=thread_names)
 @click.argument("checkpoints", nargs=2, metavar="CHECKPOINT CHECKPOINT")
 @db_option
 @json_option

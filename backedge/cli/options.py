@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from backedge.cli.completion import files, thread_names
 from backedge.errors import BackedgeError
 from backedge.model import ABSENT
 from backedge.project.files import parse_json, read_json
@@ -57,10 +58,17 @@ def _prices(_ctx: click.Context, _param: click.Parameter, given: tuple[str, ...]
 
 
 db_option = click.option(
-    "--db", metavar="DB", help="A SQLite file or a postgresql:// URL, instead of Backedge's own store."
+    "--db",
+    metavar="DB",
+    shell_complete=files,
+    help="A SQLite file or a postgresql:// URL, instead of Backedge's own store.",
 )
 thread_option = click.option(
-    "--thread", "thread_id", metavar="THREAD", help="The thread to go on with, or to create: a whole id, or `last`."
+    "--thread",
+    "thread_id",
+    metavar="THREAD",
+    shell_complete=thread_names,
+    help="The thread to go on with, or to create: a whole id, or `last`.",
 )
 limit_option = click.option(
     "--recursion-limit", type=click.IntRange(min=1), metavar="N", help="LangGraph's limit on the steps of a run."
@@ -80,6 +88,7 @@ pace_option = click.option(
 python_option = click.option(
     "--python",
     metavar="PATH",
+    shell_complete=files,
     help="The interpreter for the target. By default, the first with LangGraph of the activated environment, "
     "the nearest .venv and Backedge's own.",
 )
@@ -100,7 +109,7 @@ write_option = click.option(
 )
 
 _RUN_OPTIONS: list[Decorator] = [
-    click.argument("target", default="."),
+    click.argument("target", default=".", shell_complete=files),
     input_option,
     thread_option,
     db_option,

@@ -13,6 +13,7 @@ import click
 
 from backedge.base.paths import scratch_home
 from backedge.cli.compare import pairs_text
+from backedge.cli.completion import files, thread_names, threads_or_files
 from backedge.cli.export import check_out, keep_secrets_option, write_out
 from backedge.cli.filters import check_option
 from backedge.cli.options import (
@@ -56,8 +57,8 @@ class _TakesACommand(click.Command):
 
 
 @click.command(cls=_TakesACommand)
-@click.argument("recording")
-@click.argument("target", required=False, metavar="(TARGET | -- COMMAND...)")
+@click.argument("recording", shell_complete=threads_or_files)
+@click.argument("target", required=False, metavar="(TARGET | -- COMMAND...)", shell_complete=files)
 @click.option("--live", is_flag=True, help="Let a call that has no recorded answer go out, and compare the answers.")
 @click.option("--rerun", multiple=True, metavar="NAME", help="Make this tool's or node's calls again. Once for each.")
 @click.option(
@@ -73,9 +74,12 @@ class _TakesACommand(click.Command):
     "writable",
     multiple=True,
     metavar="PATH",
+    shell_complete=files,
     help="Let writes to this file or folder, or connections to this Unix socket, through. Once for each.",
 )
-@click.option("--thread", "thread_id", metavar="THREAD", help="Replay only this thread of the file.")
+@click.option(
+    "--thread", "thread_id", metavar="THREAD", shell_complete=thread_names, help="Replay only this thread of the file."
+)
 @click.option("--out", type=click.Path(path_type=Path), metavar="FILE", help="Write the new threads to this new file.")
 @keep_secrets_option
 @check_option

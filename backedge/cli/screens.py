@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from backedge.cli.completion import files, thread_names
 from backedge.cli.filters import bad_option
 from backedge.cli.options import pace_option, price_option, run_options, stream_option
 from backedge.errors import BackedgeError
@@ -30,8 +31,8 @@ def run(session: Session, graph_input: Any, prices: Prices, pace: float | None) 
 
 
 @click.command("open")
-@click.argument("db", required=False)
-@click.option("--thread", metavar="THREAD", help="The thread to open.")
+@click.argument("db", required=False, shell_complete=files)
+@click.option("--thread", metavar="THREAD", shell_complete=thread_names, help="The thread to open.")
 @bad_option
 @price_option
 def open_database(db: str | None, thread: str | None, bad: tuple[str, ...], prices: Prices) -> None:

@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from backedge.cli.completion import threads_or_files
 from backedge.cli.findings import ignore_option
 from backedge.cli.options import db_option, price_option
 from backedge.cli.output import json_option, say
@@ -13,7 +14,7 @@ from backedge.service.one_thread import open_thread
 
 
 @click.command()
-@click.argument("thread", required=False)
+@click.argument("thread", required=False, shell_complete=threads_or_files)
 @click.option("--step", type=int, metavar="N", help="This step whole, with its subagents and its source.")
 @click.option("--call", type=int, metavar="N", help="This call whole.")
 @click.option("--diff", is_flag=True, help="With --call, the prompt as its change from the same node's call before.")

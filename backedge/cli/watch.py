@@ -10,6 +10,7 @@ from pathlib import Path
 import click
 
 from backedge.base.text import one_line, plural
+from backedge.cli.completion import files
 from backedge.cli.export import check_out, keep_secrets_option, write_out
 from backedge.cli.filters import progress_bar
 from backedge.cli.findings import ignore_option
@@ -34,7 +35,7 @@ _WHERE_TO_LOOK = " `backedge open` shows these threads, and `backedge history TH
 _OWN_OPTIONS_FIRST = {"allow_interspersed_args": False}
 """Whatever follows the command's name is the command's, with or without `--`."""
 
-_command_argument = click.argument("command", nargs=-1, required=True, metavar="-- COMMAND...")
+_command_argument = click.argument("command", nargs=-1, required=True, metavar="-- COMMAND...", shell_complete=files)
 
 
 @click.command("exec", context_settings=_OWN_OPTIONS_FIRST)
@@ -43,10 +44,7 @@ _command_argument = click.argument("command", nargs=-1, required=True, metavar="
 @price_option
 @_command_argument
 def execute(command: tuple[str, ...], hold: bool, pace: float | None, prices: Prices) -> None:
-    """Debug every graph run that a command makes, full screen.
-
-    For example: backedge exec -- python app.py
-    """
+    """Debug every graph run that a command makes, full screen."""
     show(watch_session(command, hold=hold), prices, pace=pace)
 
 

@@ -2,6 +2,7 @@
 
 import click
 
+from backedge.cli.completion import threads_or_files
 from backedge.cli.options import db_option
 from backedge.cli.output import json_option, say, say_json, tell
 from backedge.service import origins
@@ -12,7 +13,7 @@ from backedge.story.hops import journey
 
 @click.command(context_settings={"ignore_unknown_options": True})  # The text may be a negative number.
 @click.argument("text")
-@click.argument("thread", required=False)
+@click.argument("thread", required=False, shell_complete=threads_or_files)
 @click.option("--call", type=int, metavar="N", help="Follow it back from this call, not from where it last stands.")
 @db_option
 @json_option

@@ -48,7 +48,7 @@ def python(name):
 
 @pytest.mark.parametrize("install", INSTALLS)
 def test_every_command_has_help(install):
-    commands = re.findall(r"^  (\w+)  ", backedge("--help", install=install).stdout.partition("Commands:")[2], re.M)
+    commands = re.findall(r"^  (\w+)  ", backedge("--help", install=install).stdout, re.M)
     assert "trace" in commands
     for command in commands:
         assert f"backedge {command}" in backedge(command, "--help", install=install).stdout
