@@ -4,8 +4,6 @@ from collections.abc import Hashable, Iterator, Sequence
 from itertools import zip_longest
 from typing import NamedTuple
 
-from rapidfuzz.distance import Levenshtein
-
 from backedge.base.text import cut
 from backedge.history.thread import History
 from backedge.history.wording import full_label
@@ -51,6 +49,8 @@ def align(left: History, right: History) -> list[Aligned]:
 
 def _blocks(left: Sequence[Beat], right: Sequence[Beat], *fields: str) -> Iterator[tuple[Sequence[Beat], ...]]:
     """Cuts both sides into stretches that are equal in these fields, and the stretches between."""
+    from rapidfuzz.distance import Levenshtein  # The overview's first page must not wait for it.
+
     numbers: dict[Hashable, int] = {}
     keys = ([numbers.setdefault(tuple(getattr(b, f) for f in fields), len(numbers)) for b in s] for s in (left, right))
     ours = theirs = 0

@@ -5,8 +5,8 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Generator, Iterable, Sequence
-from contextlib import redirect_stderr
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stderr
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
@@ -45,17 +45,31 @@ def summarise(
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
     from multiprocessing import get_context, resource_tracker
 
-    with redirect_stderr(sys.__stderr__):  # The tracker inherits stderr, and a screen's stand-in for that has no file.
-        resource_tracker.ensure_running()
     context = get_context("spawn")
-    pool = ProcessPoolExecutor(count, context, _start_worker, (is_over := context.Event(),))
+    with _spawning():
+        resource_tracker.ensure_running()
+        pool = ProcessPoolExecutor(count, context, _start_worker, (is_over := context.Event(),))
+        results = pool.map(partial(_rows_at, address, criteria), batches)
     try:
-        yield from zip(map(len, batches), pool.map(partial(_rows_at, address, criteria), batches), strict=True)
+        yield from zip(map(len, batches), results, strict=True)
     except BrokenProcessPool as error:
         raise BackedgeError("A process that read threads has died, perhaps for lack of memory. Try again.") from error
     finally:
         is_over.set()
         pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def _spawning() -> Iterator[None]:
+    """A new process needs a real stderr, which a screen replaces, and must import nothing from the working folder."""
+    is_set = "PYTHONSAFEPATH" in os.environ
+    os.environ.setdefault("PYTHONSAFEPATH", "1")
+    try:
+        with redirect_stderr(sys.__stderr__):
+            yield
+    finally:
+        if not is_set:
+            del os.environ["PYTHONSAFEPATH"]
 
 
 def _rows(source: Source, criteria: Criteria, threads: Iterable[tuple[str, str]]) -> list[IndexRow]:

@@ -131,6 +131,8 @@ def test_an_interrupted_pass_keeps_what_it_has_read_and_workers_agree(shop, monk
     expected = json_lines("threads", shop)
     shutil.rmtree(home / "index")
     monkeypatch.setattr(workers, "_THREADS_FOR_A_PROCESS", 5)
+    monkeypatch.chdir(home)
+    (home / "pickle.py").write_text("raise SystemExit('a file of the project was imported')")
     monkeypatch.setattr(os, "cpu_count", lambda: 2)
     assert json_lines("threads", shop) == expected
 
