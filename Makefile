@@ -47,7 +47,7 @@ test-models:
 # `langgraph dev`, for the tests of `attach`. Its packages are under the Elastic License, so they are kept apart.
 server-env: .venv-server/.installed
 
-# Linux only. It needs PostgreSQL's server programs, and keeps about 1 GB of databases in .bench/.
+# Linux only. It needs PostgreSQL's server programs, and keeps about 4 GB of databases in .bench/.
 bench: $(INSTALLED) .venv-rival/.installed
 	$(BIN)/python -m compileall -q $(SOURCE)
 	PYTHONPATH=tests $(BIN)/python benchmarks/run.py $(ARGS)
