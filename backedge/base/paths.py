@@ -3,10 +3,10 @@
 import hashlib
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-HOME_VARIABLE = "BACKEDGE_HOME"
+HOME_VARIABLE, SALT_VARIABLE = "BACKEDGE_HOME", "BACKEDGE_SALT"
 
 
 def home() -> Path:
@@ -25,13 +25,27 @@ def is_default_store(path: Path) -> bool:
     return path.resolve() == default_store().resolve()
 
 
+def salt() -> str:
+    """Returns a random text that stays with this user's files. A probe is given it, and so reads no file."""
+    if given := os.environ.get(SALT_VARIABLE):
+        return given
+    path, new = home() / "salt", os.urandom(16).hex()
+    with suppress(OSError):
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with open(path, "x", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(new)
+    with suppress(OSError, ValueError):
+        return path.read_text() or new
+    return new
+
+
 @contextmanager
 def scratch_home(variables: Mapping[str, str] | None = None) -> Iterator[None]:
     """Sends Backedge's files to a temporary folder, and sets any other `variables`, until the block ends."""
     import tempfile
 
     with tempfile.TemporaryDirectory(prefix="backedge-") as folder:
-        chosen = {**(variables or {}), HOME_VARIABLE: folder}
+        chosen = {**(variables or {}), HOME_VARIABLE: folder, SALT_VARIABLE: salt()}
         previous = {name: os.environ[name] for name in chosen if name in os.environ}
         os.environ.update(chosen)
         try:

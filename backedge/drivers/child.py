@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from backedge import probe
-from backedge.base.paths import HOME_VARIABLE, home
+from backedge.base.paths import HOME_VARIABLE, SALT_VARIABLE, home, salt
 from backedge.drivers import interpreter
 from backedge.drivers.masking import EventMask, masking
 from backedge.drivers.previews import explained
@@ -102,7 +102,8 @@ class HostProcess:
                     stdout=stdout,
                     stderr=subprocess.STDOUT,
                     pass_fds=(theirs.fileno(),),
-                    env=environment | {HOME_VARIABLE: str(home())},  # The host may work in another folder.
+                    # The host may work in another folder.
+                    env=environment | {HOME_VARIABLE: str(home()), SALT_VARIABLE: salt()},
                 )
                 if self._is_killed:
                     group.signal(signal.SIGKILL)

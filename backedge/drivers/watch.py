@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from backedge import probe
-from backedge.base.paths import is_default_store
+from backedge.base.paths import SALT_VARIABLE, is_default_store, salt
 from backedge.base.text import plural
 from backedge.drivers.intake import Intake, Launcher
 from backedge.drivers.masking import EventMask, masking
@@ -173,7 +173,7 @@ class WatchDriver:
 
     def _spawn(self, address: str) -> ProcessGroup | subprocess.Popen[bytes]:
         path = os.pathsep.join(filter(None, [str(_BOOT), os.environ.get("PYTHONPATH")]))
-        environment = {**os.environ, "PYTHONPATH": path, ADDRESS_VARIABLE: address}
+        environment = {**os.environ, "PYTHONPATH": path, ADDRESS_VARIABLE: address, SALT_VARIABLE: salt()}
         environment |= {**self._rerun.variables, RERUN_VARIABLE: "1"} if self._rerun else {}
         sandbox = self._rerun and self._rerun.sandbox
         command = sandbox.wrap(self._command, Path(address).parent) if sandbox else self._command

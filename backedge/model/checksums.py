@@ -1,19 +1,20 @@
 """Checksums of masked secrets, by which a replay can tell that one has changed.
 
-A checksum has two bytes, or one for a short secret, so that very many texts share it. A key that the program was given
-in its environment, its config or its context has none, since a replay may be given any other.
+A checksum has two bytes. That would still confirm a guess, so that of a short secret is salted, and means nothing
+without the salt, which no recording holds. A key that the program was given in its environment, its config or its
+context has none, since a replay may be given any other.
 """
 
 import re
 from collections.abc import Iterable
 
-import xxhash
-
-from backedge.model.credentials import SHORTEST
+from backedge.base.paths import digest, salt
 from backedge.model.generated import HEX_ID, id_start
 from backedge.model.masks import START, mask_for
 from backedge.model.secrets import Secrets
 
+_UNGUESSABLE = 24
+"""A secret of so many characters is taken to be random."""
 _MINTED = re.compile(r"jwt|assertion|sig(nature)?$|credential$", re.IGNORECASE)
 """A program signs these anew for each request."""
 
@@ -37,9 +38,12 @@ def checksums_in(data: bytes, known: Secrets, name: str = "") -> set[str]:
 def changed_secrets(old: Iterable[str], new: Iterable[str], made: Iterable[str]) -> list[str]:
     """Returns the names of the new secrets that stand in the place of others. `made` are the new run's own ids.
 
-    One that only one side has proves nothing: a replay is given masks where the recorded run had secrets.
+    One that only one side has proves nothing: a replay is given masks where the recorded run had secrets. Nor does
+    one that was salted on another machine.
     """
     theirs, ours = (dict(each.rpartition("#")[::-2] for each in side) for side in (old, new))
+    if foreign := [each for each in theirs if "." in each and not each.startswith(_salt_id(salt()))]:
+        theirs = {each: name for each, name in theirs.items() if each not in foreign}
     if theirs.keys() <= ours.keys() or ours.keys() <= theirs.keys():
         return []
     return sorted({ours[each] for each in ours.keys() - theirs.keys() - {*map(_checksum, made)}})
@@ -47,6 +51,12 @@ def changed_secrets(old: Iterable[str], new: Iterable[str], made: Iterable[str])
 
 def _checksum(text: str) -> str:
     """Of an id, only the start counts, which is all that is known of those that a run has made."""
-    is_an_id = bool(re.fullmatch(HEX_ID, text))
-    digest = xxhash.xxh3_64_hexdigest((id_start(text) if is_an_id else text).encode(errors="replace"))
-    return "x" * is_an_id + digest[: 2 if len(text) < SHORTEST else 4]
+    if re.fullmatch(HEX_ID, text):
+        text = id_start(text)
+    if len(text) >= _UNGUESSABLE:
+        return digest(text)[:4]
+    return _salt_id(own := salt()) + digest(own + text)[:4]
+
+
+def _salt_id(own: str) -> str:
+    return f"{digest(own)[:6]}."

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 _SQLITE_HEADER = b"SQLite format 3\0"
 _UNGUARDED = (
-    "Only what Python can see is stopped. C libraries such as psycopg and uvloop, files and connections that are "
+    "Only what Python can see is stopped. C libraries other than psycopg and uvloop, files and connections that are "
     "already open, and code outside nodes can still have effects."
 )
 

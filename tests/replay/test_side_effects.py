@@ -17,6 +17,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from types import SimpleNamespace
 
+import psycopg
 import pytest
 
 import backedge
@@ -268,6 +269,12 @@ class TestInThisProcess:
             backedge.replay("t", self.doing(action))
         assert (files_in(folder), sorted(folder.iterdir())) == before
         Path("the test's own").write_text("text")
+
+    def test_a_query_is_stopped_on_a_connection_that_was_open_before(self, postgres_url):
+        with psycopg.connect(postgres_url, autocommit=True) as connection:
+            with pytest.raises(backedge.Incomplete, match="in the node act was stopped"):
+                backedge.replay("t", self.doing(lambda: connection.execute("CREATE TABLE refunds ()")))
+            assert connection.execute("SELECT to_regclass('refunds')").fetchone() == (None,)
 
     def test_what_changes_nothing_outside_the_temporary_folder_is_let_through(self):
         def act(_):

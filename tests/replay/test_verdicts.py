@@ -286,6 +286,19 @@ def test_a_mask_neither_hides_a_change_nor_causes_one(server, monkeypatch, way):
         backedge.replay(thread_id, sends(secret))
 
 
+def test_a_guess_at_a_short_secret_cannot_be_checked_without_the_salt(server, monkeypatch):
+    def sends(secret):
+        return chain(send=lambda _: SENDS["json"](secret))
+
+    record(sends("hunter2-of-old"), thread_id="short")
+    record(sends("long-enough-to-be-random-Q7"), thread_id="long")
+    monkeypatch.setenv("BACKEDGE_SALT", "of another machine")
+    for guess in ("hunter2-of-old", "hunter3-of-new"):
+        assert backedge.replay("short", sends(guess))[0].result == "same"
+    with pytest.raises(backedge.Diverged, match="stands for another secret"):
+        backedge.replay("long", sends("long-enough-to-be-random-Z9"))
+
+
 @pytest.mark.parametrize("name", SOUND)
 def test_each_sample_of_each_example_is_the_same(name, monkeypatch):
     # The investigator keeps the seconds that it has measured in its state, where they count as any number does.

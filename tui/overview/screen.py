@@ -15,6 +15,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container, Horizontal, Vertical
 from textual.widgets import Input, Static
 
+from backedge.base.paths import is_default_store
 from backedge.base.text import one_line, plural
 from backedge.errors import BackedgeError
 from backedge.index.contrast import Trait
@@ -293,7 +294,9 @@ class OverviewScreen(Dialog[Place]):
 
     def _facts(self, sheet: Sheet) -> Iterator[str | tuple[str, str]]:
         report, label = sheet.report, self._source.label
-        yield one_line(Path(label).name if label.startswith("/") else label, 40), "bold"
+        if label.startswith("/"):
+            label = (sheet.graph or "backedge") if is_default_store(Path(label)) else Path(label).name
+        yield one_line(label, 40), "bold"
         if progress := sheet.progress:
             counted = f" {progress[0]:,} of {progress[1]:,}" if progress[1] else ""
             yield (f"reading{counted}…" if self._overview.reads_all else "not all are read"), ACCENT

@@ -20,6 +20,8 @@ _DESCRIBE_THE_SYSTEM = ("platform", "ctypes.util", "uuid")
 """These standard modules run programs such as `uname`, which change nothing."""
 _LONGEST_PATH = 1024
 _MULTIPROCESSING = "backedge.multiprocessing"
+UNSEEN = "backedge.effect"
+"""The event for an `Effect` that the probe has seen a C library about to have."""
 
 
 def users_line() -> str:
@@ -145,6 +147,7 @@ NETWORK: Readers = {
     "socket.getaddrinfo": _lookup,
     "socket.gethostbyname": _lookup,
     "http.client.send": _open_connection,
+    UNSEEN: lambda effect: iter([effect]),
 }
 PROCESSES: Readers = dict.fromkeys(
     ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.fork", "os.forkpty", _MULTIPROCESSING), _process

@@ -9,6 +9,7 @@ from backedge.probe.background import running_loop
 from backedge.probe.guard.hook import GUARD
 from backedge.probe.guard.rules import NOBODY, Actor
 from backedge.probe.intercept.exchange import NotRecorded
+from backedge.probe.intercept.unanswerable import watch_unanswerable
 from backedge.probe.run.recording import Recording
 from backedge.probe.run.scopes import current_scope
 
@@ -19,6 +20,8 @@ def guard_tasks(run: Recording) -> None:
         return
     GUARD.stop_task = _stop_task
     GUARD.guard_connections()
+    if not GUARD.board:
+        watch_unanswerable(only_in_c=True)
     if GUARD.board and (loop := running_loop()) and not isinstance(loop.get_task_factory(), _PostingFactory):
         loop.set_task_factory(_PostingFactory(loop.get_task_factory()))
 

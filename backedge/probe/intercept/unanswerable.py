@@ -1,6 +1,7 @@
 """Tells `record` of what a task uses that a replay cannot answer, such as a database or a child process.
 
-It wraps the few functions through which those pass. An audit hook would also run at each `id()` and `open()`.
+It wraps the few functions through which those pass. An audit hook would also run at each `id()` and `open()`. In a
+replay with no sandbox, the same wrappers show the guard what C libraries do, for which Python has no audit event.
 """
 
 from __future__ import annotations
@@ -17,6 +18,9 @@ from typing import Any, NamedTuple
 from backedge.model.protocol import Unanswerable
 from backedge.model.verdicts import OUTSIDE
 from backedge.probe.boot.sitecustomize import after_import
+from backedge.probe.guard.events import UNSEEN
+from backedge.probe.guard.hook import GUARD
+from backedge.probe.guard.rules import Effect
 from backedge.probe.run.open_call import OpenCall
 from backedge.probe.run.scopes import Scope, current_scope, is_going_out
 from backedge.probe.usercode import is_users
@@ -33,6 +37,8 @@ class Use(NamedTuple):
     port: int = 0
     """Set where opening this port lets it through."""
     is_process: bool = False
+    target: str = ""
+    """A host, the path of a Unix socket, or a program."""
 
 
 def users_place() -> str | None:
@@ -81,8 +87,8 @@ def _connection(host: object, port: object = 0) -> Use:
     number = int(str(port)) if str(port).isdigit() else 0
     name = os.fsdecode(host) if isinstance(host, bytes | os.PathLike) else str(host)
     if not number or name.startswith("/"):
-        return Use(f"the connection to {name.replace(chr(0), '@')}")
-    return Use(f"the connection to {f'[{name}]' if ':' in name else name}:{number}", number)
+        return Use(f"the connection to {(path := name.replace(chr(0), '@'))}", target=path)
+    return Use(f"the connection to {f'[{name}]' if ':' in name else name}:{number}", number, target=name)
 
 
 def _by_socket(_socket: object, *args: Any) -> Use:
@@ -107,7 +113,8 @@ def _process(command: Any) -> Use:
         os.fsdecode(command).split() if isinstance(command, str | bytes | os.PathLike) else map(os.fsdecode, command)
     )
     program = next((each for each in words if "=" not in each), "")
-    return Use(f"the child process {program.rpartition(os.sep)[2]}".rstrip(), is_process=True)
+    name = program.rpartition(os.sep)[2]
+    return Use(f"the child process {name}".rstrip(), is_process=True, target=name)
 
 
 _WATCHED: dict[str, dict[str, Callable[..., Use | None]]] = {
@@ -124,14 +131,21 @@ _WATCHED: dict[str, dict[str, Callable[..., Use | None]]] = {
     },
     # Each query passes here, so a connection that was opened before the run is seen too.
     "psycopg": dict.fromkeys(("Connection.wait", "AsyncConnection.wait"), _by_psycopg),
-    "psycopg2": {"connect": lambda *_, **__: Use("the connection to PostgreSQL")},
+    "psycopg2": {"connect": lambda *_, **__: _connection("PostgreSQL")},
 }
 
 
+_IN_C = ("uvloop", "psycopg", "psycopg2")
+
+
+def watch_unanswerable(*, only_in_c: bool = False) -> None:
+    for module in _IN_C if only_in_c else _WATCHED:
+        _watch_once_imported(module)
+
+
 @cache
-def watch_unanswerable() -> None:
-    for module in _WATCHED:
-        after_import(module, partial(_watch, module))
+def _watch_once_imported(module: str) -> None:
+    after_import(module, partial(_watch, module))
 
 
 def _watch(module: str) -> None:
@@ -158,8 +172,10 @@ def _noticing(original: Any, describe: Callable[..., Use | None]) -> Any:
             use = describe(*args, **kwargs)
         except Exception:  # The function itself says what is wrong with its arguments.
             return
-        if use:
+        if use and not scope.task.run.asker:
             report(scope, use, users_place())
+        elif use and not GUARD.board and users_place() is not None:
+            sys.audit(UNSEEN, Effect("process" if use.is_process else "connection", use.target, use.port))
 
     @wraps(original)
     def noticing(*args: Any, **kwargs: Any) -> Any:

@@ -33,7 +33,7 @@ def request(path):
 
 
 def post_in_c(path):
-    """Python sees nothing of this connection, as with psycopg and uvloop."""
+    """Python sees nothing of this connection, as with gRPC."""
     address = struct.pack("H", socket.AF_INET) + struct.pack(">H4B8x", PORT, 127, 0, 0, 1)
     with socket.socket() as link:
         if ctypes.PyDLL(None).connect(link.fileno(), address, len(address)) == 0:
