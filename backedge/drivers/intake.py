@@ -1,56 +1,36 @@
 """Stores what the probes of a watched command send, and passes their events on once it is stored."""
 
-import shlex
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from backedge.drivers.masking import EventMask
+from backedge.drivers.commit import Batch, Commit, Gone, Launcher, Process, WatchedRun
 from backedge.drivers.outside import OutsideCalls
-from backedge.drivers.processes import died_in
-from backedge.drivers.seeds import seed_notes
 from backedge.errors import BackedgeError
-from backedge.model import Ending, Launch
-from backedge.model.msgpack import unpack
-from backedge.model.notes import new_id
-from backedge.model.packing import pack
+from backedge.model import Ending
 from backedge.model.protocol import (
     Abandon,
-    Began,
-    Command,
-    Encrypted,
     Ended,
     Event,
     Held,
-    Leaving,
     Listener,
     Missed,
-    Opened,
     Output,
     Remark,
     Reply,
     Revealed,
-    RunMessage,
-    Stored,
-    Token,
 )
-from backedge.model.records import PackedCheckpoint, PackedNote, Record
-from backedge.model.runs import RunState
-from backedge.model.secrets import Secrets, given
-from backedge.model.verdicts import Asked, Blocked, MadeIds
-from backedge.model.wire import RecordCodec, Records
+from backedge.model.secrets import Secrets
+from backedge.model.verdicts import Asked
+from backedge.model.wire import Records
 from backedge.project.error_log import message_of
 from backedge.store import sqlite_file
-from backedge.store.contents import ContentWriter, writing
 from backedge.store.format import open_store, reserve_of
 from backedge.store.notebook import Notebook
 from backedge.store.sqlite_file import LockedError, NoRoomError
-from backedge.store.upkeep import purge
-from backedge.store.writer import ThreadWriter, thread_of
 
 MOST_WAITING_BYTES = 64 * 2**20
 """Past this, the probes are not read until the store has caught up."""
@@ -58,64 +38,6 @@ _URGENT = (Held, Asked, Reply)
 _SHOWN_SECONDS, _UNSHOWN_SECONDS = 0.02, 0.25
 """How long steps wait to share a commit, behind a screen and with none."""
 _RETRY_MILLISECONDS = 100
-_REMEMBERED_THREADS = 1_000
-"""So many threads keep their secrets between runs. Any other learns them again, from where its stored masks stand."""
-_OPEN = Ending("unfinished", at=0.0)
-
-
-@dataclass(frozen=True)
-class Launcher:
-    """How the command was started."""
-
-    command: tuple[str, ...]
-    folder: str
-    started_at: float
-    keeps_secrets: bool
-    is_shown: bool
-    """Whether a screen shows its output and its tokens."""
-    is_rerun: bool = False
-    """Whether it is answered from a recording, and so goes on from no thread of an earlier command."""
-
-
-@dataclass(frozen=True)
-class Gone:
-    """A process's connection has ended."""
-
-    was_let_go: bool = False
-    """The process lives on after the command."""
-    was_stopped: bool = False
-    """Backedge has ended the command."""
-
-
-@dataclass(eq=False)
-class Process:
-    pid: int
-    send: Callable[[Command], None]
-    is_leaving: bool = False
-
-
-_Batch = list[tuple[Any, Any]]
-"""Messages, each with its `Process` if it has one. None ends the last batch."""
-
-
-@dataclass(eq=False)
-class _Run:
-    process: Process
-    opening: Opened
-    writer: ThreadWriter
-    state: RunState
-    cut: str
-    """Why the thread that it joined is not whole."""
-    mask: EventMask
-    made: set[str] | None
-    """The ids of its checkpoints, if it goes on from what the program stored before this command."""
-    revealed: int = 0
-    codec: RecordCodec = field(default_factory=RecordCodec)
-    head_id: str = ""
-    """The root graph's newest checkpoint."""
-    marked_id: str = ""
-    """The checkpoint that is noted as unfinished, as of the last commit."""
-    has_begun: bool = False
 
 
 class Intake:
@@ -127,13 +49,13 @@ class Intake:
         self._batch_seconds = _SHOWN_SECONDS if launcher.is_shown else _UNSHOWN_SECONDS
         self._secrets: dict[str, Secrets] = {}
         self._changed = threading.Condition()
-        self._waiting: _Batch = []
+        self._waiting: Batch = []
         self._waiting_bytes = 0
         self._is_urgent = self._is_closing = False
         self._locked_since = 0.0
         self._lock_error = ""
         """Set once the command has ended and the store has stayed locked, after which nothing is written."""
-        self._runs: dict[str, _Run] = {}
+        self._runs: dict[str, WatchedRun] = {}
         self._outside = OutsideCalls(launcher.started_at)
         self.own_ports = self._outside.own_ports
         self._thread = threading.Thread(target=self._work, daemon=True)
@@ -168,7 +90,7 @@ class Intake:
     def _work(self) -> None:
         with closing(self._notebook):
             self._notebook.file.rows(f"PRAGMA busy_timeout = {_RETRY_MILLISECONDS}")
-            batch: _Batch = []
+            batch: Batch = []
             while True:
                 with self._changed:
                     self._changed.wait_for(lambda: self._waiting or batch)  # noqa: B023
@@ -188,14 +110,14 @@ class Intake:
                     batch, self._waiting_bytes = [], self._waiting_bytes - taken
                     self._changed.notify_all()
 
-    def _take(self, batch: _Batch) -> list[Event]:
+    def _take(self, batch: Batch) -> list[Event]:
         """Returns the events to pass on. Raises `LockedError` where the batch should be tried again."""
         if not any(process for process, _ in batch):
             return [message for _, message in batch if message]
         if self._lock_error:
             return self._lose(batch, self._lock_error)
         try:
-            commit = _Commit(self._notebook, self._runs, self._secrets, self._outside, self._launcher, self._listener)
+            commit = Commit(self._notebook, self._runs, self._secrets, self._outside, self._launcher, self._listener)
             events = commit.store(batch)
         except LockedError as error:
             self._locked_since = self._locked_since or time.monotonic()
@@ -211,7 +133,7 @@ class Intake:
         self._locked_since = 0.0
         return events
 
-    def _without_output(self, batch: _Batch) -> _Batch:
+    def _without_output(self, batch: Batch) -> Batch:
         """Passes on the command's output, which need not wait for a locked store."""
         if output := [message for _, message in batch if isinstance(message, Output)]:
             met = [each for _, message in batch if isinstance(message, Records) for each in message.secrets]
@@ -220,7 +142,7 @@ class Intake:
                 self._listener(event)
         return [each for each in batch if not isinstance(each[1], Output)]
 
-    def _lose(self, batch: _Batch, reason: str) -> list[Event]:
+    def _lose(self, batch: Batch, reason: str) -> list[Event]:
         """Cuts the recording of each run that a batch was about, since that could not be stored."""
         events: list[Event] = [Missed(f"{reason} The program goes on, and part of it is not recorded.")]
         gone = {process for process, message in batch if isinstance(message, Gone)}
@@ -235,177 +157,3 @@ class Intake:
                         noted = True
                 events.append(Ended(ending, noted, run_id=run_id))
         return events + [message for _, message in batch if isinstance(message, Remark | Output)]
-
-
-class _Commit:
-    """Stores one batch of messages. Nothing that it does to a run's public state counts until it has committed."""
-
-    _contents: ContentWriter
-
-    def __init__(
-        self,
-        notebook: Notebook,
-        runs: dict[str, _Run],
-        secrets: dict[str, Secrets],
-        outside: OutsideCalls,
-        launcher: Launcher,
-        warn: Listener,
-    ) -> None:
-        """`warn` is told at once, before anything is committed, of a thread that its program encrypts."""
-        self._notebook, self._runs, self._secrets, self._launcher, self._warn = notebook, runs, secrets, launcher, warn
-        self._outside, self._has_scrubbed = outside, False
-        self._revealed: list[tuple[str, str]] = []
-        self._events: list[Event] = []
-        self._begun: set[_Run] = set()
-        self._ended: set[_Run] = set()
-        self._moved: dict[_Run, None] = {}
-        self._written: set[str] = set()
-        """The threads that it has added to, whose launches cannot be read back yet."""
-
-    def store(self, batch: _Batch) -> list[Event]:
-        """Returns the events to pass on."""
-        with writing(self._notebook.file) as self._contents:
-            for process, message in batch:
-                self._apply(process, message)
-            for run in self._moved:
-                self._mark(run)
-                if run.head_id:
-                    self._outside.follow(run.writer, run.head_id)
-            self._outside.write(self._contents)
-        for run in self._moved:
-            run.has_begun, run.marked_id = run.has_begun or run in self._begun, run.head_id
-        for run in self._ended:
-            del self._runs[run.state.id]
-        if self._has_scrubbed:
-            with suppress(BackedgeError):
-                purge(self._notebook.file)
-        return [Revealed(tuple(self._revealed)), *self._events] if self._revealed else self._events
-
-    def _apply(self, process: Process, message: Any) -> None:
-        run = self._runs.get(getattr(message, "run_id", ""))
-        match message:
-            case _ if self._outside.claims(message):
-                self._events += self._outside.take(message)
-            case Opened():
-                self._open(process, message)
-            case Leaving():
-                process.is_leaving = True
-            case Gone():
-                for each in [each for each in self._runs.values() if each.process is process]:
-                    self._end(each, _broken_off(each, message))
-            case Remark() | Output() | MadeIds():
-                self._events.append(message)
-            case Reply():
-                self._events += EventMask(Secrets(given()))(message)
-            case Token() if not self._launcher.is_shown:
-                pass
-            case _ if run is None or run in self._ended:
-                pass
-            case Records(items):
-                self._write(run, [*map(self._completed, run.codec.decode(items))])
-            case Ended(ending):
-                self._end(run, ending)
-            case Asked() | Blocked():
-                self._tell(run, replace(message, thread_id=run.state.thread_id))
-            case RunMessage():
-                self._tell(run, message)
-
-    def _open(self, process: Process, opening: Opened) -> None:
-        joined = ((thread_of(self._notebook.file, each), each) for each in opening.loaded_ids)
-        thread_id, known_id = next((each for each in joined if each[0]), (None, ""))
-        is_older = bool(opening.loaded_ids) and not (thread_id and self._is_of_this_command(thread_id))
-        if is_older and self._launcher.is_rerun:
-            thread_id, known_id = None, ""
-        if opening.updates and (known_id == opening.loaded_ids[0] or (opening.must_join and not thread_id)):
-            return  # The subgraph's own `update_state` has been recorded, or the next run will record it.
-        cuts = [each.cut for each in self._notebook.endings(thread_id, known_id)] if thread_id else []
-        state = RunState(opening.run_id, thread_id or new_id())
-        if opening.is_encrypted:
-            self._warn(Encrypted(state.thread_id))
-        secrets = self._secrets.pop(state.thread_id, None) or Secrets(given())
-        writer = ThreadWriter(self._notebook, state.thread_id, secrets, is_copy=not self._launcher.keeps_secrets)
-        cut, made = next(filter(None, cuts), ""), set(opening.loaded_ids[: opening.updates]) if is_older else None
-        self._runs[state.id] = _Run(process, opening, writer, state, cut, EventMask(secrets), made)
-
-    def _is_of_this_command(self, thread_id: str) -> bool:
-        if thread_id in self._written:
-            return True
-        body = self._notebook.last_launch_body(thread_id)
-        launch = body and self._notebook.read(thread_id, Launch.__name__, body)
-        return isinstance(launch, Launch) and launch.command_started_at == self._launcher.started_at
-
-    def _completed(self, record: Record) -> Record:
-        """Adds the command to a launch."""
-        if isinstance(record, PackedCheckpoint) and record.notes:
-            return record._replace(notes=[*map(self._completed, record.notes)])  # type: ignore[list-item]
-        if isinstance(record, PackedNote) and record.kind == Launch.__name__:
-            command, folder, started_at = self._launcher.command, self._launcher.folder, self._launcher.started_at
-            fields = {
-                "target": shlex.join(command),
-                "command": command,
-                "folder": folder,
-                "command_started_at": started_at,
-            }
-            return record._replace(fields=pack(unpack(record.fields) | fields))
-        return record
-
-    def _write(self, run: _Run, records: list[Record]) -> None:
-        seeds = () if run.made is None else seed_notes(records, run.made, self._launcher.started_at)
-        run.writer.write(self._contents, [*records, *seeds])
-        self._written.add(run.state.thread_id)
-        if self._launcher.is_shown:
-            self._revealed += run.writer.secrets.own(run.revealed)
-            run.revealed = run.writer.secrets.count()
-        checkpoints = [each for each in records if isinstance(each, PackedCheckpoint)]
-        run.head_id = next((each.id for each in reversed(checkpoints) if not each.ns), run.head_id)
-        new_ids = [each.id for each in checkpoints if not each.is_loaded or run.opening.updates]
-        self._moved[run] = None
-        if new_ids or run.has_begun or run in self._begun:
-            self._tell(run, Stored(max(new_ids, default=None), run_id=run.state.id))
-
-    def _tell(self, run: _Run, event: Any) -> None:
-        if not (run.has_begun or run in self._begun):
-            self._begun.add(run)
-            self._moved[run], opening = None, run.opening
-            about = opening.graph, run.process.pid, opening.program_thread_id, opening.blocks_loop
-            self._events.append(Began(run.state.thread_id, *about, run_id=run.state.id))
-        run.state = run.state.after(event)
-        self._events += run.mask(event)
-
-    def _end(self, run: _Run, ending: Ending) -> None:
-        if run in self._ended:
-            return
-        ending = replace(ending, cut=ending.cut or run.cut)
-        self._ended.add(run)
-        self._moved[run] = None
-        if run.head_id:
-            run.writer.write(self._contents, [PackedNote.of(run.head_id, ending)])
-        self._has_scrubbed |= run.writer.scrub(self._contents)
-        if run.writer.secrets.count():
-            self._secrets[run.state.thread_id] = run.writer.secrets
-            if len(self._secrets) > _REMEMBERED_THREADS:
-                del self._secrets[next(iter(self._secrets))]
-        if run.head_id or run.has_begun or run in self._begun:
-            self._tell(run, Ended(ending, bool(run.head_id), run_id=run.state.id))
-        elif ending.cut:
-            self._events.append(Missed(f"A run of {run.opening.graph} is not recorded. {ending.cut}"))
-
-    def _mark(self, run: _Run) -> None:
-        """Keeps the head of a run that goes on noted as unfinished, in case nothing more of it is ever stored."""
-        wanted = "" if run in self._ended else run.head_id
-        if run.marked_id not in ("", wanted):
-            run.writer.retract(self._contents, PackedNote.of(run.marked_id, _OPEN))
-        if wanted not in ("", run.marked_id):
-            run.writer.write(self._contents, [PackedNote.of(wanted, _OPEN)])
-
-
-def _broken_off(run: _Run, gone: Gone) -> Ending:
-    """Returns the ending of a run whose process has ended first."""
-    if gone.was_let_go:
-        return Ending("stopped", cut="The command ended while another of its processes was still running this.")
-    if gone.was_stopped or (run.process.is_leaving and not run.state.tasks):
-        return Ending("stopped")
-    if run.process.is_leaving:
-        return Ending("failed", died_in(run.state, "The program ended"))
-    failure = died_in(run.state, "The program was killed or crashed", is_certain=False)
-    return Ending("failed", failure, cut="The program died, and what it did in its last moments may be missing.")

@@ -10,7 +10,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from backedge.drivers.intake import Gone, Intake, Process
+from backedge.drivers.commit import Gone, Process
+from backedge.drivers.intake import Intake
 from backedge.errors import BackedgeError
 from backedge.model import wire
 from backedge.model.protocol import CheckedIn, Command, Ended, Listener, Missed, Opened, SetBreakpoints, Watch

@@ -15,7 +15,8 @@ from typing import TYPE_CHECKING
 from backedge import probe
 from backedge.base.paths import SALT_VARIABLE, is_default_store, salt
 from backedge.base.text import plural
-from backedge.drivers.intake import Intake, Launcher
+from backedge.drivers.commit import Launcher
+from backedge.drivers.intake import Intake
 from backedge.drivers.masking import EventMask, masking
 from backedge.drivers.probes import Probes
 from backedge.drivers.processes import GRACE_SECONDS, ProcessGroup
