@@ -58,6 +58,7 @@ class ConversationTab(Tab):
         """The agents that are open because the shown step is in them."""
         self._asked_for: list[str] = []
         """The steps that this tab has sent the history to, and that it has yet to show."""
+        self._awaits_step = False
         self._sought: tuple[str, bool] | None = None
         self._followed: tuple[object, ...] = ()
         self._kept: tuple[tuple[object, ...], list[Row]] = ((), [])
@@ -120,6 +121,7 @@ class ConversationTab(Tab):
             if turn := self._index.opened_by.get(address[0]):
                 self.point_at((turn,))  # Its heading comes into view too.
             self.point_at(address)
+        self._paint_move()
 
     def rows(self, view: View) -> Iterator[Row]:
         if (basis := self.basis(view)[:4]) != self._kept[0]:
@@ -140,10 +142,33 @@ class ConversationTab(Tab):
         if self._wanted:  # A tab that has just been opened had no size to scroll within.
             self.point_at(self._wanted)
 
+    def action_move(self, by: int) -> None:
+        """A move to another step is painted with that step, in one frame and not two."""
+        before, self._awaits_step = self.address, True
+        super().action_move(by)
+        if self.address == before or not self._other_step():
+            self._paint_move()
+
+    def repaint(self) -> None:
+        if not self._awaits_step:
+            super().repaint()
+
     def on_row_view_cursor_moved(self) -> None:
-        if (item := self.item) and self.view.step and (self._asked_for or item.step_id != self.view.step.id):
-            self._asked_for.append(item.step_id)
-            self._show_checkpoint(item.step_id)
+        if step_id := self._other_step():
+            self._asked_for.append(step_id)
+            self._show_checkpoint(step_id)
+        else:
+            self._paint_move()
+
+    def _other_step(self) -> str | None:
+        """Returns the step of the row under the cursor, if the history must be sent there."""
+        item, step = self.item, self.view.step
+        return item.step_id if item and step and (self._asked_for or item.step_id != step.id) else None
+
+    def _paint_move(self) -> None:
+        if self._awaits_step:
+            self._awaits_step = False
+            self.repaint()
 
     def _to_follow(self, view: View) -> Address | None:
         """Returns the row for the shown step, or None if the cursor is to stay."""
