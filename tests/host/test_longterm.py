@@ -93,3 +93,29 @@ def test_a_value_that_cannot_be_kept_is_refused_by_its_key(tmp_path):
         with pytest.raises(BackedgeError, match="cannot keep a/x"):
             store.put(("a",), "x", {"lock": threading.Lock()})
         assert store.get(("a",), "x") is None
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_search_by_meaning_ranks_written_items_as_the_graphs_own_store_would(tmp_path, is_async):
+    def embed(texts):
+        return [[float(text.count(letter)) for letter in "abc"] for text in texts]
+
+    def store_with(*texts):
+        store = InMemoryStore(index={"dims": 3, "embed": embed, "fields": ["text"]})
+        return fill(store, [(("a",), text, {"text": text}) for text in texts])
+
+    def best(store, query, **page):
+        options = {"query": query, "limit": 2, **page}
+        found = asyncio.run(store.asearch(("a",), **options)) if is_async else store.search(("a",), **options)
+        return [(item.key, pytest.approx(item.score)) for item in found]
+
+    later = [(("a",), text, {"text": text}) for text in ("c", "bcc", "bbc", "aaab")]
+    real = fill(store_with("a", "ab"), later)
+    with closing(FileStore(tmp_path / "s.db")) as changes:
+        overlay = fill(Overlay(store_with("a", "ab"), changes), later)
+        assert best(overlay, "a") == best(real, "a")
+        for store in (overlay, real):
+            store.put(("a",), "c", {"text": "b"})
+            store.put(("a",), "hidden", {"text": "b"}, index=False)
+        assert best(overlay, "b") == best(real, "b")
+        assert best(overlay, "b", offset=2) == best(real, "b", offset=2)

@@ -77,6 +77,11 @@ class FileStore(InMemoryStore):
             self._refresh()
             return dict(self._written)
 
+    def items(self) -> dict[Key, Item]:
+        with self._lock:
+            self._refresh()
+            return {(space, key): item for space, held in items_of(self).items() for key, item in held.items()}
+
     def discard(self, key: Key, write: ItemWrite) -> None:
         """Forgets a write, unless a later one has taken its place."""
         with self._lock, self._opened().transaction() as connection:
