@@ -29,6 +29,8 @@ class Ability(enum.Enum):
     """Start, answer and stop a run, and replay from a checkpoint. That takes a host."""
     EDIT = enum.auto()
     STEP_INTO = enum.auto()
+    LINGER = enum.auto()
+    """Wait between two steps and leave the run as it is. A server must end the run, and begin another."""
     WATCH = enum.auto()
     """Breakpoints on a channel, a condition or a visit."""
     RELOAD = enum.auto()

@@ -9,7 +9,7 @@ from backedge.debugger.debugger import Debugger
 from backedge.errors import BackedgeError
 from backedge.history.continuation import continuation
 from backedge.model import Entry
-from backedge.model.protocol import ANY_DEPTH, Action, Breakpoint, Fork, Program, Reply, Resume, Start, Stride
+from backedge.model.protocol import ANY_DEPTH, Ability, Action, Breakpoint, Fork, Program, Reply, Resume, Start, Stride
 from backedge.model.runs import RunState
 from backedge.model.verdicts import Trial
 from backedge.replays.tape import Tape
@@ -29,6 +29,7 @@ class Control:
     def __init__(self, debugger: Debugger, threads: OpenThreads) -> None:
         self.delay = 0.0
         """The seconds for which a hosted run lingers on each step."""
+        self._is_delay_chosen = False
         self.stream_tokens = bool(debugger.code.program and debugger.code.program.stream)
         """Whether the next run asks its models to stream."""
         self._debugger, self._threads = debugger, threads
@@ -91,7 +92,7 @@ class Control:
         most_steps: int | None = None,
     ) -> RunState:
         """Starts any run, in place of the one that the host has. `tape` answers its calls."""
-        history, stride = self._threads.get(thread_id), Stride(depth, self.delay)
+        history, stride = self._threads.get(thread_id), Stride(depth, self.run_delay)
         run = self._debugger.run(
             history, action, stride, stream_tokens=self.stream_tokens, tape=tape, most_steps=most_steps
         )
@@ -108,11 +109,16 @@ class Control:
         for run in filter(None, (self._debugger.pending, self.live_run(thread_id) if thread_id else None)):
             self._debugger.stop(run.id)
 
-    def set_delay(self, seconds: float) -> None:
+    def set_delay(self, seconds: float, *, is_chosen: bool = True) -> None:
         """Sets the pace of hosted runs, at once. A watched program keeps its own."""
-        self.delay = seconds
+        self.delay, self._is_delay_chosen = seconds, is_chosen
         for run in [each for each in self.newest_runs() if each.is_live and not each.origin]:
-            self._debugger.set_stride(run.id, replace(run.stride, delay=seconds))
+            self._debugger.set_stride(run.id, replace(run.stride, delay=self.run_delay))
+
+    @property
+    def run_delay(self) -> float:
+        """Where lingering would change the run, only a pace that the user chose applies to it."""
+        return self.delay if self._is_delay_chosen or Ability.LINGER in self._debugger.abilities else 0.0
 
     def set_breakpoints(self, breakpoints: tuple[Breakpoint, ...], ignore: Collection[str] = ()) -> None:
         """Replaces the breakpoints. From now on a stuck run is held too, unless `ignore` has that finding's code."""

@@ -26,6 +26,13 @@ async def test_run_scrub_fork_and_step(server_url):
         assert (await screen.until_phase("finished")).step.values["n"] == 3
 
 
+async def test_the_default_pace_leaves_a_run_its_recursion_limit(server_url):
+    session = attach_session(server_url, "loop", config={"recursion_limit": 3})
+    async with open_screen(session, input={"n": 0}, delay=None) as screen:
+        view = await screen.until(lambda view: view.phase in ("failed", "finished"))
+        assert (view.phase, view.delay) == ("failed", 0.6)
+
+
 async def test_another_clients_answer_appears_by_itself(server_url):
     with attached(server_url, "asks") as other:
         other.start({"n": 0})

@@ -32,7 +32,7 @@ class Playing(Feature):
     def __post_init__(self) -> None:
         if self.opening.delay is not None:
             self._delay = self.opening.delay
-        self.state.control.set_delay(self._delay)
+        self.state.control.set_delay(self._delay, is_chosen=self.opening.delay is not None)
 
     def badge(self) -> Content | None:
         return styled((f"■ {one_line(self.view.stopped_by)}", INFO)) if self.view.stopped_by else None

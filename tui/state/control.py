@@ -93,9 +93,9 @@ class ScreenControl:
         self._control.reload(program)
 
     @intent
-    def set_delay(self, seconds: float) -> None:
+    def set_delay(self, seconds: float, is_chosen: bool = True) -> None:
         """Sets the pace of playing, and of the host's runs."""
-        self._control.set_delay(seconds)
+        self._control.set_delay(seconds, is_chosen=is_chosen)
 
     @intent
     def set_streaming(self, stream_tokens: bool) -> None:

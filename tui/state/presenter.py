@@ -81,7 +81,7 @@ class Presenter:
             gathered=self._totals.gathered,
             folded=self._totals.idle_steps if cursor.folds else frozenset(),
             stream_tokens=session.control.stream_tokens,
-            delay=session.control.delay,
+            delay=session.control.run_delay if live and cursor.following else session.control.delay,
             marked=control.marked,
             breakpoints=state.breakpoints,
             scanning=bool(self._totals.backlog),
