@@ -80,6 +80,8 @@ def diff(thread: str, checkpoints: tuple[str, str], db: str | None, as_json: boo
         return
     for sign, step in (("---", found.old), ("+++", found.new)):
         say(f"{sign} step {step.entry.step} · {label(step.entry, step.nodes)} · {step.id}")
-    say("\n".join(map(delta_text, found.deltas)) or "No difference is stored.")
+    say("\n".join(map(delta_text, found.deltas)) or f"No difference is {'visible' if found.masked else 'stored'}.")
     if found.unknown:
         say(f"Not compared, as their values are not known: {', '.join(found.unknown)}")
+    if found.masked:
+        say(f"Not compared: the masked secrets in {', '.join(found.masked)}")

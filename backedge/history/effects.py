@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from backedge.history.diff import reorderings
 from backedge.model import ABSENT, Change, ChannelInfo, Effect, Task, Unknown, Value, Write
 from backedge.model.conventions import is_overwrite
+from backedge.model.masks import holds_mask
 from backedge.model.values import listed, same, shared_start
 
 Values = Mapping[str, Value]
@@ -50,7 +51,9 @@ def _effect(old: Value, new: Value, writes: Sequence[Value], info: ChannelInfo |
     if isinstance(old, Unknown) or isinstance(new, Unknown):
         return "merge" if reduced else "replace"
     if same(old, new) and not any(reorderings(old, new)):
-        return "unchanged"
+        if not any(map(holds_mask, writes)):
+            return "unchanged"
+        return "merge" if info and info.reducer else "replace"
     if not reduced or not writes or (info is None and len(writes) == 1 and same(writes[0], new)):
         return "set" if old is ABSENT else "replace"
     if info and info.kind == "Topic" and old is not ABSENT and _holds_only(new, writes):

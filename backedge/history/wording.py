@@ -31,6 +31,8 @@ def summary(change: Change) -> str:
         return f"+{plural(len(new) - had, noun)} ({had:,} → {len(new):,})"
     if same(old, new) and any(reorderings(old, new)):
         return "reordered"
+    if change.effect in ("replace", "merge") and same(old, new):
+        return "written, a mask hides any change"
     if change.effect == "merge":
         return _merged(old, new)
     if new is ABSENT:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, Final
 
 from backedge.errors import BackedgeError
-from backedge.model.values import MAX_DEPTH, STAND_IN, Object, Value, parts
+from backedge.model.values import MAX_DEPTH, STAND_IN, Object, Value, map_items, parts
 
 MASKED_KEY: Final = "backedge_masked"
 """The entry in a checkpoint's metadata that marks a thread whose values were masked for an export."""
@@ -22,6 +22,14 @@ def mask_for(name: str) -> str:
 def masks_in(data: bytes) -> set[str]:
     """Returns the names of the masks that stand in some bytes."""
     return set(_MASK.findall(data.decode(errors="replace"))) if START.encode() in data else set()
+
+
+def holds_mask(value: Value) -> bool:
+    """Two values that hold a mask may look the same, and differ under it."""
+    if isinstance(value, str):
+        return START in value
+    held = parts(value) or []
+    return any(map(holds_mask, held.values()) if isinstance(held, dict) else map_items(holds_mask, held))
 
 
 def with_masks_alike(text: str) -> str:

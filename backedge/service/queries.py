@@ -19,6 +19,7 @@ from backedge.history.prices import Prices
 from backedge.history.run_tree import RunTree, TreeNode
 from backedge.history.thread import History
 from backedge.model import Call, Change, Entry, Failure, Finding, Interrupt, Step, Unknown
+from backedge.model.masks import holds_mask
 from backedge.sources.base import Source
 from backedge.sources.lookup import find_thread
 
@@ -57,6 +58,8 @@ class StateDiff:
     deltas: tuple[Delta, ...]
     unknown: tuple[str, ...]
     """The channels that were not compared, as their values are not known."""
+    masked: tuple[str, ...]
+    """The channels that may also differ under a mask."""
 
 
 @dataclass(frozen=True)
@@ -118,7 +121,8 @@ def state_diff(source: Source, thread: str, old_id: str, new_id: str) -> StateDi
             raise BackedgeError(f"Checkpoint {step.id} cannot be read: {step.checkpoint.problem}.")
     unknown = sorted({name for step in (old, new) for name, value in step.values.items() if isinstance(value, Unknown)})
     deltas = (delta for delta in diff(dict(old.values), dict(new.values)) if delta.path[0] not in unknown)
-    return StateDiff(history.thread_id, old, new, tuple(deltas), tuple(unknown))
+    masked = [name for name, value in new.values.items() if holds_mask(value) and holds_mask(old.values.get(name))]
+    return StateDiff(history.thread_id, old, new, tuple(deltas), tuple(unknown), tuple(masked))
 
 
 def read_conversation(history: History, prices: Prices, ignore: Collection[str] = ()) -> Conversation:

@@ -189,7 +189,13 @@ def diff_json(diff: "StateDiff") -> Json:
         for channel, deltas in groupby(diff.deltas, lambda delta: delta.path[0])
     ]
     ends = {"from": diff.old.id, "to": diff.new.id}
-    return {"thread_id": diff.thread_id, **ends, "changes": changes, "unknown": list(diff.unknown)}
+    return {
+        "thread_id": diff.thread_id,
+        **ends,
+        "changes": changes,
+        "unknown": list(diff.unknown),
+        "masked": list(diff.masked),
+    }
 
 
 def export_json(thread_id: str, file: str, done: "Exported") -> Json:

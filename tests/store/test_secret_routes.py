@@ -244,3 +244,17 @@ def test_what_a_program_encrypts_is_erased_after_backedge_is_killed(write, home)
         record.send_signal(signal.SIGKILL)
     erase_abandoned()
     assert (len(json_lines("threads")), found(home)) == (1, set())
+
+
+def test_a_secret_that_replaces_another_is_not_called_unchanged(tmp_path):
+    (tmp_path / "app.py").write_text(
+        "from typing import TypedDict\n"
+        "from langgraph.graph import StateGraph\n"
+        "graph = StateGraph(TypedDict('State', {'api_key': str})).set_entry_point('renew')\n"
+        "graph.add_node('renew', lambda state: {'api_key': state['api_key'] + '-renewed'})\n"
+    )
+    text = backedge("trace", tmp_path / "app.py", "--input", '{"api_key": "first-0123456789"}').stdout
+    assert "api_key: written, a mask hides any change" in text
+    ids = [step["checkpoint_id"] for step in json_lines("blame", "last", "api_key")]
+    assert backedge("diff", "last", *ids).stdout.endswith("visible.\nNot compared: the masked secrets in api_key\n")
+    assert json_lines("diff", "last", *ids)[0]["masked"] == ["api_key"]
