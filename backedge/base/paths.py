@@ -25,15 +25,16 @@ def is_default_store(path: Path) -> bool:
     return path.resolve() == default_store().resolve()
 
 
-def salt() -> str:
-    """Returns a random text that stays with this user's files. A probe is given it, and so reads no file."""
+def salt(*, is_kept: bool = True) -> str:
+    """Returns a random text that stays with this user's files, where a new one `is_kept`. A probe is given it."""
     if given := os.environ.get(SALT_VARIABLE):
         return given
     path, new = home() / "salt", os.urandom(16).hex()
     with suppress(OSError):
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with open(path, "x", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            file.write(new)
+        if is_kept and not path.exists():
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with open(path, "x", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+                file.write(new)
     with suppress(OSError, ValueError):
         return path.read_text() or new
     return new
@@ -45,7 +46,7 @@ def scratch_home(variables: Mapping[str, str] | None = None) -> Iterator[None]:
     import tempfile
 
     with tempfile.TemporaryDirectory(prefix="backedge-") as folder:
-        chosen = {**(variables or {}), HOME_VARIABLE: folder, SALT_VARIABLE: salt()}
+        chosen = {**(variables or {}), HOME_VARIABLE: folder, SALT_VARIABLE: salt(is_kept=False)}
         previous = {name: os.environ[name] for name in chosen if name in os.environ}
         os.environ.update(chosen)
         try:

@@ -1,5 +1,6 @@
 """A command that is run again leaves the program's own checkpoints and store alone, and does not depend on them."""
 
+import re
 import sqlite3
 import subprocess
 import sys
@@ -74,7 +75,7 @@ def record(*command):
 
 def verdicts(*command, options=(), status=0):
     done = cli.backedge("replay", "run.db", *options, "--", *command, status=status, fresh=True)
-    return done.stdout.splitlines()[-1].partition(" ·")[0]
+    return re.search(r"^\d+ threads?: [^·]+(?= ·)", done.stdout, re.MULTILINE)[0]
 
 
 def checkpoints(connection):

@@ -146,7 +146,8 @@ class ScreenState:
         if (planned := await self.read(plan)).tools:
             with suppress(TimeoutError):
                 asking = self._request(partial(self._session.control.digest_tools, planned))
-                return planned.knowing((await asyncio.wait_for(asking, _DIGEST_SECONDS)).bases)
+                planned = planned.knowing((await asyncio.wait_for(asking, _DIGEST_SECONDS)).bases)
+                await asyncio.wrap_future(self.settled())  # The view must know that the source has been reloaded.
         return planned
 
     async def preview_edit(self, thread_id: str, fork: Fork) -> Reply:
