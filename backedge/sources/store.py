@@ -5,6 +5,7 @@ from backedge.model.secrets import Secrets
 from backedge.sources.sqlite import SqliteTables
 from backedge.sources.tables import RawCheckpoint
 from backedge.sources.unsharing import StandardValue, standard_value, unshared
+from backedge.store.contents import ByteReader
 from backedge.store.keyring import Keyring
 from backedge.store.reader import ValueReader
 from backedge.store.rows import SHARED, Cell, SharedRow
@@ -16,7 +17,7 @@ _DAMAGED = Unknown("damaged")
 class StoreTables(SqliteTables):
     def __init__(self, file: SqliteFile, reader: ValueReader) -> None:
         super().__init__(file, Keyring(file))
-        self._reader = reader
+        self._reader, self._bytes = reader, ByteReader(file)
 
     def raw(self, thread_id: str, ns: str, checkpoint_id: str) -> RawCheckpoint | None:
         raw = self.stored(thread_id, ns, checkpoint_id)
@@ -28,7 +29,7 @@ class StoreTables(SqliteTables):
 
     def standard(self, cell: Cell | None) -> StandardValue:
         """Returns a value's bytes, or a placeholder where those could not be read elsewhere."""
-        return standard_value(self._file, self._reader, cell)
+        return standard_value(self._bytes, self._reader, cell)
 
     def _decode_checkpoint(self, encoding: str | None, data: bytes | None, secrets: Secrets) -> Value:
         if encoding != SHARED or data is None:

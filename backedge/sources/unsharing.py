@@ -8,10 +8,9 @@ from backedge.model.codec import READABLE
 from backedge.model.packing import pack, spliced
 from backedge.model.secrets import Secrets
 from backedge.sources.tables import RawCheckpoint
-from backedge.store.contents import DamagedError
+from backedge.store.contents import ByteReader, DamagedError
 from backedge.store.reader import ValueReader
 from backedge.store.rows import SHARED, Cell, SharedRow
-from backedge.store.sqlite_file import SqliteFile
 
 _DAMAGED = Unknown("damaged")
 
@@ -50,10 +49,11 @@ def _standard_checkpoint(raw: RawCheckpoint, standard: Callable[[Cell | None], S
     return raw._replace(encoding="msgpack", data=pack(fields), lost=lost)
 
 
-def standard_value(file: SqliteFile, reader: ValueReader, cell: Cell | None) -> StandardValue:
+def standard_value(contents: ByteReader, reader: ValueReader, cell: Cell | None) -> StandardValue:
     try:
         if cell and (cell.shown or cell.encoding in READABLE):
-            return StandardValue(*(cell.shown or cell).read(file), cell.shown is not None)
+            encoding, data, is_digest, _ = cell.shown or cell
+            return StandardValue(encoding, contents.read(data) if is_digest else data, cell.shown is not None)
     except DamagedError:
         pass
     placeholder = reader.cell(cell, Secrets()) if cell and cell.encoding not in READABLE else _DAMAGED

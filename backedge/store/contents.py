@@ -255,27 +255,45 @@ class DamagedError(BackedgeError):
         super().__init__(f"{file.path} is damaged: part of a stored value is missing or has changed.")
 
 
-def read_bytes(file: SqliteFile, digest: bytes) -> bytes:
-    """Returns the very bytes that were put."""
-    built: dict[bytes, Any] = {}
+class ByteReader:
+    """Puts stored values together. It keeps their parts for a while, since the next step's value shares most."""
 
-    def build(size: int, piece: Piece) -> Any:
+    _KEPT_BYTES = 32 * 2**20
+
+    def __init__(self, file: SqliteFile) -> None:
+        self._file = file
+        self._built: dict[bytes, tuple[int, Any]] = {}
+        """The size and the value of each part, by its digest."""
+        self._bytes = 0
+
+    def read(self, digest: bytes) -> bytes:
+        """Returns the very bytes that were put."""
+        if self._bytes > self._KEPT_BYTES:
+            self._built, self._bytes = {}, 0
+        try:
+            size, piece = read_pieces(self._file, [digest])[digest]
+            data = piece.body if piece.parts is None else repack(self._build(size, piece))
+        except (KeyError, ValueError, TypeError, RecursionError) as error:
+            raise DamagedError(self._file) from error
+        if _digest(data) != digest:
+            raise DamagedError(self._file)
+        return data
+
+    def _build(self, size: int, piece: Piece) -> Any:
         if piece.parts is None:
             return unpack_inert(piece.body)
-        digests = piece.digests
-        found = read_pieces(file, digests)
-        if sum(found[each][0] - 5 for each in digests) > size:  # A header takes up to five bytes.
+        built, digests = self._built, piece.digests
+        missing = [each for each in digests if each not in built]
+        found = read_pieces(self._file, missing) if missing else {}
+        if sum((built.get(each) or found[each])[0] - 5 for each in digests) > size:  # A header takes up to five bytes.
             raise ValueError("the parts outweigh the whole")
         for each, row in found.items():
             if each not in built:
-                built[each] = build(*row)
-        return piece.fill(map(built.__getitem__, digests), lambda code, body: inert(code, repack(body)), inert)
+                built[each] = row[0], self._build(*row)
+                self._bytes += row[0]
+        parts = (built[each][1] for each in digests)
+        return piece.fill(parts, lambda code, body: inert(code, repack(body)), inert)
 
-    try:
-        size, piece = read_pieces(file, [digest])[digest]
-        data = piece.body if piece.parts is None else repack(build(size, piece))
-    except (KeyError, ValueError, TypeError, RecursionError) as error:
-        raise DamagedError(file) from error
-    if _digest(data) != digest:
-        raise DamagedError(file)
-    return data
+
+def read_bytes(file: SqliteFile, digest: bytes) -> bytes:
+    return ByteReader(file).read(digest)
