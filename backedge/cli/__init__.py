@@ -11,6 +11,7 @@ from click.shell_completion import CompletionItem
 
 from backedge.base.text import printable
 from backedge.cli.commands import COMMANDS, DEFAULT, GROUPS, example
+from backedge.cli.output import showing_progress
 from backedge.errors import BackedgeError
 
 
@@ -54,7 +55,8 @@ class _LazyGroup(click.Group):
 
     def invoke(self, ctx: click.Context) -> None:
         try:
-            super().invoke(ctx)
+            with showing_progress():
+                super().invoke(ctx)
         except BackedgeError as error:
             click.echo(f"backedge: {_fit_to_show(str(error))}", err=True)
             ctx.exit(2)

@@ -8,7 +8,7 @@ import click
 
 from backedge.base.text import ELLIPSIS, one_line, plural
 from backedge.cli.completion import threads_or_files
-from backedge.cli.filters import check_option, progress_bar
+from backedge.cli.filters import check_option
 from backedge.cli.options import db_option, price_option, python_option
 from backedge.cli.output import json_option, say, say_json
 from backedge.cli.survey_text import table
@@ -43,10 +43,7 @@ def compare(
     BEFORE and AFTER are databases, such as files from `record --out`, or THREADs. It exits with 1 only if a check that
     passed now fails.
     """
-    with progress_bar() as progress:
-        compared = comparing.compare(
-            before, after, db, check=check, python=python, criteria=Criteria(prices), progress=progress
-        )
+    compared = comparing.compare(before, after, db, check=check, python=python, criteria=Criteria(prices))
     say_json(*pairs_json(compared)) if as_json else say(pairs_text(compared))
     sys.exit(int(compared.verdicts["broke"] > 0))
 

@@ -1,22 +1,16 @@
-"""What `threads`, `report` and `compare` share: the options that choose threads, and the progress of reading them."""
+"""What `threads`, `report` and `compare` share: the options that choose threads."""
 
 import functools
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
 from typing import Any, get_args
 
 import click
 
-from backedge.base.text import plural
 from backedge.cli.ages import Ago
 from backedge.cli.completion import files
 from backedge.cli.options import Decorator
 from backedge.index.filters import ThreadFilter, split_entry
 from backedge.model import Status, ThreadQuery
-
-_WORTH_SHOWING = 100
-"""Fewer threads are read in a second or two."""
 
 
 def _codes(_ctx: click.Context, _param: click.Parameter, codes: tuple[str, ...]) -> tuple[str, ...]:
@@ -81,23 +75,3 @@ def filter_options(command: Callable[..., None]) -> Callable[..., None]:
     for option in reversed(_OPTIONS):
         decorated = option(decorated)
     return decorated
-
-
-@contextmanager
-def progress_bar() -> Iterator[Callable[[int, int], None]]:
-    """Yields a `Progress` that draws on stderr. Where that is no terminal, it prints one line."""
-    with ExitStack() as stack:
-        bar: Any = None
-
-        def show(done: int, total: int) -> None:
-            nonlocal bar
-            if bar is None and done < total >= _WORTH_SHOWING:
-                label = f"Reading {plural(total, 'thread')}"
-                bar = stack.enter_context(click.progressbar(length=total, label=label, file=sys.stderr))
-            if bar is not None:
-                bar.update(done - bar.pos)
-            if done == total:
-                stack.close()
-                bar = None
-
-        yield show

@@ -4,7 +4,7 @@ from contextlib import closing
 
 import click
 
-from backedge.cli.filters import bad_option, check_option, filter_options, progress_bar
+from backedge.cli.filters import bad_option, check_option, filter_options
 from backedge.cli.options import price_option, python_option
 from backedge.cli.output import json_option, say, say_json
 from backedge.cli.survey_text import report_text
@@ -36,10 +36,8 @@ def report(
 
     By default the failed threads are the bad ones.
     """
-    with closing(open_database(db)) as source, progress_bar() as progress:
-        found = report_threads(
-            source, chosen, bad=bad, check=check, python=python, criteria=Criteria(prices), progress=progress
-        )
+    with closing(open_database(db)) as source:
+        found = report_threads(source, chosen, bad=bad, check=check, python=python, criteria=Criteria(prices))
     if as_json:
         say_json(report_json(found))
     elif found.threads:

@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from backedge.base.progress import progress_to
 from backedge.cli.completion import files, thread_names
 from backedge.cli.filters import bad_option
 from backedge.cli.options import pace_option, price_option, run_options, stream_option
@@ -40,6 +41,7 @@ def open_database(db: str | None, thread: str | None, bad: tuple[str, ...], pric
     show(read_session(db, thread), prices, bad=bad)
 
 
+@progress_to(None)  # The screen shows its own.
 def show(
     session: Session, prices: Prices, *, graph_input: Any = ABSENT, pace: float | None = None, bad: tuple[str, ...] = ()
 ) -> None:

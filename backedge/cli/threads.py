@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, get_args
 import click
 
 from backedge.base.text import one_line
-from backedge.cli.filters import filter_options, progress_bar
+from backedge.cli.filters import filter_options
 from backedge.cli.options import price_option
 from backedge.cli.output import json_option, say, say_json
 from backedge.index.filters import SummaryOrder, ThreadFilter
@@ -74,8 +74,7 @@ def _say_summaries(
     from backedge.service.survey_shapes import summary_json
     from backedge.service.surveys import find_threads
 
-    with progress_bar() as progress:
-        found = find_threads(source, chosen, order, limit, criteria=Criteria(prices), progress=progress)
+    found = find_threads(source, chosen, order, limit, criteria=Criteria(prices))
     if as_json:
         say_json(*map(summary_json, found))
     elif found:

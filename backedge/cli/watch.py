@@ -12,7 +12,6 @@ import click
 from backedge.base.text import one_line, plural
 from backedge.cli.completion import files
 from backedge.cli.export import check_out, keep_secrets_option, write_out
-from backedge.cli.filters import progress_bar
 from backedge.cli.findings import ignore_option
 from backedge.cli.options import pace_option, price_option
 from backedge.cli.output import say, tell
@@ -76,9 +75,7 @@ def record(
         tell(tally.headline(len(threads)) or why_nothing_ran(session))
         for thread_id in tally.worth_naming(threads):
             say(_thread_line(History.open(source, thread_id)), err=True)
-        with progress_bar() as progress:
-            report = report_recorded(source, threads, since, ignore, progress)
-        found = _say_problems(report)
+        found = _say_problems(report_recorded(source, threads, since, ignore))
         if threads:
             say(f"{plural(found, 'finding')}.{'' if keep_secrets or tally.has_encrypted else _WHERE_TO_LOOK}", err=True)
         if out:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
+from backedge.base.progress import counted
 from backedge.findings.config import project_ignores
 from backedge.findings.rules import RULES
 from backedge.findings.scene import Scene, SubgraphRun
@@ -78,6 +79,10 @@ class Scan:
             new = [each for each in found if each.key not in self._reported]
             self._reported.update(each.key for each in new)
             yield step, new
+
+    def read_all(self) -> Iterator[tuple[Step, list[Finding]]]:
+        """Is `read` for a thread that stands still, and tells its progress."""
+        return counted("Reading steps", self.read(), self.backlog)
 
     def on(self, line: Line) -> tuple[Finding, ...]:
         """Returns the findings of one branch so far, oldest first."""

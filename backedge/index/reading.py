@@ -100,7 +100,7 @@ class Reading:
         scan = Scan(history, criteria.ignore, last=last)
         if head := history.timeline.head:  # A resume that is ignored stores no step, and is noted on an old one.
             scan.queue([head.entry.id])
-        for step, findings in scan.read():
+        for step, findings in scan.read_all():
             self._read(step, findings, is_counted=step.id in counted)
         self._add_task_errors()
         self.text.start("")

@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
+from backedge.base.progress import counted
 from backedge.errors import BackedgeError
 from backedge.history.thread import History
 from backedge.index.pairs import Outcome, Pair, Pairs, pair_up
@@ -14,7 +15,7 @@ from backedge.index.reading import Reading, read_thread
 from backedge.index.summary import Criteria
 from backedge.model import ThreadQuery
 from backedge.service.listing import list_threads
-from backedge.service.surveys import DEFAULT_CRITERIA, Progress, unseen
+from backedge.service.surveys import DEFAULT_CRITERIA
 from backedge.sources.address import is_postgres, is_server, open_database
 from backedge.sources.base import Source
 from backedge.sources.lookup import look_up
@@ -40,12 +41,11 @@ def compare(
     check: str | None = None,
     python: str | None = None,
     criteria: Criteria = DEFAULT_CRITERIA,
-    progress: Progress = unseen,
 ) -> Pairs:
     """Takes for each side a database, or the name of a thread in `db`. `check` is a `FILE:FUNCTION`."""
     with ExitStack() as resources:
         old, new = (_open(name, db, resources) for name in (before, after))
-        return _compare(old, new, resources.enter_context(scorer(check, python)), criteria, progress)
+        return _compare(old, new, resources.enter_context(scorer(check, python)), criteria)
 
 
 def compare_replay(recorded: Sequence[History], source: Source, score: Scorer, *, is_whole: bool) -> Pairs:
@@ -58,14 +58,10 @@ def compare_replay(recorded: Sequence[History], source: Source, score: Scorer, *
     return compared if is_whole else Pairs([pair for pair in compared.pairs if pair.before])
 
 
-def _compare(
-    before: ThreadSet, after: ThreadSet, score: Scorer, criteria: Criteria, progress: Progress = unseen
-) -> Pairs:
+def _compare(before: ThreadSet, after: ThreadSet, score: Scorer, criteria: Criteria) -> Pairs:
     """Pairs threads by their input. Two threads that the user named are a pair whatever their inputs."""
     criteria = replace(criteria, prices_reuse=True)
-    first, total = len(before.thread_ids), len(before.thread_ids) + len(after.thread_ids)
-    old = list(outcomes(before.source, before.thread_ids, score, criteria, lambda n, _: progress(n, total)))
-    new = list(outcomes(after.source, after.thread_ids, score, criteria, lambda n, _: progress(first + n, total)))
+    old, new = (list(outcomes(each.source, each.thread_ids, score, criteria)) for each in (before, after))
     return Pairs([Pair(old[0], new[0])]) if before.is_named and after.is_named and old and new else pair_up(old, new)
 
 
@@ -73,13 +69,10 @@ def _all_of(source: Source) -> ThreadSet:
     return ThreadSet(source, [each.id for each in list_threads(source, ThreadQuery(order="oldest"), sys.maxsize)])
 
 
-def outcomes(
-    source: Source, thread_ids: Sequence[str], score: Scorer, criteria: Criteria, progress: Progress
-) -> Iterator[Outcome]:
-    for done, thread_id in enumerate(thread_ids, 1):
+def outcomes(source: Source, thread_ids: Sequence[str], score: Scorer, criteria: Criteria) -> Iterator[Outcome]:
+    for thread_id in counted("Reading threads", thread_ids):
         if reading := read_thread(source, thread_id, criteria):
             yield Outcome.of(reading, score(reading))
-        progress(done, len(thread_ids))
 
 
 @contextmanager

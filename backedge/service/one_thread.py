@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from typing import NamedTuple, TypeVar
 
+from backedge.base.progress import counted
 from backedge.errors import BackedgeError
 from backedge.history.conversation import Conversation, Item, conversation_of
 from backedge.history.gathering import Gatherer
@@ -48,7 +49,7 @@ def with_all_masked(history: History, read: Callable[[], _T]) -> _T:
 def read_calls(history: History, prices: Prices | None, also: Callable[[Step], object] | None = None) -> Conversation:
     """Returns the newest branch as a conversation with no messages but its calls'. `also` is shown each step."""
     gatherer, line = Gatherer(history, prices), history.line
-    for outline in line:
+    for outline in counted("Reading steps", line):
         gatherer.read_work(step := history.step(outline))
         if also:
             also(step)

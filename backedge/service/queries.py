@@ -6,6 +6,7 @@ A `thread` is any name that `find_thread` takes.
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
+from backedge.base.progress import counted
 from backedge.errors import BackedgeError
 from backedge.findings.scan import Scan
 from backedge.history.agents import InstanceLabel
@@ -83,7 +84,7 @@ def thread_history(
     """
     history = _open(source, thread, last=last)
     nested: list[tuple[Step, list[Finding]]] = []
-    for step, findings in Scan(history, ignore, last=last).read():
+    for step, findings in Scan(history, ignore, last=last).read_all():
         if step.entry.ns:
             nested.append((step, findings))
             continue
@@ -105,7 +106,7 @@ def thread_history(
 def channel_changes(source: Source, thread: str, channel: str) -> Iterator[tuple[Step, Change]]:
     """Yields the steps of the newest branch that changed a channel. A channel that the thread lacks is an error."""
     history, has_changed = _open(source, thread), False
-    for step, change in changes_of(history, history.line, channel):
+    for step, change in changes_of(history, counted("Reading steps", history.line), channel):
         has_changed = True
         yield step, change
     if not has_changed:
@@ -128,7 +129,7 @@ def state_diff(source: Source, thread: str, old_id: str, new_id: str) -> StateDi
 def read_conversation(history: History, prices: Prices, ignore: Collection[str] = ()) -> Conversation:
     """Returns the newest branch as a conversation, with its findings and with the numbers that the screen shows."""
     gatherer, scan, line = Gatherer(history, prices), Scan(history, ignore), history.line
-    for step, _ in scan.read():
+    for step, _ in scan.read_all():
         gatherer.read(step)
     return conversation_of(gatherer.gathered, line, history.timeline, scan.on(line))
 
@@ -177,7 +178,7 @@ def _open(source: Source, thread: str, last: int | None = None) -> History:
 
 def _gather(history: History, prices: Prices) -> tuple[list[TreeNode], Gathered]:
     gatherer, line = Gatherer(history, prices), history.line
-    for outline in line:
+    for outline in counted("Reading steps", line):
         gatherer.read(history.step(outline))
     return list(RunTree(gatherer.gathered, line, history.timeline).runs), gatherer.gathered
 

@@ -5,10 +5,11 @@ The first answer reads each thread into the index. Later ones read only the thre
 
 import heapq
 import sys
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
 
+from backedge.base.progress import counted, working
 from backedge.errors import BackedgeError
 from backedge.index.filters import SummaryOrder, ThreadFilter, has_entry, sort_key, split_entry
 from backedge.index.report import Report, report_on
@@ -18,14 +19,7 @@ from backedge.model import Thread, ThreadQuery
 from backedge.service.listing import list_threads
 from backedge.sources.base import Source
 
-Progress = Callable[[int, int], object]
-"""Is told how many threads have been read, and of how many."""
-
 EVERY_THREAD, DEFAULT_CRITERIA = ThreadFilter(), Criteria()
-
-
-def unseen(done: int, total: int) -> None:
-    """A `Progress` that shows nothing."""
 
 
 def find_threads(
@@ -35,17 +29,16 @@ def find_threads(
     limit: int = sys.maxsize,
     *,
     criteria: Criteria = DEFAULT_CRITERIA,
-    progress: Progress = unseen,
 ) -> list[ThreadSummary]:
     """Returns the summaries of up to `limit` of the threads that pass a filter."""
     with closing(ThreadIndex(source, criteria)) as index:
         if order in ("newest", "oldest", "id") and not chosen.needs_summaries:  # Only the listed ones need be read.
             listed = list(list_threads(source, replace(chosen.listed, order=order), limit))
-            _update(index, listed, progress)
+            _update(index, listed)
             found = index.summaries_of([each.id for each in listed])
             return [found[each.id] for each in listed if each.id in found]
         key, descends = sort_key(order)
-        return (heapq.nlargest if descends else heapq.nsmallest)(limit, _matching(source, index, chosen, progress), key)
+        return (heapq.nlargest if descends else heapq.nsmallest)(limit, _matching(source, index, chosen), key)
 
 
 def report_threads(
@@ -56,7 +49,6 @@ def report_threads(
     check: str | None = None,
     python: str | None = None,
     criteria: Criteria = DEFAULT_CRITERIA,
-    progress: Progress = unseen,
 ) -> Report:
     """Reports on the threads that pass a filter.
 
@@ -69,26 +61,23 @@ def report_threads(
     with ExitStack() as resources:
         index = resources.enter_context(closing(ThreadIndex(source, criteria)))
         if check is None:
-            summaries = _with_keys(_matching(source, index, chosen, progress), set(keys.values()))
+            summaries = _with_keys(_matching(source, index, chosen), set(keys.values()))
             return report_on(((each, is_bad(each, keys)) for each in summaries), by_failure=not keys)
         from backedge.service.comparing import outcomes, scorer  # A report from the index need not import the readers.
 
         score = resources.enter_context(scorer(check, python))
-        ids = [each.id for each in _matching(source, index, chosen, progress)]
-        return report_on((each.summary, not each.passes) for each in outcomes(source, ids, score, criteria, progress))
+        ids = [each.id for each in _matching(source, index, chosen)]
+        return report_on((each.summary, not each.passes) for each in outcomes(source, ids, score, criteria))
 
 
-def report_recorded(
-    source: Source, thread_ids: Sequence[str], since: str, ignore: Collection[str], progress: Progress = unseen
-) -> Report:
+def report_recorded(source: Source, thread_ids: Sequence[str], since: str, ignore: Collection[str]) -> Report:
     """Groups the problems that a command had on these threads. Steps before the id `since` are an earlier one's."""
     from backedge.index.reading import read_thread
 
     def judged() -> Iterator[tuple[ThreadSummary, bool]]:
-        for done, thread_id in enumerate(thread_ids, 1):
+        for thread_id in counted("Reading threads", thread_ids):
             if reading := read_thread(source, thread_id, Criteria(ignore=frozenset(ignore), problems_only=True), since):
                 yield reading.summary, is_bad(reading.summary)
-            progress(done, len(thread_ids))
 
     return report_on(judged(), by_failure=True)
 
@@ -98,17 +87,20 @@ def is_bad(summary: ThreadSummary, entries: Iterable[str] = ()) -> bool:
     return any(has_entry(summary, each) for each in entries) if entries else summary.status == "failed"
 
 
-def _matching(source: Source, index: ThreadIndex, chosen: ThreadFilter, progress: Progress) -> Iterator[ThreadSummary]:
+def _matching(source: Source, index: ThreadIndex, chosen: ThreadFilter) -> Iterator[ThreadSummary]:
     """Threads that an id, a status or an age rules out are not read."""
     listed = None if chosen.listed == ThreadQuery() else list(list_threads(source, chosen.listed, sys.maxsize))
-    _update(index, listed, progress)
+    _update(index, listed)
     return index.summaries(chosen, None if listed is None else {each.id for each in listed})
 
 
-def _update(index: ThreadIndex, threads: list[Thread] | None, progress: Progress) -> None:
-    with closing(index.update(threads, in_parallel=True)) as updates:
-        for done, total, _ in updates:
-            progress(done, total)
+def _update(index: ThreadIndex, threads: list[Thread] | None) -> None:
+    with (
+        closing(index.update(threads, in_parallel=True)) as updates,
+        working("Reading threads", next(updates).total) as reach,
+    ):
+        for each in updates:
+            reach(each.done)
 
 
 def _with_keys(summaries: Iterable[ThreadSummary], keys: set[str]) -> Iterator[ThreadSummary]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from backedge.base.drafts import draft_of
+from backedge.base.progress import counted
 from backedge.base.text import plural
 from backedge.errors import BackedgeError
 from backedge.model import Entry
@@ -99,7 +100,7 @@ def _write(
     with closing(SqliteFile(path, writable=True, pragmas=_PRAGMAS)) as file:
         with writing(file) as contents:
             copier = _Copier(source, file, contents, keep_secrets=keep_secrets, compact=compact)
-            for thread_id, entries in threads.items():
+            for thread_id, entries in counted("Writing threads", threads.items()):
                 copier.copy(thread_id, entries)
         if copier.has_rewritten:
             sweep(file)
@@ -143,7 +144,7 @@ class _Copier:
         rows = CompactRows(masked, self._contents, self._store) if self._compact else StandardRows(masked)
         if self._notes.parts:
             self._notes.parts.use(secrets)
-        for entry in entries:
+        for entry in counted("Writing steps", entries):
             key = thread_id, entry.ns, entry.id
             if (raw := self._read(thread_id, entry)) is None:
                 if "\N{REPLACEMENT CHARACTER}" not in entry.ns + entry.id:

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
+from backedge.base.progress import counted
 from backedge.model import Thread, ThreadQuery
 from backedge.model.conventions import id_at
 from backedge.sources.address import index_key, is_postgres, notes_path, open_database, origin_of
@@ -22,7 +23,7 @@ Wait = Literal["answer", "breakpoint"]
 
 def idle_threads(source: Source, cutoff: datetime) -> Iterator[Thread]:
     """Those with no checkpoint since `cutoff`, in any subgraph. One whose age cannot be read is not among them."""
-    for thread in all_threads(source, ThreadQuery(older_than=cutoff, order="id")):
+    for thread in counted("Finding idle threads", all_threads(source, ThreadQuery(older_than=cutoff, order="id"))):
         if thread.updated_at and not source.index(thread.id, id_at(cutoff)):
             yield thread
 
@@ -64,9 +65,9 @@ def delete_threads(address: str, threads: list[Thread], cutoff: datetime) -> Ite
             delete = store.delete_thread
         leftovers = Leftovers()
         with closing(open_database(address)) as source:
-            periods = {thread.id: leftovers.periods(source, thread) for thread in threads}
+            periods = {thread.id: leftovers.periods(source, thread) for thread in counted("Reading threads", threads)}
         resources.callback(forget_threads, index_key(address), [each.id for each in threads])
-        for thread in threads:
+        for thread in counted("Deleting threads", threads):
             if delete(thread.id, id_at(cutoff)):
                 leftovers.remove(writer_of(address, origin, thread.id), periods[thread.id], cutoff)
                 if store and origin:

@@ -69,7 +69,7 @@ class Story:
 def read_story(history: History, prices: Prices, ignore: Collection[str] = ()) -> Story:
     gatherer, scan, line = Gatherer(history, prices), Scan(history, ignore), history.line
     changes = {}
-    for step, _ in scan.read():
+    for step, _ in scan.read_all():
         gatherer.read(step)
         if step.entry.kind != "input" and step.nodes != (START,) and not is_idle_middleware(step):
             written = [each for each in step.changes if _is_news(each) and not is_to_conversation(each)]

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import unified_diff
-from itertools import islice
+from functools import lru_cache
+from itertools import filterfalse, islice
 
+from backedge.base.progress import counted
 from backedge.base.text import one_line, plural
 from backedge.errors import BackedgeError
 from backedge.findings.wording import file_line
@@ -102,6 +104,8 @@ class StepWriter:
             self._calls.setdefault((item.call.checkpoint_id, item.task_id), []).append(item)
         self._agents = {each.first_id: each for each in conversation.walk() if each.kind == "agent"}
         self._shown: set[SourceSpan] = set()
+        self._read = lru_cache(2)(lambda id_: history.step(history.timeline.outlines[id_]))
+        """A step is written with its parent, which was mostly the last to be read."""
 
     def outlines(self, number: int) -> tuple[StepOutline | None, StepOutline | None]:
         """Returns the step with a number, and the one before it if tasks started from that and made no step."""
@@ -128,7 +132,7 @@ class StepWriter:
         if step.checkpoint.input is not ABSENT:
             yield _part("input", _value(step.checkpoint.input))
         if step.tasks and entry.parent_id:
-            yield from self._tasks(self._history.step(self._timeline.outlines[entry.parent_id]), step.tasks)
+            yield from self._tasks(self._read(entry.parent_id), step.tasks)
         for change in step.changes:
             if not change.writes and is_conversation(change.after):
                 yield _part(one_line(change.channel, 60), _value(change.after))
@@ -158,10 +162,10 @@ class StepWriter:
         for outline in self._timeline.within(start.id):
             if outline.entry.anchor_id == start.id:
                 instances.setdefault(instance_of(outline.entry), []).append(outline)
-        for outlines in instances.values():
+        for outlines in counted("Reading subgraphs", instances.values()):
             agent, first = self._agents.get(outlines[0].entry.id), outlines[0].entry
             name = joined(agent.name, agent.arguments) if agent else node_list(first.namespace[-1:])
-            steps = (step for step in map(self._history.step, outlines) if not self._is_idle(step))
+            steps = filterfalse(self._is_idle, (self._read(each.entry.id) for each in outlines))
             inner = (part for step in steps for part in (*self._step(step), *self._unfinished(step)))
             yield _part(f"subgraph {one_line(name)}", "\n\n".join(filter(None, inner)))
 

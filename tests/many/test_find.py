@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from genai_prices import Usage, calc_price
 
+from backedge.base.progress import progress_to
 from backedge.history.prices import cost_of
 from backedge.index import workers
 from backedge.index.summary import Criteria
@@ -31,9 +32,9 @@ def ids(db, *options):
 
 def threads_read(db):
     told = []
-    with closing(open_database(str(db))) as source:
-        find_threads(source, progress=lambda _, total: told.append(total))
-    return told[0]
+    with closing(open_database(str(db))) as source, progress_to(lambda work: told.extend(work[:1])):
+        find_threads(source)
+    return told[0].total if told else 0
 
 
 def test_a_summary_says_what_came_of_a_thread(shop):
