@@ -142,7 +142,9 @@ def test_a_recording_is_replayed_as_a_command_and_as_a_target(name, monkeypatch)
     calls, install = Path("calls").read_text(), "backedge-lowest" if name == "langgraph-1.0" else "backedge-newest"
     target = ("replay", "run.db", "caller.py:graph", "--python", python(name))
     assert [(each["result"], each["reused"]) for each in lines(*target, install=install)] == [("same", 4)] * 2
-    assert backedge("replay", "run.db", "--", python(name), "caller.py").stdout.count("same · 4 calls reused") == 2
+    assert (
+        backedge("replay", "run.db", "--", python(name), "caller.py").stdout == "2 threads: 2 same · 8 calls reused\n"
+    )
     monkeypatch.setenv("STOP", "END")
     assert "parameters.stop" in backedge(*target, install=install, status=1).stdout
     assert Path("calls").read_text() == calls

@@ -151,6 +151,7 @@ class TestTheFunction:
         def remember(state, store):
             store.put(("notes",), "key", {"n": 1})
 
+        backedge.trace(line(mistakes.Order, remember=remember), {})  # The first one sets the hooks, which stay.
         monkeypatch.delattr(PregelLoop, "_put_checkpoint_fut", raising=False)
         before = borrowed()
         assert backedge.trace(line(mistakes.Order, remember=remember), {}).status == "finished"
