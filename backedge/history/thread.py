@@ -38,6 +38,9 @@ from backedge.sources.base import Source, no_such_thread
 from backedge.sources.status import Head
 from backedge.sources.tail import index_for_last
 
+_PARALLEL_RUNS = 12
+"""Parallel subgraphs store their steps in turns. The last checkpoint of so many is kept, as the next step's parent."""
+
 
 class History:
     """One thread may call `refresh` while others read steps."""
@@ -54,8 +57,8 @@ class History:
         self._stored_launches: Mapping[str, Launch] | None = None
         self._unstarted: tuple[str, ...] = ()
         """Without the graph's code, the nodes that are next and have yet to store anything."""
-        self._last_read: tuple[tuple[int, Hashable], NotedCheckpoint] | None = None
-        """The checkpoint of the step that was last built, with the `_version` from before it was read."""
+        self._last_read: Mapping[str, tuple[tuple[int, Hashable], NotedCheckpoint]] = {}
+        """By `ns`, the checkpoint of the step that was last built, with the `_version` from before it was read."""
         self._first_ids: dict[str, str] = {}
         """The first checkpoint of each run of a subgraph, by its `ns`."""
         self._instances: dict[str, Instance] = {}
@@ -147,7 +150,8 @@ class History:
     def step(self, outline: StepOutline, topology: Topology | None = None) -> Step:
         entry, version = outline.entry, self._version
         before, own = self._parent_of(entry), self._stored(entry)
-        self._last_read = version, own
+        others = [each for each in self._last_read.items() if each[0] != entry.ns]
+        self._last_read = dict([*others[-_PARALLEL_RUNS:], (entry.ns, (version, own))])
         level = (topology or self.topology_at(entry.id)).at(entry.namespace)
         step = build_step(outline, own, before, self._graph_at(outline), level)
         return self._with_departures(step, outline) if outline.departures else step
@@ -209,7 +213,7 @@ class History:
         """Steps are mostly read in order. A parent that was read when its child was already stored was whole then."""
         if (parent := self.timeline.outlines.get(entry.parent_id or "")) is None:
             return None
-        version, last = self._last_read or (None, None)
+        version, last = self._last_read.get(entry.ns, (None, None))
         if last and last.entry is parent.entry and version == self._version:
             return last
         return self._stored(parent.entry)

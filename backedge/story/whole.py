@@ -1,9 +1,11 @@
 """One call or one step as text, with nothing cut."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from difflib import unified_diff
 from functools import lru_cache
 from itertools import filterfalse, islice
+from typing import TypeVar
 
 from backedge.base.progress import counted
 from backedge.base.text import one_line, plural
@@ -14,7 +16,7 @@ from backedge.history.conversation import Conversation, Item
 from backedge.history.failures import culprit, failure_text
 from backedge.history.hooks import is_idle_middleware
 from backedge.history.instances import instance_of
-from backedge.history.questions import questions_from
+from backedge.history.questions import Asked, questions_from
 from backedge.history.requests import RequestChange, tool_name
 from backedge.history.thread import History
 from backedge.history.timeline import StepOutline
@@ -27,6 +29,7 @@ from backedge.model.wording import duration, node_list, node_name, path_text, pr
 from backedge.story.code import code_of, is_users
 from backedge.story.words import indented, joined
 
+_T = TypeVar("_T")
 _ONE_LINE = 100
 
 
@@ -153,11 +156,13 @@ class StepWriter:
             yield _part(f"{culprit(ending.failure)} failed", failure_text(ending.failure))
 
     def _tasks(self, start: Step, tasks: Sequence[Task]) -> Iterator[str]:
+        logs = _by(start.own_noted(LogLine), lambda line: line.task_id)
+        runs = _by(start.own_noted(TaskRun), lambda run: run.task_id)
+        questions = _by(questions_from(start), lambda asked: asked.task.id)
         for task in tasks:
             if task.node != START or task.error:
-                yield _part(
-                    f"task {node_name(task.node)}", "\n".join(filter(None, self._task(start, task))) or "(nothing)"
-                )
+                lines = self._task(start, task, logs[task.id], questions[task.id], runs[task.id])
+                yield _part(f"task {node_name(task.node)}", "\n".join(filter(None, lines)) or "(nothing)")
         instances: dict[str | None, list[StepOutline]] = {}
         for outline in self._timeline.within(start.id):
             if outline.entry.anchor_id == start.id:
@@ -173,18 +178,18 @@ class StepWriter:
         """Says whether a step of a subgraph only took in its input, or only ran hooks that did nothing."""
         return self._timeline.is_continued(step.id) and (step.nodes == (START,) or is_idle_middleware(step))
 
-    def _task(self, start: Step, task: Task) -> Iterator[str]:
+    def _task(
+        self, start: Step, task: Task, logged: Sequence[LogLine], questions: Sequence[Asked], tries: Sequence[TaskRun]
+    ) -> Iterator[str]:
         if task.sent is not ABSENT:
             yield _part("sent", _value(task.sent))
         yield from map(_call_line, self._calls.get((start.id, task.id), ()))
-        logged = (each for each in start.own_noted(LogLine) if each.task_id == task.id)
         yield _part("log", "\n".join(f"[{each.stream}] {each.text}" for each in logged))
-        for asked in (each for each in questions_from(start) if each.task.id == task.id):
+        for asked in questions:
             yield _part("asked", _value(asked.question))
             yield "not answered" if asked.answer is ABSENT else _part("answered", _value(asked.answer))
         yield from (_part(f"wrote {one_line(channel, 60)}", _value(value)) for channel, value in task.writes)
         yield f"led to {node_list(task.routes)}" if task.routes else ""
-        tries = [run for run in start.own_noted(TaskRun) if run.task_id == task.id]
         for number, run in enumerate(tries, 1):
             yield f"{f'try {number} ' * bool(tries[1:])}{'from the cache' if run.cached else run.outcome}" + (
                 "" if run.cached else f" after {duration(run.seconds)}"
@@ -212,6 +217,13 @@ class StepWriter:
 def _call_line(item: Item) -> str:
     assert item.call
     return f"#{item.number} {item.kind} {item.name} {item.call.activity.gist}"
+
+
+def _by(items: Iterable[_T], key: Callable[[_T], str]) -> defaultdict[str, list[_T]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return groups
 
 
 def _part(title: str, text: str) -> str:
