@@ -4,16 +4,22 @@ import click
 
 from backedge.cli.as_text import finding_text, interrupt_text
 from backedge.cli.output import say, say_json
-from backedge.findings.config import project_ignores
-from backedge.findings.rules import checked_codes
 from backedge.model import Finding, Interrupt
 from backedge.service.shapes import finding_json, interrupt_json
+
+
+def _ignored(_ctx: click.Context, _param: click.Parameter, codes: tuple[str, ...]) -> frozenset[str]:
+    from backedge.findings.config import project_ignores  # `diff` and `blame` must not wait for the rules.
+    from backedge.findings.rules import checked_codes
+
+    return checked_codes(codes) | project_ignores()
+
 
 ignore_option = click.option(
     "--ignore",
     multiple=True,
     metavar="CODE[:NODE]",
-    callback=lambda _context, _parameter, codes: checked_codes(codes) | project_ignores(),
+    callback=_ignored,
     help="Leave out the findings with this code, or only those at this node. Once for each.",
 )
 

@@ -8,11 +8,9 @@ from dataclasses import dataclass
 
 from backedge.base.progress import counted
 from backedge.errors import BackedgeError
-from backedge.findings.scan import Scan
 from backedge.history.agents import InstanceLabel
 from backedge.history.blame import changes_of
 from backedge.history.calls import calls_from
-from backedge.history.conversation import Conversation, conversation_of
 from backedge.history.diff import Delta, diff
 from backedge.history.gathering import Gathered, Gatherer, bare_label
 from backedge.history.instances import instance_of
@@ -82,6 +80,8 @@ def thread_history(
 
     The steps of each run of a subgraph come together, although parallel ones were stored in turns.
     """
+    from backedge.findings.scan import Scan  # The other queries must not wait for the rules.
+
     history = _open(source, thread, last=last)
     nested: list[tuple[Step, list[Finding]]] = []
     for step, findings in Scan(history, ignore, last=last).read_all():
@@ -124,14 +124,6 @@ def state_diff(source: Source, thread: str, old_id: str, new_id: str) -> StateDi
     deltas = (delta for delta in diff(dict(old.values), dict(new.values)) if delta.path[0] not in unknown)
     masked = [name for name, value in new.values.items() if holds_mask(value) and holds_mask(old.values.get(name))]
     return StateDiff(history.thread_id, old, new, tuple(deltas), tuple(unknown), tuple(masked))
-
-
-def read_conversation(history: History, prices: Prices, ignore: Collection[str] = ()) -> Conversation:
-    """Returns the newest branch as a conversation, with its findings and with the numbers that the screen shows."""
-    gatherer, scan, line = Gatherer(history, prices), Scan(history, ignore), history.line
-    for step, _ in scan.read_all():
-        gatherer.read(step)
-    return conversation_of(gatherer.gathered, line, history.timeline, scan.on(line))
 
 
 def run_trees(source: Source, thread: str, prices: Prices) -> list[TreeNode]:

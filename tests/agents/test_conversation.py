@@ -13,8 +13,8 @@ from langgraph.types import Command
 from backedge.history.calls import calls_from
 from backedge.history.thread import History
 from backedge.model.protocol import Start
-from backedge.service.queries import read_conversation
 from backedge.sources.address import open_database
+from backedge.story.telling import read_story
 from support.agents import ANSWER, asking, foreman
 from support.asking import QUESTION, refund_agent
 from support.running import running
@@ -30,7 +30,7 @@ def watched(graph, *inputs):
         found = []
         for each in inputs:
             rig.run(Start(each))
-            found.append(read_conversation(rig.history, {}))
+            found.append(read_story(rig.history, {}).conversation)
         for item in found[-1].calls:
             step = rig.history.step(rig.history.find(item.call.checkpoint_id))
             assert calls_from(step)[item.call.position].id == item.call.activity.id
@@ -43,7 +43,7 @@ def foreign(path, graph, *inputs):
             saved = graph.copy({"checkpointer": SqliteSaver(connection)})
             saved.invoke(each, {"configurable": {"thread_id": "t"}}, durability="sync")
     with closing(open_database(str(path / "theirs.db"))) as source:
-        return read_conversation(History.open(source, "t"), {})
+        return read_story(History.open(source, "t"), {}).conversation
 
 
 @pytest.mark.parametrize("is_watched", [True, False])
