@@ -17,6 +17,7 @@ import layout
 import many
 import probe
 import replay
+import sweep
 from child import memory
 from foreign import RIVAL, foreign
 from measuring import (
@@ -227,7 +228,7 @@ def layouts():
 
 _READING = (frame, opening, history, threads, foreign, pages, many.reports, scrub, keys.agent_keys)
 _RUNNING = (running, loads, tree, watching, costs, replaying, replay_growth)
-BENCHMARKS = {each.__name__: each for each in (*_READING, *_RUNNING, layouts, *chat.BENCHMARKS)}
+BENCHMARKS = {each.__name__: each for each in (*sweep.BENCHMARKS, *_READING, *_RUNNING, layouts, *chat.BENCHMARKS)}
 
 
 def main():
