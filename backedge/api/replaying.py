@@ -1,4 +1,4 @@
-"""`backedge.replay`: the `replay` command, for a graph that a test holds. docs/replay.md says what is public."""
+"""`backedge.replay`: the `replay` command, for a graph that a test holds. docs/json.md says what is public."""
 
 import os
 import sys

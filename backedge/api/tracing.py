@@ -1,4 +1,4 @@
-"""`backedge.trace`: the `trace` command, for a graph that a test holds. docs/findings.md says what is public."""
+"""`backedge.trace`: the `trace` command, for a graph that a test holds. docs/json.md says what is public."""
 
 import sys
 from collections import deque

@@ -30,7 +30,7 @@ from backedge.sources.address import scratch_store
 UNCHECKED = 3
 """The exit status where nothing was found wrong, but not everything was seen."""
 _LISTED_THREADS = 3
-_WHERE_TO_LOOK = " `backedge open` shows these threads, and `backedge history THREAD` prints one."
+_WHERE_TO_LOOK = " `backedge open` shows these threads, and `backedge show THREAD` prints one."
 _OWN_OPTIONS_FIRST = {"allow_interspersed_args": False}
 """Whatever follows the command's name is the command's, with or without `--`."""
 

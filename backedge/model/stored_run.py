@@ -1,4 +1,4 @@
-"""What a user's check is given. These fields are public, and docs/many-runs.md lists them."""
+"""What a user's check is given. These fields are public, and docs/formats.md lists them."""
 
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple

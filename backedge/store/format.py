@@ -1,4 +1,4 @@
-"""Creates, recognises and upgrades Backedge's own databases. docs/store.md describes the format."""
+"""Creates, recognises and upgrades Backedge's own databases. docs/formats.md describes the format."""
 
 import os
 import sqlite3
