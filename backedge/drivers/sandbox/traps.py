@@ -15,7 +15,8 @@ from backedge.drivers.sandbox.enter import SYSTEM_CALLS, system_call
 _RECEIVE, _SEND, _ADD_DESCRIPTOR = 0xC0502100, 0xC0182101, 0x40182103
 _NOTIFICATION = struct.Struct("QIIiIQ6Q")
 _CONTINUE = _REPLACE = 1
-_PIDFD_GETFD = 438
+_PIDFD_OPEN, _PIDFD_GETFD = 434, 438
+"""A Python that was built for old kernels, as conda's is, has no `os.pidfd_open`."""
 _LONGEST_ADDRESS = 128
 _OPTIONS = (
     (socket.SOL_SOCKET, socket.SO_REUSEADDR),
@@ -56,7 +57,7 @@ class Trap:
 
     def borrow_socket(self, pid: int) -> socket.SocketType:
         """Returns a second handle on the caller's socket."""
-        process = os.pidfd_open(pid)
+        process = system_call("opening a process", _PIDFD_OPEN, pid, 0)
         try:
             handle = system_call("reading a socket", _PIDFD_GETFD, process, self._arguments[0], 0)
         finally:
