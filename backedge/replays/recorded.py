@@ -54,6 +54,8 @@ def why_cut(history: History, work: Line) -> str:
     last = history.ending(roots[-1]) if roots else None
     has_no_end = last.status == "unfinished" if last else bool(roots) and _lacks_its_end(history, roots[-1])
     unfinished = "Its run was still going, or Backedge was killed." if has_no_end else ""
+    if last and last.status == "stopped" and any(map(_had_no_answer, calls_in(history, work, with_failures=True))):
+        unfinished = "It is from a replay that stopped at a call with no answer."
     return next((each.cut for each in endings if each.cut), unfinished)
 
 
@@ -108,6 +110,10 @@ def period_of(history: History, work: Line) -> Period:
 
 def damage(history: History, what: str) -> DamagedError:
     return DamagedError(f"The recording of thread {history.thread_id!r} is damaged: {what}.")
+
+
+def _had_no_answer(recorded: RecordedCall) -> bool:
+    return (recorded.call.error or "").startswith("NotRecorded:")
 
 
 def _lacks_its_end(history: History, last: StepOutline) -> bool:

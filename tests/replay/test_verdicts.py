@@ -89,6 +89,15 @@ def test_a_cut_recording_is_incomplete_unless_what_it_has_differs(app):
     cli.backedge("replay", "cut.db", "app.py:graph", status=1)
 
 
+def test_the_recording_of_a_replay_that_stopped_short_is_incomplete(app):
+    asking = "from langchain_core.language_models import FakeListChatModel as Model\n" + app.read_text()
+    app.write_text(asking.replace('state["n"] * 10', 'Model(responses=["a"]).invoke("old").content'))
+    recording(app, "old.db", "1")
+    app.write_text(app.read_text().replace('"old"', '"newer"'))
+    cli.backedge("replay", "old.db", "app.py:graph", "--out", "short.db", status=1)
+    assert "a call with no answer" in cli.backedge("replay", "short.db", "app.py:graph", status=3).stdout
+
+
 def test_the_recording_of_a_program_that_was_killed_is_incomplete(app, monkeypatch):
     with monkeypatch.context() as killing:
         killing.setenv("KILLED_ONCE_IN", str(default_store()))
