@@ -22,6 +22,10 @@ class Location:
     """The targets of all the graphs in that file, where there are several."""
     bundled: bool = False
     """Whether it is one of Backedge's own graphs, whose factory takes the settings."""
+    store_embedder: str = ""
+    """What the store's index in a `langgraph.json` embeds with: `provider:model`, or `/file.py:name`."""
+    store_fields: tuple[str, ...] = ()
+    """The fields of an item that it embeds. With none, it embeds the whole item."""
 
     @property
     def is_file(self) -> bool:

@@ -87,8 +87,7 @@ def _locate_in_project(file: Path, name: str | None) -> Location:
     place, attribute = _split(spec)
     _refuse_javascript(place)
     env, notices = _variables(file, project.get("env"))
-    if isinstance(project.get("store"), dict) and project["store"].get("index"):
-        notices.append(f"The store's index in {file.name} is not built, so searches of the store are not ranked.")
+    embedder, fields = _store_index(project, folder)
     return Location(
         module=place if _is_module(place) else str((folder / place).resolve()),
         name=attribute,
@@ -98,7 +97,20 @@ def _locate_in_project(file: Path, name: str | None) -> Location:
         notices=tuple(notices),
         graph_id=name,
         siblings=targets if len(targets) > 1 else (),
+        store_embedder=embedder,
+        store_fields=fields,
     )
+
+
+def _store_index(project: dict[str, Any], folder: Path) -> tuple[str, tuple[str, ...]]:
+    """Returns the embedder and the fields that a project names for its store."""
+    match project.get("store"):
+        case {"index": {"embed": str(embed), **settings}}:
+            fields = settings.get("fields")
+            return str(folder / embed) if ".py:" in embed else embed, tuple(map(str, fields)) if isinstance(
+                fields, list
+            ) else ()
+    return "", ()
 
 
 def _import_paths(folder: Path, dependencies: object) -> tuple[str, ...]:

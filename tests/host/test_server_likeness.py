@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from support.cli import json_lines
+from support.cli import backedge, json_lines
 from support.processes import write_graph
 
 GRAPHS = """
@@ -35,6 +35,17 @@ GRAPHS = """
         await runtime.store.aput(("chats",), "last", {"message": HumanMessage("hello")}, ttl=5)
         return {"log": [before and before.value["message"].content]}
 
+    async def embed(texts):
+        return [[float(text.count(letter)) for letter in "ab"] for text in texts]
+
+    async def recall(state, runtime: Runtime):
+        for text in ("a", "ab", "b"):
+            await runtime.store.aput(("notes",), text, {"text": text, "other": "aaaaaaaa"})
+        found = await runtime.store.asearch(("notes",), query="b", limit=2)
+        return {"log": [[item.key, round(item.score, 1)] for item in found]}
+
+    recalling = chain(recall)
+
     def with_context(schema, node):
         return StateGraph(State, context_schema=schema).add_node(node).add_edge(START, node.__name__)
 
@@ -60,6 +71,20 @@ def run(tmp_path):
     return lambda name, *options: json_lines("trace", f"{tmp_path}:{name}", "--input", "{}", *options)[-1]["values"][
         "log"
     ]
+
+
+def test_the_store_has_the_projects_index(run, tmp_path):
+    index = {"embed": "./app.py:embed", "dims": 2, "fields": ["text"]}
+    (tmp_path / "langgraph.json").write_text(
+        json.dumps({"graphs": {"it": "./app.py:recalling"}, "store": {"index": index}})
+    )
+    assert run("it") == [["b", 1.0], ["ab", 0.7]]
+
+
+def test_an_index_that_cannot_be_built_stops_no_graph(run, tmp_path):
+    project = {"graphs": {"it": "./app.py:toned"}, "store": {"index": {"embed": "./gone.py:embed"}}}
+    (tmp_path / "langgraph.json").write_text(json.dumps(project))
+    assert "are not ranked" in backedge("trace", tmp_path, "--input", "{}").stderr
 
 
 def test_the_context_has_its_defaults(run):

@@ -34,6 +34,7 @@ from backedge.probe.host.loader import find
 from backedge.probe.host.longterm import FileStore, store_for
 from backedge.probe.host.modes import has_time_limit
 from backedge.probe.host.overlay import Overlay
+from backedge.probe.host.ranking import ranking_of_project
 from backedge.probe.host.storage import Storage, Storages
 from backedge.probe.internals import Graph, branches_of
 from backedge.probe.internals.hosting import serializer_of, trusting
@@ -157,6 +158,8 @@ def host(
     graph_id = location.graph_id if location else None
     store = store_for(program.target)
     resources.callback(store.close)
+    if location:
+        store.ranking = ranking_of_project(location)
 
     config, context = program.config, program.context
     if graph_id:

@@ -6,18 +6,17 @@ import threading
 from collections.abc import Hashable, Iterable, Mapping
 from datetime import datetime, timezone
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from langgraph.store.base import Item, Op, PutOp, Result
+from langgraph.store.base import Item, Op, PutOp, Result, SearchOp
 from langgraph.store.memory import InMemoryStore
 
 from backedge.base.remarks import remark
 from backedge.errors import BackedgeError
+from backedge.probe.host.ranking import Key, Ranking, Scores, best_first
 from backedge.probe.internals.hosting import items_of
 from backedge.store.items import Writer, items_path, open_items
 from backedge.store.sqlite_file import SqliteFile
-
-Key = tuple[tuple[str, ...], str]
 
 _PUT = """INSERT INTO store (prefix, key, value, "database", thread_id, replaced, created_at, updated_at)
 VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?7)
@@ -56,31 +55,44 @@ class FileStore(InMemoryStore):
         self._file: SqliteFile | None = None
         self._revision: Hashable = None
         self._written: dict[Key, ItemWrite] = {}
+        self.ranking = Ranking()
         self.writer = Writer()
         """The thread that is running."""
 
-    def batch(self, ops: Iterable[Op], replaced: Mapping[Key, str] | None = None) -> list[Result]:
+    def batch(
+        self, ops: Iterable[Op], replaced: Mapping[Key, str] | None = None, scores: Scores | None = None
+    ) -> list[Result]:
         """`replaced` gives, for each key that is put, the version of the real item that it hides."""
         ops = list(ops)
+        if scores is None:
+            scores = self.ranking.scores(ops, self._items()) if any(map(self.ranking.ranks, ops)) else {}
         with self._lock:
             self._refresh()
             if puts := [op for op in ops if isinstance(op, PutOp)]:
                 self._write(puts, replaced or {})
-            return super().batch(ops)
+                self.ranking.note_puts(puts)
+            ranked = {at: op for at, op in enumerate(ops) if isinstance(op, SearchOp) and self.ranking.ranks(op)}
+            whole = {at: op._replace(offset=0, limit=len(self._written)) for at, op in ranked.items()}
+            results: list[Any] = super().batch([whole.get(at, op) for at, op in enumerate(ops)])
+        for at, op in ranked.items():
+            for item in results[at]:
+                item.score = scores.get((op.query, (item.namespace, item.key)))
+            results[at] = best_first(results[at])[op.offset : op.offset + op.limit]
+        return results
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
-        return self.batch(ops)
+        ops = list(ops)
+        return self.batch(ops, scores=await self.ascores(ops))
+
+    async def ascores(self, ops: list[Op]) -> Scores:
+        """Scores the items for `batch`, which could not wait for an async embedder."""
+        return await self.ranking.ascores(ops, self._items()) if any(map(self.ranking.ranks, ops)) else {}
 
     def written(self) -> dict[Key, ItemWrite]:
         """Returns the keys that have been put or deleted."""
         with self._lock:
             self._refresh()
             return dict(self._written)
-
-    def items(self) -> dict[Key, Item]:
-        with self._lock:
-            self._refresh()
-            return {(space, key): item for space, held in items_of(self).items() for key, item in held.items()}
 
     def discard(self, key: Key, write: ItemWrite) -> None:
         """Forgets a write, unless a later one has taken its place."""
@@ -94,6 +106,11 @@ class FileStore(InMemoryStore):
             if self._file:
                 self._file.close()
             self._file = self._revision = None
+
+    def _items(self) -> dict[Key, Item]:
+        with self._lock:
+            self._refresh()
+            return {(space, key): item for space, held in items_of(self).items() for key, item in held.items()}
 
     def _refresh(self) -> None:
         """Reads the file again if another process has written to it."""

@@ -9,8 +9,8 @@ from langgraph.store.base import BaseStore, GetOp, Item, ListNamespacesOp, Op, P
 
 from backedge.base.paths import digest
 from backedge.base.remarks import remark
-from backedge.probe.host.longterm import FileStore, ItemWrite, Key, name_of
-from backedge.probe.host.ranking import Ranking, Scores, best_first
+from backedge.probe.host.longterm import FileStore, ItemWrite, name_of
+from backedge.probe.host.ranking import Key, Scores, best_first, ranking_like
 
 
 class Overlay(BaseStore):
@@ -20,13 +20,12 @@ class Overlay(BaseStore):
 
     def __init__(self, own: BaseStore, changes: FileStore) -> None:
         self._own, self._changes = own, changes
-        self._ranking = Ranking(own)
+        changes.ranking = ranking_like(own)
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
         ops, written = list(ops), self._changes.written()
         keys = _keys_met(ops, written)
-        scores = self._ranking.scores(ops, self._changes.items()) if any(map(self._ranking.ranks, ops)) else {}
-        return self._merge(ops, written, keys, self._own.batch(_reads(ops, keys, len(written))), scores)
+        return self._merge(ops, written, keys, self._own.batch(_reads(ops, keys, len(written))))
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
         ops, written = list(ops), self._changes.written()
@@ -36,8 +35,7 @@ class Overlay(BaseStore):
             found = await self._own.abatch(reads)
         except NotImplementedError:  # `SqliteStore` has no async side.
             found = self._own.batch(reads)
-        scores = await self._ranking.ascores(ops, self._changes.items()) if any(map(self._ranking.ranks, ops)) else {}
-        return self._merge(ops, written, keys, found, scores)
+        return self._merge(ops, written, keys, found, await self._changes.ascores(ops))
 
     def __getattr__(self, name: str) -> Any:
         if name in ("index_config", "embeddings"):
@@ -45,21 +43,24 @@ class Overlay(BaseStore):
         raise AttributeError(f"{name!r} belongs to the graph's own store, which --own-store keeps")
 
     def _merge(
-        self, ops: list[Op], written: Mapping[Key, ItemWrite], keys: list[Key], found: list[Any], scores: Scores
+        self,
+        ops: list[Op],
+        written: Mapping[Key, ItemWrite],
+        keys: list[Key],
+        found: list[Any],
+        scores: Scores | None = None,
     ) -> list[Result]:
         """`found` holds the real item for each of `keys`, and then the real result of each search or listing."""
         real, listings = dict(zip(keys, found, strict=False)), iter(found[len(keys) :])
         written = self._still_standing(written, real)
         versions = {key: _version(item) for key, item in real.items()}
-        results: list[Any] = self._changes.batch([_from_start(op, len(written)) for op in ops], versions)
-        self._ranking.note_puts(ops)
+        results: list[Any] = self._changes.batch([_from_start(op, 0) for op in ops], versions, scores)
         for index, op in enumerate(ops):
             if isinstance(op, SearchOp):
                 theirs = next(listings)
                 kept = [item for item in theirs if _key(item) not in written]
-                ours = results[index]
-                merged = best_first(ours, kept, op.query, scores) if self._ranking.ranks(op) else [*ours, *kept]
-                results[index] = merged[op.offset : op.offset + op.limit]
+                in_order = best_first if self._changes.ranking.ranks(op) else list
+                results[index] = in_order([*results[index], *kept])[op.offset : op.offset + op.limit]
                 self._tell(map(_key, [*results[index], *theirs]), written, real)
             elif isinstance(op, ListNamespacesOp):
                 results[index] = sorted({*results[index], *next(listings)})[op.offset : op.offset + op.limit]
