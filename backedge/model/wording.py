@@ -71,7 +71,8 @@ def running_time(seconds: int) -> str:
 
 
 def dollars(cost: float | None) -> str:
-    return "" if cost is None else f"${cost:,.{2 if cost >= 1 else 4}f}"
+    """A sum over threads is mostly at list prices, and may lack calls that have none."""
+    return "" if cost is None else f"≈${cost:,.{2 if cost >= 1 else 4}f}"
 
 
 def time_taken(seconds: float | None) -> str:

@@ -141,12 +141,8 @@ def _head(overview: Overview) -> Iterator[str]:
     own_id = f" ({one_line(launch.program_thread_id, 80)})" if launch and launch.program_thread_id else ""
     name = one_line(launch.graph.name, 60) if launch else ""
     yield joined(f"thread {one_line(story.history.thread_id, 100)}{own_id}", name, overview.status)
-    counts = (
-        (len(conversation.turns), "turn"),
-        (max(story.head.entry.step, 0), "step"),
-        (len(conversation.calls), "call"),
-    )
-    yield joined(*(plural(*each) for each in counts), str(story.usage))
+    turns, calls = plural(len(conversation.turns), "turn"), plural(len(conversation.calls), "call")
+    yield joined(turns, calls, f"up to step {max(story.head.entry.step, 0):,}", str(story.usage))
     yield from overview.notices
     for label, text in (*zip(("input", "last input"), overview.inputs, strict=False), ("answer", overview.answer)):
         if text:

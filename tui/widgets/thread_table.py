@@ -93,7 +93,7 @@ _COLUMNS = (
     _Column("steps", _figure(lambda each: f"{each.steps:,}"), 6, "steps", rank=4),
     _Column("time", _figure(lambda each: time_taken(each.seconds)), 8, "seconds", rank=5),
     _Column("tokens", _figure(lambda each: each.tokens and f"{each.tokens:,}"), 9, "tokens", rank=6),
-    _Column("cost", _figure(lambda each: dollars(each.cost)), 7, "cost", rank=3),
+    _Column("cost", _figure(lambda each: dollars(each.cost)), 8, "cost", rank=3),
     _Column("age", _age, 4, "newest", rank=2),
 )
 
