@@ -112,6 +112,8 @@ class Checkpoint:
     created_at: datetime | None = None
     problem: str | None = None
     """Why the checkpoint could not be read. Its values and `next` are then not known."""
+    may_lead_on: bool = field(default=False, compare=False)
+    """An early LangGraph stored it, so `next` lacks any node that a plain edge has never yet led to."""
     writes: tuple[tuple[str, Value], ...] = field(default=(), compare=False)
     """Every write to the state that is stored here, an edit's too, in the order in which LangGraph replays them."""
 

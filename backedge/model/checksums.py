@@ -8,8 +8,8 @@ context has none, since a replay may be given any other.
 import re
 from collections.abc import Iterable
 
+from backedge.base.generated import HEX_ID, id_start
 from backedge.base.paths import digest, salt
-from backedge.model.generated import HEX_ID, id_start
 from backedge.model.masks import START, mask_for
 from backedge.model.secrets import Secrets
 

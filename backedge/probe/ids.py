@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
-from backedge.model.generated import id_start
+from backedge.base.generated import id_start
 
 _KEPT = 8_000
 _first: set[str] = set()

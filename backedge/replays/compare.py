@@ -9,6 +9,7 @@ from functools import partial
 from itertools import chain, pairwise, takewhile, zip_longest
 from typing import Literal, NamedTuple
 
+from backedge.base.generated import HEX_ID
 from backedge.base.text import one_line
 from backedge.history.calls import is_http_write, parsed
 from backedge.history.effects import writes_by_channel
@@ -33,7 +34,6 @@ from backedge.model import (
 )
 from backedge.model.checksums import changed_secrets
 from backedge.model.comparing import comparable
-from backedge.model.generated import HEX_ID
 from backedge.model.notes import Checksums
 from backedge.model.values import same, shared_start
 from backedge.model.verdicts import Blocked

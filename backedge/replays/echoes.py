@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from backedge.base.generated import HEX_ID, SHORT_ID
 from backedge.model import Answer, Call
 from backedge.model.comparing import ids_in, renamed
-from backedge.model.generated import HEX_ID, SHORT_ID
 from backedge.model.streams import joined_texts
 
 _ID = re.compile(f"{HEX_ID}|{SHORT_ID}")

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from backedge.base.generated import HEX_ID, LOCAL_PORT, SHORT_ID, TEMPORARY_PATH, id_start
 from backedge.model import Object, Value
-from backedge.model.generated import HEX_ID, LOCAL_PORT, SHORT_ID, TEMPORARY_PATH, id_start
 from backedge.model.values import MAX_DEPTH, same
 from backedge.replays.times import DATE, TIME_OF_DAY, Period, are_from_clocks, are_times_of_day
 

@@ -180,6 +180,7 @@ def _checkpoint(entry: Entry, decoded: Decoded, writes: Sequence[WriteRow]) -> C
         callers_writes=_state_writes(row for row in writes if row.task_id == lg.NO_TASK),
         asking_calls=_asking_calls(entry, writes),
         joins=lg.waiting_joins(decoded),
+        may_lead_on=bool(nodes),
         created_at=lg.time_of(entry.id),
         writes=_replayed(writes),
     )

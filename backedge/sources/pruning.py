@@ -44,7 +44,8 @@ def possible_wait(source: Source, thread: Thread) -> Wait | None:
         # A subgraph's breakpoint stores nothing in the graphs above, whose error may be an old one or a sibling's.
         inner = [entry for ns, entry in heads.items() if ns and not any(task.failed for task in entry.tasks)]
         return "breakpoint" if any(source.checkpoint(thread.id, entry).next for entry in inner) else None
-    return "breakpoint" if thread.status == "unfinished" else None
+    is_uncertain = thread.status == "finished" and "" in heads and source.checkpoint(thread.id, heads[""]).may_lead_on
+    return "breakpoint" if thread.status == "unfinished" or is_uncertain else None
 
 
 def delete_threads(address: str, threads: list[Thread], cutoff: datetime) -> Iterator[Thread]:

@@ -10,7 +10,7 @@ import pytest
 from backedge.model import END, START, ThreadQuery
 from backedge.sources.address import open_database
 from support import databases, graphs
-from support.cli import json_lines, refusal
+from support.cli import backedge, json_lines, refusal
 from support.databases import history_of, steps_of
 from support.postgres import execute
 from support.running import running
@@ -98,3 +98,13 @@ def test_the_thread_ts_layout_is_refused_by_its_name(kind, request, tmp_path):
     db = tmp_path / "old.db" if kind == "sqlite" else request.getfixturevalue("postgres_url")
     databases.execute(db, "CREATE TABLE checkpoints (thread_id TEXT, thread_ts TEXT, parent_ts TEXT, checkpoint BYTEA)")
     assert "`thread_ts` layout" in refusal("threads", db)
+
+
+@pytest.mark.parametrize(("release", "is_spared"), [("0.2", True), ("0.3", False)])
+def test_prune_spares_a_thread_that_cannot_say_whether_it_waits(tmp_path, release, is_spared):
+    def is_kept_by(*options):
+        backedge("prune", "--older-than", "1s", "--db", db, "--yes", *options)
+        return "loop" in [each["thread_id"] for each in json_lines("threads", db)]
+
+    db = shutil.copy(FIXTURES / f"langgraph-{release}.db", tmp_path)
+    assert (is_kept_by(), is_kept_by("--include-unfinished")) == (is_spared, False)

@@ -22,7 +22,7 @@ from typing import Any, NamedTuple
 
 import xxhash
 
-from backedge.model.generated import HEX_ID, LOCAL_PORT, LOWEST_FREE_PORT, SHORT_ID, TEMPORARY_PATH
+from backedge.base.generated import HEX_ID, LOCAL_PORT, LOWEST_FREE_PORT, SHORT_ID, TEMPORARY_PATH
 from backedge.model.masks import with_masks_alike
 from backedge.model.secrets import Secrets, given
 from backedge.probe import ids
