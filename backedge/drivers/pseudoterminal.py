@@ -3,24 +3,27 @@
 import fcntl
 import os
 import queue
+import signal
 import termios
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 
 from backedge.drivers.processes import OutputReader
 from backedge.model.protocol import Output, Resize, Type
 
 IF_ORPHANED = r"""kill -CONT "-$1"; printf '\004\004'; exec cat <&1 >/dev/null"""
 """Keeps the terminal open and read if Backedge dies, so that the program can still print, and ends its input."""
-TAKE_CONTROL = partial(fcntl.ioctl, 0, termios.TIOCSCTTY, 0)
-"""Gives a new session its standard input as `/dev/tty`, from which it also gets Ctrl+C and news of a new size."""
-
 _END_OF_INPUT = b"\x04"
 _PIECE = 1_000
 """A terminal drops the part of a line that is past its limit, which may be as low as 1,024 bytes."""
 _LOCAL_MODES = 3
+
+
+def take_control() -> None:
+    """Gives a new session its standard input as `/dev/tty`, from which it also gets Ctrl+C and news of a new size."""
+    fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # A script that starts Backedge in the background has it ignored.
 
 
 class Pseudoterminal:

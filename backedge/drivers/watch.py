@@ -20,7 +20,7 @@ from backedge.drivers.intake import Intake
 from backedge.drivers.masking import EventMask, masking
 from backedge.drivers.probes import Probes
 from backedge.drivers.processes import GRACE_SECONDS, ProcessGroup
-from backedge.drivers.pseudoterminal import IF_ORPHANED, TAKE_CONTROL, Pseudoterminal
+from backedge.drivers.pseudoterminal import IF_ORPHANED, Pseudoterminal, take_control
 from backedge.errors import BackedgeError
 from backedge.model.credentials import in_command
 from backedge.model.protocol import (
@@ -193,7 +193,7 @@ class WatchDriver:
                 stdout=device,
                 stderr=device,
                 env=environment | {"TERM": "xterm-256color"},
-                preexec_fn=TAKE_CONTROL,
+                preexec_fn=take_control,
             )
 
     def _after_its_secrets(self, output: Output) -> None:
