@@ -95,7 +95,7 @@ class DivergenceSearch:
     def _thread(self) -> _Found:
         theirs, ours = self._roots
         yield from self._stops.get("", ())
-        yield from self._replaced_ids(ours[0]) if ours else ()
+        yield from self._replaced_ids(theirs[0], ours[0]) if ours else ()
         cut = is_stopped(self._recorded, theirs[-1])
         yield from self._level(theirs, ours, cut=cut)
         if ours and not cut and theirs[-1].entry.kind != "update":
@@ -104,9 +104,10 @@ class DivergenceSearch:
                 message = f"The run {now}, and the recorded one {was}."
                 yield Divergence("route", None, (), ours[-1].entry.step, message, is_an_absence=True)
 
-    def _replaced_ids(self, first: StepOutline) -> Iterator[Divergence]:
+    def _replaced_ids(self, theirs: StepOutline, ours: StepOutline) -> Iterator[Divergence]:
         """An id that both runs were given was made by neither, so no other may take its place."""
-        for id_ in re.findall(HEX_ID, repr(self._new.checkpoint(first.entry).input)):
+        given = set(re.findall(HEX_ID, repr(self._recorded.checkpoint(theirs.entry).input)))
+        for id_ in sorted(given.intersection(re.findall(HEX_ID, repr(self._new.checkpoint(ours.entry).input)))):
             if not self._matching.pair(id_, id_) and id_ in self._matching.pairs:
                 yield _stop((), f"A call has a new id where the recorded one had {id_}, which is from the input.")
 

@@ -107,6 +107,14 @@ def test_a_command_is_paired_run_by_run_and_kept_off_the_network(app, server):
 EXTRA = "import app, os, urllib.request; urllib.request.urlopen(os.environ['SERVER']); app.graph.invoke({'topic': 'b'})"
 
 
+def test_an_id_that_a_command_makes_for_its_input_is_no_difference(app, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "unused")
+    app.write_text(app.read_text().replace('{"topic": topic}', '{"topic": str(__import__("uuid").uuid4())}'))
+    command = "--", *python_command(app, "a")
+    cli.backedge("record", "--out", "ids.db", *command, fresh=True)
+    assert [each["result"] for each in replayed("ids.db", *command)] == ["same"]
+
+
 def test_trace_reuses_from_the_branch_that_it_leaves():
     *steps, end = cli.json_lines("trace", "example:research")
     fork = ("trace", "example:research", "--thread", end["thread_id"], "--from", steps[1]["checkpoint_id"])
