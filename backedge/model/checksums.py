@@ -1,8 +1,8 @@
 """Checksums of masked secrets, by which a replay can tell that one has changed.
 
-A checksum has two bytes. That would still confirm a guess, so that of a short secret is salted, and means nothing
-without the salt, which no recording holds. A key that the program was given in its environment, its config or its
-context has none, since a replay may be given any other.
+That of a long secret has two bytes. Even that would confirm a guess at a short one, whose checksum is therefore salted,
+and means nothing without the salt, which no recording holds. A key that the program was given in its environment, its
+config or its context has none, since a replay may be given any other.
 """
 
 import re
@@ -55,7 +55,7 @@ def _checksum(text: str) -> str:
         text = id_start(text)
     if len(text) >= _UNGUESSABLE:
         return digest(text)[:4]
-    return _salt_id(own := salt()) + digest(own + text)[:4]
+    return _salt_id(own := salt()) + digest(own + text)
 
 
 def _salt_id(own: str) -> str:
