@@ -18,7 +18,7 @@ _PLACEHOLDERS = frozenset(
     | {"none", "null", "true", "false", "yes", "no", "string", "str", "empty", "redacted"}
 )
 _KEY_LIKE = re.compile(
-    r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|AUTHORIZATION)S?(_|$)|_(PASS|PWD|PAT)$"
+    r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|AUTHORIZATION)S?(_|$)|_(PASS|PWD|PAT)$|(^|_)AUTH$"
 )
 _ABOUT_A_KEY = re.compile(
     r"_(FILE|PATH|DIR|URL|URI|ENDPOINT|NAME|TYPE|HEADER|PREFIX|REGION|LOCATION|HOST|PORT|VERSION|PROJECT|PROVIDER"
@@ -209,7 +209,7 @@ def _in_setting(name: str, value: str) -> list[str]:
     if len(value) < SHORTEST:
         return []
     if (is_key_name(name) or is_credential(name)) and name not in ("PWD", "OLDPWD"):
-        is_a_field = name.lower().endswith("key") and not is_credential(name) and _FIELD.fullmatch(value)
+        is_a_field = name.lower().endswith(("key", "auth")) and not is_credential(name) and _FIELD.fullmatch(value)
         return [] if _is_path(value) or is_a_field else [as_text(value)]
     if ":" not in value and "=" not in value:
         return []

@@ -299,10 +299,11 @@ def test_an_error_in_a_file_does_not_quote_its_key(tmp_path):
     assert '{"api_key": "*******",}' in refusal("trace", "example:rag", "--config", f"@{tmp_path / 'config.json'}")
 
 
-def test_a_key_in_a_servers_metadata_is_masked_in_its_states():
+@pytest.mark.parametrize("name", ["api_key", "auth", "crm_auth"])
+def test_a_key_in_a_servers_metadata_is_masked_in_its_states(name):
     state = {"checkpoint": {"checkpoint_id": "1"}, "values": {"note": marked("server")}, "tasks": [], "next": []}
-    parsed = parse_state(state | {"metadata": {"api_key": marked("server")}})
-    assert parsed.checkpoint.values == {"note": "<masked: api_key>"}
+    parsed = parse_state(state | {"metadata": {name: marked("server")}})
+    assert parsed.checkpoint.values == {"note": f"<masked: {name}>"}
 
 
 def test_which_arguments_of_a_command_are_secrets():
