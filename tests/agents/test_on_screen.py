@@ -2,6 +2,8 @@
 
 import re
 from contextlib import asynccontextmanager
+from copy import copy
+from dataclasses import replace
 
 from langchain.agents.middleware import before_model
 
@@ -89,11 +91,17 @@ async def test_an_edit_is_a_diff_and_keys_jump_between_turns():
             assert ("you    edit" in selected(screen)) == (turn == 1)
 
 
-async def test_a_failed_run_opens_on_its_error_or_on_the_subagent_that_holds_it():
+async def test_a_failed_run_opens_on_its_error_inside_the_subagent():
     async with asked("fail", (140, 40)) as screen:
-        if "▸ counter · ash ✗1" not in selected(screen):
-            assert """count(wood="ash") ✗ KeyError: 'ash'""" in selected(screen)
-            assert "Graph › counter" in screen.text()
+        assert """count(wood="ash") ✗ KeyError: 'ash'""" in selected(screen)
+        assert "Graph › counter" in screen.text()
+
+        # The store may have all of a run before the word that it has ended arrives.
+        tab, view = screen.bench.inspector.tab, replace(screen.view, conversation=copy(screen.view.conversation))
+        tab.show(replace(view, phase="running"))
+        assert tab.item.name == "counter"
+        tab.show(view)
+        assert tab.item.error == "KeyError: 'ash'"
 
 
 async def test_a_stored_run_plays_from_its_start():
@@ -122,10 +130,11 @@ async def test_the_conversation_and_the_history_follow_each_other():
         await screen.press("right", "j", "right", "right", "right")
         assert "look_up(topic=" in selected(screen)
 
+        other = "large uploads" if "prices" in selected(screen) else "prices"  # Either may have started first.
         await screen.press("u")
-        await screen.click('look_up(topic="prices")', inspector.tab)
+        await screen.click(f'look_up(topic="{other}")', inspector.tab)
         assert (screen.view.step.entry.namespace, screen.view.step.nodes) == (("tools",), ("tools",))
-        assert "researcher · prices › tools" in screen.text(inspector)
+        assert f"researcher · {other} › tools" in screen.text(inspector)
         await screen.press("4")
         assert "def look_up" in screen.text(inspector)
         assert "ToolNode" not in screen.text(inspector)

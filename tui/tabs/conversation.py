@@ -105,7 +105,8 @@ class ConversationTab(Tab):
     def show(self, view: View) -> None:
         if view.conversation is not self._index.conversation:
             self._index = _Index(view.conversation)
-        wanted = (self._index, view.step and view.step.id, _streaming(view), dict(_slow(view)).keys())
+        step_id, is_running = view.step and view.step.id, view.phase == "running"
+        wanted = (self._index, step_id, is_running, _streaming(view), dict(_slow(view)).keys())
         address = self._to_follow(view) if wanted != self._followed else None
         self._followed = wanted
         if self._sought and view.step and (found := self._index.calls.get(self._sought[0])):
