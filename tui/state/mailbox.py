@@ -1,5 +1,6 @@
 """The one thread on which the session and the cursor live, so that neither they nor the screen need a lock."""
 
+import contextvars
 import functools
 import queue
 import threading
@@ -24,7 +25,9 @@ class Mailbox:
 
     def start(self, after_jobs: Callable[[bool], float]) -> None:
         """`after_jobs` runs after each batch, is told if the user asked for any of it, and says how long to wait."""
-        self._thread = threading.Thread(target=self._work, args=(after_jobs,), name="debugger", daemon=True)
+        # Textual finds the app of a widget that is being removed only by a context variable.
+        work = functools.partial(contextvars.copy_context().run, self._work, after_jobs)
+        self._thread = threading.Thread(target=work, name="debugger", daemon=True)
         self._thread.start()
 
     def post(self, job: Job, *, by_user: bool = False) -> None:
