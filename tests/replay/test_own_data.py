@@ -114,6 +114,34 @@ def test_processes_share_a_database_and_two_databases_share_nothing(chat):
     assert verdicts(*command) == "2 threads: 2 same"
 
 
+OWN_SAVERS = """
+    import operator
+    from typing import Annotated
+    from langgraph.checkpoint.base import BaseCheckpointSaver
+    from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.graph import START, StateGraph
+
+    class Own(BaseCheckpointSaver):
+        def __init__(self):
+            super().__init__()
+            self.storage, self.writes, self.blobs = (vars(InMemorySaver())[n] for n in ("storage", "writes", "blobs"))
+
+        vars().update({name: each for name, each in vars(InMemorySaver).items() if not name.startswith("__")})
+
+    builder = StateGraph(Annotated[list, operator.add]).add_node("count", lambda log: [len(log)])
+    for word in "ab":
+        graph = builder.add_edge(START, "count").compile(checkpointer=Own())
+        for _ in range(2):
+            graph.invoke([word], {"configurable": {"thread_id": "1"}})
+"""
+
+
+def test_two_checkpointers_that_keep_all_in_memory_share_nothing(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    record(*(command := [sys.executable, write_program(tmp_path / "app.py", OWN_SAVERS)]))
+    assert verdicts(*command) == "2 threads: 2 same"
+
+
 STORE = """
     import sys
     from langgraph.graph import START, StateGraph

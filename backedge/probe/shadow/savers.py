@@ -31,6 +31,8 @@ from backedge.store.saver import StoreSaver, config_of
 from backedge.store.sqlite_file import SqliteFile
 
 _IN_MEMORY = ("", ":memory:")
+_PLAIN = ("builtins", "collections", "_thread", "asyncio.locks")
+_TOKEN = "_backedge_database"
 _shadows: weakref.WeakKeyDictionary[object, Shadow] = weakref.WeakKeyDictionary()
 _planting = threading.RLock()
 
@@ -97,10 +99,19 @@ def _database_of(saver: Any) -> str:
         path = connection.execute("PRAGMA database_list").fetchone()[2]
     elif type(connection).__module__.startswith("aiosqlite"):
         path = str(inspect.getclosurevars(connection._connector).nonlocals["database"])
+    elif _is_in_memory(held):
+        path = ""
     else:
         address = getattr(connection, "conninfo", None) or getattr(getattr(connection, "info", None), "dsn", None)
         return str(address or (type(saver), [each for each in held.values() if isinstance(each, str | os.PathLike)]))
     return _token_of(saver) if path in _IN_MEMORY else _of_file(path)
+
+
+def _is_in_memory(held: dict[str, Any]) -> bool:
+    """Says whether a checkpointer holds empty containers, and neither a client nor the name of a place."""
+    own = [each for name, each in held.items() if name not in ("serde", _TOKEN)]
+    containers = [each for each in own if isinstance(each, dict | list | str)]
+    return bool(containers) and not any(containers) and all(type(each).__module__ in _PLAIN for each in own)
 
 
 def _of_file(path: str) -> str:
@@ -109,7 +120,7 @@ def _of_file(path: str) -> str:
 
 def _token_of(saver: Any) -> str:
     """The copies that LangGraph makes of a checkpointer share the token."""
-    return str(vars(saver).setdefault("_backedge_database", new_id()))
+    return str(vars(saver).setdefault(_TOKEN, new_id()))
 
 
 def _folder() -> Path:
