@@ -27,8 +27,6 @@ from backedge.model.wording import preview
 
 _T = TypeVar("_T")
 _MAX_EVIDENCE = 12
-_LIBRARY = re.compile(r"(site|dist)-packages/(lang|deepagents)")
-"""The files of LangGraph, LangChain and their agents. The user's own graph may be an installed package too."""
 
 
 CALLS = r"\.a?(invoke|stream|batch)\("
@@ -127,16 +125,16 @@ class Scene:
         """Returns the node's function and then its routers, where those are the user's own."""
         info = self.node(node)
         spans = (info.source, *info.routers) if info else ()
-        return tuple(span for span in spans if span and not _LIBRARY.search(span.path))
+        return tuple(span for span in spans if span and span.is_users)
 
     def tool_source(self, name: str) -> SourceSpan | None:
         """Returns a tool's function, if a node of this graph holds it and it is the user's own."""
         spans = (node.tools.get(name) for node in self.step.graph.nodes.values()) if self.step.graph else ()
-        return next((span for span in spans if span and not _LIBRARY.search(span.path)), None)
+        return next((span for span in spans if span and span.is_users), None)
 
     def is_library(self, node: str) -> bool:
         info = self.node(node)
-        return bool(info and info.source and _LIBRARY.search(info.source.path))
+        return bool(info and info.source and not info.source.is_users)
 
     def finding(
         self,

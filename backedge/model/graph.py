@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -17,6 +18,11 @@ class SourceSpan:
     path: str
     line: int
     text: str
+
+    @property
+    def is_users(self) -> bool:
+        """False for LangGraph, LangChain and their agents. The user's own graph may be an installed package too."""
+        return not re.search(r"-packages/(langchain|langgraph|deepagents)", self.path)
 
 
 @dataclass(frozen=True)

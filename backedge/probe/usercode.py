@@ -1,11 +1,13 @@
 """Tells the user's code from libraries' and Backedge's, for tracebacks, logs and reloading."""
 
 import os
+import sys
 import sysconfig
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
+from traceback import walk_stack
 from typing import TypeVar
 
 from backedge.probe.background import now
@@ -44,6 +46,19 @@ def is_users(filename: str) -> bool:
         return False
     package = _installed_package(filename)
     return package in _claimed if package else not filename.startswith(_LIBRARIES)
+
+
+def users_line(suffix: str = "", excused: tuple[str, ...] = ()) -> str | None:
+    """Returns the user's innermost file with that `suffix` on this thread, and its line, or "" if there is none.
+
+    Returns None if one of the `excused` modules comes first.
+    """
+    for frame, line in walk_stack(sys._getframe(1)):
+        if (file := frame.f_code.co_filename).endswith(suffix) and is_users(file):
+            return f"{file}:{line}"
+        if excused and str(frame.f_globals.get("__name__")).startswith(excused):
+            return None
+    return ""
 
 
 def is_plumbing(filename: str) -> bool:

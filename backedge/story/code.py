@@ -1,14 +1,6 @@
 """Finds the user's own code behind a node or a tool."""
 
-import re
-
 from backedge.model import SourceSpan, Step
-
-_FRAMEWORK = re.compile(r"-packages/(langchain|langgraph|deepagents)")
-
-
-def is_users(span: SourceSpan) -> bool:
-    return not _FRAMEWORK.search(span.path)
 
 
 def code_of(step: Step, node: str, tool: str | None = None) -> SourceSpan | None:
@@ -16,4 +8,4 @@ def code_of(step: Step, node: str, tool: str | None = None) -> SourceSpan | None
     if not (step.graph and (info := step.graph.nodes.get(node))):
         return None
     span = (info.tools.get(tool) if tool else None) if info.tools else info.source
-    return span if span and is_users(span) else None
+    return span if span and span.is_users else None

@@ -26,7 +26,7 @@ from backedge.model.messages import as_message, is_conversation
 from backedge.model.thread import last_ending
 from backedge.model.values import json_text, listed
 from backedge.model.wording import duration, node_list, node_name, path_text, preview
-from backedge.story.code import code_of, is_users
+from backedge.story.code import code_of
 from backedge.story.words import indented, joined
 
 _T = TypeVar("_T")
@@ -200,7 +200,7 @@ class StepWriter:
         tools = (each.name for each in self._calls.get((start.id, task.id), ()) if each.kind == "tool")
         spans = [code_of(start, task.node, tool) for tool in (*tools, None)]
         if start.graph and (node := start.graph.nodes.get(task.node)):
-            spans += [each for each in (*node.middleware.values(), *node.routers) if is_users(each)]
+            spans += [each for each in (*node.middleware.values(), *node.routers) if each.is_users]
         for span in spans:
             if span and span not in self._shown:
                 self._shown.add(span)

@@ -8,7 +8,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from functools import cache, partial, wraps
-from types import FrameType
+from traceback import walk_stack
 from typing import Any
 
 from backedge.probe.boot.sitecustomize import after_import
@@ -24,19 +24,11 @@ UNSEEN = "backedge.effect"
 """The event for an `Effect` that the probe has seen a C library about to have."""
 
 
-def users_line() -> str:
-    """Returns the innermost file and line of the user's own code on this thread, if it has any."""
-    from backedge.probe.usercode import is_users  # It imports asyncio.
+def placed(effect: Effect) -> Effect:
+    """Adds the line of the user's own code that led to it."""
+    from backedge.probe.usercode import users_line  # It imports asyncio.
 
-    frame = next((each for each in _frames() if is_users(each.f_code.co_filename)), None)
-    return f"{frame.f_code.co_filename}:{frame.f_lineno}" if frame else ""
-
-
-def _frames() -> Iterator[FrameType]:
-    frame: FrameType | None = sys._getframe(1)
-    while frame:
-        yield frame
-        frame = frame.f_back
+    return effect._replace(line=users_line() or "")
 
 
 @cache
@@ -85,7 +77,7 @@ def _lookup(name: Any, port: Any = 0, *_: object) -> Iterator[Effect]:
 
 
 def _process(program: Any = "fork", *_: object) -> Iterator[Effect]:
-    if not any(each.f_globals.get("__name__") in _DESCRIBE_THE_SYSTEM for each in _frames()):
+    if not any(each.f_globals.get("__name__") in _DESCRIBE_THE_SYSTEM for each, _ in walk_stack(sys._getframe())):
         yield Effect("process", str(program) if isinstance(program, int) else os.path.basename(os.fsdecode(program)))
 
 

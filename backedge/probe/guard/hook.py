@@ -129,7 +129,7 @@ class Guard:
             actor = self.find_actor()
             if self.board:
                 seen = next(self._readers[event](*arguments), None)
-                self.post(actor, seen and seen._replace(line=events.users_line()))
+                self.post(actor, seen and events.placed(seen))
             elif not actor.is_going_out and (actor.run_id or (self._report and event in events.NETWORK)):
                 for effect in self._readers[event](*arguments):
                     self._judge(effect, actor)
@@ -139,7 +139,7 @@ class Guard:
     def _judge(self, effect: Effect, actor: Actor) -> None:
         if self._allows(effect, actor):
             return
-        message = stop_message(effect._replace(line=events.users_line()), actor)
+        message = stop_message(events.placed(effect), actor)
         if actor.run_id and self.stop_task:
             self.stop_task(message, actor)
         if self._report:

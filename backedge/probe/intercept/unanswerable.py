@@ -11,7 +11,6 @@ import shlex
 import sys
 from collections.abc import Callable, Sequence
 from functools import cache, partial, wraps
-from traceback import walk_stack
 from types import BuiltinFunctionType, FunctionType, MethodDescriptorType
 from typing import Any, NamedTuple
 
@@ -23,7 +22,7 @@ from backedge.probe.guard.hook import GUARD
 from backedge.probe.guard.rules import Effect
 from backedge.probe.run.open_call import OpenCall
 from backedge.probe.run.scopes import Scope, current_scope, is_going_out
-from backedge.probe.usercode import is_users
+from backedge.probe.usercode import is_users, users_line
 
 _EXCUSED = ("langgraph.checkpoint", "langgraph.store", "langsmith", "importlib", "platform", "ctypes", "uuid")
 """A replay needs nothing that these do on a task's way."""
@@ -43,12 +42,7 @@ class Use(NamedTuple):
 
 def users_place() -> str | None:
     """Returns the user's innermost file and line on this thread, if any. None if the caller's work is excused."""
-    for frame, line in walk_stack(sys._getframe(1)):
-        if is_users(frame.f_code.co_filename):
-            return f"{frame.f_code.co_filename}:{line}"
-        if str(frame.f_globals.get("__name__")).startswith(_EXCUSED):
-            return None
-    return ""
+    return users_line(excused=_EXCUSED)
 
 
 def report(scope: Scope, use: Use, place: str | None) -> None:

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from types import FrameType
 from typing import Any
 from uuid import UUID
 
@@ -15,7 +14,7 @@ from backedge.model import Invocation
 from backedge.model.conventions import is_users_metadata
 from backedge.model.records import PackedNote
 from backedge.probe.internals.loops import given_metadata
-from backedge.probe.usercode import is_users
+from backedge.probe.usercode import users_line
 
 _MOST_ITEMS, _LONGEST_TEXT, _DEEPEST = 100, 1_000, 3
 
@@ -26,7 +25,7 @@ def invocation_of(config: Mapping[str, Any], *, is_hosted: bool = False) -> Invo
     metadata = {key: value for key, value in given_metadata(config).items() if is_users_metadata(key)}
     test = os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" ")[0]  # Its last word is the test's phase.
     test = test if "pytest" in sys.modules else ""  # A program that a test starts inherits the variable.
-    return Invocation(tags, _plain(metadata), test or ("" if is_hosted else _calling_line()))
+    return Invocation(tags, _plain(metadata), test or ("" if is_hosted else users_line(".py") or ""))
 
 
 def invocation_note(checkpoint_id: str, invocation: Invocation) -> PackedNote:
@@ -36,13 +35,6 @@ def invocation_note(checkpoint_id: str, invocation: Invocation) -> PackedNote:
         with suppress(OSError):
             origin = origin.removeprefix(f"{Path.cwd()}{os.sep}")
     return PackedNote.of(checkpoint_id, Invocation(invocation.tags, invocation.metadata, origin))
-
-
-def _calling_line() -> str:
-    frame: FrameType | None = sys._getframe()
-    while frame and not (frame.f_code.co_filename.endswith(".py") and is_users(frame.f_code.co_filename)):
-        frame = frame.f_back
-    return f"{frame.f_code.co_filename}:{frame.f_lineno}" if frame else ""
 
 
 def _plain(value: Any, depth: int = 0) -> Any:
