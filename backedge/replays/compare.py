@@ -6,12 +6,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain, pairwise, takewhile, zip_longest
+from itertools import chain, takewhile, zip_longest
 from typing import Literal, NamedTuple
 
 from backedge.base.generated import HEX_ID
 from backedge.base.text import one_line
-from backedge.history.calls import is_http_write, parsed
+from backedge.history.calls import parsed
 from backedge.history.effects import writes_by_channel
 from backedge.history.thread import History
 from backedge.history.timeline import Line, StepOutline
@@ -40,6 +40,7 @@ from backedge.model.verdicts import Blocked
 from backedge.model.wording import node_list, node_name, who
 from backedge.replays.differences import secrets_difference
 from backedge.replays.matchers import shape
+from backedge.replays.order import out_of_order
 from backedge.replays.recorded import damage, why_cut
 from backedge.replays.results import Divergence, Unchecked
 from backedge.replays.script import is_stopped
@@ -142,7 +143,7 @@ class DivergenceSearch:
         yield from (replace(each, step=old.entry.step + 1) for each in stops if isinstance(each, Divergence))
         if not (has_failed := _has_failed(old)):
             yield from self._unmade_at(old.entry)
-            yield from _out_of_order(old, now)
+            yield from out_of_order(old, now)
             if not self._is_same(returned := _returned(old), returns := _returned(now), "a @task's result"):
                 lines = self._difference(returned, returns, "results")
                 yield _absence("write", old, f"A @task gave another result:\n{lines}")
@@ -335,34 +336,6 @@ def _returned(step: Step) -> dict[str, list[Value]]:
         if call.kind == "task" and call.reply:
             results[call.name].append(parsed(call.reply[0].text))
     return dict(results)
-
-
-def _out_of_order(old: Step, now: Step) -> Iterator[Divergence]:
-    recorded = _sequential_calls(old)
-    for place, ours in _sequential_calls(now).items():
-        theirs = recorded.get(place, [])
-        if Counter(each.name for each in theirs) == Counter(each.name for each in ours):
-            for their, our in zip(theirs, ours, strict=True):
-                if their.name != our.name:
-                    message = f"{subject(our)} came before {their.name}, and in the recording after it."
-                    yield _stop(our.replay.path, message, old.entry.step + 1)
-
-
-def _sequential_calls(step: Step) -> dict[object, list[Call]]:
-    """Returns the tools and HTTP writes that each task called one after another. Calls that overlap have no order."""
-    by_place = defaultdict(list)
-    for call in sorted(step.own_noted(Call), key=lambda call: call.started_at):
-        if (
-            call.replay.path
-            and not call.parent_id
-            and (is_http_write(call) or (call.kind == "tool" and not call.tool_call_id))
-        ):
-            by_place[call.replay.path, call.replay.position, call.replay.lane].append(call)
-    return {
-        place: calls
-        for place, calls in by_place.items()
-        if all(one.started_at + one.seconds <= other.started_at for one, other in pairwise(calls))
-    }
 
 
 def _one_or_all(items: Sequence[Write | Interrupt]) -> Value:
