@@ -140,7 +140,7 @@ class Debugger:
             if isinstance(event, Asked | Began):
                 self._answer(event)
             elif isinstance(event, MadeIds):
-                self._tapes.made.update(event.ids)
+                self._tapes.note_made(event.ids)
             if isinstance(event, Asked | MadeIds):
                 return
             self._events.put(event)

@@ -1,8 +1,9 @@
 """Keeps the tape that answers each thread's calls."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Protocol
 
+from backedge.base.generated import SHORTEST_ID
 from backedge.model.notice import Notice
 from backedge.model.runs import RunState
 from backedge.model.verdicts import Asked, Verdict
@@ -38,6 +39,9 @@ class Tapes:
             self.made.clear()  # To a fork, the ids of the branch that it leaves are given ones.
         if tape:
             self._by_thread[thread_id], tape.matching.made = tape, self.made
+
+    def note_made(self, ids: Iterable[str]) -> None:
+        self.made.update(start for id_ in ids for start in (id_, id_[:SHORTEST_ID]))
 
     def pair(self, thread_id: str) -> None:
         """Finds the tape for a thread on which a watched command has begun a run."""

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from backedge.base.generated import IdSet
 from backedge.drivers.masking import EventMask
 from backedge.drivers.outside import OutsideCalls
 from backedge.drivers.processes import died_in
@@ -117,13 +118,14 @@ class Commit:
         notebook: Notebook,
         runs: dict[str, WatchedRun],
         secrets: dict[str, Secrets],
+        made: IdSet,
         outside: OutsideCalls,
         launcher: Launcher,
         warn: Listener,
     ) -> None:
         """`warn` is told at once, before anything is committed, of a thread that its program encrypts."""
         self._notebook, self._runs, self._secrets, self._launcher, self._warn = notebook, runs, secrets, launcher, warn
-        self._outside, self._has_scrubbed = outside, False
+        self._made, self._outside, self._has_scrubbed = made, outside, False
         self._revealed: list[tuple[str, str]] = []
         self._events: list[Event] = []
         self._begun: set[WatchedRun] = set()
@@ -163,13 +165,14 @@ class Commit:
             case Gone():
                 for each in [each for each in self._runs.values() if each.process is process]:
                     self._end(each, _broken_off(each, message))
-            case Remark() | Output() | MadeIds():
+            case MadeIds(ids):
+                self._made.add(*ids)
+                self._events += [message] if self._launcher.is_rerun else []
+            case Remark() | Output():
                 self._events.append(message)
             case Reply():
                 self._events += EventMask(Secrets(given()))(message)
-            case Token() if not self._launcher.is_shown:
-                pass
-            case _ if run is None or run in self._ended:
+            case _ if run is None or run in self._ended or (isinstance(message, Token) and not self._launcher.is_shown):
                 pass
             case Records(items):
                 self._write(run, [*map(self._completed, run.codec.decode(items))])
@@ -193,7 +196,8 @@ class Commit:
         if opening.is_encrypted:
             self._warn(Encrypted(state.thread_id))
         secrets = self._secrets.pop(state.thread_id, None) or Secrets(given())
-        writer = ThreadWriter(self._notebook, state.thread_id, secrets, is_copy=not self._launcher.keeps_secrets)
+        is_copy = not self._launcher.keeps_secrets
+        writer = ThreadWriter(self._notebook, state.thread_id, secrets, is_copy=is_copy, made=self._made)
         cut, made = next(filter(None, cuts), ""), set(opening.loaded_ids[: opening.updates]) if is_older else None
         self._runs[state.id] = WatchedRun(process, opening, writer, state, cut, EventMask(secrets), made)
 

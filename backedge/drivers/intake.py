@@ -7,6 +7,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
+from backedge.base.generated import IdSet
 from backedge.drivers.commit import Batch, Commit, Gone, Launcher, Process, WatchedRun
 from backedge.drivers.outside import OutsideCalls
 from backedge.errors import BackedgeError
@@ -48,6 +49,7 @@ class Intake:
         self._notebook, self._launcher, self._listener = Notebook(open_store(Path(db))), launcher, listener
         self._batch_seconds = _SHOWN_SECONDS if launcher.is_shown else _UNSHOWN_SECONDS
         self._secrets: dict[str, Secrets] = {}
+        self._made = IdSet()
         self._changed = threading.Condition()
         self._waiting: Batch = []
         self._waiting_bytes = 0
@@ -117,7 +119,9 @@ class Intake:
         if self._lock_error:
             return self._lose(batch, self._lock_error)
         try:
-            commit = Commit(self._notebook, self._runs, self._secrets, self._outside, self._launcher, self._listener)
+            commit = Commit(
+                self._notebook, self._runs, self._secrets, self._made, self._outside, self._launcher, self._listener
+            )
             events = commit.store(batch)
         except LockedError as error:
             self._locked_since = self._locked_since or time.monotonic()

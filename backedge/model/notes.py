@@ -52,7 +52,7 @@ class Launch:
     streaming: Streaming | None = None
     """None where Backedge called the graph itself, and in the recordings of early releases."""
     replay_version: int = 1
-    """From 2 on, the recording has the calls of every HTTP client and of the store, and those outside nodes."""
+    """From 2 on, it has the calls of every HTTP client, of the store and outside nodes. From 3 on, it has `OwnIds`."""
     loaded_at: float = field(default=0.0, compare=False)
     """When the program's process first met Backedge."""
     utc_offset: int | None = None
@@ -348,6 +348,13 @@ class Checksums:
 
 
 @dataclass(frozen=True)
+class OwnIds:
+    """The first digits of ids that the program drew at random or gave its tasks, where the thread first holds them."""
+
+    starts: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class DamagedNote:
     """Is read in place of a note that cannot be, and is never stored."""
 
@@ -368,6 +375,7 @@ Note: TypeAlias = (
     | OutsideCall
     | Seed
     | Checksums
+    | OwnIds
     | DamagedNote
 )
 

@@ -49,7 +49,7 @@ class Asking:
 
 @dataclass(frozen=True)
 class MadeIds:
-    """The starts of the ids that a replayed program has made since it last said."""
+    """The starts of the ids that a program has made since it last said."""
 
     ids: tuple[str, ...]
 

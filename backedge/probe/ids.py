@@ -10,13 +10,10 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
-from backedge.base.generated import id_start
+from backedge.base.generated import SHORTEST_ID, IdSet, id_start
 
-_KEPT = 8_000
-_first: set[str] = set()
-"""Those made as the program started, which it is likely to keep."""
-_recent: deque[str] = deque(maxlen=_KEPT)
-_untold: deque[str] = deque(maxlen=_KEPT)
+MADE = IdSet()
+_untold: deque[str] = deque(maxlen=100_000)
 
 
 class _Os:
@@ -43,13 +40,9 @@ def _noted(drawn: bytes) -> bytes:
 
 def add(id_: str) -> None:
     """Only the start of an id is kept, which gives no key away."""
-    starts = id_start(id_), id_start(id_[:6])
-    (_first.update if len(_first) < _KEPT else _recent.extend)(starts)
-    _untold.extend(starts)
-
-
-def was_made(id_: str) -> bool:
-    return (start := id_start(id_)) in _first or start in _recent.copy()
+    if len(id_) >= SHORTEST_ID:
+        MADE.add(id_)
+        _untold.append(id_start(id_))
 
 
 def take() -> tuple[str, ...]:

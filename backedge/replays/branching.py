@@ -13,7 +13,7 @@ from backedge.model.protocol import Fork
 from backedge.model.values import fingerprint
 from backedge.replays.matchers import Matching
 from backedge.replays.policy import Policy
-from backedge.replays.recorded import RecordedCall, calls_in, own_work, period_of, why_unrecorded
+from backedge.replays.recorded import RecordedCall, calls_in, own_ids, own_work, period_of, why_unrecorded
 from backedge.replays.tape import Tape
 from backedge.replays.times import DATE, Period
 
@@ -32,17 +32,18 @@ class Reusable:
     """Why some of the branch has no recording."""
     is_early: bool = False
     """Release 0.1 recorded it, and kept fewer kinds of call."""
+    own_ids: frozenset[str] | None = None
 
     @classmethod
     def read(cls, history: History, work: Line, *, with_failures: bool) -> "Reusable":
         is_early = any(each.replay_version < 2 for each in history.launches().values())
         calls = calls_in(history, work, with_failures=with_failures)
-        return cls(tuple(calls), period_of(history, work), is_early=is_early)
+        return cls(tuple(calls), period_of(history, work), is_early=is_early, own_ids=own_ids(history))
 
     def tape(self, policy: Policy, fork: Fork | None = None) -> Tape:
         """Returns a tape for one thread. If a fork edits a date, dates must match exactly: the change is meant."""
         edited = fingerprint([edit.value for edit in fork.edits]).decode(errors="replace") if fork else ""
-        matching = Matching(self.period, Period(_LOADED_AT))
+        matching = Matching(self.period, Period(_LOADED_AT), made_then=self.own_ids)
         matching = matching.without_times if re.search(DATE, edited) else matching
         return Tape(self.calls, policy, matching, is_early=self.is_early)
 
@@ -58,7 +59,7 @@ def reusable_from(history: History, line: Line, checkpoint_id: str) -> Reusable:
     period = period_of(history, tuple(history.timeline.outlines.values()))
     # A hosted graph's store is Backedge's, and a fork really uses it.
     reusable = tuple(each for each in calls if each.call.kind != "store")
-    return Reusable(reusable, period, why_unrecorded(history, checkpoint_id))
+    return Reusable(reusable, period, why_unrecorded(history, checkpoint_id), own_ids=own_ids(history, checkpoint_id))
 
 
 def _calls_since(history: History, line: Line, checkpoint_id: str) -> list[RecordedCall]:

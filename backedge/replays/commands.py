@@ -195,6 +195,7 @@ class Pairing:
             claims.claimed.add(thread.partner)
         elif other := claims.claim(keys[turn:]):
             thread.partner, thread.has_changed_partner = other, True
+            thread.tape.matching.made_then = other.reusable.own_ids
             since = inputs_in(other.side.work)[turn].entry.id
             thread.tape.load([each for each in other.reusable.calls if each.checkpoint_id >= since])
         else:
@@ -217,6 +218,7 @@ class Pairing:
 
     def _verdict(self, original: Original, thread: _NewThread, blocked: Sequence[Blocked]) -> Replayed:
         causes = [*blocked, *([_NO_START] if original.lacks_its_start else [])]
+        thread.tape.matching.made_then = original.reusable.own_ids
         result = verdict_on(original.side, self._read(thread.id), thread.tape, causes)
         if not (thread.has_changed_partner and result.divergence):
             return result

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from backedge.base.generated import HEX_ID, LOCAL_PORT, SHORT_ID, TEMPORARY_PATH, id_start
+from backedge.base.generated import HEX_ID, LOCAL_PORT, SHORT_ID, SHORTEST_ID, TEMPORARY_PATH, id_start
 from backedge.model import Object, Value
 from backedge.model.values import MAX_DEPTH, same
 from backedge.replays.times import DATE, TIME_OF_DAY, Period, are_from_clocks, are_times_of_day
@@ -36,8 +36,9 @@ def _epoch_time(matching: "Matching", old: str, new: str) -> bool:
 
 
 def _made_id(matching: "Matching", old: str, new: str) -> bool:
-    """An id that the new run drew at random, or that of one of its tasks."""
-    return len(old) == len(new) and id_start(new) in matching.made and matching.pair(old, new)
+    """An id that each run drew at random, or that of one of its tasks."""
+    was_made = matching.made_then is None or old[:SHORTEST_ID].lower() in matching.made_then
+    return was_made and len(old) == len(new) and id_start(new) in matching.made and matching.pair(old, new)
 
 
 def _timed_id(matching: "Matching", old: str, new: str) -> bool:
@@ -73,6 +74,8 @@ class Matching:
     matchers: Sequence[Matcher] = ALL
     made: Set[str] = frozenset()
     """The start of each id that the new program has made."""
+    made_then: Set[str] | None = None
+    """The first digits of each that the recorded program made. None where its release did not note them."""
     pairs: dict[str, str] = field(default_factory=dict)
     """By a recorded id, the new one that stands for it."""
     _partners: dict[str, str] = field(default_factory=dict)

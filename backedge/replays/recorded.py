@@ -10,7 +10,7 @@ from backedge.history.thread import History
 from backedge.history.timeline import Line, StepOutline
 from backedge.model import Call, Edited, Ending, Note, TaskRun
 from backedge.model.conventions import time_of
-from backedge.model.notes import DamagedNote
+from backedge.model.notes import DamagedNote, OwnIds
 from backedge.model.verdicts import FAILED
 from backedge.replays.times import Period
 
@@ -106,6 +106,14 @@ def period_of(history: History, work: Line) -> Period:
     loaded_at = (launch and (launch.command_started_at or launch.loaded_at)) or times[0]
     period = Period(min(loaded_at, times[0]), times[0], max(times[-1], ending.at if ending else 0.0))
     return replace(period, utc_offset=launch.utc_offset) if launch and launch.utc_offset is not None else period
+
+
+def own_ids(history: History, since: str = "") -> frozenset[str] | None:
+    """Returns the first digits of the ids that the program made from a checkpoint on, if its release noted them."""
+    if any(each.replay_version < 3 for each in history.launches().values()):
+        return None
+    notes = (note for id_ in history.timeline.outlines if id_ >= since for note in history.notes(id_))
+    return frozenset(start for note in notes if isinstance(note, OwnIds) for start in note.starts)
 
 
 def damage(history: History, what: str) -> DamagedError:

@@ -7,6 +7,7 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
+from backedge.base.generated import IdSet
 from backedge.model import GraphInfo, Launch, Note
 from backedge.model.codec import Packed, decode
 from backedge.model.conventions import STATUS_CHANNELS
@@ -19,6 +20,7 @@ from backedge.store.masking import RecordMask
 from backedge.store.notebook import Notebook
 from backedge.store.rows import AT, INLINE_BYTES, INLINE_VERSIONS, SHARED, Cell, SharedRow, note_body
 from backedge.store.scrubbing import Scrubber
+from backedge.store.sightings import Sightings
 from backedge.store.sqlite_file import SqliteFile, insert_rows
 
 _to_json = json.JSONEncoder(default=str).encode
@@ -37,14 +39,17 @@ class ThreadWriter:
         *,
         shares: bool = True,
         is_copy: bool = False,
+        made: IdSet | None = None,
     ) -> None:
         """Unless it `shares` values between rows, it writes checkpoints as LangGraph's own saver does.
 
         Where the thread `is_copy` of what a program runs by itself, its states are masked as well as its notes.
+        `made` has the ids that the program makes.
         """
         self.thread_id, self._notebook, self._shares, self.file = thread_id, notebook, shares, notebook.file
         self.secrets = secrets or Secrets(given())
         self.mask = RecordMask(self.secrets, keeps_states=not is_copy)
+        self.sightings = Sightings(thread_id, made) if made else None
         self._searched = self.secrets.count()
         """The rows that are stored were masked with so many of its secrets."""
         self._has_rows = False
@@ -55,7 +60,8 @@ class ThreadWriter:
         for record in records:
             if isinstance(record, PackedCheckpoint) and record.is_loaded and not self.mask.keeps_states:
                 self._recall_secrets(contents, record)
-        self._insert(contents, self.mask.mask(records))
+        masked = self.mask.mask(records)
+        self._insert(contents, [*masked, *(self.sightings.notes(masked, self.secrets) if self.sightings else ())])
         if not self._has_rows:
             self._has_rows, self._searched = True, self.secrets.count() if self._is_new(records) else self._searched
         if self.mask.kept and not self._notebook.origin:

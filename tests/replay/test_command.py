@@ -115,6 +115,16 @@ def test_an_id_that_a_command_makes_for_its_input_is_no_difference(app, monkeypa
     assert [each["result"] for each in replayed("ids.db", *command)] == ["same"]
 
 
+def test_a_fixed_id_that_gives_way_to_a_new_one_is_a_difference(app, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "unused")
+    source, command = app.read_text(), ("--", *python_command(app, "a"))
+    app.write_text(source.replace('{"topic": topic}', '{"topic": "3fa85f64-5717-4562-b3fc-2c963f66afa6"}'))
+    cli.backedge("record", "--out", "ids.db", *command, fresh=True)
+    app.write_text(source.replace('{"topic": topic}', '{"topic": str(__import__("uuid").uuid4())}'))
+    (result,) = replayed("ids.db", *command, status=1)
+    assert "3fa85f64" in result["divergence"]["message"]
+
+
 def test_trace_reuses_from_the_branch_that_it_leaves():
     *steps, end = cli.json_lines("trace", "example:research")
     fork = ("trace", "example:research", "--thread", end["thread_id"], "--from", steps[1]["checkpoint_id"])

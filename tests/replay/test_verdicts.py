@@ -1,5 +1,6 @@
 """A thread is "same" only if all of it was compared."""
 
+import json
 import os
 import sqlite3
 import subprocess
@@ -13,7 +14,7 @@ import numpy as np
 import pytest
 from langchain_core.language_models import FakeListChatModel
 from langchain_core.tools import tool
-from langgraph.config import get_store, get_stream_writer
+from langgraph.config import get_config, get_store, get_stream_writer
 from langgraph.store.memory import InMemoryStore
 
 import backedge
@@ -196,8 +197,26 @@ def test_a_new_id_does_not_stand_for_one_from_the_input(server):
     def pays(account):
         return chain(pay=lambda state: httpx.post(f"{server.url}/pay/{account(state)}").status_code)
 
-    record(pays(lambda state: state["topic"]), {"topic": "3fa85f64-5717-4562-b3fc-2c963f66afa6"})
+    record(pays(lambda state: state["topic"]), {"topic": str(uuid.uuid4())})
     assert "from the input" in divergence(pays(lambda _: uuid.uuid4())).message
+
+
+@pytest.mark.parametrize("padding", [0, 13, 2030, 70_000])
+@pytest.mark.parametrize("spelled", [str, lambda id_: id_.hex[:6].upper(), lambda id_: json.dumps(f"é {id_.hex}")])
+def test_a_new_id_stands_only_for_one_that_the_recorded_run_made(spelled, padding):
+    def opens(account):
+        return chain(open=lambda _: [" " * padding, spelled(account()) + " " * 14])
+
+    record(opens(uuid.uuid4))
+    assert same(opens(uuid.uuid4)).masked == 1
+    record(opens(lambda: uuid.UUID("3fa85f64-5717-4562-b3fc-2c963f66afa6")))
+    assert divergence(opens(uuid.uuid4)).kind == "write"
+
+
+def test_a_tasks_id_may_differ():
+    graph = chain(note=lambda _: get_config()["metadata"]["langgraph_checkpoint_ns"])
+    record(graph)
+    assert same(graph).masked == 1
 
 
 @pytest.mark.parametrize("streams", [False, True])

@@ -274,7 +274,7 @@ def _text(text: str, _secrets: Hashable) -> str:
     """Digests a text without its secrets, the project's folder, and the names that the program has generated."""
     text = with_masks_alike(Secrets(given()).mask_text(text)).replace(os.environ.get("PWD", "\0") + os.sep, "")
     text = _MOMENT.sub(_unless_recent, text)
-    return _hash([_GENERATED.sub(lambda found: found[0] if found[1] and not ids.was_made(found[1]) else "", text)])
+    return _hash([_GENERATED.sub(lambda found: found[0] if found[1] and found[1] not in ids.MADE else "", text)])
 
 
 def _unless_recent(found: re.Match[str]) -> str:

@@ -283,8 +283,7 @@ class RunHandler(Handler):
             GUARD.enter(task, scope.actor())
         self._unfinished.pop(path, None)
         self.any_started = True
-        if self.run.asker:
-            ids.add(task.id)
+        ids.add(task.id)
         if task.node != START:
             self.run.journal.emit(TaskStarted(task.id, path, task.stopwatch.started_at, run_id=self.run.id))
         if self._has_slow_work:

@@ -74,6 +74,7 @@ class StoreJournal(Journal):
                 self._commit()
                 self._saver.put(config_of(self._thread_id, loop.ns, parent_id), checkpoint, metadata, new_versions)
                 packed |= {n: self._store.pack(values[n]) for n in new_versions if n in values and n not in packed}
+                self._search(checkpoint["id"], packed)
         self.has_stored = True
         self._announce(checkpoint["id"])
         return digests_of(packed, new_versions)
@@ -82,8 +83,8 @@ class StoreJournal(Journal):
         """Writes that end a step are stored with the checkpoint that is about to follow, which spares a commit."""
         try:
             if self._saver is not self._store:
-                for channel, value in task.writes:  # They may give away a secret that a note holds.
-                    self._writer.mask.state(None, channel, self._store.pack(value))
+                for channel, value in task.writes:
+                    self._search(checkpoint_id, {channel: self._store.pack(value)})
                 self._saver.put_writes(config_of(self._thread_id, ns, checkpoint_id), task.writes, task.id, task.path)
             elif ends_step:
                 self._gathered += task.packed(ns, checkpoint_id, self._store.pack)
@@ -145,6 +146,14 @@ class StoreJournal(Journal):
             data = readable.data if readable.encoding == "msgpack" else pack(value)
             self.add(PackedNote(checkpoint_id, Rebuilt.__name__, pack({"channel": name}), {"value": data}, name))
         return packed
+
+    def _search(self, checkpoint_id: str, values: Mapping[str, Packed]) -> None:
+        """Looks for secrets, which a note may hold too, and for the program's ids in what another saver stores."""
+        with self._lock:
+            for channel, value in values.items():
+                self._writer.mask.state(channel, channel, value)
+            if self._writer.sightings:
+                self._writer.sightings.search(checkpoint_id, (each.data for each in values.values()))
 
     def _commit(self, *more: Record) -> bool:
         """Says whether there was anything to store. What was gathered and could not be stored is kept for later."""

@@ -12,6 +12,7 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 from backedge.base.paths import default_store, digest, home, is_default_store
 from backedge.errors import BackedgeError
 from backedge.model.secrets import Secrets, given
+from backedge.probe import ids
 from backedge.probe.host.databases import open_database
 from backedge.probe.host.encryption import NEEDS_CIPHER, DiscreetWriter, encrypts
 from backedge.store.format import open_store
@@ -40,7 +41,9 @@ class Storage:
     def thread_writer(self, thread_id: str) -> ThreadWriter:
         shares = isinstance(self.saver, StoreSaver) and self.saver.shares
         (secrets := Secrets(given())).learn(listed_secrets(self.notebook.file, thread_id))
-        return (DiscreetWriter if self.encrypts else ThreadWriter)(self.notebook, thread_id, secrets, shares=shares)
+        if self.encrypts:
+            return DiscreetWriter(self.notebook, thread_id, secrets, shares=shares)
+        return ThreadWriter(self.notebook, thread_id, secrets, shares=shares, made=ids.MADE)
 
     def item_writer(self, thread_id: str) -> Writer:
         return writer_of(self._address, self.database.origin, thread_id)

@@ -163,7 +163,7 @@ def is_failure(error: BaseException | None) -> bool:
 def _launch_note(checkpoint_id: str, launch: Mapping[str, Any], graph: GraphInfo) -> PackedNote:
     fields = {name: value for name, value in launch.items() if name != "graph"}
     fields |= {"keeps_answers": True, "key_names": sorted(filter(is_key_name, os.environ))}
-    fields |= {"replay_version": 2, "loaded_at": usercode.loaded_at(), "utc_offset": time.localtime(now()).tm_gmtoff}
+    fields |= {"replay_version": 3, "loaded_at": usercode.loaded_at(), "utc_offset": time.localtime(now()).tm_gmtoff}
     return PackedNote(checkpoint_id, Launch.__name__, pack(fields), {"graph": packed_with_sources(graph)})
 
 

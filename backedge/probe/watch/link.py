@@ -150,7 +150,7 @@ class Link:
             sender, item = self._queue.popleft()
             batches.setdefault(sender, []).append(item)
         own = batches.pop(None, [])
-        if self.watch.asking and (made := ids.take()):  # They come before whatever holds them.
+        if made := ids.take():  # They come before whatever holds them.
             self._keep([wire.encode(MadeIds(made))])
         for sender, items in batches.items():
             assert sender
