@@ -113,6 +113,8 @@ class Matching:
             return new
         if isinstance(new, str):
             return new if old == new else self._text(old, new)
+        if isinstance(new, bytes):
+            return new if old == new else self._text(old.decode("latin-1"), new.decode("latin-1")).encode("latin-1")
         if isinstance(new, int | float):
             is_a_time = EPOCH_TIME in self.matchers and old != new and self._matches(EPOCH_TIME, str(old), str(new))
             return old if is_a_time else new

@@ -213,6 +213,12 @@ def test_a_new_id_stands_only_for_one_that_the_recorded_run_made(spelled, paddin
     assert divergence(opens(uuid.uuid4)).kind == "write"
 
 
+def test_an_id_may_differ_in_bytes_too():
+    record(chain(pack=lambda _: b"\xff to " + uuid.uuid4().hex.encode()))
+    assert same(chain(pack=lambda _: b"\xff to " + uuid.uuid4().hex.encode())).masked == 1
+    assert divergence(chain(pack=lambda _: b"\xfe to " + uuid.uuid4().hex.encode())).kind == "write"
+
+
 def test_a_tasks_id_may_differ():
     graph = chain(note=lambda _: get_config()["metadata"]["langgraph_checkpoint_ns"])
     record(graph)
