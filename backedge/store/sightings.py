@@ -18,7 +18,7 @@ _DIGITS = bytes(0x78 if chr(byte) in "0123456789abcdefABCDEF" else 0x20 for byte
 _RUN = re.compile(b"x" * SHORTEST_ID + b"x*")
 _LEAD = 4
 """So many bytes before an id may look like its digits: msgpack's length of a text, or an escape in JSON."""
-_BLOCK, _MOST_BLOCKS = 2048, 32_768
+_BLOCKS, _MOST_BLOCKS = (65_536, 2_048), 32_768
 _searched: set[int] = set()
 """The digests of the blocks that have been searched, each with its thread. A conversation repeats most at each step."""
 
@@ -49,7 +49,9 @@ class Sightings:
         ]
 
     def search(self, checkpoint_id: str, values: Iterable[bytes]) -> None:
-        for block in (block for data in values for block in self._new_blocks(data)):
+        # A list's header changes as it grows, and would move all that follows.
+        bodies = (memoryview(data)[header_size(data) if len(data) > _BLOCKS[-1] else 0 :] for data in values)
+        for block in (block for body in bodies for block in self._new_blocks(body, *_BLOCKS)):
             for run in _RUN.finditer(block.translate(_DIGITS)):
                 digits = run.start(), min(run.end() - SHORTEST_ID, run.start() + _LEAD) + 1
                 for id_ in (block[at : at + SHORTEST_ID].decode().lower() for at in range(*digits)):
@@ -57,11 +59,12 @@ class Sightings:
                         self._seen.add(id_)
                         self._unnoted[checkpoint_id].append(id_)
 
-    def _new_blocks(self, data: bytes) -> Iterator[bytes]:
-        for start in range(header_size(data) if len(data) > _BLOCK else 0, len(data), _BLOCK):
-            block = data[start : start + _BLOCK + SHORTEST_ID]
-            if len(block) <= _BLOCK or not _is_known(xxhash.xxh3_64_intdigest(block, self._seed)):
-                yield block
+    def _new_blocks(self, data: memoryview, size: int, *smaller: int) -> Iterator[bytes]:
+        """Yields the parts that have not been searched. They overlap, so that no id is cut."""
+        for start in range(0, len(data), size):
+            block = data[start : start + size + SHORTEST_ID]
+            if len(block) <= size or not _is_known(xxhash.xxh3_64_intdigest(block, self._seed)):
+                yield from self._new_blocks(block, *smaller) if smaller else [bytes(block)]
 
 
 def _is_known(block: int) -> bool:

@@ -20,6 +20,7 @@ from langgraph.store.memory import InMemoryStore
 import backedge
 from backedge.base.paths import default_store
 from backedge.errors import BackedgeError
+from backedge.probe import ids
 from support import cli, warm
 from support.gallery import SOUND, Example
 from support.replaying import asks, chain, divergence, record, same, unchecked
@@ -197,6 +198,7 @@ def test_a_new_id_does_not_stand_for_one_from_the_input(server):
     def pays(account):
         return chain(pay=lambda state: httpx.post(f"{server.url}/pay/{account(state)}").status_code)
 
+    ids.track()  # As under `record`, the program itself makes the input's id.
     record(pays(lambda state: state["topic"]), {"topic": str(uuid.uuid4())})
     assert "from the input" in divergence(pays(lambda _: uuid.uuid4())).message
 
