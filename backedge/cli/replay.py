@@ -3,9 +3,10 @@
 import os
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from itertools import tee
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +33,7 @@ from backedge.errors import BackedgeError
 from backedge.model import ThreadQuery
 from backedge.replays.recorded import DamagedError
 from backedge.replays.recordings import open_recording, policy_for
-from backedge.replays.results import Replayed, totals
+from backedge.replays.results import Replayed, listed, totals
 from backedge.service.comparing import compare_replay, scorer
 from backedge.service.confining import confining_processes
 from backedge.service.opening import run_session
@@ -120,7 +121,6 @@ def replay(
     if check and not live:
         raise click.UsageError("--check scores the answers of a replay that is --live.")
     check_out(out, keep_secrets=keep_secrets)
-    replayed: list[Replayed] = []
     with (
         _for_bisect(),
         scorer(check, of_target["python"]) as score,
@@ -147,14 +147,7 @@ def replay(
                 **of_target,
             )
             results = replay_graph(recorded, session, confined.policy, pass_on)
-        for result in results:
-            replayed.append(replace(result, state={}))
-            if as_json:
-                say_json(replay_json(result))
-            elif result.result != "same":
-                say(str(result))
-        if not as_json:
-            say(totals(replayed))
+        replayed = _say_results(results, as_json)
         if out:
             write_out(source, [each.id for each in all_threads(source, ThreadQuery())], out, keep_secrets=keep_secrets)
         if live:
@@ -165,6 +158,19 @@ def replay(
         sys.exit(1)
     if "incomplete" in verdicts:
         sys.exit(_BISECT_SKIP if _is_bisecting() else 3)
+
+
+def _say_results(results: Iterable[Replayed], as_json: bool) -> list[Replayed]:
+    """Says each as it comes, and returns them without their states."""
+    coming, kept = tee(replace(each, state={}) for each in results)
+    if as_json:
+        for each in coming:
+            say_json(replay_json(each))
+        return [*kept]
+    for text in listed(coming):
+        say(text)
+    say(totals(replayed := [*kept]))
+    return replayed
 
 
 @contextmanager

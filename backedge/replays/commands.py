@@ -236,7 +236,8 @@ class Pairing:
 
 
 def _missing(original: Original, causes: Sequence[Blocked]) -> Replayed:
-    return unless_spoilt(original.side, of_whole_thread("The command made no run like this one."), None, causes)
+    result = unless_spoilt(original.side, of_whole_thread("The command made no run like this one."), None, causes)
+    return replace(result, was_run=False)
 
 
 def with_siblings(history: History) -> list[History]:

@@ -1,13 +1,15 @@
 """What came of replaying one thread, and of a whole recording."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from textwrap import indent
 from typing import Any, Literal
 
 from backedge.base.text import one_line, plural
 from backedge.model.wording import node_name
+
+_MOST_UNRUN = 5
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Divergence:
     def __str__(self) -> str:
         where = f" in {'/'.join([*self.namespace, node_name(self.node)])}" if self.node else ""
         when = "" if self.step is None else f" at step {self.step:,}"
-        return f"The first difference is a {self.kind}{where}{when}.\n{self.message}"
+        return f"The first difference is a {self.kind}{where}{when}.\n{self.message}" if where or when else self.message
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,8 @@ class Replayed:
     """The name of each tool that had to run, with the reason."""
     state: Mapping[str, Any] = field(default_factory=dict, repr=False)
     """The state at which the replay ended."""
+    was_run: bool = field(default=True, repr=False)
+    """False if the command made no run like it, as when it stopped at an earlier difference."""
 
     @property
     def result(self) -> Literal["same", "diverged", "incomplete"]:
@@ -66,6 +70,17 @@ class Replayed:
         lines += [str(self.divergence)] if self.divergence else []
         title = " · ".join([f"{self.result}  {self.input}", f"thread {self.thread_id}", *_counts([self])])
         return "\n".join([title, *(indent(line, "  ") for line in lines)])
+
+
+def listed(results: Iterable[Replayed]) -> Iterator[str]:
+    """Yields those that are not the same. Many that were never run would bury the one that stopped the command."""
+    unrun = 0
+    for result in (each for each in results if each.result != "same"):
+        unrun += not result.was_run
+        if result.was_run or unrun <= _MOST_UNRUN:
+            yield str(result)
+    if unrun > _MOST_UNRUN:
+        yield f"and {plural(unrun - _MOST_UNRUN, 'more thread')} that the command did not run, which --json lists"
 
 
 def totals(results: Sequence[Replayed]) -> str:

@@ -104,6 +104,15 @@ def test_a_command_is_paired_run_by_run_and_kept_off_the_network(app, server):
     assert len(server.requests) == 3
 
 
+def test_threads_that_were_never_run_do_not_bury_the_first_difference(app, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "unused")
+    cli.backedge("record", "--out", "many.db", "--", *python_command(app, *"abcdefgh"), fresh=True)
+    said = cli.backedge("replay", "many.db", "--", *python_command(app, "z"), status=1, fresh=True).stdout
+    assert "  - a\n    + z" in said
+    assert said.count("The command made no run like this one.") == 5
+    assert "and 2 more threads that the command did not run, which --json lists\n8 threads: 8 diverged" in said
+
+
 EXTRA = "import app, os, urllib.request; urllib.request.urlopen(os.environ['SERVER']); app.graph.invoke({'topic': 'b'})"
 
 
