@@ -52,7 +52,10 @@ class Launch:
     streaming: Streaming | None = None
     """None where Backedge called the graph itself, and in the recordings of early releases."""
     replay_version: int = 1
-    """From 2 on, it has the calls of every HTTP client, of the store and outside nodes. From 3 on, it has `OwnIds`."""
+    """From 2 on, it has the calls of every HTTP client, of the store and outside nodes.
+
+    From 3 on, it has `OwnIds`, and custom chunks are not cut with the rest of a task's log.
+    """
     loaded_at: float = field(default=0.0, compare=False)
     """When the program's process first met Backedge."""
     utc_offset: int | None = None
@@ -162,6 +165,9 @@ class TaskRun:
     """The node did not run: LangGraph's cache gave its writes."""
     holds: tuple[tuple[float, float], ...] = ()
     """The start and end of each period in which all its subgraphs were held."""
+
+
+CHUNKS_LEFT_OUT = "What it wrote to the custom stream from here on is left out."
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,11 @@
 """Finds the first call, write or route in which a new thread differs from the recorded one."""
 
 import re
-import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain, takewhile, zip_longest
+from itertools import chain, zip_longest
 from typing import Literal, NamedTuple
 
 from backedge.base.generated import HEX_ID
@@ -38,6 +37,7 @@ from backedge.model.notes import Checksums
 from backedge.model.values import same, shared_start
 from backedge.model.verdicts import Blocked
 from backedge.model.wording import node_list, node_name, who
+from backedge.replays.chunks import chunks_of
 from backedge.replays.differences import secrets_difference
 from backedge.replays.matchers import shape
 from backedge.replays.order import out_of_order
@@ -67,6 +67,7 @@ class DivergenceSearch:
         self._recorded, self._new, self._matching = recorded.history, new.history, tape.matching
         self._their_runs, self._our_runs = _by_anchor(recorded.work), _by_anchor(new.work)
         self._roots = [[each for each in side.work if not each.entry.ns] for side in (recorded, new)]
+        self._has_cut_chunks = any(each.replay_version < 3 for each in self._recorded.launches().values())
         self._unreadable: dict[Unchecked, None] = {}
         self._stops: defaultdict[str, list[Divergence | Unchecked]] = defaultdict(list)
         """By the new checkpoint, what was stopped there."""
@@ -231,13 +232,14 @@ class DivergenceSearch:
         found = partial(Divergence, "write", our.node, old.entry.namespace, old.entry.step + 1)
         if names := changed_secrets(_checksums(theirs), _checksums(ours), self._matching.made):
             yield found(f"{who(our.node)} wrote or sent another value:\n{secrets_difference(names)}")
-        if texts := _streamed(theirs, ours):
-            # A node's threads write in any order, and a mask may move text from one chunk to another.
-            was, now = (sorted(each, key=shape) for each in texts)
-            if not (self._is_same(was, now) or self._is_same("".join(texts[0]), "".join(texts[1]))):
-                yield found(
-                    f"{who(our.node)} streamed something else:\n{self._difference(texts[0], texts[1], 'custom')}"
-                )
+        was, now, is_whole = chunks_of(theirs, ours, are_cut=self._has_cut_chunks)
+        # Work that ends in any order may write in that order, and a mask may move text from one chunk to another.
+        if was != now and not (
+            self._is_same(sorted(was, key=shape), sorted(now, key=shape)) or self._is_same("".join(was), "".join(now))
+        ):
+            yield found(f"{who(our.node)} streamed something else:\n{self._difference(was, now, 'custom')}")
+        if not is_whole:
+            self._unreadable[Unchecked(our.node, "Its custom stream was too long to be recorded whole.")] = None
 
     def _state(
         self, before: Step | None, earlier: Sequence[Mapping[str, Value]], states: Sequence[Mapping[str, Value]]
@@ -279,18 +281,6 @@ class DivergenceSearch:
 
 def _checksums(notes: Sequence[Note]) -> list[str]:
     return [each for note in notes if isinstance(note, Checksums) for each in note.sums]
-
-
-def _streamed(*sides: Sequence[Note]) -> list[list[str]]:
-    """Returns what the last try of each of two tasks wrote to the custom stream, as far as both logs are whole."""
-    texts, most = [], sys.maxsize
-    for notes in sides:
-        began_at = max((each.started_at for each in notes if isinstance(each, TaskRun)), default=0.0)
-        lines = [each for each in notes if isinstance(each, LogLine) and each.at >= began_at]
-        whole = [*takewhile(lambda each: each.stream != "backedge", lines)]
-        texts.append([each.text for each in whole if each.stream == "custom"])
-        most = min(most, len(texts[-1])) if len(whole) < len(lines) else most
-    return [each[:most] for each in texts] if any(texts) else []
 
 
 def _not_compared(name: str, part: Unknown | Object) -> Unchecked:

@@ -18,6 +18,7 @@ from langgraph.config import get_config, get_store, get_stream_writer
 from langgraph.store.memory import InMemoryStore
 
 import backedge
+from backedge.base.generated import IdSet
 from backedge.base.paths import default_store
 from backedge.errors import BackedgeError
 from backedge.probe import ids
@@ -205,7 +206,9 @@ def test_a_new_id_does_not_stand_for_one_from_the_input(server):
 
 @pytest.mark.parametrize("padding", [0, 13, 2030, 70_000])
 @pytest.mark.parametrize("spelled", [str, lambda id_: id_.hex[:6].upper(), lambda id_: json.dumps(f"é {id_.hex}")])
-def test_a_new_id_stands_only_for_one_that_the_recorded_run_made(spelled, padding):
+def test_a_new_id_stands_only_for_one_that_the_recorded_run_made(spelled, padding, monkeypatch):
+    monkeypatch.setattr(ids, "MADE", IdSet())  # Earlier tests' ids may begin as the fixed one does.
+
     def opens(account):
         return chain(open=lambda _: [" " * padding, spelled(account()) + " " * 14])
 
@@ -247,6 +250,22 @@ def test_what_a_node_sends_to_the_custom_stream_counts():
     same(reports({"done": 1}, "Bye"))
     assert "report streamed something else" in divergence(reports({"done": 2}, "Bye")).message
     assert "Bye" in divergence(reports({"done": 1})).message
+
+
+def test_a_long_chunk_and_one_after_a_long_log_count_too():
+    def reports(*chunks):
+        return chain(report=lambda _: print("line\n" * 1_500) or ([*map(get_stream_writer(), chunks)] and 1))
+
+    record(reports(*["token"] * 1_500, "x" * 5_000 + "a"))
+    same(reports(*["token"] * 1_500, "x" * 5_000 + "a"))
+    assert "streamed something else" in divergence(reports(*["token"] * 1_500, "x" * 5_000 + "b")).message
+
+
+def test_a_custom_stream_past_its_limit_is_incomplete(monkeypatch):
+    monkeypatch.setattr("backedge.probe.run.tasklog.MOST_CHUNKS", 2)
+    record(graph := chain(report=lambda _: [*map(get_stream_writer(), "abc")] and 1))
+    with pytest.raises(backedge.Incomplete, match="too long to be recorded whole"):
+        backedge.replay("t", graph)
 
 
 def remembering(store, *values):

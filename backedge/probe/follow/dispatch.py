@@ -113,5 +113,5 @@ def _handler_of(scope: Scope) -> RunHandler:
 
 def _note_custom(chunk: Any) -> None:
     if scope := current_scope():
-        scope.task.run.guarded(lambda: scope.task.log.add("custom", as_text(plain(chunk))))
+        scope.task.run.guarded(lambda: scope.task.log.add_chunk(as_text(plain(chunk))))
         tools.keep_custom(chunk)

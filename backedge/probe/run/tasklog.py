@@ -6,11 +6,14 @@ from collections.abc import Callable
 
 from backedge.base.text import cut, plural
 from backedge.model import LogLine
+from backedge.model.notes import CHUNKS_LEFT_OUT
 from backedge.probe.background import now
 
 FIRST_LINES = 1_000
 LAST_LINES = 200
 LINE_CHARACTERS = 4_000
+MOST_CHUNKS, CHUNK_CHARACTERS = 20_000, 16_000_000
+"""So much of a task's custom stream is kept, in all."""
 
 
 class TaskLog:
@@ -19,6 +22,7 @@ class TaskLog:
         self._lock = threading.RLock()
         self._unfinished: dict[str, str] = {}
         self._count = 0
+        self._chunks_left, self._characters_left = MOST_CHUNKS, CHUNK_CHARACTERS
         self._last: deque[tuple[str, str, float]] = deque(maxlen=LAST_LINES)
 
     def write(self, stream: str, text: str) -> None:
@@ -41,6 +45,16 @@ class TaskLog:
             if self._count == FIRST_LINES:
                 warning = f"Of what follows, the last {LAST_LINES} lines are kept when the task ends."
                 self._store("backedge", warning, now())
+
+    def add_chunk(self, text: str) -> None:
+        """A chunk of the custom stream is kept whole, since a replay compares it."""
+        with self._lock:
+            if self._chunks_left > 0 and len(text) <= self._characters_left:
+                self._chunks_left, self._characters_left = self._chunks_left - 1, self._characters_left - len(text)
+                self._store("custom", text, now())
+            elif self._chunks_left >= 0:
+                self._chunks_left = -1
+                self._store("backedge", CHUNKS_LEFT_OUT, now())
 
     def close(self) -> None:
         with self._lock:
