@@ -9,6 +9,7 @@ import json
 import os
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from operator import is_
 from typing import Any
 from urllib.parse import quote, unquote
@@ -29,6 +30,7 @@ _FEW = 256
 _SHORTEST_START = 6
 """So much of a secret's start is masked where a text has been cut."""
 _SMALL = 512
+_LONGEST_NAME = 64
 _MOST_CLEAN = 8192
 _CUT = ELLIPSIS.encode()
 _DATA_MODULES = ("langchain_core.messages", "langchain_core.documents", "langgraph.", "backedge.", "builtins")
@@ -190,28 +192,28 @@ class Secrets:
     def _repacked(self, data: bytes, name: str) -> bytes:
         return repack(self._walk(unpack(data, ext_hook=self._extension), "", name, False, 0))
 
-    def _extension(self, code: int, body: bytes) -> ormsgpack.Ext:
-        if not (self.found_in(body) or _is_suspect(body)):
+    def _extension(self, code: int, body: bytes, name: str = "") -> ormsgpack.Ext:
+        if not (name or self.found_in(body) or _is_suspect(body)):
             return ormsgpack.Ext(code, body)
         value = unpack(body, ext_hook=self._extension)
         if isinstance(value, list) and len(value) >= 3 and type(value[0]) is type(value[1]) is str:
-            value[2] = self._payload(
-                value[0], value[1], value[2], 0
-            )  # A class whose name was masked could not be read.
+            # A class whose name was masked could not be read.
+            value[2] = self._payload(value[0], value[1], value[2], name, 0)
         else:
             value = self._walk(value, "", "", False, 0)
         if (masked := repack(value)) == body:
             _remember_clean(body)
         return ormsgpack.Ext(code, masked)
 
-    def _payload(self, module: str, class_name: str, payload: Any, depth: int) -> Any:
-        """Masks what an object is stored as."""
+    def _payload(self, module: str, class_name: str, payload: Any, name: str, depth: int) -> Any:
+        """Masks what an object is stored as. The items of a plain container, such as a set, stand under its name."""
         if credentials.is_secret_type(class_name) and isinstance(payload, str | bytes | int):
             return self._hidden(class_name, payload)
         if class_name == STAND_IN and module.startswith("backedge.") and isinstance(payload, dict):
             text = self._walk(payload.get("repr"), "", "", False, depth)  # Its `token` is only an id.
             return payload if text is payload.get("repr") else payload | {"repr": text}
-        return self._walk(payload, "", "", not module.startswith(_DATA_MODULES), depth + 1)
+        name = name if module in ("builtins", "collections") else ""
+        return self._walk(payload, "", name, not module.startswith(_DATA_MODULES), depth + 1)
 
     def _hidden(self, name: str, secret: object) -> str:
         if isinstance(secret, str) and START in secret and secret.endswith(">"):
@@ -223,6 +225,8 @@ class Secrets:
     def _walk(self, value: Any, holder: str, name: str, in_client: bool, depth: int) -> Any:
         if isinstance(value, str | bytes):
             return self._leaf(value, holder, name, in_client)
+        if type(value) is ormsgpack.Ext and credentials.is_credential(name):
+            return unpack(repack(value), ext_hook=partial(self._extension, name=name))
         if not isinstance(value, dict | list | tuple | Object) or not value:
             return value
         if depth > 4 * MAX_DEPTH:
@@ -230,15 +234,15 @@ class Secrets:
         if isinstance(value, Object):
             is_bare = value.fields.keys() == {"value"}
             old = value.fields["value"] if is_bare else value.fields
-            new = self._payload(value.module, value.name, old, depth)
+            new = self._payload(value.module, value.name, old, name, depth)
             return value if new is old else replace(value, fields={"value": new} if is_bare else new)
         if isinstance(value, dict):
             keys = [self.mask_text(key) if isinstance(key, str) else key for key in value]
-            items = [self._walk(item, name, str(key), in_client, depth + 1) for key, item in value.items()]
+            items = [self._walk(item, name, _as_name(key), in_client, depth + 1) for key, item in value.items()]
             is_same = all(map(is_, items, value.values())) and all(map(is_, keys, value))
             return value if is_same else dict(zip(keys, items, strict=True))
-        if holder.endswith("headers") and name == "" and len(value) == 2 and isinstance(value[0], str):
-            items = [value[0], self._walk(value[1], holder, value[0], in_client, depth + 1)]
+        if len(value) == 2 and _is_a_header(*value, among_headers=holder.endswith("headers") and not name):
+            items = [value[0], self._walk(value[1], holder, _as_name(value[0]), in_client, depth + 1)]
         else:
             holder, name = (name, "") if name.endswith("headers") else (holder, name)
             items = [self._walk(item, holder, name, in_client, depth + 1) for item in value]
@@ -264,6 +268,18 @@ def masked_part(text: str, spans: Iterable[SecretSpan], start: int, end: int) ->
             pieces += [text[at : span.start], mask_for(span.name)] if span.start >= start else []
             at = min(span.end, end)
     return "".join([*pieces, text[at:end]]) if at > start else text[start:end]
+
+
+def _as_name(key: object) -> str:
+    return key.decode(errors="replace") if isinstance(key, bytes) else str(key)
+
+
+def _is_a_header(name: object, value: object, *, among_headers: bool) -> bool:
+    """Elsewhere a pair may be two fields' names, such as `["password", "username"]`, so it must look like a secret."""
+    if not isinstance(name, str | bytes) or not isinstance(value, str | bytes):
+        return False
+    is_named = len(name) <= _LONGEST_NAME and credentials.is_credential(_as_name(name))
+    return among_headers or (is_named and credentials.is_secret("token", value))
 
 
 def _places(text: str, secret: str, name: str) -> Iterator[SecretSpan]:

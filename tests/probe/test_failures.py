@@ -2,6 +2,7 @@
 
 import asyncio
 import operator
+from collections import namedtuple
 from contextlib import closing
 from dataclasses import dataclass
 from decimal import Decimal
@@ -14,6 +15,7 @@ from langgraph.graph import END, START, StateGraph
 from backedge.history.failures import culprit, failure_text
 from backedge.history.thread import History
 from backedge.model.packing import pack
+from backedge.model.secrets import Secrets
 from backedge.model.wording import preview
 from backedge.probe.code.failures import failure_of
 from backedge.probe.code.variables import outline
@@ -171,3 +173,33 @@ def test_variables_are_masked(tmp_path, monkeypatch):
     assert 'password = "<masked: password>"' in text
     stored = (tmp_path / "bug.db").read_bytes()
     assert not [each for each in SECRETS if each[:8] in text or each[:8].encode() in stored]
+
+
+Login = namedtuple("Login", "user password")
+HELD = "Zq81kPzw77LmXa"
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("password", HELD.encode()),
+        ("api_keys", (HELD, HELD)),
+        ("api_keys", {HELD}),
+        ("auth", ("me", HELD)),
+        ("login", Login("me", HELD)),
+        ("header", ("authorization", f"Basic {HELD}")),
+        ("sent", [(b"x-api-key", HELD.encode())]),
+        ("sent", {b"x-api-key": HELD.encode()}),
+        ("database", {"user": "me", "pass": HELD}),
+        ("password", HELD * 500),
+    ],
+)
+def test_a_secret_is_masked_in_whatever_holds_it(name, value):
+    shown = preview(Secrets().mask(outline(value, name), name), 5000)
+    assert "<masked: " in shown
+    assert HELD not in shown
+
+
+def test_ordinary_values_beside_a_secret_are_shown():
+    assert preview(Secrets().mask(outline(Login("me", HELD))), 200) == 'Login(user="me", password="<masked: password>")'
+    assert outline("a rough draft", "first_pass") == "a rough draft"

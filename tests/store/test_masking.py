@@ -1,8 +1,11 @@
 """What is recognised as a secret in plain data and in text, and what is left readable."""
 
+from collections import deque
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 
 from backedge.model.masks import masked_like
 from backedge.model.packing import pack
@@ -103,3 +106,24 @@ def test_a_mask_stands_for_one_word_of_its_twin_and_no_more():
     assert masked_like(recorded, ["Log in with hunter2hunter2 now."], found) == recorded
     assert found == [("password", "hunter2hunter2")]
     assert masked_like(recorded, changed := ["Log in with hunter2hunter2 and pay now."]) == changed
+
+
+@pytest.mark.parametrize(
+    "state",
+    [
+        {"api_keys": {RUN}},
+        {"api_keys": deque([RUN])},
+        {"sent": ("Authorization", f"Basic {RUN}")},
+        {"sent": [(b"x-api-key", RUN.encode())]},
+        {"sent": {b"x-api-key": RUN.encode()}},
+    ],
+)
+def test_a_name_reaches_the_secret_in_any_plain_container(state):
+    masked = Secrets().mask_packed(JsonPlusSerializer().dumps_typed(state)[1])
+    assert b"LEAK" not in masked
+    assert b"<masked: " in masked
+
+
+def test_a_pair_of_fields_names_is_no_header():
+    form = {"required": ["password", "username"]}
+    assert Secrets().mask(form) is form

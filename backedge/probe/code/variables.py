@@ -3,6 +3,7 @@
 import datetime
 import decimal
 import enum
+import inspect
 import pathlib
 import sys
 import uuid
@@ -43,9 +44,15 @@ def variables_of(frame: FrameType) -> dict[str, Value]:
 def outline(value: object, name: str = "") -> Value:
     """Returns a bounded copy of a value. It keeps the names of its parts, by which the store finds secrets."""
     try:
-        return _outline(value, name, _ROOM, 0)
+        return _named(value, name, _ROOM, 0)
     except Exception:  # Another thread may be changing it.
         return omitted(f"<{type(value).__name__}>")
+
+
+def _named(value: Any, name: str, room: int, depth: int) -> Value:
+    """A text right under a credential's name is left to the store, which then masks it wherever else it stands."""
+    is_for_the_store = type(value) is str and len(value) <= room and credentials.is_credential(name)
+    return value if is_for_the_store else _outline(value, name, room, depth)
 
 
 def _outline(value: Any, name: str, room: int, depth: int) -> Value:
@@ -74,6 +81,9 @@ def _opened(value: Any, name: str, room: int, depth: int) -> Value:
         if type(dict.get(value, "configurable")) is dict:  # A config may hold anything, and is kept out of recordings.
             return omitted("<RunnableConfig>")
         return _entries(dict.items(value), dict.__len__(value), room, depth)
+    if issubclass(kind, tuple) and (names := _field_names(kind)):
+        pairs = zip(names, tuple.__iter__(value), strict=False)
+        return Object(kind.__module__, kind.__name__, _entries(pairs, len(names), room, depth))
     for base in (list, tuple, set, frozenset):
         if issubclass(kind, base):
             items = _items([*base.__iter__(value)], name, room, depth)
@@ -84,6 +94,12 @@ def _opened(value: Any, name: str, room: int, depth: int) -> Value:
     if (fields := _fields(value)) is None:
         return None
     return Object(kind.__module__, kind.__name__, _entries(fields.items(), len(fields), room, depth))
+
+
+def _field_names(kind: type) -> tuple[str, ...]:
+    """Returns the names of a named tuple's items."""
+    names = inspect.getattr_static(kind, "_fields", ())
+    return names if type(names) is tuple else ()
 
 
 def _fields(value: object) -> dict[str, Any] | None:
@@ -106,10 +122,10 @@ def _entries(entries: Iterable[tuple[Any, Any]], count: int, room: int, depth: i
     share = max(room // max(len(kept), 1), _LEAST_ROOM)
     copy = {}
     for index, (key, item) in enumerate(kept):
-        shown = _outline(key, "", _LEAST_ROOM, _DEEPEST)
-        if isinstance(shown, Object):
+        shown = _outline(_as_name(key) or key, "", _LEAST_ROOM, _DEEPEST)
+        if isinstance(shown, Object) or shown in copy:
             shown = f"<{type(key).__name__} {index}>"
-        copy[shown] = _outline(item, str(shown), share, depth)
+        copy[shown] = _named(item, _as_name(shown), share, depth)
     return copy | ({"…": omitted(f"{count - len(kept):,} more")} if count > len(kept) else {})
 
 
@@ -117,10 +133,23 @@ def _items(items: list[Any], name: str, room: int, depth: int) -> list[Value]:
     """A long list keeps both of its ends."""
     half = max(room // _LEAST_ROOM // 4, 2)
     share = max(room // max(min(len(items), 2 * half), 1), _LEAST_ROOM)
+    if len(items) == 2 and _is_a_secrets_name(label := _as_name(items[0])):  # A pair may be a header.
+        return [_outline(items[0], name, share, depth), _outline(items[1], label, share, depth)]
     if len(items) <= 2 * half:
         return [_outline(item, name, share, depth) for item in items]
     first, last = ([_outline(item, name, share, depth) for item in end] for end in (items[:half], items[-half:]))
     return [*first, omitted(f"… {len(items) - 2 * half:,} more"), *last]
+
+
+def _as_name(key: Any) -> str:
+    if issubclass(type(key), str):
+        return str.__getitem__(key, slice(_ROOM))
+    return key[:_ROOM].decode(errors="backslashreplace") if type(key) is bytes else ""
+
+
+def _is_a_secrets_name(name: str) -> bool:
+    """Variables are named more loosely than the fields that the store knows: `key`, `db_pass`."""
+    return credentials.is_key_name(name) or credentials.is_credential(name)
 
 
 def _text(value: Any, name: str, room: int) -> Value:
@@ -130,7 +159,7 @@ def _text(value: Any, name: str, room: int) -> Value:
         text = _text(bytes.__getitem__(value, start).decode(errors="backslashreplace"), name, room)
         return Object("builtins", "bytes", {"value": text})
     text = str.__getitem__(value, start)
-    # Variables are named more loosely than the fields that the store knows: `key`, `db_pass`.
-    if credentials.is_key_name(name) and not credentials.is_credential(name) and credentials.is_secret(name, text):
+    is_a_password = name.lower().endswith("pass") and " " not in text
+    if _is_a_secrets_name(name) and credentials.is_secret("password" if is_a_password else name, text, holder=name):
         return mask_for(name)
     return text if len(text) <= room else cut(Secrets(given()).mask(text, name), room)
