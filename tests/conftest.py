@@ -5,12 +5,15 @@ import tempfile
 
 import pytest
 from hypothesis import HealthCheck, settings
+from langgraph.types import Command
 
 from backedge.cli import collect_less_often
 from backedge.model import secrets
+from backedge.model.protocol import Start
 from support import warm
 from support.postgres import postgres, postgres_url  # noqa: F401
 from support.rounds import ROUNDS
+from support.running import running
 
 os.environ["LANGSMITH_TRACING"] = "false"  # No test traces to a hosted service.
 MEMORY = "/dev/shm"
@@ -82,3 +85,16 @@ def warm_starts(request, monkeypatch):
     """On macOS, the system's libraries do not survive a fork."""
     if sys.platform == "linux" and not (warm.IS_COLD or request.node.get_closest_marker("cold_start")):
         monkeypatch.setenv(warm.SERVER_VARIABLE, request.getfixturevalue("fork_server"))
+
+
+@pytest.fixture
+def record():
+    """Runs a graph under Backedge on each input, as the newest thread. A `Command` answers its question."""
+
+    def run(graph, *inputs, thread_id="t"):
+        with running(graph, thread_id=thread_id) as rig:
+            for each in inputs:
+                rig.run(rig.resuming(each.resume) if isinstance(each, Command) else Start(each))
+        return []
+
+    return run

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Sequence
-from itertools import zip_longest
+from itertools import islice, zip_longest
 
 import click
 
@@ -22,6 +22,7 @@ from backedge.service.survey_shapes import pairs_json
 
 _WIDTH = 100
 _CONTEXT = 30
+_MOST_KEYS = 3
 """How much is shown before the place where two long texts part."""
 _MARKS: dict[Verdict, str] = {"same": "=", "changed": "~", "added": "+", "removed": "-", "fixed": "✓", "broke": "✗"}
 """In the order of printing, so that what matters most is nearest to the totals."""
@@ -61,8 +62,8 @@ def _pair_lines(pair: Pair) -> Iterator[str]:
     answers = [side.answer or f"({side.summary.status}, with no answer)" for side in sides]
     rows = [("answer", answers), ("route", [" → ".join(side.route) for side in sides])]
     rows.append(("tools", [", ".join(side.tools) or "none" for side in sides]))
-    if "result" in pair.changes and "answer" not in pair.changes:
-        rows.append(("wrote", [side.result for side in sides]))
+    if pair.changes and "answer" not in pair.changes:
+        rows += _other_differences(*sides)
     for name, texts in rows:
         if len(set(texts)) > 1:
             yield from (f"    {label:<6} {sign} {text}" for label, sign, text in _differing(name, texts))
@@ -71,6 +72,15 @@ def _pair_lines(pair: Pair) -> Iterator[str]:
         elif name == "tools" and "tool calls" in pair.changes:
             yield f"    {name:<6}   the same, with other arguments"
     yield f"    {' · '.join(_figures(sides))}"
+
+
+def _other_differences(old: Outcome, new: Outcome) -> Iterator[tuple[str, list[str]]]:
+    """Yields the first of the earlier answers that differs, and the first few of the keys."""
+    turns = enumerate(zip_longest(old.earlier_answers, new.earlier_answers, fillvalue=""), 1)
+    yield from islice(((f"run {number}", list(both)) for number, both in turns if both[0] != both[1]), 1)
+    keys = [key for key in {**old.written, **new.written} if old.written.get(key) != new.written.get(key)]
+    for key in keys[:_MOST_KEYS]:
+        yield "wrote", [f"{key} = {side.written[key]}" if key in side.written else f"no {key}" for side in (old, new)]
 
 
 def _differing(name: str, texts: Sequence[str]) -> Iterator[tuple[str, str, str]]:

@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from backedge.index.reading import Reading
+from backedge.base.text import ELLIPSIS, cut
+from backedge.index.reading import LONGEST_TEXT, Reading
 from backedge.index.summary import ThreadSummary, is_test
 from backedge.model import Value
 from backedge.model.comparing import comparable
@@ -26,8 +27,9 @@ class Outcome:
     summary: ThreadSummary
     answer: str
     """Whole, unlike the summary's."""
-    result: str
-    """All that the last step wrote, where the answer was taken from that."""
+    earlier_answers: tuple[str, ...]
+    written: Mapping[str, str]
+    """In short, the last value that a node gave each key, beside messages."""
     route: tuple[str, ...]
     tools: tuple[str, ...]
     score: float | None
@@ -44,7 +46,8 @@ class Outcome:
         return cls(
             summary=reading.summary,
             answer=reading.answer,
-            result=json_text(comparable(reading.result)),
+            earlier_answers=tuple(reading.answers.earlier),
+            written={key: _in_short(value) for key, value in reading.answers.written.items()},
             route=tuple(reading.route),
             tools=tuple(use.name for use in uses),
             score=score,
@@ -78,7 +81,8 @@ class Pair:
         differs = {
             "status": old.summary.status != new.summary.status,
             "answer": old.answer != new.answer,
-            "result": old.result != new.result,
+            "earlier answers": old.earlier_answers != new.earlier_answers,
+            "result": old.written != new.written,
             "route": old.route != new.route,
             "tool calls": old.arguments != new.arguments,
             "score": old.score != new.score,
@@ -181,4 +185,14 @@ def _digest(value: Value) -> bytes:
 
 
 def _rough_digest(value: Value) -> bytes:
-    return measure(_UUID_OR_TIME.sub("", json_text(comparable(value))))[0]
+    return measure(_rough_text(value))[0]
+
+
+def _rough_text(value: Value) -> str:
+    return _UUID_OR_TIME.sub(ELLIPSIS, json_text(comparable(value)))
+
+
+def _in_short(value: Value) -> str:
+    """A text that is cut ends in a digest of the whole."""
+    text = _rough_text(value)
+    return text if len(text) <= LONGEST_TEXT else f"{cut(text, LONGEST_TEXT)} #{measure(text)[0].hex()[:12]}"

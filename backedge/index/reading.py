@@ -11,11 +11,13 @@ from msgspec import structs
 from backedge.base.text import cut
 from backedge.findings.scan import Scan
 from backedge.history.calls import arguments_of, calls_from, calls_to, error_of, parsed
+from backedge.history.failures import culprit
 from backedge.history.tally import edges_of
 from backedge.history.thread import History
 from backedge.history.usage import Usage, busy_periods, usage_of_call
+from backedge.index.answers import Answers
 from backedge.index.causes import cause_of, error_in, plain_error
-from backedge.index.said import ThreadText, answer_in, gained, input_text, opening_of, written_by
+from backedge.index.said import ThreadText, gained, input_text, opening_of
 from backedge.index.summary import Criteria, Problem, ProblemKey, TakenEdge, ThreadSummary, Work
 from backedge.model import (
     ABSENT,
@@ -69,6 +71,7 @@ class Reading:
         self.inputs: list[Value] = []
         """The input of each run."""
         self.tool_uses: list[ToolUse] = []
+        self.answers = Answers()
         self.first_state: dict[str, Value] = {}
         self.state: dict[str, Value] = {}
         self.line = [each for each in history.line if each.entry.id >= since]
@@ -76,6 +79,10 @@ class Reading:
         self._problems: dict[ProblemKey, Problem] = {}
         self._task_errors: list[tuple[str, str, str, str]] = []
         """The root step, the node's path, the text and the step of each error that a task stored."""
+        self._failures: list[tuple[str, str, str]] = []
+        """The place, the text and the step of each failure that Backedge saw."""
+        self._fatal_uses: dict[str, ToolUse] = {}
+        """Each use of a tool that ended its task, by its error."""
         self._ended_at: set[str] = set()
         """The root steps at which Backedge saw a run fail."""
         self._nodes: defaultdict[str, Work] = defaultdict(Work)
@@ -85,8 +92,6 @@ class Reading:
         self._tags: dict[str, None] = {}
         self._metadata: dict[str, Any] = {}
         self._origin = ""
-        self._reply: str | None = None
-        self._last_written: Step | None = None
         self._message_ids: set[str] = set()
         self._asked: dict[str | None, ToolCall] = {}
         self._noted_results: set[str | None] = set()
@@ -102,7 +107,7 @@ class Reading:
             scan.queue([head.entry.id])
         for step, findings in scan.read_all():
             self._read(step, findings, is_counted=step.id in counted)
-        self._add_task_errors()
+        self._add_failures()
         self.text.start("")
         self.text.add([history.thread_id, history.launch and history.launch.program_thread_id])
 
@@ -113,14 +118,7 @@ class Reading:
 
     @property
     def answer(self) -> str:
-        """The model's last reply in the last run, or else the text of its `result`."""
-        return answer_in(self.result) if self._reply is None else self._reply
-
-    @property
-    def result(self) -> dict[str, Value]:
-        """What the last step of a finished run wrote, unless a model's reply is the answer."""
-        last = self._last_written
-        return written_by(last) if last and self._reply is None and self._status == "finished" else {}
+        return self.answers.last(is_finished=self._status == "finished")
 
     @property
     def route(self) -> list[str]:
@@ -212,9 +210,7 @@ class Reading:
             self.inputs.append(opening)
         if step.checkpoint.input is not ABSENT:
             self.inputs.append(step.checkpoint.input)
-            self._reply = self._last_written = None
-        if step.changes and step.entry.kind == "loop":
-            self._last_written = step
+        self.answers.read(step)
         self._add_metadata(step.entry.metadata or {})
         for note in step.own_notes:
             if isinstance(note, Invocation):
@@ -224,7 +220,8 @@ class Reading:
                 self.text.add([note.origin, note.tags])
             elif isinstance(note, Ending) and note.failure:
                 self._ended_at.add(step.id)
-                self._add_failure(note.failure.node or "", note.failure.message, step.id)
+                where = culprit(note.failure) if note.failure.router else note.failure.node
+                self._failures.append((where or "", note.failure.message, step.id))
 
     def _add_metadata(self, metadata: Any) -> None:
         if not metadata.items() <= self._metadata.items():
@@ -235,8 +232,6 @@ class Reading:
         """A result that no noted call explains is a tool's use too. A message that an input brought is not."""
         is_given = step.nodes == (START,)
         for message in messages:
-            if message.role == "ai" and not (is_given or step.entry.ns):
-                self._reply = message.text or self._reply or ""
             is_known = message.id in self._message_ids
             self._message_ids.update([message.id] if message.id else ())
             if is_known or is_given:
@@ -256,10 +251,11 @@ class Reading:
         tasks = [task for task in step.checkpoint.tasks if task.node != START]
         for task in tasks:
             work = self._nodes[_path(namespace, task.node)]
-            work.calls += 1
-            work.errors += bool(task.error)
-            if own := [each.seconds for each in tries if each.task_id == task.id and not each.cached]:
-                work.seconds.append(sum(own))
+            own = [each for each in tries if each.task_id == task.id and not each.cached]
+            work.calls += 1 + sum(each.outcome == "failed" for each in own[:-1])  # Each retry is a call.
+            work.errors += sum(each.outcome == "failed" for each in own) or bool(task.error)
+            if own:
+                work.seconds.append(sum(each.seconds for each in own))
             if task.error:
                 root = self.history.timeline.root_of(self.history.timeline.outlines[step.id])
                 self._task_errors.append((root.entry.id, _path(namespace, task.node), task.error, step.id))
@@ -331,7 +327,9 @@ class Reading:
         work.calls += 1
         work.checkpoint_id = work.checkpoint_id or checkpoint_id
         work.errors += bool(use.error)
-        if use.error and not is_failure:
+        if use.error and is_failure:
+            self._fatal_uses[plain_error(use.error)] = use
+        elif use.error:
             said = plain_error(use.error)
             self._add(Problem("tool-error", use.name, cause_of(said, use.arguments), said, checkpoint_id))
 
@@ -342,17 +340,15 @@ class Reading:
         self._add(structs.replace(problem, location=finding.location, evidence=finding.evidence, subject=subject))
         self.text.add([finding.code, said])
 
-    def _add_task_errors(self) -> None:
+    def _add_failures(self) -> None:
         """An error is stored again at each level that it rose through, and counts only at the innermost."""
         risen = {(root, path[:end]) for root, path, _, _ in self._task_errors for end, c in enumerate(path) if c == "/"}
-        for root, path, text, checkpoint_id in self._task_errors:
-            if root not in self._ended_at and (root, path) not in risen:
-                self._add_failure(path, text, checkpoint_id)
-
-    def _add_failure(self, where: str, text: str, checkpoint_id: str) -> None:
-        said = plain_error(text)
-        self._add(Problem("failure", where, cause_of(said), said, checkpoint_id))
-        self.text.add(text)
+        unseen = [each[1:] for each in self._task_errors if each[0] not in self._ended_at and each[:2] not in risen]
+        for where, text, checkpoint_id in (*self._failures, *unseen):
+            said = plain_error(text)
+            use = self._fatal_uses.get(said) or ToolUse(where, None, "", text)
+            self._add(Problem("failure", use.name, cause_of(said, use.arguments), said, checkpoint_id))
+            self.text.add(text)
 
     def _add(self, problem: Problem) -> None:
         first = self._problems.get(problem.key)

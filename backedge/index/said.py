@@ -1,10 +1,10 @@
-"""What a thread holds in words: its inputs, its answer, and all of its text for a search."""
+"""What a thread holds in words: its inputs, and all of its text for a search."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from backedge.index.file import searchable
-from backedge.model import ABSENT, END, START, Call, Change, LogLine, Message, Object, Step, Unknown, Value
+from backedge.model import ABSENT, Call, Change, LogLine, Message, Object, Unknown, Value
 from backedge.model.messages import as_message, as_text, from_shorthand, is_conversation
 from backedge.model.values import listed, shared_start
 
@@ -37,25 +37,6 @@ def opening_of(state: Mapping[str, Value]) -> Value:
 
 def _is_pair(value: Value) -> bool:
     return isinstance(value, list) and from_shorthand(value) is not value
-
-
-def written_by(step: Step) -> dict[str, Value]:
-    """Returns the new values of what a step's nodes wrote. Of an entrypoint's, only its result counts."""
-    written = {each.channel: each.after for each in step.changes if not isinstance(each.after, Unknown)}
-    if step.nodes == (START,) or step.entry.kind != "loop":
-        return {}
-    return {END: written[END]} if END in written else written
-
-
-def written_text(step: Step) -> str | None:
-    """Returns all that a step's nodes wrote, if they wrote anything."""
-    return _value_text(written) if (written := written_by(step)) else None
-
-
-def answer_in(written: Mapping[str, Value]) -> str:
-    """Returns the longest text among these values, or else all of them."""
-    longest = max((value for value in written.values() if isinstance(value, str)), key=len, default="")
-    return longest or (as_text(written.get(END, written)) if written else "")
 
 
 def _value_text(value: Value) -> str:

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 from backedge.base.text import one_line
 from backedge.findings.scan import Scan
@@ -15,10 +14,10 @@ from backedge.history.thread import History
 from backedge.history.timeline import StepOutline
 from backedge.history.usage import Usage
 from backedge.history.wording import label
-from backedge.index.said import gained, input_text, written_text
+from backedge.index.answers import Answers
+from backedge.index.said import input_text
 from backedge.model import END, START, Change, Finding, Step, Value
 from backedge.model.conventions import PREVIOUS
-from backedge.model.messages import as_message, is_conversation
 from backedge.model.wording import preview
 
 _CHANGES, _VALUE_CHARACTERS = 6, 300
@@ -31,6 +30,8 @@ class Story:
     findings: Sequence[Finding]
     changes: Mapping[str, tuple[str, str]]
     """By checkpoint id, what ran in a step, and in short what it wrote beside messages."""
+    answer: str
+    """Of the last run, if that finished."""
 
     @property
     def head(self) -> StepOutline:
@@ -45,47 +46,28 @@ class Story:
         """Takes an index into the turns."""
         return input_text(self._step(self.conversation.turns[turn].step_id).checkpoint.input)
 
-    @cached_property
-    def answer(self) -> str:
-        """The model's last reply in the last turn, or else what that turn's last step wrote."""
-        written = None
-        for outline in reversed(self.history.line):
-            if outline.entry.ns:
-                continue
-            if outline.entry.kind == "input" or outline.flow.nodes == (START,):
-                break
-            step = self.history.step(outline)
-            if reply := next(filter(None, map(_reply_in, filter(is_to_conversation, step.changes))), None):
-                return reply
-            written = written or written_text(step)
-            if written and not any(map(is_conversation, step.values.values())):
-                break
-        return written or ""
-
     def _step(self, checkpoint_id: str) -> Step:
         return self.history.step(self.history.timeline.outlines[checkpoint_id])
 
 
 def read_story(history: History, prices: Prices, ignore: Collection[str] = ()) -> Story:
     gatherer, scan, line = Gatherer(history, prices), Scan(history, ignore), history.line
-    changes = {}
+    changes, answers, on_line = {}, Answers(), {each.entry.id for each in line}
     for step, _ in scan.read_all():
         gatherer.read(step)
+        if step.id in on_line:
+            answers.read(step)
         if step.entry.kind != "input" and step.nodes != (START,) and not is_idle_middleware(step):
             written = [each for each in step.changes if _is_news(each) and not is_to_conversation(each)]
             more = [f"and {len(written) - _CHANGES:,} more"] * (len(written) > _CHANGES)
             changes[step.id] = label(step.entry, step.nodes), ", ".join([*map(_in_short, written[:_CHANGES]), *more])
     findings = scan.on(line)
-    return Story(history, conversation_of(gatherer.gathered, line, history.timeline, findings), findings, changes)
+    conversation = conversation_of(gatherer.gathered, line, history.timeline, findings)
+    return Story(history, conversation, findings, changes, answers.last(is_finished=True))
 
 
 def _is_news(change: Change) -> bool:
     return change.effect != "unchanged" and change.channel != PREVIOUS
-
-
-def _reply_in(change: Change) -> str:
-    replies = (message for message in map(as_message, reversed(gained(change))) if message and message.role == "ai")
-    return next((each.text for each in replies if each.text), "")
 
 
 def _in_short(change: Change) -> str:

@@ -1,9 +1,11 @@
 """`compare`, its checks, and the table that ends a live replay."""
 
-from typing import TypedDict
+from uuid import uuid4
 
 import pytest
-from langgraph.graph import START, StateGraph
+from langchain_core.messages import AIMessage, ToolMessage
+from langgraph.func import entrypoint
+from langgraph.graph import START, MessagesState, StateGraph
 
 from support.cli import backedge, json_lines, refusal
 from support.databases import produce
@@ -21,6 +23,9 @@ async def strict(run):
 
 def silent(run):
     pass
+
+def wordy(run):
+    return "no"
 
 def wrong(run):
     return run.state["nope"]
@@ -80,6 +85,7 @@ def test_repeated_inputs_are_paired_by_their_later_turns(tmp_path):
         ("missing.py:ok", "does not exist"),
         ("checks.py:nope", "has no function 'nope'"),
         ("checks.py:silent", "returned None"),
+        ("checks.py:wordy", "returned 'no'"),
         ("checks.py:wrong", "KeyError: 'nope'"),
         ("checks.py:leaves", "exited with status 5"),
     ],
@@ -92,14 +98,51 @@ def test_a_side_that_is_not_there_is_refused(folder):
     assert "nope.db is no file" in refusal("compare", "old.db", "nope.db")
 
 
-def test_without_a_model_the_answer_is_the_last_text_and_any_last_write_counts(tmp_path):
-    class State(TypedDict, total=False):
-        topic: str
-        text: str
-        count: int
+class State(MessagesState, total=False):
+    text: str
+    count: int
+    structured_response: dict
 
-    for count in (1, 2):
-        graph = StateGraph(State).add_node("write", lambda _, n=count: {"text": "a tide", "count": n})
-        produce(tmp_path / f"{count}.db", graph.add_edge(START, "write").compile(), {"topic": "tides"})
-    shown = backedge("compare", tmp_path / "1.db", tmp_path / "2.db").stdout
-    assert shown.startswith('~ changed  tides\n    answer   a tide\n    wrote  - {"count": 1')
+
+def writing(*updates):
+    steps = [(f"step{index}", lambda _, update=update: update) for index, update in enumerate(updates)]
+    return StateGraph(State).add_sequence(steps).add_edge(START, "step0").compile()
+
+
+ASKS = AIMessage("Let me look.", tool_calls=[{"name": "tide", "args": {}, "id": "1"}])
+RESULT = ToolMessage("High at six.", tool_call_id="1")
+
+
+@pytest.mark.parametrize(
+    ("graph", "answer"),
+    [
+        (writing({"text": "a tide"}, {"count": 1}), "a tide"),
+        (writing({"count": 1}), '{"count": 1}'),
+        (writing({"messages": [ASKS, RESULT], "structured_response": {"high": 6}}), '{"high": 6}'),
+        (writing({"messages": [ASKS]}, {"messages": [RESULT]}), "High at six."),
+        (writing({"messages": [("user", "Well?")]}), "Well?"),
+        (writing({"messages": [AIMessage("Six.")]}, {"text": "saved"}), "Six."),
+        (writing({"messages": [AIMessage("")], "text": "clerk"}), ""),
+        (entrypoint()(lambda _: {"high": 6}), '{"high": 6}'),
+    ],
+)
+def test_the_list_and_the_story_have_the_same_answer(record, graph, answer):
+    record(graph, {"messages": [("user", "Tides?")]})
+    assert json_lines("threads")[0]["answer"] == json_lines("show")[0]["answer"] == answer
+
+
+def test_any_value_that_a_node_wrote_counts_but_for_its_uuids(tmp_path):
+    for name, count in (("old", 1), ("again", 1), ("new", 2)):
+        graph = writing({"count": count, "text": str(uuid4())}, {"messages": [AIMessage("Done.")]})
+        produce(tmp_path / f"{name}.db", graph, {"messages": [("user", "tides")]})
+    assert json_lines("compare", tmp_path / "old.db", tmp_path / "again.db")[0]["verdict"] == "same"
+    shown = backedge("compare", tmp_path / "old.db", tmp_path / "new.db").stdout
+    assert shown.startswith("~ changed  tides\n    answer   Done.\n    wrote  - count = 1\n           + count = 2\n")
+
+
+def test_an_earlier_turns_answer_counts(tmp_path):
+    for name in ("old", "new"):
+        for reply in (name, "Bye."):
+            produce(tmp_path / f"{name}.db", writing({"messages": [AIMessage(reply)]}), {"messages": [("user", "hi")]})
+    shown = backedge("compare", tmp_path / "old.db", tmp_path / "new.db").stdout
+    assert shown.startswith("~ changed  hi\n    answer   Bye.\n    run 1  - old\n           + new\n")

@@ -4,6 +4,10 @@ import random
 from contextlib import closing
 
 import pytest
+from langchain_core.messages import AIMessage
+from langgraph.graph import END, START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode
+from langgraph.types import RetryPolicy
 from msgspec import structs
 
 from backedge.index.causes import cause_of, error_in, plain_error
@@ -20,7 +24,7 @@ def test_problems_are_grouped_by_cause_and_work_is_added_up(shop):
     (report,) = json_lines("report", shop)
     assert (report["threads"], report["bad"]) == (20, 2)
     assert [[each[key] for key in ("kind", "where", "text", "threads", "sample")] for each in report["problems"]] == [
-        ["failure", "tools", "ConnectionError: the bank dropped request …", 2, "X2"],
+        ["failure", "refund", "ConnectionError: the bank dropped request …", 2, "X2"],
         ["tool-error", "refund", "order … is … days old", 6, "B6"],
         ["tool-error", "track", "no such parcel", 1, "hello"],
     ]
@@ -35,6 +39,30 @@ def test_problems_are_grouped_by_cause_and_work_is_added_up(shop):
     back = {"namespace": [], "from": "tools", "to": "model", "back": True, "count": 20, "threads": 18}
     assert [each for each in report["edges"] if each["back"]] == [back]
     assert "✗ refund · 6 times in 6 threads · see B6" in backedge("report", shop).stdout
+
+
+def test_a_tool_that_raises_is_named_and_grouped_whatever_it_was_given(record):
+    def weather(city: str):
+        """Looks it up."""
+        raise LookupError(f"no station in {city}")
+
+    graph = StateGraph(MessagesState).add_node(ToolNode([weather])).add_edge(START, "tools").compile()
+    for city in ("Porto Alegre", "Oslo"):
+        asked = AIMessage("", tool_calls=[{"name": "weather", "args": {"city": city}, "id": "1"}])
+        record(graph, {"messages": [asked]}, thread_id=city)
+    problems = [(each["where"], each["text"], each["threads"]) for each in json_lines("report")[0]["problems"]]
+    assert problems == [("weather", "LookupError: no station in …", 2)]
+
+
+def test_a_routers_failure_is_its_own_and_each_retry_counts(record):
+    tries = iter([0, 0, 1])
+    retry = RetryPolicy(initial_interval=0, jitter=False, retry_on=ZeroDivisionError)
+    graph = StateGraph(MessagesState).add_node("fetch", lambda _: 1 / next(tries) and None, retry_policy=retry)
+    graph.add_node("sort", lambda _: None).add_edge(START, "fetch").add_edge("fetch", "sort")
+    record(graph.add_conditional_edges("sort", lambda state: state["kind"], [END]).compile(), {"messages": []})
+    (report,) = json_lines("report")
+    assert [each["where"] for each in report["problems"] if each["kind"] == "failure"] == ["the router of sort"]
+    assert [(each["calls"], each["errors"]) for each in report["nodes"] if each["name"] == "fetch"] == [(3, 2)]
 
 
 def test_bad_threads_are_named_by_metadata_or_by_a_check(shop, tmp_path):

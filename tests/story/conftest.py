@@ -3,23 +3,6 @@ from contextlib import closing
 
 import pytest
 from langgraph.checkpoint.sqlite import SqliteSaver
-from langgraph.types import Command
-
-from backedge.model.protocol import Start
-from support.running import running
-
-
-@pytest.fixture
-def record():
-    """Runs a graph under Backedge on each input, as the newest thread. A `Command` answers its question."""
-
-    def run(graph, *inputs, thread_id="t"):
-        with running(graph, thread_id=thread_id) as rig:
-            for each in inputs:
-                rig.run(rig.resuming(each.resume) if isinstance(each, Command) else Start(each))
-        return []
-
-    return run
 
 
 @pytest.fixture

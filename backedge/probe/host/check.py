@@ -41,8 +41,8 @@ def _score(check: Callable[[Any], Any], fields: dict[str, Any]) -> float:
             result = asyncio.run(result)
     except AssertionError:
         return 0
-    if result is None:
-        raise BackedgeError("It returned None. Return True, False or a score.")
+    if result is None or isinstance(result, str | bytes | dict | tuple):  # "no" and (False, "why") would pass.
+        raise BackedgeError(f"It returned {result!r:.80}. Return True, False or a score.")
     if isinstance(result, bool) or not isinstance(result, numbers.Real):
         return int(bool(result))
     if not math.isfinite(result):
