@@ -22,6 +22,7 @@ from backedge.history.prices import Prices
 from backedge.index.filters import SummaryOrder, ThreadFilter
 from backedge.index.summary import Criteria
 from backedge.model import Status, ThreadQuery
+from backedge.model.ages import moment_ago
 from backedge.service import comparing, origins, stories, surveys
 from backedge.service.one_thread import open_thread
 from backedge.sources.address import names_a_file, open_database
@@ -34,6 +35,8 @@ Thread = Annotated[
 ]
 Database = Annotated[str | None, Field(description="A recording's file, a SQLite file or a postgresql:// URL.")]
 PageNumber = Annotated[int, Field(ge=1)]
+IdPart = Annotated[str, Field(description="Part of a thread's id.")]
+Age = Annotated[str | None, Field(description="The time since a thread last moved, such as 12h or 30d.")]
 Several = str | list[str] | None
 Entries = Annotated[Several, Field(description="KEY=VALUE in a thread's metadata.")]
 Check = Annotated[str | None, Field(description="FILE:FUNCTION of the project's, which is run to judge each thread.")]
@@ -80,6 +83,9 @@ class Tools:
         self,
         db: Database = None,
         status: Status | None = None,
+        id: IdPart = "",
+        newer_than: Age = None,
+        older_than: Age = None,
         grep: Several = None,
         tool: Several = None,
         node: Several = None,
@@ -92,7 +98,7 @@ class Tools:
         page: PageNumber = 1,
     ) -> str:
         """List runs with their input, answer, cost and trouble. Each must pass every filter. `grep` is literal."""
-        chosen = _filter(status, grep, tool, node, finding, errors, tag, meta)
+        chosen = _filter(_query(id, status, newer_than, older_than), grep, tool, node, finding, errors, tag, meta)
         with closing(open_database(db or self.db)) as source:
             found = surveys.find_threads(source, chosen, sort, limit + 1, criteria=Criteria(self.prices))
         rows = [f"{thread_row(each.thread)}\n{summary_text(each)}" for each in found[:limit]]
@@ -105,6 +111,9 @@ class Tools:
         bad: Entries = None,
         check: Check = None,
         status: Status | None = None,
+        id: IdPart = "",
+        newer_than: Age = None,
+        older_than: Age = None,
         grep: Several = None,
         tool: Several = None,
         node: Several = None,
@@ -118,7 +127,10 @@ class Tools:
 
         `bad` or `check` says which are bad. By default the failed ones are.
         """
-        chosen, entries = _filter(status, grep, tool, node, finding, errors, tag, meta), _each(bad)
+        chosen, entries = (
+            _filter(_query(id, status, newer_than, older_than), grep, tool, node, finding, errors, tag, meta),
+            _each(bad),
+        )
         with closing(open_database(db or self.db)) as source:
             found = surveys.report_threads(source, chosen, bad=entries, check=check, criteria=Criteria(self.prices))
         text = report_text(found, f"by {check}" if check else " or ".join(entries))
@@ -171,8 +183,13 @@ def _each(given: Several) -> tuple[str, ...]:
     return (given,) if isinstance(given, str) else tuple(given or ())
 
 
+def _query(text: str, status: Status | None, *ages: str | None) -> ThreadQuery:
+    newer_than, older_than = (moment_ago(age) if age else None for age in ages)
+    return ThreadQuery(text, status, newer_than, older_than)
+
+
 def _filter(
-    status: Status | None,
+    listed: ThreadQuery,
     grep: Several,
     tool: Several,
     node: Several,
@@ -183,4 +200,4 @@ def _filter(
 ) -> ThreadFilter:
     checked_codes(_each(finding))
     texts, tools, nodes, findings, tags, entries = map(_each, (grep, tool, node, finding, tag, meta))
-    return ThreadFilter(ThreadQuery(status=status), texts, tools, nodes, findings, errors, tags, entries)
+    return ThreadFilter(listed, texts, tools, nodes, findings, errors, tags, entries)

@@ -59,6 +59,9 @@ async def test_the_tools_are_few_and_say_what_the_commands_do(record):
         assert await call("why", text=5, thread="planks") == backedge("why", 5, "planks").stdout.rstrip()
         assert await call("report") == backedge("report").stdout.rstrip()
         assert await call("threads", grep="ELM") == backedge("threads", "--grep", "ELM").stdout.rstrip()
+        assert re.findall(r"^\w+", await call("threads", id="ash", newer_than="1h"), re.MULTILINE) == ["ash"]
+        assert await call("report", older_than="1h") == "No threads match."
+        assert "has no argument 'tools'" in await call("threads", fails=True, tools="saw")
         assert "More threads match" in await call("threads", limit=1)
         assert (await call("compare", before="planks", after="ash")).startswith("1 input: 1 changed")
 
