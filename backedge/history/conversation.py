@@ -229,6 +229,8 @@ class _Builder:
         told: defaultdict[Hashable, list[Item]] = defaultdict(list)
         for item in (each for top in made for each in top.walk() if each.kind in ("model", "tool", "message")):
             told[item.text, tuple(each.id for each in item.asks)].append(item)
+        calls = (each.call.activity for top in made for each in top.walk() if each.call and each.kind == "tool")
+        tools = {each.tool_call_id: each.name for each in calls if each.tool_call_id}
         agents = {item.task_id: item for item in made if item.kind == "agent" and not item.caller}
         results = Counter(change.task_id for change in changes)
         removed = [change for change in changes if change.effect == "removed"]
@@ -246,6 +248,9 @@ class _Builder:
                     item.path = change.path
                 continue
             item = self._from_message(change, (step_id, "message", index), step_id)
+            if item.kind == "tool" and message.answers in tools:  # The tool ran once, and its result was reworded.
+                item.kind, item.name, item.arguments, item.error = "change", change.node, "", None
+                item.text = f"passed on the result of {tools[message.answers]} as: {message.text}"
             if item.kind == "tool" and results[change.task_id] == 1 and change.task_id in agents:
                 _called_by(agents[change.task_id], item)
             else:

@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeAlias
 
 from backedge.base.text import one_line, plural
 from backedge.history.blame import ancestry
-from backedge.history.calls import parsed
+from backedge.history.calls import parsed, spelled_arguments
 from backedge.history.conversation import Conversation
 from backedge.history.questions import questions_from
 from backedge.model import ABSENT, CALLER, END, START, Call, Message, Step, Task
@@ -283,9 +283,12 @@ class Follower:
         call, holder = work.the_call, self._works.holder_of(work)
         leads = self._around(holder, work)
         asked_as = call.tool_call_id or (call.reply[0].answers if call.reply else None)
-        if asked := _asking([*leads, *self.in_state(work.step)], asked_as):
+        held = self.in_state(work.step)
+        if asked := _asking([*leads, *held], asked_as):
             return asked
-        if lead := _closest(mention, leads):
+        passed = {each.found.text for each in mentions.in_value(self._needle, parsed(spelled_arguments(call)))}
+        edits = [each for each in held if asked_as in each.mention.path]  # A person's edit is kept by the call's id.
+        if lead := _closest(mention, edits or [each for each in leads if each.mention.found.text in passed] or leads):
             return lead.follow
         return self._add(self._by(holder, mention, f"passed it to {call_name(call)}"))
 

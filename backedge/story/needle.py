@@ -14,8 +14,11 @@ from backedge.errors import BackedgeError
 _WORDS = "two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 _SCALES = {"k": 3, "K": 3, "thousand": 3, "M": 6, "million": 6, "bn": 9, "B": 9, "billion": 9}
 _GAPS = " \u00a0\u202f\u2009'\u2019_"
+_CURRENCIES = "USD|EUR|GBP|JPY|CNY|RMB|INR|AUD|CAD|CHF|HKD|SGD|NZD|SEK|NOK|DKK|PLN|KRW|BRL|MXN|ZAR|AED|IDR|NGN|TRY"
+"""Other letters before digits make an id, such as a flight's."""
 _NUMBER = re.compile(
-    r"\d(?<![A-Za-z\d]\d)"  # It starts with a digit, by which the search skips prose quickly.
+    # It starts with a digit, by which the search skips prose quickly.
+    rf"\d(?:(?<![A-Za-z\d]\d)|(?<=\b(?:{_CURRENCIES})\d)|(?<=\b(?:Rs|Rp|RM)\d))"
     rf"(?:\d{{0,2}}(?:[{_GAPS}]\d{{3}}(?!\d))+(?:[.,]\d+)?|\d*(?:[.,]\d+)*)"
     r"(?P<exponent>[eE][-+]?\d{1,3}\b)?(?:(?P<scale>[kKMB]|bn| (?:thousand|million|billion))\b|(?P<percent> ?%))?"
 )
@@ -25,7 +28,7 @@ _NO_AMOUNT = re.compile(
 """A UUID, a date but for its year, and a time."""
 _WITH_POINT = re.compile(rf"(?:\d+|\d{{1,3}}(?:,\d\d)*(?:[,{_GAPS}]\d{{3}})+)(?:\.\d+)?")
 _WITH_COMMA = re.compile(rf"(?:\d+|[1-9]\d{{0,2}}(?:[.{_GAPS}]\d{{3}})+)(?:,(?:\d{{1,2}}|\d{{4,}}))?")
-_ONE_NUMBER = re.compile(r"(?P<sign>[-\u2212]?)[$€£¥₹]? ?(?P<number>\d.*?) ?[$€£¥₹]?", re.DOTALL)
+_ONE_NUMBER = re.compile(rf"(?P<sign>[-\u2212]?)(?:[$€£¥₹]|{_CURRENCIES})? ?(?P<number>\d.*?) ?[$€£¥₹]?", re.DOTALL)
 _ESCAPE = re.compile(r'\\u(d[89ab]\w\w)\\u(d[c-f]\w\w)|\\u([\da-f]{4})|\\([nrt"/\\])', re.IGNORECASE)
 _SPACE = r"[\s*_`]+"
 _MOST_DIGITS = 60

@@ -77,7 +77,10 @@ def test_a_message_that_middleware_changed_is_shown_beside_what_it_was():
         return (result := handler(request)).model_copy(update={"content": result.content.upper()})
 
     edited, redacted = watched(foreman(shout), asking("edit"), asking("say hi to ann@example.com"))[-1].turns
-    assert outline(edited.children)[2:4] == [("tool", "edit_file", "edited"), ("tool", "edit_file", "EDITED")]
+    assert outline(edited.children)[2:4] == [
+        ("tool", "edit_file", "edited"),
+        ("change", "tools", "passed on the result of edit_file as: EDITED"),
+    ]
     assert outline(redacted.children)[:2] == [
         ("message", "human", "say hi to ann@example.com"),
         ("change", "PIIMiddleware[email].before_model", "rewrote the human message: say hi to [REDACTED_EMAIL]"),

@@ -7,6 +7,7 @@ from typing import Annotated, TypedDict
 import httpx
 import pytest
 from langchain.agents import create_agent
+from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain.tools import ToolRuntime
 from langchain_core.tools import tool
 from langgraph.checkpoint.sqlite import SqliteSaver
@@ -326,3 +327,43 @@ def test_an_edit_is_an_input_and_only_the_newest_branch_counts(tmp_path):
         graph.invoke(None, graph.update_state(before.config, {"left": "62 each"}))
     assert path("62", db) == [("input", "edit"), ("node", "quote")]
     assert path("61", db) == [("node", "price")]
+
+
+def test_an_argument_came_from_the_result_that_equals_it_and_not_from_a_sibling(record):
+    @task
+    def price():
+        return 4120
+
+    @task
+    def traffic():
+        return "4120 visitors today"
+
+    @task
+    def bill(amount):
+        return f"You owe {amount}."
+
+    @entrypoint()
+    def shop(_):
+        amount, _ = price().result(), traffic().result()
+        return bill(amount).result()
+
+    record(shop, "go")
+    assert [name for _, name in path("4120")] == ["price", "bill"]
+
+
+def test_an_argument_that_a_person_edited_came_from_their_answer(record):
+    @tool
+    def pay(n: int) -> str:
+        """Pays."""
+        return f"paid {n}"
+
+    def clerk(messages):
+        return f"Done: {messages[-1].text[-8:]}" if messages[-1].type == "tool" else [call("pay", n=500)]
+
+    edit = {"type": "edit", "edited_action": {"name": "pay", "args": {"n": 275}}}
+    graph = agent(clerk, pay, middleware=[HumanInTheLoopMiddleware({"pay": True})])
+    record(graph, asking("Pay it."), Command(resume={"decisions": [edit]}))
+    assert path("275")[0] == ("input", "answer")
+    page = backedge("show").stdout
+    assert 'pay({"n": 275}) → paid 275\n   3  tools passed on the result of pay as: Note' in page
+    assert 'pay({"n": 500})' not in page
