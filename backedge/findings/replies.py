@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from backedge.findings.chat import read_message
 from backedge.findings.scene import Scene
-from backedge.model import ABSENT, Change
+from backedge.model import ABSENT, Change, Value
 from backedge.model.notes import Delivery
 
 _RECENT = 20
@@ -34,7 +34,7 @@ def recent_replies(scene: Scene) -> tuple[Said, ...]:
 
 
 def goes_beyond(scene: Scene, text: str) -> bool:
-    """Says whether the step produced anything but a reply with this text, and counts."""
+    """Says whether the step produced anything but a reply with this text, counts and labels."""
     return any(_is_new(scene, change, text) for change in scene.step.changes if change.effect != "unchanged")
 
 
@@ -44,4 +44,9 @@ def _is_new(scene: Scene, change: Change, text: str) -> bool:
     if message := read_message(added[-1] if added else after):
         return (message.role, message.text, message.tool_calls) != ("ai", text, ())
     is_count = type(after) is int and after - 1 == (0 if before is ABSENT else before)
-    return bool(after) and after is not ABSENT and after != text and not is_count
+    return bool(after) and after is not ABSENT and after != text and not is_count and not is_label(scene, after)
+
+
+def is_label(scene: Scene, value: Value) -> bool:
+    """A node's name in the state says who spoke, or who is next."""
+    return isinstance(value, str) and (value in scene.step.nodes or scene.node(value) is not None)

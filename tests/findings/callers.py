@@ -150,6 +150,15 @@ def streams():
     def repeats(state):
         return {"messages": [AIMessage(state["messages"][-1].content)]}
 
+    def relays(state, writer):
+        for token, _ in agent.stream(state, stream_mode="messages"):
+            writer({"token": token.content})
+
+    def reports(state, writer):
+        writer("start")
+        agent.invoke(state)
+        writer("end")
+
     agent = graph_of(answers, saver=None)
     stream("streamed-twice: one node", rebuilds)
     stream("streamed-twice: a later node", agent, repeats, mode=["updates", "messages"], subgraphs=True)
@@ -159,6 +168,8 @@ def streams():
     run(graph_of(rebuilds), "sound: invoke", says())
     stream("not-streamed: a node", agent)
     stream("not-streamed: called by a node", lambda state: graph_of(agent, saver=None).invoke(state), idle)
+    stream("not-streamed: only progress", reports, mode=["messages", "custom"])
+    stream("sound: relayed", relays, mode=["messages", "custom"])
     stream("sound: with subgraphs", agent, subgraphs=True)
     stream("sound: the root streams", agent, answers, agent)
 

@@ -9,6 +9,7 @@ from langchain.tools import ToolRuntime
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_core.prompts import ChatPromptTemplate, MessagesPlaceholder
 from langchain_core.tools import tool
+from langgraph.func import entrypoint
 from langgraph.graph import END, MessagesState
 from langgraph.prebuilt import InjectedState
 from langgraph.types import Command, RetryPolicy, Send, interrupt
@@ -80,6 +81,21 @@ class TestMissingToolCall:
         )
         assert found(builders[retry]) == []
 
+    def test_in_one_item_of_a_batch(self):
+        made = calling("Search", words="x")
+        model = model_of(made, "Try moons.", made).with_structured_output(Search)
+        only("missing-tool-call", line(Chat, plan=lambda _: [*map(model.invoke, ["tides", "moons", "winds"])] and None))
+
+    @pytest.mark.parametrize("second", ['{"words": "tides"}', calling("Search", words="tides")])
+    def test_not_after_asking_again_in_other_words(self, second):
+        model = model_of("Try tides.", second)
+
+        def plan(state):
+            model.with_structured_output(Search).invoke("Plan a search for tides.")
+            model.invoke("As JSON: tides")
+
+        assert found(line(Chat, plan=plan)) == []
+
     def test_not_a_tool_that_the_provider_ran(self):
         searched = {"type": "server_tool_call", "id": "1", "name": "web_search", "args": {}}
         model = model_of(AIMessage([searched, {"type": "text", "text": "At noon."}])).bind(tool_choice="required")
@@ -106,6 +122,7 @@ class TestToolCallAsText:
             'Thought: I should look.\nAction: disk_free\nAction Input: {"mount": "data"}',
             '```tool_code\ndisk_free(mount="data")\n```',
             '[disk_free(mount="data")]',
+            f"<tool_call>{CALL}</tool_call>\nI will tell you once I know.",
         ],
     )
     def test_in_each_spelling(self, text):
@@ -120,8 +137,10 @@ class TestToolCallAsText:
             '{"source": "disk_free", "result": {"free": "12 GB"}}',
             '{"name": "another_tool", "arguments": {"mount": "data"}}',
             "{" * 5_000 + "disk_free}",
+            'In your own script, write:\n\n```python\ndisk_free(mount="data")\n```',
+            f"Some models write `<tool_call>{CALL}</tool_call>`, which a server parses.",
         ],
-        ids=range(6),
+        ids=range(8),
     )
     def test_not_prose_about_a_tool(self, text):
         assert found(create_agent(model_of(text), [disk_free]), question()) == []
@@ -140,6 +159,29 @@ class TestEmptyReply:
     def test_at_the_end_of_a_run(self, content):
         builder = line(Chat, answer=answering(model_of(AIMessage(content))), count=gives(calls=1))
         assert only("empty-reply", builder, question()).node == "answer"
+
+    @pytest.mark.parametrize(
+        "write", [lambda reply: {"messages": [reply], "result": "answer"}, lambda reply: {"result": reply.content}]
+    )
+    def test_beside_its_senders_name_or_as_a_text(self, write):
+        only("empty-reply", line(Chat, answer=lambda _: write(model_of("").invoke("Well?"))), question())
+
+    def test_from_an_entrypoint(self):
+        only("empty-reply", entrypoint()(lambda _: model_of("").invoke("Well?").content), question())
+
+    def test_not_a_critic_with_nothing_to_say(self):
+        model = model_of("At nine.", "")
+        builder = line(Chat, answer=answering(model), critic=lambda _: {"result": model.invoke("Faults?").content})
+        assert found(builder, question()) == []
+
+    def test_not_where_a_tool_wrote_the_answer(self):
+        @tool
+        def submit(runtime: ToolRuntime):
+            """Hands the report in."""
+            done = ToolMessage("ok", tool_call_id=runtime.tool_call_id)
+            return Command(update={"clip": "The tide is high at six.", "messages": [done]})
+
+        assert found(create_agent(model_of(calling("submit"), ""), [submit], state_schema=Job), question()) == []
 
     def test_in_another_programs_database(self, tmp_path):
         builder = line(Chat, answer=answering(model_of("")))
@@ -202,6 +244,15 @@ class TestMessagesAsText:
     @pytest.mark.parametrize("slot", [("user", "{messages}"), ("system", "So far:\n{messages}\nGo on.")])
     def test_a_template_that_loses_an_image(self, slot):
         assert codes(self.describing(slot)) == ["messages-as-text"]
+
+    @pytest.mark.parametrize("spell", [lambda said: f"Describe {said[-1]}", lambda said: f"Of {said[-1].content}", str])
+    def test_in_an_f_string_of_a_node_or_an_entrypoint(self, spell):
+        def describe(state):
+            model_of("A cat.").invoke(spell(state["messages"]))
+
+        given = {"messages": [HumanMessage([{"type": "image_url", "image_url": {"url": "a.png"}}])]}
+        only("messages-as-text", line(Chat, describe=describe), given)
+        only("messages-as-text", entrypoint()(describe), given)
 
     def test_not_a_placeholder_or_plain_text_or_a_transcript_for_a_judge(self):
         assert self.describing(MessagesPlaceholder("messages")) == []
@@ -329,6 +380,15 @@ class TestLostSubgraphKey:
         worker.add_conditional_edges("fetch", asks_for("answer"), {True: "answer", False: END})
         builder = line(MessagesState, worker=worker.compile())
         assert codes(over_turns(builder, question(first_turn), question("answer"))) == expected
+
+    @pytest.mark.parametrize(("loops", "expected"), [(False, ["lost-subgraph-key"]), (True, [])])
+    def test_a_list_that_each_run_adds_to(self, loops, expected):
+        def add(state):
+            return {"result": [*state.get("result", []), state["messages"][-1].text]}
+
+        worker = line(Chat, add=add).add_conditional_edges("add", lambda _: END, ["add", END] if loops else [END])
+        builder = line(MessagesState, worker=worker.compile())
+        assert codes(over_turns(builder, question("a"), question("b"))) == expected
 
     def test_not_a_counter_of_one_runs_laps(self):
         worker = line(Chat, count=lambda state: {"calls": state.get("calls", 0) + 1})

@@ -22,7 +22,7 @@ def test_each_way_of_calling_gets_its_own_finding_or_none():
     found = watched(Path(__file__).with_name("callers.py"))
     expected = {name: [] if name.startswith("sound") else [name.partition(":")[0]] for name in found}
     assert {name: codes(each) for name, each in found.items()} == expected
-    assert len(found) == 36
+    assert len(found) == 38
     assert found["ignored-resume: an unknown id"][0].evidence[0] == f"answered: {'0' * 32}"
     assert found["concurrent-runs: overtaken"][0].evidence == ("this run's input: Slow", "the other's input: Quick")
     assert Path(found["forgotten-thread: each turn"][0].location[0]).name == "callers.py"

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from backedge.findings.rule import Rule, Topic
 from backedge.findings.scene import Scene, SubgraphRun
 from backedge.findings.source import state_keys_read
-from backedge.model import ABSENT, START, Call, Finding, SourceSpan, Unknown
+from backedge.model import ABSENT, START, Call, Finding, SourceSpan, Step, Unknown
 from backedge.model.values import same
 from backedge.model.wording import node_name, preview
 
@@ -18,6 +18,8 @@ class _Use(NamedTuple):
     missed: Mapping[str, tuple[str, int]] = {}
     """The keys that were read and have never had a value, each with the line that read it."""
     held: frozenset[str] = frozenset()
+    extended: frozenset[str] = frozenset()
+    """The keys that a step read while they were empty, and then filled, as by `state.get("cart", []) + [item]`."""
 
 
 class _Dropped(dict[tuple[str, str, str], str]):
@@ -67,7 +69,14 @@ def _use_after(scene: Scene) -> _Use:
         unread |= {key: task.node for key, _ in task.writes if key in filled - routed and task.node != START}
         unread = {key: writer for key, writer in unread.items() if key not in routed}
     held = use.held | filled
-    return _Use(unread, {key: line for key, line in {**read, **use.missed}.items() if key not in held}, held)
+    extended = use.extended | {key for key in read.keys() & (filled - use.held) if _is_extended(step, key)}
+    missed = {key: line for key, line in {**read, **use.missed}.items() if key not in held - extended}
+    return _Use(unread, missed, held, extended)
+
+
+def _is_extended(step: Step, key: str) -> bool:
+    """Within a loop, a collection that grows may be meant for the next lap. Without one, it is for the next run."""
+    return isinstance(step.values[key], list | dict) and not (step.graph and step.graph.topology.back_edges)
 
 
 def _code_run(scene: Scene) -> Iterator[SourceSpan]:

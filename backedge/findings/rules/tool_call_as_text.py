@@ -17,6 +17,8 @@ _SEARCHED_CHARACTERS = 20_000
 _MOST_OBJECTS = 50
 _CLOSING = re.compile(r"(\s|[\]})`]|<[^<>]*>)*")
 """The brackets, fences and tags that may follow a call."""
+_CODE_SAMPLE = re.compile(r"\S\s*^```(python|py|js|javascript|ts|typescript)\n[^`]*```\Z", re.MULTILINE)
+_END_TAG = "</tool_call>"
 
 
 class _Spelled(NamedTuple):
@@ -32,7 +34,7 @@ class _Spelled(NamedTuple):
     what="A graph ended on a reply that spells out a call to an offered tool, in JSON, tags or Python, and makes none.",
     fix="Use a model that is trained for tool calls, and turn on its server's parser for them. "
     "Or parse the text and run the tool yourself.",
-    not_reported="prose about a tool; a node that parses the text and runs the tool",
+    not_reported="prose about a tool, or a code sample after prose; a node that parses the text and runs the tool",
 )
 def tool_call_as_text(scene: Scene) -> Iterator[Finding]:
     spelled = scene.memory(_Spelled).get(scene.step.entry.parent_id or "") if scene.step.tasks else None
@@ -49,6 +51,10 @@ def _spelled(scene: Scene, call: Call) -> _Spelled | None:
         return None
     text = call.reply[0].text
     ending = text[-_SEARCHED_CHARACTERS:].rstrip()
+    if _CODE_SAMPLE.search(ending):
+        return None
+    if (tagged := ending.rpartition(_END_TAG))[1] and "`" not in tagged[0]:  # No prose has these tags unquoted.
+        ending = tagged[0] + _END_TAG
     for schema in call.settings.tools if ending.endswith(tuple("})]>`")) else ():
         name = tool_name(schema)
         if name in ending and _ends_with_call(ending, name, tool_parameters(schema)):
