@@ -61,7 +61,8 @@ def _pair_lines(pair: Pair) -> Iterator[str]:
     yield f"{_MARKS[pair.verdict]} {pair.verdict:<7}  {one_line(pair.input, _WIDTH)}"
     answers = [side.answer or f"({side.summary.status}, with no answer)" for side in sides]
     rows = [("answer", answers), ("route", [" → ".join(side.route) for side in sides])]
-    rows.append(("tools", [", ".join(side.tools) or "none" for side in sides]))
+    if "tool calls" in pair.changes:  # Parallel tools end in any order.
+        rows.append(("tools", [", ".join(side.tools) or "none" for side in sides]))
     if pair.changes and "answer" not in pair.changes:
         rows += _other_differences(*sides)
     for name, texts in rows:
@@ -69,7 +70,7 @@ def _pair_lines(pair: Pair) -> Iterator[str]:
             yield from (f"    {label:<6} {sign} {text}" for label, sign, text in _differing(name, texts))
         elif name == "answer":
             yield f"    {name:<6}   {one_line(texts[0], _WIDTH)}"
-        elif name == "tools" and "tool calls" in pair.changes:
+        elif name == "tools":
             yield f"    {name:<6}   the same, with other arguments"
     yield f"    {' · '.join(_figures(sides))}"
 

@@ -1,10 +1,11 @@
 """Tells the runs of a subgraph apart, and moves along a line without leaving the one that is followed."""
 
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 
-from backedge.history.timeline import Line
+from backedge.history.timeline import Line, StepOutline
 from backedge.model import Entry
-from backedge.model.conventions import is_per_task, is_within
+from backedge.model.conventions import is_per_task, is_within, task_id_in
 
 
 def instance_of(entry: Entry) -> str | None:
@@ -15,6 +16,28 @@ def instance_of(entry: Entry) -> str | None:
 def encloses(outer: Entry, inner: Entry) -> bool:
     """Says whether one checkpoint's graph called, at any depth, the other's."""
     return len(outer.namespace) < len(inner.namespace) and is_within(inner.ns, outer.ns)
+
+
+def in_task_order(line: Sequence[StepOutline]) -> list[StepOutline]:
+    """Returns a line with each instance's steps together, and parallel ones as their tasks were made.
+
+    Their order in time differs from one run of the same program to the next.
+    """
+    ids = {each.entry.id for each in line}
+    started: defaultdict[str | None, dict[str | None, list[StepOutline]]] = defaultdict(dict)
+    for outline in line:
+        anchor_id = outline.entry.anchor_id if outline.entry.anchor_id in ids else None
+        started[anchor_id].setdefault(anchor_id and instance_of(outline.entry), []).append(outline)
+
+    def walk(steps: Sequence[StepOutline]) -> Iterator[StepOutline]:
+        for step in steps:
+            yield step
+            places = {task.id: index for index, task in enumerate(step.entry.tasks)}
+            instances = started.get(step.entry.id, {}).values()
+            for own in sorted(instances, key=lambda own: places.get(task_id_in(own[0].entry.ns), len(places))):
+                yield from walk(own)
+
+    return [*walk(started[None].get(None, ()))]
 
 
 def neighbour(line: Line, position: int, by: int) -> int | None:

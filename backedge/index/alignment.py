@@ -5,6 +5,7 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from backedge.base.text import cut
+from backedge.history.instances import in_task_order
 from backedge.history.thread import History
 from backedge.history.wording import full_label
 from backedge.index.said import gained
@@ -62,7 +63,7 @@ def _blocks(left: Sequence[Beat], right: Sequence[Beat], *fields: str) -> Iterat
 
 def _beats(history: History) -> list[Beat]:
     """An input's checkpoint is left out, since the step after it shows what the input wrote."""
-    steps = (history.step(outline) for outline in history.line)
+    steps = (history.step(outline) for outline in in_task_order(history.line))
     return [_beat(step) for step in steps if step.entry.kind != "input" or _stops(step)]
 
 

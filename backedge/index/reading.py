@@ -12,6 +12,7 @@ from backedge.base.text import cut
 from backedge.findings.scan import Scan
 from backedge.history.calls import arguments_of, calls_from, calls_to, error_of, parsed
 from backedge.history.failures import culprit
+from backedge.history.instances import in_task_order
 from backedge.history.tally import edges_of
 from backedge.history.thread import History
 from backedge.history.usage import Usage, busy_periods, usage_of_call
@@ -81,8 +82,8 @@ class Reading:
         """The root step, the node's path, the text and the step of each error that a task stored."""
         self._failures: list[tuple[str, str, str]] = []
         """The place, the text and the step of each failure that Backedge saw."""
-        self._fatal_uses: dict[str, ToolUse] = {}
-        """Each use of a tool that ended its task, by its error."""
+        self._fatal_uses: dict[tuple[str, str], ToolUse] = {}
+        """Each use of a tool that ended its task, by the node's path and the error."""
         self._ended_at: set[str] = set()
         """The root steps at which Backedge saw a run fail."""
         self._nodes: defaultdict[str, Work] = defaultdict(Work)
@@ -123,7 +124,7 @@ class Reading:
     @property
     def route(self) -> list[str]:
         """The path of each node that ran, in order."""
-        flows = (flow for outline in self.line for flow in outline.flows)
+        flows = (flow for outline in in_task_order(self.line) for flow in outline.flows)
         return [_path(flow.namespace, node) for flow in flows for node in flow.nodes if node != START]
 
     def stored_run(self) -> StoredRun:
@@ -250,17 +251,18 @@ class Reading:
         namespace, tries = step.entry.namespace, step.own_noted(TaskRun)
         tasks = [task for task in step.checkpoint.tasks if task.node != START]
         for task in tasks:
-            work = self._nodes[_path(namespace, task.node)]
+            work = self._nodes[path := _path(namespace, task.node)]
             own = [each for each in tries if each.task_id == task.id and not each.cached]
-            work.calls += 1 + sum(each.outcome == "failed" for each in own[:-1])  # Each retry is a call.
+            retried = [each.seconds for each in own[:-1] if each.outcome == "failed"]  # Each is a call of its own.
+            work.calls += 1 + len(retried)
             work.errors += sum(each.outcome == "failed" for each in own) or bool(task.error)
             if own:
-                work.seconds.append(sum(each.seconds for each in own))
+                work.seconds += [*retried, sum(each.seconds for each in own) - sum(retried)]
             if task.error:
                 root = self.history.timeline.root_of(self.history.timeline.outlines[step.id])
-                self._task_errors.append((root.entry.id, _path(namespace, task.node), task.error, step.id))
+                self._task_errors.append((root.entry.id, path, task.error, step.id))
                 if not tries and (sent := _sent_call(task)):
-                    self._add_tool_use(ToolUse(sent["name"], sent["args"], "", task.error), step.id, is_failure=True)
+                    self._add_tool_use(ToolUse(sent["name"], sent["args"], "", task.error), step.id, failed_node=path)
         if tries:
             elapsed: float | None = sum(end - start for start, end in busy_periods(tries))
         elif (elapsed := self._time_to_next(step, tasks)) is not None and len(tasks) == 1:
@@ -317,18 +319,19 @@ class Reading:
         use = ToolUse(call.name, arguments_of(call), result, error_of(call) or error_in(result))
         shown_at = following.entry.id if following and following.attributable else step.id
         failed = (task.id for task in step.checkpoint.tasks if task.error and not task.finished)
-        self._add_tool_use(use, shown_at, is_failure=bool(call.error) and call.task_id in failed)
+        is_fatal = call.error and call.task_id in failed
+        self._add_tool_use(use, shown_at, _path(step.entry.namespace, call.node) if is_fatal else "")
         self._tools[call.name].seconds.append(call.seconds)
 
-    def _add_tool_use(self, use: ToolUse, checkpoint_id: str, *, is_failure: bool = False) -> None:
-        """An error that `is_failure` ended its task, and is a problem of that task's."""
+    def _add_tool_use(self, use: ToolUse, checkpoint_id: str, failed_node: str = "") -> None:
+        """An error that ended the task of `failed_node` counts among the failures."""
         self.tool_uses.append(use)
         work = self._tools[use.name]
         work.calls += 1
         work.checkpoint_id = work.checkpoint_id or checkpoint_id
         work.errors += bool(use.error)
-        if use.error and is_failure:
-            self._fatal_uses[plain_error(use.error)] = use
+        if use.error and failed_node:
+            self._fatal_uses[failed_node, plain_error(use.error)] = use
         elif use.error:
             said = plain_error(use.error)
             self._add(Problem("tool-error", use.name, cause_of(said, use.arguments), said, checkpoint_id))
@@ -346,7 +349,7 @@ class Reading:
         unseen = [each[1:] for each in self._task_errors if each[0] not in self._ended_at and each[:2] not in risen]
         for where, text, checkpoint_id in (*self._failures, *unseen):
             said = plain_error(text)
-            use = self._fatal_uses.get(said) or ToolUse(where, None, "", text)
+            use = self._fatal_uses.get((where, said)) or ToolUse(where, None, "", text)
             self._add(Problem("failure", use.name, cause_of(said, use.arguments), said, checkpoint_id))
             self.text.add(text)
 

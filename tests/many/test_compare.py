@@ -1,11 +1,13 @@
 """`compare`, its checks, and the table that ends a live replay."""
 
+import threading
 from uuid import uuid4
 
 import pytest
 from langchain_core.messages import AIMessage, ToolMessage
 from langgraph.func import entrypoint
 from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.types import Send
 
 from support.cli import backedge, json_lines, refusal
 from support.databases import produce
@@ -146,3 +148,24 @@ def test_an_earlier_turns_answer_counts(tmp_path):
             produce(tmp_path / f"{name}.db", writing({"messages": [AIMessage(reply)]}), {"messages": [("user", "hi")]})
     shown = backedge("compare", tmp_path / "old.db", tmp_path / "new.db").stdout
     assert shown.startswith("~ changed  hi\n    answer   Bye.\n    run 1  - old\n           + new\n")
+
+
+def test_parallel_subgraphs_that_end_in_another_order_took_the_same_route(record):
+    def racing(winner):
+        has_won = threading.Event()
+
+        def work(state):
+            assert state["text"] == winner or has_won.wait(60)
+
+        inner = StateGraph(State).add_node(work).add_edge(START, "work")
+        inner.add_node("a", lambda _: None).add_node("b", lambda _: None)
+        inner = inner.add_conditional_edges("work", lambda state: state["text"]).compile()
+        outer = StateGraph(State).add_node(
+            "team", lambda state: inner.invoke(state, durability="sync") and has_won.set()
+        )
+        return outer.add_conditional_edges(START, lambda _: [Send("team", {"text": each}) for each in "ab"]).compile()
+
+    for winner in "ab":
+        record(racing(winner), {"count": 0}, thread_id=winner)
+    pair, _ = json_lines("compare", "a", "b")
+    assert (pair["verdict"], pair["after"]["route"][:4]) == ("same", ["team/work", "team/a", "team/work", "team/b"])
