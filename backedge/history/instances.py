@@ -1,11 +1,13 @@
 """Tells the runs of a subgraph apart, and moves along a line without leaving the one that is followed."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
-from backedge.history.timeline import Line, StepOutline
-from backedge.model import Entry
+from backedge.history.timeline import Line, StepOutline, Timeline
+from backedge.model import Entry, Step
 from backedge.model.conventions import is_per_task, is_within, task_id_in
+
+_Step = TypeVar("_Step", bound=Step | StepOutline)
 
 
 def instance_of(entry: Entry) -> str | None:
@@ -18,26 +20,22 @@ def encloses(outer: Entry, inner: Entry) -> bool:
     return len(outer.namespace) < len(inner.namespace) and is_within(inner.ns, outer.ns)
 
 
-def in_task_order(line: Sequence[StepOutline]) -> list[StepOutline]:
-    """Returns a line with each instance's steps together, and parallel ones as their tasks were made.
+def in_task_order(steps: Sequence[_Step], timeline: Timeline) -> list[_Step]:
+    """Keeps each instance's steps together, and puts parallel instances in the order of their tasks.
 
     Their order in time differs from one run of the same program to the next.
     """
-    ids = {each.entry.id for each in line}
-    started: defaultdict[str | None, dict[str | None, list[StepOutline]]] = defaultdict(dict)
-    for outline in line:
-        anchor_id = outline.entry.anchor_id if outline.entry.anchor_id in ids else None
-        started[anchor_id].setdefault(anchor_id and instance_of(outline.entry), []).append(outline)
-
-    def walk(steps: Sequence[StepOutline]) -> Iterator[StepOutline]:
-        for step in steps:
-            yield step
-            places = {task.id: index for index, task in enumerate(step.entry.tasks)}
-            instances = started.get(step.entry.id, {}).values()
-            for own in sorted(instances, key=lambda own: places.get(task_id_in(own[0].entry.ns), len(places))):
-                yield from walk(own)
-
-    return [*walk(started[None].get(None, ()))]
+    places: dict[str | None, tuple[int, ...]] = {}
+    starts: dict[str | None, tuple[int, ...]] = {}
+    for index, step in enumerate(steps):
+        entry, instance = step.entry, instance_of(step.entry)
+        if instance not in starts:
+            anchor, task_id = timeline.outlines.get(entry.anchor_id or ""), task_id_in(entry.ns)
+            task_ids = [task.id for task in anchor.entry.tasks] if anchor else []
+            turn = task_ids.index(task_id) if task_id in task_ids else 0
+            starts[instance] = (*places.setdefault(entry.anchor_id, (index,)), turn, index)
+        places[entry.id] = (*starts[instance], index)
+    return sorted(steps, key=lambda step: places[step.entry.id])
 
 
 def neighbour(line: Line, position: int, by: int) -> int | None:

@@ -63,7 +63,7 @@ def _blocks(left: Sequence[Beat], right: Sequence[Beat], *fields: str) -> Iterat
 
 def _beats(history: History) -> list[Beat]:
     """An input's checkpoint is left out, since the step after it shows what the input wrote."""
-    steps = (history.step(outline) for outline in in_task_order(history.line))
+    steps = (history.step(outline) for outline in in_task_order(history.line, history.timeline))
     return [_beat(step) for step in steps if step.entry.kind != "input" or _stops(step)]
 
 

@@ -124,7 +124,7 @@ class Reading:
     @property
     def route(self) -> list[str]:
         """The path of each node that ran, in order."""
-        flows = (flow for outline in in_task_order(self.line) for flow in outline.flows)
+        flows = (flow for outline in in_task_order(self.line, self.history.timeline) for flow in outline.flows)
         return [_path(flow.namespace, node) for flow in flows for node in flow.nodes if node != START]
 
     def stored_run(self) -> StoredRun:

@@ -13,10 +13,11 @@ from backedge.history.blame import changes_of
 from backedge.history.calls import calls_from
 from backedge.history.diff import Delta, diff
 from backedge.history.gathering import Gathered, Gatherer, bare_label
-from backedge.history.instances import instance_of
+from backedge.history.instances import in_task_order, instance_of
 from backedge.history.prices import Prices
 from backedge.history.run_tree import RunTree, TreeNode
 from backedge.history.thread import History
+from backedge.history.timeline import Timeline
 from backedge.model import Call, Change, Entry, Failure, Finding, Interrupt, Step, Unknown
 from backedge.model.masks import holds_mask
 from backedge.sources.base import Source
@@ -88,11 +89,11 @@ def thread_history(
         if step.entry.ns:
             nested.append((step, findings))
             continue
-        yield from _by_instance(nested)
+        yield from _by_instance(nested, history.timeline)
         nested.clear()
         yield step
         yield from findings
-    yield from _by_instance(nested)
+    yield from _by_instance(nested, history.timeline)
     if (head := history.timeline.head) is None:
         return
     yield from history.waiting(head)
@@ -147,21 +148,18 @@ def call_nodes(runs: Collection[TreeNode]) -> list[TreeNode]:
     return [node for run in runs for node in run.walk() if node.activity.kind not in ("agent", "node")]
 
 
-def _by_instance(read: Sequence[tuple[Step, list[Finding]]]) -> Iterator[Step | Finding | Entered]:
+def _by_instance(read: Sequence[tuple[Step, list[Finding]]], timeline: Timeline) -> Iterator[Step | Finding | Entered]:
     """Orders the steps of subgraphs that were stored between two of the root graph's."""
-    firsts: dict[str | None, Entry] = {}
+    findings = {step.id: own for step, own in read}
     labels: dict[str | None, InstanceLabel] = {}
-    places: dict[str | None, tuple[str, ...]] = {}
     for step, _ in read:
-        entry, instance = step.entry, instance_of(step.entry)
-        first = firsts.setdefault(instance, entry)
-        labels[instance] = (labels.get(instance) or bare_label(entry)).after(step)
-        places[entry.id] = (*places.get(first.anchor_id, ()), first.id, entry.id)
-    for step, findings in sorted(read, key=lambda each: places[each[0].id]):
-        if firsts[instance := instance_of(step.entry)] is step.entry:
-            yield Entered(step.entry, labels[instance])
+        instance = instance_of(step.entry)
+        labels[instance] = (labels.get(instance) or bare_label(step.entry)).after(step)
+    for step in in_task_order([step for step, _ in read], timeline):
+        if label := labels.pop(instance_of(step.entry), None):
+            yield Entered(step.entry, label)
         yield step
-        yield from findings
+        yield from findings[step.id]
 
 
 def _open(source: Source, thread: str, last: int | None = None) -> History:
