@@ -129,9 +129,7 @@ class DatabaseSource:
 
     def _is_named(self, thread_id: str, text: str) -> bool:
         """Says whether a thread's id, or the one that its program used, has this text in it."""
-        if text in thread_id:
-            return True
-        return any(text in (launch.program_thread_id or "") for launch in self.launches(thread_id).values())
+        return text in thread_id or bool(self.notebook and self.notebook.was_named(thread_id, text))
 
     def _candidates(self, rows: Sequence[HeadRow], query: ThreadQuery) -> Sequence[HeadRow]:
         """An inbox passes over most threads, so it must not read them."""

@@ -5,8 +5,9 @@ import json
 from collections.abc import Hashable, Iterable
 from typing import Any, get_args
 
-from backedge.model import Ending, Invocation, Launch, Note, Value
+from backedge.model import ABSENT, Ending, Invocation, Launch, Note, Value
 from backedge.model.building import builder
+from backedge.model.msgpack import unpack
 from backedge.model.notes import DamagedNote
 from backedge.model.secrets import Secrets, given
 from backedge.store.keyring import Keyring
@@ -53,13 +54,22 @@ class Notebook:
         )
 
     def launches(self, thread_id: str) -> dict[str, Launch]:
-        rows = self.file.rows(
+        rows = self._launch_rows(thread_id)
+        return {id_: launch for id_, body in rows if isinstance(launch := self.read(thread_id, "Launch", body), Launch)}
+
+    def was_named(self, thread_id: str, text: str) -> bool:
+        """Says whether the id that a thread's program used has this text in it."""
+        bodies = (body for _, body in self._launch_rows(thread_id) if _may_name(body, text))
+        launches = (self.read(thread_id, "Launch", body) for body in bodies)
+        return any(isinstance(each, Launch) and text in (each.program_thread_id or "") for each in launches)
+
+    def _launch_rows(self, thread_id: str) -> list[tuple[str, bytes]]:
+        return self.file.rows(
             "SELECT checkpoint_id, CAST(body AS BLOB) FROM backedge_notes INDEXED BY backedge_launches"
             " WHERE origin = ? AND thread_id = ? AND kind = 'Launch' AND typeof(checkpoint_id) = 'text'"
             " ORDER BY checkpoint_id, rowid",
             (self.origin, thread_id),
         )
-        return {id_: launch for id_, body in rows if isinstance(launch := self.read(thread_id, "Launch", body), Launch)}
 
     def last_launch_body(self, thread_id: str) -> bytes | None:
         rows = self.file.rows(
@@ -158,6 +168,16 @@ class Notebook:
         except (KeyError, TypeError, ValueError, RecursionError):
             return DamagedNote(kind)
         return note
+
+
+def _may_name(launch: bytes, text: str) -> bool:
+    """Looks at a launch's own row alone, since its graph is slow to read. A long id is not in that row."""
+    try:
+        fields = unpack(piece.body, ext_hook=lambda *_: ABSENT) if (piece := note_piece(launch)) else None
+    except (ValueError, TypeError):
+        return False
+    named = fields.get("program_thread_id") if isinstance(fields, dict) else ABSENT
+    return named is ABSENT or (isinstance(named, str) and text in named)
 
 
 def _from_format_1(kind: str, body: bytes, secrets: Secrets) -> Value:

@@ -83,3 +83,9 @@ def test_a_run_never_goes_on_with_a_thread_that_only_partly_matches(app):
 
 def test_an_empty_store_has_no_last_thread():
     assert "none is the last" in backedge("history", "last", status=2).stderr
+
+
+def test_a_long_id_of_the_programs_is_found_too(app):
+    long = "tenant/" * 40 + "zoë"
+    backedge("record", "--", *python_command(str(app), long, "far", "short", "near"))
+    assert first_word(long) == first_word("/zoë") == "far"
