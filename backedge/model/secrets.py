@@ -275,11 +275,14 @@ def _as_name(key: object) -> str:
 
 
 def _is_a_header(name: object, value: object, *, among_headers: bool) -> bool:
-    """Elsewhere a pair may be two fields' names, such as `["password", "username"]`, so it must look like a secret."""
-    if not isinstance(name, str | bytes) or not isinstance(value, str | bytes):
+    """Says whether a pair is a name and its value.
+
+    Outside a list of headers the value must look like a secret, since `["password", "username"]` is only two names.
+    """
+    if not isinstance(name, str | bytes):
         return False
     is_named = len(name) <= _LONGEST_NAME and credentials.is_credential(_as_name(name))
-    return among_headers or (is_named and credentials.is_secret("token", value))
+    return among_headers or (is_named and isinstance(value, str | bytes) and credentials.is_secret("token", value))
 
 
 def _places(text: str, secret: str, name: str) -> Iterator[SecretSpan]:

@@ -114,6 +114,7 @@ def test_a_mask_stands_for_one_word_of_its_twin_and_no_more():
         {"api_keys": {RUN}},
         {"api_keys": deque([RUN])},
         {"sent": ("Authorization", f"Basic {RUN}")},
+        {"headers": [("Authorization", [f"Basic {RUN}"])]},
         {"sent": [(b"x-api-key", RUN.encode())]},
         {"sent": {b"x-api-key": RUN.encode()}},
     ],
