@@ -15,15 +15,15 @@ from backedge.cli.survey_text import table
 from backedge.history.prices import Prices
 from backedge.index.pairs import Outcome, Pair, Pairs, Verdict
 from backedge.index.summary import Criteria
-from backedge.model.values import shared_start
+from backedge.model.values import json_text, shared_start
 from backedge.model.wording import dollars, time_taken
 from backedge.service import comparing
 from backedge.service.survey_shapes import pairs_json
 
 _WIDTH = 100
 _CONTEXT = 30
-_MOST_KEYS = 3
 """How much is shown before the place where two long texts part."""
+_MOST_KEYS = 3
 _MARKS: dict[Verdict, str] = {"same": "=", "changed": "~", "added": "+", "removed": "-", "fixed": "✓", "broke": "✗"}
 """In the order of printing, so that what matters most is nearest to the totals."""
 
@@ -64,7 +64,7 @@ def _pair_lines(pair: Pair) -> Iterator[str]:
     if "tool calls" in pair.changes:  # Parallel tools end in any order.
         rows.append(("tools", [", ".join(side.tools) or "none" for side in sides]))
     if pair.changes and "answer" not in pair.changes:
-        rows += _other_differences(*sides)
+        rows += _other_differences(*sides, keys=pair.changed_keys)
     for name, texts in rows:
         if len(set(texts)) > 1:
             yield from (f"    {label:<6} {sign} {text}" for label, sign, text in _differing(name, texts))
@@ -75,13 +75,15 @@ def _pair_lines(pair: Pair) -> Iterator[str]:
     yield f"    {' · '.join(_figures(sides))}"
 
 
-def _other_differences(old: Outcome, new: Outcome) -> Iterator[tuple[str, list[str]]]:
+def _other_differences(old: Outcome, new: Outcome, *, keys: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
     """Yields the first of the earlier answers that differs, and the first few of the keys."""
     turns = enumerate(zip_longest(old.earlier_answers, new.earlier_answers, fillvalue=""), 1)
     yield from islice(((f"run {number}", list(both)) for number, both in turns if both[0] != both[1]), 1)
-    keys = [key for key in {**old.written, **new.written} if old.written.get(key) != new.written.get(key)]
     for key in keys[:_MOST_KEYS]:
-        yield "wrote", [f"{key} = {side.written[key]}" if key in side.written else f"no {key}" for side in (old, new)]
+        yield (
+            "wrote",
+            [f"{key} = {json_text(own[key])}" if key in own else f"no {key}" for own in (old.written, new.written)],
+        )
 
 
 def _differing(name: str, texts: Sequence[str]) -> Iterator[tuple[str, str, str]]:

@@ -4,14 +4,18 @@ import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
-from backedge.base.text import ELLIPSIS, cut
-from backedge.index.reading import LONGEST_TEXT, Reading
+from backedge.base.generated import SHORTEST_ID
+from backedge.index.reading import Reading
 from backedge.index.summary import ThreadSummary, is_test
-from backedge.model import Value
+from backedge.model import ABSENT, Value
 from backedge.model.comparing import comparable
 from backedge.model.values import json_text, measure
+from backedge.replays.matchers import Matching, shape
+from backedge.replays.recorded import own_ids, period_of
+from backedge.replays.times import Period
 
 PASS_MARK = 0.5
 """A check passes with this score or more."""
@@ -28,8 +32,8 @@ class Outcome:
     answer: str
     """Whole, unlike the summary's."""
     earlier_answers: tuple[str, ...]
-    written: Mapping[str, str]
-    """In short, the last value that a node gave each key, beside messages."""
+    written: Mapping[str, Value]
+    """The last value that a node gave each key, beside messages."""
     route: tuple[str, ...]
     tools: tuple[str, ...]
     score: float | None
@@ -37,23 +41,29 @@ class Outcome:
     """A digest of each run's input."""
     rough_input: bytes
     """A digest of the first input, without its UUIDs and timestamps."""
-    arguments: bytes
-    """A digest of what the tools were given."""
+    arguments: list[Value]
+    """Each tool's name with what it was given, in an order that does not depend on timing."""
+    period: Period
+    made: frozenset[str]
+    """The first digits of the ids that its program made, where Backedge watched it."""
 
     @classmethod
     def of(cls, reading: Reading, score: float | None) -> "Outcome":
         inputs, uses = reading.inputs or [reading.first_state], reading.tool_uses
+        arguments = (comparable([use.name, use.arguments]) for use in uses)
         return cls(
             summary=reading.summary,
             answer=reading.answer,
             earlier_answers=tuple(reading.answers.earlier),
-            written={key: _in_short(value) for key, value in reading.answers.written.items()},
+            written={key: comparable(value) for key, value in reading.answers.written.items()},
             route=tuple(reading.route),
             tools=tuple(use.name for use in uses),
             score=score,
             inputs=tuple(map(_digest, inputs)),
             rough_input=_rough_digest(inputs[0]),
-            arguments=_digest(sorted(_rough_digest([use.name, use.arguments]) for use in uses)),
+            arguments=sorted(arguments, key=lambda each: (shape(each), repr(each))),
+            period=period_of(reading.history, tuple(reading.line)),
+            made=own_ids(reading.history) or frozenset(),
         )
 
     @property
@@ -72,7 +82,15 @@ class Pair:
     def input(self) -> str:
         return next(side.summary.input for side in (self.before, self.after) if side)
 
-    @property
+    @cached_property
+    def changed_keys(self) -> list[str]:
+        """The keys to which the two sides' nodes gave different values."""
+        if not (self.before and self.after):
+            return []
+        old, new, matching = self.before.written, self.after.written, _matching(self.before, self.after)
+        return [key for key in {**old, **new} if not matching.is_alike(old.get(key, ABSENT), new.get(key, ABSENT))]
+
+    @cached_property
     def changes(self) -> list[str]:
         """Names what differs. Time, tokens and cost always may, and do not count."""
         if not (self.before and self.after):
@@ -82,9 +100,9 @@ class Pair:
             "status": old.summary.status != new.summary.status,
             "answer": old.answer != new.answer,
             "earlier answers": old.earlier_answers != new.earlier_answers,
-            "result": old.written != new.written,
+            "result": bool(self.changed_keys),
             "route": old.route != new.route,
-            "tool calls": old.arguments != new.arguments,
+            "tool calls": not _matching(old, new).is_alike(old.arguments, new.arguments),
             "score": old.score != new.score,
         }
         return [name for name, is_different in differs.items() if is_different]
@@ -185,14 +203,16 @@ def _digest(value: Value) -> bytes:
 
 
 def _rough_digest(value: Value) -> bytes:
-    return measure(_rough_text(value))[0]
+    return measure(_UUID_OR_TIME.sub("", json_text(comparable(value))))[0]
 
 
-def _rough_text(value: Value) -> str:
-    return _UUID_OR_TIME.sub(ELLIPSIS, json_text(comparable(value)))
+class _Starts(frozenset[str]):
+    """Holds any id that begins with one of these starts."""
+
+    def __contains__(self, id_: object) -> bool:
+        return super().__contains__(str(id_)[:SHORTEST_ID])
 
 
-def _in_short(value: Value) -> str:
-    """A text that is cut ends in a digest of the whole."""
-    text = _rough_text(value)
-    return text if len(text) <= LONGEST_TEXT else f"{cut(text, LONGEST_TEXT)} #{measure(text)[0].hex()[:12]}"
+def _matching(old: Outcome, new: Outcome) -> Matching:
+    """As in a replay, only what each run generated by itself may differ."""
+    return Matching(old.period, new.period, made=_Starts(new.made), made_then=old.made)

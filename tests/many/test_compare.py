@@ -1,7 +1,6 @@
 """`compare`, its checks, and the table that ends a live replay."""
 
 import threading
-from uuid import uuid4
 
 import pytest
 from langchain_core.messages import AIMessage, ToolMessage
@@ -11,7 +10,9 @@ from langgraph.types import Send
 
 from support.cli import backedge, json_lines, refusal
 from support.databases import produce
+from support.processes import write_graph
 from support.shop import converse
+from support.warm import python_command
 
 CHECKS = """
 def ok(run):
@@ -133,13 +134,46 @@ def test_the_list_and_the_story_have_the_same_answer(record, graph, answer):
     assert json_lines("threads")[0]["answer"] == json_lines("show")[0]["answer"] == answer
 
 
-def test_any_value_that_a_node_wrote_counts_but_for_its_uuids(tmp_path):
-    for name, count in (("old", 1), ("again", 1), ("new", 2)):
-        graph = writing({"count": count, "text": str(uuid4())}, {"messages": [AIMessage("Done.")]})
-        produce(tmp_path / f"{name}.db", graph, {"messages": [("user", "tides")]})
+WRITES = """
+    import datetime, uuid
+    from langchain_core.messages import AIMessage
+    from langgraph.graph import START, MessagesState, StateGraph
+
+    class State(MessagesState):
+        count: int
+        text: str
+
+    def note(state):
+        return {"count": int(sys.argv[1]), "text": f"{uuid.uuid4()} at {datetime.datetime.now()}"}
+
+    graph = StateGraph(State).add_sequence([note, ("say", lambda _: {"messages": [AIMessage("Done.")]})])
+    graph.add_edge(START, "note").compile().invoke({"messages": [("user", "tides")]})
+"""
+
+
+def test_any_value_that_a_node_wrote_counts_but_for_what_its_run_generated(tmp_path):
+    app = write_graph(tmp_path / "app.py", WRITES)
+    for name, count in (("old", "1"), ("again", "1"), ("new", "2")):
+        backedge("record", "--out", tmp_path / f"{name}.db", "--", *python_command(app, count))
     assert json_lines("compare", tmp_path / "old.db", tmp_path / "again.db")[0]["verdict"] == "same"
     shown = backedge("compare", tmp_path / "old.db", tmp_path / "new.db").stdout
     assert shown.startswith("~ changed  tides\n    answer   Done.\n    wrote  - count = 1\n           + count = 2\n")
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ("2031-05-12T09:00:00", "2031-05-13T23:30:00"),
+        ("3fa85f64-5717-4562-b3fc-2c963f66afa6", "0f8fad5b-d9cb-469f-a165-70867728950e"),
+    ],
+)
+@pytest.mark.parametrize("change", ["result", "tool calls"])
+def test_a_time_or_an_id_that_the_run_did_not_generate_counts(tmp_path, texts, change):
+    for name, text in zip(("old", "new"), texts, strict=True):
+        asks = AIMessage("", tool_calls=[{"name": "tide", "args": {"at": text}, "id": "1"}])
+        first = {"text": text} if change == "result" else {"messages": [asks, RESULT]}
+        produce(tmp_path / f"{name}.db", writing(first, {"messages": [AIMessage("Done.")]}), {"count": 0})
+    assert json_lines("compare", tmp_path / "old.db", tmp_path / "new.db")[0]["verdict"] == "changed"
 
 
 def test_an_earlier_turns_answer_counts(tmp_path):
