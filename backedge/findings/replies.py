@@ -34,7 +34,7 @@ def recent_replies(scene: Scene) -> tuple[Said, ...]:
 
 
 def goes_beyond(scene: Scene, text: str) -> bool:
-    """Says whether the step produced anything but a reply with this text, counts and labels."""
+    """Says whether the step produced anything but a reply with this text, a raised counter or a node's name."""
     return any(_is_new(scene, change, text) for change in scene.step.changes if change.effect != "unchanged")
 
 
@@ -48,5 +48,5 @@ def _is_new(scene: Scene, change: Change, text: str) -> bool:
 
 
 def is_label(scene: Scene, value: Value) -> bool:
-    """A node's name in the state says who spoke, or who is next."""
+    """Says whether a value is a node's name, which only tells who spoke or who is next."""
     return isinstance(value, str) and (value in scene.step.nodes or scene.node(value) is not None)

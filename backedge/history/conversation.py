@@ -227,10 +227,11 @@ class _Builder:
         if not (changes := self._gathered.messages.get(step_id)):
             return
         told: defaultdict[Hashable, list[Item]] = defaultdict(list)
+        tools: dict[str | None, str] = {}
         for item in (each for top in made for each in top.walk() if each.kind in ("model", "tool", "message")):
             told[item.text, tuple(each.id for each in item.asks)].append(item)
-        calls = (each.call.activity for top in made for each in top.walk() if each.call and each.kind == "tool")
-        tools = {each.tool_call_id: each.name for each in calls if each.tool_call_id}
+            if item.kind == "tool" and item.call and (id_ := item.call.activity.tool_call_id):
+                tools[id_] = item.name
         agents = {item.task_id: item for item in made if item.kind == "agent" and not item.caller}
         results = Counter(change.task_id for change in changes)
         removed = [change for change in changes if change.effect == "removed"]

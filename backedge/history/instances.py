@@ -27,12 +27,12 @@ def in_task_order(steps: Sequence[_Step], timeline: Timeline) -> list[_Step]:
     """
     places: dict[str | None, tuple[int, ...]] = {}
     starts: dict[str | None, tuple[int, ...]] = {}
+    anchors = filter(None, map(timeline.outlines.get, {step.entry.anchor_id or "" for step in steps}))
+    turns = {task.id: turn for anchor in anchors for turn, task in enumerate(anchor.entry.tasks)}
     for index, step in enumerate(steps):
         entry, instance = step.entry, instance_of(step.entry)
         if instance not in starts:
-            anchor, task_id = timeline.outlines.get(entry.anchor_id or ""), task_id_in(entry.ns)
-            task_ids = [task.id for task in anchor.entry.tasks] if anchor else []
-            turn = task_ids.index(task_id) if task_id in task_ids else 0
+            turn = turns.get(task_id_in(entry.ns), 0)
             starts[instance] = (*places.setdefault(entry.anchor_id, (index,)), turn, index)
         places[entry.id] = (*starts[instance], index)
     return sorted(steps, key=lambda step: places[step.entry.id])

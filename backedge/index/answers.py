@@ -7,7 +7,7 @@ from backedge.model.messages import as_message, as_text, is_conversation, is_mes
 
 
 class Answers:
-    """Is given the steps of one branch, in order."""
+    """Collects the answer of each run on a branch, from its steps in order."""
 
     def __init__(self) -> None:
         self.earlier: list[str] = []
@@ -36,6 +36,8 @@ class Answers:
 
 
 class _Run:
+    """What one run has put out so far that could be its answer."""
+
     def __init__(self) -> None:
         self._reply = self._text = self._structured = ""
         self._last_message: Message | None = None

@@ -349,8 +349,9 @@ class Reading:
         unseen = [each[1:] for each in self._task_errors if each[0] not in self._ended_at and each[:2] not in risen]
         for where, text, checkpoint_id in (*self._failures, *unseen):
             said = plain_error(text)
-            use = self._fatal_uses.get((where, said)) or ToolUse(where, None, "", text)
-            self._add(Problem("failure", use.name, cause_of(said, use.arguments), said, checkpoint_id))
+            use = self._fatal_uses.get((where, said))
+            name, arguments = (use.name, use.arguments) if use else (where, None)
+            self._add(Problem("failure", name, cause_of(said, arguments), said, checkpoint_id))
             self.text.add(text)
 
     def _add(self, problem: Problem) -> None:

@@ -28,7 +28,7 @@ _ERROR_CHARACTERS = 3_000
 
 
 class _StrictServer(MCPServer):
-    """The SDK drops an argument that a tool lacks, so that a misspelt filter would seem to pass every thread."""
+    """Refuses an argument that a tool lacks. The SDK drops it, so a misspelt filter would pass every thread."""
 
     async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
         for tool in await self.list_tools():

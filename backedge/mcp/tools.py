@@ -127,10 +127,8 @@ class Tools:
 
         `bad` or `check` says which are bad. By default the failed ones are.
         """
-        chosen, entries = (
-            _filter(_query(id, status, newer_than, older_than), grep, tool, node, finding, errors, tag, meta),
-            _each(bad),
-        )
+        chosen = _filter(_query(id, status, newer_than, older_than), grep, tool, node, finding, errors, tag, meta)
+        entries = _each(bad)
         with closing(open_database(db or self.db)) as source:
             found = surveys.report_threads(source, chosen, bad=entries, check=check, criteria=Criteria(self.prices))
         text = report_text(found, f"by {check}" if check else " or ".join(entries))

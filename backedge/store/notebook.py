@@ -171,7 +171,10 @@ class Notebook:
 
 
 def _may_name(launch: bytes, text: str) -> bool:
-    """Looks at a launch's own row alone, since its graph is slow to read. A long id is not in that row."""
+    """A quick test of whether a launch's `program_thread_id` has this text. It is never wrong where it says no.
+
+    It reads the launch's own row, and not its graph. A long id is stored outside that row, and always passes.
+    """
     try:
         fields = unpack(piece.body, ext_hook=lambda *_: ABSENT) if (piece := note_piece(launch)) else None
     except (ValueError, TypeError):

@@ -15,7 +15,7 @@ _WORDS = "two three four five six seven eight nine ten eleven twelve".split()  #
 _SCALES = {"k": 3, "K": 3, "thousand": 3, "M": 6, "million": 6, "bn": 9, "B": 9, "billion": 9}
 _GAPS = " \u00a0\u202f\u2009'\u2019_"
 _CURRENCIES = "USD|EUR|GBP|JPY|CNY|RMB|INR|AUD|CAD|CHF|HKD|SGD|NZD|SEK|NOK|DKK|PLN|KRW|BRL|MXN|ZAR|AED|IDR|NGN|TRY"
-"""Other letters before digits make an id, such as a flight's."""
+"""These may stand right before an amount. Any other letters make it an id, such as a flight's."""
 _NUMBER = re.compile(
     # It starts with a digit, by which the search skips prose quickly.
     rf"\d(?:(?<![A-Za-z\d]\d)|(?<=\b(?:{_CURRENCIES})\d)|(?<=\b(?:Rs|Rp|RM)\d))"

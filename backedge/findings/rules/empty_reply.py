@@ -59,13 +59,13 @@ def _writes_text(scene: Scene) -> bool:
 
 def _written_as_text(scene: Scene) -> _Blank | None:
     """Finds a blank reply whose text a node wrote to a key, or an entrypoint returned."""
-    for call in scene.model_calls[-1:]:
-        reply = call.reply[0] if call.reply else None
-        if not reply or reply.text.strip() or reply.tool_calls or call.blocks or how_cut(call.stop_reason):
-            return None
-        for channel, value in (write for task in scene.step.tasks for write in task.writes):
-            if isinstance(value, str) and not value.strip():
-                return _Blank(_finding(scene, channel, call.stop_reason), value)
+    if not (scene.model_calls and (call := scene.model_calls[-1]).reply):
+        return None
+    if call.reply[0].text.strip() or call.reply[0].tool_calls or call.blocks or how_cut(call.stop_reason):
+        return None
+    for channel, value in (write for task in scene.step.tasks for write in task.writes):
+        if isinstance(value, str) and not value.strip():
+            return _Blank(_finding(scene, channel, call.stop_reason), value)
     return None
 
 

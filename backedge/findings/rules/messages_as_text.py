@@ -17,7 +17,7 @@ _ENDS = 3
 
 
 class _Input(tuple[Value, ...]):
-    """An entrypoint's input is in no state."""
+    """A run's input, kept for the next step, since an entrypoint has it in no state."""
 
 
 @Rule(

@@ -51,7 +51,7 @@ def _spelled(scene: Scene, call: Call) -> _Spelled | None:
         return None
     text = call.reply[0].text
     ending = text[-_SEARCHED_CHARACTERS:].rstrip()
-    if _CODE_SAMPLE.search(ending):
+    if ending.endswith("```") and _CODE_SAMPLE.search(ending):
         return None
     if (tagged := ending.rpartition(_END_TAG))[1] and "`" not in tagged[0]:  # No prose has these tags unquoted.
         ending = tagged[0] + _END_TAG

@@ -50,7 +50,7 @@ def outline(value: object, name: str = "") -> Value:
 
 
 def _named(value: Any, name: str, room: int, depth: int) -> Value:
-    """A text right under a credential's name is left to the store, which then masks it wherever else it stands."""
+    """Outlines a variable or a field. A text under a credential's name is left for the store to learn and mask."""
     is_for_the_store = type(value) is str and len(value) <= room and credentials.is_credential(name)
     return value if is_for_the_store else _outline(value, name, room, depth)
 
